@@ -1,0 +1,107 @@
+# make              programs in build/bin, libslotfeed in build/lib, the package in build/python
+# make demo         trains a small model through a daemon
+# make test         needs no GPU, framework or outside data
+# make test-all     sanitizers, PyTorch, TorchRec, Paddle, and the files in $SLOTFEED_TEST_DATA
+# make lint | format | bench | gpu-bundle | clean
+
+BUILD  ?= build
+VENV   ?= .venv
+PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+NVCC   ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
+CFLAGS ?= -O3 -g
+
+MAKEFLAGS += -j$(shell nproc) --no-builtin-rules
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all clean
+
+WARNINGS = -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes -Wvla \
+           -Wformat=2 -Wno-unused-parameter -Wno-missing-field-initializers $(WERROR)
+INCLUDES = -Ilib -Ilib/include -Iproto -Igpu -isystem $(BUILD)/proto
+LANGUAGE = -std=c11 -D_GNU_SOURCE $(INCLUDES)
+PYTHON_INCLUDE = -isystem $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')
+ifdef SANITIZE
+SANITIZER = -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer -DSF_SANITIZED
+endif
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -fPIC -fvisibility=hidden -pthread $(SANITIZER) \
+          $(CPPFLAGS) $(CFLAGS) -MMD -MP
+# Where a relocated build keeps the libraries that it brings along.
+LINK = $(CC) -pthread $(SANITIZER) $(CFLAGS) $(LDFLAGS) -Wl,-rpath,'$$ORIGIN/../lib:$$ORIGIN/lib'
+
+objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(wildcard $(1))))
+SHARED = $(call objects,lib/base/*.c lib/buffer/*.c lib/ring/*.c)
+PROTO  = $(call objects,proto/*.c) $(BUILD)/obj/proto/control.pb-c.o
+CLIENT = $(filter-out %/workers.o,$(SHARED)) $(PROTO) $(call objects,lib/client/*.c)
+ENGINE = $(call objects,$(patsubst %,lib/%/*.c,schema pool source format pass plan pack))
+GPU    = $(filter-out %/abi_check.o,$(call objects,gpu/*.c gpu/*.S))
+ENGINE_LIBS = -lisal -lzstd -lprotobuf-c
+
+SONAME  = libslotfeed.so.0
+PACKAGE = $(BUILD)/python/slotfeed
+MODULES = $(patsubst lib/python/%,$(BUILD)/python/%,$(wildcard lib/python/slotfeed/*.py*)) \
+          $(PACKAGE)/py.typed
+
+all: $(BUILD)/bin/slotfeedd $(BUILD)/bin/slotfeedctl $(BUILD)/lib/libslotfeed.so \
+     $(MODULES) $(PACKAGE)/_native.abi3.so $(PACKAGE)/bin/slotfeedd
+
+$(BUILD)/bin/slotfeedd: $(call objects,daemon/*.c) $(SHARED) $(PROTO) $(ENGINE) $(GPU)
+	@mkdir -p $(@D)
+	$(LINK) $^ -o $@ -luv -ljansson $(ENGINE_LIBS)
+
+$(BUILD)/bin/slotfeedctl: $(call objects,daemon/ctl/*.c) $(CLIENT)
+	@mkdir -p $(@D)
+	$(LINK) $^ -o $@ -ljansson -lprotobuf-c
+
+$(BUILD)/lib/libslotfeed.so: $(CLIENT)
+	@mkdir -p $(@D)
+	$(LINK) -shared -Wl,-soname,$(SONAME) $^ -o $(@D)/$(SONAME) -lprotobuf-c
+	ln -sf $(SONAME) $@
+
+$(PACKAGE)/_native.abi3.so: $(call objects,lib/python/native/*.c) $(CLIENT)
+	@mkdir -p $(@D)
+	$(LINK) -shared $^ -o $@ -lprotobuf-c
+
+$(PACKAGE)/bin/slotfeedd: $(BUILD)/bin/slotfeedd
+	install -D $< $@
+
+$(BUILD)/python/%: lib/python/%
+	@install -D -m 644 $< $@
+
+$(BUILD)/obj/lib/python/%.o: CPPFLAGS += $(PYTHON_INCLUDE)
+$(BUILD)/obj/%.o: %.c | $(BUILD)/proto/control.pb-c.c
+	@mkdir -p $(@D)
+	@echo "cc $<"; $(COMPILE) -c $< -o $@
+
+$(BUILD)/obj/proto/control.pb-c.o: $(BUILD)/proto/control.pb-c.c
+	@mkdir -p $(@D)
+	@echo "cc $<"; $(COMPILE) -w -c $< -o $@
+
+$(BUILD)/proto/control.pb-c.c: proto/control.proto | $(BUILD)/packages.ok
+	@mkdir -p $(@D)
+	protoc-c --proto_path=proto --c_out=$(@D) $<
+
+$(BUILD)/packages.ok: setup.sh
+	./setup.sh
+	@mkdir -p $(@D) && touch $@
+
+# ---- Kernels. Without nvcc the image is empty, and GPU batches are packed on the CPU. ----
+
+GPU_ARCHS = 75 80 86 89 90
+FATBIN = $(if $(NVCC),$(BUILD)/gpu/kernels.fatbin)
+
+$(BUILD)/gpu/kernels.fatbin: gpu/kernels.cu gpu/abi_check.c lib/buffer/driver.h | $(BUILD)/packages.ok
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) -isystem $(dir $(realpath $(NVCC)))../include -fsyntax-only gpu/abi_check.c
+	$(NVCC) -fatbin -O3 -lineinfo $(if $(WERROR),-Werror all-warnings) -Ilib -Ilib/include \
+	    $(foreach a,$(GPU_ARCHS),-gencode arch=compute_$(a),code=sm_$(a)) \
+	    -gencode arch=compute_90,code=compute_90 -MMD -MP -MF $@.d -MT $@ $< -o $@
+
+$(BUILD)/obj/gpu/image.o: gpu/image.S $(FATBIN) | $(BUILD)/packages.ok
+	@mkdir -p $(@D)
+	$(CC) $(if $(FATBIN),-DSF_FATBIN='"$(FATBIN)"') -c $< -o $@
+
+clean:
+	rm -rf $(BUILD)
+
+-include tests/rules.mk
+-include $(shell find $(BUILD)/obj $(BUILD)/gpu -name '*.d' 2>/dev/null)

@@ -1,0 +1,139 @@
+#include "config.h"
+
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <uv.h>
+
+#include "base/workers.h"
+#include "config_dataset.h"
+#include "source/files.h"
+
+#define DEFAULT_SOCKET "slotfeed.sock"
+#define DEFAULT_RECYCLE_LIMIT SF_GIB
+
+static const char *const top_keys[] = {"datasets",      "socket",         "threads",
+                                       "max_commands",  "memory_limit",   "recycle_limit",
+                                       "resident_limit", "portable_parser", NULL};
+
+static uint64_t memory_available(void)
+{
+    uint64_t machine = uv_get_total_memory(), cgroup = uv_get_constrained_memory();
+    return cgroup ? sf_min(cgroup, machine) : machine;
+}
+
+static sf_result read_socket(config *self, const key *root, sf_error *error)
+{
+    const char *path = DEFAULT_SOCKET;
+    SF_TRY(key_string(key_member(root, "socket"), &path, error));
+    bool relative = path[0] != '/' && path[0] != '@';
+    if (asprintf(&self->socket, "%s%s%s", relative ? self->directory : "", relative ? "/" : "",
+                 path) >= 0)
+        return SF_OK;
+    self->socket = NULL;
+    return sf_fail_memory(error);
+}
+
+static sf_result read_keys(config *self, const key *root, sf_error *error)
+{
+    self->threads = sf_min(uv_available_parallelism(), SF_MAX_THREADS);
+    self->memory_limit = memory_available() / 10 * 9;
+    self->recycle_limit = DEFAULT_RECYCLE_LIMIT;
+    SF_TRY(key_object(root, top_keys, error));
+    SF_TRY(read_socket(self, root, error));
+    SF_TRY(key_integer(key_member(root, "threads"), 1, SF_MAX_THREADS, &self->threads, error));
+    self->max_commands = self->threads;
+    SF_TRY(key_integer(key_member(root, "max_commands"), 1, SF_MAX_THREADS, &self->max_commands,
+                       error));
+    SF_TRY(key_size(key_member(root, "memory_limit"), &self->memory_limit, error));
+    SF_TRY(key_size(key_member(root, "recycle_limit"), &self->recycle_limit, error));
+    SF_TRY(key_size(key_member(root, "resident_limit"), &self->resident_limit, error));
+    SF_TRY(key_boolean(key_member(root, "portable_parser"), &self->portable_parser, error));
+
+    key datasets = key_member(root, "datasets");
+    const char *name;
+    json_t *value;
+    SF_TRY(key_object(&datasets, NULL, error));
+    json_object_foreach (datasets.value, name, value) {
+        if (!sf_vec_reserve(&self->datasets, 1))
+            return sf_fail_memory(error);
+        SF_TRY(dataset_config_read(&(key){value, &datasets, name, 0},
+                                   &self->datasets.at[self->datasets.count++], error));
+    }
+    return SF_OK;
+}
+
+sf_result config_read(const char *path, const char *directory, config **out, sf_error *error)
+{
+    config *self = calloc(1, sizeof *self);
+    if (!self)
+        return sf_fail_memory(error);
+    self->references = 1;
+
+    char copy[PATH_MAX];
+    snprintf(copy, sizeof copy, "%s", path);
+    key root = {0};
+    sf_result result = key_read_file(path, &root.value, error);
+    if (result == SF_OK && !(self->directory = realpath(directory ? directory : dirname(copy), NULL)))
+        result = sf_fail_errno(error, "cannot find its folder");
+    if (result == SF_OK)
+        result = read_keys(self, &root, error);
+    json_decref(root.value);
+    if (result == SF_OK) {
+        *out = self;
+        return SF_OK;
+    }
+    if (!directory) /* otherwise the path is a descriptor's, and tells the user nothing */
+        sf_error_within(error, "%s", path);
+    config_unreference(self);
+    return result;
+}
+
+sf_result config_sign_files(config *self, sf_error *error)
+{
+    for (size_t i = 0; i < self->datasets.count; i++) {
+        dataset_config *dataset = &self->datasets.at[i];
+        sf_files files;
+        sf_result result =
+            sf_files_expand(self->directory, dataset->files.at, dataset->files.count, &files, error);
+        if (result != SF_OK) {
+            sf_error_within(error, "datasets.%s.files", dataset->name);
+            return result;
+        }
+        dataset->loaded_signature = files.signature;
+        sf_files_free(&files);
+    }
+    return SF_OK;
+}
+
+config *config_reference(config *self)
+{
+    self->references++;
+    return self;
+}
+
+void config_unreference(config *self)
+{
+    if (!self || --self->references)
+        return;
+    for (size_t i = 0; i < self->datasets.count; i++)
+        dataset_config_free(&self->datasets.at[i]);
+    free(self->datasets.at);
+    free(self->directory);
+    free(self->socket);
+    free(self);
+}
+
+dataset_config *config_dataset(const config *self, const char *name, sf_error *error)
+{
+    char names[512] = "";
+    for (size_t i = 0, used = 0; i < self->datasets.count; i++, used = strlen(names)) {
+        if (strcmp(self->datasets.at[i].name, name) == 0)
+            return &self->datasets.at[i];
+        snprintf(names + used, sizeof names - used, "%s%s", i ? ", " : "", self->datasets.at[i].name);
+    }
+    if (error)
+        sf_error_set(error, SF_NOT_FOUND, "there is no dataset '%s'; the config has: %s", name, names);
+    return NULL;
+}

@@ -1,0 +1,8 @@
+#pragma once
+
+#include "config.h"
+#include "keys.h"
+
+/* `at` is a member of "datasets". Free the result even if this fails. */
+sf_result dataset_config_read(const key *at, dataset_config *dataset, sf_error *error);
+void dataset_config_free(dataset_config *dataset);

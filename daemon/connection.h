@@ -1,0 +1,28 @@
+/* One client's control connection: frames in and out, and the passes that it holds. */
+#pragma once
+
+#include "daemon.h"
+#include "frame.h"
+
+typedef struct connection {
+    daemon_state *daemon;
+    uint64_t id;
+    pid_t pid;
+    bool greeted;
+    SF_VEC(uint64_t) holds; /* pass ids, once for each hold */
+
+    uv_poll_t poll;
+    int fd;
+    bool is_lifeline; /* a private daemon's first */
+    sf_bytes incoming, outgoing;
+    size_t sent;
+    int passing; /* a descriptor that goes with `outgoing` */
+    struct connection *next;
+} connection;
+
+/* Takes over `fd`. */
+sf_result connection_open(daemon_state *daemon, int fd, bool is_lifeline, sf_error *error);
+void connection_close(connection *self);
+
+/* Answers a client's Hello with an error, whether or not that has come yet. */
+void connection_refuse(int fd, const sf_error *error);

@@ -1,0 +1,102 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "statistics.h"
+
+static void print_counts(const json_t *counts, const char *label)
+{
+    printf("%12llu %12llu %8llu %8llu  %s\n", number_in(counts, "lines"),
+           number_in(counts, "records"), number_in(counts, "blank"), number_in(counts, "rejected"),
+           label);
+}
+
+static void print_files(const json_t *facts)
+{
+    size_t i;
+    const json_t *files = json_object_get(facts, "files"), *file;
+    printf("%12s %12s %8s %8s  %s\n", "lines", "records", "blank", "bad", "file");
+    json_array_foreach (files, i, file)
+        print_counts(file, text_in(file, "path"));
+    if (json_array_size(files) > 1)
+        print_counts(facts, "in all");
+}
+
+static void print_extreme(const json_t *value)
+{
+    if (json_is_real(value))
+        printf(" %20g", json_real_value(value));
+    else
+        printf(" %20s", json_is_string(value) ? json_string_value(value) : "-");
+}
+
+static void print_slots(const json_t *facts)
+{
+    size_t i;
+    const json_t *slot;
+    printf("\n%-6s %12s %10s %10s %11s %20s %20s  %s\n", "type", "values", "zeros", "empty",
+           "lengths", "min", "max", "slot");
+    json_array_foreach (json_object_get(facts, "slots"), i, slot) {
+        if (!json_object_get(slot, "values"))
+            continue;
+        char lengths[48], escaped[4 * SF_MAX_NAME + 8];
+        const char *name = text_in(slot, "name");
+        snprintf(lengths, sizeof lengths, "%llu..%llu", number_in(slot, "min_length"),
+                 number_in(slot, "max_length"));
+        printf("%-6s %12llu %10llu %10llu %11s", text_in(slot, "type"), number_in(slot, "values"),
+               number_in(slot, "zeros"), number_in(slot, "empty"), lengths);
+        print_extreme(json_object_get(slot, "min"));
+        print_extreme(json_object_get(slot, "max"));
+        printf("  %s\n", sf_escape(escaped, sizeof escaped, name, strlen(name)));
+    }
+}
+
+static void print_bad_lines(const json_t *facts)
+{
+    size_t i, j;
+    const json_t *file, *bad;
+    if (number_in(facts, "rejected"))
+        putchar('\n');
+    json_array_foreach (json_object_get(facts, "files"), i, file) {
+        json_array_foreach (json_object_get(file, "bad_lines"), j, bad)
+            printf("%s:%llu: %s\n", text_in(file, "path"), number_in(bad, "line"),
+                   text_in(bad, "reason"));
+        if (number_in(file, "rejected") > j)
+            printf("%s: %llu more bad lines\n", text_in(file, "path"),
+                   number_in(file, "rejected") - j);
+    }
+}
+
+/* Fails where a real load would have. */
+static sf_result report(const invocation *call, uint64_t pass, json_t *facts, sf_error *error)
+{
+    const char *failure = text_in(facts, "error");
+    if (!failure)
+        SF_TRY(add_slot_statistics(call, pass, facts, error));
+    if (call->json) {
+        SF_TRY(print_json(facts, JSON_INDENT(2), error));
+    } else if (number_in(facts, "lines")) {
+        print_files(facts);
+        if (!failure)
+            print_slots(facts);
+        print_bad_lines(facts);
+    }
+    if (failure)
+        return sf_fail(error, SF_DATA, "%s", failure);
+    if (number_in(facts, "rejected") > number_in(facts, "max_bad_lines"))
+        return sf_fail(error, SF_DATA, "bad lines: %llu, and max_bad_lines is %llu",
+                       number_in(facts, "rejected"), number_in(facts, "max_bad_lines"));
+    return SF_OK;
+}
+
+sf_result run_check(const invocation *call, sf_error *error)
+{
+    uint64_t pass;
+    json_t *facts;
+    SF_TRY(start_load(call, (sf_load_options){.tolerant = true}, &pass, error));
+    wait_for_pass(call, pass, error); /* a failure is part of the description */
+    SF_TRY(describe_pass(call, pass, &facts, error));
+    sf_result result = report(call, pass, facts, error);
+    json_decref(facts);
+    return result;
+}

@@ -1,0 +1,88 @@
+#include "ctl.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+
+enum {
+    BAR_WIDTH = 24,
+    REDRAW_MS = 100
+};
+
+sf_result start_load(const invocation *call, sf_load_options how, uint64_t *pass, sf_error *error)
+{
+    how.struct_size = sizeof how;
+    how.dataset = call->dataset;
+    how.files = (const char *const *)call->files;
+    how.file_count = call->file_count;
+    return sf_load(call->client, &how, pass, error);
+}
+
+static void draw_bar(const sf_progress *now)
+{
+    double share = now->total_bytes ? (double)now->bytes / (double)now->total_bytes : 0;
+    int filled = (int)(share * BAR_WIDTH);
+    fprintf(stderr, "\r\033[K[%.*s%*s] %3.0f%%  %llu/%llu files  %llu records", filled,
+            "########################", BAR_WIDTH - filled, "", share * 100,
+            (unsigned long long)now->files, (unsigned long long)now->total_files,
+            (unsigned long long)now->records);
+}
+
+sf_result wait_for_pass(const invocation *call, uint64_t pass, sf_error *error)
+{
+    int64_t timeout = isatty(STDERR_FILENO) ? REDRAW_MS : SF_FOREVER;
+    sf_progress now = {0};
+    sf_result result;
+    bool drawn = false;
+    for (; (result = sf_pass_wait(call->client, pass, timeout, &now, error)) == SF_PENDING;
+         drawn = true)
+        draw_bar(&now);
+    if (drawn)
+        fputs("\r\033[K", stderr);
+    return result;
+}
+
+sf_result parse_reply(char *text, json_t **json, sf_error *error)
+{
+    *json = json_loads(text, 0, NULL);
+    free(text);
+    return *json ? SF_OK : sf_fail(error, SF_PROTOCOL, "slotfeedd's reply is not JSON");
+}
+
+sf_result describe_pass(const invocation *call, uint64_t pass, json_t **facts, sf_error *error)
+{
+    char *text;
+    SF_TRY(sf_pass_describe(call->client, pass, &text, error));
+    return parse_reply(text, facts, error);
+}
+
+sf_result print_json(const json_t *json, size_t flags, sf_error *error)
+{
+    if (json_dumpf(json, stdout, flags) != 0 || putchar('\n') == EOF)
+        return sf_fail_errno(error, "cannot write the output");
+    return SF_OK;
+}
+
+unsigned long long number_in(const json_t *object, const char *key)
+{
+    return (unsigned long long)json_integer_value(json_object_get(object, key));
+}
+
+const char *text_in(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+sf_result visit_epoch(sf_reader *reader, batch_visitor *visit, void *context, sf_error *error)
+{
+    for (;;) {
+        const sf_batch *batch;
+        sf_result result = sf_reader_next(reader, SF_FOREVER, &batch, error);
+        if (result != SF_OK)
+            return result == SF_END ? SF_OK : result;
+        result = visit(batch, context, error);
+        sf_batch_release(batch);
+        SF_TRY(result);
+    }
+}

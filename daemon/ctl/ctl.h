@@ -1,0 +1,39 @@
+/* slotfeedctl's commands. Each prints its result on standard output; main prints any error. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/error.h"
+
+typedef struct {
+    sf_client *client;
+    bool is_private; /* the daemon is ours, and has loaded nothing by itself */
+    const char *dataset;
+    char **files;
+    size_t file_count;
+    sf_reader_options reader;
+    bool json, wait, no_wait;
+} invocation;
+
+typedef sf_result command(const invocation *call, sf_error *error);
+command run_check, run_dump, run_bench, run_load, run_release, run_reload, run_status;
+
+/* Starts a load of the dataset, from the files on the command line if there are any. */
+sf_result start_load(const invocation *call, sf_load_options how, uint64_t *pass, sf_error *error);
+
+/* With a progress bar, if standard error is a terminal. */
+sf_result wait_for_pass(const invocation *call, uint64_t pass, sf_error *error);
+
+/* The caller drops the reference. */
+sf_result describe_pass(const invocation *call, uint64_t pass, json_t **facts, sf_error *error);
+
+/* Frees `text`. */
+sf_result parse_reply(char *text, json_t **json, sf_error *error);
+
+sf_result print_json(const json_t *json, size_t flags, sf_error *error);
+unsigned long long number_in(const json_t *object, const char *key);
+const char *text_in(const json_t *object, const char *key);
+
+/* Hands each batch of one epoch to `visit`, and releases it. */
+typedef sf_result batch_visitor(const sf_batch *batch, void *context, sf_error *error);
+sf_result visit_epoch(sf_reader *reader, batch_visitor *visit, void *context, sf_error *error);

@@ -1,0 +1,204 @@
+#include <errno.h>
+#include <getopt.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "ctl.h"
+
+enum {
+    EXIT_FAILED = 1,
+    EXIT_USAGE = 2
+};
+
+static const char usage[] =
+    "usage: slotfeedctl (--socket PATH | --config FILE) COMMAND\n"
+    "\n"
+    "--config runs a private daemon for as long as the command takes.\n"
+    "\n"
+    "  check DATASET [FILE...] [--json]    read everything: counts, slot statistics, bad lines\n"
+    "  dump DATASET [FILE...] [OPTIONS]    print a line of JSON for each batch\n"
+    "  bench DATASET [FILE...] [OPTIONS] [--json]    the rates of loading and of serving\n"
+    "  load DATASET [FILE...] [--no-wait]  load a new pass\n"
+    "  release DATASET [--wait]            free its passes, each with its last reader\n"
+    "  reload                              read the config again\n"
+    "  status [--json]                     datasets, passes, readers and memory\n"
+    "\n"
+    "OPTIONS: --batch-size N  --shuffle  --seed N  --epoch E  --rank R  --world W\n"
+    "         --tail spread|drop|pad  --start POSITION  --index\n"
+    "         --device cpu|cuda[:N]|pinned[:N]  --packer auto|resident|staged|copy\n";
+
+/* Each option's letter is its code here and in the commands' lists; it is no short option. */
+static const struct option options[] = {
+    {"socket", required_argument, NULL, 'S'}, {"config", required_argument, NULL, 'C'},
+    {"help", no_argument, NULL, 'h'},         {"version", no_argument, NULL, 'V'},
+    {"json", no_argument, NULL, 'j'},         {"wait", no_argument, NULL, 'W'},
+    {"no-wait", no_argument, NULL, 'N'},      {"batch-size", required_argument, NULL, 'b'},
+    {"shuffle", no_argument, NULL, 'u'},      {"seed", required_argument, NULL, 's'},
+    {"epoch", required_argument, NULL, 'e'},  {"rank", required_argument, NULL, 'r'},
+    {"world", required_argument, NULL, 'w'},  {"tail", required_argument, NULL, 't'},
+    {"start", required_argument, NULL, 'p'},  {"index", no_argument, NULL, 'i'},
+    {"device", required_argument, NULL, 'd'}, {"packer", required_argument, NULL, 'k'},
+    {0}};
+#define READER_OPTIONS "buserwtpidk"
+
+typedef struct {
+    const char *name;
+    command *run;
+    const char *options;
+    int least_words, most_words;
+    bool loads_for_itself;
+} command_entry;
+
+static const command_entry commands[] = {
+    {"check", run_check, "j", 1, INT_MAX, true},
+    {"dump", run_dump, READER_OPTIONS, 1, INT_MAX, true},
+    {"bench", run_bench, READER_OPTIONS "j", 1, INT_MAX, true},
+    {"load", run_load, "N", 1, INT_MAX, true},
+    {"release", run_release, "W", 1, 1, false},
+    {"reload", run_reload, "", 0, 0, false},
+    {"status", run_status, "j", 0, 0, false},
+};
+
+typedef struct {
+    invocation call;
+    const char *socket, *config;
+    const command_entry *command;
+    bool given[SF_COUNT(options)];
+} arguments;
+
+static sf_result read_number(const char *name, uint64_t least, uint64_t most, uint64_t *out,
+                             sf_error *error)
+{
+    char *end;
+    errno = 0;
+    *out = strtoull(optarg, &end, 10);
+    if (optarg[0] < '0' || optarg[0] > '9' || *end || errno || *out < least || *out > most)
+        return sf_fail(error, SF_INVALID, "--%s takes a whole number from %llu to %llu, not '%s'",
+                       name, (unsigned long long)least, (unsigned long long)most, optarg);
+    return SF_OK;
+}
+
+static sf_result read_count(const char *name, uint64_t least, uint32_t *out, sf_error *error)
+{
+    uint64_t value;
+    SF_TRY(read_number(name, least, INT32_MAX, &value, error));
+    *out = (uint32_t)value;
+    return SF_OK;
+}
+
+static sf_result read_option(const struct option *option, arguments *parsed, sf_error *error)
+{
+    sf_reader_options *reader = &parsed->call.reader;
+    switch (option->val) {
+    case 'S': parsed->socket = optarg; break;
+    case 'C': parsed->config = optarg; break;
+    case 'j': parsed->call.json = true; break;
+    case 'W': parsed->call.wait = true; break;
+    case 'N': parsed->call.no_wait = true; break;
+    case 'u': reader->shuffle = true; break;
+    case 'i': reader->index = true; break;
+    case 't': reader->tail = optarg; break;
+    case 'd': reader->device = optarg; break;
+    case 'k': reader->packer = optarg; break;
+    case 'b': return read_count(option->name, 1, &reader->batch_size, error);
+    case 'r': return read_count(option->name, 0, &reader->rank, error);
+    case 'w': return read_count(option->name, 1, &reader->world, error);
+    case 's': return read_number(option->name, 0, UINT64_MAX, &reader->seed, error);
+    case 'e': return read_number(option->name, 0, UINT64_MAX, &reader->epoch, error);
+    default: return read_number(option->name, 0, UINT64_MAX, &reader->position, error);
+    }
+    return SF_OK;
+}
+
+static sf_result check_reader(const sf_reader_options *reader, sf_error *error)
+{
+    static const char *const tails[] = {"spread", "drop", "pad", NULL};
+    if (reader->tail && sf_word_index(tails, reader->tail) < 0)
+        return sf_fail(error, SF_INVALID, "--tail is spread, drop or pad, not '%s'", reader->tail);
+    if (reader->rank >= sf_max(reader->world, 1))
+        return sf_fail(error, SF_INVALID, "--rank must be below --world");
+    return SF_OK;
+}
+
+static sf_result read_command(char **words, int count, arguments *parsed, sf_error *error)
+{
+    if (count == 0)
+        return sf_fail(error, SF_INVALID, "name a command");
+    const command_entry *entry = commands;
+    while (strcmp(entry->name, words[0]) != 0)
+        if (++entry == commands + SF_COUNT(commands))
+            return sf_fail(error, SF_INVALID, "there is no command '%s'", words[0]);
+    if (count - 1 < entry->least_words || count - 1 > entry->most_words)
+        return sf_fail(error, SF_INVALID, "%s takes %s", entry->name,
+                       entry->least_words ? "a dataset" : "no arguments");
+    for (size_t i = 0; i < SF_COUNT(options); i++)
+        if (parsed->given[i] && !strchr("SC", options[i].val) &&
+            !strchr(entry->options, options[i].val))
+            return sf_fail(error, SF_INVALID, "%s does not take --%s", entry->name, options[i].name);
+    if (!parsed->socket == !parsed->config)
+        return sf_fail(error, SF_INVALID, "give one of --socket and --config");
+    parsed->command = entry;
+    parsed->call.dataset = words[1];
+    parsed->call.files = words + (count > 2 ? 2 : 0);
+    parsed->call.file_count = count > 2 ? (size_t)count - 2 : 0;
+    return check_reader(&parsed->call.reader, error);
+}
+
+/* SF_END after --help or --version. */
+static sf_result read_arguments(int argc, char **argv, arguments *parsed, sf_error *error)
+{
+    for (int code, index; (code = getopt_long(argc, argv, ":h", options, &index)) != -1;) {
+        if (code == 'h' || code == 'V') {
+            fputs(code == 'h' ? usage : "slotfeedctl " SF_VERSION "\n", stdout);
+            return SF_END;
+        }
+        if (code == '?' || code == ':')
+            return sf_fail(error, SF_INVALID, "'%s' %s", argv[optind - 1],
+                           code == ':' ? "needs a value" : "is not an option");
+        parsed->given[index] = true;
+        SF_TRY(read_option(&options[index], parsed, error));
+    }
+    return read_command(argv + optind, argc - optind, parsed, error);
+}
+
+/* A private daemon is the slotfeedd that lies beside this program. */
+static sf_result reach_daemon(arguments *parsed, sf_error *error)
+{
+    if (parsed->socket)
+        return sf_connect(parsed->socket, NULL, &parsed->call.client, error);
+    char self[PATH_MAX], program[PATH_MAX + sizeof "/slotfeedd"];
+    if (!realpath("/proc/self/exe", self))
+        return sf_fail_errno(error, "cannot find this program's folder");
+    snprintf(program, sizeof program, "%s/slotfeedd", dirname(self));
+    parsed->call.is_private = true;
+    sf_start_options start = {sizeof start, program, parsed->config,
+                              .no_load = parsed->command->loads_for_itself};
+    return sf_start(&start, NULL, &parsed->call.client, error);
+}
+
+int main(int argc, char **argv)
+{
+    arguments parsed = {.call.reader.struct_size = sizeof(sf_reader_options)};
+    sf_error error;
+    sf_result result = read_arguments(argc, argv, &parsed, &error);
+    if (result == SF_END)
+        return 0;
+    if (result != SF_OK) {
+        fprintf(stderr, "slotfeedctl: %s\n\n%s", error.message, usage);
+        return EXIT_USAGE;
+    }
+    result = reach_daemon(&parsed, &error);
+    if (result == SF_OK)
+        result = parsed.command->run(&parsed.call, &error);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && result == SF_OK)
+        result = sf_fail_errno(&error, "cannot write the output");
+    if (result != SF_OK)
+        fprintf(stderr, "slotfeedctl: %s\n", error.message);
+    sf_disconnect(parsed.call.client);
+    return result == SF_OK ? 0 : EXIT_FAILED;
+}

@@ -1,0 +1,59 @@
+/* All of the daemon's state. It belongs to the loop's thread; workers see only their errands. */
+#pragma once
+
+#include <uv.h>
+
+#include "config.h"
+#include "errand.h"
+#include "pool/pool.h"
+#include "resident.h"
+
+typedef struct {
+    const char *config_path;
+    const char *directory; /* in place of the config's folder */
+    const char *socket;    /* in place of the config's */
+    bool is_private;       /* standard input is a connection, and its end is the daemon's */
+    bool no_load;
+} daemon_options;
+
+typedef struct daemon_state {
+    daemon_options options;
+    config *config;
+    uint64_t started_ns;
+    bool stopping;
+
+    uv_loop_t loop;
+    uv_signal_t signals[3];
+    sf_workers *workers;
+    mailbox mailbox;
+    sf_pool *pool;
+    sf_residents residents;
+
+    struct listener *listener;
+    struct connection *connections;
+    struct pass *passes; /* the newest first */
+    struct reader *readers;
+    struct job_round *rounds;
+    uint64_t last_connection, last_pass, last_reader; /* ids */
+    int notice[2]; /* a pipe that is closed when something changes; -1 while no one waits */
+    errand trim;
+    bool trimming;
+
+    struct reload *reload; /* the one under way */
+    uint64_t reloads_asked, reloads_ended;
+    sf_error reload_outcome;
+} daemon_state;
+
+/* Serves until told to stop, and returns only when all is freed. Takes over `first`. */
+sf_result daemon_run(const daemon_options *options, config *first, sf_error *error);
+void daemon_stop(daemon_state *daemon);
+
+/* Call it after any change. It moves a reload on, frees what is no longer needed, wakes the
+ * clients that wait, and ends a stop. */
+void daemon_settle(daemon_state *daemon);
+
+/* A descriptor that hangs up at the next daemon_settle. The caller closes it. */
+sf_result daemon_notice(daemon_state *daemon, int *fd, sf_error *error);
+
+/* Has a worker give recycled memory above `recycle_limit`, or with `all` all of it, back. */
+void daemon_trim(daemon_state *daemon, bool all);

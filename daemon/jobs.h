@@ -1,0 +1,13 @@
+/* Gives the ranks of a job the same pass, even if a load lands between their starts.
+ *
+ * A rank joins the job's oldest round that it is not yet in, or starts a new one on the dataset's
+ * newest pass. So every rank's n-th reader gets the same pass. A round ends when all ranks have
+ * joined, or when all who did have disconnected: a job that crashed leaves nothing behind. */
+#pragma once
+
+#include "frame.h"
+#include "passes.h"
+
+sf_result jobs_join(daemon_state *daemon, uint64_t connection, const Sfp__Find *request, pass **out,
+                    sf_error *error);
+void jobs_forget(daemon_state *daemon, uint64_t connection);

@@ -1,0 +1,211 @@
+#include "keys.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/text.h"
+#include "base/vec.h"
+
+#define MAX_CONFIG_BYTES (64 * SF_MIB)
+#define REPEAT_MARK '\x7F'
+
+key key_member(const key *object, const char *name)
+{
+    return (key){json_object_get(object->value, name), object, name, 0};
+}
+
+key key_element(const key *array, size_t index)
+{
+    return (key){json_array_get(array->value, index), array, NULL, index};
+}
+
+static void write_path(const key *at, char *out, size_t capacity)
+{
+    if (!at->parent)
+        return;
+    write_path(at->parent, out, capacity);
+    size_t used = strlen(out);
+    if (at->name)
+        snprintf(out + used, capacity - used, "%s%s", used ? "." : "", at->name);
+    else
+        snprintf(out + used, capacity - used, "[%zu]", at->index);
+}
+
+void key_blame(const key *at, sf_error *error)
+{
+    char path[512] = "";
+    write_path(at, path, sizeof path);
+    sf_error_within(error, "%s", path[0] ? path : "the config");
+}
+
+/* ---- The file ---- */
+
+static sf_result read_text(const char *path, sf_bytes *text, sf_error *error)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return sf_fail_errno(error, "cannot open");
+    sf_result result = SF_OK;
+    while (result == SF_OK && !feof(file)) {
+        if (text->count > MAX_CONFIG_BYTES)
+            result = sf_fail(error, SF_LIMIT, "is larger than %zu MiB", MAX_CONFIG_BYTES / SF_MIB);
+        else if (!sf_vec_reserve(text, 64 * SF_KIB + 1))
+            result = sf_fail_memory(error);
+        else if (text->count += fread(text->at + text->count, 1, 64 * SF_KIB, file), ferror(file))
+            result = sf_fail_errno(error, "cannot read");
+    }
+    fclose(file);
+    return result;
+}
+
+static sf_result find_marked(const key *at, sf_error *error)
+{
+    const char *name;
+    size_t index;
+    json_t *value;
+    json_array_foreach (at->value, index, value)
+        SF_TRY(find_marked(&(key){value, at, NULL, index}, error));
+    json_object_foreach (at->value, name, value) {
+        const char *mark = strrchr(name, REPEAT_MARK);
+        if (mark && !mark[1]) {
+            char plain[256];
+            snprintf(plain, sizeof plain, "%.*s", (int)(mark - name), name);
+            return key_fail((&(key){value, at, plain, 0}), error, "the key is repeated");
+        }
+        SF_TRY(find_marked(&(key){value, at, name, 0}, error));
+    }
+    return SF_OK;
+}
+
+/* jansson gives a repeated key's place but not its path. So the key, whose closing quote is just
+ * before `end`, is marked to make it unique, and then looked for in the tree. */
+static bool blame_repeated(char *text, size_t length, size_t end, sf_error *error)
+{
+    memmove(text + end, text + end - 1, length - end + 1);
+    text[end - 1] = REPEAT_MARK;
+    key root = {.value = json_loadb(text, length + 1, 0, NULL)};
+    bool found = find_marked(&root, error) != SF_OK;
+    json_decref(root.value);
+    return found;
+}
+
+static sf_result parse(char *text, size_t length, json_t **root, sf_error *error)
+{
+    json_error_t fault;
+    if (length >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0)
+        text += 3, length -= 3;
+    if ((*root = json_loadb(text, length, JSON_REJECT_DUPLICATES, &fault)))
+        return SF_OK;
+    if (json_error_code(&fault) == json_error_duplicate_key &&
+        blame_repeated(text, length, (size_t)fault.position, error))
+        return SF_INVALID;
+    return sf_fail(error, SF_INVALID, "line %d, column %d: %s; %s", fault.line, fault.column,
+                   fault.text,
+                   memchr(text, 0, length) || json_error_code(&fault) == json_error_invalid_utf8
+                       ? "save the config as UTF-8"
+                       : "a config is strict JSON: straight double quotes, no comments, and no "
+                         "comma before a closing bracket");
+}
+
+sf_result key_read_file(const char *path, json_t **root, sf_error *error)
+{
+    sf_bytes text = {0};
+    sf_result result = read_text(path, &text, error);
+    if (result == SF_OK)
+        result = parse(text.at, text.count, root, error);
+    free(text.at);
+    return result;
+}
+
+/* ---- Values ---- */
+
+static const char *join(char *out, size_t capacity, const char *const *words)
+{
+    out[0] = '\0';
+    for (size_t used = 0; *words; words++, used = strlen(out))
+        snprintf(out + used, capacity - used, "%s%s", used ? ", " : "", *words);
+    return out;
+}
+
+sf_result key_object(const key *at, const char *const *known, sf_error *error)
+{
+    if (!json_is_object(at->value))
+        return key_fail(at, error, at->value ? "must be an object" : "is required");
+    const char *name;
+    json_t *value;
+    char list[512];
+    json_object_foreach (at->value, name, value)
+        if (known && sf_word_index(known, name) < 0)
+            return key_fail((&(key){value, at, name, 0}), error, "unknown key; the keys here are %s",
+                            join(list, sizeof list, known));
+    return SF_OK;
+}
+
+sf_result key_string(key at, const char **out, sf_error *error)
+{
+    if (at.value && !json_is_string(at.value))
+        return key_fail(&at, error, "must be a string");
+    if (at.value)
+        *out = json_string_value(at.value);
+    return SF_OK;
+}
+
+sf_result key_boolean(key at, bool *out, sf_error *error)
+{
+    if (at.value && !json_is_boolean(at.value))
+        return key_fail(&at, error, "must be true or false, without quotes");
+    if (at.value)
+        *out = json_is_true(at.value);
+    return SF_OK;
+}
+
+sf_result key_integer(key at, uint64_t least, uint64_t most, uint64_t *out, sf_error *error)
+{
+    if (!at.value)
+        return SF_OK;
+    double number = json_number_value(at.value); /* 4096.0 and 1e6 are whole numbers too */
+    if (!json_is_number(at.value) || number < (double)least || number > (double)most ||
+        number != (double)(uint64_t)number)
+        return key_fail(&at, error,
+                        "must be a whole number from %" PRIu64 " to %" PRIu64 ", without quotes",
+                        least, most);
+    *out = (uint64_t)number;
+    return SF_OK;
+}
+
+sf_result key_size(key at, uint64_t *out, sf_error *error)
+{
+    static const struct {
+        const char *name;
+        double bytes;
+    } units[] = {{"", 1},    {"B", 1},        {"KB", 1e3},  {"KiB", 0x1p10},
+                 {"MB", 1e6}, {"MiB", 0x1p20}, {"GB", 1e9},  {"GiB", 0x1p30},
+                 {"TB", 1e12}, {"TiB", 0x1p40}};
+    const double most = 0x1p60;
+    if (!json_is_string(at.value))
+        return key_integer(at, 0, (uint64_t)most, out, error);
+    const char *text = json_string_value(at.value);
+    char *unit;
+    double amount = strtod(text, &unit);
+    for (size_t i = 0; unit > text && i < SF_COUNT(units); i++) {
+        if (strcasecmp(unit + strspn(unit, " "), units[i].name) == 0 && amount >= 0 &&
+            amount * units[i].bytes <= most) {
+            *out = (uint64_t)(amount * units[i].bytes);
+            return SF_OK;
+        }
+    }
+    return key_fail(&at, error, "'%s' is not a size, such as \"512MiB\" or \"16GB\"", text);
+}
+
+sf_result key_choice(key at, const char *const *words, int *out, sf_error *error)
+{
+    const char *word = NULL;
+    char list[512];
+    SF_TRY(key_string(at, &word, error));
+    if (word && (*out = sf_word_index(words, word)) < 0)
+        return key_fail(&at, error, "'%s' is not one of: %s", word, join(list, sizeof list, words));
+    return SF_OK;
+}

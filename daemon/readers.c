@@ -1,0 +1,174 @@
+#include "readers.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/socket.h"
+#include "base/text.h"
+#include "log.h"
+#include "pack/slots.h"
+#include "ring/ring.h"
+
+static reader *reader_of(errand *self)
+{
+    return SF_OWNER(self, reader, errand);
+}
+
+static void free_reader(reader *self)
+{
+    if (self->spec.cursor)
+        self->spec.cursor->free(self->spec.cursor);
+    sf_columns_free(&self->columns);
+    sf_close(&self->spec.channel);
+    free(self);
+}
+
+/* ---- The end ---- */
+
+static void free_packer(errand *trip)
+{
+    sf_packer *packer = reader_of(trip)->spec.packer;
+    if (packer)
+        packer->free(packer);
+}
+
+static void on_ended(errand *trip)
+{
+    reader *self = reader_of(trip), **link = &self->pass->daemon->readers;
+    if (self->feed)
+        sf_feed_finish(self->feed, &self->error);
+    if (self->error.result != SF_DISCONNECTED) {
+        log_error("reader %" PRIu64 " of pid %d failed: %s", self->id, (int)self->pid,
+                  self->error.message);
+        sf_note_failure(self->spec.channel, &self->error);
+    }
+    while (*link != self)
+        link = &(*link)->next;
+    *link = self->next;
+    self->pass->readers--;
+    free_reader(self);
+}
+
+void readers_stop(daemon_state *daemon)
+{
+    for (reader *each = daemon->readers; each; each = each->next)
+        shutdown(each->spec.channel, SHUT_RDWR);
+}
+
+/* ---- The start ---- */
+
+static void make_packer(errand *trip)
+{
+    reader *self = reader_of(trip);
+    if (self->on_gpu)
+        sf_gpu_packer(&self->gpu, &self->spec.packer, &self->error);
+    else if (!(self->spec.packer = sf_cpu_packer()))
+        (void)sf_fail_memory(&self->error);
+}
+
+static void on_packer_made(errand *trip)
+{
+    reader *self = reader_of(trip);
+    self->spec.ended = errand_prepare(trip, trip->home, free_packer, on_ended);
+    if (self->spec.packer)
+        self->packer_name = self->spec.packer->name;
+    if (!self->spec.packer || sf_feed_start(&self->spec, &self->feed, &self->error) != SF_OK)
+        sf_workers_submit(self->spec.workers, self->spec.ended);
+}
+
+static sf_result make_cursor(reader *self, const Sfp__Open *request, sf_error *error)
+{
+    const sf_blocks *blocks = &self->pass->contents.blocks;
+    const dataset_config *now =
+        config_dataset(self->pass->daemon->config, self->pass->dataset->name, NULL);
+    uint32_t usual_size = (uint32_t)(now ? now : self->pass->dataset)->batch_size;
+    int tail = request->tail ? sf_word_index(sf_tail_names, request->tail) : SF_SPREAD;
+    if (tail < 0)
+        return sf_fail(error, SF_INVALID, "tail is spread, drop or pad, not '%s'", request->tail);
+    self->plan = (sf_plan){.start = request->start,
+                           .stop = request->stop ? request->stop : blocks->records,
+                           .shuffle = request->shuffle,
+                           .seed = request->seed,
+                           .batch_size = request->batch_size ? request->batch_size : usual_size,
+                           .rank = request->rank,
+                           .world = request->world,
+                           .tail = (sf_tail)tail};
+    SF_TRY(sf_plan_cursor(&self->plan, blocks, &self->spec.cursor, error));
+    sf_cursor *cursor = self->spec.cursor;
+    return cursor->restore(cursor, (sf_cursor_state){request->epoch, request->position}, error);
+}
+
+static sf_result make_columns(reader *self, const Sfp__Open *request, sf_error *error)
+{
+    sf_slot_choice choice = {request->slots, request->n_slots, request->int32_ids};
+    SF_TRY(sf_columns_add_slots(&self->columns, &self->pass->dataset->schema,
+                                self->pass->contents.blocks.layout, &choice, error));
+    return request->index ? sf_columns_add_index(&self->columns, error) : SF_OK;
+}
+
+static sf_result choose_device(reader *self, const Sfp__Open *request, sf_error *error)
+{
+    daemon_state *daemon = self->pass->daemon;
+    int mode = request->packer ? sf_word_index(sf_gpu_mode_names, request->packer) : SF_GPU_AUTO;
+    if (mode < 0 || (mode != SF_GPU_AUTO && !request->has_device))
+        return sf_fail(error, SF_INVALID,
+                       "packer is auto or, on a cuda device, resident, staged or copy; not '%s'",
+                       request->packer);
+    if (!(self->on_gpu = request->has_device))
+        return SF_OK;
+    if (request->device.len != sizeof(sf_uuid))
+        return sf_fail(error, SF_PROTOCOL, "a device's UUID has %zu bytes", sizeof(sf_uuid));
+    self->gpu = (sf_gpu_spec){.mode = (sf_gpu_mode)mode,
+                              .workers = daemon->workers,
+                              .blocks = &self->pass->contents.blocks,
+                              .residents = &daemon->residents,
+                              .resident_limit = daemon->config->resident_limit};
+    memcpy(&self->gpu.uuid, request->device.data, sizeof(sf_uuid));
+    return SF_OK;
+}
+
+static sf_result prepare(reader *self, const Sfp__Open *request, int *channel, sf_error *error)
+{
+    int ends[2];
+    SF_TRY(make_cursor(self, request, error));
+    SF_TRY(make_columns(self, request, error));
+    SF_TRY(choose_device(self, request, error));
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return sf_fail_errno(error, "cannot make a reader's channel");
+    self->spec.channel = ends[0];
+    *channel = ends[1];
+    return SF_OK;
+}
+
+sf_result reader_open(daemon_state *daemon, pid_t pid, const Sfp__Open *request,
+                      Sfp__Opened *opened, int *channel, sf_error *error)
+{
+    pass *source;
+    SF_TRY(pass_by_id(daemon, request->pass, &source, error));
+    SF_TRY(pass_outcome(source, error));
+    reader *self = malloc(sizeof *self);
+    if (!self)
+        return sf_fail_memory(error);
+    *self = (reader){
+        .id = ++daemon->last_reader,
+        .pid = pid,
+        .pass = source,
+        .packer_name = "starting",
+        .spec = {daemon->workers, daemon->pool, -1, request->entries, .columns = &self->columns},
+        .next = daemon->readers,
+    };
+    sf_result result = prepare(self, request, channel, error);
+    if (result != SF_OK) {
+        free_reader(self);
+        return result;
+    }
+    opened->fingerprint = sf_pass_fingerprint(&source->contents);
+    opened->records = self->plan.stop - self->plan.start;
+    opened->steps = self->spec.cursor->steps;
+    opened->batch_size = self->plan.batch_size;
+    source->readers++;
+    daemon->readers = self;
+    errand_run(&self->errand, &daemon->mailbox, make_packer, on_packer_made);
+    return SF_OK;
+}

@@ -1,0 +1,204 @@
+#include "requests.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "jobs.h"
+#include "passes.h"
+#include "readers.h"
+#include "reload.h"
+#include "status.h"
+
+typedef struct {
+    connection *from;
+    daemon_state *daemon;
+    Sfp__Reply reply;
+    Sfp__Progress progress;
+    Sfp__Opened opened;
+    int *fd;
+    bool changed; /* something that others may be waiting on */
+    sf_error error;
+} exchange;
+
+static sf_result hello(exchange *x, const Sfp__Hello *request)
+{
+    if (request->version < 1)
+        return sf_fail(&x->error, SF_PROTOCOL, "slotfeedd speaks protocol versions 1 to %d",
+                       SF_PROTOCOL_VERSION);
+    x->from->greeted = true;
+    x->reply.id = sf_min(request->version, SF_PROTOCOL_VERSION);
+    return SF_OK;
+}
+
+/* The caller has made room in `holds`. */
+static sf_result hold(exchange *x, pass *held)
+{
+    held->holds += !held->released;
+    x->reply.id = x->from->holds.at[x->from->holds.count++] = held->id;
+    return SF_OK;
+}
+
+static sf_result load(exchange *x, const Sfp__Load *request)
+{
+    load_order order = {.config = x->daemon->config,
+                        .dataset = config_dataset(x->daemon->config, request->dataset, &x->error),
+                        .directory = request->directory,
+                        .files = request->files,
+                        .file_count = request->n_files,
+                        .listed = !request->unlisted && !request->tolerant,
+                        .tolerant = request->tolerant};
+    if (!order.dataset)
+        return SF_NOT_FOUND;
+    pass *loading;
+    SF_TRY(pass_load(x->daemon, &order, &loading, &x->error));
+    return hold(x, loading);
+}
+
+static sf_result find(exchange *x, const Sfp__Find *request)
+{
+    pass *found;
+    SF_TRY(request->job ? jobs_join(x->daemon, x->from->id, request, &found, &x->error)
+                        : pass_by_name(x->daemon, request->dataset, &found, &x->error));
+    return hold(x, found);
+}
+
+static sf_result drop(exchange *x, uint64_t id)
+{
+    for (size_t i = 0; i < x->from->holds.count; i++) {
+        if (x->from->holds.at[i] == id) {
+            x->from->holds.at[i] = x->from->holds.at[--x->from->holds.count];
+            pass_drop_hold(x->daemon, id);
+            x->changed = true;
+            return SF_OK;
+        }
+    }
+    return sf_fail(&x->error, SF_NOT_FOUND, "this client does not hold pass %" PRIu64, id);
+}
+
+static sf_result wait_for_pass(exchange *x, uint64_t id)
+{
+    pass *wanted;
+    SF_TRY(pass_by_id(x->daemon, id, &wanted, &x->error));
+    sf_progress now = pass_progress(wanted);
+    x->progress = (Sfp__Progress){x->progress.base, now.records, now.bytes,
+                                  now.total_bytes,  now.files,   now.total_files};
+    x->reply.progress = &x->progress;
+    return pass_outcome(wanted, &x->error);
+}
+
+static sf_result cancel(exchange *x, uint64_t id)
+{
+    pass *wanted;
+    SF_TRY(pass_by_id(x->daemon, id, &wanted, &x->error));
+    pass_cancel(wanted);
+    return SF_OK;
+}
+
+static sf_result release(exchange *x, const Sfp__Release *request)
+{
+    daemon_state *daemon = x->daemon;
+    if (request->dataset && !request->up_to &&
+        !config_dataset(daemon->config, request->dataset, &x->error))
+        return SF_NOT_FOUND;
+    x->reply.id = request->up_to ? request->up_to : daemon->last_pass;
+    bool any_left = false;
+    for (pass *each = daemon->passes; each; each = each->next) {
+        if (request->dataset
+                ? each->id <= x->reply.id && strcmp(each->dataset->name, request->dataset) == 0
+                : each->id == request->pass) {
+            x->changed |= !each->released;
+            pass_release(each);
+            any_left = true;
+        }
+    }
+    if (request->wait && !any_left && sf_pool_get_usage(daemon->pool).recycled)
+        daemon_trim(daemon, true);
+    if (request->wait && (any_left || daemon->trimming))
+        return sf_fail(&x->error, SF_PENDING, "readers still have the pass");
+    return SF_OK;
+}
+
+static sf_result open_reader(exchange *x, const Sfp__Open *request)
+{
+    SF_TRY(reader_open(x->daemon, x->from->pid, request, &x->opened, x->fd, &x->error));
+    x->reply.opened = &x->opened;
+    return SF_OK;
+}
+
+/* Takes over `json`. */
+static sf_result reply_with(exchange *x, json_t *json)
+{
+    x->reply.json = json_dumps(json, JSON_COMPACT);
+    json_decref(json);
+    return x->reply.json ? SF_OK : sf_fail_memory(&x->error);
+}
+
+static sf_result describe(exchange *x, uint64_t id)
+{
+    pass *wanted;
+    SF_TRY(pass_by_id(x->daemon, id, &wanted, &x->error));
+    return reply_with(x, status_of_pass(wanted));
+}
+
+static sf_result reload(exchange *x, uint64_t number)
+{
+    x->changed = number == 0;
+    x->reply.id = number ? number : reload_ask(x->daemon);
+    if (x->daemon->reloads_ended < x->reply.id)
+        return sf_fail(&x->error, SF_PENDING, "the reload is under way");
+    x->error = x->daemon->reload_outcome;
+    return x->error.result;
+}
+
+static sf_result carry_out(exchange *x, const Sfp__Request *request)
+{
+    if (!x->from->greeted && request->kind_case != SFP__REQUEST__KIND_HELLO)
+        return sf_fail(&x->error, SF_PROTOCOL, "the first request must be a Hello");
+    if (!sf_vec_reserve(&x->from->holds, 1))
+        return sf_fail_memory(&x->error);
+    switch (request->kind_case) {
+    case SFP__REQUEST__KIND_HELLO:
+        return hello(x, request->hello);
+    case SFP__REQUEST__KIND_LOAD:
+        return load(x, request->load);
+    case SFP__REQUEST__KIND_FIND:
+        return find(x, request->find);
+    case SFP__REQUEST__KIND_WAIT:
+        return wait_for_pass(x, request->wait);
+    case SFP__REQUEST__KIND_DESCRIBE:
+        return describe(x, request->describe);
+    case SFP__REQUEST__KIND_CANCEL:
+        return cancel(x, request->cancel);
+    case SFP__REQUEST__KIND_DROP:
+        return drop(x, request->drop);
+    case SFP__REQUEST__KIND_RELEASE:
+        return release(x, request->release);
+    case SFP__REQUEST__KIND_OPEN:
+        return open_reader(x, request->open);
+    case SFP__REQUEST__KIND_STATUS:
+        return reply_with(x, status_of_daemon(x->daemon));
+    case SFP__REQUEST__KIND_RELOAD:
+        return reload(x, request->reload);
+    default:
+        return sf_fail(&x->error, SF_PROTOCOL, "slotfeedd " SF_VERSION " does not know this request");
+    }
+}
+
+sf_result request_answer(connection *from, const Sfp__Request *request, sf_bytes *frame, int *fd,
+                         sf_error *error)
+{
+    exchange x = {from, from->daemon, SFP__REPLY__INIT, SFP__PROGRESS__INIT, SFP__OPENED__INIT,
+                  .fd = fd};
+    x.reply.result = carry_out(&x, request);
+    /* The notice comes first, so that it hangs up if settling brings the awaited change. */
+    if (x.reply.result == SF_PENDING && daemon_notice(x.daemon, fd, &x.error) != SF_OK)
+        x.reply.result = SF_SYSTEM;
+    if (x.changed)
+        daemon_settle(x.daemon);
+    if (x.reply.result != SF_OK)
+        x.reply.message = x.error.message;
+    sf_result result = sf_frame_pack(&x.reply.base, SF_MAX_REPLY_BYTES, frame, error);
+    free(x.reply.json);
+    return result;
+}

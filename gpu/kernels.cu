@@ -1,0 +1,40 @@
+/* Built into a fat binary that the driver loads, so no CUDA runtime or C++ library is linked. In
+ * every grid, z is the batch. */
+#include <cub/block/block_scan.cuh>
+
+#include "kernels.h"
+
+extern "C" __global__ void sf_locate(const sf_kernel_job *__restrict__ jobs)
+{
+    const sf_kernel_job job = jobs[blockIdx.z];
+    sf_kernel_locate(&job, blockIdx.x * blockDim.x + threadIdx.x);
+}
+
+extern "C" __global__ void sf_scan(const sf_kernel_job *__restrict__ jobs)
+{
+    constexpr uint32_t each = 8;
+    using scan = cub::BlockScan<uint32_t, SF_KERNEL_THREADS>;
+    __shared__ scan::TempStorage storage;
+
+    const sf_kernel_job *job = &jobs[blockIdx.z];
+    if (!sf_kernel_scans(job, blockIdx.y))
+        return;
+    uint32_t *places = sf_kernel_places(job, blockIdx.y), count = job->count, before = 0;
+    for (uint32_t tile = 0; tile <= count; tile += each * SF_KERNEL_THREADS) {
+        uint32_t first = tile + threadIdx.x * each, items[each], total;
+        for (uint32_t i = 0; i < each; i++)
+            items[i] = first + i < count ? places[first + i] : 0;
+        scan(storage).ExclusiveSum(items, items, total);
+        for (uint32_t i = 0; i < each; i++)
+            if (first + i <= count)
+                places[first + i] = before + items[i];
+        before += total;
+        __syncthreads(); /* before `storage` is used again */
+    }
+}
+
+extern "C" __global__ void sf_copy(const sf_kernel_job *__restrict__ jobs)
+{
+    const sf_kernel_job job = jobs[blockIdx.z];
+    sf_kernel_copy(&job, blockIdx.y, blockIdx.x * blockDim.x + threadIdx.x);
+}

@@ -1,0 +1,156 @@
+#include "packer.h"
+
+#include <stdlib.h>
+
+#include "image.h"
+#include "lane.h"
+
+enum { SPARE_LANES = 2 }; /* one on the bus and one in kernels, while every worker gathers */
+
+const char *const sf_gpu_mode_names[] = {"auto", "resident", "staged", "copy", NULL};
+
+typedef struct {
+    sf_packer packer;
+    sf_gpu_spec spec;
+    sf_device *device;
+    void *module; /* NULL if it only copies */
+    sf_kernels kernels;
+    sf_resident *resident;
+} gpu_packer;
+
+bool sf_gpu_has_kernels(void)
+{
+    return (uintptr_t)sf_kernel_image_end > (uintptr_t)sf_kernel_image;
+}
+
+/* ---- Lanes ---- */
+
+static sf_result new_lane(const gpu_packer *self, void **out, sf_error *error)
+{
+    sf_gpu_lane *lane = malloc(sizeof *lane);
+    if (!lane)
+        return sf_fail_memory(error);
+    *lane = (sf_gpu_lane){self->device, .workers = self->spec.workers,
+                          .ending = PTHREAD_MUTEX_INITIALIZER};
+    sf_result result =
+        SF_CU(self->device, error, cuStreamCreate, &lane->stream, SF_CU_STREAM_NON_BLOCKING);
+    if (result == SF_OK)
+        *out = lane;
+    else
+        free(lane);
+    return result;
+}
+
+static void free_lane(sf_packer *packer, void *state)
+{
+    sf_gpu_lane *lane = state;
+    SF_CU(lane->device, NULL, cuStreamDestroy_v2, lane->stream);
+    sf_buffer_free(&lane->staging);
+    sf_buffer_free(&lane->work);
+    free(lane);
+}
+
+/* On a thread of the driver's, where CUDA may not be called. Unlike a host function, a stream
+ * callback also runs after a fault, so the reader is told rather than left waiting. */
+static void on_stream_finished(void *stream, int status, void *argument)
+{
+    sf_gpu_lane *lane = argument;
+    lane->status = status;
+    sf_workers_submit(lane->workers, lane->done);
+}
+
+static sf_result pack(sf_packer *packer, void **state, const sf_columns *columns, sf_job *jobs,
+                      uint32_t count, sf_task *done, sf_error *error)
+{
+    gpu_packer *self = SF_OWNER(packer, gpu_packer, packer);
+    if (!*state)
+        SF_TRY(new_lane(self, state, error));
+    sf_gpu_lane *lane = *state;
+    lane->done = done;
+    sf_result result =
+        self->module
+            ? sf_lane_launch(lane, &self->kernels, self->resident, columns, jobs, count, error)
+            : sf_lane_copy(lane, columns, jobs, error);
+    if (result == SF_OK) {
+        pthread_mutex_lock(&lane->ending);
+        result = SF_CU(lane->device, error, cuStreamAddCallback, lane->stream, on_stream_finished,
+                       lane, 0);
+        pthread_mutex_unlock(&lane->ending);
+    }
+    if (result == SF_OK)
+        return SF_PENDING;
+    SF_CU(lane->device, NULL, cuStreamSynchronize, lane->stream);
+    return result;
+}
+
+static sf_result finish(sf_packer *packer, void *state, sf_error *error)
+{
+    sf_gpu_lane *lane = state;
+    pthread_mutex_lock(&lane->ending);
+    sf_result result = sf_device_check(lane->device, "a stream", lane->status, error);
+    pthread_mutex_unlock(&lane->ending);
+    return result;
+}
+
+/* ---- The packer ---- */
+
+static void free_packer(sf_packer *packer)
+{
+    gpu_packer *self = SF_OWNER(packer, gpu_packer, packer);
+    if (self->resident)
+        sf_resident_release(self->spec.residents, self->resident);
+    if (self->module)
+        SF_CU(self->device, NULL, cuModuleUnload, self->module);
+    sf_device_close(self->device);
+    free(self);
+}
+
+static sf_result load_kernels(gpu_packer *self, sf_error *error)
+{
+    const sf_device *device = self->device;
+    sf_kernels *kernels = &self->kernels;
+    if (SF_CU(device, error, cuModuleLoadData, &self->module, sf_kernel_image) != SF_OK) {
+        sf_error_within(error, "%s; packer \"copy\" needs none",
+                        sf_gpu_has_kernels() ? "the kernels do not load on this GPU or driver"
+                                             : "slotfeedd was built without nvcc, so has no kernels");
+        return SF_DEVICE;
+    }
+    SF_TRY(SF_CU(device, error, cuModuleGetFunction, &kernels->locate, self->module, "sf_locate"));
+    SF_TRY(SF_CU(device, error, cuModuleGetFunction, &kernels->scan, self->module, "sf_scan"));
+    return SF_CU(device, error, cuModuleGetFunction, &kernels->copy, self->module, "sf_copy");
+}
+
+static sf_result prepare(gpu_packer *self, sf_error *error)
+{
+    const sf_gpu_spec *spec = &self->spec;
+    sf_gpu_mode mode = spec->mode == SF_GPU_AUTO && !sf_gpu_has_kernels() ? SF_GPU_COPY : spec->mode;
+    SF_TRY(sf_device_open(&spec->uuid, 0, &self->device, error));
+    if (mode != SF_GPU_COPY)
+        SF_TRY(load_kernels(self, error));
+    if (mode == SF_GPU_AUTO || mode == SF_GPU_RESIDENT) {
+        sf_result result = sf_resident_acquire(spec->residents, spec->blocks, &spec->uuid,
+                                               spec->resident_limit, &self->resident, error);
+        if (result != SF_OK && mode == SF_GPU_RESIDENT)
+            return result;
+        mode = result == SF_OK ? SF_GPU_RESIDENT : SF_GPU_STAGED;
+    }
+    self->packer.name = sf_gpu_mode_names[mode];
+    self->packer.device = self->device;
+    self->packer.group = mode == SF_GPU_RESIDENT ? SF_MAX_GROUP : 1;
+    return SF_OK;
+}
+
+sf_result sf_gpu_packer(const sf_gpu_spec *spec, sf_packer **packer, sf_error *error)
+{
+    gpu_packer *self = malloc(sizeof *self);
+    if (!self)
+        return sf_fail_memory(error);
+    *self = (gpu_packer){{pack, finish, free_lane, free_packer, .spare_lanes = SPARE_LANES},
+                         .spec = *spec};
+    sf_result result = prepare(self, error);
+    if (result == SF_OK)
+        *packer = &self->packer;
+    else
+        free_packer(&self->packer);
+    return result;
+}

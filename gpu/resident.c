@@ -1,0 +1,117 @@
+#include "resident.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+
+/* A copy is the refs, the cells and then the blocks, each aligned to a cache line. */
+static size_t refs_bytes(const sf_blocks *blocks)
+{
+    return sf_round_up((blocks->count + 1) * sizeof(sf_block_ref), SF_CACHE_LINE);
+}
+
+static size_t index_bytes(const sf_blocks *blocks)
+{
+    return refs_bytes(blocks) + sf_round_up(blocks->cell_count * sizeof(uint32_t), SF_CACHE_LINE);
+}
+
+static size_t copy_bytes(const sf_blocks *blocks)
+{
+    size_t bytes = index_bytes(blocks);
+    for (size_t i = 0; i < blocks->count; i++)
+        bytes += sf_round_up(blocks->index.refs[i].block->bytes, SF_CACHE_LINE);
+    return bytes;
+}
+
+static sf_result upload(sf_resident *resident, sf_error *error)
+{
+    const sf_blocks *blocks = resident->blocks;
+    char *base = resident->memory.address, *at = base + index_bytes(blocks);
+    char *index = calloc(1, index_bytes(blocks));
+    if (!index)
+        return sf_fail_memory(error);
+    sf_block_ref *refs = memcpy(index, blocks->index.refs, (blocks->count + 1) * sizeof *refs);
+    memcpy(index + refs_bytes(blocks), blocks->index.cells, blocks->cell_count * sizeof(uint32_t));
+
+    sf_result result = SF_OK;
+    for (size_t i = 0; result == SF_OK && i < blocks->count; i++) {
+        const sf_block *block = refs[i].block;
+        result = sf_device_copy(resident->device, at, block, block->bytes, NULL, error);
+        refs[i].block = (const sf_block *)at;
+        at += sf_round_up(block->bytes, SF_CACHE_LINE);
+    }
+    if (result == SF_OK)
+        result = sf_device_copy_now(resident->device, base, index, index_bytes(blocks), error);
+    free(index);
+    resident->index = (sf_block_index){(const sf_block_ref *)base,
+                                       (const uint32_t *)(base + refs_bytes(blocks)),
+                                       blocks->index.shift};
+    return result;
+}
+
+static void free_resident(sf_resident *resident)
+{
+    sf_buffer_free(&resident->memory);
+    sf_device_close(resident->device);
+    free(resident);
+}
+
+static sf_result find_or_make(sf_residents *all, const sf_blocks *blocks, const sf_uuid *uuid,
+                              uint64_t limit, sf_resident **out, sf_error *error)
+{
+    uint64_t taken = 0, bytes = copy_bytes(blocks);
+    for (*out = all->first; *out; *out = (*out)->next) {
+        if (memcmp(&(*out)->device->uuid, uuid, sizeof *uuid) != 0)
+            continue;
+        if ((*out)->blocks == blocks)
+            return SF_OK;
+        taken += (*out)->memory.bytes;
+    }
+    if (taken + bytes > limit)
+        return sf_fail(error, SF_LIMIT,
+                       "the pass needs %s on the GPU, where others hold %s and resident_limit is %s",
+                       sf_format_size(bytes).text, sf_format_size(taken).text,
+                       sf_format_size(limit).text);
+
+    sf_resident *resident = calloc(1, sizeof *resident);
+    if (!resident)
+        return sf_fail_memory(error);
+    resident->blocks = blocks;
+    sf_result result = sf_device_open(uuid, 0, &resident->device, error);
+    if (result == SF_OK)
+        result = sf_buffer_allocate(&resident->memory, SF_CUDA, resident->device, bytes, error);
+    if (result == SF_OK)
+        result = upload(resident, error);
+    if (result != SF_OK) {
+        free_resident(resident);
+        return result;
+    }
+    resident->next = all->first;
+    all->first = *out = resident;
+    return SF_OK;
+}
+
+sf_result sf_resident_acquire(sf_residents *all, const sf_blocks *blocks, const sf_uuid *uuid,
+                              uint64_t limit, sf_resident **resident, sf_error *error)
+{
+    pthread_mutex_lock(&all->lock);
+    sf_result result = find_or_make(all, blocks, uuid, limit, resident, error);
+    if (result == SF_OK)
+        (*resident)->readers++;
+    pthread_mutex_unlock(&all->lock);
+    return result;
+}
+
+void sf_resident_release(sf_residents *all, sf_resident *resident)
+{
+    pthread_mutex_lock(&all->lock);
+    if (--resident->readers == 0) {
+        sf_resident **link = &all->first;
+        while (*link != resident)
+            link = &(*link)->next;
+        *link = resident->next;
+        free_resident(resident);
+    }
+    pthread_mutex_unlock(&all->lock);
+}

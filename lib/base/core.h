@@ -1,0 +1,59 @@
+/* Small tools for all C and CUDA code. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "blocks and fingerprints are little-endian"
+#endif
+
+/* A function that kernels call too. */
+#ifdef __CUDACC__
+#define SF_PORTABLE static inline __host__ __device__
+#else
+#define SF_PORTABLE static inline
+#endif
+
+/* A loop body that is compiled anew for each caller's constants. */
+#define SF_SPECIALIZED static inline __attribute__((always_inline))
+
+/* Plain C that is also compiled for AVX2; the loader picks. It picks before sanitizers start. */
+#if defined(__x86_64__) && !defined(SF_SANITIZED) && !defined(__clang__)
+#define SF_VECTORIZED __attribute__((target_clones("avx2", "default")))
+#else
+#define SF_VECTORIZED
+#endif
+
+#define SF_LIKELY(x) __builtin_expect(!!(x), 1)
+#define SF_UNLIKELY(x) __builtin_expect(!!(x), 0)
+#define SF_PRINTF(text, first) __attribute__((format(printf, text, first)))
+#define SF_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define SF_OWNER(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
+#define SF_KIB ((size_t)1 << 10)
+#define SF_MIB ((size_t)1 << 20)
+#define SF_GIB ((size_t)1 << 30)
+#define SF_CACHE_LINE 64
+
+SF_PORTABLE uint64_t sf_min(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+SF_PORTABLE uint64_t sf_max(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+SF_PORTABLE uint64_t sf_ceil_div(uint64_t a, uint64_t b)
+{
+    return a / b + (a % b != 0);
+}
+
+/* `unit` is a power of two. */
+SF_PORTABLE uint64_t sf_round_up(uint64_t n, uint64_t unit)
+{
+    return (n + unit - 1) & ~(unit - 1);
+}

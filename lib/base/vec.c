@@ -1,0 +1,17 @@
+#include "base/vec.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+bool sf_vec_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_bytes)
+{
+    void *items;
+    memcpy(&items, items_pointer, sizeof items);
+    size_t grown = sf_max(needed, *capacity * 2);
+    items = reallocarray(items, grown, item_bytes);
+    if (!items)
+        return false;
+    memcpy(items_pointer, &items, sizeof items);
+    *capacity = grown;
+    return true;
+}

@@ -1,0 +1,21 @@
+/* A growing array of any type. All zeros is an empty one. */
+#pragma once
+
+#include "base/core.h"
+
+#define SF_VEC(type)                                                                               \
+    struct {                                                                                       \
+        type *at; /* NOLINT(bugprone-macro-parentheses) */                                         \
+        size_t count, capacity;                                                                    \
+    }
+
+typedef SF_VEC(char) sf_bytes;
+
+/* Makes room for `more` items after the last. On false nothing has changed. */
+#define sf_vec_reserve(vec, more)                                                                  \
+    (SF_LIKELY((vec)->count + (more) <= (vec)->capacity) ||                                        \
+     sf_vec_grow(&(vec)->at, &(vec)->capacity, (vec)->count + (more), sizeof *(vec)->at))
+
+#define sf_vec_push(vec, item) (sf_vec_reserve(vec, 1) && ((vec)->at[(vec)->count++] = (item), 1))
+
+bool sf_vec_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_bytes);

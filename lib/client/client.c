@@ -1,0 +1,207 @@
+#include "client/client.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/socket.h"
+
+enum {
+    RETRY_MS = 20,
+    ASK_HOOK_MS = 1000, /* a signal can land just before poll, or in another thread */
+};
+
+sf_result sf_sleep_on(int fd, short events, uint64_t deadline, const sf_client_options *options,
+                      sf_error *error)
+{
+    for (;;) {
+        uint64_t left_ms = sf_ceil_div(deadline - sf_min(sf_now_ns(), deadline), 1000000);
+        int nap_ms = (int)sf_min(left_ms, options->interrupted ? ASK_HOOK_MS : INT32_MAX);
+        int ready = poll(&(struct pollfd){fd, events, 0}, 1, nap_ms);
+        if (ready > 0)
+            return SF_OK;
+        if (ready < 0 && errno != EINTR)
+            return sf_fail_errno(error, "cannot wait");
+        if (options->interrupted && options->interrupted(options->context))
+            return sf_fail(error, SF_INTERRUPTED, "the wait was interrupted");
+        if (sf_now_ns() >= deadline)
+            return sf_fail(error, SF_PENDING, "the timeout ran out");
+    }
+}
+
+sf_result sf_refuse_forked(pid_t owner, sf_error *error)
+{
+    if (getpid() == owner)
+        return SF_OK;
+    return sf_fail(error, SF_DISCONNECTED,
+                   "a forked child cannot use its parent's connection: connect again in the child");
+}
+
+void sf_hang_up(int *socket, pid_t owner)
+{
+    if (getpid() == owner)
+        shutdown(*socket, SHUT_RDWR);
+    else
+        sf_close(socket);
+}
+
+/* ---- Exchanges ---- */
+
+void sf_answer_free(sf_answer *answer)
+{
+    if (answer->reply)
+        sfp__reply__free_unpacked(answer->reply, NULL);
+    answer->reply = NULL;
+    sf_close(&answer->fd);
+}
+
+static sf_result send_request(sf_client *client, const Sfp__Request *request, sf_error *error)
+{
+    sf_bytes frame = {0};
+    size_t sent = 0;
+    sf_result result = sf_frame_pack(&request->base, SF_MAX_REQUEST_BYTES, &frame, error);
+    while (result == SF_OK &&
+           (result = sf_frame_send(client->socket, &frame, &sent, -1, error)) == SF_PENDING)
+        result = sf_sleep_on(client->socket, POLLOUT, SF_NEVER, &client->options, error);
+    free(frame.at);
+    if (result != SF_OK && sent) /* half a frame cannot be taken back */
+        shutdown(client->socket, SHUT_RDWR);
+    return result;
+}
+
+static sf_result receive_reply(sf_client *client, sf_answer *answer, sf_error *error)
+{
+    sf_answer_free(answer);
+    for (;;) {
+        ProtobufCMessage *message = NULL;
+        sf_result result = sf_frame_receive(client->socket, &sfp__reply__descriptor,
+                                            SF_MAX_REPLY_BYTES, &client->incoming, &message,
+                                            &answer->fd, error);
+        answer->reply = (Sfp__Reply *)message;
+        if (result == SF_OK)
+            return SF_OK;
+        if (result != SF_PENDING) {
+            shutdown(client->socket, SHUT_RDWR);
+            return result;
+        }
+        SF_TRY(sf_sleep_on(client->socket, POLLIN, SF_NEVER, &client->options, error));
+    }
+}
+
+static sf_result exchange(sf_client *client, const Sfp__Request *request, sf_answer *answer,
+                          sf_error *error)
+{
+    for (; client->unanswered; client->unanswered--)
+        SF_TRY(receive_reply(client, answer, error));
+    /* A daemon that has hung up may have said why first. */
+    sf_result result = send_request(client, request, error);
+    if (result != SF_OK && result != SF_DISCONNECTED)
+        return result;
+    result = receive_reply(client, answer, error);
+    client->unanswered += result == SF_INTERRUPTED;
+    return result;
+}
+
+sf_result sf_ask(sf_client *client, const Sfp__Request *request, sf_answer *answer, sf_error *error)
+{
+    SF_TRY(sf_refuse_forked(client->owner, error));
+    if (pthread_mutex_lock(&client->lock) != 0)
+        return sf_fail(error, SF_INVALID, "the `interrupted` hook cannot make requests");
+    sf_result result = exchange(client, request, answer, error);
+    pthread_mutex_unlock(&client->lock);
+    SF_TRY(result);
+    const Sfp__Reply *reply = answer->reply;
+    if (reply->result == SF_OK)
+        return SF_OK;
+    return sf_fail(error, (sf_result)reply->result, "%s", reply->message ? reply->message : "");
+}
+
+sf_result sf_ask_until(sf_client *client, const Sfp__Request *request, uint64_t *echo,
+                       uint64_t deadline, sf_answer *answer, sf_error *error)
+{
+    for (;;) {
+        sf_result result = sf_ask(client, request, answer, error);
+        if (result != SF_PENDING || sf_now_ns() >= deadline)
+            return result;
+        if (echo)
+            *echo = answer->reply->id;
+        result = sf_sleep_on(answer->fd, POLLIN, deadline, &client->options, error);
+        if (result != SF_OK && result != SF_PENDING)
+            return result;
+    }
+}
+
+/* ---- Start and end ---- */
+
+static void end_connection(int socket, pid_t owner, pid_t daemon)
+{
+    sf_hang_up(&socket, owner);
+    sf_close(&socket);
+    while (daemon && getpid() == owner && waitpid(daemon, NULL, 0) < 0 && errno == EINTR)
+        continue;
+}
+
+sf_result sf_client_new(int socket, pid_t daemon, const sf_client_options *options, sf_client **out,
+                        sf_error *error)
+{
+    sf_client *client = malloc(sizeof *client);
+    if (!client) {
+        end_connection(socket, getpid(), daemon);
+        return sf_fail_memory(error);
+    }
+    *client = (sf_client){socket, getpid(), daemon, .lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP};
+    SF_ADOPT(&client->options, options);
+
+    Sfp__Hello hello = SFP__HELLO__INIT;
+    hello.version = SF_PROTOCOL_VERSION;
+    Sfp__Request request = SF_REQUEST(HELLO, .hello = &hello);
+    sf_answer answer = SF_NO_ANSWER;
+    sf_result result = sf_ask(client, &request, &answer, error);
+    sf_answer_free(&answer);
+    if (result == SF_OK)
+        *out = client;
+    else
+        sf_disconnect(client);
+    return result;
+}
+
+sf_result sf_connect(const char *path, const sf_client_options *given, sf_client **client,
+                     sf_error *error)
+{
+    sf_client_options options = {0};
+    sf_address address;
+    SF_ADOPT(&options, given);
+    SF_TRY(sf_address_parse(path, &address, error));
+    for (uint64_t deadline = sf_deadline(options.wait_ms);;) {
+        int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+        if (fd >= 0 && connect(fd, (struct sockaddr *)&address.name, address.length) == 0)
+            return sf_client_new(fd, 0, given, client, error);
+        int reason = errno;
+        bool absent = reason == ENOENT || reason == ECONNREFUSED, busy = reason == EAGAIN;
+        sf_error_set_errno(error, "cannot connect to slotfeedd at %s", path);
+        sf_close(&fd);
+        if (!busy && (!absent || sf_now_ns() >= deadline))
+            return error->result = absent ? SF_DISCONNECTED
+                                   : reason == EACCES ? SF_DENIED
+                                                      : SF_SYSTEM;
+        if (sf_sleep_on(-1, 0, sf_deadline(RETRY_MS), &options, error) != SF_PENDING)
+            return error->result;
+    }
+}
+
+void sf_client_abort(sf_client *client)
+{
+    sf_hang_up(&client->socket, client->owner);
+}
+
+void sf_disconnect(sf_client *client)
+{
+    if (!client)
+        return;
+    end_connection(client->socket, client->owner, client->daemon);
+    free(client->incoming.at);
+    free(client);
+}

@@ -1,0 +1,129 @@
+/* The public calls that are one request each. */
+#include <limits.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "client/client.h"
+
+/* Waits as long as it takes. `id` may be NULL; see sf_ask_until for `echo`. */
+static sf_result ask_for_id(sf_client *client, const Sfp__Request *request, uint64_t *echo,
+                            uint64_t *id, sf_error *error)
+{
+    sf_answer answer = SF_NO_ANSWER;
+    sf_result result = sf_ask_until(client, request, echo, SF_NEVER, &answer, error);
+    if (result == SF_OK && id)
+        *id = answer.reply->id;
+    sf_answer_free(&answer);
+    return result;
+}
+
+static sf_result ask_for_json(sf_client *client, const Sfp__Request *request, char **json,
+                              sf_error *error)
+{
+    sf_answer answer = SF_NO_ANSWER;
+    sf_result result = sf_ask(client, request, &answer, error);
+    if (result == SF_OK) {
+        *json = answer.reply->json; /* from malloc, as all that protobuf-c unpacks */
+        answer.reply->json = NULL;
+    }
+    sf_answer_free(&answer);
+    return result;
+}
+
+sf_result sf_status(sf_client *client, char **json, sf_error *error)
+{
+    Sfp__Request request = SF_REQUEST(STATUS, .status = true);
+    return ask_for_json(client, &request, json, error);
+}
+
+sf_result sf_reload(sf_client *client, sf_error *error)
+{
+    Sfp__Request request = SF_REQUEST(RELOAD, .reload = 0);
+    return ask_for_id(client, &request, &request.reload, NULL, error);
+}
+
+sf_result sf_load(sf_client *client, const sf_load_options *given, uint64_t *pass, sf_error *error)
+{
+    sf_load_options options = {0};
+    SF_ADOPT(&options, given);
+    char directory[PATH_MAX];
+    if (!options.dataset)
+        return sf_fail(error, SF_INVALID, "a load needs a dataset");
+    Sfp__Load load = SFP__LOAD__INIT;
+    if (options.file_count && !(load.directory = getcwd(directory, sizeof directory)))
+        return sf_fail_errno(error, "cannot find the working directory");
+    load.dataset = (char *)options.dataset;
+    load.files = (char **)options.files;
+    load.n_files = options.file_count;
+    load.has_unlisted = load.unlisted = options.unlisted;
+    load.has_tolerant = load.tolerant = options.tolerant;
+    Sfp__Request request = SF_REQUEST(LOAD, .load = &load);
+    return ask_for_id(client, &request, NULL, pass, error);
+}
+
+sf_result sf_find_for_job(sf_client *client, Sfp__Find *find, uint64_t *pass, sf_error *error)
+{
+    Sfp__Request request = SF_REQUEST(FIND, .find = find);
+    return ask_for_id(client, &request, NULL, pass, error);
+}
+
+sf_result sf_pass_find(sf_client *client, const char *dataset, uint64_t *pass, sf_error *error)
+{
+    Sfp__Find find = SFP__FIND__INIT;
+    find.dataset = (char *)dataset;
+    return sf_find_for_job(client, &find, pass, error);
+}
+
+sf_result sf_pass_wait(sf_client *client, uint64_t pass, int64_t timeout_ms, sf_progress *progress,
+                       sf_error *error)
+{
+    Sfp__Request request = SF_REQUEST(WAIT, .wait = pass);
+    sf_answer answer = SF_NO_ANSWER;
+    sf_result result = sf_ask_until(client, &request, NULL, sf_deadline(timeout_ms), &answer, error);
+    const Sfp__Progress *told = answer.reply ? answer.reply->progress : NULL;
+    if (progress && told)
+        *progress = (sf_progress){told->records, told->bytes, told->total_bytes, told->files,
+                                  told->total_files};
+    sf_answer_free(&answer);
+    return result;
+}
+
+sf_result sf_pass_describe(sf_client *client, uint64_t pass, char **json, sf_error *error)
+{
+    Sfp__Request request = SF_REQUEST(DESCRIBE, .describe = pass);
+    return ask_for_json(client, &request, json, error);
+}
+
+sf_result sf_pass_cancel(sf_client *client, uint64_t pass, sf_error *error)
+{
+    Sfp__Request request = SF_REQUEST(CANCEL, .cancel = pass);
+    return ask_for_id(client, &request, NULL, NULL, error);
+}
+
+sf_result sf_pass_drop(sf_client *client, uint64_t pass, sf_error *error)
+{
+    Sfp__Request request = SF_REQUEST(DROP, .drop = pass);
+    return ask_for_id(client, &request, NULL, NULL, error);
+}
+
+static sf_result release(sf_client *client, const char *dataset, uint64_t pass, bool wait,
+                         sf_error *error)
+{
+    Sfp__Release what = SFP__RELEASE__INIT;
+    what.dataset = (char *)dataset;
+    what.has_pass = what.has_up_to = what.has_wait = true;
+    what.pass = pass;
+    what.wait = wait;
+    Sfp__Request request = SF_REQUEST(RELEASE, .release = &what);
+    return ask_for_id(client, &request, &what.up_to, NULL, error);
+}
+
+sf_result sf_pass_release(sf_client *client, uint64_t pass, bool wait, sf_error *error)
+{
+    return release(client, NULL, pass, wait, error);
+}
+
+sf_result sf_release(sf_client *client, const char *dataset, bool wait, sf_error *error)
+{
+    return release(client, dataset, 0, wait, error);
+}

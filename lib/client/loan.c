@@ -1,0 +1,204 @@
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "client/reader.h"
+
+static sf_loan *loan_of(const sf_batch *batch)
+{
+    return SF_OWNER(batch, sf_loan, batch);
+}
+
+static sf_result copy_batch(const sf_batch *batch, const sf_device *device, sf_memory memory,
+                            sf_loan **out, sf_error *error)
+{
+    size_t table_bytes = batch->column_count * sizeof(sf_column);
+    sf_loan *loan = malloc(sizeof *loan + table_bytes);
+    if (!loan)
+        return sf_fail_memory(error);
+    *loan = (sf_loan){*batch, 1, .entry = -1};
+    sf_result result = sf_buffer_allocate(&loan->copy, memory, device, batch->data_bytes, error);
+    if (result == SF_OK && batch->memory == SF_CUDA)
+        result =
+            sf_device_copy_now(device, loan->copy.address, batch->data, batch->data_bytes, error);
+    else if (result == SF_OK)
+        memcpy(loan->copy.address, batch->data, batch->data_bytes);
+    if (result != SF_OK) {
+        sf_buffer_free(&loan->copy);
+        free(loan);
+        return result;
+    }
+    loan->batch.columns = memcpy(loan->columns, batch->columns, table_bytes);
+    loan->batch.data = loan->copy.address;
+    loan->batch.memory = memory;
+    *out = loan;
+    return SF_OK;
+}
+
+sf_result sf_loan_take(sf_reader *reader, uint32_t index, bool copy, const sf_batch **out,
+                       sf_error *error)
+{
+    const sf_entry *entry = sf_ring_entry(&reader->ring, index);
+    sf_batch batch = {
+        .size = entry->size,
+        .real = entry->real,
+        .epoch = entry->epoch,
+        .position = entry->position,
+        .columns = entry->columns,
+        .column_count = reader->ring.columns,
+        .memory = reader->memory,
+        .device = reader->device ? reader->device->ordinal : 0,
+        .data = reader->entries[index].buffer.address,
+        .data_bytes = entry->data_bytes,
+    };
+    sf_loan *loan;
+    if (copy) {
+        SF_TRY(copy_batch(&batch, reader->device, reader->memory, &loan, error));
+    } else if ((loan = malloc(sizeof *loan))) {
+        *loan = (sf_loan){batch, 1, .entry = (int)index};
+        reader->entries[index].lent = true;
+        reader->lent++;
+    } else {
+        return sf_fail_memory(error);
+    }
+    if (!copy || reader->device) {
+        loan->reader = reader;
+        reader->references++;
+    }
+    *out = &loan->batch;
+    return SF_OK;
+}
+
+/* ---- The end of a loan ---- */
+
+static void wait_for_fences(sf_loan *loan)
+{
+    while (loan->streams.count)
+        sf_fence_wait_and_free(loan->reader->device, loan->streams.at[--loan->streams.count]);
+}
+
+/* Under the lock, with no fence left. The caller drops the loan's reference to the reader. */
+static void end_loan(sf_reader *reader, sf_loan *loan)
+{
+    if (loan->entry >= 0) {
+        reader->entries[loan->entry].lent = false;
+        if (reader->closed)
+            sf_buffer_free(&reader->entries[loan->entry].buffer);
+        else
+            sf_reader_give_back(reader, (uint32_t)loan->entry);
+    }
+    sf_buffer_free(&loan->copy);
+    free(loan->streams.at);
+    free(loan);
+}
+
+void sf_loans_reap(sf_reader *reader)
+{
+    for (sf_loan **link = &reader->fenced, *loan; (loan = *link);) {
+        size_t passed = 0;
+        while (passed < loan->streams.count &&
+               sf_fence_passed(reader->device, loan->streams.at[passed]))
+            passed++;
+        if (passed < loan->streams.count) {
+            link = &loan->next;
+            continue;
+        }
+        *link = loan->next;
+        wait_for_fences(loan);
+        end_loan(reader, loan);
+        reader->references--; /* not the last: the caller has the reader open */
+    }
+}
+
+void sf_loans_wait_for_oldest(sf_reader *reader)
+{
+    sf_loan *loan = reader->fenced;
+    reader->fenced = loan->next;
+    pthread_mutex_unlock(&reader->lock);
+    wait_for_fences(loan);
+    pthread_mutex_lock(&reader->lock);
+    end_loan(reader, loan);
+    reader->references--;
+}
+
+/* If a stream takes no fence, waiting for it now is just as safe. */
+static void place_fences(sf_loan *loan)
+{
+    const sf_device *device = loan->reader->device;
+    size_t streams = loan->streams.count;
+    loan->streams.count = 0;
+    for (size_t i = 0; i < streams; i++) {
+        void *stream = loan->streams.at[i], *fence;
+        if (sf_fence_place(device, stream, &fence, NULL) == SF_OK)
+            loan->streams.at[loan->streams.count++] = fence;
+        else
+            SF_CU(device, NULL, cuStreamSynchronize, stream);
+    }
+}
+
+/* ---- Public ---- */
+
+void sf_batch_retain(const sf_batch *batch)
+{
+    atomic_fetch_add(&loan_of(batch)->references, 1);
+}
+
+void sf_batch_release(const sf_batch *batch)
+{
+    if (!batch || atomic_fetch_sub(&loan_of(batch)->references, 1) > 1)
+        return;
+    sf_loan *loan = loan_of(batch);
+    sf_reader *reader = loan->reader;
+    if (!reader) {
+        sf_buffer_free(&loan->copy);
+        free(loan);
+        return;
+    }
+    if (getpid() != reader->owner)
+        return;
+    place_fences(loan);
+    pthread_mutex_lock(&reader->lock);
+    reader->lent -= loan->entry >= 0;
+    if (loan->streams.count && !reader->closed) {
+        sf_loan **link = &reader->fenced;
+        while (*link)
+            link = &(*link)->next;
+        *link = loan;
+        pthread_mutex_unlock(&reader->lock);
+        return;
+    }
+    wait_for_fences(loan);
+    end_loan(reader, loan);
+    sf_reader_unreference(reader);
+}
+
+sf_result sf_batch_use_on(const sf_batch *batch, void *stream, sf_error *error)
+{
+    if (batch->memory == SF_HOST)
+        return SF_OK;
+    sf_loan *loan = loan_of(batch);
+    SF_TRY(sf_refuse_forked(loan->reader->owner, error));
+    pthread_mutex_lock(&loan->reader->lock);
+    bool noted = false;
+    for (size_t i = 0; i < loan->streams.count; i++)
+        noted |= loan->streams.at[i] == stream;
+    noted = noted || sf_vec_push(&loan->streams, stream);
+    pthread_mutex_unlock(&loan->reader->lock);
+    return noted ? SF_OK : sf_fail_memory(error);
+}
+
+sf_result sf_batch_to_host(const sf_batch *batch, const sf_batch **copy, sf_error *error)
+{
+    const sf_reader *reader = loan_of(batch)->reader;
+    sf_loan *loan;
+    SF_TRY(copy_batch(batch, reader ? reader->device : NULL, SF_HOST, &loan, error));
+    *copy = &loan->batch;
+    return SF_OK;
+}
+
+const sf_column *sf_batch_find(const sf_batch *batch, const char *name)
+{
+    for (uint32_t i = 0; i < batch->column_count; i++)
+        if (strcmp(batch->columns[i].name, name) == 0)
+            return &batch->columns[i];
+    return NULL;
+}

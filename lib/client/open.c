@@ -1,0 +1,144 @@
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/socket.h"
+#include "client/reader.h"
+
+/* "name" or "name:N" */
+static bool names_device(const char *text, const char *name, int *ordinal)
+{
+    size_t length = strlen(name);
+    if (strncmp(text, name, length) != 0)
+        return false;
+    const char *number = text + length + (text[length] == ':');
+    size_t digits = strspn(number, "0123456789");
+    *ordinal = (int)strtol(number, NULL, 10);
+    return number[digits] == '\0' && digits <= 4 && (digits > 0) == (text[length] == ':');
+}
+
+static sf_result open_device(sf_reader *reader, const char *text, sf_error *error)
+{
+    int ordinal;
+    if (!text || strcmp(text, "cpu") == 0)
+        return SF_OK;
+    if (names_device(text, "cuda", &ordinal))
+        reader->memory = SF_CUDA;
+    else if (names_device(text, "pinned", &ordinal))
+        reader->memory = SF_PINNED;
+    else
+        return sf_fail(error, SF_INVALID, "device is cpu, cuda[:N] or pinned[:N], not '%s'", text);
+    return sf_device_open(NULL, ordinal, &reader->device, error);
+}
+
+static sf_result ask_for_channel(sf_client *client, sf_reader *reader,
+                                 const sf_reader_options *options, sf_error *error)
+{
+    Sfp__Open open = SFP__OPEN__INIT;
+    open.pass = options->pass;
+    open.batch_size = options->batch_size;
+    open.rank = options->rank;
+    open.world = options->world;
+    open.shuffle = options->shuffle;
+    open.seed = options->seed;
+    open.start = options->start;
+    open.stop = options->stop;
+    open.epoch = options->epoch;
+    open.position = options->position;
+    open.index = options->index;
+    open.int32_ids = options->int32_ids;
+    open.entries = options->entries ? options->entries : SF_DEFAULT_ENTRIES;
+    open.tail = (char *)options->tail;
+    open.slots = (char **)options->slots;
+    open.n_slots = options->slot_count;
+    open.packer = (char *)options->packer;
+    if ((open.has_device = reader->memory == SF_CUDA))
+        open.device = (ProtobufCBinaryData){sizeof(sf_uuid), reader->device->uuid.bytes};
+
+    Sfp__Request request = SF_REQUEST(OPEN, .open = &open);
+    sf_answer answer = SF_NO_ANSWER;
+    sf_result result = sf_ask(client, &request, &answer, error);
+    if (result == SF_OK) {
+        const Sfp__Opened *opened = answer.reply->opened;
+        reader->info = (sf_reader_info){options->pass, opened->fingerprint, opened->records,
+                                        opened->steps, .batch_size = opened->batch_size};
+        reader->channel = answer.fd;
+        answer.fd = -1;
+    }
+    sf_answer_free(&answer);
+    return result;
+}
+
+static sf_result attach_ring(sf_reader *reader, sf_error *error)
+{
+    sf_note note;
+    int fd = -1;
+    SF_TRY(sf_sleep_on(reader->channel, POLLIN, SF_NEVER, &reader->options, error));
+    sf_result result = sf_note_receive(reader->channel, &note, &fd, error);
+    if (result == SF_OK && (note.kind != SF_NOTE_RING || note.ring.entries > SF_MAX_ENTRIES))
+        result = sf_fail(error, SF_PROTOCOL, "slotfeedd sent no ring");
+    if (result == SF_OK)
+        result = sf_ring_attach(&reader->ring, (uint32_t)note.ring.entries,
+                                (uint32_t)note.ring.columns, fd, error);
+    sf_close(&fd);
+    return result;
+}
+
+static sf_result open_pass(sf_client *client, sf_reader *reader, const sf_reader_options *options,
+                           sf_error *error)
+{
+    SF_TRY(sf_pass_wait(client, options->pass, SF_FOREVER, NULL, error));
+    SF_TRY(ask_for_channel(client, reader, options, error));
+    return attach_ring(reader, error);
+}
+
+/* The hold keeps the pass from the moment that the name is resolved until the reader has it. */
+static sf_result open_dataset(sf_client *client, sf_reader *reader, sf_reader_options *options,
+                              sf_error *error)
+{
+    Sfp__Find find = SFP__FIND__INIT;
+    find.dataset = (char *)options->dataset;
+    find.job = (char *)options->job;
+    find.has_rank = find.has_world = true;
+    find.rank = options->rank;
+    find.world = options->world;
+    SF_TRY(sf_find_for_job(client, &find, &options->pass, error));
+    sf_result result = open_pass(client, reader, options, error);
+    sf_error ignored;
+    sf_pass_drop(client, options->pass, &ignored);
+    return result;
+}
+
+sf_result sf_reader_open(sf_client *client, const sf_reader_options *given, sf_reader **out,
+                         sf_error *error)
+{
+    sf_reader_options options = {0};
+    SF_ADOPT(&options, given);
+    options.world += options.world == 0;
+    if (!options.dataset == !options.pass)
+        return sf_fail(error, SF_INVALID, "give one of a dataset and a pass");
+    sf_reader *reader = malloc(sizeof *reader);
+    if (!reader)
+        return sf_fail_memory(error);
+    *reader = (sf_reader){
+        .owner = getpid(),
+        .channel = -1,
+        .options = client->options,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .wanted = 1,
+        .untouched = true,
+        .epoch = options.epoch,
+        .position = options.position,
+        .references = 1,
+    };
+    sf_result result = open_device(reader, options.device, error);
+    if (result == SF_OK)
+        result = options.dataset ? open_dataset(client, reader, &options, error)
+                                 : open_pass(client, reader, &options, error);
+    if (result == SF_OK)
+        *out = reader;
+    else
+        sf_reader_close(reader);
+    return result;
+}

@@ -1,0 +1,230 @@
+#include "client/reader.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/socket.h"
+
+/* Entries that are never lent, so that a trainer who keeps every batch still gets the next. */
+enum { RESERVED_ENTRIES = 2 };
+
+/* ---- Under the lock ---- */
+
+void sf_reader_announce(sf_reader *reader)
+{
+    if (reader->unannounced && !reader->at_end) {
+        sf_note_wake(reader->channel);
+        reader->info.wakeups++;
+    }
+    reader->unannounced = 0;
+}
+
+/* The daemon is woken once half of the entries in circulation are back. */
+void sf_reader_give_back(sf_reader *reader, uint32_t entry)
+{
+    sf_ring_give_back(&reader->ring, entry, reader->entries[entry].ticket);
+    if (++reader->unannounced * 2 >= reader->ring.entries - reader->lent)
+        sf_reader_announce(reader);
+}
+
+/* The entry with the wanted ticket, or -1. What was packed before a seek goes straight back. */
+static int find_wanted(sf_reader *reader)
+{
+    int found = -1;
+    for (uint32_t i = 0; i < reader->ring.entries; i++) {
+        uint64_t ticket = sf_ring_ticket(&reader->ring, i);
+        if (ticket == reader->wanted) {
+            found = (int)i;
+        } else if (ticket < reader->wanted && ticket != reader->entries[i].ticket) {
+            reader->entries[i].ticket = ticket;
+            sf_reader_give_back(reader, i);
+        }
+    }
+    return found;
+}
+
+static sf_result replace_buffer(sf_reader *reader, const sf_note *note, int fd, sf_error *error)
+{
+    uint64_t entry = note->buffer.entry;
+    if (entry >= reader->ring.entries || reader->entries[entry].lent)
+        return sf_fail(error, SF_PROTOCOL, "slotfeedd replaced a buffer that it does not hold");
+    sf_buffer_free(&reader->entries[entry].buffer);
+    SF_TRY(sf_buffer_import(&reader->entries[entry].buffer, reader->memory, reader->device, fd,
+                            note->buffer.bytes, error));
+    reader->entries[entry].buffer_number++;
+    return SF_OK;
+}
+
+static void read_notes(sf_reader *reader)
+{
+    while (reader->failure.result == SF_OK) {
+        sf_note note;
+        int fd = -1;
+        sf_result result = sf_note_receive(reader->channel, &note, &fd, &reader->failure);
+        if (result == SF_PENDING)
+            return;
+        if (result == SF_OK && note.kind == SF_NOTE_BUFFER)
+            replace_buffer(reader, &note, fd, &reader->failure);
+        sf_close(&fd);
+    }
+}
+
+static sf_result take(sf_reader *reader, uint32_t index, const sf_batch **batch, sf_error *error)
+{
+    const sf_entry *entry = sf_ring_entry(&reader->ring, index);
+    bool lend = !entry->ends_epoch && reader->lent + RESERVED_ENTRIES < reader->ring.entries;
+    if (!entry->ends_epoch) {
+        /* A new buffer's note is sent before its batch is published. */
+        if (entry->buffer_number != reader->entries[index].buffer_number)
+            read_notes(reader);
+        if (entry->buffer_number != reader->entries[index].buffer_number) {
+            *error = reader->failure;
+            return error->result ? error->result : sf_fail(error, SF_PROTOCOL, "a buffer is lost");
+        }
+        SF_TRY(sf_loan_take(reader, index, !lend, batch, error));
+        reader->info.copies += !lend;
+    }
+    reader->entries[index].ticket = reader->wanted++;
+    reader->at_end = entry->ends_epoch;
+    reader->untouched = false;
+    if (!lend)
+        sf_reader_give_back(reader, index);
+    return reader->at_end ? SF_END : SF_OK;
+}
+
+static bool has_entry_to_pack(const sf_reader *reader)
+{
+    for (uint32_t i = 0; i < reader->ring.entries; i++)
+        if (!reader->entries[i].lent)
+            return true;
+    return false;
+}
+
+static sf_result next_locked(sf_reader *reader, int64_t timeout_ms, const sf_batch **batch,
+                             sf_error *error)
+{
+    for (uint64_t deadline = 0;;) {
+        if (reader->closed)
+            return sf_fail(error, SF_DISCONNECTED, "the reader is closed");
+        if (reader->at_end)
+            return SF_END;
+        sf_loans_reap(reader);
+        int entry = find_wanted(reader);
+        if (entry < 0) {
+            read_notes(reader);
+            sf_ring_announce_wait(&reader->ring);
+            entry = find_wanted(reader);
+        }
+        if (entry >= 0)
+            return take(reader, (uint32_t)entry, batch, error);
+        if (reader->failure.result != SF_OK) {
+            *error = reader->failure;
+            return error->result;
+        }
+        if (!has_entry_to_pack(reader) && reader->fenced) {
+            sf_loans_wait_for_oldest(reader);
+            continue;
+        }
+        sf_reader_announce(reader);
+        deadline = deadline ? deadline : sf_deadline(timeout_ms);
+        pthread_mutex_unlock(&reader->lock);
+        sf_result result = sf_sleep_on(reader->channel, POLLIN, deadline, &reader->options, error);
+        pthread_mutex_lock(&reader->lock);
+        SF_TRY(result);
+    }
+}
+
+static sf_result seek_locked(sf_reader *reader, uint64_t epoch, uint64_t position, sf_error *error)
+{
+    if (reader->untouched && epoch == reader->epoch && position == reader->position)
+        return SF_OK;
+    /* The daemon is at most a ring ahead of us, so no ticket from before can be this high. */
+    uint64_t ticket = reader->wanted + SF_MAX_ENTRIES + 1;
+    read_notes(reader);
+    sf_result result = SF_OK;
+    for (sf_note note = {SF_NOTE_SEEK, .seek = {epoch, position, ticket}};
+         (result = sf_note_send(reader->channel, note, -1, error)) == SF_PENDING;)
+        SF_TRY(sf_sleep_on(reader->channel, POLLOUT, SF_NEVER, &(sf_client_options){0}, error));
+    if (result != SF_OK && result != SF_DISCONNECTED) /* the next read says why it ended */
+        return result;
+    reader->wanted = ticket;
+    reader->epoch = epoch;
+    reader->position = position;
+    reader->untouched = true;
+    reader->at_end = false;
+    find_wanted(reader);
+    sf_reader_announce(reader);
+    return SF_OK;
+}
+
+void sf_reader_unreference(sf_reader *reader)
+{
+    bool last = --reader->references == 0;
+    pthread_mutex_unlock(&reader->lock);
+    if (!last)
+        return;
+    sf_buffer_free(&reader->ring.memory);
+    sf_device_close(reader->device);
+    free(reader);
+}
+
+/* ---- Public ---- */
+
+const sf_reader_info *sf_reader_get_info(const sf_reader *reader)
+{
+    return &reader->info;
+}
+
+sf_result sf_reader_next(sf_reader *reader, int64_t timeout_ms, const sf_batch **batch,
+                         sf_error *error)
+{
+    SF_TRY(sf_refuse_forked(reader->owner, error));
+    pthread_mutex_lock(&reader->lock);
+    sf_result result = next_locked(reader, timeout_ms, batch, error);
+    pthread_mutex_unlock(&reader->lock);
+    return result == SF_END ? sf_fail(error, SF_END, "the epoch is over") : result;
+}
+
+sf_result sf_reader_seek(sf_reader *reader, uint64_t epoch, uint64_t position, sf_error *error)
+{
+    SF_TRY(sf_refuse_forked(reader->owner, error));
+    if (position > reader->info.records)
+        return sf_fail(error, SF_INVALID,
+                       "position %" PRIu64 " is past the epoch's %" PRIu64 " records", position,
+                       reader->info.records);
+    pthread_mutex_lock(&reader->lock);
+    sf_result result = seek_locked(reader, epoch, position, error);
+    pthread_mutex_unlock(&reader->lock);
+    return result;
+}
+
+void sf_reader_abort(sf_reader *reader)
+{
+    sf_hang_up(&reader->channel, reader->owner);
+    if (getpid() != reader->owner)
+        return;
+    pthread_mutex_lock(&reader->lock);
+    reader->closed = true;
+    while (reader->fenced)
+        sf_loans_wait_for_oldest(reader);
+    for (uint32_t i = 0; i < reader->ring.entries; i++)
+        if (!reader->entries[i].lent)
+            sf_buffer_free(&reader->entries[i].buffer);
+    pthread_mutex_unlock(&reader->lock);
+}
+
+/* A forked child keeps the memory: the lock may belong to a thread that it does not have. */
+void sf_reader_close(sf_reader *reader)
+{
+    if (!reader)
+        return;
+    sf_reader_abort(reader);
+    if (getpid() != reader->owner)
+        return;
+    pthread_mutex_lock(&reader->lock);
+    sf_close(&reader->channel);
+    sf_reader_unreference(reader);
+}

@@ -1,0 +1,23 @@
+/* A MultiSlot line: for each slot in order, a count and that many values.
+ *
+ * sf_multislot_parse defines the grammar and words every error. The fast parser takes the lines
+ * that it can prove good and declines the rest, so it can make nothing legal or illegal. */
+#pragma once
+
+#include "pool/builder.h"
+
+/* Not empty, with no white space at either end, and inside a chunk. */
+typedef struct {
+    const char *start, *end;
+} sf_line;
+
+sf_result sf_multislot_parse(const sf_schema *schema, sf_line line, const sf_draft *draft,
+                             uint32_t totals[SF_KINDS], sf_error *why);
+
+typedef struct sf_multislot_fast sf_multislot_fast;
+
+bool sf_multislot_fast_available(void);
+sf_multislot_fast *sf_multislot_fast_new(const sf_schema *schema);
+void sf_multislot_fast_free(sf_multislot_fast *fast);
+bool sf_multislot_fast_parse(sf_multislot_fast *fast, sf_line line, const sf_draft *draft,
+                             uint32_t totals[SF_KINDS]);

@@ -1,0 +1,93 @@
+#include "format/number.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SAFE_DIGITS = 19,  /* cannot overflow 64 bits */
+    EXACT_POWERS = 22, /* 10^22 is the last power of ten that a double holds */
+};
+
+/* Appends digits to `*value`, which may wrap. Stops at the white space after a token at latest. */
+static inline const char *take_digits(const char *at, uint64_t *value)
+{
+    uint64_t sum = *value;
+    for (unsigned digit; (digit = (unsigned char)*at - (unsigned)'0') <= 9; at++)
+        sum = sum * 10 + digit;
+    *value = sum;
+    return at;
+}
+
+static inline const char *take_sign(const char *at, bool *negative)
+{
+    *negative = *at == '-';
+    return at + (*at == '-' || *at == '+');
+}
+
+sf_number sf_parse_id(const char *start, const char *end, uint64_t *id)
+{
+    static const char most[] = "18446744073709551615";
+    bool negative;
+    uint64_t value = 0;
+    const char *digits = take_sign(start, &negative);
+    if (digits == end || take_digits(digits, &value) != end)
+        return SF_NUMBER_MALFORMED;
+    while (end - digits > SAFE_DIGITS && *digits == '0')
+        digits++;
+    size_t count = (size_t)(end - digits);
+    if (count > sizeof most - 1 || (count == sizeof most - 1 && memcmp(digits, most, count) > 0) ||
+        (negative && value > 1ULL << 63))
+        return SF_NUMBER_OUT_OF_RANGE;
+    *id = negative ? -value : value;
+    return SF_NUMBER_OK;
+}
+
+/* False for anything but a plain decimal whose rounding is beyond doubt. */
+static bool parse_plain_float(const char *at, const char *end, float *value)
+{
+    static const double powers[EXACT_POWERS + 1] = {
+        1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
+        1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22,
+    };
+    bool negative;
+    uint64_t mantissa = 0;
+    const char *whole = take_sign(at, &negative);
+    at = take_digits(whole, &mantissa);
+    int64_t digits = at - whole, exponent = 0;
+    if (*at == '.') {
+        const char *fraction = at + 1;
+        at = take_digits(fraction, &mantissa);
+        digits += at - fraction;
+        exponent = fraction - at;
+    }
+    if ((*at | 0x20) == 'e') {
+        bool down;
+        uint64_t written = 0;
+        const char *first = take_sign(at + 1, &down);
+        at = take_digits(first, &written);
+        if (at == first || at - first > 3)
+            return false;
+        exponent += down ? -(int64_t)written : (int64_t)written;
+    }
+    if (at != end || digits == 0 || digits > SAFE_DIGITS || llabs(exponent) > EXACT_POWERS)
+        return false;
+
+    double near = exponent < 0 ? (double)mantissa / powers[-exponent]
+                               : (double)mantissa * powers[exponent];
+    uint64_t bits;
+    memcpy(&bits, &near, sizeof bits);
+    *value = (float)(negative ? -near : near);
+    return llabs((int64_t)(bits & SF_DROPPED_BITS) - SF_HALFWAY) > SF_HALFWAY_MARGIN && near < 1e38;
+}
+
+sf_number sf_parse_float(const char *start, const char *end, float *value)
+{
+    if (parse_plain_float(start, end, value))
+        return SF_NUMBER_OK;
+    char *stop;
+    *value = strtof(start, &stop); /* the daemon never leaves the C locale */
+    if (stop != end)
+        return SF_NUMBER_MALFORMED;
+    return isfinite(*value) ? SF_NUMBER_OK : SF_NUMBER_OUT_OF_RANGE;
+}

@@ -1,0 +1,27 @@
+/* Tokens to numbers, one at a time. A token is [start, end), and white space follows it. */
+#pragma once
+
+#include "base/core.h"
+
+typedef enum {
+    SF_NUMBER_OK,
+    SF_NUMBER_MALFORMED,
+    SF_NUMBER_OUT_OF_RANGE, /* an id past 64 bits; a float, still stored, that is not finite */
+} sf_number;
+
+static inline bool sf_is_space(char c)
+{
+    return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
+/* A decimal from -2^63 to 2^64 - 1; a negative one wraps. */
+sf_number sf_parse_id(const char *start, const char *end, uint64_t *id);
+
+/* The bits that strtof gives. */
+sf_number sf_parse_float(const char *start, const char *end, float *value);
+
+/* A double within a few units in the last place of a decimal rounds to the same float as the
+ * decimal does, unless it lies this close to halfway between two floats. */
+#define SF_DROPPED_BITS 0x1FFFFFFF
+#define SF_HALFWAY 0x10000000
+#define SF_HALFWAY_MARGIN 16

@@ -1,0 +1,24 @@
+/* AVX2 kernels for any text format: find a line's separators 64 bytes at a time, then convert its
+ * tokens four at a time. They judge nothing: a token that they cannot prove right goes to the
+ * one-at-a-time parsers. All read up to SF_TEXT_MARGIN bytes on either side of the line. */
+#pragma once
+
+#include "base/core.h"
+
+#define SF_VECTOR_SLACK 32 /* items that a kernel may touch past the end of an array */
+
+/* The places of the separators on either side. */
+typedef struct {
+    uint32_t before, after;
+} sf_token;
+
+/* Call nothing else here unless this is true. Only x86-64 has any of it. */
+bool sf_vector_available(void);
+
+/* Stores the place of each white-space byte in text[1..length], and returns their count, or 0 if
+ * two are adjacent. */
+size_t sf_vector_split(const char *text, size_t length, uint32_t *places);
+
+/* False if a token is malformed or out of range. */
+bool sf_vector_ids(const char *text, sf_token *tokens, size_t count, uint64_t *ids);
+bool sf_vector_floats(const char *text, sf_token *tokens, size_t count, float *floats);

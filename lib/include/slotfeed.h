@@ -1,0 +1,301 @@
+/* libslotfeed: mini-batches from a slotfeedd, without a copy.
+ *
+ *     sf_error error;
+ *     sf_client *client;
+ *     sf_reader *reader;
+ *     const sf_batch *batch;
+ *
+ *     sf_connect("slotfeed.sock", NULL, &client, &error);
+ *     sf_reader_options options = {sizeof options, .dataset = "ctr", .shuffle = true};
+ *     sf_reader_open(client, &options, &reader, &error);
+ *     while (sf_reader_next(reader, SF_FOREVER, &batch, &error) == SF_OK) {
+ *         const int64_t *ids = sf_values(batch, sf_batch_find(batch, "C1"));
+ *         ...
+ *         sf_batch_release(batch);
+ *     }
+ *     sf_reader_close(reader);
+ *     sf_disconnect(client);
+ *
+ * Errors.   A call that can fail returns an sf_result and, unless that is SF_OK, fills `error`.
+ * Options.  An options struct starts with its own size, so that it can grow; zero is the default
+ *           of every other field.
+ * Threads.  Threads may share a client. One thread at a time reads a reader. Any thread may
+ *           release a batch.
+ * Forks.    In a forked child, closing and releasing free only the child's copies, and every
+ *           other call fails. Close inherited handles there: while they are open, the daemon
+ *           cannot see the parent die.
+ */
+#ifndef SLOTFEED_H
+#define SLOTFEED_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define SF_API __attribute__((visibility("default")))
+#define SF_VERSION "0.1.0"
+#define SF_FOREVER (-1) /* as a timeout */
+
+/* ---- Errors ---------------------------------------------------------------------------------- */
+
+typedef enum {
+    SF_OK = 0,
+    SF_END = 1,          /* the epoch is over */
+    SF_PENDING = 2,      /* not yet: a timeout ran out */
+    SF_INTERRUPTED = 3,  /* the `interrupted` hook ended a wait */
+    SF_INVALID = 4,      /* a wrong argument or config */
+    SF_NOT_FOUND = 5,    /* no such dataset, pass or slot */
+    SF_DATA = 6,         /* a file, a command or a line is bad */
+    SF_LIMIT = 7,        /* a stated limit was passed */
+    SF_SYSTEM = 8,       /* a system call or an allocation failed */
+    SF_DISCONNECTED = 9, /* the daemon is not there, or the handle was closed */
+    SF_DEVICE = 10,      /* no GPU, or a CUDA call failed */
+    SF_DENIED = 11,
+    SF_CANCELLED = 12,
+    SF_PROTOCOL = 13,
+} sf_result;
+
+typedef struct {
+    sf_result result;
+    char message[2044]; /* one line of valid UTF-8 */
+} sf_error;
+
+/* ---- Connections ----------------------------------------------------------------------------- */
+
+typedef struct sf_client sf_client;
+
+typedef struct {
+    size_t struct_size;
+    int64_t wait_ms; /* how long sf_connect waits for the socket to appear, or SF_FOREVER */
+    /* Asked after a signal, and once a second, while this client or one of its readers waits.
+     * True ends the wait. */
+    bool (*interrupted)(void *context);
+    void *context;
+} sf_client_options;
+
+/* A `socket` that starts with '@' is an abstract address. `options` may be NULL. */
+SF_API sf_result sf_connect(const char *socket, const sf_client_options *options,
+                            sf_client **client, sf_error *error);
+
+typedef struct {
+    size_t struct_size;
+    const char *program;     /* default: slotfeedd on the PATH */
+    const char *config_path; /* either this, */
+    const char *config_json; /* or this, with paths relative to the working directory */
+    const char *socket;      /* where it listens for others; default: nowhere */
+    bool no_load;            /* load nothing until asked */
+} sf_start_options;
+
+/* Starts a private daemon, which ignores the terminal's signals and ends with this client. */
+SF_API sf_result sf_start(const sf_start_options *start, const sf_client_options *options,
+                          sf_client **client, sf_error *error);
+
+/* Ends the connection and any wait on it in another thread. The client must still be freed. */
+SF_API void sf_client_abort(sf_client *client);
+
+/* Frees the client and drops its holds on passes. Readers of a shared daemon go on. */
+SF_API void sf_disconnect(sf_client *client);
+
+/* The daemon's state as JSON text, which the caller frees. */
+SF_API sf_result sf_status(sf_client *client, char **json, sf_error *error);
+
+/* Has the daemon read its config again, and waits until that has taken effect or been refused. */
+SF_API sf_result sf_reload(sf_client *client, sf_error *error);
+
+/* ---- Passes ----------------------------------------------------------------------------------
+ * A pass is one complete load of a dataset. It stays in memory while it is its dataset's newest,
+ * a reader reads it, or a client holds it. sf_load and sf_pass_find each give one hold. */
+
+typedef struct {
+    size_t struct_size;
+    const char *dataset;
+    const char *const *files; /* paths, globs or folders; default: the dataset's own */
+    size_t file_count;
+    bool unlisted; /* only its id reaches the pass, and dropping the hold cancels the load */
+    bool tolerant; /* skip and count any number of bad lines; implies unlisted */
+} sf_load_options;
+
+typedef struct {
+    uint64_t records;
+    uint64_t bytes, total_bytes; /* of the files as stored */
+    uint64_t files, total_files;
+} sf_progress;
+
+/* Starts a load and returns at once. */
+SF_API sf_result sf_load(sf_client *client, const sf_load_options *options, uint64_t *pass,
+                         sf_error *error);
+
+/* The dataset's newest finished pass or, if it has none, the one that is loading. */
+SF_API sf_result sf_pass_find(sf_client *client, const char *dataset, uint64_t *pass,
+                              sf_error *error);
+
+/* SF_OK once loaded, SF_PENDING at the timeout, or the load's error. `progress` may be NULL. */
+SF_API sf_result sf_pass_wait(sf_client *client, uint64_t pass, int64_t timeout_ms,
+                              sf_progress *progress, sf_error *error);
+
+/* Slots, per-file counts and bad lines as JSON text, which the caller frees. */
+SF_API sf_result sf_pass_describe(sf_client *client, uint64_t pass, char **json, sf_error *error);
+
+/* Stops the load; does nothing to one that has finished. */
+SF_API sf_result sf_pass_cancel(sf_client *client, uint64_t pass, sf_error *error);
+
+/* Drops one of this client's holds. */
+SF_API sf_result sf_pass_drop(sf_client *client, uint64_t pass, sf_error *error);
+
+/* Takes the pass from its dataset and from all who hold it, so that it goes with its last reader.
+ * With `wait`, returns once its memory, and all recycled memory, is back with the system. */
+SF_API sf_result sf_pass_release(sf_client *client, uint64_t pass, bool wait, sf_error *error);
+
+/* The same for every pass of a dataset. */
+SF_API sf_result sf_release(sf_client *client, const char *dataset, bool wait, sf_error *error);
+
+/* ---- Batches --------------------------------------------------------------------------------- */
+
+typedef enum {
+    SF_INT64 = 0, /* ids keep all 64 bits, so those from 2^63 read as negative */
+    SF_INT32 = 1,
+    SF_FLOAT32 = 2,
+    SF_BYTE = 3, /* text */
+} sf_type;
+
+typedef enum {
+    SF_HOST = 0,
+    SF_PINNED = 1, /* host memory that a GPU can copy from asynchronously */
+    SF_CUDA = 2,
+} sf_memory;
+
+#define SF_MAX_NAME 128 /* bytes, with the final NUL */
+#define SF_MAX_RANK 8
+#define SF_ABSENT UINT64_MAX
+
+/* Two more columns span the sparse slots: the values of all of them, slot after slot, and their
+ * lengths in the same order. SF_ALL_IDS is a KeyedJaggedTensor as it stands. */
+#define SF_ALL_IDS "@ids"
+#define SF_ALL_FLOATS "@floats"
+
+/* Every batch of a reader has the same columns in the same order. Each `_at` is a distance in
+ * bytes from the batch's `data`, or SF_ABSENT. */
+typedef struct {
+    char name[SF_MAX_NAME];
+    uint32_t type; /* an sf_type */
+    uint32_t rank;
+    int32_t part_of; /* the index of the column that spans this one, or -1 */
+    uint32_t parts;  /* how many columns this one spans */
+    int64_t shape[SF_MAX_RANK];
+    uint64_t values_at;
+    uint64_t offsets_at; /* int64 x (size + 1), from 0; absent in dense and spanning columns */
+    uint64_t lengths_at; /* int32 x size, or x (size * parts); absent in dense columns */
+} sf_column;
+
+/* A loan. The borrower may write into `data`. It outlives its reader and the daemon. */
+typedef struct {
+    uint32_t size;     /* records */
+    uint32_t real;     /* the first `real` of them are not padding */
+    uint64_t epoch;    /* with `position`, where sf_reader_seek resumes after this batch */
+    uint64_t position; /* records handed to all ranks so far */
+    const sf_column *columns;
+    uint32_t column_count;
+    sf_memory memory;
+    int32_t device; /* this process's CUDA ordinal, unless memory is SF_HOST */
+    void *data;
+    uint64_t data_bytes;
+} sf_batch;
+
+/* NULL if there is no such column. */
+SF_API const sf_column *sf_batch_find(const sf_batch *batch, const char *name);
+
+static inline void *sf_values(const sf_batch *batch, const sf_column *column)
+{
+    return (char *)batch->data + column->values_at;
+}
+
+static inline int64_t *sf_offsets(const sf_batch *batch, const sf_column *column)
+{
+    return column->offsets_at == SF_ABSENT ? NULL
+                                           : (int64_t *)((char *)batch->data + column->offsets_at);
+}
+
+static inline int32_t *sf_lengths(const sf_batch *batch, const sf_column *column)
+{
+    return column->lengths_at == SF_ABSENT ? NULL
+                                           : (int32_t *)((char *)batch->data + column->lengths_at);
+}
+
+/* Says that work on a CUDA stream reads the batch. Its memory is reused only after the stream has
+ * finished all that it was given before the release. Does nothing to an SF_HOST batch. */
+SF_API sf_result sf_batch_use_on(const sf_batch *batch, void *stream, sf_error *error);
+
+/* A copy in this process's own host memory, to be released like any batch. */
+SF_API sf_result sf_batch_to_host(const sf_batch *batch, const sf_batch **copy, sf_error *error);
+
+/* The loan ends at the last release: one for sf_reader_next and one for each retain. */
+SF_API void sf_batch_retain(const sf_batch *batch);
+SF_API void sf_batch_release(const sf_batch *batch);
+
+/* ---- Readers --------------------------------------------------------------------------------- */
+
+typedef struct sf_reader sf_reader;
+
+typedef struct {
+    size_t struct_size;
+    const char *dataset; /* its newest pass, */
+    uint64_t pass;       /* or this one */
+    const char *job;     /* with `dataset`: the ranks of a job get the same pass */
+
+    uint32_t batch_size; /* per rank; default: the dataset's */
+    uint32_t rank, world;
+    bool shuffle;
+    uint64_t seed;
+    const char *tail;     /* "spread" (default), "drop" or "pad" */
+    uint64_t start, stop; /* the records to read, chosen before shuffling; stop 0 is the end */
+    uint64_t epoch, position;
+
+    const char *const *slots; /* default: all that are used */
+    size_t slot_count;
+    bool index;     /* adds the column "index": each record's place in file order */
+    bool int32_ids; /* sparse ids as int32; refused unless all of them fit */
+
+    const char *device; /* "cpu" (default), "cuda[:N]" or "pinned[:N]" */
+    const char *packer; /* for "cuda": "auto" (default), "resident", "staged" or "copy" */
+    uint32_t entries;   /* batches in the ring, 4 to 64; default 8 */
+} sf_reader_options;
+
+typedef struct {
+    uint64_t pass;
+    uint64_t fingerprint; /* of the pass's records and their order */
+    uint64_t records;     /* in an epoch, over all ranks */
+    uint64_t steps;       /* batches in a whole epoch */
+    uint32_t batch_size;
+    uint64_t wakeups; /* how often this reader has had to wake the daemon */
+    uint64_t copies;  /* batches copied because too many were on loan */
+} sf_reader_info;
+
+/* Waits for the load, and fails with its error. The reader keeps its pass for life. */
+SF_API sf_result sf_reader_open(sf_client *client, const sf_reader_options *options,
+                                sf_reader **reader, sf_error *error);
+
+/* Valid until the reader is closed. */
+SF_API const sf_reader_info *sf_reader_get_info(const sf_reader *reader);
+
+/* SF_OK with a batch, SF_END after the epoch's last, or SF_PENDING at the timeout. Any number of
+ * batches may be held: when the ring runs short, they are copies. */
+SF_API sf_result sf_reader_next(sf_reader *reader, int64_t timeout_ms, const sf_batch **batch,
+                                sf_error *error);
+
+/* Goes on from `position` of `epoch`, whatever the world and batch size that reached it. */
+SF_API sf_result sf_reader_seek(sf_reader *reader, uint64_t epoch, uint64_t position,
+                                sf_error *error);
+
+/* Ends the reader and any wait on it in another thread. It must still be closed. */
+SF_API void sf_reader_abort(sf_reader *reader);
+
+SF_API void sf_reader_close(sf_reader *reader);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

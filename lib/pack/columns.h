@@ -1,0 +1,45 @@
+/* A reader's columns are a list of producers. Rings and clients know none of them. */
+#pragma once
+
+#include "pack/job.h"
+
+#define SF_MAX_BATCH_BYTES (2 * SF_GIB) /* so that a batch's ids can be counted in an int32 */
+
+/* Immutable, and called from many threads at once. `columns` are its own, in the job's table. */
+typedef struct sf_producer sf_producer;
+struct sf_producer {
+    /* Sets their shapes for this selection, and their places with sf_job_take. */
+    sf_result (*bound)(const sf_producer *producer, sf_job *job, sf_column *columns,
+                       sf_error *error);
+    /* Writes them into host memory, which it must not read: a client can write there too. */
+    sf_result (*fill)(const sf_producer *producer, sf_job *job, const sf_column *columns,
+                      char *data, sf_error *error);
+    void (*free)(sf_producer *producer);
+    uint32_t first_column;
+};
+
+/* All zeros is an empty one. */
+typedef struct {
+    SF_VEC(sf_producer *) producers;
+    SF_VEC(sf_column) table; /* names, types and ranks */
+} sf_columns;
+
+/* Takes over the producer, even when it fails. The columns declared next are that producer's. */
+sf_result sf_columns_add(sf_columns *columns, sf_producer *producer, sf_error *error);
+
+/* A column of rank 1 with no places, for the caller to amend before it declares the next. NULL if
+ * memory ran out. */
+sf_column *sf_columns_declare(sf_columns *columns, const char *name, sf_type type);
+
+/* Gives the job its table and size. Later producers lie first in the entry, so that a device
+ * packer, which runs the first as kernels, can copy all the rest in one piece. */
+sf_result sf_columns_bound(const sf_columns *columns, sf_job *job, sf_error *error);
+
+/* Runs the producers from `first` on. */
+sf_result sf_columns_fill(const sf_columns *columns, size_t first, sf_job *job, char *data,
+                          sf_error *error);
+
+void sf_columns_free(sf_columns *columns);
+
+/* The column "index": each record's place in file order. */
+sf_result sf_columns_add_index(sf_columns *columns, sf_error *error);

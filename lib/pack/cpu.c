@@ -1,0 +1,22 @@
+#include <stdlib.h>
+
+#include "pack/packer.h"
+
+static sf_result pack(sf_packer *packer, void **lane, const sf_columns *columns, sf_job *job,
+                      uint32_t count, sf_task *done, sf_error *error)
+{
+    return sf_columns_fill(columns, 0, job, job->data, error);
+}
+
+static void free_packer(sf_packer *packer)
+{
+    free(packer);
+}
+
+sf_packer *sf_cpu_packer(void)
+{
+    sf_packer *packer = malloc(sizeof *packer);
+    if (packer)
+        *packer = (sf_packer){.pack = pack, .free = free_packer, .name = "cpu", .group = 1};
+    return packer;
+}

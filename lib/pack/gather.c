@@ -1,0 +1,51 @@
+#include "pack/gather.h"
+
+#include <string.h>
+
+enum { AHEAD = 16 };
+
+static size_t record_bytes(const sf_block *layout, const char *record)
+{
+    return layout->varying ? sf_record_convert(layout, record, layout, NULL) : layout->stride;
+}
+
+sf_result sf_gather_bytes(sf_job *job, size_t *bytes, sf_error *error)
+{
+    const sf_block *layout = job->selection.blocks->layout;
+    uint32_t count = job->selection.count;
+    SF_TRY(sf_job_locate(job, error));
+    *bytes = sf_layout_bytes(layout) + (count + 1) * sizeof(uint32_t) + SF_CACHE_LINE;
+    for (uint32_t row = 0; row < count; row++)
+        *bytes += record_bytes(layout, job->records.at[row]);
+    *bytes += SF_BLOCK_SLACK;
+    if (*bytes > UINT32_MAX)
+        return sf_fail(error, SF_LIMIT, "a batch's records take %zu bytes: lower batch_size",
+                       *bytes);
+    return SF_OK;
+}
+
+void sf_gather(const sf_job *job, sf_block *block)
+{
+    const sf_block *layout = job->selection.blocks->layout;
+    uint32_t count = job->selection.count;
+    memcpy(block, layout, sf_layout_bytes(layout));
+    block->records = count;
+    block->digest = 0;
+    sf_layout_settle(block);
+
+    uint32_t *offsets = sf_block_offsets(block), at = 0;
+    char *out = (char *)block + block->records_at;
+    for (uint32_t row = 0; row < count; row++) {
+        size_t bytes = record_bytes(layout, job->records.at[row]);
+        const char *ahead = job->records.at[sf_min(row + AHEAD, count - 1)];
+        for (size_t line = 0; line < bytes + SF_CACHE_LINE; line += SF_CACHE_LINE)
+            __builtin_prefetch(ahead + line);
+        if (layout->varying)
+            offsets[row] = at;
+        memcpy(out + at, job->records.at[row], bytes);
+        at += (uint32_t)bytes;
+    }
+    if (layout->varying)
+        offsets[count] = at;
+    block->bytes = block->records_at + at + SF_BLOCK_SLACK;
+}

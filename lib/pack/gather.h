@@ -1,0 +1,10 @@
+/* A selection's records, copied whole and in order into a block of their own. */
+#pragma once
+
+#include "pack/job.h"
+
+/* Locates the records, and says how large the block will be. */
+sf_result sf_gather_bytes(sf_job *job, size_t *bytes, sf_error *error);
+
+/* `block` has room for that many bytes. Its digest is not computed. */
+void sf_gather(const sf_job *job, sf_block *block);

@@ -1,0 +1,29 @@
+/* One batch on its way from a selection to an entry. A job is reused, so once its arrays have
+ * grown nothing is allocated. All zeros is an empty one. */
+#pragma once
+
+#include "plan/cursor.h"
+
+typedef struct {
+    sf_selection selection;
+    sf_bytes cursor_room;
+    SF_VEC(sf_column) table; /* the daemon's own copy */
+    uint64_t bytes;          /* of all columns */
+    char *data;              /* where they go: on the host or the device */
+
+    SF_VEC(const char *) records; /* empty until located */
+    sf_bytes converted;
+    sf_bytes scratch; /* a producer's, within one call */
+} sf_job;
+
+/* Fills `records` unless that is done. They all have the layout of the selection's blocks, since
+ * the few that do not are converted, and SF_BLOCK_SLACK bytes after each may be read. */
+sf_result sf_job_locate(sf_job *job, sf_error *error);
+
+/* Empties `scratch` and returns `bytes` of it, zeroed, or NULL. */
+void *sf_job_scratch(sf_job *job, size_t bytes);
+
+/* Takes `bytes` more of the entry, aligned to a cache line, and returns where. */
+uint64_t sf_job_take(sf_job *job, uint64_t bytes);
+
+void sf_job_free(sf_job *job);

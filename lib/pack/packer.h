@@ -1,0 +1,29 @@
+/* A packer fills entries: on the CPU, or on a GPU's streams. Several lanes pack for one reader at
+ * once; one thread at a time uses a lane. */
+#pragma once
+
+#include "base/workers.h"
+#include "buffer/device.h"
+#include "pack/columns.h"
+
+#define SF_MAX_GROUP 4
+
+typedef struct sf_packer sf_packer;
+struct sf_packer {
+    /* Fills the `data` of jobs that have been bounded. `*lane` is the packer's own, and NULL at
+     * first. SF_PENDING means that the work is under way: `done` will be submitted, and `finish`
+     * then says how it went. After any other result nothing is under way. */
+    sf_result (*pack)(sf_packer *packer, void **lane, const sf_columns *columns, sf_job *jobs,
+                      uint32_t count, sf_task *done, sf_error *error);
+    sf_result (*finish)(sf_packer *packer, void *lane, sf_error *error);
+    void (*free_lane)(sf_packer *packer, void *lane);
+    void (*free)(sf_packer *packer);
+
+    const char *name;
+    const sf_device *device; /* where the entries are; NULL for the host */
+    uint32_t group;          /* the most jobs that one call takes */
+    uint32_t spare_lanes;    /* beyond one for each thread, to cover the time on a stream */
+};
+
+/* NULL if memory ran out. */
+sf_packer *sf_cpu_packer(void);

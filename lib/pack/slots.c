@@ -1,0 +1,226 @@
+#include "pack/slots.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "pack/transpose.h"
+
+#define NO_COLUMN UINT32_MAX
+
+typedef struct {
+    sf_producer producer;
+    SF_VEC(const sf_slot *) slots; /* by column; a spanning column for each kind may follow */
+    uint32_t spanning[SF_KINDS];
+    uint32_t move_count;
+} slots_producer;
+
+static const slots_producer *slots_of(const sf_producer *producer)
+{
+    return SF_OWNER(producer, const slots_producer, producer);
+}
+
+static uint32_t type_bytes(uint32_t type)
+{
+    return type == SF_INT64 ? 8 : type == SF_BYTE ? 1 : 4;
+}
+
+/* ---- Each batch ---- */
+
+static void place_dense(const slots_producer *self, sf_job *job, sf_column *columns)
+{
+    for (size_t i = 0; i < self->slots.count; i++) {
+        const sf_slot *slot = self->slots.at[i];
+        if (slot->dense) {
+            uint64_t values = (uint64_t)job->selection.count * slot->width;
+            columns[i].shape[0] = job->selection.count;
+            columns[i].values_at = sf_job_take(job, values * type_bytes(columns[i].type));
+        }
+    }
+}
+
+/* The sparse slots of one kind: all their values, then all lengths, then each one's offsets. */
+static void place_sparse(const slots_producer *self, sf_kind kind, const uint64_t *totals,
+                         sf_job *job, sf_column *columns)
+{
+    const int32_t *codes = sf_block_codes(job->selection.blocks->layout);
+    uint64_t rows = job->selection.count, values = 0, parts = 0, value_bytes = 0;
+    for (size_t i = 0; i < self->slots.count; i++) {
+        const sf_slot *slot = self->slots.at[i];
+        if (slot->dense || slot->kind != kind)
+            continue;
+        int32_t code = codes[slot->field];
+        uint64_t total = code < 0 ? totals[~code] : rows * (uint64_t)code;
+        value_bytes = type_bytes(columns[i].type);
+        columns[i].shape[0] = (int64_t)total;
+        columns[i].values_at = job->bytes + values * value_bytes;
+        values += total;
+        parts++;
+    }
+    uint64_t values_at = sf_job_take(job, values * value_bytes);
+    uint64_t lengths_at = sf_job_take(job, parts * rows * sizeof(int32_t));
+    if (self->spanning[kind] != NO_COLUMN) {
+        sf_column *all = &columns[self->spanning[kind]];
+        all->shape[0] = (int64_t)values;
+        all->values_at = values_at;
+        all->lengths_at = lengths_at;
+    }
+    for (size_t i = 0; i < self->slots.count; i++) {
+        if (self->slots.at[i]->dense || self->slots.at[i]->kind != kind)
+            continue;
+        columns[i].lengths_at = lengths_at;
+        columns[i].offsets_at = sf_job_take(job, (rows + 1) * sizeof(int64_t));
+        lengths_at += rows * sizeof(int32_t);
+    }
+}
+
+/* Where no length varies, this looks at no record: a resident pass costs the host nothing. */
+static sf_result bound(const sf_producer *producer, sf_job *job, sf_column *columns,
+                       sf_error *error)
+{
+    const sf_block *layout = job->selection.blocks->layout;
+    uint64_t *totals = sf_job_scratch(job, layout->varying * sizeof *totals);
+    if (!totals)
+        return sf_fail_memory(error);
+    if (layout->varying) {
+        SF_TRY(sf_job_locate(job, error));
+        sf_sum_lengths(layout, job->records.at, job->selection.count, totals);
+    }
+    place_dense(slots_of(producer), job, columns);
+    for (sf_kind kind = 0; kind < SF_KINDS; kind++)
+        place_sparse(slots_of(producer), kind, totals, job, columns);
+    return SF_OK;
+}
+
+uint32_t sf_slots_move_count(const sf_producer *slots)
+{
+    return slots_of(slots)->move_count;
+}
+
+void sf_slots_moves(const sf_producer *slots, const sf_job *job, sf_move *moves)
+{
+    const slots_producer *self = slots_of(slots);
+    const int32_t *codes = sf_block_codes(job->selection.blocks->layout);
+    for (uint32_t field = 0; field < self->move_count; field++)
+        moves[field] = (sf_move){codes[field], .offsets_at = SF_ABSENT, .lengths_at = SF_ABSENT};
+    for (size_t i = 0; i < self->slots.count; i++) {
+        const sf_column *column = &job->table.at[slots->first_column + i];
+        const sf_slot *slot = self->slots.at[i];
+        moves[slot->field] =
+            (sf_move){codes[slot->field], type_bytes(column->type), (uint32_t)column->shape[0] * slot->width,
+                      column->values_at, column->offsets_at, column->lengths_at};
+    }
+}
+
+uint64_t sf_slots_start(const sf_producer *slots, const sf_job *job)
+{
+    uint64_t start = job->bytes;
+    for (size_t i = 0; i < slots_of(slots)->slots.count; i++)
+        start = sf_min(start, job->table.at[slots->first_column + i].values_at);
+    return start;
+}
+
+static sf_result fill(const sf_producer *producer, sf_job *job, const sf_column *columns,
+                      char *data, sf_error *error)
+{
+    uint32_t count = sf_slots_move_count(producer);
+    SF_TRY(sf_job_locate(job, error));
+    sf_move *moves = sf_job_scratch(job, count * (sizeof *moves + sizeof(uint32_t)));
+    if (!moves)
+        return sf_fail_memory(error);
+    sf_slots_moves(producer, job, moves);
+    sf_transpose(&(sf_transposition){job->selection.blocks->layout, job->records.at,
+                                     job->selection.count, moves, count,
+                                     (uint32_t *)(moves + count), data});
+    return SF_OK;
+}
+
+/* ---- Once for a reader ---- */
+
+static void free_producer(sf_producer *producer)
+{
+    slots_producer *self = SF_OWNER(producer, slots_producer, producer);
+    free(self->slots.at);
+    free(self);
+}
+
+static sf_result choose_slots(slots_producer *self, const sf_schema *schema,
+                              const sf_slot_choice *choice, bool *taken, sf_error *error)
+{
+    size_t count = choice->name_count ? choice->name_count : schema->slots.count;
+    for (size_t i = 0; i < count; i++) {
+        const sf_slot *slot =
+            choice->name_count ? sf_schema_find(schema, choice->names[i]) : &schema->slots.at[i];
+        if (!slot)
+            return sf_fail(error, SF_NOT_FOUND, "there is no slot '%s'", choice->names[i]);
+        if (!slot->used && !choice->name_count)
+            continue;
+        if (!slot->used || taken[slot->field])
+            return sf_fail(error, SF_INVALID, "slot '%s' %s", slot->name,
+                           slot->used ? "is asked for twice" : "has \"used\": false");
+        if (!sf_vec_push(&self->slots, slot))
+            return sf_fail_memory(error);
+        taken[slot->field] = true;
+        self->move_count = (uint32_t)sf_max(self->move_count, slot->field + 1);
+    }
+    return SF_OK;
+}
+
+static sf_result declare_slot(sf_columns *columns, const sf_slot *slot, const sf_block *layout,
+                              bool int32_ids, sf_error *error)
+{
+    static const sf_type types[SF_KINDS] = {SF_INT64, SF_FLOAT32, SF_BYTE};
+    bool narrow = int32_ids && slot->kind == SF_IDS && !slot->dense;
+    if (narrow && sf_block_largest(layout)[slot->field] > INT32_MAX)
+        return sf_fail(error, SF_INVALID, "slot '%s' holds the id %" PRIu64 ", too large for int32",
+                       slot->name, sf_block_largest(layout)[slot->field]);
+    sf_column *column =
+        sf_columns_declare(columns, slot->name, narrow ? SF_INT32 : types[slot->kind]);
+    if (!column)
+        return sf_fail_memory(error);
+    for (uint32_t i = 0; i < slot->rank; i++)
+        column->shape[column->rank++] = slot->shape[i];
+    return SF_OK;
+}
+
+static sf_result declare_spanning(slots_producer *self, sf_columns *columns, sf_kind kind,
+                                  const char *name, sf_error *error)
+{
+    uint32_t first = self->producer.first_column, index = (uint32_t)columns->table.count;
+    uint32_t parts = 0, type = 0;
+    for (size_t i = 0; i < self->slots.count; i++) {
+        if (!self->slots.at[i]->dense && self->slots.at[i]->kind == kind) {
+            columns->table.at[first + i].part_of = (int32_t)index;
+            type = columns->table.at[first + i].type;
+            parts++;
+        }
+    }
+    if (parts == 0)
+        return SF_OK;
+    sf_column *all = sf_columns_declare(columns, name, type);
+    if (!all)
+        return sf_fail_memory(error);
+    all->parts = parts;
+    self->spanning[kind] = index - first;
+    return SF_OK;
+}
+
+sf_result sf_columns_add_slots(sf_columns *columns, const sf_schema *schema, const sf_block *layout,
+                               const sf_slot_choice *choice, sf_error *error)
+{
+    slots_producer *self = malloc(sizeof *self);
+    if (!self)
+        return sf_fail_memory(error);
+    *self = (slots_producer){{bound, fill, free_producer, 0},
+                             .spanning = {NO_COLUMN, NO_COLUMN, NO_COLUMN}};
+    SF_TRY(sf_columns_add(columns, &self->producer, error));
+
+    bool *taken = calloc(schema->field_count, sizeof *taken);
+    sf_result result =
+        taken ? choose_slots(self, schema, choice, taken, error) : sf_fail_memory(error);
+    free(taken);
+    SF_TRY(result);
+    for (size_t i = 0; i < self->slots.count; i++)
+        SF_TRY(declare_slot(columns, self->slots.at[i], layout, choice->int32_ids, error));
+    SF_TRY(declare_spanning(self, columns, SF_IDS, SF_ALL_IDS, error));
+    return declare_spanning(self, columns, SF_FLOATS, SF_ALL_FLOATS, error);
+}

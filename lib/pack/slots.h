@@ -1,0 +1,24 @@
+/* The producer of a column for each slot, and of the two that span the sparse ones. */
+#pragma once
+
+#include "pack/columns.h"
+#include "pack/move.h"
+
+typedef struct {
+    char *const *names; /* in the order wanted; none means all that are used */
+    size_t name_count;
+    bool int32_ids;
+} sf_slot_choice;
+
+/* `layout` is that of all blocks that the reader will see. */
+sf_result sf_columns_add_slots(sf_columns *columns, const sf_schema *schema, const sf_block *layout,
+                               const sf_slot_choice *choice, sf_error *error);
+
+/* How many fields, from the first, must be walked to reach all that are wanted. */
+uint32_t sf_slots_move_count(const sf_producer *slots);
+
+/* Writes that many moves for a job that has been bounded. */
+void sf_slots_moves(const sf_producer *slots, const sf_job *job, sf_move *moves);
+
+/* Where the producer's part of the entry starts. */
+uint64_t sf_slots_start(const sf_producer *slots, const sf_job *job);

@@ -1,0 +1,45 @@
+/* A cursor says which records come next. Packers see only its selections. */
+#pragma once
+
+#include "base/vec.h"
+#include "plan/order.h"
+#include "pool/blocks.h"
+
+#define SF_UNKNOWN_STEPS UINT64_MAX
+
+typedef struct {
+    const sf_blocks *blocks; /* they outlive the cursor */
+    uint32_t count;
+    uint32_t real; /* the first `real` are not padding */
+
+    /* The rows: a list or, if that is NULL, `count` positions of an order from `first`. */
+    const uint64_t *list;
+    sf_order order;
+    uint64_t first;
+
+    /* Optional: group g is rows groups[g] to groups[g + 1] - 1. */
+    const uint32_t *groups;
+    uint32_t group_count;
+} sf_selection;
+
+SF_PORTABLE uint64_t sf_selection_record(const sf_selection *selection, uint32_t row)
+{
+    return selection->list ? selection->list[row]
+                           : sf_order_record(&selection->order, selection->first + row);
+}
+
+typedef struct {
+    uint64_t epoch;
+    uint64_t position; /* records handed to all ranks */
+} sf_cursor_state;
+
+/* One thread at a time calls it, under a lock: `next` must be quick. */
+typedef struct sf_cursor sf_cursor;
+struct sf_cursor {
+    /* SF_END after the epoch's last. Lists go in `room`, which lasts until the batch is packed. */
+    sf_result (*next)(sf_cursor *cursor, sf_selection *selection, sf_bytes *room, sf_error *error);
+    sf_cursor_state (*save)(const sf_cursor *cursor);
+    sf_result (*restore)(sf_cursor *cursor, sf_cursor_state state, sf_error *error);
+    void (*free)(sf_cursor *cursor);
+    uint64_t steps; /* in a whole epoch, or SF_UNKNOWN_STEPS */
+};

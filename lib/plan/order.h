@@ -1,0 +1,47 @@
+/* An epoch's order: a function from position to record, which moves no data and needs no table.
+ * It is a stored format, since a checkpoint is a position in it.
+ *
+ * A position splits into a high digit below `high_count` and `low_bits` low bits. Each round adds
+ * a keyed hash of one part to the other, which is a bijection. That domain exceeds the size by
+ * less than its square root, so a result outside is rare; it is sent round again. */
+#pragma once
+
+#include "base/core.h"
+
+#define SF_ORDER_VERSION 1
+#define SF_ORDER_KEYS 6
+
+typedef struct {
+    uint64_t base, size; /* the records base to base + size - 1 */
+    uint32_t high_count; /* 0 for file order */
+    uint32_t low_bits;
+    uint64_t keys[SF_ORDER_KEYS];
+} sf_order;
+
+sf_order sf_order_make(uint64_t base, uint64_t size, bool shuffle, uint64_t seed, uint64_t epoch);
+
+/* 32 well-mixed bits. */
+SF_PORTABLE uint64_t sf_order_hash(uint64_t part, uint64_t round_key)
+{
+    uint64_t mixed = (part + round_key) * 0xBF58476D1CE4E5B9ULL;
+    return (mixed ^ mixed >> 32) * 0x94D049BB133111EBULL >> 32;
+}
+
+/* Positions past the end, which only padding uses, wrap around. */
+SF_PORTABLE uint64_t sf_order_record(const sf_order *order, uint64_t position)
+{
+    uint64_t at = SF_LIKELY(position < order->size) ? position : position % order->size;
+    if (order->high_count == 0)
+        return order->base + at;
+    uint64_t low_mask = (1ULL << order->low_bits) - 1;
+    do {
+        uint64_t high = at >> order->low_bits, low = at & low_mask;
+        for (int i = 0; i < SF_ORDER_KEYS; i += 2) {
+            high += sf_order_hash(low, order->keys[i]) * order->high_count >> 32;
+            high = sf_min(high, high - order->high_count); /* modulo, without a branch */
+            low = (low + sf_order_hash(high, order->keys[i + 1])) & low_mask;
+        }
+        at = high << order->low_bits | low;
+    } while (SF_UNLIKELY(at >= order->size));
+    return order->base + at;
+}

@@ -1,0 +1,114 @@
+#include "plan/plan.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+const char *const sf_tail_names[] = {"spread", "drop", "pad", NULL};
+
+typedef struct {
+    sf_cursor cursor;
+    sf_plan plan;
+    const sf_blocks *blocks;
+    sf_order order;
+    sf_cursor_state state;
+    uint64_t steps_left;
+} plan_cursor;
+
+static uint64_t full_step(const sf_plan *plan)
+{
+    return (uint64_t)plan->batch_size * plan->world;
+}
+
+/* A step is full as long as that leaves a record for each rank in each later step; after that,
+ * what is left is shared evenly. It depends only on what is left, so a resume takes the same
+ * steps as a run that never stopped. */
+static uint64_t spread_step(const sf_plan *plan, uint64_t left, uint64_t steps_left)
+{
+    uint64_t full = full_step(plan);
+    if (left >= full && (left - full) / plan->world >= steps_left - 1)
+        return full;
+    return sf_max(sf_min(plan->world, left), sf_ceil_div(left, steps_left));
+}
+
+static sf_result next(sf_cursor *cursor, sf_selection *selection, sf_bytes *room, sf_error *error)
+{
+    plan_cursor *self = SF_OWNER(cursor, plan_cursor, cursor);
+    const sf_plan *plan = &self->plan;
+    if (self->steps_left == 0)
+        return SF_END;
+    uint64_t left = self->order.size - self->state.position;
+    uint64_t step =
+        plan->tail == SF_SPREAD ? spread_step(plan, left, self->steps_left) : full_step(plan);
+    uint64_t share = step / plan->world, extra = step % plan->world;
+    uint64_t skipped = plan->rank * share + sf_min(plan->rank, extra);
+    uint64_t count = share + (plan->rank < extra);
+
+    *selection = (sf_selection){.blocks = self->blocks,
+                                .count = (uint32_t)count,
+                                .real = (uint32_t)sf_min(count, left - sf_min(skipped, left)),
+                                .order = self->order,
+                                .first = self->state.position + skipped};
+    self->state.position += sf_min(step, left);
+    self->steps_left--;
+    return SF_OK;
+}
+
+static sf_cursor_state save(const sf_cursor *cursor)
+{
+    return SF_OWNER(cursor, const plan_cursor, cursor)->state;
+}
+
+static sf_result restore(sf_cursor *cursor, sf_cursor_state state, sf_error *error)
+{
+    plan_cursor *self = SF_OWNER(cursor, plan_cursor, cursor);
+    const sf_plan *plan = &self->plan;
+    uint64_t size = plan->stop - plan->start;
+    if (state.position > size)
+        return sf_fail(error, SF_INVALID,
+                       "position %" PRIu64 " is past the epoch's %" PRIu64 " records",
+                       state.position, size);
+    uint64_t left = size - state.position;
+    self->state = state;
+    self->order = sf_order_make(plan->start, size, plan->shuffle, plan->seed, state.epoch);
+    self->steps_left = plan->tail == SF_DROP
+                           ? left / full_step(plan)
+                           : sf_max(sf_ceil_div(left, full_step(plan)), plan->least_steps);
+    return SF_OK;
+}
+
+static void free_cursor(sf_cursor *cursor)
+{
+    free(SF_OWNER(cursor, plan_cursor, cursor));
+}
+
+static sf_result check(const sf_plan *plan, uint64_t records, sf_error *error)
+{
+    if (plan->batch_size < 1 || plan->batch_size > SF_MAX_BATCH_SIZE)
+        return sf_fail(error, SF_INVALID, "batch_size must be 1 to %d", SF_MAX_BATCH_SIZE);
+    if (plan->world < 1 || plan->world > SF_MAX_WORLD)
+        return sf_fail(error, SF_INVALID, "world must be 1 to %d", SF_MAX_WORLD);
+    if (plan->rank >= plan->world)
+        return sf_fail(error, SF_INVALID, "rank %" PRIu32 " is not below world %" PRIu32,
+                       plan->rank, plan->world);
+    if (plan->start >= plan->stop || plan->stop > records)
+        return sf_fail(error, SF_INVALID,
+                       "records %" PRIu64 " to %" PRIu64 " are not a part of the pass's %" PRIu64,
+                       plan->start, plan->stop, records);
+    if (plan->tail == SF_DROP && plan->least_steps)
+        return sf_fail(error, SF_INVALID, "tail \"drop\" cannot take extra steps");
+    return SF_OK;
+}
+
+sf_result sf_plan_cursor(const sf_plan *plan, const sf_blocks *blocks, sf_cursor **cursor,
+                         sf_error *error)
+{
+    SF_TRY(check(plan, blocks->records, error));
+    plan_cursor *self = malloc(sizeof *self);
+    if (!self)
+        return sf_fail_memory(error);
+    *self = (plan_cursor){{next, save, restore, free_cursor, 0}, *plan, .blocks = blocks};
+    restore(&self->cursor, (sf_cursor_state){0, 0}, error);
+    self->cursor.steps = self->steps_left;
+    *cursor = &self->cursor;
+    return SF_OK;
+}

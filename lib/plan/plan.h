@@ -1,0 +1,30 @@
+/* The cursor over a pass. Each step is the next batch_size x world positions of the epoch's
+ * order, cut into one run for each rank; every rank takes the same number of steps. */
+#pragma once
+
+#include "plan/cursor.h"
+
+#define SF_MAX_BATCH_SIZE (1 << 24)
+#define SF_MAX_WORLD (1 << 20)
+
+typedef enum {
+    SF_SPREAD, /* every record once; the last steps are evened out so that none is empty */
+    SF_DROP,   /* only full steps */
+    SF_PAD,    /* full steps, filled up from the start of the order */
+} sf_tail;
+
+/* By sf_tail, and NULL. */
+extern const char *const sf_tail_names[];
+
+typedef struct {
+    uint64_t start, stop; /* of the records */
+    bool shuffle;
+    uint64_t seed;
+    uint32_t batch_size, rank, world;
+    sf_tail tail;
+    uint64_t least_steps; /* from any restore, to keep up with a host that has more; not SF_DROP */
+} sf_plan;
+
+/* It starts at position 0 of epoch 0. */
+sf_result sf_plan_cursor(const sf_plan *plan, const sf_blocks *blocks, sf_cursor **cursor,
+                         sf_error *error);

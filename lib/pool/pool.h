@@ -1,0 +1,43 @@
+/* The daemon's memory: arenas for blocks, and the account of all that counts against the limit.
+ * Touching a fresh page costs about as much as parsing into it, so freed arenas are kept for the
+ * next load, up to the recycle limit. All functions of the pool are thread-safe. */
+#pragma once
+
+#include "base/error.h"
+
+typedef struct sf_pool sf_pool;
+typedef struct sf_arena sf_arena;
+
+typedef struct {
+    uint64_t limit, recycle_limit;
+    uint64_t passes, rings, recycled;
+} sf_pool_usage;
+
+sf_pool *sf_pool_new(uint64_t limit, uint64_t recycle_limit);
+void sf_pool_free(sf_pool *pool);
+sf_pool_usage sf_pool_get_usage(sf_pool *pool);
+
+/* Cheap; sf_pool_trim applies a lower recycle limit. */
+void sf_pool_set_limits(sf_pool *pool, uint64_t limit, uint64_t recycle_limit);
+
+/* Gives recycled arenas to the system until at most `keep` bytes, and the recycle limit, remain. */
+void sf_pool_trim(sf_pool *pool, uint64_t keep);
+
+/* Accounts for a ring's memory, which lies outside the arenas. */
+sf_result sf_pool_charge(sf_pool *pool, uint64_t bytes, sf_error *error);
+void sf_pool_refund(sf_pool *pool, uint64_t bytes);
+
+/* The arenas that one thread fills for one pass, with no lock between arenas. All is freed at
+ * once. Start one as {pool}. */
+typedef struct {
+    sf_pool *pool;
+    sf_arena *arenas; /* the newest first */
+    uint64_t bytes;   /* handed out */
+} sf_shard;
+
+/* Aligned to a cache line. */
+sf_result sf_shard_allocate(sf_shard *shard, size_t bytes, void **memory, sf_error *error);
+
+/* Gives back what the newest arena has not used. */
+void sf_shard_finish(sf_shard *shard);
+void sf_shard_free(sf_shard *shard);

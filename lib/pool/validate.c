@@ -1,0 +1,66 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "pool/block.h"
+
+static const char *header_fault(const sf_block *block, size_t bytes, const sf_schema *schema)
+{
+    if (bytes < sizeof *block || block->magic != SF_BLOCK_MAGIC)
+        return "it has no header";
+    if (block->version != SF_BLOCK_VERSION)
+        return "its version is unknown";
+    if (memcmp(block->fields, schema->fields, sizeof block->fields) != 0)
+        return "it has other slots";
+    if (block->bytes != bytes || bytes < sf_layout_bytes(block) + SF_BLOCK_SLACK)
+        return "its size is wrong";
+    if ((block->id_bytes != 4 && block->id_bytes != 8) ||
+        (block->length_bytes != 1 && block->length_bytes != 4))
+        return "a width is unknown";
+    for (size_t i = 0; i < schema->slots.count; i++) {
+        const sf_slot *slot = &schema->slots.at[i];
+        if (slot->used && slot->dense && sf_block_codes(block)[slot->field] != (int32_t)slot->width)
+            return "a dense slot has the wrong width";
+    }
+    return NULL;
+}
+
+static const char *records_fault(const sf_block *block)
+{
+    uint64_t room = block->bytes - SF_BLOCK_SLACK;
+    if (block->records_at > room || (block->varying && block->records >= room / sizeof(uint32_t)) ||
+        block->records_at < block->offsets_at)
+        return "its offsets are cut off";
+    room -= block->records_at;
+    if (!block->varying) {
+        bool fits = sf_record_convert(block, NULL, block, NULL) == block->stride &&
+                    (uint64_t)block->records * block->stride <= room;
+        return fits ? NULL : "its records are cut off";
+    }
+    const uint32_t *offsets = sf_block_offsets(block);
+    uint64_t at = 0;
+    for (uint32_t row = 0; row < block->records; row++) {
+        if (offsets[row] != at || at + block->values_at > room)
+            return "a record is out of place";
+        at += sf_record_convert(block, sf_block_record(block, row), block, NULL);
+    }
+    return offsets[block->records] == at && at <= room ? NULL : "its last record is cut off";
+}
+
+sf_result sf_block_validate(const void *memory, size_t bytes, const sf_schema *schema,
+                            sf_error *error)
+{
+    const sf_block *block = memory;
+    const char *fault = header_fault(block, bytes, schema);
+    if (!fault) {
+        size_t layout_bytes = sf_layout_bytes(block);
+        sf_block *settled = malloc(layout_bytes);
+        if (!settled)
+            return sf_fail_memory(error);
+        memcpy(settled, block, layout_bytes);
+        sf_layout_settle(settled);
+        fault = memcmp(settled, block, layout_bytes) != 0 ? "its header contradicts itself"
+                                                          : records_fault(block);
+        free(settled);
+    }
+    return fault ? sf_fail(error, SF_DATA, "a block is damaged: %s", fault) : SF_OK;
+}

@@ -1,0 +1,173 @@
+#include "native.h"
+
+static bool run_signal_handlers(void *context)
+{
+    PyGILState_STATE gil = PyGILState_Ensure();
+    bool raised = PyErr_Occurred() || PyErr_CheckSignals() < 0;
+    PyGILState_Release(gil);
+    return raised;
+}
+
+static void abort_client(void *client)
+{
+    sf_client_abort(client);
+}
+
+static void free_client(void *client)
+{
+    sf_disconnect(client);
+}
+
+/* With `start` NULL, it connects to `socket`. */
+static PyObject *new_client(PyObject *module, const sf_start_options *start, const char *socket,
+                            int64_t wait_ms)
+{
+    static const handle_kind kind = {"the connection is closed", abort_client, free_client};
+    sf_client_options options = {sizeof options, wait_ms, run_signal_handlers, NULL};
+    sf_client *client;
+    sf_error error;
+    PyThreadState *thread = PyEval_SaveThread();
+    sf_result result = start ? sf_start(start, &options, &client, &error)
+                             : sf_connect(socket, &options, &client, &error);
+    PyEval_RestoreThread(thread);
+    const native_types *types = PyModule_GetState(module);
+    return result == SF_OK ? handle_new(types->client, &kind, client) : raise_error(&error);
+}
+
+PyObject *native_connect(PyObject *module, PyObject *arguments)
+{
+    const char *socket;
+    long long wait_ms;
+    if (!PyArg_ParseTuple(arguments, "yL", &socket, &wait_ms))
+        return NULL;
+    return new_client(module, NULL, socket, wait_ms);
+}
+
+PyObject *native_start(PyObject *module, PyObject *arguments)
+{
+    sf_start_options start = {.struct_size = sizeof start};
+    const char *config;
+    int is_json;
+    if (!PyArg_ParseTuple(arguments, "yypy", &start.program, &config, &is_json, &start.socket))
+        return NULL;
+    *(is_json ? &start.config_json : &start.config_path) = config;
+    return new_client(module, &start, NULL, 0);
+}
+
+static PyObject *text_or_raise(sf_result result, char *json, const sf_error *error)
+{
+    PyObject *text = result == SF_OK ? PyUnicode_FromString(json) : raise_error(error);
+    free(json);
+    return text;
+}
+
+static PyObject *status(PyObject *self, PyObject *unused)
+{
+    char *json = NULL;
+    sf_result result;
+    sf_error error;
+    HANDLE_CALL(self, result, &error, sf_status(it, &json, &error));
+    return text_or_raise(result, json, &error);
+}
+
+static PyObject *reload(PyObject *self, PyObject *unused)
+{
+    sf_result result;
+    sf_error error;
+    HANDLE_CALL(self, result, &error, sf_reload(it, &error));
+    return none_or_raise(result, &error);
+}
+
+static PyObject *load(PyObject *self, PyObject *arguments)
+{
+    sf_load_options options = {.struct_size = sizeof options};
+    PyObject *tuple;
+    const char **files;
+    if (!PyArg_ParseTuple(arguments, "sO!", &options.dataset, &PyTuple_Type, &tuple) ||
+        !(options.files = files = strings_of(tuple, &options.file_count)))
+        return NULL;
+    uint64_t pass = 0;
+    sf_result result;
+    sf_error error;
+    HANDLE_CALL(self, result, &error, sf_load(it, &options, &pass, &error));
+    PyMem_Free(files);
+    return result == SF_OK ? PyLong_FromUnsignedLongLong(pass) : raise_error(&error);
+}
+
+static PyObject *wait_for_pass(PyObject *self, PyObject *arguments)
+{
+    unsigned long long pass;
+    long long timeout_ms;
+    if (!PyArg_ParseTuple(arguments, "KL", &pass, &timeout_ms))
+        return NULL;
+    sf_result result;
+    sf_error error;
+    HANDLE_CALL(self, result, &error, sf_pass_wait(it, pass, timeout_ms, NULL, &error));
+    return none_or_raise(result, &error);
+}
+
+static PyObject *describe(PyObject *self, PyObject *arguments)
+{
+    unsigned long long pass;
+    if (!PyArg_ParseTuple(arguments, "K", &pass))
+        return NULL;
+    char *json = NULL;
+    sf_result result;
+    sf_error error;
+    HANDLE_CALL(self, result, &error, sf_pass_describe(it, pass, &json, &error));
+    return text_or_raise(result, json, &error);
+}
+
+static PyObject *apply_to_pass(PyObject *self, PyObject *arguments,
+                               sf_result (*action)(sf_client *, uint64_t, sf_error *))
+{
+    unsigned long long pass;
+    if (!PyArg_ParseTuple(arguments, "K", &pass))
+        return NULL;
+    sf_result result;
+    sf_error error;
+    HANDLE_CALL(self, result, &error, action(it, pass, &error));
+    return none_or_raise(result, &error);
+}
+
+static PyObject *cancel(PyObject *self, PyObject *arguments)
+{
+    return apply_to_pass(self, arguments, sf_pass_cancel);
+}
+
+static PyObject *drop(PyObject *self, PyObject *arguments)
+{
+    return apply_to_pass(self, arguments, sf_pass_drop);
+}
+
+static PyObject *release(PyObject *self, PyObject *arguments)
+{
+    const char *dataset;
+    unsigned long long pass;
+    int wait;
+    if (!PyArg_ParseTuple(arguments, "zKp", &dataset, &pass, &wait))
+        return NULL;
+    sf_result result;
+    sf_error error;
+    HANDLE_CALL(self, result, &error,
+                dataset ? sf_release(it, dataset, wait, &error)
+                        : sf_pass_release(it, pass, wait, &error));
+    return none_or_raise(result, &error);
+}
+
+static PyMethodDef methods[] = {
+    {"status", status, METH_NOARGS, NULL},
+    {"reload", reload, METH_NOARGS, NULL},
+    {"load", load, METH_VARARGS, NULL},
+    {"wait", wait_for_pass, METH_VARARGS, NULL},
+    {"describe", describe, METH_VARARGS, NULL},
+    {"cancel", cancel, METH_VARARGS, NULL},
+    {"drop", drop, METH_VARARGS, NULL},
+    {"release", release, METH_VARARGS, NULL},
+    {"open", (PyCFunction)(void (*)(void))ring_open, METH_VARARGS | METH_KEYWORDS, NULL},
+    {"close", handle_close, METH_NOARGS, NULL},
+    {0},
+};
+
+static PyType_Slot slots[] = {{Py_tp_methods, methods}, {Py_tp_dealloc, handle_dealloc}, {0}};
+PyType_Spec client_spec = {"slotfeed._native.Client", sizeof(handle), 0, NATIVE_TYPE_FLAGS, slots};

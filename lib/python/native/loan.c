@@ -1,0 +1,158 @@
+/* An sf_batch. NumPy views keep this object alive, and DLPack tensors keep the batch itself. */
+#include "native.h"
+
+#include <dlpack/dlpack.h>
+#include <structmember.h>
+
+#define CAPSULE_NAME "dltensor"
+
+typedef struct {
+    PyObject_HEAD
+    const sf_batch *batch;
+    sf_batch facts; /* a copy, for the members */
+} loan;
+
+typedef struct {
+    DLManagedTensor managed;
+    int64_t shape[SF_MAX_RANK];
+} exported_tensor;
+
+static const sf_batch *batch_of(PyObject *self)
+{
+    return ((loan *)self)->batch;
+}
+
+PyObject *loan_new(PyObject *type, const sf_batch *batch)
+{
+    loan *self = (loan *)PyType_GenericAlloc((PyTypeObject *)type, 0);
+    if (!self) {
+        sf_batch_release(batch);
+        return NULL;
+    }
+    self->batch = batch;
+    self->facts = *batch;
+    return (PyObject *)self;
+}
+
+static void dealloc(PyObject *self)
+{
+    sf_batch_release(batch_of(self));
+    free_object(self);
+}
+
+/* (name, type, shape, values_at, offsets_at, lengths_at, part_of, parts); an absent place is -1. */
+static PyObject *column(PyObject *self, PyObject *number)
+{
+    size_t index = PyLong_AsSize_t(number);
+    if (index >= batch_of(self)->column_count)
+        return PyErr_Format(PyExc_IndexError, "the batch has no column %R", number);
+    const sf_column *c = &batch_of(self)->columns[index];
+    PyObject *shape = PyTuple_New(c->rank);
+    for (uint32_t i = 0; shape && i < c->rank; i++)
+        PyTuple_SetItem(shape, i, PyLong_FromLongLong(c->shape[i]));
+    return Py_BuildValue("sINllliI", c->name, c->type, shape, (int64_t)c->values_at,
+                         (int64_t)c->offsets_at, (int64_t)c->lengths_at, c->part_of, c->parts);
+}
+
+/* The buffer protocol joined the stable ABI only in 3.11; NumPy takes this as well. */
+static PyObject *array_interface(PyObject *self, void *closure)
+{
+    const sf_batch *batch = batch_of(self);
+    if (batch->memory == SF_CUDA)
+        return PyErr_Format(PyExc_TypeError, "the batch is on a GPU");
+    return Py_BuildValue("{s(k) ss s(NO) si}", "shape", batch->data_bytes, "typestr", "|u1", "data",
+                         PyLong_FromVoidPtr(batch->data), Py_False, "version", 3);
+}
+
+/* It may run on any thread, without the GIL. */
+static void delete_tensor(DLManagedTensor *tensor)
+{
+    sf_batch_release(tensor->manager_ctx);
+    free(tensor);
+}
+
+/* A consumer renames the capsule when it takes the tensor over. */
+static void delete_capsule(PyObject *capsule)
+{
+    if (PyCapsule_IsValid(capsule, CAPSULE_NAME))
+        delete_tensor(PyCapsule_GetPointer(capsule, CAPSULE_NAME));
+}
+
+/* The pointer itself is moved, since some consumers ignore byte_offset. */
+static PyObject *dlpack(PyObject *self, PyObject *arguments)
+{
+    static const DLDataType types[] = {[SF_INT64] = {kDLInt, 64, 1},
+                                       [SF_INT32] = {kDLInt, 32, 1},
+                                       [SF_FLOAT32] = {kDLFloat, 32, 1},
+                                       [SF_BYTE] = {kDLUInt, 8, 1}};
+    const sf_batch *batch = batch_of(self);
+    unsigned long long at;
+    unsigned type;
+    PyObject *shape;
+    if (!PyArg_ParseTuple(arguments, "KIO!", &at, &type, &PyTuple_Type, &shape))
+        return NULL;
+    int rank = (int)PyTuple_Size(shape);
+    if (type > SF_BYTE || rank > SF_MAX_RANK)
+        return PyErr_Format(PyExc_ValueError, "no column has that type or rank");
+    exported_tensor *tensor = malloc(sizeof *tensor);
+    if (!tensor)
+        return PyErr_NoMemory();
+    for (int i = 0; i < rank; i++)
+        tensor->shape[i] = PyLong_AsLongLong(PyTuple_GetItem(shape, i));
+    DLDevice device = batch->memory == SF_CUDA ? (DLDevice){kDLCUDA, batch->device}
+                                               : (DLDevice){kDLCPU, 0};
+    tensor->managed = (DLManagedTensor){
+        {(char *)batch->data + at, device, rank, types[type], tensor->shape, NULL, 0},
+        (void *)batch,
+        delete_tensor};
+    sf_batch_retain(batch);
+    PyObject *capsule = PyCapsule_New(tensor, CAPSULE_NAME, delete_capsule);
+    if (!capsule)
+        delete_tensor(&tensor->managed);
+    return capsule;
+}
+
+static PyObject *use_on(PyObject *self, PyObject *number)
+{
+    sf_error error;
+    void *stream = PyLong_AsVoidPtr(number);
+    if (PyErr_Occurred())
+        return NULL;
+    return none_or_raise(sf_batch_use_on(batch_of(self), stream, &error), &error);
+}
+
+static PyObject *to_host(PyObject *self, PyObject *unused)
+{
+    const sf_batch *copy;
+    sf_error error;
+    PyThreadState *thread = PyEval_SaveThread();
+    sf_result result = sf_batch_to_host(batch_of(self), &copy, &error);
+    PyEval_RestoreThread(thread);
+    return result == SF_OK ? loan_new((PyObject *)Py_TYPE(self), copy) : raise_error(&error);
+}
+
+static PyMethodDef methods[] = {
+    {"column", column, METH_O, NULL},
+    {"dlpack", dlpack, METH_VARARGS, NULL},
+    {"use_on", use_on, METH_O, NULL},
+    {"to_host", to_host, METH_NOARGS, NULL},
+    {0},
+};
+
+#define FACT(name, type)                                                                           \
+    {                                                                                              \
+#name, type, offsetof(loan, facts.name), READONLY, NULL                                    \
+    }
+static PyMemberDef members[] = {
+    FACT(size, T_UINT),  FACT(real, T_UINT),  FACT(position, T_ULONG),   FACT(column_count, T_UINT),
+    FACT(memory, T_INT), FACT(device, T_INT), FACT(data_bytes, T_ULONG), {0},
+};
+
+static PyGetSetDef properties[] = {{"__array_interface__", array_interface, NULL, NULL, NULL}, {0}};
+
+static PyType_Slot slots[] = {{Py_tp_methods, methods},
+                              {Py_tp_members, members},
+                              {Py_tp_getset, properties},
+                              {Py_tp_dealloc, dealloc},
+                              {0}};
+PyType_Spec loan_spec = {"slotfeed._native.Loan", sizeof(loan), 0, NATIVE_TYPE_FLAGS, slots};

@@ -1,0 +1,140 @@
+#include "native.h"
+
+PyObject *raise_error(const sf_error *error)
+{
+    if (PyErr_Occurred())
+        return NULL;
+    PyObject *errors = PyImport_ImportModule("slotfeed.errors");
+    PyObject *type = errors ? PyObject_CallMethod(errors, "class_of", "i", error->result) : NULL;
+    if (type)
+        PyErr_SetString(type, error->message);
+    Py_XDECREF(type);
+    Py_XDECREF(errors);
+    return NULL;
+}
+
+PyObject *none_or_raise(sf_result result, const sf_error *error)
+{
+    return result == SF_OK ? Py_NewRef(Py_None) : raise_error(error);
+}
+
+void free_object(PyObject *object)
+{
+    PyObject *type = (PyObject *)Py_TYPE(object);
+    PyObject_Free(object);
+    Py_DECREF(type);
+}
+
+const native_types *types_of(PyObject *instance)
+{
+    return PyType_GetModuleState(Py_TYPE(instance));
+}
+
+const char **strings_of(PyObject *tuple, size_t *count)
+{
+    *count = (size_t)PyTuple_Size(tuple);
+    const char **strings = PyMem_Malloc((*count + 1) * sizeof *strings);
+    if (!strings)
+        PyErr_NoMemory();
+    for (size_t i = 0; strings && i < *count; i++) {
+        if (!PyArg_Parse(PyTuple_GetItem(tuple, (Py_ssize_t)i), "y", &strings[i])) {
+            PyMem_Free(strings);
+            strings = NULL;
+        }
+    }
+    return strings;
+}
+
+/* ---- Handles ---- */
+
+PyObject *handle_new(PyObject *type, const handle_kind *kind, void *pointer)
+{
+    handle *self = (handle *)PyType_GenericAlloc((PyTypeObject *)type, 0);
+    if (!self) {
+        kind->free(pointer);
+        return NULL;
+    }
+    self->pointer = pointer;
+    self->kind = kind;
+    return (PyObject *)self;
+}
+
+void *handle_enter(PyObject *object, PyThreadState **thread, sf_error *error)
+{
+    handle *self = (handle *)object;
+    void *pointer = self->closed ? NULL : self->pointer;
+    if (!pointer) {
+        error->result = SF_DISCONNECTED;
+        snprintf(error->message, sizeof error->message, "%s", self->kind->closed_message);
+    }
+    self->users++;
+    *thread = PyEval_SaveThread();
+    return pointer;
+}
+
+void handle_leave(PyObject *object, PyThreadState *thread)
+{
+    handle *self = (handle *)object;
+    PyEval_RestoreThread(thread);
+    void *pointer = self->pointer;
+    if (--self->users || !self->closed || !pointer)
+        return;
+    self->pointer = NULL;
+    thread = PyEval_SaveThread(); /* a private daemon takes a moment to exit */
+    self->kind->free(pointer);
+    PyEval_RestoreThread(thread);
+}
+
+static void shut(PyObject *object)
+{
+    handle *self = (handle *)object;
+    if (self->closed)
+        return;
+    self->closed = true;
+    self->users++;
+    PyThreadState *thread = PyEval_SaveThread();
+    self->kind->abort(self->pointer);
+    handle_leave(object, thread);
+}
+
+PyObject *handle_close(PyObject *object, PyObject *unused)
+{
+    shut(object);
+    Py_RETURN_NONE;
+}
+
+void handle_dealloc(PyObject *object)
+{
+    shut(object);
+    free_object(object);
+}
+
+/* ---- The module ---- */
+
+static bool add_type(PyObject *module, PyType_Spec *spec, PyObject **type)
+{
+    *type = PyType_FromModuleAndSpec(module, spec, NULL);
+    return *type && PyModule_AddType(module, (PyTypeObject *)*type) == 0;
+}
+
+static PyMethodDef functions[] = {
+    {"connect", native_connect, METH_VARARGS, NULL},
+    {"start", native_start, METH_VARARGS, NULL},
+    {0},
+};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "slotfeed._native", NULL,
+                                 sizeof(native_types), .m_methods = functions};
+
+PyMODINIT_FUNC PyInit__native(void);
+PyMODINIT_FUNC PyInit__native(void)
+{
+    PyObject *module = PyModule_Create(&definition);
+    native_types *types = module ? PyModule_GetState(module) : NULL;
+    if (types && add_type(module, &client_spec, &types->client) &&
+        add_type(module, &ring_spec, &types->ring) && add_type(module, &loan_spec, &types->loan) &&
+        PyModule_AddStringConstant(module, "VERSION", SF_VERSION) == 0)
+        return module;
+    Py_XDECREF(module);
+    return NULL;
+}

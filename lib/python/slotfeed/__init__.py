@@ -1,0 +1,48 @@
+"""Mini-batches from a slotfeedd, without a copy.
+
+with slotfeed.connect("slotfeed.sock") as daemon:
+    for batch in daemon.reader("ctr", batch_size=4096, shuffle=True):
+        train(batch.torch())
+"""
+
+from ._native import VERSION as __version__
+from .batch import Batch, Column, DeviceArray, Jagged
+from .daemon import Daemon, connect, start
+from .errors import (
+    CancelledError,
+    DataError,
+    DeniedError,
+    DeviceError,
+    DisconnectedError,
+    Error,
+    InvalidError,
+    LimitError,
+    NotFoundError,
+    TimedOutError,
+)
+from .passes import Pass, Slot
+from .reader import Reader
+
+__all__ = [
+    "Batch",
+    "CancelledError",
+    "Column",
+    "Daemon",
+    "DataError",
+    "DeniedError",
+    "DeviceArray",
+    "DeviceError",
+    "DisconnectedError",
+    "Error",
+    "InvalidError",
+    "Jagged",
+    "LimitError",
+    "NotFoundError",
+    "Pass",
+    "Reader",
+    "Slot",
+    "TimedOutError",
+    "__version__",
+    "connect",
+    "start",
+]

@@ -1,0 +1,68 @@
+"""Checks and defaults for what callers pass."""
+
+import math
+import operator
+import os
+import sys
+from typing import Any
+
+from .errors import InvalidError
+
+UINT64_MAX = 2**64 - 1
+INT32_MAX = 2**31 - 1
+
+# How torchrun, Paddle, Open MPI, MPICH and Slurm tell a process that it is one of several.
+_WORLD_VARIABLES = (
+    "WORLD_SIZE",
+    "PADDLE_TRAINERS_NUM",
+    "OMPI_COMM_WORLD_SIZE",
+    "PMI_SIZE",
+    "SLURM_STEP_NUM_TASKS",
+)
+
+
+def whole(name: str, value: Any, least: int = 0, most: int = UINT64_MAX) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        number = least - 1
+    if not least <= number <= most:
+        raise InvalidError(f"{name} must be a whole number from {least} to {most}, not {value!r}")
+    return number
+
+
+def milliseconds(seconds: float | None) -> int:
+    """None and infinity never run out."""
+    if seconds is None or seconds > INT32_MAX:
+        return -1
+    return max(math.ceil(seconds * 1000), 0)
+
+
+def rank_and_world(rank: int | None, world: int | None) -> tuple[int, int]:
+    """Never guesses: ranks that each read everything would train on it several times over."""
+    distributed = sys.modules.get("torch.distributed")
+    if distributed and distributed.is_available() and distributed.is_initialized():
+        if world != 1:
+            rank = distributed.get_rank() if rank is None else rank
+        world = distributed.get_world_size() if world is None else world
+    if rank is None and world is None:
+        for name in _WORLD_VARIABLES:
+            size = os.environ.get(name, "")
+            if size.isdecimal() and int(size) > 1:
+                raise InvalidError(
+                    f"{name} is {size}, but torch.distributed is not initialised: "
+                    "pass rank and world (rank=0, world=1 reads every record)"
+                )
+        world = 1
+    if world is None or (rank is None and world != 1):
+        raise InvalidError("pass both rank and world")
+    return whole("rank", rank or 0, 0, INT32_MAX), whole("world", world, 1, INT32_MAX)
+
+
+def device_name(device: object) -> str:
+    """As in PyTorch, a GPU with no number is the current one."""
+    name = str(device)
+    torch = sys.modules.get("torch")
+    if name in ("cuda", "pinned") and torch and torch.cuda.is_initialized():
+        return f"{name}:{torch.cuda.current_device()}"
+    return name

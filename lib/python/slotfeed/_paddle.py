@@ -1,0 +1,26 @@
+"""A batch's arrays as Paddle's tensors."""
+
+from collections.abc import Callable
+from typing import Any
+
+import paddle
+
+from .batch import CUDA, DTYPES, Batch, Place
+
+
+def maker(batch: Batch) -> Callable[[Place], Any]:
+    """Paddle files DLPack deleters by address, so no address is imported twice at once."""
+    loan = batch._loan
+    if loan.memory == CUDA:
+        batch.record_stream(paddle.device.current_stream(f"gpu:{loan.device}").stream_base)
+    device = f"gpu:{loan.device}" if loan.memory == CUDA else "cpu"
+
+    def tensor(place: Place) -> Any:
+        if 0 in place.shape:  # It has the next column's address.
+            return paddle.empty(place.shape, DTYPES[place.type].name).to(device)
+        key = ("paddle", place.at)
+        if key not in batch._tensors:
+            batch._tensors[key] = paddle.utils.dlpack.from_dlpack(loan.dlpack(*place))
+        return batch._tensors[key]
+
+    return tensor

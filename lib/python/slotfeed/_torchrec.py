@@ -1,0 +1,79 @@
+"""A batch as TorchRec wants it."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torchrec.sparse.jagged_tensor import KeyedJaggedTensor
+from torchrec.streamable import Pipelineable
+
+from . import _torch
+from .batch import ALL_IDS, PINNED, Batch
+from .errors import InvalidError
+
+
+def keyed_jagged_tensor(batch: Batch, copy: bool) -> Any:
+    """With its host lists filled in, so that TorchRec never waits for a GPU to learn them."""
+    keys, numbers = batch._layout.sparse_ids, batch._layout.numbers
+    if not keys:
+        raise InvalidError("the reader has no sparse uint64 slot to make a KeyedJaggedTensor of")
+    tensor = _torch.maker(batch, copy)
+    ids = batch[ALL_IDS]
+    assert ids._lengths
+    length_per_key = [batch._loan.column(numbers[key])[2][0] for key in keys]
+    return KeyedJaggedTensor(
+        keys=list(keys),
+        values=tensor(ids._values),
+        lengths=tensor(ids._lengths),
+        stride=batch.size,
+        length_per_key=length_per_key,
+        offset_per_key=[0, *itertools.accumulate(length_per_key)],
+    )
+
+
+@dataclass
+class PipelineBatch(Pipelineable):  # type: ignore[misc, unused-ignore]
+    """The members of `torchrec.datasets.utils.Batch`, which TorchRec's models expect."""
+
+    dense_features: Any
+    sparse_features: Any
+    labels: Any
+    _pinned: Batch | None = field(default=None, repr=False)
+
+    def _parts(self) -> tuple[Any, Any, Any]:
+        return self.dense_features, self.sparse_features, self.labels
+
+    def to(self, device: Any, non_blocking: bool = False) -> PipelineBatch:
+        if self._pinned:
+            _torch.note_current_stream(self._pinned)
+        return PipelineBatch(*(p.to(device, non_blocking=non_blocking) for p in self._parts()))
+
+    def record_stream(self, stream: Any) -> None:
+        for part in self._parts():
+            part.record_stream(stream)
+
+    def pin_memory(self) -> PipelineBatch:
+        return self if self._pinned else PipelineBatch(*(p.pin_memory() for p in self._parts()))
+
+
+def pipeline_batch(batch: Batch, dense: str | Sequence[str], label: str, copy: bool) -> Any:
+    tensor = _torch.maker(batch, copy)
+
+    def matrix(name: str) -> Any:
+        column = batch[name]
+        if column._offsets:
+            raise InvalidError(f'slot {name!r} is a list; give it a "shape" to make it dense')
+        return tensor(column._values).reshape(batch.size, math.prod(column._values.shape[1:]))
+
+    parts = [matrix(name).float() for name in ([dense] if isinstance(dense, str) else dense)]
+    return PipelineBatch(
+        parts[0] if len(parts) == 1 else torch.cat(parts, dim=1),
+        keyed_jagged_tensor(batch, copy),
+        matrix(label).squeeze(1),
+        batch if batch._loan.memory == PINNED else None,
+    )

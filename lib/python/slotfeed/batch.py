@@ -1,0 +1,203 @@
+"""A batch and its columns. Nothing is built until it is asked for."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _native
+
+# The values of sf_type and sf_memory.
+INT64, INT32, FLOAT32, BYTE = range(4)
+HOST, PINNED, CUDA = range(3)
+DTYPES = tuple(map(np.dtype, ("int64", "int32", "float32", "uint8")))
+ALL_IDS = "@ids"
+
+_DLPACK_CPU, _DLPACK_CUDA = 1, 2
+_LEGACY_STREAM, _NO_STREAM = 1, -1
+
+
+class Place(NamedTuple):
+    """An array within a batch's memory."""
+
+    at: int
+    type: int
+    shape: tuple[int, ...]
+
+
+class Jagged(NamedTuple):
+    """A sparse slot in a framework's tensors: record i has values[offsets[i]:offsets[i + 1]]."""
+
+    values: Any
+    offsets: Any
+
+
+class Layout:
+    """What all batches of a reader have in common."""
+
+    def __init__(self, loan: _native.Loan) -> None:
+        columns = [loan.column(i) for i in range(loan.column_count)]
+        self.numbers = {name: number for number, (name, *_) in enumerate(columns)}
+        self.names = [name for name, *_, parts in columns if not parts]
+        all_ids = self.numbers.get(ALL_IDS)
+        self.sparse_ids = [name for name, *_, part_of, _ in columns if part_of == all_ids]
+
+
+class DeviceArray:
+    """An array on a GPU, for `torch.from_dlpack`, `cupy.from_dlpack` and their like."""
+
+    def __init__(self, loan: _native.Loan, place: Place) -> None:
+        self.shape = place.shape
+        self.dtype = DTYPES[place.type]
+        self._loan = loan
+        self._place = place
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return (_DLPACK_CUDA, self._loan.device) if self._loan.memory == CUDA else (_DLPACK_CPU, 0)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: object = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object:
+        """A batch is complete before it is handed over, so `stream` has nothing to wait for."""
+        if copy or dl_device not in (None, self.__dlpack_device__()):
+            raise BufferError("a batch is only lent where it is; use Batch.cpu() for a copy")
+        if stream != _NO_STREAM:
+            self._loan.use_on(_LEGACY_STREAM if stream is None else stream)
+        return self._loan.dlpack(*self._place)
+
+
+class Column:
+    """NumPy views, or on a GPU `DeviceArray`s. Ids are int64 with all 64 bits kept."""
+
+    __slots__ = ("_batch", "_lengths", "_offsets", "_values", "name")
+
+    def __init__(self, batch: Batch, number: int) -> None:
+        name, type_, shape, values_at, offsets_at, lengths_at, _, parts = batch._loan.column(number)
+        self.name = name
+        self._batch = batch
+        self._values = Place(values_at, type_, shape)
+        self._offsets = Place(offsets_at, INT64, (batch.size + 1,)) if offsets_at >= 0 else None
+        lengths = (batch.size * max(parts, 1),)
+        self._lengths = Place(lengths_at, INT32, lengths) if lengths_at >= 0 else None
+
+    @property
+    def values(self) -> Any:
+        """[size, *shape] for a dense slot; otherwise all records' values, end to end."""
+        return self._batch._view(self._values)
+
+    @property
+    def offsets(self) -> Any:
+        """size + 1 of int64, from 0; None for a dense slot."""
+        return self._offsets and self._batch._view(self._offsets)
+
+    @property
+    def lengths(self) -> Any:
+        """size of int32; None for a dense slot."""
+        return self._lengths and self._batch._view(self._lengths)
+
+    def strings(self) -> list[str]:
+        """A text column, decoded. Bytes that are not UTF-8 survive as surrogates."""
+        if self._values.type != BYTE:
+            raise TypeError(f"column {self.name!r} is not text")
+        column = self._batch.cpu()[self.name]
+        text = column.values.tobytes()
+        spans = itertools.pairwise(column.offsets.tolist())
+        return [text[start:stop].decode(errors="surrogateescape") for start, stop in spans]
+
+
+class Batch:
+    """`size` records, of which the first `real` are not padding.
+
+    Its memory is on loan from the daemon until the batch and every view of it are gone. It may be
+    written to, and kept for any time.
+    """
+
+    __slots__ = ("_bytes", "_layout", "_loan", "_tensors", "real", "size")
+
+    def __init__(self, loan: _native.Loan, layout: Layout) -> None:
+        self.size = loan.size
+        self.real = loan.real
+        self._loan = loan
+        self._layout = layout
+        self._bytes: Any = None
+        self._tensors: dict[object, Any] = {}  # What the frameworks' views must make only once.
+
+    def __getitem__(self, name: str) -> Column:
+        return Column(self, self._layout.numbers[name])
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._layout.numbers
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._layout.names)
+
+    def keys(self) -> list[str]:
+        return list(self._layout.names)
+
+    def __repr__(self) -> str:
+        return f"<slotfeed.Batch of {self.size} records in {len(self._layout.names)} columns>"
+
+    def _view(self, place: Place) -> Any:
+        if self._loan.memory == CUDA:
+            return DeviceArray(self._loan, place)
+        if self._bytes is None:
+            self._bytes = np.asarray(self._loan)
+        return np.ndarray(place.shape, DTYPES[place.type], self._bytes, place.at)
+
+    def _convert(self, tensor: Callable[[Place], Any]) -> dict[str, Any]:
+        columns = (self[name] for name in self._layout.names)
+        return {
+            column.name: Jagged(tensor(column._values), tensor(column._offsets))
+            if column._offsets
+            else tensor(column._values)
+            for column in columns
+        }
+
+    def cpu(self) -> Batch:
+        """The batch itself or, from a GPU, a copy."""
+        return Batch(self._loan.to_host(), self._layout) if self._loan.memory == CUDA else self
+
+    def record_stream(self, stream: Any) -> None:
+        """Keeps a GPU or pinned batch from being reused until `stream` has finished with it.
+
+        `stream` is PyTorch's, or a raw handle. Streams that made a view are known already.
+        """
+        self._loan.use_on(getattr(stream, "cuda_stream", stream))
+
+    def torch(self, copy: bool = True) -> dict[str, Any]:
+        """Tensors by slot name: a tensor for a dense slot, a `Jagged` for a sparse one.
+
+        On the host they are views. On a GPU they share one copy in PyTorch's own memory, since
+        PyTorch does not track the streams that use foreign memory; `copy=False` gives views.
+        """
+        from . import _torch
+
+        return self._convert(_torch.maker(self, copy))
+
+    def kjt(self, copy: bool = True) -> Any:
+        """All sparse id slots as TorchRec's KeyedJaggedTensor. `copy` is as in `torch`."""
+        from . import _torchrec
+
+        return _torchrec.keyed_jagged_tensor(self, copy)
+
+    def torchrec(
+        self, dense: str | Sequence[str] = "dense", label: str = "click", copy: bool = True
+    ) -> Any:
+        """What TorchRec's pipelines take: `dense_features`, `sparse_features` and `labels`."""
+        from . import _torchrec
+
+        return _torchrec.pipeline_batch(self, dense, label, copy)
+
+    def paddle(self) -> dict[str, Any]:
+        """Like `torch`, in Paddle's tensors. They are views."""
+        from . import _paddle
+
+        return self._convert(_paddle.maker(self))

@@ -1,0 +1,147 @@
+"""Connections to a shared daemon or a private one."""
+
+from __future__ import annotations
+
+import json
+import os
+import secrets
+import weakref
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from . import _native
+from ._arguments import INT32_MAX, device_name, milliseconds, rank_and_world, whole
+from .errors import InvalidError
+from .passes import Pass
+from .reader import Reader
+
+AnyPath = str | bytes | os.PathLike[str]
+
+_open_daemons: weakref.WeakSet[Daemon] = weakref.WeakSet()
+
+
+def _drop_inherited() -> None:
+    # A forked worker's copies of the sockets would hide its parent's death from the daemon.
+    for daemon in list(_open_daemons):
+        daemon.close()
+
+
+os.register_at_fork(after_in_child=_drop_inherited)
+
+
+def connect(socket: AnyPath, wait: float | bool = False) -> Daemon:
+    """Connects to a running daemon. Waits `wait` seconds for its socket, or with True for ever."""
+    timeout = milliseconds(None if wait is True else wait)
+    return Daemon(_native.connect(os.fsencode(socket), timeout), os.fsdecode(socket))
+
+
+def start(config: AnyPath | Mapping[str, Any], socket: AnyPath | None = None) -> Daemon:
+    """Starts a private daemon, which survives Ctrl-C and ends with this process or at `close`.
+
+    `config` is a file, or a dict whose paths are relative to the working directory. Its "socket"
+    key is not used: other processes can connect to `socket`, by default an address of its own.
+    """
+    address = os.fsdecode(socket) if socket else f"@slotfeed-{secrets.token_hex(8)}"
+    if isinstance(config, Mapping):
+        source, is_json = json.dumps(dict(config), default=os.fspath).encode(), True
+    else:
+        source, is_json = os.fsencode(config), False
+    program = os.fsencode(Path(__file__).parent / "bin" / "slotfeedd")
+    return Daemon(_native.start(program, source, is_json, os.fsencode(address)), address)
+
+
+class Daemon:
+    """A connection, which threads may share. `socket` is where other processes can connect."""
+
+    def __init__(self, client: _native.Client, socket: str) -> None:
+        self.socket = socket
+        self._client = client
+        self._readers: weakref.WeakSet[Reader] = weakref.WeakSet()
+        _open_daemons.add(self)
+
+    def reader(
+        self,
+        source: str | Pass | int,
+        batch_size: int | None = None,
+        *,
+        shuffle: bool = False,
+        seed: int = 0,
+        rank: int | None = None,
+        world: int | None = None,
+        tail: str = "spread",
+        records: tuple[int, int] | None = None,
+        slots: Iterable[str] | None = None,
+        index: bool = False,
+        job: str | None = None,
+        device: object = "cpu",
+        packer: str = "auto",
+        int32_ids: bool = False,
+        entries: int = 8,
+    ) -> Reader:
+        """Opens a reader on a dataset's newest pass, a `Pass` or a pass's id.
+
+        Waits for the load, and raises its error. docs/python.md describes the options.
+        """
+        rank, world = rank_and_world(rank, world)
+        names = () if slots is None else tuple([slots] if isinstance(slots, str) else slots)
+        if slots is not None and not names:
+            raise InvalidError("slots is empty")
+        pass_id = source.id if isinstance(source, Pass) else source
+        options = {
+            "dataset": source if isinstance(source, str) else None,
+            "pass_id": 0 if isinstance(source, str) else whole("a pass's id", pass_id, 1),
+            "job": job,
+            "batch_size": 0 if batch_size is None else whole("batch_size", batch_size, 1, INT32_MAX),
+            "rank": rank,
+            "world": world,
+            "shuffle": bool(shuffle),
+            "seed": whole("seed", seed),
+            "tail": tail,
+            "start": 0 if records is None else whole("the start of records", records[0]),
+            "stop": 0 if records is None else whole("the stop of records", records[1], 1),
+            "slots": tuple(name.encode() for name in names),
+            "index": index,
+            "int32_ids": int32_ids,
+            "device": device_name(device),
+            "packer": packer,
+            "entries": whole("entries", entries, 1, INT32_MAX),
+        }
+        reader = Reader(self._client, options, owner=self)
+        self._readers.add(reader)
+        return reader
+
+    def load(
+        self, dataset: str, files: AnyPath | Iterable[AnyPath] | None = None, wait: bool = True
+    ) -> Pass:
+        """Loads a new pass from paths, globs or folders; by default, from the dataset's own."""
+        listed = [files] if isinstance(files, str | bytes | os.PathLike) else files
+        paths = () if listed is None else tuple(map(os.fsencode, listed))
+        if listed is not None and not paths:
+            raise InvalidError("files is empty")
+        loading = Pass(self._client, self._client.load(dataset, paths), owner=self)
+        return loading.wait() if wait else loading
+
+    def release(self, dataset: str, wait: bool = False) -> None:
+        """Frees the dataset's passes, each with its last reader; with `wait`, until that is done."""
+        self._client.release(dataset, 0, wait)
+
+    def reload(self) -> None:
+        """Has the daemon read its config again. If that raises, nothing has changed."""
+        self._client.reload()
+
+    def status(self) -> dict[str, Any]:
+        """What `slotfeedctl status --json` prints."""
+        return dict(json.loads(self._client.status()))
+
+    def close(self) -> None:
+        """Closes its readers too, and stops a private daemon. Batches stay valid."""
+        for reader in list(self._readers):
+            reader.close()
+        self._client.close()
+
+    def __enter__(self) -> Daemon:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

@@ -1,0 +1,70 @@
+"""One complete load of a dataset."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from . import _native
+from ._arguments import milliseconds
+from .errors import Error
+
+
+@dataclass(frozen=True)
+class Slot:
+    """`shape` is one record's, or None for a list. `max_id` is the largest id in the pass."""
+
+    name: str
+    type: str
+    shape: tuple[int, ...] | None
+    max_id: int | None
+
+    @classmethod
+    def from_json(cls, facts: dict[str, Any]) -> Slot:
+        shape, max_id = facts["shape"], facts["max_id"]
+        return cls(
+            facts["name"],
+            facts["type"],
+            None if shape is None else tuple(shape),
+            None if max_id is None else int(max_id),
+        )
+
+
+class Pass:
+    """Keeps its pass in memory, even after a newer one has loaded, until it is dropped."""
+
+    def __init__(self, client: _native.Client, pass_id: int, owner: object) -> None:
+        self.id = pass_id
+        self._client = client
+        self._owner = owner  # A fork finds the connection through it.
+
+    def wait(self, timeout: float | None = None) -> Pass:
+        """Returns once it has loaded. Raises the load's error, or `TimedOutError`."""
+        self._client.wait(self.id, milliseconds(timeout))
+        return self
+
+    def describe(self) -> dict[str, Any]:
+        """Its state now, with slots, per-file counts and bad lines."""
+        return dict(json.loads(self._client.describe(self.id)))
+
+    @property
+    def records(self) -> int:
+        """Waits for the load."""
+        return int(self.wait().describe()["records"])
+
+    def cancel(self) -> None:
+        """Stops the load, unless it has finished."""
+        self._client.cancel(self.id)
+
+    def release(self, wait: bool = False) -> None:
+        """Takes it from its dataset and frees it with its last reader; `wait` waits for that."""
+        self._client.release(None, self.id, wait)
+
+    def __del__(self) -> None:
+        with contextlib.suppress(Error):  # A closed connection holds nothing.
+            self._client.drop(self.id)
+
+    def __repr__(self) -> str:
+        return f"<slotfeed.Pass {self.id}>"

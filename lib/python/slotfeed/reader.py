@@ -1,0 +1,161 @@
+"""Epochs of batches, and where a trainer stands in them."""
+
+from __future__ import annotations
+
+import json
+from array import array
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from . import _native
+from ._arguments import whole
+from .batch import Batch, Layout
+from .errors import DisconnectedError, InvalidError
+from .passes import Slot
+
+STATE_VERSION = 1
+
+_WHY_REFUSED = {
+    "fingerprint": "the pass holds other records, or holds them in another order",
+    "shuffle": "the order would differ",
+    "seed": "the order would differ",
+    "records": "the reader covers another range of records",
+}
+
+
+class Reader:
+    """One rank's share of one pass, which it keeps for life. Iterating gives one epoch."""
+
+    def __init__(self, client: _native.Client, options: dict[str, Any], owner: object) -> None:
+        ring = client.open(**options)
+        info = ring.info()
+        self.pass_id = info["pass"]
+        self.batch_size = info["batch_size"]
+        self.records = info["records"]
+        self.rank: int = options["rank"]
+        self.world: int = options["world"]
+        self.epoch = 0
+
+        slots = json.loads(client.describe(self.pass_id))["slots"]
+        used = {facts["name"]: Slot.from_json(facts) for facts in slots if facts["used"]}
+        chosen = [name.decode() for name in options["slots"]] or used
+        self.schema: dict[str, Slot] = {name: used[name] for name in chosen}
+
+        self._client = client
+        self._owner = owner  # A fork finds the connection through it.
+        self._steps = info["steps"]
+        self._order = {
+            "fingerprint": f"{info['fingerprint']:016x}",
+            "shuffle": options["shuffle"],
+            "seed": str(options["seed"]),  # Not every JSON library keeps 64 bits.
+            "records": [options["start"], options["start"] + self.records],
+        }
+        # Each live iterator needs a ring to itself; finished ones pass theirs on.
+        self._reopen = options | {
+            "dataset": None,
+            "pass_id": self.pass_id,
+            "batch_size": self.batch_size,
+        }
+        self._rings = [ring]
+        self._idle = [ring]
+        self._layout: Layout | None = None
+        # Where the newest iterator started, and then where it stood after each batch.
+        self._positions = array("Q", [0])
+        self._restored = False
+
+    def __len__(self) -> int:
+        """The batches in a whole epoch, which is the same on every rank."""
+        return self._steps
+
+    def __iter__(self) -> Iterator[Batch]:
+        if not self._rings:
+            raise DisconnectedError("the reader is closed")
+        try:
+            ring = self._idle.pop()
+        except IndexError:
+            ring = self._client.open(**self._reopen)
+            self._rings.append(ring)
+        self._positions = array("Q", [self._positions[0] if self._restored else 0])
+        self._restored = False
+        return _Epoch(self, ring)
+
+    def set_epoch(self, epoch: int) -> None:
+        """Chooses the order of later iterators. Setting the current epoch changes nothing."""
+        if whole("epoch", epoch) != self.epoch:
+            self.epoch = int(epoch)
+            self._positions = array("Q", [0])
+            self._restored = False
+
+    def state_dict(self, steps: int | None = None) -> dict[str, Any]:
+        """Plain JSON, equal on all ranks: the state after the batches yielded so far.
+
+        A trainer that prefetches gives `steps`: how many of this iterator's it has trained on.
+        """
+        step = -1 if steps is None else whole("steps", steps, 0, len(self._positions) - 1)
+        place = {"epoch": self.epoch, "position": self._positions[step]}
+        return dict(json.loads(json.dumps({"version": STATE_VERSION, **self._order, **place})))
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Makes the next iterator go on from `state`, at any world size and batch size."""
+        if state.get("version") != STATE_VERSION:
+            raise InvalidError(
+                f"this is not a reader state of version {STATE_VERSION}: "
+                f"its version is {state.get('version')!r}"
+            )
+        for key, reason in _WHY_REFUSED.items():
+            if state.get(key) != self._order[key]:
+                raise InvalidError(
+                    f"the state's {key} is {state.get(key)!r} and this reader's is "
+                    f"{self._order[key]!r}: {reason}"
+                )
+        position = whole("the state's position", state.get("position"), 0, self.records)
+        self.epoch = whole("the state's epoch", state.get("epoch"))
+        self._positions = array("Q", [position])
+        self._restored = True
+
+    def counters(self) -> dict[str, int]:
+        """`wakeups` of the daemon, and `copies` made because too many batches were held."""
+        infos = [ring.info() for ring in self._rings]
+        return {key: sum(info[key] for info in infos) for key in ("wakeups", "copies")}
+
+    def close(self) -> None:
+        """Lets go of the pass. Batches stay valid."""
+        while self._rings:
+            self._rings.pop().close()
+
+    def __enter__(self) -> Reader:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class _Epoch:
+    """Not a generator, so that it starts at `iter()` and can go on after a Ctrl-C."""
+
+    def __init__(self, reader: Reader, ring: _native.Ring) -> None:
+        self._reader = reader
+        self._ring: _native.Ring | None = ring
+        self._positions = reader._positions
+        ring.seek(reader.epoch, self._positions[0])
+
+    def __iter__(self) -> _Epoch:
+        return self
+
+    def __next__(self) -> Batch:
+        loan = self._ring.next() if self._ring else None
+        if loan is None:
+            self._pass_ring_on()
+            raise StopIteration
+        reader = self._reader
+        if reader._layout is None:
+            reader._layout = Layout(loan)
+        self._positions.append(loan.position)
+        return Batch(loan, reader._layout)
+
+    def _pass_ring_on(self) -> None:
+        if self._ring:
+            self._reader._idle.append(self._ring)
+            self._ring = None
+
+    __del__ = _pass_ring_on

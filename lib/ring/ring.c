@@ -1,0 +1,119 @@
+#include "ring/ring.h"
+
+#include <errno.h>
+
+#include "base/socket.h"
+
+_Static_assert(sizeof(sf_column) == 232 && offsetof(sf_entry, columns) == 176 &&
+                   sizeof(sf_note) == 32,
+               "these layouts are protocol");
+
+static size_t entry_bytes(uint32_t columns)
+{
+    return sf_round_up(offsetof(sf_entry, columns) + columns * sizeof(sf_column), SF_APART);
+}
+
+static sf_ring_header *header_of(const sf_ring *ring)
+{
+    return (sf_ring_header *)ring->memory.address;
+}
+
+size_t sf_ring_bytes(uint32_t entries, uint32_t columns)
+{
+    return SF_APART + entries * entry_bytes(columns);
+}
+
+sf_entry *sf_ring_entry(const sf_ring *ring, uint32_t index)
+{
+    return (sf_entry *)(ring->memory.address + SF_APART + index * entry_bytes(ring->columns));
+}
+
+sf_result sf_ring_create(sf_ring *ring, uint32_t entries, uint32_t columns, int *fd,
+                         sf_error *error)
+{
+    *ring = (sf_ring){.entries = entries, .columns = columns};
+    return sf_buffer_export(&ring->memory, NULL, sf_ring_bytes(entries, columns), fd, error);
+}
+
+sf_result sf_ring_attach(sf_ring *ring, uint32_t entries, uint32_t columns, int fd, sf_error *error)
+{
+    *ring = (sf_ring){.entries = entries, .columns = columns};
+    return sf_buffer_import(&ring->memory, SF_HOST, NULL, fd, sf_ring_bytes(entries, columns),
+                            error);
+}
+
+/* `ticket` and `waiting` are sequentially consistent: each side stores one and then loads the
+ * other, so at least one of them sees the other's store, and no wake-up is lost. */
+
+bool sf_ring_publish(const sf_ring *ring, uint32_t index, uint64_t ticket)
+{
+    atomic_store(&sf_ring_entry(ring, index)->ticket, ticket);
+    return atomic_exchange(&header_of(ring)->waiting, 0) != 0;
+}
+
+uint64_t sf_ring_ticket(const sf_ring *ring, uint32_t index)
+{
+    return atomic_load(&sf_ring_entry(ring, index)->ticket);
+}
+
+void sf_ring_announce_wait(const sf_ring *ring)
+{
+    atomic_store(&header_of(ring)->waiting, 1);
+}
+
+void sf_ring_give_back(const sf_ring *ring, uint32_t index, uint64_t ticket)
+{
+    atomic_store_explicit(&sf_ring_entry(ring, index)->returned, ticket, memory_order_release);
+}
+
+bool sf_ring_is_returned(const sf_ring *ring, uint32_t index, uint64_t ticket)
+{
+    return atomic_load_explicit(&sf_ring_entry(ring, index)->returned, memory_order_acquire) ==
+           ticket;
+}
+
+static sf_result channel_failure(sf_error *error)
+{
+    if (errno == EPIPE || errno == ECONNRESET)
+        return sf_fail(error, SF_DISCONNECTED, "the reader's connection to slotfeedd has ended");
+    return sf_fail_errno(error, "the reader's connection to slotfeedd failed");
+}
+
+sf_result sf_note_send(int channel, sf_note note, int fd, sf_error *error)
+{
+    if (sf_send(channel, &note, sizeof note, fd) >= 0)
+        return SF_OK;
+    return errno == EAGAIN ? SF_PENDING : channel_failure(error);
+}
+
+void sf_note_wake(int channel)
+{
+    sf_send(channel, &(sf_note){.kind = SF_NOTE_WAKE}, sizeof(sf_note), -1);
+}
+
+void sf_note_failure(int channel, const sf_error *error)
+{
+    sf_failure_note failure = {{.kind = SF_NOTE_FAILED}, *error};
+    sf_send(channel, &failure, sizeof failure, -1);
+}
+
+sf_result sf_note_receive(int channel, sf_note *note, int *fd, sf_error *error)
+{
+    sf_failure_note message;
+    ssize_t got = sf_receive(channel, &message, sizeof message, fd);
+    if (got < 0 && errno == ECONNRESET) /* reported once, ahead of the peer's last notes */
+        got = sf_receive(channel, &message, sizeof message, fd);
+    if (got == 0)
+        errno = EPIPE;
+    if (got <= 0)
+        return errno == EAGAIN ? SF_PENDING : channel_failure(error);
+    if (got == sizeof *note) {
+        *note = message.note;
+        return SF_OK;
+    }
+    if (got == sizeof message && message.note.kind == SF_NOTE_FAILED &&
+        message.error.result > SF_INTERRUPTED)
+        return sf_fail(error, message.error.result, "%.*s", (int)sizeof message.error.message,
+                       message.error.message);
+    return sf_fail(error, SF_PROTOCOL, "a note on the reader's channel is malformed");
+}

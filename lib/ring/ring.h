@@ -1,0 +1,97 @@
+/* What a reader shares with the daemon: a ring of entries in one memfd, a buffer of column data
+ * for each entry, and a channel for the rare note. This is part of the protocol.
+ *
+ * Batches are numbered by tickets. The daemon packs a batch into any free entry and then stores
+ * its ticket there; the client looks for the ticket that it wants, and gives the entry back, in
+ * any order, by storing that ticket in `returned`. Each hand-over is one store, so either side may
+ * die at any point. The client can write anywhere in the ring, so the daemon keeps its own copy of
+ * all that it relies on, and reads back only `returned` and `waiting`: a lie in those harms the
+ * liar alone. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "buffer/buffer.h"
+
+#define SF_MIN_ENTRIES 4
+#define SF_DEFAULT_ENTRIES 8
+#define SF_MAX_ENTRIES 64
+#define SF_APART 128 /* two cache lines, which some CPUs fetch together */
+
+typedef struct {
+    _Atomic uint32_t waiting; /* the client is asleep on the channel, or about to be */
+} sf_ring_header;
+
+typedef struct {
+    _Alignas(SF_APART) _Atomic uint64_t returned;
+    _Alignas(SF_APART) _Atomic uint64_t ticket; /* 0 until first used */
+    uint32_t ends_epoch;                        /* no batch, and the rest is stale */
+    uint32_t size, real;
+    uint32_t buffer_number; /* how many SF_NOTE_BUFFERs this entry has had */
+    uint64_t epoch, position;
+    uint64_t data_bytes;
+    sf_column columns[];
+} sf_entry;
+
+/* One process's handle. */
+typedef struct {
+    sf_buffer memory;
+    uint32_t entries, columns;
+} sf_ring;
+
+sf_result sf_ring_create(sf_ring *ring, uint32_t entries, uint32_t columns, int *fd,
+                         sf_error *error);
+sf_result sf_ring_attach(sf_ring *ring, uint32_t entries, uint32_t columns, int fd,
+                         sf_error *error);
+size_t sf_ring_bytes(uint32_t entries, uint32_t columns);
+sf_entry *sf_ring_entry(const sf_ring *ring, uint32_t index);
+
+/* The daemon's side. Publishing returns whether the client must be woken. */
+bool sf_ring_publish(const sf_ring *ring, uint32_t index, uint64_t ticket);
+bool sf_ring_is_returned(const sf_ring *ring, uint32_t index, uint64_t ticket);
+
+/* The client's side. After announcing a wait, look once more before sleeping. */
+uint64_t sf_ring_ticket(const sf_ring *ring, uint32_t index);
+void sf_ring_give_back(const sf_ring *ring, uint32_t index, uint64_t ticket);
+void sf_ring_announce_wait(const sf_ring *ring);
+
+/* ---- The channel: a SOCK_SEQPACKET pair. Closing either end ends the reader. ---- */
+
+typedef enum {
+    SF_NOTE_WAKE = 1,   /* either way: look at the ring */
+    SF_NOTE_RING = 2,   /* the daemon's first, with the ring's descriptor */
+    SF_NOTE_BUFFER = 3, /* with the descriptor of an entry's first or larger buffer */
+    SF_NOTE_FAILED = 4, /* the daemon's last; an sf_error follows */
+    SF_NOTE_SEEK = 5,   /* from the client; tickets go on from a higher number */
+} sf_note_kind;
+
+typedef struct {
+    uint64_t kind;
+    union {
+        struct {
+            uint64_t entries, columns;
+        } ring;
+        struct {
+            uint64_t entry, bytes;
+        } buffer;
+        struct {
+            uint64_t epoch, position, ticket;
+        } seek;
+    };
+} sf_note;
+
+typedef struct {
+    sf_note note;
+    sf_error error;
+} sf_failure_note;
+
+/* SF_PENDING if the channel is full. */
+sf_result sf_note_send(int channel, sf_note note, int fd, sf_error *error);
+
+/* A full channel already holds a reason to wake, and a closed one is noticed elsewhere. */
+void sf_note_wake(int channel);
+void sf_note_failure(int channel, const sf_error *error);
+
+/* Never blocks: SF_PENDING if there is none. An SF_NOTE_FAILED comes out as its error. `fd` is as
+ * in sf_receive. */
+sf_result sf_note_receive(int channel, sf_note *note, int *fd, sf_error *error);

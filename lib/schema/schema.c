@@ -1,0 +1,113 @@
+#include "schema/schema.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DIGITS "0123456789"
+
+static sf_result append(sf_schema *schema, const sf_slot *slot, int name_length, sf_error *error)
+{
+    if (name_length < 1 || name_length >= SF_MAX_NAME)
+        return sf_fail(error, SF_INVALID, "a slot's name takes 1 to %d bytes", SF_MAX_NAME - 1);
+    if (slot->name[0] == '@')
+        return sf_fail(error, SF_INVALID, "names that start with '@' are slotfeed's own");
+    if (schema->slots.count == SF_MAX_SLOTS)
+        return sf_fail(error, SF_LIMIT, "a dataset has at most %d slots", SF_MAX_SLOTS);
+    return sf_vec_push(&schema->slots, *slot) ? SF_OK : sf_fail_memory(error);
+}
+
+/* As in the shell, {01..12} keeps its zeros. */
+static sf_result append_run(sf_schema *schema, const char *name, const char *brace, sf_slot *slot,
+                            sf_error *error)
+{
+    const char *from = brace + 1;
+    size_t from_digits = strspn(from, DIGITS);
+    bool dotted = strncmp(from + from_digits, "..", 2) == 0;
+    const char *to = from + from_digits + (dotted ? 2 : 0);
+    size_t to_digits = strspn(to, DIGITS);
+    unsigned long first = strtoul(from, NULL, 10), last = strtoul(to, NULL, 10);
+    if (!dotted || !from_digits || !to_digits || to_digits > 9 || to[to_digits] != '}' ||
+        strchr(to, '{') || first > last)
+        return sf_fail(error, SF_INVALID,
+                       "'%s' is not a run of slots: write one rising range, as in C{1..26}", name);
+    int width = from[0] == '0' ? (int)from_digits : 0;
+    for (unsigned long number = first; number <= last; number++) {
+        int length = snprintf(slot->name, sizeof slot->name, "%.*s%0*lu%s", (int)(brace - name),
+                              name, width, number, to + to_digits + 1);
+        SF_TRY(append(schema, slot, length, error));
+    }
+    return SF_OK;
+}
+
+sf_result sf_schema_add(sf_schema *schema, const char *name, sf_slot slot, sf_error *error)
+{
+    uint64_t width = 1;
+    for (uint32_t i = 0; i < slot.rank && width <= SF_MAX_DENSE_WIDTH; i++)
+        width *= slot.shape[i];
+    if (width > SF_MAX_DENSE_WIDTH)
+        return sf_fail(error, SF_LIMIT, "a shape holds at most %d values", SF_MAX_DENSE_WIDTH);
+    slot.width = (uint32_t)width;
+
+    const char *brace = strchr(name, '{');
+    if (brace)
+        return append_run(schema, name, brace, &slot, error);
+    return append(schema, &slot, snprintf(slot.name, sizeof slot.name, "%s", name), error);
+}
+
+static int compare_slots(const void *a, const void *b)
+{
+    return strcmp((*(const sf_slot *const *)a)->name, (*(const sf_slot *const *)b)->name);
+}
+
+static int compare_name_to_slot(const void *name, const void *slot)
+{
+    return strcmp(name, (*(const sf_slot *const *)slot)->name);
+}
+
+sf_result sf_schema_finish(sf_schema *schema, sf_error *error)
+{
+    size_t count = schema->slots.count;
+    for (sf_kind kind = 0; kind < SF_KINDS; kind++) {
+        for (size_t i = 0; i < count; i++) {
+            sf_slot *slot = &schema->slots.at[i];
+            if (slot->used && slot->kind == kind) {
+                slot->field = schema->field_count++;
+                schema->fields[kind]++;
+            }
+        }
+    }
+    if (count == 0 || schema->field_count == 0)
+        return sf_fail(error, SF_INVALID, "needs at least one slot that is used");
+
+    schema->by_name = calloc(count, sizeof(sf_slot *));
+    if (!schema->by_name)
+        return sf_fail_memory(error);
+    for (size_t i = 0; i < count; i++)
+        schema->by_name[i] = &schema->slots.at[i];
+    qsort(schema->by_name, count, sizeof(sf_slot *), compare_slots);
+    for (size_t i = 1; i < count; i++)
+        if (compare_slots(&schema->by_name[i - 1], &schema->by_name[i]) == 0)
+            return sf_fail(error, SF_INVALID, "two slots are named '%s'", schema->by_name[i]->name);
+    return SF_OK;
+}
+
+void sf_schema_free(sf_schema *schema)
+{
+    free(schema->slots.at);
+    free(schema->by_name);
+    *schema = (sf_schema){0};
+}
+
+const sf_slot *sf_schema_find(const sf_schema *schema, const char *name)
+{
+    const sf_slot **found = bsearch(name, schema->by_name, schema->slots.count, sizeof(sf_slot *),
+                                    compare_name_to_slot);
+    return found ? *found : NULL;
+}
+
+const char *sf_kind_name(sf_kind kind)
+{
+    static const char *const names[SF_KINDS] = {"uint64", "float", "string"};
+    return names[kind];
+}

@@ -1,0 +1,47 @@
+/* What a record holds. Slots are in line order. Those that are used become a block's fields,
+ * which are ordered by kind and then as the slots are. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vec.h"
+
+#define SF_MAX_SLOTS 32768
+#define SF_MAX_DENSE_WIDTH (1 << 24)
+
+typedef enum {
+    SF_IDS,
+    SF_FLOATS,
+    SF_TEXT,
+} sf_kind;
+#define SF_KINDS 3
+
+typedef struct {
+    char name[SF_MAX_NAME];
+    sf_kind kind;
+    bool used;
+    bool dense;
+    bool non_finite; /* NaN and infinity are values, not errors */
+    uint32_t rank;
+    uint32_t shape[SF_MAX_RANK - 1]; /* of one record */
+
+    uint32_t width; /* derived: the values in a dense slot */
+    uint32_t field; /* derived */
+} sf_slot;
+
+/* All zeros is an empty one. Add slots, finish, and then only read it. */
+typedef struct {
+    SF_VEC(sf_slot) slots;
+    uint32_t fields[SF_KINDS];
+    uint32_t field_count;
+    const sf_slot **by_name;
+} sf_schema;
+
+/* `slot` has all but the name and the derived members. "C{1..26}" adds a run of slots. */
+sf_result sf_schema_add(sf_schema *schema, const char *name, sf_slot slot, sf_error *error);
+sf_result sf_schema_finish(sf_schema *schema, sf_error *error);
+void sf_schema_free(sf_schema *schema);
+
+const sf_slot *sf_schema_find(const sf_schema *schema, const char *name);
+
+/* As the config spells it. */
+const char *sf_kind_name(sf_kind kind);

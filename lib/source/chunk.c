@@ -1,0 +1,144 @@
+#include "source/chunk.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define LOOK_AHEAD (16 * SF_KIB) /* read with a range, to finish its last line in the same call */
+
+static char *start_of(const sf_text *text)
+{
+    return text->memory + SF_TEXT_MARGIN;
+}
+
+/* With one byte more, for a missing final newline. */
+static sf_result reserve(sf_text *text, size_t bytes, sf_error *error)
+{
+    if (text->memory && bytes <= text->capacity)
+        return SF_OK;
+    char *memory = realloc(text->memory, SF_TEXT_MARGIN + bytes + 1 + SF_TEXT_MARGIN);
+    if (!memory)
+        return sf_fail_memory(error);
+    memset(memory, 0, SF_TEXT_MARGIN);
+    text->memory = memory;
+    text->capacity = bytes;
+    return SF_OK;
+}
+
+void sf_text_free(sf_text *text)
+{
+    free(text->memory);
+    *text = (sf_text){0};
+}
+
+static sf_result refuse_long_line(sf_error *error)
+{
+    return sf_fail(error, SF_LIMIT, "a line is longer than %zu MiB; lines must end in LF or CRLF",
+                   SF_MAX_LINE_BYTES / SF_MIB);
+}
+
+/* The text from `first` on, as the end of a file. */
+static sf_chunk last_chunk(sf_text *text, size_t first)
+{
+    char *data = start_of(text);
+    if (text->filled > first && data[text->filled - 1] != '\n')
+        data[text->filled++] = '\n';
+    return (sf_chunk){data + first, text->filled - first};
+}
+
+/* Reads on until `text` holds `bytes` of the file from `origin`. */
+static sf_result read_range(int fd, uint64_t origin, size_t bytes, sf_text *text, sf_error *error)
+{
+    SF_TRY(reserve(text, bytes, error));
+    while (text->filled < bytes) {
+        ssize_t got = pread(fd, start_of(text) + text->filled, bytes - text->filled,
+                            (off_t)(origin + text->filled));
+        if (got < 0)
+            return sf_fail_errno(error, "cannot read");
+        if (got == 0)
+            return sf_fail(error, SF_DATA, "the file shrank while it was being read");
+        text->filled += (size_t)got;
+    }
+    return SF_OK;
+}
+
+sf_result sf_chunk_of_range(int fd, uint64_t size, uint64_t start, uint64_t stop, sf_text *text,
+                            sf_chunk *chunk, sf_error *error)
+{
+    /* A line starts at p if byte p - 1 is a newline, so all is shifted back by one. */
+    uint64_t origin = start ? start - 1 : 0;
+    size_t available = size - origin, last = stop - 1 - origin, first = 0;
+    text->filled = 0;
+    SF_TRY(read_range(fd, origin, sf_min(available, last + LOOK_AHEAD), text, error));
+    if (start) {
+        const char *newline = memchr(start_of(text), '\n', last);
+        *chunk = (sf_chunk){start_of(text), 0};
+        if (!newline)
+            return SF_OK;
+        first = (size_t)(newline - start_of(text)) + 1;
+    }
+    for (size_t searched = last;;) {
+        const char *data = start_of(text);
+        const char *newline = memchr(data + searched, '\n', text->filled - searched);
+        if (newline) {
+            *chunk = (sf_chunk){data + first, (size_t)(newline + 1 - data) - first};
+            return SF_OK;
+        }
+        searched = text->filled;
+        if (searched - last >= SF_MAX_LINE_BYTES)
+            return refuse_long_line(error);
+        if (searched == available) {
+            *chunk = last_chunk(text, first);
+            return SF_OK;
+        }
+        size_t wanted = sf_min(2 * searched, last + SF_MAX_LINE_BYTES);
+        SF_TRY(read_range(fd, origin, sf_min(available, wanted), text, error));
+    }
+}
+
+static void trade(sf_text *a, sf_text *b)
+{
+    sf_text was = *a;
+    *a = *b;
+    *b = was;
+}
+
+static sf_result fill(sf_source *source, sf_text *held, size_t bytes, sf_error *error)
+{
+    SF_TRY(reserve(held, bytes, error));
+    while (held->filled < bytes) {
+        size_t got = 0;
+        SF_TRY(source->read(source, start_of(held) + held->filled, bytes - held->filled, &got,
+                            error));
+        held->filled += got;
+    }
+    return SF_OK;
+}
+
+sf_result sf_chunk_of_source(sf_source *source, size_t bytes, sf_text *held, sf_text *text,
+                             sf_chunk *chunk, sf_error *error)
+{
+    text->filled = 0;
+    if (!held->memory) /* so that a small file needs no memory of its own */
+        trade(held, text);
+    const char *newline = NULL;
+    for (size_t wanted = bytes; !newline; wanted *= 2) {
+        if (wanted > sf_max(bytes, SF_MAX_LINE_BYTES))
+            return refuse_long_line(error);
+        sf_result result = fill(source, held, wanted, error);
+        if (result == SF_END) {
+            trade(held, text);
+            *chunk = last_chunk(text, 0);
+        }
+        if (result != SF_OK)
+            return result;
+        newline = memrchr(start_of(held), '\n', wanted);
+    }
+    trade(held, text);
+    *chunk = (sf_chunk){start_of(text), (size_t)(newline + 1 - start_of(text))};
+    size_t rest = text->filled - chunk->bytes;
+    SF_TRY(reserve(held, sf_max(rest, bytes), error));
+    memcpy(start_of(held), newline + 1, rest);
+    held->filled = rest;
+    return SF_OK;
+}

@@ -1,0 +1,30 @@
+#!/bin/sh
+# Installs what is missing from Debian's or Ubuntu's packages. `make` runs it by itself.
+#   ./setup.sh          to build and test
+#   ./setup.sh lint     also the linters
+set -eu
+
+packages="build-essential libuv1-dev libjansson-dev libprotobuf-c-dev protobuf-c-compiler
+libisal-dev libzstd-dev libxxhash-dev librandom123-dev libdlpack-dev
+python3-dev python3-venv check pkg-config zstd"
+[ "${1:-}" != lint ] || packages="$packages clang-format clang-tidy shellcheck"
+
+if ! command -v dpkg-query >/dev/null; then
+    echo "setup.sh: not Debian or Ubuntu; the build needs this system's equivalents of: $packages"
+    exit 0
+fi
+
+set --
+for package in $packages; do
+    status=$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) || true
+    case $status in installed*) ;; *) set -- "$@" "$package" ;; esac
+done
+[ $# -gt 0 ] || exit 0
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+echo "setup.sh: installing $*"
+as_root apt-get update -q
+as_root env DEBIAN_FRONTEND=noninteractive apt-get install -q -y --no-install-recommends "$@"

@@ -1,0 +1,104 @@
+"""One peer's turn, in a process of its own: peers.py PEER WORKLOAD THREADS FILE..."""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from .workloads import MODULUS, WORKLOADS, Workload, checksum, resident_bytes
+
+Figures = dict[str, Any]
+
+# In a criteo line, read as 68 columns: where the values are, between the counts.
+ID_COLUMNS = [f"f{i}" for i in (1, *range(17, 68, 2))]
+FLOAT_COLUMNS = [f"f{i}" for i in range(3, 16)]
+ALL_COLUMNS = [f"f{i}" for i in range(68)]
+
+
+def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = work()
+    return time.perf_counter() - start, result
+
+
+def paddle(kind: str, workload: Workload, threads: int, files: list[str]) -> Figures:
+    """It opens the files itself, with no `cat`, and its shuffle is not timed."""
+    from paddle_feed import Feed
+
+    feed = Feed(kind, workload.slots, files, workload.batch_size, threads)
+    before = resident_bytes()
+    load_seconds, _ = timed(feed.dataset.load_into_memory)
+    memory = resident_bytes() - before
+    feed.dataset.local_shuffle()
+    if kind == "slotrecord":  # It serves nothing until the count of readers has changed.
+        feed.use_readers(threads + 1)
+    feed.use_readers(1)
+
+    # The clock stops while a batch is summed.
+    sums, serve_seconds, batches = dict.fromkeys(feed.names, 0), 0.0, feed.batches()
+    while True:
+        seconds, batch = timed(lambda: next(batches, None))
+        serve_seconds += seconds
+        if batch is None:
+            break
+        for name, tensor in batch.items():
+            sums[name] += checksum(np.array(tensor))
+    total = sum(sums.values()) % MODULUS
+    return {"load": load_seconds, "memory": memory, "serve": serve_seconds, "checksum": total}
+
+
+def again_and_again(read: Callable[[], Any]) -> tuple[float, Any]:
+    """Like slotfeed, these get to reuse the memory of a first run."""
+    read()
+    return median(timed(read)[0] for _ in range(3)), read()
+
+
+def pyarrow(workload: Workload, threads: int, files: list[str]) -> Figures:
+    import pyarrow as pa
+    from pyarrow import csv
+
+    pa.set_cpu_count(threads)
+    types = dict.fromkeys(ID_COLUMNS, pa.int64()) | dict.fromkeys(FLOAT_COLUMNS, pa.float32())
+    options = (
+        csv.ReadOptions(use_threads=threads > 1, column_names=ALL_COLUMNS),
+        csv.ParseOptions(delimiter=" ", quote_char=False),
+        csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=[]),
+    )
+    load_seconds, table = again_and_again(lambda: csv.read_csv(files[0], *options))
+    whole = table.combine_chunks().to_batches()[0]
+    order, size = pa.array(np.random.default_rng(1).permutation(len(whole))), workload.batch_size
+
+    def epoch() -> None:
+        for start in range(0, len(order), size):
+            whole.take(order[start : start + size])
+
+    total = sum(checksum(column.to_numpy()) for column in whole.columns) % MODULUS
+    return {"load": load_seconds, "serve": again_and_again(epoch)[0], "checksum": total}
+
+
+def polars(workload: Workload, threads: int, files: list[str]) -> Figures:
+    os.environ["POLARS_MAX_THREADS"] = str(threads)
+    import polars as pl
+
+    schema = {name: pl.Float32 if name in FLOAT_COLUMNS else pl.Int64 for name in ALL_COLUMNS}
+    scan = pl.scan_csv(files[0], separator=" ", has_header=False, quote_char=None, schema=schema)
+    load_seconds, frame = again_and_again(scan.select(ID_COLUMNS + FLOAT_COLUMNS).collect)
+    total = sum(checksum(column.to_numpy()) for column in frame.get_columns()) % MODULUS
+    return {"load": load_seconds, "checksum": total}
+
+
+def main() -> None:
+    peer, name, threads, *files = sys.argv[1:]
+    arguments = WORKLOADS[name], int(threads), files
+    plain = {"pyarrow": pyarrow, "polars": polars}.get(peer)
+    print(json.dumps(plain(*arguments) if plain else paddle(peer, *arguments)), flush=True)
+    os._exit(0)  # Paddle takes seconds to free its records.
+
+
+if __name__ == "__main__":
+    main()

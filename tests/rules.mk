@@ -1,0 +1,118 @@
+# Tests, linters, benchmarks and the GPU bundle. The Makefile includes this.
+.PHONY: demo test test-all test-unit test-e2e test-peers lint format bench gpu-bundle
+
+# ---- Python: .venv holds the tools, and finds the package in build/python ----
+
+PIP = $(VENV)/bin/pip install --quiet --disable-pip-version-check
+RUN = PYTHONPATH=$(abspath $(BUILD)/python):$(CURDIR)/tests SLOTFEED_BUILD=$(abspath $(BUILD))
+PYTEST = $(RUN) $(VENV)/bin/python -m pytest -q
+
+$(VENV)/base.ok: tests/requirements.txt | $(BUILD)/packages.ok
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) -r $<
+	$(VENV)/bin/python -c 'import site; print("$(CURDIR)/build/python", file=open(site.getsitepackages()[0] + "/slotfeed.pth", "w"))'
+	touch $@
+
+# TorchRec asks for FBGEMM's CUDA build, which does not load without a driver.
+$(VENV)/peers.ok: tests/peers/requirements.txt $(VENV)/base.ok
+	$(PIP) -r $<
+	$(PIP) --no-deps torchrec==1.9.2
+	touch $@
+
+demo: all $(VENV)/base.ok
+	$(RUN) $(VENV)/bin/python docs/examples/demo.py
+
+# ---- Tests ----
+
+UNIT_TESTS = $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
+TEST_SUPPORT = $(call objects,$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
+HOST_DRIVER = $(BUILD)/tests/driver/libcuda.so.1
+EVERYTHING = $(sort $(SHARED) $(CLIENT)) $(ENGINE)
+
+$(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(TEST_SUPPORT) $(EVERYTHING)
+	@mkdir -p $(@D)
+	@$(LINK) $^ -o $@ $(ENGINE_LIBS) $$(pkg-config --libs check)
+
+$(HOST_DRIVER): $(call objects,tests/gpu/host_driver/*.c)
+	@mkdir -p $(@D)
+	$(LINK) -shared $^ -o $@
+
+$(BUILD)/tests/sum_ids: $(BUILD)/obj/docs/examples/sum_ids.o $(BUILD)/lib/libslotfeed.so
+	@mkdir -p $(@D)
+	$(LINK) $< -o $@ -L$(BUILD)/lib -lslotfeed
+
+TEST_PROGRAMS = all $(UNIT_TESTS) $(HOST_DRIVER) $(BUILD)/tests/sum_ids $(BUILD)/tests/generate
+
+test-unit: $(UNIT_TESTS)
+	@set -e; for program in $^; do $$program; done
+
+test: $(TEST_PROGRAMS) $(VENV)/base.ok
+	@$(MAKE) --no-print-directory test-unit
+	$(PYTEST) tests/e2e
+
+test-peers: $(TEST_PROGRAMS) $(VENV)/peers.ok
+	$(PYTEST) tests/peers
+
+# Python cannot host a sanitizer's runtime well, so it keeps the plain extension, and the daemon,
+# slotfeedctl, the C example and the unit tests are what run sanitized.
+SANITIZED_PROGRAMS = bin/slotfeedd bin/slotfeedctl tests/sum_ids tests/driver/libcuda.so.1
+sanitized = $(MAKE) --no-print-directory BUILD=$(BUILD)/$(1) SANITIZE=$(2) CFLAGS='-O1 -g' \
+            $(addprefix $(BUILD)/$(1)/,$(SANITIZED_PROGRAMS)) test-unit && \
+            SLOTFEED_SANITIZED=$(abspath $(BUILD)/$(1)) $(PYTEST) tests/e2e
+
+test-all: $(TEST_PROGRAMS) $(VENV)/peers.ok
+	+$(call sanitized,asan,address$(comma)undefined)
+	+$(call sanitized,tsan,thread)
+	@$(MAKE) --no-print-directory test-peers
+comma = ,
+
+# ---- Linters ----
+
+SOURCES = $(shell find daemon docs gpu lib proto tests -name '*.[ch]' -o -name '*.cu')
+TIDIED = $(patsubst %,$(BUILD)/tidy/%.ok,$(filter-out gpu/abi_check.c,$(filter %.c,$(SOURCES))))
+
+$(BUILD)/linters.ok: setup.sh | $(BUILD)/packages.ok
+	./setup.sh lint
+	@touch $@
+
+$(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(SOURCES)) $(BUILD)/proto/control.pb-c.c | $(BUILD)/linters.ok
+	@clang-tidy --quiet $< -- $(LANGUAGE) $(PYTHON_INCLUDE) 2>/dev/null
+	@mkdir -p $(@D) && touch $@
+
+lint: $(TIDIED) $(VENV)/base.ok
+	@clang-format --dry-run --Werror $(SOURCES)
+	@$(MAKE) --no-print-directory --silent BUILD=$(BUILD)/strict WERROR=-Werror strict >/dev/null
+	$(VENV)/bin/python tests/layers.py
+	$(VENV)/bin/ruff check --quiet
+	$(VENV)/bin/ruff format --quiet --check
+	$(VENV)/bin/mypy
+	shellcheck setup.sh .ci/run tests/gpu/*.sh
+
+.PHONY: strict
+strict: $(TEST_PROGRAMS) $(BUILD)/tests/drain
+
+format: $(VENV)/base.ok $(BUILD)/linters.ok
+	@clang-format -i $(SOURCES)
+	$(VENV)/bin/ruff check --quiet --fix-only
+	$(VENV)/bin/ruff format --quiet
+
+# ---- Benchmarks ----
+
+$(BUILD)/tests/generate: $(BUILD)/obj/tests/bench/generate.o
+	@mkdir -p $(@D)
+	$(LINK) $^ -o $@ -lm
+
+$(BUILD)/tests/drain: $(BUILD)/obj/tests/bench/drain.o $(EVERYTHING)
+	@mkdir -p $(@D)
+	@$(LINK) $^ -o $@ $(ENGINE_LIBS)
+
+$(VENV)/bench.ok: tests/bench/requirements.txt $(VENV)/peers.ok
+	$(PIP) -r $<
+	touch $@
+
+bench: all $(BUILD)/tests/generate $(BUILD)/tests/drain $(VENV)/bench.ok
+	$(RUN) $(VENV)/bin/python -m bench $(BENCH)
+
+gpu-bundle: all $(BUILD)/tests/generate
+	$(if $(NVCC),,$(error the GPU bundle needs nvcc, to compile the kernels))
+	tests/gpu/bundle.sh $(BUILD) $(BUILD)/gpu-bundle
