@@ -35,7 +35,7 @@ $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(TEST_SUPPORT) $(EVERYT
 
 $(HOST_DRIVER): $(call objects,tests/gpu/host_driver/*.c)
 	@mkdir -p $(@D)
-	$(LINK) -shared $^ -o $@
+	$(LINK) -shared -Wl,-soname,libcuda.so.1 -Wl,-Bsymbolic $^ -o $@
 
 $(BUILD)/tests/sum_ids: $(BUILD)/obj/docs/examples/sum_ids.o $(BUILD)/lib/libslotfeed.so
 	@mkdir -p $(@D)

@@ -1,0 +1,79 @@
+#include <string.h>
+
+#include "host_driver.h"
+#include "kernels.h"
+
+/* One block of threads, backwards: nothing may count on their order. */
+typedef struct {
+    const char *name;
+    void (*block)(const sf_kernel_job *job, uint32_t x, uint32_t y);
+} kernel;
+
+static void locate(const sf_kernel_job *job, uint32_t x, uint32_t y)
+{
+    for (uint32_t thread = SF_KERNEL_THREADS; thread-- > 0;)
+        sf_kernel_locate(job, x * SF_KERNEL_THREADS + thread);
+}
+
+/* In place of CUB's scan, the one part of the kernels that has no host form. */
+static void scan(const sf_kernel_job *job, uint32_t x, uint32_t y)
+{
+    uint32_t *places = sf_kernel_places(job, y), sum = 0;
+    for (uint32_t row = 0; sf_kernel_scans(job, y) && row <= job->count; row++) {
+        uint32_t length = row < job->count ? places[row] : 0;
+        places[row] = sum;
+        sum += length;
+    }
+}
+
+static void copy(const sf_kernel_job *job, uint32_t x, uint32_t y)
+{
+    for (uint32_t thread = SF_KERNEL_THREADS; thread-- > 0;)
+        sf_kernel_copy(job, y, x * SF_KERNEL_THREADS + thread);
+}
+
+static const kernel kernels[] = {{"sf_locate", locate}, {"sf_scan", scan}, {"sf_copy", copy}};
+
+int cuModuleLoadData(void **module, const void *image)
+{
+    NEED_CONTEXT();
+    *module = (void *)kernels;
+    return 0;
+}
+
+int cuModuleUnload(void *module)
+{
+    return 0;
+}
+
+int cuModuleGetFunction(void **function, void *module, const char *name)
+{
+    for (size_t i = 0; i < SF_COUNT(kernels); i++) {
+        *function = (void *)&kernels[i];
+        if (strcmp(kernels[i].name, name) == 0)
+            return 0;
+    }
+    return INVALID_VALUE;
+}
+
+static void run_grid(const step *self)
+{
+    static _Atomic uint64_t launches;
+    const sf_kernel_job *jobs = self->source;
+    if (launches++ >= setting("HOST_DRIVER_FAULT_AFTER"))
+        fault = ILLEGAL_ADDRESS;
+    for (uint32_t z = self->grid[2]; !fault && z-- > 0;)
+        for (uint32_t y = self->grid[1]; y-- > 0;)
+            for (uint32_t x = self->grid[0]; x-- > 0;)
+                ((const kernel *)self->target)->block(&jobs[z], x, y);
+}
+
+int cuLaunchKernel(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                   unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                   void *stream, void **parameters, void **extra)
+{
+    if (!grid_x || !grid_y || !grid_z || grid_y > UINT16_MAX || block_x != SF_KERNEL_THREADS)
+        return INVALID_VALUE;
+    return enqueue(stream, (step){run_grid, function, *(void **)parameters[0],
+                                  .grid = {grid_x, grid_y, grid_z}});
+}

@@ -1,0 +1,121 @@
+#include "support.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+int main(int argc, char **argv)
+{
+    Suite *suite = suite_create(basename(argv[0]));
+    TCase *tests = tcase_create("all");
+    tcase_set_timeout(tests, 120);
+    add_tests(tests);
+    suite_add_tcase(suite, tests);
+    SRunner *runner = srunner_create(suite);
+    srunner_run_all(runner, CK_NORMAL);
+    int failed = srunner_ntests_failed(runner);
+    srunner_free(runner);
+    return failed != 0;
+}
+
+sf_schema schema_of(const char *letters)
+{
+    sf_schema schema = {0};
+    sf_error error;
+    for (const char *letter = letters; *letter; letter++) {
+        char name[24];
+        snprintf(name, sizeof name, "s%td", letter - letters);
+        bool dense = *letter == 'I' || *letter == 'F';
+        sf_kind kind = *letter == 't' ? SF_TEXT : (*letter | 0x20) == 'f' ? SF_FLOATS : SF_IDS;
+        sf_slot slot = {.kind = kind, .used = *letter != 'u', .dense = dense, .rank = dense, {3}};
+        MUST(sf_schema_add(&schema, name, slot, &error));
+    }
+    MUST(sf_schema_finish(&schema, &error));
+    return schema;
+}
+
+void push(flat_records *flat, uint64_t value)
+{
+    if (!sf_vec_push(flat, value))
+        abort();
+}
+
+void assert_same(const flat_records *a, const flat_records *b)
+{
+    for (size_t i = 0; i < a->count && i < b->count; i++)
+        if (a->at[i] != b->at[i])
+            ck_abort_msg("number %zu is %#lx in one and %#lx in the other", i, a->at[i], b->at[i]);
+    ck_assert_uint_eq(a->count, b->count);
+}
+
+void flatten_record(const sf_schema *schema, const sf_blocks *blocks, uint64_t record,
+                    flat_records *flat)
+{
+    const sf_block_ref *ref = sf_blocks_find(blocks->index, record);
+    const sf_block *block = ref->block;
+    const char *start = sf_block_ref_record(ref, record);
+    for (const sf_slot *slot = schema->slots.at; slot < schema->slots.at + schema->slots.count;
+         slot++) {
+        if (!slot->used)
+            continue;
+        const char *at = start + block->values_at;
+        for (uint32_t before = 0; before < slot->field; before++)
+            at += (size_t)sf_block_length(block, start, before) * sf_block_value_bytes(block, before);
+        size_t length = sf_block_length(block, start, slot->field);
+        size_t width = sf_block_value_bytes(block, slot->field);
+        push(flat, length);
+        for (size_t i = 0; i < length; i++) {
+            uint64_t value = 0;
+            memcpy(&value, at + i * width, width);
+            push(flat, value);
+        }
+    }
+}
+
+static bool release_latch(sf_task *task)
+{
+    sem_post(&SF_OWNER(task, latch, task)->done);
+    return false;
+}
+
+sf_task *latch_open(latch *self)
+{
+    self->task = (sf_task){release_latch, SF_URGENT, NULL};
+    sem_init(&self->done, 0, 0);
+    return &self->task;
+}
+
+loaded *load_text(const sf_bytes *text, sf_recipe recipe, unsigned threads)
+{
+    char path[32], *paths[] = {path};
+    int file = memfd_create("text", MFD_CLOEXEC);
+    ck_assert_int_eq(write(file, text->at, text->count), (ssize_t)text->count);
+    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+    recipe.directory = "/";
+    recipe.max_commands = 1;
+
+    loaded *self = calloc(1, sizeof *self);
+    sf_error error;
+    sf_loader *loader;
+    latch ended;
+    self->pool = sf_pool_new(UINT64_MAX, 0);
+    MUST(sf_workers_start(threads, &self->workers, &error));
+    MUST(sf_files_expand("/", paths, 1, &self->pass.files, &error));
+    MUST(sf_loader_start(self->workers, self->pool, &recipe, &self->pass, latch_open(&ended), &loader,
+                         &error));
+    sem_wait(&ended.done);
+    sf_loader_finish(loader, &self->error);
+    close(file);
+    return self;
+}
+
+void unload(loaded *self)
+{
+    sf_pass_free(&self->pass);
+    ck_assert_uint_eq(sf_pool_get_usage(self->pool).passes, 0);
+    sf_workers_stop(self->workers);
+    sf_pool_free(self->pool);
+    free(self);
+}

@@ -1,0 +1,50 @@
+/* What the unit tests share: schemas, random text, a naive parser, and loads. */
+#pragma once
+
+#include <check.h>
+#include <semaphore.h>
+
+#include "pass/loader.h"
+#include "random.h"
+
+#define MUST(call) ck_assert_msg((call) == SF_OK, "%s: %s", #call, error.message)
+
+/* Each test program defines this. */
+void add_tests(TCase *tests);
+
+/* A letter for each slot: i and f are lists, I and F dense of 3, t a prefix, u unused. */
+sf_schema schema_of(const char *letters);
+sf_schema random_schema(random_state *random);
+
+void append(sf_bytes *text, const char *format, ...) SF_PRINTF(2, 3);
+void append_random_float(sf_bytes *text, random_state *random);
+
+/* Its style drifts, so that blocks differ in layout. With `damage`, some lines are bad. */
+sf_bytes random_text(const sf_schema *schema, random_state *random, size_t lines, bool damage);
+
+/* Records as plain numbers: for each used slot in line order, its length and then its values. */
+typedef SF_VEC(uint64_t) flat_records;
+void push(flat_records *flat, uint64_t value);
+void assert_same(const flat_records *a, const flat_records *b);
+
+/* The grammar once more, with strtok, strtoull and strtof, and none of the product's code. */
+flat_records naive_parse(const sf_schema *schema, const sf_bytes *text, sf_tally *tally);
+void flatten_record(const sf_schema *schema, const sf_blocks *blocks, uint64_t record,
+                    flat_records *flat);
+
+typedef struct {
+    sf_task task;
+    sem_t done;
+} latch;
+sf_task *latch_open(latch *self);
+
+typedef struct {
+    sf_workers *workers;
+    sf_pool *pool;
+    sf_pass pass;
+    sf_error error;
+} loaded;
+
+/* Loads `text` from a real file. The recipe needs no directory or max_commands. */
+loaded *load_text(const sf_bytes *text, sf_recipe recipe, unsigned threads);
+void unload(loaded *self);

@@ -1,0 +1,120 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "format/multislot.h"
+#include "support.h"
+
+static void assert_same_tally(const sf_tally *got, const sf_tally *wanted)
+{
+    ck_assert_uint_eq(got->lines, wanted->lines);
+    ck_assert_uint_eq(got->records, wanted->records);
+    ck_assert_uint_eq(got->blank, wanted->blank);
+    ck_assert_uint_eq(got->rejected, wanted->rejected);
+    ck_assert_uint_eq(got->bad.count, wanted->bad.count);
+    for (size_t i = 0; i < got->bad.count; i++)
+        ck_assert_uint_eq(got->bad.at[i].line, wanted->bad.at[i].line);
+}
+
+/* Returns the fingerprint. */
+static uint64_t assert_load_is_naive(const sf_bytes *text, sf_recipe recipe, unsigned threads)
+{
+    sf_tally tally = {0};
+    flat_records wanted = naive_parse(recipe.schema, text, &tally), got = {0};
+    recipe.max_bad_lines = UINT64_MAX;
+    loaded *load = load_text(text, recipe, threads);
+    ck_assert_msg(load->error.result == SF_OK, "%s", load->error.message);
+    assert_same_tally(load->pass.tallies, &tally);
+    for (uint64_t record = 0; record < load->pass.blocks.records; record++)
+        flatten_record(recipe.schema, &load->pass.blocks, record, &got);
+    assert_same(&got, &wanted);
+
+    uint64_t fingerprint = sf_pass_fingerprint(&load->pass);
+    unload(load);
+    free(wanted.at);
+    free(got.at);
+    free(tally.bad.at);
+    return fingerprint;
+}
+
+START_TEST(both_parsers_agree_with_the_naive_one_at_any_cut_and_thread_count)
+{
+    random_state random = {.seed = (uint64_t)_i};
+    sf_schema schema = random_schema(&random);
+    sf_bytes text = random_text(&schema, &random, 200, true);
+    uint64_t fingerprint =
+        assert_load_is_naive(&text, (sf_recipe){&schema, .chunk_bytes = SF_CHUNK_BYTES}, 1);
+    for (unsigned way = 0; way < 4; way++) {
+        sf_recipe recipe = {&schema, way & 1 ? "cat" : NULL, .portable = way & 2,
+                            .chunk_bytes = 16 + random_below(&random, way == 0 ? 200 : 5000)};
+        ck_assert_uint_eq(assert_load_is_naive(&text, recipe, way == 3 ? 1 : 8), fingerprint);
+    }
+    free(text.at);
+    sf_schema_free(&schema);
+}
+END_TEST
+
+START_TEST(a_cut_may_fall_on_any_byte)
+{
+    sf_schema schema = schema_of("if");
+    sf_bytes text = {0};
+    append(&text, "\xEF\xBB\xBF" "1 7 1 .5\r\n\n\n0 0\nbad\n2 1 2 0 \n \n0 1 8");
+    for (size_t bytes = 1; bytes <= text.count + 1; bytes++) {
+        assert_load_is_naive(&text, (sf_recipe){&schema, .chunk_bytes = bytes}, 2);
+        assert_load_is_naive(&text, (sf_recipe){&schema, "cat", .chunk_bytes = bytes}, 2);
+    }
+    free(text.at);
+    sf_schema_free(&schema);
+}
+END_TEST
+
+START_TEST(floats_equal_strtof_bit_for_bit)
+{
+    random_state random = {.seed = 1};
+    sf_schema schema = schema_of("f");
+    sf_bytes text = {0};
+    for (int line = 0; line < 20000; line++) {
+        append(&text, "13");
+        for (int i = 0; i < 13; i++) {
+            append(&text, " ");
+            append_random_float(&text, &random);
+        }
+        append(&text, "\n");
+    }
+    assert_load_is_naive(&text, (sf_recipe){&schema, .chunk_bytes = SF_CHUNK_BYTES, .portable = _i}, 2);
+    free(text.at);
+    sf_schema_free(&schema);
+}
+END_TEST
+
+/* The agreement above would hold even if the fast parser declined every line. */
+START_TEST(the_fast_parser_takes_ordinary_lines)
+{
+    sf_schema schema = schema_of("tIFiufi");
+    sf_bytes text = {0};
+    append(&text, "%64s1 key 3 1 0 -1 3 0.5 1e-5 -2 0 2 x y 1 .25\t2 18446744073709551615 7\n%64s", "",
+           "");
+    sf_line line = {text.at + 64, strchr(text.at, '\n')};
+    sf_builder *builder = sf_builder_new(&schema);
+    sf_multislot_fast *fast = sf_multislot_fast_new(&schema);
+    sf_draft draft;
+    uint32_t totals[SF_KINDS];
+    ck_assert(sf_builder_draft(builder, text.count, text.count, &draft));
+    ck_assert(sf_multislot_fast_parse(fast, line, &draft, totals));
+    ck_assert_uint_eq(totals[SF_IDS], 5);
+    ck_assert_uint_eq(draft.ids[3], UINT64_MAX);
+    sf_multislot_fast_free(fast);
+    sf_builder_free(builder);
+    free(text.at);
+    sf_schema_free(&schema);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, both_parsers_agree_with_the_naive_one_at_any_cut_and_thread_count, 0,
+                        60);
+    tcase_add_test(tests, a_cut_may_fall_on_any_byte);
+    tcase_add_loop_test(tests, floats_equal_strtof_bit_for_bit, 0, 2);
+    if (sf_multislot_fast_available())
+        tcase_add_test(tests, the_fast_parser_takes_ordinary_lines);
+}
