@@ -51,7 +51,7 @@ static const char *likely_cause(const scanner *scan)
         return "; this looks like name:value text, which needs a pipe_command to convert it";
     if (token.start == line.start)
         return "; a file has no header or comments, and a pipe_command's messages go to stderr";
-    if (scan->slot == scan->schema->slots.at + 1 && scan->schema->slots.at->kind != SF_TEXT &&
+    if (scan->slot == scan->schema->slots.at && scan->slot->kind != SF_TEXT &&
         (*token.start | 0x20) >= 'a')
         return "; if lines start with an ins_id, set \"prefix\"";
     return "";

@@ -1,0 +1,201 @@
+"""The whole GPU path, on the host driver in tests/gpu/host_driver."""
+
+import ctypes
+import os
+import random
+
+import pytest
+from harness import BUILD, GOOD, PROGRAMS, epoch, numbered, numbers, python, until
+
+import slotfeed
+
+PACKERS = ["copy", "staged", "resident"]
+ROOMY = {"resident_limit": "1GiB"}
+P = ctypes.c_void_p
+
+
+@pytest.fixture(scope="module")
+def driver():
+    """Once it is loaded, it is what this process gets by its name."""
+    return ctypes.CDLL(str(BUILD / "tests/driver/libcuda.so.1"))
+
+
+@pytest.fixture
+def gpu(site, driver, monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    site.environment = os.environ | {"LD_LIBRARY_PATH": str(PROGRAMS / "tests/driver")}
+    return site
+
+
+def raw(batch):
+    batch = batch.cpu()
+    columns = [batch[name] for name in (*batch, "@ids", "@floats") if name in batch]
+    arrays = [(c.name, a) for c in columns for a in (c.values, c.offsets, c.lengths) if a is not None]
+    return batch.size, batch.real, [(name, a.dtype, a.shape, a.tobytes()) for name, a in arrays]
+
+
+def mixed_files(site, chance):
+    """Each file is a block, and they differ in id width, length width and which slots vary."""
+    for number in range(12):
+        bits, longest = chance.choice([20, 64]), chance.choice([1, 3, 9, 300])
+        regular = chance.random() < 0.5
+
+        def values(make, count=None, longest=longest, regular=regular):
+            count = count or (longest if regular else chance.randrange(longest + 1))
+            return " ".join([str(count), *(str(make()) for _ in range(count))])
+
+        def line(bits=bits, values=values):
+            ids = [values(lambda: chance.getrandbits(bits), n) for n in (None, 6, 3)]
+            small = values(lambda: chance.getrandbits(31))
+            floats = [values(chance.random, n) for n in (None, 2)]
+            return " ".join([f"1 id{chance.getrandbits(9)}", floats[0], *ids, floats[1], small])
+
+        site.write(f"data/{number}", "\n".join(line() for _ in range(chance.randrange(1, 70))))
+    slots = [
+        {"name": "weights", "type": "float"},
+        {"name": "list"},
+        {"name": "matrix", "shape": [2, 3]},
+        {"name": "three"},
+        {"name": "dense", "type": "float", "shape": [2]},
+        {"name": "small"},
+    ]
+    return {"files": ["data"], "slots": slots, "prefix": ["ins_id"]}
+
+
+@pytest.mark.parametrize("packer", PACKERS)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"batch_size": 300, "shuffle": True, "index": True},
+        {"batch_size": 256, "tail": "pad", "rank": 1, "world": 2},
+        {"batch_size": 7, "shuffle": True, "records": (5, 200), "slots": ["dense", "three"]},
+        {"batch_size": 64, "slots": ["small", "matrix"], "int32_ids": True},
+        {"batch_size": 1, "records": (0, 3), "rank": 1, "world": 2},
+    ],
+)
+def test_both_packers_give_the_same_bytes(gpu, packer, options):
+    daemon = gpu.serve(top=ROOMY, **mixed_files(gpu, random.Random(1)))
+    on_host = daemon.reader("ctr", **options)
+    on_device = daemon.reader("ctr", device="cuda", packer=packer, **options)
+    for number in range(2):
+        on_host.set_epoch(number)
+        on_device.set_epoch(number)
+        assert list(map(raw, on_device)) == list(map(raw, on_host))
+    assert daemon.status()["readers"][0]["packer"] == packer
+
+
+def test_dump_reads_a_device_and_fixed_layouts_need_no_scan(gpu):
+    gpu.configure(GOOD * 600, ROOMY, batch_size=257)
+    for packer in PACKERS:
+        assert gpu.dump("--device", "cuda:1", "--packer", packer) == gpu.dump()
+
+
+def test_a_pass_is_resident_only_within_the_budget(gpu):
+    daemon = gpu.serve(numbered(1000), {"resident_limit": "50KiB"})
+    if not daemon.status()["gpu_kernels"]:
+        pytest.skip("built without nvcc, so the default is to copy")
+    first = [daemon.reader("ctr", device="cuda") for _ in range(2)]
+    second = daemon.load("ctr")
+    staged, elsewhere = (daemon.reader(second, device=name) for name in ("cuda:0", "cuda:1"))
+    packers = [reader["packer"] for reader in reversed(daemon.status()["readers"])]
+    assert packers == ["resident", "resident", "staged", "resident"]
+    assert epoch(staged) == epoch(elsewhere) == epoch(first[1])
+    with pytest.raises(slotfeed.LimitError, match="resident_limit"):
+        daemon.reader(second, device="cuda", packer="resident")
+    first.clear()
+    until(lambda: len(daemon.status()["readers"]) == 2)
+    assert len(epoch(daemon.reader(second, device="cuda", packer="resident"))) == 1000
+
+
+def address_of(capsule):
+    get = ctypes.PYFUNCTYPE(P, ctypes.py_object, ctypes.c_char_p)
+    tensor = get(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+    return P.from_address(tensor).value
+
+
+@pytest.mark.parametrize("device", ["cuda", "pinned"])
+def test_a_batch_in_use_on_a_busy_stream_is_never_overwritten(gpu, driver, device):
+    batches = iter(gpu.serve(numbered(100)).reader("ctr", 1, device=device, entries=4))
+    stream, (gate, opener), copied = P(), os.pipe(), ctypes.c_int64(-1)
+    driver.cuCtxPushCurrent_v2(None)
+    driver.cuStreamCreate(ctypes.byref(stream), 0)
+    driver.host_driver_block(stream, gate)
+
+    batch = next(batches)
+    if device == "cuda":
+        assert batch["b"].values.__dlpack_device__() == (2, 0)
+        address = address_of(batch["b"].values.__dlpack__(stream=stream.value))
+    else:
+        address = batch["b"].values.ctypes.data
+        batch.record_stream(stream.value)
+    driver.cuMemcpyAsync(ctypes.byref(copied), P(address), ctypes.c_size_t(8), stream)
+    del batch
+
+    try:
+        assert epoch(batches) == list(range(1, 100))
+    finally:
+        os.close(opener)
+        driver.cuStreamSynchronize(stream)
+        driver.cuCtxPopCurrent_v2(None)
+    assert copied.value == 0
+
+
+@pytest.mark.parametrize("device", ["cuda", "pinned"])
+def test_a_trainer_ahead_of_its_stream_waits_for_it_and_can_keep_every_batch(gpu, device):
+    reader = gpu.serve(numbered(100)).reader("ctr", 1, device=device, entries=4)
+    for batch in reader:
+        batch.record_stream(0)
+    assert reader.counters()["copies"] == 0
+    kept = list(reader)
+    gpu.kill()
+    assert epoch(kept) == list(range(100))
+
+
+def test_devices_are_matched_by_uuid(gpu):
+    gpu.environment["CUDA_VISIBLE_DEVICES"] = "1"
+    daemon = gpu.serve(numbered(3))
+    batch = next(iter(daemon.reader("ctr", device="cuda:1")))
+    assert (batch["b"].values.__dlpack_device__(), numbers(batch)) == ((2, 1), [0, 1, 2])
+    with pytest.raises(slotfeed.DeviceError, match="CUDA_VISIBLE_DEVICES"):
+        daemon.reader("ctr", device="cuda:0")
+    with pytest.raises(slotfeed.DeviceError, match="no cuda:2"):
+        daemon.reader("ctr", device="cuda:2")
+
+
+def test_a_killed_trainers_device_memory_returns(gpu):
+    script = """
+        import sys, slotfeed
+        batch = next(iter(reader := slotfeed.connect(sys.argv[1]).reader("ctr", device="cuda")))
+        print("reading")
+        input()
+    """
+    daemon = gpu.serve(numbered(1000))
+    daemon.load("ctr")
+    idle = gpu.holdings()
+    trainer = python(script, gpu.socket, env=os.environ | {"LD_LIBRARY_PATH": BUILD / "tests/driver"})
+    assert trainer.stdout.readline() == "reading\n"
+    assert gpu.holdings()[2] > idle[2]
+    trainer.kill()
+    trainer.communicate()
+    until(lambda: gpu.holdings()[::2] == idle[::2])
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "message"),
+    [
+        ("HOST_DRIVER_LARGEST", "1000", "on the GPU: CUDA failed in cuMemCreate: out of memory"),
+        ("HOST_DRIVER_FAULT_AFTER", "20", "illegal memory access"),
+    ],
+)
+def test_a_device_failure_reaches_its_reader_and_spares_the_others(gpu, variable, value, message):
+    gpu.environment[variable] = value
+    daemon = gpu.serve(numbered(1000))
+    with pytest.raises(slotfeed.DeviceError, match=message):
+        epoch(daemon.reader("ctr", device="cuda", packer="staged"))
+    assert len(epoch(daemon.reader("ctr"))) == 1000
+
+
+def test_asking_for_cuda_without_a_gpu_gives_a_clear_error(site):
+    site.environment["CUDA_VISIBLE_DEVICES"] = ""
+    message = site.configure(GOOD).ctl("dump", "ctr", "--device", "cuda", status=1).stderr
+    assert "no NVIDIA driver" in message or "CUDA failed in cuInit" in message

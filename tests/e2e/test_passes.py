@@ -1,0 +1,166 @@
+"""Loads, releases, memory and reloads."""
+
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from harness import GOOD, SANITIZED, SLOTS, epoch, numbered, numbers, until
+
+import slotfeed
+
+GATED = "until [ -e go ]; do sleep .01; done; cat"
+
+
+def pass_ids(daemon):
+    return sorted(each["id"] for each in daemon.status()["passes"])
+
+
+def test_a_reader_keeps_its_pass_and_a_replaced_one_goes_with_its_last_reader(site):
+    daemon = site.serve(numbered(10))
+    old = daemon.reader("ctr")
+    following = daemon.load("ctr", site.write("next", numbered(5, 10)), wait=False)
+    assert (following.records, epoch(daemon.reader("ctr"))) == (5, list(range(10, 15)))
+    assert epoch(old) == list(range(10)) == epoch(site.connect().reader(old.pass_id))
+    old.close()
+    until(lambda: pass_ids(daemon) == [following.id])
+    with pytest.raises(slotfeed.NotFoundError, match="released or replaced"):
+        daemon.reader(old.pass_id)
+
+
+def test_a_handle_holds_a_replaced_pass_until_it_is_dropped(site):
+    daemon = site.serve()
+    first, second = (daemon.load("ctr", site.write("x", numbered(n))) for n in (1, 2))
+    assert epoch(daemon.reader(first)) == [0]
+    del first
+    until(lambda: pass_ids(daemon) == [second.id])
+
+
+def test_a_failed_load_leaves_the_previous_pass_serving(site):
+    daemon = site.serve(numbered(10))
+    failed = daemon.load("ctr", [site.folder / "part-0", site.write("bad", "1\n")], wait=False)
+    with pytest.raises(slotfeed.DataError, match="bad:1"):
+        daemon.reader(failed)
+    assert epoch(daemon.reader("ctr")) == list(range(10))
+    assert "bad:1" in daemon.status()["datasets"]["ctr"]["error"]
+
+
+def test_a_reader_waits_for_the_first_load_while_other_threads_use_the_connection(site):
+    daemon = site.serve(numbered(3), pipe_command=GATED)
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(lambda: epoch(daemon.reader("ctr")))
+        assert daemon.status()["passes"][0]["state"] == "loading"
+        site.write("go", "")
+        assert waiting.result() == [0, 1, 2]
+
+
+def test_the_ranks_of_a_job_get_one_pass_though_a_load_lands_between_them(site):
+    first, second = site.serve(numbered(4)), site.connect()
+
+    def pass_of(daemon, rank, job="nightly"):
+        with daemon.reader("ctr", rank=rank, world=2, job=job) as reader:
+            return reader.pass_id
+
+    old = pass_of(first, 0)
+    new = first.load("ctr").id
+    assert [pass_of(first, 0), pass_of(second, 1, "other")] == [new, new]
+    assert [pass_of(second, 1), pass_of(second, 1)] == [old, new]
+
+
+def test_release_waits_for_readers_and_gives_the_memory_back(site):
+    daemon = site.serve()
+    path = site.write("big", GOOD * 1_000_000)
+
+    def resident():
+        return int(Path(f"/proc/{site.process.pid}/statm").read_text().split()[1]) * 4096
+
+    before = resident()
+    for _ in range(1 if SANITIZED else 5):
+        reader = daemon.reader(daemon.load("ctr", path))
+        with ThreadPoolExecutor() as pool:
+            releasing = pool.submit(daemon.release, "ctr", wait=True)
+            until(lambda: daemon.status()["datasets"]["ctr"]["pass"] is None)
+            assert next(iter(reader)).size == 32
+            assert not releasing.done()
+            reader.close()
+        memory = daemon.status()["memory"]
+        assert (memory["passes"], memory["rings"], memory["recycled"]) == (0, 0, 0)
+    assert SANITIZED or resident() - before < 8 << 20  # The pass took 24 MB.
+
+
+def test_a_replaced_pass_is_recycled_within_the_cap(site):
+    daemon = site.serve(top={"threads": 1, "recycle_limit": "4MiB"})
+    for records, recycled in ((1, 2 << 20), (300_000, 0)):
+        daemon.load("ctr", site.write("x", GOOD * records)).release()
+        until(lambda: not pass_ids(daemon))
+        assert daemon.status()["memory"]["recycled"] == recycled
+
+
+def test_the_memory_limit_gives_an_error_and_spares_what_is_serving(site):
+    daemon = site.serve(numbered(10), {"memory_limit": "12MiB"})
+    with pytest.raises(slotfeed.LimitError, match="memory_limit"):
+        daemon.load("ctr", site.write("big", GOOD * 600_000))
+    with pytest.raises(slotfeed.LimitError, match="memory_limit"):
+        list(daemon.reader("ctr", 1_000_000, tail="pad"))
+    assert epoch(daemon.reader("ctr")) == list(range(10))
+
+
+def test_sighup_brings_a_new_config_while_open_readers_keep_their_pass(site):
+    daemon = site.serve(numbered(100))
+    batches = iter(daemon.reader("ctr", 1))
+    assert numbers(next(batches)) == [0]
+    site.configure("1 77\n", {"threads": 5}, slots=[{"name": "other"}])
+    site.process.send_signal(signal.SIGHUP)
+    until(lambda: daemon.status()["threads"] == 5)
+    assert next(iter(daemon.reader("ctr")))["other"].values.tolist() == [77]
+    site.configure(top={"threads": 1, "datasets": {}}).ctl("reload")
+    assert "no longer in the config" in site.ctl("status").stdout
+    assert epoch(batches) == list(range(1, 100))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"nonsense": 1}, "unknown key"),
+        ({"files": ["missing"]}, "no file matches"),
+        ({"slots": SLOTS[:2]}, "left over"),
+        ({"top": {"socket": "other.sock"}}, "needs a restart"),
+    ],
+)
+def test_a_bad_config_changes_nothing(site, change, message):
+    daemon = site.serve(numbered(10))
+    serving = daemon.reader("ctr").pass_id
+    top = {"threads": 3} | change.get("top", {})
+    site.configure(**{"files": ["part-0"], "batch_size": 1} | change | {"top": top})
+    assert message in site.ctl("reload", status=1).stderr
+    reader, status = daemon.reader("ctr"), daemon.status()
+    assert (reader.pass_id, reader.batch_size, status["threads"]) == (serving, 32, 2)
+    assert message in status["reloads"]["error"]
+
+
+def test_a_reload_reads_again_only_what_has_changed(site):
+    daemon = site.serve(numbered(10))
+    serving = daemon.reader("ctr").pass_id
+    site.configure(files=["part-0"], batch_size=4)
+    daemon.reload()
+    reader = daemon.reader("ctr")
+    assert (reader.pass_id, reader.batch_size) == (serving, 4)
+    site.write("part-0", numbered(11))
+    daemon.reload()
+    assert daemon.reader("ctr").records == 11
+
+
+def test_a_reload_retries_a_failed_load_and_supersedes_a_stuck_reload(site):
+    daemon = site.serve(numbered(3), pipe_command="test -e ok && cat")
+    with pytest.raises(slotfeed.DataError):
+        daemon.reader("ctr")
+    site.write("ok", "")
+    daemon.reload()
+    assert daemon.reader("ctr").records == 3
+
+    site.configure(numbered(4), pipe_command=GATED).process.send_signal(signal.SIGHUP)
+    until(lambda: any(each["state"] == "loading" for each in daemon.status()["passes"]))
+    site.configure(numbered(5))
+    daemon.reload()
+    assert daemon.reader("ctr").records == 5
+    until(lambda: len(pass_ids(daemon)) == 1)

@@ -1,0 +1,1 @@
+"""The GPU bundle: checks and benchmarks for a real device."""

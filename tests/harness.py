@@ -1,0 +1,158 @@
+"""Real daemons and slotfeedctl, for the tests."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import numpy as np
+
+import slotfeed
+
+ROOT = Path(__file__).parent.parent
+BUILD = Path(os.environ.get("SLOTFEED_BUILD", ROOT / "build"))
+SANITIZED = os.environ.get("SLOTFEED_SANITIZED")
+PROGRAMS = Path(SANITIZED or BUILD)
+
+# The schema and the good line of most tests.
+SLOTS = [
+    {"name": "label", "type": "uint64", "shape": [1]},
+    {"name": "a", "type": "uint64"},
+    {"name": "b", "type": "uint64"},
+    {"name": "d", "type": "float", "shape": [2]},
+]
+GOOD = "1 0 2 11 12 1 21 2 0.5 0.25\n"
+
+
+def numbered(count, start=0):
+    """Lines in which `b` is the record's number and `a` has 0 to 3 ids that follow from it."""
+    return "".join(
+        f"1 {i % 2} {i % 4} {' '.join(str(i * 10 + k) for k in range(i % 4))} 1 {i} 2 {i}.5 -1\n"
+        for i in range(start, start + count)
+    ).replace("  ", " ")
+
+
+def numbers(batch):
+    """The records of a batch of `numbered` lines, once all of it is found to be intact."""
+    batch = batch.cpu()
+    found = batch["b"].values.tolist()
+    assert batch["a"].values.tolist() == [i * 10 + k for i in found for k in range(i % 4)]
+    assert np.diff(batch["a"].offsets).tolist() == [i % 4 for i in found]
+    assert batch["d"].values.tolist() == [[i + 0.5, -1] for i in found]
+    return found
+
+
+def epoch(reader):
+    return [number for batch in reader for number in numbers(batch)]
+
+
+def until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return result
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def run(program, *arguments, status=0, **options):
+    command = [str(PROGRAMS / program), *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+    assert "Sanitizer" not in done.stderr, done.stderr
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def python(script, *arguments, **options):
+    command = [sys.executable, "-u", "-c", textwrap.dedent(script), *map(str, arguments)]
+    return subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, **options
+    )
+
+
+class Site:
+    """A folder with a config, whose dataset is "ctr", and perhaps a daemon that serves it."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.config = folder / "config.json"
+        self.socket = folder / "slotfeed.sock"
+        self.process = None
+        self.environment = dict(os.environ)
+        self._clients = []
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def configure(self, text=None, top=None, **keys):
+        if text is not None:
+            self.write("part-0", text)
+            keys.setdefault("files", ["part-0"])
+        datasets = {"ctr": {"slots": SLOTS, **keys}}
+        self.config.write_text(json.dumps({"threads": 2, "datasets": datasets, **(top or {})}))
+        return self
+
+    def start(self):
+        with (self.folder / "log").open("a") as log:
+            command = [PROGRAMS / "bin/slotfeedd", "--config", self.config]
+            self.process = subprocess.Popen(command, stderr=log, env=self.environment)
+        return self.connect()
+
+    def serve(self, text=None, top=None, **keys):
+        return self.configure(text, top, **keys).start()
+
+    def connect(self):
+        self._clients.append(slotfeed.connect(self.socket, wait=30))
+        return self._clients[-1]
+
+    def ctl(self, *arguments, **options):
+        """Through the running daemon if there is one, and a private one if not."""
+        way = ("--socket", self.socket) if self.process else ("--config", self.config)
+        return run("bin/slotfeedctl", *way, *arguments, env=self.environment, **options)
+
+    def dump(self, *arguments):
+        return [json.loads(line) for line in self.ctl("dump", "ctr", *arguments).stdout.splitlines()]
+
+    def failure(self):
+        return self.ctl("dump", "ctr", status=1).stderr
+
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def holdings(self):
+        """Descriptors, threads and shared mappings of the daemon."""
+        proc = Path(f"/proc/{self.process.pid}")
+        mapped = len(re.findall("memfd:", (proc / "maps").read_text()))
+        return len(os.listdir(proc / "fd")), len(os.listdir(proc / "task")), mapped
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+        self.process = None
+
+    def stop(self):
+        """Every test ends here, with its clients still connected: the stop must be clean."""
+        if self.process:
+            self.process.send_signal(signal.SIGTERM)
+            try:
+                status = self.process.wait(timeout=60)
+            finally:
+                self.kill()
+            assert status == 0, self.log()
+            assert not self.socket.exists()
+        for client in self._clients:
+            client.close()
