@@ -13,8 +13,8 @@
 #define DEFAULT_SOCKET "slotfeed.sock"
 #define DEFAULT_RECYCLE_LIMIT SF_GIB
 
-static const char *const top_keys[] = {"datasets",      "socket",         "threads",
-                                       "max_commands",  "memory_limit",   "recycle_limit",
+static const char *const top_keys[] = {"datasets",       "socket",          "threads",
+                                       "max_commands",   "memory_limit",    "recycle_limit",
                                        "resident_limit", "portable_parser", NULL};
 
 static uint64_t memory_available(void)
@@ -75,7 +75,8 @@ sf_result config_read(const char *path, const char *directory, config **out, sf_
     snprintf(copy, sizeof copy, "%s", path);
     key root = {0};
     sf_result result = key_read_file(path, &root.value, error);
-    if (result == SF_OK && !(self->directory = realpath(directory ? directory : dirname(copy), NULL)))
+    if (result == SF_OK &&
+        !(self->directory = realpath(directory ? directory : dirname(copy), NULL)))
         result = sf_fail_errno(error, "cannot find its folder");
     if (result == SF_OK)
         result = read_keys(self, &root, error);
@@ -95,8 +96,8 @@ sf_result config_sign_files(config *self, sf_error *error)
     for (size_t i = 0; i < self->datasets.count; i++) {
         dataset_config *dataset = &self->datasets.at[i];
         sf_files files;
-        sf_result result =
-            sf_files_expand(self->directory, dataset->files.at, dataset->files.count, &files, error);
+        sf_result result = sf_files_expand(self->directory, dataset->files.at, dataset->files.count,
+                                           &files, error);
         if (result != SF_OK) {
             sf_error_within(error, "datasets.%s.files", dataset->name);
             return result;
@@ -131,9 +132,11 @@ dataset_config *config_dataset(const config *self, const char *name, sf_error *e
     for (size_t i = 0, used = 0; i < self->datasets.count; i++, used = strlen(names)) {
         if (strcmp(self->datasets.at[i].name, name) == 0)
             return &self->datasets.at[i];
-        snprintf(names + used, sizeof names - used, "%s%s", i ? ", " : "", self->datasets.at[i].name);
+        snprintf(names + used, sizeof names - used, "%s%s", i ? ", " : "",
+                 self->datasets.at[i].name);
     }
     if (error)
-        sf_error_set(error, SF_NOT_FOUND, "there is no dataset '%s'; the config has: %s", name, names);
+        sf_error_set(error, SF_NOT_FOUND, "there is no dataset '%s'; the config has: %s", name,
+                     names);
     return NULL;
 }

@@ -5,11 +5,13 @@
 
 #include "plan/plan.h"
 
-enum { DEFAULT_BATCH_SIZE = 32 };
+enum {
+    DEFAULT_BATCH_SIZE = 32
+};
 
-static const char *const dataset_keys[] = {"slots",      "files",         "pipe_command",
-                                           "batch_size", "max_bad_lines", "prefix",
-                                           "format",     "mode",          "like", NULL};
+static const char *const dataset_keys[] = {"slots",         "files",  "pipe_command", "batch_size",
+                                           "max_bad_lines", "prefix", "format",       "mode",
+                                           "like",          NULL};
 static const char *const slot_keys[] = {"name", "type", "shape", "used", "non_finite", NULL};
 static const char *const types[] = {[SF_IDS] = "uint64", [SF_FLOATS] = "float", NULL};
 static const char *const prefixes[] = {"ins_id", "content", NULL};

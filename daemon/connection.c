@@ -72,8 +72,12 @@ sf_result connection_open(daemon_state *daemon, int fd, bool is_lifeline, sf_err
     getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     connection *self = malloc(sizeof *self);
     if (self)
-        *self = (connection){daemon,        ++daemon->last_connection,  peer.pid,
-                             .fd = fd,      .is_lifeline = is_lifeline, .passing = -1,
+        *self = (connection){daemon,
+                             ++daemon->last_connection,
+                             peer.pid,
+                             .fd = fd,
+                             .is_lifeline = is_lifeline,
+                             .passing = -1,
                              .next = daemon->connections};
     int status = self ? uv_poll_init(&daemon->loop, &self->poll, fd) : UV_ENOMEM;
     if (status != 0) {

@@ -93,7 +93,8 @@ static sf_result open_doors(daemon_state *daemon, sf_error *error)
 {
     const daemon_options *options = &daemon->options;
     config *settings = daemon->config;
-    const char *socket = options->socket || options->is_private ? options->socket : settings->socket;
+    const char *socket =
+        options->socket || options->is_private ? options->socket : settings->socket;
     if (socket)
         SF_TRY(listener_open(daemon, socket, error));
     if (options->is_private)
@@ -101,7 +102,8 @@ static sf_result open_doors(daemon_state *daemon, sf_error *error)
     for (size_t i = 0; i < settings->datasets.count && !options->no_load; i++) {
         pass *loading;
         if (settings->datasets.at[i].files.count)
-            SF_TRY(pass_load(daemon, &(load_order){settings, &settings->datasets.at[i], .listed = true},
+            SF_TRY(pass_load(daemon,
+                             &(load_order){settings, &settings->datasets.at[i], .listed = true},
                              &loading, error));
     }
     if (socket)
@@ -113,7 +115,8 @@ static sf_result serve(daemon_state *daemon, sf_error *error)
 {
     int status = uv_loop_init(&daemon->loop);
     if (status == 0)
-        status = mailbox_open(&daemon->mailbox, &daemon->loop, daemon->workers, after_errands, daemon);
+        status =
+            mailbox_open(&daemon->mailbox, &daemon->loop, daemon->workers, after_errands, daemon);
     if (status != 0)
         return sf_fail(error, SF_SYSTEM, "cannot start the loop: %s", uv_strerror(status));
     daemon->loop.data = daemon;

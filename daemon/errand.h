@@ -1,4 +1,5 @@
-/* The one way between the loop and the workers: `work` runs on a worker, then `done` on the loop. */
+/* The one way between the loop and the workers: `work` runs on a worker, then `done` on the loop.
+ */
 #pragma once
 
 #include <pthread.h>
@@ -33,7 +34,8 @@ int mailbox_open(mailbox *self, uv_loop_t *loop, sf_workers *workers, void (*aft
 /* No errand may be out. Closing twice is harmless. */
 void mailbox_close(mailbox *self);
 
-/* The task to hand to a part of lib/ that will submit it when it has finished. `work` may be NULL. */
+/* The task to hand to a part of lib/ that will submit it when it has finished. `work` may be NULL.
+ */
 sf_task *errand_prepare(errand *self, mailbox *home, errand_step *work, errand_step *done);
 
 void errand_run(errand *self, mailbox *home, errand_step *work, errand_step *done);

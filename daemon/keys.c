@@ -139,8 +139,8 @@ sf_result key_object(const key *at, const char *const *known, sf_error *error)
     char list[512];
     json_object_foreach (at->value, name, value)
         if (known && sf_word_index(known, name) < 0)
-            return key_fail((&(key){value, at, name, 0}), error, "unknown key; the keys here are %s",
-                            join(list, sizeof list, known));
+            return key_fail((&(key){value, at, name, 0}), error,
+                            "unknown key; the keys here are %s", join(list, sizeof list, known));
     return SF_OK;
 }
 
@@ -181,9 +181,8 @@ sf_result key_size(key at, uint64_t *out, sf_error *error)
     static const struct {
         const char *name;
         double bytes;
-    } units[] = {{"", 1},    {"B", 1},        {"KB", 1e3},  {"KiB", 0x1p10},
-                 {"MB", 1e6}, {"MiB", 0x1p20}, {"GB", 1e9},  {"GiB", 0x1p30},
-                 {"TB", 1e12}, {"TiB", 0x1p40}};
+    } units[] = {{"", 1},         {"B", 1},    {"KB", 1e3},     {"KiB", 0x1p10}, {"MB", 1e6},
+                 {"MiB", 0x1p20}, {"GB", 1e9}, {"GiB", 0x1p30}, {"TB", 1e12},    {"TiB", 0x1p40}};
     const double most = 0x1p60;
     if (!json_is_string(at.value))
         return key_integer(at, 0, (uint64_t)most, out, error);

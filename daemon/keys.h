@@ -19,7 +19,8 @@ sf_result key_read_file(const char *path, json_t **root, sf_error *error);
 key key_member(const key *object, const char *name);
 key key_element(const key *array, size_t index);
 
-#define key_fail(at, error, ...) (sf_error_set(error, SF_INVALID, __VA_ARGS__), key_blame(at, error), SF_INVALID)
+#define key_fail(at, error, ...)                                                                   \
+    (sf_error_set(error, SF_INVALID, __VA_ARGS__), key_blame(at, error), SF_INVALID)
 void key_blame(const key *at, sf_error *error);
 
 /* An object with no keys but these, a NULL-ended list; with `known` NULL, any object. */

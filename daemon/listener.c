@@ -13,7 +13,9 @@
 #include "connection.h"
 #include "log.h"
 
-enum { PAUSE_MS = 200 };
+enum {
+    PAUSE_MS = 200
+};
 
 typedef struct listener {
     uv_poll_t poll;
@@ -82,9 +84,10 @@ static sf_result bind_and_listen(listener *self, const sf_address *address, sf_e
     }
     self->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     fchmod(self->fd, 0600); /* bind gives the file this mode */
-    bool listening = self->fd >= 0 &&
-                     bind(self->fd, (const struct sockaddr *)&address->name, address->length) == 0 &&
-                     listen(self->fd, SOMAXCONN) == 0;
+    bool listening =
+        self->fd >= 0 &&
+        bind(self->fd, (const struct sockaddr *)&address->name, address->length) == 0 &&
+        listen(self->fd, SOMAXCONN) == 0;
     sf_result result = SF_OK;
     if (!listening && errno == EADDRINUSE)
         result = sf_fail(error, SF_SYSTEM,

@@ -28,39 +28,26 @@ static const char usage[] =
 
 static int read_arguments(int argc, char **argv, daemon_options *options, bool *check)
 {
-    static const struct option known[] = {
-        {"config", required_argument, NULL, 'c'},    {"check", no_argument, NULL, 'k'},
-        {"socket", required_argument, NULL, 's'},    {"no-load", no_argument, NULL, 'n'},
-        {"directory", required_argument, NULL, 'd'}, {"private", no_argument, NULL, 'p'},
-        {"version", no_argument, NULL, 'v'},         {"help", no_argument, NULL, 'h'},
-        {0}};
+    static const struct option known[] = {{"config", required_argument, NULL, 'c'},
+                                          {"check", no_argument, NULL, 'k'},
+                                          {"socket", required_argument, NULL, 's'},
+                                          {"no-load", no_argument, NULL, 'n'},
+                                          {"directory", required_argument, NULL, 'd'},
+                                          {"private", no_argument, NULL, 'p'},
+                                          {"version", no_argument, NULL, 'v'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {0}};
     for (int option; (option = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
         switch (option) {
-        case 'c':
-            options->config_path = optarg;
-            break;
-        case 'k':
-            *check = true;
-            break;
-        case 's':
-            options->socket = optarg;
-            break;
-        case 'n':
-            options->no_load = true;
-            break;
-        case 'd':
-            options->directory = optarg;
-            break;
-        case 'p':
-            options->is_private = true;
-            break;
+        case 'c': options->config_path = optarg; break;
+        case 'k': *check = true; break;
+        case 's': options->socket = optarg; break;
+        case 'n': options->no_load = true; break;
+        case 'd': options->directory = optarg; break;
+        case 'p': options->is_private = true; break;
         case 'v':
-        case 'h':
-            fputs(option == 'v' ? "slotfeedd " SF_VERSION "\n" : usage, stdout);
-            return 0;
-        default:
-            fputs(usage, stderr);
-            return EXIT_USAGE;
+        case 'h': fputs(option == 'v' ? "slotfeedd " SF_VERSION "\n" : usage, stdout); return 0;
+        default: fputs(usage, stderr); return EXIT_USAGE;
         }
     }
     if (options->config_path && optind == argc)

@@ -25,7 +25,8 @@ static void log_skipped_lines(const pass *self)
     for (size_t i = 0; i < self->contents.files.list.count && !self->tolerant; i++) {
         const sf_tally *tally = &self->contents.tallies[i];
         if (tally->rejected)
-            log_warning("dataset '%s': skipped %" PRIu64 " bad lines; the first: %s:%" PRIu64 ": %s",
+            log_warning("dataset '%s': skipped %" PRIu64 " bad lines; the first: %s:%" PRIu64
+                        ": %s",
                         self->dataset->name, tally->rejected, self->contents.files.list.at[i].path,
                         tally->bad.at->line, tally->bad.at->reason);
     }
@@ -35,7 +36,8 @@ static void log_skipped_lines(const pass *self)
 static void note_signature(const pass *self, uint64_t signature)
 {
     if (self->listed && self->files.count == 0)
-        config_dataset(self->daemon->config, self->dataset->name, NULL)->loaded_signature = signature;
+        config_dataset(self->daemon->config, self->dataset->name, NULL)->loaded_signature =
+            signature;
 }
 
 static void end_load(pass *self)
@@ -49,7 +51,8 @@ static void end_load(pass *self)
         return;
     }
     log_skipped_lines(self);
-    log_info("dataset '%s': pass %" PRIu64 " has %" PRIu64 " records from %zu files, in %s and %.2f s",
+    log_info("dataset '%s': pass %" PRIu64 " has %" PRIu64
+             " records from %zu files, in %s and %.2f s",
              self->dataset->name, self->id, self->contents.blocks.records,
              self->contents.files.list.count, sf_format_size(sf_pass_bytes(&self->contents)).text,
              self->load_seconds);
@@ -92,8 +95,8 @@ static void on_listed(errand *trip)
     note_signature(self, self->contents.files.signature);
     sf_task *done = errand_prepare(trip, &daemon->mailbox, NULL, on_loaded);
     if (self->error.result != SF_OK ||
-        sf_loader_start(daemon->workers, daemon->pool, &recipe, &self->contents, done, &self->loader,
-                        &self->error) != SF_OK) {
+        sf_loader_start(daemon->workers, daemon->pool, &recipe, &self->contents, done,
+                        &self->loader, &self->error) != SF_OK) {
         end_load(self);
         return;
     }

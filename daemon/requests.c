@@ -158,37 +158,27 @@ static sf_result carry_out(exchange *x, const Sfp__Request *request)
     if (!sf_vec_reserve(&x->from->holds, 1))
         return sf_fail_memory(&x->error);
     switch (request->kind_case) {
-    case SFP__REQUEST__KIND_HELLO:
-        return hello(x, request->hello);
-    case SFP__REQUEST__KIND_LOAD:
-        return load(x, request->load);
-    case SFP__REQUEST__KIND_FIND:
-        return find(x, request->find);
-    case SFP__REQUEST__KIND_WAIT:
-        return wait_for_pass(x, request->wait);
-    case SFP__REQUEST__KIND_DESCRIBE:
-        return describe(x, request->describe);
-    case SFP__REQUEST__KIND_CANCEL:
-        return cancel(x, request->cancel);
-    case SFP__REQUEST__KIND_DROP:
-        return drop(x, request->drop);
-    case SFP__REQUEST__KIND_RELEASE:
-        return release(x, request->release);
-    case SFP__REQUEST__KIND_OPEN:
-        return open_reader(x, request->open);
-    case SFP__REQUEST__KIND_STATUS:
-        return reply_with(x, status_of_daemon(x->daemon));
-    case SFP__REQUEST__KIND_RELOAD:
-        return reload(x, request->reload);
+    case SFP__REQUEST__KIND_HELLO: return hello(x, request->hello);
+    case SFP__REQUEST__KIND_LOAD: return load(x, request->load);
+    case SFP__REQUEST__KIND_FIND: return find(x, request->find);
+    case SFP__REQUEST__KIND_WAIT: return wait_for_pass(x, request->wait);
+    case SFP__REQUEST__KIND_DESCRIBE: return describe(x, request->describe);
+    case SFP__REQUEST__KIND_CANCEL: return cancel(x, request->cancel);
+    case SFP__REQUEST__KIND_DROP: return drop(x, request->drop);
+    case SFP__REQUEST__KIND_RELEASE: return release(x, request->release);
+    case SFP__REQUEST__KIND_OPEN: return open_reader(x, request->open);
+    case SFP__REQUEST__KIND_STATUS: return reply_with(x, status_of_daemon(x->daemon));
+    case SFP__REQUEST__KIND_RELOAD: return reload(x, request->reload);
     default:
-        return sf_fail(&x->error, SF_PROTOCOL, "slotfeedd " SF_VERSION " does not know this request");
+        return sf_fail(&x->error, SF_PROTOCOL,
+                       "slotfeedd " SF_VERSION " does not know this request");
     }
 }
 
 sf_result request_answer(connection *from, const Sfp__Request *request, sf_bytes *frame, int *fd,
                          sf_error *error)
 {
-    exchange x = {from, from->daemon, SFP__REPLY__INIT, SFP__PROGRESS__INIT, SFP__OPENED__INIT,
+    exchange x = {from,    from->daemon, SFP__REPLY__INIT, SFP__PROGRESS__INIT, SFP__OPENED__INIT,
                   .fd = fd};
     x.reply.result = carry_out(&x, request);
     /* The notice comes first, so that it hangs up if settling brings the awaited change. */

@@ -63,8 +63,8 @@ static json_t *summary(const pass *self)
     bool ready = self->state == PASS_READY;
     json_t *facts = json_pack(
         "{sI ss ss sI sI sI sI sI sI sf so ss?}", "id", NUMBER(self->id), "dataset",
-        self->dataset->name, "state", states[self->state], "readers", NUMBER(self->readers), "bytes",
-        NUMBER(ready ? sf_pass_bytes(&self->contents) : 0), "file_count",
+        self->dataset->name, "state", states[self->state], "readers", NUMBER(self->readers),
+        "bytes", NUMBER(ready ? sf_pass_bytes(&self->contents) : 0), "file_count",
         NUMBER(progress.total_files), "files_read", NUMBER(progress.files), "file_bytes",
         NUMBER(progress.total_bytes), "file_bytes_read", NUMBER(progress.bytes), "load_seconds",
         self->state < PASS_READY ? sf_seconds_since(self->started_ns) : self->load_seconds,
@@ -80,8 +80,8 @@ static json_t *slot_facts(const sf_slot *slot, const sf_block *layout)
     for (uint32_t i = 0; i < slot->rank; i++)
         shape = appended(shape, json_integer(slot->shape[i]));
     bool has_largest = layout && slot->used && slot->kind == SF_IDS;
-    return json_pack("{ss ss sb so so}", "name", slot->name, "type", sf_kind_name(slot->kind), "used",
-                     slot->used, "shape", shape, "max_id",
+    return json_pack("{ss ss sb so so}", "name", slot->name, "type", sf_kind_name(slot->kind),
+                     "used", slot->used, "shape", shape, "max_id",
                      has_largest ? json_sprintf("%" PRIu64, sf_block_largest(layout)[slot->field])
                                  : json_null());
 }
@@ -160,14 +160,12 @@ json_t *status_of_daemon(daemon_state *daemon)
     for (const reader *each = daemon->readers; each; each = each->next)
         readers = appended(readers, reader_facts(each));
     const sf_error *outcome = &daemon->reload_outcome;
-    return json_pack("{ss sI so sf sI ss sb s{sI sb ss?} so so so so}", "version", SF_VERSION, "pid",
-                     NUMBER(getpid()), "socket", any_bytes(listener_path(daemon)), "uptime_seconds",
-                     sf_seconds_since(daemon->started_ns), "threads",
-                     NUMBER(daemon->config->threads), "parser",
-                     sf_parser_kind(daemon->config->portable_parser), "gpu_kernels",
-                     sf_gpu_has_kernels(), "reloads", "ended", NUMBER(daemon->reloads_ended),
-                     "under_way", daemon->reload != NULL, "error",
-                     outcome->result == SF_OK ? NULL : outcome->message, "memory",
-                     memory_facts(daemon->pool), "datasets", datasets, "passes", passes, "readers",
-                     readers);
+    return json_pack(
+        "{ss sI so sf sI ss sb s{sI sb ss?} so so so so}", "version", SF_VERSION, "pid",
+        NUMBER(getpid()), "socket", any_bytes(listener_path(daemon)), "uptime_seconds",
+        sf_seconds_since(daemon->started_ns), "threads", NUMBER(daemon->config->threads), "parser",
+        sf_parser_kind(daemon->config->portable_parser), "gpu_kernels", sf_gpu_has_kernels(),
+        "reloads", "ended", NUMBER(daemon->reloads_ended), "under_way", daemon->reload != NULL,
+        "error", outcome->result == SF_OK ? NULL : outcome->message, "memory",
+        memory_facts(daemon->pool), "datasets", datasets, "passes", passes, "readers", readers);
 }

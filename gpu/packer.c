@@ -5,7 +5,9 @@
 #include "image.h"
 #include "lane.h"
 
-enum { SPARE_LANES = 2 }; /* one on the bus and one in kernels, while every worker gathers */
+enum {
+    SPARE_LANES = 2
+}; /* one on the bus and one in kernels, while every worker gathers */
 
 const char *const sf_gpu_mode_names[] = {"auto", "resident", "staged", "copy", NULL};
 
@@ -67,10 +69,9 @@ static sf_result pack(sf_packer *packer, void **state, const sf_columns *columns
         SF_TRY(new_lane(self, state, error));
     sf_gpu_lane *lane = *state;
     lane->done = done;
-    sf_result result =
-        self->module
-            ? sf_lane_launch(lane, &self->kernels, self->resident, columns, jobs, count, error)
-            : sf_lane_copy(lane, columns, jobs, error);
+    sf_result result = self->module ? sf_lane_launch(lane, &self->kernels, self->resident, columns,
+                                                     jobs, count, error)
+                                    : sf_lane_copy(lane, columns, jobs, error);
     if (result == SF_OK) {
         pthread_mutex_lock(&lane->ending);
         result = SF_CU(lane->device, error, cuStreamAddCallback, lane->stream, on_stream_finished,
@@ -111,8 +112,9 @@ static sf_result load_kernels(gpu_packer *self, sf_error *error)
     sf_kernels *kernels = &self->kernels;
     if (SF_CU(device, error, cuModuleLoadData, &self->module, sf_kernel_image) != SF_OK) {
         sf_error_within(error, "%s; packer \"copy\" needs none",
-                        sf_gpu_has_kernels() ? "the kernels do not load on this GPU or driver"
-                                             : "slotfeedd was built without nvcc, so has no kernels");
+                        sf_gpu_has_kernels()
+                            ? "the kernels do not load on this GPU or driver"
+                            : "slotfeedd was built without nvcc, so has no kernels");
         return SF_DEVICE;
     }
     SF_TRY(SF_CU(device, error, cuModuleGetFunction, &kernels->locate, self->module, "sf_locate"));
@@ -123,7 +125,8 @@ static sf_result load_kernels(gpu_packer *self, sf_error *error)
 static sf_result prepare(gpu_packer *self, sf_error *error)
 {
     const sf_gpu_spec *spec = &self->spec;
-    sf_gpu_mode mode = spec->mode == SF_GPU_AUTO && !sf_gpu_has_kernels() ? SF_GPU_COPY : spec->mode;
+    sf_gpu_mode mode =
+        spec->mode == SF_GPU_AUTO && !sf_gpu_has_kernels() ? SF_GPU_COPY : spec->mode;
     SF_TRY(sf_device_open(&spec->uuid, 0, &self->device, error));
     if (mode != SF_GPU_COPY)
         SF_TRY(load_kernels(self, error));

@@ -44,9 +44,9 @@ static sf_result upload(sf_resident *resident, sf_error *error)
     if (result == SF_OK)
         result = sf_device_copy_now(resident->device, base, index, index_bytes(blocks), error);
     free(index);
-    resident->index = (sf_block_index){(const sf_block_ref *)base,
-                                       (const uint32_t *)(base + refs_bytes(blocks)),
-                                       blocks->index.shift};
+    resident->index =
+        (sf_block_index){(const sf_block_ref *)base, (const uint32_t *)(base + refs_bytes(blocks)),
+                         blocks->index.shift};
     return result;
 }
 
@@ -69,10 +69,10 @@ static sf_result find_or_make(sf_residents *all, const sf_blocks *blocks, const 
         taken += (*out)->memory.bytes;
     }
     if (taken + bytes > limit)
-        return sf_fail(error, SF_LIMIT,
-                       "the pass needs %s on the GPU, where others hold %s and resident_limit is %s",
-                       sf_format_size(bytes).text, sf_format_size(taken).text,
-                       sf_format_size(limit).text);
+        return sf_fail(
+            error, SF_LIMIT,
+            "the pass needs %s on the GPU, where others hold %s and resident_limit is %s",
+            sf_format_size(bytes).text, sf_format_size(taken).text, sf_format_size(limit).text);
 
     sf_resident *resident = calloc(1, sizeof *resident);
     if (!resident)

@@ -12,7 +12,8 @@
 sf_result sf_frame_pack(const ProtobufCMessage *message, size_t limit, sf_bytes *frame,
                         sf_error *error);
 
-/* Sends on from `*sent`, with `passed` if nothing has gone yet. SF_PENDING if the socket is full. */
+/* Sends on from `*sent`, with `passed` if nothing has gone yet. SF_PENDING if the socket is full.
+ */
 sf_result sf_frame_send(int socket, const sf_bytes *frame, size_t *sent, int passed,
                         sf_error *error);
 

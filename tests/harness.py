@@ -125,7 +125,9 @@ class Site:
         return run("bin/slotfeedctl", *way, *arguments, env=self.environment, **options)
 
     def dump(self, *arguments):
-        return [json.loads(line) for line in self.ctl("dump", "ctr", *arguments).stdout.splitlines()]
+        return [
+            json.loads(line) for line in self.ctl("dump", "ctr", *arguments).stdout.splitlines()
+        ]
 
     def failure(self):
         return self.ctl("dump", "ctr", status=1).stderr

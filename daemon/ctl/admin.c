@@ -44,8 +44,8 @@ static void print_pass(const json_t *pass, const json_t *readers)
 {
     printf("  pass %llu: %s, %llu records, %llu of %llu files, %s, %llu bad lines skipped\n",
            number_in(pass, "id"), text_in(pass, "state"), number_in(pass, "records"),
-           number_in(pass, "files_read"), number_in(pass, "file_count"), size_in(pass, "bytes").text,
-           number_in(pass, "rejected"));
+           number_in(pass, "files_read"), number_in(pass, "file_count"),
+           size_in(pass, "bytes").text, number_in(pass, "rejected"));
     if (text_in(pass, "error"))
         printf("    error: %s\n", text_in(pass, "error"));
     size_t i;

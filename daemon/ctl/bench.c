@@ -44,11 +44,11 @@ static sf_result report(const invocation *call, const json_t *pass, served total
                total.batches / seconds, total.records / seconds / 1e6, total.bytes / seconds / 1e6);
         return SF_OK;
     }
-    json_t *rates = json_pack("{s{sf sf sf} s{sf sf sf}}", "loading", "seconds", load_seconds,
-                              "bytes_per_second", text_rate, "records_per_second", record_rate,
-                              "serving", "batches_per_second", total.batches / seconds,
-                              "bytes_per_second", total.bytes / seconds, "records_per_second",
-                              total.records / seconds);
+    json_t *rates =
+        json_pack("{s{sf sf sf} s{sf sf sf}}", "loading", "seconds", load_seconds,
+                  "bytes_per_second", text_rate, "records_per_second", record_rate, "serving",
+                  "batches_per_second", total.batches / seconds, "bytes_per_second",
+                  total.bytes / seconds, "records_per_second", total.records / seconds);
     sf_result result = rates ? print_json(rates, JSON_INDENT(2), error) : sf_fail_memory(error);
     json_decref(rates);
     return result;

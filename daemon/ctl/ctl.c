@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-
 enum {
     BAR_WIDTH = 24,
     REDRAW_MS = 100

@@ -62,8 +62,9 @@ static sf_result print_batch(const sf_batch *anywhere, void *context, sf_error *
 {
     const sf_batch *batch;
     SF_TRY(sf_batch_to_host(anywhere, &batch, error));
-    json_t *line = json_pack("{sI so* s{}}", "size", (json_int_t)batch->size, "real",
-                             batch->real < batch->size ? json_integer(batch->real) : NULL, "columns");
+    json_t *line =
+        json_pack("{sI so* s{}}", "size", (json_int_t)batch->size, "real",
+                  batch->real < batch->size ? json_integer(batch->real) : NULL, "columns");
     int failed = !line;
     for (uint32_t i = 0; i < batch->column_count && !failed; i++)
         if (batch->columns[i].parts == 0)

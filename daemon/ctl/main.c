@@ -33,17 +33,25 @@ static const char usage[] =
     "         --device cpu|cuda[:N]|pinned[:N]  --packer auto|resident|staged|copy\n";
 
 /* Each option's letter is its code here and in the commands' lists; it is no short option. */
-static const struct option options[] = {
-    {"socket", required_argument, NULL, 'S'}, {"config", required_argument, NULL, 'C'},
-    {"help", no_argument, NULL, 'h'},         {"version", no_argument, NULL, 'V'},
-    {"json", no_argument, NULL, 'j'},         {"wait", no_argument, NULL, 'W'},
-    {"no-wait", no_argument, NULL, 'N'},      {"batch-size", required_argument, NULL, 'b'},
-    {"shuffle", no_argument, NULL, 'u'},      {"seed", required_argument, NULL, 's'},
-    {"epoch", required_argument, NULL, 'e'},  {"rank", required_argument, NULL, 'r'},
-    {"world", required_argument, NULL, 'w'},  {"tail", required_argument, NULL, 't'},
-    {"start", required_argument, NULL, 'p'},  {"index", no_argument, NULL, 'i'},
-    {"device", required_argument, NULL, 'd'}, {"packer", required_argument, NULL, 'k'},
-    {0}};
+static const struct option options[] = {{"socket", required_argument, NULL, 'S'},
+                                        {"config", required_argument, NULL, 'C'},
+                                        {"help", no_argument, NULL, 'h'},
+                                        {"version", no_argument, NULL, 'V'},
+                                        {"json", no_argument, NULL, 'j'},
+                                        {"wait", no_argument, NULL, 'W'},
+                                        {"no-wait", no_argument, NULL, 'N'},
+                                        {"batch-size", required_argument, NULL, 'b'},
+                                        {"shuffle", no_argument, NULL, 'u'},
+                                        {"seed", required_argument, NULL, 's'},
+                                        {"epoch", required_argument, NULL, 'e'},
+                                        {"rank", required_argument, NULL, 'r'},
+                                        {"world", required_argument, NULL, 'w'},
+                                        {"tail", required_argument, NULL, 't'},
+                                        {"start", required_argument, NULL, 'p'},
+                                        {"index", no_argument, NULL, 'i'},
+                                        {"device", required_argument, NULL, 'd'},
+                                        {"packer", required_argument, NULL, 'k'},
+                                        {0}};
 #define READER_OPTIONS "buserwtpidk"
 
 typedef struct {
@@ -139,7 +147,8 @@ static sf_result read_command(char **words, int count, arguments *parsed, sf_err
     for (size_t i = 0; i < SF_COUNT(options); i++)
         if (parsed->given[i] && !strchr("SC", options[i].val) &&
             !strchr(entry->options, options[i].val))
-            return sf_fail(error, SF_INVALID, "%s does not take --%s", entry->name, options[i].name);
+            return sf_fail(error, SF_INVALID, "%s does not take --%s", entry->name,
+                           options[i].name);
     if (!parsed->socket == !parsed->config)
         return sf_fail(error, SF_INVALID, "give one of --socket and --config");
     parsed->command = entry;

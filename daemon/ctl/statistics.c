@@ -4,7 +4,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { BATCH_BYTES = 4 << 20 };
+enum {
+    BATCH_BYTES = 4 << 20
+};
 
 typedef struct {
     uint64_t values, empty, zeros;

@@ -86,7 +86,9 @@ def train(folder: Path) -> bool:
             for batch in training:
                 model.learn(batch)
             seconds, score = time.perf_counter() - start, auc(model, unseen)
-            print(f"epoch {epoch}: AUC {score:.3f} after {len(training)} batches in {seconds:.2f} s")
+            print(
+                f"epoch {epoch}: AUC {score:.3f} after {len(training)} batches in {seconds:.2f} s"
+            )
             if score >= WANTED_AUC:
                 return True
     return False

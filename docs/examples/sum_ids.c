@@ -30,7 +30,8 @@ int main(int argc, char **argv)
 
     uint64_t records = 0, sum = 0;
     const sf_batch *batch;
-    while (result == SF_OK && (result = sf_reader_next(reader, SF_FOREVER, &batch, &error)) == SF_OK) {
+    while (result == SF_OK &&
+           (result = sf_reader_next(reader, SF_FOREVER, &batch, &error)) == SF_OK) {
         const sf_column *column = sf_batch_find(batch, argv[3]);
         const uint64_t *ids = sf_values(batch, column);
         const int64_t *offsets = sf_offsets(batch, column);

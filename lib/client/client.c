@@ -77,9 +77,9 @@ static sf_result receive_reply(sf_client *client, sf_answer *answer, sf_error *e
     sf_answer_free(answer);
     for (;;) {
         ProtobufCMessage *message = NULL;
-        sf_result result = sf_frame_receive(client->socket, &sfp__reply__descriptor,
-                                            SF_MAX_REPLY_BYTES, &client->incoming, &message,
-                                            &answer->fd, error);
+        sf_result result =
+            sf_frame_receive(client->socket, &sfp__reply__descriptor, SF_MAX_REPLY_BYTES,
+                             &client->incoming, &message, &answer->fd, error);
         answer->reply = (Sfp__Reply *)message;
         if (result == SF_OK)
             return SF_OK;
@@ -152,7 +152,8 @@ sf_result sf_client_new(int socket, pid_t daemon, const sf_client_options *optio
         end_connection(socket, getpid(), daemon);
         return sf_fail_memory(error);
     }
-    *client = (sf_client){socket, getpid(), daemon, .lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP};
+    *client =
+        (sf_client){socket, getpid(), daemon, .lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP};
     SF_ADOPT(&client->options, options);
 
     Sfp__Hello hello = SFP__HELLO__INIT;
@@ -184,7 +185,7 @@ sf_result sf_connect(const char *path, const sf_client_options *given, sf_client
         sf_error_set_errno(error, "cannot connect to slotfeedd at %s", path);
         sf_close(&fd);
         if (!busy && (!absent || sf_now_ns() >= deadline))
-            return error->result = absent ? SF_DISCONNECTED
+            return error->result = absent             ? SF_DISCONNECTED
                                    : reason == EACCES ? SF_DENIED
                                                       : SF_SYSTEM;
         if (sf_sleep_on(-1, 0, sf_deadline(RETRY_MS), &options, error) != SF_PENDING)

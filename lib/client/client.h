@@ -27,7 +27,7 @@ struct sf_client {
 sf_result sf_client_new(int socket, pid_t daemon, const sf_client_options *options,
                         sf_client **client, sf_error *error);
 
-#define SF_REQUEST(kind, ...)                                                                         \
+#define SF_REQUEST(kind, ...)                                                                      \
     {                                                                                              \
         PROTOBUF_C_MESSAGE_INIT(&sfp__request__descriptor), SFP__REQUEST__KIND_##kind, __VA_ARGS__ \
     }

@@ -79,7 +79,8 @@ sf_result sf_pass_wait(sf_client *client, uint64_t pass, int64_t timeout_ms, sf_
 {
     Sfp__Request request = SF_REQUEST(WAIT, .wait = pass);
     sf_answer answer = SF_NO_ANSWER;
-    sf_result result = sf_ask_until(client, &request, NULL, sf_deadline(timeout_ms), &answer, error);
+    sf_result result =
+        sf_ask_until(client, &request, NULL, sf_deadline(timeout_ms), &answer, error);
     const Sfp__Progress *told = answer.reply ? answer.reply->progress : NULL;
     if (progress && told)
         *progress = (sf_progress){told->records, told->bytes, told->total_bytes, told->files,

@@ -9,7 +9,9 @@
 #include "base/socket.h"
 
 /* Entries that are never lent, so that a trainer who keeps every batch still gets the next. */
-enum { RESERVED_ENTRIES = 2 };
+enum {
+    RESERVED_ENTRIES = 2
+};
 
 /* ---- Under the lock ---- */
 

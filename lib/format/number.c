@@ -73,8 +73,8 @@ static bool parse_plain_float(const char *at, const char *end, float *value)
     if (at != end || digits == 0 || digits > SAFE_DIGITS || llabs(exponent) > EXACT_POWERS)
         return false;
 
-    double near = exponent < 0 ? (double)mantissa / powers[-exponent]
-                               : (double)mantissa * powers[exponent];
+    double near =
+        exponent < 0 ? (double)mantissa / powers[-exponent] : (double)mantissa * powers[exponent];
     uint64_t bits;
     memcpy(&bits, &near, sizeof bits);
     *value = (float)(negative ? -near : near);

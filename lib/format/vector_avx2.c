@@ -219,10 +219,10 @@ AVX2 SF_SPECIALIZED __m128 four_floats(const char *const starts[LANES], __m256i 
 
     __m256i marks = _mm256_add_epi64(_mm256_srli_epi64(minus, 63),
                                      _mm256_add_epi64(_mm256_cmpeq_epi64(points, zero), each(1)));
-    *doubt = _mm256_or_si256(
-        _mm256_or_si256(non_digits(head), _mm256_cmpeq_epi64(stops, zero)),
-        _mm256_or_si256(_mm256_cmpeq_epi64(lengths, marks), /* no digit at all */
-                        _mm256_cmpgt_epi64(lengths, each(MOST_BYTES))));
+    *doubt =
+        _mm256_or_si256(_mm256_or_si256(non_digits(head), _mm256_cmpeq_epi64(stops, zero)),
+                        _mm256_or_si256(_mm256_cmpeq_epi64(lengths, marks), /* no digit at all */
+                                        _mm256_cmpgt_epi64(lengths, each(MOST_BYTES))));
 
     __m256d tail = _mm256_add_pd(fraction_group(starts, lengths, 1, doubt),
                                  fraction_group(starts, lengths, 2, doubt));
@@ -232,9 +232,10 @@ AVX2 SF_SPECIALIZED __m128 four_floats(const char *const starts[LANES], __m256i 
     __m256i bits = _mm256_castpd_si256(near);
     __m256i past_halfway = _mm256_and_si256(
         _mm256_sub_epi64(bits, each(SF_HALFWAY - SF_HALFWAY_MARGIN)), each(SF_DROPPED_BITS));
-    *doubt = _mm256_or_si256(*doubt,
-                             _mm256_cmpgt_epi64(each(2 * SF_HALFWAY_MARGIN + 1), past_halfway));
-    return _mm256_cvtpd_ps(_mm256_castsi256_pd(_mm256_or_si256(bits, _mm256_slli_epi64(minus, 63))));
+    *doubt =
+        _mm256_or_si256(*doubt, _mm256_cmpgt_epi64(each(2 * SF_HALFWAY_MARGIN + 1), past_halfway));
+    return _mm256_cvtpd_ps(
+        _mm256_castsi256_pd(_mm256_or_si256(bits, _mm256_slli_epi64(minus, 63))));
 }
 
 AVX2 bool sf_vector_floats(const char *text, sf_token *tokens, size_t count, float *floats)

@@ -2,7 +2,9 @@
 
 #include <string.h>
 
-enum { AHEAD = 16 };
+enum {
+    AHEAD = 16
+};
 
 static size_t record_bytes(const sf_block *layout, const char *record)
 {

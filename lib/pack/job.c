@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { GROUP = 64 };
+enum {
+    GROUP = 64
+};
 
 /* Measures when `out` is NULL. */
 static size_t convert_uncommon(sf_job *job, char *out)

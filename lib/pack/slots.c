@@ -105,9 +105,9 @@ void sf_slots_moves(const sf_producer *slots, const sf_job *job, sf_move *moves)
     for (size_t i = 0; i < self->slots.count; i++) {
         const sf_column *column = &job->table.at[slots->first_column + i];
         const sf_slot *slot = self->slots.at[i];
-        moves[slot->field] =
-            (sf_move){codes[slot->field], type_bytes(column->type), (uint32_t)column->shape[0] * slot->width,
-                      column->values_at, column->offsets_at, column->lengths_at};
+        moves[slot->field] = (sf_move){
+            codes[slot->field], type_bytes(column->type), (uint32_t)column->shape[0] * slot->width,
+            column->values_at,  column->offsets_at,       column->lengths_at};
     }
 }
 

@@ -15,7 +15,8 @@ sf_result sf_input_open(sf_input *input, const char *path, const sf_recipe *reci
     /* A command may expect the archive itself, so for it only the name counts, as in Paddle. */
     sf_codec codec = sf_codec_of(path, input->fd, !recipe->command);
     if (recipe->command) {
-        sf_command command = {recipe->command, recipe->directory, path, input->fd, codec, interrupt};
+        sf_command command = {recipe->command, recipe->directory, path, input->fd,
+                              codec,           interrupt};
         return sf_source_command(&command, &input->source, error);
     }
     uint64_t size = (uint64_t)input->opened.st_size;

@@ -353,7 +353,9 @@ sf_result sf_loader_start(sf_workers *workers, sf_pool *pool, const sf_recipe *r
     pass->shard_count = lanes;
     for (size_t i = 0; i < lanes; i++) {
         pass->shards[i].pool = pool;
-        loader->lanes[i] = (lane){{run_lane, SF_BACKGROUND, NULL}, loader, &pass->shards[i],
+        loader->lanes[i] = (lane){{run_lane, SF_BACKGROUND, NULL},
+                                  loader,
+                                  &pass->shards[i],
                                   .next_parked = loader->parked};
         loader->parked = &loader->lanes[i];
     }

@@ -3,7 +3,9 @@
 #include <Random123/philox.h>
 
 /* A network on a tiny domain is visibly biased, so small sizes walk within a larger one. */
-enum { LEAST_BITS = 4 };
+enum {
+    LEAST_BITS = 4
+};
 
 sf_order sf_order_make(uint64_t base, uint64_t size, bool shuffle, uint64_t seed, uint64_t epoch)
 {

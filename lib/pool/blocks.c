@@ -5,7 +5,9 @@
 
 #include "pool/digest.h"
 
-enum { CELLS_PER_BLOCK = 4 };
+enum {
+    CELLS_PER_BLOCK = 4
+};
 
 sf_block_ref sf_block_ref_of(const sf_block *block, uint64_t first)
 {

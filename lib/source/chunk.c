@@ -108,8 +108,8 @@ static sf_result fill(sf_source *source, sf_text *held, size_t bytes, sf_error *
     SF_TRY(reserve(held, bytes, error));
     while (held->filled < bytes) {
         size_t got = 0;
-        SF_TRY(source->read(source, start_of(held) + held->filled, bytes - held->filled, &got,
-                            error));
+        SF_TRY(
+            source->read(source, start_of(held) + held->filled, bytes - held->filled, &got, error));
         held->filled += got;
     }
     return SF_OK;

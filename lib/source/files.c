@@ -12,7 +12,9 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { MAX_DEPTH = 32 }; /* a link that leads back up would never end */
+enum {
+    MAX_DEPTH = 32
+}; /* a link that leads back up would never end */
 
 static sf_result add_path(sf_files *files, const char *path, int depth, sf_error *error);
 
@@ -106,7 +108,8 @@ static sf_result add_pattern(sf_files *files, const char *directory, const char 
     if (pattern[0] != '/')
         snprintf(base, sizeof base, "%s/", directory);
     if (!pattern[0] || snprintf(path, sizeof path, "%s%s", base, pattern) >= (int)sizeof path)
-        return sf_fail(error, SF_INVALID, "a path takes 1 to %d bytes: '%s'", PATH_MAX - 1, pattern);
+        return sf_fail(error, SF_INVALID, "a path takes 1 to %d bytes: '%s'", PATH_MAX - 1,
+                       pattern);
 
     size_t before = files->list.count;
     struct stat status;

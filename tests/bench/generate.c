@@ -16,7 +16,8 @@ static void label_and_dense(random_state *random)
     static const double ranges[] = {20, 603, 100, 50, 64000, 500, 100, 50, 500, 10, 10, 10, 50};
     EMIT("1 %d 13", random_below(random, 4) == 0);
     for (size_t i = 0; i < sizeof ranges / sizeof *ranges; i++) {
-        double count = floor(exp(log(ranges[i]) * (double)random_below(random, 1 << 20) / (1 << 20)));
+        double count =
+            floor(exp(log(ranges[i]) * (double)random_below(random, 1 << 20) / (1 << 20)));
         if (random_below(random, 10) < 3)
             EMIT(" 0.0");
         else
@@ -47,7 +48,7 @@ static void wide(random_state *random)
 
 static void mlperf(random_state *random)
 {
-    static const uint64_t lengths[26] = {3, 2, 1, 2, 6, 1, 1, 1,  1,   7,  3,  8, 1,
+    static const uint64_t lengths[26] = {3, 2, 1, 2, 6, 1, 1,  1,   1,  7,  3, 8, 1,
                                          6, 9, 5, 1, 1, 1, 12, 100, 27, 10, 3, 1, 1};
     label_and_dense(random);
     for (int slot = 0; slot < 26; slot++)
@@ -66,7 +67,8 @@ int main(int argc, char **argv)
         return 2;
     }
     random_state random = {strtoull(argv[3], NULL, 10)};
-    for (uint64_t bytes = strtoull(argv[2], NULL, 10); written < bytes && !ferror(stdout); EMIT("\n"))
+    for (uint64_t bytes = strtoull(argv[2], NULL, 10); written < bytes && !ferror(stdout);
+         EMIT("\n"))
         record(&random);
     return fflush(stdout) != 0 || ferror(stdout);
 }

@@ -22,7 +22,10 @@ def refusal(site):
         ({"format": "xml"}, "datasets.ctr.format: 'xml' is not one of"),
         ({"slots": []}, "datasets.ctr.slots: is required"),
         ({"slots": [{"name": "a", "shpae": [1]}]}, "datasets.ctr.slots[0].shpae: unknown key"),
-        ({"slots": [{"name": "a", "shape": [-1, 2]}]}, "slots[0].shape[0]: a shape is one record's"),
+        (
+            {"slots": [{"name": "a", "shape": [-1, 2]}]},
+            "slots[0].shape[0]: a shape is one record's",
+        ),
         ({"slots": [{"name": "a", "type": "int"}]}, "'int' is not one of: uint64, float"),
         ({"slots": [{"name": "C{1..3}"}, {"name": "C2"}]}, "two slots are named 'C2'"),
         ({"slots": [{"name": "C{3..1}"}]}, "is not a run of slots"),
@@ -42,7 +45,10 @@ def test_a_wrong_key_is_named_by_its_path(site, keys, message):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('{"datasets": {"x": {"slots": [{}, {"name": "a", "name": "b"}]}}}', "x.slots[1].name: the"),
+        (
+            '{"datasets": {"x": {"slots": [{}, {"name": "a", "name": "b"}]}}}',
+            "x.slots[1].name: the",
+        ),
         ('{"datasets": {},\n}', "line 2, column 1"),
         ('{"datasets": {}}'.encode("utf-16"), "save the config as UTF-8"),
         ("{}", "datasets: is required"),
@@ -91,7 +97,10 @@ def test_wrong_usage_exits_with_2(site, arguments):
 
 def test_the_daemon_wants_a_config_and_ctl_a_daemon(site):
     assert "usage:" in run("bin/slotfeedd", status=2).stderr
-    assert "cannot connect" in run("bin/slotfeedctl", "--socket", site.socket, "status", status=1).stderr
+    assert (
+        "cannot connect"
+        in run("bin/slotfeedctl", "--socket", site.socket, "status", status=1).stderr
+    )
     assert "config.json: cannot open" in site.ctl("status", status=1).stderr
 
 
@@ -101,7 +110,9 @@ def test_check_accounts_for_every_line_and_leaves_the_serving_pass(site):
     daemon = site.serve(files=["data"], max_bad_lines=25, slots=SLOTS)
     serving = daemon.reader("ctr").pass_id
     report = json.loads(site.ctl("check", "ctr", "--json").stdout)
-    counts = [[f[key] for key in ("lines", "records", "blank", "rejected")] for f in report["files"]]
+    counts = [
+        [f[key] for key in ("lines", "records", "blank", "rejected")] for f in report["files"]
+    ]
     assert counts == [[30, 4, 1, 25], [1, 1, 0, 0]]
     assert report["files"][1]["path"].endswith(r"1-\xff")
     a = report["slots"][1]
@@ -120,7 +131,9 @@ def test_dump_takes_the_readers_options(site):
     reader.load_state_dict(reader.state_dict() | {"epoch": 5, "position": 7})
     options = f"--batch-size 4 --shuffle --seed {2**64 - 1} --rank 1 --world 3 --tail pad --epoch 5"
     lines = site.dump(*options.split(), "--start", 7)
-    dumped = [(line.get("real", 4), list(map(int, line["columns"]["b"]["values"]))) for line in lines]
+    dumped = [
+        (line.get("real", 4), list(map(int, line["columns"]["b"]["values"]))) for line in lines
+    ]
     assert dumped == [(batch.real, batch["b"].values.tolist()) for batch in reader]
     assert dumped[-1][0] == 3
 

@@ -30,7 +30,9 @@ def gpu(site, driver, monkeypatch):
 def raw(batch):
     batch = batch.cpu()
     columns = [batch[name] for name in (*batch, "@ids", "@floats") if name in batch]
-    arrays = [(c.name, a) for c in columns for a in (c.values, c.offsets, c.lengths) if a is not None]
+    arrays = [
+        (c.name, a) for c in columns for a in (c.values, c.offsets, c.lengths) if a is not None
+    ]
     return batch.size, batch.real, [(name, a.dtype, a.shape, a.tobytes()) for name, a in arrays]
 
 
@@ -172,7 +174,9 @@ def test_a_killed_trainers_device_memory_returns(gpu):
     daemon = gpu.serve(numbered(1000))
     daemon.load("ctr")
     idle = gpu.holdings()
-    trainer = python(script, gpu.socket, env=os.environ | {"LD_LIBRARY_PATH": BUILD / "tests/driver"})
+    trainer = python(
+        script, gpu.socket, env=os.environ | {"LD_LIBRARY_PATH": BUILD / "tests/driver"}
+    )
     assert trainer.stdout.readline() == "reading\n"
     assert gpu.holdings()[2] > idle[2]
     trainer.kill()

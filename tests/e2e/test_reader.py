@@ -60,7 +60,9 @@ def test_only_seed_and_epoch_change_the_order(daemon):
     after=st.tuples(st.integers(1, 20), st.integers(1, 5)),
     steps=st.integers(0, 6),
 )
-def test_a_resume_at_another_world_size_neither_repeats_nor_skips(daemon, size, before, after, steps):
+def test_a_resume_at_another_world_size_neither_repeats_nor_skips(
+    daemon, size, before, after, steps
+):
     def ranks(batch_size, world):
         options = {"shuffle": True, "seed": 3, "records": (200 - size, 200), "world": world}
         return [daemon.reader("ctr", batch_size, rank=rank, **options) for rank in range(world)]
@@ -145,7 +147,10 @@ def test_slots_index_and_narrow_ids(site, daemon):
     wide = daemon.load("ctr", site.write("wide", f"1 0 1 {2**40} 9{' 7' * 9} 2 0 0\n" * 3))
     with pytest.raises(ValueError, match=f"'a' holds the id {2**40}"):
         daemon.reader(wide, int32_ids=True)
-    assert next(iter(daemon.reader(wide, slots=["b"], int32_ids=True)))["b"].values.tolist() == [7] * 27
+    assert (
+        next(iter(daemon.reader(wide, slots=["b"], int32_ids=True)))["b"].values.tolist()
+        == [7] * 27
+    )
 
 
 def test_ins_ids_stay_with_their_rows(site):

@@ -34,7 +34,9 @@ def test_a_gzip_header_may_straddle_any_read(site):
         return plain[:3] + b"\x08" + plain[4:10] + name + plain[10:]
 
     site.write("part.gz", b"".join(map(member, range(20_000))) + bytes(1000))
-    assert epoch(site.serve(files=["part.gz"], batch_size=5000).reader("ctr")) == list(range(20_000))
+    assert epoch(site.serve(files=["part.gz"], batch_size=5000).reader("ctr")) == list(
+        range(20_000)
+    )
 
 
 @pytest.mark.parametrize("suffix", COMPRESS)
@@ -53,7 +55,9 @@ def test_a_cut_off_or_damaged_archive_fails_the_load(site, suffix, command):
     whole = COMPRESS[suffix](numbered(300).encode())
     for cut in (0, 1, 5, len(whole) // 2, len(whole) - 8, len(whole) - 1):
         for before in (b"", whole) if cut else (b"",):
-            with pytest.raises(slotfeed.DataError, match=f"part{suffix}: the .* archive is cut off"):
+            with pytest.raises(
+                slotfeed.DataError, match=f"part{suffix}: the .* archive is cut off"
+            ):
                 daemon.load("ctr", site.write("part" + suffix, before + whole[:cut]))
     for damaged in (whole[:-2] + b"!!", whole + b"this is no archive", GOOD.encode()):
         with pytest.raises(slotfeed.DataError, match="archive is damaged"):
@@ -64,7 +68,10 @@ def test_a_cut_off_or_damaged_archive_fails_the_load(site, suffix, command):
     ("command", "message"),
     [
         ("head -c 14; exit 137", "status 137 (SIGKILL)"),
-        ("head -c 26; echo 'no GPU memory' >&2; exit 1", "status 1; its stderr ends: no GPU memory"),
+        (
+            "head -c 26; echo 'no GPU memory' >&2; exit 1",
+            "status 1; its stderr ends: no GPU memory",
+        ),
         ("cat; kill -SEGV $$", "status 139 (SIGSEGV)"),
         ("cat; kill -KILL 0", "status 137"),
         ("no_such_reader", "no_such_reader: command not found"),
@@ -95,7 +102,9 @@ def test_a_command_may_stop_reading_an_archive(site):
 
 
 def test_a_stalled_command_blocks_no_worker(site):
-    daemon = site.serve(numbered(100), {"threads": 1}, pipe_command="cat; [ ! -e stall ] || sleep 600")
+    daemon = site.serve(
+        numbered(100), {"threads": 1}, pipe_command="cat; [ ! -e stall ] || sleep 600"
+    )
     reader = daemon.reader("ctr")
     site.write("stall", "")
     stalled = daemon.load("ctr", wait=False)
@@ -106,7 +115,9 @@ def test_a_stalled_command_blocks_no_worker(site):
 
 @pytest.mark.parametrize("ending", ["cancel", "stop", "kill"])
 def test_no_process_of_a_pipeline_is_left_behind(site, ending):
-    daemon = site.serve(pipe_command="sleep 600 | sh -c 'echo $$ > new; mv new pid; exec sleep 600'")
+    daemon = site.serve(
+        pipe_command="sleep 600 | sh -c 'echo $$ > new; mv new pid; exec sleep 600'"
+    )
     loading = daemon.load("ctr", site.write("part", GOOD), wait=False)
     until((site.folder / "pid").exists)
     pid = int((site.folder / "pid").read_text())
@@ -150,7 +161,9 @@ def test_output_is_the_same_at_1_and_8_threads(site):
         site.write(f"data/small-{number}", numbered(number, number * 100))
 
     def served(threads):
-        reader = site.serve(files=["data"], top={"threads": threads}).reader("ctr", 4000, shuffle=True)
+        reader = site.serve(files=["data"], top={"threads": threads}).reader(
+            "ctr", 4000, shuffle=True
+        )
         result = epoch(reader), reader.state_dict()
         site.stop()
         return result

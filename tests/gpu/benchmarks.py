@@ -50,7 +50,9 @@ def staging_limit(rig: Rig, record_bytes: int, batch_size: int) -> float:
     gather = per_second(rig, lambda: torch.index_select(pool, 0, next(picks), out=staged))
     copy = per_second(rig, lambda: remote.copy_(staged, non_blocking=True))
     torch.set_num_threads(1)
-    print(f"  host gather {gather * batch_size / 1e6:.1f}, pinned copy {copy * batch_size / 1e6:.1f}")
+    print(
+        f"  host gather {gather * batch_size / 1e6:.1f}, pinned copy {copy * batch_size / 1e6:.1f}"
+    )
     return min(gather, copy) * batch_size
 
 
@@ -78,8 +80,12 @@ def training_step(rig: Rig) -> Callable[..., None]:
     nn = torch.nn
     table = nn.EmbeddingBag(TABLE_ROWS, 16, mode="sum", include_last_offset=True)
     bottom = nn.Sequential(nn.Linear(13, 512), nn.ReLU(), nn.Linear(512, 16))
-    top = nn.Sequential(nn.Linear(27 * 27, 1024), nn.ReLU(), nn.Linear(1024, 512), nn.Linear(512, 1))
-    optimizer = torch.optim.SGD(nn.ModuleList([table, bottom, top]).to(rig.device).parameters(), 1e-4)
+    top = nn.Sequential(
+        nn.Linear(27 * 27, 1024), nn.ReLU(), nn.Linear(1024, 512), nn.Linear(512, 1)
+    )
+    optimizer = torch.optim.SGD(
+        nn.ModuleList([table, bottom, top]).to(rig.device).parameters(), 1e-4
+    )
 
     def step(ids: Any, lengths: Any, dense: Any, click: Any) -> None:
         offsets = nn.functional.pad(lengths.cumsum(0), (1, 0))
@@ -111,7 +117,9 @@ def measure(rig: Rig, workload: Workload) -> None:
         targets = {"resident": RESIDENT_TARGETS[workload.name], "staged": 0.7 * limit}
         for packer in rig.packers:
             options: dict[str, Any] = {"shuffle": True, "tail": "drop", "packer": packer}
-            with daemon.reader("data", batch_size, device=rig.device, entries=32, **options) as fast:
+            with daemon.reader(
+                "data", batch_size, device=rig.device, entries=32, **options
+            ) as fast:
                 target = f" (target {targets[packer] / 1e6:.1f})" if packer in targets else ""
                 print(f"  {packer}: {summing_rate(rig, fast) / 1e6:.1f}{target}")
             with daemon.reader("data", step_size, device=rig.device, **options) as steady:

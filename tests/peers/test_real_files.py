@@ -54,6 +54,11 @@ def test_the_fleet_multislot_file(site):
 def test_criteo_through_a_python_pipe_command(site):
     batch = checked_against_paddle(site, "paddlerec_criteo_namevalue.txt", CRITEO, READER)
     ids, dense = batch["@ids"].values, batch["dense_feature"].values
-    assert (batch.size, batch["click"].values.sum(), len(ids), ids.sum()) == (80, 23, 2080, 902638837)
+    assert (batch.size, batch["click"].values.sum(), len(ids), ids.sum()) == (
+        80,
+        23,
+        2080,
+        902638837,
+    )
     assert dense.max() == np.float32(6.25153125)
     assert np.float32(1.5625e-05) in dense

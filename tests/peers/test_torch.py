@@ -41,7 +41,9 @@ def test_the_gpus_way_to_tensors_works_on_host_memory(daemon):
     """One DLPack import of the whole batch, cut into columns."""
     kept = []
     for batch in daemon.reader("ctr", 1):
-        whole = torch.from_dlpack(DeviceArray(batch._loan, Place(0, BYTE, (batch._loan.data_bytes,))))
+        whole = torch.from_dlpack(
+            DeviceArray(batch._loan, Place(0, BYTE, (batch._loan.data_bytes,)))
+        )
         kept.append(batch._convert(lambda place, whole=whole: _torch.part_of(whole, place)))
     assert [t["d"].tolist() for t in kept] == [[[i + 0.5, -1]] for i in range(200)]
     assert [t["a"].values.tolist() for t in kept[:3]] == [[], [10], [20, 21]]

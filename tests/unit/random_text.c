@@ -18,7 +18,9 @@ typedef struct {
 
 void append(sf_bytes *text, const char *format, ...)
 {
-    enum { ROOM = 512 };
+    enum {
+        ROOM = 512
+    };
     if (!sf_vec_reserve(text, ROOM))
         abort();
     va_list arguments;
@@ -41,8 +43,8 @@ sf_schema random_schema(random_state *random)
 
 void append_random_float(sf_bytes *text, random_state *random)
 {
-    static const char *const odd[] = {"0",    "-0",      "0.0",   ".5",       "5.",        "-.5",
-                                      "+1.5", "1E3",     "1e-45", "1e-60",    "16777217",  "0x1p3",
+    static const char *const odd[] = {"0",    "-0",      "0.0",    ".5",       "5.",        "-.5",
+                                      "+1.5", "1E3",     "1e-45",  "1e-60",    "16777217",  "0x1p3",
                                       "007",  "1234567", "3.4e38", "12345678", "1234567.5", "1e+2"};
     double unit = (double)random_below(random, 1ULL << 53) / 0x1p53;
     double value = (ONE_IN(3) ? -unit : unit) * pow(10, (double)random_below(random, 16) - 7);
@@ -50,7 +52,9 @@ void append_random_float(sf_bytes *text, random_state *random)
     float below = (float)value;
     switch (random_below(random, 6)) {
     case 0: append(text, "%s", ANY_OF(odd)); break;
-    case 1: append(text, "%.*e", digits, value * pow(10, (double)random_below(random, 60) - 35)); break;
+    case 1:
+        append(text, "%.*e", digits, value * pow(10, (double)random_below(random, 60) - 35));
+        break;
     case 2: append(text, "%.*g", digits, value); break;
     case 3: /* at or near the midpoint of two floats, where rounding twice goes wrong */
         append(text, "%.*f", digits + 6, ((double)below + nextafterf(below, INFINITY)) / 2);
@@ -61,10 +65,16 @@ void append_random_float(sf_bytes *text, random_state *random)
 
 static void append_random_id(sf_bytes *text, random_state *random, const style *how)
 {
-    static const char *const edges[] = {
-        "18446744073709551615", "18446744073700000000", "18446744073699999999", "-1", "+7",
-        "-9223372036854775808", "9223372036854775808",  "4294967296",           "-0",
-        "000000000000000000000000012"};
+    static const char *const edges[] = {"18446744073709551615",
+                                        "18446744073700000000",
+                                        "18446744073699999999",
+                                        "-1",
+                                        "+7",
+                                        "-9223372036854775808",
+                                        "9223372036854775808",
+                                        "4294967296",
+                                        "-0",
+                                        "000000000000000000000000012"};
     uint64_t bits = 1 + random_below(random, how->id_bits);
     if (how->id_bits == 64 && ONE_IN(20))
         append(text, "%s", ANY_OF(edges));
@@ -79,7 +89,7 @@ static void append_line(sf_bytes *text, const sf_schema *schema, random_state *r
         const sf_slot *slot = &schema->slots.at[i];
         uint64_t count = slot->dense || slot->kind == SF_TEXT ? slot->width
                          : how->regular                       ? how->longest
-                                                              : random_below(random, how->longest + 1);
+                                        : random_below(random, how->longest + 1);
         append(text, "%s%" PRIu64, i ? how->separator : "", count);
         while (count--) {
             append(text, "%s", how->separator);
@@ -95,8 +105,8 @@ static void append_line(sf_bytes *text, const sf_schema *schema, random_state *r
 
 static void spoil(sf_bytes *text, size_t line_start, random_state *random)
 {
-    static const char strays[] = {' ', '\t', '\r', '\n', '-', '+', '.', 'e', 'x', '0', '1', '9',
-                                  ':', '/', ',', 0,    1,   (char)0xB0};
+    static const char strays[] = {' ', '\t', '\r', '\n', '-', '+', '.', 'e', 'x',
+                                  '0', '1',  '9',  ':',  '/', ',', 0,   1,   (char)0xB0};
     static const char *const tails[] = {" 1", "00000000000000000000", " ", "e99", "..", " nan"};
     size_t at = line_start + random_below(random, text->count - line_start);
     switch (random_below(random, 5)) {

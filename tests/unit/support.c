@@ -62,7 +62,8 @@ void flatten_record(const sf_schema *schema, const sf_blocks *blocks, uint64_t r
             continue;
         const char *at = start + block->values_at;
         for (uint32_t before = 0; before < slot->field; before++)
-            at += (size_t)sf_block_length(block, start, before) * sf_block_value_bytes(block, before);
+            at +=
+                (size_t)sf_block_length(block, start, before) * sf_block_value_bytes(block, before);
         size_t length = sf_block_length(block, start, slot->field);
         size_t width = sf_block_value_bytes(block, slot->field);
         push(flat, length);
@@ -103,8 +104,8 @@ loaded *load_text(const sf_bytes *text, sf_recipe recipe, unsigned threads)
     self->pool = sf_pool_new(UINT64_MAX, 0);
     MUST(sf_workers_start(threads, &self->workers, &error));
     MUST(sf_files_expand("/", paths, 1, &self->pass.files, &error));
-    MUST(sf_loader_start(self->workers, self->pool, &recipe, &self->pass, latch_open(&ended), &loader,
-                         &error));
+    MUST(sf_loader_start(self->workers, self->pool, &recipe, &self->pass, latch_open(&ended),
+                         &loader, &error));
     sem_wait(&ended.done);
     sf_loader_finish(loader, &self->error);
     close(file);

@@ -57,7 +57,8 @@ START_TEST(a_cut_may_fall_on_any_byte)
 {
     sf_schema schema = schema_of("if");
     sf_bytes text = {0};
-    append(&text, "\xEF\xBB\xBF" "1 7 1 .5\r\n\n\n0 0\nbad\n2 1 2 0 \n \n0 1 8");
+    append(&text, "\xEF\xBB\xBF"
+                  "1 7 1 .5\r\n\n\n0 0\nbad\n2 1 2 0 \n \n0 1 8");
     for (size_t bytes = 1; bytes <= text.count + 1; bytes++) {
         assert_load_is_naive(&text, (sf_recipe){&schema, .chunk_bytes = bytes}, 2);
         assert_load_is_naive(&text, (sf_recipe){&schema, "cat", .chunk_bytes = bytes}, 2);
@@ -80,7 +81,8 @@ START_TEST(floats_equal_strtof_bit_for_bit)
         }
         append(&text, "\n");
     }
-    assert_load_is_naive(&text, (sf_recipe){&schema, .chunk_bytes = SF_CHUNK_BYTES, .portable = _i}, 2);
+    assert_load_is_naive(&text, (sf_recipe){&schema, .chunk_bytes = SF_CHUNK_BYTES, .portable = _i},
+                         2);
     free(text.at);
     sf_schema_free(&schema);
 }
@@ -91,8 +93,8 @@ START_TEST(the_fast_parser_takes_ordinary_lines)
 {
     sf_schema schema = schema_of("tIFiufi");
     sf_bytes text = {0};
-    append(&text, "%64s1 key 3 1 0 -1 3 0.5 1e-5 -2 0 2 x y 1 .25\t2 18446744073709551615 7\n%64s", "",
-           "");
+    append(&text, "%64s1 key 3 1 0 -1 3 0.5 1e-5 -2 0 2 x y 1 .25\t2 18446744073709551615 7\n%64s",
+           "", "");
     sf_line line = {text.at + 64, strchr(text.at, '\n')};
     sf_builder *builder = sf_builder_new(&schema);
     sf_multislot_fast *fast = sf_multislot_fast_new(&schema);

@@ -4,7 +4,9 @@
 #include "plan/plan.h"
 #include "support.h"
 
-enum { MOST_RANKS = 9 };
+enum {
+    MOST_RANKS = 9
+};
 
 /* Check reports every assertion that passes to its parent, which is too slow for inner loops. */
 #define REQUIRE(condition) ((condition) ? (void)0 : (void)ck_abort_msg("%s", #condition))
@@ -71,8 +73,8 @@ static sf_plan random_plan(random_state *random)
 
 static void assert_prefix_of_order(const sf_plan *plan, const outcome *out, uint64_t count)
 {
-    sf_order order =
-        sf_order_make(plan->start, plan->stop - plan->start, plan->shuffle, plan->seed, out->state.epoch);
+    sf_order order = sf_order_make(plan->start, plan->stop - plan->start, plan->shuffle, plan->seed,
+                                   out->state.epoch);
     REQUIRE(out->served.count == count);
     for (uint64_t position = 0; position < count; position++)
         REQUIRE(out->served.at[position] == sf_order_record(&order, position));
@@ -134,7 +136,10 @@ END_TEST
 START_TEST(neighbours_are_independent_and_uniform)
 {
     static const uint64_t sizes[] = {10, 100, 1000, 1000000, 1000000000000};
-    enum { SIDE = 10, EPOCHS = 50000 };
+    enum {
+        SIDE = 10,
+        EPOCHS = 50000
+    };
     uint64_t size = sizes[_i], band = size / SIDE, cells[SIDE][SIDE] = {{0}};
     for (uint64_t epoch = 0; epoch < EPOCHS; epoch++) {
         sf_order order = sf_order_make(0, size, true, 7, epoch);

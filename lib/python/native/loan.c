@@ -99,8 +99,8 @@ static PyObject *dlpack(PyObject *self, PyObject *arguments)
         return PyErr_NoMemory();
     for (int i = 0; i < rank; i++)
         tensor->shape[i] = PyLong_AsLongLong(PyTuple_GetItem(shape, i));
-    DLDevice device = batch->memory == SF_CUDA ? (DLDevice){kDLCUDA, batch->device}
-                                               : (DLDevice){kDLCPU, 0};
+    DLDevice device =
+        batch->memory == SF_CUDA ? (DLDevice){kDLCUDA, batch->device} : (DLDevice){kDLCPU, 0};
     tensor->managed = (DLManagedTensor){
         {(char *)batch->data + at, device, rank, types[type], tensor->shape, NULL, 0},
         (void *)batch,

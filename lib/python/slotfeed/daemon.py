@@ -92,7 +92,9 @@ class Daemon:
             "dataset": source if isinstance(source, str) else None,
             "pass_id": 0 if isinstance(source, str) else whole("a pass's id", pass_id, 1),
             "job": job,
-            "batch_size": 0 if batch_size is None else whole("batch_size", batch_size, 1, INT32_MAX),
+            "batch_size": 0
+            if batch_size is None
+            else whole("batch_size", batch_size, 1, INT32_MAX),
             "rank": rank,
             "world": world,
             "shuffle": bool(shuffle),

@@ -5,7 +5,9 @@
 
 #include "host_driver.h"
 
-enum { DAWDLE_US = 100 };
+enum {
+    DAWDLE_US = 100
+};
 
 typedef struct {
     pthread_t thread;
