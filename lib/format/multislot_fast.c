@@ -17,6 +17,7 @@ enum {
 /* Neighbouring slots of one kind; their fields are neighbours too. */
 typedef struct {
     uint32_t kind, field, slots;
+    bool singles; /* on the last line, each had one value */
 } run;
 
 typedef struct {
@@ -45,7 +46,7 @@ static bool compile_slot(sf_multislot_fast *fast, const sf_slot *slot)
         !sf_vec_push(&fast->required, ((required_length){slot->field, slot->width})))
         return false;
     if (fast->runs.count == 0 || fast->runs.at[fast->runs.count - 1].kind != kind)
-        return sf_vec_push(&fast->runs, ((run){kind, slot->field, 1}));
+        return sf_vec_push(&fast->runs, ((run){kind, slot->field, 1, false}));
     fast->runs.at[fast->runs.count - 1].slots++;
     return true;
 }
@@ -117,6 +118,25 @@ static inline void copy_tokens(sf_token *to, const uint32_t *places, uint32_t co
     } while (done < count);
 }
 
+/* Bets that each of four or more counts is 1, and checks the bet once, not at every slot. */
+static inline bool take_singles(const char *text, const uint32_t *place, size_t slots,
+                                uint32_t *lengths, sf_token *tokens)
+{
+    uint32_t wrong = 0;
+#pragma GCC unroll 8
+    for (size_t slot = 0; slot < slots; slot++) {
+        uint16_t pair;
+        memcpy(&pair, text + place[2 * slot] + 1, sizeof pair);
+        wrong |= pair ^ (uint32_t)('1' | ' ' << 8);
+    }
+    for (size_t next = 0; next < slots; next += 4) {
+        size_t slot = sf_min(next, slots - 4); /* the last four may overlap those before */
+        memcpy(tokens + slot, place + 2 * slot + 1, 4 * sizeof *tokens);
+        _mm_storeu_si128((__m128i *)(lengths + slot), _mm_set1_epi32(1));
+    }
+    return !wrong;
+}
+
 /* `place` is the separator before the run's first count, and `last` the one that ends the line.
  * Returns the separator after the run, or NULL. */
 static inline const uint32_t *walk_run(const char *text, const uint32_t *place,
@@ -169,9 +189,17 @@ bool sf_multislot_fast_parse(sf_multislot_fast *fast, sf_line line, const sf_dra
     sf_token *ends[SF_KINDS + 1];
     for (size_t kind = 0; kind < SF_COUNT(ends); kind++)
         ends[kind] = fast->tokens[kind].at;
-    for (const run *r = fast->runs.at, *end = r + fast->runs.count; place && r < end; r++) {
+    for (run *r = fast->runs.at, *end = r + fast->runs.count; place && r < end; r++) {
         uint32_t *lengths = r->kind == UNUSED ? fast->unused_lengths : draft->lengths + r->field;
-        place = walk_run(text, place, last, r->slots, lengths, &ends[r->kind]);
+        const uint32_t *after_singles = place + 2 * (size_t)r->slots;
+        if (r->singles && after_singles <= last &&
+            take_singles(text, place, r->slots, lengths, ends[r->kind])) {
+            ends[r->kind] += r->slots;
+            place = after_singles;
+        } else {
+            place = walk_run(text, place, last, r->slots, lengths, &ends[r->kind]);
+            r->singles = r->slots >= 4 && place == after_singles;
+        }
     }
     if (place != last)
         return false;

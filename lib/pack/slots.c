@@ -128,9 +128,17 @@ static sf_result fill(const sf_producer *producer, sf_job *job, const sf_column 
     if (!moves)
         return sf_fail_memory(error);
     sf_slots_moves(producer, job, moves);
-    sf_transpose(&(sf_transposition){job->selection.blocks->layout, job->records.at,
-                                     job->selection.count, moves, count,
-                                     (uint32_t *)(moves + count), data});
+    const sf_transposition work = {job->selection.blocks->layout,
+                                   job->records.at,
+                                   job->selection.count,
+                                   moves,
+                                   count,
+                                   (uint32_t *)(moves + count),
+                                   data};
+    if (work.layout->varying)
+        sf_transpose_varying(&work);
+    else
+        sf_transpose_fixed(&work);
     return SF_OK;
 }
 

@@ -4,10 +4,6 @@
 #include "pack/move.h"
 #include "pool/block.h"
 
-/* Adds each record's stored lengths to totals[layout->varying]. */
-void sf_sum_lengths(const sf_block *layout, const char *const *records, uint32_t count,
-                    uint64_t *totals);
-
 typedef struct {
     const sf_block *layout;
     const char *const *records;
@@ -18,4 +14,10 @@ typedef struct {
     char *data;
 } sf_transposition;
 
-void sf_transpose(const sf_transposition *work);
+/* For a layout in which no field varies, and for any other. */
+void sf_transpose_fixed(const sf_transposition *work);
+void sf_transpose_varying(const sf_transposition *work);
+
+/* Adds each record's stored lengths to totals[layout->varying]. */
+void sf_sum_lengths(const sf_block *layout, const char *const *records, uint32_t count,
+                    uint64_t *totals);

@@ -6,6 +6,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/lanes.h"
 #include "pool/digest.h"
 
 /* A record is *regular* if its lengths are those of the block's first. Most data is all regular
@@ -182,10 +183,8 @@ SF_SPECIALIZED char *spill(char *to, const void *from, size_t bytes)
 
 SF_SPECIALIZED char *spill_narrowed(char *to, const uint64_t *ids, size_t count)
 {
-    typedef uint64_t wide __attribute__((vector_size(32), aligned(8), may_alias));
-    typedef uint32_t narrow __attribute__((vector_size(16), aligned(4), may_alias));
     for (size_t i = 0; i < count; i += 4)
-        *(narrow *)(to + i * 4) = __builtin_convertvector(*(const wide *)(ids + i), narrow);
+        *(sf_u32x4 *)(to + i * 4) = SF_NARROW(*(const sf_u64x4 *)(ids + i));
     return to + count * 4;
 }
 

@@ -1,0 +1,67 @@
+/* Records are taken a tile at a time, and the tile a field at a time: the tile stays in the first
+ * cache while each column gets a run of whole lines. Each field also prefetches a share of the next
+ * tile, and the lines that it will write next, so that memory and the processor work at once. */
+#include "pack/transpose.h"
+#include "pack/values.h"
+
+enum {
+    TILE = 32,
+    WRITE_AHEAD = 512 /* bytes; the processor follows a longer run by itself */
+};
+
+/* `at` is where the field lies in a record. */
+SF_SPECIALIZED void move_tile(const sf_transposition *work, const sf_move *move, size_t first,
+                              size_t count, size_t at, size_t in, size_t out)
+{
+    const char *const *records = work->records + first;
+    size_t length = (size_t)move->code;
+    char *values = work->data + move->values_at, *to = values + first * length * out;
+    const char *end = values + move->values * out;
+    sf_prefetch(to + TILE * length * out, sf_min(TILE * length * out, WRITE_AHEAD));
+    if (length == 1 && count == TILE) {
+#pragma GCC unroll 32
+        for (size_t row = 0; row < TILE; row++)
+            sf_copy_one(to + row * out, records[row] + at, in, out);
+    } else {
+        for (size_t row = 0; row < count; row++, to += length * out)
+            sf_copy_list(to, end, records[row] + at, length, in, out);
+    }
+}
+
+SF_SPECIALIZED void write_lengths_and_offsets(const sf_transposition *work, const sf_move *move)
+{
+    int32_t *lengths = (int32_t *)(work->data + move->lengths_at), length = move->code;
+    int64_t *offsets = (int64_t *)(work->data + move->offsets_at), total = 0;
+    size_t count = work->count;
+    for (size_t row = 0; row < count; row++)
+        lengths[row] = length;
+    for (size_t row = 0; row <= count; row++, total += length)
+        offsets[row] = total;
+}
+
+SF_VECTORIZED void sf_transpose_fixed(const sf_transposition *given)
+{
+    const sf_transposition work = *given;
+    const sf_block layout = *work.layout;
+    size_t fields = work.move_count, reach = 0;
+    for (uint32_t field = 0; field < fields; field++)
+        reach += (size_t)work.moves[field].code * sf_block_value_bytes(&layout, field);
+
+    for (size_t first = 0; first < work.count; first += TILE) {
+        size_t count = sf_min(TILE, work.count - first), later = first + TILE;
+        size_t coming = later < work.count ? sf_min(TILE, work.count - later) : 0, fetched = 0;
+        size_t at = 0;
+        for (uint32_t field = 0; field < fields; field++) {
+            for (; fetched * fields < (field + 1) * coming; fetched++)
+                sf_prefetch(work.records[later + fetched], reach);
+            const sf_move *move = &work.moves[field];
+            size_t in = sf_block_value_bytes(&layout, field);
+            if (move->out_bytes)
+                SF_FOR_SIZES(in, move->out_bytes, move_tile, &work, move, first, count, at);
+            at += (size_t)move->code * in;
+        }
+    }
+    for (uint32_t field = 0; field < fields; field++)
+        if (work.moves[field].offsets_at != SF_ABSENT)
+            write_lengths_and_offsets(&work, &work.moves[field]);
+}

@@ -1,0 +1,163 @@
+"""Takes the measurements. Contenders alternate, so that a slow spell of the machine hits all."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+from . import ours
+from .peers import Figures, timed
+from .report import Row
+from .workloads import BUILD, WORKLOADS, Workload, made_by
+
+CRITEO = WORKLOADS["criteo"]
+LOAD_TARGETS = {"criteo": 10, "wide": 6, "mlperf": 6}
+
+
+def peer(name: str, workload: Workload, threads: int, files: Sequence[Path]) -> Figures:
+    command = [sys.executable, "-m", "bench.peers", name, workload.name, str(threads), *files]
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"{name} failed:\n{done.stderr}")
+    return dict(json.loads(done.stdout.splitlines()[-1]))
+
+
+def drain(*arguments: object) -> Figures:
+    return {"rate": float(subprocess.check_output([BUILD / "tests/drain", *map(str, arguments)]))}
+
+
+def memcpy() -> Figures:
+    source = np.ones(256 << 20, np.uint8)
+    target = source.copy()
+    return {
+        "rate": source.size / median(timed(lambda: np.copyto(target, source))[0] for _ in "123")
+    }
+
+
+def contest(rounds: int, **contenders: Callable[[], Figures]) -> dict[str, Figures]:
+    """Each figure's median. All who give a checksum must give the same."""
+    runs = [{name: turn() for name, turn in contenders.items()} for _ in range(rounds)]
+    sums = {name: figures.pop("checksum", None) for run in runs for name, figures in run.items()}
+    if len(set(sums.values()) - {None}) > 1:
+        raise RuntimeError(f"the contenders disagree on the data: {sums}")
+    return {
+        name: {key: median(run[name][key] for run in runs) for key in runs[0][name]}
+        for name in contenders
+    }
+
+
+def against_peers(workload: Workload, threads: int, megabytes: int, rounds: int) -> Iterator[Row]:
+    files, whole = workload.halves(megabytes), [workload.whole(megabytes)]
+    tables = ("pyarrow", "polars") if workload is CRITEO else ()
+    found = contest(
+        rounds,
+        memory=partial(peer, "memory", workload, threads, files),
+        us=partial(ours.everything, workload, threads, files),
+        slotrecord=partial(peer, "slotrecord", workload, threads, files),
+        memcpy=memcpy,
+        **{name: partial(peer, name, workload, threads, whole) for name in tables},
+    )
+    us, case = found["us"], f"{workload.name}, {threads} thread{'s' * (threads > 1)}"
+
+    def best(key: str, names: Sequence[str] = ("memory", "slotrecord")) -> float:
+        return float(min(found[name][key] for name in names))
+
+    def race(what: str, amount: float, unit: str, key: str, theirs: float, target: float) -> Row:
+        return Row(what, case, amount / us[key], amount / theirs, unit, target)
+
+    load_target, thousands = LOAD_TARGETS[workload.name], us["records"] / 1e3
+    for what, key, share in (("load", "load", 1), ("first load", "first_load", 0.5)):
+        yield race(f"{what} / Paddle", megabytes, "MB/s", key, best("load"), load_target * share)
+        if tables:
+            theirs = best("load", tables)
+            yield race(f"{what} / pyarrow or Polars", megabytes, "MB/s", key, theirs, 6 * share)
+    yield race("batches / Paddle", thousands, "k records/s", "serve", best("serve"), 10)
+    if tables:
+        take = found["pyarrow"]["serve"]
+        yield race("batches / Arrow take", thousands, "k records/s", "serve", take, 5)
+    each = us["bytes_out"] / us["serve"] / threads / 1e6
+    yield Row("bytes out a thread / memcpy", case, each, found["memcpy"]["rate"] / 1e6, "MB/s", 0.2)
+    if tables:
+        yield Row(
+            "memory / Paddle", case, us["memory"] / 1e6, best("memory") / 1e6, "MB", most=1 / 3
+        )
+    if workload.name == "wide":
+        yield Row("memory / its ids", case, us["memory"] / 1e6, us["payload"] / 1e6, "MB", most=1.1)
+
+
+def load_rate(megabytes: int, workload: Workload, threads: int, file: Path, **keys: str) -> Figures:
+    return {"rate": megabytes * 1e6 / ours.load_only(workload, threads, file, **keys)}
+
+
+def sources(megabytes: int, rounds: int) -> Iterator[Row]:
+    """A pipe's command gets one core and the parser the other; an archive gets both."""
+    plain = CRITEO.whole(megabytes)
+    gzip = made_by(["gzip", "-c", str(plain)], plain.with_suffix(".gz"))
+    zstd = made_by(["zstd", "-qc", str(plain)], plain.with_suffix(".zst"))
+    for name, file, threads, command in (
+        ("a pipe from cat", plain, 1, "cat"),
+        ("gzip", gzip, 2, ""),
+        ("zstd", zstd, 2, ""),
+    ):
+        found = contest(
+            rounds,
+            us=partial(load_rate, megabytes, CRITEO, threads, file, pipe_command=command),
+            alone=partial(drain, file, *command.split()),
+            plain=partial(load_rate, megabytes, CRITEO, threads, plain),
+        )
+        lower = min(("alone", "plain"), key=lambda key: found[key]["rate"])
+        case = f"criteo through {name}, {threads} thread{'s' * (threads > 1)} ({lower} is lower)"
+        rates = found["us"]["rate"] / 1e6, found[lower]["rate"] / 1e6
+        yield Row("load / source alone, or plain file", case, *rates, "MB/s", 0.8)
+
+
+def scaling(megabytes: int, rounds: int) -> Iterator[Row]:
+    for workload in WORKLOADS.values():
+        file = workload.whole(megabytes)
+        found = contest(
+            rounds,
+            one=partial(load_rate, megabytes, workload, 1, file),
+            two=partial(load_rate, megabytes, workload, 2, file),
+            read=partial(drain, file),
+        )
+        one, two, read = (figures["rate"] / 1e6 for figures in found.values())
+        yield Row("two threads / one", f"{workload.name}, one file", two, one, "MB/s", 1.8)
+        yield Row("load / read", f"{workload.name}, 1 thread", one, read, "MB/s")
+
+    file = CRITEO.whole(megabytes)
+    small, large = contest(
+        rounds,
+        small=lambda: ours.everything(CRITEO, 2, [file]) | {"checksum": None},
+        large=lambda: ours.everything(CRITEO, 2, [file] * 10) | {"checksum": None},
+    ).values()
+    for case, key, scale, unit, most in (
+        ("load time", "load", 1e3, "ms", 11),
+        ("memory", "memory", 1e-6, "MB", 11),
+        ("first shuffled batch", "first_batch", 1e6, "µs", 1),
+    ):
+        what = "ten times the criteo records"
+        yield Row(what, case, large[key] * scale, small[key] * scale, unit, most=most)
+
+
+def overheads(megabytes: int, rounds: int) -> Iterator[Row]:
+    many, few = contest(
+        rounds, many=partial(ours.ready_batches, 300), few=partial(ours.ready_batches, 30)
+    ).values()
+    costs = many["next"] * 1e9, few["next"] * 1e9
+    yield Row("next ready batch in Python", "300 slots / 30", *costs, "ns", most=1)
+    yield Row("wake-ups of the daemon", "for half a ring", many["wakeups"], 1, "", most=1)
+    yield Row("idle daemon, full rings", "context switches in 1 s", many["idle"], 1, "", most=0)
+
+
+def peers(megabytes: int, rounds: int) -> Iterator[Row]:
+    for workload in WORKLOADS.values():
+        for threads in (1, 2):
+            yield from against_peers(workload, threads, megabytes, rounds)
+
+
+PARTS = {part.__name__: part for part in (peers, sources, scaling, overheads)}
