@@ -1,7 +1,6 @@
 #include "pack/job.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     GROUP = 64
@@ -63,7 +62,7 @@ sf_result sf_job_locate(sf_job *job, sf_error *error)
 
 void *sf_job_scratch(sf_job *job, size_t bytes)
 {
-    return sf_vec_reserve(&job->scratch, bytes + 1) ? memset(job->scratch.at, 0, bytes) : NULL;
+    return sf_vec_reserve(&job->scratch, bytes + 1) ? job->scratch.at : NULL;
 }
 
 uint64_t sf_job_take(sf_job *job, uint64_t bytes)

@@ -20,7 +20,7 @@ typedef struct {
  * the few that do not are converted, and SF_BLOCK_SLACK bytes after each may be read. */
 sf_result sf_job_locate(sf_job *job, sf_error *error);
 
-/* Empties `scratch` and returns `bytes` of it, zeroed, or NULL. */
+/* `bytes` of `scratch`, or NULL. */
 void *sf_job_scratch(sf_job *job, size_t bytes);
 
 /* Takes `bytes` more of the entry, aligned to a cache line, and returns where. */

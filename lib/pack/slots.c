@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "pack/lengths.h"
 #include "pack/transpose.h"
 
 #define NO_COLUMN UINT32_MAX
@@ -83,6 +85,7 @@ static sf_result bound(const sf_producer *producer, sf_job *job, sf_column *colu
         return sf_fail_memory(error);
     if (layout->varying) {
         SF_TRY(sf_job_locate(job, error));
+        memset(totals, 0, layout->varying * sizeof *totals);
         sf_sum_lengths(layout, job->records.at, job->selection.count, totals);
     }
     place_dense(slots_of(producer), job, columns);
@@ -124,21 +127,19 @@ static sf_result fill(const sf_producer *producer, sf_job *job, const sf_column 
 {
     uint32_t count = sf_slots_move_count(producer);
     SF_TRY(sf_job_locate(job, error));
-    sf_move *moves = sf_job_scratch(job, count * (sizeof *moves + sizeof(uint32_t)));
-    if (!moves)
+    const sf_block *layout = job->selection.blocks->layout;
+    bool varying = layout->varying && job->selection.count;
+    size_t matrix_bytes =
+        varying ? (size_t)count * SF_TILE_PITCH * sf_matrix_length_bytes(layout, count) : 0;
+    char *matrix = sf_job_scratch(job, matrix_bytes + count * (sizeof(sf_move) + sizeof(uint32_t)));
+    if (!matrix)
         return sf_fail_memory(error);
+    sf_move *moves = (sf_move *)(matrix + matrix_bytes);
+    uint32_t *written = memset(moves + count, 0, count * sizeof *written);
     sf_slots_moves(producer, job, moves);
-    const sf_transposition work = {job->selection.blocks->layout,
-                                   job->records.at,
-                                   job->selection.count,
-                                   moves,
-                                   count,
-                                   (uint32_t *)(moves + count),
-                                   data};
-    if (work.layout->varying)
-        sf_transpose_varying(&work);
-    else
-        sf_transpose_fixed(&work);
+    const sf_transposition work = {
+        layout, job->records.at, job->selection.count, moves, count, written, matrix, data};
+    (varying ? sf_transpose_varying : sf_transpose_fixed)(&work);
     return SF_OK;
 }
 

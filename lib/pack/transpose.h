@@ -11,13 +11,10 @@ typedef struct {
     const sf_move *moves;
     uint32_t move_count;
     uint32_t *written; /* zeroed scratch, by move */
+    char *matrix;      /* scratch, for sf_transpose_lengths */
     char *data;
 } sf_transposition;
 
-/* For a layout in which no field varies, and for any other. */
+/* The first is for no records, or a layout in which no field varies; the second for the rest. */
 void sf_transpose_fixed(const sf_transposition *work);
 void sf_transpose_varying(const sf_transposition *work);
-
-/* Adds each record's stored lengths to totals[layout->varying]. */
-void sf_sum_lengths(const sf_block *layout, const char *const *records, uint32_t count,
-                    uint64_t *totals);

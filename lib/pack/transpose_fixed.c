@@ -16,7 +16,7 @@ SF_SPECIALIZED void move_tile(const sf_transposition *work, const sf_move *move,
     const char *const *records = work->records + first;
     size_t length = (size_t)move->code;
     char *values = work->data + move->values_at, *to = values + first * length * out;
-    const char *end = values + move->values * out;
+    const char *limit = sf_burst_limit(values, move->values, out);
     sf_prefetch(to + TILE * length * out, sf_min(TILE * length * out, WRITE_AHEAD));
     if (length == 1 && count == TILE) {
 #pragma GCC unroll 32
@@ -24,7 +24,7 @@ SF_SPECIALIZED void move_tile(const sf_transposition *work, const sf_move *move,
             sf_copy_one(to + row * out, records[row] + at, in, out);
     } else {
         for (size_t row = 0; row < count; row++, to += length * out)
-            sf_copy_list(to, end, records[row] + at, length, in, out);
+            sf_copy_list(to, limit, records[row] + at, length, in, out);
     }
 }
 

@@ -35,14 +35,22 @@ SF_SPECIALIZED void sf_copy_burst(char *to, const char *from, size_t in, size_t 
         *(sf_u32x4 *)to = SF_NARROW(*(const sf_u64x4 *)from);
 }
 
+/* The last place in a column after which a whole burst still fits. */
+SF_SPECIALIZED const char *sf_burst_limit(const char *column, size_t values, size_t out)
+{
+    return column + values * out - SF_BURST * out;
+}
+
 /* Copies whole bursts, so that a short list's length decides no branch; the next list overwrites
- * the excess. Only near `end`, where another column begins, is it exact. */
-SF_SPECIALIZED void sf_copy_list(char *to, const char *end, const char *from, size_t length,
+ * the excess. Only past `limit`, where it would reach another column, is it exact. */
+SF_SPECIALIZED void sf_copy_list(char *to, const char *limit, const char *from, size_t length,
                                  size_t in, size_t out)
 {
-    if (SF_UNLIKELY((uintptr_t)(to + length * out) + SF_BURST * out > (uintptr_t)end)) {
-        for (size_t i = 0; i < length; i++)
+    if (SF_UNLIKELY(to + length * out > limit)) {
+        for (size_t i = 0; i < length; i++) {
             sf_copy_one(to + i * out, from + i * in, in, out);
+            __asm__("" : "+r"(i)); /* vectorizing these few would cost the caller its registers */
+        }
         return;
     }
     sf_copy_burst(to, from, in, out);

@@ -33,7 +33,7 @@ class Row:
             self.what,
             self.case,
             figures,
-            f"{self.ratio:.3g}",
+            f"{self.ratio:.{4 if self.most else 3}g}",
             target + " **missed**" * (not met),
         )
         return f"| {' | '.join(cells)} |"

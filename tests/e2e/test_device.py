@@ -70,6 +70,7 @@ def mixed_files(site, chance):
     [
         {"batch_size": 300, "shuffle": True, "index": True},
         {"batch_size": 256, "tail": "pad", "rank": 1, "world": 2},
+        {"batch_size": 1301, "tail": "pad", "shuffle": True},
         {"batch_size": 7, "shuffle": True, "records": (5, 200), "slots": ["dense", "three"]},
         {"batch_size": 64, "slots": ["small", "matrix"], "int32_ids": True},
         {"batch_size": 1, "records": (0, 3), "rank": 1, "world": 2},

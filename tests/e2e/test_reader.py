@@ -234,3 +234,20 @@ def test_a_batch_past_the_limit_is_refused_at_once(site):
     daemon = site.serve(f"1 0 1000{' 7' * 1000} 0 2 0 0\n" + GOOD)
     with pytest.raises(slotfeed.LimitError, match="lower batch_size"):
         list(daemon.reader("ctr", 600_000, tail="pad"))
+
+
+@pytest.mark.parametrize("longest", [9, 300])
+def test_wide_records_in_large_batches_equal_their_text(site, longest):
+    chance = random.Random(longest)
+    lengths = [lambda: 2, lambda: chance.choice([0, 1, 1, 1, 5, 9]), lambda: chance.randrange(3)]
+    records = [[[row] * lengths[slot % 7 % 3]() for slot in range(50)] for row in range(1100)]
+    records[7][1] = [7] * longest
+    lines = (" ".join(str(n) for ids in record for n in (len(ids), *ids)) for record in records)
+    daemon = site.serve("\n".join(lines), slots=[{"name": "{0..49}"}])
+    for slots in (range(50), [*range(40, 20, -1), 3]):
+        (batch,) = daemon.reader("ctr", 1100, shuffle=True, index=True, slots=map(str, slots))
+        for slot in slots:
+            column = batch[str(slot)]
+            served = [part.tolist() for part in np.split(column.values, column.offsets[1:-1])]
+            assert served == [records[row][slot] for row in batch["index"].values]
+            assert column.lengths.tolist() == list(map(len, served))
