@@ -49,14 +49,16 @@ static sf_result read_text(const char *path, sf_bytes *text, sf_error *error)
     if (!file)
         return sf_fail_errno(error, "cannot open");
     sf_result result = SF_OK;
-    while (result == SF_OK && !feof(file)) {
+    do {
         if (text->count > MAX_CONFIG_BYTES)
             result = sf_fail(error, SF_LIMIT, "is larger than %zu MiB", MAX_CONFIG_BYTES / SF_MIB);
-        else if (!sf_vec_reserve(text, 64 * SF_KIB + 1))
+        else if (!sf_vec_grow(&text->at, &text->capacity, text->count + 4 * SF_KIB, 1))
             result = sf_fail_memory(error);
-        else if (text->count += fread(text->at + text->count, 1, 64 * SF_KIB, file), ferror(file))
+        else /* leaving a byte for blame_repeated */
+            text->count += fread(text->at + text->count, 1, text->capacity - text->count - 1, file);
+        if (ferror(file))
             result = sf_fail_errno(error, "cannot read");
-    }
+    } while (result == SF_OK && !feof(file));
     fclose(file);
     return result;
 }

@@ -94,8 +94,9 @@ static sf_result make_cursor(reader *self, const Sfp__Open *request, sf_error *e
                            .rank = request->rank,
                            .world = request->world,
                            .tail = (sf_tail)tail};
-    SF_TRY(sf_plan_cursor(&self->plan, blocks, &self->spec.cursor, error));
-    sf_cursor *cursor = self->spec.cursor;
+    sf_cursor *cursor;
+    SF_TRY(sf_plan_cursor(&self->plan, blocks, &cursor, error));
+    self->spec.cursor = cursor;
     return cursor->restore(cursor, (sf_cursor_state){request->epoch, request->position}, error);
 }
 

@@ -127,7 +127,9 @@ static sf_result prepare(gpu_packer *self, sf_error *error)
     const sf_gpu_spec *spec = &self->spec;
     sf_gpu_mode mode =
         spec->mode == SF_GPU_AUTO && !sf_gpu_has_kernels() ? SF_GPU_COPY : spec->mode;
-    SF_TRY(sf_device_open(&spec->uuid, 0, &self->device, error));
+    sf_device *device;
+    SF_TRY(sf_device_open(&spec->uuid, 0, &device, error));
+    self->device = device;
     if (mode != SF_GPU_COPY)
         SF_TRY(load_kernels(self, error));
     if (mode == SF_GPU_AUTO || mode == SF_GPU_RESIDENT) {

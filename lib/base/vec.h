@@ -14,7 +14,8 @@ typedef SF_VEC(char) sf_bytes;
 /* Makes room for `more` items after the last. On false nothing has changed. */
 #define sf_vec_reserve(vec, more)                                                                  \
     (SF_LIKELY((vec)->count + (more) <= (vec)->capacity) ||                                        \
-     sf_vec_grow(&(vec)->at, &(vec)->capacity, (vec)->count + (more), sizeof *(vec)->at))
+     sf_vec_grow(&(vec)->at, &(vec)->capacity, (vec)->count + (more),                              \
+                 sizeof(__typeof__(*(vec)->at))))
 
 #define sf_vec_push(vec, item) (sf_vec_reserve(vec, 1) && ((vec)->at[(vec)->count++] = (item), 1))
 

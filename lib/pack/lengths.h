@@ -4,8 +4,9 @@
 #include "pool/block.h"
 
 #define SF_TILE_ROWS 512
-#define SF_TILE_PITCH (SF_TILE_ROWS + SF_CACHE_LINE) /* padded, or fields would share cache sets   \
-                                                      */
+#define SF_TILE_PITCH                                                                              \
+    (SF_TILE_ROWS + SF_CACHE_LINE) /* padded, or fields would share cache sets                     \
+                                    */
 
 /* Adds each record's stored lengths to totals[layout->varying]. */
 void sf_sum_lengths(const sf_block *layout, const char *const *records, uint32_t count,

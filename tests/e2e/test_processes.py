@@ -16,8 +16,8 @@ import slotfeed
 
 TRAINER = """
     import sys, slotfeed, harness
-    reader = slotfeed.connect(sys.argv[1]).reader("ctr", 5, shuffle=True, rank=int(sys.argv[2]), world=4)
-    batches = iter(reader)
+    daemon = slotfeed.connect(sys.argv[1])
+    batches = iter(daemon.reader("ctr", 5, shuffle=True, rank=int(sys.argv[2]), world=4))
     first = next(batches)
     print("reading")
     input()
@@ -147,7 +147,8 @@ def test_a_forked_child_returns_no_loans_and_cannot_read(site):
                 next(batches)
             except slotfeed.DisconnectedError:
                 sys.exit(7)
-        print(os.waitstatus_to_exitcode(os.wait()[1]), len(harness.epoch(batches)), harness.numbers(held))
+        status = os.waitstatus_to_exitcode(os.wait()[1])
+        print(status, len(harness.epoch(batches)), harness.numbers(held))
     """
     site.serve(numbered(100))
     assert python(script, site.socket).communicate()[0] == "7 99 [0]\n"

@@ -91,8 +91,8 @@ def test_torchrecs_pipeline_trains_dlrm(daemon):
 def test_ranks_come_from_torch_distributed(site, daemon):
     script = """
 import json, sys, torch.distributed as dist, harness, slotfeed
-rank = int(sys.argv[2])
-dist.init_process_group("gloo", init_method="file://" + sys.argv[1] + ".meet", rank=rank, world_size=2)
+rank, meeting = int(sys.argv[2]), f"file://{sys.argv[1]}.meet"
+dist.init_process_group("gloo", init_method=meeting, rank=rank, world_size=2)
 reader = slotfeed.connect(sys.argv[1]).reader("ctr", 33, shuffle=True, job="train")
 seen = []
 for batch in reader:

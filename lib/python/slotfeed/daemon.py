@@ -125,7 +125,7 @@ class Daemon:
         return loading.wait() if wait else loading
 
     def release(self, dataset: str, wait: bool = False) -> None:
-        """Frees the dataset's passes, each with its last reader; with `wait`, until that is done."""
+        """Frees the dataset's passes, each with its last reader; `wait` waits for that."""
         self._client.release(dataset, 0, wait)
 
     def reload(self) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import weakref
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +33,11 @@ class Slot:
         )
 
 
+def _drop(client: _native.Client, pass_id: int) -> None:
+    with contextlib.suppress(Error):  # A closed connection holds nothing.
+        client.drop(pass_id)
+
+
 class Pass:
     """Keeps its pass in memory, even after a newer one has loaded, until it is dropped."""
 
@@ -39,6 +45,7 @@ class Pass:
         self.id = pass_id
         self._client = client
         self._owner = owner  # A fork finds the connection through it.
+        weakref.finalize(self, _drop, client, pass_id).atexit = False
 
     def wait(self, timeout: float | None = None) -> Pass:
         """Returns once it has loaded. Raises the load's error, or `TimedOutError`."""
@@ -61,10 +68,6 @@ class Pass:
     def release(self, wait: bool = False) -> None:
         """Takes it from its dataset and frees it with its last reader; `wait` waits for that."""
         self._client.release(None, self.id, wait)
-
-    def __del__(self) -> None:
-        with contextlib.suppress(Error):  # A closed connection holds nothing.
-            self._client.drop(self.id)
 
     def __repr__(self) -> str:
         return f"<slotfeed.Pass {self.id}>"
