@@ -143,8 +143,9 @@ static sf_result seek_locked(sf_reader *reader, uint64_t epoch, uint64_t positio
 {
     if (reader->untouched && epoch == reader->epoch && position == reader->position)
         return SF_OK;
-    /* The daemon is at most a ring ahead of us, so no ticket from before can be this high. */
-    uint64_t ticket = reader->wanted + SF_MAX_ENTRIES + 1;
+    /* Until the daemon reads the note it goes on from the old place, refilling each stale entry
+     * that we give back. A ring's worth of margin is not enough; this it cannot reach. */
+    uint64_t ticket = reader->wanted + (1ULL << 32);
     read_notes(reader);
     sf_result result = SF_OK;
     for (sf_note note = {SF_NOTE_SEEK, .seek = {epoch, position, ticket}};

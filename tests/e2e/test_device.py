@@ -172,8 +172,7 @@ def test_a_killed_trainers_device_memory_returns(gpu):
         print("reading")
         input()
     """
-    daemon = gpu.serve(numbered(1000))
-    daemon.load("ctr")
+    gpu.serve().load("ctr", gpu.write("part-0", numbered(1000)))
     idle = gpu.holdings()
     trainer = python(
         script, gpu.socket, env=os.environ | {"LD_LIBRARY_PATH": BUILD / "tests/driver"}

@@ -115,6 +115,14 @@ def test_iterators_are_independent_and_only_the_first_after_a_restore_resumes(da
     assert epoch(reader) == ALL
 
 
+def test_a_new_iterator_never_gets_what_was_packed_for_the_last(daemon):
+    reader = daemon.reader("ctr", 1)
+    state = reader.state_dict()
+    for position in range(2000):
+        reader.load_state_dict(state | {"position": position % 100})
+        assert numbers(next(iter(reader))) == [position % 100]
+
+
 def test_a_state_is_refused_by_another_order(site, daemon):
     state = daemon.reader("ctr", shuffle=True).state_dict()
     with pytest.raises(slotfeed.InvalidError, match="seed"):
