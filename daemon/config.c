@@ -17,10 +17,18 @@ static const char *const top_keys[] = {"datasets",       "socket",          "thr
                                        "max_commands",   "memory_limit",    "recycle_limit",
                                        "resident_limit", "portable_parser", NULL};
 
-static uint64_t memory_available(void)
+/* Looked up at the first read, before there are workers: a reload's defaults stay the same. */
+static void set_defaults(config *self)
 {
-    uint64_t machine = uv_get_total_memory(), cgroup = uv_get_constrained_memory();
-    return cgroup ? sf_min(cgroup, machine) : machine;
+    static uint64_t cpus, memory;
+    if (!cpus) {
+        uint64_t machine = uv_get_total_memory(), cgroup = uv_get_constrained_memory();
+        memory = cgroup ? sf_min(cgroup, machine) : machine;
+        cpus = uv_available_parallelism();
+    }
+    self->threads = sf_min(cpus, SF_MAX_THREADS);
+    self->memory_limit = memory / 10 * 9;
+    self->recycle_limit = DEFAULT_RECYCLE_LIMIT;
 }
 
 static sf_result read_socket(config *self, const key *root, sf_error *error)
@@ -37,9 +45,7 @@ static sf_result read_socket(config *self, const key *root, sf_error *error)
 
 static sf_result read_keys(config *self, const key *root, sf_error *error)
 {
-    self->threads = sf_min(uv_available_parallelism(), SF_MAX_THREADS);
-    self->memory_limit = memory_available() / 10 * 9;
-    self->recycle_limit = DEFAULT_RECYCLE_LIMIT;
+    set_defaults(self);
     SF_TRY(key_object(root, top_keys, error));
     SF_TRY(read_socket(self, root, error));
     SF_TRY(key_integer(key_member(root, "threads"), 1, SF_MAX_THREADS, &self->threads, error));

@@ -139,13 +139,15 @@ static PyMethodDef methods[] = {
     {0},
 };
 
-#define FACT(name, type)                                                                           \
-    {                                                                                              \
-#name, type, offsetof(loan, facts.name), READONLY, NULL                                    \
-    }
 static PyMemberDef members[] = {
-    FACT(size, T_UINT),  FACT(real, T_UINT),  FACT(position, T_ULONG),   FACT(column_count, T_UINT),
-    FACT(memory, T_INT), FACT(device, T_INT), FACT(data_bytes, T_ULONG), {0},
+    {"size", T_UINT, offsetof(loan, facts.size), READONLY, NULL},
+    {"real", T_UINT, offsetof(loan, facts.real), READONLY, NULL},
+    {"position", T_ULONG, offsetof(loan, facts.position), READONLY, NULL},
+    {"column_count", T_UINT, offsetof(loan, facts.column_count), READONLY, NULL},
+    {"memory", T_INT, offsetof(loan, facts.memory), READONLY, NULL},
+    {"device", T_INT, offsetof(loan, facts.device), READONLY, NULL},
+    {"data_bytes", T_ULONG, offsetof(loan, facts.data_bytes), READONLY, NULL},
+    {0},
 };
 
 static PyGetSetDef properties[] = {{"__array_interface__", array_interface, NULL, NULL, NULL}, {0}};
