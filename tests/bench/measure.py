@@ -42,8 +42,8 @@ def memcpy() -> Figures:
 def contest(rounds: int, **contenders: Callable[[], Figures]) -> dict[str, Figures]:
     """Each figure's median. All who give a checksum must give the same."""
     runs = [{name: turn() for name, turn in contenders.items()} for _ in range(rounds)]
-    sums = {name: figures.pop("checksum", None) for run in runs for name, figures in run.items()}
-    if len(set(sums.values()) - {None}) > 1:
+    sums = {(name, figures.pop("checksum", None)) for run in runs for name, figures in run.items()}
+    if len({total for _, total in sums} - {None}) > 1:
         raise RuntimeError(f"the contenders disagree on the data: {sums}")
     return {
         name: {key: median(run[name][key] for run in runs) for key in runs[0][name]}
