@@ -5,9 +5,10 @@
 #include "image.h"
 #include "lane.h"
 
+/* One on the bus and one in kernels, while every worker gathers. */
 enum {
     SPARE_LANES = 2
-}; /* one on the bus and one in kernels, while every worker gathers */
+};
 
 const char *const sf_gpu_mode_names[] = {"auto", "resident", "staged", "copy", NULL};
 

@@ -10,9 +10,10 @@
 
 #include <emmintrin.h>
 
+/* A fourth kind, whose tokens are sorted out and dropped. */
 enum {
     UNUSED = SF_KINDS
-}; /* a fourth kind, whose tokens are sorted out and dropped */
+};
 
 /* Neighbouring slots of one kind; their fields are neighbours too. */
 typedef struct {

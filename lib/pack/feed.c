@@ -9,9 +9,10 @@
 
 #include "pack/outlet.h"
 
+/* A client that floods its channel must not keep a worker. */
 enum {
     NOTES_AT_ONCE = 64
-}; /* a client that floods its channel must not keep a worker */
+};
 
 typedef struct {
     uint32_t entry;

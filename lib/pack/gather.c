@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "pack/values.h"
+
 enum {
     AHEAD = 16
 };
@@ -39,9 +41,7 @@ void sf_gather(const sf_job *job, sf_block *block)
     char *out = (char *)block + block->records_at;
     for (uint32_t row = 0; row < count; row++) {
         size_t bytes = record_bytes(layout, job->records.at[row]);
-        const char *ahead = job->records.at[sf_min(row + AHEAD, count - 1)];
-        for (size_t line = 0; line < bytes + SF_CACHE_LINE; line += SF_CACHE_LINE)
-            __builtin_prefetch(ahead + line);
+        sf_prefetch(job->records.at[sf_min(row + AHEAD, count - 1)], bytes);
         if (layout->varying)
             offsets[row] = at;
         memcpy(out + at, job->records.at[row], bytes);

@@ -12,9 +12,10 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+/* A link that leads back up would never end. */
 enum {
     MAX_DEPTH = 32
-}; /* a link that leads back up would never end */
+};
 
 static sf_result add_path(sf_files *files, const char *path, int depth, sf_error *error);
 

@@ -2,9 +2,9 @@
 
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
+from bench.workloads import resident_bytes
 from harness import GOOD, SANITIZED, SLOTS, epoch, numbered, numbers, until
 
 import slotfeed
@@ -71,10 +71,7 @@ def test_release_waits_for_readers_and_gives_the_memory_back(site):
     daemon = site.serve()
     path = site.write("big", GOOD * 1_000_000)
 
-    def resident():
-        return int(Path(f"/proc/{site.process.pid}/statm").read_text().split()[1]) * 4096
-
-    before = resident()
+    before = resident_bytes(site.process.pid)
     for _ in range(1 if SANITIZED else 5):
         reader = daemon.reader(daemon.load("ctr", path))
         with ThreadPoolExecutor() as pool:
@@ -85,7 +82,7 @@ def test_release_waits_for_readers_and_gives_the_memory_back(site):
             reader.close()
         memory = daemon.status()["memory"]
         assert (memory["passes"], memory["rings"], memory["recycled"]) == (0, 0, 0)
-    assert SANITIZED or resident() - before < 8 << 20  # The pass took 24 MB.
+    assert SANITIZED or resident_bytes(site.process.pid) - before < 8 << 20  # The pass took 24 MB.
 
 
 def test_a_replaced_pass_is_recycled_within_the_cap(site):
