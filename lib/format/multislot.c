@@ -113,14 +113,14 @@ static inline sf_result store_token(const scanner *scan, const sf_draft *draft, 
 }
 
 sf_result sf_multislot_parse(const sf_schema *schema, sf_line line, const sf_draft *draft,
-                             uint32_t totals[SF_KINDS], sf_error *why)
+                             sf_error *why)
 {
     scanner scan = {schema, line, {line.start, line.start}, schema->slots.at, why};
-    memset(totals, 0, SF_KINDS * sizeof *totals);
+    *draft->totals = (sf_totals){0};
 
     for (size_t i = 0; i < schema->slots.count; i++) {
         const sf_slot *slot = scan.slot = &schema->slots.at[i];
-        uint32_t *total = &totals[slot->kind], before = *total;
+        uint32_t *total = &draft->totals->of[slot->kind], before = *total;
         uint64_t count = 0;
         SF_TRY(take_count(&scan, &count));
         for (uint64_t taken = 0; taken < count; taken++) {

@@ -12,12 +12,14 @@ typedef struct {
 } sf_line;
 
 sf_result sf_multislot_parse(const sf_schema *schema, sf_line line, const sf_draft *draft,
-                             uint32_t totals[SF_KINDS], sf_error *why);
+                             sf_error *why);
 
 typedef struct sf_multislot_fast sf_multislot_fast;
 
 bool sf_multislot_fast_available(void);
 sf_multislot_fast *sf_multislot_fast_new(const sf_schema *schema);
 void sf_multislot_fast_free(sf_multislot_fast *fast);
-bool sf_multislot_fast_parse(sf_multislot_fast *fast, sf_line line, const sf_draft *draft,
-                             uint32_t totals[SF_KINDS]);
+
+/* Takes all of the lines, which lie in order in one chunk, or none. */
+bool sf_multislot_fast_parse(sf_multislot_fast *fast, const sf_line *lines, size_t count,
+                             const sf_draft *draft);

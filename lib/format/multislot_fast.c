@@ -1,36 +1,35 @@
-/* Three passes over a line, none of which waits on the digits of the token before: split it, walk
- * the counts to sort its tokens by kind, and convert each kind in bulk. */
+/* Three passes, none of which waits on the digits of the token before: split a line, walk its
+ * counts to sort its tokens by kind, and convert each kind in bulk for a whole group of lines. */
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/lanes.h"
 #include "format/multislot.h"
 #include "format/vector.h"
 
 #ifdef __x86_64__
-
-#include <emmintrin.h>
 
 /* A fourth kind, whose tokens are sorted out and dropped. */
 enum {
     UNUSED = SF_KINDS
 };
 
-/* Neighbouring slots of one kind; their fields are neighbours too. */
+/* Neighbouring lists of one kind, whose fields are neighbours too, or one slot of fixed length. */
 typedef struct {
     uint32_t kind, field, slots;
-    bool singles; /* on the last line, each had one value */
+    uint32_t length;             /* 0 in a run of lists */
+    uint64_t spelling, spelt_in; /* that length and a space as text, and the bits that they take */
+    bool singles;                /* on the last line, each list had one value */
 } run;
 
-typedef struct {
-    uint32_t field, length;
-} required_length;
-
 struct sf_multislot_fast {
+    sf_splitter splitter;
     SF_VEC(run) runs;
-    SF_VEC(required_length) required;
-    uint32_t first_text_field;
+    uint32_t field_count, first_text_field;
     uint32_t *unused_lengths;
-    size_t longest; /* the line that the arrays below have room for */
+    size_t longest; /* the text that the arrays below have room for */
     SF_VEC(uint32_t) places;
     SF_VEC(sf_token) tokens[SF_KINDS + 1];
 };
@@ -42,13 +41,20 @@ bool sf_multislot_fast_available(void)
 
 static bool compile_slot(sf_multislot_fast *fast, const sf_slot *slot)
 {
-    uint32_t kind = slot->used ? slot->kind : UNUSED;
-    if (slot->used && (slot->dense || slot->kind == SF_TEXT) &&
-        !sf_vec_push(&fast->required, ((required_length){slot->field, slot->width})))
-        return false;
-    if (fast->runs.count == 0 || fast->runs.at[fast->runs.count - 1].kind != kind)
-        return sf_vec_push(&fast->runs, ((run){kind, slot->field, 1, false}));
-    fast->runs.at[fast->runs.count - 1].slots++;
+    run next = {slot->used ? slot->kind : UNUSED, slot->field, 1};
+    if (slot->used && (slot->dense || slot->kind == SF_TEXT)) {
+        char text[16] = "";
+        size_t bytes = (size_t)snprintf(text, sizeof text, "%" PRIu32 " ", slot->width);
+        next.length = slot->width;
+        memcpy(&next.spelling, text, sizeof next.spelling);
+        memset(&next.spelt_in, 0xFF, sf_min(bytes, sizeof next.spelt_in));
+        if (bytes > sizeof next.spelling)
+            next.spelt_in = 0; /* never matches, so the count is read */
+    }
+    run *last = fast->runs.count ? &fast->runs.at[fast->runs.count - 1] : NULL;
+    if (!last || last->kind != next.kind || last->length || next.length)
+        return sf_vec_push(&fast->runs, next);
+    last->slots++;
     return true;
 }
 
@@ -57,6 +63,8 @@ sf_multislot_fast *sf_multislot_fast_new(const sf_schema *schema)
     sf_multislot_fast *fast = calloc(1, sizeof *fast);
     if (!fast)
         return NULL;
+    sf_splitter_init(&fast->splitter);
+    fast->field_count = schema->field_count;
     fast->first_text_field = schema->fields[SF_IDS] + schema->fields[SF_FLOATS];
     fast->unused_lengths = calloc(schema->slots.count, sizeof *fast->unused_lengths);
     bool compiled = fast->unused_lengths != NULL;
@@ -73,7 +81,6 @@ void sf_multislot_fast_free(sf_multislot_fast *fast)
     if (!fast)
         return;
     free(fast->runs.at);
-    free(fast->required.at);
     free(fast->unused_lengths);
     free(fast->places.at);
     for (size_t kind = 0; kind < SF_COUNT(fast->tokens); kind++)
@@ -111,10 +118,9 @@ static inline void copy_tokens(sf_token *to, const uint32_t *places, uint32_t co
     uint32_t done = 0;
     do {
         for (uint32_t end = done + 8; done != end; done += 4) {
-            __m128i before = _mm_loadu_si128((const __m128i *)(places + done));
-            __m128i after = _mm_loadu_si128((const __m128i *)(places + done + 1));
-            _mm_storeu_si128((__m128i *)(to + done), _mm_unpacklo_epi32(before, after));
-            _mm_storeu_si128((__m128i *)(to + done + 2), _mm_unpackhi_epi32(before, after));
+            sf_u32x4 before = *(const sf_u32x4 *)(places + done),
+                     after = *(const sf_u32x4 *)(places + done + 1);
+            *(sf_u64x4 *)(to + done) = SF_WIDEN(before) | SF_WIDEN(after) << 32;
         }
     } while (done < count);
 }
@@ -124,25 +130,24 @@ static inline bool take_singles(const char *text, const uint32_t *place, size_t 
                                 uint32_t *lengths, sf_token *tokens)
 {
     uint32_t wrong = 0;
-#pragma GCC unroll 8
-    for (size_t slot = 0; slot < slots; slot++) {
-        uint16_t pair;
-        memcpy(&pair, text + place[2 * slot] + 1, sizeof pair);
-        wrong |= pair ^ (uint32_t)('1' | ' ' << 8);
-    }
-    for (size_t next = 0; next < slots; next += 4) {
-        size_t slot = sf_min(next, slots - 4); /* the last four may overlap those before */
+    for (size_t slot = 0;; slot = sf_min(slot + 4, slots - 4)) { /* the last four may overlap */
+        for (size_t i = 0; i < 4; i++) {
+            uint32_t pair; /* and two bytes more, which are dropped at the end */
+            memcpy(&pair, text + place[2 * (slot + i)] + 1, sizeof pair);
+            wrong |= pair ^ ('1' | ' ' << 8);
+        }
         memcpy(tokens + slot, place + 2 * slot + 1, 4 * sizeof *tokens);
-        _mm_storeu_si128((__m128i *)(lengths + slot), _mm_set1_epi32(1));
+        *(sf_u32x4 *)(lengths + slot) = (sf_u32x4){1, 1, 1, 1};
+        if (slot == slots - 4)
+            return (uint16_t)wrong == 0;
     }
-    return !wrong;
 }
 
 /* `place` is the separator before the run's first count, and `last` the one that ends the line.
  * Returns the separator after the run, or NULL. */
-static inline const uint32_t *walk_run(const char *text, const uint32_t *place,
-                                       const uint32_t *last, uint32_t slots, uint32_t *lengths,
-                                       sf_token **tokens)
+static inline const uint32_t *walk_lists(const char *text, const uint32_t *place,
+                                         const uint32_t *last, uint32_t slots, uint32_t *lengths,
+                                         sf_token **tokens)
 {
     sf_token *out = *tokens;
     for (const uint32_t *end = lengths + slots; lengths < end; lengths++) {
@@ -164,56 +169,81 @@ static inline const uint32_t *walk_run(const char *text, const uint32_t *place,
     return place;
 }
 
-static uint32_t copy_text(const char *text, const sf_token *tokens, size_t count, uint32_t *lengths,
-                          char *out)
+static inline const uint32_t *walk_run(run *slots, const char *text, const uint32_t *place,
+                                       const uint32_t *last, uint32_t *lengths, sf_token **tokens)
+{
+    size_t left = (size_t)(last - place), length = slots->length;
+    if (length) {
+        uint64_t count;
+        memcpy(&count, text + *place + 1, sizeof count);
+        if (length >= left ||
+            ((count & slots->spelt_in) != slots->spelling && read_count(text, place) != length))
+            return NULL;
+        *lengths = slots->length;
+        if (length == 1)
+            memcpy(*tokens, place + 1, sizeof **tokens);
+        else
+            copy_tokens(*tokens, place + 1, slots->length);
+        *tokens += length;
+        return place + 1 + length;
+    }
+    size_t singles = 2 * (size_t)slots->slots;
+    if (slots->singles && singles <= left &&
+        take_singles(text, place, slots->slots, lengths, *tokens)) {
+        *tokens += slots->slots;
+        return place + singles;
+    }
+    const uint32_t *after = walk_lists(text, place, last, slots->slots, lengths, tokens);
+    slots->singles = slots->slots >= 4 && after && (size_t)(after - place) == singles;
+    return after;
+}
+
+static uint32_t copy_text(const char *text, const sf_token *tokens, const sf_token *end,
+                          uint32_t *lengths, char *out)
 {
     uint32_t total = 0;
-    for (size_t i = 0; i < count; i++) {
-        lengths[i] = tokens[i].after - tokens[i].before - 1;
-        memcpy(out + total, text + tokens[i].before + 1, lengths[i]);
-        total += lengths[i];
+    for (; tokens < end; tokens++) {
+        uint32_t length = *lengths++ = tokens->after - tokens->before - 1;
+        memcpy(out + total, text + tokens->before + 1, length);
+        total += length;
     }
     return total;
 }
 
-bool sf_multislot_fast_parse(sf_multislot_fast *fast, sf_line line, const sf_draft *draft,
-                             uint32_t totals[SF_KINDS])
+SF_VECTORIZED bool sf_multislot_fast_parse(sf_multislot_fast *fast, const sf_line *lines,
+                                           size_t count, const sf_draft *draft)
 {
-    const char *text = line.start - 1; /* place 0 is the separator before the first token */
-    size_t length = (size_t)(line.end - text);
+    const char *text = lines->start - 1; /* place 0 is the separator before the first token */
+    size_t length = (size_t)(lines[count - 1].end - text);
     if (length > fast->longest && !make_room(fast, length))
         return false;
-    const uint32_t *place = fast->places.at;
-    fast->places.at[0] = 0;
-    const uint32_t *last = place + sf_vector_split(text, length, fast->places.at + 1);
+    sf_token *ends[SF_KINDS + 1] = {fast->tokens[SF_IDS].at, fast->tokens[SF_FLOATS].at};
+    uint32_t *lengths = draft->lengths;
+    char *strings = draft->text;
 
-    sf_token *ends[SF_KINDS + 1];
-    for (size_t kind = 0; kind < SF_COUNT(ends); kind++)
-        ends[kind] = fast->tokens[kind].at;
-    for (run *r = fast->runs.at, *end = r + fast->runs.count; place && r < end; r++) {
-        uint32_t *lengths = r->kind == UNUSED ? fast->unused_lengths : draft->lengths + r->field;
-        const uint32_t *after_singles = place + 2 * (size_t)r->slots;
-        if (r->singles && after_singles <= last &&
-            take_singles(text, place, r->slots, lengths, ends[r->kind])) {
-            ends[r->kind] += r->slots;
-            place = after_singles;
-        } else {
-            place = walk_run(text, place, last, r->slots, lengths, &ends[r->kind]);
-            r->singles = r->slots >= 4 && place == after_singles;
-        }
-    }
-    if (place != last)
-        return false;
-    for (size_t i = 0; i < fast->required.count; i++)
-        if (draft->lengths[fast->required.at[i].field] != fast->required.at[i].length)
+    for (size_t line = 0; line < count; line++, lengths += fast->field_count) {
+        const uint32_t *place = fast->places.at;
+        const uint32_t *last =
+            place + sf_vector_split(&fast->splitter, text, (uint32_t)(lines[line].start - text),
+                                    (uint32_t)(lines[line].end - text), fast->places.at);
+        const sf_token *ids = ends[SF_IDS], *floats = ends[SF_FLOATS];
+        ends[SF_TEXT] = fast->tokens[SF_TEXT].at;
+        ends[UNUSED] = fast->tokens[UNUSED].at;
+        for (run *r = fast->runs.at, *end = r + fast->runs.count; place && r < end; r++)
+            place = walk_run(r, text, place, last,
+                             r->kind == UNUSED ? fast->unused_lengths : lengths + r->field,
+                             &ends[r->kind]);
+        if (place != last)
             return false;
-
-    for (size_t kind = 0; kind < SF_KINDS; kind++)
-        totals[kind] = (uint32_t)(ends[kind] - fast->tokens[kind].at);
-    totals[SF_TEXT] = copy_text(text, fast->tokens[SF_TEXT].at, totals[SF_TEXT],
-                                draft->lengths + fast->first_text_field, draft->text);
-    return sf_vector_ids(text, fast->tokens[SF_IDS].at, totals[SF_IDS], draft->ids) &&
-           sf_vector_floats(text, fast->tokens[SF_FLOATS].at, totals[SF_FLOATS], draft->floats);
+        uint32_t bytes = copy_text(text, fast->tokens[SF_TEXT].at, ends[SF_TEXT],
+                                   lengths + fast->first_text_field, strings);
+        strings += bytes;
+        draft->totals[line] = (sf_totals){
+            {(uint32_t)(ends[SF_IDS] - ids), (uint32_t)(ends[SF_FLOATS] - floats), bytes}};
+    }
+    sf_token *ids = fast->tokens[SF_IDS].at, *floats = fast->tokens[SF_FLOATS].at;
+    return sf_vector_ids(text, ids, (size_t)(ends[SF_IDS] - ids), draft->ids) &&
+           sf_vector_floats(text, floats, (size_t)(ends[SF_FLOATS] - floats), draft->floats);
 }
 
 #else
@@ -232,8 +262,8 @@ void sf_multislot_fast_free(sf_multislot_fast *fast)
 {
 }
 
-bool sf_multislot_fast_parse(sf_multislot_fast *fast, sf_line line, const sf_draft *draft,
-                             uint32_t totals[SF_KINDS])
+bool sf_multislot_fast_parse(sf_multislot_fast *fast, const sf_line *lines, size_t count,
+                             const sf_draft *draft)
 {
     return false;
 }

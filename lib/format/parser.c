@@ -10,6 +10,19 @@
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
+/* Lines are parsed in groups, which fills vector lanes and shares the cost of starting each loop.
+ * A group's tokens still fit the first cache. */
+enum {
+    GROUP_LINES = 32,
+    GROUP_BYTES = 4096
+};
+
+typedef struct {
+    sf_line lines[GROUP_LINES];
+    uint64_t numbers[GROUP_LINES];
+    size_t count;
+} group;
+
 struct sf_parser {
     const sf_schema *schema;
     sf_multislot_fast *fast; /* NULL in a portable parser */
@@ -74,35 +87,60 @@ static sf_line trim(const char *start, const char *end)
     return (sf_line){start, end};
 }
 
+/* Returns where the next group starts. */
+static const char *take_group(const char *at, const char *end, group *next, sf_tally *tally)
+{
+    next->count = 0;
+    for (end = at + sf_min((size_t)(end - at), GROUP_BYTES);
+         at < end && next->count < GROUP_LINES;) {
+        const char *newline = rawmemchr(at, '\n');
+        sf_line line = next->lines[next->count] = trim(at, newline);
+        next->numbers[next->count] = ++tally->lines;
+        next->count += line.start != line.end;
+        tally->blank += line.start == line.end;
+        at = newline + 1;
+    }
+    return at;
+}
+
+/* False if memory ran out. */
+static bool parse_group(sf_parser *parser, const group *all, sf_builder *builder, sf_tally *tally)
+{
+    size_t bytes = (size_t)(all->lines[all->count - 1].end - all->lines[0].start);
+    size_t text_bytes = parser->schema->fields[SF_TEXT] ? bytes : 0;
+    /* If the group is declined, it is taken a line at a time. */
+    for (size_t first = 0, count = parser->fast ? all->count : 1; first < all->count;) {
+        const sf_line *lines = all->lines + first;
+        sf_draft draft;
+        sf_error why;
+        if (!sf_builder_draft(builder, count, bytes / 2, text_bytes, &draft))
+            return false;
+        bool taken = parser->fast && sf_multislot_fast_parse(parser->fast, lines, count, &draft);
+        if (!taken && count > 1) {
+            count = 1;
+            continue;
+        }
+        if (taken || sf_multislot_parse(parser->schema, *lines, &draft, &why) == SF_OK) {
+            sf_builder_commit(builder, count);
+            tally->records += count;
+        } else {
+            tally->rejected++;
+            if (!keep_bad_line(tally, all->numbers[first], why.message))
+                return false;
+        }
+        first += count;
+    }
+    return true;
+}
+
 sf_result sf_parser_run(sf_parser *parser, sf_chunk chunk, sf_builder *builder, sf_tally *tally,
                         sf_error *error)
 {
     tally->bytes += chunk.bytes;
     for (const char *at = chunk.text, *end = at + chunk.bytes; at < end;) {
-        const char *newline = memchr(at, '\n', (size_t)(end - at));
-        sf_line line = trim(at, newline);
-        size_t length = (size_t)(line.end - line.start);
-        at = newline + 1;
-        tally->lines++;
-        if (length == 0) {
-            tally->blank++;
-            continue;
-        }
-
-        sf_draft draft;
-        uint32_t totals[SF_KINDS];
-        sf_error why;
-        if (!sf_builder_draft(builder, length / 2, parser->schema->fields[SF_TEXT] ? length : 0,
-                              &draft))
-            return sf_fail_memory(error);
-        if ((parser->fast && sf_multislot_fast_parse(parser->fast, line, &draft, totals)) ||
-            sf_multislot_parse(parser->schema, line, &draft, totals, &why) == SF_OK) {
-            sf_builder_commit(builder, totals);
-            tally->records++;
-            continue;
-        }
-        tally->rejected++;
-        if (!keep_bad_line(tally, tally->lines, why.message))
+        group next;
+        at = take_group(at, end, &next, tally);
+        if (next.count && !parse_group(parser, &next, builder, tally))
             return sf_fail_memory(error);
     }
     return SF_OK;

@@ -5,7 +5,7 @@
 
 #include "base/core.h"
 
-#define SF_VECTOR_SLACK 32 /* items that a kernel may touch past the end of an array */
+#define SF_VECTOR_SLACK 48 /* items that a kernel may touch past the end of an array */
 
 /* The places of the separators on either side. */
 typedef struct {
@@ -15,9 +15,17 @@ typedef struct {
 /* Call nothing else here unless this is true. Only x86-64 has any of it. */
 bool sf_vector_available(void);
 
-/* Stores the place of each white-space byte in text[1..length], and returns their count, or 0 if
- * two are adjacent. */
-size_t sf_vector_split(const char *text, size_t length, uint32_t *places);
+/* For each set of lanes out of eight, the shuffle that brings them to the front. */
+typedef struct {
+    uint8_t shuffles[256][8];
+} sf_splitter;
+
+void sf_splitter_init(sf_splitter *splitter);
+
+/* Stores start - 1, and then the place of each white-space byte in text[start..end]. Returns the
+ * count of those, or 0 if two are adjacent. */
+size_t sf_vector_split(const sf_splitter *splitter, const char *text, uint32_t start, uint32_t end,
+                       uint32_t *places);
 
 /* False if a token is malformed or out of range. */
 bool sf_vector_ids(const char *text, sf_token *tokens, size_t count, uint64_t *ids);

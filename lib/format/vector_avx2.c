@@ -20,50 +20,70 @@ bool sf_vector_available(void)
 
 /* ---- Separators ---- */
 
-AVX2 SF_SPECIALIZED uint64_t space_bits(const char *text)
+void sf_splitter_init(sf_splitter *splitter)
+{
+    for (unsigned set = 0; set < SF_COUNT(splitter->shuffles); set++) {
+        uint8_t *next = splitter->shuffles[set];
+        for (unsigned lanes = set; lanes; lanes &= lanes - 1)
+            *next++ = (uint8_t)__builtin_ctz(lanes);
+    }
+}
+
+AVX2 SF_SPECIALIZED __m256i spaces(const char *text)
 {
     /* Each white-space byte has its own low nibble, so it alone finds itself in this table. */
     const __m256i table = _mm256_broadcastsi128_si256(
         _mm_setr_epi8(' ', 0, 0, 0, 0, 0, 0, 0, 0, '\t', '\n', '\v', '\f', '\r', 0, 0));
     __m256i bytes = _mm256_loadu_si256((const __m256i *)text);
-    return (uint32_t)_mm256_movemask_epi8(
-        _mm256_cmpeq_epi8(_mm256_shuffle_epi8(table, bytes), bytes));
+    return _mm256_cmpeq_epi8(_mm256_shuffle_epi8(table, bytes), bytes);
 }
 
-/* Stores `count` places whether or not that many bits are set: a branch would cost more. */
-AVX2 SF_SPECIALIZED uint64_t store_places(uint32_t *places, uint32_t base, uint64_t bits, int count)
+/* Of the eight offsets in the low half of `offsets`, stores those in `set`. */
+AVX2 SF_SPECIALIZED uint32_t *store_places(const sf_splitter *splitter, uint32_t *places,
+                                           __m256i base, __m128i offsets, uint8_t set)
 {
-#pragma GCC unroll 16
-    for (int i = 0; i < count; i++) {
-        uint32_t place = base + (uint32_t)_tzcnt_u64(bits);
-        __asm__("" : "+r"(place)); /* or the compiler gathers them into a vector, slowly */
-        places[i] = place;
-        bits = _blsr_u64(bits);
-    }
-    return bits;
+    __m128i shuffle = _mm_loadl_epi64((const __m128i *)splitter->shuffles[set]);
+    __m256i chosen = _mm256_cvtepu8_epi32(_mm_shuffle_epi8(offsets, shuffle));
+    _mm256_storeu_si256((__m256i *)places, _mm256_add_epi32(chosen, base));
+    return places + _mm_popcnt_u64(set);
 }
 
-AVX2 size_t sf_vector_split(const char *text, size_t length, uint32_t *places)
+/* Two neighbouring bytes hold one separator at most, so 64 bytes are 32 lanes. No branch depends on
+ * the text. */
+AVX2 size_t sf_vector_split(const sf_splitter *splitter, const char *text, uint32_t start,
+                            uint32_t end, uint32_t *places)
 {
-    uint32_t *out = places;
-    uint64_t adjacent = 0, carry = 1;
-    for (size_t at = 1; at <= length; at += 64) {
-        uint64_t bits = space_bits(text + at) | space_bits(text + at + 32) << 32;
-        bits = _bzhi_u64(bits, (uint32_t)sf_min(length - at + 1, 64));
-        adjacent |= bits & (bits << 1 | carry);
-        carry = bits >> 63;
+    const __m256i evens =
+        _mm256_setr_epi8(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30, 32, 34, 36, 38,
+                         40, 42, 44, 46, 48, 50, 52, 54, 56, 58, 60, 62);
+    __m256i base = _mm256_set1_epi32((int)start);
+    uint32_t *out = places + 1, adjacent = 0, before = 0;
+    *places = start - 1;
+    for (ptrdiff_t left = end - start + 1, at = start; left > 0; left -= 64, at += 64) {
+        /* Packing gives 0x7F for a separator in the first byte, 0x80 in the second, 0xFF in both.
+         */
+        __m256i pairs = _mm256_permute4x64_epi64(
+            _mm256_packs_epi16(spaces(text + at), spaces(text + at + 32)), 0xD8);
+        uint32_t firsts = (uint32_t)_mm256_movemask_epi8(_mm256_add_epi8(pairs, pairs));
+        uint32_t seconds = (uint32_t)_mm256_movemask_epi8(pairs);
+        __m256i offsets = _mm256_sub_epi8(evens, _mm256_cmpgt_epi8(_mm256_setzero_si256(), pairs));
+        if (left < 64) {
+            firsts = _bzhi_u32(firsts, (uint32_t)(left + 1) / 2);
+            seconds = _bzhi_u32(seconds, (uint32_t)left / 2);
+        }
+        adjacent |= firsts & (seconds | seconds << 1 | before >> 31);
+        before = seconds;
 
-        size_t count = (size_t)_mm_popcnt_u64(bits);
-        bits = store_places(out, (uint32_t)at, bits, 8);
-        if (bits)
-            bits = store_places(out + 8, (uint32_t)at, bits, 8);
-        if (bits)
-            bits = store_places(out + 16, (uint32_t)at, bits, 4);
-        if (bits)
-            store_places(out + 20, (uint32_t)at, bits, 12);
-        out += count;
+        uint32_t set = firsts | seconds;
+        __m128i low = _mm256_castsi256_si128(offsets), high = _mm256_extracti128_si256(offsets, 1);
+        out = store_places(splitter, out, base, low, (uint8_t)set);
+        out = store_places(splitter, out, base, _mm_srli_si128(low, 8), (uint8_t)(set >> 8));
+        out = store_places(splitter, out, base, high, (uint8_t)(set >> 16));
+        out = store_places(splitter, out, base, _mm_srli_si128(high, 8), (uint8_t)(set >> 24));
+        base = _mm256_add_epi32(base, _mm256_set1_epi32(64));
     }
-    return adjacent ? 0 : (size_t)(out - places);
+    out[-1] = end; /* or it would be the byte after, if that is white space too */
+    return adjacent ? 0 : (size_t)(out - places - 1);
 }
 
 /* ---- Eight digits in each of four lanes ---- */
@@ -87,11 +107,16 @@ AVX2 SF_SPECIALIZED __m256i load_digits(const char *const at[LANES], ptrdiff_t o
     return _mm256_xor_si256(_mm256_blend_epi32(low, high, 0xF0), _mm256_set1_epi8('0'));
 }
 
-/* The first byte is the most significant digit. */
-AVX2 SF_SPECIALIZED __m256i digits_value(__m256i digits)
+/* The value of each four bytes. The first is the most significant digit. */
+AVX2 SF_SPECIALIZED __m256i fours_of(__m256i digits)
 {
     __m256i twos = _mm256_maddubs_epi16(digits, _mm256_set1_epi16(1 << 8 | 10));
-    __m256i fours = _mm256_madd_epi16(twos, _mm256_set1_epi32(1 << 16 | 100));
+    return _mm256_madd_epi16(twos, _mm256_set1_epi32(1 << 16 | 100));
+}
+
+AVX2 SF_SPECIALIZED __m256i digits_value(__m256i digits)
+{
+    __m256i fours = fours_of(digits);
     return _mm256_add_epi64(_mm256_mul_epu32(fours, each(10000)), _mm256_srli_epi64(fours, 32));
 }
 
@@ -134,13 +159,14 @@ SF_SPECIALIZED void fill_last_lanes(sf_token *tokens, size_t count)
 
 /* ---- Ids: groups are counted from the token's end ---- */
 
-AVX2 SF_SPECIALIZED __m256i id_group(const char *const ends[LANES], __m256i lengths, int64_t group,
-                                     __m256i *doubt)
+/* The 32 bytes that end with a token, all but its own made zero. */
+AVX2 SF_SPECIALIZED __m256i long_id_digits(const char *text, sf_token token)
 {
-    __m256i outside = _mm256_srlv_epi64(each(-1), bits_left(lengths, group));
-    __m256i digits = _mm256_andnot_si256(outside, load_digits(ends, -8 * (group + 1)));
-    *doubt = _mm256_or_si256(*doubt, non_digits(digits));
-    return digits_value(digits);
+    static const int64_t window[] = {0, 0, 0, 0, -1, -1, -1, -1};
+    size_t length = (token.after - token.before - 1) % 32; /* a longer one is doubted anyway */
+    __m256i bytes = _mm256_loadu_si256((const __m256i *)(text + token.after - 32));
+    __m256i inside = _mm256_loadu_si256((const __m256i *)((const char *)window + length));
+    return _mm256_and_si256(_mm256_xor_si256(bytes, _mm256_set1_epi8('0')), inside);
 }
 
 AVX2 SF_SPECIALIZED __m256i times_1e8(__m256i values)
@@ -149,34 +175,72 @@ AVX2 SF_SPECIALIZED __m256i times_1e8(__m256i values)
     return _mm256_add_epi64(_mm256_mul_epu32(values, each(100000000)), _mm256_slli_epi64(high, 32));
 }
 
+/* The four groups of each of two tokens, as 32-bit numbers: a0 a1 b0 b1 a2 a3 b2 b3. */
+AVX2 SF_SPECIALIZED __m256i two_ids_groups(__m256i a, __m256i b)
+{
+    return _mm256_madd_epi16(_mm256_packus_epi32(fours_of(a), fours_of(b)),
+                             _mm256_set1_epi32(1 << 16 | 10000));
+}
+
+/* `doubt` is about all four. */
+AVX2 SF_SPECIALIZED __m256i four_long_ids(const char *text, const sf_token *four, __m256i lengths,
+                                          __m256i *doubt)
+{
+    __m256i a = long_id_digits(text, four[0]), b = long_id_digits(text, four[1]);
+    __m256i c = long_id_digits(text, four[2]), d = long_id_digits(text, four[3]);
+    __m256i ab = two_ids_groups(a, b), cd = two_ids_groups(c, d);
+    __m256i high = _mm256_permute2x128_si256(ab, cd, 0x20),
+            low = _mm256_permute2x128_si256(ab, cd, 0x31);
+    __m256i top = _mm256_srli_epi64(high, 32), eight = each(100000000);
+    __m256i values = _mm256_add_epi64(_mm256_mul_epu32(low, eight), _mm256_srli_epi64(low, 32));
+
+    /* 2^64 is 1844 x 10^16 and a little more: past that, the sum wraps and loses its sign bit. */
+    values = _mm256_add_epi64(values, times_1e8(_mm256_mul_epu32(top, eight)));
+    __m256i wrapped =
+        _mm256_and_si256(_mm256_cmpeq_epi64(top, each(1844)), _mm256_cmpgt_epi64(values, each(-1)));
+    __m256i highest = _mm256_max_epu8(_mm256_max_epu8(a, b), _mm256_max_epu8(c, d));
+    *doubt = _mm256_or_si256(_mm256_or_si256(non_digits(highest), wrapped),
+                             _mm256_or_si256(_mm256_cmpgt_epi64(top, each(1844)),
+                                             _mm256_cmpgt_epi64(lengths, each(MOST_BYTES))));
+    return values;
+}
+
+AVX2 SF_SPECIALIZED __m256i four_short_ids(const char *text, const sf_token *four, __m256i lengths,
+                                           __m256i *doubt)
+{
+    const char *const ends[LANES] = {text + four[0].after, text + four[1].after,
+                                     text + four[2].after, text + four[3].after};
+    __m256i outside = _mm256_srlv_epi64(each(-1), _mm256_slli_epi64(lengths, 3));
+    __m256i digits = _mm256_andnot_si256(outside, load_digits(ends, -8));
+    *doubt = _mm256_or_si256(non_digits(digits), _mm256_cmpgt_epi64(lengths, each(8)));
+    return digits_value(digits);
+}
+
+/* Converts from `first` for as long as there is no doubt, and returns where it stopped. */
+AVX2 SF_SPECIALIZED size_t convert_ids(const char *text, const sf_token *tokens, size_t first,
+                                       size_t end, uint64_t *ids, bool is_long)
+{
+    for (; first < end; first += LANES) {
+        __m256i doubt, lengths = token_lengths(tokens + first);
+        __m256i values = is_long ? four_long_ids(text, tokens + first, lengths, &doubt)
+                                 : four_short_ids(text, tokens + first, lengths, &doubt);
+        if (SF_UNLIKELY(any(doubt)))
+            break;
+        _mm256_storeu_si256((__m256i *)(ids + first), values);
+    }
+    return first;
+}
+
+/* After one long id, more are likely: the kernel for those takes any, and no branch is missed. */
 AVX2 bool sf_vector_ids(const char *text, sf_token *tokens, size_t count, uint64_t *ids)
 {
     fill_last_lanes(tokens, count);
-    for (size_t i = 0; i < count; i += LANES) {
-        const sf_token *four = tokens + i;
-        const char *const ends[LANES] = {text + four[0].after, text + four[1].after,
-                                         text + four[2].after, text + four[3].after};
-        __m256i lengths = token_lengths(four), doubt = _mm256_setzero_si256();
-        __m256i values = id_group(ends, lengths, 0, &doubt);
-        if (any(_mm256_cmpgt_epi64(lengths, each(8)))) {
-            __m256i upper = id_group(ends, lengths, 1, &doubt);
-            __m256i top = id_group(ends, lengths, 2, &doubt);
-            upper = _mm256_add_epi64(upper, _mm256_mul_epu32(top, each(100000000)));
-            values = _mm256_add_epi64(values, times_1e8(upper));
-            /* 2^64 is 184467440737 x 10^8 and a little. */
-            doubt = _mm256_or_si256(doubt, _mm256_cmpgt_epi64(upper, each(184467440736)));
-            doubt = _mm256_or_si256(doubt, _mm256_cmpgt_epi64(lengths, each(MOST_BYTES)));
-        }
-        _mm256_storeu_si256((__m256i *)(ids + i), values);
-        if (SF_LIKELY(!any(doubt)))
-            continue;
-        for (unsigned lanes = nonzero_lanes(doubt); lanes; lanes &= lanes - 1) {
-            size_t at = i + _tzcnt_u32(lanes);
-            if (at < count && sf_parse_id(text + tokens[at].before + 1, text + tokens[at].after,
-                                          &ids[at]) != SF_NUMBER_OK)
+    for (size_t i = convert_ids(text, tokens, 0, count, ids, false);
+         (i = convert_ids(text, tokens, i, count, ids, true)) < count;)
+        for (size_t end = sf_min(i + LANES, count); i < end; i++)
+            if (sf_parse_id(text + tokens[i].before + 1, text + tokens[i].after, &ids[i]) !=
+                SF_NUMBER_OK)
                 return false;
-        }
-    }
     return true;
 }
 
@@ -188,14 +252,19 @@ AVX2 SF_SPECIALIZED __m256d exact_doubles(__m256i small)
     return _mm256_sub_pd(_mm256_or_pd(_mm256_castsi256_pd(small), magic), magic);
 }
 
-AVX2 SF_SPECIALIZED __m256d fraction_group(const char *const starts[LANES], __m256i lengths,
-                                           int64_t group, __m256i *doubt)
+AVX2 SF_SPECIALIZED __m256d fraction_group(__m256i digits, __m256i lengths, int64_t group,
+                                           __m256i *doubt)
 {
-    __m256i outside = _mm256_sllv_epi64(each(-1), bits_left(lengths, group));
-    __m256i digits = _mm256_andnot_si256(outside, load_digits(starts, 8 * group));
+    digits = _mm256_andnot_si256(_mm256_sllv_epi64(each(-1), bits_left(lengths, group)), digits);
     *doubt = _mm256_or_si256(*doubt, non_digits(digits));
     return _mm256_mul_pd(exact_doubles(digits_value(digits)),
                          _mm256_set1_pd(group == 1 ? 1e-8 : 1e-16));
+}
+
+AVX2 SF_SPECIALIZED __m256i load_halves(const char *low, const char *high)
+{
+    return _mm256_xor_si256(_mm256_loadu2_m128i((const __m128i *)high, (const __m128i *)low),
+                            _mm256_set1_epi8('0'));
 }
 
 /* [-]digits[.digits], with the point or the end among the first eight bytes. */
@@ -204,7 +273,8 @@ AVX2 SF_SPECIALIZED __m128 four_floats(const char *const starts[LANES], __m256i 
 {
     const __m256i zero = _mm256_setzero_si256();
     __m256i outside = _mm256_sllv_epi64(each(-1), bits_left(lengths, 0));
-    __m256i head = _mm256_andnot_si256(outside, load_digits(starts, 0));
+    __m256i even = load_halves(starts[0], starts[2]), odd = load_halves(starts[1], starts[3]);
+    __m256i head = _mm256_andnot_si256(outside, _mm256_unpacklo_epi64(even, odd));
     __m256i minus = _mm256_cmpeq_epi64(_mm256_and_si256(head, each(0xFF)), each('-' ^ '0'));
     head = _mm256_andnot_si256(_mm256_srli_epi64(minus, 56), head);
 
@@ -217,15 +287,17 @@ AVX2 SF_SPECIALIZED __m128 four_floats(const char *const starts[LANES], __m256i 
     __m256i fraction = _mm256_and_si256(head, _mm256_sub_epi64(zero, _mm256_slli_epi64(unit, 8)));
     head = _mm256_or_si256(_mm256_slli_epi64(whole, 8), fraction);
 
-    __m256i marks = _mm256_add_epi64(_mm256_srli_epi64(minus, 63),
-                                     _mm256_add_epi64(_mm256_cmpeq_epi64(points, zero), each(1)));
-    *doubt =
-        _mm256_or_si256(_mm256_or_si256(non_digits(head), _mm256_cmpeq_epi64(stops, zero)),
-                        _mm256_or_si256(_mm256_cmpeq_epi64(lengths, marks), /* no digit at all */
-                                        _mm256_cmpgt_epi64(lengths, each(MOST_BYTES))));
+    /* A token must have a digit: it is longer than its sign and its point. */
+    __m256i marks =
+        _mm256_sub_epi64(_mm256_cmpeq_epi64(points, zero), _mm256_add_epi64(minus, each(-1)));
+    *doubt = _mm256_or_si256(_mm256_or_si256(non_digits(head), _mm256_cmpeq_epi64(stops, zero)),
+                             _mm256_cmpeq_epi64(lengths, marks));
 
-    __m256d tail = _mm256_add_pd(fraction_group(starts, lengths, 1, doubt),
-                                 fraction_group(starts, lengths, 2, doubt));
+    __m256d tail = fraction_group(_mm256_unpackhi_epi64(even, odd), lengths, 1, doubt);
+    if (any(_mm256_cmpgt_epi64(lengths, each(16)))) {
+        tail = _mm256_add_pd(tail, fraction_group(load_digits(starts, 16), lengths, 2, doubt));
+        *doubt = _mm256_or_si256(*doubt, _mm256_cmpgt_epi64(lengths, each(MOST_BYTES)));
+    }
     __m256d near = _mm256_div_pd(_mm256_add_pd(exact_doubles(digits_value(head)), tail),
                                  exact_doubles(digits_value(unit)));
 

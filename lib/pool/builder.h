@@ -7,11 +7,17 @@
 #include "pool/pool.h"
 
 /* A draft may write this many values past its last: vector stores need no tail loop. */
-#define SF_DRAFT_SLACK 16
+#define SF_DRAFT_SLACK 32
 
-/* Where the next record goes. Within a kind, values lie in field order. */
+/* The sum of a record's lengths for each kind. */
 typedef struct {
-    uint32_t *lengths; /* by field */
+    uint32_t of[SF_KINDS];
+} sf_totals;
+
+/* Where the next records go. Within a kind, values lie record after record, in field order. */
+typedef struct {
+    uint32_t *lengths; /* by record, then by field */
+    sf_totals *totals; /* by record */
     uint64_t *ids;
     float *floats;
     char *text;
@@ -22,12 +28,13 @@ typedef struct sf_builder sf_builder;
 sf_builder *sf_builder_new(const sf_schema *schema);
 void sf_builder_free(sf_builder *builder);
 
-/* Makes room for a record of at most `numbers` ids, as many floats, and `text_bytes`. A draft that
- * is not committed leaves no trace. False if memory ran out. */
-bool sf_builder_draft(sf_builder *builder, size_t numbers, size_t text_bytes, sf_draft *draft);
+/* Makes room for `records` that hold in all at most `numbers` ids, as many floats, and
+ * `text_bytes`. A draft that is not committed leaves no trace. False if memory ran out. */
+bool sf_builder_draft(sf_builder *builder, size_t records, size_t numbers, size_t text_bytes,
+                      sf_draft *draft);
 
-/* Keeps the draft, given the sum of its lengths for each kind. */
-void sf_builder_commit(sf_builder *builder, const uint32_t totals[SF_KINDS]);
+/* Keeps the first `records` of the draft. */
+void sf_builder_commit(sf_builder *builder, size_t records);
 
 /* Turns the records into a block, or NULL if there are none, and starts afresh. */
 sf_result sf_builder_seal(sf_builder *builder, sf_shard *shard, const sf_block **block,

@@ -99,10 +99,9 @@ START_TEST(the_fast_parser_takes_ordinary_lines)
     sf_builder *builder = sf_builder_new(&schema);
     sf_multislot_fast *fast = sf_multislot_fast_new(&schema);
     sf_draft draft;
-    uint32_t totals[SF_KINDS];
-    ck_assert(sf_builder_draft(builder, text.count, text.count, &draft));
-    ck_assert(sf_multislot_fast_parse(fast, line, &draft, totals));
-    ck_assert_uint_eq(totals[SF_IDS], 5);
+    ck_assert(sf_builder_draft(builder, 1, text.count, text.count, &draft));
+    ck_assert(sf_multislot_fast_parse(fast, &line, 1, &draft));
+    ck_assert_uint_eq(draft.totals->of[SF_IDS], 5);
     ck_assert_uint_eq(draft.ids[3], UINT64_MAX);
     sf_multislot_fast_free(fast);
     sf_builder_free(builder);
