@@ -8,9 +8,17 @@ enum {
     AHEAD = 16
 };
 
-static size_t record_bytes(const sf_block *layout, const char *record)
+/* Its block's offsets give a record's size, unless the record had to be converted. */
+static size_t record_bytes(const sf_job *job, uint32_t row)
 {
-    return layout->varying ? sf_record_convert(layout, record, layout, NULL) : layout->stride;
+    const sf_blocks *blocks = job->selection.blocks;
+    if (!blocks->layout->varying)
+        return blocks->layout->stride;
+    uint64_t record = sf_selection_record(&job->selection, row);
+    const sf_block_ref *ref = sf_blocks_find(blocks->index, record);
+    if (ref->common)
+        return (size_t)(sf_block_ref_record(ref, record + 1) - job->records.at[row]);
+    return sf_record_convert(blocks->layout, job->records.at[row], blocks->layout, NULL);
 }
 
 sf_result sf_gather_bytes(sf_job *job, size_t *bytes, sf_error *error)
@@ -20,7 +28,7 @@ sf_result sf_gather_bytes(sf_job *job, size_t *bytes, sf_error *error)
     SF_TRY(sf_job_locate(job, error));
     *bytes = sf_layout_bytes(layout) + (count + 1) * sizeof(uint32_t) + SF_CACHE_LINE;
     for (uint32_t row = 0; row < count; row++)
-        *bytes += record_bytes(layout, job->records.at[row]);
+        *bytes += record_bytes(job, row);
     *bytes += SF_BLOCK_SLACK;
     if (*bytes > UINT32_MAX)
         return sf_fail(error, SF_LIMIT, "a batch's records take %zu bytes: lower batch_size",
@@ -40,7 +48,7 @@ void sf_gather(const sf_job *job, sf_block *block)
     uint32_t *offsets = sf_block_offsets(block), at = 0;
     char *out = (char *)block + block->records_at;
     for (uint32_t row = 0; row < count; row++) {
-        size_t bytes = record_bytes(layout, job->records.at[row]);
+        size_t bytes = record_bytes(job, row);
         sf_prefetch(job->records.at[sf_min(row + AHEAD, count - 1)], bytes);
         if (layout->varying)
             offsets[row] = at;

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/text.h"
 
@@ -187,7 +188,7 @@ sf_result sf_shard_allocate(sf_shard *shard, size_t bytes, void **memory, sf_err
 void sf_shard_finish(sf_shard *shard)
 {
     sf_arena *arena = shard->arenas;
-    size_t needed = arena ? sf_round_up(arena->used, HUGE_PAGE) : 0;
+    size_t needed = arena ? sf_round_up(arena->used, (size_t)sysconf(_SC_PAGESIZE)) : 0;
     if (arena && needed < arena->resident) {
         madvise(arena->base + needed, arena->resident - needed, MADV_DONTNEED);
         refund(shard->pool, &shard->pool->usage.passes, arena->resident - needed);

@@ -1,5 +1,6 @@
 """Loads, releases, memory and reloads."""
 
+import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -87,7 +88,7 @@ def test_release_waits_for_readers_and_gives_the_memory_back(site):
 
 def test_a_replaced_pass_is_recycled_within_the_cap(site):
     daemon = site.serve(top={"threads": 1, "recycle_limit": "4MiB"})
-    for records, recycled in ((1, 2 << 20), (300_000, 0)):
+    for records, recycled in ((1, os.sysconf("SC_PAGE_SIZE")), (300_000, 0)):
         daemon.load("ctr", site.write("x", GOOD * records)).release()
         until(lambda: not pass_ids(daemon))
         assert daemon.status()["memory"]["recycled"] == recycled

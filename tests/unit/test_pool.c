@@ -84,7 +84,7 @@ START_TEST(arenas_are_recycled_up_to_the_cap_and_give_way_to_the_limit)
     MUST(sf_shard_allocate(&shard, SF_MIB, &again, &error));
     ck_assert_ptr_eq(again, first);
     sf_shard_finish(&shard);
-    ck_assert_uint_eq(sf_pool_get_usage(pool).passes, 2 * SF_MIB);
+    ck_assert_uint_eq(sf_pool_get_usage(pool).passes, SF_MIB);
     sf_shard_free(&shard);
 
     MUST(sf_pool_charge(pool, 200 * SF_MIB, &error));
