@@ -31,10 +31,12 @@ LINK = $(CC) -pthread $(SANITIZER) $(CFLAGS) $(LDFLAGS) -Wl,-rpath,'$$ORIGIN/../
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(wildcard $(1))))
 SHARED = $(call objects,lib/base/*.c lib/buffer/*.c lib/ring/*.c)
 PROTO  = $(call objects,proto/*.c) $(BUILD)/obj/proto/control.pb-c.o
-CLIENT = $(filter-out %/workers.o,$(SHARED)) $(PROTO) $(call objects,lib/client/*.c)
+CLIENT = $(filter-out %/workers.o %/quota.o %/cgroup.o,$(SHARED)) $(PROTO) $(call objects,lib/client/*.c)
 ENGINE = $(call objects,$(patsubst %,lib/%/*.c,schema pool source format pass plan pack))
 GPU    = $(filter-out %/abi_check.o,$(call objects,gpu/*.c gpu/*.S))
 ENGINE_LIBS = -lisal -lzstd -lprotobuf-c
+DAEMON = $(call objects,daemon/*.c) $(SHARED) $(PROTO) $(ENGINE) $(GPU)
+DAEMON_LIBS = -luv -ljansson -lsystemd -lmicrohttpd $(ENGINE_LIBS)
 
 SONAME  = libslotfeed.so.0
 PACKAGE = $(BUILD)/python/slotfeed
@@ -44,9 +46,9 @@ MODULES = $(patsubst lib/python/%,$(BUILD)/python/%,$(wildcard lib/python/slotfe
 all: $(BUILD)/bin/slotfeedd $(BUILD)/bin/slotfeedctl $(BUILD)/lib/libslotfeed.so \
      $(MODULES) $(PACKAGE)/_native.abi3.so $(PACKAGE)/bin/slotfeedd
 
-$(BUILD)/bin/slotfeedd: $(call objects,daemon/*.c) $(SHARED) $(PROTO) $(ENGINE) $(GPU)
+$(BUILD)/bin/slotfeedd: $(DAEMON)
 	@mkdir -p $(@D)
-	$(LINK) $^ -o $@ -luv -ljansson $(ENGINE_LIBS)
+	$(LINK) $^ -o $@ $(DAEMON_LIBS)
 
 $(BUILD)/bin/slotfeedctl: $(call objects,daemon/ctl/*.c) $(CLIENT)
 	@mkdir -p $(@D)

@@ -5,7 +5,7 @@
 set -eu
 
 packages="build-essential libuv1-dev libjansson-dev libprotobuf-c-dev protobuf-c-compiler
-libisal-dev libzstd-dev libxxhash-dev librandom123-dev libdlpack-dev
+libisal-dev libzstd-dev libxxhash-dev librandom123-dev libdlpack-dev libsystemd-dev libmicrohttpd-dev
 python3-dev python3-venv check pkg-config zstd"
 [ "${1:-}" != lint ] || packages="$packages clang-format clang-tidy shellcheck"
 

@@ -6,29 +6,35 @@
 #include <string.h>
 #include <uv.h>
 
-#include "base/workers.h"
+#include "base/cgroup.h"
 #include "config_dataset.h"
-#include "source/files.h"
 
 #define DEFAULT_SOCKET "slotfeed.sock"
 #define DEFAULT_RECYCLE_LIMIT SF_GIB
+#define DEFAULT_PER_USER 1024
+#define MOST_PER_USER 1000000
 
-static const char *const top_keys[] = {"datasets",       "socket",          "threads",
-                                       "max_commands",   "memory_limit",    "recycle_limit",
-                                       "resident_limit", "portable_parser", NULL};
+static const char *const top_keys[] = {"datasets",        "socket",
+                                       "socket_group",    "metrics",
+                                       "threads",         "max_commands",
+                                       "max_connections", "max_readers",
+                                       "idle_timeout",    "memory_limit",
+                                       "recycle_limit",   "resident_limit",
+                                       "portable_parser", NULL};
 
 /* Looked up at the first read, before there are workers: a reload's defaults stay the same. */
 static void set_defaults(config *self)
 {
     static uint64_t cpus, memory;
     if (!cpus) {
-        uint64_t machine = uv_get_total_memory(), cgroup = uv_get_constrained_memory();
-        memory = cgroup ? sf_min(cgroup, machine) : machine;
+        memory = sf_min(sf_cgroup_memory(""), uv_get_total_memory());
         cpus = uv_available_parallelism();
     }
     self->threads = sf_min(cpus, SF_MAX_THREADS);
     self->memory_limit = memory / 10 * 9;
     self->recycle_limit = DEFAULT_RECYCLE_LIMIT;
+    self->max_connections = self->max_readers = DEFAULT_PER_USER;
+    self->socket_group = NO_GROUP;
 }
 
 static sf_result read_socket(config *self, const key *root, sf_error *error)
@@ -43,11 +49,27 @@ static sf_result read_socket(config *self, const key *root, sf_error *error)
     return sf_fail_memory(error);
 }
 
-static sf_result read_keys(config *self, const key *root, sf_error *error)
+static sf_result read_address(key at, ip_address *address, sf_error *error)
 {
-    set_defaults(self);
-    SF_TRY(key_object(root, top_keys, error));
-    SF_TRY(read_socket(self, root, error));
+    const char *text = NULL;
+    SF_TRY(key_string(at, &text, error));
+    if (!text)
+        return SF_OK;
+    char host[INET6_ADDRSTRLEN] = "", digits[6] = "";
+    int used = 0;
+    bool is_v6 = sscanf(text, "[%45[^]]]:%5[0-9]%n", host, digits, &used) == 2;
+    bool parsed = is_v6 || sscanf(text, "%45[^:]:%5[0-9]%n", host, digits, &used) == 2;
+    int port = (int)strtol(digits, NULL, 10);
+    if (parsed && !text[used] && port <= UINT16_MAX &&
+        (is_v6 ? uv_ip6_addr(host, port, &address->v6) : uv_ip4_addr(host, port, &address->v4)) ==
+            0)
+        return SF_OK;
+    return key_fail(&at, error, "'%s' is not an IP address and a port, such as \"127.0.0.1:9464\"",
+                    text);
+}
+
+static sf_result read_limits(config *self, const key *root, sf_error *error)
+{
     SF_TRY(key_integer(key_member(root, "threads"), 1, SF_MAX_THREADS, &self->threads, error));
     self->max_commands = self->threads;
     SF_TRY(key_integer(key_member(root, "max_commands"), 1, SF_MAX_THREADS, &self->max_commands,
@@ -55,18 +77,32 @@ static sf_result read_keys(config *self, const key *root, sf_error *error)
     SF_TRY(key_size(key_member(root, "memory_limit"), &self->memory_limit, error));
     SF_TRY(key_size(key_member(root, "recycle_limit"), &self->recycle_limit, error));
     SF_TRY(key_size(key_member(root, "resident_limit"), &self->resident_limit, error));
+    SF_TRY(key_integer(key_member(root, "max_connections"), 1, MOST_PER_USER,
+                       &self->max_connections, error));
+    SF_TRY(
+        key_integer(key_member(root, "max_readers"), 1, MOST_PER_USER, &self->max_readers, error));
+    return key_duration(key_member(root, "idle_timeout"), &self->idle_timeout_ns, error);
+}
+
+static sf_result read_keys(config *self, const key *root, sf_error *error)
+{
+    set_defaults(self);
+    SF_TRY(key_object(root, top_keys, error));
+    SF_TRY(read_socket(self, root, error));
+    SF_TRY(users_read_group(key_member(root, "socket_group"), &self->socket_group, error));
+    SF_TRY(read_address(key_member(root, "metrics"), &self->metrics, error));
+    SF_TRY(read_limits(self, root, error));
     SF_TRY(key_boolean(key_member(root, "portable_parser"), &self->portable_parser, error));
 
     key datasets = key_member(root, "datasets");
     const char *name;
     json_t *value;
     SF_TRY(key_object(&datasets, NULL, error));
-    json_object_foreach (datasets.value, name, value) {
-        if (!sf_vec_reserve(&self->datasets, 1))
-            return sf_fail_memory(error);
-        SF_TRY(dataset_config_read(&(key){value, &datasets, name, 0},
+    if (!sf_vec_reserve(&self->datasets, json_object_size(datasets.value))) /* so none moves */
+        return sf_fail_memory(error);
+    json_object_foreach (datasets.value, name, value)
+        SF_TRY(dataset_config_read(&(key){value, &datasets, name, 0}, self,
                                    &self->datasets.at[self->datasets.count++], error));
-    }
     return SF_OK;
 }
 
@@ -97,13 +133,19 @@ sf_result config_read(const char *path, const char *directory, config **out, sf_
     return result;
 }
 
+sf_listing config_listing(const dataset_config *dataset)
+{
+    return (sf_listing){dataset->recipe.directory, NULL, dataset->download != NULL};
+}
+
 sf_result config_sign_files(config *self, sf_error *error)
 {
     for (size_t i = 0; i < self->datasets.count; i++) {
         dataset_config *dataset = &self->datasets.at[i];
         sf_files files;
-        sf_result result = sf_files_expand(self->directory, dataset->files.at, dataset->files.count,
-                                           &files, error);
+        sf_listing how = config_listing(dataset);
+        sf_result result =
+            sf_files_expand(&how, dataset->files.at, dataset->files.count, &files, error);
         if (result != SF_OK) {
             sf_error_within(error, "datasets.%s.files", dataset->name);
             return result;

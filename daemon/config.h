@@ -1,26 +1,48 @@
 #pragma once
 
-#include <jansson.h>
+#include <netinet/in.h>
 
-#include "schema/schema.h"
+#include "pass/recipe.h"
+#include "source/files.h"
+#include "users.h"
+
+#define NO_GROUP ((gid_t)-1)
 
 typedef struct {
     char *name;
     sf_schema schema;
-    SF_VEC(char *) files; /* these and `command` point into `definition` */
-    const char *command;
-    uint64_t batch_size, max_bad_lines;
+    sf_strings files;
+    sf_recipe recipe; /* it points into the rest */
+    char *download;
+    uint64_t batch_size;
+
+    bool is_stream;
+    uint64_t shuffle_window, stream_buffer, max_rank_wait_ns;
+
+    users readers, admins;
+    sf_strings roots;
+
     json_t *definition; /* all its keys, inherited ones too, that decide what a load gives */
 
     uint64_t loaded_signature; /* of `files`, when the daemon last set out to load them; or 0 */
 } dataset_config;
+
+typedef union {
+    struct sockaddr any; /* AF_UNSPEC for none */
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+} ip_address;
 
 /* Shared by the passes that were loaded under it. Only the loop counts references. */
 typedef struct {
     size_t references;
     char *directory; /* absolute; relative paths and commands start here */
     char *socket;
+    gid_t socket_group;
+    ip_address metrics;
     uint64_t threads, max_commands;
+    uint64_t max_connections, max_readers; /* for each user */
+    uint64_t idle_timeout_ns;              /* 0 for none */
     uint64_t memory_limit, recycle_limit, resident_limit;
     bool portable_parser;
     SF_VEC(dataset_config) datasets;
@@ -28,6 +50,9 @@ typedef struct {
 
 /* `directory` is NULL for the file's own. */
 sf_result config_read(const char *path, const char *directory, config **out, sf_error *error);
+
+/* How the dataset's own files are listed. */
+sf_listing config_listing(const dataset_config *dataset);
 
 /* Lists the files of every dataset to set its signature. Slow. */
 sf_result config_sign_files(config *self, sf_error *error);

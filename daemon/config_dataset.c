@@ -3,31 +3,46 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plan/plan.h"
+#include "plan/windows.h"
+
+#define DEFAULT_STREAM_BUFFER (256 * SF_MIB)
+#define DEFAULT_RANK_WAIT_NS (5 * SF_SECOND)
+#define FILE_VARIABLE "SLOTFEED_FILE"
 
 enum {
-    DEFAULT_BATCH_SIZE = 32
+    DEFAULT_BATCH_SIZE = 32,
+    DEFAULT_WINDOW = 65536,
+    MAX_RETRIES = 1000,
 };
 
-static const char *const dataset_keys[] = {"slots",         "files",  "pipe_command", "batch_size",
-                                           "max_bad_lines", "prefix", "format",       "mode",
-                                           "like",          NULL};
+static const char *const dataset_keys[] = {"slots",
+                                           "files",
+                                           "pipe_command",
+                                           "download_command",
+                                           "timeout",
+                                           "retries",
+                                           "batch_size",
+                                           "max_bad_lines",
+                                           "prefix",
+                                           "format",
+                                           "mode",
+                                           "shuffle_window",
+                                           "stream_buffer",
+                                           "max_rank_wait",
+                                           "readers",
+                                           "admins",
+                                           "roots",
+                                           "like",
+                                           NULL};
 static const char *const slot_keys[] = {"name", "type", "shape", "used", "non_finite", NULL};
 static const char *const types[] = {[SF_IDS] = "uint64", [SF_FLOATS] = "float", NULL};
 static const char *const prefixes[] = {"ins_id", "content", NULL};
 static const char *const formats[] = {"multislot", NULL};
-static const char *const modes[] = {"memory", NULL};
-
-static sf_result need_list(const key *at, sf_error *error)
-{
-    if (!at->value || json_is_array(at->value))
-        return SF_OK;
-    return key_fail(at, error, "must be a list, in [ ]");
-}
+static const char *const modes[] = {"memory", "stream", NULL};
 
 static sf_result read_shape(const key *at, sf_slot *slot, sf_error *error)
 {
-    SF_TRY(need_list(at, error));
+    SF_TRY(key_list(at, error));
     if (json_array_size(at->value) > SF_COUNT(slot->shape))
         return key_fail(at, error, "has at most %zu dimensions", SF_COUNT(slot->shape));
     slot->dense = at->value != NULL;
@@ -72,8 +87,8 @@ static sf_result read_slot(const key *at, sf_schema *schema, sf_error *error)
 static sf_result read_schema(const key *at, sf_schema *schema, sf_error *error)
 {
     key prefix = key_member(at, "prefix"), slots = key_member(at, "slots");
-    SF_TRY(need_list(&prefix, error));
-    SF_TRY(need_list(&slots, error));
+    SF_TRY(key_list(&prefix, error));
+    SF_TRY(key_list(&slots, error));
     if (json_array_size(slots.value) == 0)
         return key_fail(&slots, error, "is required, with at least one slot");
     for (size_t i = 0; i < json_array_size(prefix.value); i++) {
@@ -93,19 +108,71 @@ static sf_result read_schema(const key *at, sf_schema *schema, sf_error *error)
     return result;
 }
 
-/* One string stands for a list of one. */
-static sf_result read_files(key files, dataset_config *dataset, sf_error *error)
+/* One that does not name the variable gets it as a last argument, as Paddle's gets the path. */
+static sf_result read_download(key at, dataset_config *dataset, sf_error *error)
 {
-    bool single = json_is_string(files.value);
-    if (!single)
-        SF_TRY(need_list(&files, error));
-    for (size_t i = 0; i < (single ? 1 : json_array_size(files.value)); i++) {
-        const char *pattern = NULL;
-        SF_TRY(key_string(single ? files : key_element(&files, i), &pattern, error));
-        if (!sf_vec_push(&dataset->files, (char *)pattern))
-            return sf_fail_memory(error);
-    }
-    return SF_OK;
+    const char *text = "";
+    SF_TRY(key_string(at, &text, error));
+    const char *argument = strstr(text, FILE_VARIABLE) ? "" : " \"$" FILE_VARIABLE "\"";
+    if (!text[0] || asprintf(&dataset->download, "%s%s", text, argument) >= 0)
+        return SF_OK;
+    dataset->download = NULL;
+    return sf_fail_memory(error);
+}
+
+static sf_result read_recipe(const key *at, const config *top, dataset_config *dataset,
+                             sf_error *error)
+{
+    sf_recipe *recipe = &dataset->recipe;
+    SF_TRY(read_download(key_member(at, "download_command"), dataset, error));
+    *recipe = (sf_recipe){&dataset->schema, NULL, dataset->download, top->directory,
+                          .chunk_bytes = SF_CHUNK_BYTES};
+    SF_TRY(key_string(key_member(at, "pipe_command"), &recipe->command, error));
+    if (recipe->command && !recipe->command[0])
+        recipe->command = NULL;
+    recipe->portable = top->portable_parser;
+    SF_TRY(key_duration(key_member(at, "timeout"), &recipe->timeout_ns, error));
+    SF_TRY(key_integer(key_member(at, "retries"), 0, MAX_RETRIES, &recipe->retries, error));
+    return key_integer(key_member(at, "max_bad_lines"), 0, 1ULL << 53, &recipe->max_bad_lines,
+                       error);
+}
+
+static sf_result read_mode(const key *at, const config *top, dataset_config *dataset,
+                           sf_error *error)
+{
+    int mode = 0;
+    SF_TRY(key_choice(key_member(at, "mode"), modes, &mode, error));
+    dataset->is_stream = mode;
+    dataset->shuffle_window = DEFAULT_WINDOW;
+    dataset->stream_buffer = sf_min(DEFAULT_STREAM_BUFFER, top->memory_limit / 8);
+    dataset->max_rank_wait_ns = DEFAULT_RANK_WAIT_NS;
+    SF_TRY(key_integer(key_member(at, "shuffle_window"), 1, SF_MAX_WINDOW, &dataset->shuffle_window,
+                       error));
+    SF_TRY(key_size(key_member(at, "stream_buffer"), &dataset->stream_buffer, error));
+    return key_duration(key_member(at, "max_rank_wait"), &dataset->max_rank_wait_ns, error);
+}
+
+static sf_result read_access(const key *at, const config *top, dataset_config *dataset,
+                             sf_error *error)
+{
+    key readers = key_member(at, "readers");
+    if (!readers.value && top->socket_group != NO_GROUP &&
+        !sf_vec_push(&dataset->readers.groups, top->socket_group))
+        return sf_fail_memory(error);
+    SF_TRY(users_read(readers, &dataset->readers, error));
+    SF_TRY(users_read(key_member(at, "admins"), &dataset->admins, error));
+    return key_strings(key_member(at, "roots"), &dataset->roots, error);
+}
+
+/* A change to these is no reason to read the files again. A stream's pass keeps its recipe. */
+static void drop_incidental_keys(dataset_config *dataset)
+{
+    static const char *const always[] = {"like", "batch_size", "readers", "admins", "roots"};
+    static const char *const once_loaded[] = {"timeout", "retries"};
+    for (size_t i = 0; i < SF_COUNT(always); i++)
+        json_object_del(dataset->definition, always[i]);
+    for (size_t i = 0; !dataset->is_stream && i < SF_COUNT(once_loaded); i++)
+        json_object_del(dataset->definition, once_loaded[i]);
 }
 
 /* Adds the keys of the datasets that it is like; its own win. */
@@ -117,8 +184,12 @@ static sf_result inherit(const key *at, json_t *merged, sf_error *error)
         const char *name = NULL;
         SF_TRY(key_object(&from, dataset_keys, error));
         SF_TRY(key_string(like, &name, error));
-        if (json_object_update_missing(merged, from.value) != 0)
-            return sf_fail_memory(error);
+        json_t *value;
+        const char *each;
+        json_object_foreach (from.value, each,
+                             value) /* json_object_update_missing hides failures */
+            if (!json_object_get(merged, each) && json_object_set(merged, each, value) != 0)
+                return sf_fail_memory(error);
         if (!name)
             return SF_OK;
         if (!json_object_get(at->parent->value, name))
@@ -129,7 +200,8 @@ static sf_result inherit(const key *at, json_t *merged, sf_error *error)
     }
 }
 
-sf_result dataset_config_read(const key *written, dataset_config *dataset, sf_error *error)
+sf_result dataset_config_read(const key *written, const config *top, dataset_config *dataset,
+                              sf_error *error)
 {
     *dataset = (dataset_config){strdup(written->name), .batch_size = DEFAULT_BATCH_SIZE,
                                 .definition = json_object()};
@@ -140,18 +212,14 @@ sf_result dataset_config_read(const key *written, dataset_config *dataset, sf_er
     const key at = {dataset->definition, written->parent, written->name, 0};
     int only;
     SF_TRY(key_choice(key_member(&at, "format"), formats, &only, error));
-    SF_TRY(key_choice(key_member(&at, "mode"), modes, &only, error));
+    SF_TRY(read_mode(&at, top, dataset, error));
     SF_TRY(read_schema(&at, &dataset->schema, error));
-    SF_TRY(read_files(key_member(&at, "files"), dataset, error));
-    SF_TRY(key_string(key_member(&at, "pipe_command"), &dataset->command, error));
+    SF_TRY(key_strings(key_member(&at, "files"), &dataset->files, error));
+    SF_TRY(read_recipe(&at, top, dataset, error));
+    SF_TRY(read_access(&at, top, dataset, error));
     SF_TRY(key_integer(key_member(&at, "batch_size"), 1, SF_MAX_BATCH_SIZE, &dataset->batch_size,
                        error));
-    SF_TRY(key_integer(key_member(&at, "max_bad_lines"), 0, 1ULL << 53, &dataset->max_bad_lines,
-                       error));
-    if (dataset->command && !dataset->command[0])
-        dataset->command = NULL;
-    json_object_del(dataset->definition, "like");
-    json_object_del(dataset->definition, "batch_size");
+    drop_incidental_keys(dataset);
     return SF_OK;
 }
 
@@ -159,6 +227,10 @@ void dataset_config_free(dataset_config *dataset)
 {
     free(dataset->name);
     sf_schema_free(&dataset->schema);
-    free(dataset->files.at);
+    sf_strings_free(&dataset->files);
+    free(dataset->download);
+    users_free(&dataset->readers);
+    users_free(&dataset->admins);
+    sf_strings_free(&dataset->roots);
     json_decref(dataset->definition);
 }

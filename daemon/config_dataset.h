@@ -4,5 +4,6 @@
 #include "keys.h"
 
 /* `at` is a member of "datasets". Free the result even if this fails. */
-sf_result dataset_config_read(const key *at, dataset_config *dataset, sf_error *error);
+sf_result dataset_config_read(const key *at, const config *top, dataset_config *dataset,
+                              sf_error *error);
 void dataset_config_free(dataset_config *dataset);

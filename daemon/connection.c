@@ -1,13 +1,25 @@
 #include "connection.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "access.h"
 #include "base/socket.h"
 #include "jobs.h"
 #include "log.h"
 #include "passes.h"
 #include "requests.h"
+
+#define KEPT_BYTES (64 * SF_KIB) /* of a buffer, between messages */
+
+static void shrink(sf_bytes *buffer)
+{
+    if (buffer->count == 0 && buffer->capacity > KEPT_BYTES) {
+        free(buffer->at);
+        *buffer = (sf_bytes){0};
+    }
+}
 
 void connection_refuse(int fd, const sf_error *error)
 {
@@ -47,13 +59,15 @@ static void on_ready(uv_poll_t *poll, int status, int events)
     if (result == SF_OK) {
         self->outgoing.count = self->sent = 0;
         sf_close(&self->passing);
+        shrink(&self->incoming);
+        shrink(&self->outgoing);
     }
     if (result == SF_OK || result == SF_PENDING) {
         uv_poll_start(poll, self->outgoing.count ? UV_WRITABLE : UV_READABLE, on_ready);
         return;
     }
     if (result != SF_DISCONNECTED) {
-        log_warning("dropping the client with pid %d: %s", (int)self->pid, error.message);
+        log_warning("dropping the client with pid %d: %s", (int)self->who.pid, error.message);
         if (self->sent == 0)
             connection_refuse(self->fd, &error);
     }
@@ -66,37 +80,52 @@ static void on_ready(uv_poll_t *poll, int status, int events)
         daemon_settle(daemon);
 }
 
-sf_result connection_open(daemon_state *daemon, int fd, bool is_lifeline, sf_error *error)
+static sf_result admit(connection *self, sf_error *error)
 {
-    struct ucred peer = {0};
-    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-    connection *self = malloc(sizeof *self);
-    if (self)
-        *self = (connection){daemon,
-                             ++daemon->last_connection,
-                             peer.pid,
-                             .fd = fd,
-                             .is_lifeline = is_lifeline,
-                             .passing = -1,
-                             .next = daemon->connections};
-    int status = self ? uv_poll_init(&daemon->loop, &self->poll, fd) : UV_ENOMEM;
-    if (status != 0) {
-        free(self);
-        sf_close(&fd);
-        return sf_fail(error, SF_SYSTEM, "cannot serve a client: %s", uv_strerror(status));
-    }
-    daemon->connections = self;
-    uv_poll_start(&self->poll, UV_READABLE, on_ready);
-    return SF_OK;
+    daemon_state *daemon = self->daemon;
+    SF_TRY(peer_identify(self->fd, &self->who, error));
+    SF_TRY(access_admit(daemon->config, &self->who, error));
+    uint64_t count = 0;
+    for (const connection *each = daemon->connections; each; each = each->next)
+        count += each->who.uid == self->who.uid;
+    if (count >= daemon->config->max_connections)
+        return sf_fail(error, SF_LIMIT,
+                       "uid %u has %" PRIu64 " connections, and max_connections is %" PRIu64,
+                       self->who.uid, count, daemon->config->max_connections);
+    int status = uv_poll_init(&daemon->loop, &self->poll, self->fd);
+    return status == 0
+               ? SF_OK
+               : sf_fail(error, SF_SYSTEM, "cannot serve a client: %s", uv_strerror(status));
 }
 
-static void on_closed(uv_handle_t *handle)
+static void free_connection(uv_handle_t *handle)
 {
     connection *self = SF_OWNER(handle, connection, poll);
+    free(self->who.groups.at);
     free(self->holds.at);
     free(self->incoming.at);
     free(self->outgoing.at);
     free(self);
+}
+
+sf_result connection_open(daemon_state *daemon, int fd, bool is_lifeline, sf_error *error)
+{
+    connection *self = malloc(sizeof *self);
+    if (self)
+        *self = (connection){daemon,        ++daemon->last_connection,
+                             .fd = fd,      .is_lifeline = is_lifeline,
+                             .passing = -1, .next = daemon->connections};
+    sf_result result = self ? admit(self, error) : sf_fail_memory(error);
+    if (result == SF_OK) {
+        daemon->connections = self;
+        uv_poll_start(&self->poll, UV_READABLE, on_ready);
+        return SF_OK;
+    }
+    connection_refuse(fd, error);
+    sf_close(&fd);
+    if (self)
+        free_connection((uv_handle_t *)&self->poll);
+    return result;
 }
 
 void connection_close(connection *self)
@@ -108,7 +137,7 @@ void connection_close(connection *self)
     while (self->holds.count)
         pass_drop_hold(self->daemon, self->holds.at[--self->holds.count]);
     jobs_forget(self->daemon, self->id);
-    uv_close((uv_handle_t *)&self->poll, on_closed);
+    uv_close((uv_handle_t *)&self->poll, free_connection);
     sf_close(&self->fd);
     sf_close(&self->passing);
 }

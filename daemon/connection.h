@@ -7,7 +7,7 @@
 typedef struct connection {
     daemon_state *daemon;
     uint64_t id;
-    pid_t pid;
+    peer who;
     bool greeted;
     SF_VEC(uint64_t) holds; /* pass ids, once for each hold */
 
@@ -20,7 +20,7 @@ typedef struct connection {
     struct connection *next;
 } connection;
 
-/* Takes over `fd`. */
+/* Takes over `fd`. A client that is refused is told why. */
 sf_result connection_open(daemon_state *daemon, int fd, bool is_lifeline, sf_error *error);
 void connection_close(connection *self);
 

@@ -7,11 +7,14 @@
 #include "base/clock.h"
 #include "base/socket.h"
 #include "connection.h"
+#include "jobs.h"
 #include "listener.h"
 #include "log.h"
+#include "metrics.h"
 #include "passes.h"
 #include "readers.h"
 #include "reload.h"
+#include "service.h"
 
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
@@ -26,7 +29,10 @@ sf_result daemon_notice(daemon_state *daemon, int *fd, sf_error *error)
 void daemon_settle(daemon_state *daemon)
 {
     reload_advance(daemon);
+    jobs_expire(daemon);
     passes_sweep(daemon);
+    if (!daemon->stopping)
+        readers_watch_idle(daemon);
     sf_close(&daemon->notice[0]);
     sf_close(&daemon->notice[1]);
     if (daemon->stopping && !daemon->passes && !daemon->readers && !daemon->reload &&
@@ -63,6 +69,9 @@ void daemon_stop(daemon_state *daemon)
     daemon->stopping = true;
     for (size_t i = 0; i < SF_COUNT(handled_signals); i++)
         uv_close((uv_handle_t *)&daemon->signals[i], NULL); /* a second signal kills */
+    uv_close((uv_handle_t *)&daemon->idle_timer, NULL);
+    service_stopping(daemon);
+    metrics_close(daemon);
     listener_close(daemon);
     while (daemon->connections)
         connection_close(daemon->connections);
@@ -97,8 +106,9 @@ static sf_result open_doors(daemon_state *daemon, sf_error *error)
         options->socket || options->is_private ? options->socket : settings->socket;
     if (socket)
         SF_TRY(listener_open(daemon, socket, error));
-    if (options->is_private)
-        SF_TRY(connection_open(daemon, dup(STDIN_FILENO), true, error));
+    SF_TRY(options->is_private
+               ? connection_open(daemon, fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), true, error)
+               : metrics_open(daemon, error));
     for (size_t i = 0; i < settings->datasets.count && !options->no_load; i++) {
         pass *loading;
         if (settings->datasets.at[i].files.count)
@@ -107,11 +117,13 @@ static sf_result open_doors(daemon_state *daemon, sf_error *error)
                              &loading, error));
     }
     if (socket)
-        log_info("listening on %s with %u threads", socket, (unsigned)settings->threads);
+        log_info("listening on %s with %u threads", listener_path(daemon),
+                 (unsigned)settings->threads);
+    service_ready(daemon);
     return SF_OK;
 }
 
-static sf_result serve(daemon_state *daemon, sf_error *error)
+static sf_result open_loop(daemon_state *daemon, sf_error *error)
 {
     int status = uv_loop_init(&daemon->loop);
     if (status == 0)
@@ -124,17 +136,15 @@ static sf_result serve(daemon_state *daemon, sf_error *error)
         uv_signal_init(&daemon->loop, &daemon->signals[i]);
         uv_signal_start(&daemon->signals[i], on_signal, handled_signals[i]);
     }
-    sf_result result = open_doors(daemon, error);
-    if (result != SF_OK)
-        daemon_stop(daemon);
-    uv_run(&daemon->loop, UV_RUN_DEFAULT);
-    uv_loop_close(&daemon->loop);
-    return result;
+    uv_timer_init(&daemon->loop, &daemon->idle_timer);
+    service_open(daemon);
+    return SF_OK;
 }
 
-sf_result daemon_run(const daemon_options *options, config *first, sf_error *error)
+sf_result daemon_start(daemon_state *daemon, const daemon_options *options, config *first,
+                       sf_error *error)
 {
-    daemon_state daemon = {
+    *daemon = (daemon_state){
         .options = *options,
         .config = first,
         .started_ns = sf_now_ns(),
@@ -142,14 +152,25 @@ sf_result daemon_run(const daemon_options *options, config *first, sf_error *err
         .residents = {PTHREAD_MUTEX_INITIALIZER, NULL},
         .notice = {-1, -1},
     };
-    sf_result result = daemon.pool
-                           ? sf_workers_start((unsigned)first->threads, &daemon.workers, error)
-                           : sf_fail_memory(error);
-    if (result == SF_OK) {
-        result = serve(&daemon, error);
-        sf_workers_stop(daemon.workers);
-    }
-    sf_pool_free(daemon.pool);
-    config_unreference(daemon.config);
+    if (!daemon->pool)
+        return sf_fail_memory(error);
+    SF_TRY(sf_workers_start((unsigned)first->threads, &daemon->workers, error));
+    daemon->commands = (sf_quota){PTHREAD_MUTEX_INITIALIZER, daemon->workers, first->max_commands};
+    SF_TRY(open_loop(daemon, error));
+    sf_result result = open_doors(daemon, error);
+    if (result != SF_OK)
+        daemon_stop(daemon);
     return result;
+}
+
+void daemon_run(daemon_state *daemon)
+{
+    if (daemon->loop.data) {
+        uv_run(&daemon->loop, UV_RUN_DEFAULT);
+        uv_loop_close(&daemon->loop);
+    }
+    if (daemon->workers)
+        sf_workers_stop(daemon->workers);
+    sf_pool_free(daemon->pool);
+    config_unreference(daemon->config);
 }

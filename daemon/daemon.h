@@ -27,9 +27,12 @@ typedef struct daemon_state {
     sf_workers *workers;
     mailbox mailbox;
     sf_pool *pool;
+    sf_quota commands;
     sf_residents residents;
+    uv_timer_t idle_timer, watchdog;
 
     struct listener *listener;
+    struct metrics *metrics;
     struct connection *connections;
     struct pass *passes; /* the newest first */
     struct reader *readers;
@@ -42,10 +45,19 @@ typedef struct daemon_state {
     struct reload *reload; /* the one under way */
     uint64_t reloads_asked, reloads_ended;
     sf_error reload_outcome;
+
+    sf_error gpu_failure; /* the last */
+    struct {
+        uint64_t loads, failed_loads, failed_readers;
+    } counts;
 } daemon_state;
 
-/* Serves until told to stop, and returns only when all is freed. Takes over `first`. */
-sf_result daemon_run(const daemon_options *options, config *first, sf_error *error);
+/* Takes over `first`. If it fails, the daemon is already stopping. */
+sf_result daemon_start(daemon_state *daemon, const daemon_options *options, config *first,
+                       sf_error *error);
+
+/* Follows any start: serves until told to stop, and returns only when all is freed. */
+void daemon_run(daemon_state *daemon);
 void daemon_stop(daemon_state *daemon);
 
 /* Call it after any change. It moves a reload on, frees what is no longer needed, wakes the

@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define ROUND_NS (30 * 60 * SF_SECOND)
+#define MAX_ROUNDS 4096 /* for each user */
+
 typedef struct {
     uint32_t rank;
     uint64_t connection; /* 0 once it has closed */
@@ -11,8 +14,9 @@ typedef struct {
 /* It holds its pass. */
 typedef struct job_round {
     char *job, *dataset;
+    uid_t uid;
     uint32_t world;
-    uint64_t pass;
+    uint64_t pass, started_ns;
     SF_VEC(member) members;
     struct job_round *next;
 } job_round;
@@ -37,15 +41,16 @@ static bool awaits(const job_round *round, const Sfp__Find *request)
            strcmp(round->dataset, request->dataset) == 0;
 }
 
-static sf_result start_round(daemon_state *daemon, const Sfp__Find *request, job_round **link,
-                             sf_error *error)
+static sf_result start_round(daemon_state *daemon, uid_t uid, const Sfp__Find *request,
+                             job_round **link, sf_error *error)
 {
     pass *newest;
     SF_TRY(pass_by_name(daemon, request->dataset, &newest, error));
     if (!(*link = malloc(sizeof **link)))
         return sf_fail_memory(error);
-    **link = (job_round){strdup(request->job), strdup(request->dataset), request->world,
-                         .pass = newest->id};
+    **link =
+        (job_round){strdup(request->job), strdup(request->dataset), uid, request->world, newest->id,
+                    sf_now_ns()};
     newest->holds++;
     if ((*link)->job && (*link)->dataset)
         return SF_OK;
@@ -53,33 +58,40 @@ static sf_result start_round(daemon_state *daemon, const Sfp__Find *request, job
     return sf_fail_memory(error);
 }
 
-sf_result jobs_join(daemon_state *daemon, uint64_t connection, const Sfp__Find *request, pass **out,
-                    sf_error *error)
+sf_result jobs_join(const connection *from, const Sfp__Find *request, pass **out, sf_error *error)
 {
     if (request->rank >= request->world)
         return sf_fail(error, SF_INVALID, "rank %u is not below world %u", request->rank,
                        request->world);
+    daemon_state *daemon = from->daemon;
     job_round **link = &daemon->rounds;
-    while (*link && !awaits(*link, request))
-        link = &(*link)->next;
+    size_t waiting = 0;
+    for (; *link && ((*link)->uid != from->who.uid || !awaits(*link, request));
+         link = &(*link)->next)
+        waiting += (*link)->uid == from->who.uid;
+    if (!*link && waiting >= MAX_ROUNDS)
+        return sf_fail(
+            error, SF_LIMIT,
+            "%d of this user's readers wait for the other ranks of their jobs, which is the limit",
+            MAX_ROUNDS);
     if (!*link)
-        SF_TRY(start_round(daemon, request, link, error));
+        SF_TRY(start_round(daemon, from->who.uid, request, link, error));
 
     job_round *round = *link;
-    bool joined = sf_vec_push(&round->members, ((member){request->rank, connection}));
+    bool joined = sf_vec_push(&round->members, ((member){request->rank, from->id}));
     sf_result result = joined ? pass_by_id(daemon, round->pass, out, error) : sf_fail_memory(error);
     if (round->members.count == round->world || round->members.count == 0)
         end_round(daemon, link);
     return result;
 }
 
-void jobs_forget(daemon_state *daemon, uint64_t connection)
+void jobs_forget(daemon_state *daemon, uint64_t connection_id)
 {
     for (job_round **link = &daemon->rounds; *link;) {
         bool anyone_left = false;
         for (size_t i = 0; i < (*link)->members.count; i++) {
             member *each = &(*link)->members.at[i];
-            if (each->connection == connection)
+            if (each->connection == connection_id)
                 each->connection = 0;
             anyone_left |= each->connection != 0;
         }
@@ -88,4 +100,10 @@ void jobs_forget(daemon_state *daemon, uint64_t connection)
         else
             end_round(daemon, link);
     }
+}
+
+void jobs_expire(daemon_state *daemon)
+{
+    while (daemon->rounds && sf_now_ns() - daemon->rounds->started_ns > ROUND_NS)
+        end_round(daemon, &daemon->rounds);
 }

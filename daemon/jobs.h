@@ -2,12 +2,13 @@
  *
  * A rank joins the job's oldest round that it is not yet in, or starts a new one on the dataset's
  * newest pass. So every rank's n-th reader gets the same pass. A round ends when all ranks have
- * joined, or when all who did have disconnected: a job that crashed leaves nothing behind. */
+ * joined, or when all who did have disconnected: a job that crashed leaves nothing behind. It also
+ * ends after half an hour, or ranks that are on other hosts would keep every pass for ever. */
 #pragma once
 
-#include "frame.h"
+#include "connection.h"
 #include "passes.h"
 
-sf_result jobs_join(daemon_state *daemon, uint64_t connection, const Sfp__Find *request, pass **out,
-                    sf_error *error);
-void jobs_forget(daemon_state *daemon, uint64_t connection);
+sf_result jobs_join(const connection *from, const Sfp__Find *request, pass **out, sf_error *error);
+void jobs_forget(daemon_state *daemon, uint64_t connection_id);
+void jobs_expire(daemon_state *daemon);

@@ -1,5 +1,6 @@
 #include "keys.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,9 +8,9 @@
 #include <strings.h>
 
 #include "base/text.h"
-#include "base/vec.h"
 
 #define MAX_CONFIG_BYTES (64 * SF_MIB)
+#define MAX_AMOUNT 0x1p60
 #define REPEAT_MARK '\x7F'
 
 key key_member(const key *object, const char *name)
@@ -99,7 +100,11 @@ static sf_result parse(char *text, size_t length, json_t **root, sf_error *error
     json_error_t fault;
     if (length >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0)
         text += 3, length -= 3;
-    if ((*root = json_loadb(text, length, JSON_REJECT_DUPLICATES, &fault)))
+    errno = 0;
+    *root = json_loadb(text, length, JSON_REJECT_DUPLICATES, &fault);
+    if (errno == ENOMEM) /* jansson would blame the text, or even drop a character of it */
+        return sf_fail_memory(error);
+    if (*root)
         return SF_OK;
     if (json_error_code(&fault) == json_error_duplicate_key &&
         blame_repeated(text, length, (size_t)fault.position, error))
@@ -146,6 +151,13 @@ sf_result key_object(const key *at, const char *const *known, sf_error *error)
     return SF_OK;
 }
 
+sf_result key_list(const key *at, sf_error *error)
+{
+    if (!at->value || json_is_array(at->value))
+        return SF_OK;
+    return key_fail(at, error, "must be a list, in [ ]");
+}
+
 sf_result key_string(key at, const char **out, sf_error *error)
 {
     if (at.value && !json_is_string(at.value))
@@ -178,27 +190,64 @@ sf_result key_integer(key at, uint64_t least, uint64_t most, uint64_t *out, sf_e
     return SF_OK;
 }
 
-sf_result key_size(key at, uint64_t *out, sf_error *error)
+typedef struct {
+    const char *name;
+    double size;
+} unit;
+
+/* A number, alone or with one of the units, which end in a NULL name. */
+static bool parse_amount(const char *text, const unit *units, uint64_t *out)
 {
-    static const struct {
-        const char *name;
-        double bytes;
-    } units[] = {{"", 1},         {"B", 1},    {"KB", 1e3},     {"KiB", 0x1p10}, {"MB", 1e6},
-                 {"MiB", 0x1p20}, {"GB", 1e9}, {"GiB", 0x1p30}, {"TB", 1e12},    {"TiB", 0x1p40}};
-    const double most = 0x1p60;
-    if (!json_is_string(at.value))
-        return key_integer(at, 0, (uint64_t)most, out, error);
-    const char *text = json_string_value(at.value);
-    char *unit;
-    double amount = strtod(text, &unit);
-    for (size_t i = 0; unit > text && i < SF_COUNT(units); i++) {
-        if (strcasecmp(unit + strspn(unit, " "), units[i].name) == 0 && amount >= 0 &&
-            amount * units[i].bytes <= most) {
-            *out = (uint64_t)(amount * units[i].bytes);
-            return SF_OK;
+    char *name;
+    double amount = strtod(text, &name);
+    for (; name > text && units->name; units++) {
+        if (strcasecmp(name + strspn(name, " "), units->name) == 0 && amount >= 0 &&
+            amount * units->size <= MAX_AMOUNT) {
+            *out = (uint64_t)(amount * units->size);
+            return true;
         }
     }
+    return false;
+}
+
+sf_result key_size(key at, uint64_t *out, sf_error *error)
+{
+    static const unit units[] = {{"", 1},      {"B", 1},        {"KB", 1e3}, {"KiB", 0x1p10},
+                                 {"MB", 1e6},  {"MiB", 0x1p20}, {"GB", 1e9}, {"GiB", 0x1p30},
+                                 {"TB", 1e12}, {"TiB", 0x1p40}, {0}};
+    const char *text = json_string_value(at.value);
+    if (!text)
+        return key_integer(at, 0, (uint64_t)MAX_AMOUNT, out, error);
+    if (parse_amount(text, units, out))
+        return SF_OK;
     return key_fail(&at, error, "'%s' is not a size, such as \"512MiB\" or \"16GB\"", text);
+}
+
+sf_result key_duration(key at, uint64_t *ns, sf_error *error)
+{
+    static const unit units[] = {{"", 1e9},     {"ms", 1e6},   {"s", 1e9}, {"m", 60e9},
+                                 {"min", 60e9}, {"h", 3600e9}, {0}};
+    char number[32] = "";
+    if (json_is_number(at.value))
+        snprintf(number, sizeof number, "%.17g", json_number_value(at.value));
+    if (!at.value ||
+        parse_amount(json_is_string(at.value) ? json_string_value(at.value) : number, units, ns))
+        return SF_OK;
+    return key_fail(&at, error, "must be a number of seconds, or a time such as \"90s\" or \"5m\"");
+}
+
+sf_result key_strings(key at, sf_strings *out, sf_error *error)
+{
+    bool single = json_is_string(at.value);
+    if (!single)
+        SF_TRY(key_list(&at, error));
+    for (size_t i = 0; i < (single ? 1 : json_array_size(at.value)); i++) {
+        const char *text = "";
+        SF_TRY(key_string(single ? at : key_element(&at, i), &text, error));
+        if (!sf_strings_add(out, text))
+            return sf_fail_memory(error);
+    }
+    return SF_OK;
 }
 
 sf_result key_choice(key at, const char *const *words, int *out, sf_error *error)

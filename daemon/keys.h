@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "base/error.h"
+#include "base/vec.h"
 
 /* A value and the way to it. Lives on the stack, below its parent. */
 typedef struct key {
@@ -13,7 +14,7 @@ typedef struct key {
     size_t index;
 } key;
 
-/* The caller drops the reference. */
+/* The caller drops the reference, even after a failure. */
 sf_result key_read_file(const char *path, json_t **root, sf_error *error);
 
 key key_member(const key *object, const char *name);
@@ -26,9 +27,14 @@ void key_blame(const key *at, sf_error *error);
 /* An object with no keys but these, a NULL-ended list; with `known` NULL, any object. */
 sf_result key_object(const key *at, const char *const *known, sf_error *error);
 
+/* A list, unless it is absent. */
+sf_result key_list(const key *at, sf_error *error);
+
 /* Each of these leaves `*out` alone if the key is absent. */
 sf_result key_string(key at, const char **out, sf_error *error);
 sf_result key_boolean(key at, bool *out, sf_error *error);
 sf_result key_integer(key at, uint64_t least, uint64_t most, uint64_t *out, sf_error *error);
-sf_result key_size(key at, uint64_t *out, sf_error *error); /* bytes, or as in "1.5GiB" */
+sf_result key_size(key at, uint64_t *out, sf_error *error);      /* bytes, or as in "1.5GiB" */
+sf_result key_duration(key at, uint64_t *ns, sf_error *error);   /* seconds, or as in "5m" */
+sf_result key_strings(key at, sf_strings *out, sf_error *error); /* a list, or one alone */
 sf_result key_choice(key at, const char *const *words, int *out, sf_error *error);

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include "base/socket.h"
@@ -21,6 +22,7 @@ typedef struct listener {
     uv_poll_t poll;
     uv_timer_t pause; /* while accepting fails, the socket stays readable and would spin */
     int fd;
+    bool owns_file;
     char path[sizeof((sf_address){0}.name.sun_path)];
 } listener;
 
@@ -29,17 +31,6 @@ static void on_readable(uv_poll_t *poll, int status, int events);
 static void on_pause_over(uv_timer_t *timer)
 {
     uv_poll_start(&SF_OWNER(timer, listener, pause)->poll, UV_READABLE, on_readable);
-}
-
-static sf_result check_peer(int fd, sf_error *error)
-{
-    struct ucred peer;
-    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) != 0)
-        return sf_fail_errno(error, "cannot identify a client");
-    if (peer.uid != 0 && peer.uid != geteuid())
-        return sf_fail(error, SF_DENIED, "slotfeedd serves uid %u and root, not uid %u", geteuid(),
-                       peer.uid);
-    return SF_OK;
 }
 
 static void on_readable(uv_poll_t *poll, int status, int events)
@@ -51,10 +42,6 @@ static void on_readable(uv_poll_t *poll, int status, int events)
         log_warning("cannot accept a client: %s", strerror(errno));
         uv_poll_stop(poll);
         uv_timer_start(&self->pause, on_pause_over, PAUSE_MS, 0);
-    } else if (fd >= 0 && check_peer(fd, &error) != SF_OK) {
-        log_warning("%s", error.message);
-        connection_refuse(fd, &error);
-        close(fd);
     } else if (fd >= 0 && connection_open(poll->loop->data, fd, false, &error) != SF_OK) {
         log_warning("%s", error.message);
     }
@@ -96,22 +83,56 @@ static sf_result bind_and_listen(listener *self, const sf_address *address, sf_e
     else if (!listening)
         result = sf_fail_errno(error, "cannot listen on %s", self->path);
     sf_close(&folder);
+    self->owns_file = listening && self->path[0] != '@';
     return result;
+}
+
+static sf_result create_socket(listener *self, const char *path, gid_t group, sf_error *error)
+{
+    sf_address address;
+    SF_TRY(sf_address_parse(path, &address, error));
+    memcpy(self->path, path, strlen(path) + 1);
+    SF_TRY(bind_and_listen(self, &address, error));
+    if (self->owns_file && group != NO_GROUP &&
+        (chown(path, (uid_t)-1, group) != 0 || chmod(path, 0660) != 0))
+        return sf_fail_errno(error, "cannot give %s to socket_group %u", path, group);
+    return SF_OK;
+}
+
+static sf_result adopt_socket(listener *self, int count, sf_error *error)
+{
+    struct sockaddr_un name = {0};
+    self->fd = SD_LISTEN_FDS_START;
+    if (count != 1 || sd_is_socket(self->fd, AF_UNIX, SOCK_STREAM, true) <= 0 ||
+        getsockname(self->fd, (struct sockaddr *)&name, &(socklen_t){sizeof name}) != 0)
+        return sf_fail(error, SF_INVALID,
+                       "the socket unit must have one ListenStream, a Unix socket");
+    memcpy(self->path, name.sun_path, sizeof self->path - 1);
+    if (!self->path[0])
+        self->path[0] = '@';
+    return SF_OK;
+}
+
+static void close_socket(listener *self)
+{
+    if (self->owns_file)
+        unlink(self->path);
+    sf_close(&self->fd);
 }
 
 sf_result listener_open(daemon_state *daemon, const char *path, sf_error *error)
 {
-    sf_address address;
-    SF_TRY(sf_address_parse(path, &address, error));
-    listener *self = calloc(1, sizeof *self);
+    listener *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
-    memcpy(self->path, path, strlen(path) + 1);
-    sf_result result = bind_and_listen(self, &address, error);
+    *self = (listener){.fd = -1};
+    int given = daemon->options.is_private ? 0 : sd_listen_fds(true);
+    sf_result result = given > 0 ? adopt_socket(self, given, error)
+                                 : create_socket(self, path, daemon->config->socket_group, error);
     if (result == SF_OK && uv_poll_init(&daemon->loop, &self->poll, self->fd) != 0)
-        result = sf_fail(error, SF_SYSTEM, "cannot watch %s", path);
+        result = sf_fail(error, SF_SYSTEM, "cannot watch %s", self->path);
     if (result != SF_OK) {
-        sf_close(&self->fd);
+        close_socket(self);
         free(self);
         return result;
     }
@@ -136,11 +157,9 @@ void listener_close(daemon_state *daemon)
     listener *self = daemon->listener;
     if (!self)
         return;
-    if (self->path[0] != '@')
-        unlink(self->path);
     uv_timer_stop(&self->pause);
     uv_close((uv_handle_t *)&self->poll, on_poll_closed);
-    sf_close(&self->fd);
+    close_socket(self);
     daemon->listener = NULL;
 }
 

@@ -1,10 +1,10 @@
-/* The socket that clients connect to. Only the daemon's own user, and root, are let in: a client
- * can name any file, and the config can name any command. */
+/* The socket that clients connect to. */
 #pragma once
 
 #include "daemon.h"
 
-/* Replaces a dead daemon's socket, but not a live one's. */
+/* Takes systemd's socket if there is one. Otherwise it replaces a dead daemon's at `path`, but not
+ * a live one's. */
 sf_result listener_open(daemon_state *daemon, const char *path, sf_error *error);
 
 /* Does nothing if none is open. */

@@ -3,8 +3,9 @@
 
 #include "base/core.h"
 
-/* Leaves only warnings: a private daemon shares its parent's terminal. */
-void log_be_quiet(void);
+/* `quiet` leaves only warnings: a private daemon shares its parent's terminal. If standard error is
+ * the journal, lines start with their priority instead of the program's name. */
+void log_open(bool quiet);
 
 void log_info(const char *format, ...) SF_PRINTF(1, 2);
 void log_warning(const char *format, ...) SF_PRINTF(1, 2);

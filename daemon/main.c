@@ -59,6 +59,7 @@ static int read_arguments(int argc, char **argv, daemon_options *options, bool *
 static void prepare_process(void)
 {
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGHUP, SIG_IGN);  /* until the loop takes it: the config is about to be read anyway */
     signal(SIGCHLD, SIG_DFL); /* if it came ignored, a command's status would be lost */
 
     /* Fixed, so that a load's buffers go back to the system instead of staying in the heap. */
@@ -78,8 +79,7 @@ int main(int argc, char **argv)
     int status = read_arguments(argc, argv, &options, &check);
     if (status != GO_ON)
         return status;
-    if (options.is_private)
-        log_be_quiet();
+    log_open(options.is_private);
     prepare_process();
 
     config *settings;
@@ -91,7 +91,9 @@ int main(int argc, char **argv)
             puts("the config is good, and its files exist");
         config_unreference(settings);
     } else if (result == SF_OK) {
-        result = daemon_run(&options, settings, &error);
+        daemon_state daemon;
+        result = daemon_start(&daemon, &options, settings, &error);
+        daemon_run(&daemon);
     }
     if (result == SF_OK)
         return 0;

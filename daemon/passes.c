@@ -6,7 +6,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "holders.h"
 #include "log.h"
+#include "pass/sample.h"
 
 static pass *pass_of(errand *self)
 {
@@ -18,52 +20,104 @@ static bool is_loading(const pass *self)
     return self->state == PASS_LISTING || self->state == PASS_LOADING;
 }
 
-/* ---- Loading ---- */
+/* ---- Its account ---- */
 
-static void log_skipped_lines(const pass *self)
+const sf_ledger *pass_lock_ledger(pass *self, uint64_t *bytes)
 {
-    for (size_t i = 0; i < self->contents.files.list.count && !self->tolerant; i++) {
-        const sf_tally *tally = &self->contents.tallies[i];
-        if (tally->rejected)
-            log_warning("dataset '%s': skipped %" PRIu64 " bad lines; the first: %s:%" PRIu64
-                        ": %s",
-                        self->dataset->name, tally->rejected, self->contents.files.list.at[i].path,
-                        tally->bad.at->line, tally->bad.at->reason);
-    }
+    static const sf_ledger none;
+    if (self->stream)
+        return sf_stream_lock_ledger(self->stream, bytes);
+    pthread_mutex_lock(&self->contents.lock);
+    *bytes = self->state == PASS_READY ? sf_pass_bytes(&self->contents) : 0;
+    return self->state == PASS_FREEING ? &none : &self->contents.sink.ledger;
 }
+
+void pass_unlock_ledger(pass *self)
+{
+    if (self->stream)
+        sf_stream_unlock(self->stream);
+    else
+        pthread_mutex_unlock(&self->contents.lock);
+}
+
+uint64_t pass_bytes(pass *self)
+{
+    uint64_t bytes;
+    pass_lock_ledger(self, &bytes);
+    pass_unlock_ledger(self);
+    return bytes;
+}
+
+sf_progress pass_progress(pass *self)
+{
+    const sf_ledger *ledger = pass_lock_ledger(self, &(uint64_t){0});
+    sf_progress progress = {ledger->total.records, ledger->stored_bytes,
+                            .files = ledger->files_read};
+    pass_unlock_ledger(self);
+    if (self->state != PASS_LISTING && self->state != PASS_FREEING) {
+        progress.total_bytes = self->files.bytes;
+        progress.total_files = self->files.list.count;
+    }
+    return progress;
+}
+
+void pass_log_incidents(pass *self)
+{
+    const char *name = self->dataset->name;
+    const sf_ledger *ledger = pass_lock_ledger(self, &(uint64_t){0});
+    if (ledger->retries > self->logged_retries)
+        log_warning("dataset '%s': %" PRIu64 " commands were run again; the last: %s", name,
+                    self->logged_retries = ledger->retries, ledger->last_retry.message);
+    uint64_t rejected = ledger->total.rejected, allowed = self->dataset->recipe.max_bad_lines;
+    if (rejected > self->logged_rejected && rejected <= allowed) {
+        sf_error first;
+        sf_ledger_blame(ledger, 0, &first);
+        log_warning("dataset '%s': skipped %" PRIu64 " bad lines; the first: %s", name,
+                    self->logged_rejected = rejected, first.message);
+    }
+    pass_unlock_ledger(self);
+}
+
+/* ---- Loading ---- */
 
 /* A reload that left the dataset as it was may have replaced the config since the load began. */
 static void note_signature(const pass *self, uint64_t signature)
 {
-    if (self->listed && self->files.count == 0)
+    if (self->listed && self->patterns.count == 0)
         config_dataset(self->daemon->config, self->dataset->name, NULL)->loaded_signature =
             signature;
 }
 
 static void end_load(pass *self)
 {
+    const char *name = self->dataset->name;
     self->load_seconds = sf_seconds_since(self->started_ns);
     self->state = self->error.result == SF_OK ? PASS_READY : PASS_FAILED;
     if (self->state == PASS_FAILED) {
         note_signature(self, 0); /* so that a reload tries again */
-        log_error("dataset '%s': pass %" PRIu64 " failed: %s", self->dataset->name, self->id,
-                  self->error.message);
+        holders_name(self->daemon, &self->error);
+        self->daemon->counts.failed_loads += self->error.result != SF_CANCELLED;
+        log_error("dataset '%s': pass %" PRIu64 " failed: %s", name, self->id, self->error.message);
         return;
     }
-    log_skipped_lines(self);
-    log_info("dataset '%s': pass %" PRIu64 " has %" PRIu64
-             " records from %zu files, in %s and %.2f s",
-             self->dataset->name, self->id, self->contents.blocks.records,
-             self->contents.files.list.count, sf_format_size(sf_pass_bytes(&self->contents)).text,
-             self->load_seconds);
+    self->daemon->counts.loads++;
+    pass_log_incidents(self);
+    if (self->stream)
+        log_info("dataset '%s': pass %" PRIu64 " streams %zu files", name, self->id,
+                 self->files.list.count);
+    else
+        log_info("dataset '%s': pass %" PRIu64 " has %" PRIu64
+                 " records from %zu files, in %s and %.2f s",
+                 name, self->id, self->contents.blocks.records, self->files.list.count,
+                 sf_format_size(sf_pass_bytes(&self->contents)).text, self->load_seconds);
 }
 
 static void on_loaded(errand *trip)
 {
     pass *self = pass_of(trip);
-    self->progress = sf_loader_progress(self->loader);
-    sf_loader_finish(self->loader, &self->error);
-    self->loader = NULL;
+    self->error = self->contents.outcome;
+    if (self->error.result == SF_OK)
+        self->fingerprint = sf_pass_fingerprint(&self->contents);
     end_load(self);
 }
 
@@ -71,57 +125,64 @@ static void list_files(errand *trip)
 {
     pass *self = pass_of(trip);
     const dataset_config *dataset = self->dataset;
-    if (self->files.count)
-        sf_files_expand(self->directory, self->files.at, self->files.count, &self->contents.files,
-                        &self->error);
-    else
-        sf_files_expand(self->config->directory, dataset->files.at, dataset->files.count,
-                        &self->contents.files, &self->error);
+    const sf_strings *patterns = self->patterns.count ? &self->patterns : &dataset->files;
+    sf_listing how = config_listing(dataset);
+    sf_strings roots = {0};
+    if (self->directory)
+        how.directory = self->directory;
+    if (self->confined)
+        how.roots = &roots;
+    if (sf_roots_resolve(self->config->directory, &dataset->roots, &roots, &self->error) == SF_OK &&
+        sf_files_expand(&how, patterns->at, patterns->count, &self->files, &self->error) == SF_OK &&
+        dataset->is_stream)
+        sf_sample_fingerprint(&self->files, &self->recipe, &self->fingerprint, &self->error);
+    sf_strings_free(&roots);
+}
+
+/* SF_PENDING if a load is under way. */
+static sf_result begin(pass *self, sf_error *error)
+{
+    daemon_state *daemon = self->daemon;
+    const dataset_config *dataset = self->dataset;
+    if (self->cancelled)
+        return sf_fail(error, SF_CANCELLED, "the load was cancelled");
+    if (dataset->is_stream) {
+        self->stream = sf_stream_new(&(sf_stream_spec){
+            daemon->workers, daemon->pool, &self->files, self->recipe, self->config->max_commands,
+            dataset->stream_buffer, dataset->max_rank_wait_ns});
+        return self->stream ? SF_OK : sf_fail_memory(error);
+    }
+    SF_TRY(sf_pass_start(&self->contents,
+                         &(sf_resources){daemon->workers, daemon->pool, &daemon->commands},
+                         &self->recipe, &self->files,
+                         errand_prepare(&self->errand, &daemon->mailbox, NULL, on_loaded), error));
+    return SF_PENDING;
 }
 
 static void on_listed(errand *trip)
 {
     pass *self = pass_of(trip);
-    daemon_state *daemon = self->daemon;
-    const sf_recipe recipe = {
-        .schema = &self->dataset->schema,
-        .command = self->dataset->command,
-        .directory = self->config->directory,
-        .max_bad_lines = self->tolerant ? UINT64_MAX : self->dataset->max_bad_lines,
-        .max_commands = (unsigned)self->config->max_commands,
-        .chunk_bytes = SF_CHUNK_BYTES,
-        .portable = self->config->portable_parser,
-    };
-    note_signature(self, self->contents.files.signature);
-    sf_task *done = errand_prepare(trip, &daemon->mailbox, NULL, on_loaded);
-    if (self->error.result != SF_OK ||
-        sf_loader_start(daemon->workers, daemon->pool, &recipe, &self->contents, done,
-                        &self->loader, &self->error) != SF_OK) {
+    note_signature(self, self->files.signature);
+    if (self->error.result == SF_OK && begin(self, &self->error) == SF_PENDING)
+        self->state = PASS_LOADING;
+    else
         end_load(self);
-        return;
-    }
-    self->state = PASS_LOADING;
-    if (self->cancelled)
-        sf_loader_cancel(self->loader);
 }
 
 static void free_pass(pass *self)
 {
-    for (size_t i = 0; i < self->files.count; i++)
-        free(self->files.at[i]);
-    free(self->files.at);
+    sf_strings_free(&self->patterns);
     free(self->directory);
     config_unreference(self->config);
     free(self);
 }
 
-static bool copy_files(pass *self, const load_order *order)
+static bool copy_patterns(pass *self, const load_order *order)
 {
-    self->directory = strdup(order->directory ? order->directory : order->config->directory);
-    if (!self->directory || !sf_vec_reserve(&self->files, order->file_count))
+    if (order->file_count && order->directory && !(self->directory = strdup(order->directory)))
         return false;
     for (size_t i = 0; i < order->file_count; i++)
-        if (!(self->files.at[self->files.count++] = strdup(order->files[i])))
+        if (!sf_strings_add(&self->patterns, order->files[i]))
             return false;
     return true;
 }
@@ -131,6 +192,12 @@ sf_result pass_load(daemon_state *daemon, const load_order *order, pass **out, s
     if (!order->file_count && !order->dataset->files.count)
         return sf_fail(error, SF_INVALID, "dataset '%s' has no \"files\": name some to load",
                        order->dataset->name);
+    size_t count = 0;
+    for (const pass *each = daemon->passes; each; each = each->next)
+        count++;
+    if (count >= MAX_PASSES)
+        return sf_fail(error, SF_LIMIT, "there are %d passes, which is the limit: release some",
+                       MAX_PASSES);
     pass *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
@@ -138,11 +205,15 @@ sf_result pass_load(daemon_state *daemon, const load_order *order, pass **out, s
                    .daemon = daemon,
                    .config = config_reference(order->config),
                    .dataset = order->dataset,
+                   .contents.lock = PTHREAD_MUTEX_INITIALIZER,
                    .listed = order->listed,
-                   .tolerant = order->tolerant,
+                   .confined = order->confined && order->file_count,
+                   .recipe = order->dataset->recipe,
                    .started_ns = sf_now_ns(),
                    .next = daemon->passes};
-    if (!copy_files(self, order)) {
+    if (order->tolerant)
+        self->recipe.max_bad_lines = UINT64_MAX;
+    if (!copy_patterns(self, order)) {
         free_pass(self);
         return sf_fail_memory(error);
     }
@@ -196,17 +267,12 @@ sf_result pass_outcome(const pass *self, sf_error *error)
     return error->result;
 }
 
-sf_progress pass_progress(const pass *self)
-{
-    return self->loader ? sf_loader_progress(self->loader) : self->progress;
-}
-
 /* ---- Letting go ---- */
 
 void pass_cancel(pass *self)
 {
-    if (self->loader && !self->cancelled)
-        sf_loader_cancel(self->loader);
+    if (self->state == PASS_LOADING && !self->cancelled)
+        sf_pass_stop(&self->contents);
     self->cancelled = true;
 }
 
@@ -238,6 +304,7 @@ static bool is_replaced(const daemon_state *daemon, const pass *self)
 static void free_contents(errand *trip)
 {
     sf_pass_free(&pass_of(trip)->contents);
+    sf_files_free(&pass_of(trip)->files);
 }
 
 static void on_freed(errand *trip)
@@ -249,6 +316,17 @@ static void on_freed(errand *trip)
     free_pass(self);
 }
 
+static void begin_freeing(pass *self)
+{
+    sf_task *last = errand_prepare(&self->errand, &self->daemon->mailbox, free_contents, on_freed);
+    if (self->stream)
+        sf_stream_end(self->stream, last);
+    else
+        sf_workers_submit(self->daemon->workers, last);
+    self->stream = NULL;
+    self->state = PASS_FREEING;
+}
+
 void passes_sweep(daemon_state *daemon)
 {
     for (pass *each = daemon->passes; each; each = each->next) {
@@ -257,11 +335,9 @@ void passes_sweep(daemon_state *daemon)
         if (each->listed || each->staged || each->holds || each->readers ||
             each->state == PASS_FREEING)
             continue;
-        if (is_loading(each)) {
+        if (is_loading(each))
             pass_cancel(each);
-        } else {
-            each->state = PASS_FREEING;
-            errand_run(&each->errand, &daemon->mailbox, free_contents, on_freed);
-        }
+        else
+            begin_freeing(each);
     }
 }

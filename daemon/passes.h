@@ -3,7 +3,10 @@
 #pragma once
 
 #include "daemon.h"
-#include "pass/loader.h"
+#include "pass/pass.h"
+#include "pass/stream.h"
+
+#define MAX_PASSES 4096
 
 typedef enum {
     PASS_LISTING, /* a worker is expanding its files */
@@ -19,7 +22,10 @@ typedef struct pass {
     config *config;
     dataset_config *dataset;
     pass_state state;
-    sf_pass contents; /* the loop may look only when it is ready or failed */
+    sf_files files;    /* the loop may not look while it is listing or freeing */
+    sf_pass contents;  /* nor at the blocks until it is ready */
+    sf_stream *stream; /* in place of the contents */
+    uint64_t fingerprint;
     sf_error error;
     double load_seconds;
 
@@ -29,12 +35,12 @@ typedef struct pass {
     size_t holds, readers;
     bool released; /* no one can hold it any more */
 
-    bool tolerant, cancelled;
-    char *directory; /* with `files`, if a client named them */
-    SF_VEC(char *) files;
+    bool confined, cancelled;
+    sf_recipe recipe;
+    char *directory; /* with `patterns`, if a client named the files */
+    sf_strings patterns;
     uint64_t started_ns;
-    sf_loader *loader;
-    sf_progress progress; /* once the loader has gone */
+    uint64_t logged_rejected, logged_retries;
     errand errand;
     struct pass *next;
 } pass;
@@ -45,6 +51,7 @@ typedef struct {
     const char *directory;
     char *const *files; /* none means the dataset's own */
     size_t file_count;
+    bool confined; /* to the dataset's roots */
     bool listed, tolerant;
 } load_order;
 
@@ -58,7 +65,15 @@ sf_result pass_by_name(daemon_state *daemon, const char *dataset, pass **out, sf
 
 /* SF_OK, SF_PENDING, or why the load failed. */
 sf_result pass_outcome(const pass *self, sf_error *error);
-sf_progress pass_progress(const pass *self);
+sf_progress pass_progress(pass *self);
+
+/* Its account so far, and the bytes of its records. Loading stands still until it is unlocked. */
+const sf_ledger *pass_lock_ledger(pass *self, uint64_t *bytes);
+void pass_unlock_ledger(pass *self);
+uint64_t pass_bytes(pass *self);
+
+/* Logs the bad lines that were skipped and the commands that were retried, each time once. */
+void pass_log_incidents(pass *self);
 
 void pass_cancel(pass *self);
 void pass_release(pass *self);

@@ -6,9 +6,15 @@
 
 #include "base/socket.h"
 #include "base/text.h"
+#include "holders.h"
 #include "log.h"
 #include "pack/slots.h"
+#include "plan/windows.h"
 #include "ring/ring.h"
+
+enum {
+    LOOKS_PER_TIMEOUT = 4
+};
 
 static reader *reader_of(errand *self)
 {
@@ -24,6 +30,11 @@ static void free_reader(reader *self)
     free(self);
 }
 
+sf_feed_counts reader_counts(const reader *self)
+{
+    return self->feed ? sf_feed_get_counts(self->feed) : (sf_feed_counts){0};
+}
+
 /* ---- The end ---- */
 
 static void free_packer(errand *trip)
@@ -35,14 +46,22 @@ static void free_packer(errand *trip)
 
 static void on_ended(errand *trip)
 {
-    reader *self = reader_of(trip), **link = &self->pass->daemon->readers;
+    reader *self = reader_of(trip);
+    daemon_state *daemon = self->pass->daemon;
     if (self->feed)
         sf_feed_finish(self->feed, &self->error);
+    self->feed = NULL;
     if (self->error.result != SF_DISCONNECTED) {
+        holders_name(daemon, &self->error);
         log_error("reader %" PRIu64 " of pid %d failed: %s", self->id, (int)self->pid,
                   self->error.message);
         sf_note_failure(self->spec.channel, &self->error);
+        daemon->counts.failed_readers++;
     }
+    if (self->error.result == SF_DEVICE)
+        daemon->gpu_failure = self->error;
+    pass_log_incidents(self->pass);
+    reader **link = &daemon->readers;
     while (*link != self)
         link = &(*link)->next;
     *link = self->next;
@@ -54,6 +73,37 @@ void readers_stop(daemon_state *daemon)
 {
     for (reader *each = daemon->readers; each; each = each->next)
         shutdown(each->spec.channel, SHUT_RDWR);
+}
+
+/* One that waits for a stream's records is not idle. */
+static void evict_idle(uv_timer_t *timer)
+{
+    daemon_state *daemon = timer->loop->data;
+    uint64_t now = sf_now_ns(), timeout = daemon->config->idle_timeout_ns;
+    for (reader *each = daemon->readers; each; each = each->next) {
+        sf_feed_counts counts = reader_counts(each);
+        if (!each->feed || counts.starving || counts.calls != each->calls)
+            each->active_ns = now;
+        each->calls = counts.calls;
+        if (now - each->active_ns < timeout)
+            continue;
+        sf_error why;
+        sf_error_set(&why, SF_LIMIT,
+                     "the reader was evicted: it asked for no batch within idle_timeout (%g s)",
+                     (double)timeout / SF_SECOND);
+        sf_feed_stop(each->feed, &why);
+    }
+}
+
+void readers_watch_idle(daemon_state *daemon)
+{
+    uint64_t period =
+        sf_ceil_div(daemon->config->idle_timeout_ns, LOOKS_PER_TIMEOUT * SF_MILLISECOND);
+    uv_timer_t *timer = &daemon->idle_timer;
+    if (!daemon->readers || !period)
+        uv_timer_stop(timer);
+    else if (!uv_is_active((uv_handle_t *)timer) || uv_timer_get_repeat(timer) != period)
+        uv_timer_start(timer, evict_idle, period, period);
 }
 
 /* ---- The start ---- */
@@ -80,6 +130,7 @@ static void on_packer_made(errand *trip)
 static sf_result make_cursor(reader *self, const Sfp__Open *request, sf_error *error)
 {
     const sf_blocks *blocks = &self->pass->contents.blocks;
+    sf_stream *stream = self->pass->stream;
     const dataset_config *now =
         config_dataset(self->pass->daemon->config, self->pass->dataset->name, NULL);
     uint32_t usual_size = (uint32_t)(now ? now : self->pass->dataset)->batch_size;
@@ -87,7 +138,9 @@ static sf_result make_cursor(reader *self, const Sfp__Open *request, sf_error *e
     if (tail < 0)
         return sf_fail(error, SF_INVALID, "tail is spread, drop or pad, not '%s'", request->tail);
     self->plan = (sf_plan){.start = request->start,
-                           .stop = request->stop ? request->stop : blocks->records,
+                           .stop = request->stop ? request->stop
+                                   : stream      ? SF_UNKNOWN
+                                                 : blocks->records,
                            .shuffle = request->shuffle,
                            .seed = request->seed,
                            .batch_size = request->batch_size ? request->batch_size : usual_size,
@@ -95,7 +148,9 @@ static sf_result make_cursor(reader *self, const Sfp__Open *request, sf_error *e
                            .world = request->world,
                            .tail = (sf_tail)tail};
     sf_cursor *cursor;
-    SF_TRY(sf_plan_cursor(&self->plan, blocks, &cursor, error));
+    SF_TRY(stream ? sf_windows_cursor(&self->plan, self->pass->dataset->shuffle_window, stream,
+                                      &cursor, error)
+                  : sf_plan_cursor(&self->plan, blocks, &cursor, error));
     self->spec.cursor = cursor;
     return cursor->restore(cursor, (sf_cursor_state){request->epoch, request->position}, error);
 }
@@ -122,7 +177,7 @@ static sf_result choose_device(reader *self, const Sfp__Open *request, sf_error 
         return sf_fail(error, SF_PROTOCOL, "a device's UUID has %zu bytes", sizeof(sf_uuid));
     self->gpu = (sf_gpu_spec){.mode = (sf_gpu_mode)mode,
                               .workers = daemon->workers,
-                              .blocks = &self->pass->contents.blocks,
+                              .blocks = self->pass->stream ? NULL : &self->pass->contents.blocks,
                               .residents = &daemon->residents,
                               .resident_limit = daemon->config->resident_limit};
     memcpy(&self->gpu.uuid, request->device.data, sizeof(sf_uuid));
@@ -142,20 +197,43 @@ static sf_result prepare(reader *self, const Sfp__Open *request, int *channel, s
     return SF_OK;
 }
 
-sf_result reader_open(daemon_state *daemon, pid_t pid, const Sfp__Open *request,
+static sf_result check_count(const daemon_state *daemon, uid_t uid, sf_error *error)
+{
+    uint64_t count = 0;
+    for (const reader *each = daemon->readers; each; each = each->next)
+        count += each->uid == uid;
+    if (count < daemon->config->max_readers)
+        return SF_OK;
+    return sf_fail(error, SF_LIMIT,
+                   "uid %u has %" PRIu64 " readers open, and max_readers is %" PRIu64, uid, count,
+                   daemon->config->max_readers);
+}
+
+/* A stream's shuffled order also depends on its window. */
+static uint64_t fingerprint(const reader *self)
+{
+    const pass *source = self->pass;
+    return source->fingerprint +
+           (source->stream && self->plan.shuffle ? source->dataset->shuffle_window : 0);
+}
+
+sf_result reader_open(const connection *from, pass *source, const Sfp__Open *request,
                       Sfp__Opened *opened, int *channel, sf_error *error)
 {
-    pass *source;
-    SF_TRY(pass_by_id(daemon, request->pass, &source, error));
+    daemon_state *daemon = from->daemon;
     SF_TRY(pass_outcome(source, error));
+    SF_TRY(check_count(daemon, from->who.uid, error));
     reader *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
     *self = (reader){
         .id = ++daemon->last_reader,
-        .pid = pid,
+        .pid = from->who.pid,
+        .uid = from->who.uid,
         .pass = source,
         .packer_name = "starting",
+        .opened_ns = sf_now_ns(),
+        .active_ns = sf_now_ns(),
         .spec = {daemon->workers, daemon->pool, -1, request->entries, .columns = &self->columns},
         .next = daemon->readers,
     };
@@ -164,8 +242,9 @@ sf_result reader_open(daemon_state *daemon, pid_t pid, const Sfp__Open *request,
         free_reader(self);
         return result;
     }
-    opened->fingerprint = sf_pass_fingerprint(&source->contents);
-    opened->records = self->plan.stop - self->plan.start;
+    opened->fingerprint = fingerprint(self);
+    opened->records =
+        self->plan.stop == SF_UNKNOWN ? SF_UNKNOWN : self->plan.stop - self->plan.start;
     opened->steps = self->spec.cursor->steps;
     opened->batch_size = self->plan.batch_size;
     source->readers++;

@@ -1,19 +1,31 @@
 /* Sets each reader's feed going, and clears up after it. In between, the loop has no part. */
 #pragma once
 
-#include "frame.h"
+#include "connection.h"
 #include "pack/feed.h"
 #include "packer.h"
 #include "passes.h"
 #include "plan/plan.h"
 
+/* How a reader's time has been spent since it opened. */
+typedef struct {
+    uint64_t trainer_ns; /* not waiting for a batch */
+    uint64_t pack_ns;    /* waiting for packing */
+    uint64_t source_ns;  /* waiting for a stream's records */
+} reader_times;
+
 typedef struct reader {
     uint64_t id;
     pid_t pid;
+    uid_t uid;
     pass *pass;
     sf_plan plan;
     const char *packer_name;
     sf_feed *feed; /* NULL until its packer is ready */
+
+    uint64_t opened_ns;
+    reader_times samples[2];   /* taken by status, the older first */
+    uint64_t calls, active_ns; /* at the last sign of life */
 
     sf_feed_spec spec;
     sf_columns columns;
@@ -25,6 +37,10 @@ typedef struct reader {
 } reader;
 
 /* `*channel` is the client's end. What fails later, such as a GPU, is reported on that. */
-sf_result reader_open(daemon_state *daemon, pid_t pid, const Sfp__Open *request,
+sf_result reader_open(const connection *from, pass *source, const Sfp__Open *request,
                       Sfp__Opened *opened, int *channel, sf_error *error);
+sf_feed_counts reader_counts(const reader *self);
 void readers_stop(daemon_state *daemon);
+
+/* Starts or stops looking for readers that have been idle for the config's `idle_timeout`. */
+void readers_watch_idle(daemon_state *daemon);

@@ -3,8 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "log.h"
 #include "passes.h"
+#include "service.h"
 
 typedef struct reload {
     daemon_state *daemon;
@@ -17,6 +19,7 @@ typedef struct reload {
 
 uint64_t reload_ask(daemon_state *daemon)
 {
+    service_reloading(daemon);
     return ++daemon->reloads_asked;
 }
 
@@ -35,14 +38,32 @@ static bool same_definition(const config *a_config, const dataset_config *a, con
            strcmp(a_config->directory, b_config->directory) == 0;
 }
 
+/* The first key that has changed and that only a start reads, or NULL. */
+static const char *needs_restart(const daemon_state *daemon, const config *new)
+{
+    const config *old = daemon->config;
+    if (daemon->options.is_private)
+        return NULL;
+    if (!daemon->options.socket && strcmp(new->socket, old->socket) != 0)
+        return "socket";
+    if (new->socket_group != old->socket_group)
+        return "socket_group";
+    return memcmp(&new->metrics.v6, &old->metrics.v6, sizeof new->metrics.v6) != 0 ? "metrics"
+                                                                                   : NULL;
+}
+
 static sf_result stage_loads(reload *self, sf_error *error)
 {
     daemon_state *daemon = self->daemon;
     const daemon_options *options = &daemon->options;
-    if (!options->socket && !options->is_private &&
-        strcmp(self->config->socket, daemon->config->socket) != 0)
-        return sf_fail(error, SF_INVALID, "socket: changing it needs a restart");
+    const char *fixed = needs_restart(daemon, self->config);
+    if (fixed)
+        return sf_fail(error, SF_INVALID, "%s: changing it needs a restart", fixed);
 
+    /* The limit may have been raised for these very loads. */
+    sf_pool_set_limits(daemon->pool,
+                       sf_max(daemon->config->memory_limit, self->config->memory_limit),
+                       daemon->config->recycle_limit);
     for (size_t i = 0; i < self->config->datasets.count; i++) {
         dataset_config *new = &self->config->datasets.at[i];
         const dataset_config *old = config_dataset(daemon->config, new->name, NULL);
@@ -84,18 +105,46 @@ static sf_result staged_outcome(const daemon_state *daemon, sf_error *error)
     return outcome;
 }
 
+static bool stays_listed(const pass *self, const config *new)
+{
+    const dataset_config *now = config_dataset(new, self->dataset->name, NULL);
+    return (self->listed || self->staged) && !self->released &&
+           same_definition(self->config, self->dataset, new, now);
+}
+
+static bool is_restaged(const pass *self)
+{
+    for (const pass *newer = self->daemon->passes; newer != self; newer = newer->next)
+        if (newer->staged && strcmp(newer->dataset->name, self->dataset->name) == 0)
+            return true;
+    return false;
+}
+
+/* Under a limit lower than what is held, readers would fail as soon as they needed a byte more. */
+static sf_result check_memory(daemon_state *daemon, const config *new, sf_error *error)
+{
+    sf_pool_usage usage = sf_pool_get_usage(daemon->pool);
+    uint64_t kept = usage.rings + usage.streams;
+    for (pass *each = daemon->passes; each; each = each->next)
+        if (!each->stream &&
+            (each->readers || each->holds || (stays_listed(each, new) && !is_restaged(each))))
+            kept += pass_bytes(each);
+    if (kept <= new->memory_limit)
+        return SF_OK;
+    return sf_fail(error, SF_LIMIT,
+                   "memory_limit: %s is below the %s that passes and readers would hold",
+                   sf_format_size(new->memory_limit).text, sf_format_size(kept).text);
+}
+
 static sf_result commit(reload *self, sf_error *error)
 {
     daemon_state *daemon = self->daemon;
     config *new = self->config;
+    SF_TRY(check_memory(daemon, new, error));
     SF_TRY(sf_workers_resize(daemon->workers, (unsigned)new->threads, error));
-    sf_pool_set_limits(daemon->pool, new->memory_limit, new->recycle_limit);
-    daemon_trim(daemon, false);
-    for (pass *each = daemon->passes; each; each = each->next) {
-        const dataset_config *now = config_dataset(new, each->dataset->name, NULL);
-        each->listed = (each->listed || each->staged) && !each->released &&
-                       same_definition(each->config, each->dataset, new, now);
-    }
+    sf_quota_resize(&daemon->commands, new->max_commands);
+    for (pass *each = daemon->passes; each; each = each->next)
+        each->listed = stays_listed(each, new);
     self->config = daemon->config;
     daemon->config = new;
     return SF_OK;
@@ -105,6 +154,8 @@ static void discard(daemon_state *daemon)
 {
     for (pass *each = daemon->passes; each; each = each->next)
         each->staged = false;
+    sf_pool_set_limits(daemon->pool, daemon->config->memory_limit, daemon->config->recycle_limit);
+    daemon_trim(daemon, false);
     config_unreference(daemon->reload->config);
     free(daemon->reload);
     daemon->reload = NULL;
@@ -120,6 +171,7 @@ static void report(daemon_state *daemon, const sf_error *outcome)
         sf_error_within(&daemon->reload_outcome, "the reload changed nothing");
         log_error("%s", daemon->reload_outcome.message);
     }
+    service_ready(daemon);
 }
 
 static void begin(daemon_state *daemon)

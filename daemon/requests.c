@@ -4,11 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "access.h"
 #include "jobs.h"
 #include "passes.h"
 #include "readers.h"
 #include "reload.h"
 #include "status.h"
+
+#define MAX_HOLDS 65536 /* of one connection */
 
 typedef struct {
     connection *from;
@@ -31,7 +34,25 @@ static sf_result hello(exchange *x, const Sfp__Hello *request)
     return SF_OK;
 }
 
-/* The caller has made room in `holds`. */
+static sf_result require(exchange *x, const char *dataset, right needed)
+{
+    return access_require(x->daemon->config, &x->from->who, dataset, needed, &x->error);
+}
+
+static sf_result reach(exchange *x, uint64_t id, right needed, pass **wanted)
+{
+    SF_TRY(pass_by_id(x->daemon, id, wanted, &x->error));
+    return require(x, (*wanted)->dataset->name, needed);
+}
+
+static sf_result make_room_to_hold(exchange *x)
+{
+    if (x->from->holds.count >= MAX_HOLDS)
+        return sf_fail(&x->error, SF_LIMIT,
+                       "this connection has %d holds on passes, which is the limit", MAX_HOLDS);
+    return sf_vec_reserve(&x->from->holds, 1) ? SF_OK : sf_fail_memory(&x->error);
+}
+
 static sf_result hold(exchange *x, pass *held)
 {
     held->holds += !held->released;
@@ -41,11 +62,14 @@ static sf_result hold(exchange *x, pass *held)
 
 static sf_result load(exchange *x, const Sfp__Load *request)
 {
+    SF_TRY(require(x, request->dataset, MAY_ADMINISTER));
+    SF_TRY(make_room_to_hold(x));
     load_order order = {.config = x->daemon->config,
                         .dataset = config_dataset(x->daemon->config, request->dataset, &x->error),
                         .directory = request->directory,
                         .files = request->files,
                         .file_count = request->n_files,
+                        .confined = !peer_is_owner(&x->from->who),
                         .listed = !request->unlisted && !request->tolerant,
                         .tolerant = request->tolerant};
     if (!order.dataset)
@@ -58,7 +82,9 @@ static sf_result load(exchange *x, const Sfp__Load *request)
 static sf_result find(exchange *x, const Sfp__Find *request)
 {
     pass *found;
-    SF_TRY(request->job ? jobs_join(x->daemon, x->from->id, request, &found, &x->error)
+    SF_TRY(require(x, request->dataset, MAY_READ));
+    SF_TRY(make_room_to_hold(x));
+    SF_TRY(request->job ? jobs_join(x->from, request, &found, &x->error)
                         : pass_by_name(x->daemon, request->dataset, &found, &x->error));
     return hold(x, found);
 }
@@ -79,7 +105,7 @@ static sf_result drop(exchange *x, uint64_t id)
 static sf_result wait_for_pass(exchange *x, uint64_t id)
 {
     pass *wanted;
-    SF_TRY(pass_by_id(x->daemon, id, &wanted, &x->error));
+    SF_TRY(reach(x, id, MAY_READ, &wanted));
     sf_progress now = pass_progress(wanted);
     x->progress = (Sfp__Progress){x->progress.base, now.records, now.bytes,
                                   now.total_bytes,  now.files,   now.total_files};
@@ -90,7 +116,7 @@ static sf_result wait_for_pass(exchange *x, uint64_t id)
 static sf_result cancel(exchange *x, uint64_t id)
 {
     pass *wanted;
-    SF_TRY(pass_by_id(x->daemon, id, &wanted, &x->error));
+    SF_TRY(reach(x, id, MAY_ADMINISTER, &wanted));
     pass_cancel(wanted);
     return SF_OK;
 }
@@ -98,6 +124,8 @@ static sf_result cancel(exchange *x, uint64_t id)
 static sf_result release(exchange *x, const Sfp__Release *request)
 {
     daemon_state *daemon = x->daemon;
+    if (request->dataset)
+        SF_TRY(require(x, request->dataset, MAY_ADMINISTER));
     if (request->dataset && !request->up_to &&
         !config_dataset(daemon->config, request->dataset, &x->error))
         return SF_NOT_FOUND;
@@ -107,6 +135,7 @@ static sf_result release(exchange *x, const Sfp__Release *request)
         if (request->dataset
                 ? each->id <= x->reply.id && strcmp(each->dataset->name, request->dataset) == 0
                 : each->id == request->pass) {
+            SF_TRY(require(x, each->dataset->name, MAY_ADMINISTER));
             x->changed |= !each->released;
             pass_release(each);
             any_left = true;
@@ -121,7 +150,9 @@ static sf_result release(exchange *x, const Sfp__Release *request)
 
 static sf_result open_reader(exchange *x, const Sfp__Open *request)
 {
-    SF_TRY(reader_open(x->daemon, x->from->pid, request, &x->opened, x->fd, &x->error));
+    pass *source;
+    SF_TRY(reach(x, request->pass, MAY_READ, &source));
+    SF_TRY(reader_open(x->from, source, request, &x->opened, x->fd, &x->error));
     x->reply.opened = &x->opened;
     return SF_OK;
 }
@@ -137,12 +168,14 @@ static sf_result reply_with(exchange *x, json_t *json)
 static sf_result describe(exchange *x, uint64_t id)
 {
     pass *wanted;
-    SF_TRY(pass_by_id(x->daemon, id, &wanted, &x->error));
+    SF_TRY(reach(x, id, MAY_READ, &wanted));
     return reply_with(x, status_of_pass(wanted));
 }
 
 static sf_result reload(exchange *x, uint64_t number)
 {
+    if (!peer_is_owner(&x->from->who))
+        return sf_fail(&x->error, SF_DENIED, "only the daemon's own user and root may reload");
     x->changed = number == 0;
     x->reply.id = number ? number : reload_ask(x->daemon);
     if (x->daemon->reloads_ended < x->reply.id)
@@ -155,8 +188,6 @@ static sf_result carry_out(exchange *x, const Sfp__Request *request)
 {
     if (!x->from->greeted && request->kind_case != SFP__REQUEST__KIND_HELLO)
         return sf_fail(&x->error, SF_PROTOCOL, "the first request must be a Hello");
-    if (!sf_vec_reserve(&x->from->holds, 1))
-        return sf_fail_memory(&x->error);
     switch (request->kind_case) {
     case SFP__REQUEST__KIND_HELLO: return hello(x, request->hello);
     case SFP__REQUEST__KIND_LOAD: return load(x, request->load);
@@ -167,7 +198,8 @@ static sf_result carry_out(exchange *x, const Sfp__Request *request)
     case SFP__REQUEST__KIND_DROP: return drop(x, request->drop);
     case SFP__REQUEST__KIND_RELEASE: return release(x, request->release);
     case SFP__REQUEST__KIND_OPEN: return open_reader(x, request->open);
-    case SFP__REQUEST__KIND_STATUS: return reply_with(x, status_of_daemon(x->daemon));
+    case SFP__REQUEST__KIND_STATUS:
+        return reply_with(x, status_of_daemon(x->daemon, &x->from->who));
     case SFP__REQUEST__KIND_RELOAD: return reload(x, request->reload);
     default:
         return sf_fail(&x->error, SF_PROTOCOL,

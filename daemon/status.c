@@ -5,12 +5,19 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "access.h"
 #include "base/text.h"
 #include "listener.h"
-#include "readers.h"
+#include "metrics.h"
+#include "stages.h"
 
 #define NUMBER(value) ((json_int_t)(value))
+#define SECONDS(ns) ((double)(ns) / SF_SECOND)
+
+/* A pass may have a million; its description lists them all. */
+enum {
+    FILES_IN_STATUS = 16
+};
 
 static json_t *any_bytes(const char *text)
 {
@@ -37,41 +44,11 @@ static json_t *merged(json_t *object, json_t *more)
 
 /* ---- A pass ---- */
 
-static bool has_tallies(const pass *self)
-{
-    return (self->state == PASS_READY || self->state == PASS_FAILED) && self->contents.tallies;
-}
-
 static json_t *counts(const sf_tally *tally)
 {
     return json_pack("{sI sI sI sI sI}", "text_bytes", NUMBER(tally->bytes), "lines",
                      NUMBER(tally->lines), "records", NUMBER(tally->records), "blank",
                      NUMBER(tally->blank), "rejected", NUMBER(tally->rejected));
-}
-
-static json_t *summary(const pass *self)
-{
-    static const char *const states[] = {"loading", "loading", "ready", "failed", "freeing"};
-    sf_progress progress = pass_progress(self);
-    sf_tally total = {0};
-    for (size_t i = 0; has_tallies(self) && i < self->contents.files.list.count; i++) {
-        sf_tally numbers = self->contents.tallies[i];
-        numbers.bad.count = 0;
-        sf_tally_append(&total, &numbers);
-    }
-    total.records = has_tallies(self) ? total.records : progress.records;
-    bool ready = self->state == PASS_READY;
-    json_t *facts = json_pack(
-        "{sI ss ss sI sI sI sI sI sI sf so ss?}", "id", NUMBER(self->id), "dataset",
-        self->dataset->name, "state", states[self->state], "readers", NUMBER(self->readers),
-        "bytes", NUMBER(ready ? sf_pass_bytes(&self->contents) : 0), "file_count",
-        NUMBER(progress.total_files), "files_read", NUMBER(progress.files), "file_bytes",
-        NUMBER(progress.total_bytes), "file_bytes_read", NUMBER(progress.bytes), "load_seconds",
-        self->state < PASS_READY ? sf_seconds_since(self->started_ns) : self->load_seconds,
-        "fingerprint",
-        ready ? json_sprintf("%016" PRIx64, sf_pass_fingerprint(&self->contents)) : json_null(),
-        "error", self->state == PASS_FAILED ? self->error.message : NULL);
-    return merged(facts, counts(&total));
 }
 
 static json_t *slot_facts(const sf_slot *slot, const sf_block *layout)
@@ -86,10 +63,10 @@ static json_t *slot_facts(const sf_slot *slot, const sf_block *layout)
                                  : json_null());
 }
 
-static json_t *file_facts(const sf_file *file, const sf_tally *tally)
+static json_t *file_facts(const sf_file *file, const sf_tally *tally, bool all_bad_lines)
 {
     json_t *bad = json_array();
-    for (size_t i = 0; i < tally->bad.count; i++)
+    for (size_t i = 0; i < sf_min(tally->bad.count, all_bad_lines ? SIZE_MAX : 1); i++)
         bad = appended(bad, json_pack("{sI ss}", "line", NUMBER(tally->bad.at[i].line), "reason",
                                       tally->bad.at[i].reason));
     return merged(json_pack("{so sI so}", "path", any_bytes(file->path), "bytes",
@@ -97,19 +74,54 @@ static json_t *file_facts(const sf_file *file, const sf_tally *tally)
                   counts(tally));
 }
 
-json_t *status_of_pass(const pass *self)
+/* With at most `most` of its files: those from the one that is being read. */
+static json_t *ledger_facts(const sf_ledger *ledger, size_t most)
+{
+    size_t count = ledger->files ? ledger->files->list.count : 0, shown = sf_min(most, count);
+    size_t first = ledger->first_unread < count ? sf_min(ledger->first_unread, count - shown) : 0;
+    json_t *files = json_array();
+    for (size_t i = first; i < first + shown; i++)
+        files = appended(
+            files, file_facts(&ledger->files->list.at[i], &ledger->tallies[i], most == SIZE_MAX));
+    return merged(counts(&ledger->total),
+                  json_pack("{sI ss? ss? s{sf sf} so}", "retries", NUMBER(ledger->retries),
+                            "last_retry", ledger->retries ? ledger->last_retry.message : NULL,
+                            "slowest", stages_slowest_of_load(ledger), "seconds", "command",
+                            SECONDS(sf_stopwatch_read(&ledger->time, SF_LOAD_COMMAND)), "parse",
+                            SECONDS(sf_stopwatch_read(&ledger->time, SF_LOAD_PARSE)), "files",
+                            files));
+}
+
+static json_t *summary(pass *self, size_t most_files)
+{
+    static const char *const states[] = {"loading", "loading", "ready", "failed", "freeing"};
+    sf_progress progress = pass_progress(self);
+    uint64_t bytes;
+    json_t *account = ledger_facts(pass_lock_ledger(self, &bytes), most_files);
+    pass_unlock_ledger(self);
+    json_t *facts = json_pack(
+        "{sI ss ss ss sI sI sI sI sI sI sf so ss?}", "id", NUMBER(self->id), "dataset",
+        self->dataset->name, "mode", self->dataset->is_stream ? "stream" : "memory", "state",
+        states[self->state], "readers", NUMBER(self->readers), "bytes", NUMBER(bytes), "file_count",
+        NUMBER(progress.total_files), "files_read", NUMBER(progress.files), "file_bytes",
+        NUMBER(progress.total_bytes), "file_bytes_read", NUMBER(progress.bytes), "load_seconds",
+        self->state < PASS_READY ? sf_seconds_since(self->started_ns) : self->load_seconds,
+        "fingerprint",
+        self->state == PASS_READY ? json_sprintf("%016" PRIx64, self->fingerprint) : json_null(),
+        "error", self->state == PASS_FAILED ? self->error.message : NULL);
+    return merged(facts, account);
+}
+
+json_t *status_of_pass(pass *self)
 {
     const sf_schema *schema = &self->dataset->schema;
     const sf_block *layout = self->state == PASS_READY ? self->contents.blocks.layout : NULL;
-    json_t *slots = json_array(), *files = json_array();
+    json_t *slots = json_array();
     for (size_t i = 0; i < schema->slots.count; i++)
         slots = appended(slots, slot_facts(&schema->slots.at[i], layout));
-    for (size_t i = 0; has_tallies(self) && i < self->contents.files.list.count; i++)
-        files = appended(files,
-                         file_facts(&self->contents.files.list.at[i], &self->contents.tallies[i]));
-    return merged(summary(self),
-                  json_pack("{sI so so}", "max_bad_lines", NUMBER(self->dataset->max_bad_lines),
-                            "slots", slots, "files", files));
+    return merged(summary(self, SIZE_MAX),
+                  json_pack("{sI so}", "max_bad_lines", NUMBER(self->dataset->recipe.max_bad_lines),
+                            "slots", slots));
 }
 
 /* ---- The daemon ---- */
@@ -130,42 +142,67 @@ static json_t *dataset_facts(daemon_state *daemon, const dataset_config *dataset
                      NUMBER(dataset->batch_size), "error", failure);
 }
 
-static json_t *reader_facts(const reader *self)
+static json_t *reader_facts(reader *self)
 {
-    sf_feed_counts counts = self->feed ? sf_feed_get_counts(self->feed) : (sf_feed_counts){0};
-    return json_pack("{sI sI sI ss ss sI sI sI sI sI sI sI}", "id", NUMBER(self->id), "pid",
-                     NUMBER(self->pid), "pass", NUMBER(self->pass->id), "dataset",
-                     self->pass->dataset->name, "packer", self->packer_name, "rank",
-                     NUMBER(self->plan.rank), "world", NUMBER(self->plan.world), "batch_size",
-                     NUMBER(self->plan.batch_size), "batches", NUMBER(counts.batches), "records",
-                     NUMBER(counts.records), "bytes", NUMBER(counts.bytes), "ring_bytes",
-                     NUMBER(counts.ring_bytes));
+    sf_feed_counts counts = reader_counts(self);
+    reader_times times = stages_of_reader(self, counts);
+    return json_pack(
+        "{sI sI sI sI ss ss sI sI sI sI sI sI sI ss? s{sf sf sf}}", "id", NUMBER(self->id), "pid",
+        NUMBER(self->pid), "uid", NUMBER(self->uid), "pass", NUMBER(self->pass->id), "dataset",
+        self->pass->dataset->name, "packer", self->packer_name, "rank", NUMBER(self->plan.rank),
+        "world", NUMBER(self->plan.world), "batch_size", NUMBER(self->plan.batch_size), "batches",
+        NUMBER(counts.batches), "records", NUMBER(counts.records), "bytes", NUMBER(counts.bytes),
+        "ring_bytes", NUMBER(counts.ring_bytes), "slowest", stages_slowest_of_reader(self, times),
+        "seconds", "source", SECONDS(times.source_ns), "pack", SECONDS(times.pack_ns), "trainer",
+        SECONDS(times.trainer_ns));
 }
 
 static json_t *memory_facts(sf_pool *pool)
 {
     sf_pool_usage usage = sf_pool_get_usage(pool);
-    return json_pack("{sI sI sI sI sI}", "passes", NUMBER(usage.passes), "rings",
-                     NUMBER(usage.rings), "recycled", NUMBER(usage.recycled), "limit",
-                     NUMBER(usage.limit), "recycle_limit", NUMBER(usage.recycle_limit));
+    return json_pack("{sI sI sI sI sI sI}", "passes", NUMBER(usage.passes), "rings",
+                     NUMBER(usage.rings), "streams", NUMBER(usage.streams), "recycled",
+                     NUMBER(usage.recycled), "limit", NUMBER(usage.limit), "recycle_limit",
+                     NUMBER(usage.recycle_limit));
 }
 
-json_t *status_of_daemon(daemon_state *daemon)
+static const char *message_of(const sf_error *error)
 {
-    json_t *datasets = json_object(), *passes = json_array(), *readers = json_array();
-    for (size_t i = 0; i < daemon->config->datasets.count; i++)
-        datasets = merged(datasets, dataset_facts(daemon, &daemon->config->datasets.at[i]));
-    for (const pass *each = daemon->passes; each; each = each->next)
-        passes = appended(passes, summary(each));
-    for (const reader *each = daemon->readers; each; each = each->next)
-        readers = appended(readers, reader_facts(each));
-    const sf_error *outcome = &daemon->reload_outcome;
+    return error->result == SF_OK ? NULL : error->message;
+}
+
+/* A refused reload may quote any dataset, so only the owner is shown why. */
+static json_t *process_facts(daemon_state *daemon, const peer *who)
+{
+    size_t connections = 0;
+    for (const connection *each = daemon->connections; each; each = each->next)
+        connections++;
     return json_pack(
-        "{ss sI so sf sI ss sb s{sI sb ss?} so so so so}", "version", SF_VERSION, "pid",
-        NUMBER(getpid()), "socket", any_bytes(listener_path(daemon)), "uptime_seconds",
-        sf_seconds_since(daemon->started_ns), "threads", NUMBER(daemon->config->threads), "parser",
-        sf_parser_kind(daemon->config->portable_parser), "gpu_kernels", sf_gpu_has_kernels(),
+        "{ss sI so ss? sf sI ss sb ss? s{sI sb ss?} so sI sI sI sI}", "version", SF_VERSION, "pid",
+        NUMBER(getpid()), "socket", any_bytes(listener_path(daemon)), "metrics",
+        metrics_address(daemon), "uptime_seconds", sf_seconds_since(daemon->started_ns), "threads",
+        NUMBER(daemon->config->threads), "parser", sf_parser_kind(daemon->config->portable_parser),
+        "gpu_kernels", sf_gpu_has_kernels(), "gpu_error", message_of(&daemon->gpu_failure),
         "reloads", "ended", NUMBER(daemon->reloads_ended), "under_way", daemon->reload != NULL,
-        "error", outcome->result == SF_OK ? NULL : outcome->message, "memory",
-        memory_facts(daemon->pool), "datasets", datasets, "passes", passes, "readers", readers);
+        "error", peer_is_owner(who) ? message_of(&daemon->reload_outcome) : NULL, "memory",
+        memory_facts(daemon->pool), "connections", NUMBER(connections), "loads",
+        NUMBER(daemon->counts.loads), "failed_loads", NUMBER(daemon->counts.failed_loads),
+        "failed_readers", NUMBER(daemon->counts.failed_readers));
+}
+
+json_t *status_of_daemon(daemon_state *daemon, const peer *who)
+{
+    const config *settings = daemon->config;
+    json_t *datasets = json_object(), *passes = json_array(), *readers = json_array();
+    for (size_t i = 0; i < settings->datasets.count; i++)
+        if (access_to(settings, who, settings->datasets.at[i].name))
+            datasets = merged(datasets, dataset_facts(daemon, &settings->datasets.at[i]));
+    for (pass *each = daemon->passes; each; each = each->next)
+        if (access_to(settings, who, each->dataset->name))
+            passes = appended(passes, summary(each, FILES_IN_STATUS));
+    for (reader *each = daemon->readers; each; each = each->next)
+        if (access_to(settings, who, each->pass->dataset->name))
+            readers = appended(readers, reader_facts(each));
+    return merged(process_facts(daemon, who), json_pack("{so so so}", "datasets", datasets,
+                                                        "passes", passes, "readers", readers));
 }

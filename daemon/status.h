@@ -1,9 +1,9 @@
-/* The daemon as JSON. 64-bit ids and fingerprints are strings. NULL if memory ran out. */
+/* The daemon's state as JSON, from which slotfeedctl's reports and the metrics are all made. Both
+ * give NULL if memory ran out. */
 #pragma once
 
 #include "passes.h"
 
-json_t *status_of_daemon(daemon_state *daemon);
-
-/* With its slots and its files. */
-json_t *status_of_pass(const pass *self);
+/* Only the datasets that `who` may read. */
+json_t *status_of_daemon(daemon_state *daemon, const peer *who);
+json_t *status_of_pass(pass *self);

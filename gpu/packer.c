@@ -128,6 +128,10 @@ static sf_result prepare(gpu_packer *self, sf_error *error)
     const sf_gpu_spec *spec = &self->spec;
     sf_gpu_mode mode =
         spec->mode == SF_GPU_AUTO && !sf_gpu_has_kernels() ? SF_GPU_COPY : spec->mode;
+    if (!spec->blocks && mode == SF_GPU_RESIDENT)
+        return sf_fail(error, SF_INVALID, "a stream cannot be resident: use packer staged or copy");
+    if (!spec->blocks && mode == SF_GPU_AUTO)
+        mode = SF_GPU_STAGED;
     sf_device *device;
     SF_TRY(sf_device_open(&spec->uuid, 0, &device, error));
     self->device = device;

@@ -29,6 +29,10 @@ SLOTS = [
 GOOD = "1 0 2 11 12 1 21 2 0.5 0.25\n"
 
 
+# A command that waits for the test to write the file "go".
+GATE = "until [ -e go ]; do sleep .01; done"
+
+
 def numbered(count, start=0):
     """Lines in which `b` is the record's number and `a` has 0 to 3 ids that follow from it."""
     return "".join(
@@ -88,6 +92,7 @@ class Site:
         self.folder = folder
         self.config = folder / "config.json"
         self.socket = folder / "slotfeed.sock"
+        self.program = "bin/slotfeedd"
         self.process = None
         self.environment = dict(os.environ)
         self._clients = []
@@ -108,7 +113,7 @@ class Site:
 
     def start(self):
         with (self.folder / "log").open("a") as log:
-            command = [PROGRAMS / "bin/slotfeedd", "--config", self.config]
+            command = [PROGRAMS / self.program, "--config", self.config]
             self.process = subprocess.Popen(command, stderr=log, env=self.environment)
         return self.connect()
 
@@ -131,6 +136,10 @@ class Site:
 
     def failure(self):
         return self.ctl("dump", "ctr", status=1).stderr
+
+    def runs(self):
+        """How often a command that does `echo >> runs` has run."""
+        return len((self.folder / "runs").read_text())
 
     def log(self):
         return (self.folder / "log").read_text()
@@ -155,6 +164,6 @@ class Site:
             finally:
                 self.kill()
             assert status == 0, self.log()
-            assert not self.socket.exists()
+            assert not os.path.exists(self.socket)
         for client in self._clients:
             client.close()

@@ -6,7 +6,7 @@
 #define LEAST_SECONDS 0.5
 
 typedef struct {
-    double batches, records, bytes;
+    double epochs, batches, records, bytes;
 } served;
 
 static sf_result count_batch(const sf_batch *batch, void *context, sf_error *error)
@@ -27,14 +27,16 @@ static sf_result serve(sf_reader *reader, const sf_reader_options *options, serv
     do {
         SF_TRY(sf_reader_seek(reader, ++epoch, options->position, error));
         SF_TRY(visit_epoch(reader, count_batch, total, error));
+        total->epochs++;
     } while ((*seconds = sf_seconds_since(start)) < LEAST_SECONDS);
     return SF_OK;
 }
 
+/* A stream is loaded in every epoch. */
 static sf_result report(const invocation *call, const json_t *pass, served total, double seconds,
                         sf_error *error)
 {
-    double load_seconds = json_number_value(json_object_get(pass, "load_seconds"));
+    double load_seconds = is_stream(pass) ? seconds / total.epochs : real_in(pass, "load_seconds");
     double text_rate = (double)number_in(pass, "text_bytes") / load_seconds;
     double record_rate = (double)number_in(pass, "records") / load_seconds;
     if (!call->json) {

@@ -68,11 +68,9 @@ static void print_bad_lines(const json_t *facts)
 }
 
 /* Fails where a real load would have. */
-static sf_result report(const invocation *call, uint64_t pass, json_t *facts, sf_error *error)
+static sf_result report(const invocation *call, json_t *facts, sf_error *error)
 {
     const char *failure = text_in(facts, "error");
-    if (!failure)
-        SF_TRY(add_slot_statistics(call, pass, facts, error));
     if (call->json) {
         SF_TRY(print_json(facts, JSON_INDENT(2), error));
     } else if (number_in(facts, "lines")) {
@@ -89,6 +87,22 @@ static sf_result report(const invocation *call, uint64_t pass, json_t *facts, sf
     return SF_OK;
 }
 
+/* Only reading a stream fills in its counts, and shows whether it fails. */
+static sf_result examine(const invocation *call, uint64_t pass, json_t *facts, sf_error *error)
+{
+    if (text_in(facts, "error"))
+        return report(call, facts, error);
+    sf_error failure;
+    sf_result result = add_slot_statistics(call, pass, facts, &failure);
+    json_t *later;
+    SF_TRY(describe_pass(call, pass, &later, error));
+    json_object_del(later, "slots");
+    if (json_object_update_new(facts, later) != 0 ||
+        (result != SF_OK && json_object_set_new(facts, "error", json_string(failure.message)) != 0))
+        return sf_fail_memory(error);
+    return report(call, facts, error);
+}
+
 sf_result run_check(const invocation *call, sf_error *error)
 {
     uint64_t pass;
@@ -96,7 +110,7 @@ sf_result run_check(const invocation *call, sf_error *error)
     SF_TRY(start_load(call, (sf_load_options){.tolerant = true}, &pass, error));
     wait_for_pass(call, pass, error); /* a failure is part of the description */
     SF_TRY(describe_pass(call, pass, &facts, error));
-    sf_result result = report(call, pass, facts, error);
+    sf_result result = examine(call, pass, facts, error);
     json_decref(facts);
     return result;
 }

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -71,6 +72,16 @@ unsigned long long number_in(const json_t *object, const char *key)
 const char *text_in(const json_t *object, const char *key)
 {
     return json_string_value(json_object_get(object, key));
+}
+
+double real_in(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+bool is_stream(const json_t *pass)
+{
+    return strcmp(text_in(pass, "mode"), "stream") == 0;
 }
 
 sf_result visit_epoch(sf_reader *reader, batch_visitor *visit, void *context, sf_error *error)

@@ -13,10 +13,11 @@ typedef struct {
     size_t file_count;
     sf_reader_options reader;
     bool json, wait, no_wait;
+    uint32_t count; /* of top's screens; 0 for no end */
 } invocation;
 
 typedef sf_result command(const invocation *call, sf_error *error);
-command run_check, run_dump, run_bench, run_load, run_release, run_reload, run_status;
+command run_check, run_dump, run_bench, run_load, run_release, run_reload, run_status, run_top;
 
 /* Starts a load of the dataset, from the files on the command line if there are any. */
 sf_result start_load(const invocation *call, sf_load_options how, uint64_t *pass, sf_error *error);
@@ -32,7 +33,9 @@ sf_result parse_reply(char *text, json_t **json, sf_error *error);
 
 sf_result print_json(const json_t *json, size_t flags, sf_error *error);
 unsigned long long number_in(const json_t *object, const char *key);
+double real_in(const json_t *object, const char *key);
 const char *text_in(const json_t *object, const char *key);
+bool is_stream(const json_t *pass);
 
 /* Hands each batch of one epoch to `visit`, and releases it. */
 typedef sf_result batch_visitor(const sf_batch *batch, void *context, sf_error *error);

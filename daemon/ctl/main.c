@@ -26,32 +26,25 @@ static const char usage[] =
     "  load DATASET [FILE...] [--no-wait]  load a new pass\n"
     "  release DATASET [--wait]            free its passes, each with its last reader\n"
     "  reload                              read the config again\n"
-    "  status [--json]                     datasets, passes, readers and memory\n"
+    "  status [DATASET] [--json]           passes, files, readers, memory, the slowest stage\n"
+    "  top [--count N]                     the same every second, with rates\n"
     "\n"
     "OPTIONS: --batch-size N  --shuffle  --seed N  --epoch E  --rank R  --world W\n"
     "         --tail spread|drop|pad  --start POSITION  --index\n"
     "         --device cpu|cuda[:N]|pinned[:N]  --packer auto|resident|staged|copy\n";
 
 /* Each option's letter is its code here and in the commands' lists; it is no short option. */
-static const struct option options[] = {{"socket", required_argument, NULL, 'S'},
-                                        {"config", required_argument, NULL, 'C'},
-                                        {"help", no_argument, NULL, 'h'},
-                                        {"version", no_argument, NULL, 'V'},
-                                        {"json", no_argument, NULL, 'j'},
-                                        {"wait", no_argument, NULL, 'W'},
-                                        {"no-wait", no_argument, NULL, 'N'},
-                                        {"batch-size", required_argument, NULL, 'b'},
-                                        {"shuffle", no_argument, NULL, 'u'},
-                                        {"seed", required_argument, NULL, 's'},
-                                        {"epoch", required_argument, NULL, 'e'},
-                                        {"rank", required_argument, NULL, 'r'},
-                                        {"world", required_argument, NULL, 'w'},
-                                        {"tail", required_argument, NULL, 't'},
-                                        {"start", required_argument, NULL, 'p'},
-                                        {"index", no_argument, NULL, 'i'},
-                                        {"device", required_argument, NULL, 'd'},
-                                        {"packer", required_argument, NULL, 'k'},
-                                        {0}};
+static const struct option options[] = {
+    {"socket", required_argument, NULL, 'S'}, {"config", required_argument, NULL, 'C'},
+    {"help", no_argument, NULL, 'h'},         {"version", no_argument, NULL, 'V'},
+    {"json", no_argument, NULL, 'j'},         {"wait", no_argument, NULL, 'W'},
+    {"no-wait", no_argument, NULL, 'N'},      {"batch-size", required_argument, NULL, 'b'},
+    {"shuffle", no_argument, NULL, 'u'},      {"seed", required_argument, NULL, 's'},
+    {"epoch", required_argument, NULL, 'e'},  {"rank", required_argument, NULL, 'r'},
+    {"world", required_argument, NULL, 'w'},  {"tail", required_argument, NULL, 't'},
+    {"start", required_argument, NULL, 'p'},  {"index", no_argument, NULL, 'i'},
+    {"device", required_argument, NULL, 'd'}, {"packer", required_argument, NULL, 'k'},
+    {"count", required_argument, NULL, 'n'},  {0}};
 #define READER_OPTIONS "buserwtpidk"
 
 typedef struct {
@@ -69,7 +62,8 @@ static const command_entry commands[] = {
     {"load", run_load, "N", 1, INT_MAX, true},
     {"release", run_release, "W", 1, 1, false},
     {"reload", run_reload, "", 0, 0, false},
-    {"status", run_status, "j", 0, 0, false},
+    {"status", run_status, "j", 0, 1, false},
+    {"top", run_top, "n", 0, 0, false},
 };
 
 typedef struct {
@@ -114,6 +108,7 @@ static sf_result read_option(const struct option *option, arguments *parsed, sf_
     case 'd': reader->device = optarg; break;
     case 'k': reader->packer = optarg; break;
     case 'b': return read_count(option->name, 1, &reader->batch_size, error);
+    case 'n': return read_count(option->name, 1, &parsed->call.count, error);
     case 'r': return read_count(option->name, 0, &reader->rank, error);
     case 'w': return read_count(option->name, 1, &reader->world, error);
     case 's': return read_number(option->name, 0, UINT64_MAX, &reader->seed, error);
@@ -143,7 +138,9 @@ static sf_result read_command(char **words, int count, arguments *parsed, sf_err
             return sf_fail(error, SF_INVALID, "there is no command '%s'", words[0]);
     if (count - 1 < entry->least_words || count - 1 > entry->most_words)
         return sf_fail(error, SF_INVALID, "%s takes %s", entry->name,
-                       entry->least_words ? "a dataset" : "no arguments");
+                       entry->least_words  ? "a dataset"
+                       : entry->most_words ? "one dataset at most"
+                                           : "no arguments");
     for (size_t i = 0; i < SF_COUNT(options); i++)
         if (parsed->given[i] && !strchr("SC", options[i].val) &&
             !strchr(entry->options, options[i].val))
@@ -152,7 +149,7 @@ static sf_result read_command(char **words, int count, arguments *parsed, sf_err
     if (!parsed->socket == !parsed->config)
         return sf_fail(error, SF_INVALID, "give one of --socket and --config");
     parsed->command = entry;
-    parsed->call.dataset = words[1];
+    parsed->call.dataset = count > 1 ? words[1] : NULL;
     parsed->call.files = words + (count > 2 ? 2 : 0);
     parsed->call.file_count = count > 2 ? (size_t)count - 2 : 0;
     return check_reader(&parsed->call.reader, error);

@@ -5,7 +5,8 @@
 #include <stdlib.h>
 
 enum {
-    BATCH_BYTES = 4 << 20
+    BATCH_BYTES = 4 << 20,
+    STREAM_BATCH_SIZE = 256, /* the size of its records is not known yet */
 };
 
 typedef struct {
@@ -74,10 +75,13 @@ static json_t *as_json(const statistics *slot)
 static sf_result gather(const invocation *call, uint64_t pass, const json_t *facts, statistics *all,
                         sf_error *error)
 {
-    uint64_t record_bytes = number_in(facts, "bytes") / number_in(facts, "records") +
-                            json_array_size(json_object_get(facts, "slots")) * sizeof(int64_t);
     sf_reader_options options = {sizeof options, .pass = pass, .entries = 4,
-                                 .batch_size = (uint32_t)sf_max(BATCH_BYTES / record_bytes, 1)};
+                                 .batch_size = STREAM_BATCH_SIZE};
+    if (!is_stream(facts)) {
+        uint64_t record_bytes = number_in(facts, "bytes") / number_in(facts, "records") +
+                                json_array_size(json_object_get(facts, "slots")) * sizeof(int64_t);
+        options.batch_size = (uint32_t)sf_max(BATCH_BYTES / record_bytes, 1);
+    }
     sf_reader *reader;
     SF_TRY(sf_reader_open(call->client, &options, &reader, error));
     sf_result result = visit_epoch(reader, count_batch, all, error);

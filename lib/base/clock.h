@@ -5,12 +5,14 @@
 #include "base/core.h"
 
 #define SF_NEVER UINT64_MAX
+#define SF_MILLISECOND UINT64_C(1000000)
+#define SF_SECOND (1000 * SF_MILLISECOND)
 
 static inline uint64_t sf_now_ns(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    return (uint64_t)now.tv_sec * SF_SECOND + (uint64_t)now.tv_nsec;
 }
 
 static inline double sf_seconds_since(uint64_t start_ns)
@@ -21,5 +23,28 @@ static inline double sf_seconds_since(uint64_t start_ns)
 /* A negative timeout never comes, nor does one of a century. */
 static inline uint64_t sf_deadline(int64_t timeout_ms)
 {
-    return (uint64_t)timeout_ms >> 42 ? SF_NEVER : sf_now_ns() + (uint64_t)timeout_ms * 1000000;
+    return (uint64_t)timeout_ms >> 42 ? SF_NEVER
+                                      : sf_now_ns() + (uint64_t)timeout_ms * SF_MILLISECOND;
+}
+
+/* Shares the time that passes among a few states. All zeros is one that stands in state 0, whose
+ * time is not kept. */
+typedef struct {
+    uint64_t ns[3];
+    uint64_t since;
+    unsigned state;
+} sf_stopwatch;
+
+static inline uint64_t sf_stopwatch_read(const sf_stopwatch *watch, unsigned state)
+{
+    return watch->ns[state] + (state && state == watch->state ? sf_now_ns() - watch->since : 0);
+}
+
+static inline void sf_stopwatch_switch(sf_stopwatch *watch, unsigned state)
+{
+    if (state == watch->state)
+        return;
+    watch->ns[watch->state] = sf_stopwatch_read(watch, watch->state);
+    watch->since = sf_now_ns();
+    watch->state = state;
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
 typedef union {
@@ -61,6 +62,13 @@ ssize_t sf_receive(int socket, void *data, size_t bytes, int *passed)
         return -1;
     }
     return got;
+}
+
+bool sf_listen_to(int set, int fd, uint32_t events)
+{
+    struct epoll_event event = {.events = events};
+    return fd < 0 || epoll_ctl(set, EPOLL_CTL_MOD, fd, &event) == 0 ||
+           epoll_ctl(set, EPOLL_CTL_ADD, fd, &event) == 0;
 }
 
 void sf_close(int *fd)

@@ -15,3 +15,19 @@ bool sf_vec_grow(void *items_pointer, size_t *capacity, size_t needed, size_t it
     *capacity = grown;
     return true;
 }
+
+bool sf_strings_add(sf_strings *strings, const char *text)
+{
+    if (!sf_vec_reserve(strings, 1) || !(strings->at[strings->count] = strdup(text)))
+        return false;
+    strings->count++;
+    return true;
+}
+
+void sf_strings_free(sf_strings *strings)
+{
+    while (strings->count)
+        free(strings->at[--strings->count]);
+    free(strings->at);
+    *strings = (sf_strings){0};
+}

@@ -20,3 +20,10 @@ typedef SF_VEC(char) sf_bytes;
 #define sf_vec_push(vec, item) (sf_vec_reserve(vec, 1) && ((vec)->at[(vec)->count++] = (item), 1))
 
 bool sf_vec_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_bytes);
+
+/* Strings that it owns. */
+typedef SF_VEC(char *) sf_strings;
+
+/* Adds a copy. False if memory ran out. */
+bool sf_strings_add(sf_strings *strings, const char *text);
+void sf_strings_free(sf_strings *strings);

@@ -4,6 +4,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* cuda.h says of these faults that the process must be relaunched. */
+static const char *remedy(int status)
+{
+    static const int fatal[] = {700, 702, 714, 715, 716, 717, 718, 719, 721, 810};
+    for (size_t i = 0; i < SF_COUNT(fatal); i++)
+        if (status == fatal[i])
+            return "; the process that met it must be restarted before it can use this GPU again";
+    return status == 2 ? "; free memory on the GPU, or lower resident_limit, entries or batch_size"
+                       : "";
+}
+
 sf_result sf_device_check(const sf_device *device, const char *function, int status,
                           sf_error *error)
 {
@@ -12,8 +23,8 @@ sf_result sf_device_check(const sf_device *device, const char *function, int sta
     const char *reason = NULL;
     device->driver.cuGetErrorString(status, &reason);
     if (error)
-        sf_error_set(error, SF_DEVICE, "CUDA failed in %s: %s (error %d)", function,
-                     reason ? reason : "unknown", status);
+        sf_error_set(error, SF_DEVICE, "CUDA failed in %s: %s (error %d)%s", function,
+                     reason ? reason : "unknown", status, remedy(status));
     return status == SF_CU_NOT_READY ? SF_PENDING : SF_DEVICE;
 }
 

@@ -133,7 +133,9 @@ static sf_result next_locked(sf_reader *reader, int64_t timeout_ms, const sf_bat
         sf_reader_announce(reader);
         deadline = deadline ? deadline : sf_deadline(timeout_ms);
         pthread_mutex_unlock(&reader->lock);
+        sf_ring_note_sleep(&reader->ring, true);
         sf_result result = sf_sleep_on(reader->channel, POLLIN, deadline, &reader->options, error);
+        sf_ring_note_sleep(&reader->ring, false);
         pthread_mutex_lock(&reader->lock);
         SF_TRY(result);
     }
@@ -186,6 +188,7 @@ sf_result sf_reader_next(sf_reader *reader, int64_t timeout_ms, const sf_batch *
 {
     SF_TRY(sf_refuse_forked(reader->owner, error));
     pthread_mutex_lock(&reader->lock);
+    sf_ring_count_call(&reader->ring);
     sf_result result = next_locked(reader, timeout_ms, batch, error);
     pthread_mutex_unlock(&reader->lock);
     return result == SF_END ? sf_fail(error, SF_END, "the epoch is over") : result;

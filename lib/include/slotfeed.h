@@ -38,7 +38,8 @@ extern "C" {
 
 #define SF_API __attribute__((visibility("default")))
 #define SF_VERSION "0.1.0"
-#define SF_FOREVER (-1) /* as a timeout */
+#define SF_FOREVER (-1)       /* as a timeout */
+#define SF_UNKNOWN UINT64_MAX /* as the length of a stream */
 
 /* ---- Errors ---------------------------------------------------------------------------------- */
 
@@ -108,7 +109,8 @@ SF_API sf_result sf_reload(sf_client *client, sf_error *error);
 
 /* ---- Passes ----------------------------------------------------------------------------------
  * A pass is one complete load of a dataset. It stays in memory while it is its dataset's newest,
- * a reader reads it, or a client holds it. sf_load and sf_pass_find each give one hold. */
+ * a reader reads it, or a client holds it. sf_load and sf_pass_find each give one hold. The pass
+ * of a stream is only its list of files, which every epoch reads anew. */
 
 typedef struct {
     size_t struct_size;
@@ -267,8 +269,8 @@ typedef struct {
 typedef struct {
     uint64_t pass;
     uint64_t fingerprint; /* of the pass's records and their order */
-    uint64_t records;     /* in an epoch, over all ranks */
-    uint64_t steps;       /* batches in a whole epoch */
+    uint64_t records;     /* in an epoch, over all ranks; or SF_UNKNOWN */
+    uint64_t steps;       /* batches in a whole epoch, or SF_UNKNOWN */
     uint32_t batch_size;
     uint64_t wakeups; /* how often this reader has had to wake the daemon */
     uint64_t copies;  /* batches copied because too many were on loan */

@@ -1,12 +1,14 @@
 /* A lane claims free entries and the cursor's next selections, packs and publishes them, and goes
  * round again. When no entry is free it parks; the listener, which hears the client's notes,
- * starts one again. Steps are claimed in order, so the earliest always has an entry. */
+ * starts one again. So does the sleeper, when a cursor that had nothing rings its alarm. Steps are
+ * claimed in order, so the earliest always has an entry. */
 #include "pack/feed.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 
+#include "base/alarm.h"
 #include "pack/outlet.h"
 
 /* A client that floods its channel must not keep a worker. */
@@ -33,7 +35,7 @@ typedef struct lane {
 
 struct sf_feed {
     sf_feed_spec spec;
-    sf_task listener;
+    sf_task listener, sleeper;
     sf_outlet outlet;
 
     pthread_mutex_t lock;
@@ -48,7 +50,9 @@ struct sf_feed {
     uint64_t next_ticket;
     bool at_end;
     lane *parked;
-    size_t busy; /* lanes that are not parked, and the listener */
+    bool sleeping;        /* the sleeper is watching */
+    sf_stopwatch starved; /* in state 1 while the cursor is pending */
+    size_t busy;          /* lanes that are not parked, the listener and the sleeper */
     sf_feed_counts counts;
     sf_error error; /* the first; once it is set, nothing more is claimed */
 
@@ -63,6 +67,8 @@ static void stop(sf_feed *feed, const sf_error *why)
     if (feed->error.result == SF_OK)
         feed->error = *why;
     shutdown(feed->spec.channel, SHUT_RD); /* ends the listener; we can still send the reason */
+    if (feed->sleeping)
+        sf_alarm_ring(feed->spec.cursor->alarm);
 }
 
 /* An entry that a step could go into, or -1. */
@@ -90,6 +96,23 @@ static lane *unpark_if_useful(sf_feed *feed)
     return idle;
 }
 
+static void wake_a_lane(sf_feed *feed)
+{
+    lane *idle = unpark_if_useful(feed);
+    if (idle)
+        sf_workers_submit(feed->spec.workers, &idle->task);
+}
+
+static sf_result wait_for_cursor(sf_feed *feed, sf_error *error)
+{
+    if (!feed->sleeping)
+        SF_TRY(
+            sf_workers_watch(feed->spec.workers, feed->spec.cursor->alarm, &feed->sleeper, error));
+    feed->busy += !feed->sleeping;
+    feed->sleeping = true;
+    return SF_OK;
+}
+
 static void claim_steps(sf_feed *feed, lane *self)
 {
     sf_cursor *cursor = feed->spec.cursor;
@@ -98,6 +121,9 @@ static void claim_steps(sf_feed *feed, lane *self)
         sf_job *job = &self->jobs[self->count];
         sf_error error;
         sf_result result = cursor->next(cursor, &job->selection, &job->cursor_room, &error);
+        sf_stopwatch_switch(&feed->starved, result == SF_PENDING);
+        if (result == SF_PENDING && (result = wait_for_cursor(feed, &error)) == SF_OK)
+            return;
         if (result != SF_OK && result != SF_END) {
             stop(feed, &error);
             return;
@@ -163,6 +189,8 @@ static void deliver(lane *self, sf_result result, const sf_error *error)
         const claim *step = &self->claims[i];
         sf_outlet_publish(&feed->outlet, step->entry, step->ticket, &self->jobs[i], step->after);
     }
+    for (uint32_t i = 0; feed->spec.cursor->release && i < self->count; i++)
+        feed->spec.cursor->release(&self->jobs[i].selection);
     pthread_mutex_lock(&feed->lock);
     if (result != SF_OK)
         stop(feed, error);
@@ -226,10 +254,18 @@ static bool run_listener(sf_task *task)
         leave(feed);
         return false;
     }
-    lane *idle = unpark_if_useful(feed);
-    if (idle)
-        sf_workers_submit(spec->workers, &idle->task);
+    wake_a_lane(feed);
     pthread_mutex_unlock(&feed->lock);
+    return false;
+}
+
+static bool run_sleeper(sf_task *task)
+{
+    sf_feed *feed = SF_OWNER(task, sf_feed, sleeper);
+    pthread_mutex_lock(&feed->lock);
+    feed->sleeping = false;
+    wake_a_lane(feed);
+    leave(feed);
     return false;
 }
 
@@ -245,6 +281,7 @@ sf_result sf_feed_start(const sf_feed_spec *spec, sf_feed **out, sf_error *error
         return sf_fail_memory(error);
     feed->spec = *spec;
     feed->listener = (sf_task){run_listener, SF_URGENT, NULL};
+    feed->sleeper = (sf_task){run_sleeper, SF_URGENT, NULL};
     feed->outlet.pool = spec->pool;
     feed->outlet.device = spec->packer->device;
     feed->outlet.channel = spec->channel;
@@ -269,10 +306,23 @@ sf_result sf_feed_start(const sf_feed_spec *spec, sf_feed **out, sf_error *error
 sf_feed_counts sf_feed_get_counts(sf_feed *feed)
 {
     pthread_mutex_lock(&feed->lock);
+    if (feed->busy) { /* or the ring is being freed */
+        feed->counts.calls = sf_ring_calls(&feed->outlet.ring);
+        feed->counts.waited_ns = sf_ring_waited_ns(&feed->outlet.ring);
+    }
     sf_feed_counts counts = feed->counts;
+    counts.starved_ns = sf_stopwatch_read(&feed->starved, 1);
+    counts.starving = feed->starved.state;
     pthread_mutex_unlock(&feed->lock);
     counts.ring_bytes = feed->outlet.charged;
     return counts;
+}
+
+void sf_feed_stop(sf_feed *feed, const sf_error *why)
+{
+    pthread_mutex_lock(&feed->lock);
+    stop(feed, why);
+    pthread_mutex_unlock(&feed->lock);
 }
 
 sf_result sf_feed_finish(sf_feed *feed, sf_error *error)

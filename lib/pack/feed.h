@@ -23,6 +23,10 @@ typedef struct {
 typedef struct {
     uint64_t batches, records, bytes;
     uint64_t ring_bytes;
+    uint64_t calls;      /* by the client, for a batch */
+    uint64_t waited_ns;  /* by the client, for the feed */
+    uint64_t starved_ns; /* by the feed, for the cursor */
+    bool starving;
 } sf_feed_counts;
 
 /* Tickets start at 1, from where the cursor stands. */
@@ -30,6 +34,7 @@ sf_result sf_feed_start(const sf_feed_spec *spec, sf_feed **feed, sf_error *erro
 
 /* From any thread. */
 sf_feed_counts sf_feed_get_counts(sf_feed *feed);
+void sf_feed_stop(sf_feed *feed, const sf_error *why);
 
 /* After `ended`: frees the feed and says why it stopped. SF_DISCONNECTED is the usual reason. */
 sf_result sf_feed_finish(sf_feed *feed, sf_error *error);

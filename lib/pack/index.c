@@ -18,7 +18,7 @@ static sf_result fill(const sf_producer *producer, sf_job *job, const sf_column 
     const sf_selection selection = job->selection;
     uint64_t *indexes = (uint64_t *)(data + column->values_at);
     for (uint32_t row = 0; row < selection.count; row++)
-        indexes[row] = sf_selection_record(&selection, row);
+        indexes[row] = selection.base + sf_selection_record(&selection, row);
     return SF_OK;
 }
 

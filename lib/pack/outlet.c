@@ -6,14 +6,14 @@
 
 static sf_result charge(sf_outlet *outlet, uint64_t bytes, sf_error *error)
 {
-    SF_TRY(sf_pool_charge(outlet->pool, bytes, error));
+    SF_TRY(sf_pool_charge(outlet->pool, SF_RINGS, bytes, error));
     outlet->charged += bytes;
     return SF_OK;
 }
 
 static void refund(sf_outlet *outlet, uint64_t bytes)
 {
-    sf_pool_refund(outlet->pool, bytes);
+    sf_pool_refund(outlet->pool, SF_RINGS, bytes);
     outlet->charged -= bytes;
 }
 

@@ -14,11 +14,17 @@ typedef struct {
     SF_VEC(const sf_slot *) slots; /* by column; a spanning column for each kind may follow */
     uint32_t spanning[SF_KINDS];
     uint32_t move_count;
+    bool int32_ids;
 } slots_producer;
 
 static const slots_producer *slots_of(const sf_producer *producer)
 {
     return SF_OWNER(producer, const slots_producer, producer);
+}
+
+static bool is_narrowed(const slots_producer *self, const sf_slot *slot)
+{
+    return self->int32_ids && slot->kind == SF_IDS && !slot->dense;
 }
 
 static uint32_t type_bytes(uint32_t type)
@@ -75,11 +81,24 @@ static void place_sparse(const slots_producer *self, sf_kind kind, const uint64_
     }
 }
 
+static sf_result check_narrow(const slots_producer *self, const sf_block *layout, sf_error *error)
+{
+    for (size_t i = 0; self->int32_ids && i < self->slots.count; i++) {
+        const sf_slot *slot = self->slots.at[i];
+        if (is_narrowed(self, slot) && sf_block_largest(layout)[slot->field] > INT32_MAX)
+            return sf_fail(error, SF_INVALID,
+                           "slot '%s' holds the id %" PRIu64 ", too large for int32", slot->name,
+                           sf_block_largest(layout)[slot->field]);
+    }
+    return SF_OK;
+}
+
 /* Where no length varies, this looks at no record: a resident pass costs the host nothing. */
 static sf_result bound(const sf_producer *producer, sf_job *job, sf_column *columns,
                        sf_error *error)
 {
     const sf_block *layout = job->selection.blocks->layout;
+    SF_TRY(check_narrow(slots_of(producer), layout, error));
     uint64_t *totals = sf_job_scratch(job, layout->varying * sizeof *totals);
     if (!totals)
         return sf_fail_memory(error);
@@ -174,14 +193,10 @@ static sf_result choose_slots(slots_producer *self, const sf_schema *schema,
     return SF_OK;
 }
 
-static sf_result declare_slot(sf_columns *columns, const sf_slot *slot, const sf_block *layout,
-                              bool int32_ids, sf_error *error)
+static sf_result declare_slot(sf_columns *columns, const sf_slot *slot, bool narrow,
+                              sf_error *error)
 {
     static const sf_type types[SF_KINDS] = {SF_INT64, SF_FLOAT32, SF_BYTE};
-    bool narrow = int32_ids && slot->kind == SF_IDS && !slot->dense;
-    if (narrow && sf_block_largest(layout)[slot->field] > INT32_MAX)
-        return sf_fail(error, SF_INVALID, "slot '%s' holds the id %" PRIu64 ", too large for int32",
-                       slot->name, sf_block_largest(layout)[slot->field]);
     sf_column *column =
         sf_columns_declare(columns, slot->name, narrow ? SF_INT32 : types[slot->kind]);
     if (!column)
@@ -220,7 +235,8 @@ sf_result sf_columns_add_slots(sf_columns *columns, const sf_schema *schema, con
     if (!self)
         return sf_fail_memory(error);
     *self = (slots_producer){{bound, fill, free_producer, 0},
-                             .spanning = {NO_COLUMN, NO_COLUMN, NO_COLUMN}};
+                             .spanning = {NO_COLUMN, NO_COLUMN, NO_COLUMN},
+                             .int32_ids = choice->int32_ids};
     SF_TRY(sf_columns_add(columns, &self->producer, error));
 
     bool *taken = calloc(schema->field_count, sizeof *taken);
@@ -228,8 +244,11 @@ sf_result sf_columns_add_slots(sf_columns *columns, const sf_schema *schema, con
         taken ? choose_slots(self, schema, choice, taken, error) : sf_fail_memory(error);
     free(taken);
     SF_TRY(result);
+    if (layout)
+        SF_TRY(check_narrow(self, layout, error));
     for (size_t i = 0; i < self->slots.count; i++)
-        SF_TRY(declare_slot(columns, self->slots.at[i], layout, choice->int32_ids, error));
+        SF_TRY(
+            declare_slot(columns, self->slots.at[i], is_narrowed(self, self->slots.at[i]), error));
     SF_TRY(declare_spanning(self, columns, SF_IDS, SF_ALL_IDS, error));
     return declare_spanning(self, columns, SF_FLOATS, SF_ALL_FLOATS, error);
 }

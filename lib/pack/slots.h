@@ -10,7 +10,7 @@ typedef struct {
     bool int32_ids;
 } sf_slot_choice;
 
-/* `layout` is that of all blocks that the reader will see. */
+/* `layout` is that of all blocks that the reader will see, or NULL if they are yet to come. */
 sf_result sf_columns_add_slots(sf_columns *columns, const sf_schema *schema, const sf_block *layout,
                                const sf_slot_choice *choice, sf_error *error);
 

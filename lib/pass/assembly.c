@@ -1,23 +1,43 @@
 #include "pass/assembly.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
-static void drop_earliest(sf_assembly *file)
+static void drop_block(sf_assembly *assembly, const sf_block *block)
 {
-    sf_piece *piece = file->early;
-    file->early = piece->next;
+    if (block) {
+        assembly->bytes -= block->bytes;
+        assembly->sink->drop(assembly->sink, block);
+    }
+}
+
+static void drop_settled(sf_assembly *assembly, sf_part *part)
+{
+    while (part->blocks.count)
+        drop_block(assembly, part->blocks.at[--part->blocks.count]);
+}
+
+static void drop_piece(sf_assembly *assembly, sf_piece *piece)
+{
+    drop_block(assembly, piece->block);
     free(piece->tally.bad.at);
+}
+
+static void drop_earliest(sf_assembly *assembly, sf_part *part)
+{
+    sf_piece *piece = part->early;
+    part->early = piece->next;
+    drop_piece(assembly, piece);
     free(piece);
 }
 
-sf_result sf_assembly_add(sf_assembly *file, sf_piece *piece, sf_tally *tally, sf_error *error)
+bool sf_assembly_add(sf_assembly *assembly, size_t file, sf_piece *piece)
 {
-    sf_piece **link = &file->early, *kept = malloc(sizeof *kept);
+    sf_part *part = &assembly->parts[file];
+    sf_piece **link = &part->early, *kept = malloc(sizeof *kept);
+    assembly->bytes += piece->block ? piece->block->bytes : 0;
     if (!kept) {
-        free(piece->tally.bad.at);
-        return sf_fail_memory(error);
+        drop_piece(assembly, piece);
+        return false;
     }
     while (*link && (*link)->number < piece->number)
         link = &(*link)->next;
@@ -25,72 +45,57 @@ sf_result sf_assembly_add(sf_assembly *file, sf_piece *piece, sf_tally *tally, s
     kept->next = *link;
     *link = kept;
 
-    for (; file->early && file->early->number == file->settled; file->settled++) {
-        const sf_piece *next = file->early;
-        if (!sf_tally_append(tally, &next->tally) ||
-            (next->block && !sf_vec_push(&file->blocks, next->block)))
-            return sf_fail_memory(error);
-        drop_earliest(file);
+    for (sf_piece *next; (next = part->early) && next->number == part->settled; part->settled++) {
+        if (next->number >= part->struck) {
+            if (!sf_vec_reserve(&part->blocks, 1) ||
+                !sf_ledger_add(&assembly->sink->ledger, file, &next->tally))
+                return false;
+            if (next->block)
+                part->blocks.at[part->blocks.count++] = next->block;
+            next->block = NULL;
+        }
+        drop_earliest(assembly, part);
     }
-    return SF_OK;
+    return true;
 }
 
-void sf_assembly_free(sf_assembly *file)
+void sf_assembly_strike(sf_assembly *assembly, size_t file, uint64_t pieces)
 {
-    while (file->early)
-        drop_earliest(file);
-    free(file->blocks.at);
+    assembly->parts[file].struck = pieces;
+    drop_settled(assembly, &assembly->parts[file]);
+    sf_ledger_strike(&assembly->sink->ledger, file);
 }
 
-void sf_assembly_blame(const sf_pass *pass, uint64_t allowed, sf_error *error)
+bool sf_assembly_deliver(sf_assembly *assembly, size_t stop)
 {
-    for (size_t i = 0; i < pass->files.list.count; i++) {
-        if (pass->tallies[i].bad.count == 0)
-            continue;
-        const sf_bad_line *bad = pass->tallies[i].bad.at;
-        sf_error_set(error, SF_DATA, "%s:%" PRIu64 ": %s", pass->files.list.at[i].path, bad->line,
-                     bad->reason);
-        break;
+    sf_sink *sink = assembly->sink;
+    for (size_t *file = &sink->ledger.first_unread; *file < stop; ++*file) {
+        sf_part *part = &assembly->parts[*file];
+        if (!part->complete && !sink->eager)
+            break;
+        for (size_t i = 0; i < part->blocks.count; i++) {
+            uint32_t bytes = part->blocks.at[i]->bytes;
+            if (!sink->take(sink, part->blocks.at[i]))
+                return false;
+            assembly->bytes -= bytes;
+            part->blocks.at[i] = NULL;
+        }
+        part->blocks.count = 0;
+        if (!part->complete)
+            break;
     }
-    if (allowed)
-        sf_error_within(error, "more than max_bad_lines (%" PRIu64 ") lines are bad; the first",
-                        allowed);
+    return true;
 }
 
-static sf_result refuse_empty(const sf_pass *pass, sf_error *error)
+void sf_assembly_free(sf_assembly *assembly)
 {
-    uint64_t blank = 0, rejected = 0;
-    for (size_t i = 0; i < pass->files.list.count; i++) {
-        blank += pass->tallies[i].blank;
-        rejected += pass->tallies[i].rejected;
+    for (size_t i = 0; assembly->parts && i < assembly->sink->ledger.files->list.count; i++) {
+        sf_part *part = &assembly->parts[i];
+        while (part->early)
+            drop_earliest(assembly, part);
+        drop_settled(assembly, part);
+        free(part->blocks.at);
     }
-    if (rejected) {
-        sf_assembly_blame(pass, 0, error);
-        sf_error_within(error, "no records: %" PRIu64 " lines are bad; the first", rejected);
-        return SF_DATA;
-    }
-    return sf_fail(error, SF_DATA, "no records: %s%s gave %" PRIu64 " blank lines and nothing else",
-                   pass->files.list.at[0].path,
-                   pass->files.list.count > 1 ? " and the other files" : "", blank);
-}
-
-sf_result sf_assembly_finish(const sf_assembly *files, sf_pass *pass, sf_error *error)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < pass->files.list.count; i++)
-        count += files[i].blocks.count;
-    if (count == 0)
-        return refuse_empty(pass, error);
-
-    const sf_block **blocks = calloc(count, sizeof(sf_block *)), **next = blocks;
-    if (!blocks)
-        return sf_fail_memory(error);
-    for (size_t i = 0; i < pass->files.list.count; i++)
-        for (size_t b = 0; b < files[i].blocks.count; b++)
-            *next++ = files[i].blocks.at[b];
-    sf_result result = sf_blocks_init(&pass->blocks, blocks, count, error);
-    free(blocks);
-    for (size_t i = 0; i < pass->shard_count; i++)
-        sf_shard_finish(&pass->shards[i]);
-    return result;
+    free(assembly->parts);
+    assembly->parts = NULL;
 }

@@ -1,7 +1,8 @@
-/* Puts parsed chunks back in file order, whichever thread finished first. The caller locks. */
+/* Puts parsed chunks back in file order, whichever thread finished first, and gives them to the
+ * sink. The caller has the sink's lock. */
 #pragma once
 
-#include "pass/pass.h"
+#include "pass/sink.h"
 
 /* What became of one chunk. */
 typedef struct sf_piece {
@@ -11,19 +12,27 @@ typedef struct sf_piece {
     struct sf_piece *next;
 } sf_piece;
 
-/* One for each file. All zeros is an empty one. */
 typedef struct {
-    uint64_t settled; /* pieces 0 to settled - 1 are in `blocks` and in the file's tally */
+    uint64_t settled; /* pieces 0 to settled - 1 are in the ledger, */
+    uint64_t struck;  /* but for these first ones, which came from a failed attempt */
     sf_piece *early;  /* those that wait for an earlier one, in order */
-    SF_VEC(const sf_block *) blocks;
+    SF_VEC(const sf_block *) blocks; /* settled, and not yet with the sink */
+    bool complete;
+} sf_part;
+
+typedef struct {
+    sf_sink *sink;
+    sf_part *parts; /* by file */
+    uint64_t bytes; /* of the blocks that are here */
 } sf_assembly;
 
-/* Takes over the piece's tally, even when it fails. */
-sf_result sf_assembly_add(sf_assembly *file, sf_piece *piece, sf_tally *tally, sf_error *error);
-void sf_assembly_free(sf_assembly *file);
+/* Takes over the piece's block and tally, even when it fails. False if memory ran out. */
+bool sf_assembly_add(sf_assembly *assembly, size_t file, sf_piece *piece);
 
-/* Makes the pass's blocks from those of all its files. No records at all is an error. */
-sf_result sf_assembly_finish(const sf_assembly *files, sf_pass *pass, sf_error *error);
+/* Drops the file's first `pieces`, whether they have come yet or not. */
+void sf_assembly_strike(sf_assembly *assembly, size_t file, uint64_t pieces);
 
-/* Words the failure of a load that has more bad lines than `allowed`, from the first of them. */
-void sf_assembly_blame(const sf_pass *pass, uint64_t allowed, sf_error *error);
+/* Gives the sink all that is due from the files before `stop`. False if memory ran out. */
+bool sf_assembly_deliver(sf_assembly *assembly, size_t stop);
+
+void sf_assembly_free(sf_assembly *assembly);

@@ -1,69 +1,80 @@
 #include "pass/input.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include "base/socket.h"
 
-sf_result sf_input_open(sf_input *input, const char *path, const sf_recipe *recipe, int interrupt,
-                        sf_error *error)
+bool sf_input_needs_command(const sf_file *file, const sf_recipe *recipe)
 {
-    *input = (sf_input){.fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
-    if (input->fd < 0 || fstat(input->fd, &input->opened) != 0)
-        return sf_fail_errno(error, "cannot open");
+    return file->remote || recipe->command;
+}
 
-    /* A command may expect the archive itself, so for it only the name counts, as in Paddle. */
-    sf_codec codec = sf_codec_of(path, input->fd, !recipe->command);
-    if (recipe->command) {
-        sf_command command = {recipe->command, recipe->directory, path, input->fd,
-                              codec,           interrupt};
-        return sf_source_command(&command, &input->source, error);
+sf_result sf_input_open(sf_input *input, const sf_files *files, size_t index,
+                        const sf_recipe *recipe, bool eager, sf_error *error)
+{
+    const sf_file *file = &files->list.at[index];
+    *input = (sf_input){recipe, .fd = -1};
+    if (!file->remote) {
+        struct stat status;
+        SF_TRY(sf_files_open(files, index, &input->fd, &status, error));
+        input->size = (uint64_t)status.st_size;
+        input->stamp = sf_file_stamp(&status);
+        input->must_not_change = eager;
+        if (eager && input->stamp != file->stamp)
+            return sf_fail(
+                error, SF_DATA,
+                "the file has changed since the stream listed it: load the dataset again");
     }
-    uint64_t size = (uint64_t)input->opened.st_size;
-    if (codec != SF_PLAIN || size <= recipe->chunk_bytes)
-        return sf_source_file(input->fd, codec, &input->source, error);
-    input->ranges = sf_ceil_div(size, recipe->chunk_bytes);
+    sf_origin origin = {file->path, input->fd, recipe->download, recipe->command,
+                        recipe->directory};
+    if (sf_input_needs_command(file, recipe))
+        return sf_pipeline_open(&origin, recipe, eager, &input->pipeline, error);
+    if (input->size <= recipe->chunk_bytes || sf_origin_codec(&origin) != SF_PLAIN)
+        return sf_source_open(&origin, &input->source, error);
+    input->ranges = sf_ceil_div(input->size, recipe->chunk_bytes);
+    input->must_not_change = true;
     return SF_OK;
 }
 
-sf_result sf_input_read(sf_input *input, const sf_recipe *recipe, uint64_t number, sf_text *text,
-                        sf_chunk *chunk, uint64_t *stored, sf_error *error)
+sf_result sf_input_read(sf_input *input, uint64_t number, sf_text *text, sf_reading *reading,
+                        sf_error *error)
 {
-    uint64_t size = (uint64_t)input->opened.st_size;
+    size_t bytes = input->recipe->chunk_bytes;
+    sf_chunk *chunk = &reading->chunk;
+    *reading = (sf_reading){0};
     if (input->ranges) {
-        uint64_t start = number * recipe->chunk_bytes;
-        *stored = sf_min(recipe->chunk_bytes, size - start);
-        return sf_chunk_of_range(input->fd, size, start, start + *stored, text, chunk, error);
+        uint64_t start = number * bytes;
+        reading->stored = sf_min(bytes, input->size - start);
+        return sf_chunk_of_range(input->fd, input->size, start, start + reading->stored, text,
+                                 chunk, error);
     }
     sf_result result =
-        sf_chunk_of_source(input->source, recipe->chunk_bytes, &input->held, text, chunk, error);
+        input->pipeline
+            ? sf_pipeline_read(input->pipeline, text, chunk, &reading->retrying, error)
+            : sf_chunk_of_source(input->source, bytes, &input->held, text, chunk, error);
 
     /* A command shares our offset in the file, so this shows its progress too. */
-    uint64_t position = result == SF_END ? size : (uint64_t)lseek(input->fd, 0, SEEK_CUR);
-    position = sf_max(sf_min(position, size), input->position);
-    *stored = position - input->position;
+    uint64_t position =
+        result == SF_END || input->fd < 0 ? input->size : (uint64_t)lseek(input->fd, 0, SEEK_CUR);
+    position = sf_max(sf_min(position, input->size), input->position);
+    reading->stored = position - input->position;
     input->position = position;
-    if (result != SF_OK && result != SF_PENDING) {
-        input->source->close(input->source);
-        input->source = NULL;
-    }
     return result;
 }
 
 sf_result sf_input_verify(const sf_input *input, sf_error *error)
 {
     struct stat now;
-    if (input->ranges && (fstat(input->fd, &now) != 0 || now.st_size != input->opened.st_size ||
-                          now.st_mtim.tv_sec != input->opened.st_mtim.tv_sec ||
-                          now.st_mtim.tv_nsec != input->opened.st_mtim.tv_nsec))
+    if (input->must_not_change &&
+        (fstat(input->fd, &now) != 0 || sf_file_stamp(&now) != input->stamp))
         return sf_fail(error, SF_DATA, "the file changed while it was being read");
     return SF_OK;
 }
 
 void sf_input_close(sf_input *input)
 {
-    if (input->source)
-        input->source->close(input->source);
+    sf_pipeline_close(input->pipeline);
+    sf_source_close(&input->source);
     sf_text_free(&input->held);
     sf_close(&input->fd);
 }

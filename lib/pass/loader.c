@@ -1,14 +1,11 @@
 /* A load has one lane for each worker. A lane's turn is one step on the earliest file that can
- * take one: open it, or read a chunk and parse it into the lane's shard. A stream is held only
- * while it is read, so one lane inflates or drains a pipe while the others parse. A lane with
- * nothing to do parks, and the last to park finishes the load. */
+ * take one: open it, or read a chunk and parse it. A file that is read in order is held only
+ * meanwhile, so one lane inflates or drains a pipe while the others parse. A lane with nothing to
+ * do parks, and the last to park ends the load, unless it is only the sink that is full. */
 #include "pass/loader.h"
 
-#include <pthread.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
 
-#include "base/socket.h"
 #include "pass/assembly.h"
 #include "pass/input.h"
 
@@ -16,7 +13,7 @@
 
 typedef enum {
     AVAILABLE,
-    HELD,     /* a lane is opening it, or reading its stream */
+    HELD,     /* a lane is opening it, or reading it in order */
     WAITING,  /* for its command; `wake` is watching */
     DEALT_OUT /* no chunks are left, though some may still be in a lane */
 } file_state;
@@ -26,7 +23,9 @@ typedef struct open_file {
     sf_loader *loader;
     size_t index;
     file_state state;
-    uint64_t dealt; /* chunks */
+    bool has_permit;
+    uint64_t dealt;  /* chunks */
+    uint64_t judged; /* bad lines that count against the allowance */
     sf_input input;
     struct open_file *next;
 } open_file;
@@ -34,7 +33,6 @@ typedef struct open_file {
 typedef struct lane {
     sf_task task;
     sf_loader *loader;
-    sf_shard *shard;
     sf_parser *parser;
     sf_builder *builder;
     sf_text text;
@@ -42,70 +40,121 @@ typedef struct lane {
 } lane;
 
 struct sf_loader {
-    sf_workers *workers;
+    sf_resources shared;
     sf_recipe recipe;
-    sf_pass *pass;
-    sf_task *done;
-    int interrupt; /* an eventfd that wakes every waiting file once the load has failed */
-    lane *lanes;
+    const sf_files *files;
+    sf_sink *sink;
 
-    pthread_mutex_t lock;
-    sf_assembly *assemblies; /* by file */
-    open_file *open;         /* in file order */
+    sf_assembly assembly;
+    open_file *open; /* in file order */
     size_t next_file;
+    sf_claim claim;
+    enum {
+        NO_PERMIT,
+        ASKED,
+        GRANTED
+    } permit; /* for the next file's commands */
     lane *parked;
-    size_t busy; /* lanes that are not parked, and files that are waiting */
-    sf_progress progress;
+    size_t working; /* lanes that are not parked */
+    size_t waiting; /* files, and the claim */
+    size_t parsing; /* chunks that are in a lane */
     uint64_t rejected;
     size_t failed_file; /* the earliest */
     bool blame_lines;   /* the failure is too many bad lines, and is worded at the end */
+    bool ending;
     sf_error error;
+
+    size_t lane_count;
+    lane lanes[];
 };
 
 /* ---- Under the lock ---- */
 
-/* Earlier files go on, so that the error reported does not depend on timing. Commands do not:
- * they might take for ever. */
-static bool is_abandoned(const sf_loader *loader, size_t file)
+/* Earlier files go on, so that the error reported does not depend on timing. A pass does not wait
+ * for their commands, which might take for ever. */
+static bool is_abandoned(const sf_loader *loader, const open_file *file)
 {
-    return file >= loader->failed_file ||
-           (loader->recipe.command && loader->failed_file != NO_FAILURE);
+    return file->index >= loader->failed_file ||
+           (loader->failed_file != NO_FAILURE && file->has_permit && !loader->sink->eager);
 }
 
 /* With `error` NULL, it is for too many bad lines; any other failure of that file says more. */
-static void fail(sf_loader *loader, size_t file, const sf_error *error)
+static void fail(sf_loader *loader, size_t index, const sf_error *error)
 {
-    if (file < loader->failed_file || (file == loader->failed_file && loader->blame_lines)) {
-        loader->failed_file = file;
+    if (index < loader->failed_file || (index == loader->failed_file && loader->blame_lines)) {
+        loader->failed_file = index;
         loader->blame_lines = !error;
         loader->error = error ? *error : (sf_error){SF_DATA, "too many bad lines"};
     }
-    eventfd_write(loader->interrupt, 1);
+    for (open_file *file = loader->open; file; file = file->next)
+        if (file->state == WAITING && is_abandoned(loader, file))
+            sf_pipeline_wake(file->input.pipeline);
+    if (loader->permit == ASKED)
+        sf_quota_withdraw(loader->shared.commands, &loader->claim);
+}
+
+static void fail_for_memory(sf_loader *loader, size_t index)
+{
+    fail(loader, index, &(sf_error){SF_SYSTEM, "out of memory"});
 }
 
 static void fail_file(open_file *file, sf_error *error)
 {
-    sf_error_within(error, "%s", file->loader->pass->files.list.at[file->index].path);
-    fail(file->loader, file->index, error);
+    sf_error_within(error, "%s", file->loader->files->list.at[file->index].path);
     file->state = DEALT_OUT;
+    fail(file->loader, file->index, error);
+}
+
+/* What is parsed ahead of its turn counts against the sink's room. The chunk whose turn it is must
+ * not wait for that, or nothing would ever move. */
+static bool has_room_for(const sf_loader *loader, size_t index, uint64_t number)
+{
+    uint64_t room = loader->sink->room(loader->sink);
+    bool is_next = index == loader->sink->ledger.first_unread &&
+                   number == loader->assembly.parts[index].settled;
+    return room >
+           (is_next ? 0 : loader->assembly.bytes + loader->parsing * loader->recipe.chunk_bytes);
 }
 
 static open_file *first_available(const sf_loader *loader)
 {
     for (open_file *file = loader->open; file; file = file->next)
-        if (file->state == AVAILABLE && !is_abandoned(loader, file->index))
+        if (file->state == AVAILABLE && !is_abandoned(loader, file) &&
+            has_room_for(loader, file->index, file->dealt))
             return file;
     return NULL;
 }
 
-static bool may_open_another(const sf_loader *loader)
+/* Asks for a permit if that is all that is missing. */
+static bool may_open_another(sf_loader *loader)
 {
-    unsigned running = 0;
+    size_t index = loader->next_file;
+    if (index == loader->files->list.count || loader->failed_file != NO_FAILURE ||
+        !has_room_for(loader, index, 0))
+        return false;
+    if (!sf_input_needs_command(&loader->files->list.at[index], &loader->recipe))
+        return true;
+    if (loader->permit == NO_PERMIT) {
+        loader->permit = sf_quota_take(loader->shared.commands, &loader->claim) ? GRANTED : ASKED;
+        loader->waiting += loader->permit == ASKED;
+    }
+    return loader->permit == GRANTED;
+}
+
+static bool is_over(const sf_loader *loader)
+{
     for (const open_file *file = loader->open; file; file = file->next)
-        running += file->state != DEALT_OUT;
-    return loader->next_file < loader->pass->files.list.count &&
-           loader->failed_file == NO_FAILURE &&
-           (!loader->recipe.command || running < loader->recipe.max_commands);
+        if (file->state != DEALT_OUT && !is_abandoned(loader, file))
+            return false;
+    return loader->failed_file != NO_FAILURE || loader->next_file == loader->files->list.count;
+}
+
+static void note_stage(sf_loader *loader)
+{
+    sf_stopwatch_switch(&loader->sink->ledger.time, loader->waiting && loader->parked
+                                                        ? SF_LOAD_COMMAND
+                                                    : loader->working ? SF_LOAD_PARSE
+                                                                      : SF_LOAD_IDLE);
 }
 
 static void unpark_one(sf_loader *loader)
@@ -113,14 +162,15 @@ static void unpark_one(sf_loader *loader)
     lane *idle = loader->parked;
     if (idle) {
         loader->parked = idle->next_parked;
-        loader->busy++;
-        sf_workers_submit(loader->workers, &idle->task);
+        loader->working++;
+        sf_workers_submit(loader->shared.workers, &idle->task);
     }
+    note_stage(loader);
 }
 
-static void share_work(sf_loader *loader)
+void sf_loader_resume(sf_loader *loader)
 {
-    if (loader->parked && (first_available(loader) || may_open_another(loader)))
+    if (loader->parked && !loader->ending && (first_available(loader) || may_open_another(loader)))
         unpark_one(loader);
 }
 
@@ -131,62 +181,95 @@ static void close_file(sf_loader *loader, open_file *file)
         link = &(*link)->next;
     *link = file->next;
     sf_input_close(&file->input);
+    if (file->has_permit)
+        sf_quota_give_back(loader->shared.commands);
     free(file);
+}
+
+/* A command that may yet be run afresh is judged at its end: its bad lines may be its last words.
+ */
+static void judge_lines(sf_loader *loader, open_file *file, bool complete)
+{
+    uint64_t rejected = loader->sink->ledger.tallies[file->index].rejected;
+    if (!complete && file->has_permit && loader->recipe.retries && !loader->sink->eager)
+        return;
+    loader->rejected += rejected - file->judged;
+    if (rejected > file->judged && loader->rejected > loader->recipe.max_bad_lines)
+        fail(loader, file->index, NULL);
+    file->judged = rejected;
 }
 
 static void settle(sf_loader *loader, open_file *file, sf_piece *piece)
 {
-    sf_assembly *assembly = &loader->assemblies[file->index];
+    sf_ledger *ledger = &loader->sink->ledger;
+    sf_part *part = &loader->assembly.parts[file->index];
     sf_error error;
-    loader->progress.records += piece->tally.records;
-    loader->rejected += piece->tally.rejected;
-    if (piece->tally.rejected && loader->rejected > loader->recipe.max_bad_lines)
-        fail(loader, file->index, NULL);
-    if (sf_assembly_add(assembly, piece, &loader->pass->tallies[file->index], &error) != SF_OK)
-        fail(loader, file->index, &error);
-
-    if (file->state == DEALT_OUT && assembly->settled == file->dealt) {
+    if (!sf_assembly_add(&loader->assembly, file->index, piece))
+        fail_for_memory(loader, file->index);
+    part->complete = file->state == DEALT_OUT && part->settled == file->dealt;
+    judge_lines(loader, file, part->complete);
+    if (part->complete) {
         if (sf_input_verify(&file->input, &error) != SF_OK)
             fail_file(file, &error);
-        loader->progress.files++;
+        ledger->files_read++;
         close_file(loader, file);
     }
+    if (!sf_assembly_deliver(&loader->assembly, sf_min(loader->failed_file, loader->next_file)))
+        fail_for_memory(loader, ledger->first_unread);
 }
 
 /* ---- Steps: each is entered and left with the lock, and works without it ---- */
 
+/* Even if the load has failed: some lane must end it. */
+static bool end_wait_and_unlock(sf_loader *loader)
+{
+    loader->waiting--;
+    unpark_one(loader);
+    pthread_mutex_unlock(loader->sink->lock);
+    return false;
+}
+
 static bool wake_file(sf_task *task)
 {
     open_file *file = SF_OWNER(task, open_file, wake);
-    sf_loader *loader = file->loader;
-    pthread_mutex_lock(&loader->lock);
+    pthread_mutex_lock(file->loader->sink->lock);
+    sf_pipeline_woken(file->input.pipeline);
     file->state = AVAILABLE;
-    unpark_one(loader); /* even for an abandoned file: some lane must finish the load */
-    loader->busy--;
-    pthread_mutex_unlock(&loader->lock);
-    return false;
+    return end_wait_and_unlock(file->loader);
+}
+
+static bool answer_claim(sf_task *task)
+{
+    sf_loader *loader = SF_OWNER(task, sf_loader, claim.task);
+    pthread_mutex_lock(loader->sink->lock);
+    loader->permit = loader->claim.granted ? GRANTED : NO_PERMIT;
+    return end_wait_and_unlock(loader);
 }
 
 static void open_step(sf_loader *loader)
 {
-    sf_error error;
     size_t index = loader->next_file++;
     open_file *file = malloc(sizeof *file), **link = &loader->open;
     if (!file) {
-        (void)sf_fail_memory(&error);
-        fail(loader, index, &error);
+        fail_for_memory(loader, index);
         return;
     }
-    *file = (open_file){{wake_file, SF_BACKGROUND, NULL}, loader, index, .state = HELD};
+    *file = (open_file){{wake_file, SF_BACKGROUND, NULL},
+                        loader,
+                        index,
+                        HELD,
+                        .has_permit = loader->permit == GRANTED};
+    loader->permit = NO_PERMIT;
     while (*link)
         link = &(*link)->next;
     *link = file;
-    share_work(loader);
+    sf_loader_resume(loader);
 
-    pthread_mutex_unlock(&loader->lock);
-    sf_result result = sf_input_open(&file->input, loader->pass->files.list.at[index].path,
-                                     &loader->recipe, loader->interrupt, &error);
-    pthread_mutex_lock(&loader->lock);
+    sf_error error;
+    pthread_mutex_unlock(loader->sink->lock);
+    sf_result result = sf_input_open(&file->input, loader->files, index, &loader->recipe,
+                                     loader->sink->eager, &error);
+    pthread_mutex_lock(loader->sink->lock);
     file->state = AVAILABLE;
     if (result != SF_OK)
         fail_file(file, &error);
@@ -194,32 +277,53 @@ static void open_step(sf_loader *loader)
 
 static sf_result parse(lane *self, sf_chunk chunk, sf_piece *piece, sf_error *error)
 {
-    const sf_recipe *recipe = &self->loader->recipe;
+    sf_loader *loader = self->loader;
     if (!self->parser)
-        self->parser = sf_parser_new(recipe->schema, recipe->portable);
+        self->parser = sf_parser_new(loader->recipe.schema, loader->recipe.portable);
     if (!self->builder)
-        self->builder = sf_builder_new(recipe->schema);
+        self->builder = sf_builder_new(loader->recipe.schema);
     if (!self->parser || !self->builder)
         return sf_fail_memory(error);
-    sf_result parsed = sf_parser_run(self->parser, chunk, self->builder, &piece->tally, error);
-    SF_TRY(sf_builder_seal(self->builder, self->shard, &piece->block, error));
-    return parsed;
+    size_t bytes = 0;
+    void *block = NULL;
+    sf_result result = sf_parser_run(self->parser, chunk, self->builder, &piece->tally, error);
+    if (result == SF_OK)
+        result = sf_builder_measure(self->builder, &bytes, error);
+    if (bytes)
+        result = loader->sink->allocate(loader->sink, (size_t)(self - loader->lanes), bytes, &block,
+                                        error);
+    sf_builder_seal(self->builder, block);
+    piece->block = block;
+    return result;
 }
 
-/* Lets go of a stream after a read, and says whether that gave a chunk. */
+static void note_retry(open_file *file, const sf_error *failure)
+{
+    sf_loader *loader = file->loader;
+    sf_ledger *ledger = &loader->sink->ledger;
+    ledger->retries++;
+    ledger->last_retry = *failure;
+    sf_error_within(&ledger->last_retry, "%s", loader->files->list.at[file->index].path);
+    if (!loader->sink->eager)
+        sf_assembly_strike(&loader->assembly, file->index, file->dealt);
+}
+
+/* Lets go of a file after a read in order, and says whether that gave a chunk. */
 static bool hand_back(open_file *file, sf_result result, sf_error *error)
 {
     sf_loader *loader = file->loader;
+    file->state = result == SF_END ? DEALT_OUT : AVAILABLE;
     if (result == SF_OK || result == SF_END) {
         file->dealt++;
-        file->state = result == SF_OK ? AVAILABLE : DEALT_OUT;
-        share_work(loader);
+        sf_loader_resume(loader);
         return true;
     }
-    if (result == SF_PENDING &&
-        sf_workers_watch(loader->workers, file->input.source->ready, &file->wake, error) == SF_OK) {
+    if (result == SF_PENDING && is_abandoned(loader, file))
+        return false;
+    if (result == SF_PENDING && sf_pipeline_watch(file->input.pipeline, loader->shared.workers,
+                                                  &file->wake, error) == SF_OK) {
         file->state = WAITING;
-        loader->busy++;
+        loader->waiting++;
     } else {
         fail_file(file, error);
     }
@@ -229,32 +333,33 @@ static bool hand_back(open_file *file, sf_result result, sf_error *error)
 static void chunk_step(lane *self, open_file *file)
 {
     sf_loader *loader = self->loader;
-    bool is_stream = file->input.ranges == 0;
+    pthread_mutex_t *lock = loader->sink->lock;
+    bool in_order = file->input.ranges == 0;
     sf_piece piece = {.number = file->dealt};
-    if (is_stream)
+    if (in_order)
         file->state = HELD;
     else if (++file->dealt == file->input.ranges)
         file->state = DEALT_OUT;
-    share_work(loader);
+    sf_loader_resume(loader);
 
-    sf_chunk chunk;
+    sf_reading reading;
     sf_error error;
-    uint64_t stored = 0;
-    pthread_mutex_unlock(&loader->lock);
-    sf_result result = sf_input_read(&file->input, &loader->recipe, piece.number, &self->text,
-                                     &chunk, &stored, &error);
-    pthread_mutex_lock(&loader->lock);
-    loader->progress.bytes += stored;
-    if (is_stream && !hand_back(file, result, &error))
+    pthread_mutex_unlock(lock);
+    sf_result result = sf_input_read(&file->input, piece.number, &self->text, &reading, &error);
+    pthread_mutex_lock(lock);
+    loader->sink->ledger.stored_bytes += reading.stored;
+    if (reading.retrying)
+        note_retry(file, &error);
+    if (in_order && !hand_back(file, result, &error))
         return;
     if (result != SF_OK && result != SF_END) {
         fail_file(file, &error);
         return;
     }
 
-    pthread_mutex_unlock(&loader->lock);
-    result = parse(self, chunk, &piece, &error);
-    pthread_mutex_lock(&loader->lock);
+    pthread_mutex_unlock(lock);
+    result = parse(self, reading.chunk, &piece, &error);
+    pthread_mutex_lock(lock);
     if (result != SF_OK)
         fail(loader, file->index, &error);
     settle(loader, file, &piece);
@@ -262,34 +367,28 @@ static void chunk_step(lane *self, open_file *file)
 
 /* ---- Start and end ---- */
 
-/* Only the lane that parked last is left, but the owner may still cancel. */
+/* Only the lane that parked last is left, and `ending` keeps everyone else out. */
 static void conclude(sf_loader *loader)
 {
+    sf_sink *sink = loader->sink;
     while (loader->open)
         close_file(loader, loader->open);
-    for (size_t i = 0; i < loader->pass->shard_count; i++) {
-        sf_parser_free(loader->lanes[i].parser);
-        sf_builder_free(loader->lanes[i].builder);
-        sf_text_free(&loader->lanes[i].text);
+    if (loader->permit == GRANTED)
+        sf_quota_give_back(loader->shared.commands);
+    for (lane *each = loader->lanes; each < loader->lanes + loader->lane_count; each++) {
+        sf_parser_free(each->parser);
+        sf_builder_free(each->builder);
+        sf_text_free(&each->text);
     }
-    pthread_mutex_lock(&loader->lock);
-    bool failed = loader->failed_file != NO_FAILURE, blame_lines = loader->blame_lines;
-    sf_error error = loader->error;
-    pthread_mutex_unlock(&loader->lock);
-
-    if (blame_lines)
-        sf_assembly_blame(loader->pass, loader->recipe.max_bad_lines, &error);
-    if (failed || sf_assembly_finish(loader->assemblies, loader->pass, &error) != SF_OK)
-        sf_pass_drop_records(loader->pass);
-    for (size_t i = 0; i < loader->pass->files.list.count; i++)
-        sf_assembly_free(&loader->assemblies[i]);
-
-    pthread_mutex_lock(&loader->lock);
-    loader->error = error;
-    loader->failed_file = 0; /* a cancel now comes too late to count */
-    loader->blame_lines = false;
-    pthread_mutex_unlock(&loader->lock);
-    sf_workers_submit(loader->workers, loader->done);
+    sf_error outcome = loader->error;
+    pthread_mutex_lock(sink->lock);
+    sf_assembly_free(&loader->assembly);
+    if (loader->blame_lines)
+        sf_ledger_blame(&sink->ledger, loader->recipe.max_bad_lines, &outcome);
+    if (outcome.result == SF_OK)
+        sf_ledger_refuse_empty(&sink->ledger, &outcome);
+    pthread_mutex_unlock(sink->lock);
+    sink->end(sink, &outcome);
 }
 
 static bool run_lane(sf_task *task)
@@ -297,91 +396,64 @@ static bool run_lane(sf_task *task)
     lane *self = SF_OWNER(task, lane, task);
     sf_loader *loader = self->loader;
     bool worked = true, last = false;
-    pthread_mutex_lock(&loader->lock);
+    pthread_mutex_lock(loader->sink->lock);
     open_file *file = first_available(loader);
     if (file) {
+        loader->parsing++;
         chunk_step(self, file);
+        loader->parsing--;
     } else if (may_open_another(loader)) {
         open_step(loader);
     } else {
         self->next_parked = loader->parked;
         loader->parked = self;
         worked = false;
-        last = --loader->busy == 0;
+        last = loader->ending = --loader->working == 0 && loader->waiting == 0 && is_over(loader);
     }
-    pthread_mutex_unlock(&loader->lock);
+    note_stage(loader);
+    pthread_mutex_unlock(loader->sink->lock);
     if (last)
         conclude(loader);
     return worked;
 }
 
-static void free_loader(sf_loader *loader)
+sf_result sf_loader_start(const sf_resources *shared, const sf_recipe *recipe,
+                          const sf_files *files, size_t lanes, sf_sink *sink, sf_loader **out,
+                          sf_error *error)
 {
-    sf_close(&loader->interrupt);
-    free(loader->lanes);
-    free(loader->assemblies);
-    free(loader);
-}
-
-sf_result sf_loader_start(sf_workers *workers, sf_pool *pool, const sf_recipe *recipe,
-                          sf_pass *pass, sf_task *done, sf_loader **out, sf_error *error)
-{
-    size_t files = pass->files.list.count, lanes = sf_workers_count(workers);
-    sf_loader *loader = malloc(sizeof *loader);
-    if (!loader)
+    sf_loader *loader = malloc(sizeof *loader + lanes * sizeof(lane));
+    sf_part *parts = calloc(files->list.count, sizeof *parts);
+    if (!loader || !parts || !sf_ledger_open(&sink->ledger, files)) {
+        free(loader);
+        free(parts);
         return sf_fail_memory(error);
-    *loader = (sf_loader){
-        .workers = workers,
-        .recipe = *recipe,
-        .pass = pass,
-        .done = done,
-        .lanes = calloc(lanes, sizeof(lane)),
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .assemblies = calloc(files, sizeof(sf_assembly)),
-        .progress = {.total_bytes = pass->files.bytes, .total_files = files},
-        .failed_file = NO_FAILURE,
-        .interrupt = eventfd(0, EFD_CLOEXEC),
-    };
-    pass->tallies = calloc(files, sizeof *pass->tallies);
-    pass->shards = calloc(lanes, sizeof *pass->shards);
-    if (loader->interrupt < 0 || !loader->lanes || !loader->assemblies || !pass->tallies ||
-        !pass->shards) {
-        sf_error_set_errno(error, "cannot start a load");
-        free_loader(loader);
-        return SF_SYSTEM;
     }
-    pass->shard_count = lanes;
-    for (size_t i = 0; i < lanes; i++) {
-        pass->shards[i].pool = pool;
-        loader->lanes[i] = (lane){{run_lane, SF_BACKGROUND, NULL},
-                                  loader,
-                                  &pass->shards[i],
-                                  .next_parked = loader->parked};
-        loader->parked = &loader->lanes[i];
+    *loader = (sf_loader){*shared,
+                          *recipe,
+                          files,
+                          sink,
+                          .assembly = {sink, parts, 0},
+                          .claim.task = {answer_claim, SF_BACKGROUND, NULL},
+                          .failed_file = NO_FAILURE,
+                          .lane_count = lanes};
+    for (lane *each = loader->lanes; each < loader->lanes + lanes; each++) {
+        *each = (lane){{run_lane, SF_BACKGROUND, NULL}, loader, .next_parked = loader->parked};
+        loader->parked = each;
     }
     *out = loader;
     unpark_one(loader);
     return SF_OK;
 }
 
-sf_progress sf_loader_progress(sf_loader *loader)
-{
-    pthread_mutex_lock(&loader->lock);
-    sf_progress progress = loader->progress;
-    pthread_mutex_unlock(&loader->lock);
-    return progress;
-}
-
 void sf_loader_cancel(sf_loader *loader)
 {
-    pthread_mutex_lock(&loader->lock);
+    if (loader->ending)
+        return;
     fail(loader, 0, &(sf_error){SF_CANCELLED, "the load was cancelled"});
-    pthread_mutex_unlock(&loader->lock);
+    unpark_one(loader);
 }
 
-sf_result sf_loader_finish(sf_loader *loader, sf_error *error)
+void sf_loader_free(sf_loader *loader)
 {
-    *error = loader->error;
-    free_loader(loader);
-    return error->result;
+    free(loader);
 }

@@ -1,19 +1,21 @@
-/* Reads the files of a pass on all workers. */
+/* Reads a list of files on all workers, into a sink. */
 #pragma once
 
-#include "base/workers.h"
-#include "pass/pass.h"
 #include "pass/recipe.h"
+#include "pass/sink.h"
 
 typedef struct sf_loader sf_loader;
 
-/* `pass` has only its files, at least one, and is the loader's until it submits `done`. */
-sf_result sf_loader_start(sf_workers *workers, sf_pool *pool, const sf_recipe *recipe,
-                          sf_pass *pass, sf_task *done, sf_loader **loader, sf_error *error);
+/* The caller has the sink's lock for all of these but the last. */
 
-/* From any thread. */
-sf_progress sf_loader_progress(sf_loader *loader);
+/* There is at least one file. Opens the sink's ledger, which the caller frees. */
+sf_result sf_loader_start(const sf_resources *shared, const sf_recipe *recipe,
+                          const sf_files *files, size_t lanes, sf_sink *sink, sf_loader **loader,
+                          sf_error *error);
+
+/* Says that the sink may have room again. */
+void sf_loader_resume(sf_loader *loader);
 void sf_loader_cancel(sf_loader *loader);
 
-/* After `done`: frees the loader and says how the load went. */
-sf_result sf_loader_finish(sf_loader *loader, sf_error *error);
+/* In the sink's `end`, or after it. */
+void sf_loader_free(sf_loader *loader);

@@ -1,21 +1,34 @@
-/* One complete load of a dataset: blocks in file order. Immutable once its loader has finished. */
+/* One complete load of a dataset: blocks in file order. Immutable once it has loaded. */
 #pragma once
 
-#include "format/parser.h"
+#include "pass/loader.h"
 #include "pool/blocks.h"
-#include "source/files.h"
 
 #define SF_FINGERPRINT_VERSION 1
 
+/* Start it as {.lock = PTHREAD_MUTEX_INITIALIZER}. */
 typedef struct {
-    sf_files files;
-    sf_tally *tallies; /* by file; after a failure, of what had been read */
+    pthread_mutex_t lock; /* for `sink.ledger` */
+    sf_sink sink;
 
-    /* Empty after a failure. */
+    /* Once it has loaded. A failure leaves only the ledger. */
+    sf_error outcome;
     sf_blocks blocks;
-    sf_shard *shards;
+    sf_shard *shards; /* by lane */
     size_t shard_count;
+
+    sf_workers *workers;
+    sf_task *done;
+    sf_loader *loader;
+    SF_VEC(const sf_block *) arrived;
 } sf_pass;
+
+/* Submits `done` when the load has ended. `files` are borrowed for the pass's life. */
+sf_result sf_pass_start(sf_pass *pass, const sf_resources *shared, const sf_recipe *recipe,
+                        const sf_files *files, sf_task *done, sf_error *error);
+
+/* Does nothing unless it is loading. */
+void sf_pass_stop(sf_pass *pass);
 
 /* Depends on the records and their order, and on nothing else. A stored format. */
 uint64_t sf_pass_fingerprint(const sf_pass *pass);
@@ -23,6 +36,5 @@ uint64_t sf_pass_fingerprint(const sf_pass *pass);
 /* What its blocks take. */
 uint64_t sf_pass_bytes(const sf_pass *pass);
 
-/* These give memory back to the system, which is slow: call them on a worker. */
-void sf_pass_drop_records(sf_pass *pass);
+/* It gives memory back to the system, which is slow: call it on a worker. */
 void sf_pass_free(sf_pass *pass);

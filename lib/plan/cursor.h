@@ -1,14 +1,13 @@
 /* A cursor says which records come next. Packers see only its selections. */
 #pragma once
 
+#include "base/error.h"
 #include "base/vec.h"
 #include "plan/order.h"
 #include "pool/blocks.h"
 
-#define SF_UNKNOWN_STEPS UINT64_MAX
-
 typedef struct {
-    const sf_blocks *blocks; /* they outlive the cursor */
+    const sf_blocks *blocks; /* they last until the selection is released */
     uint32_t count;
     uint32_t real; /* the first `real` are not padding */
 
@@ -20,6 +19,8 @@ typedef struct {
     /* Optional: group g is rows groups[g] to groups[g + 1] - 1. */
     const uint32_t *groups;
     uint32_t group_count;
+
+    uint64_t base; /* the index in the dataset of the blocks' first record */
 } sf_selection;
 
 SF_PORTABLE uint64_t sf_selection_record(const sf_selection *selection, uint32_t row)
@@ -36,10 +37,15 @@ typedef struct {
 /* One thread at a time calls it, under a lock: `next` must be quick. */
 typedef struct sf_cursor sf_cursor;
 struct sf_cursor {
-    /* SF_END after the epoch's last. Lists go in `room`, which lasts until the batch is packed. */
+    /* SF_END after the epoch's last, or SF_PENDING until `alarm` rings. Lists go in `room`, which
+     * lasts until the batch is packed. */
     sf_result (*next)(sf_cursor *cursor, sf_selection *selection, sf_bytes *room, sf_error *error);
     sf_cursor_state (*save)(const sf_cursor *cursor);
     sf_result (*restore)(sf_cursor *cursor, sf_cursor_state state, sf_error *error);
     void (*free)(sf_cursor *cursor);
-    uint64_t steps; /* in a whole epoch, or SF_UNKNOWN_STEPS */
+    uint64_t steps; /* in a whole epoch, or SF_UNKNOWN */
+
+    /* Optional, and from any thread: each selection is given back once it has been packed. */
+    void (*release)(const sf_selection *selection);
+    int alarm; /* see base/alarm.h; only in a cursor that can be pending */
 };

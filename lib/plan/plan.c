@@ -14,42 +14,45 @@ typedef struct {
     uint64_t steps_left;
 } plan_cursor;
 
-static uint64_t full_step(const sf_plan *plan)
-{
-    return (uint64_t)plan->batch_size * plan->world;
-}
-
 /* A step is full as long as that leaves a record for each rank in each later step; after that,
  * what is left is shared evenly. It depends only on what is left, so a resume takes the same
  * steps as a run that never stopped. */
 static uint64_t spread_step(const sf_plan *plan, uint64_t left, uint64_t steps_left)
 {
-    uint64_t full = full_step(plan);
+    uint64_t full = sf_plan_full_step(plan);
     if (left >= full && (left - full) / plan->world >= steps_left - 1)
         return full;
     return sf_max(sf_min(plan->world, left), sf_ceil_div(left, steps_left));
 }
 
+uint64_t sf_plan_steps(const sf_plan *plan, uint64_t left)
+{
+    return plan->tail == SF_DROP
+               ? left / sf_plan_full_step(plan)
+               : sf_max(sf_ceil_div(left, sf_plan_full_step(plan)), plan->least_steps);
+}
+
+sf_step sf_plan_step(const sf_plan *plan, uint64_t left, uint64_t steps_left)
+{
+    uint64_t size =
+        plan->tail == SF_SPREAD ? spread_step(plan, left, steps_left) : sf_plan_full_step(plan);
+    uint64_t share = size / plan->world, extra = size % plan->world;
+    uint64_t skipped = plan->rank * share + sf_min(plan->rank, extra);
+    uint64_t count = share + (plan->rank < extra);
+    return (sf_step){sf_min(size, left), skipped, (uint32_t)count,
+                     (uint32_t)sf_min(count, left - sf_min(skipped, left))};
+}
+
 static sf_result next(sf_cursor *cursor, sf_selection *selection, sf_bytes *room, sf_error *error)
 {
     plan_cursor *self = SF_OWNER(cursor, plan_cursor, cursor);
-    const sf_plan *plan = &self->plan;
     if (self->steps_left == 0)
         return SF_END;
-    uint64_t left = self->order.size - self->state.position;
-    uint64_t step =
-        plan->tail == SF_SPREAD ? spread_step(plan, left, self->steps_left) : full_step(plan);
-    uint64_t share = step / plan->world, extra = step % plan->world;
-    uint64_t skipped = plan->rank * share + sf_min(plan->rank, extra);
-    uint64_t count = share + (plan->rank < extra);
-
-    *selection = (sf_selection){.blocks = self->blocks,
-                                .count = (uint32_t)count,
-                                .real = (uint32_t)sf_min(count, left - sf_min(skipped, left)),
-                                .order = self->order,
-                                .first = self->state.position + skipped};
-    self->state.position += sf_min(step, left);
-    self->steps_left--;
+    sf_step step =
+        sf_plan_step(&self->plan, self->order.size - self->state.position, self->steps_left--);
+    *selection = (sf_selection){self->blocks, step.count, step.real, .order = self->order,
+                                .first = self->state.position + step.skipped};
+    self->state.position += step.size;
     return SF_OK;
 }
 
@@ -67,12 +70,9 @@ static sf_result restore(sf_cursor *cursor, sf_cursor_state state, sf_error *err
         return sf_fail(error, SF_INVALID,
                        "position %" PRIu64 " is past the epoch's %" PRIu64 " records",
                        state.position, size);
-    uint64_t left = size - state.position;
     self->state = state;
     self->order = sf_order_make(plan->start, size, plan->shuffle, plan->seed, state.epoch);
-    self->steps_left = plan->tail == SF_DROP
-                           ? left / full_step(plan)
-                           : sf_max(sf_ceil_div(left, full_step(plan)), plan->least_steps);
+    self->steps_left = sf_plan_steps(plan, size - state.position);
     return SF_OK;
 }
 
@@ -81,7 +81,7 @@ static void free_cursor(sf_cursor *cursor)
     free(SF_OWNER(cursor, plan_cursor, cursor));
 }
 
-static sf_result check(const sf_plan *plan, uint64_t records, sf_error *error)
+sf_result sf_plan_check(const sf_plan *plan, uint64_t records, sf_error *error)
 {
     if (plan->batch_size < 1 || plan->batch_size > SF_MAX_BATCH_SIZE)
         return sf_fail(error, SF_INVALID, "batch_size must be 1 to %d", SF_MAX_BATCH_SIZE);
@@ -102,7 +102,7 @@ static sf_result check(const sf_plan *plan, uint64_t records, sf_error *error)
 sf_result sf_plan_cursor(const sf_plan *plan, const sf_blocks *blocks, sf_cursor **cursor,
                          sf_error *error)
 {
-    SF_TRY(check(plan, blocks->records, error));
+    SF_TRY(sf_plan_check(plan, blocks->records, error));
     plan_cursor *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);

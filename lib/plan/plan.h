@@ -28,3 +28,24 @@ typedef struct {
 /* It starts at position 0 of epoch 0. */
 sf_result sf_plan_cursor(const sf_plan *plan, const sf_blocks *blocks, sf_cursor **cursor,
                          sf_error *error);
+
+/* ---- For other cursors that keep to a plan ---- */
+
+sf_result sf_plan_check(const sf_plan *plan, uint64_t records, sf_error *error);
+
+static inline uint64_t sf_plan_full_step(const sf_plan *plan)
+{
+    return (uint64_t)plan->batch_size * plan->world;
+}
+
+/* How many steps take `left` positions. */
+uint64_t sf_plan_steps(const sf_plan *plan, uint64_t left);
+
+typedef struct {
+    uint64_t size;    /* the positions that all ranks take, less the padding */
+    uint64_t skipped; /* those of the ranks before this one */
+    uint32_t count, real;
+} sf_step;
+
+/* Any `left` of at least a full step and one for each rank gives the same. */
+sf_step sf_plan_step(const sf_plan *plan, uint64_t left, uint64_t steps_left);

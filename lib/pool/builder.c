@@ -271,37 +271,32 @@ SF_VECTORIZED static void write_records(const sf_builder *builder, sf_block *blo
     block->digest = digest;
 }
 
-static sf_result write_block(sf_builder *builder, sf_shard *shard, const sf_block **out,
-                             sf_error *error)
+sf_result sf_builder_measure(sf_builder *builder, size_t *bytes, sf_error *error)
 {
     sf_block *layout = builder->layout;
+    *bytes = 0;
+    if (builder->totals.count == 0)
+        return SF_OK;
     choose_layout(builder);
-    size_t bytes = layout->records_at + (size_t)layout->records * layout->stride + SF_BLOCK_SLACK;
+    size_t size = layout->records_at + (size_t)layout->records * layout->stride + SF_BLOCK_SLACK;
     for (size_t row = 0; layout->varying && row < layout->records; row++)
-        bytes += record_bytes(layout, builder->totals.at[row]);
-    if (bytes > UINT32_MAX)
-        return sf_fail(error, SF_LIMIT, "a block cannot hold %zu bytes", bytes);
-    layout->bytes = (uint32_t)bytes;
-
-    void *block;
-    SF_TRY(sf_shard_allocate(shard, bytes, &block, error));
-    memset(block, 0, layout->records_at);
-    memcpy(block, layout, sf_layout_bytes(layout));
-    write_records(builder, block);
-    *out = block;
+        size += record_bytes(layout, builder->totals.at[row]);
+    if (size > UINT32_MAX)
+        return sf_fail(error, SF_LIMIT, "a block cannot hold %zu bytes", size);
+    *bytes = layout->bytes = (uint32_t)size;
     return SF_OK;
 }
 
-sf_result sf_builder_seal(sf_builder *builder, sf_shard *shard, const sf_block **block,
-                          sf_error *error)
+void sf_builder_seal(sf_builder *builder, sf_block *block)
 {
-    *block = NULL;
-    sf_result result = builder->totals.count ? write_block(builder, shard, block, error) : SF_OK;
-
     sf_block *layout = builder->layout;
+    if (block) {
+        memset(block, 0, layout->records_at);
+        memcpy(block, layout, sf_layout_bytes(layout));
+        write_records(builder, block);
+    }
     memset(sf_block_largest(layout), 0, layout->fields[SF_IDS] * sizeof(uint64_t));
     memset(builder->changed, 0, builder->field_count * sizeof *builder->changed);
     builder->totals.count = builder->lengths_at.count = builder->lengths.count = 0;
     builder->ids.count = builder->floats.count = builder->text.count = 0;
-    return result;
 }

@@ -4,7 +4,6 @@
 #pragma once
 
 #include "pool/block.h"
-#include "pool/pool.h"
 
 /* A draft may write this many values past its last: vector stores need no tail loop. */
 #define SF_DRAFT_SLACK 32
@@ -36,6 +35,9 @@ bool sf_builder_draft(sf_builder *builder, size_t records, size_t numbers, size_
 /* Keeps the first `records` of the draft. */
 void sf_builder_commit(sf_builder *builder, size_t records);
 
-/* Turns the records into a block, or NULL if there are none, and starts afresh. */
-sf_result sf_builder_seal(sf_builder *builder, sf_shard *shard, const sf_block **block,
-                          sf_error *error);
+/* Chooses the layout, and gives the size of the block: 0 if there are no records. Seal next. */
+sf_result sf_builder_measure(sf_builder *builder, size_t *bytes, sf_error *error);
+
+/* Writes the block into memory that is aligned to a cache line, or with NULL drops the records.
+ * Either way the builder starts afresh. */
+void sf_builder_seal(sf_builder *builder, sf_block *block);

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 
 #define ARENA_BYTES (64 * SF_MIB)
 #define HUGE_PAGE (2 * SF_MIB)
+#define REFUSAL " more would pass memory_limit"
 
 /* Only the resident part of an arena is charged, so a small pass is cheap. */
 struct sf_arena {
@@ -76,21 +78,28 @@ static sf_result charge(sf_pool *pool, uint64_t *account, uint64_t bytes, sf_err
 {
     pthread_mutex_lock(&pool->lock);
     sf_pool_usage before = pool->usage;
-    uint64_t needed = before.passes + before.rings + bytes;
+    uint64_t readers = before.rings + before.streams, needed = before.passes + readers + bytes;
+    uint64_t spare = account == &pool->usage.passes ? sf_min(readers, before.limit / 8) : 0;
+    bool fits = needed + spare <= before.limit;
     sf_arena *evicted = NULL;
-    if (needed <= before.limit) {
+    if (fits) {
         *account += bytes;
         if (needed + before.recycled > before.limit)
             evicted = evict(pool, before.limit - needed);
     }
     pthread_mutex_unlock(&pool->lock);
     unmap_arenas(evicted);
-    if (needed <= before.limit)
+    if (fits)
         return SF_OK;
-    return sf_fail(error, SF_LIMIT,
-                   "%s more would pass memory_limit (%s): passes hold %s and rings %s",
+    return sf_fail(error, SF_LIMIT, "%s" REFUSAL " (%s): passes hold %s, rings %s and streams %s",
                    sf_format_size(bytes).text, sf_format_size(before.limit).text,
-                   sf_format_size(before.passes).text, sf_format_size(before.rings).text);
+                   sf_format_size(before.passes).text, sf_format_size(before.rings).text,
+                   sf_format_size(before.streams).text);
+}
+
+bool sf_pool_refused(const sf_error *error)
+{
+    return error->result == SF_LIMIT && strstr(error->message, REFUSAL);
 }
 
 static void refund(sf_pool *pool, uint64_t *account, uint64_t bytes)
@@ -100,21 +109,26 @@ static void refund(sf_pool *pool, uint64_t *account, uint64_t bytes)
     pthread_mutex_unlock(&pool->lock);
 }
 
-sf_result sf_pool_charge(sf_pool *pool, uint64_t bytes, sf_error *error)
+static uint64_t *balance(sf_pool *pool, sf_account account)
 {
-    return charge(pool, &pool->usage.rings, bytes, error);
+    return account == SF_RINGS ? &pool->usage.rings : &pool->usage.streams;
 }
 
-void sf_pool_refund(sf_pool *pool, uint64_t bytes)
+sf_result sf_pool_charge(sf_pool *pool, sf_account account, uint64_t bytes, sf_error *error)
 {
-    refund(pool, &pool->usage.rings, bytes);
+    return charge(pool, balance(pool, account), bytes, error);
+}
+
+void sf_pool_refund(sf_pool *pool, sf_account account, uint64_t bytes)
+{
+    refund(pool, balance(pool, account), bytes);
 }
 
 sf_pool *sf_pool_new(uint64_t limit, uint64_t recycle_limit)
 {
     sf_pool *pool = malloc(sizeof *pool);
     if (pool)
-        *pool = (sf_pool){PTHREAD_MUTEX_INITIALIZER, {limit, recycle_limit, 0, 0, 0}, NULL};
+        *pool = (sf_pool){PTHREAD_MUTEX_INITIALIZER, {limit, recycle_limit}, NULL};
     return pool;
 }
 

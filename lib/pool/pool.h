@@ -10,7 +10,7 @@ typedef struct sf_arena sf_arena;
 
 typedef struct {
     uint64_t limit, recycle_limit;
-    uint64_t passes, rings, recycled;
+    uint64_t passes, rings, streams, recycled;
 } sf_pool_usage;
 
 sf_pool *sf_pool_new(uint64_t limit, uint64_t recycle_limit);
@@ -23,9 +23,18 @@ void sf_pool_set_limits(sf_pool *pool, uint64_t limit, uint64_t recycle_limit);
 /* Gives recycled arenas to the system until at most `keep` bytes, and the recycle limit, remain. */
 void sf_pool_trim(sf_pool *pool, uint64_t keep);
 
-/* Accounts for a ring's memory, which lies outside the arenas. */
-sf_result sf_pool_charge(sf_pool *pool, uint64_t bytes, sf_error *error);
-void sf_pool_refund(sf_pool *pool, uint64_t bytes);
+/* Memory that lies outside the arenas. Readers need it to go on, so a load leaves some of the limit
+ * free for it to grow into. */
+typedef enum {
+    SF_RINGS,
+    SF_STREAMS
+} sf_account;
+
+sf_result sf_pool_charge(sf_pool *pool, sf_account account, uint64_t bytes, sf_error *error);
+void sf_pool_refund(sf_pool *pool, sf_account account, uint64_t bytes);
+
+/* Whether a failure came from the memory limit. */
+bool sf_pool_refused(const sf_error *error);
 
 /* The arenas that one thread fills for one pass, with no lock between arenas. All is freed at
  * once. Start one as {pool}. */

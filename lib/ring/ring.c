@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/clock.h"
 #include "base/socket.h"
 
 _Static_assert(sizeof(sf_column) == 232 && offsetof(sf_entry, columns) == 176 &&
@@ -70,6 +71,29 @@ bool sf_ring_is_returned(const sf_ring *ring, uint32_t index, uint64_t ticket)
 {
     return atomic_load_explicit(&sf_ring_entry(ring, index)->returned, memory_order_acquire) ==
            ticket;
+}
+
+void sf_ring_count_call(const sf_ring *ring)
+{
+    atomic_store_explicit(&header_of(ring)->calls, sf_ring_calls(ring) + 1, memory_order_relaxed);
+}
+
+uint64_t sf_ring_calls(const sf_ring *ring)
+{
+    return atomic_load_explicit(&header_of(ring)->calls, memory_order_relaxed);
+}
+
+void sf_ring_note_sleep(const sf_ring *ring, bool begins)
+{
+    uint64_t waited = sf_ring_waited_ns(ring);
+    header_of(ring)->asleep_since = begins ? sf_now_ns() : 0;
+    header_of(ring)->waited_ns = waited;
+}
+
+uint64_t sf_ring_waited_ns(const sf_ring *ring)
+{
+    uint64_t waited = header_of(ring)->waited_ns, since = header_of(ring)->asleep_since;
+    return since ? waited + sf_now_ns() - since : waited;
 }
 
 static sf_result channel_failure(sf_error *error)

@@ -5,7 +5,7 @@
  * its ticket there; the client looks for the ticket that it wants, and gives the entry back, in
  * any order, by storing that ticket in `returned`. Each hand-over is one store, so either side may
  * die at any point. The client can write anywhere in the ring, so the daemon keeps its own copy of
- * all that it relies on, and reads back only `returned` and `waiting`: a lie in those harms the
+ * all that it relies on, and reads back only `returned` and the header: a lie in those harms the
  * liar alone. */
 #pragma once
 
@@ -20,6 +20,11 @@
 
 typedef struct {
     _Atomic uint32_t waiting; /* the client is asleep on the channel, or about to be */
+
+    /* The client's account of itself, for status and the idle timeout. */
+    _Atomic uint64_t calls;        /* for a batch */
+    _Atomic uint64_t waited_ns;    /* in its sleeps that have ended */
+    _Atomic uint64_t asleep_since; /* or 0 */
 } sf_ring_header;
 
 typedef struct {
@@ -49,11 +54,15 @@ sf_entry *sf_ring_entry(const sf_ring *ring, uint32_t index);
 /* The daemon's side. Publishing returns whether the client must be woken. */
 bool sf_ring_publish(const sf_ring *ring, uint32_t index, uint64_t ticket);
 bool sf_ring_is_returned(const sf_ring *ring, uint32_t index, uint64_t ticket);
+uint64_t sf_ring_calls(const sf_ring *ring);
+uint64_t sf_ring_waited_ns(const sf_ring *ring);
 
 /* The client's side. After announcing a wait, look once more before sleeping. */
 uint64_t sf_ring_ticket(const sf_ring *ring, uint32_t index);
 void sf_ring_give_back(const sf_ring *ring, uint32_t index, uint64_t ticket);
 void sf_ring_announce_wait(const sf_ring *ring);
+void sf_ring_count_call(const sf_ring *ring);
+void sf_ring_note_sleep(const sf_ring *ring, bool begins);
 
 /* ---- The channel: a SOCK_SEQPACKET pair. Closing either end ends the reader. ---- */
 

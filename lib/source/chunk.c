@@ -115,6 +115,19 @@ static sf_result fill(sf_source *source, sf_text *held, size_t bytes, sf_error *
     return SF_OK;
 }
 
+static sf_result cut_after(const char *newline, sf_text *held, sf_text *text, sf_chunk *chunk,
+                           sf_error *error)
+{
+    trade(held, text);
+    *chunk = (sf_chunk){start_of(text), (size_t)(newline + 1 - start_of(text))};
+    size_t rest = text->filled - chunk->bytes;
+    held->filled = 0;
+    SF_TRY(reserve(held, rest, error));
+    memcpy(start_of(held), newline + 1, rest);
+    held->filled = rest;
+    return SF_OK;
+}
+
 sf_result sf_chunk_of_source(sf_source *source, size_t bytes, sf_text *held, sf_text *text,
                              sf_chunk *chunk, sf_error *error)
 {
@@ -134,11 +147,11 @@ sf_result sf_chunk_of_source(sf_source *source, size_t bytes, sf_text *held, sf_
             return result;
         newline = memrchr(start_of(held), '\n', wanted);
     }
-    trade(held, text);
-    *chunk = (sf_chunk){start_of(text), (size_t)(newline + 1 - start_of(text))};
-    size_t rest = text->filled - chunk->bytes;
-    SF_TRY(reserve(held, sf_max(rest, bytes), error));
-    memcpy(start_of(held), newline + 1, rest);
-    held->filled = rest;
-    return SF_OK;
+    return cut_after(newline, held, text, chunk, error);
+}
+
+sf_result sf_chunk_of_held(sf_text *held, sf_text *text, sf_chunk *chunk, sf_error *error)
+{
+    const char *newline = held->filled ? memrchr(start_of(held), '\n', held->filled) : NULL;
+    return newline ? cut_after(newline, held, text, chunk, error) : SF_PENDING;
 }

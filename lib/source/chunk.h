@@ -1,5 +1,4 @@
-/* Text cut into runs of whole lines, which threads can parse side by side. Where the cuts fall
- * depends only on the text. */
+/* Text cut into runs of whole lines, which threads can parse side by side. */
 #pragma once
 
 #include "source/source.h"
@@ -32,3 +31,7 @@ sf_result sf_chunk_of_range(int fd, uint64_t size, uint64_t start, uint64_t stop
  * does, and SF_END with the last chunk, which is why a failed command's half line is never seen. */
 sf_result sf_chunk_of_source(sf_source *source, size_t bytes, sf_text *held, sf_text *text,
                              sf_chunk *chunk, sf_error *error);
+
+/* The whole lines in `held`, for one who cannot wait for a full chunk. SF_PENDING if it has none.
+ */
+sf_result sf_chunk_of_held(sf_text *held, sf_text *text, sf_chunk *chunk, sf_error *error);

@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,15 +8,17 @@
 #include <unistd.h>
 
 #include "base/socket.h"
-#include "source/process.h"
+#include "source/layers.h"
 
 #define FEED_BYTES (256 * SF_KIB)
 #define STDERR_KEPT 600
 
 typedef struct {
     sf_source source; /* `ready` is an epoll set of the pipes that are still open */
+    const char *role;
     sf_process process;
-    sf_source *feed; /* the decompressed file, on its way to the command's input */
+    sf_source *feed; /* on its way to the command's input */
+    bool feed_is_dry;
     char *feed_buffer;
     size_t fed, feed_filled;
     size_t tail_bytes;
@@ -29,29 +32,51 @@ static void retire(command_source *command, int *fd)
     sf_close(fd);
 }
 
+/* Listens for either more of the feed or room in the pipe: whichever is idle would spin. */
+static sf_result listen_to_feed(command_source *command, bool dry, sf_error *error)
+{
+    int set = command->source.ready;
+    if (dry == command->feed_is_dry)
+        return SF_OK;
+    command->feed_is_dry = dry;
+    if (sf_listen_to(set, command->feed->ready, dry ? EPOLLIN : 0) &&
+        sf_listen_to(set, command->process.input, dry ? 0 : EPOLLOUT))
+        return SF_OK;
+    return sf_fail_errno(error, "cannot watch the %s", command->role);
+}
+
+static sf_result stop_feeding(command_source *command, sf_error *error)
+{
+    retire(command, &command->process.input);
+    return listen_to_feed(command, false, error);
+}
+
 /* One buffer at a time; if the pipe has more room, `ready` says so. */
 static sf_result feed_input(command_source *command, sf_error *error)
 {
-    int *input = &command->process.input;
-    if (*input < 0)
+    if (command->process.input < 0)
         return SF_OK;
     if (command->fed == command->feed_filled) {
         command->fed = command->feed_filled = 0;
         sf_result result = command->feed->read(command->feed, command->feed_buffer, FEED_BYTES,
                                                &command->feed_filled, error);
         if (result == SF_END)
-            retire(command, input);
-        if (result != SF_OK)
-            return result == SF_END ? SF_OK : result;
+            return stop_feeding(command, error);
+        if (result != SF_OK && result != SF_PENDING)
+            return result;
+        SF_TRY(listen_to_feed(command, result == SF_PENDING, error));
+        struct pollfd pipe = {.fd = command->process.input};
+        if (result == SF_PENDING) /* an empty write would not notice that it has closed its end */
+            return poll(&pipe, 1, 0) > 0 ? stop_feeding(command, error) : SF_OK;
     }
-    ssize_t put =
-        write(*input, command->feed_buffer + command->fed, command->feed_filled - command->fed);
+    ssize_t put = write(command->process.input, command->feed_buffer + command->fed,
+                        command->feed_filled - command->fed);
     if (put >= 0)
         command->fed += (size_t)put;
     else if (errno == EPIPE) /* it wants no more, as with `head` */
-        retire(command, input);
+        return stop_feeding(command, error);
     else if (errno != EAGAIN)
-        return sf_fail_errno(error, "cannot write to the pipe_command");
+        return sf_fail_errno(error, "cannot write to the %s", command->role);
     return SF_OK;
 }
 
@@ -82,7 +107,7 @@ static sf_result report_failure(command_source *command, int status, sf_error *e
     char signal[32] = "";
     if (status > 128 && sigabbrev_np(status - 128))
         snprintf(signal, sizeof signal, " (SIG%s)", sigabbrev_np(status - 128));
-    return sf_fail(error, SF_DATA, "the pipe_command exited with status %d%s; %s%.*s", status,
+    return sf_fail(error, SF_DATA, "the %s exited with status %d%s; %s%.*s", command->role, status,
                    signal, length ? "its stderr ends: " : "its stderr is empty", (int)length,
                    command->tail);
 }
@@ -102,7 +127,7 @@ static sf_result read_command(sf_source *source, char *into, size_t room, size_t
         if (bytes == 0)
             retire(command, &process->output);
         else if (errno != EAGAIN)
-            return sf_fail_errno(error, "cannot read from the pipe_command");
+            return sf_fail_errno(error, "cannot read from the %s", command->role);
     }
     drain_errors(command);
     char nothing;
@@ -120,44 +145,30 @@ static void close_command(sf_source *source)
     command_source *command = SF_OWNER(source, command_source, source);
     sf_process_end(&command->process);
     sf_close(&source->ready);
-    if (command->feed)
-        command->feed->close(command->feed);
+    sf_source_close(&command->feed);
     free(command->feed_buffer);
     free(command);
 }
 
-static bool listen_to(int set, int fd, uint32_t events)
-{
-    return fd < 0 || epoll_ctl(set, EPOLL_CTL_ADD, fd, &(struct epoll_event){events, {0}}) == 0;
-}
-
-static sf_result start(command_source *command, const sf_command *wanted, sf_error *error)
-{
-    sf_process *process = &command->process;
-    SF_TRY(sf_process_start(process, wanted, error));
-    if (process->input >= 0) {
-        SF_TRY(sf_source_file(wanted->fd, wanted->codec, &command->feed, error));
-        if (!(command->feed_buffer = malloc(FEED_BYTES)))
-            return sf_fail_memory(error);
-    }
-    int set = command->source.ready = epoll_create1(EPOLL_CLOEXEC);
-    if (set < 0 || !listen_to(set, process->input, EPOLLOUT) ||
-        !listen_to(set, process->output, EPOLLIN) || !listen_to(set, process->errors, EPOLLIN) ||
-        !listen_to(set, process->exited, EPOLLIN) || !listen_to(set, wanted->interrupt, EPOLLIN))
-        return sf_fail_errno(error, "cannot watch the pipe_command");
-    return SF_OK;
-}
-
-sf_result sf_source_command(const sf_command *wanted, sf_source **source, sf_error *error)
+sf_result sf_stack_command(const char *role, sf_command wanted, sf_source **source, sf_error *error)
 {
     command_source *command = malloc(sizeof *command);
     if (!command)
         return sf_fail_memory(error);
-    *command = (command_source){.source = {read_command, close_command, -1}};
-    sf_result result = start(command, wanted, error);
-    if (result == SF_OK)
-        *source = &command->source;
-    else
-        close_command(&command->source);
-    return result;
+    *command = (command_source){{read_command, close_command, -1}, role, .feed = *source};
+    *source = &command->source;
+    if (command->feed)
+        wanted.input = SF_PIPED_INPUT;
+    sf_process *process = &command->process;
+    SF_TRY(sf_process_start(process, &wanted, error));
+    if (command->feed && !(command->feed_buffer = malloc(FEED_BYTES)))
+        return sf_fail_memory(error);
+
+    int set = command->source.ready = epoll_create1(EPOLL_CLOEXEC);
+    if (set < 0 || !sf_listen_to(set, process->input, EPOLLOUT) ||
+        !sf_listen_to(set, process->output, EPOLLIN) ||
+        !sf_listen_to(set, process->errors, EPOLLIN) ||
+        !sf_listen_to(set, process->exited, EPOLLIN))
+        return sf_fail_errno(error, "cannot watch the %s", role);
+    return SF_OK;
 }

@@ -1,75 +1,57 @@
 #include <isa-l/igzip_lib.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 #include <zstd.h>
 
-#include "base/text.h"
-#include "source/source.h"
+#include "source/layers.h"
 
 #define INPUT_BYTES (128 * SF_KIB)
+#define HEADER_BYTES (8 * SF_KIB)
 #define ZSTD_LONGEST_WINDOW_LOG 31 /* as written by `zstd --long=31` */
 
 typedef struct {
     sf_source source;
-    int fd;
-    bool whole; /* the input so far ends where an archive may end */
-    bool file_ended;
+    sf_source *below;
+    sf_result supply; /* what `below` last said */
+    bool whole;       /* the input so far ends where an archive may end */
+    bool in_member;
     uint8_t *input;
     size_t taken, filled;
     struct inflate_state *gzip;
     ZSTD_DCtx *zstd;
-} file_source;
+} archive;
 
-sf_codec sf_codec_of(const char *path, int fd, bool sniff)
+static size_t input_left(const archive *file)
 {
-    if (sf_ends_with(path, ".gz"))
-        return SF_GZIP;
-    if (sf_ends_with(path, ".zst") || sf_ends_with(path, ".zstd"))
-        return SF_ZSTD;
-    uint32_t magic;
-    if (!sniff || pread(fd, &magic, sizeof magic, 0) != sizeof magic)
-        return SF_PLAIN;
-    return (magic & 0xFFFF) == 0x8B1F ? SF_GZIP : magic == ZSTD_MAGICNUMBER ? SF_ZSTD : SF_PLAIN;
+    return file->filled - file->taken;
 }
 
-static sf_result read_plain(sf_source *source, char *into, size_t room, size_t *got,
-                            sf_error *error)
+static sf_result refill(archive *file, sf_error *error)
 {
-    ssize_t bytes = read(SF_OWNER(source, file_source, source)->fd, into, room);
-    if (bytes < 0)
-        return sf_fail_errno(error, "cannot read");
-    *got = (size_t)bytes;
-    return bytes ? SF_OK : SF_END;
-}
-
-/* ISA-L 2.30 loses its place if a member's header is split between two calls, so the input is
- * topped up well before it runs out. */
-static sf_result refill(file_source *file, sf_error *error)
-{
-    size_t left = file->filled - file->taken, got = 0;
-    if (file->file_ended || left >= INPUT_BYTES / 16)
+    size_t left = input_left(file), got = 0;
+    if (file->supply == SF_END || left >= HEADER_BYTES)
         return SF_OK;
     memmove(file->input, file->input + file->taken, left);
-    sf_result result =
-        read_plain(&file->source, (char *)file->input + left, INPUT_BYTES - left, &got, error);
+    file->supply =
+        file->below->read(file->below, (char *)file->input + left, INPUT_BYTES - left, &got, error);
     file->taken = 0;
     file->filled = left + got;
-    file->file_ended = result == SF_END;
-    return file->file_ended ? SF_OK : result;
+    return file->supply == SF_END || file->supply == SF_PENDING ? SF_OK : file->supply;
 }
 
 /* Called when a decoder made no output. */
-static sf_result end_if_drained(const file_source *file, const char *codec, sf_error *error)
+static sf_result end_if_drained(const archive *file, const char *codec, sf_error *error)
 {
-    if (!file->file_ended || file->taken < file->filled)
+    if (input_left(file))
         return SF_OK;
-    return file->whole ? SF_END : sf_fail(error, SF_DATA, "the %s archive is cut off", codec);
+    if (file->supply != SF_END || file->whole)
+        return file->supply;
+    return sf_fail(error, SF_DATA, "the %s archive is cut off", codec);
 }
 
 static sf_result read_gzip(sf_source *source, char *into, size_t room, size_t *got, sf_error *error)
 {
-    file_source *file = SF_OWNER(source, file_source, source);
+    archive *file = SF_OWNER(source, archive, source);
     struct inflate_state *state = file->gzip;
     SF_TRY(refill(file, error));
     *got = 0;
@@ -80,11 +62,16 @@ static sf_result read_gzip(sf_source *source, char *into, size_t room, size_t *g
             file->taken++;
         if (file->taken > before || file->taken == file->filled)
             return end_if_drained(file, "gzip", error);
+    }
+    if (!file->in_member) {
+        /* ISA-L 2.30 loses its place if a member's header is split between two calls. */
+        if (input_left(file) < HEADER_BYTES && file->supply != SF_END)
+            return file->supply;
         isal_inflate_reset(state);
     }
     state->crc_flag = ISAL_GZIP;
     state->next_in = file->input + file->taken;
-    state->avail_in = (uint32_t)(file->filled - file->taken);
+    state->avail_in = (uint32_t)input_left(file);
     state->next_out = (uint8_t *)into;
     state->avail_out = (uint32_t)room;
     int status = isal_inflate(state);
@@ -95,13 +82,14 @@ static sf_result read_gzip(sf_source *source, char *into, size_t room, size_t *g
                                                            : "its data does not decode");
     file->taken = file->filled - state->avail_in;
     file->whole = state->block_state == ISAL_BLOCK_FINISH;
+    file->in_member = !file->whole;
     *got = room - state->avail_out;
     return *got ? SF_OK : end_if_drained(file, "gzip", error);
 }
 
 static sf_result read_zstd(sf_source *source, char *into, size_t room, size_t *got, sf_error *error)
 {
-    file_source *file = SF_OWNER(source, file_source, source);
+    archive *file = SF_OWNER(source, archive, source);
     SF_TRY(refill(file, error));
     ZSTD_inBuffer in = {file->input, file->filled, file->taken};
     ZSTD_outBuffer out = {into, room, 0};
@@ -116,34 +104,28 @@ static sf_result read_zstd(sf_source *source, char *into, size_t room, size_t *g
     return *got ? SF_OK : end_if_drained(file, "zstd", error);
 }
 
-static void close_file(sf_source *source)
+static void close_archive(sf_source *source)
 {
-    file_source *file = SF_OWNER(source, file_source, source);
+    archive *file = SF_OWNER(source, archive, source);
+    sf_source_close(&file->below);
     ZSTD_freeDCtx(file->zstd);
     free(file->gzip);
     free(file->input);
     free(file);
 }
 
-sf_result sf_source_file(int fd, sf_codec codec, sf_source **source, sf_error *error)
+sf_result sf_stack_decompressor(sf_codec codec, sf_source **source, sf_error *error)
 {
-    file_source *file = malloc(sizeof *file);
+    archive *file = malloc(sizeof *file);
     if (!file)
         return sf_fail_memory(error);
-    *file = (file_source){{read_plain, close_file, -1}, .fd = fd};
-    if (codec == SF_GZIP && (file->gzip = malloc(sizeof *file->gzip))) {
-        isal_inflate_init(file->gzip);
-        file->source.read = read_gzip;
-    }
-    if (codec == SF_ZSTD && (file->zstd = ZSTD_createDCtx())) {
-        ZSTD_DCtx_setParameter(file->zstd, ZSTD_d_windowLogMax, ZSTD_LONGEST_WINDOW_LOG);
-        file->source.read = read_zstd;
-    }
-    if (codec != SF_PLAIN &&
-        (!(file->gzip || file->zstd) || !(file->input = malloc(INPUT_BYTES)))) {
-        close_file(&file->source);
-        return sf_fail_memory(error);
-    }
+    *file = (archive){{codec == SF_GZIP ? read_gzip : read_zstd, close_archive, (*source)->ready},
+                      *source,
+                      .input = malloc(INPUT_BYTES)};
     *source = &file->source;
-    return SF_OK;
+    if (codec == SF_GZIP && (file->gzip = malloc(sizeof *file->gzip)))
+        isal_inflate_init(file->gzip);
+    if (codec == SF_ZSTD && (file->zstd = ZSTD_createDCtx()))
+        ZSTD_DCtx_setParameter(file->zstd, ZSTD_d_windowLogMax, ZSTD_LONGEST_WINDOW_LOG);
+    return file->input && (file->gzip || file->zstd) ? SF_OK : sf_fail_memory(error);
 }

@@ -2,15 +2,17 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <glob.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
+
+#include "base/socket.h"
 
 /* A link that leads back up would never end. */
 enum {
@@ -19,19 +21,29 @@ enum {
 
 static sf_result add_path(sf_files *files, const char *path, int depth, sf_error *error);
 
+uint64_t sf_file_stamp(const struct stat *status)
+{
+    int64_t facts[] = {status->st_size, status->st_mtim.tv_sec, status->st_mtim.tv_nsec};
+    return XXH64(facts, sizeof facts, 0);
+}
+
+/* `status` is NULL for a remote file. */
 static sf_result add_file(sf_files *files, const char *path, const struct stat *status,
                           sf_error *error)
 {
-    sf_file file = {strdup(path), (uint64_t)status->st_size};
-    if (!file.path || !sf_vec_push(&files->list, file)) {
-        free(file.path);
-        return sf_fail_memory(error);
+    sf_file file = {strdup(path), .remote = !status};
+    files->signature = XXH64(path, strlen(path), files->signature);
+    if (status) {
+        file.bytes = (uint64_t)status->st_size;
+        file.stamp = sf_file_stamp(status);
+        files->signature =
+            XXH64(&status->st_ctim, sizeof status->st_ctim, files->signature ^ file.stamp);
     }
-    int64_t facts[] = {status->st_size, status->st_mtim.tv_sec, status->st_mtim.tv_nsec,
-                       status->st_ctim.tv_sec, status->st_ctim.tv_nsec};
-    files->signature = XXH64(facts, sizeof facts, XXH64(path, strlen(path), files->signature));
     files->bytes += file.bytes;
-    return SF_OK;
+    if (file.path && sf_vec_push(&files->list, file))
+        return SF_OK;
+    free(file.path);
+    return sf_fail_memory(error);
 }
 
 static int is_visible(const struct dirent *entry)
@@ -66,6 +78,10 @@ static sf_result add_folder(sf_files *files, const char *folder, int depth, sf_e
 static sf_result add_path(sf_files *files, const char *path, int depth, sf_error *error)
 {
     struct stat status;
+    int reached = -1;
+    if (files->confined && (reached = sf_roots_reach(&files->roots, path)) < 0)
+        return SF_DENIED;
+    sf_close(&reached);
     if (stat(path, &status) != 0)
         return sf_fail_errno(error, "cannot read %s", path);
     if (S_ISDIR(status.st_mode))
@@ -93,9 +109,9 @@ static sf_result add_matches(sf_files *files, const char *directory, const char 
 
     glob_t found = {0};
     int status = glob(quoted, 0, is_fatal, &found);
-    sf_result result = status == 0 || status == GLOB_NOMATCH
-                           ? SF_OK
-                           : sf_fail_errno(error, "cannot expand %s", quoted);
+    sf_result result = status == 0 || status == GLOB_NOMATCH ? SF_OK
+                       : files->confined                     ? SF_DENIED
+                                         : sf_fail_errno(error, "cannot expand %s", quoted);
     for (size_t i = 0; result == SF_OK && i < found.gl_pathc; i++)
         result = add_path(files, found.gl_pathv[i], 0, error);
     globfree(&found);
@@ -116,22 +132,52 @@ static sf_result add_pattern(sf_files *files, const char *directory, const char 
     struct stat status;
     SF_TRY(lstat(path, &status) == 0 ? add_path(files, path, 0, error)
                                      : add_matches(files, base, pattern, error));
+    if (files->list.count == before && files->confined)
+        return SF_DENIED;
     if (files->list.count == before)
         return sf_fail(error, SF_DATA, "no file matches %s%s", path,
                        pattern[0] == '~' ? " (only a shell expands ~)" : "");
     return SF_OK;
 }
 
-sf_result sf_files_expand(const char *directory, char *const *patterns, size_t count,
+static sf_result add_remote(sf_files *files, const sf_listing *how, const char *path,
+                            sf_error *error)
+{
+    if (files->confined && !sf_roots_hold_remote(&files->roots, path))
+        return SF_DENIED;
+    if (!how->can_download && !sf_is_hadoop(path))
+        return sf_fail(error, SF_INVALID, "%s is remote: give the dataset a download_command",
+                       path);
+    return add_file(files, path, NULL, error);
+}
+
+sf_result sf_files_expand(const sf_listing *how, char *const *patterns, size_t count,
                           sf_files *files, sf_error *error)
 {
-    *files = (sf_files){0};
+    *files = (sf_files){.confined = how->roots != NULL};
     sf_result result = SF_OK;
-    for (size_t i = 0; result == SF_OK && i < count; i++)
-        result = add_pattern(files, directory, patterns[i], error);
+    for (size_t i = 0; how->roots && i < how->roots->count; i++)
+        if (!sf_strings_add(&files->roots, how->roots->at[i]))
+            result = sf_fail_memory(error);
+    for (size_t i = 0; result == SF_OK && i < count; i++) {
+        result = sf_is_remote(patterns[i]) ? add_remote(files, how, patterns[i], error)
+                                           : add_pattern(files, how->directory, patterns[i], error);
+        if (result == SF_DENIED) /* worded alike, so that it tells nothing of what is outside */
+            sf_error_set(error, SF_DENIED, "%s matches no file, or one outside the dataset's roots",
+                         patterns[i]);
+    }
     if (result != SF_OK)
         sf_files_free(files);
     return result;
+}
+
+sf_result sf_files_open(const sf_files *files, size_t index, int *fd, struct stat *status,
+                        sf_error *error)
+{
+    const char *path = files->list.at[index].path;
+    const int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
+    *fd = files->confined ? sf_roots_open(&files->roots, path, flags) : open(path, flags);
+    return *fd >= 0 && fstat(*fd, status) == 0 ? SF_OK : sf_fail_errno(error, "cannot open");
 }
 
 void sf_files_free(sf_files *files)
@@ -139,5 +185,6 @@ void sf_files_free(sf_files *files)
     for (size_t i = 0; i < files->list.count; i++)
         free(files->list.at[i].path);
     free(files->list.at);
+    sf_strings_free(&files->roots);
     *files = (sf_files){0};
 }

@@ -1,22 +1,40 @@
 /* From what users list to the files that it means. */
 #pragma once
 
-#include "base/error.h"
-#include "base/vec.h"
+#include <sys/stat.h>
+
+#include "source/roots.h"
 
 typedef struct {
     char *path;
+    bool remote; /* and so of unknown size */
     uint64_t bytes;
+    uint64_t stamp; /* see sf_file_stamp */
 } sf_file;
 
 typedef struct {
     SF_VEC(sf_file) list;
     uint64_t bytes;
     uint64_t signature; /* changes with any path, size or time */
+    bool confined;
+    sf_strings roots;
 } sf_files;
 
-/* Each pattern is a file, a folder (all below it but dot files) or a glob, relative to
- * `directory`. Patterns keep their order, and each expands in byte order. */
-sf_result sf_files_expand(const char *directory, char *const *patterns, size_t count,
+typedef struct {
+    const char *directory;   /* that relative patterns start from */
+    const sf_strings *roots; /* from sf_roots_resolve; NULL lets any file be named */
+    bool can_download;       /* from more than Hadoop */
+} sf_listing;
+
+/* Each pattern is a file, a folder (all below it but dot files), a glob, or a remote file, which
+ * stands as written. Patterns keep their order, and each expands in byte order. */
+sf_result sf_files_expand(const sf_listing *how, char *const *patterns, size_t count,
                           sf_files *files, sf_error *error);
 void sf_files_free(sf_files *files);
+
+/* A local file, which must still be under the roots. The caller closes `*fd` unless it is -1. */
+sf_result sf_files_open(const sf_files *files, size_t index, int *fd, struct stat *status,
+                        sf_error *error);
+
+/* Changes when the file is written to. */
+uint64_t sf_file_stamp(const struct stat *status);

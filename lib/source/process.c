@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -13,6 +14,7 @@
 #include "base/socket.h"
 
 #define PIPE_BYTES (1 << 20)
+#define WATCHER_MS 2000 /* it needs a few, unless the command has stopped it */
 #define FILE_VARIABLE "SLOTFEED_FILE="
 
 /* The supervisor's descriptors. */
@@ -25,14 +27,24 @@ enum {
     CHILD_FDS
 };
 
-/* A parent-death signal would reach only the first shell, so a watcher kills the group when the
- * lifeline closes. Only the supervisor holds descriptor 4. The command arrives as "$1": nothing
- * of the user's is spliced into this text. */
+/* A parent-death signal would reach only the first shell, so a watcher kills all when the lifeline
+ * closes: first the groups that such as `timeout` have made in the session, and then its own. Only
+ * the supervisor holds descriptor 4. The command arrives as "$1": nothing of the user's is spliced
+ * into this text. */
 static const char supervisor[] = "exec 5>&2 2>/dev/null\n"
-                                 "{ read -r -u 3; kill -KILL 0; } <&- >&- 4>&- 5>&- &\n"
+                                 "{\n"
+                                 "    read -r -u 3\n"
+                                 "    for process in /proc/[0-9]*; do\n"
+                                 "        read -r -d '' facts <$process/stat\n"
+                                 "        set -- ${facts##*) }\n"
+                                 "        [[ $4 = $$ && $3 != $$ ]] && kill -KILL -- -$3\n"
+                                 "    done\n"
+                                 "    kill -KILL 0\n"
+                                 "} <&- >&- 4>&- 5>&- &\n"
                                  "\"$BASH\" -o pipefail -c \"$1\" bash 2>&5 3<&- 4>&- 5>&-\n"
                                  "status=$?\n"
-                                 "kill -KILL $!; wait\n"
+                                 "read -r -t 0 -u 3 || kill -KILL $!\n"
+                                 "wait\n"
                                  "exit $status\n";
 
 /* The child's end is lifted above the numbers that it is about to be given. */
@@ -77,8 +89,8 @@ static int spawn(pid_t *pid, const sf_command *command, const int fds[CHILD_FDS]
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK |
-                                              POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_setflags(&attributes,
+                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -102,9 +114,12 @@ sf_result sf_process_start(sf_process *process, const sf_command *command, sf_er
 {
     *process = (sf_process){0, -1, -1, -1, -1, -1};
     int theirs[CHILD_FDS] = {-1, -1, -1, -1, -1};
-    bool ready = command->codec == SF_PLAIN
-                     ? (theirs[INPUT] = fcntl(command->fd, F_DUPFD_CLOEXEC, CHILD_FDS)) >= 0
-                     : make_pipe(&process->input, &theirs[INPUT], true);
+    if (command->input == SF_NO_INPUT)
+        theirs[INPUT] = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    else if (command->input != SF_PIPED_INPUT)
+        theirs[INPUT] = fcntl(command->input, F_DUPFD_CLOEXEC, CHILD_FDS);
+    bool ready = command->input == SF_PIPED_INPUT ? make_pipe(&process->input, &theirs[INPUT], true)
+                                                  : theirs[INPUT] >= 0;
     ready = ready && make_pipe(&process->output, &theirs[OUTPUT], false) &&
             make_pipe(&process->errors, &theirs[ERRORS], false) &&
             make_pipe(&process->lifeline, &theirs[LIFELINE], true) &&
@@ -136,7 +151,10 @@ int sf_process_status(const sf_process *process)
 
 void sf_process_end(sf_process *process)
 {
+    sf_close(&process->lifeline);
     if (process->group > 0) {
+        if (process->exited >= 0)
+            poll(&(struct pollfd){process->exited, POLLIN, 0}, 1, WATCHER_MS);
         kill(-process->group, SIGKILL);
         waitpid(process->group, NULL, 0);
         process->group = 0;
@@ -145,5 +163,4 @@ void sf_process_end(sf_process *process)
     sf_close(&process->output);
     sf_close(&process->errors);
     sf_close(&process->exited);
-    sf_close(&process->lifeline);
 }

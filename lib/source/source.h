@@ -19,20 +19,20 @@ typedef enum {
     SF_ZSTD,
 } sf_codec;
 
-/* By the file's name or, with `sniff`, failing that by its first bytes. */
-sf_codec sf_codec_of(const char *path, int fd, bool sniff);
-
-/* The file's bytes, decompressed. It borrows `fd`. */
-sf_result sf_source_file(int fd, sf_codec codec, sf_source **source, sf_error *error);
-
+/* Where one file's text comes from. All of it is borrowed until the source is closed. */
 typedef struct {
-    const char *text;      /* runs under `bash -o pipefail` */
-    const char *directory; /* in here */
-    const char *path;      /* as $SLOTFEED_FILE */
-    int fd;                /* borrowed; on standard input, decompressed */
-    sf_codec codec;
-    int interrupt; /* `ready` is also readable whenever this is */
-} sf_command;
+    const char *path;
+    int fd;                /* the open file, or -1 if it is remote */
+    const char *download;  /* a command that prints a remote file; NULL for Hadoop's */
+    const char *command;   /* the pipe_command, or NULL */
+    const char *directory; /* where both run */
+} sf_origin;
 
-/* The command's output. Closing the source kills its whole process group; so does our death. */
-sf_result sf_source_command(const sf_command *command, sf_source **source, sf_error *error);
+sf_codec sf_origin_codec(const sf_origin *origin);
+
+/* The file or its download, decompressed, and through the command. Closing the source kills every
+ * process of both commands; so does our death. */
+sf_result sf_source_open(const sf_origin *origin, sf_source **source, sf_error *error);
+
+/* Unless it is NULL; and makes it NULL. */
+void sf_source_close(sf_source **source);

@@ -17,11 +17,10 @@ int main(int argc, char **argv)
         return 2;
     }
     uint64_t start = sf_now_ns(), total = 0;
-    sf_command command = {argv[2], ".", argv[1], fd, sf_codec_of(argv[1], fd, false), -1};
     sf_source *source;
     sf_error error;
-    sf_result result = argc > 2 ? sf_source_command(&command, &source, &error)
-                                : sf_source_file(fd, command.codec, &source, &error);
+    sf_result result =
+        sf_source_open(&(sf_origin){argv[1], fd, NULL, argv[2], "."}, &source, &error);
     while (result == SF_OK || result == SF_PENDING) {
         size_t got = 0;
         result = source->read(source, buffer, sizeof buffer, &got, &error);
@@ -34,6 +33,6 @@ int main(int argc, char **argv)
         return 1;
     }
     printf("%.0f\n", (double)total / sf_seconds_since(start));
-    source->close(source);
+    sf_source_close(&source);
     return 0;
 }

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import random
+import re
 
 import pytest
 from harness import BUILD, GOOD, PROGRAMS, epoch, numbered, numbers, python, until
@@ -85,6 +86,18 @@ def test_both_packers_give_the_same_bytes(gpu, packer, options):
         on_device.set_epoch(number)
         assert list(map(raw, on_device)) == list(map(raw, on_host))
     assert daemon.status()["readers"][0]["packer"] == packer
+
+
+def test_a_stream_is_staged(gpu):
+    keys = mixed_files(gpu, random.Random(2)) | {"mode": "stream", "shuffle_window": 50}
+    daemon = gpu.serve(top=ROOMY, **keys)
+    on_host, on_device = (
+        daemon.reader("ctr", 33, shuffle=True, index=True, device=d) for d in ("cpu", "cuda")
+    )
+    assert list(map(raw, on_device)) == list(map(raw, on_host))
+    assert daemon.status()["readers"][0]["packer"] == "staged"
+    with pytest.raises(slotfeed.InvalidError, match="cannot be resident"):
+        daemon.reader("ctr", device="cuda", packer="resident")
 
 
 def test_dump_reads_a_device_and_fixed_layouts_need_no_scan(gpu):
@@ -187,8 +200,8 @@ def test_a_killed_trainers_device_memory_returns(gpu):
 @pytest.mark.parametrize(
     ("variable", "value", "message"),
     [
-        ("HOST_DRIVER_LARGEST", "1000", "on the GPU: CUDA failed in cuMemCreate: out of memory"),
-        ("HOST_DRIVER_FAULT_AFTER", "20", "illegal memory access"),
+        ("HOST_DRIVER_LARGEST", "1000", "cuMemCreate: out of memory.*free memory on the GPU"),
+        ("HOST_DRIVER_FAULT_AFTER", "20", "illegal memory access.*must be restarted"),
     ],
 )
 def test_a_device_failure_reaches_its_reader_and_spares_the_others(gpu, variable, value, message):
@@ -197,6 +210,7 @@ def test_a_device_failure_reaches_its_reader_and_spares_the_others(gpu, variable
     with pytest.raises(slotfeed.DeviceError, match=message):
         epoch(daemon.reader("ctr", device="cuda", packer="staged"))
     assert len(epoch(daemon.reader("ctr"))) == 1000
+    assert re.search(f"CPU and pinned readers go on: .*{message}", gpu.ctl("status").stdout)
 
 
 def test_asking_for_cuda_without_a_gpu_gives_a_clear_error(site):

@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from bench.workloads import resident_bytes
-from harness import GOOD, SANITIZED, SLOTS, epoch, numbered, numbers, until
+from harness import GATE, GOOD, SANITIZED, SLOTS, epoch, numbered, numbers, until
 
 import slotfeed
 
-GATED = "until [ -e go ]; do sleep .01; done; cat"
+GATED = f"{GATE}; cat"
 
 
 def pass_ids(daemon):
@@ -122,7 +122,10 @@ def test_sighup_brings_a_new_config_while_open_readers_keep_their_pass(site):
         ({"nonsense": 1}, "unknown key"),
         ({"files": ["missing"]}, "no file matches"),
         ({"slots": SLOTS[:2]}, "left over"),
-        ({"top": {"socket": "other.sock"}}, "needs a restart"),
+        ({"top": {"socket": "other.sock"}}, "socket: changing it needs a restart"),
+        ({"top": {"socket_group": 7}}, "socket_group: changing it needs a restart"),
+        ({"top": {"metrics": "127.0.0.1:0"}}, "metrics: changing it needs a restart"),
+        ({"top": {"memory_limit": 100}}, "memory_limit: 100 B is below"),
     ],
 )
 def test_a_bad_config_changes_nothing(site, change, message):
@@ -139,7 +142,7 @@ def test_a_bad_config_changes_nothing(site, change, message):
 def test_a_reload_reads_again_only_what_has_changed(site):
     daemon = site.serve(numbered(10))
     serving = daemon.reader("ctr").pass_id
-    site.configure(files=["part-0"], batch_size=4)
+    site.configure(files=["part-0"], batch_size=4, readers=[7], timeout=9)
     daemon.reload()
     reader = daemon.reader("ctr")
     assert (reader.pass_id, reader.batch_size) == (serving, 4)
@@ -162,3 +165,23 @@ def test_a_reload_retries_a_failed_load_and_supersedes_a_stuck_reload(site):
     daemon.reload()
     assert daemon.reader("ctr").records == 5
     until(lambda: len(pass_ids(daemon)) == 1)
+
+
+def test_one_failed_load_undoes_the_whole_reload(site):
+    daemon = site.serve(numbered(3))
+    files = {"ctr": site.write("new", numbered(9)), "added": site.write("bad", "1\n")}
+    datasets = {name: {"slots": SLOTS, "files": str(path)} for name, path in files.items()}
+    site.configure(top={"datasets": datasets})
+    with pytest.raises(slotfeed.DataError, match=r"changed nothing: dataset 'added'.*bad:1"):
+        daemon.reload()
+    assert (daemon.reader("ctr").records, list(daemon.status()["datasets"])) == (3, ["ctr"])
+    site.write("bad", GOOD)
+    daemon.reload()
+    assert [daemon.reader(name).records for name in files] == [9, 1]
+
+
+def test_a_reload_may_raise_the_limit_for_its_own_loads(site):
+    daemon = site.serve(GOOD, {"memory_limit": "6MiB"})
+    site.configure(GOOD * 400_000, {"memory_limit": "64MiB"})
+    daemon.reload()
+    assert daemon.reader("ctr").records == 400_000

@@ -114,9 +114,10 @@ def test_a_stalled_command_blocks_no_worker(site):
 
 
 @pytest.mark.parametrize("ending", ["cancel", "stop", "kill"])
-def test_no_process_of_a_pipeline_is_left_behind(site, ending):
+@pytest.mark.parametrize("wrapper", ["", "timeout 600"])  # It makes a process group of its own.
+def test_no_process_of_a_pipeline_is_left_behind(site, ending, wrapper):
     daemon = site.serve(
-        pipe_command="sleep 600 | sh -c 'echo $$ > new; mv new pid; exec sleep 600'"
+        pipe_command=f"sleep 600 | {wrapper} sh -c 'echo $$ > new; mv new pid; exec sleep 600'"
     )
     loading = daemon.load("ctr", site.write("part", GOOD), wait=False)
     until((site.folder / "pid").exists)

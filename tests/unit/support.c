@@ -88,35 +88,43 @@ sf_task *latch_open(latch *self)
     return &self->task;
 }
 
-loaded *load_text(const sf_bytes *text, sf_recipe recipe, unsigned threads)
+loaded *list_text(const sf_bytes *text, unsigned threads)
 {
     char path[32], *paths[] = {path};
-    int file = memfd_create("text", MFD_CLOEXEC);
-    ck_assert_int_eq(write(file, text->at, text->count), (ssize_t)text->count);
-    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
-    recipe.directory = "/";
-    recipe.max_commands = 1;
+    loaded *self = malloc(sizeof *self);
+    *self =
+        (loaded){.file = memfd_create("text", MFD_CLOEXEC), .pass.lock = PTHREAD_MUTEX_INITIALIZER};
+    ck_assert_int_eq(write(self->file, text->at, text->count), (ssize_t)text->count);
+    snprintf(path, sizeof path, "/proc/self/fd/%d", self->file);
 
-    loaded *self = calloc(1, sizeof *self);
     sf_error error;
-    sf_loader *loader;
-    latch ended;
     self->pool = sf_pool_new(UINT64_MAX, 0);
     MUST(sf_workers_start(threads, &self->workers, &error));
-    MUST(sf_files_expand("/", paths, 1, &self->pass.files, &error));
-    MUST(sf_loader_start(self->workers, self->pool, &recipe, &self->pass, latch_open(&ended),
-                         &loader, &error));
+    MUST(sf_files_expand(&(sf_listing){"/"}, paths, 1, &self->files, &error));
+    return self;
+}
+
+loaded *load_text(const sf_bytes *text, sf_recipe recipe, unsigned threads)
+{
+    loaded *self = list_text(text, threads);
+    sf_quota commands = {PTHREAD_MUTEX_INITIALIZER, self->workers, 1};
+    sf_error error;
+    latch ended;
+    recipe.directory = "/";
+    MUST(sf_pass_start(&self->pass, &(sf_resources){self->workers, self->pool, &commands}, &recipe,
+                       &self->files, latch_open(&ended), &error));
     sem_wait(&ended.done);
-    sf_loader_finish(loader, &self->error);
-    close(file);
     return self;
 }
 
 void unload(loaded *self)
 {
     sf_pass_free(&self->pass);
-    ck_assert_uint_eq(sf_pool_get_usage(self->pool).passes, 0);
+    sf_files_free(&self->files);
+    sf_pool_usage left = sf_pool_get_usage(self->pool);
+    ck_assert_uint_eq(left.passes + left.streams, 0);
     sf_workers_stop(self->workers);
     sf_pool_free(self->pool);
+    close(self->file);
     free(self);
 }

@@ -4,7 +4,7 @@
 #include <check.h>
 #include <semaphore.h>
 
-#include "pass/loader.h"
+#include "pass/pass.h"
 #include "random.h"
 
 #define MUST(call) ck_assert_msg((call) == SF_OK, "%s: %s", #call, error.message)
@@ -41,10 +41,12 @@ sf_task *latch_open(latch *self);
 typedef struct {
     sf_workers *workers;
     sf_pool *pool;
+    int file;
+    sf_files files;
     sf_pass pass;
-    sf_error error;
 } loaded;
 
-/* Loads `text` from a real file. The recipe needs no directory or max_commands. */
+/* Puts `text` in a real file; the second also loads it. The recipe needs no directory. */
+loaded *list_text(const sf_bytes *text, unsigned threads);
 loaded *load_text(const sf_bytes *text, sf_recipe recipe, unsigned threads);
 void unload(loaded *self);

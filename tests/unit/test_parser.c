@@ -22,8 +22,8 @@ static uint64_t assert_load_is_naive(const sf_bytes *text, sf_recipe recipe, uns
     flat_records wanted = naive_parse(recipe.schema, text, &tally), got = {0};
     recipe.max_bad_lines = UINT64_MAX;
     loaded *load = load_text(text, recipe, threads);
-    ck_assert_msg(load->error.result == SF_OK, "%s", load->error.message);
-    assert_same_tally(load->pass.tallies, &tally);
+    ck_assert_msg(load->pass.outcome.result == SF_OK, "%s", load->pass.outcome.message);
+    assert_same_tally(load->pass.sink.ledger.tallies, &tally);
     for (uint64_t record = 0; record < load->pass.blocks.records; record++)
         flatten_record(recipe.schema, &load->pass.blocks, record, &got);
     assert_same(&got, &wanted);

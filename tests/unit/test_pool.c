@@ -87,7 +87,7 @@ START_TEST(arenas_are_recycled_up_to_the_cap_and_give_way_to_the_limit)
     ck_assert_uint_eq(sf_pool_get_usage(pool).passes, SF_MIB);
     sf_shard_free(&shard);
 
-    MUST(sf_pool_charge(pool, 200 * SF_MIB, &error));
+    MUST(sf_pool_charge(pool, SF_RINGS, 200 * SF_MIB, &error));
     ck_assert_uint_eq(sf_pool_get_usage(pool).recycled, 0);
     sf_pool_free(pool);
 }

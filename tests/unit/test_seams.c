@@ -80,7 +80,7 @@ static sf_reader *open_on(int channel, uint64_t records)
     Sfp__Opened opened = SFP__OPENED__INIT;
     Sfp__Reply reply = SFP__REPLY__INIT;
     opened.records = records;
-    opened.steps = SF_UNKNOWN_STEPS;
+    opened.steps = SF_UNKNOWN;
     reply.opened = &opened;
     sf_bytes frame = {0};
     MUST(sf_frame_pack(&reply.base, SF_MAX_REPLY_BYTES, &frame, &error));
@@ -157,7 +157,7 @@ START_TEST(a_new_cursor_and_a_new_column_need_nothing_of_ring_or_client)
     sf_error error;
     sf_columns columns = {0};
     sf_producer group_sizes = {bound, fill, leave_alone, 0};
-    backwards cursor = {{next, save, restore, NULL, SF_UNKNOWN_STEPS}, blocks, {0, 0}};
+    backwards cursor = {{next, save, restore, NULL, SF_UNKNOWN}, blocks, {0, 0}};
     MUST(sf_columns_add_slots(&columns, &schema, blocks->layout, &(sf_slot_choice){0}, &error));
     MUST(sf_columns_add(&columns, &group_sizes, &error));
     ck_assert(sf_columns_declare(&columns, "group_size", SF_INT32));

@@ -30,7 +30,7 @@ class DeviceError(Error):
 
 
 class DeniedError(Error, PermissionError):
-    """The daemon does not serve this user."""
+    """The daemon does not let this user do that."""
 
 
 class CancelledError(Error):

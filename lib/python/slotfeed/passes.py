@@ -15,7 +15,8 @@ from .errors import Error
 
 @dataclass(frozen=True)
 class Slot:
-    """`shape` is one record's, or None for a list. `max_id` is the largest id in the pass."""
+    """`shape` is one record's, or None for a list. `max_id` is the largest id in the pass, or None
+    in a stream."""
 
     name: str
     type: str
@@ -57,9 +58,10 @@ class Pass:
         return dict(json.loads(self._client.describe(self.id)))
 
     @property
-    def records(self) -> int:
-        """Waits for the load."""
-        return int(self.wait().describe()["records"])
+    def records(self) -> int | None:
+        """Waits for the load. A stream's length is not known."""
+        facts = self.wait().describe()
+        return None if facts["mode"] == "stream" else int(facts["records"])
 
     def cancel(self) -> None:
         """Stops the load, unless it has finished."""

@@ -8,12 +8,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from . import _native
-from ._arguments import whole
+from ._arguments import UINT64_MAX, whole
 from .batch import Batch, Layout
 from .errors import DisconnectedError, InvalidError
 from .passes import Slot
 
 STATE_VERSION = 1
+_UNKNOWN = UINT64_MAX
 
 _WHY_REFUSED = {
     "fingerprint": "the pass holds other records, or holds them in another order",
@@ -31,7 +32,7 @@ class Reader:
         info = ring.info()
         self.pass_id = info["pass"]
         self.batch_size = info["batch_size"]
-        self.records = info["records"]
+        self.records = None if info["records"] == _UNKNOWN else info["records"]
         self.rank: int = options["rank"]
         self.world: int = options["world"]
         self.epoch = 0
@@ -48,7 +49,7 @@ class Reader:
             "fingerprint": f"{info['fingerprint']:016x}",
             "shuffle": options["shuffle"],
             "seed": str(options["seed"]),  # Not every JSON library keeps 64 bits.
-            "records": [options["start"], options["start"] + self.records],
+            "records": [options["start"], self.records and options["start"] + self.records],
         }
         # Each live iterator needs a ring to itself; finished ones pass theirs on.
         self._reopen = options | {
@@ -65,7 +66,12 @@ class Reader:
 
     def __len__(self) -> int:
         """The batches in a whole epoch, which is the same on every rank."""
+        if self._steps == _UNKNOWN:
+            raise TypeError("a stream's length is not known")
         return self._steps
+
+    def __bool__(self) -> bool:
+        return True
 
     def __iter__(self) -> Iterator[Batch]:
         if not self._rings:
@@ -108,7 +114,7 @@ class Reader:
                     f"the state's {key} is {state.get(key)!r} and this reader's is "
                     f"{self._order[key]!r}: {reason}"
                 )
-        position = whole("the state's position", state.get("position"), 0, self.records)
+        position = whole("the state's position", state.get("position"), 0, self.records or _UNKNOWN)
         self.epoch = whole("the state's epoch", state.get("epoch"))
         self._positions = array("Q", [position])
         self._restored = True

@@ -1,0 +1,39 @@
+#include "access.h"
+
+#include <unistd.h>
+
+static right right_in(const dataset_config *dataset, const peer *who)
+{
+    if (peer_is_owner(who))
+        return IS_OWNER;
+    if (dataset && users_include(&dataset->admins, who))
+        return MAY_ADMINISTER;
+    return dataset && users_include(&dataset->readers, who) ? MAY_READ : NO_RIGHT;
+}
+
+right access_to(const config *settings, const peer *who, const char *dataset)
+{
+    return right_in(config_dataset(settings, dataset, NULL), who);
+}
+
+sf_result access_require(const config *settings, const peer *who, const char *dataset, right needed,
+                         sf_error *error)
+{
+    if (access_to(settings, who, dataset) >= needed)
+        return SF_OK;
+    return sf_fail(error, SF_DENIED, "uid %u is not among the %s of a dataset '%s'", who->uid,
+                   needed == MAY_READ ? "readers" : "admins", dataset);
+}
+
+sf_result access_admit(const config *settings, const peer *who, sf_error *error)
+{
+    bool has_a_right = peer_is_owner(who);
+    for (size_t i = 0; i < settings->datasets.count; i++)
+        has_a_right |= right_in(&settings->datasets.at[i], who) != NO_RIGHT;
+    if (has_a_right)
+        return SF_OK;
+    return sf_fail(
+        error, SF_DENIED,
+        "slotfeedd serves uid %u, root, and its datasets' readers and admins; not uid %u",
+        geteuid(), who->uid);
+}

@@ -1,0 +1,20 @@
+/* What a client may do. It is judged at each request, by the config of that moment. */
+#pragma once
+
+#include "config.h"
+
+/* Each includes those before it. */
+typedef enum {
+    NO_RIGHT,
+    MAY_READ,
+    MAY_ADMINISTER, /* load files under the dataset's roots, cancel and release */
+    IS_OWNER,       /* name any file, and reload */
+} right;
+
+/* A dataset that is not in the config is the owner's alone. */
+right access_to(const config *settings, const peer *who, const char *dataset);
+sf_result access_require(const config *settings, const peer *who, const char *dataset, right needed,
+                         sf_error *error);
+
+/* One with no right to any dataset is not let in. */
+sf_result access_admit(const config *settings, const peer *who, sf_error *error);

@@ -1,0 +1,7 @@
+#pragma once
+
+#include <jansson.h>
+
+/* The daemon's status in Prometheus's text format, for the caller to free; NULL if memory ran out.
+ */
+char *prometheus_text(const json_t *status);

@@ -1,0 +1,39 @@
+/* The account of one reading of a list of files: what became of every line, and of the time. */
+#pragma once
+
+#include "base/clock.h"
+#include "format/parser.h"
+#include "source/files.h"
+
+/* What a load is waiting for. */
+typedef enum {
+    SF_LOAD_IDLE,    /* its readers, or nothing any more */
+    SF_LOAD_COMMAND, /* a worker is free, and no command has output */
+    SF_LOAD_PARSE,
+} sf_load_stage;
+
+/* All zeros is that of a load which has not begun. */
+typedef struct {
+    const sf_files *files;
+    sf_tally *tallies; /* by file */
+    sf_tally total;    /* with no bad lines kept */
+    uint64_t stored_bytes;
+    size_t files_read, first_unread;
+    uint64_t retries;
+    sf_error last_retry;
+    sf_stopwatch time; /* by sf_load_stage */
+} sf_ledger;
+
+/* False if memory ran out. */
+bool sf_ledger_open(sf_ledger *ledger, const sf_files *files);
+bool sf_ledger_add(sf_ledger *ledger, size_t file, const sf_tally *next);
+
+/* As if nothing of the file had been read. */
+void sf_ledger_strike(sf_ledger *ledger, size_t file);
+void sf_ledger_free(sf_ledger *ledger);
+
+/* Words the failure of a load that has more bad lines than `allowed`, from the first of them. */
+void sf_ledger_blame(const sf_ledger *ledger, uint64_t allowed, sf_error *error);
+
+/* No records at all is an error. */
+sf_result sf_ledger_refuse_empty(const sf_ledger *ledger, sf_error *error);

@@ -1,0 +1,45 @@
+#include "pass/sample.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "base/socket.h"
+
+#define SAMPLE_VERSION 1
+#define SAMPLE_BYTES (4 * SF_KIB)
+
+static sf_result sample_file(const sf_files *files, size_t index, uint64_t *hash, sf_error *error)
+{
+    int fd;
+    struct stat status;
+    uint64_t size = files->list.at[index].bytes, bytes = sf_min(size, SAMPLE_BYTES);
+    char text[2 * SAMPLE_BYTES] = "";
+    sf_result result = sf_files_open(files, index, &fd, &status, error);
+    if (result == SF_OK && (pread(fd, text, bytes, 0) < 0 ||
+                            pread(fd, text + bytes, bytes, (off_t)(size - bytes)) < 0))
+        result = sf_fail_errno(error, "cannot read");
+    sf_close(&fd);
+    *hash = XXH64(text, 2 * bytes, *hash + size);
+    if (result != SF_OK)
+        sf_error_within(error, "%s", files->list.at[index].path);
+    return result;
+}
+
+sf_result sf_sample_fingerprint(const sf_files *files, const sf_recipe *recipe, uint64_t *hash,
+                                sf_error *error)
+{
+    const char *command = recipe->command ? recipe->command : "";
+    *hash = XXH64(recipe->schema->fields, sizeof recipe->schema->fields, SAMPLE_VERSION);
+    *hash = XXH64(command, strlen(command), *hash);
+    for (size_t i = 0; i < files->list.count; i++) {
+        const sf_file *file = &files->list.at[i];
+        if (file->remote)
+            *hash = XXH64(file->path, strlen(file->path), *hash);
+        else
+            SF_TRY(sample_file(files, i, hash, error));
+    }
+    return SF_OK;
+}

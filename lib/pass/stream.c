@@ -1,0 +1,436 @@
+#include "pass/stream.h"
+
+#include <stdlib.h>
+
+#include "base/alarm.h"
+#include "pass/backlog.h"
+
+struct sf_tap {
+    sf_stream *stream;
+    uint32_t rank, world;
+    int alarm;
+    struct sf_run *run;
+    uint64_t first, stop; /* what it last asked for */
+    sf_view *view;        /* its last, which may serve again */
+    bool pending;
+    uint64_t blocked_since, blocked_at; /* by slower taps, and the run's length then */
+    struct sf_tap *next;
+};
+
+/* It goes when its loader has ended and it has no taps or views. */
+typedef struct sf_run {
+    sf_sink sink;
+    sf_stream *stream;
+    uint64_t cohort;
+    sf_quota commands;
+    sf_loader *loader;
+    bool ended;
+    sf_error outcome;
+
+    sf_backlog backlog;
+    uint64_t floor; /* no tap can have the records before it */
+    sf_tap *taps;
+    sf_view *views;
+    sf_tap latecomers; /* among `taps` at first, to keep the start for ranks that have not come */
+    uint64_t arrivals, started_ns;
+
+    sf_task funeral;
+    struct sf_run *next;
+} run;
+
+struct sf_stream {
+    sf_stream_spec spec;
+    pthread_mutex_t lock;
+    run *runs;
+    size_t unburied;    /* runs, listed or not */
+    sf_ledger furthest; /* of the runs that have gone */
+    sf_task *done;
+};
+
+/* ---- Under the lock ---- */
+
+static sf_tap *slowest_tap(const run *self)
+{
+    sf_tap *slowest = self->taps;
+    for (sf_tap *tap = self->taps; tap; tap = tap->next)
+        if (tap->stop < slowest->stop)
+            slowest = tap;
+    return slowest;
+}
+
+/* Half of the buffer: the loader may hold as much again, of files whose turn has not come. */
+static uint64_t room(const sf_sink *sink)
+{
+    const run *self = SF_OWNER(sink, const run, sink);
+    uint64_t half = self->stream->spec.buffer_bytes / 2 + 1;
+    return self->taps
+               ? half - sf_min(half, sf_backlog_bytes_from(&self->backlog, slowest_tap(self)->stop))
+               : 0;
+}
+
+static void wake_taps(run *self)
+{
+    bool stuck = self->ended || room(&self->sink) == 0;
+    for (sf_tap *tap = self->taps; tap; tap = tap->next) {
+        if (tap->pending && (stuck || tap->stop <= self->backlog.end.records)) {
+            tap->pending = false;
+            sf_alarm_ring(tap->alarm);
+        }
+    }
+}
+
+static void trim(run *self)
+{
+    uint64_t needed = UINT64_MAX;
+    for (const sf_tap *tap = self->taps; tap; tap = tap->next)
+        needed = sf_min(needed, tap->first);
+    self->floor = needed;
+    for (const sf_view *view = self->views; view; view = view->next)
+        needed = sf_min(needed, view->first);
+    sf_backlog_trim(&self->backlog, needed);
+}
+
+static void unlink_tap(run *self, const sf_tap *tap)
+{
+    sf_tap **link = &self->taps;
+    while (*link && *link != tap)
+        link = &(*link)->next;
+    if (*link)
+        *link = tap->next;
+}
+
+static bool is_further(const sf_ledger *a, const sf_ledger *b)
+{
+    return a->total.lines >= b->total.lines;
+}
+
+/* After any change to its taps or views. */
+static void tend(run *self)
+{
+    sf_stream *stream = self->stream;
+    if (self->taps == &self->latecomers && !self->latecomers.next)
+        self->taps = NULL;
+    trim(self);
+    if (!self->ended)
+        (self->taps ? sf_loader_resume : sf_loader_cancel)(self->loader);
+    if (!self->ended || self->taps || self->views)
+        return;
+    run **link = &stream->runs;
+    while (*link != self)
+        link = &(*link)->next;
+    *link = self->next;
+    if (is_further(&self->sink.ledger, &stream->furthest)) {
+        sf_ledger outdone = stream->furthest;
+        stream->furthest = self->sink.ledger;
+        self->sink.ledger = outdone;
+    }
+    sf_workers_submit(stream->spec.workers, &self->funeral);
+}
+
+static void unreference(sf_view *view)
+{
+    if (!view || --view->references)
+        return;
+    sf_view **link = &view->run->views;
+    while (*link != view)
+        link = &(*link)->next;
+    *link = view->next;
+    sf_blocks_free(&view->blocks);
+    free(view);
+}
+
+static void leave(sf_tap *tap)
+{
+    run *left = tap->run;
+    if (!left)
+        return;
+    unreference(tap->view);
+    unlink_tap(left, tap);
+    tap->view = NULL;
+    tap->run = NULL;
+    tend(left);
+}
+
+/* ---- A run as a sink ---- */
+
+static sf_result allocate(sf_sink *sink, size_t lane, size_t bytes, void **memory, sf_error *error)
+{
+    pthread_mutex_lock(sink->lock);
+    sf_result result =
+        sf_backlog_allocate(&SF_OWNER(sink, run, sink)->backlog, bytes, memory, error);
+    pthread_mutex_unlock(sink->lock);
+    if (result == SF_LIMIT)
+        sf_error_within(error, "the stream's shuffle_window and stream_buffer do not fit");
+    return result;
+}
+
+static bool take(sf_sink *sink, const sf_block *block)
+{
+    run *self = SF_OWNER(sink, run, sink);
+    if (!sf_backlog_push(&self->backlog, block))
+        return false;
+    trim(self);
+    wake_taps(self);
+    return true;
+}
+
+static void drop(sf_sink *sink, const sf_block *block)
+{
+    sf_backlog_recycle(&SF_OWNER(sink, run, sink)->backlog, block);
+}
+
+static void end(sf_sink *sink, const sf_error *outcome)
+{
+    run *self = SF_OWNER(sink, run, sink);
+    pthread_mutex_t *lock = sink->lock;
+    pthread_mutex_lock(lock);
+    self->ended = true;
+    self->outcome = *outcome;
+    sf_backlog_free_spare(&self->backlog);
+    wake_taps(self);
+    tend(self);
+    pthread_mutex_unlock(lock);
+}
+
+/* Unlocks. */
+static void end_if_idle(sf_stream *stream)
+{
+    sf_task *done = stream->unburied ? NULL : stream->done;
+    pthread_mutex_unlock(&stream->lock);
+    if (!done)
+        return;
+    sf_workers *workers = stream->spec.workers;
+    sf_ledger_free(&stream->furthest);
+    free(stream);
+    sf_workers_submit(workers, done);
+}
+
+static bool bury(sf_task *task)
+{
+    run *self = SF_OWNER(task, run, funeral);
+    sf_stream *stream = self->stream;
+    sf_loader_free(self->loader);
+    sf_ledger_free(&self->sink.ledger);
+    sf_backlog_free(&self->backlog);
+    free(self);
+    pthread_mutex_lock(&stream->lock);
+    stream->unburied--;
+    end_if_idle(stream);
+    return false;
+}
+
+/* ---- Taps, under the lock ---- */
+
+static sf_result start_run(const sf_tap *tap, uint64_t cohort, bool await_others, run **out,
+                           sf_error *error)
+{
+    sf_stream *stream = tap->stream;
+    const sf_stream_spec *spec = &stream->spec;
+    run *self = malloc(sizeof *self);
+    if (!self)
+        return sf_fail_memory(error);
+    *self = (run){
+        .sink = {allocate, take, drop, room, end, &stream->lock, .eager = true},
+        .stream = stream,
+        .cohort = cohort,
+        .commands = {PTHREAD_MUTEX_INITIALIZER, spec->workers, spec->max_commands},
+        .backlog.pool = spec->pool,
+        .taps = await_others ? &self->latecomers : NULL,
+        .latecomers = {.rank = UINT32_MAX, .run = self, .first = tap->first, .stop = tap->stop},
+        .started_ns = sf_now_ns(),
+        .funeral = {bury, SF_URGENT, NULL},
+        .next = stream->runs,
+    };
+    sf_resources shared = {spec->workers, spec->pool, &self->commands};
+    sf_result result =
+        sf_loader_start(&shared, &spec->recipe, spec->files, sf_workers_count(spec->workers),
+                        &self->sink, &self->loader, error);
+    if (result != SF_OK) {
+        free(self);
+        return result;
+    }
+    stream->runs = *out = self;
+    stream->unburied++;
+    return SF_OK;
+}
+
+static bool has_rank(const run *self, uint32_t rank)
+{
+    for (const sf_tap *tap = self->taps; tap; tap = tap->next)
+        if (tap->rank == rank)
+            return true;
+    return false;
+}
+
+static sf_result join(sf_tap *tap, uint64_t cohort, sf_error *error)
+{
+    run *found = tap->stream->runs;
+    bool is_first = true;
+    for (; found; found = found->next) {
+        if (found->cohort != cohort || !found->taps || found->outcome.result != SF_OK ||
+            has_rank(found, tap->rank))
+            continue;
+        if (found->floor <= tap->first)
+            break;
+        is_first = false;
+    }
+    if (!found)
+        SF_TRY(start_run(tap, cohort, is_first, &found, error));
+    if (++found->arrivals == tap->world)
+        unlink_tap(found, &found->latecomers);
+    tap->run = found;
+    tap->next = found->taps;
+    tap->blocked_since = 0;
+    found->taps = tap;
+    return SF_OK;
+}
+
+/* Casts off the taps that have kept this one waiting for too long. Returns when it would next. */
+static uint64_t lose_patience(sf_tap *tap)
+{
+    run *self = tap->run;
+    uint64_t now = sf_now_ns();
+    if (!tap->blocked_since || tap->blocked_at != self->backlog.end.records)
+        tap->blocked_since = room(&self->sink) ? 0 : now;
+    tap->blocked_at = self->backlog.end.records;
+    while (room(&self->sink) == 0) {
+        sf_tap *slowest = slowest_tap(self);
+        uint64_t since = slowest == &self->latecomers ? self->started_ns : tap->blocked_since;
+        if (now < since + tap->stream->spec.patience_ns)
+            return since + tap->stream->spec.patience_ns;
+        leave(slowest);
+    }
+    return SF_NEVER;
+}
+
+static sf_result make_view(sf_tap *tap, uint64_t stop, sf_error *error)
+{
+    run *self = tap->run;
+    size_t first = sf_backlog_rank(&self->backlog, tap->first + 1) - 1;
+    sf_view *view = malloc(sizeof *view);
+    if (!view)
+        return sf_fail_memory(error);
+    *view = (sf_view){.first = self->backlog.starts.at[first].records, self, 1, self->views};
+    sf_result result = sf_blocks_init(&view->blocks, self->backlog.blocks.at + first,
+                                      sf_backlog_rank(&self->backlog, stop) - first, error);
+    if (result == SF_OK)
+        self->views = tap->view = view;
+    else
+        free(view);
+    return result;
+}
+
+/* One that starts too early would keep blocks that no one needs. */
+static bool fits(const sf_view *view, uint64_t first, uint64_t stop)
+{
+    return view->first <= first && first < view->first + view->blocks.index.refs[1].first &&
+           stop <= view->first + view->blocks.records;
+}
+
+static sf_result reach(sf_tap *tap, uint64_t cohort, uint64_t *stop, sf_view **view,
+                       sf_error *error)
+{
+    if (tap->run && (tap->run->cohort != cohort || tap->first < tap->run->floor))
+        leave(tap);
+    if (!tap->run)
+        SF_TRY(join(tap, cohort, error));
+    run *self = tap->run;
+    uint64_t length = self->backlog.end.records;
+    if (tap->view && !fits(tap->view, tap->first, self->ended ? sf_min(*stop, length) : *stop)) {
+        unreference(tap->view);
+        tap->view = NULL;
+    }
+    tend(self);
+    if ((tap->pending = length < *stop && !self->ended)) {
+        sf_alarm_set(tap->alarm, lose_patience(tap));
+        return SF_PENDING;
+    }
+    if (length < *stop && self->outcome.result != SF_OK) {
+        *error = self->outcome;
+        return error->result;
+    }
+    *stop = sf_min(*stop, length);
+    if (tap->first >= *stop)
+        return SF_OK;
+    if (!tap->view)
+        SF_TRY(make_view(tap, *stop, error));
+    *view = tap->view;
+    tap->view->references++;
+    return SF_OK;
+}
+
+/* ---- Public ---- */
+
+sf_result sf_tap_open(sf_stream *stream, uint32_t rank, uint32_t world, int alarm, sf_tap **tap,
+                      sf_error *error)
+{
+    if (!(*tap = malloc(sizeof **tap)))
+        return sf_fail_memory(error);
+    **tap = (sf_tap){stream, rank, world, alarm};
+    return SF_OK;
+}
+
+void sf_tap_close(sf_tap *tap)
+{
+    if (!tap)
+        return;
+    pthread_mutex_lock(&tap->stream->lock);
+    leave(tap);
+    pthread_mutex_unlock(&tap->stream->lock);
+    free(tap);
+}
+
+sf_result sf_tap_reach(sf_tap *tap, uint64_t cohort, uint64_t first, uint64_t *stop, sf_view **view,
+                       sf_error *error)
+{
+    *view = NULL;
+    pthread_mutex_lock(&tap->stream->lock);
+    tap->first = first;
+    tap->stop = *stop;
+    sf_result result = reach(tap, cohort, stop, view, error);
+    pthread_mutex_unlock(&tap->stream->lock);
+    return result;
+}
+
+void sf_view_release(sf_view *view)
+{
+    run *self = view->run;
+    pthread_mutex_t *lock = self->sink.lock;
+    pthread_mutex_lock(lock);
+    unreference(view);
+    tend(self);
+    pthread_mutex_unlock(lock);
+}
+
+sf_stream *sf_stream_new(const sf_stream_spec *spec)
+{
+    sf_stream *stream = malloc(sizeof *stream);
+    if (stream)
+        *stream = (sf_stream){*spec, PTHREAD_MUTEX_INITIALIZER};
+    return stream;
+}
+
+void sf_stream_end(sf_stream *stream, sf_task *done)
+{
+    pthread_mutex_lock(&stream->lock);
+    stream->done = done;
+    end_if_idle(stream);
+}
+
+const sf_ledger *sf_stream_lock_ledger(sf_stream *stream, uint64_t *bytes)
+{
+    pthread_mutex_lock(&stream->lock);
+    const sf_ledger *furthest = &stream->furthest;
+    *bytes = 0;
+    for (const run *each = stream->runs; each; each = each->next) {
+        *bytes += sf_backlog_bytes_from(&each->backlog, 0);
+        if (is_further(&each->sink.ledger, furthest))
+            furthest = &each->sink.ledger;
+    }
+    return furthest;
+}
+
+void sf_stream_unlock(sf_stream *stream)
+{
+    pthread_mutex_unlock(&stream->lock);
+}

@@ -1,0 +1,57 @@
+/* Files that are read again for every epoch, and never held whole. All of it is thread-safe.
+ *
+ * A *run* is one reading of the files into a bounded backlog. Each reader has a *tap*, and the taps
+ * of a job's ranks share a run, so that the text is parsed once. A run stays a buffer ahead of its
+ * slowest tap. A tap that holds the others up for too long is cast off: when it next asks, it gets
+ * a run of its own, which skips to its place. So no rank waits for ever, and none loses a record.
+ */
+#pragma once
+
+#include "pass/loader.h"
+#include "pool/blocks.h"
+
+typedef struct sf_stream sf_stream;
+typedef struct sf_tap sf_tap;
+
+/* What it points to is borrowed until the stream has ended. */
+typedef struct {
+    sf_workers *workers;
+    sf_pool *pool;
+    const sf_files *files;
+    sf_recipe recipe;
+    uint64_t max_commands; /* of each run: they last as long as training, so they share no quota */
+    uint64_t buffer_bytes;
+    uint64_t patience_ns;
+} sf_stream_spec;
+
+/* NULL if memory ran out. */
+sf_stream *sf_stream_new(const sf_stream_spec *spec);
+
+/* Once its taps are closed: frees it, and submits `done` when no run is left. */
+void sf_stream_end(sf_stream *stream, sf_task *done);
+
+/* That of the run which has got furthest, until it is unlocked. `bytes` is what all runs hold. */
+const sf_ledger *sf_stream_lock_ledger(sf_stream *stream, uint64_t *bytes);
+void sf_stream_unlock(sf_stream *stream);
+
+/* Blocks that stay in memory until the view is released. */
+typedef struct sf_view {
+    sf_blocks blocks;
+    uint64_t first; /* the index in the stream of their first record */
+
+    struct sf_run *run;
+    size_t references;
+    struct sf_view *next;
+} sf_view;
+
+/* The tap borrows `alarm`, and rings it when there is reason to ask again. */
+sf_result sf_tap_open(sf_stream *stream, uint32_t rank, uint32_t world, int alarm, sf_tap **tap,
+                      sf_error *error);
+void sf_tap_close(sf_tap *tap);
+
+/* Asks for records `first` to `*stop` - 1, and gives up all before them. If the stream ends sooner,
+ * `*stop` becomes its length, and if that leaves none there is no view. The result may be
+ * SF_PENDING, or the failure that came before `*stop`. Only taps of one `cohort` share a run. */
+sf_result sf_tap_reach(sf_tap *tap, uint64_t cohort, uint64_t first, uint64_t *stop, sf_view **view,
+                       sf_error *error);
+void sf_view_release(sf_view *view);

@@ -1,0 +1,84 @@
+#include "source/source.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#include "base/text.h"
+#include "source/layers.h"
+
+#define HADOOP "\"${HADOOP_HOME:+$HADOOP_HOME/bin/}hadoop\" fs -cat \"$SLOTFEED_FILE\""
+
+typedef struct {
+    sf_source source;
+    int fd;
+} file_source;
+
+static sf_result read_file(sf_source *source, char *into, size_t room, size_t *got, sf_error *error)
+{
+    ssize_t bytes = read(SF_OWNER(source, file_source, source)->fd, into, room);
+    if (bytes < 0)
+        return sf_fail_errno(error, "cannot read");
+    *got = (size_t)bytes;
+    return bytes ? SF_OK : SF_END;
+}
+
+static void close_file(sf_source *source)
+{
+    free(SF_OWNER(source, file_source, source));
+}
+
+static sf_result stack_file(int fd, sf_source **source, sf_error *error)
+{
+    file_source *file = malloc(sizeof *file);
+    if (!file)
+        return sf_fail_memory(error);
+    *file = (file_source){{read_file, close_file, -1}, fd};
+    *source = &file->source;
+    return SF_OK;
+}
+
+/* A command may expect the archive itself, so for it only the name counts, as in Paddle. */
+sf_codec sf_origin_codec(const sf_origin *origin)
+{
+    if (sf_ends_with(origin->path, ".gz"))
+        return SF_GZIP;
+    if (sf_ends_with(origin->path, ".zst") || sf_ends_with(origin->path, ".zstd"))
+        return SF_ZSTD;
+    uint32_t magic;
+    if (origin->command || origin->fd < 0 ||
+        pread(origin->fd, &magic, sizeof magic, 0) != sizeof magic)
+        return SF_PLAIN;
+    return (magic & 0xFFFF) == 0x8B1F ? SF_GZIP : magic == ZSTD_MAGICNUMBER ? SF_ZSTD : SF_PLAIN;
+}
+
+static sf_result stack(const sf_origin *origin, sf_source **source, sf_error *error)
+{
+    sf_codec codec = sf_origin_codec(origin);
+    sf_command download = {origin->download ? origin->download : HADOOP, origin->directory,
+                           origin->path, SF_NO_INPUT};
+    sf_command command = {origin->command, origin->directory, origin->path, origin->fd};
+    if (origin->fd < 0)
+        SF_TRY(sf_stack_command("download_command", download, source, error));
+    else if (codec != SF_PLAIN || !origin->command)
+        SF_TRY(stack_file(origin->fd, source, error));
+    if (codec != SF_PLAIN)
+        SF_TRY(sf_stack_decompressor(codec, source, error));
+    return origin->command ? sf_stack_command("pipe_command", command, source, error) : SF_OK;
+}
+
+sf_result sf_source_open(const sf_origin *origin, sf_source **source, sf_error *error)
+{
+    *source = NULL;
+    sf_result result = stack(origin, source, error);
+    if (result != SF_OK)
+        sf_source_close(source);
+    return result;
+}
+
+void sf_source_close(sf_source **source)
+{
+    if (*source)
+        (*source)->close(*source);
+    *source = NULL;
+}

@@ -1,0 +1,120 @@
+/* The stream's cursor against the records of the same text loaded whole. */
+#include <poll.h>
+#include <stdlib.h>
+
+#include "plan/windows.h"
+#include "support.h"
+
+enum {
+    MOST_RANKS = 4
+};
+
+typedef struct {
+    const sf_schema *schema;
+    loaded *whole;
+    sf_stream *stream;
+    uint64_t window;
+} rig;
+
+/* Adds the real rows' indexes to `order`, once each is found to hold the right record. */
+static sf_result take_step(const rig *test, sf_cursor *cursor, flat_records *order)
+{
+    sf_selection rows;
+    sf_bytes room = {0};
+    sf_error error;
+    sf_result result;
+    while ((result = cursor->next(cursor, &rows, &room, &error)) == SF_PENDING)
+        poll(&(struct pollfd){cursor->alarm, POLLIN, 0}, 1, -1);
+    ck_assert_msg(result == SF_OK || result == SF_END, "%s", error.message);
+    flat_records got = {0}, wanted = {0};
+    for (uint32_t row = 0; result == SF_OK && row < rows.count; row++) {
+        uint64_t record = sf_selection_record(&rows, row);
+        flatten_record(test->schema, rows.blocks, record, &got);
+        flatten_record(test->schema, &test->whole->pass.blocks, rows.base + record, &wanted);
+        if (row < rows.real)
+            push(order, rows.base + record);
+    }
+    assert_same(&got, &wanted);
+    if (result == SF_OK)
+        cursor->release(&rows);
+    free(got.at);
+    free(wanted.at);
+    free(room.at);
+    return result;
+}
+
+/* Ranks take their steps in turn, and must all end together after as many as a pass would take. */
+static flat_records read_epoch(const rig *test, sf_plan plan, uint64_t position)
+{
+    sf_cursor *ranks[MOST_RANKS];
+    sf_error error;
+    flat_records order = {0};
+    for (plan.rank = 0; plan.rank < plan.world; plan.rank++) {
+        MUST(sf_windows_cursor(&plan, test->window, test->stream, &ranks[plan.rank], &error));
+        MUST(ranks[plan.rank]->restore(ranks[plan.rank], (sf_cursor_state){3, position}, &error));
+    }
+    uint64_t steps = sf_plan_steps(&plan, test->whole->pass.blocks.records - plan.start - position);
+    for (uint64_t step = 0; step <= steps; step++)
+        for (uint32_t rank = 0; rank < plan.world; rank++)
+            ck_assert_int_eq(take_step(test, ranks[rank], &order), step < steps ? SF_OK : SF_END);
+    for (uint32_t rank = 0; rank < plan.world; rank++)
+        ranks[rank]->free(ranks[rank]);
+    return order;
+}
+
+static void assert_each_once_within_its_window(const flat_records *order, sf_plan plan,
+                                               uint64_t window)
+{
+    bool *seen = calloc(order->count, sizeof *seen);
+    for (size_t i = 0; i < order->count; i++) {
+        uint64_t record = order->at[i] - plan.start;
+        ck_assert(record < order->count && !seen[record]);
+        ck_assert(plan.shuffle ? record / window == i / window : record == i);
+        seen[record] = true;
+    }
+    free(seen);
+}
+
+START_TEST(one_order_at_any_world_batch_size_buffer_and_place_of_resuming)
+{
+    random_state random = {.seed = (uint64_t)_i};
+    sf_schema schema = random_schema(&random);
+    sf_bytes text = random_text(&schema, &random, 3 + random_below(&random, 200), false);
+    sf_recipe recipe = {&schema, _i % 8 ? NULL : "cat", .directory = "/",
+                        .chunk_bytes = 50 + random_below(&random, 3000)};
+    loaded *whole = load_text(&text, recipe, 1 + _i % 4);
+    sf_stream_spec spec = {
+        whole->workers,         whole->pool, &whole->files, recipe, 2, random_below(&random, 20000),
+        _i % 2 * SF_MILLISECOND};
+    rig test = {&schema, whole, sf_stream_new(&spec), 1 + random_below(&random, 60)};
+
+    sf_plan plan = {
+        random_below(&random, 3), SF_UNKNOWN, _i % 3 > 0, random_next(&random), 1, 0, 1};
+    flat_records alone = read_epoch(&test, plan, 0);
+    ck_assert_uint_eq(alone.count, whole->pass.blocks.records - plan.start);
+    assert_each_once_within_its_window(&alone, plan, test.window);
+
+    for (plan.tail = SF_SPREAD; plan.tail <= SF_PAD; plan.tail++) {
+        plan.batch_size = 1 + (uint32_t)random_below(&random, 20);
+        plan.world = 1 + (uint32_t)random_below(&random, MOST_RANKS);
+        uint64_t position = random_below(&random, alone.count + 1), left = alone.count - position;
+        flat_records shared = read_epoch(&test, plan, position);
+        left -= plan.tail == SF_DROP ? left % sf_plan_full_step(&plan) : 0;
+        assert_same(&shared, &(flat_records){alone.at + position, left});
+        free(shared.at);
+    }
+    latch ended;
+    sf_stream_end(test.stream, latch_open(&ended));
+    sem_wait(&ended.done);
+    unload(whole);
+    free(alone.at);
+    free(text.at);
+    sf_schema_free(&schema);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, one_order_at_any_world_batch_size_buffer_and_place_of_resuming, 0,
+                        80);
+}
