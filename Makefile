@@ -1,8 +1,9 @@
 # make              programs in build/bin, libslotfeed in build/lib, the package in build/python
 # make demo         trains a small model through a daemon
 # make test         needs no GPU, framework or outside data
-# make test-all     sanitizers, PyTorch, TorchRec, Paddle, and the files in $SLOTFEED_TEST_DATA
-# make lint | format | bench | gpu-bundle | clean
+# make test-all     sanitizers, fuzzers, packages, frameworks, and the files in $SLOTFEED_TEST_DATA
+# make install      takes PREFIX and DESTDIR; `make deb` and `make wheel` leave packages in dist/
+# make lint | format | bench | soak | fuzz | gpu-bundle | clean
 
 BUILD  ?= build
 VENV   ?= .venv
@@ -25,8 +26,10 @@ SANITIZER = -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-poi
 endif
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -fPIC -fvisibility=hidden -pthread $(SANITIZER) \
           $(CPPFLAGS) $(CFLAGS) -MMD -MP
-# Where a relocated build keeps the libraries that it brings along.
-LINK = $(CC) -pthread $(SANITIZER) $(CFLAGS) $(LDFLAGS) -Wl,-rpath,'$$ORIGIN/../lib:$$ORIGIN/lib'
+# Where a relocated build keeps the libraries that it brings along. Only the old kind of run path
+# also serves those libraries' own.
+LINK = $(CC) -pthread $(SANITIZER) $(CFLAGS) $(LDFLAGS) \
+       -Wl,--disable-new-dtags,-rpath,'$$ORIGIN/../lib:$$ORIGIN/lib'
 
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(wildcard $(1))))
 SHARED = $(call objects,lib/base/*.c lib/buffer/*.c lib/ring/*.c)
@@ -36,6 +39,7 @@ ENGINE = $(call objects,$(patsubst %,lib/%/*.c,schema pool source format pass pl
 GPU    = $(filter-out %/abi_check.o,$(call objects,gpu/*.c gpu/*.S))
 ENGINE_LIBS = -lisal -lzstd -lprotobuf-c
 DAEMON = $(call objects,daemon/*.c) $(SHARED) $(PROTO) $(ENGINE) $(GPU)
+CTL    = $(call objects,daemon/ctl/*.c) $(CLIENT)
 DAEMON_LIBS = -luv -ljansson -lsystemd -lmicrohttpd $(ENGINE_LIBS)
 
 SONAME  = libslotfeed.so.0
@@ -50,7 +54,7 @@ $(BUILD)/bin/slotfeedd: $(DAEMON)
 	@mkdir -p $(@D)
 	$(LINK) $^ -o $@ $(DAEMON_LIBS)
 
-$(BUILD)/bin/slotfeedctl: $(call objects,daemon/ctl/*.c) $(CLIENT)
+$(BUILD)/bin/slotfeedctl: $(CTL)
 	@mkdir -p $(@D)
 	$(LINK) $^ -o $@ -ljansson -lprotobuf-c
 
@@ -105,5 +109,6 @@ $(BUILD)/obj/gpu/image.o: gpu/image.S $(FATBIN) | $(BUILD)/packages.ok
 clean:
 	rm -rf $(BUILD)
 
+include conf/packaging/rules.mk
 -include tests/rules.mk
 -include $(shell find $(BUILD)/obj $(BUILD)/gpu -name '*.d' 2>/dev/null)

@@ -1,13 +1,14 @@
 #!/bin/sh
 # Installs what is missing from Debian's or Ubuntu's packages. `make` runs it by itself.
 #   ./setup.sh          to build and test
-#   ./setup.sh lint     also the linters
+#   ./setup.sh all      also the linters, and what `make test-all` needs
 set -eu
 
 packages="build-essential libuv1-dev libjansson-dev libprotobuf-c-dev protobuf-c-compiler
 libisal-dev libzstd-dev libxxhash-dev librandom123-dev libdlpack-dev libsystemd-dev libmicrohttpd-dev
 python3-dev python3-venv check pkg-config zstd"
-[ "${1:-}" != lint ] || packages="$packages clang-format clang-tidy shellcheck"
+[ "${1:-}" != all ] || packages="$packages clang-format clang-tidy shellcheck
+clang libclang-rt-dev systemd man-db git"
 
 if ! command -v dpkg-query >/dev/null; then
     echo "setup.sh: not Debian or Ubuntu; the build needs this system's equivalents of: $packages"

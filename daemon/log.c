@@ -23,7 +23,7 @@ void log_open(bool quiet)
     is_quiet = quiet;
 }
 
-static void write_line(const char *prefix, const char *format, va_list arguments)
+SF_PRINTF(2, 0) static void write_line(const char *prefix, const char *format, va_list arguments)
 {
     char raw[4096], line[4096];
     vsnprintf(raw, sizeof raw, format, arguments);

@@ -1,6 +1,7 @@
 #include "passes.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -305,6 +306,7 @@ static void free_contents(errand *trip)
 {
     sf_pass_free(&pass_of(trip)->contents);
     sf_files_free(&pass_of(trip)->files);
+    malloc_trim(0); /* or months of loads and readers would leave the heap at its peak */
 }
 
 static void on_freed(errand *trip)

@@ -1,5 +1,6 @@
 #include "requests.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -157,12 +158,14 @@ static sf_result open_reader(exchange *x, const Sfp__Open *request)
     return SF_OK;
 }
 
-/* Takes over `json`. */
+/* Takes over `json`. If memory runs out in a key, jansson leaves a hole and reports success. */
 static sf_result reply_with(exchange *x, json_t *json)
 {
+    errno = 0;
     x->reply.json = json_dumps(json, JSON_COMPACT);
+    bool whole = x->reply.json && errno != ENOMEM;
     json_decref(json);
-    return x->reply.json ? SF_OK : sf_fail_memory(&x->error);
+    return whole ? SF_OK : sf_fail_memory(&x->error);
 }
 
 static sf_result describe(exchange *x, uint64_t id)

@@ -1,5 +1,5 @@
 # Tests, linters, benchmarks and the GPU bundle. The Makefile includes this.
-.PHONY: demo test test-all test-unit test-e2e test-peers lint format bench gpu-bundle
+.PHONY: demo test test-all test-unit test-e2e test-peers test-packages soak fuzz fuzzers lint format bench gpu-bundle
 
 # ---- Python: .venv holds the tools, and finds the package in build/python ----
 
@@ -18,6 +18,10 @@ $(VENV)/peers.ok: tests/peers/requirements.txt $(VENV)/base.ok
 	$(PIP) -r $<
 	$(PIP) --no-deps torchrec==1.9.2
 	touch $@
+
+$(BUILD)/tools.ok: setup.sh | $(BUILD)/packages.ok
+	./setup.sh all
+	@touch $@
 
 demo: all $(VENV)/base.ok
 	$(RUN) $(VENV)/bin/python docs/examples/demo.py
@@ -41,7 +45,20 @@ $(BUILD)/tests/sum_ids: $(BUILD)/obj/docs/examples/sum_ids.o $(BUILD)/lib/libslo
 	@mkdir -p $(@D)
 	$(LINK) $< -o $@ -L$(BUILD)/lib -lslotfeed
 
-TEST_PROGRAMS = all $(UNIT_TESTS) $(HOST_DRIVER) $(BUILD)/tests/sum_ids $(BUILD)/tests/generate
+# The programs once more, with every call that can run out of something going through faults.c.
+FAULTS = $(BUILD)/obj/tests/faults/faults.o
+WRAP = $(shell awk -F ', *' '/^FAULTY/ { print "-Wl,--wrap=" $$2 }' tests/faults/faults.c)
+
+$(BUILD)/tests/faulty-slotfeedd: $(DAEMON) $(FAULTS)
+	@mkdir -p $(@D)
+	@$(LINK) $^ -o $@ $(WRAP) $(DAEMON_LIBS)
+
+$(BUILD)/tests/faulty-slotfeedctl: $(CTL) $(FAULTS)
+	@mkdir -p $(@D)
+	@$(LINK) $^ -o $@ $(WRAP) $(DAEMON_LIBS)
+
+HELPERS = $(addprefix tests/,sum_ids driver/libcuda.so.1 faulty-slotfeedd faulty-slotfeedctl)
+TEST_PROGRAMS = all $(UNIT_TESTS) $(addprefix $(BUILD)/,$(HELPERS) tests/generate)
 
 test-unit: $(UNIT_TESTS)
 	@set -e; for program in $^; do $$program; done
@@ -53,9 +70,15 @@ test: $(TEST_PROGRAMS) $(VENV)/base.ok
 test-peers: $(TEST_PROGRAMS) $(VENV)/peers.ok
 	$(PYTEST) tests/peers
 
+test-packages: all $(VENV)/base.ok $(BUILD)/tools.ok
+	$(PYTEST) tests/packages
+
+soak: all $(VENV)/base.ok
+	$(RUN) $(VENV)/bin/python -m soak $(SOAK)
+
 # Python cannot host a sanitizer's runtime well, so it keeps the plain extension, and the daemon,
 # slotfeedctl, the C example and the unit tests are what run sanitized.
-SANITIZED_PROGRAMS = bin/slotfeedd bin/slotfeedctl tests/sum_ids tests/driver/libcuda.so.1
+SANITIZED_PROGRAMS = bin/slotfeedd bin/slotfeedctl $(HELPERS)
 sanitized = $(MAKE) --no-print-directory BUILD=$(BUILD)/$(1) SANITIZE=$(2) CFLAGS='-O1 -g' \
             $(addprefix $(BUILD)/$(1)/,$(SANITIZED_PROGRAMS)) test-unit && \
             SLOTFEED_SANITIZED=$(abspath $(BUILD)/$(1)) $(PYTEST) tests/e2e
@@ -63,19 +86,39 @@ sanitized = $(MAKE) --no-print-directory BUILD=$(BUILD)/$(1) SANITIZE=$(2) CFLAG
 test-all: $(TEST_PROGRAMS) $(VENV)/peers.ok
 	+$(call sanitized,asan,address$(comma)undefined)
 	+$(call sanitized,tsan,thread)
+	@$(MAKE) --no-print-directory fuzz
+	@$(MAKE) --no-print-directory soak SOAK='--kills 100 --reloads 20'
+	@$(MAKE) --no-print-directory test-packages
 	@$(MAKE) --no-print-directory test-peers
 comma = ,
+
+# ---- Fuzzers. What they find goes to $(BUILD)/fuzz; FUZZ=-max_total_time=600 runs each longer ----
+
+FUZZERS = $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZ ?= -seed=1 -runs=30000 -max_total_time=20
+
+$(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(BUILD)/obj/tests/fuzz/support.o \
+                 $(filter-out %/main.o,$(DAEMON))
+	@$(LINK) -fsanitize=fuzzer $^ -o $@ $(DAEMON_LIBS)
+
+fuzzers: $(addprefix $(BUILD)/,$(FUZZERS))
+
+# The allocation limit is just above the 2 GiB window that a zstd archive may ask for.
+fuzz: $(VENV)/base.ok $(BUILD)/tools.ok
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/fuzz CC=clang NVCC= CFLAGS='-O1 -g' \
+	    SANITIZE=fuzzer-no-link,address,undefined fuzzers
+	$(VENV)/bin/python tests/fuzz/seeds.py $(BUILD)/fuzz/corpus
+	@cd $(BUILD)/fuzz && for each in $(FUZZERS); do \
+	    ./$$each -malloc_limit_mb=2100 $(FUZZ) corpus/$$each >$$each.log 2>&1 || { tail -n 60 $$each.log; exit 1; }; \
+	    echo "$$each: $$(tail -n 1 $$each.log)"; \
+	done
 
 # ---- Linters ----
 
 SOURCES = $(shell find daemon docs gpu lib proto tests -name '*.[ch]' -o -name '*.cu')
 TIDIED = $(patsubst %,$(BUILD)/tidy/%.ok,$(filter-out gpu/abi_check.c,$(filter %.c,$(SOURCES))))
 
-$(BUILD)/linters.ok: setup.sh | $(BUILD)/packages.ok
-	./setup.sh lint
-	@touch $@
-
-$(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(SOURCES)) $(BUILD)/proto/control.pb-c.c | $(BUILD)/linters.ok
+$(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(SOURCES)) $(BUILD)/proto/control.pb-c.c | $(BUILD)/tools.ok
 	@clang-tidy --quiet $< -- $(LANGUAGE) $(PYTHON_INCLUDE) 2>/dev/null
 	@mkdir -p $(@D) && touch $@
 
@@ -86,12 +129,12 @@ lint: $(TIDIED) $(VENV)/base.ok
 	$(VENV)/bin/ruff check --quiet
 	$(VENV)/bin/ruff format --quiet --check
 	$(VENV)/bin/mypy
-	shellcheck setup.sh .ci/run tests/gpu/*.sh
+	shellcheck setup.sh .ci/run tests/gpu/*.sh conf/packaging/*.sh daemon/ctl/*.bash
 
 .PHONY: strict
 strict: $(TEST_PROGRAMS) $(BUILD)/tests/drain
 
-format: $(VENV)/base.ok $(BUILD)/linters.ok
+format: $(VENV)/base.ok $(BUILD)/tools.ok
 	@clang-format -i $(SOURCES)
 	$(VENV)/bin/ruff check --quiet --fix-only
 	$(VENV)/bin/ruff format --quiet
@@ -113,6 +156,6 @@ $(VENV)/bench.ok: tests/bench/requirements.txt $(VENV)/peers.ok
 bench: all $(BUILD)/tests/generate $(BUILD)/tests/drain $(VENV)/bench.ok
 	$(RUN) $(VENV)/bin/python -m bench $(BENCH)
 
-gpu-bundle: all $(BUILD)/tests/generate
+gpu-bundle: relocatable $(BUILD)/tests/generate
 	$(if $(NVCC),,$(error the GPU bundle needs nvcc, to compile the kernels))
 	tests/gpu/bundle.sh $(BUILD) $(BUILD)/gpu-bundle

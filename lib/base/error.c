@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 
+SF_PRINTF(3, 0)
 static void compose(sf_error *error, const char *suffix, const char *format, va_list arguments)
 {
     char raw[2 * sizeof error->message];

@@ -97,7 +97,8 @@ SF_SPECIALIZED void raise_largest(sf_builder *builder, const uint32_t *lengths, 
     uint16_t *owners = builder->owners.at;
     size_t count = 0;
     sf_u16x8 owner = {0};
-    for (const uint32_t *end = lengths + builder->layout->fields[SF_IDS]; lengths < end; owner++) {
+    for (const uint32_t *end = lengths + builder->layout->fields[SF_IDS]; lengths < end;
+         owner += 1) {
         size_t length = *lengths++;
         *(sf_u16x8 *)(owners + count) = owner;
         for (size_t done = BURST; SF_UNLIKELY(done < length); done += BURST)

@@ -13,6 +13,7 @@ import numpy as np
 from . import ours
 from .peers import Figures, timed
 from .report import Row
+from .service import service
 from .workloads import BUILD, WORKLOADS, Workload, made_by
 
 CRITEO = WORKLOADS["criteo"]
@@ -160,4 +161,4 @@ def peers(megabytes: int, rounds: int) -> Iterator[Row]:
             yield from against_peers(workload, threads, megabytes, rounds)
 
 
-PARTS = {part.__name__: part for part in (peers, sources, scaling, overheads)}
+PARTS = {part.__name__: part for part in (peers, sources, scaling, overheads, service)}

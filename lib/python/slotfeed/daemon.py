@@ -7,10 +7,9 @@ import os
 import secrets
 import weakref
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
-from . import _native
+from . import _native, _programs
 from ._arguments import INT32_MAX, device_name, milliseconds, rank_and_world, whole
 from .errors import InvalidError
 from .passes import Pass
@@ -47,7 +46,7 @@ def start(config: AnyPath | Mapping[str, Any], socket: AnyPath | None = None) ->
         source, is_json = json.dumps(dict(config), default=os.fspath).encode(), True
     else:
         source, is_json = os.fsencode(config), False
-    program = os.fsencode(Path(__file__).parent / "bin" / "slotfeedd")
+    program = os.fsencode(_programs.FOLDER / "slotfeedd")
     return Daemon(_native.start(program, source, is_json, os.fsencode(address)), address)
 
 

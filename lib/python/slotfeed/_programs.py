@@ -1,0 +1,22 @@
+"""The programs that the package carries, and the wheel's commands for them."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+FOLDER = Path(__file__).parent / "bin"
+
+
+def _become(name: str) -> NoReturn:
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that would be inherited.
+    os.execv(FOLDER / name, [name, *sys.argv[1:]])
+
+
+def slotfeedd() -> NoReturn:
+    _become("slotfeedd")
+
+
+def slotfeedctl() -> NoReturn:
+    _become("slotfeedctl")

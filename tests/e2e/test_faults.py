@@ -1,0 +1,146 @@
+"""Fails the first allocation, mapping or spawn of a task, then the second, and so on.
+
+Descriptors, mappings and the memory account are checked each time. The heap is checked when the
+daemon exits, by the sanitized build.
+"""
+
+import gzip
+import itertools
+import mmap
+import struct
+import subprocess
+
+import pytest
+from harness import PROGRAMS, SLOTS, epoch, numbered, until
+
+import slotfeed
+
+RECORDS = list(range(40))
+
+
+class Switchboard:
+    """The other side of tests/faults/faults.c."""
+
+    def __init__(self, site):
+        path = site.write("faults", bytes(64))
+        site.environment["SLOTFEED_FAULTS"] = str(path)
+        with path.open("r+b") as file:
+            self._shared = mmap.mmap(file.fileno(), 0)
+
+    def each_turn(self, task):
+        """Yields the name of the call that failed, if one did, and what became of the task."""
+        for on_worker in (False, True):
+            for turn in itertools.count(1):
+                self._shared[8:] = struct.pack("q48x", on_worker)
+                self._shared[:8] = struct.pack("q", turn)
+                try:
+                    outcome = task()
+                except slotfeed.Error as error:
+                    outcome = error.with_traceback(None)
+                self._shared[:8] = bytes(8)
+                failed = self._shared[16:].rstrip(b"\0").decode()
+                yield failed, outcome
+                if not failed:
+                    break
+
+
+@pytest.fixture
+def board(site):
+    site.write("data/a", numbered(10))
+    site.write("data/b.gz", gzip.compress(numbered(10, 10).encode()))
+    site.write("c.zst", subprocess.check_output("zstd", input=numbered(10, 20).encode()))
+    site.write("remote", numbered(10, 30))
+    return Switchboard(site)
+
+
+SOURCES = {"files": ["data", "c.z*", "s3://b/k"], "download_command": "cat remote #"}
+
+
+def fail_in_turn(site, board, task, undo=lambda daemon, error: None):
+    """Returns the calls that were failed. Each failure must be an error, and leave nothing."""
+    watcher = site.connect()
+
+    def holdings():
+        status = watcher.status()
+        memory = [status["memory"][key] for key in ("passes", "rings", "streams")]
+        return site.holdings(), memory, len(status["passes"]), len(status["readers"])
+
+    def attempt():
+        with slotfeed.connect(site.socket) as daemon:
+            return task(daemon)
+
+    until(lambda: all(each["state"] == "ready" for each in watcher.status()["passes"]))
+    before, calls = holdings(), set()
+    for failed, outcome in board.each_turn(attempt):
+        assert isinstance(outcome, slotfeed.Error) == bool(failed), (failed, outcome)
+        undo(watcher, outcome)
+        until(lambda: holdings() == before)
+        calls.add(failed)
+    return calls
+
+
+def start(site, **keys):
+    site.program = "tests/faulty-slotfeedd"
+    return site.serve(top={"threads": 1, "recycle_limit": 0}, **keys)
+
+
+@pytest.mark.parametrize("command", ["", "cat"])
+def test_in_a_load(site, board, command):
+    daemon = start(site, pipe_command=command, download_command=SOURCES["download_command"])
+    files = [site.folder / "data", site.folder / "c.z*", "s3://b/k"]
+    calls = fail_in_turn(
+        site, board, lambda each: each.load("ctr", files), lambda d, _: d.release("ctr")
+    )
+    assert {"malloc", "realloc", "mmap", "posix_spawnp", "scandir", "ZSTD_createDCtx"} <= calls
+    assert epoch(daemon.reader(daemon.load("ctr", files))) == RECORDS
+
+
+@pytest.mark.parametrize("mode", ["memory", "stream"])
+def test_in_an_attach_and_an_epoch(site, board, mode):
+    start(site, mode=mode, shuffle_window=8, **SOURCES)
+
+    def read(daemon):
+        assert sorted(epoch(daemon.reader("ctr", 16, shuffle=True, job="j", index=True))) == RECORDS
+
+    assert {"calloc", "memfd_create", "mmap", "socketpair"} <= fail_in_turn(site, board, read)
+
+
+def test_in_a_reload(site, board):
+    daemon = start(site, files=["data/a"])
+    old = site.config.read_text()
+    changed = {"slots": SLOTS, "readers": ["root", 7], "roots": "data", **SOURCES}
+    datasets = {"ctr": changed, "added": {"like": "ctr", "files": "remote"}}
+    new = site.configure(
+        top={"threads": 2, "recycle_limit": 0, "datasets": datasets}
+    ).config.read_text()
+
+    def all_or_nothing(watcher, error):
+        until(lambda: not watcher.status()["reloads"]["under_way"])
+        applied = "added" in watcher.status()["datasets"]
+        assert watcher.reader("ctr").records == (40 if applied else 10)
+        if applied:  # Nothing failed, or only the answer.
+            assert "changed nothing" not in str(error)
+            site.config.write_text(old)
+            watcher.reload()
+            site.config.write_text(new)
+
+    calls = fail_in_turn(site, board, slotfeed.Daemon.reload, all_or_nothing)
+    assert {"pthread_create", "asprintf", "strdup"} <= calls
+    daemon.reload()
+    assert epoch(daemon.reader("ctr")) == RECORDS
+
+
+def test_in_the_client(site, board):
+    site.serve(numbered(2))
+    wanted = site.ctl("dump", "ctr").stdout
+    command = [PROGRAMS / "tests/faulty-slotfeedctl", "--socket", site.socket, "dump", "ctr"]
+    options = {"env": site.environment, "capture_output": True, "text": True, "timeout": 60}
+    calls = set()
+    for failed, done in board.each_turn(lambda: subprocess.run(command, **options)):
+        assert (done.returncode, done.stderr.count("\n")) == (bool(failed),) * 2, (
+            failed,
+            done.stderr,
+        )
+        assert wanted.startswith(done.stdout)
+        calls.add(failed)
+    assert {"malloc", "mmap", "aligned_alloc"} <= calls

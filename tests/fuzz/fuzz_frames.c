@@ -1,0 +1,54 @@
+/* The input is all that a client sends to a daemon of its own, in this process. The client is made
+ * an admin and not the owner, so the files that it names are confined to the working directory's
+ * corpus/data, which seeds.py fills. */
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "../../daemon/connection.h"
+#include "../../daemon/log.h"
+#include "support.h"
+
+#define ADMIN 61000
+
+static const char settings[] = "{\"threads\": 1, \"memory_limit\": \"16MiB\", \"datasets\": {"
+                               "\"d\": {\"slots\": [{\"name\": \"a\"}], \"files\": "
+                               "\"corpus/data\", \"roots\": \"corpus/data\","
+                               "        \"admins\": 61000, \"download_command\": \"false\"},"
+                               "\"s\": {\"like\": \"d\", \"mode\": \"stream\"}}}";
+
+/* Until it has answered all and hung up. Dropping each reply's descriptor closes any reader. */
+static void converse(daemon_state *daemon, int client)
+{
+    char replies[4096];
+    while (!daemon->stopping) {
+        uv_run(&daemon->loop, UV_RUN_NOWAIT);
+        recv(client, replies, sizeof replies, MSG_DONTWAIT);
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    memory_file file = file_of(settings, sizeof settings - 1);
+    daemon_options options = {file.path, ".", .is_private = true};
+    daemon_state daemon;
+    config *first;
+    sf_error error;
+    int ends[2];
+    log_open(true);
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && dup2(ends[1], STDIN_FILENO) == 0);
+    CHECK(config_read(file.path, ".", &first, &error) == SF_OK);
+    CHECK(daemon_start(&daemon, &options, first, &error) == SF_OK);
+    daemon.connections->who.uid = ADMIN;
+    while (daemon.counts.loads + daemon.counts.failed_loads < 2)
+        uv_run(&daemon.loop, UV_RUN_ONCE);
+    CHECK(daemon.counts.loads == 2);
+
+    send(ends[0], data, size, MSG_DONTWAIT);
+    shutdown(ends[0], SHUT_WR);
+    converse(&daemon, ends[0]);
+    close(ends[0]);
+    daemon_run(&daemon);
+    close(ends[1]);
+    close(file.fd);
+    return 0;
+}

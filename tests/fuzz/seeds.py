@@ -1,0 +1,85 @@
+"""seeds.py FOLDER: writes the inputs that each fuzzer starts from."""
+
+import gzip
+import json
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+LINES = b"1 7\n2 18446744073709551615 -1\r\n\n0\n"
+
+CONFIG = {
+    "socket_group": 7,
+    "metrics": "[::1]:9464",
+    "memory_limit": "1.5GiB",
+    "idle_timeout": "5m",
+    "datasets": {
+        "a": {
+            "files": ["x*"],
+            "prefix": ["ins_id"],
+            "download_command": "get",
+            "readers": ["root", "@0", 7, "*"],
+            "slots": [{"name": "C{01..12}"}, {"name": "d", "type": "float", "shape": [2, 3]}],
+        },
+        "b": {"like": "a", "mode": "stream", "shuffle_window": 9, "timeout": 0.5},
+    },
+}
+
+
+def field(number: int, value: int | bytes) -> bytes:
+    """Of a protobuf message, for numbers and lengths below 128."""
+    tag = number << 3 | 2 * isinstance(value, bytes)
+    head = bytes([tag]) if tag < 128 else bytes([tag & 127 | 128, tag >> 7])
+    return head + (bytes([len(value)]) + value if isinstance(value, bytes) else bytes([value]))
+
+
+def conversation(*requests: bytes) -> bytes:
+    hello = field(1, field(1, 1))
+    return b"".join(struct.pack("<I", len(each)) + each for each in (hello, *requests))
+
+
+def open_reader(pass_id: int) -> bytes:
+    required = [pass_id, 2, 0, 1, 1, 7, 0, 0, 0, 1, 1, 0, 4]
+    numbers = b"".join(field(number, value) for number, value in enumerate(required, 1))
+    return field(9, numbers + field(14, b"pad") + field(15, b"a"))
+
+
+def slots(*kinds: int) -> bytes:
+    """As schema_from takes them, followed by a list of ids."""
+    return struct.pack("<H", sum(kind << 3 * place for place, kind in enumerate(kinds)) << 1)
+
+
+SEEDS = {
+    "data": [LINES],
+    "fuzz_multislot": [
+        slots() + LINES,
+        slots(5, 2, 3, 4) + b"1 key 1 0 2 .5 -1e-5 2 x y 1 3\n" * 3,
+        slots(6, 1, 7) + b"1 1 1 22 1 333 1 4 1 5 2 0.12345678901234567 16777217 1 nan 0\n" * 3,
+    ],
+    "fuzz_block": [b"\x14\x01"],
+    "fuzz_archive": [
+        LINES,
+        gzip.compress(LINES, mtime=0) * 2,
+        subprocess.check_output("zstd", input=LINES * 9),
+    ],
+    "fuzz_config": [json.dumps(CONFIG).encode(), b'{"datasets": {"a": {}, "a": {}}}'],
+    "fuzz_frames": [
+        conversation(open_reader(1), open_reader(2), field(10, 1), field(5, 2)),
+        conversation(
+            field(2, field(1, b"d") + field(2, b"corpus/data/*")),
+            field(4, 3),
+            field(6, 3),
+            field(7, 3),
+        ),
+        conversation(field(3, field(1, b"s") + field(2, b"job") + field(3, 0) + field(4, 2))),
+        conversation(field(8, field(1, b"d") + field(4, 1)), field(11, 0)),
+    ],
+}
+
+if __name__ == "__main__":
+    for name, seeds in SEEDS.items():
+        folder = Path(sys.argv[1], name)
+        folder.mkdir(parents=True, exist_ok=True)
+        for number, seed in enumerate(seeds):
+            (folder / f"seed-{number}").write_bytes(seed)

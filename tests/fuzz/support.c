@@ -1,0 +1,62 @@
+#include "support.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+sf_schema schema_from(uint16_t choice)
+{
+    static const struct {
+        const char *name;
+        sf_slot slot;
+    } kinds[8] = {
+        {"i", {.kind = SF_IDS, .used = true}},
+        {"f", {.kind = SF_FLOATS, .used = true}},
+        {"I", {.kind = SF_IDS, .used = true, .dense = true, .rank = 1, .shape = {1}}},
+        {"F", {.kind = SF_FLOATS, .used = true, .dense = true, .rank = 1, .shape = {2}}},
+        {"u", {.kind = SF_IDS}},
+        {"t", {.kind = SF_TEXT, .used = true}},
+        {"run{1..5}", {.kind = SF_IDS, .used = true}},
+        {"n", {.kind = SF_FLOATS, .used = true, .non_finite = true}},
+    };
+    sf_schema schema = {0};
+    sf_error error;
+    for (unsigned left = choice >> 1; left; left >>= 3) {
+        char name[32];
+        snprintf(name, sizeof name, "%u-%s", left, kinds[left % 8].name);
+        CHECK(sf_schema_add(&schema, name, kinds[left % 8].slot, &error) == SF_OK);
+    }
+    CHECK(sf_schema_add(&schema, "last", kinds[choice & 1].slot, &error) == SF_OK);
+    CHECK(sf_schema_finish(&schema, &error) == SF_OK);
+    return schema;
+}
+
+sf_block *parse_block(const sf_schema *schema, const void *text, size_t bytes, bool portable,
+                      sf_tally *tally)
+{
+    char *padded = calloc(1, SF_TEXT_MARGIN + bytes + 1 + SF_TEXT_MARGIN);
+    sf_parser *parser = sf_parser_new(schema, portable);
+    sf_builder *builder = sf_builder_new(schema);
+    sf_error error;
+    size_t size;
+    memcpy(padded + SF_TEXT_MARGIN, text, bytes);
+    padded[SF_TEXT_MARGIN + bytes] = '\n';
+    CHECK(sf_parser_run(parser, (sf_chunk){padded + SF_TEXT_MARGIN, bytes + 1}, builder, tally,
+                        &error) == SF_OK);
+    CHECK(sf_builder_measure(builder, &size, &error) == SF_OK);
+    sf_block *block = size ? malloc(size) : NULL; /* exact, so that an overrun is seen */
+    sf_builder_seal(builder, block);
+    sf_builder_free(builder);
+    sf_parser_free(parser);
+    free(padded);
+    return block;
+}
+
+memory_file file_of(const void *data, size_t size)
+{
+    memory_file file = {memfd_create("input", MFD_CLOEXEC)};
+    CHECK(pwrite(file.fd, data, size, 0) == (ssize_t)size);
+    snprintf(file.path, sizeof file.path, "/proc/self/fd/%d", file.fd);
+    return file;
+}

@@ -1,0 +1,141 @@
+"""Each way of installing, and then the main job from outside the checkout."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from harness import ROOT, numbered
+
+TRAINER = """
+import sys, slotfeed
+for daemon in slotfeed.connect("slotfeed.sock", wait=60), slotfeed.start("config.json"):
+    print(sum(int(b["b"].values.sum()) for b in daemon.reader("ctr", shuffle=True)))
+print(slotfeed.__file__)
+"""
+CLEAN = {
+    key: value
+    for key, value in os.environ.items()
+    if not key.startswith(("PYTHON", "MAKE", "MFLAGS"))
+}
+
+
+def output(*command, cwd=ROOT, **variables):
+    done = subprocess.run(
+        list(map(str, command)), cwd=cwd, env=CLEAN | variables, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+def run_main_job(site, programs, python, **variables):
+    site.configure(numbered(100))
+    with subprocess.Popen([programs / "slotfeedd", "--config", site.config], env=CLEAN) as daemon:
+        try:
+            *sums, package = output(python, "-c", TRAINER, cwd=site.folder, **variables).split()
+            status = output(programs / "slotfeedctl", "--socket", site.socket, "status")
+        finally:
+            daemon.terminate()
+    assert (sums, daemon.returncode) == (["4950"] * 2, 0)
+    assert package.startswith(str(site.folder)) and "100 records" in status
+    assert "100" in output(programs / "slotfeedctl", "--config", site.config, "check", "ctr")
+
+
+@pytest.fixture
+def prefix(site):
+    output("make", "install", f"PREFIX={site.folder}/opt", f"PYTHONDIR={site.folder}/opt/python")
+    return site.folder / "opt"
+
+
+def test_make_install(site, prefix):
+    run_main_job(site, prefix / "bin", sys.executable, PYTHONPATH=prefix / "python")
+    flags = output(
+        "pkg-config", "--cflags", "--libs", "slotfeed", PKG_CONFIG_PATH=prefix / "lib/pkgconfig"
+    )
+    output("cc", ROOT / "docs/examples/sum_ids.c", *flags.split(), "-o", "sum_ids", cwd=site.folder)
+    assert "[libslotfeed.so.0]" in output("readelf", "-d", site.folder / "sum_ids")
+    site.start()
+    assert "4950" in output(
+        site.folder / "sum_ids", site.socket, "ctr", "b", LD_LIBRARY_PATH=prefix / "lib"
+    )
+
+
+def test_the_units_verify_and_name_the_installed_files(prefix):
+    units = sorted((prefix / "lib/systemd/system").iterdir())
+    assert output("systemd-analyze", "verify", *units, MANPATH=prefix / "share/man") == ""
+    assert f"={prefix}/bin/slotfeedd --config {prefix}/etc/slotfeed/" in units[0].read_text()
+    assert (prefix / "etc/slotfeed/slotfeed.json").exists()
+
+
+@pytest.mark.parametrize("page", ["man1/slotfeedctl.1", "man8/slotfeedd.8"])
+def test_a_man_page_has_every_flag_and_command(prefix, page):
+    usage = output(prefix / "bin" / page[5:-2], "--help")
+    text = output(
+        "man",
+        "--warnings",
+        "--no-hyphenation",
+        "-l",
+        prefix / "share/man" / page,
+        MANWIDTH="200",
+        LC_ALL="C",
+    )
+    words = re.findall(r"--[a-z-]+|(?<=^  )[a-z]+", usage, re.MULTILINE)
+    assert len(words) > 5 and [word for word in words if word not in text] == []
+    assert "warning" not in text
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("slotfeedctl --socket s rel", "release reload"),
+        ("slotfeedctl dump ctr --sh", "--shuffle"),
+        ("slotfeedctl dump ctr --tail d", "drop"),
+        ("slotfeedctl load ctr rel", ""),
+        ("slotfeedd --ch", "--check"),
+    ],
+)
+def test_bash_completion(prefix, typed, offered):
+    script = """
+        source "$0"; COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+        _slotfeed "$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[*]}"
+    """
+    file = prefix / "share/bash-completion/completions" / typed.split()[0]
+    assert (
+        output("bash", "-c", script, file, *typed.split(), PATH=f"{prefix}/bin:{CLEAN['PATH']}")
+        == offered + "\n"
+    )
+
+
+def test_the_deb(site):
+    output("make", "deb", f"DIST={site.folder}")
+    (deb,) = site.folder.glob("*.deb")
+    assert "libuv1" in output("dpkg-deb", "--field", deb, "Depends")
+    output("dpkg-deb", "--extract", deb, tree := site.folder / "root")
+    run_main_job(
+        site, tree / "usr/bin", sys.executable, PYTHONPATH=tree / "usr/lib/python3/dist-packages"
+    )
+
+
+def pip_install(site, what):
+    output(sys.executable, "-m", "venv", venv := site.folder / "venv")
+    output(venv / "bin/pip", "install", what, cwd=site.folder)
+    run_main_job(site, venv / "bin", venv / "bin/python")
+    return venv
+
+
+def test_the_wheel_needs_only_the_c_library(site):
+    output("make", "wheel", f"DIST={site.folder}")
+    (daemon,) = pip_install(site, *site.folder.glob("*.whl")).glob("lib/*/*/slotfeed/bin/slotfeedd")
+    outside = re.findall(rf"(\S+)\.so\S* => (?!{site.folder})", output("ldd", daemon))
+    assert "libc" in outside and set(outside) <= {"libc", "libm", "libdl", "libpthread", "librt"}
+
+
+def test_pip_install_from_git(site):
+    """From a repository of the working tree, so that uncommitted changes are what is tested."""
+    ignored = shutil.ignore_patterns("build", "dist", ".*", "__pycache__", "*.sock")
+    source = shutil.copytree(ROOT, site.folder / "source", ignore=ignored)
+    for step in ("init", "add .", "-c user.name=test -c user.email=test commit -m test"):
+        output("git", *step.split(), cwd=source)
+    pip_install(site, f"git+file://{source}")
