@@ -39,7 +39,7 @@ bool sf_multislot_fast_available(void)
     return sf_vector_available();
 }
 
-static bool compile_slot(sf_multislot_fast *fast, const sf_slot *slot)
+static void compile_slot(sf_multislot_fast *fast, const sf_slot *slot)
 {
     run next = {slot->used ? slot->kind : UNUSED, slot->field, 1};
     if (slot->used && (slot->dense || slot->kind == SF_TEXT)) {
@@ -51,11 +51,12 @@ static bool compile_slot(sf_multislot_fast *fast, const sf_slot *slot)
         if (bytes > sizeof next.spelling)
             next.spelt_in = 0; /* never matches, so the count is read */
     }
-    run *last = fast->runs.count ? &fast->runs.at[fast->runs.count - 1] : NULL;
-    if (!last || last->kind != next.kind || last->length || next.length)
-        return sf_vec_push(&fast->runs, next);
-    last->slots++;
-    return true;
+    size_t count = fast->runs.count;
+    if (count && fast->runs.at[count - 1].kind == next.kind && !fast->runs.at[count - 1].length &&
+        !next.length)
+        fast->runs.at[count - 1].slots++;
+    else
+        fast->runs.at[fast->runs.count++] = next;
 }
 
 sf_multislot_fast *sf_multislot_fast_new(const sf_schema *schema)
@@ -67,13 +68,14 @@ sf_multislot_fast *sf_multislot_fast_new(const sf_schema *schema)
     fast->field_count = schema->field_count;
     fast->first_text_field = schema->fields[SF_IDS] + schema->fields[SF_FLOATS];
     fast->unused_lengths = calloc(schema->slots.count, sizeof *fast->unused_lengths);
-    bool compiled = fast->unused_lengths != NULL;
-    for (size_t i = 0; compiled && i < schema->slots.count; i++)
-        compiled = compile_slot(fast, &schema->slots.at[i]);
-    if (compiled)
-        return fast;
-    sf_multislot_fast_free(fast);
-    return NULL;
+    fast->runs.at = calloc(schema->slots.count, sizeof(run));
+    if (!fast->unused_lengths || !fast->runs.at) {
+        sf_multislot_fast_free(fast);
+        return NULL;
+    }
+    for (size_t i = 0; i < schema->slots.count; i++)
+        compile_slot(fast, &schema->slots.at[i]);
+    return fast;
 }
 
 void sf_multislot_fast_free(sf_multislot_fast *fast)

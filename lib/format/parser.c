@@ -137,8 +137,8 @@ sf_result sf_parser_run(sf_parser *parser, sf_chunk chunk, sf_builder *builder, 
                         sf_error *error)
 {
     tally->bytes += chunk.bytes;
+    group next = {0};
     for (const char *at = chunk.text, *end = at + chunk.bytes; at < end;) {
-        group next;
         at = take_group(at, end, &next, tally);
         if (next.count && !parse_group(parser, &next, builder, tally))
             return sf_fail_memory(error);

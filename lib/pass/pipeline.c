@@ -88,7 +88,9 @@ static sf_result begin_attempt(sf_pipeline *self, sf_error *error)
     reset(&self->skipped);
     if (self->origin.fd >= 0)
         lseek(self->origin.fd, 0, SEEK_SET);
-    SF_TRY(sf_source_open(&self->origin, &self->source, error));
+    sf_source *source;
+    SF_TRY(sf_source_open(&self->origin, &source, error));
+    self->source = source;
     if (!sf_listen_to(self->ready, self->source->ready, EPOLLIN))
         return sf_fail_errno(error, "cannot watch a command");
     return SF_OK;

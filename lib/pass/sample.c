@@ -31,9 +31,11 @@ static sf_result sample_file(const sf_files *files, size_t index, uint64_t *hash
 sf_result sf_sample_fingerprint(const sf_files *files, const sf_recipe *recipe, uint64_t *hash,
                                 sf_error *error)
 {
-    const char *command = recipe->command ? recipe->command : "";
-    *hash = XXH64(recipe->schema->fields, sizeof recipe->schema->fields, SAMPLE_VERSION);
-    *hash = XXH64(command, strlen(command), *hash);
+    const uint32_t *fields = recipe->schema->fields;
+    uint32_t counts[] = {fields[SF_IDS], fields[SF_FLOATS], fields[SF_TEXT]};
+    *hash = XXH64(counts, sizeof counts, SAMPLE_VERSION);
+    if (recipe->command)
+        *hash = XXH64(recipe->command, strlen(recipe->command), *hash);
     for (size_t i = 0; i < files->list.count; i++) {
         const sf_file *file = &files->list.at[i];
         if (file->remote)

@@ -82,10 +82,14 @@ START_TEST(one_order_at_any_world_batch_size_buffer_and_place_of_resuming)
     sf_bytes text = random_text(&schema, &random, 3 + random_below(&random, 200), false);
     sf_recipe recipe = {&schema, _i % 8 ? NULL : "cat", .directory = "/",
                         .chunk_bytes = 50 + random_below(&random, 3000)};
-    loaded *whole = load_text(&text, recipe, 1 + _i % 4);
-    sf_stream_spec spec = {
-        whole->workers,         whole->pool, &whole->files, recipe, 2, random_below(&random, 20000),
-        _i % 2 * SF_MILLISECOND};
+    loaded *whole = load_text(&text, recipe, 1 + (unsigned)_i % 4);
+    sf_stream_spec spec = {whole->workers,
+                           whole->pool,
+                           &whole->files,
+                           recipe,
+                           2,
+                           random_below(&random, 20000),
+                           _i % 2 ? SF_MILLISECOND : 0};
     rig test = {&schema, whole, sf_stream_new(&spec), 1 + random_below(&random, 60)};
 
     sf_plan plan = {
