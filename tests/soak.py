@@ -215,9 +215,8 @@ def soak(site, kills, reloads, chance):
     growth = resident_bytes(site.process.pid) - resident
     print(f"trainers killed: {kills}; stopped first: {len(stopped)}; {dict(done)}")
     print(f"steady epochs, all right: {epochs[0]} from memory and {epochs[1]} streamed")
-    print(
-        f"descriptors, threads, mappings: {before[0]} -> {after[0]}; resident: {growth / 1e6:+.1f} MB"
-    )
+    print(f"descriptors, threads and mappings: {before[0]} before, {after[0]} after")
+    print(f"resident memory: {growth / 1e6:+.1f} MB")
     assert after == before, (before, after)
     assert SANITIZED or growth < RESIDENT_SLACK
 

@@ -81,7 +81,8 @@ def test_a_pass_id_gives_no_more_than_its_name(site, daemon):
         daemon = slotfeed.connect(socket)
         for number in map(int, passes):
             held = slotfeed.Pass(daemon._client, number, daemon)
-            for attempt in (held.wait, held.describe, lambda: daemon.reader(number), held.cancel, held.release):
+            reading = held.wait, held.describe, lambda: daemon.reader(number)
+            for attempt in (*reading, held.cancel, held.release):
                 try:
                     attempt()
                     print("allowed")
