@@ -24,7 +24,7 @@ typedef struct {
 
     json_t *definition; /* all its keys, inherited ones too, that decide what a load gives */
 
-    uint64_t loaded_signature; /* of `files`, when the daemon last set out to load them; or 0 */
+    uint64_t loaded_signature; /* of `files`, when the daemon last loaded them; or 0 */
 } dataset_config;
 
 typedef union {

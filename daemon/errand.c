@@ -35,6 +35,11 @@ int mailbox_open(mailbox *self, uv_loop_t *loop, sf_workers *workers, void (*aft
     return uv_async_init(loop, &self->bell, on_bell);
 }
 
+void mailbox_ring(void *self)
+{
+    uv_async_send(&((mailbox *)self)->bell);
+}
+
 void mailbox_close(mailbox *self)
 {
     if (!uv_is_closing((uv_handle_t *)&self->bell))

@@ -31,6 +31,9 @@ struct errand {
 int mailbox_open(mailbox *self, uv_loop_t *loop, sf_workers *workers, void (*after)(void *),
                  void *context);
 
+/* From any thread, while it is surely open: has `after` run, with no errand. */
+void mailbox_ring(void *self);
+
 /* No errand may be out. Closing twice is harmless. */
 void mailbox_close(mailbox *self);
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "readers.h"
@@ -24,12 +25,13 @@ static uint64_t weigh(pass *self)
     return bytes;
 }
 
-static void describe(FILE *out, holder found)
+static void describe(FILE *out, holder found, bool may_name)
 {
     const pass *self = found.pass;
-    fprintf(out, "; pass %" PRIu64 " of '%s' ", self->id, self->dataset->name);
-    if (self->state == PASS_LOADING)
-        fputs("is loading", out);
+    fprintf(out, "; pass %" PRIu64 " of ", self->id);
+    fprintf(out, may_name ? "'%s' " : "another dataset ", self->dataset->name);
+    if (self->state == PASS_LOADING || self->stream)
+        fputs(self->stream ? "is a stream" : "is loading", out);
     else
         fprintf(out, "holds %s", sf_format_size(found.bytes).text);
     size_t named = 0;
@@ -43,12 +45,12 @@ static void describe(FILE *out, holder found)
         fputs(" for a client's handle", out);
 }
 
-void holders_name(daemon_state *daemon, sf_error *error)
+void holders_name(const pass *failed, bool discreet, sf_error *error)
 {
     if (!sf_pool_refused(error))
         return;
     holder largest[PASSES_NAMED + 1] = {0};
-    for (pass *each = daemon->passes; each; each = each->next) {
+    for (pass *each = failed->daemon->passes; each; each = each->next) {
         holder found = {each, each->state == PASS_LOADING ? 1 : weigh(each)};
         size_t place = PASSES_NAMED;
         for (; place > 0 && largest[place - 1].bytes < found.bytes; place--)
@@ -60,7 +62,8 @@ void holders_name(daemon_state *daemon, sf_error *error)
     if (!out)
         return;
     for (size_t i = 0; i < PASSES_NAMED && largest[i].pass; i++)
-        describe(out, largest[i]);
+        describe(out, largest[i],
+                 !discreet || strcmp(largest[i].pass->dataset->name, failed->dataset->name) == 0);
     fclose(out);
     sf_error_set(error, SF_LIMIT, "%s%s", error->message, text);
 }

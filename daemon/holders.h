@@ -1,7 +1,7 @@
 #pragma once
 
-#include "daemon.h"
+#include "passes.h"
 
 /* If the failure came from the memory limit, adds who holds the memory: the largest passes, and the
- * processes that read them. */
-void holders_name(daemon_state *daemon, sf_error *error);
+ * processes that read them. With `discreet`, no dataset is named but that of `failed`. */
+void holders_name(const pass *failed, bool discreet, sf_error *error);

@@ -85,6 +85,23 @@ sf_result jobs_join(const connection *from, const Sfp__Find *request, pass **out
     return result;
 }
 
+void jobs_withdraw(const connection *from, const Sfp__Open *request)
+{
+    for (job_round **link = &from->daemon->rounds; request->job && *link; link = &(*link)->next) {
+        job_round *round = *link;
+        for (size_t i = 0; i < round->members.count; i++) {
+            member *each = &round->members.at[i];
+            if (each->connection != from->id || each->rank != request->rank ||
+                round->pass != request->pass || strcmp(round->job, request->job) != 0)
+                continue;
+            *each = round->members.at[--round->members.count];
+            if (round->members.count == 0)
+                end_round(from->daemon, link);
+            return;
+        }
+    }
+}
+
 void jobs_forget(daemon_state *daemon, uint64_t connection_id)
 {
     for (job_round **link = &daemon->rounds; *link;) {

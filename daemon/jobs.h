@@ -10,5 +10,9 @@
 #include "passes.h"
 
 sf_result jobs_join(const connection *from, const Sfp__Find *request, pass **out, sf_error *error);
+
+/* Undoes the join of a rank whose reader did not open, so that its next try is not a later round.
+ */
+void jobs_withdraw(const connection *from, const Sfp__Open *request);
 void jobs_forget(daemon_state *daemon, uint64_t connection_id);
 void jobs_expire(daemon_state *daemon);

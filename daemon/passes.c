@@ -62,13 +62,18 @@ sf_progress pass_progress(pass *self)
     return progress;
 }
 
-void pass_log_incidents(pass *self)
+/* Each is logged once. */
+static void log_incidents(pass *self)
 {
     const char *name = self->dataset->name;
     const sf_ledger *ledger = pass_lock_ledger(self, &(uint64_t){0});
     if (ledger->retries > self->logged_retries)
         log_warning("dataset '%s': %" PRIu64 " commands were run again; the last: %s", name,
                     self->logged_retries = ledger->retries, ledger->last_retry.message);
+    if (ledger->left_behind > self->logged_left_behind)
+        log_warning("dataset '%s': %" PRIu64 " ranks have lagged by more than max_rank_wait, and "
+                                             "must read the files again for themselves",
+                    name, self->logged_left_behind = ledger->left_behind);
     uint64_t rejected = ledger->total.rejected, allowed = self->dataset->recipe.max_bad_lines;
     if (rejected > self->logged_rejected && rejected <= allowed) {
         sf_error first;
@@ -81,28 +86,23 @@ void pass_log_incidents(pass *self)
 
 /* ---- Loading ---- */
 
-/* A reload that left the dataset as it was may have replaced the config since the load began. */
-static void note_signature(const pass *self, uint64_t signature)
-{
-    if (self->listed && self->patterns.count == 0)
-        config_dataset(self->daemon->config, self->dataset->name, NULL)->loaded_signature =
-            signature;
-}
-
 static void end_load(pass *self)
 {
     const char *name = self->dataset->name;
     self->load_seconds = sf_seconds_since(self->started_ns);
     self->state = self->error.result == SF_OK ? PASS_READY : PASS_FAILED;
     if (self->state == PASS_FAILED) {
-        note_signature(self, 0); /* so that a reload tries again */
-        holders_name(self->daemon, &self->error);
+        holders_name(self, self->confined, &self->error);
         self->daemon->counts.failed_loads += self->error.result != SF_CANCELLED;
         log_error("dataset '%s': pass %" PRIu64 " failed: %s", name, self->id, self->error.message);
         return;
     }
+    /* A reload that left the dataset as it was may have replaced the config since the load began.
+     */
+    if (self->listed && self->patterns.count == 0)
+        config_dataset(self->daemon->config, name, NULL)->loaded_signature = self->files.signature;
     self->daemon->counts.loads++;
-    pass_log_incidents(self);
+    log_incidents(self);
     if (self->stream)
         log_info("dataset '%s': pass %" PRIu64 " streams %zu files", name, self->id,
                  self->files.list.count);
@@ -131,7 +131,7 @@ static void list_files(errand *trip)
     sf_strings roots = {0};
     if (self->directory)
         how.directory = self->directory;
-    if (self->confined)
+    if (self->confined && self->patterns.count)
         how.roots = &roots;
     if (sf_roots_resolve(self->config->directory, &dataset->roots, &roots, &self->error) == SF_OK &&
         sf_files_expand(&how, patterns->at, patterns->count, &self->files, &self->error) == SF_OK &&
@@ -150,7 +150,7 @@ static sf_result begin(pass *self, sf_error *error)
     if (dataset->is_stream) {
         self->stream = sf_stream_new(&(sf_stream_spec){
             daemon->workers, daemon->pool, &self->files, self->recipe, self->config->max_commands,
-            dataset->stream_buffer, dataset->max_rank_wait_ns});
+            dataset->stream_buffer, dataset->max_rank_wait_ns, mailbox_ring, &daemon->mailbox});
         return self->stream ? SF_OK : sf_fail_memory(error);
     }
     SF_TRY(sf_pass_start(&self->contents,
@@ -163,7 +163,6 @@ static sf_result begin(pass *self, sf_error *error)
 static void on_listed(errand *trip)
 {
     pass *self = pass_of(trip);
-    note_signature(self, self->files.signature);
     if (self->error.result == SF_OK && begin(self, &self->error) == SF_PENDING)
         self->state = PASS_LOADING;
     else
@@ -208,7 +207,7 @@ sf_result pass_load(daemon_state *daemon, const load_order *order, pass **out, s
                    .dataset = order->dataset,
                    .contents.lock = PTHREAD_MUTEX_INITIALIZER,
                    .listed = order->listed,
-                   .confined = order->confined && order->file_count,
+                   .confined = order->confined,
                    .recipe = order->dataset->recipe,
                    .started_ns = sf_now_ns(),
                    .next = daemon->passes};
@@ -306,7 +305,9 @@ static void free_contents(errand *trip)
 {
     sf_pass_free(&pass_of(trip)->contents);
     sf_files_free(&pass_of(trip)->files);
-    malloc_trim(0); /* or months of loads and readers would leave the heap at its peak */
+#ifndef SF_SANITIZED /* there, glibc's heap has never been set up */
+    malloc_trim(0);  /* or months of loads and readers would leave the heap at its peak */
+#endif
 }
 
 static void on_freed(errand *trip)
@@ -332,6 +333,8 @@ static void begin_freeing(pass *self)
 void passes_sweep(daemon_state *daemon)
 {
     for (pass *each = daemon->passes; each; each = each->next) {
+        if (each->stream)
+            log_incidents(each);
         if (each->listed && !is_loading(each) && is_replaced(daemon, each))
             each->listed = false;
         if (each->listed || each->staged || each->holds || each->readers ||

@@ -33,6 +33,7 @@ typedef struct pass {
     bool listed; /* its dataset's name can lead to it */
     bool staged; /* a reload will list it, if all goes well */
     size_t holds, readers;
+    bool outdated; /* a reload has changed its dataset */
     bool released; /* no one can hold it any more */
 
     bool confined, cancelled;
@@ -40,7 +41,7 @@ typedef struct pass {
     char *directory; /* with `patterns`, if a client named the files */
     sf_strings patterns;
     uint64_t started_ns;
-    uint64_t logged_rejected, logged_retries;
+    uint64_t logged_rejected, logged_retries, logged_left_behind;
     errand errand;
     struct pass *next;
 } pass;
@@ -71,9 +72,6 @@ sf_progress pass_progress(pass *self);
 const sf_ledger *pass_lock_ledger(pass *self, uint64_t *bytes);
 void pass_unlock_ledger(pass *self);
 uint64_t pass_bytes(pass *self);
-
-/* Logs the bad lines that were skipped and the commands that were retried, each time once. */
-void pass_log_incidents(pass *self);
 
 void pass_cancel(pass *self);
 void pass_release(pass *self);

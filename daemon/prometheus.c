@@ -45,6 +45,8 @@ static const family families[] = {
     {"pass_files", &passes, NULL, "file_count", NULL, "Files listed."},
     {"pass_files_read", &passes, NULL, "files_read", NULL, "Files read to their end."},
     {"pass_retries", &passes, NULL, "retries", NULL, "Commands that were run again."},
+    {"pass_ranks_left_behind", &passes, NULL, "ranks_left_behind", NULL,
+     "Ranks that its stream stopped waiting for."},
     {"pass_load_seconds", &passes, "seconds", NULL, "stage",
      "Time that its load spent on each stage."},
     {"reader_batches_total", &readers, NULL, "batches", NULL, "Batches packed."},

@@ -52,7 +52,7 @@ static void on_ended(errand *trip)
         sf_feed_finish(self->feed, &self->error);
     self->feed = NULL;
     if (self->error.result != SF_DISCONNECTED) {
-        holders_name(daemon, &self->error);
+        holders_name(self->pass, !peer_is_owner(&(peer){.uid = self->uid}), &self->error);
         log_error("reader %" PRIu64 " of pid %d failed: %s", self->id, (int)self->pid,
                   self->error.message);
         sf_note_failure(self->spec.channel, &self->error);
@@ -60,7 +60,6 @@ static void on_ended(errand *trip)
     }
     if (self->error.result == SF_DEVICE)
         daemon->gpu_failure = self->error;
-    pass_log_incidents(self->pass);
     reader **link = &daemon->readers;
     while (*link != self)
         link = &(*link)->next;
@@ -82,7 +81,7 @@ static void evict_idle(uv_timer_t *timer)
     uint64_t now = sf_now_ns(), timeout = daemon->config->idle_timeout_ns;
     for (reader *each = daemon->readers; each; each = each->next) {
         sf_feed_counts counts = reader_counts(each);
-        if (!each->feed || counts.starving || counts.calls != each->calls)
+        if (!each->feed || counts.awaited || counts.calls != each->calls)
             each->active_ns = now;
         each->calls = counts.calls;
         if (now - each->active_ns < timeout)

@@ -52,6 +52,16 @@ static const char *needs_restart(const daemon_state *daemon, const config *new)
                                                                                    : NULL;
 }
 
+static bool is_being_loaded(const daemon_state *daemon, const dataset_config *dataset)
+{
+    for (const pass *each = daemon->passes; each; each = each->next)
+        if (each->listed && each->state == PASS_LOADING && !each->cancelled &&
+            each->files.signature == dataset->loaded_signature &&
+            strcmp(each->dataset->name, dataset->name) == 0)
+            return true;
+    return false;
+}
+
 static sf_result stage_loads(reload *self, sf_error *error)
 {
     daemon_state *daemon = self->daemon;
@@ -67,10 +77,13 @@ static sf_result stage_loads(reload *self, sf_error *error)
     for (size_t i = 0; i < self->config->datasets.count; i++) {
         dataset_config *new = &self->config->datasets.at[i];
         const dataset_config *old = config_dataset(daemon->config, new->name, NULL);
-        if (options->no_load || new->files.count == 0 ||
-            (same_definition(daemon->config, old, self->config, new) &&
-             old->loaded_signature == new->loaded_signature))
+        if (options->no_load || new->files.count == 0)
             continue;
+        if (same_definition(daemon->config, old, self->config, new) &&
+            (old->loaded_signature == new->loaded_signature || is_being_loaded(daemon, new))) {
+            new->loaded_signature = old->loaded_signature;
+            continue;
+        }
         pass *loading;
         SF_TRY(pass_load(daemon, &(load_order){self->config, .dataset = new}, &loading, error));
         loading->staged = true;
@@ -105,11 +118,16 @@ static sf_result staged_outcome(const daemon_state *daemon, sf_error *error)
     return outcome;
 }
 
-static bool stays_listed(const pass *self, const config *new)
+/* Its dataset in the new config, unless that has changed. */
+static const dataset_config *successor(const pass *self, const config *new)
 {
     const dataset_config *now = config_dataset(new, self->dataset->name, NULL);
-    return (self->listed || self->staged) && !self->released &&
-           same_definition(self->config, self->dataset, new, now);
+    return same_definition(self->config, self->dataset, new, now) ? now : NULL;
+}
+
+static bool stays_listed(const pass *self, const config *new)
+{
+    return (self->listed || self->staged) && !self->released && successor(self, new);
 }
 
 static bool is_restaged(const pass *self)
@@ -143,8 +161,13 @@ static sf_result commit(reload *self, sf_error *error)
     SF_TRY(check_memory(daemon, new, error));
     SF_TRY(sf_workers_resize(daemon->workers, (unsigned)new->threads, error));
     sf_quota_resize(&daemon->commands, new->max_commands);
-    for (pass *each = daemon->passes; each; each = each->next)
+    for (pass *each = daemon->passes; each; each = each->next) {
+        const dataset_config *now = successor(each, new);
         each->listed = stays_listed(each, new);
+        each->outdated |= !now;
+        if (each->stream && now)
+            sf_stream_set_limits(each->stream, new->max_commands, now->stream_buffer);
+    }
     self->config = daemon->config;
     daemon->config = new;
     return SF_OK;

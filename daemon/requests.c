@@ -153,9 +153,12 @@ static sf_result open_reader(exchange *x, const Sfp__Open *request)
 {
     pass *source;
     SF_TRY(reach(x, request->pass, MAY_READ, &source));
-    SF_TRY(reader_open(x->from, source, request, &x->opened, x->fd, &x->error));
-    x->reply.opened = &x->opened;
-    return SF_OK;
+    sf_result result = reader_open(x->from, source, request, &x->opened, x->fd, &x->error);
+    if (result == SF_OK)
+        x->reply.opened = &x->opened;
+    else
+        jobs_withdraw(x->from, request);
+    return result;
 }
 
 /* Takes over `json`. If memory runs out in a key, jansson leaves a hole and reports success. */

@@ -25,6 +25,11 @@ static json_t *any_bytes(const char *text)
     return text ? json_string(sf_escape(escaped, sizeof escaped, text, strlen(text))) : json_null();
 }
 
+static const char *message_of(const sf_error *error)
+{
+    return error->result == SF_OK ? NULL : error->message;
+}
+
 /* These take over both arguments, and give NULL if either is NULL. */
 static json_t *appended(json_t *array, json_t *item)
 {
@@ -84,7 +89,8 @@ static json_t *ledger_facts(const sf_ledger *ledger, size_t most)
         files = appended(
             files, file_facts(&ledger->files->list.at[i], &ledger->tallies[i], most == SIZE_MAX));
     return merged(counts(&ledger->total),
-                  json_pack("{sI ss? ss? s{sf sf} so}", "retries", NUMBER(ledger->retries),
+                  json_pack("{sI sI ss? ss? s{sf sf} so}", "ranks_left_behind",
+                            NUMBER(ledger->left_behind), "retries", NUMBER(ledger->retries),
                             "last_retry", ledger->retries ? ledger->last_retry.message : NULL,
                             "slowest", stages_slowest_of_load(ledger), "seconds", "command",
                             SECONDS(sf_stopwatch_read(&ledger->time, SF_LOAD_COMMAND)), "parse",
@@ -97,10 +103,12 @@ static json_t *summary(pass *self, size_t most_files)
     static const char *const states[] = {"loading", "loading", "ready", "failed", "freeing"};
     sf_progress progress = pass_progress(self);
     uint64_t bytes;
-    json_t *account = ledger_facts(pass_lock_ledger(self, &bytes), most_files);
+    const sf_ledger *ledger = pass_lock_ledger(self, &bytes);
+    json_t *account = ledger_facts(ledger, most_files);
+    sf_error failure = self->state == PASS_FAILED ? self->error : ledger->failure;
     pass_unlock_ledger(self);
     json_t *facts = json_pack(
-        "{sI ss ss ss sI sI sI sI sI sI sf so ss?}", "id", NUMBER(self->id), "dataset",
+        "{sI ss ss ss sI sI sI sI sI sI sf so ss? sb}", "id", NUMBER(self->id), "dataset",
         self->dataset->name, "mode", self->dataset->is_stream ? "stream" : "memory", "state",
         states[self->state], "readers", NUMBER(self->readers), "bytes", NUMBER(bytes), "file_count",
         NUMBER(progress.total_files), "files_read", NUMBER(progress.files), "file_bytes",
@@ -108,7 +116,7 @@ static json_t *summary(pass *self, size_t most_files)
         self->state < PASS_READY ? sf_seconds_since(self->started_ns) : self->load_seconds,
         "fingerprint",
         self->state == PASS_READY ? json_sprintf("%016" PRIx64, self->fingerprint) : json_null(),
-        "error", self->state == PASS_FAILED ? self->error.message : NULL);
+        "error", message_of(&failure), "outdated", self->outdated);
     return merged(facts, account);
 }
 
@@ -164,11 +172,6 @@ static json_t *memory_facts(sf_pool *pool)
                      NUMBER(usage.rings), "streams", NUMBER(usage.streams), "recycled",
                      NUMBER(usage.recycled), "limit", NUMBER(usage.limit), "recycle_limit",
                      NUMBER(usage.recycle_limit));
-}
-
-static const char *message_of(const sf_error *error)
-{
-    return error->result == SF_OK ? NULL : error->message;
 }
 
 /* A refused reload may quote any dataset, so only the owner is shown why. */

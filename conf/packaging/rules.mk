@@ -36,7 +36,7 @@ install: all
 	$(call tailor,docs/man/slotfeedd.8,$(TO)/share/man/man8)
 	$(call copy,644,$(wildcard docs/*.md docs/*.png),$(TO)/share/doc/slotfeed)
 	[ -e '$(DESTDIR)$(SYSCONFDIR)/slotfeed/slotfeed.json' ] || \
-	    install -D -m 644 conf/system.json '$(DESTDIR)$(SYSCONFDIR)/slotfeed/slotfeed.json'
+	    install -D -m 644 conf/packaging/slotfeed.json '$(DESTDIR)$(SYSCONFDIR)/slotfeed/slotfeed.json'
 
 DIST ?= dist
 

@@ -43,7 +43,7 @@ sf_result wait_for_pass(const invocation *call, uint64_t pass, sf_error *error)
     return result;
 }
 
-sf_result parse_reply(char *text, json_t **json, sf_error *error)
+static sf_result parse_reply(char *text, json_t **json, sf_error *error)
 {
     *json = json_loads(text, 0, NULL);
     free(text);
@@ -55,6 +55,21 @@ sf_result describe_pass(const invocation *call, uint64_t pass, json_t **facts, s
     char *text;
     SF_TRY(sf_pass_describe(call->client, pass, &text, error));
     return parse_reply(text, facts, error);
+}
+
+sf_result fetch_status(const invocation *call, json_t **status, sf_error *error)
+{
+    char *text;
+    SF_TRY(sf_status(call->client, &text, error));
+    return parse_reply(text, status, error);
+}
+
+sf_result require_dataset(const invocation *call, const json_t *status, sf_error *error)
+{
+    if (json_object_get(json_object_get(status, "datasets"), call->dataset))
+        return SF_OK;
+    return sf_fail(error, SF_NOT_FOUND, "there is no dataset '%s' that you may read",
+                   call->dataset);
 }
 
 sf_result print_json(const json_t *json, size_t flags, sf_error *error)

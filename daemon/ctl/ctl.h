@@ -17,7 +17,8 @@ typedef struct {
 } invocation;
 
 typedef sf_result command(const invocation *call, sf_error *error);
-command run_check, run_dump, run_bench, run_load, run_release, run_reload, run_status, run_top;
+command run_check, run_dump, run_bench, run_load, run_cancel, run_release, run_reload, run_status,
+    run_top;
 
 /* Starts a load of the dataset, from the files on the command line if there are any. */
 sf_result start_load(const invocation *call, sf_load_options how, uint64_t *pass, sf_error *error);
@@ -27,9 +28,9 @@ sf_result wait_for_pass(const invocation *call, uint64_t pass, sf_error *error);
 
 /* The caller drops the reference. */
 sf_result describe_pass(const invocation *call, uint64_t pass, json_t **facts, sf_error *error);
+sf_result fetch_status(const invocation *call, json_t **status, sf_error *error);
 
-/* Frees `text`. */
-sf_result parse_reply(char *text, json_t **json, sf_error *error);
+sf_result require_dataset(const invocation *call, const json_t *status, sf_error *error);
 
 sf_result print_json(const json_t *json, size_t flags, sf_error *error);
 unsigned long long number_in(const json_t *object, const char *key);

@@ -24,6 +24,7 @@ static const char usage[] =
     "  dump DATASET [FILE...] [OPTIONS]    print a line of JSON for each batch\n"
     "  bench DATASET [FILE...] [OPTIONS] [--json]    the rates of loading and of serving\n"
     "  load DATASET [FILE...] [--no-wait]  load a new pass\n"
+    "  cancel DATASET                      stop its loads; the pass that serves stays\n"
     "  release DATASET [--wait]            free its passes, each with its last reader\n"
     "  reload                              read the config again\n"
     "  status [DATASET] [--json]           passes, files, readers, memory, the slowest stage\n"
@@ -60,6 +61,7 @@ static const command_entry commands[] = {
     {"dump", run_dump, READER_OPTIONS, 1, INT_MAX, true},
     {"bench", run_bench, READER_OPTIONS "j", 1, INT_MAX, true},
     {"load", run_load, "N", 1, INT_MAX, true},
+    {"cancel", run_cancel, "", 1, 1, false},
     {"release", run_release, "W", 1, 1, false},
     {"reload", run_reload, "", 0, 0, false},
     {"status", run_status, "j", 0, 1, false},

@@ -63,7 +63,7 @@ static void print_reader(screen shown, const json_t *reader)
 
 static void print_pass(screen shown, const json_t *pass)
 {
-    printf("  pass %llu: %s%s, %llu records, %llu of %llu files, %s, %llu bad lines skipped",
+    printf("  pass %llu: %s%s, %llu records, %llu of %llu files, %s, %llu bad lines",
            number_in(pass, "id"), text_in(pass, "state"), is_stream(pass) ? " to stream" : "",
            number_in(pass, "records"), number_in(pass, "files_read"), number_in(pass, "file_count"),
            size_in(pass, "bytes").text, number_in(pass, "rejected"));
@@ -71,6 +71,9 @@ static void print_pass(screen shown, const json_t *pass)
     print_slowest(pass);
     if (text_in(pass, "error"))
         printf("    error: %s\n", text_in(pass, "error"));
+    if (number_in(pass, "ranks_left_behind"))
+        printf("    %llu ranks lagged, and had to read the files again\n",
+               number_in(pass, "ranks_left_behind"));
     if (text_in(pass, "last_retry"))
         printf("    %llu retries; the last: %s\n", number_in(pass, "retries"),
                text_in(pass, "last_retry"));
@@ -126,22 +129,13 @@ static void print_screen(screen shown)
     }
 }
 
-static sf_result fetch(const invocation *call, json_t **status, sf_error *error)
-{
-    char *text;
-    SF_TRY(sf_status(call->client, &text, error));
-    return parse_reply(text, status, error);
-}
-
 /* Leaves only that dataset, with all the files of its passes. One may have gone meanwhile. */
 static sf_result narrow_to(const invocation *call, json_t *status, sf_error *error)
 {
     json_t *datasets = json_object_get(status, "datasets"), *each, *facts;
     const char *name;
     void *next;
-    if (!json_object_get(datasets, call->dataset))
-        return sf_fail(error, SF_NOT_FOUND, "there is no dataset '%s' that you may read",
-                       call->dataset);
+    SF_TRY(require_dataset(call, status, error));
     json_object_foreach_safe(datasets, next, name, each) if (strcmp(name, call->dataset) != 0)
         json_object_del(datasets, name);
     for (const char *const *key = (const char *[]){"readers", "passes", NULL}; *key; key++) {
@@ -160,7 +154,7 @@ static sf_result narrow_to(const invocation *call, json_t *status, sf_error *err
 sf_result run_status(const invocation *call, sf_error *error)
 {
     json_t *status;
-    SF_TRY(fetch(call, &status, error));
+    SF_TRY(fetch_status(call, &status, error));
     sf_result result = call->dataset ? narrow_to(call, status, error) : SF_OK;
     if (result == SF_OK && call->json)
         result = print_json(status, JSON_INDENT(2), error);
@@ -174,7 +168,7 @@ sf_result run_top(const invocation *call, sf_error *error)
 {
     screen shown = {0};
     sf_result result;
-    for (uint32_t left = call->count; (result = fetch(call, &shown.now, error)) == SF_OK;
+    for (uint32_t left = call->count; (result = fetch_status(call, &shown.now, error)) == SF_OK;
          sleep(1)) {
         fputs(isatty(STDOUT_FILENO) ? "\033[H\033[J" : shown.before ? "\n" : "", stdout);
         print_screen(shown);

@@ -19,7 +19,8 @@ static size_t printable_length(const unsigned char *s, size_t available)
         point = point << 6 | (s[i] & 0x3F);
     }
     bool surrogate = point >= 0xD800 && point <= 0xDFFF;
-    return point >= least[length] && point <= 0x10FFFF && !surrogate ? length : 0;
+    bool reorders = (point >= 0x2028 && point <= 0x202E) || (point >= 0x2066 && point <= 0x2069);
+    return point >= least[length] && point <= 0x10FFFF && !surrogate && !reorders ? length : 0;
 }
 
 char *sf_escape(char *out, size_t capacity, const char *text, size_t length)

@@ -107,6 +107,7 @@ sf_result sf_workers_resize(sf_workers *workers, unsigned threads, sf_error *err
 {
     sigset_t all, before;
     sigfillset(&all);
+    sigdelset(&all, SIGSEGV); /* blocked, it would kill with no word from a debugger or sanitizer */
     pthread_sigmask(SIG_SETMASK, &all, &before); /* new threads inherit it */
     pthread_mutex_lock(&workers->lock);
     int failure = 0;

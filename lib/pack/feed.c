@@ -120,6 +120,7 @@ static void claim_steps(sf_feed *feed, lane *self)
     for (int entry; self->count < feed->spec.packer->group && (entry = usable_entry(feed)) >= 0;) {
         sf_job *job = &self->jobs[self->count];
         sf_error error;
+        cursor->awaited = sf_ring_is_awaited(&feed->outlet.ring);
         sf_result result = cursor->next(cursor, &job->selection, &job->cursor_room, &error);
         sf_stopwatch_switch(&feed->starved, result == SF_PENDING);
         if (result == SF_PENDING && (result = wait_for_cursor(feed, &error)) == SF_OK)
@@ -308,11 +309,11 @@ sf_feed_counts sf_feed_get_counts(sf_feed *feed)
     pthread_mutex_lock(&feed->lock);
     if (feed->busy) { /* or the ring is being freed */
         feed->counts.calls = sf_ring_calls(&feed->outlet.ring);
+        feed->counts.awaited = feed->starved.state && sf_ring_is_awaited(&feed->outlet.ring);
         feed->counts.waited_ns = sf_ring_waited_ns(&feed->outlet.ring);
     }
     sf_feed_counts counts = feed->counts;
     counts.starved_ns = sf_stopwatch_read(&feed->starved, 1);
-    counts.starving = feed->starved.state;
     pthread_mutex_unlock(&feed->lock);
     counts.ring_bytes = feed->outlet.charged;
     return counts;

@@ -26,7 +26,7 @@ typedef struct {
     uint64_t calls;      /* by the client, for a batch */
     uint64_t waited_ns;  /* by the client, for the feed */
     uint64_t starved_ns; /* by the feed, for the cursor */
-    bool starving;
+    bool awaited;        /* both of them are waiting now */
 } sf_feed_counts;
 
 /* Tickets start at 1, from where the cursor stands. */

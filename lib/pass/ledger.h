@@ -22,6 +22,10 @@ typedef struct {
     uint64_t retries;
     sf_error last_retry;
     sf_stopwatch time; /* by sf_load_stage */
+
+    /* Only in a stream's. */
+    sf_error failure;
+    uint64_t left_behind; /* taps that were cast off */
 } sf_ledger;
 
 /* False if memory ran out. */

@@ -5,6 +5,8 @@
 #include "base/alarm.h"
 #include "pass/backlog.h"
 
+#define LEAST_LOOK_NS (10 * SF_MILLISECOND)
+
 struct sf_tap {
     sf_stream *stream;
     uint32_t rank, world;
@@ -42,8 +44,9 @@ struct sf_stream {
     sf_stream_spec spec;
     pthread_mutex_t lock;
     run *runs;
-    size_t unburied;    /* runs, listed or not */
-    sf_ledger furthest; /* of the runs that have gone */
+    size_t unburied; /* runs, listed or not */
+    sf_ledger past;  /* of the runs that have gone; it owns the tallies of the furthest */
+    sf_ledger shown;
     sf_task *done;
 };
 
@@ -99,9 +102,19 @@ static void unlink_tap(run *self, const sf_tap *tap)
         *link = tap->next;
 }
 
-static bool is_further(const sf_ledger *a, const sf_ledger *b)
+/* Adds a newer run's ledger to `sum`, and says whether its tallies are now the sum's. */
+static bool combine(sf_ledger *sum, const sf_ledger *newer)
 {
-    return a->total.lines >= b->total.lines;
+    sf_ledger before = *sum;
+    bool is_further = newer->total.lines >= sum->total.lines;
+    if (is_further)
+        *sum = *newer;
+    sum->time = newer->time;
+    sum->failure = before.failure;
+    sum->retries = before.retries + newer->retries;
+    sum->last_retry = newer->retries ? newer->last_retry : before.last_retry;
+    sum->left_behind = before.left_behind;
+    return is_further;
 }
 
 /* After any change to its taps or views. */
@@ -119,11 +132,9 @@ static void tend(run *self)
     while (*link != self)
         link = &(*link)->next;
     *link = self->next;
-    if (is_further(&self->sink.ledger, &stream->furthest)) {
-        sf_ledger outdone = stream->furthest;
-        stream->furthest = self->sink.ledger;
+    sf_ledger outdone = stream->past;
+    if (combine(&stream->past, &self->sink.ledger))
         self->sink.ledger = outdone;
-    }
     sf_workers_submit(stream->spec.workers, &self->funeral);
 }
 
@@ -186,6 +197,9 @@ static void end(sf_sink *sink, const sf_error *outcome)
     pthread_mutex_lock(lock);
     self->ended = true;
     self->outcome = *outcome;
+    if (outcome->result != SF_CANCELLED)
+        self->stream->past.failure = *outcome;
+    self->stream->spec.announce(self->stream->spec.context);
     sf_backlog_free_spare(&self->backlog);
     wake_taps(self);
     tend(self);
@@ -200,7 +214,7 @@ static void end_if_idle(sf_stream *stream)
     if (!done)
         return;
     sf_workers *workers = stream->spec.workers;
-    sf_ledger_free(&stream->furthest);
+    sf_ledger_free(&stream->past);
     free(stream);
     sf_workers_submit(workers, done);
 }
@@ -285,20 +299,27 @@ static sf_result join(sf_tap *tap, uint64_t cohort, sf_error *error)
     return SF_OK;
 }
 
-/* Casts off the taps that have kept this one waiting for too long. Returns when it would next. */
-static uint64_t lose_patience(sf_tap *tap)
+/* Casts off the taps that have kept this one's trainer waiting for too long. Returns when to look
+ * again: nothing says so when a trainer begins to wait. */
+static uint64_t lose_patience(sf_tap *tap, bool awaited)
 {
     run *self = tap->run;
-    uint64_t now = sf_now_ns();
-    if (!tap->blocked_since || tap->blocked_at != self->backlog.end.records)
-        tap->blocked_since = room(&self->sink) ? 0 : now;
+    sf_stream *stream = tap->stream;
+    uint64_t now = sf_now_ns(), patience = stream->spec.patience_ns;
+    if (!tap->blocked_since || tap->blocked_at != self->backlog.end.records || !awaited)
+        tap->blocked_since = awaited && room(&self->sink) == 0 ? now : 0;
     tap->blocked_at = self->backlog.end.records;
     while (room(&self->sink) == 0) {
         sf_tap *slowest = slowest_tap(self);
-        uint64_t since = slowest == &self->latecomers ? self->started_ns : tap->blocked_since;
-        if (now < since + tap->stream->spec.patience_ns)
-            return since + tap->stream->spec.patience_ns;
+        bool is_real = slowest != &self->latecomers;
+        if (is_real && !awaited)
+            return now + sf_max(patience / 4, LEAST_LOOK_NS);
+        uint64_t deadline = (is_real ? tap->blocked_since : self->started_ns) + patience;
+        if (now < deadline)
+            return deadline;
         leave(slowest);
+        stream->past.left_behind += is_real;
+        stream->spec.announce(stream->spec.context);
     }
     return SF_NEVER;
 }
@@ -327,33 +348,35 @@ static bool fits(const sf_view *view, uint64_t first, uint64_t stop)
            stop <= view->first + view->blocks.records;
 }
 
-static sf_result reach(sf_tap *tap, uint64_t cohort, uint64_t *stop, sf_view **view,
-                       sf_error *error)
+static sf_result reach(sf_tap *tap, sf_demand *demand, sf_view **view, sf_error *error)
 {
-    if (tap->run && (tap->run->cohort != cohort || tap->first < tap->run->floor))
+    tap->first = demand->first;
+    tap->stop = demand->stop;
+    if (tap->run && (tap->run->cohort != demand->cohort || tap->first < tap->run->floor))
         leave(tap);
     if (!tap->run)
-        SF_TRY(join(tap, cohort, error));
+        SF_TRY(join(tap, demand->cohort, error));
     run *self = tap->run;
     uint64_t length = self->backlog.end.records;
-    if (tap->view && !fits(tap->view, tap->first, self->ended ? sf_min(*stop, length) : *stop)) {
+    if (self->ended)
+        demand->stop = sf_min(demand->stop, length);
+    if (tap->view && !fits(tap->view, demand->first, demand->stop)) {
         unreference(tap->view);
         tap->view = NULL;
     }
     tend(self);
-    if ((tap->pending = length < *stop && !self->ended)) {
-        sf_alarm_set(tap->alarm, lose_patience(tap));
+    if ((tap->pending = length < demand->stop)) {
+        sf_alarm_set(tap->alarm, lose_patience(tap, demand->awaited));
         return SF_PENDING;
     }
-    if (length < *stop && self->outcome.result != SF_OK) {
+    if (length < tap->stop && self->outcome.result != SF_OK) {
         *error = self->outcome;
         return error->result;
     }
-    *stop = sf_min(*stop, length);
-    if (tap->first >= *stop)
+    if (demand->first >= demand->stop)
         return SF_OK;
     if (!tap->view)
-        SF_TRY(make_view(tap, *stop, error));
+        SF_TRY(make_view(tap, demand->stop, error));
     *view = tap->view;
     tap->view->references++;
     return SF_OK;
@@ -380,14 +403,11 @@ void sf_tap_close(sf_tap *tap)
     free(tap);
 }
 
-sf_result sf_tap_reach(sf_tap *tap, uint64_t cohort, uint64_t first, uint64_t *stop, sf_view **view,
-                       sf_error *error)
+sf_result sf_tap_reach(sf_tap *tap, sf_demand *demand, sf_view **view, sf_error *error)
 {
     *view = NULL;
     pthread_mutex_lock(&tap->stream->lock);
-    tap->first = first;
-    tap->stop = *stop;
-    sf_result result = reach(tap, cohort, stop, view, error);
+    sf_result result = reach(tap, demand, view, error);
     pthread_mutex_unlock(&tap->stream->lock);
     return result;
 }
@@ -417,17 +437,28 @@ void sf_stream_end(sf_stream *stream, sf_task *done)
     end_if_idle(stream);
 }
 
+void sf_stream_set_limits(sf_stream *stream, uint64_t max_commands, uint64_t buffer_bytes)
+{
+    pthread_mutex_lock(&stream->lock);
+    stream->spec.max_commands = max_commands;
+    stream->spec.buffer_bytes = buffer_bytes;
+    for (run *each = stream->runs; each; each = each->next)
+        wake_taps(each);
+    pthread_mutex_unlock(&stream->lock);
+}
+
 const sf_ledger *sf_stream_lock_ledger(sf_stream *stream, uint64_t *bytes)
 {
     pthread_mutex_lock(&stream->lock);
-    const sf_ledger *furthest = &stream->furthest;
+    stream->shown = stream->past;
     *bytes = 0;
     for (const run *each = stream->runs; each; each = each->next) {
         *bytes += sf_backlog_bytes_from(&each->backlog, 0);
-        if (is_further(&each->sink.ledger, furthest))
-            furthest = &each->sink.ledger;
+        combine(&stream->shown, &each->sink.ledger);
     }
-    return furthest;
+    if (stream->runs)
+        stream->shown.time = stream->runs->sink.ledger.time;
+    return &stream->shown;
 }
 
 void sf_stream_unlock(sf_stream *stream)

@@ -22,6 +22,8 @@ typedef struct {
     uint64_t max_commands; /* of each run: they last as long as training, so they share no quota */
     uint64_t buffer_bytes;
     uint64_t patience_ns;
+    void (*announce)(void *context); /* that the ledger has news; from any thread, under the lock */
+    void *context;
 } sf_stream_spec;
 
 /* NULL if memory ran out. */
@@ -30,7 +32,11 @@ sf_stream *sf_stream_new(const sf_stream_spec *spec);
 /* Once its taps are closed: frees it, and submits `done` when no run is left. */
 void sf_stream_end(sf_stream *stream, sf_task *done);
 
-/* That of the run which has got furthest, until it is unlocked. `bytes` is what all runs hold. */
+/* For the runs to come; the buffer's size also holds at once. */
+void sf_stream_set_limits(sf_stream *stream, uint64_t max_commands, uint64_t buffer_bytes);
+
+/* Valid until it is unlocked: the counts of the run that has got furthest, the times of the newest,
+ * the outcome of the last to end, and the incidents of all. `bytes` is what the runs hold. */
 const sf_ledger *sf_stream_lock_ledger(sf_stream *stream, uint64_t *bytes);
 void sf_stream_unlock(sf_stream *stream);
 
@@ -49,9 +55,14 @@ sf_result sf_tap_open(sf_stream *stream, uint32_t rank, uint32_t world, int alar
                       sf_error *error);
 void sf_tap_close(sf_tap *tap);
 
-/* Asks for records `first` to `*stop` - 1, and gives up all before them. If the stream ends sooner,
- * `*stop` becomes its length, and if that leaves none there is no view. The result may be
- * SF_PENDING, or the failure that came before `*stop`. Only taps of one `cohort` share a run. */
-sf_result sf_tap_reach(sf_tap *tap, uint64_t cohort, uint64_t first, uint64_t *stop, sf_view **view,
-                       sf_error *error);
+typedef struct {
+    uint64_t cohort;      /* only taps of one cohort share a run */
+    uint64_t first, stop; /* of the records */
+    bool awaited;         /* a trainer is waiting; reading ahead casts no one off */
+} sf_demand;
+
+/* Asks for those records, and gives up all before them. If the stream ends sooner, `stop` becomes
+ * its length, and if that leaves none there is no view. The result may be SF_PENDING, or the
+ * failure that came before `stop`. */
+sf_result sf_tap_reach(sf_tap *tap, sf_demand *demand, sf_view **view, sf_error *error);
 void sf_view_release(sf_view *view);

@@ -47,5 +47,6 @@ struct sf_cursor {
 
     /* Optional, and from any thread: each selection is given back once it has been packed. */
     void (*release)(const sf_selection *selection);
-    int alarm; /* see base/alarm.h; only in a cursor that can be pending */
+    int alarm;    /* see base/alarm.h; only in a cursor that can be pending */
+    bool awaited; /* the caller's word, before each `next`, that a trainer has run out of batches */
 };

@@ -69,11 +69,13 @@ static sf_result next(sf_cursor *cursor, sf_selection *selection, sf_bytes *room
     uint64_t after = position + sf_plan_full_step(plan);
     uint64_t wanted = sf_max(sf_ceil_div(after, window) * window,
                              after + (plan->tail == SF_SPREAD ? plan->world : 0));
-    uint64_t asked = sf_min(plan->start + wanted, plan->stop), stop = asked;
+    uint64_t asked = sf_min(plan->start + wanted, plan->stop);
+    sf_demand demand = {self->cohort, plan->start + position / window * window, asked,
+                        cursor->awaited};
     sf_view *view;
-    SF_TRY(sf_tap_reach(self->tap, self->cohort, plan->start + position / window * window, &stop,
-                        &view, error));
+    SF_TRY(sf_tap_reach(self->tap, &demand, &view, error));
 
+    uint64_t stop = demand.stop;
     uint64_t least = plan->stop == SF_UNKNOWN ? plan->start + sf_max(position, 1) : plan->stop;
     sf_result result = SF_END;
     if (stop < asked && stop < least)

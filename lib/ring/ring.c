@@ -62,6 +62,11 @@ void sf_ring_announce_wait(const sf_ring *ring)
     atomic_store(&header_of(ring)->waiting, 1);
 }
 
+bool sf_ring_is_awaited(const sf_ring *ring)
+{
+    return header_of(ring)->waiting;
+}
+
 void sf_ring_give_back(const sf_ring *ring, uint32_t index, uint64_t ticket)
 {
     atomic_store_explicit(&sf_ring_entry(ring, index)->returned, ticket, memory_order_release);

@@ -54,6 +54,7 @@ sf_entry *sf_ring_entry(const sf_ring *ring, uint32_t index);
 /* The daemon's side. Publishing returns whether the client must be woken. */
 bool sf_ring_publish(const sf_ring *ring, uint32_t index, uint64_t ticket);
 bool sf_ring_is_returned(const sf_ring *ring, uint32_t index, uint64_t ticket);
+bool sf_ring_is_awaited(const sf_ring *ring); /* and nothing has been published since */
 uint64_t sf_ring_calls(const sf_ring *ring);
 uint64_t sf_ring_waited_ns(const sf_ring *ring);
 

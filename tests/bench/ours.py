@@ -70,7 +70,10 @@ def everything(workload: Workload, threads: int, files: Sequence[Path]) -> Figur
         first_load, loaded = timed(lambda: daemon.load("data", files))
         figures = {"first_load": first_load, "memory": resident_bytes(pid) - before}
         with daemon.reader(loaded, shuffle=True) as reader:
-            figures |= serve(reader) | {"records": reader.records, "payload": payload_bytes(reader)}
+            figures |= serve(reader) | {
+                "records": reader.records or 0,
+                "payload": payload_bytes(reader),
+            }
         drop(daemon, loaded)
         return figures | {"load": load_again(daemon, files)}
 

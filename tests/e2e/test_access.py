@@ -136,6 +136,13 @@ def test_a_link_swapped_in_after_the_listing_does_not_escape(site, daemon):
     )
 
 
+def test_the_memory_limit_names_no_other_dataset_to_an_admin(site, daemon):
+    configure(site, {"memory_limit": "6MiB"})
+    daemon.reload()
+    refusal = ctl_as(site, ADMIN, "load", "ctr", site.write("open/big", GOOD * 400_000), status=1)
+    assert "of 'ctr' holds" in refusal and "of another dataset holds" in refusal
+
+
 def test_a_reload_changes_rights_and_limits_are_for_each_user(site, daemon):
     configure(site, {"max_connections": 1, "max_readers": 1}, readers=[MEMBER])
     daemon.reload()

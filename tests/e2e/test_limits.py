@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -69,10 +70,13 @@ def test_a_hung_reader_is_evicted_and_its_pass_freed_but_a_slow_one_is_not(site)
     assert epoch(slow) == list(range(taken, 10_000))
 
 
-def test_a_reader_that_waits_for_a_stream_is_not_idle(site):
+def test_a_trainer_that_waits_for_a_stream_is_not_idle_but_one_that_asks_for_nothing_is(site):
     keys = {"mode": "stream", "pipe_command": f"{GATE}; cat"}
     daemon = site.serve(numbered(3), {"idle_timeout": 1}, **keys)
-    reader = daemon.reader("ctr")
-    time.sleep(1.6)
-    site.write("go", "")
-    assert epoch(reader) == [0, 1, 2]
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(epoch, daemon.reader("ctr"))
+        with daemon.reader("ctr"):
+            until(lambda: daemon.status()["failed_readers"])
+        time.sleep(0.6)
+        site.write("go", "")
+        assert waiting.result() == [0, 1, 2]

@@ -15,8 +15,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import slotfeed
 
-NASTY = 'a"b\\c\n\x1b[31m{}é'
-ESCAPED = 'a"b\\c\\n\\x1b[31m{}é'
+NASTY = 'a"b\\c\n\x1b[31m{}é\u202e'
+ESCAPED = 'a"b\\c\\n\\x1b[31m{}é\\xe2\\x80\\xae'
 
 
 def get(daemon, path="/metrics"):

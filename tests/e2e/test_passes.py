@@ -68,6 +68,36 @@ def test_the_ranks_of_a_job_get_one_pass_though_a_load_lands_between_them(site):
     assert [pass_of(second, 1), pass_of(second, 1)] == [old, new]
 
 
+def test_a_reader_that_fails_to_open_does_not_put_its_rank_out_of_step(site):
+    daemon = site.serve(numbered(4))
+    with pytest.raises(slotfeed.NotFoundError):
+        daemon.reader("ctr", rank=0, world=2, job="j", slots=["typo"])
+    new = daemon.load("ctr").id
+    assert [daemon.reader("ctr", rank=r, world=2, job="j").pass_id for r in (1, 0)] == [new, new]
+
+
+def test_an_operator_cancels_a_load_and_that_is_no_reason_to_read_again(site):
+    daemon = site.serve(numbered(4), pipe_command="[ ! -e stall ] || sleep 600; cat")
+    serving = daemon.reader("ctr").pass_id
+    site.write("stall", "")
+    loading = daemon.load("ctr", wait=False)
+    assert site.ctl("cancel", "ctr").stdout == "cancelled 1 loads\n"
+    with pytest.raises(slotfeed.CancelledError):
+        loading.wait()
+    daemon.reload()
+    assert daemon.reader("ctr").pass_id == serving
+
+
+def test_a_load_that_a_reload_overtakes_says_so(site):
+    daemon = site.serve(pipe_command=GATED)
+    with ThreadPoolExecutor() as pool:
+        loading = pool.submit(site.ctl, "load", "ctr", site.write("x", GOOD), status=1)
+        until(lambda: pass_ids(daemon))
+        site.configure(max_bad_lines=1).ctl("reload")
+        site.write("go", "")
+        assert "does not serve" in loading.result().stderr
+
+
 def test_release_waits_for_readers_and_gives_the_memory_back(site):
     daemon = site.serve()
     path = site.write("big", GOOD * 1_000_000)

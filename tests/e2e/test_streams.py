@@ -173,6 +173,38 @@ def test_a_lagging_rank_holds_no_one_for_ever_and_loses_nothing(site, laggard):
     served += epoch(ahead) + epoch(behind or rank(1))
     assert sorted(served) == list(range(MANY))
     assert site.runs() == 2
+    assert laggard == "is late" or until(lambda: "1 ranks have lagged" in site.log())
+
+
+def test_ranks_that_pause_together_stay_together(site):
+    daemon = serve(site, BIG, pipe_command=f"{GATE}; {COUNTED}", max_rank_wait=1, **SMALL_BUFFER)
+    ranks = [daemon.reader("ctr", 4000, rank=r, world=2, entries=64 if r else 4) for r in (0, 1)]
+    site.write("go", "")
+    time.sleep(2)  # Rank 1's ring would like to read much further ahead than rank 0's.
+    assert (len(in_step(ranks)), site.runs()) == (MANY, 1)
+
+
+def test_status_keeps_every_readings_retries_and_the_last_failure(site):
+    every_other = "echo >> runs; [ ! -e broken ] && (( $(wc -l < runs) % 2 == 0 )) && cat"
+    daemon = serve(site, GOOD, pipe_command=every_other, retries=1)
+    reader = daemon.reader("ctr")
+    assert [len(list(reader)) for _ in range(3)] == [1, 1, 1]
+    until(lambda: "3 commands were run again" in site.log())
+    assert daemon.status()["passes"][0]["error"] is None
+    site.write("broken", "")
+    with pytest.raises(slotfeed.DataError):
+        list(reader)
+    facts = daemon.status()["passes"][0]
+    assert facts["retries"] == 4 and "status 1" in facts["error"]
+
+
+def test_a_reload_that_lowers_the_limit_shrinks_the_buffer(site):
+    daemon = serve(site, BIG, files=["part-0"] * 8)
+    listed = daemon.load("ctr").id
+    site.configure(files=["part-0"] * 8, mode="stream", top={"memory_limit": "12MiB"}).ctl("reload")
+    reader = daemon.reader("ctr", 1000)
+    time.sleep(0.5)
+    assert (reader.pass_id, sum(batch.size for batch in reader)) == (listed, 8 * MANY)
 
 
 def test_ranks_wait_for_a_slower_one_rather_than_read_again(site):

@@ -23,6 +23,7 @@ static sf_result take_step(const rig *test, sf_cursor *cursor, flat_records *ord
     sf_bytes room = {0};
     sf_error error;
     sf_result result;
+    cursor->awaited = true;
     while ((result = cursor->next(cursor, &rows, &room, &error)) == SF_PENDING)
         poll(&(struct pollfd){cursor->alarm, POLLIN, 0}, 1, -1);
     ck_assert_msg(result == SF_OK || result == SF_END, "%s", error.message);
@@ -75,6 +76,10 @@ static void assert_each_once_within_its_window(const flat_records *order, sf_pla
     free(seen);
 }
 
+static void ignore_news(void *context)
+{
+}
+
 START_TEST(one_order_at_any_world_batch_size_buffer_and_place_of_resuming)
 {
     random_state random = {.seed = (uint64_t)_i};
@@ -89,7 +94,8 @@ START_TEST(one_order_at_any_world_batch_size_buffer_and_place_of_resuming)
                            recipe,
                            2,
                            random_below(&random, 20000),
-                           _i % 2 ? SF_MILLISECOND : 0};
+                           _i % 2 ? SF_MILLISECOND : 0,
+                           ignore_news};
     rig test = {&schema, whole, sf_stream_new(&spec), 1 + random_below(&random, 60)};
 
     sf_plan plan = {
