@@ -106,7 +106,7 @@ def sources(megabytes: int, rounds: int) -> Iterator[Row]:
         ("zstd", zstd, 2, ""),
     ):
         found = contest(
-            rounds,
+            2 * rounds + 1,
             us=partial(load_rate, megabytes, CRITEO, threads, file, pipe_command=command),
             alone=partial(drain, file, *command.split()),
             plain=partial(load_rate, megabytes, CRITEO, threads, plain),
@@ -121,7 +121,7 @@ def scaling(megabytes: int, rounds: int) -> Iterator[Row]:
     for workload in WORKLOADS.values():
         file = workload.whole(megabytes)
         found = contest(
-            rounds,
+            2 * rounds + 1,
             one=partial(load_rate, megabytes, workload, 1, file),
             two=partial(load_rate, megabytes, workload, 2, file),
             read=partial(drain, file),
