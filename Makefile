@@ -34,11 +34,11 @@ LINK = $(CC) -pthread $(SANITIZER) $(CFLAGS) $(LDFLAGS) \
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(wildcard $(1))))
 SHARED = $(call objects,lib/base/*.c lib/buffer/*.c lib/ring/*.c)
 PROTO  = $(call objects,proto/*.c) $(BUILD)/obj/proto/control.pb-c.o
-CLIENT = $(filter-out %/workers.o %/quota.o %/cgroup.o,$(SHARED)) $(PROTO) $(call objects,lib/client/*.c)
+CLIENT = $(filter-out %/workers.o %/quota.o %/cgroup.o %/phases.o,$(SHARED)) $(PROTO) $(call objects,lib/client/*.c)
 ENGINE = $(call objects,$(patsubst %,lib/%/*.c,schema pool source format pass plan pack))
 GPU    = $(filter-out %/abi_check.o,$(call objects,gpu/*.c gpu/*.S))
 ENGINE_LIBS = -lisal -lzstd -lprotobuf-c
-DAEMON = $(call objects,daemon/*.c) $(SHARED) $(PROTO) $(ENGINE) $(GPU)
+DAEMON = $(call objects,daemon/*.c daemon/plugin/*.c) $(SHARED) $(PROTO) $(ENGINE) $(GPU)
 CTL    = $(call objects,daemon/ctl/*.c) $(CLIENT)
 DAEMON_LIBS = -luv -ljansson -lsystemd -lmicrohttpd $(ENGINE_LIBS)
 

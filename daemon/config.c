@@ -8,6 +8,7 @@
 
 #include "base/cgroup.h"
 #include "config_dataset.h"
+#include "plugin/command.h"
 
 #define DEFAULT_SOCKET "slotfeed.sock"
 #define DEFAULT_RECYCLE_LIMIT SF_GIB
@@ -138,14 +139,24 @@ sf_listing config_listing(const dataset_config *dataset)
     return (sf_listing){dataset->recipe.directory, NULL, dataset->download != NULL};
 }
 
+sf_result config_list_files(const dataset_config *dataset, const sf_listing *how,
+                            const sf_strings *patterns, sf_files *files, sf_error *error)
+{
+    struct stat library = {0};
+    if (dataset->plugin.count && stat(plugin_library(&dataset->plugin), &library) != 0)
+        return sf_fail_errno(error, "cannot find the plug-in %s", plugin_library(&dataset->plugin));
+    SF_TRY(sf_files_expand(how, patterns->at, patterns->count, files, error));
+    files->signature += sf_file_stamp(&library);
+    return SF_OK;
+}
+
 sf_result config_sign_files(config *self, sf_error *error)
 {
     for (size_t i = 0; i < self->datasets.count; i++) {
         dataset_config *dataset = &self->datasets.at[i];
         sf_files files;
         sf_listing how = config_listing(dataset);
-        sf_result result =
-            sf_files_expand(&how, dataset->files.at, dataset->files.count, &files, error);
+        sf_result result = config_list_files(dataset, &how, &dataset->files, &files, error);
         if (result != SF_OK) {
             sf_error_within(error, "datasets.%s.files", dataset->name);
             return result;

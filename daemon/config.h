@@ -10,11 +10,13 @@
 
 typedef struct {
     char *name;
-    sf_schema schema;
+    sf_schema schema, written; /* see sf_rules */
     sf_strings files;
     sf_recipe recipe; /* it points into the rest */
     char *download;
+    sf_strings plugin; /* its command line */
     uint64_t batch_size;
+    uint64_t pv_batch_size; /* 0 without page views */
 
     bool is_stream;
     uint64_t shuffle_window, stream_buffer, max_rank_wait_ns;
@@ -53,6 +55,10 @@ sf_result config_read(const char *path, const char *directory, config **out, sf_
 
 /* How the dataset's own files are listed. */
 sf_listing config_listing(const dataset_config *dataset);
+
+/* As sf_files_expand, but the signature also changes when the plug-in is rebuilt. Slow. */
+sf_result config_list_files(const dataset_config *dataset, const sf_listing *how,
+                            const sf_strings *patterns, sf_files *files, sf_error *error);
 
 /* Lists the files of every dataset to set its signature. Slow. */
 sf_result config_sign_files(config *self, sf_error *error);

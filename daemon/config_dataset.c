@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "config_records.h"
 #include "plan/windows.h"
+#include "plugin/command.h"
 
 #define DEFAULT_STREAM_BUFFER (256 * SF_MIB)
 #define DEFAULT_RANK_WAIT_NS (5 * SF_SECOND)
@@ -15,98 +17,16 @@ enum {
     MAX_RETRIES = 1000,
 };
 
-static const char *const dataset_keys[] = {"slots",
-                                           "files",
-                                           "pipe_command",
-                                           "download_command",
-                                           "timeout",
-                                           "retries",
-                                           "batch_size",
-                                           "max_bad_lines",
-                                           "prefix",
-                                           "format",
-                                           "mode",
-                                           "shuffle_window",
-                                           "stream_buffer",
-                                           "max_rank_wait",
-                                           "readers",
-                                           "admins",
-                                           "roots",
-                                           "like",
-                                           NULL};
-static const char *const slot_keys[] = {"name", "type", "shape", "used", "non_finite", NULL};
-static const char *const types[] = {[SF_IDS] = "uint64", [SF_FLOATS] = "float", NULL};
-static const char *const prefixes[] = {"ins_id", "content", NULL};
-static const char *const formats[] = {"multislot", NULL};
+static const char *const dataset_keys[] = {
+    "slots",         "files",         "pipe_command",   "download_command",
+    "timeout",       "retries",       "batch_size",     "max_bad_lines",
+    "prefix",        "format",        "mode",           "shuffle_window",
+    "stream_buffer", "max_rank_wait", "readers",        "admins",
+    "roots",         "like",          "dialect",        "uid_slot",
+    "input_type",    "sample_rate",   "sample_seed",    "merge_by_ins_id",
+    "page_views",    "plugin",        "plugin_options", NULL};
+static const char *const formats[] = {"multislot", "multislot-binary", "plugin", NULL};
 static const char *const modes[] = {"memory", "stream", NULL};
-
-static sf_result read_shape(const key *at, sf_slot *slot, sf_error *error)
-{
-    SF_TRY(key_list(at, error));
-    if (json_array_size(at->value) > SF_COUNT(slot->shape))
-        return key_fail(at, error, "has at most %zu dimensions", SF_COUNT(slot->shape));
-    slot->dense = at->value != NULL;
-    for (; slot->rank < json_array_size(at->value); slot->rank++) {
-        key dimension = key_element(at, slot->rank);
-        uint64_t extent = 0;
-        if (json_number_value(dimension.value) == -1)
-            return key_fail(&dimension, error, "a shape is one record's: leave out the batch's -1");
-        SF_TRY(key_integer(dimension, 1, SF_MAX_DENSE_WIDTH, &extent, error));
-        slot->shape[slot->rank] = (uint32_t)extent;
-    }
-    return SF_OK;
-}
-
-static sf_result add_slot(const key *at, const char *name, sf_slot slot, sf_schema *schema,
-                          sf_error *error)
-{
-    sf_result result = sf_schema_add(schema, name, slot, error);
-    if (result != SF_OK)
-        key_blame(at, error);
-    return result;
-}
-
-static sf_result read_slot(const key *at, sf_schema *schema, sf_error *error)
-{
-    sf_slot slot = {.used = true};
-    key name_key = key_member(at, "name"), shape = key_member(at, "shape");
-    const char *name = NULL;
-    int kind = SF_IDS;
-    SF_TRY(key_object(at, slot_keys, error));
-    SF_TRY(key_string(name_key, &name, error));
-    if (!name)
-        return key_fail(&name_key, error, "is required");
-    SF_TRY(key_choice(key_member(at, "type"), types, &kind, error));
-    SF_TRY(key_boolean(key_member(at, "used"), &slot.used, error));
-    SF_TRY(key_boolean(key_member(at, "non_finite"), &slot.non_finite, error));
-    SF_TRY(read_shape(&shape, &slot, error));
-    slot.kind = (sf_kind)kind;
-    return add_slot(at, name, slot, schema, error);
-}
-
-static sf_result read_schema(const key *at, sf_schema *schema, sf_error *error)
-{
-    key prefix = key_member(at, "prefix"), slots = key_member(at, "slots");
-    SF_TRY(key_list(&prefix, error));
-    SF_TRY(key_list(&slots, error));
-    if (json_array_size(slots.value) == 0)
-        return key_fail(&slots, error, "is required, with at least one slot");
-    for (size_t i = 0; i < json_array_size(prefix.value); i++) {
-        key word = key_element(&prefix, i);
-        int which = 0;
-        SF_TRY(key_choice(word, prefixes, &which, error));
-        SF_TRY(add_slot(&word, prefixes[which], (sf_slot){.kind = SF_TEXT, .used = true}, schema,
-                        error));
-    }
-    for (size_t i = 0; i < json_array_size(slots.value); i++) {
-        key slot = key_element(&slots, i);
-        SF_TRY(read_slot(&slot, schema, error));
-    }
-    sf_result result = sf_schema_finish(schema, error);
-    if (result != SF_OK)
-        key_blame(&slots, error);
-    return result;
-}
 
 /* One that does not name the variable gets it as a last argument, as Paddle's gets the path. */
 static sf_result read_download(key at, dataset_config *dataset, sf_error *error)
@@ -130,11 +50,32 @@ static sf_result read_recipe(const key *at, const config *top, dataset_config *d
     SF_TRY(key_string(key_member(at, "pipe_command"), &recipe->command, error));
     if (recipe->command && !recipe->command[0])
         recipe->command = NULL;
-    recipe->portable = top->portable_parser;
+    recipe->grammar.portable = top->portable_parser;
     SF_TRY(key_duration(key_member(at, "timeout"), &recipe->timeout_ns, error));
     SF_TRY(key_integer(key_member(at, "retries"), 0, MAX_RETRIES, &recipe->retries, error));
     return key_integer(key_member(at, "max_bad_lines"), 0, 1ULL << 53, &recipe->max_bad_lines,
                        error);
+}
+
+static sf_result read_format(const key *at, const config *top, dataset_config *dataset,
+                             sf_error *error)
+{
+    key plugin = key_member(at, "plugin");
+    const char *library = NULL, *options = "";
+    int format = plugin.value ? SF_PLUGIN : SF_MULTISLOT;
+    SF_TRY(key_choice(key_member(at, "format"), formats, &format, error));
+    SF_TRY(key_string(plugin, &library, error));
+    SF_TRY(key_string(key_member(at, "plugin_options"), &options, error));
+    if ((format == SF_PLUGIN) != (library != NULL))
+        return key_fail(&plugin, error,
+                        library ? "goes only with the format plugin"
+                                : "is required: the path of a library");
+    dataset->recipe.grammar.format = (sf_format)format;
+    if (library &&
+        !plugin_command(top->directory, library, options, &dataset->written, &dataset->plugin))
+        return sf_fail_memory(error);
+    dataset->recipe.plugin = dataset->plugin.at;
+    return SF_OK;
 }
 
 static sf_result read_mode(const key *at, const config *top, dataset_config *dataset,
@@ -210,12 +151,11 @@ sf_result dataset_config_read(const key *written, const config *top, dataset_con
     SF_TRY(inherit(written, dataset->definition, error));
 
     const key at = {dataset->definition, written->parent, written->name, 0};
-    int only;
-    SF_TRY(key_choice(key_member(&at, "format"), formats, &only, error));
     SF_TRY(read_mode(&at, top, dataset, error));
-    SF_TRY(read_schema(&at, &dataset->schema, error));
     SF_TRY(key_strings(key_member(&at, "files"), &dataset->files, error));
     SF_TRY(read_recipe(&at, top, dataset, error));
+    SF_TRY(records_config_read(&at, dataset, error));
+    SF_TRY(read_format(&at, top, dataset, error));
     SF_TRY(read_access(&at, top, dataset, error));
     SF_TRY(key_integer(key_member(&at, "batch_size"), 1, SF_MAX_BATCH_SIZE, &dataset->batch_size,
                        error));
@@ -227,6 +167,8 @@ void dataset_config_free(dataset_config *dataset)
 {
     free(dataset->name);
     sf_schema_free(&dataset->schema);
+    sf_schema_free(&dataset->written);
+    sf_strings_free(&dataset->plugin);
     sf_strings_free(&dataset->files);
     free(dataset->download);
     users_free(&dataset->readers);

@@ -8,6 +8,8 @@
 #include "connection.h"
 #include "daemon.h"
 #include "log.h"
+#include "plugin/command.h"
+#include "plugin/host.h"
 
 enum {
     EXIT_FAILED = 1,
@@ -74,6 +76,8 @@ static void prepare_process(void)
 
 int main(int argc, char **argv)
 {
+    if (argc > 4 && strcmp(argv[1], PLUGIN_FLAG) == 0)
+        return plugin_host_main(argv + 2);
     daemon_options options = {0};
     bool check = false;
     int status = read_arguments(argc, argv, &options, &check);

@@ -71,8 +71,7 @@ static void log_incidents(pass *self)
         log_warning("dataset '%s': %" PRIu64 " commands were run again; the last: %s", name,
                     self->logged_retries = ledger->retries, ledger->last_retry.message);
     if (ledger->left_behind > self->logged_left_behind)
-        log_warning("dataset '%s': %" PRIu64 " ranks have lagged by more than max_rank_wait, and "
-                                             "must read the files again for themselves",
+        log_warning("dataset '%s': %" PRIu64 " ranks have lagged by max_rank_wait, and read again",
                     name, self->logged_left_behind = ledger->left_behind);
     uint64_t rejected = ledger->total.rejected, allowed = self->dataset->recipe.max_bad_lines;
     if (rejected > self->logged_rejected && rejected <= allowed) {
@@ -82,6 +81,19 @@ static void log_incidents(pass *self)
                     self->logged_rejected = rejected, first.message);
     }
     pass_unlock_ledger(self);
+}
+
+static void log_dropped(const pass *self)
+{
+    const sf_merge_counts *counts = &self->contents.merge.counts;
+    uint64_t no_ids = self->contents.sink.ledger.total.no_ids;
+    if (no_ids)
+        log_warning("dataset '%s': dropped %" PRIu64 " records that have no ids",
+                    self->dataset->name, no_ids);
+    if (counts->wrong_size.groups || counts->conflicting.groups)
+        log_warning("dataset '%s': merging dropped %" PRIu64
+                    " groups of the wrong size and %" PRIu64 " that conflict",
+                    self->dataset->name, counts->wrong_size.groups, counts->conflicting.groups);
 }
 
 /* ---- Loading ---- */
@@ -103,6 +115,7 @@ static void end_load(pass *self)
         config_dataset(self->daemon->config, name, NULL)->loaded_signature = self->files.signature;
     self->daemon->counts.loads++;
     log_incidents(self);
+    log_dropped(self);
     if (self->stream)
         log_info("dataset '%s': pass %" PRIu64 " streams %zu files", name, self->id,
                  self->files.list.count);
@@ -134,7 +147,7 @@ static void list_files(errand *trip)
     if (self->confined && self->patterns.count)
         how.roots = &roots;
     if (sf_roots_resolve(self->config->directory, &dataset->roots, &roots, &self->error) == SF_OK &&
-        sf_files_expand(&how, patterns->at, patterns->count, &self->files, &self->error) == SF_OK &&
+        config_list_files(dataset, &how, patterns, &self->files, &self->error) == SF_OK &&
         dataset->is_stream)
         sf_sample_fingerprint(&self->files, &self->recipe, &self->fingerprint, &self->error);
     sf_strings_free(&roots);

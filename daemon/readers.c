@@ -2,14 +2,11 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/socket.h"
-#include "base/text.h"
+#include "choices.h"
 #include "holders.h"
 #include "log.h"
-#include "pack/slots.h"
-#include "plan/windows.h"
 #include "ring/ring.h"
 
 enum {
@@ -126,69 +123,10 @@ static void on_packer_made(errand *trip)
         sf_workers_submit(self->spec.workers, self->spec.ended);
 }
 
-static sf_result make_cursor(reader *self, const Sfp__Open *request, sf_error *error)
-{
-    const sf_blocks *blocks = &self->pass->contents.blocks;
-    sf_stream *stream = self->pass->stream;
-    const dataset_config *now =
-        config_dataset(self->pass->daemon->config, self->pass->dataset->name, NULL);
-    uint32_t usual_size = (uint32_t)(now ? now : self->pass->dataset)->batch_size;
-    int tail = request->tail ? sf_word_index(sf_tail_names, request->tail) : SF_SPREAD;
-    if (tail < 0)
-        return sf_fail(error, SF_INVALID, "tail is spread, drop or pad, not '%s'", request->tail);
-    self->plan = (sf_plan){.start = request->start,
-                           .stop = request->stop ? request->stop
-                                   : stream      ? SF_UNKNOWN
-                                                 : blocks->records,
-                           .shuffle = request->shuffle,
-                           .seed = request->seed,
-                           .batch_size = request->batch_size ? request->batch_size : usual_size,
-                           .rank = request->rank,
-                           .world = request->world,
-                           .tail = (sf_tail)tail};
-    sf_cursor *cursor;
-    SF_TRY(stream ? sf_windows_cursor(&self->plan, self->pass->dataset->shuffle_window, stream,
-                                      &cursor, error)
-                  : sf_plan_cursor(&self->plan, blocks, &cursor, error));
-    self->spec.cursor = cursor;
-    return cursor->restore(cursor, (sf_cursor_state){request->epoch, request->position}, error);
-}
-
-static sf_result make_columns(reader *self, const Sfp__Open *request, sf_error *error)
-{
-    sf_slot_choice choice = {request->slots, request->n_slots, request->int32_ids};
-    SF_TRY(sf_columns_add_slots(&self->columns, &self->pass->dataset->schema,
-                                self->pass->contents.blocks.layout, &choice, error));
-    return request->index ? sf_columns_add_index(&self->columns, error) : SF_OK;
-}
-
-static sf_result choose_device(reader *self, const Sfp__Open *request, sf_error *error)
-{
-    daemon_state *daemon = self->pass->daemon;
-    int mode = request->packer ? sf_word_index(sf_gpu_mode_names, request->packer) : SF_GPU_AUTO;
-    if (mode < 0 || (mode != SF_GPU_AUTO && !request->has_device))
-        return sf_fail(error, SF_INVALID,
-                       "packer is auto or, on a cuda device, resident, staged or copy; not '%s'",
-                       request->packer);
-    if (!(self->on_gpu = request->has_device))
-        return SF_OK;
-    if (request->device.len != sizeof(sf_uuid))
-        return sf_fail(error, SF_PROTOCOL, "a device's UUID has %zu bytes", sizeof(sf_uuid));
-    self->gpu = (sf_gpu_spec){.mode = (sf_gpu_mode)mode,
-                              .workers = daemon->workers,
-                              .blocks = self->pass->stream ? NULL : &self->pass->contents.blocks,
-                              .residents = &daemon->residents,
-                              .resident_limit = daemon->config->resident_limit};
-    memcpy(&self->gpu.uuid, request->device.data, sizeof(sf_uuid));
-    return SF_OK;
-}
-
 static sf_result prepare(reader *self, const Sfp__Open *request, int *channel, sf_error *error)
 {
     int ends[2];
-    SF_TRY(make_cursor(self, request, error));
-    SF_TRY(make_columns(self, request, error));
-    SF_TRY(choose_device(self, request, error));
+    SF_TRY(choices_make(self, request, error));
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return sf_fail_errno(error, "cannot make a reader's channel");
     self->spec.channel = ends[0];
@@ -206,14 +144,6 @@ static sf_result check_count(const daemon_state *daemon, uid_t uid, sf_error *er
     return sf_fail(error, SF_LIMIT,
                    "uid %u has %" PRIu64 " readers open, and max_readers is %" PRIu64, uid, count,
                    daemon->config->max_readers);
-}
-
-/* A stream's shuffled order also depends on its window. */
-static uint64_t fingerprint(const reader *self)
-{
-    const pass *source = self->pass;
-    return source->fingerprint +
-           (source->stream && self->plan.shuffle ? source->dataset->shuffle_window : 0);
 }
 
 sf_result reader_open(const connection *from, pass *source, const Sfp__Open *request,
@@ -241,7 +171,7 @@ sf_result reader_open(const connection *from, pass *source, const Sfp__Open *req
         free_reader(self);
         return result;
     }
-    opened->fingerprint = fingerprint(self);
+    opened->fingerprint = choices_fingerprint(self);
     opened->records =
         self->plan.stop == SF_UNKNOWN ? SF_UNKNOWN : self->plan.stop - self->plan.start;
     opened->steps = self->spec.cursor->steps;

@@ -20,6 +20,7 @@ typedef struct reader {
     uid_t uid;
     pass *pass;
     sf_plan plan;
+    bool by_groups; /* the plan counts page views or lines, not records */
     const char *packer_name;
     sf_feed *feed; /* NULL until its packer is ready */
 

@@ -51,7 +51,8 @@ static json_t *merged(json_t *object, json_t *more)
 
 static json_t *counts(const sf_tally *tally)
 {
-    return json_pack("{sI sI sI sI sI}", "text_bytes", NUMBER(tally->bytes), "lines",
+    return json_pack("{sI sI sI sI sI sI sI}", "sampled_out", NUMBER(tally->sampled_out), "no_ids",
+                     NUMBER(tally->no_ids), "text_bytes", NUMBER(tally->bytes), "lines",
                      NUMBER(tally->lines), "records", NUMBER(tally->records), "blank",
                      NUMBER(tally->blank), "rejected", NUMBER(tally->rejected));
 }
@@ -60,10 +61,10 @@ static json_t *slot_facts(const sf_slot *slot, const sf_block *layout)
 {
     json_t *shape = slot->dense ? json_array() : json_null();
     for (uint32_t i = 0; i < slot->rank; i++)
-        shape = appended(shape, json_integer(slot->shape[i]));
+        shape = appended(shape, json_integer(slot->shape[i] ? NUMBER(slot->shape[i]) : -1));
     bool has_largest = layout && slot->used && slot->kind == SF_IDS;
-    return json_pack("{ss ss sb so so}", "name", slot->name, "type", sf_kind_name(slot->kind),
-                     "used", slot->used, "shape", shape, "max_id",
+    return json_pack("{ss sb ss sb so so}", "name", slot->name, "computed", slot->computed, "type",
+                     sf_kind_name(slot->kind), "used", slot->used, "shape", shape, "max_id",
                      has_largest ? json_sprintf("%" PRIu64, sf_block_largest(layout)[slot->field])
                                  : json_null());
 }
@@ -98,6 +99,32 @@ static json_t *ledger_facts(const sf_ledger *ledger, size_t most)
                             files));
 }
 
+static json_t *dropped_facts(sf_dropped dropped)
+{
+    return json_pack("{sI sI}", "groups", NUMBER(dropped.groups), "records",
+                     NUMBER(dropped.records));
+}
+
+/* What merging and grouping made of the records that were read. */
+static json_t *step_facts(const pass *self)
+{
+    const sf_pass *contents = &self->contents;
+    const sf_merge_counts *counts = &contents->merge.counts;
+    if (self->state != PASS_READY || self->stream)
+        return json_object();
+    json_t *merge =
+        self->recipe.merge_key.kind == SF_BY_NOTHING
+            ? json_null()
+            : json_pack("{sI sI so so}", "records_read",
+                        NUMBER(contents->sink.ledger.total.records), "merged",
+                        NUMBER(counts->merged), "wrong_size", dropped_facts(counts->wrong_size),
+                        "conflicting", dropped_facts(counts->conflicting));
+    return json_pack(
+        "{sI so so sf}", "records", NUMBER(contents->blocks.records), "merge", merge, "page_views",
+        self->dataset->pv_batch_size ? json_integer(contents->grouping.groups.count) : json_null(),
+        "grouping_seconds", SECONDS(contents->steps_ns));
+}
+
 static json_t *summary(pass *self, size_t most_files)
 {
     static const char *const states[] = {"loading", "loading", "ready", "failed", "freeing"};
@@ -117,19 +144,20 @@ static json_t *summary(pass *self, size_t most_files)
         "fingerprint",
         self->state == PASS_READY ? json_sprintf("%016" PRIx64, self->fingerprint) : json_null(),
         "error", message_of(&failure), "outdated", self->outdated);
-    return merged(facts, account);
+    return merged(merged(facts, account), step_facts(self));
 }
 
 json_t *status_of_pass(pass *self)
 {
     const sf_schema *schema = &self->dataset->schema;
     const sf_block *layout = self->state == PASS_READY ? self->contents.blocks.layout : NULL;
+    const sf_slot *uid = self->recipe.grammar.rules.uid;
     json_t *slots = json_array();
     for (size_t i = 0; i < schema->slots.count; i++)
         slots = appended(slots, slot_facts(&schema->slots.at[i], layout));
     return merged(summary(self, SIZE_MAX),
-                  json_pack("{sI so}", "max_bad_lines", NUMBER(self->dataset->recipe.max_bad_lines),
-                            "slots", slots));
+                  json_pack("{ss? sI so}", "uid_slot", uid ? uid->name : NULL, "max_bad_lines",
+                            NUMBER(self->dataset->recipe.max_bad_lines), "slots", slots));
 }
 
 /* ---- The daemon ---- */

@@ -119,11 +119,12 @@ static sf_result launch(sf_gpu_lane *lane, void *kernel, uint32_t rows, uint32_t
                  1, 0, lane->stream, parameters, NULL);
 }
 
-/* Kernels can expand an order over the resident blocks, but have no list of rows. */
+/* Kernels can expand an order over the resident blocks, but take no list of rows or donors. */
 static bool all_within(const sf_resident *resident, const sf_job *jobs, uint32_t count)
 {
     for (uint32_t i = 0; i < count; i++)
-        if (jobs[i].selection.list || jobs[i].selection.blocks != resident->blocks)
+        if (jobs[i].selection.list || jobs[i].selection.donors ||
+            jobs[i].selection.blocks != resident->blocks)
             return false;
     return true;
 }

@@ -129,7 +129,9 @@ static sf_result prepare(gpu_packer *self, sf_error *error)
     sf_gpu_mode mode =
         spec->mode == SF_GPU_AUTO && !sf_gpu_has_kernels() ? SF_GPU_COPY : spec->mode;
     if (!spec->blocks && mode == SF_GPU_RESIDENT)
-        return sf_fail(error, SF_INVALID, "a stream cannot be resident: use packer staged or copy");
+        return sf_fail(error, SF_INVALID,
+                       "a stream, page views and shuffled slots cannot be resident: use packer "
+                       "staged or copy");
     if (!spec->blocks && mode == SF_GPU_AUTO)
         mode = SF_GPU_STAGED;
     sf_device *device;

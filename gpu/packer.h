@@ -18,7 +18,7 @@ typedef struct {
     sf_uuid uuid;
     sf_gpu_mode mode;
     sf_workers *workers;
-    const sf_blocks *blocks; /* NULL for a stream */
+    const sf_blocks *blocks; /* NULL unless kernels could find the rows by themselves */
     sf_residents *residents;
     uint64_t resident_limit;
 } sf_gpu_spec;

@@ -55,6 +55,18 @@ def epoch(reader):
     return [number for batch in reader for number in numbers(batch)]
 
 
+def lists_of(batch, name):
+    """A column's values by record."""
+    column = batch.cpu()[name]
+    if column.offsets is None:
+        return column.values.tolist()
+    return [part.tolist() for part in np.split(column.values, column.offsets[1:-1])]
+
+
+def logkey(search_id, cmatch=222, rank=1):
+    return f"{0:011x}{cmatch:03x}{rank:02x}{search_id:016x}"
+
+
 def until(condition, seconds=30):
     deadline = time.monotonic() + seconds
     while not (result := condition()):

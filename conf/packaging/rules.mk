@@ -21,7 +21,7 @@ install: all
 	install -D $(BUILD)/lib/$(SONAME) '$(DESTDIR)$(LIBDIR)/libslotfeed.so.$(VERSION)'
 	ln -sf libslotfeed.so.$(VERSION) '$(DESTDIR)$(LIBDIR)/$(SONAME)'
 	ln -sf $(SONAME) '$(DESTDIR)$(LIBDIR)/libslotfeed.so'
-	$(call copy,644,lib/include/slotfeed.h,$(TO)/include)
+	$(call copy,644,$(wildcard lib/include/*.h),$(TO)/include)
 	$(call tailor,conf/packaging/slotfeed.pc,$(DESTDIR)$(LIBDIR)/pkgconfig)
 	$(call copy,644,$(MODULES),$(DESTDIR)$(PYTHONDIR)/slotfeed)
 	$(call copy,755,$(PACKAGE)/_native.abi3.so,$(DESTDIR)$(PYTHONDIR)/slotfeed)

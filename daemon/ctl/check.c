@@ -20,6 +20,7 @@ static void print_files(const json_t *facts)
         print_counts(file, text_in(file, "path"));
     if (json_array_size(files) > 1)
         print_counts(facts, "in all");
+    print_dropped(facts, "");
 }
 
 static void print_extreme(const json_t *value)

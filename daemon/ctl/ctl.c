@@ -43,6 +43,14 @@ sf_result wait_for_pass(const invocation *call, uint64_t pass, sf_error *error)
     return result;
 }
 
+sf_result choose_pass(const invocation *call, uint64_t *pass, sf_error *error)
+{
+    SF_TRY(call->is_private || call->file_count
+               ? start_load(call, (sf_load_options){.unlisted = true}, pass, error)
+               : sf_pass_find(call->client, call->dataset, pass, error));
+    return wait_for_pass(call, *pass, error);
+}
+
 static sf_result parse_reply(char *text, json_t **json, sf_error *error)
 {
     *json = json_loads(text, 0, NULL);
@@ -72,6 +80,23 @@ sf_result require_dataset(const invocation *call, const json_t *status, sf_error
                    call->dataset);
 }
 
+void print_dropped(const json_t *pass, const char *indent)
+{
+    const json_t *merge = json_object_get(pass, "merge");
+    const json_t *size = json_object_get(merge, "wrong_size"),
+                 *conflict = json_object_get(merge, "conflicting");
+    if (number_in(pass, "sampled_out"))
+        printf("%s%llu sampled out\n", indent, number_in(pass, "sampled_out"));
+    if (number_in(pass, "no_ids"))
+        printf("%s%llu dropped for having no ids\n", indent, number_in(pass, "no_ids"));
+    if (json_is_object(merge))
+        printf("%s%llu records merged into %llu; dropped: %llu in %llu groups of the wrong size, "
+               "%llu in %llu that conflict\n",
+               indent, number_in(merge, "records_read"), number_in(merge, "merged"),
+               number_in(size, "records"), number_in(size, "groups"),
+               number_in(conflict, "records"), number_in(conflict, "groups"));
+}
+
 sf_result print_json(const json_t *json, size_t flags, sf_error *error)
 {
     if (json_dumpf(json, stdout, flags) != 0 || putchar('\n') == EOF)
@@ -92,6 +117,17 @@ const char *text_in(const json_t *object, const char *key)
 double real_in(const json_t *object, const char *key)
 {
     return json_number_value(json_object_get(object, key));
+}
+
+bool has_inferred_shape(const json_t *pass)
+{
+    size_t i, j;
+    const json_t *slot, *extent;
+    json_array_foreach (json_object_get(pass, "slots"), i, slot)
+        json_array_foreach (json_object_get(slot, "shape"), j, extent)
+            if (json_integer_value(extent) < 0)
+                return true;
+    return false;
 }
 
 bool is_stream(const json_t *pass)

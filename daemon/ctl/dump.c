@@ -10,6 +10,8 @@ static json_t *number_at(const sf_column *column, const void *values, int64_t i)
 {
     if (column->type == SF_INT64)
         return json_sprintf("%" PRIu64, ((const uint64_t *)values)[i]);
+    if (column->type == SF_INT32)
+        return json_integer(((const int32_t *)values)[i]);
     double value = ((const float *)values)[i];
     if (isfinite(value))
         return json_real(value);
@@ -79,10 +81,7 @@ sf_result run_dump(const invocation *call, sf_error *error)
 {
     sf_reader_options options = call->reader;
     sf_reader *reader;
-    SF_TRY(call->is_private || call->file_count
-               ? start_load(call, (sf_load_options){.unlisted = true}, &options.pass, error)
-               : sf_pass_find(call->client, call->dataset, &options.pass, error));
-    SF_TRY(wait_for_pass(call, options.pass, error));
+    SF_TRY(choose_pass(call, &options.pass, error));
     SF_TRY(sf_reader_open(call->client, &options, &reader, error));
     sf_result result = visit_epoch(reader, print_batch, NULL, error);
     sf_reader_close(reader);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "base/vec.h"
 #include "ctl.h"
 
 enum {
@@ -22,6 +23,8 @@ static const char usage[] =
     "\n"
     "  check DATASET [FILE...] [--json]    read everything: counts, slot statistics, bad lines\n"
     "  dump DATASET [FILE...] [OPTIONS]    print a line of JSON for each batch\n"
+    "  convert DATASET [FILE...] [OPTIONS] [--format multislot|multislot-binary]\n"
+    "                                      print its records; the FILE - is standard input\n"
     "  bench DATASET [FILE...] [OPTIONS] [--json]    the rates of loading and of serving\n"
     "  load DATASET [FILE...] [--no-wait]  load a new pass\n"
     "  cancel DATASET                      stop its loads; the pass that serves stays\n"
@@ -32,21 +35,34 @@ static const char usage[] =
     "\n"
     "OPTIONS: --batch-size N  --shuffle  --seed N  --epoch E  --rank R  --world W\n"
     "         --tail spread|drop|pad  --start POSITION  --index\n"
+    "         --phase join|update  --shuffle-slot NAME\n"
     "         --device cpu|cuda[:N]|pinned[:N]  --packer auto|resident|staged|copy\n";
 
 /* Each option's letter is its code here and in the commands' lists; it is no short option. */
-static const struct option options[] = {
-    {"socket", required_argument, NULL, 'S'}, {"config", required_argument, NULL, 'C'},
-    {"help", no_argument, NULL, 'h'},         {"version", no_argument, NULL, 'V'},
-    {"json", no_argument, NULL, 'j'},         {"wait", no_argument, NULL, 'W'},
-    {"no-wait", no_argument, NULL, 'N'},      {"batch-size", required_argument, NULL, 'b'},
-    {"shuffle", no_argument, NULL, 'u'},      {"seed", required_argument, NULL, 's'},
-    {"epoch", required_argument, NULL, 'e'},  {"rank", required_argument, NULL, 'r'},
-    {"world", required_argument, NULL, 'w'},  {"tail", required_argument, NULL, 't'},
-    {"start", required_argument, NULL, 'p'},  {"index", no_argument, NULL, 'i'},
-    {"device", required_argument, NULL, 'd'}, {"packer", required_argument, NULL, 'k'},
-    {"count", required_argument, NULL, 'n'},  {0}};
-#define READER_OPTIONS "buserwtpidk"
+static const struct option options[] = {{"socket", required_argument, NULL, 'S'},
+                                        {"config", required_argument, NULL, 'C'},
+                                        {"help", no_argument, NULL, 'h'},
+                                        {"version", no_argument, NULL, 'V'},
+                                        {"json", no_argument, NULL, 'j'},
+                                        {"wait", no_argument, NULL, 'W'},
+                                        {"no-wait", no_argument, NULL, 'N'},
+                                        {"batch-size", required_argument, NULL, 'b'},
+                                        {"shuffle", no_argument, NULL, 'u'},
+                                        {"seed", required_argument, NULL, 's'},
+                                        {"epoch", required_argument, NULL, 'e'},
+                                        {"rank", required_argument, NULL, 'r'},
+                                        {"world", required_argument, NULL, 'w'},
+                                        {"tail", required_argument, NULL, 't'},
+                                        {"start", required_argument, NULL, 'p'},
+                                        {"index", no_argument, NULL, 'i'},
+                                        {"device", required_argument, NULL, 'd'},
+                                        {"packer", required_argument, NULL, 'k'},
+                                        {"count", required_argument, NULL, 'n'},
+                                        {"format", required_argument, NULL, 'f'},
+                                        {"phase", required_argument, NULL, 'P'},
+                                        {"shuffle-slot", required_argument, NULL, 'x'},
+                                        {0}};
+#define READER_OPTIONS "buserwtpidkPx"
 
 typedef struct {
     const char *name;
@@ -59,6 +75,7 @@ typedef struct {
 static const command_entry commands[] = {
     {"check", run_check, "j", 1, INT_MAX, true},
     {"dump", run_dump, READER_OPTIONS, 1, INT_MAX, true},
+    {"convert", run_convert, "buserwtpPxf", 1, INT_MAX, true},
     {"bench", run_bench, READER_OPTIONS "j", 1, INT_MAX, true},
     {"load", run_load, "N", 1, INT_MAX, true},
     {"cancel", run_cancel, "", 1, 1, false},
@@ -73,6 +90,8 @@ typedef struct {
     const char *socket, *config;
     const command_entry *command;
     bool given[SF_COUNT(options)];
+    SF_VEC(const char *) shuffled;
+    char input[PATH_MAX];
 } arguments;
 
 static sf_result read_number(const char *name, uint64_t least, uint64_t most, uint64_t *out,
@@ -107,6 +126,14 @@ static sf_result read_option(const struct option *option, arguments *parsed, sf_
     case 'u': reader->shuffle = true; break;
     case 'i': reader->index = true; break;
     case 't': reader->tail = optarg; break;
+    case 'f': parsed->call.format = optarg; break;
+    case 'P': reader->phase = optarg; break;
+    case 'x':
+        if (!sf_vec_push(&parsed->shuffled, optarg))
+            return sf_fail_memory(error);
+        reader->shuffle_slots = parsed->shuffled.at;
+        reader->shuffle_slot_count = parsed->shuffled.count;
+        break;
     case 'd': reader->device = optarg; break;
     case 'k': reader->packer = optarg; break;
     case 'b': return read_count(option->name, 1, &reader->batch_size, error);
@@ -127,6 +154,17 @@ static sf_result check_reader(const sf_reader_options *reader, sf_error *error)
         return sf_fail(error, SF_INVALID, "--tail is spread, drop or pad, not '%s'", reader->tail);
     if (reader->rank >= sf_max(reader->world, 1))
         return sf_fail(error, SF_INVALID, "--rank must be below --world");
+    return SF_OK;
+}
+
+/* The daemon opens files by name. Paddle gives a pipe command its file on standard input. */
+static sf_result name_input(arguments *parsed, sf_error *error)
+{
+    for (size_t i = 0; i < parsed->call.file_count; i++)
+        if (strcmp(parsed->call.files[i], "-") == 0 &&
+            !(parsed->call.files[i] = realpath("/dev/stdin", parsed->input)))
+            return sf_fail(error, SF_INVALID,
+                           "for the FILE -, standard input must be a file and not a pipe");
     return SF_OK;
 }
 
@@ -154,6 +192,12 @@ static sf_result read_command(char **words, int count, arguments *parsed, sf_err
     parsed->call.dataset = count > 1 ? words[1] : NULL;
     parsed->call.files = words + (count > 2 ? 2 : 0);
     parsed->call.file_count = count > 2 ? (size_t)count - 2 : 0;
+    const char *format = parsed->call.format;
+    if (format &&
+        sf_word_index((const char *[]){"multislot", "multislot-binary", NULL}, format) < 0)
+        return sf_fail(error, SF_INVALID, "--format is multislot or multislot-binary, not '%s'",
+                       format);
+    SF_TRY(name_input(parsed, error));
     return check_reader(&parsed->call.reader, error);
 }
 
@@ -191,7 +235,7 @@ static sf_result reach_daemon(arguments *parsed, sf_error *error)
 
 int main(int argc, char **argv)
 {
-    arguments parsed = {.call.reader.struct_size = sizeof(sf_reader_options)};
+    static arguments parsed = {.call.reader.struct_size = sizeof(sf_reader_options)};
     sf_error error;
     sf_result result = read_arguments(argc, argv, &parsed, &error);
     if (result == SF_END)

@@ -82,6 +82,8 @@ static sf_result gather(const invocation *call, uint64_t pass, const json_t *fac
                                 json_array_size(json_object_get(facts, "slots")) * sizeof(int64_t);
         options.batch_size = (uint32_t)sf_max(BATCH_BYTES / record_bytes, 1);
     }
+    if (has_inferred_shape(facts))
+        options.batch_size = 1;
     sf_reader *reader;
     SF_TRY(sf_reader_open(call->client, &options, &reader, error));
     sf_result result = visit_epoch(reader, count_batch, all, error);

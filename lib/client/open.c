@@ -53,6 +53,11 @@ static sf_result ask_for_channel(sf_client *client, sf_reader *reader,
     open.slots = (char **)options->slots;
     open.n_slots = options->slot_count;
     open.packer = (char *)options->packer;
+    open.phase = (char *)options->phase;
+    open.shuffle_slots = (char **)options->shuffle_slots;
+    open.n_shuffle_slots = options->shuffle_slot_count;
+    open.candidates = options->candidates;
+    open.has_candidates = true;
     open.job = options->dataset ? (char *)options->job : NULL;
     if ((open.has_device = reader->memory == SF_CUDA))
         open.device = (ProtobufCBinaryData){sizeof(sf_uuid), reader->device->uuid.bytes};

@@ -40,7 +40,8 @@ static const char *likely_cause(const scanner *scan)
     if (contains(token, "\x1F\x8B", 2) || contains(token, "\x28\xB5\x2F\xFD", 4))
         return "; this looks compressed: give the file a name that ends in .gz or .zst";
     if (contains(line, "", 1))
-        return "; the line holds NUL bytes, so it is UTF-16 or binary: save it as UTF-8";
+        return "; the line holds NUL bytes, so it is UTF-16 or binary: save it as UTF-8, or set "
+               "\"format\"";
     if (contains(line, "\r", 1))
         return "; the line holds a carriage return: lines must end in LF or CRLF";
     if (contains(token, "\xC2\xA0", 2))
@@ -73,12 +74,14 @@ static sf_result take_count(scanner *scan, uint64_t *count)
     if (!take_token(scan))
         return sf_fail(scan->why, SF_DATA, "slot '%s': the line ends after %td of %zu slots",
                        slot->name, slot - scan->schema->slots.at, scan->schema->slots.count);
-    if (*scan->token.start == '-' ||
+    bool negative = *scan->token.start == '-';
+    if ((negative && !scan->schema->negative_is_empty) ||
         sf_parse_id(scan->token.start, scan->token.end, count) != SF_NUMBER_OK)
         return reject_token(scan, "is not a count");
+    *count = negative ? 0 : *count;
     if (slot->kind == SF_TEXT && *count != 1)
         return reject_token(scan, "is not 1, the count of a prefix");
-    if (slot->used && slot->dense && *count != slot->width)
+    if (slot->used && sf_slot_is_fixed(slot) && *count != slot->width)
         return sf_fail(scan->why, SF_DATA,
                        "slot '%s': the count is '%" PRIu64 "', but its shape holds %" PRIu32,
                        slot->name, *count, slot->width);

@@ -42,7 +42,7 @@ bool sf_multislot_fast_available(void)
 static void compile_slot(sf_multislot_fast *fast, const sf_slot *slot)
 {
     run next = {slot->used ? slot->kind : UNUSED, slot->field, 1};
-    if (slot->used && (slot->dense || slot->kind == SF_TEXT)) {
+    if (slot->used && (sf_slot_is_fixed(slot) || slot->kind == SF_TEXT)) {
         char text[16] = "";
         size_t bytes = (size_t)snprintf(text, sizeof text, "%" PRIu32 " ", slot->width);
         next.length = slot->width;

@@ -1,35 +1,36 @@
-/* Text to records. One thread owns a parser. */
+/* Chunks of any format to records. One thread owns a parser. */
 #pragma once
 
-#include "pool/builder.h"
+#include "format/intake.h"
 #include "source/chunk.h"
 
-/* Enough to show what is wrong with a file; the rest are only counted. */
-#define SF_BAD_LINES_KEPT 20
+typedef enum {
+    SF_MULTISLOT,
+    SF_MULTISLOT_BINARY,
+    SF_PLUGIN,
+} sf_format;
 
+/* How bytes become records. */
 typedef struct {
-    uint64_t line; /* from 1 */
-    char reason[504];
-} sf_bad_line;
-
-/* lines = records + blank + rejected. All zeros is an empty one. */
-typedef struct {
-    uint64_t bytes, lines, records, blank, rejected;
-    SF_VEC(sf_bad_line) bad;
-} sf_tally;
-
-/* Adds `next`, the tally of the text that follows. False if memory ran out. */
-bool sf_tally_append(sf_tally *tally, const sf_tally *next);
+    sf_format format;
+    sf_rules rules;
+    bool portable; /* leaves vector instructions alone even if the CPU has them */
+} sf_grammar;
 
 typedef struct sf_parser sf_parser;
 
-/* With `portable`, it leaves vector instructions alone even if the CPU has them. */
-sf_parser *sf_parser_new(const sf_schema *schema, bool portable);
+/* Both are borrowed. */
+sf_parser *sf_parser_new(const sf_schema *schema, const sf_grammar *grammar);
 void sf_parser_free(sf_parser *parser);
 
-/* Gives every good line to the builder and counts every line. Fails only for lack of memory. */
-sf_result sf_parser_run(sf_parser *parser, sf_chunk chunk, sf_builder *builder, sf_tally *tally,
-                        sf_error *error);
+/* Gives every good line to the builder and counts every line. A bad line is no failure. */
+sf_result sf_parser_run(sf_parser *parser, sf_chunk chunk, sf_sample sample, sf_builder *builder,
+                        sf_tally *tally, sf_error *error);
+
+sf_framing sf_parser_framing(const sf_schema *schema, const sf_grammar *grammar);
+
+/* How many places of a sample the chunk takes. */
+uint64_t sf_parser_count(sf_framing framing, sf_chunk chunk);
 
 /* "avx2" or "portable": what a parser uses on this CPU. */
 const char *sf_parser_kind(bool portable);

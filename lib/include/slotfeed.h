@@ -264,6 +264,16 @@ typedef struct {
     const char *device; /* "cpu" (default), "cuda[:N]" or "pinned[:N]" */
     const char *packer; /* for "cuda": "auto" (default), "resident", "staged" or "copy" */
     uint32_t entries;   /* batches in the ring, 4 to 64; default 8 */
+
+    /* "update" (default) or, with page_views, "join": batches of whole views, with the columns
+     * "rank_offset" and "pv_offsets". Batch sizes, ranges and positions then count views. */
+    const char *phase;
+
+    /* These slots' ids come from a donor record, one of `candidates` (default 10,000) that the seed
+     * draws from the pass. */
+    const char *const *shuffle_slots;
+    size_t shuffle_slot_count;
+    uint64_t candidates;
 } sf_reader_options;
 
 typedef struct {

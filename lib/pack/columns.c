@@ -26,6 +26,15 @@ sf_column *sf_columns_declare(sf_columns *columns, const char *name, sf_type typ
     return &columns->table.at[columns->table.count - 1];
 }
 
+sf_result sf_columns_check_free(const sf_columns *columns, const char *name, sf_error *error)
+{
+    for (size_t i = 0; i < columns->table.count; i++)
+        if (strcmp(columns->table.at[i].name, name) == 0)
+            return sf_fail(error, SF_INVALID, "the %s column clashes with the slot '%s'", name,
+                           name);
+    return SF_OK;
+}
+
 sf_result sf_columns_bound(const sf_columns *columns, sf_job *job, sf_error *error)
 {
     if (job->table.count == 0) {

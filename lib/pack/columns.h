@@ -31,6 +31,9 @@ sf_result sf_columns_add(sf_columns *columns, sf_producer *producer, sf_error *e
  * memory ran out. */
 sf_column *sf_columns_declare(sf_columns *columns, const char *name, sf_type type);
 
+/* Fails if a slot has taken the name. */
+sf_result sf_columns_check_free(const sf_columns *columns, const char *name, sf_error *error);
+
 /* Gives the job its table and size. Later producers lie first in the entry, so that a device
  * packer, which runs the first as kernels, can copy all the rest in one piece. */
 sf_result sf_columns_bound(const sf_columns *columns, sf_job *job, sf_error *error);
@@ -43,3 +46,7 @@ void sf_columns_free(sf_columns *columns);
 
 /* The column "index": each record's place in file order. */
 sf_result sf_columns_add_index(sf_columns *columns, sf_error *error);
+
+/* For selections in groups, of a schema with a logkey: Paddle's "rank_offset" matrix, and
+ * "pv_offsets", where each page view's rows start. */
+sf_result sf_columns_add_views(sf_columns *columns, const sf_schema *schema, sf_error *error);

@@ -16,7 +16,7 @@ static size_t record_bytes(const sf_job *job, uint32_t row)
         return blocks->layout->stride;
     uint64_t record = sf_selection_record(&job->selection, row);
     const sf_block_ref *ref = sf_blocks_find(blocks->index, record);
-    if (ref->common)
+    if (ref->common && !job->selection.donors)
         return (size_t)(sf_block_ref_record(ref, record + 1) - job->records.at[row]);
     return sf_record_convert(blocks->layout, job->records.at[row], blocks->layout, NULL);
 }

@@ -1,5 +1,4 @@
 #include <stdlib.h>
-#include <string.h>
 
 #include "pack/columns.h"
 
@@ -29,9 +28,7 @@ static void free_producer(sf_producer *producer)
 
 sf_result sf_columns_add_index(sf_columns *columns, sf_error *error)
 {
-    for (size_t i = 0; i < columns->table.count; i++)
-        if (strcmp(columns->table.at[i].name, NAME) == 0)
-            return sf_fail(error, SF_INVALID, "the index column clashes with the slot '" NAME "'");
+    SF_TRY(sf_columns_check_free(columns, NAME, error));
     sf_producer *producer = malloc(sizeof *producer);
     if (!producer)
         return sf_fail_memory(error);

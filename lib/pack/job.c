@@ -24,6 +24,34 @@ static size_t convert_uncommon(sf_job *job, char *out)
     return bytes;
 }
 
+static void spans_of(const sf_blocks *blocks, uint64_t record, sf_span *spans)
+{
+    const sf_block_ref *ref = sf_blocks_find(blocks->index, record);
+    sf_record_spans(ref->block, sf_block_ref_record(ref, record), sf_block_fields(ref->block),
+                    spans);
+}
+
+/* Makes every row anew, with its donor's fields. Measures when `out` is NULL. */
+static size_t splice_donors(sf_job *job, char *out)
+{
+    const sf_selection *selection = &job->selection;
+    const sf_block *layout = selection->blocks->layout;
+    sf_span *own = job->spans.at, *donated = own + sf_block_fields(layout);
+    size_t bytes = 0;
+    for (uint32_t row = 0; row < selection->count; row++) {
+        uint64_t record = sf_selection_record(selection, row);
+        spans_of(selection->blocks, record, own);
+        spans_of(selection->blocks, sf_donor_of(selection->donors, record), donated);
+        for (uint32_t field = 0; field < layout->fields[SF_IDS]; field++)
+            if (selection->donors->fields[field])
+                own[field] = donated[field];
+        char *to = out ? out + bytes : NULL;
+        bytes += sf_spans_write(own, layout, to);
+        job->records.at[row] = to;
+    }
+    return bytes;
+}
+
 /* In two short loops, so that the processor overlaps many rows' hashes, and then their misses. */
 static bool find_records(const sf_selection *wanted, const char **records)
 {
@@ -50,11 +78,16 @@ sf_result sf_job_locate(sf_job *job, sf_error *error)
         return SF_OK;
     if (!sf_vec_reserve(&job->records, job->selection.count))
         return sf_fail_memory(error);
-    if (!find_records(&job->selection, job->records.at)) {
-        size_t bytes = convert_uncommon(job, NULL) + SF_BLOCK_SLACK;
+    const sf_selection *selection = &job->selection;
+    if (selection->donors &&
+        !sf_vec_reserve(&job->spans, 2 * (size_t)sf_block_fields(selection->blocks->layout)))
+        return sf_fail_memory(error);
+    if (selection->donors || !find_records(selection, job->records.at)) {
+        size_t (*rewrite)(sf_job *, char *) = selection->donors ? splice_donors : convert_uncommon;
+        size_t bytes = rewrite(job, NULL) + SF_BLOCK_SLACK;
         if (!sf_vec_reserve(&job->converted, bytes))
             return sf_fail_memory(error);
-        convert_uncommon(job, job->converted.at);
+        rewrite(job, job->converted.at);
     }
     job->records.count = job->selection.count;
     return SF_OK;
@@ -78,5 +111,6 @@ void sf_job_free(sf_job *job)
     free(job->table.at);
     free(job->records.at);
     free(job->converted.at);
+    free(job->spans.at);
     free(job->scratch.at);
 }

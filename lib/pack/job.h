@@ -3,6 +3,7 @@
 #pragma once
 
 #include "plan/cursor.h"
+#include "pool/record.h"
 
 typedef struct {
     sf_selection selection;
@@ -13,6 +14,7 @@ typedef struct {
 
     SF_VEC(const char *) records; /* empty until located */
     sf_bytes converted;
+    SF_VEC(sf_span) spans;
     sf_bytes scratch; /* a producer's, within one call */
 } sf_job;
 

@@ -34,16 +34,43 @@ static uint32_t type_bytes(uint32_t type)
 
 /* ---- Each batch ---- */
 
-static void place_dense(const slots_producer *self, sf_job *job, sf_column *columns)
+/* The length that all rows have. */
+static sf_result infer(const sf_slot *slot, const sf_job *job, uint32_t *length, sf_error *error)
+{
+    const sf_block *layout = job->selection.blocks->layout;
+    int32_t code = sf_block_codes(layout)[slot->field];
+    *length = code < 0 ? slot->width : (uint32_t)code;
+    for (uint32_t row = 0; code < 0 && row < job->selection.count; row++) {
+        uint32_t own = sf_block_length(layout, job->records.at[row], slot->field);
+        if (row && own != *length)
+            return sf_fail(error, SF_DATA,
+                           "slot '%s': records of %" PRIu32 " and %" PRIu32
+                           " values are in one batch, so its -1 cannot be inferred; a slot with no "
+                           "shape takes any length",
+                           slot->name, *length, own);
+        *length = own;
+    }
+    return SF_OK;
+}
+
+static sf_result place_dense(const slots_producer *self, sf_job *job, sf_column *columns,
+                             sf_error *error)
 {
     for (size_t i = 0; i < self->slots.count; i++) {
         const sf_slot *slot = self->slots.at[i];
-        if (slot->dense) {
-            uint64_t values = (uint64_t)job->selection.count * slot->width;
-            columns[i].shape[0] = job->selection.count;
-            columns[i].values_at = sf_job_take(job, values * type_bytes(columns[i].type));
-        }
+        uint32_t length = slot->width;
+        if (!slot->dense)
+            continue;
+        if (slot->inferred)
+            SF_TRY(infer(slot, job, &length, error));
+        for (uint32_t axis = 0; slot->inferred && axis < slot->rank; axis++)
+            if (slot->shape[axis] == 0)
+                columns[i].shape[axis + 1] = length / slot->width;
+        columns[i].shape[0] = job->selection.count;
+        columns[i].values_at =
+            sf_job_take(job, (uint64_t)job->selection.count * length * type_bytes(columns[i].type));
     }
+    return SF_OK;
 }
 
 /* The sparse slots of one kind: all their values, then all lengths, then each one's offsets. */
@@ -107,7 +134,7 @@ static sf_result bound(const sf_producer *producer, sf_job *job, sf_column *colu
         memset(totals, 0, layout->varying * sizeof *totals);
         sf_sum_lengths(layout, job->records.at, job->selection.count, totals);
     }
-    place_dense(slots_of(producer), job, columns);
+    SF_TRY(place_dense(slots_of(producer), job, columns, error));
     for (sf_kind kind = 0; kind < SF_KINDS; kind++)
         place_sparse(slots_of(producer), kind, totals, job, columns);
     return SF_OK;
@@ -127,9 +154,12 @@ void sf_slots_moves(const sf_producer *slots, const sf_job *job, sf_move *moves)
     for (size_t i = 0; i < self->slots.count; i++) {
         const sf_column *column = &job->table.at[slots->first_column + i];
         const sf_slot *slot = self->slots.at[i];
-        moves[slot->field] = (sf_move){
-            codes[slot->field], type_bytes(column->type), (uint32_t)column->shape[0] * slot->width,
-            column->values_at,  column->offsets_at,       column->lengths_at};
+        int64_t values = 1;
+        for (uint32_t axis = 0; axis < column->rank; axis++)
+            values *= column->shape[axis];
+        moves[slot->field] =
+            (sf_move){codes[slot->field], type_bytes(column->type), (uint32_t)values,
+                      column->values_at,  column->offsets_at,       column->lengths_at};
     }
 }
 

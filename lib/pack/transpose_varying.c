@@ -74,7 +74,7 @@ SF_SPECIALIZED void write_lengths_and_offsets(const sf_transposition *work, uint
     const sf_move *move = &work->moves[field];
     uint32_t count = (uint32_t)rows->count, total = work->written[field];
     if (move->offsets_at == SF_ABSENT) {
-        work->written[field] += count * (uint32_t)move->code;
+        work->written[field] += count * (move->values / work->count);
         return;
     }
     int64_t *offsets = (int64_t *)(work->data + move->offsets_at) + rows->first;

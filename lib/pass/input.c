@@ -4,16 +4,19 @@
 
 #include "base/socket.h"
 
+#define FILE_STRIDE 0x9E3779B97F4A7C15ULL /* keeps one seed's keys for its files from another's */
+
 bool sf_input_needs_command(const sf_file *file, const sf_recipe *recipe)
 {
-    return file->remote || recipe->command;
+    return file->remote || recipe->command || recipe->plugin;
 }
 
 sf_result sf_input_open(sf_input *input, const sf_files *files, size_t index,
                         const sf_recipe *recipe, bool eager, sf_error *error)
 {
     const sf_file *file = &files->list.at[index];
-    *input = (sf_input){recipe, .fd = -1};
+    *input = (sf_input){recipe, .fd = -1, .eager = eager,
+                        .sample = {recipe->sample_rate, recipe->sample_seed * FILE_STRIDE + index}};
     if (!file->remote) {
         struct stat status;
         SF_TRY(sf_files_open(files, index, &input->fd, &status, error));
@@ -25,11 +28,12 @@ sf_result sf_input_open(sf_input *input, const sf_files *files, size_t index,
                 error, SF_DATA,
                 "the file has changed since the stream listed it: load the dataset again");
     }
-    sf_origin origin = {file->path, input->fd, recipe->download, recipe->command,
-                        recipe->directory};
+    sf_origin origin = {file->path,      input->fd,         recipe->download,
+                        recipe->command, recipe->directory, recipe->plugin};
     if (sf_input_needs_command(file, recipe))
         return sf_pipeline_open(&origin, recipe, eager, &input->pipeline, error);
-    if (input->size <= recipe->chunk_bytes || sf_origin_codec(&origin) != SF_PLAIN)
+    if (input->size <= recipe->chunk_bytes || recipe->grammar.format != SF_MULTISLOT ||
+        recipe->sample_rate || sf_origin_codec(&origin) != SF_PLAIN)
         return sf_source_open(&origin, &input->source, error);
     input->ranges = sf_ceil_div(input->size, recipe->chunk_bytes);
     input->must_not_change = true;
@@ -48,10 +52,16 @@ sf_result sf_input_read(sf_input *input, uint64_t number, sf_text *text, sf_read
         return sf_chunk_of_range(input->fd, input->size, start, start + reading->stored, text,
                                  chunk, error);
     }
+    sf_framing framing = sf_parser_framing(input->recipe->schema, &input->recipe->grammar);
     sf_result result =
         input->pipeline
             ? sf_pipeline_read(input->pipeline, text, chunk, &reading->retrying, error)
-            : sf_chunk_of_source(input->source, bytes, &input->held, text, chunk, error);
+            : sf_chunk_of_source(input->source, framing, bytes, &input->held, text, chunk, error);
+    reading->sample = input->sample;
+    if (input->sample.rate && (result == SF_OK || result == SF_END))
+        input->sample.place += sf_parser_count(framing, *chunk);
+    if (reading->retrying && !input->eager)
+        input->sample.place = 0;
 
     /* A command shares our offset in the file, so this shows its progress too. */
     uint64_t position =

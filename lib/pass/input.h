@@ -1,5 +1,5 @@
-/* One file while it is being loaded. A large plain file is read by ranges, on any number of
- * threads at once; any other is read in order, by one thread at a time. */
+/* One file while it is being loaded. A large file of plain text is read by ranges, on any number
+ * of threads at once, unless it is sampled; any other is read in order, by one thread at a time. */
 #pragma once
 
 #include "pass/pipeline.h"
@@ -9,7 +9,8 @@ typedef struct {
     const sf_recipe *recipe;
     int fd; /* -1 for a remote file */
     uint64_t size, stamp;
-    bool must_not_change;
+    bool eager, must_not_change;
+    sf_sample sample; /* for the next chunk */
 
     /* One of these three. */
     uint64_t ranges;
@@ -23,6 +24,7 @@ typedef struct {
 /* What one read gave. */
 typedef struct {
     sf_chunk chunk;
+    sf_sample sample;
     uint64_t stored; /* how many bytes of the file that took */
     bool retrying;   /* see sf_pipeline_read */
 } sf_reading;

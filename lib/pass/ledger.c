@@ -21,10 +21,8 @@ bool sf_ledger_add(sf_ledger *ledger, size_t file, const sf_tally *next)
 
 void sf_ledger_strike(sf_ledger *ledger, size_t file)
 {
-    sf_tally *struck = &ledger->tallies[file], *total = &ledger->total;
-    *total = (sf_tally){total->bytes - struck->bytes, total->lines - struck->lines,
-                        total->records - struck->records, total->blank - struck->blank,
-                        total->rejected - struck->rejected};
+    sf_tally *struck = &ledger->tallies[file];
+    sf_tally_subtract(&ledger->total, struck);
     free(struck->bad.at);
     *struck = (sf_tally){0};
 }
@@ -62,6 +60,10 @@ sf_result sf_ledger_refuse_empty(const sf_ledger *ledger, sf_error *error)
         sf_error_within(error, "no records: %" PRIu64 " lines are bad; the first", total->rejected);
         return SF_DATA;
     }
+    if (total->sampled_out || total->no_ids)
+        return sf_fail(error, SF_DATA,
+                       "no records: %" PRIu64 " were sampled out, and %" PRIu64 " had no ids",
+                       total->sampled_out, total->no_ids);
     return sf_fail(error, SF_DATA, "no records: %s%s gave %" PRIu64 " blank lines and nothing else",
                    ledger->files->list.at[0].path,
                    ledger->files->list.count > 1 ? " and the other files" : "", total->blank);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "format/parser.h"
+#include "format/tally.h"
 #include "source/files.h"
 
 /* What a load is waiting for. */

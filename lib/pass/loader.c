@@ -275,18 +275,19 @@ static void open_step(sf_loader *loader)
         fail_file(file, &error);
 }
 
-static sf_result parse(lane *self, sf_chunk chunk, sf_piece *piece, sf_error *error)
+static sf_result parse(lane *self, const sf_reading *reading, sf_piece *piece, sf_error *error)
 {
     sf_loader *loader = self->loader;
     if (!self->parser)
-        self->parser = sf_parser_new(loader->recipe.schema, loader->recipe.portable);
+        self->parser = sf_parser_new(loader->recipe.schema, &loader->recipe.grammar);
     if (!self->builder)
         self->builder = sf_builder_new(loader->recipe.schema);
     if (!self->parser || !self->builder)
         return sf_fail_memory(error);
     size_t bytes = 0;
     void *block = NULL;
-    sf_result result = sf_parser_run(self->parser, chunk, self->builder, &piece->tally, error);
+    sf_result result = sf_parser_run(self->parser, reading->chunk, reading->sample, self->builder,
+                                     &piece->tally, error);
     if (result == SF_OK)
         result = sf_builder_measure(self->builder, &bytes, error);
     if (bytes)
@@ -358,7 +359,9 @@ static void chunk_step(lane *self, open_file *file)
     }
 
     pthread_mutex_unlock(lock);
-    result = parse(self, reading.chunk, &piece, &error);
+    result = parse(self, &reading, &piece, &error);
+    if (result == SF_DATA)
+        sf_error_within(&error, "%s", loader->files->list.at[file->index].path);
     pthread_mutex_lock(lock);
     if (result != SF_OK)
         fail(loader, file->index, &error);

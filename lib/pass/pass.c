@@ -15,25 +15,85 @@ uint64_t sf_pass_fingerprint(const sf_pass *pass)
 
 uint64_t sf_pass_bytes(const sf_pass *pass)
 {
-    uint64_t bytes = 0;
+    uint64_t bytes = pass->grouping.lasting.bytes;
     for (size_t i = 0; i < pass->shard_count; i++)
         bytes += pass->shards[i].bytes;
     return bytes;
 }
 
-static void drop_records(sf_pass *pass)
+static void drop_grouping(sf_pass *pass)
+{
+    sf_shard_free(&pass->grouping.scratch);
+    sf_shard_free(&pass->grouping.lasting);
+    pass->grouping.groups = (sf_groups){0};
+}
+
+static void drop_records(sf_pass *pass, size_t shards)
 {
     sf_blocks_free(&pass->blocks);
-    for (size_t i = 0; i < pass->shard_count; i++)
+    if (shards)
+        drop_grouping(pass);
+    for (size_t i = 0; i < shards; i++)
         sf_shard_free(&pass->shards[i]);
 }
 
 void sf_pass_free(sf_pass *pass)
 {
-    drop_records(pass);
+    drop_records(pass, pass->shard_count);
     free(pass->shards);
     sf_loader_free(pass->loader);
     sf_ledger_free(&pass->sink.ledger);
+}
+
+/* ---- The steps after loading, each of which goes on to the next ---- */
+
+static size_t lanes_of(const sf_pass *pass)
+{
+    return pass->shard_count / 2;
+}
+
+static void finish(sf_phases *steps)
+{
+    sf_pass *pass = SF_OWNER(steps, sf_pass, steps);
+    if (pass->outcome.result == SF_OK)
+        pass->outcome = steps->outcome;
+    if (pass->outcome.result != SF_OK)
+        drop_records(pass, pass->shard_count);
+    sf_shard_free(&pass->grouping.scratch);
+    for (size_t i = 0; i < pass->shard_count; i++)
+        sf_shard_finish(&pass->shards[i]);
+    pass->steps_ns = sf_now_ns() - pass->steps_ns;
+    sf_workers_submit(pass->workers, pass->done);
+}
+
+static void group_by(sf_pass *pass, sf_key key, void (*then)(sf_phases *))
+{
+    pass->grouping.blocks = &pass->blocks;
+    pass->grouping.key = key;
+    if (key.kind == SF_BY_NOTHING)
+        then(&pass->steps);
+    else
+        sf_phases_start(&pass->steps, pass->workers, lanes_of(pass), sf_grouping_phases,
+                        &pass->grouping, then);
+}
+
+static void on_merged(sf_phases *steps)
+{
+    sf_pass *pass = SF_OWNER(steps, sf_pass, steps);
+    sf_merge_finish(&pass->merge);
+    drop_records(pass, lanes_of(pass));
+    pass->blocks = pass->merge.blocks;
+    group_by(pass, pass->recipe.group_key, finish);
+}
+
+static void on_matched(sf_phases *steps)
+{
+    sf_pass *pass = SF_OWNER(steps, sf_pass, steps);
+    const sf_recipe *recipe = &pass->recipe;
+    sf_shard_free(&pass->grouping.scratch);
+    pass->merge = (sf_merge){recipe->schema,  recipe->grammar.rules.dialect, recipe->merge_size,
+                             &pass->grouping, pass->shards + lanes_of(pass), lanes_of(pass)};
+    sf_phases_start(steps, pass->workers, lanes_of(pass), sf_merge_phases, &pass->merge, on_merged);
 }
 
 /* ---- As a sink ---- */
@@ -67,24 +127,29 @@ static void end(sf_sink *sink, const sf_error *outcome)
 {
     sf_pass *pass = pass_of(sink);
     pass->outcome = *outcome;
-    if (outcome->result != SF_OK || sf_blocks_init(&pass->blocks, pass->arrived.at,
-                                                   pass->arrived.count, &pass->outcome) != SF_OK)
-        drop_records(pass);
-    for (size_t i = 0; i < pass->shard_count; i++)
-        sf_shard_finish(&pass->shards[i]);
+    pass->steps_ns = sf_now_ns();
+    if (outcome->result == SF_OK)
+        sf_blocks_init(&pass->blocks, pass->arrived.at, pass->arrived.count, &pass->outcome);
     free(pass->arrived.at);
-    sf_workers_submit(pass->workers, pass->done);
+    if (pass->outcome.result != SF_OK)
+        finish(&pass->steps);
+    else if (pass->recipe.merge_key.kind != SF_BY_NOTHING)
+        group_by(pass, pass->recipe.merge_key, on_matched);
+    else
+        group_by(pass, pass->recipe.group_key, finish);
 }
 
 sf_result sf_pass_start(sf_pass *pass, const sf_resources *shared, const sf_recipe *recipe,
                         const sf_files *files, sf_task *done, sf_error *error)
 {
     size_t lanes = sf_workers_count(shared->workers);
-    if (!(pass->shards = calloc(lanes, sizeof *pass->shards)))
+    if (!(pass->shards = calloc(2 * lanes, sizeof *pass->shards)))
         return sf_fail_memory(error);
-    for (; pass->shard_count < lanes; pass->shard_count++)
+    for (; pass->shard_count < 2 * lanes; pass->shard_count++)
         pass->shards[pass->shard_count].pool = shared->pool;
     pass->sink = (sf_sink){allocate, take, drop, room, end, .lock = &pass->lock};
+    pass->grouping.scratch.pool = pass->grouping.lasting.pool = shared->pool;
+    pass->recipe = *recipe;
     pass->workers = shared->workers;
     pass->done = done;
     pthread_mutex_lock(&pass->lock);
@@ -96,6 +161,7 @@ sf_result sf_pass_start(sf_pass *pass, const sf_resources *shared, const sf_reci
 
 void sf_pass_stop(sf_pass *pass)
 {
+    sf_phases_cancel(&pass->steps);
     pthread_mutex_lock(&pass->lock);
     if (pass->loader)
         sf_loader_cancel(pass->loader);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pass/loader.h"
-#include "pool/blocks.h"
+#include "pass/merge.h"
 
 #define SF_FINGERPRINT_VERSION 1
 
@@ -14,9 +14,14 @@ typedef struct {
     /* Once it has loaded. A failure leaves only the ledger. */
     sf_error outcome;
     sf_blocks blocks;
-    sf_shard *shards; /* by lane */
+    sf_grouping grouping; /* its `groups`, if the recipe has a group key */
+    sf_merge merge;       /* its `counts` */
+    uint64_t steps_ns;    /* that merging and grouping took */
+    sf_shard *shards;     /* by lane, and then as many for merging into */
     size_t shard_count;
 
+    sf_recipe recipe;
+    sf_phases steps;
     sf_workers *workers;
     sf_task *done;
     sf_loader *loader;

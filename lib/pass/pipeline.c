@@ -121,14 +121,15 @@ static sf_result skip_given(sf_pipeline *self, sf_error *error)
 
 static sf_result next_chunk(sf_pipeline *self, sf_text *text, sf_chunk *chunk, sf_error *error)
 {
-    sf_result result = sf_chunk_of_source(self->source, self->recipe->chunk_bytes, &self->held,
-                                          text, chunk, error);
+    sf_framing framing = sf_parser_framing(self->recipe->schema, &self->recipe->grammar);
+    sf_result result = sf_chunk_of_source(self->source, framing, self->recipe->chunk_bytes,
+                                          &self->held, text, chunk, error);
     if (result == SF_PENDING && self->eager && self->held.filled) {
         if (!self->flush_at)
             self->flush_at = sf_now_ns() + LINGER_NS;
         if (sf_now_ns() < self->flush_at)
             return SF_PENDING;
-        result = sf_chunk_of_held(&self->held, text, chunk, error);
+        result = sf_chunk_of_held(framing, &self->held, text, chunk, error);
     }
     self->flush_at = 0;
     if (result == SF_OK && self->eager && self->recipe->retries) {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/quota.h"
-#include "pool/pool.h"
-#include "schema/schema.h"
+#include "format/parser.h"
+#include "pass/grouping.h"
 
 /* How a dataset's files become records. All of it is borrowed for the length of a load. */
 typedef struct {
@@ -12,7 +12,15 @@ typedef struct {
     uint64_t retries;                           /* of each file's commands */
     uint64_t max_bad_lines;
     size_t chunk_bytes;
-    bool portable; /* see sf_parser_new */
+    char *const *plugin; /* see sf_origin */
+    sf_grammar grammar;
+    double sample_rate; /* 0 keeps all */
+    uint64_t sample_seed;
+
+    /* Once all has been read, in this order; not in a stream. */
+    sf_key merge_key;
+    uint64_t merge_size; /* 0 for any */
+    sf_key group_key;
 } sf_recipe;
 
 /* What a load shares with others. */

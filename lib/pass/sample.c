@@ -36,6 +36,11 @@ sf_result sf_sample_fingerprint(const sf_files *files, const sf_recipe *recipe, 
     *hash = XXH64(counts, sizeof counts, SAMPLE_VERSION);
     if (recipe->command)
         *hash = XXH64(recipe->command, strlen(recipe->command), *hash);
+    const sf_grammar *grammar = &recipe->grammar;
+    uint64_t choices[] = {grammar->format, grammar->rules.dialect,
+                          (uint64_t)(recipe->sample_rate * 0x1p62), recipe->sample_seed};
+    if (choices[0] || choices[1] || choices[2])
+        *hash = XXH64(choices, sizeof choices, *hash);
     for (size_t i = 0; i < files->list.count; i++) {
         const sf_file *file = &files->list.at[i];
         if (file->remote)

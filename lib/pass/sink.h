@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "pass/ledger.h"
+#include "pool/block.h"
 
 typedef struct sf_sink sf_sink;
 struct sf_sink {

@@ -6,6 +6,20 @@
 #include "plan/order.h"
 #include "pool/blocks.h"
 
+/* Some id fields of each row are not its own, but a donor's: one of a sample of the records, chosen
+ * by the row's record alone. */
+typedef struct {
+    const bool *fields; /* by id field */
+    sf_order sample;
+    uint64_t count; /* the sample is that many positions of the order */
+} sf_donors;
+
+SF_PORTABLE uint64_t sf_donor_of(const sf_donors *donors, uint64_t record)
+{
+    return sf_order_record(&donors->sample,
+                           sf_order_hash(record, donors->sample.keys[0]) * donors->count >> 32);
+}
+
 typedef struct {
     const sf_blocks *blocks; /* they last until the selection is released */
     uint32_t count;
@@ -20,7 +34,8 @@ typedef struct {
     const uint32_t *groups;
     uint32_t group_count;
 
-    uint64_t base; /* the index in the dataset of the blocks' first record */
+    uint64_t base;           /* the index in the dataset of the blocks' first record */
+    const sf_donors *donors; /* or NULL */
 } sf_selection;
 
 SF_PORTABLE uint64_t sf_selection_record(const sf_selection *selection, uint32_t row)

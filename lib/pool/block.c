@@ -50,11 +50,8 @@ size_t sf_record_convert(const sf_block *block, const char *record, const sf_blo
     size_t ids = 0, other_bytes = 0;
     for (uint32_t field = 0; field < sf_block_fields(block); field++) {
         uint32_t length = sf_block_length(block, record, field);
-        int32_t code = sf_block_codes(layout)[field];
-        if (out && code < 0 && layout->length_bytes == 1)
-            ((uint8_t *)out)[~code] = (uint8_t)length;
-        else if (out && code < 0)
-            ((uint32_t *)out)[~code] = length;
+        if (out)
+            sf_block_store_length(layout, out, field, length);
         if (field < block->fields[SF_IDS])
             ids += length;
         else

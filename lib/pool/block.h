@@ -81,6 +81,17 @@ SF_PORTABLE uint32_t sf_block_length(const sf_block *block, const char *record, 
                      : sf_stored_length(record, (uint32_t)~code, block->length_bytes);
 }
 
+/* Does nothing unless the field varies. */
+SF_PORTABLE void sf_block_store_length(const sf_block *block, char *record, uint32_t field,
+                                       uint32_t length)
+{
+    int32_t code = sf_block_codes(block)[field];
+    if (code < 0 && block->length_bytes == 1)
+        ((uint8_t *)record)[~code] = (uint8_t)length;
+    else if (code < 0)
+        ((uint32_t *)record)[~code] = length;
+}
+
 /* A layout with every field fixed at length 0, for the caller to free. */
 sf_block *sf_layout_new(const uint32_t fields[SF_KINDS]);
 size_t sf_layout_bytes(const sf_block *layout);

@@ -18,7 +18,8 @@ static const char *header_fault(const sf_block *block, size_t bytes, const sf_sc
         return "a width is unknown";
     for (size_t i = 0; i < schema->slots.count; i++) {
         const sf_slot *slot = &schema->slots.at[i];
-        if (slot->used && slot->dense && sf_block_codes(block)[slot->field] != (int32_t)slot->width)
+        if (slot->used && sf_slot_is_fixed(slot) &&
+            sf_block_codes(block)[slot->field] != (int32_t)slot->width)
             return "a dense slot has the wrong width";
     }
     return NULL;

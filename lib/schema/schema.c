@@ -43,11 +43,19 @@ static sf_result append_run(sf_schema *schema, const char *name, const char *bra
 sf_result sf_schema_add(sf_schema *schema, const char *name, sf_slot slot, sf_error *error)
 {
     uint64_t width = 1;
-    for (uint32_t i = 0; i < slot.rank && width <= SF_MAX_DENSE_WIDTH; i++)
-        width *= slot.shape[i];
+    slot.inferred = false;
+    for (uint32_t i = 0; i < slot.rank && width <= SF_MAX_DENSE_WIDTH; i++) {
+        if (slot.shape[i] == 0 && slot.inferred)
+            return sf_fail(
+                error, SF_INVALID,
+                "a shape is one record's, and has one -1 at most: leave out the batch's");
+        slot.inferred |= slot.shape[i] == 0;
+        width *= sf_max(slot.shape[i], 1);
+    }
     if (width > SF_MAX_DENSE_WIDTH)
         return sf_fail(error, SF_LIMIT, "a shape holds at most %d values", SF_MAX_DENSE_WIDTH);
     slot.width = (uint32_t)width;
+    slot.is_plain_ids = slot.used && slot.kind == SF_IDS && width == 1 && !slot.inferred;
 
     const char *brace = strchr(name, '{');
     if (brace)
@@ -81,10 +89,14 @@ sf_result sf_schema_finish(sf_schema *schema, sf_error *error)
         return sf_fail(error, SF_INVALID, "needs at least one slot that is used");
 
     schema->by_name = calloc(count, sizeof(sf_slot *));
-    if (!schema->by_name)
+    schema->by_field = calloc(schema->field_count, sizeof(sf_slot *));
+    if (!schema->by_name || !schema->by_field)
         return sf_fail_memory(error);
-    for (size_t i = 0; i < count; i++)
-        schema->by_name[i] = &schema->slots.at[i];
+    for (size_t i = 0; i < count; i++) {
+        const sf_slot *slot = schema->by_name[i] = &schema->slots.at[i];
+        if (slot->used)
+            schema->by_field[slot->field] = slot;
+    }
     qsort(schema->by_name, count, sizeof(sf_slot *), compare_slots);
     for (size_t i = 1; i < count; i++)
         if (compare_slots(&schema->by_name[i - 1], &schema->by_name[i]) == 0)
@@ -96,6 +108,7 @@ void sf_schema_free(sf_schema *schema)
 {
     free(schema->slots.at);
     free(schema->by_name);
+    free(schema->by_field);
     *schema = (sf_schema){0};
 }
 

@@ -21,19 +21,30 @@ typedef struct {
     bool used;
     bool dense;
     bool non_finite; /* NaN and infinity are values, not errors */
+    bool expand;     /* padded or made one-hot, to its width */
+    bool computed;   /* from other slots; it is not in the files */
     uint32_t rank;
-    uint32_t shape[SF_MAX_RANK - 1]; /* of one record */
+    uint32_t shape[SF_MAX_RANK - 1]; /* of one record; 0 is a dimension to infer */
 
-    uint32_t width; /* derived: the values in a dense slot */
-    uint32_t field; /* derived */
+    /* Derived. */
+    bool inferred;
+    bool is_plain_ids; /* it is used, and one id is a good value for it */
+    uint32_t width; /* the values in a dense slot; if it is inferred, it has a multiple of them */
+    uint32_t field;
 } sf_slot;
+
+static inline bool sf_slot_is_fixed(const sf_slot *slot)
+{
+    return slot->dense && !slot->inferred;
+}
 
 /* All zeros is an empty one. Add slots, finish, and then only read it. */
 typedef struct {
     SF_VEC(sf_slot) slots;
     uint32_t fields[SF_KINDS];
     uint32_t field_count;
-    const sf_slot **by_name;
+    const sf_slot **by_name, **by_field;
+    bool negative_is_empty; /* as a count */
 } sf_schema;
 
 /* `slot` has all but the name and the derived members. "C{1..26}" adds a run of slots. */

@@ -115,43 +115,54 @@ static sf_result fill(sf_source *source, sf_text *held, size_t bytes, sf_error *
     return SF_OK;
 }
 
-static sf_result cut_after(const char *newline, sf_text *held, sf_text *text, sf_chunk *chunk,
-                           sf_error *error)
+/* Of the first `bytes` that are held. */
+static size_t whole_bytes(sf_framing framing, const sf_text *held, size_t bytes)
+{
+    if (framing.whole)
+        return framing.whole(framing.schema, start_of(held), bytes, &(uint64_t){0});
+    const char *newline = memrchr(start_of(held), '\n', bytes);
+    return newline ? (size_t)(newline + 1 - start_of(held)) : 0;
+}
+
+static sf_result cut(size_t bytes, sf_text *held, sf_text *text, sf_chunk *chunk, sf_error *error)
 {
     trade(held, text);
-    *chunk = (sf_chunk){start_of(text), (size_t)(newline + 1 - start_of(text))};
-    size_t rest = text->filled - chunk->bytes;
+    *chunk = (sf_chunk){start_of(text), bytes};
+    size_t rest = text->filled - bytes;
     held->filled = 0;
     SF_TRY(reserve(held, rest, error));
-    memcpy(start_of(held), newline + 1, rest);
+    memcpy(start_of(held), start_of(text) + bytes, rest);
     held->filled = rest;
     return SF_OK;
 }
 
-sf_result sf_chunk_of_source(sf_source *source, size_t bytes, sf_text *held, sf_text *text,
-                             sf_chunk *chunk, sf_error *error)
+sf_result sf_chunk_of_source(sf_source *source, sf_framing framing, size_t bytes, sf_text *held,
+                             sf_text *text, sf_chunk *chunk, sf_error *error)
 {
     text->filled = 0;
     if (!held->memory) /* so that a small file needs no memory of its own */
         trade(held, text);
-    const char *newline = NULL;
-    for (size_t wanted = bytes; !newline; wanted *= 2) {
+    size_t whole = 0;
+    for (size_t wanted = bytes; !whole; wanted *= 2) {
         if (wanted > sf_max(bytes, SF_MAX_LINE_BYTES))
-            return refuse_long_line(error);
+            return framing.whole ? sf_fail(error, SF_LIMIT, "a record is longer than %zu MiB",
+                                           SF_MAX_LINE_BYTES / SF_MIB)
+                                 : refuse_long_line(error);
         sf_result result = fill(source, held, wanted, error);
         if (result == SF_END) {
             trade(held, text);
-            *chunk = last_chunk(text, 0);
+            *chunk = framing.whole ? (sf_chunk){start_of(text), text->filled} : last_chunk(text, 0);
         }
         if (result != SF_OK)
             return result;
-        newline = memrchr(start_of(held), '\n', wanted);
+        whole = whole_bytes(framing, held, wanted);
     }
-    return cut_after(newline, held, text, chunk, error);
+    return cut(whole, held, text, chunk, error);
 }
 
-sf_result sf_chunk_of_held(sf_text *held, sf_text *text, sf_chunk *chunk, sf_error *error)
+sf_result sf_chunk_of_held(sf_framing framing, sf_text *held, sf_text *text, sf_chunk *chunk,
+                           sf_error *error)
 {
-    const char *newline = held->filled ? memrchr(start_of(held), '\n', held->filled) : NULL;
-    return newline ? cut_after(newline, held, text, chunk, error) : SF_PENDING;
+    size_t whole = held->filled ? whole_bytes(framing, held, held->filled) : 0;
+    return whole ? cut(whole, held, text, chunk, error) : SF_PENDING;
 }

@@ -1,17 +1,26 @@
-/* Text cut into runs of whole lines, which threads can parse side by side. */
+/* Text cut into runs of whole lines or records, which threads can parse side by side. */
 #pragma once
 
+#include "schema/schema.h"
 #include "source/source.h"
 
 #define SF_CHUNK_BYTES SF_MIB
 #define SF_MAX_LINE_BYTES (64 * SF_MIB)
 #define SF_TEXT_MARGIN 64
 
-/* Empty, or ends in a newline. SF_TEXT_MARGIN bytes on either side may be read. */
+/* Lines end in a newline, even the last. SF_TEXT_MARGIN bytes on either side may be read. */
 typedef struct {
     const char *text;
     size_t bytes;
 } sf_chunk;
+
+/* Where a binary format may be cut. All zeros means at newlines. */
+typedef struct {
+    /* The bytes of the whole records that `data` starts with. It adds their number to `*records`.
+     */
+    size_t (*whole)(const sf_schema *schema, const char *data, size_t bytes, uint64_t *records);
+    const sf_schema *schema;
+} sf_framing;
 
 /* The memory behind a chunk. All zeros is an empty one. */
 typedef struct {
@@ -28,10 +37,12 @@ sf_result sf_chunk_of_range(int fd, uint64_t size, uint64_t start, uint64_t stop
 
 /* The source's next lines, about `bytes` of them, in `text`. `held` goes with the source and keeps
  * what has been read but not handed out; the two may trade memory. Gives SF_PENDING as the source
- * does, and SF_END with the last chunk, which is why a failed command's half line is never seen. */
-sf_result sf_chunk_of_source(sf_source *source, size_t bytes, sf_text *held, sf_text *text,
-                             sf_chunk *chunk, sf_error *error);
+ * does, and SF_END with the last chunk, which is why a failed command's half line is never seen.
+ * A binary file's last chunk may end in part of a record. */
+sf_result sf_chunk_of_source(sf_source *source, sf_framing framing, size_t bytes, sf_text *held,
+                             sf_text *text, sf_chunk *chunk, sf_error *error);
 
 /* The whole lines in `held`, for one who cannot wait for a full chunk. SF_PENDING if it has none.
  */
-sf_result sf_chunk_of_held(sf_text *held, sf_text *text, sf_chunk *chunk, sf_error *error);
+sf_result sf_chunk_of_held(sf_framing framing, sf_text *held, sf_text *text, sf_chunk *chunk,
+                           sf_error *error);

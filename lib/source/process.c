@@ -31,21 +31,22 @@ enum {
  * closes: first the groups that such as `timeout` have made in the session, and then its own. Only
  * the supervisor holds descriptor 4. The command arrives as "$1": nothing of the user's is spliced
  * into this text. */
-static const char supervisor[] = "exec 5>&2 2>/dev/null\n"
-                                 "{\n"
-                                 "    read -r -u 3\n"
-                                 "    for process in /proc/[0-9]*; do\n"
-                                 "        read -r -d '' facts <$process/stat\n"
-                                 "        set -- ${facts##*) }\n"
-                                 "        [[ $4 = $$ && $3 != $$ ]] && kill -KILL -- -$3\n"
-                                 "    done\n"
-                                 "    kill -KILL 0\n"
-                                 "} <&- >&- 4>&- 5>&- &\n"
-                                 "\"$BASH\" -o pipefail -c \"$1\" bash 2>&5 3<&- 4>&- 5>&-\n"
-                                 "status=$?\n"
-                                 "read -r -t 0 -u 3 || kill -KILL $!\n"
-                                 "wait\n"
-                                 "exit $status\n";
+static const char supervisor[] =
+    "exec 5>&2 2>/dev/null\n"
+    "{\n"
+    "    read -r -u 3\n"
+    "    for process in /proc/[0-9]*; do\n"
+    "        read -r -d '' facts <$process/stat\n"
+    "        set -- ${facts##*) }\n"
+    "        [[ $4 = $$ && $3 != $$ ]] && kill -KILL -- -$3\n"
+    "    done\n"
+    "    kill -KILL 0\n"
+    "} <&- >&- 4>&- 5>&- &\n"
+    "\"$BASH\" -o pipefail -c \"$1\" bash \"${@:2}\" 2>&5 3<&- 4>&- 5>&-\n"
+    "status=$?\n"
+    "read -r -t 0 -u 3 || kill -KILL $!\n"
+    "wait\n"
+    "exit $status\n";
 
 /* The child's end is lifted above the numbers that it is about to be given. */
 static bool make_pipe(int *ours, int *theirs, bool we_write)
@@ -76,12 +77,28 @@ static char **make_environment(const char *path)
     return variables;
 }
 
+/* The caller frees the list. */
+static char **make_words(const sf_command *command)
+{
+    const char *first[] = {"bash", "-c", supervisor, "slotfeed", command->text};
+    size_t more = 0;
+    while (command->arguments && command->arguments[more])
+        more++;
+    char **words = calloc(SF_COUNT(first) + more + 1, sizeof *words);
+    for (size_t i = 0; words && i < SF_COUNT(first) + more; i++)
+        words[i] = i < SF_COUNT(first) ? (char *)first[i] : command->arguments[i - SF_COUNT(first)];
+    return words;
+}
+
 /* posix_spawn copies no page tables, however large the pools are. Returns an errno. */
 static int spawn(pid_t *pid, const sf_command *command, const int fds[CHILD_FDS])
 {
-    char **variables = make_environment(command->path);
-    if (!variables)
+    char **words = make_words(command),
+         **variables = words ? make_environment(command->path) : NULL;
+    if (!variables) {
+        free(words);
         return ENOMEM;
+    }
     sigset_t none, all;
     sigemptyset(&none);
     sigfillset(&all);
@@ -99,14 +116,14 @@ static int spawn(pid_t *pid, const sf_command *command, const int fds[CHILD_FDS]
         failure = posix_spawn_file_actions_adddup2(&actions, fds[fd], fd);
     if (!failure)
         failure = posix_spawn_file_actions_addclosefrom_np(&actions, CHILD_FDS);
-    const char *words[] = {"bash", "-c", supervisor, "slotfeed", command->text, NULL};
     if (!failure)
-        failure = posix_spawnp(pid, "bash", &actions, &attributes, (char *const *)words, variables);
+        failure = posix_spawnp(pid, "bash", &actions, &attributes, words, variables);
 
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     free(variables[0]);
     free(variables);
+    free(words);
     return failure;
 }
 

@@ -9,10 +9,11 @@
 #define SF_PIPED_INPUT (-2)
 
 typedef struct {
-    const char *text;      /* runs under `bash -o pipefail` */
-    const char *directory; /* in here */
-    const char *path;      /* as $SLOTFEED_FILE */
-    int input;             /* a borrowed descriptor, or one of the above */
+    const char *text;       /* runs under `bash -o pipefail` */
+    const char *directory;  /* in here */
+    const char *path;       /* as $SLOTFEED_FILE */
+    int input;              /* a borrowed descriptor, or one of the above */
+    char *const *arguments; /* "$@": NULL-ended, or NULL */
 } sf_command;
 
 /* Our ends are non-blocking. */

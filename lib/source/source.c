@@ -9,6 +9,12 @@
 
 #define HADOOP "\"${HADOOP_HOME:+$HADOOP_HOME/bin/}hadoop\" fs -cat \"$SLOTFEED_FILE\""
 
+/* Turns SF_PLUGIN_DONE into success, and a plain 0 into a failure. */
+#define RUN_PLUGIN                                                                                 \
+    "\"$@\"; status=$?; ((status == 79)) && exit; "                                                \
+    "((status)) || echo 'it ended before the file did' >&2; exit $((status ? status : 1))"
+_Static_assert(SF_PLUGIN_DONE == 79, "the script has it too");
+
 typedef struct {
     sf_source source;
     int fd;
@@ -60,11 +66,15 @@ static sf_result stack(const sf_origin *origin, sf_source **source, sf_error *er
     sf_command command = {origin->command, origin->directory, origin->path, origin->fd};
     if (origin->fd < 0)
         SF_TRY(sf_stack_command("download_command", download, source, error));
-    else if (codec != SF_PLAIN || !origin->command)
+    else if (codec != SF_PLAIN || !(origin->command || origin->plugin))
         SF_TRY(stack_file(origin->fd, source, error));
     if (codec != SF_PLAIN)
         SF_TRY(sf_stack_decompressor(codec, source, error));
-    return origin->command ? sf_stack_command("pipe_command", command, source, error) : SF_OK;
+    if (origin->command)
+        SF_TRY(sf_stack_command("pipe_command", command, source, error));
+    command.text = RUN_PLUGIN;
+    command.arguments = origin->plugin;
+    return origin->plugin ? sf_stack_command("plug-in", command, source, error) : SF_OK;
 }
 
 sf_result sf_source_open(const sf_origin *origin, sf_source **source, sf_error *error)

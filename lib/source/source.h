@@ -19,13 +19,18 @@ typedef enum {
     SF_ZSTD,
 } sf_codec;
 
+/* How a plug-in's process exits at the end of its file. A plug-in that calls exit(0) loses the
+ * rest. */
+#define SF_PLUGIN_DONE 79
+
 /* Where one file's text comes from. All of it is borrowed until the source is closed. */
 typedef struct {
     const char *path;
     int fd;                /* the open file, or -1 if it is remote */
     const char *download;  /* a command that prints a remote file; NULL for Hadoop's */
     const char *command;   /* the pipe_command, or NULL */
-    const char *directory; /* where both run */
+    const char *directory; /* where they run */
+    char *const *plugin;   /* a NULL-ended command line that comes after them, or NULL */
 } sf_origin;
 
 sf_codec sf_origin_codec(const sf_origin *origin);

@@ -6,7 +6,7 @@ import random
 import re
 
 import pytest
-from harness import BUILD, GOOD, PROGRAMS, epoch, numbered, numbers, python, until
+from harness import BUILD, GOOD, PROGRAMS, epoch, logkey, numbered, numbers, python, until
 
 import slotfeed
 
@@ -86,6 +86,24 @@ def test_both_packers_give_the_same_bytes(gpu, packer, options):
         on_device.set_epoch(number)
         assert list(map(raw, on_device)) == list(map(raw, on_host))
     assert daemon.status()["readers"][0]["packer"] == packer
+
+
+@pytest.mark.parametrize("packer", ["auto", "copy"])
+@pytest.mark.parametrize("options", [{"phase": "join"}, {"shuffle_slots": ["list"]}, {}])
+def test_page_views_donors_and_inferred_shapes_on_both_packers(gpu, packer, options):
+    chance = random.Random(5)
+
+    def line(number):
+        key = logkey(chance.randrange(40) + number // 150 * 40, 222, chance.randrange(5))
+        count, rows = chance.randrange(4), 2 if number < 150 else 4
+        return f"1 {key} {count}{f' {number}' * count} {rows}{' 0.5' * rows}\n"
+
+    slots = [{"name": "list"}, {"name": "d", "type": "float", "shape": [-1, 2]}]
+    keys = {"slots": slots, "prefix": ["logkey"], "page_views": True}
+    daemon = gpu.serve("".join(map(line, range(300))), ROOMY, **keys)
+    options = options | {"batch_size": 16, "shuffle": True, "records": (0, 30)}
+    on_device = daemon.reader("ctr", device="cuda", packer=packer, **options)
+    assert list(map(raw, on_device)) == list(map(raw, daemon.reader("ctr", **options)))
 
 
 def test_a_stream_is_staged(gpu):

@@ -7,15 +7,20 @@ daemon exits, by the sanitized build.
 import gzip
 import itertools
 import mmap
+import re
 import struct
 import subprocess
 
 import pytest
-from harness import PROGRAMS, SLOTS, epoch, numbered, until
+from harness import GOOD, PROGRAMS, ROOT, SLOTS, epoch, logkey, numbered, until
 
 import slotfeed
 
 RECORDS = list(range(40))
+CALLS = [
+    *re.findall(r"(?m)^FAULTY\(.*?, (\w+)", (ROOT / "tests/faults/faults.c").read_text()),
+    "asprintf",
+]
 
 
 class Switchboard:
@@ -29,17 +34,17 @@ class Switchboard:
 
     def each_turn(self, task):
         """Yields the name of the call that failed, if one did, and what became of the task."""
-        for on_worker in (False, True):
+        for on_worker, name in itertools.product((False, True), CALLS):
             for turn in itertools.count(1):
-                self._shared[8:] = struct.pack("q48x", on_worker)
+                self._shared[8:] = struct.pack("q48s", on_worker, name.encode())
                 self._shared[:8] = struct.pack("q", turn)
                 try:
                     outcome = task()
                 except slotfeed.Error as error:
                     outcome = error.with_traceback(None)
+                failed = struct.unpack_from("q", self._shared)[0] <= 0
                 self._shared[:8] = bytes(8)
-                failed = self._shared[16:].rstrip(b"\0").decode()
-                yield failed, outcome
+                yield name * failed, outcome
                 if not failed:
                     break
 
@@ -103,6 +108,24 @@ def test_in_an_attach_and_an_epoch(site, board, mode):
         assert sorted(epoch(daemon.reader("ctr", 16, shuffle=True, job="j", index=True))) == RECORDS
 
     assert {"calloc", "memfd_create", "mmap", "socketpair"} <= fail_in_turn(site, board, read)
+
+
+def test_in_merging_grouping_and_shuffling_slots(site, board):
+    start(
+        site,
+        prefix=["logkey"],
+        dialect="paddle-memory",
+        merge_by_ins_id={"size": 1},
+        page_views=True,
+    )
+    path = site.write("keyed", "".join(f"1 {logkey(n // 2, rank=n)} {GOOD}" for n in range(6)))
+
+    def read(daemon):
+        loaded = daemon.load("ctr", path)
+        assert [b.size for b in daemon.reader(loaded, phase="join", shuffle_slots="a")] == [6]
+        return loaded
+
+    assert "aligned_alloc" in fail_in_turn(site, board, read, lambda d, _: d.release("ctr"))
 
 
 def test_in_a_reload(site, board):

@@ -259,3 +259,22 @@ def test_wide_records_in_large_batches_equal_their_text(site, longest):
             served = [part.tolist() for part in np.split(column.values, column.offsets[1:-1])]
             assert served == [records[row][slot] for row in batch["index"].values]
             assert column.lengths.tolist() == list(map(len, served))
+
+
+def test_a_column_by_position_and_in_each_form(site):
+    (batch,) = site.serve(
+        "1 k " + numbered(1, 2) + "1 l " + numbered(1, 3), prefix=["ins_id"]
+    ).reader("ctr")
+    assert [batch[i].name for i in range(5)] == list(batch)
+    for position in (5, -1):
+        with pytest.raises(IndexError, match=f"0 to 4, not {position}"):
+            batch.feed(position)
+    assert batch.feed(0) == ["k", "l"]
+    assert np.shares_memory(batch.feed("d"), batch["d"].values)
+    assert batch.feed("a").offsets.tolist() == [0, 2, 5]
+    indices, values, shape = batch.feed("a", "coo")
+    assert (indices.tolist(), shape) == ([[0, 0, 1, 1, 1], [0, 1, 0, 1, 2]], (2, 3))
+    assert values.tolist() == [20, 21, 30, 31, 32]
+    assert batch.feed("label", "coo").indices.tolist() == [[1], [0]]
+    with pytest.raises(slotfeed.InvalidError, match="comes as strings, not 'coo'"):
+        batch.feed("ins_id", "coo")

@@ -13,23 +13,23 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 typedef struct {
     _Atomic int64_t countdown; /* the call that takes it from 1 to 0 fails */
     _Atomic int64_t on_worker; /* only its calls count, or only the main thread's: they race */
-    char failed[48];           /* that call's name */
+    char name[48]; /* and only calls of this function, so that a rare one is not missed */
 } switchboard;
 
 static switchboard *board;
 
 static bool is_due(const char *name)
 {
-    if (!board || board->on_worker != (gettid() != getpid()) ||
-        atomic_fetch_sub(&board->countdown, 1) != 1)
+    if (!board || board->countdown <= 0 || board->on_worker != (gettid() != getpid()) ||
+        strcmp(board->name, name) != 0 || atomic_fetch_sub(&board->countdown, 1) != 1)
         return false;
-    snprintf(board->failed, sizeof board->failed, "%s", name);
     errno = ENOMEM;
     return true;
 }

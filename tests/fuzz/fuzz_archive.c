@@ -12,7 +12,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     sf_result result = sf_source_open(&(sf_origin){file.path, file.fd}, &source, &error);
     for (int chunks = 0; result == SF_OK && chunks < 1000; chunks++) {
         sf_chunk chunk = {0};
-        result = sf_chunk_of_source(source, 1 + size % 256, &held, &text, &chunk, &error);
+        result = sf_chunk_of_source(source, (sf_framing){0}, 1 + size % 256, &held, &text, &chunk,
+                                    &error);
         CHECK(result != SF_PENDING && (chunk.bytes == 0 || chunk.text[chunk.bytes - 1] == '\n'));
     }
     sf_source_close(&source);

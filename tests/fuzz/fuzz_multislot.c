@@ -9,8 +9,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     sf_schema schema = schema_from((uint16_t)(data[0] | data[1] << 8));
     sf_tally fast = {0}, portable = {0};
-    sf_block *one = parse_block(&schema, data + 2, size - 2, false, &fast);
-    sf_block *other = parse_block(&schema, data + 2, size - 2, true, &portable);
+    sf_block *one = parse_block(&schema, data + 2, size - 2, &(sf_grammar){0}, &fast);
+    sf_block *other =
+        parse_block(&schema, data + 2, size - 2, &(sf_grammar){.portable = true}, &portable);
     CHECK(fast.lines == fast.records + fast.blank + fast.rejected);
     CHECK(memcmp(&fast, &portable, offsetof(sf_tally, bad)) == 0);
     if (one) {

@@ -57,6 +57,10 @@ SEEDS = {
         slots(5, 2, 3, 4) + b"1 key 1 0 2 .5 -1e-5 2 x y 1 3\n" * 3,
         slots(6, 1, 7) + b"1 1 1 22 1 333 1 4 1 5 2 0.12345678901234567 16777217 1 nan 0\n" * 3,
     ],
+    "fuzz_binary": [
+        slots(3, 5) + struct.pack("<HQffH2sHQ", 3, 1, 1, 2, 2, b"id", 1, 7) * 3,
+        slots() + struct.pack("<4sI5QQ504s", b"PRCL", 1, 0, 9, 2, 1, 1, 1, b"why"),
+    ],
     "fuzz_block": [b"\x14\x01"],
     "fuzz_archive": [
         LINES,

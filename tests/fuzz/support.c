@@ -32,18 +32,20 @@ sf_schema schema_from(uint16_t choice)
     return schema;
 }
 
-sf_block *parse_block(const sf_schema *schema, const void *text, size_t bytes, bool portable,
-                      sf_tally *tally)
+sf_block *parse_block(const sf_schema *schema, const void *text, size_t bytes,
+                      const sf_grammar *grammar, sf_tally *tally)
 {
     char *padded = calloc(1, SF_TEXT_MARGIN + bytes + 1 + SF_TEXT_MARGIN);
-    sf_parser *parser = sf_parser_new(schema, portable);
+    sf_parser *parser = sf_parser_new(schema, grammar);
     sf_builder *builder = sf_builder_new(schema);
     sf_error error;
     size_t size;
     memcpy(padded + SF_TEXT_MARGIN, text, bytes);
     padded[SF_TEXT_MARGIN + bytes] = '\n';
-    CHECK(sf_parser_run(parser, (sf_chunk){padded + SF_TEXT_MARGIN, bytes + 1}, builder, tally,
-                        &error) == SF_OK);
+    sf_chunk chunk = {padded + SF_TEXT_MARGIN, bytes + (grammar->format == SF_MULTISLOT)};
+    sf_parser_count(sf_parser_framing(schema, grammar), chunk);
+    sf_result result = sf_parser_run(parser, chunk, (sf_sample){0}, builder, tally, &error);
+    CHECK(result == SF_OK || (result == SF_DATA && grammar->format != SF_MULTISLOT));
     CHECK(sf_builder_measure(builder, &size, &error) == SF_OK);
     sf_block *block = size ? malloc(size) : NULL; /* exact, so that an overrun is seen */
     sf_builder_seal(builder, block);

@@ -13,8 +13,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 sf_schema schema_from(uint16_t choice);
 
 /* The caller frees the block, which is NULL if no line is good, and the tally's bad lines. */
-sf_block *parse_block(const sf_schema *schema, const void *text, size_t bytes, bool portable,
-                      sf_tally *tally);
+sf_block *parse_block(const sf_schema *schema, const void *text, size_t bytes,
+                      const sf_grammar *grammar, sf_tally *tally);
 
 typedef struct {
     int fd;

@@ -21,3 +21,14 @@ def test_loans_last_as_long_as_the_tensors_and_no_longer(site):
     assert reader.counters()["copies"] == 0
     kept = [batch.paddle()["b"].values for batch in reader]
     assert paddle.concat(kept).tolist() == list(range(100))
+
+
+def test_feed_shares_on_the_same_device_and_makes_sparse_tensors(site):
+    (batch,) = site.serve(numbered(3)).reader("ctr")
+    shared = batch.feed(3, framework="paddle", device="cpu")
+    assert shared.data_ptr() == batch["d"].values.ctypes.data
+    assert batch.feed("a", "coo", framework="paddle").to_dense().tolist() == [
+        [0, 0],
+        [10, 0],
+        [20, 21],
+    ]

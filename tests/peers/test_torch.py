@@ -118,3 +118,14 @@ def test_the_gpu_bundle_runs_elsewhere_in_rehearsal(site):
     printed = subprocess.check_output([moved / "run", "--rehearse"], env=environment, text=True)
     assert f"slotfeed from {moved}" in printed
     assert "0 failed" in printed
+
+
+def test_feed_shares_on_the_same_device_and_copies_to_another(site):
+    (batch,) = site.serve(numbered(3)).reader("ctr")
+    assert batch.feed("d", framework="torch").data_ptr() == batch["d"].values.ctypes.data
+    assert batch.feed("a", framework="torch", device="meta").offsets.is_meta
+    assert batch.feed("a", "coo", framework="torch").to_dense().tolist() == [
+        [0, 0],
+        [10, 0],
+        [20, 21],
+    ]

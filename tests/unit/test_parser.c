@@ -44,7 +44,7 @@ START_TEST(both_parsers_agree_with_the_naive_one_at_any_cut_and_thread_count)
     uint64_t fingerprint =
         assert_load_is_naive(&text, (sf_recipe){&schema, .chunk_bytes = SF_CHUNK_BYTES}, 1);
     for (unsigned way = 0; way < 4; way++) {
-        sf_recipe recipe = {&schema, way & 1 ? "cat" : NULL, .portable = way & 2,
+        sf_recipe recipe = {&schema, way & 1 ? "cat" : NULL, .grammar.portable = way & 2,
                             .chunk_bytes = 16 + random_below(&random, way == 0 ? 200 : 5000)};
         ck_assert_uint_eq(assert_load_is_naive(&text, recipe, way == 3 ? 1 : 8), fingerprint);
     }
@@ -81,8 +81,8 @@ START_TEST(floats_equal_strtof_bit_for_bit)
         }
         append(&text, "\n");
     }
-    assert_load_is_naive(&text, (sf_recipe){&schema, .chunk_bytes = SF_CHUNK_BYTES, .portable = _i},
-                         2);
+    assert_load_is_naive(
+        &text, (sf_recipe){&schema, .chunk_bytes = SF_CHUNK_BYTES, .grammar.portable = _i}, 2);
     free(text.at);
     sf_schema_free(&schema);
 }

@@ -15,19 +15,25 @@ static void free_reader(void *reader)
 PyObject *ring_open(PyObject *client, PyObject *arguments, PyObject *keywords)
 {
     static const handle_kind kind = {"the reader is closed", abort_reader, free_reader};
-    const char *names[] = {"dataset", "pass_id",   "job",    "batch_size", "rank",    "world",
-                           "shuffle", "seed",      "tail",   "start",      "stop",    "slots",
-                           "index",   "int32_ids", "device", "packer",     "entries", NULL};
+    const char *names[] = {
+        "dataset", "pass_id", "job",     "batch_size", "rank",          "world",      "shuffle",
+        "seed",    "tail",    "start",   "stop",       "slots",         "index",      "int32_ids",
+        "device",  "packer",  "entries", "phase",      "shuffle_slots", "candidates", NULL};
     sf_reader_options o = {.struct_size = sizeof o};
     int shuffle, index, int32_ids;
-    PyObject *tuple;
-    const char **slots;
-    if (!PyArg_ParseTupleAndKeywords(
-            arguments, keywords, "zkzIIIpkskkO!ppssI", (char **)names, &o.dataset, &o.pass, &o.job,
-            &o.batch_size, &o.rank, &o.world, &shuffle, &o.seed, &o.tail, &o.start, &o.stop,
-            &PyTuple_Type, &tuple, &index, &int32_ids, &o.device, &o.packer, &o.entries) ||
+    PyObject *tuple, *shuffled_tuple;
+    const char **slots, **shuffled;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "zkzIIIpkskkO!ppssIsO!k", (char **)names,
+                                     &o.dataset, &o.pass, &o.job, &o.batch_size, &o.rank, &o.world,
+                                     &shuffle, &o.seed, &o.tail, &o.start, &o.stop, &PyTuple_Type,
+                                     &tuple, &index, &int32_ids, &o.device, &o.packer, &o.entries,
+                                     &o.phase, &PyTuple_Type, &shuffled_tuple, &o.candidates) ||
         !(o.slots = slots = strings_of(tuple, &o.slot_count)))
         return NULL;
+    if (!(o.shuffle_slots = shuffled = strings_of(shuffled_tuple, &o.shuffle_slot_count))) {
+        PyMem_Free(slots);
+        return NULL;
+    }
     o.shuffle = shuffle;
     o.index = index;
     o.int32_ids = int32_ids;
@@ -37,6 +43,7 @@ PyObject *ring_open(PyObject *client, PyObject *arguments, PyObject *keywords)
     sf_error error;
     HANDLE_CALL(client, result, &error, sf_reader_open(it, &o, &reader, &error));
     PyMem_Free(slots);
+    PyMem_Free(shuffled);
     return result == SF_OK ? handle_new(types_of(client)->ring, &kind, reader)
                            : raise_error(&error);
 }

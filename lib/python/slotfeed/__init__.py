@@ -6,7 +6,7 @@ with slotfeed.connect("slotfeed.sock") as daemon:
 """
 
 from ._native import VERSION as __version__
-from .batch import Batch, Column, DeviceArray, Jagged
+from .batch import Batch, Column, Coo, DeviceArray, Jagged
 from .daemon import Daemon, connect, start
 from .errors import (
     CancelledError,
@@ -27,6 +27,7 @@ __all__ = [
     "Batch",
     "CancelledError",
     "Column",
+    "Coo",
     "Daemon",
     "DataError",
     "DeniedError",

@@ -4,6 +4,7 @@ import math
 import operator
 import os
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 from .errors import InvalidError
@@ -29,6 +30,11 @@ def whole(name: str, value: Any, least: int = 0, most: int = UINT64_MAX) -> int:
     if not least <= number <= most:
         raise InvalidError(f"{name} must be a whole number from {least} to {most}, not {value!r}")
     return number
+
+
+def slot_names(names: Iterable[str]) -> tuple[bytes, ...]:
+    """One name stands for a list of one."""
+    return tuple(name.encode() for name in ([names] if isinstance(names, str) else names))
 
 
 def milliseconds(seconds: float | None) -> int:

@@ -35,6 +35,14 @@ class Jagged(NamedTuple):
     offsets: Any
 
 
+class Coo(NamedTuple):
+    """A sparse matrix in NumPy's arrays: value i is at indices[:, i]."""
+
+    indices: Any
+    values: Any
+    shape: tuple[int, ...]
+
+
 class Layout:
     """What all batches of a reader have in common."""
 
@@ -130,8 +138,14 @@ class Batch:
         self._bytes: Any = None
         self._tensors: dict[object, Any] = {}  # What the frameworks' views must make only once.
 
-    def __getitem__(self, name: str) -> Column:
-        return Column(self, self._layout.numbers[name])
+    def __getitem__(self, column: str | int) -> Column:
+        """By name, or by position in `keys()`."""
+        if isinstance(column, str):
+            return Column(self, self._layout.numbers[column])
+        names = self._layout.names
+        if not 0 <= column < len(names):
+            raise IndexError(f"a column's position is 0 to {len(names) - 1}, not {column}")
+        return self[names[column]]
 
     def __contains__(self, name: object) -> bool:
         return name in self._layout.numbers
@@ -201,3 +215,25 @@ class Batch:
         from . import _paddle
 
         return self._convert(_paddle.maker(self))
+
+    def feed(
+        self,
+        column: str | int,
+        form: str | None = None,
+        *,
+        framework: str = "numpy",
+        device: Any = None,
+    ) -> Any:
+        """One column, as Paddle's feed operator gives it: shared if it is on `device`, else copied.
+
+        `form` is "dense", "coo" or "strings"; `framework` is "numpy", "torch" or "paddle".
+        """
+        from . import _feed
+
+        return _feed.feed(self, self[column], form, framework, device)
+
+    def arrow(self) -> Any:
+        """A `pyarrow.RecordBatch` that shares the batch's memory. Ids are uint64 there."""
+        from . import _arrow
+
+        return _arrow.record_batch(self.cpu())

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from . import _native, _programs
-from ._arguments import INT32_MAX, device_name, milliseconds, rank_and_world, whole
+from ._arguments import INT32_MAX, device_name, milliseconds, rank_and_world, slot_names, whole
 from .errors import InvalidError
 from .passes import Pass
 from .reader import Reader
@@ -77,13 +77,16 @@ class Daemon:
         packer: str = "auto",
         int32_ids: bool = False,
         entries: int = 8,
+        phase: str = "update",
+        shuffle_slots: Iterable[str] = (),
+        candidates: int = 10_000,
     ) -> Reader:
         """Opens a reader on a dataset's newest pass, a `Pass` or a pass's id.
 
         Waits for the load, and raises its error. docs/python.md describes the options.
         """
         rank, world = rank_and_world(rank, world)
-        names = () if slots is None else tuple([slots] if isinstance(slots, str) else slots)
+        names = () if slots is None else slot_names(slots)
         if slots is not None and not names:
             raise InvalidError("slots is empty")
         pass_id = source.id if isinstance(source, Pass) else source
@@ -101,12 +104,15 @@ class Daemon:
             "tail": tail,
             "start": 0 if records is None else whole("the start of records", records[0]),
             "stop": 0 if records is None else whole("the stop of records", records[1], 1),
-            "slots": tuple(name.encode() for name in names),
+            "slots": names,
             "index": index,
             "int32_ids": int32_ids,
             "device": device_name(device),
             "packer": packer,
             "entries": whole("entries", entries, 1, INT32_MAX),
+            "phase": phase,
+            "shuffle_slots": slot_names(shuffle_slots),
+            "candidates": whole("candidates", candidates, 1),
         }
         reader = Reader(self._client, options, owner=self)
         self._readers.add(reader)

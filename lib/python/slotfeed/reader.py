@@ -17,7 +17,7 @@ STATE_VERSION = 1
 _UNKNOWN = UINT64_MAX
 
 _WHY_REFUSED = {
-    "fingerprint": "the pass holds other records, or holds them in another order",
+    "fingerprint": "the pass holds other records, or holds them in another order or phase",
     "shuffle": "the order would differ",
     "seed": "the order would differ",
     "records": "the reader covers another range of records",

@@ -1,0 +1,121 @@
+#include "choices.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "pack/slots.h"
+#include "plan/windows.h"
+#include "plan/wrappers.h"
+
+enum {
+    DEFAULT_CANDIDATES = 10000
+};
+
+static sf_result read_phase(const reader *self, const Sfp__Open *request, bool *joins,
+                            sf_error *error)
+{
+    *joins = request->phase && strcmp(request->phase, "join") == 0;
+    if (request->phase && !*joins && strcmp(request->phase, "update") != 0)
+        return sf_fail(error, SF_INVALID, "phase is join or update, not '%s'", request->phase);
+    if (*joins && !self->pass->dataset->pv_batch_size)
+        return sf_fail(error, SF_INVALID, "the join phase needs a dataset with page_views");
+    return SF_OK;
+}
+
+static sf_result make_plan(reader *self, const Sfp__Open *request, bool joins, sf_error *error)
+{
+    const pass *source = self->pass;
+    const dataset_config *now = config_dataset(source->daemon->config, source->dataset->name, NULL);
+    uint64_t usual_size =
+        joins ? source->dataset->pv_batch_size : (now ? now : source->dataset)->batch_size;
+    uint64_t all = source->stream    ? SF_UNKNOWN
+                   : self->by_groups ? source->contents.grouping.groups.count
+                                     : source->contents.blocks.records;
+    int tail = request->tail ? sf_word_index(sf_tail_names, request->tail) : SF_SPREAD;
+    if (tail < 0)
+        return sf_fail(error, SF_INVALID, "tail is spread, drop or pad, not '%s'", request->tail);
+    self->plan =
+        (sf_plan){.start = request->start,
+                  .stop = request->stop ? request->stop : all,
+                  .shuffle = request->shuffle,
+                  .seed = request->seed,
+                  .batch_size = request->batch_size ? request->batch_size : (uint32_t)usual_size,
+                  .rank = request->rank,
+                  .world = request->world,
+                  .tail = (sf_tail)tail};
+    return sf_plan_check(&self->plan, all, error);
+}
+
+static sf_result make_cursor(reader *self, const Sfp__Open *request, sf_error *error)
+{
+    const pass *source = self->pass;
+    const sf_blocks *blocks = &source->contents.blocks;
+    sf_cursor **cursor = &self->spec.cursor;
+    if (source->stream && request->n_shuffle_slots)
+        return sf_fail(error, SF_INVALID, "shuffling slots needs the mode memory");
+    SF_TRY(source->stream ? sf_windows_cursor(&self->plan, source->dataset->shuffle_window,
+                                              source->stream, cursor, error)
+                          : sf_plan_cursor(&self->plan, blocks, cursor, error));
+    if (self->by_groups)
+        SF_TRY(sf_cursor_of_groups(blocks, &source->contents.grouping.groups, cursor, error));
+    if (request->n_shuffle_slots)
+        SF_TRY(sf_cursor_with_donors(blocks, &source->dataset->schema, request->shuffle_slots,
+                                     request->n_shuffle_slots,
+                                     request->candidates ? request->candidates : DEFAULT_CANDIDATES,
+                                     request->seed, cursor, error));
+    return (*cursor)->restore(*cursor, (sf_cursor_state){request->epoch, request->position}, error);
+}
+
+static sf_result make_columns(reader *self, const Sfp__Open *request, bool joins, sf_error *error)
+{
+    const sf_schema *schema = &self->pass->dataset->schema;
+    sf_slot_choice choice = {request->slots, request->n_slots, request->int32_ids};
+    SF_TRY(sf_columns_add_slots(&self->columns, schema, self->pass->contents.blocks.layout, &choice,
+                                error));
+    if (joins)
+        SF_TRY(sf_columns_add_views(&self->columns, schema, error));
+    return request->index ? sf_columns_add_index(&self->columns, error) : SF_OK;
+}
+
+static sf_result choose_device(reader *self, const Sfp__Open *request, sf_error *error)
+{
+    daemon_state *daemon = self->pass->daemon;
+    int mode = request->packer ? sf_word_index(sf_gpu_mode_names, request->packer) : SF_GPU_AUTO;
+    if (mode < 0 || (mode != SF_GPU_AUTO && !request->has_device))
+        return sf_fail(error, SF_INVALID,
+                       "packer is auto or, on a cuda device, resident, staged or copy; not '%s'",
+                       request->packer);
+    if (!(self->on_gpu = request->has_device))
+        return SF_OK;
+    if (request->device.len != sizeof(sf_uuid))
+        return sf_fail(error, SF_PROTOCOL, "a device's UUID has %zu bytes", sizeof(sf_uuid));
+    self->gpu =
+        (sf_gpu_spec){.mode = (sf_gpu_mode)mode,
+                      .workers = daemon->workers,
+                      .blocks = self->pass->stream || self->by_groups || request->n_shuffle_slots
+                                    ? NULL
+                                    : &self->pass->contents.blocks,
+                      .residents = &daemon->residents,
+                      .resident_limit = daemon->config->resident_limit};
+    memcpy(&self->gpu.uuid, request->device.data, sizeof(sf_uuid));
+    return SF_OK;
+}
+
+sf_result choices_make(reader *self, const Sfp__Open *request, sf_error *error)
+{
+    bool joins;
+    SF_TRY(read_phase(self, request, &joins, error));
+    self->by_groups = joins || self->pass->recipe.grammar.rules.split_lines;
+    SF_TRY(make_plan(self, request, joins, error));
+    SF_TRY(make_cursor(self, request, error));
+    SF_TRY(make_columns(self, request, joins, error));
+    return choose_device(self, request, error);
+}
+
+uint64_t choices_fingerprint(const reader *self)
+{
+    const pass *source = self->pass;
+    if (source->stream)
+        return source->fingerprint + (self->plan.shuffle ? source->dataset->shuffle_window : 0);
+    return source->fingerprint + (self->by_groups ? source->contents.grouping.groups.count : 0);
+}

@@ -1,0 +1,19 @@
+/* The command line of a plug-in's process: this very program, by way of /proc, so that an upgrade
+ * on disk cannot mix two versions.
+ *
+ *     slotfeedd --plugin LIBRARY OPTIONS SLOT...      each SLOT is "kind used non_finite width
+ * name" */
+#pragma once
+
+#include "schema/schema.h"
+
+#define PLUGIN_FLAG "--plugin"
+
+/* Leaves a NULL after the last word. False if memory ran out. */
+bool plugin_command(const char *directory, const char *library, const char *options,
+                    const sf_schema *schema, sf_strings *words);
+
+const char *plugin_library(const sf_strings *words);
+
+/* The other way: from the SLOT words. */
+sf_result plugin_schema(char *const *words, sf_schema *schema, sf_error *error);

@@ -1,0 +1,266 @@
+/* This process serves one file and then exits, so it frees nothing, and any failure ends it. */
+#include "host.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "command.h"
+#include "format/lines.h"
+#include "format/parcels.h"
+#include "slotfeed_plugin.h"
+
+#define PARCEL_BYTES (256 * SF_KIB)
+#define LINGER_NS (100 * SF_MILLISECOND)
+
+typedef struct {
+    sf_plugin_host public;
+    sf_schema schema;
+    FILE *out;
+    bool by_file;
+
+    /* Records that are not yet in the builder: by line, those of this line. */
+    sf_bytes *values;         /* by field, record after record */
+    SF_VEC(uint32_t) lengths; /* by record, then by field; the last record is the open one */
+    sf_span *spans;
+
+    sf_builder *builder;
+    sf_tally tally;
+    size_t unsent_bytes;
+    uint64_t sent_at;
+} host;
+
+static const uint32_t value_bytes[SF_KINDS] = {sizeof(uint64_t), sizeof(float), 1};
+
+static _Noreturn void fail(const char *reason)
+{
+    fflush(stdout);
+    fprintf(stderr, "%s\n", reason);
+    _exit(EXIT_FAILURE);
+}
+
+static void fail_if(const char *reason)
+{
+    if (reason)
+        fail(reason);
+}
+
+static void need(bool memory)
+{
+    fail_if(memory ? NULL : "out of memory");
+}
+
+static void send_parcel(host *self)
+{
+    const sf_tally *tally = &self->tally;
+    size_t bytes;
+    sf_error error;
+    fail_if(sf_builder_measure(self->builder, &bytes, &error) == SF_OK ? NULL : error.message);
+    size_t padded = sf_round_up(bytes, 8);
+    sf_block *block = calloc(1, padded + 1);
+    need(block);
+    sf_builder_seal(self->builder, bytes ? block : NULL);
+    sf_parcel_header header = {SF_PARCEL_MAGIC, (uint32_t)tally->bad.count,
+                               bytes,           tally->bytes,
+                               tally->lines,    tally->blank,
+                               tally->rejected};
+    fwrite(&header, sizeof header, 1, self->out);
+    for (size_t i = 0; i < tally->bad.count; i++)
+        fwrite(&tally->bad.at[i], sizeof(sf_bad_line), 1, self->out);
+    fwrite(block, 1, padded, self->out);
+    fail_if(fflush(self->out) == 0 && !ferror(self->out) ? NULL : "cannot write to the daemon");
+    free(block);
+    free(tally->bad.at);
+    self->tally = (sf_tally){0};
+    self->unsent_bytes = 0;
+    self->sent_at = sf_now_ns();
+}
+
+static void open_record(host *self)
+{
+    size_t fields = self->schema.field_count;
+    need(sf_vec_reserve(&self->lengths, fields));
+    memset(self->lengths.at + self->lengths.count, 0, fields * sizeof(uint32_t));
+    self->lengths.count += fields;
+}
+
+/* Checks the records that have been ended and, with `keep`, builds them. */
+static sf_result walk_records(host *self, bool keep, sf_error *why)
+{
+    const sf_schema *schema = &self->schema;
+    size_t fields = schema->field_count;
+    for (size_t field = 0; field < fields; field++)
+        self->spans[field] =
+            (sf_span){self->values[field].at, 0, value_bytes[schema->by_field[field]->kind]};
+    for (size_t first = 0; first + fields < self->lengths.count; first += fields) {
+        for (size_t field = 0; field < fields; field++) {
+            sf_span *span = &self->spans[field];
+            span->at += (size_t)span->length * span->value_bytes;
+            span->length = self->lengths.at[first + field];
+            if (!keep)
+                SF_TRY(sf_check_span(schema->by_field[field], *span, why));
+        }
+        if (!keep)
+            continue;
+        sf_draft draft;
+        size_t values = sf_spans_total(self->spans, schema->field_count);
+        need(sf_builder_draft(self->builder, 1, values, values, &draft));
+        sf_spans_draft(self->spans, schema->fields, &draft);
+        sf_builder_commit(self->builder, 1);
+        self->unsent_bytes += (values + fields) * sizeof(uint64_t);
+        if (self->unsent_bytes >= PARCEL_BYTES)
+            send_parcel(self);
+    }
+    return SF_OK;
+}
+
+/* A line's records are kept or dropped together. By file, each record stands for a line. */
+static void end_line(host *self, const char *failure)
+{
+    sf_error why;
+    size_t fields = self->schema.field_count;
+    for (size_t field = 0; !failure && field < fields; field++)
+        if (self->lengths.at[self->lengths.count - fields + field])
+            failure = "the plug-in added values and did not end their record";
+    if (!failure && walk_records(self, false, &why) != SF_OK)
+        failure = why.message;
+    self->tally.lines++;
+    if (failure)
+        need(sf_tally_reject(&self->tally, self->tally.lines, failure));
+    else
+        walk_records(self, true, &why);
+    for (size_t field = 0; field < fields; field++)
+        self->values[field].count = 0;
+    self->lengths.count = 0;
+    open_record(self);
+    if (sf_now_ns() - self->sent_at >= LINGER_NS)
+        send_parcel(self);
+}
+
+/* ---- What the plug-in calls ---- */
+
+static void add(sf_plugin_host *public, size_t number, const void *values, size_t count)
+{
+    host *self = SF_OWNER(public, host, public);
+    fail_if(number < public->slot_count ? NULL : "the plug-in named a slot that does not exist");
+    const sf_slot *slot = &self->schema.slots.at[number];
+    if (!slot->used || count == 0)
+        return;
+    sf_bytes *kept = &self->values[slot->field];
+    size_t bytes = count * value_bytes[slot->kind];
+    fail_if(count <= SF_MAX_LINE_BYTES && kept->count <= SF_MAX_LINE_BYTES
+                ? NULL
+                : "the plug-in made more than 64 MiB of one line");
+    need(sf_vec_reserve(kept, bytes));
+    memcpy(kept->at + kept->count, values, bytes);
+    kept->count += bytes;
+    self->lengths.at[self->lengths.count - self->schema.field_count + slot->field] +=
+        (uint32_t)count;
+}
+
+static void end_record(sf_plugin_host *public)
+{
+    host *self = SF_OWNER(public, host, public);
+    open_record(self);
+    if (self->by_file)
+        end_line(self, NULL);
+}
+
+static size_t read_bytes(sf_plugin_host *public, void *bytes, size_t count)
+{
+    size_t got = fread(bytes, 1, count, stdin);
+    SF_OWNER(public, host, public)->tally.bytes += got;
+    return got;
+}
+
+static void reject(sf_plugin_host *public, const char *reason)
+{
+    end_line(SF_OWNER(public, host, public), reason ? reason : "the plug-in rejected it");
+}
+
+/* ---- The process ---- */
+
+static void parse_lines(host *self, const sf_plugin *plugin)
+{
+    char *text = NULL;
+    size_t capacity;
+    for (ssize_t bytes; (bytes = getline(&text, &capacity, stdin)) > 0;) {
+        self->tally.bytes += (size_t)bytes;
+        sf_line trimmed = sf_line_trim(text, text + bytes);
+        if (trimmed.start == trimmed.end) {
+            self->tally.lines++;
+            self->tally.blank++;
+            continue;
+        }
+        /* Tabs at either end may be empty cells, so only the mark and the line ending go. */
+        char *line = text + (strncmp(text, SF_BYTE_ORDER_MARK, 3) == 0 ? 3 : 0),
+             *end = text + bytes;
+        while (end[-1] == '\n' || end[-1] == '\r')
+            end--;
+        *end = '\0';
+        end_line(self, plugin->parse_line(&self->public, line, (size_t)(end - line)));
+    }
+    fail_if(feof(stdin) ? NULL : "cannot read the file");
+}
+
+static const sf_plugin *load_library(const char *path)
+{
+    void *library = dlopen(path, RTLD_NOW);
+    const sf_plugin *plugin = library ? dlsym(library, "slotfeed_plugin") : NULL;
+    if (!plugin)
+        fail(dlerror());
+    fail_if(plugin->version >= 1 && plugin->version <= SF_PLUGIN_VERSION
+                ? NULL
+                : "the plug-in was built for a later version of slotfeed");
+    fail_if(!plugin->parse_line != !plugin->parse_file
+                ? NULL
+                : "the plug-in must define one of parse_line and parse_file");
+    return plugin;
+}
+
+static void prepare(host *self, char **words)
+{
+    sf_error error;
+    fail_if(plugin_schema(words + 2, &self->schema, &error) == SF_OK ? NULL : error.message);
+    const sf_schema *schema = &self->schema;
+    sf_plugin_slot *slots = calloc(schema->slots.count, sizeof *slots);
+    self->values = calloc(schema->field_count, sizeof *self->values);
+    self->spans = calloc(schema->field_count, sizeof *self->spans);
+    self->builder = sf_builder_new(schema);
+    need(slots && self->values && self->spans && self->builder);
+    for (size_t i = 0; i < schema->slots.count; i++) {
+        const sf_slot *slot = &schema->slots.at[i];
+        slots[i] = (sf_plugin_slot){slot->name, slot->kind, slot->dense ? slot->width : 0};
+    }
+    self->public = (sf_plugin_host){SF_PLUGIN_VERSION,
+                                    getenv("SLOTFEED_FILE"),
+                                    words[1],
+                                    slots,
+                                    schema->slots.count,
+                                    add,
+                                    end_record,
+                                    read_bytes,
+                                    reject};
+    open_record(self);
+    self->out = fdopen(dup(STDOUT_FILENO), "w");
+    need(self->out && dup2(STDERR_FILENO, STDOUT_FILENO) >= 0);
+}
+
+int plugin_host_main(char **words)
+{
+    static host self;
+    prepare(&self, words);
+    const sf_plugin *plugin = load_library(words[0]);
+    self.by_file = plugin->parse_file != NULL;
+    fail_if(plugin->start ? plugin->start(&self.public) : NULL);
+    if (plugin->parse_file)
+        fail_if(plugin->parse_file(&self.public));
+    else
+        parse_lines(&self, plugin);
+    fail_if(ferror(stdin) ? "cannot read the file" : NULL);
+    send_parcel(&self);
+    fflush(stdout);
+    _exit(SF_PLUGIN_DONE);
+}

@@ -1,0 +1,96 @@
+#include "format/lines.h"
+
+#include "format/number.h"
+
+/* Lines are parsed in groups, which fills vector lanes and shares the cost of starting each loop.
+ * A group's tokens still fit the first cache. */
+enum {
+    GROUP_LINES = 32,
+    GROUP_BYTES = 4096
+};
+
+typedef struct {
+    sf_line lines[GROUP_LINES];
+    uint64_t numbers[GROUP_LINES];
+    size_t count;
+} group;
+
+/* A mark can start any line, because people join files with cat. */
+inline sf_line sf_line_trim(const char *start, const char *end)
+{
+    if (SF_UNLIKELY(*start == SF_BYTE_ORDER_MARK[0]) && end - start >= 3 &&
+        memcmp(start, SF_BYTE_ORDER_MARK, 3) == 0)
+        start += 3;
+    while (end > start && sf_is_space(end[-1]))
+        end--;
+    while (start < end && sf_is_space(*start))
+        start++;
+    return (sf_line){start, end};
+}
+
+static inline sf_line take_line(const char **at)
+{
+    const char *start = *at, *newline = rawmemchr(start, '\n');
+    *at = newline + 1;
+    return sf_line_trim(start, newline);
+}
+
+uint64_t sf_lines_count(sf_chunk chunk)
+{
+    uint64_t count = 0;
+    for (const char *at = chunk.text; at < chunk.text + chunk.bytes;) {
+        sf_line line = take_line(&at);
+        count += line.start != line.end;
+    }
+    return count;
+}
+
+/* Returns where the next group starts. */
+static const char *take_group(sf_intake *intake, const char *at, const char *end, group *next)
+{
+    next->count = 0;
+    for (end = at + sf_min((size_t)(end - at), GROUP_BYTES);
+         at < end && next->count < GROUP_LINES;) {
+        sf_line line = next->lines[next->count] = take_line(&at);
+        next->numbers[next->count] = ++intake->tally->lines;
+        next->count += line.start != line.end && sf_intake_wants(intake);
+        intake->tally->blank += line.start == line.end;
+    }
+    return at;
+}
+
+/* If the group is declined, it is taken a line at a time. */
+static bool parse_group(sf_intake *intake, sf_multislot_fast *fast, const group *all)
+{
+    size_t bytes = (size_t)(all->lines[all->count - 1].end - all->lines[0].start);
+    for (size_t first = 0, count = fast ? all->count : 1; first < all->count;) {
+        const sf_line *lines = all->lines + first;
+        sf_draft draft;
+        sf_error why;
+        if (!sf_intake_draft(intake, count, bytes / 2, bytes, &draft))
+            return false;
+        bool taken = fast && sf_multislot_fast_parse(fast, lines, count, &draft);
+        if (!taken && count > 1) {
+            count = 1;
+            continue;
+        }
+        taken = taken || sf_multislot_parse(intake->written, *lines, &draft, &why) == SF_OK;
+        if (taken ? !sf_intake_keep(intake, &draft, count, all->numbers + first)
+                  : !sf_tally_reject(intake->tally, all->numbers[first], why.message))
+            return false;
+        first += count;
+    }
+    return true;
+}
+
+bool sf_lines_parse(sf_intake *intake, sf_multislot_fast *fast, sf_chunk chunk)
+{
+    intake->tally->bytes += chunk.bytes;
+    group next = {0};
+    for (const char *at = chunk.text, *end = at + chunk.bytes; at < end;) {
+        at = take_group(intake, at, end, &next);
+        if (next.count && !parse_group(intake, fast, &next))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,264 @@
+"""The public methods of paddle.distributed's InMemoryDataset and QueueDataset."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from ._paddle_desc import FEEDS, record_shape
+from .batch import Batch, Column, Jagged
+from .daemon import AnyPath, Daemon, start
+from .errors import InvalidError
+from .passes import Pass
+from .reader import Reader
+
+_NAME = "data"
+_PREFIXES = ("ins_id", "content", "logkey")
+_DEFAULTS: dict[str, Any] = {
+    "batch_size": 1,
+    "thread_num": 1,
+    "use_var": [],
+    "pipe_command": "cat",
+    "input_type": 0,
+    "fs_name": "",
+    "fs_ugi": "",
+    "download_cmd": "cat",
+    "data_feed_type": None,
+    "uid_slot": None,
+    "merge_size": -1,
+    "parse_ins_id": False,
+    "parse_content": False,
+    "parse_logkey": False,
+    "enable_pv_merge": False,
+    "merge_by_sid": True,
+    "pv_batch_size": 1,
+    "rank_offset": "rank_offset",
+    "candidate_size": 10_000,
+    "seed": 0,
+    "dataset_keys": {},
+    # These tune parts of Paddle that have no counterpart here.
+    "queue_num": None,
+    "fea_eval": False,
+    "fleet_send_batch_size": None,
+    "fleet_send_sleep_seconds": None,
+}
+
+
+def _slot_of(variable: Any) -> dict[str, Any]:
+    """A variable, or a slot as a config has it."""
+    if isinstance(variable, Mapping):
+        return dict(variable)
+    dtype = str(variable.dtype).lower().rpartition(".")[2]
+    kind = {"float32": "float", "fp32": "float", "int64": "uint64"}.get(dtype)
+    if not kind:
+        raise InvalidError(f"variable {variable.name!r} is {dtype}, and not float32 or int64")
+    shape = {} if getattr(variable, "lod_level", 0) else {"shape": record_shape(variable.shape)}
+    return {"name": variable.name, "type": kind} | shape
+
+
+def _static_tensor(column: Column) -> Any:
+    from paddle.base import core
+
+    tensor, offsets = core.DenseTensor(), column.offsets
+    tensor.set(column.values if offsets is None else column.values[:, None], core.CPUPlace())
+    if offsets is not None:
+        tensor.set_lod([offsets.tolist()])
+    return tensor
+
+
+def _refuse_several(fleet: Any) -> None:
+    if fleet is not None and fleet.worker_num() > 1:
+        raise InvalidError("this dataset knows only its own host's records: leave out fleet")
+
+
+class DatasetBase:
+    """Iterating gives one epoch of feeds: dicts by variable name."""
+
+    _FEED = ""
+
+    def __init__(self) -> None:
+        self.filelist: list[AnyPath] = []
+        self._settings = dict(_DEFAULTS)
+        self._daemon: Daemon | None = None
+        self._config: dict[str, Any] = {}
+
+    def init(self, **settings: Any) -> None:
+        """Takes Paddle's keywords, a `seed`, and `dataset_keys` for the rest of the config."""
+        if unknown := settings.keys() - _DEFAULTS.keys():
+            raise InvalidError(f"unknown settings: {', '.join(sorted(unknown))}")
+        self._settings |= settings
+
+    def set_filelist(self, filelist: Iterable[AnyPath]) -> None:
+        self.filelist = list(filelist)
+
+    def _download_command(self) -> str:
+        given = self._settings
+        if given["download_cmd"] not in ("", "cat") or not given["fs_name"]:
+            return "" if given["download_cmd"] == "cat" else str(given["download_cmd"])
+        home = os.environ.get("HADOOP_HOME")
+        options = [f"-Dfs.default.name={given['fs_name']}", f"-Dhadoop.job.ugi={given['fs_ugi']}"]
+        return shlex.join([f"{home}/bin/hadoop" if home else "hadoop", "fs", *options, "-cat"])
+
+    def _make_config(self) -> dict[str, Any]:
+        given = self._settings
+        feed = given["data_feed_type"] or self._FEED
+        if feed not in FEEDS or not given["use_var"]:
+            raise InvalidError(
+                f"init needs use_var, and a data_feed_type out of {', '.join(FEEDS)}"
+            )
+        merges = given["merge_size"] > 0
+        wanted = {name: given[f"parse_{name}"] for name in _PREFIXES}
+        wanted["ins_id"] |= merges and not wanted["logkey"]
+        keys = {
+            "slots": [_slot_of(variable) for variable in given["use_var"]],
+            "prefix": [name for name in _PREFIXES if wanted[name]],
+            "pipe_command": given["pipe_command"] != "cat" and given["pipe_command"],
+            "download_command": self._download_command(),
+            "input_type": given["input_type"],
+            "uid_slot": given["uid_slot"],
+            "merge_by_ins_id": merges and {"size": given["merge_size"]},
+            "page_views": given["enable_pv_merge"] and {"merge_by_sid": given["merge_by_sid"]},
+        }
+        dataset = FEEDS[feed] | {key: value for key, value in keys.items() if value}
+        return {
+            "threads": given["thread_num"],
+            "datasets": {_NAME: dataset | given["dataset_keys"]},
+        }
+
+    def _load(self) -> Pass:
+        """A daemon with other settings goes when its last pass and reader have."""
+        config = self._make_config()
+        if self._daemon is None or config != self._config:
+            self._daemon, self._config = start(config), config
+        return self._daemon.load(_NAME, self.filelist, wait=False)
+
+    def reader(self) -> Reader:
+        """slotfeed's own reader for the next epoch, whose batches also have ins_id and the like."""
+        raise NotImplementedError
+
+    def _open(self, source: Pass, **options: Any) -> Reader:
+        """Paddle's workers each have files of their own, so this one reads every record."""
+        daemon = source._owner
+        assert isinstance(daemon, Daemon)
+        options.setdefault("batch_size", self._settings["batch_size"])
+        return daemon.reader(source, rank=0, world=1, seed=self._settings["seed"], **options)
+
+    def feed_of(self, batch: Batch) -> dict[str, Any]:
+        """In static mode, what `Executor.run` takes. In dynamic mode, tensors, and for a sparse
+        slot `Jagged(values, offsets)`. Either way, a sparse slot's values are [total, 1]."""
+        import paddle
+
+        used = (_slot_of(variable) for variable in self._settings["use_var"])
+        columns = {slot["name"]: slot["name"] for slot in used if slot.get("used", True)}
+        if "pv_offsets" in batch:
+            columns[self._settings["rank_offset"]] = "rank_offset"
+        if not paddle.in_dynamic_mode():
+            return {name: _static_tensor(batch[column]) for name, column in columns.items()}
+        tensors = batch.paddle()
+        return {
+            name: Jagged(each.values[:, np.newaxis], each.offsets)
+            if isinstance(each := tensors[column], Jagged)
+            else each
+            for name, column in columns.items()
+        }
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        with self.reader() as reader:
+            yield from map(self.feed_of, reader)
+
+
+class QueueDataset(DatasetBase):
+    """Reads its files again in every epoch."""
+
+    _FEED = "MultiSlotDataFeed"
+
+    def reader(self) -> Reader:
+        return self._open(self._load())
+
+
+class InMemoryDataset(DatasetBase):
+    _FEED = "MultiSlotInMemoryDataFeed"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._loaded: Pass | None = None
+        self._coming: Pass | None = None
+        self._shuffles = 0
+        self._shuffled = False
+        self._shuffled_slots: list[str] = []
+        self._phase = 0
+
+    update_settings = _init_distributed_settings = DatasetBase.init
+
+    def load_into_memory(self, is_shuffle: bool = False) -> None:
+        self.preload_into_memory()
+        self.wait_preload_done()
+        if is_shuffle:
+            self.local_shuffle()
+
+    def preload_into_memory(self, thread_num: int | None = None) -> None:
+        """The records that are loaded keep serving until `wait_preload_done`."""
+        self._coming = self._load()
+
+    def wait_preload_done(self) -> None:
+        coming, self._coming = self._coming, None
+        if coming is None:
+            raise InvalidError("call preload_into_memory first")
+        self._loaded, self._shuffled = coming.wait(), False
+
+    def local_shuffle(self) -> None:
+        """Gives later epochs a new order, which depends only on the seed and the calls so far."""
+        self._shuffles += 1
+        self._shuffled = True
+
+    def global_shuffle(self, fleet: Any = None, thread_num: int = 12) -> None:
+        _refuse_several(fleet)
+        self.local_shuffle()
+
+    def slots_shuffle(self, slots: Iterable[str]) -> None:
+        """Later epochs take these slots' ids from donors. An empty list restores them."""
+        self._shuffled_slots = list(slots)
+
+    def set_current_phase(self, current_phase: int) -> None:
+        """With enable_pv_merge: 1 is the join phase, and 0 the update phase."""
+        self._phase = current_phase
+
+    preprocess_instance = postprocess_instance = local_shuffle
+
+    def release_memory(self) -> None:
+        if self._loaded:
+            self._loaded.release()
+        self._loaded = None
+
+    def describe(self) -> dict[str, Any]:
+        """The counts of the load: bad lines, dropped groups and more, for each file."""
+        return self._loaded.describe() if self._loaded else {}
+
+    def get_memory_data_size(self, fleet: Any = None) -> int:
+        _refuse_several(fleet)
+        return int(self.describe().get("records", 0))
+
+    get_shuffle_data_size = get_memory_data_size
+
+    def get_pv_data_size(self) -> int:
+        return int(self.describe().get("page_views") or 0)
+
+    def reader(self) -> Reader:
+        if self._loaded is None:
+            raise InvalidError("call load_into_memory first")
+        given = self._settings
+        joins = self._phase == 1 and given["enable_pv_merge"]
+        reader = self._open(
+            self._loaded,
+            batch_size=given["pv_batch_size" if joins else "batch_size"],
+            phase="join" if joins else "update",
+            shuffle=self._shuffled,
+            shuffle_slots=self._shuffled_slots,
+            candidates=given["candidate_size"],
+        )
+        reader.set_epoch(self._shuffles)
+        return reader

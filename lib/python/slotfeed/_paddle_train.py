@@ -1,0 +1,107 @@
+"""Executor.train_from_dataset and infer_from_dataset, as loops over Executor.run."""
+
+import contextlib
+import itertools
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from ._paddle_dataset import DatasetBase
+from .batch import Batch
+from .daemon import AnyPath
+from .errors import InvalidError
+
+
+def _name_of(variable: Any) -> str:
+    return variable if isinstance(variable, str) else str(variable.name)
+
+
+def _by_record(name: str, tensor: Any, size: int) -> list[Any]:
+    values = np.array(tensor)
+    bounds = tensor.lod()[0] if tensor.lod() else range(len(np.atleast_1d(values)) + 1)
+    if len(bounds) != size + 1:
+        raise InvalidError(f"the dump field {name!r} has no row for each record")
+    return [values[start:stop].ravel() for start, stop in itertools.pairwise(bounds)]
+
+
+def _dump(out: IO[str], batch: Batch, fields: dict[str, Any]) -> None:
+    """As Paddle does: ins_id, content, and then name:count:value:value... for each field."""
+    key = next((name for name in ("logkey", "ins_id") if name in batch), None)
+    if key is None:
+        raise InvalidError("dumping fields needs parse_ins_id or parse_logkey")
+    contents = batch["content"].strings() if "content" in batch else [""] * batch.size
+    cells = [
+        [
+            ":".join([name, str(len(row)), *map(str, row)])
+            for row in _by_record(name, tensor, batch.size)
+        ]
+        for name, tensor in fields.items()
+    ]
+    for line in zip(batch[key].strings(), contents, *cells, strict=True):
+        print(*line, sep="\t", file=out)
+
+
+def train_from_dataset(
+    executor: Any,
+    program: Any = None,
+    dataset: DatasetBase | None = None,
+    scope: Any = None,
+    thread: int = 0,
+    debug: bool = False,
+    fetch_list: Sequence[Any] | None = None,
+    fetch_info: Sequence[str] | None = None,
+    print_period: int = 100,
+    *,
+    dump_fields: Sequence[Any] = (),
+    dump_fields_path: AnyPath | None = None,
+) -> list[list[Any]]:
+    """Runs the program on each batch of one epoch, and returns what each step fetched.
+
+    `dump_fields` go to the file part-00000 in the folder `dump_fields_path`, a line for each record.
+    `thread` and `debug` are accepted and unused: steps run one at a time.
+    """
+    if dataset is None or bool(dump_fields) != bool(dump_fields_path):
+        raise InvalidError("give a dataset, and dump_fields only together with dump_fields_path")
+    watched, steps = list(fetch_list or ()), []
+    with contextlib.ExitStack() as stack:
+        if dump_fields_path:
+            folder = Path(os.fsdecode(dump_fields_path))
+            folder.mkdir(parents=True, exist_ok=True)
+            out = stack.enter_context(
+                (folder / "part-00000").open("w", encoding="utf-8", errors="surrogateescape")
+            )
+        for step, batch in enumerate(stack.enter_context(dataset.reader()), 1):
+            fetched = executor.run(
+                program,
+                dataset.feed_of(batch),
+                [*watched, *dump_fields],
+                scope=scope,
+                return_numpy=False,
+            )
+            steps.append([np.array(tensor) for tensor in fetched[: len(watched)]])
+            if watched and print_period > 0 and step % print_period == 0:
+                labels = fetch_info or map(_name_of, watched)
+                print(
+                    *(f"{label}: {value}" for label, value in zip(labels, steps[-1], strict=True)),
+                    sep=", ",
+                )
+            if dump_fields:
+                _dump(
+                    out,
+                    batch,
+                    dict(zip(map(_name_of, dump_fields), fetched[len(watched) :], strict=True)),
+                )
+    return steps
+
+
+def infer_from_dataset(
+    executor: Any, program: Any = None, *arguments: Any, **options: Any
+) -> list[list[Any]]:
+    """The same on a clone of the program for testing, so that no parameter changes."""
+    import paddle
+
+    program = program or paddle.static.default_main_program()
+    return train_from_dataset(executor, program.clone(for_test=True), *arguments, **options)
