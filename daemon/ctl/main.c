@@ -91,7 +91,7 @@ typedef struct {
     const command_entry *command;
     bool given[SF_COUNT(options)];
     SF_VEC(const char *) shuffled;
-    char input[PATH_MAX];
+    char *input; /* room for a path */
 } arguments;
 
 static sf_result read_number(const char *name, uint64_t least, uint64_t most, uint64_t *out,
@@ -158,11 +158,10 @@ static sf_result check_reader(const sf_reader_options *reader, sf_error *error)
 }
 
 /* The daemon opens files by name. Paddle gives a pipe command its file on standard input. */
-static sf_result name_input(arguments *parsed, sf_error *error)
+static sf_result name_input(const invocation *call, char path[PATH_MAX], sf_error *error)
 {
-    for (size_t i = 0; i < parsed->call.file_count; i++)
-        if (strcmp(parsed->call.files[i], "-") == 0 &&
-            !(parsed->call.files[i] = realpath("/dev/stdin", parsed->input)))
+    for (size_t i = 0; i < call->file_count; i++)
+        if (strcmp(call->files[i], "-") == 0 && !(call->files[i] = realpath("/dev/stdin", path)))
             return sf_fail(error, SF_INVALID,
                            "for the FILE -, standard input must be a file and not a pipe");
     return SF_OK;
@@ -197,7 +196,7 @@ static sf_result read_command(char **words, int count, arguments *parsed, sf_err
         sf_word_index((const char *[]){"multislot", "multislot-binary", NULL}, format) < 0)
         return sf_fail(error, SF_INVALID, "--format is multislot or multislot-binary, not '%s'",
                        format);
-    SF_TRY(name_input(parsed, error));
+    SF_TRY(name_input(&parsed->call, parsed->input, error));
     return check_reader(&parsed->call.reader, error);
 }
 
@@ -233,24 +232,32 @@ static sf_result reach_daemon(arguments *parsed, sf_error *error)
     return sf_start(&start, NULL, &parsed->call.client, error);
 }
 
-int main(int argc, char **argv)
+static int run(int argc, char **argv, arguments *parsed)
 {
-    static arguments parsed = {.call.reader.struct_size = sizeof(sf_reader_options)};
     sf_error error;
-    sf_result result = read_arguments(argc, argv, &parsed, &error);
+    sf_result result = read_arguments(argc, argv, parsed, &error);
     if (result == SF_END)
         return 0;
     if (result != SF_OK) {
         fprintf(stderr, "slotfeedctl: %s\n\n%s", error.message, usage);
         return EXIT_USAGE;
     }
-    result = reach_daemon(&parsed, &error);
+    result = reach_daemon(parsed, &error);
     if (result == SF_OK)
-        result = parsed.command->run(&parsed.call, &error);
+        result = parsed->command->run(&parsed->call, &error);
     if ((fflush(stdout) != 0 || ferror(stdout)) && result == SF_OK)
         result = sf_fail_errno(&error, "cannot write the output");
     if (result != SF_OK)
         fprintf(stderr, "slotfeedctl: %s\n", error.message);
-    sf_disconnect(parsed.call.client);
+    sf_disconnect(parsed->call.client);
     return result == SF_OK ? 0 : EXIT_FAILED;
+}
+
+int main(int argc, char **argv)
+{
+    char input[PATH_MAX];
+    arguments parsed = {.call.reader.struct_size = sizeof(sf_reader_options), .input = input};
+    int status = run(argc, argv, &parsed);
+    free(parsed.shuffled.at);
+    return status;
 }

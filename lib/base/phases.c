@@ -25,7 +25,8 @@ static void begin_phase(sf_phases *self)
     }
     self->items = self->phase->count ? self->phase->count(self->context) : 1;
     self->next_item = 0;
-    size_t lanes = self->running = sf_max(sf_min(self->lane_count, self->items), 1);
+    size_t lanes = sf_max(sf_min(self->lane_count, self->items), 1);
+    self->running = lanes;
     for (lane *each = self->lanes, *end = each + lanes; each < end; each++)
         sf_workers_submit(self->workers, &each->task);
 }

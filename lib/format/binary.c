@@ -4,6 +4,7 @@
 
 enum {
     GROUP = 32, /* records in one draft */
+    BURST = 8,  /* ids in one move, which reads less than SF_TEXT_MARGIN too far */
     ONE_ID = sizeof(uint16_t) + sizeof(uint64_t),
 };
 
@@ -25,24 +26,53 @@ static inline uint32_t value_bytes(const sf_slot *slot)
     return slot->kind == SF_IDS ? sizeof(uint64_t) : slot->kind == SF_FLOATS ? sizeof(float) : 1;
 }
 
-/* The bytes of the record at `data`; more than `bytes` if it is cut off. The first branch lets the
- * processor run ahead, instead of waiting for each count to find the next. */
-static inline size_t measure(const sf_schema *schema, const char *data, size_t bytes)
+/* Walks a run of id lists, and with `ids` also copies them. Returns the place after it, which is
+ * past `end` if it is cut off. The branch lets the processor run ahead, instead of waiting for each
+ * count to find the next. */
+SF_SPECIALIZED const char *walk_lists(const char *at, const char *end, uint32_t lists,
+                                      uint32_t *lengths, uint64_t **ids)
 {
-    size_t at = 0;
-    for (const sf_slot *slot = schema->slots.at, *end = slot + schema->slots.count;
-         slot < end && at <= bytes; slot++) {
-        uint32_t count = count_at(data + at);
-        if (SF_LIKELY(count == 1 && slot->kind == SF_IDS)) {
+    uint64_t *to = ids ? *ids : NULL;
+    for (uint32_t list = 0; list < lists && at <= end; list++) {
+        size_t count = count_at(at);
+        if (ids)
+            lengths[list] = (uint32_t)count;
+        if (SF_LIKELY(count == 1)) {
+            if (ids)
+                memcpy(to++, at + sizeof(uint16_t), sizeof *to);
             at += ONE_ID;
             __asm__("" : "+r"(at));
             continue;
         }
-        uint32_t extents = has_extent(slot, count);
-        at += sizeof(uint16_t) + extents * sizeof(uint64_t) +
-              (size_t)(count - extents) * value_bytes(slot);
+        const char *from = at + sizeof(uint16_t);
+        at = from + count * sizeof *to;
+        if (!ids || at > end)
+            continue;
+        for (size_t done = 0; done < count; done += BURST)
+            memcpy(to + done, from + done * sizeof *to, BURST * sizeof *to);
+        to += count;
     }
+    if (ids)
+        *ids = to;
     return at;
+}
+
+/* The bytes of the record at `data`; more than `bytes` if it is cut off. */
+static inline size_t measure(const sf_schema *schema, const char *data, size_t bytes)
+{
+    const char *at = data, *end = data + bytes;
+    for (const sf_slot *slot = schema->slots.at, *last = slot + schema->slots.count;
+         slot < last && at <= end;) {
+        if (slot->id_lists) {
+            at = walk_lists(at, end, slot->id_lists, NULL, NULL);
+            slot += slot->id_lists;
+            continue;
+        }
+        uint32_t count = count_at(at), extents = has_extent(slot, count);
+        at += sizeof(uint16_t) + extents * sizeof(uint64_t) +
+              (size_t)(count - extents) * value_bytes(slot++);
+    }
+    return (size_t)(at - data);
 }
 
 size_t sf_binary_whole(const sf_schema *schema, const char *data, size_t bytes, uint64_t *records)
@@ -78,14 +108,13 @@ static inline sf_result parse_record(const sf_schema *schema, const char **start
     uint32_t *lengths = draft->lengths;
     for (const sf_slot *slot = schema->slots.at, *last = slot + schema->slots.count; slot < last;
          slot++) {
-        uint32_t count = count_at(at);
-        if (SF_LIKELY(count == 1 && slot->is_plain_ids && end - at >= ONE_ID)) {
-            memcpy(ids++, at + sizeof(uint16_t), sizeof *ids);
-            lengths[slot->field] = 1;
-            at += ONE_ID;
+        if (slot->id_lists) {
+            if ((at = walk_lists(at, end, slot->id_lists, lengths + slot->field, &ids)) > end)
+                return SF_END;
+            slot += slot->id_lists - 1;
             continue;
         }
-        uint32_t extents = has_extent(slot, count);
+        uint32_t count = count_at(at), extents = has_extent(slot, count);
         size_t head = sizeof(uint16_t) + extents * sizeof(uint64_t),
                bytes = (size_t)(count - extents) * value_bytes(slot);
         if (head + bytes > (size_t)(end - at))

@@ -1,13 +1,14 @@
 #include "format/rules.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 #include "base/text.h"
 
 enum {
     LOGKEY_BYTES = 32,
     MOST_COMPUTED = 4,
+    EXPONENT_BITS = 0x7F800000,
+    EXPONENT_ONE = 0x00800000,
 };
 
 typedef struct {
@@ -17,7 +18,6 @@ typedef struct {
     uint32_t pieces; /* the records that the line makes */
     uint32_t computed_count;
     uint64_t computed[MOST_COMPUTED];
-    size_t room; /* for the values of one of them */
 } line;
 
 sf_result sf_check_span(const sf_slot *slot, sf_span span, sf_error *why)
@@ -26,9 +26,13 @@ sf_result sf_check_span(const sf_slot *slot, sf_span span, sf_error *why)
         return sf_fail(why, SF_DATA,
                        "slot '%s': the count is '%" PRIu32 "', but its shape holds %" PRIu32,
                        slot->name, span.length, slot->width);
-    bool finite = true;
-    for (uint32_t i = 0; slot->kind == SF_FLOATS && !slot->non_finite && i < span.length; i++)
-        finite &= isfinite(((const float *)span.at)[i]) != 0;
+    uint32_t highest = 0;
+    if (slot->kind == SF_FLOATS && !slot->non_finite)
+        for (const uint32_t *bits = (const uint32_t *)span.at, *end = bits + span.length;
+             bits < end; bits++)
+            highest |=
+                (*bits & EXPONENT_BITS) + EXPONENT_ONE; /* carries into the sign if all are set */
+    bool finite = highest <= INT32_MAX;
     return finite
                ? SF_OK
                : sf_fail(
@@ -49,11 +53,13 @@ static const sf_slot *served_slot(const line *self, uint32_t field)
 static bool read_hex(const char *text, size_t digits, uint64_t *value)
 {
     bool valid = true;
-    for (*value = 0; digits--; text++) {
-        unsigned digit = (unsigned)*text - '0', letter = ((unsigned)*text | 0x20) - 'a';
-        valid &= digit < 10 || letter < 6;
-        *value = *value << 4 | (digit < 10 ? digit : letter + 10);
+    uint64_t sum = 0;
+    for (; digits--; text++) {
+        unsigned byte = (unsigned char)*text;
+        valid &= (byte - '0' < 10) | ((byte | 0x20) - 'a' < 6);
+        sum = sum << 4 | ((byte & 0xF) + 9 * (byte >> 6)); /* a branch would be a coin toss */
     }
+    *value = sum;
     return valid;
 }
 
@@ -94,12 +100,12 @@ static sf_result check_length(line *self, const sf_slot *slot, uint32_t length, 
 static sf_result check(line *self, sf_error *why)
 {
     const sf_rules *rules = self->rules;
-    for (uint32_t field = 0; field < rules->written->field_count; field++) {
-        const sf_slot *slot = served_slot(self, field);
-        self->room += sf_max(self->spans[field].length, slot->width);
-        if (slot->kind != SF_TEXT)
-            SF_TRY(check_length(self, slot, self->spans[field].length, why));
-    }
+    uint32_t numbers = rules->written->fields[SF_IDS] + rules->written->fields[SF_FLOATS];
+    if (self->served->has_inferred || rules->split_lines || rules->dialect == SF_PADDLE_QUEUE)
+        for (uint32_t field = 0; field < numbers; field++)
+            if (self->served->has_inferred || rules->split_lines || self->spans[field].length == 0)
+                SF_TRY(
+                    check_length(self, served_slot(self, field), self->spans[field].length, why));
     self->pieces += self->pieces == 0;
     if (rules->uid && self->spans[rules->uid->field].length != self->pieces)
         return sf_fail(why, SF_DATA, "slot '%s': the uid_slot must have one value",
@@ -109,13 +115,17 @@ static sf_result check(line *self, sf_error *why)
 
 /* ---- Values ---- */
 
-static uint32_t put_ids(sf_dialect dialect, const sf_slot *slot, sf_span span, uint64_t *out)
+static inline uint32_t put_ids(sf_dialect dialect, const sf_slot *slot, sf_span span, uint64_t *out)
 {
+    if (SF_LIKELY(span.length == 1)) { /* a lone zero that is dropped comes back as padding */
+        *out = sf_span_id(span, 0);
+        return 1;
+    }
     bool keeps_zeros = slot->dense || dialect != SF_PADDLE_MEMORY;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < span.length; i++) {
         out[kept] = sf_span_id(span, i);
-        kept += keeps_zeros || out[kept];
+        kept += keeps_zeros | (out[kept] != 0);
     }
     if (kept == 0 && dialect >= SF_PADDLE_MEMORY)
         out[kept++] = 0;
@@ -124,11 +134,12 @@ static uint32_t put_ids(sf_dialect dialect, const sf_slot *slot, sf_span span, u
 
 static uint32_t put_floats(sf_dialect dialect, const sf_slot *slot, sf_span span, float *out)
 {
-    bool keeps_zeros = slot->dense || dialect < SF_PADDLE_MEMORY;
-    uint32_t kept = 0;
-    for (uint32_t i = 0; i < span.length; i++) {
+    uint32_t kept = slot->dense || dialect < SF_PADDLE_MEMORY ? span.length : 0;
+    if (kept)
+        memcpy(out, span.at, kept * sizeof *out);
+    for (uint32_t i = kept; i < span.length; i++) {
         out[kept] = ((const float *)span.at)[i];
-        kept += keeps_zeros || !sf_is_negligible(out[kept]);
+        kept += !sf_is_negligible(out[kept]);
     }
     if (slot->expand && kept != slot->width) {
         float place = kept ? out[0] : -1;
@@ -142,41 +153,51 @@ static uint32_t put_floats(sf_dialect dialect, const sf_slot *slot, sf_span span
     return kept;
 }
 
-static void put_piece(line *self, uint32_t piece, const sf_draft *draft)
+/* With `whole`, the line is one record. */
+SF_SPECIALIZED sf_span piece_of(const sf_slot *slot, sf_span span, uint32_t piece, bool whole)
 {
-    const sf_schema *written = self->rules->written;
-    sf_totals totals = {0};
-    for (uint32_t field = 0; field < written->field_count; field++) {
-        const sf_slot *slot = served_slot(self, field);
-        sf_span span = self->spans[field];
-        uint32_t *total = &totals.of[slot->kind];
-        if (self->pieces > 1 && slot->kind != SF_TEXT) {
-            span.length = slot->width;
-            span.at += (size_t)piece * span.length * span.value_bytes;
-        }
-        if (slot->kind == SF_IDS)
-            span.length = put_ids(self->rules->dialect, slot, span, draft->ids + *total);
-        else if (slot->kind == SF_FLOATS)
-            span.length = put_floats(self->rules->dialect, slot, span, draft->floats + *total);
-        else if (span.length)
-            memcpy(draft->text + *total, span.at, span.length);
-        *total += draft->lengths[slot->field] = span.length;
-    }
+    if (whole)
+        return span;
+    return (sf_span){span.at + (size_t)piece * slot->width * span.value_bytes, slot->width,
+                     span.value_bytes};
+}
+
+SF_SPECIALIZED void put_piece(line *self, uint32_t piece, bool whole, sf_draft draft)
+{
+    const sf_dialect dialect = self->rules->dialect;
+    const uint32_t *fields = self->rules->written->fields;
+    const sf_slot *const *slot = self->served->by_field;
+    const sf_span *span = self->spans;
+    sf_draft next = draft;
+    for (const sf_span *end = span + fields[SF_IDS]; span < end; span++, slot++)
+        next.ids += *next.lengths++ =
+            put_ids(dialect, *slot, piece_of(*slot, *span, piece, whole), next.ids);
     if (self->rules->split_lines)
         self->computed[self->computed_count - 1] = piece;
-    for (uint32_t i = 0; i < self->computed_count; i++) {
-        draft->lengths[written->fields[SF_IDS] + i] = 1;
-        draft->ids[totals.of[SF_IDS]++] = self->computed[i];
+    for (uint32_t i = 0; i < self->computed_count; i++, slot++) {
+        *next.lengths++ = 1;
+        *next.ids++ = self->computed[i];
     }
-    *draft->totals = totals;
+    for (const sf_span *end = span + fields[SF_FLOATS]; span < end; span++, slot++)
+        next.floats += *next.lengths++ =
+            put_floats(dialect, *slot, piece_of(*slot, *span, piece, whole), next.floats);
+    for (const sf_span *end = span + fields[SF_TEXT]; span < end; span++) {
+        if (span->length)
+            memcpy(next.text, span->at, span->length);
+        next.text += *next.lengths++ = span->length;
+    }
+    *draft.totals =
+        (sf_totals){{(uint32_t)(next.ids - draft.ids), (uint32_t)(next.floats - draft.floats),
+                     (uint32_t)(next.text - draft.text)}};
 }
 
 sf_result sf_rules_apply(const sf_rules *rules, const sf_schema *served, const sf_span *spans,
                          sf_builder *builder, sf_tally *tally, sf_error *why)
 {
     const sf_schema *written = rules->written;
-    line self = {rules, served, spans, .computed_count = served->field_count - written->field_count,
-                 .room = MOST_COMPUTED};
+    line self = {rules, served, spans,
+                 .computed_count = served->field_count - written->field_count};
+    size_t room = sf_spans_total(spans, written->field_count) + served->total_width;
     SF_TRY(check(&self, why));
     if (rules->dialect == SF_PADDLE_SLOTRECORD &&
         sf_spans_total(spans, written->fields[SF_IDS]) == 0) {
@@ -185,9 +206,12 @@ sf_result sf_rules_apply(const sf_rules *rules, const sf_schema *served, const s
     }
     for (uint32_t piece = 0; piece < self.pieces; piece++) {
         sf_draft draft;
-        if (!sf_builder_draft(builder, 1, self.room, self.room, &draft))
+        if (!sf_builder_draft(builder, 1, room, room, &draft))
             return sf_fail_memory(why);
-        put_piece(&self, piece, &draft);
+        if (self.pieces == 1)
+            put_piece(&self, 0, true, draft);
+        else
+            put_piece(&self, piece, false, draft);
         sf_builder_commit(builder, 1);
     }
     tally->records += self.pieces;

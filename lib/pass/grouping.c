@@ -10,7 +10,8 @@
 #include "pool/record.h"
 
 enum {
-    BUCKET_RECORDS = 8192
+    BUCKET_RECORDS = 8192,
+    AHEAD = 16, /* records */
 };
 
 typedef struct sf_keyed {
@@ -32,9 +33,8 @@ static sf_result allocate(void *context, size_t lane, size_t item, sf_error *err
     SF_TRY(sf_shard_allocate(&self->scratch, records * sizeof(keyed), &parts[1], error));
     SF_TRY(sf_shard_allocate(&self->scratch, (self->bucket_count + 2) * sizeof(uint32_t), &parts[2],
                              error));
-    SF_TRY(sf_shard_allocate(&self->lasting, records * sizeof(uint32_t), &parts[3], error));
-    SF_TRY(sf_shard_allocate(&self->lasting, (records + 2) * sizeof(uint32_t), &parts[4], error));
-    sf_shard_finish(&self->lasting);
+    SF_TRY(sf_shard_allocate(self->lasting, records * sizeof(uint32_t), &parts[3], error));
+    SF_TRY(sf_shard_allocate(self->lasting, (records + 2) * sizeof(uint32_t), &parts[4], error));
     self->in_order = parts[0];
     self->leaders = parts[0]; /* which is free by then */
     self->by_bucket = parts[1];
@@ -66,6 +66,7 @@ static sf_result read_keys(void *context, size_t lane, size_t item, sf_error *er
          row++, record++, span.at += block->stride) {
         if (block->varying)
             span = sf_record_span(block, sf_block_record(block, row), key.field);
+        __builtin_prefetch(span.at + AHEAD * (size_t)block->stride);
         XXH128_hash_t hash = {0};
         if (key.kind == SF_BY_TEXT)
             hash = XXH3_128bits(span.at, span.length);

@@ -25,11 +25,12 @@ typedef struct {
     uint32_t field;
 } sf_key;
 
-/* The context of sf_grouping_phases. Set the first four, and then free `scratch` and `lasting`. */
+/* The context of sf_grouping_phases. Set the first four, and free `scratch` afterwards. */
 typedef struct {
     const sf_blocks *blocks;
     sf_key key;
-    sf_shard scratch, lasting; /* the second holds the result */
+    sf_shard scratch;
+    sf_shard *lasting; /* for the result: one of the blocks', so that it goes with them */
     sf_groups groups;
 
     struct sf_keyed *in_order, *by_bucket;

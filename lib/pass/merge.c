@@ -18,7 +18,7 @@ static sf_result prepare(void *context, size_t lane, size_t item, sf_error *erro
 {
     sf_merge *self = context;
     const sf_blocks *blocks = self->source->blocks;
-    uint64_t bytes = 0, groups = self->source->groups.count;
+    uint64_t bytes = 1, groups = self->source->groups.count;
     for (size_t i = 0; i < blocks->count; i++)
         bytes += blocks->index.refs[i].block->bytes;
     self->run_groups = (uint32_t)sf_min(sf_ceil_div(groups * RUN_BYTES, bytes), RUN_BYTES);
@@ -85,6 +85,11 @@ static bool choose(const sf_merge *self, merge_lane *lane, uint32_t first, uint3
     return true;
 }
 
+static void add_dropped(sf_dropped *sum, sf_dropped part)
+{
+    *sum = (sf_dropped){sum->groups + part.groups, sum->records + part.records};
+}
+
 static sf_result merge_run(void *context, size_t lane_number, size_t run, sf_error *error)
 {
     sf_merge *self = context;
@@ -94,12 +99,10 @@ static sf_result merge_run(void *context, size_t lane_number, size_t run, sf_err
                 end = sf_min(group + self->run_groups, groups->count);
          group < end; group++) {
         uint32_t first = groups->starts[group], stop = groups->starts[group + 1];
-        sf_dropped *cause = self->size && stop - first != self->size ? &lane->counts.wrong_size
-                            : choose(self, lane, first, stop)        ? NULL
-                                                                     : &lane->counts.conflicting;
-        if (cause) {
-            cause->groups++;
-            cause->records += stop - first;
+        bool fits = self->size == 0 || stop - first == self->size;
+        if (!fits || !choose(self, lane, first, stop)) {
+            add_dropped(fits ? &lane->counts.conflicting : &lane->counts.wrong_size,
+                        (sf_dropped){1, stop - first});
             continue;
         }
         sf_draft draft;
@@ -118,11 +121,6 @@ static sf_result merge_run(void *context, size_t lane_number, size_t run, sf_err
     sf_builder_seal(lane->builder, block);
     self->made[run] = block;
     return SF_OK;
-}
-
-static void add_dropped(sf_dropped *sum, sf_dropped part)
-{
-    *sum = (sf_dropped){sum->groups + part.groups, sum->records + part.records};
 }
 
 static sf_result conclude(void *context, size_t lane, size_t item, sf_error *error)

@@ -15,24 +15,16 @@ uint64_t sf_pass_fingerprint(const sf_pass *pass)
 
 uint64_t sf_pass_bytes(const sf_pass *pass)
 {
-    uint64_t bytes = pass->grouping.lasting.bytes;
+    uint64_t bytes = 0;
     for (size_t i = 0; i < pass->shard_count; i++)
         bytes += pass->shards[i].bytes;
     return bytes;
 }
 
-static void drop_grouping(sf_pass *pass)
-{
-    sf_shard_free(&pass->grouping.scratch);
-    sf_shard_free(&pass->grouping.lasting);
-    pass->grouping.groups = (sf_groups){0};
-}
-
 static void drop_records(sf_pass *pass, size_t shards)
 {
     sf_blocks_free(&pass->blocks);
-    if (shards)
-        drop_grouping(pass);
+    pass->grouping.groups = (sf_groups){0};
     for (size_t i = 0; i < shards; i++)
         sf_shard_free(&pass->shards[i]);
 }
@@ -70,6 +62,7 @@ static void group_by(sf_pass *pass, sf_key key, void (*then)(sf_phases *))
 {
     pass->grouping.blocks = &pass->blocks;
     pass->grouping.key = key;
+    pass->grouping.lasting = &pass->shards[pass->merge.shards ? lanes_of(pass) : 0];
     if (key.kind == SF_BY_NOTHING)
         then(&pass->steps);
     else
@@ -148,7 +141,7 @@ sf_result sf_pass_start(sf_pass *pass, const sf_resources *shared, const sf_reci
     for (; pass->shard_count < 2 * lanes; pass->shard_count++)
         pass->shards[pass->shard_count].pool = shared->pool;
     pass->sink = (sf_sink){allocate, take, drop, room, end, .lock = &pass->lock};
-    pass->grouping.scratch.pool = pass->grouping.lasting.pool = shared->pool;
+    pass->grouping.scratch.pool = shared->pool;
     pass->recipe = *recipe;
     pass->workers = shared->workers;
     pass->done = done;

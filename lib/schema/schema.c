@@ -55,7 +55,6 @@ sf_result sf_schema_add(sf_schema *schema, const char *name, sf_slot slot, sf_er
     if (width > SF_MAX_DENSE_WIDTH)
         return sf_fail(error, SF_LIMIT, "a shape holds at most %d values", SF_MAX_DENSE_WIDTH);
     slot.width = (uint32_t)width;
-    slot.is_plain_ids = slot.used && slot.kind == SF_IDS && width == 1 && !slot.inferred;
 
     const char *brace = strchr(name, '{');
     if (brace)
@@ -84,6 +83,13 @@ sf_result sf_schema_finish(sf_schema *schema, sf_error *error)
                 schema->fields[kind]++;
             }
         }
+    }
+    for (size_t i = count, lists = 0; i-- > 0;) {
+        sf_slot *slot = &schema->slots.at[i];
+        lists = slot->used && slot->kind == SF_IDS && !slot->dense ? lists + 1 : 0;
+        slot->id_lists = (uint32_t)lists;
+        schema->total_width += slot->used ? slot->width : 0;
+        schema->has_inferred |= slot->used && slot->inferred;
     }
     if (count == 0 || schema->field_count == 0)
         return sf_fail(error, SF_INVALID, "needs at least one slot that is used");

@@ -28,7 +28,7 @@ typedef struct {
 
     /* Derived. */
     bool inferred;
-    bool is_plain_ids; /* it is used, and one id is a good value for it */
+    uint32_t id_lists; /* the used lists of ids in a row that start with this one */
     uint32_t width; /* the values in a dense slot; if it is inferred, it has a multiple of them */
     uint32_t field;
 } sf_slot;
@@ -44,6 +44,8 @@ typedef struct {
     uint32_t fields[SF_KINDS];
     uint32_t field_count;
     const sf_slot **by_name, **by_field;
+    size_t total_width; /* of the used slots, a list's being 1 */
+    bool has_inferred;
     bool negative_is_empty; /* as a count */
 } sf_schema;
 

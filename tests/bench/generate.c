@@ -1,13 +1,14 @@
 /* generate WORKLOAD BYTES SEED: writes at least BYTES of MultiSlot text to standard output. */
 #include <inttypes.h>
 #include <math.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "../unit/random.h"
 
-static uint64_t written;
+static uint64_t written, wanted;
 #define EMIT(...) (written += (uint64_t)printf(__VA_ARGS__))
 
 /* Scaled counts, printed as Python prints them at 12 digits; the smallest get an exponent. */
@@ -55,20 +56,54 @@ static void mlperf(random_state *random)
         id_list(random, lengths[slot], 40000000);
 }
 
+/* Counts records in a scattered order, so that those which belong together lie far apart. */
+static uint64_t next_scattered(void)
+{
+    static uint64_t count;
+    return count++ * 2654435761 % (wanted / 350);
+}
+
+/* Two criteo records of one ins_id, each with half of the lists. */
+static void halves(random_state *random)
+{
+    uint64_t number = next_scattered();
+    EMIT("1 request-%016" PRIx64 " ", number / 2);
+    label_and_dense(random);
+    for (uint64_t slot = 0; slot < 26; slot++)
+        id_list(random, 1, (slot + number) % 2 ? 1 : UINT32_MAX);
+}
+
+/* Page views of four criteo records. */
+static void views(random_state *random)
+{
+    uint64_t number = next_scattered();
+    EMIT("1 000000000000de%02" PRIx64 "%016" PRIx64 " ", number % 4 + 1,
+         number / 4 * 0x9E3779B97F4A7C15);
+    criteo(random);
+}
+
 int main(int argc, char **argv)
 {
-    void (*record)(random_state *) = argc != 4                        ? NULL
-                                     : strcmp(argv[1], "criteo") == 0 ? criteo
-                                     : strcmp(argv[1], "wide") == 0   ? wide
-                                     : strcmp(argv[1], "mlperf") == 0 ? mlperf
-                                                                      : NULL;
-    if (!record) {
-        fputs("usage: generate criteo|wide|mlperf BYTES SEED\n", stderr);
+    static const struct {
+        const char *name;
+        void (*record)(random_state *);
+        bool keyed; /* it ends when its keys do, at about that size */
+    } workloads[] = {{"criteo", criteo},       {"wide", wide},         {"mlperf", mlperf},
+                     {"halves", halves, true}, {"views", views, true}, {0}};
+    size_t which = 0;
+    while (argc == 4 && workloads[which].name && strcmp(argv[1], workloads[which].name) != 0)
+        which++;
+    if (argc != 4 || !workloads[which].name) {
+        fputs("usage: generate criteo|wide|mlperf|halves|views BYTES SEED\n", stderr);
         return 2;
     }
     random_state random = {strtoull(argv[3], NULL, 10)};
-    for (uint64_t bytes = strtoull(argv[2], NULL, 10); written < bytes && !ferror(stdout);
-         EMIT("\n"))
-        record(&random);
+    wanted = strtoull(argv[2], NULL, 10);
+    for (uint64_t lines = 0;
+         (workloads[which].keyed ? lines < wanted / 350 : written < wanted) && !ferror(stdout);
+         lines++) {
+        workloads[which].record(&random);
+        EMIT("\n");
+    }
     return fflush(stdout) != 0 || ferror(stdout);
 }

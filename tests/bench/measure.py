@@ -91,7 +91,9 @@ def against_peers(workload: Workload, threads: int, megabytes: int, rounds: int)
         yield Row("memory / its ids", case, us["memory"] / 1e6, us["payload"] / 1e6, "MB", most=1.1)
 
 
-def load_rate(megabytes: int, workload: Workload, threads: int, file: Path, **keys: str) -> Figures:
+def load_rate(
+    megabytes: float, workload: Workload, threads: int, file: Path, **keys: str
+) -> Figures:
     return {"rate": megabytes * 1e6 / ours.load_only(workload, threads, file, **keys)}
 
 
@@ -155,10 +157,48 @@ def overheads(megabytes: int, rounds: int) -> Iterator[Row]:
     yield Row("idle daemon, full rings", "context switches in 1 s", many["idle"], 1, "", most=0)
 
 
+def steps(megabytes: int, rounds: int) -> Iterator[Row]:
+    """Paddle merges and groups on one thread."""
+    for name, what, keys in (
+        ("halves", "merging", {"prefix": ["ins_id"], "merge_by_ins_id": True}),
+        ("views", "page views", {"prefix": ["logkey"], "page_views": True}),
+    ):
+        keyed = Workload(name, CRITEO.slots, 4096)
+        small, large = (keyed.file(megabytes * 2 // 5 * times, 1) for times in (1, 10))
+        found = contest(
+            rounds,
+            paddle=partial(peer, name, CRITEO, 1, [small]),
+            us=partial(ours.step, CRITEO, small, **keys),
+        )
+        theirs, us = (figures["step"] for figures in found.values())
+        thousands = found["us"]["records"] / 1e3
+        yield Row(
+            f"{what} / Paddle", "1 thread", thousands / us, thousands / theirs, "k records/s", 5
+        )
+        more = contest(rounds, us=partial(ours.step, CRITEO, large, **keys))["us"]["step"]
+        yield Row(f"{what}, ten times the records", "time", more * 1e3, us * 1e3, "ms", most=11)
+
+
+def binary(megabytes: int, rounds: int) -> Iterator[Row]:
+    for workload in WORKLOADS.values():
+        file = workload.binary(megabytes)
+        load = partial(
+            load_rate, file.stat().st_size / 1e6, workload, file=file, format="multislot-binary"
+        )
+        found = contest(
+            rounds, one=partial(load, 1), two=partial(load, 2), read=partial(drain, file)
+        )
+        one, two, read = (figures["rate"] / 1e6 for figures in found.values())
+        for rate, threads in ((one, "1 thread"), (two, "2 threads")):
+            yield Row("binary load / read", f"{workload.name}, {threads}", rate, read, "MB/s", 0.25)
+
+
 def peers(megabytes: int, rounds: int) -> Iterator[Row]:
     for workload in WORKLOADS.values():
         for threads in (1, 2):
             yield from against_peers(workload, threads, megabytes, rounds)
 
 
-PARTS = {part.__name__: part for part in (peers, sources, scaling, overheads, service)}
+PARTS = {
+    part.__name__: part for part in (peers, sources, scaling, overheads, service, steps, binary)
+}

@@ -36,6 +36,19 @@ def load_only(workload: Workload, threads: int, file: Path, **keys: Any) -> floa
         return load_again(daemon, [file])
 
 
+def step(workload: Workload, file: Path, **keys: Any) -> Figures:
+    """The daemon's own time for merging or grouping, into recycled memory."""
+    with slotfeed.start(workload.config(1, dialect="paddle-memory", **keys)) as daemon:
+        for _ in range(2):
+            drop(daemon, daemon.load("data", file))
+        facts = daemon.load("data", file).describe()
+    return {
+        "step": facts["grouping_seconds"],
+        "records": facts["lines"],
+        "checksum": facts["page_views"] or facts["records"],
+    }
+
+
 def serve(reader: slotfeed.Reader) -> Figures:
     total = size = 0
     for batch in reader:

@@ -52,6 +52,27 @@ def paddle(kind: str, workload: Workload, threads: int, files: list[str]) -> Fig
     return {"load": load_seconds, "memory": memory, "serve": serve_seconds, "checksum": total}
 
 
+def paddle_step(step: str, workload: Workload, threads: int, files: list[str]) -> Figures:
+    """Merging, or grouping into page views. The checksum is how many come of it."""
+    from paddle_feed import Feed
+
+    views = {"parse_logkey": True, "merge_by_sid": True, "enable_pv_merge": True}
+    settings: dict[str, Any] = views if step == "views" else {"merge_by_lineid": 2}
+    feed = Feed(
+        "views" if step == "views" else "memory", workload.slots, files, 4096, threads, **settings
+    )
+    feed.dataset.load_into_memory()
+    if step == "views":
+        return {
+            "step": timed(feed.dataset.preprocess_instance)[0],
+            "checksum": feed.dataset.get_pv_data_size(),
+        }
+    seconds: list[float] = []
+    batches = feed.batches(lambda: seconds.append(timed(feed.dataset.merge_by_lineid)[0]))
+    records = sum(batch["click"].shape()[0] for batch in batches)
+    return {"step": seconds[0], "checksum": records}
+
+
 def again_and_again(read: Callable[[], Any]) -> tuple[float, Any]:
     """Like slotfeed, these get to reuse the memory of a first run."""
     read()
@@ -96,7 +117,8 @@ def main() -> None:
     peer, name, threads, *files = sys.argv[1:]
     arguments = WORKLOADS[name], int(threads), files
     plain = {"pyarrow": pyarrow, "polars": polars}.get(peer)
-    print(json.dumps(plain(*arguments) if plain else paddle(peer, *arguments)), flush=True)
+    of_paddle = paddle_step if peer in ("halves", "views") else paddle
+    print(json.dumps(plain(*arguments) if plain else of_paddle(peer, *arguments)), flush=True)
     os._exit(0)  # Paddle takes seconds to free its records.
 
 

@@ -1,5 +1,6 @@
 """The generated data, and what every contender must find in it."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -37,6 +38,14 @@ class Workload:
     def whole(self, megabytes: int) -> Path:
         path = DATA / f"{self.name}-{megabytes}.txt"
         return made_by(["cat", *map(str, self.halves(megabytes))], path)
+
+    def binary(self, megabytes: int) -> Path:
+        text, config = self.whole(megabytes), DATA / f"{self.name}.json"
+        config.write_text(json.dumps(self.config(2)))
+        command = [str(BUILD / "bin/slotfeedctl"), "--config", str(config), "convert", "data"]
+        return made_by(
+            [*command, str(text), "--format", "multislot-binary"], text.with_suffix(".bin")
+        )
 
     def config(self, threads: int, **keys: Any) -> dict[str, Any]:
         dataset = {"slots": self.slots, "batch_size": self.batch_size, **keys}

@@ -15,9 +15,10 @@ DENSE = {"name": "d", "type": "float", "shape": [2]}
 
 def test_merging_follows_paddles_rules_and_counts_what_it_drops(site):
     lines = [
-        "k 1 5 1 0 2 1 2", "alone 1 1 1 1 2 0 0", "clash 1 1 1 0 2 0 0", "k 1 0 1 9 2 0 1e-7",
-        "clash 1 2 1 0 2 0 0", "last 1 0 2 3 4 2 1 1", "last 1 0 1 0 2 0 7", *["three 1 0 1 0 2 0 0"] * 3,
-    ]  # fmt: skip
+        *["k 1 5 1 0 2 1 2", "alone 1 1 1 1 2 0 0", "clash 1 1 1 0 2 0 0", "k 1 0 1 9 2 0 1e-7"],
+        *["clash 1 2 1 0 2 0 0", "last 1 0 2 3 4 2 1 1", "last 1 0 1 0 2 0 7"],
+        *["three 1 0 1 0 2 0 0"] * 3,
+    ]
     keys = {"prefix": ["ins_id"], "dialect": "paddle-memory", "merge_by_ins_id": {"size": 2}}
     daemon = site.serve("".join(f"1 {line}\n" for line in lines), slots=[*PAIR, DENSE], **keys)
     (batch,) = daemon.reader("ctr")

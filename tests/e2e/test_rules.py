@@ -1,4 +1,4 @@
-"""Dialects, prefixes, shapes and sampling. The first cases are worked examples from Paddle's source."""
+"""Dialects, prefixes, shapes and sampling. Several cases are worked from Paddle's source."""
 
 import gzip
 

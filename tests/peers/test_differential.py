@@ -1,7 +1,8 @@
-"""Random schemas and files, through each of Paddle's feeds and through the dialect that copies it."""
+"""Random schemas and files, through each of Paddle's feeds and the dialect that copies it."""
 
 import math
 import random
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -45,14 +46,12 @@ def by_record(tensor):
     """Bit patterns, so that -0.0 is not 0.0."""
     values = np.array(tensor)
     bounds = tensor.lod()[0] if tensor.lod() else range(len(values) + 1)
-    return [values[start:stop].tobytes() for start, stop in zip(bounds, bounds[1:], strict=False)]
+    return [values[start:stop].tobytes() for start, stop in pairwise(bounds)]
 
 
 def ours_by_record(column):
     bounds = range(len(column.values) + 1) if column.offsets is None else column.offsets
-    return [
-        column.values[start:stop].tobytes() for start, stop in zip(bounds, bounds[1:], strict=False)
-    ]
+    return [column.values[start:stop].tobytes() for start, stop in pairwise(bounds)]
 
 
 def assert_same_batch(batch, tensors):
@@ -95,7 +94,7 @@ def test_values_and_offsets_are_paddles(site, feed):
 
 
 def test_merging_is_paddles(site):
-    """Paddle shuffles the result and leaves the members' order open, so one member has the floats."""
+    """Paddle leaves the members' order open, so only one of them has a dense value."""
     chance = random.Random(1)
     slots = [
         {"name": "x"},

@@ -22,7 +22,8 @@ class Reader(fleet.MultiSlotDataGenerator):
     def generate_sample(self, line):
         def samples():
             click, price, *words = line.split(",")
-            yield [("click", [int(click)]), ("words", [*map(int, words)]), ("price", [float(price)])]
+            ids = [int(word) for word in words]
+            yield [("click", [int(click)]), ("words", ids), ("price", [float(price)])]
         return samples
 
 Reader().run_from_stdin()

@@ -60,7 +60,7 @@ def train_from_dataset(
 ) -> list[list[Any]]:
     """Runs the program on each batch of one epoch, and returns what each step fetched.
 
-    `dump_fields` go to the file part-00000 in the folder `dump_fields_path`, a line for each record.
+    `dump_fields` go to part-00000 in the folder `dump_fields_path`, a line for each record.
     `thread` and `debug` are accepted and unused: steps run one at a time.
     """
     if dataset is None or bool(dump_fields) != bool(dump_fields_path):
