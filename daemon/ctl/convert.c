@@ -75,7 +75,7 @@ static sf_result write_text(FILE *out, cell slot, sf_error *error)
 static sf_result write_batch(const sf_batch *batch, void *context, sf_error *error)
 {
     converter *self = context;
-    for (uint32_t row = 0; row < batch->size; row++) {
+    for (uint32_t row = 0; row < batch->real; row++) {
         for (size_t i = 0; i < self->names.count; i++) {
             cell slot = cell_at(batch, &batch->columns[i], row);
             SF_TRY(self->binary ? write_binary(stdout, slot, self->inferred_axes.at[i], error)

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "base/vec.h"
 #include "ctl.h"
+#include "input.h"
 
 enum {
     EXIT_FAILED = 1,
@@ -91,7 +92,6 @@ typedef struct {
     const command_entry *command;
     bool given[SF_COUNT(options)];
     SF_VEC(const char *) shuffled;
-    char *input; /* room for a path */
 } arguments;
 
 static sf_result read_number(const char *name, uint64_t least, uint64_t most, uint64_t *out,
@@ -157,16 +157,6 @@ static sf_result check_reader(const sf_reader_options *reader, sf_error *error)
     return SF_OK;
 }
 
-/* The daemon opens files by name. Paddle gives a pipe command its file on standard input. */
-static sf_result name_input(const invocation *call, char path[PATH_MAX], sf_error *error)
-{
-    for (size_t i = 0; i < call->file_count; i++)
-        if (strcmp(call->files[i], "-") == 0 && !(call->files[i] = realpath("/dev/stdin", path)))
-            return sf_fail(error, SF_INVALID,
-                           "for the FILE -, standard input must be a file and not a pipe");
-    return SF_OK;
-}
-
 static sf_result read_command(char **words, int count, arguments *parsed, sf_error *error)
 {
     if (count == 0)
@@ -196,7 +186,6 @@ static sf_result read_command(char **words, int count, arguments *parsed, sf_err
         sf_word_index((const char *[]){"multislot", "multislot-binary", NULL}, format) < 0)
         return sf_fail(error, SF_INVALID, "--format is multislot or multislot-binary, not '%s'",
                        format);
-    SF_TRY(name_input(&parsed->call, parsed->input, error));
     return check_reader(&parsed->call.reader, error);
 }
 
@@ -242,7 +231,10 @@ static int run(int argc, char **argv, arguments *parsed)
         fprintf(stderr, "slotfeedctl: %s\n\n%s", error.message, usage);
         return EXIT_USAGE;
     }
-    result = reach_daemon(parsed, &error);
+    char input[PATH_MAX];
+    result = name_input(&parsed->call, input, &error);
+    if (result == SF_OK)
+        result = reach_daemon(parsed, &error);
     if (result == SF_OK)
         result = parsed->command->run(&parsed->call, &error);
     if ((fflush(stdout) != 0 || ferror(stdout)) && result == SF_OK)
@@ -255,8 +247,7 @@ static int run(int argc, char **argv, arguments *parsed)
 
 int main(int argc, char **argv)
 {
-    char input[PATH_MAX];
-    arguments parsed = {.call.reader.struct_size = sizeof(sf_reader_options), .input = input};
+    arguments parsed = {.call.reader.struct_size = sizeof(sf_reader_options)};
     int status = run(argc, argv, &parsed);
     free(parsed.shuffled.at);
     return status;

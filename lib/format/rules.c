@@ -80,7 +80,7 @@ static sf_result check_length(line *self, const sf_slot *slot, uint32_t length, 
     if (slot->inferred && (length == 0 || length % slot->width))
         return sf_fail(why, SF_DATA,
                        "slot '%s': the count is '%" PRIu32
-                       "', but its shape needs a multiple of %" PRIu32,
+                       "', but its shape needs a positive multiple of %" PRIu32,
                        slot->name, length, slot->width);
     if (length == 0 && self->rules->dialect == SF_PADDLE_QUEUE && !slot->expand)
         return sf_fail(why, SF_DATA,

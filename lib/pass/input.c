@@ -28,8 +28,13 @@ sf_result sf_input_open(sf_input *input, const sf_files *files, size_t index,
                 error, SF_DATA,
                 "the file has changed since the stream listed it: load the dataset again");
     }
-    sf_origin origin = {file->path,      input->fd,         recipe->download,
-                        recipe->command, recipe->directory, recipe->plugin};
+    sf_origin origin = {file->path,
+                        input->fd,
+                        recipe->download,
+                        recipe->command,
+                        recipe->directory,
+                        recipe->plugin,
+                        recipe->grammar.format != SF_MULTISLOT};
     if (sf_input_needs_command(file, recipe))
         return sf_pipeline_open(&origin, recipe, eager, &input->pipeline, error);
     if (input->size <= recipe->chunk_bytes || recipe->grammar.format != SF_MULTISLOT ||

@@ -52,7 +52,7 @@ sf_codec sf_origin_codec(const sf_origin *origin)
     if (sf_ends_with(origin->path, ".zst") || sf_ends_with(origin->path, ".zstd"))
         return SF_ZSTD;
     uint32_t magic;
-    if (origin->command || origin->fd < 0 ||
+    if (origin->command || origin->is_binary || origin->fd < 0 ||
         pread(origin->fd, &magic, sizeof magic, 0) != sizeof magic)
         return SF_PLAIN;
     return (magic & 0xFFFF) == 0x8B1F ? SF_GZIP : magic == ZSTD_MAGICNUMBER ? SF_ZSTD : SF_PLAIN;

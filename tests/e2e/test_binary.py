@@ -59,6 +59,12 @@ def test_convert_takes_its_file_on_standard_input(site):
     with site.write("other", numbered(4)).open() as file:
         text = convert(site.configure(), "-", "--rank", "1", "--world", "2", stdin=file)
     assert text.decode() == numbered(2, 2)
+    assert convert(site, "-", "--tail", "pad", input=text) == text
+
+
+def test_a_count_that_looks_like_gzip_is_a_count(site):
+    data = struct.pack("<HQ", 0x8B1F, 8) + bytes(8 * 0x8B1E)
+    assert site.serve(data, slots=SLOTS[:1], **BINARY).reader("ctr").records == 1
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,7 @@ def test_a_logkey_gives_three_more_columns(site):
         (
             "3 1 2 3\n",
             {"slots": [S | {"shape": [-1, 2]}]},
-            "slot 's': the count is '3', but its shape needs a multiple of 2",
+            "slot 's': the count is '3', but its shape needs a positive multiple of 2",
         ),
         (
             "2 1 2 3 1 2 3\n",

@@ -32,3 +32,5 @@ def test_feed_shares_on_the_same_device_and_makes_sparse_tensors(site):
         [10, 0],
         [20, 21],
     ]
+    (empty,) = site.connect().reader("ctr", records=(0, 1))
+    assert empty.feed("label", "coo", framework="paddle").nnz() == 0

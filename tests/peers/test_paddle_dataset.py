@@ -5,6 +5,7 @@ import random
 import shlex
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import paddle
@@ -118,6 +119,40 @@ def test_inference_changes_nothing_and_dumps_fields_by_ins_id(site, static):
     assert all(row[2].startswith(f"{logit.name}:2:") for row in rows)
 
 
+def test_paddle_3s_default_static_mode(site, capsys):
+    dataset = QueueDataset()
+    dataset.set_filelist([site.write("part", "1 a 2 1 2\n1 b 2 3 4\n")])
+    paddle.enable_static()
+    try:
+        executor, main, startup = (
+            paddle.static.Executor(),
+            paddle.static.Program(),
+            paddle.static.Program(),
+        )
+        with paddle.static.program_guard(main, startup):
+            x = paddle.static.data("x", [-1, 2], "float32")
+            total, loss = x.sum(1), paddle.static.nn.fc(x, 1).mean()
+            dataset.init(use_var=[x], parse_ins_id=True)
+            executor.run(startup)
+            dump = {"dump_fields": {"sum": total, "x": "x"}, "dump_fields_path": site.folder}
+            seen = []
+            handler = SimpleNamespace(var_dict={"t": total}, period_secs=0, handler=seen.append)
+            infer_from_dataset(executor, main, dataset, fetch_handler=handler, **dump)
+            paddle.optimizer.SGD(0.01).minimize(loss)
+        executor.run(startup)
+        first, second = (
+            train_from_dataset(executor, main, dataset, fetch_list=[loss], print_period=2)
+            for _ in "12"
+        )
+        with pytest.raises(slotfeed.InvalidError, match="this program trains"):
+            infer_from_dataset(executor, main, dataset)
+    finally:
+        paddle.disable_static()
+    assert second[0] < first[0] and capsys.readouterr().out.count("value_0: ") == 2
+    assert [each["t"].tolist() for each in seen] == [[3], [7]]
+    assert (site.folder / "part-00000").read_text().splitlines()[1] == "b\t\tsum:1:7.0\tx:2:3.0:4.0"
+
+
 def order(dataset, slot="b"):
     return [n for feed in dataset for n in feed[slot].values.ravel().tolist()]
 
@@ -155,7 +190,7 @@ def test_the_life_of_an_in_memory_dataset_in_dynamic_mode(site):
 
 def test_merging_and_phases(site):
     dataset = InMemoryDataset()
-    settings = {"parse_logkey": True, "merge_size": 2, "enable_pv_merge": True, "pv_batch_size": 9}
+    settings = {"data_feed_type": "PaddleBoxDataFeed", "pv_batch_size": 9}
     dataset.init(batch_size=2, use_var=[{"name": "x"}, {"name": "y"}], **settings)
     lines = [
         f"1 {logkey(n // 2, rank=n + 1)} {half}\n"
@@ -164,6 +199,9 @@ def test_merging_and_phases(site):
     ]
     dataset.set_filelist([site.write("part", "".join(lines))])
     dataset.load_into_memory()
+    assert dataset.get_memory_data_size() == 6
+    dataset._set_merge_by_lineid()  # As in Paddle, these may come after the load.
+    dataset.set_enable_pv_merge(True)
     assert (order(dataset, "y"), dataset.get_pv_data_size()) == ([9, 9, 9], 2)
     dataset.set_current_phase(1)
     (feed,) = dataset

@@ -60,8 +60,9 @@ def for_paddle(batch: Batch, device: Any) -> Makers:
         return tensor if tensor.place == paddle.empty([0]).to(device).place else tensor.to(device)
 
     def sparse(coo: Coo) -> Any:
+        # The public function cannot take a matrix with no entries.
         indices, values = (paddle.to_tensor(array).to(device) for array in coo[:2])
-        return paddle.sparse.sparse_coo_tensor(indices, values, list(coo.shape))
+        return paddle._C_ops.sparse_sparse_coo_tensor(values, indices, list(coo.shape))
 
     return dense, sparse
 

@@ -6,10 +6,15 @@ from typing import Any
 import paddle
 
 from .batch import CUDA, DTYPES, Batch, Place
+from .errors import InvalidError
 
 
 def maker(batch: Batch) -> Callable[[Place], Any]:
     """Paddle files DLPack deleters by address, so no address is imported twice at once."""
+    if not paddle.in_dynamic_mode():
+        raise InvalidError(
+            "tensors need Paddle's dynamic mode; slotfeed.paddle feeds the static one"
+        )
     loan = batch._loan
     if loan.memory == CUDA:
         batch.record_stream(paddle.device.current_stream(f"gpu:{loan.device}").stream_base)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -45,6 +46,16 @@ _DEFAULTS: dict[str, Any] = {
     "fea_eval": False,
     "fleet_send_batch_size": None,
     "fleet_send_sleep_seconds": None,
+}
+
+
+# The settings that a setter's arguments are, where they are not just its name.
+_SETTERS = {
+    "thread": ["thread_num"],
+    "feed_type": ["data_feed_type"],
+    "merge_by_lineid": ["merge_size"],
+    "fea_eval": ["candidate_size", "fea_eval"],
+    "hdfs_config": ["fs_name", "fs_ugi"],
 }
 
 
@@ -92,6 +103,15 @@ class DatasetBase:
             raise InvalidError(f"unknown settings: {', '.join(sorted(unknown))}")
         self._settings |= settings
 
+    def __getattr__(self, name: str) -> Callable[..., None]:
+        """Paddle's setters, with or without their underscore."""
+        verb, _, what = name.lstrip("_").partition("_")
+        keys = _SETTERS.get(what, [what])
+        if verb != "set" or keys[0] not in _DEFAULTS:
+            raise AttributeError(name)
+        usual = [2] if what == "merge_by_lineid" else []
+        return lambda *values: self.init(**dict(zip(keys, values or usual, strict=False)))
+
     def set_filelist(self, filelist: Iterable[AnyPath]) -> None:
         self.filelist = list(filelist)
 
@@ -112,13 +132,14 @@ class DatasetBase:
             )
         merges = given["merge_size"] > 0
         wanted = {name: given[f"parse_{name}"] for name in _PREFIXES}
+        wanted["logkey"] |= "prefix" in FEEDS[feed]
         wanted["ins_id"] |= merges and not wanted["logkey"]
         keys = {
             "slots": [_slot_of(variable) for variable in given["use_var"]],
             "prefix": [name for name in _PREFIXES if wanted[name]],
             "pipe_command": given["pipe_command"] != "cat" and given["pipe_command"],
             "download_command": self._download_command(),
-            "input_type": given["input_type"],
+            "input_type": feed == InMemoryDataset._FEED and given["input_type"],
             "uid_slot": given["uid_slot"],
             "merge_by_ins_id": merges and {"size": given["merge_size"]},
             "page_views": given["enable_pv_merge"] and {"merge_by_sid": given["merge_by_sid"]},
@@ -129,12 +150,12 @@ class DatasetBase:
             "datasets": {_NAME: dataset | given["dataset_keys"]},
         }
 
-    def _load(self) -> Pass:
+    def _load(self, files: list[AnyPath]) -> Pass:
         """A daemon with other settings goes when its last pass and reader have."""
         config = self._make_config()
         if self._daemon is None or config != self._config:
             self._daemon, self._config = start(config), config
-        return self._daemon.load(_NAME, self.filelist, wait=False)
+        return self._daemon.load(_NAME, files, wait=False)
 
     def reader(self) -> Reader:
         """slotfeed's own reader for the next epoch, whose batches also have ins_id and the like."""
@@ -177,7 +198,7 @@ class QueueDataset(DatasetBase):
     _FEED = "MultiSlotDataFeed"
 
     def reader(self) -> Reader:
-        return self._open(self._load())
+        return self._open(self._load(self.filelist))
 
 
 class InMemoryDataset(DatasetBase):
@@ -187,6 +208,8 @@ class InMemoryDataset(DatasetBase):
         super().__init__()
         self._loaded: Pass | None = None
         self._coming: Pass | None = None
+        # Each pass's files and dataset keys.
+        self._origins: WeakKeyDictionary[Pass, tuple[list[AnyPath], Any]] = WeakKeyDictionary()
         self._shuffles = 0
         self._shuffled = False
         self._shuffled_slots: list[str] = []
@@ -202,7 +225,20 @@ class InMemoryDataset(DatasetBase):
 
     def preload_into_memory(self, thread_num: int | None = None) -> None:
         """The records that are loaded keep serving until `wait_preload_done`."""
-        self._coming = self._load()
+        self._coming = self._load(self.filelist)
+
+    def _load(self, files: list[AnyPath]) -> Pass:
+        loading = super()._load(files)
+        self._origins[loading] = list(files), self._config["datasets"]
+        return loading
+
+    def _current(self) -> Pass | None:
+        """Paddle merges and groups long after the load, so those settings may come late."""
+        if self._loaded:
+            files, keys = self._origins[self._loaded]
+            if keys != self._make_config()["datasets"]:
+                self._loaded = self._load(files).wait()
+        return self._loaded
 
     def wait_preload_done(self) -> None:
         coming, self._coming = self._coming, None
@@ -236,7 +272,7 @@ class InMemoryDataset(DatasetBase):
 
     def describe(self) -> dict[str, Any]:
         """The counts of the load: bad lines, dropped groups and more, for each file."""
-        return self._loaded.describe() if self._loaded else {}
+        return loaded.describe() if (loaded := self._current()) else {}
 
     def get_memory_data_size(self, fleet: Any = None) -> int:
         _refuse_several(fleet)
@@ -248,12 +284,12 @@ class InMemoryDataset(DatasetBase):
         return int(self.describe().get("page_views") or 0)
 
     def reader(self) -> Reader:
-        if self._loaded is None:
+        if (loaded := self._current()) is None:
             raise InvalidError("call load_into_memory first")
         given = self._settings
         joins = self._phase == 1 and given["enable_pv_merge"]
         reader = self._open(
-            self._loaded,
+            loaded,
             batch_size=given["pv_batch_size" if joins else "batch_size"],
             phase="join" if joins else "update",
             shuffle=self._shuffled,

@@ -52,7 +52,7 @@ def config_of(text: str, name: str = "data") -> dict[str, Any]:
     keys = {
         "pipe_command": desc.pipe_command != "cat" and desc.pipe_command,
         "batch_size": desc.batch_size,
-        "input_type": desc.input_type,
+        "input_type": desc.name == "MultiSlotInMemoryDataFeed" and desc.input_type,
         "uid_slot": desc.multi_slot_desc.uid_slot,
         "page_views": desc.name == "PaddleBoxDataFeed" and {"pv_batch_size": desc.pv_batch_size},
         "slots": [slot_of(slot) for slot in desc.multi_slot_desc.slots],

@@ -3,7 +3,8 @@
 import contextlib
 import itertools
 import os
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,8 +16,17 @@ from .daemon import AnyPath
 from .errors import InvalidError
 
 
-def _name_of(variable: Any) -> str:
-    return variable if isinstance(variable, str) else str(variable.name)
+def _named(variables: Sequence[Any] | Mapping[str, Any]) -> dict[str, Any]:
+    """In Paddle 3's default IR, most values have no name."""
+    if isinstance(variables, Mapping):
+        return dict(variables)
+    named = {}
+    for place, variable in enumerate(variables):
+        try:
+            named[variable if isinstance(variable, str) else variable.name] = variable
+        except ValueError:
+            named[f"value_{place}"] = variable
+    return named
 
 
 def _by_record(name: str, tensor: Any, size: int) -> list[Any]:
@@ -54,8 +64,9 @@ def train_from_dataset(
     fetch_list: Sequence[Any] | None = None,
     fetch_info: Sequence[str] | None = None,
     print_period: int = 100,
+    fetch_handler: Any = None,
     *,
-    dump_fields: Sequence[Any] = (),
+    dump_fields: Sequence[Any] | Mapping[str, Any] = (),
     dump_fields_path: AnyPath | None = None,
 ) -> list[list[Any]]:
     """Runs the program on each batch of one epoch, and returns what each step fetched.
@@ -65,7 +76,9 @@ def train_from_dataset(
     """
     if dataset is None or bool(dump_fields) != bool(dump_fields_path):
         raise InvalidError("give a dataset, and dump_fields only together with dump_fields_path")
-    watched, steps = list(fetch_list or ()), []
+    watched, dumped, steps = list(fetch_list or ()), _named(dump_fields), []
+    labels = fetch_info or [label for each in watched for label in _named([each])]
+    handled, handled_at = fetch_handler.var_dict if fetch_handler else {}, time.monotonic()
     with contextlib.ExitStack() as stack:
         if dump_fields_path:
             folder = Path(os.fsdecode(dump_fields_path))
@@ -74,25 +87,27 @@ def train_from_dataset(
                 (folder / "part-00000").open("w", encoding="utf-8", errors="surrogateescape")
             )
         for step, batch in enumerate(stack.enter_context(dataset.reader()), 1):
-            fetched = executor.run(
-                program,
-                dataset.feed_of(batch),
-                [*watched, *dump_fields],
-                scope=scope,
-                return_numpy=False,
-            )
-            steps.append([np.array(tensor) for tensor in fetched[: len(watched)]])
+            feed = dataset.feed_of(batch)
+            fed = {
+                name: feed[each]
+                for name, each in dumped.items()
+                if isinstance(each, str) and each in feed
+            }
+            computed = {name: each for name, each in dumped.items() if name not in fed}
+            wanted = [*watched, *handled.values(), *computed.values()]
+            fetched = iter(executor.run(program, feed, wanted, scope=scope, return_numpy=False))
+            steps.append([np.array(next(fetched)) for _ in watched])
             if watched and print_period > 0 and step % print_period == 0:
-                labels = fetch_info or map(_name_of, watched)
-                print(
-                    *(f"{label}: {value}" for label, value in zip(labels, steps[-1], strict=True)),
-                    sep=", ",
-                )
-            if dump_fields:
+                print(*map("{}: {}".format, labels, steps[-1]), sep=", ")
+            values = {name: np.array(next(fetched)) for name in handled}
+            if handled and time.monotonic() - handled_at >= fetch_handler.period_secs:
+                handled_at = time.monotonic()
+                fetch_handler.handler(values)
+            if dumped:
                 _dump(
                     out,
                     batch,
-                    dict(zip(map(_name_of, dump_fields), fetched[len(watched) :], strict=True)),
+                    {name: fed[name] if name in fed else next(fetched) for name in dumped},
                 )
     return steps
 
@@ -100,8 +115,12 @@ def train_from_dataset(
 def infer_from_dataset(
     executor: Any, program: Any = None, *arguments: Any, **options: Any
 ) -> list[list[Any]]:
-    """The same on a clone of the program for testing, so that no parameter changes."""
+    """The same, and no parameter changes."""
     import paddle
 
-    program = program or paddle.static.default_main_program()
-    return train_from_dataset(executor, program.clone(for_test=True), *arguments, **options)
+    program = getattr(program, "_program", program) or paddle.static.default_main_program()
+    if not isinstance(program, paddle.pir.Program):
+        program = program.clone(for_test=True)
+    elif any(op.name().endswith("_grad") for op in program.global_block().ops):
+        raise InvalidError("this program trains: infer with one that has no optimizer")
+    return train_from_dataset(executor, program, *arguments, **options)
