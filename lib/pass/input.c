@@ -38,7 +38,7 @@ sf_result sf_input_open(sf_input *input, const sf_files *files, size_t index,
     if (sf_input_needs_command(file, recipe))
         return sf_pipeline_open(&origin, recipe, eager, &input->pipeline, error);
     if (input->size <= recipe->chunk_bytes || recipe->grammar.format != SF_MULTISLOT ||
-        recipe->sample_rate || sf_origin_codec(&origin) != SF_PLAIN)
+        recipe->sample_rate > 0 || sf_origin_codec(&origin) != SF_PLAIN)
         return sf_source_open(&origin, &input->source, error);
     input->ranges = sf_ceil_div(input->size, recipe->chunk_bytes);
     input->must_not_change = true;
@@ -63,7 +63,7 @@ sf_result sf_input_read(sf_input *input, uint64_t number, sf_text *text, sf_read
             ? sf_pipeline_read(input->pipeline, text, chunk, &reading->retrying, error)
             : sf_chunk_of_source(input->source, framing, bytes, &input->held, text, chunk, error);
     reading->sample = input->sample;
-    if (input->sample.rate && (result == SF_OK || result == SF_END))
+    if (input->sample.rate > 0 && (result == SF_OK || result == SF_END))
         input->sample.place += sf_parser_count(framing, *chunk);
     if (reading->retrying && !input->eager)
         input->sample.place = 0;

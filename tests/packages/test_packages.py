@@ -90,7 +90,7 @@ def test_a_man_page_has_every_flag_and_command(prefix, page):
     ("typed", "offered"),
     [
         ("slotfeedctl --socket s rel", "release reload"),
-        ("slotfeedctl dump ctr --sh", "--shuffle"),
+        ("slotfeedctl dump ctr --sh", "--shuffle --shuffle-slot"),
         ("slotfeedctl dump ctr --tail d", "drop"),
         ("slotfeedctl load ctr rel", ""),
         ("slotfeedd --ch", "--check"),
