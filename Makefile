@@ -37,9 +37,11 @@ PROTO  = $(call objects,proto/*.c) $(BUILD)/obj/proto/control.pb-c.o
 CLIENT = $(filter-out %/workers.o %/quota.o %/cgroup.o %/phases.o,$(SHARED)) $(PROTO) $(call objects,lib/client/*.c)
 ENGINE = $(call objects,$(patsubst %,lib/%/*.c,schema pool source format pass plan pack))
 GPU    = $(filter-out %/abi_check.o,$(call objects,gpu/*.c gpu/*.S))
-ENGINE_LIBS = -lisal -lzstd -lprotobuf-c
-DAEMON = $(call objects,daemon/*.c daemon/plugin/*.c) $(SHARED) $(PROTO) $(ENGINE) $(GPU)
-CTL    = $(call objects,daemon/ctl/*.c) $(CLIENT)
+PARQUET = $(call objects,daemon/parquet/*.c daemon/parquet/*.S)
+ENGINE_LIBS = -lisal -lzstd -lprotobuf-c -lm
+DAEMON = $(call objects,daemon/*.c daemon/plugin/*.c) $(PARQUET) $(SHARED) $(PROTO) $(ENGINE) $(GPU)
+CTL    = $(call objects,daemon/ctl/*.c daemon/ctl/init/*.c) $(PARQUET) $(CLIENT) \
+         $(call objects,$(patsubst %,lib/%/*.c,schema pool source format))
 DAEMON_LIBS = -luv -ljansson -lsystemd -lmicrohttpd $(ENGINE_LIBS)
 
 SONAME  = libslotfeed.so.0
@@ -56,7 +58,7 @@ $(BUILD)/bin/slotfeedd: $(DAEMON)
 
 $(BUILD)/bin/slotfeedctl: $(CTL)
 	@mkdir -p $(@D)
-	$(LINK) $^ -o $@ -ljansson -lprotobuf-c
+	$(LINK) $^ -o $@ -ljansson $(ENGINE_LIBS)
 
 $(BUILD)/lib/libslotfeed.so: $(CLIENT)
 	@mkdir -p $(@D)
@@ -77,6 +79,10 @@ $(BUILD)/obj/lib/python/%.o: CPPFLAGS += $(PYTHON_INCLUDE)
 $(BUILD)/obj/%.o: %.c | $(BUILD)/proto/control.pb-c.c
 	@mkdir -p $(@D)
 	@echo "cc $<"; $(COMPILE) -c $< -o $@
+
+$(BUILD)/obj/daemon/parquet/reader.o: daemon/parquet/reader.S lib/python/slotfeed/_parquet.py | $(BUILD)/packages.ok
+	@mkdir -p $(@D)
+	$(CC) -c $< -o $@
 
 $(BUILD)/obj/proto/control.pb-c.o: $(BUILD)/proto/control.pb-c.c
 	@mkdir -p $(@D)

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <uv.h>
 
 #include "base/cgroup.h"
@@ -140,13 +141,22 @@ sf_listing config_listing(const dataset_config *dataset)
 }
 
 sf_result config_list_files(const dataset_config *dataset, const sf_listing *how,
-                            const sf_strings *patterns, sf_files *files, sf_error *error)
+                            const sf_strings *patterns, sf_files *files, sf_files *depends,
+                            sf_error *error)
 {
-    struct stat library = {0};
-    if (dataset->plugin.count && stat(plugin_library(&dataset->plugin), &library) != 0)
+    const sf_strings *wanted = &dataset->cache_depends;
+    sf_listing own = {dataset->recipe.directory};
+    *files = *depends = (sf_files){0};
+    if (dataset->recipe.grammar.format == SF_PLUGIN &&
+        access(plugin_library(&dataset->plugin), F_OK) != 0)
         return sf_fail_errno(error, "cannot find the plug-in %s", plugin_library(&dataset->plugin));
+    if (wanted->count &&
+        sf_files_expand(&own, wanted->at, wanted->count, depends, error) != SF_OK) {
+        sf_error_within(error, "cache_depends");
+        return error->result;
+    }
     SF_TRY(sf_files_expand(how, patterns->at, patterns->count, files, error));
-    files->signature += sf_file_stamp(&library);
+    files->signature += depends->signature;
     return SF_OK;
 }
 
@@ -154,9 +164,11 @@ sf_result config_sign_files(config *self, sf_error *error)
 {
     for (size_t i = 0; i < self->datasets.count; i++) {
         dataset_config *dataset = &self->datasets.at[i];
-        sf_files files;
+        sf_files files, depends;
         sf_listing how = config_listing(dataset);
-        sf_result result = config_list_files(dataset, &how, &dataset->files, &files, error);
+        sf_result result =
+            config_list_files(dataset, &how, &dataset->files, &files, &depends, error);
+        sf_files_free(&depends);
         if (result != SF_OK) {
             sf_error_within(error, "datasets.%s.files", dataset->name);
             return result;

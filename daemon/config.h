@@ -14,7 +14,10 @@ typedef struct {
     sf_strings files;
     sf_recipe recipe; /* it points into the rest */
     char *download;
-    sf_strings plugin; /* its command line */
+    sf_mapping mapping;
+    sf_strings plugin; /* the command line of that, or of the Parquet reader */
+    char *cache;
+    sf_strings cache_depends;
     uint64_t batch_size;
     uint64_t pv_batch_size; /* 0 without page views */
 
@@ -56,9 +59,11 @@ sf_result config_read(const char *path, const char *directory, config **out, sf_
 /* How the dataset's own files are listed. */
 sf_listing config_listing(const dataset_config *dataset);
 
-/* As sf_files_expand, but the signature also changes when the plug-in is rebuilt. Slow. */
+/* As sf_files_expand, but it also lists what they depend on: cache_depends and the plug-in. Their
+ * signature changes with those too. Slow. */
 sf_result config_list_files(const dataset_config *dataset, const sf_listing *how,
-                            const sf_strings *patterns, sf_files *files, sf_error *error);
+                            const sf_strings *patterns, sf_files *files, sf_files *depends,
+                            sf_error *error);
 
 /* Lists the files of every dataset to set its signature. Slow. */
 sf_result config_sign_files(config *self, sf_error *error);

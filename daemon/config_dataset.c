@@ -3,7 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "config_cache.h"
+#include "config_mapping.h"
 #include "config_records.h"
+#include "parquet/command.h"
 #include "plan/windows.h"
 #include "plugin/command.h"
 
@@ -18,14 +21,16 @@ enum {
 };
 
 static const char *const dataset_keys[] = {
-    "slots",         "files",         "pipe_command",   "download_command",
-    "timeout",       "retries",       "batch_size",     "max_bad_lines",
-    "prefix",        "format",        "mode",           "shuffle_window",
-    "stream_buffer", "max_rank_wait", "readers",        "admins",
-    "roots",         "like",          "dialect",        "uid_slot",
-    "input_type",    "sample_rate",   "sample_seed",    "merge_by_ins_id",
-    "page_views",    "plugin",        "plugin_options", NULL};
-static const char *const formats[] = {"multislot", "multislot-binary", "plugin", NULL};
+    "slots",      "files",          "pipe_command",  "download_command", "timeout",
+    "retries",    "batch_size",     "max_bad_lines", "prefix",           "format",
+    "mode",       "shuffle_window", "stream_buffer", "max_rank_wait",    "readers",
+    "admins",     "roots",          "like",          "dialect",          "uid_slot",
+    "input_type", "sample_rate",    "sample_seed",   "merge_by_ins_id",  "page_views",
+    "plugin",     "plugin_options", "python",        MAPPING_KEYS,       CACHE_KEYS,
+    NULL};
+static const char *const formats[] = {
+    "multislot", "multislot-binary", "plugin", "name:value", "value:name",
+    "libsvm",    "libffm",           "csv",    "parquet",    NULL};
 static const char *const modes[] = {"memory", "stream", NULL};
 
 /* One that does not name the variable gets it as a last argument, as Paddle's gets the path. */
@@ -61,7 +66,7 @@ static sf_result read_format(const key *at, const config *top, dataset_config *d
                              sf_error *error)
 {
     key plugin = key_member(at, "plugin");
-    const char *library = NULL, *options = "";
+    const char *library = NULL, *options = "", *python = NULL;
     int format = plugin.value ? SF_PLUGIN : SF_MULTISLOT;
     SF_TRY(key_choice(key_member(at, "format"), formats, &format, error));
     SF_TRY(key_string(plugin, &library, error));
@@ -71,8 +76,15 @@ static sf_result read_format(const key *at, const config *top, dataset_config *d
                         library ? "goes only with the format plugin"
                                 : "is required: the path of a library");
     dataset->recipe.grammar.format = (sf_format)format;
+    SF_TRY(mapping_config_read(at, dataset, error));
+    SF_TRY(key_string(key_member(at, "python"), &python, error));
     if (library &&
-        !plugin_command(top->directory, library, options, &dataset->written, &dataset->plugin))
+        !(plugin_command(top->directory, library, options, &dataset->written, &dataset->plugin) &&
+          sf_strings_add(&dataset->cache_depends, plugin_library(&dataset->plugin))))
+        return sf_fail_memory(error);
+    if (format == SF_PARQUET &&
+        !parquet_command(python, dataset->mapping.addresses.at, dataset->mapping.addresses.count,
+                         &dataset->plugin))
         return sf_fail_memory(error);
     dataset->recipe.plugin = dataset->plugin.at;
     return SF_OK;
@@ -156,6 +168,7 @@ sf_result dataset_config_read(const key *written, const config *top, dataset_con
     SF_TRY(read_recipe(&at, top, dataset, error));
     SF_TRY(records_config_read(&at, dataset, error));
     SF_TRY(read_format(&at, top, dataset, error));
+    SF_TRY(cache_config_read(&at, dataset, error));
     SF_TRY(read_access(&at, top, dataset, error));
     SF_TRY(key_integer(key_member(&at, "batch_size"), 1, SF_MAX_BATCH_SIZE, &dataset->batch_size,
                        error));
@@ -171,6 +184,9 @@ void dataset_config_free(dataset_config *dataset)
     sf_strings_free(&dataset->plugin);
     sf_strings_free(&dataset->files);
     free(dataset->download);
+    sf_mapping_free(&dataset->mapping);
+    free(dataset->cache);
+    sf_strings_free(&dataset->cache_depends);
     users_free(&dataset->readers);
     users_free(&dataset->admins);
     sf_strings_free(&dataset->roots);

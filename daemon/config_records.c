@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "config_mapping.h"
 #include "plan/plan.h"
 
 enum {
@@ -9,8 +10,8 @@ enum {
     DEFAULT_PV_BATCH_SIZE = 32,
 };
 
-static const char *const slot_keys[] = {"name",       "type",   "shape", "used",
-                                        "non_finite", "expand", NULL};
+static const char *const slot_keys[] = {"name",       "type",   "shape",           "used",
+                                        "non_finite", "expand", MAPPING_SLOT_KEYS, NULL};
 static const char *const types[] = {[SF_IDS] = "uint64", [SF_FLOATS] = "float", NULL};
 static const char *const prefixes[] = {"ins_id", "content", "logkey", NULL};
 static const char *const dialects[] = {"paddle-queue", "paddle-memory", "paddle-slotrecord", NULL};
@@ -93,9 +94,15 @@ static sf_result read_schemas(const key *at, dataset_config *dataset, sf_error *
     if (json_array_size(slots.value) == 0)
         return key_fail(&slots, error, "is required, with at least one slot");
     for (size_t i = 0; i < json_array_size(prefix.value); i++) {
-        key word = key_element(&prefix, i);
-        int which = 0;
+        key entry = key_element(&prefix, i), word = entry;
+        int which = -1;
+        if (json_is_object(entry.value)) {
+            SF_TRY(key_object(&entry, (const char *[]){"name", "from", NULL}, error));
+            word = key_member(&entry, "name");
+        }
         SF_TRY(key_choice(word, prefixes, &which, error));
+        if (which < 0)
+            return key_fail(&word, error, "is required");
         SF_TRY(add_slot(&word, prefixes[which], (sf_slot){.kind = SF_TEXT, .used = true}, dataset,
                         error));
         has_logkey |= strcmp(prefixes[which], "logkey") == 0;

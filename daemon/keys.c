@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/text.h"
+#include "format/number.h"
 
 #define MAX_CONFIG_BYTES (64 * SF_MIB)
 #define MAX_AMOUNT 0x1p60
@@ -143,7 +145,7 @@ sf_result key_object(const key *at, const char *const *known, sf_error *error)
         return key_fail(at, error, at->value ? "must be an object" : "is required");
     const char *name;
     json_t *value;
-    char list[512];
+    char list[1024];
     json_object_foreach (at->value, name, value)
         if (known && sf_word_index(known, name) < 0)
             return key_fail((&(key){value, at, name, 0}), error,
@@ -187,6 +189,28 @@ sf_result key_integer(key at, uint64_t least, uint64_t most, uint64_t *out, sf_e
                         "must be a whole number from %" PRIu64 " to %" PRIu64 ", without quotes",
                         least, most);
     *out = (uint64_t)number;
+    return SF_OK;
+}
+
+sf_result key_id(key at, uint64_t *out, sf_error *error)
+{
+    const char *text = json_string_value(at.value);
+    double real = json_real_value(at.value);
+    if (json_is_integer(at.value))
+        *out = (uint64_t)json_integer_value(at.value);
+    else if (json_is_real(at.value) && fabs(real) <= 0x1p53 && real == trunc(real))
+        *out = (uint64_t)(int64_t)real;
+    else if (at.value && !(text && sf_parse_id(text, text + strlen(text), out) == SF_NUMBER_OK))
+        return key_fail(&at, error, "must be a whole number of 64 bits; from 2^63 on, in quotes");
+    return SF_OK;
+}
+
+sf_result key_number(key at, double *out, sf_error *error)
+{
+    if (at.value && !json_is_number(at.value))
+        return key_fail(&at, error, "must be a number, without quotes");
+    if (at.value)
+        *out = json_number_value(at.value);
     return SF_OK;
 }
 

@@ -61,6 +61,7 @@ static int read_arguments(int argc, char **argv, daemon_options *options, bool *
 static void prepare_process(void)
 {
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* a limit on files' size costs only the cache */
     signal(SIGHUP, SIG_IGN);  /* until the loop takes it: the config is about to be read anyway */
     signal(SIGCHLD, SIG_DFL); /* if it came ignored, a command's status would be lost */
 

@@ -73,6 +73,10 @@ static void log_incidents(pass *self)
     if (ledger->left_behind > self->logged_left_behind)
         log_warning("dataset '%s': %" PRIu64 " ranks have lagged by max_rank_wait, and read again",
                     name, self->logged_left_behind = ledger->left_behind);
+    if (ledger->cache.warnings > self->logged_cache_warnings)
+        log_warning("dataset '%s': the cache had trouble with %" PRIu64 " files; the last: %s",
+                    name, self->logged_cache_warnings = ledger->cache.warnings,
+                    ledger->cache.last_warning.message);
     uint64_t rejected = ledger->total.rejected, allowed = self->dataset->recipe.max_bad_lines;
     if (rejected > self->logged_rejected && rejected <= allowed) {
         sf_error first;
@@ -147,7 +151,8 @@ static void list_files(errand *trip)
     if (self->confined && self->patterns.count)
         how.roots = &roots;
     if (sf_roots_resolve(self->config->directory, &dataset->roots, &roots, &self->error) == SF_OK &&
-        config_list_files(dataset, &how, patterns, &self->files, &self->error) == SF_OK &&
+        config_list_files(dataset, &how, patterns, &self->files, &self->depends, &self->error) ==
+            SF_OK &&
         dataset->is_stream)
         sf_sample_fingerprint(&self->files, &self->recipe, &self->fingerprint, &self->error);
     sf_strings_free(&roots);
@@ -224,6 +229,7 @@ sf_result pass_load(daemon_state *daemon, const load_order *order, pass **out, s
                    .recipe = order->dataset->recipe,
                    .started_ns = sf_now_ns(),
                    .next = daemon->passes};
+    self->recipe.cache.depends = &self->depends;
     if (order->tolerant)
         self->recipe.max_bad_lines = UINT64_MAX;
     if (!copy_patterns(self, order)) {
@@ -318,6 +324,7 @@ static void free_contents(errand *trip)
 {
     sf_pass_free(&pass_of(trip)->contents);
     sf_files_free(&pass_of(trip)->files);
+    sf_files_free(&pass_of(trip)->depends);
 #ifndef SF_SANITIZED /* there, glibc's heap has never been set up */
     malloc_trim(0);  /* or months of loads and readers would leave the heap at its peak */
 #endif

@@ -23,6 +23,7 @@ typedef struct pass {
     dataset_config *dataset;
     pass_state state;
     sf_files files;    /* the loop may not look while it is listing or freeing */
+    sf_files depends;  /* the same */
     sf_pass contents;  /* nor at the blocks until it is ready */
     sf_stream *stream; /* in place of the contents */
     uint64_t fingerprint;
@@ -41,7 +42,7 @@ typedef struct pass {
     char *directory; /* with `patterns`, if a client named the files */
     sf_strings patterns;
     uint64_t started_ns;
-    uint64_t logged_rejected, logged_retries, logged_left_behind;
+    uint64_t logged_rejected, logged_retries, logged_left_behind, logged_cache_warnings;
     errand errand;
     struct pass *next;
 } pass;

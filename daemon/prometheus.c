@@ -44,6 +44,8 @@ static const family families[] = {
     {"pass_rejected_lines", &passes, NULL, "rejected", NULL, "Bad lines so far."},
     {"pass_files", &passes, NULL, "file_count", NULL, "Files listed."},
     {"pass_files_read", &passes, NULL, "files_read", NULL, "Files read to their end."},
+    {"pass_cache_files", &passes, "cache", NULL, "kind",
+     "Files that were found in its cache, were added, or gave a warning."},
     {"pass_retries", &passes, NULL, "retries", NULL, "Commands that were run again."},
     {"pass_ranks_left_behind", &passes, NULL, "ranks_left_behind", NULL,
      "Ranks that its stream stopped waiting for."},
@@ -95,7 +97,8 @@ static void write_samples(FILE *out, const family *metric, const json_t *item)
         write_sample(out, metric, item, NULL, json_object_get(holder, metric->key));
     else
         json_object_foreach (holder, part, value)
-            write_sample(out, metric, item, part, value);
+            if (json_is_number(value))
+                write_sample(out, metric, item, part, value);
 }
 
 char *prometheus_text(const json_t *status)

@@ -51,7 +51,9 @@ static json_t *merged(json_t *object, json_t *more)
 
 static json_t *counts(const sf_tally *tally)
 {
-    return json_pack("{sI sI sI sI sI sI sI}", "sampled_out", NUMBER(tally->sampled_out), "no_ids",
+    return json_pack("{sI sI sI sI sI sI sI sI sI sI}", "headers", NUMBER(tally->headers),
+                     "continued", NUMBER(tally->continued), "unknown_tokens",
+                     NUMBER(tally->strangers), "sampled_out", NUMBER(tally->sampled_out), "no_ids",
                      NUMBER(tally->no_ids), "text_bytes", NUMBER(tally->bytes), "lines",
                      NUMBER(tally->lines), "records", NUMBER(tally->records), "blank",
                      NUMBER(tally->blank), "rejected", NUMBER(tally->rejected));
@@ -67,6 +69,13 @@ static json_t *slot_facts(const sf_slot *slot, const sf_block *layout)
                      sf_kind_name(slot->kind), "used", slot->used, "shape", shape, "max_id",
                      has_largest ? json_sprintf("%" PRIu64, sf_block_largest(layout)[slot->field])
                                  : json_null());
+}
+
+static json_t *repair_facts(const sf_slot *written, const sf_tally *total)
+{
+    bool has_any = written && written->used && written->field < total->repairs.count;
+    sf_repairs repairs = has_any ? total->repairs.at[written->field] : (sf_repairs){0};
+    return json_pack("{sI sI}", "filled", NUMBER(repairs.filled), "cut", NUMBER(repairs.cut));
 }
 
 static json_t *file_facts(const sf_file *file, const sf_tally *tally, bool all_bad_lines)
@@ -97,6 +106,15 @@ static json_t *ledger_facts(const sf_ledger *ledger, size_t most)
                             SECONDS(sf_stopwatch_read(&ledger->time, SF_LOAD_COMMAND)), "parse",
                             SECONDS(sf_stopwatch_read(&ledger->time, SF_LOAD_PARSE)), "files",
                             files));
+}
+
+static json_t *cache_facts(const pass *self, const sf_cache_counts *counts)
+{
+    if (!self->recipe.cache.folder)
+        return json_pack("{sn}", "cache");
+    return json_pack("{s{sI sI sI ss?}}", "cache", "hits", NUMBER(counts->hits), "written",
+                     NUMBER(counts->written), "warnings", NUMBER(counts->warnings), "last_warning",
+                     message_of(&counts->last_warning));
 }
 
 static json_t *dropped_facts(sf_dropped dropped)
@@ -131,7 +149,7 @@ static json_t *summary(pass *self, size_t most_files)
     sf_progress progress = pass_progress(self);
     uint64_t bytes;
     const sf_ledger *ledger = pass_lock_ledger(self, &bytes);
-    json_t *account = ledger_facts(ledger, most_files);
+    json_t *account = merged(ledger_facts(ledger, most_files), cache_facts(self, &ledger->cache));
     sf_error failure = self->state == PASS_FAILED ? self->error : ledger->failure;
     pass_unlock_ledger(self);
     json_t *facts = json_pack(
@@ -153,8 +171,14 @@ json_t *status_of_pass(pass *self)
     const sf_block *layout = self->state == PASS_READY ? self->contents.blocks.layout : NULL;
     const sf_slot *uid = self->recipe.grammar.rules.uid;
     json_t *slots = json_array();
-    for (size_t i = 0; i < schema->slots.count; i++)
-        slots = appended(slots, slot_facts(&schema->slots.at[i], layout));
+    const sf_tally *total = &pass_lock_ledger(self, &(uint64_t){0})->total;
+    for (const sf_slot *slot = schema->slots.at; slot < schema->slots.at + schema->slots.count;
+         slot++)
+        slots = appended(
+            slots,
+            merged(slot_facts(slot, layout),
+                   repair_facts(sf_schema_find(&self->dataset->written, slot->name), total)));
+    pass_unlock_ledger(self);
     return merged(summary(self, SIZE_MAX),
                   json_pack("{ss? sI so}", "uid_slot", uid ? uid->name : NULL, "max_bad_lines",
                             NUMBER(self->dataset->recipe.max_bad_lines), "slots", slots));

@@ -20,7 +20,7 @@ static void print_files(const json_t *facts)
         print_counts(file, text_in(file, "path"));
     if (json_array_size(files) > 1)
         print_counts(facts, "in all");
-    print_dropped(facts, "");
+    print_remarks(facts, "");
 }
 
 static void print_extreme(const json_t *value)
@@ -52,6 +52,22 @@ static void print_slots(const json_t *facts)
     }
 }
 
+static void print_repairs(const json_t *facts)
+{
+    size_t i, shown = 0;
+    const json_t *slot;
+    json_array_foreach (json_object_get(facts, "slots"), i, slot) {
+        char escaped[4 * SF_MAX_NAME + 8];
+        const char *name = text_in(slot, "name");
+        if (!number_in(slot, "filled") && !number_in(slot, "cut"))
+            continue;
+        if (!shown++)
+            printf("\n%19s %19s  %s\n", "missing, and filled", "past max_length", "slot");
+        printf("%19llu %19llu  %s\n", number_in(slot, "filled"), number_in(slot, "cut"),
+               sf_escape(escaped, sizeof escaped, name, strlen(name)));
+    }
+}
+
 static void print_bad_lines(const json_t *facts)
 {
     size_t i, j;
@@ -78,6 +94,7 @@ static sf_result report(const invocation *call, json_t *facts, sf_error *error)
         print_files(facts);
         if (!failure)
             print_slots(facts);
+        print_repairs(facts);
         print_bad_lines(facts);
     }
     if (failure)
@@ -97,7 +114,10 @@ static sf_result examine(const invocation *call, uint64_t pass, json_t *facts, s
     sf_result result = add_slot_statistics(call, pass, facts, &failure);
     json_t *later;
     SF_TRY(describe_pass(call, pass, &later, error));
-    json_object_del(later, "slots");
+    size_t i;
+    json_t *slot;
+    json_array_foreach (json_object_get(later, "slots"), i, slot)
+        json_object_update_missing(slot, json_array_get(json_object_get(facts, "slots"), i));
     if (json_object_update_new(facts, later) != 0 ||
         (result != SF_OK && json_object_set_new(facts, "error", json_string(failure.message)) != 0))
         return sf_fail_memory(error);

@@ -80,11 +80,24 @@ sf_result require_dataset(const invocation *call, const json_t *status, sf_error
                    call->dataset);
 }
 
-void print_dropped(const json_t *pass, const char *indent)
+void print_remarks(const json_t *pass, const char *indent)
 {
     const json_t *merge = json_object_get(pass, "merge");
     const json_t *size = json_object_get(merge, "wrong_size"),
                  *conflict = json_object_get(merge, "conflicting");
+    const json_t *cache = json_object_get(pass, "cache");
+    if (json_is_object(cache))
+        printf("%scache: %llu files found, %llu added\n", indent, number_in(cache, "hits"),
+               number_in(cache, "written"));
+    if (text_in(cache, "last_warning"))
+        printf("%swarning: %s\n", indent, text_in(cache, "last_warning"));
+    if (number_in(pass, "headers"))
+        printf("%s%llu lines of headers, titles or comments\n", indent, number_in(pass, "headers"));
+    if (number_in(pass, "continued"))
+        printf("%s%llu lines that continue a quoted cell\n", indent, number_in(pass, "continued"));
+    if (number_in(pass, "unknown_tokens"))
+        printf("%s%llu tokens skipped, whose names no slot has\n", indent,
+               number_in(pass, "unknown_tokens"));
     if (number_in(pass, "sampled_out"))
         printf("%s%llu sampled out\n", indent, number_in(pass, "sampled_out"));
     if (number_in(pass, "no_ids"))

@@ -19,7 +19,7 @@ typedef struct {
 
 typedef sf_result command(const invocation *call, sf_error *error);
 command run_check, run_dump, run_convert, run_bench, run_load, run_cancel, run_release, run_reload,
-    run_status, run_top;
+    run_status, run_top, run_init;
 
 /* Starts a load of the dataset, from the files on the command line if there are any. */
 sf_result start_load(const invocation *call, sf_load_options how, uint64_t *pass, sf_error *error);
@@ -36,8 +36,8 @@ sf_result fetch_status(const invocation *call, json_t **status, sf_error *error)
 
 sf_result require_dataset(const invocation *call, const json_t *status, sf_error *error);
 
-/* The records that rules other than the grammar took out of a pass, if there are any. */
-void print_dropped(const json_t *pass, const char *indent);
+/* What else became of a pass's lines, and what its cache did, if there is anything to say. */
+void print_remarks(const json_t *pass, const char *indent);
 
 sf_result print_json(const json_t *json, size_t flags, sf_error *error);
 unsigned long long number_in(const json_t *object, const char *key);

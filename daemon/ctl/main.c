@@ -20,8 +20,9 @@ enum {
 static const char usage[] =
     "usage: slotfeedctl (--socket PATH | --config FILE) COMMAND\n"
     "\n"
-    "--config runs a private daemon for as long as the command takes.\n"
+    "--config runs a private daemon for as long as the command takes. init needs neither.\n"
     "\n"
+    "  init FILE...                        print a config for these files, to edit\n"
     "  check DATASET [FILE...] [--json]    read everything: counts, slot statistics, bad lines\n"
     "  dump DATASET [FILE...] [OPTIONS]    print a line of JSON for each batch\n"
     "  convert DATASET [FILE...] [OPTIONS] [--format multislot|multislot-binary]\n"
@@ -74,6 +75,7 @@ typedef struct {
 } command_entry;
 
 static const command_entry commands[] = {
+    {"init", run_init, "", 1, INT_MAX},
     {"check", run_check, "j", 1, INT_MAX, true},
     {"dump", run_dump, READER_OPTIONS, 1, INT_MAX, true},
     {"convert", run_convert, "buserwtpPxf", 1, INT_MAX, true},
@@ -167,20 +169,22 @@ static sf_result read_command(char **words, int count, arguments *parsed, sf_err
             return sf_fail(error, SF_INVALID, "there is no command '%s'", words[0]);
     if (count - 1 < entry->least_words || count - 1 > entry->most_words)
         return sf_fail(error, SF_INVALID, "%s takes %s", entry->name,
-                       entry->least_words  ? "a dataset"
-                       : entry->most_words ? "one dataset at most"
-                                           : "no arguments");
+                       entry->run == run_init ? "files"
+                       : entry->least_words   ? "a dataset"
+                       : entry->most_words    ? "one dataset at most"
+                                              : "no arguments");
     for (size_t i = 0; i < SF_COUNT(options); i++)
         if (parsed->given[i] && !strchr("SC", options[i].val) &&
             !strchr(entry->options, options[i].val))
             return sf_fail(error, SF_INVALID, "%s does not take --%s", entry->name,
                            options[i].name);
-    if (!parsed->socket == !parsed->config)
+    if (!parsed->socket == !parsed->config && entry->run != run_init)
         return sf_fail(error, SF_INVALID, "give one of --socket and --config");
     parsed->command = entry;
+    int before_files = entry->run == run_init ? 1 : 2;
     parsed->call.dataset = count > 1 ? words[1] : NULL;
-    parsed->call.files = words + (count > 2 ? 2 : 0);
-    parsed->call.file_count = count > 2 ? (size_t)count - 2 : 0;
+    parsed->call.files = words + (count > before_files ? before_files : 0);
+    parsed->call.file_count = count > before_files ? (size_t)(count - before_files) : 0;
     const char *format = parsed->call.format;
     if (format &&
         sf_word_index((const char *[]){"multislot", "multislot-binary", NULL}, format) < 0)
@@ -233,7 +237,7 @@ static int run(int argc, char **argv, arguments *parsed)
     }
     char input[PATH_MAX];
     result = name_input(&parsed->call, input, &error);
-    if (result == SF_OK)
+    if (result == SF_OK && parsed->command->run != run_init)
         result = reach_daemon(parsed, &error);
     if (result == SF_OK)
         result = parsed->command->run(&parsed->call, &error);

@@ -71,7 +71,7 @@ static void print_pass(screen shown, const json_t *pass)
     print_slowest(pass);
     if (text_in(pass, "error"))
         printf("    error: %s\n", text_in(pass, "error"));
-    print_dropped(pass, "    ");
+    print_remarks(pass, "    ");
     if (number_in(pass, "ranks_left_behind"))
         printf("    %llu ranks lagged, and had to read the files again\n",
                number_in(pass, "ranks_left_behind"));

@@ -72,8 +72,7 @@ static void send_parcel(host *self)
     fwrite(block, 1, padded, self->out);
     fail_if(fflush(self->out) == 0 && !ferror(self->out) ? NULL : "cannot write to the daemon");
     free(block);
-    free(tally->bad.at);
-    self->tally = (sf_tally){0};
+    sf_tally_free(&self->tally);
     self->unsent_bytes = 0;
     self->sent_at = sf_now_ns();
 }

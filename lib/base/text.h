@@ -2,6 +2,8 @@
 
 #include "base/core.h"
 
+#define SF_DIGITS "0123456789"
+
 /* Copies any bytes as one line of valid UTF-8: control characters and stray bytes become \n, \t,
  * \r or \xNN, and text that does not fit ends in "...". Escaping twice changes nothing more.
  * `capacity` is at least 8. Returns `out`. */

@@ -75,7 +75,7 @@ static inline size_t measure(const sf_schema *schema, const char *data, size_t b
     return (size_t)(at - data);
 }
 
-size_t sf_binary_whole(const sf_schema *schema, const char *data, size_t bytes, uint64_t *records)
+size_t sf_binary_whole(const void *schema, const char *data, size_t bytes, uint64_t *records)
 {
     size_t whole = 0;
     for (size_t size; (size = measure(schema, data + whole, bytes - whole)) <= bytes - whole;

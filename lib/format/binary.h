@@ -8,8 +8,8 @@
 #include "format/intake.h"
 #include "source/chunk.h"
 
-/* As in sf_framing. */
-size_t sf_binary_whole(const sf_schema *schema, const char *data, size_t bytes, uint64_t *records);
+/* Its context is the written schema. */
+sf_framer sf_binary_whole;
 
 /* Fails if the chunk ends within a record. */
 sf_result sf_binary_parse(sf_intake *intake, sf_chunk chunk, sf_error *error);

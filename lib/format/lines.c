@@ -15,6 +15,8 @@ typedef struct {
     size_t count;
 } group;
 
+const char sf_stray_return[] = "the line holds a carriage return: lines must end in LF or CRLF";
+
 /* A mark can start any line, because people join files with cat. */
 inline sf_line sf_line_trim(const char *start, const char *end)
 {
@@ -28,7 +30,7 @@ inline sf_line sf_line_trim(const char *start, const char *end)
     return (sf_line){start, end};
 }
 
-static inline sf_line take_line(const char **at)
+inline sf_line sf_line_take(const char **at)
 {
     const char *start = *at, *newline = rawmemchr(start, '\n');
     *at = newline + 1;
@@ -39,7 +41,7 @@ uint64_t sf_lines_count(sf_chunk chunk)
 {
     uint64_t count = 0;
     for (const char *at = chunk.text; at < chunk.text + chunk.bytes;) {
-        sf_line line = take_line(&at);
+        sf_line line = sf_line_take(&at);
         count += line.start != line.end;
     }
     return count;
@@ -51,7 +53,7 @@ static const char *take_group(sf_intake *intake, const char *at, const char *end
     next->count = 0;
     for (end = at + sf_min((size_t)(end - at), GROUP_BYTES);
          at < end && next->count < GROUP_LINES;) {
-        sf_line line = next->lines[next->count] = take_line(&at);
+        sf_line line = next->lines[next->count] = sf_line_take(&at);
         next->numbers[next->count] = ++intake->tally->lines;
         next->count += line.start != line.end && sf_intake_wants(intake);
         intake->tally->blank += line.start == line.end;

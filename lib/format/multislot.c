@@ -12,6 +12,7 @@ typedef struct {
     sf_line token; /* the last one taken */
     const sf_slot *slot;
     sf_error *why;
+    sf_table *table; /* in place of a draft */
 } scanner;
 
 static inline bool take_token(scanner *scan)
@@ -47,9 +48,10 @@ static const char *likely_cause(const scanner *scan)
     if (contains(token, "\xC2\xA0", 2))
         return "; it holds a no-break space: separate values with spaces or tabs";
     if (contains(token, ",", 1) || contains(token, ";", 1))
-        return "; separate values with spaces or tabs, and write decimals with a point";
+        return "; separate values with spaces or tabs, and write decimals with a point; or set "
+               "\"format\": \"csv\"";
     if (contains(token, ":", 1))
-        return "; this looks like name:value text, which needs a pipe_command to convert it";
+        return "; for name:value or value:name text, set \"format\"";
     if (token.start == line.start)
         return "; a file has no header or comments, and a pipe_command's messages go to stderr";
     if (scan->slot == scan->schema->slots.at && scan->slot->kind != SF_TEXT &&
@@ -81,7 +83,7 @@ static sf_result take_count(scanner *scan, uint64_t *count)
     *count = negative ? 0 : *count;
     if (slot->kind == SF_TEXT && *count != 1)
         return reject_token(scan, "is not 1, the count of a prefix");
-    if (slot->used && sf_slot_is_fixed(slot) && *count != slot->width)
+    if (slot->used && sf_slot_is_fixed(slot) && *count != slot->width && !scan->table)
         return sf_fail(scan->why, SF_DATA,
                        "slot '%s': the count is '%" PRIu64 "', but its shape holds %" PRIu32,
                        slot->name, *count, slot->width);
@@ -115,29 +117,48 @@ static inline sf_result store_token(const scanner *scan, const sf_draft *draft, 
     return SF_OK;
 }
 
-sf_result sf_multislot_parse(const sf_schema *schema, sf_line line, const sf_draft *draft,
-                             sf_error *why)
+SF_SPECIALIZED sf_result scan_line(scanner *scan, const sf_draft *draft)
 {
-    scanner scan = {schema, line, {line.start, line.start}, schema->slots.at, why};
-    *draft->totals = (sf_totals){0};
-
-    for (size_t i = 0; i < schema->slots.count; i++) {
-        const sf_slot *slot = scan.slot = &schema->slots.at[i];
+    sf_table *table = scan->table;
+    for (uint32_t i = 0; i < scan->schema->slots.count; i++) {
+        const sf_slot *slot = scan->slot = &scan->schema->slots.at[i];
         uint32_t *total = &draft->totals->of[slot->kind], before = *total;
         uint64_t count = 0;
-        SF_TRY(take_count(&scan, &count));
+        SF_TRY(take_count(scan, &count));
         for (uint64_t taken = 0; taken < count; taken++) {
-            if (!take_token(&scan))
-                return sf_fail(why, SF_DATA,
+            if (!take_token(scan))
+                return sf_fail(scan->why, SF_DATA,
                                "slot '%s': the count is '%" PRIu64
                                "', but the line ends after %" PRIu64 " of them",
                                slot->name, count, taken);
-            if (slot->used)
-                SF_TRY(store_token(&scan, draft, total));
+            if (table)
+                sf_table_add(table, table->rows - 1, i,
+                             sf_table_token(table, scan->token.start, scan->token.end));
+            else if (slot->used)
+                SF_TRY(store_token(scan, draft, total));
         }
-        if (slot->used)
+        if (slot->used && !table)
             draft->lengths[slot->field] = *total - before;
     }
-    return take_token(&scan) ? reject_token(&scan, "is left over after this, the last slot")
-                             : SF_OK;
+    return take_token(scan) ? reject_token(scan, "is left over after this, the last slot") : SF_OK;
+}
+
+sf_result sf_multislot_parse(const sf_schema *schema, sf_line line, const sf_draft *draft,
+                             sf_error *why)
+{
+    *draft->totals = (sf_totals){0};
+    return scan_line(&(scanner){schema, line, {line.start, line.start}, schema->slots.at, why},
+                     draft);
+}
+
+void sf_multislot_cut(sf_table *table, sf_line line)
+{
+    const sf_schema *schema = table->intake->written;
+    sf_error why;
+    scanner scan = {schema, line, {line.start, line.start}, schema->slots.at, &why, table};
+    sf_totals unused = {0};
+    if (scan_line(&scan, &(sf_draft){.totals = &unused}) == SF_OK)
+        return;
+    table->lines[table->rows - 1] = (sf_line){0}; /* the reason quotes it already */
+    sf_table_reject(table, table->rows - 1, "%s", why.message);
 }

@@ -4,15 +4,14 @@
  * that it can prove good and declines the rest, so it can make nothing legal or illegal. */
 #pragma once
 
-#include "pool/builder.h"
+#include "format/table.h"
 
-/* Not empty, with no white space at either end, and inside a chunk. */
-typedef struct {
-    const char *start, *end;
-} sf_line;
-
+/* A line here is not empty, has no white space at either end, and is inside a chunk. */
 sf_result sf_multislot_parse(const sf_schema *schema, sf_line line, const sf_draft *draft,
                              sf_error *why);
+
+/* For slots that have a transform: into the table's last row, each slot's number its address. */
+void sf_multislot_cut(sf_table *table, sf_line line);
 
 typedef struct sf_multislot_fast sf_multislot_fast;
 

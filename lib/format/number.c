@@ -43,8 +43,24 @@ sf_number sf_parse_id(const char *start, const char *end, uint64_t *id)
     return SF_NUMBER_OK;
 }
 
-/* False for anything but a plain decimal whose rounding is beyond doubt. */
-static bool parse_plain_float(const char *at, const char *end, float *value)
+sf_number sf_parse_hex(const char *start, const char *end, uint64_t *id)
+{
+    if (end - start > 2 && start[0] == '0' && (start[1] | 0x20) == 'x')
+        start += 2;
+    bool valid = true;
+    uint64_t sum = 0;
+    for (const char *at = start; at < end; at++) {
+        unsigned byte = (unsigned char)*at;
+        valid &= (byte - '0' < 10) | ((byte | 0x20) - 'a' < 6);
+        sum = sum << 4 | ((byte & 0xF) + 9 * (byte >> 6)); /* a branch would be a coin toss */
+    }
+    *id = sum;
+    return !valid ? SF_NUMBER_MALFORMED : end - start > 16 ? SF_NUMBER_OUT_OF_RANGE : SF_NUMBER_OK;
+}
+
+/* False for anything but a plain decimal with digits that make at most `most`. Up to 2^53 the
+ * result is rounded once, and so is exact. */
+SF_SPECIALIZED bool parse_plain(const char *at, const char *end, uint64_t most, double *value)
 {
     static const double powers[EXACT_POWERS + 1] = {
         1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
@@ -70,23 +86,43 @@ static bool parse_plain_float(const char *at, const char *end, float *value)
             return false;
         exponent += down ? -(int64_t)written : (int64_t)written;
     }
-    if (at != end || digits == 0 || digits > SAFE_DIGITS || llabs(exponent) > EXACT_POWERS)
+    if (at != end || digits == 0 || digits > SAFE_DIGITS || llabs(exponent) > EXACT_POWERS ||
+        mantissa > most)
         return false;
-
-    double near =
+    double size =
         exponent < 0 ? (double)mantissa / powers[-exponent] : (double)mantissa * powers[exponent];
+    *value = negative ? -size : size;
+    return true;
+}
+
+static bool rounds_beyond_doubt(double near)
+{
     uint64_t bits;
     memcpy(&bits, &near, sizeof bits);
-    *value = (float)(negative ? -near : near);
-    return llabs((int64_t)(bits & SF_DROPPED_BITS) - SF_HALFWAY) > SF_HALFWAY_MARGIN && near < 1e38;
+    return llabs((int64_t)(bits & SF_DROPPED_BITS) - SF_HALFWAY) > SF_HALFWAY_MARGIN &&
+           fabs(near) < 1e38;
 }
 
 sf_number sf_parse_float(const char *start, const char *end, float *value)
 {
-    if (parse_plain_float(start, end, value))
+    double near;
+    if (parse_plain(start, end, UINT64_MAX, &near) && rounds_beyond_doubt(near)) {
+        *value = (float)near;
         return SF_NUMBER_OK;
+    }
     char *stop;
     *value = strtof(start, &stop); /* the daemon never leaves the C locale */
+    if (stop != end)
+        return SF_NUMBER_MALFORMED;
+    return isfinite(*value) ? SF_NUMBER_OK : SF_NUMBER_OUT_OF_RANGE;
+}
+
+sf_number sf_parse_double(const char *start, const char *end, double *value)
+{
+    if (parse_plain(start, end, 1ULL << 53, value))
+        return SF_NUMBER_OK;
+    char *stop;
+    *value = strtod(start, &stop);
     if (stop != end)
         return SF_NUMBER_MALFORMED;
     return isfinite(*value) ? SF_NUMBER_OK : SF_NUMBER_OUT_OF_RANGE;

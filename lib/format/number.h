@@ -1,4 +1,5 @@
-/* Tokens to numbers, one at a time. A token is [start, end), and white space follows it. */
+/* Tokens to numbers, one at a time. A token is [start, end), and it is taken for malformed
+ * if the byte after it could go on a number. */
 #pragma once
 
 #include "base/core.h"
@@ -17,8 +18,12 @@ static inline bool sf_is_space(char c)
 /* A decimal from -2^63 to 2^64 - 1; a negative one wraps. */
 sf_number sf_parse_id(const char *start, const char *end, uint64_t *id);
 
-/* The bits that strtof gives. */
+/* Up to 16 digits, after "0x" or not. */
+sf_number sf_parse_hex(const char *start, const char *end, uint64_t *id);
+
+/* The bits that strtof and strtod give. */
 sf_number sf_parse_float(const char *start, const char *end, float *value);
+sf_number sf_parse_double(const char *start, const char *end, double *value);
 
 /* A double within a few units in the last place of a decimal rounds to the same float as the
  * decimal does, unless it lies this close to halfway between two floats. */

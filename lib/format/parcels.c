@@ -20,7 +20,7 @@ static size_t size_of(const sf_parcel_header *parcel)
 }
 
 /* A damaged header takes all that follows, so that parsing reports it. */
-size_t sf_parcels_whole(const sf_schema *schema, const char *data, size_t bytes, uint64_t *records)
+size_t sf_parcels_whole(const void *context, const char *data, size_t bytes, uint64_t *records)
 {
     size_t whole = 0;
     while (bytes - whole >= sizeof(sf_parcel_header)) {

@@ -5,9 +5,8 @@
 #include "format/intake.h"
 #include "source/chunk.h"
 
-#define SF_MAX_PARCEL_RECORDS                                                                      \
-    65536                           /* records of empty lists take no bytes, so size is no bound   \
-                                     */
+/* Records of empty lists take no bytes, so size is no bound. */
+#define SF_MAX_PARCEL_RECORDS 65536
 #define SF_PARCEL_MAGIC 0x4C435250U /* "PRCL" */
 
 typedef struct {
@@ -17,8 +16,7 @@ typedef struct {
     uint64_t bytes, lines, blank, rejected;
 } sf_parcel_header;
 
-/* As in sf_framing. */
-size_t sf_parcels_whole(const sf_schema *schema, const char *data, size_t bytes, uint64_t *records);
+sf_framer sf_parcels_whole;
 
 /* The chunk is aligned to 8. Records are built anew, so no digest or largest id is taken on trust.
  */

@@ -3,13 +3,21 @@
 #include <stdlib.h>
 
 #include "format/binary.h"
+#include "format/csv.h"
 #include "format/lines.h"
 #include "format/parcels.h"
+#include "format/slabs.h"
+#include "format/words.h"
 
 struct sf_parser {
     sf_format format;
     sf_intake intake;
-    sf_multislot_fast *fast; /* or NULL */
+
+    /* As far as the format needs them. */
+    sf_multislot_fast *fast;
+    sf_table *table;
+    sf_words *words;
+    sf_csv_cutter csv;
 };
 
 const char *sf_parser_kind(bool portable)
@@ -22,22 +30,29 @@ static const sf_schema *written_of(const sf_schema *schema, const sf_grammar *gr
     return grammar->rules.written ? grammar->rules.written : schema;
 }
 
+static bool equip(sf_parser *parser, const sf_grammar *grammar)
+{
+    sf_intake *intake = &parser->intake;
+    bool vectors = !grammar->portable && sf_multislot_fast_available();
+    if (!(intake->spans = calloc(intake->written->field_count, sizeof(sf_span))) ||
+        (intake->written != intake->served && !(intake->scratch = sf_builder_new(intake->written))))
+        return false;
+    if (!grammar->mapping)
+        return grammar->format != SF_MULTISLOT || !vectors ||
+               (parser->fast = sf_multislot_fast_new(intake->written));
+    if (!(parser->table = sf_table_new(grammar->mapping, intake, vectors)))
+        return false;
+    return grammar->format >= SF_CSV ||
+           (parser->words = sf_words_new(parser->table, grammar->format));
+}
+
 sf_parser *sf_parser_new(const sf_schema *schema, const sf_grammar *grammar)
 {
     sf_parser *parser = malloc(sizeof *parser);
     if (!parser)
         return NULL;
-    const sf_schema *written = written_of(schema, grammar);
-    bool has_rules = written != schema;
-    bool is_fast =
-        grammar->format == SF_MULTISLOT && !grammar->portable && sf_multislot_fast_available();
-    *parser =
-        (sf_parser){grammar->format,
-                    {&grammar->rules, written, schema, has_rules ? sf_builder_new(written) : NULL,
-                     calloc(written->field_count, sizeof(sf_span))},
-                    is_fast ? sf_multislot_fast_new(written) : NULL};
-    if (parser->intake.spans && (parser->intake.scratch || !has_rules) &&
-        (parser->fast || !is_fast))
+    *parser = (sf_parser){grammar->format, {&grammar->rules, written_of(schema, grammar), schema}};
+    if (equip(parser, grammar))
         return parser;
     sf_parser_free(parser);
     return NULL;
@@ -48,18 +63,38 @@ void sf_parser_free(sf_parser *parser)
     if (!parser)
         return;
     sf_multislot_fast_free(parser->fast);
+    sf_table_free(parser->table);
+    sf_words_free(parser->words);
+    sf_csv_cutter_free(&parser->csv);
     sf_builder_free(parser->intake.scratch);
     free(parser->intake.spans);
     free(parser);
 }
 
-sf_result sf_parser_run(sf_parser *parser, sf_chunk chunk, sf_sample sample, sf_builder *builder,
+static sf_result run_table(sf_parser *parser, const sf_passage *passage, sf_error *error)
+{
+    sf_table *table = parser->table;
+    table->text = passage->chunk.text - 1; /* so that the first token has a byte before it */
+    table->intake->tally->bytes += passage->chunk.bytes;
+    if (parser->format == SF_PARQUET)
+        return sf_slabs_cut(table, passage->chunk, error);
+    if (parser->format == SF_CSV)
+        sf_csv_cut(&parser->csv, table, passage->heading, passage->chunk, passage->preface);
+    else
+        sf_words_cut(parser->words, passage->chunk);
+    return sf_table_finish(table) ? SF_OK : sf_fail_memory(error);
+}
+
+sf_result sf_parser_run(sf_parser *parser, const sf_passage *passage, sf_builder *builder,
                         sf_tally *tally, sf_error *error)
 {
     sf_intake *intake = &parser->intake;
+    sf_chunk chunk = passage->chunk;
     intake->builder = builder;
     intake->tally = tally;
-    intake->sample = sample;
+    intake->sample = passage->sample;
+    if (parser->table)
+        return run_table(parser, passage, error);
     if (parser->format == SF_MULTISLOT)
         return sf_lines_parse(intake, parser->fast, chunk) ? SF_OK : sf_fail_memory(error);
     return (parser->format == SF_PLUGIN ? sf_parcels_parse : sf_binary_parse)(intake, chunk, error);
@@ -67,17 +102,26 @@ sf_result sf_parser_run(sf_parser *parser, sf_chunk chunk, sf_sample sample, sf_
 
 sf_framing sf_parser_framing(const sf_schema *schema, const sf_grammar *grammar)
 {
-    if (grammar->format == SF_MULTISLOT)
-        return (sf_framing){0};
-    return (sf_framing){grammar->format == SF_PLUGIN ? sf_parcels_whole : sf_binary_whole,
-                        written_of(schema, grammar)};
+    switch (grammar->format) {
+    case SF_MULTISLOT_BINARY:
+        return (sf_framing){sf_binary_whole, written_of(schema, grammar), true};
+    case SF_PLUGIN: return (sf_framing){sf_parcels_whole, NULL, true};
+    case SF_PARQUET: return (sf_framing){sf_slabs_whole, NULL, true};
+    case SF_CSV: return (sf_framing){sf_csv_whole, &grammar->mapping->csv};
+    default: return (sf_framing){0};
+    }
 }
 
-uint64_t sf_parser_count(sf_framing framing, sf_chunk chunk)
+uint64_t sf_parser_count(const sf_schema *schema, const sf_grammar *grammar,
+                         const sf_passage *passage)
 {
+    sf_framing framing = sf_parser_framing(schema, grammar);
     uint64_t records = 0;
+    if (grammar->format == SF_CSV)
+        return sf_csv_count(&grammar->mapping->csv, passage->heading, passage->chunk,
+                            passage->preface);
     if (!framing.whole)
-        return sf_lines_count(chunk);
-    framing.whole(framing.schema, chunk.text, chunk.bytes, &records);
+        return sf_lines_count(passage->chunk);
+    framing.whole(framing.context, passage->chunk.text, passage->chunk.bytes, &records);
     return records;
 }

@@ -1,21 +1,26 @@
 /* Chunks of any format to records. One thread owns a parser. */
 #pragma once
 
+#include "format/format.h"
+#include "format/heading.h"
 #include "format/intake.h"
-#include "source/chunk.h"
-
-typedef enum {
-    SF_MULTISLOT,
-    SF_MULTISLOT_BINARY,
-    SF_PLUGIN,
-} sf_format;
 
 /* How bytes become records. */
 typedef struct {
     sf_format format;
     sf_rules rules;
     bool portable; /* leaves vector instructions alone even if the CPU has them */
+    const sf_mapping
+        *mapping; /* NULL if lines are the slots in order, and values stay as they are */
 } sf_grammar;
+
+/* A chunk, and what its place in its file means for it. */
+typedef struct {
+    sf_chunk chunk;
+    sf_sample sample;
+    const sf_heading *heading; /* of CSV */
+    size_t preface;
+} sf_passage;
 
 typedef struct sf_parser sf_parser;
 
@@ -24,13 +29,14 @@ sf_parser *sf_parser_new(const sf_schema *schema, const sf_grammar *grammar);
 void sf_parser_free(sf_parser *parser);
 
 /* Gives every good line to the builder and counts every line. A bad line is no failure. */
-sf_result sf_parser_run(sf_parser *parser, sf_chunk chunk, sf_sample sample, sf_builder *builder,
+sf_result sf_parser_run(sf_parser *parser, const sf_passage *passage, sf_builder *builder,
                         sf_tally *tally, sf_error *error);
 
 sf_framing sf_parser_framing(const sf_schema *schema, const sf_grammar *grammar);
 
-/* How many places of a sample the chunk takes. */
-uint64_t sf_parser_count(sf_framing framing, sf_chunk chunk);
+/* How many places of a sample it takes. */
+uint64_t sf_parser_count(const sf_schema *schema, const sf_grammar *grammar,
+                         const sf_passage *passage);
 
 /* "avx2" or "portable": what a parser uses on this CPU. */
 const char *sf_parser_kind(bool portable);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "format/number.h"
 
 enum {
     LOGKEY_BYTES = 32,
@@ -52,15 +53,7 @@ static const sf_slot *served_slot(const line *self, uint32_t field)
 
 static bool read_hex(const char *text, size_t digits, uint64_t *value)
 {
-    bool valid = true;
-    uint64_t sum = 0;
-    for (; digits--; text++) {
-        unsigned byte = (unsigned char)*text;
-        valid &= (byte - '0' < 10) | ((byte | 0x20) - 'a' < 6);
-        sum = sum << 4 | ((byte & 0xF) + 9 * (byte >> 6)); /* a branch would be a coin toss */
-    }
-    *value = sum;
-    return valid;
+    return (text[1] | 0x20) != 'x' && sf_parse_hex(text, text + digits, value) == SF_NUMBER_OK;
 }
 
 static sf_result read_logkey(line *self, sf_error *why)

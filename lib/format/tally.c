@@ -1,5 +1,6 @@
 #include "format/tally.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -19,15 +20,28 @@ bool sf_tally_reject(sf_tally *tally, uint64_t line, const char *reason)
     return keep_bad_line(tally, line, reason);
 }
 
-static void add_counts(sf_tally *tally, const sf_tally *other, uint64_t sign)
+bool sf_tally_repair(sf_tally *tally, size_t field, sf_repairs more)
 {
-    tally->bytes += sign * other->bytes;
-    tally->lines += sign * other->lines;
-    tally->records += sign * other->records;
-    tally->blank += sign * other->blank;
-    tally->rejected += sign * other->rejected;
-    tally->sampled_out += sign * other->sampled_out;
-    tally->no_ids += sign * other->no_ids;
+    if (!more.filled && !more.cut)
+        return true;
+    while (tally->repairs.count <= field)
+        if (!sf_vec_push(&tally->repairs, (sf_repairs){0}))
+            return false;
+    tally->repairs.at[field].filled += more.filled;
+    tally->repairs.at[field].cut += more.cut;
+    return true;
+}
+
+static bool add_numbers(sf_tally *tally, const sf_tally *other, uint64_t sign)
+{
+    for (size_t i = 0; i < SF_TALLY_COUNTS; i++)
+        ((uint64_t *)tally)[i] += sign * ((const uint64_t *)other)[i];
+    for (size_t field = 0; field < other->repairs.count; field++) {
+        sf_repairs more = other->repairs.at[field];
+        if (!sf_tally_repair(tally, field, (sf_repairs){sign * more.filled, sign * more.cut}))
+            return false;
+    }
+    return true;
 }
 
 bool sf_tally_append(sf_tally *tally, const sf_tally *next)
@@ -35,11 +49,17 @@ bool sf_tally_append(sf_tally *tally, const sf_tally *next)
     for (size_t i = 0; i < next->bad.count; i++)
         if (!keep_bad_line(tally, tally->lines + next->bad.at[i].line, next->bad.at[i].reason))
             return false;
-    add_counts(tally, next, 1);
-    return true;
+    return add_numbers(tally, next, 1);
 }
 
 void sf_tally_subtract(sf_tally *tally, const sf_tally *part)
 {
-    add_counts(tally, part, UINT64_MAX);
+    add_numbers(tally, part, UINT64_MAX);
+}
+
+void sf_tally_free(sf_tally *tally)
+{
+    free(tally->bad.at);
+    free(tally->repairs.at);
+    *tally = (sf_tally){0};
 }

@@ -11,18 +11,34 @@ typedef struct {
     char reason[504];
 } sf_bad_line;
 
-/* lines = records + blank + rejected + sampled_out + no_ids, unless a plug-in or `input_type` makes
- * several records of a line. All zeros is an empty one. */
+/* What a slot's keys made of its values, in the records that were parsed. */
+typedef struct {
+    uint64_t filled; /* stand for missing ones */
+    uint64_t cut;    /* were past max_length */
+} sf_repairs;
+
+/* lines = records + blank + headers + continued + rejected + sampled_out + no_ids, unless a plug-in
+ * or `input_type` makes several records of a line. All zeros is an empty one. */
 typedef struct {
     uint64_t bytes, lines, records, blank, rejected, sampled_out, no_ids;
+    uint64_t headers;   /* with titles and comments */
+    uint64_t continued; /* a row's lines after its first */
+    uint64_t strangers; /* tokens whose name no slot has */
     SF_VEC(sf_bad_line) bad;
+    SF_VEC(sf_repairs) repairs; /* by written field; it may stop short */
 } sf_tally;
+
+/* The members before `bad`. A cache entry stores them, so add only at their end. */
+#define SF_TALLY_COUNTS (offsetof(sf_tally, bad) / sizeof(uint64_t))
 
 /* These give false if memory ran out. */
 bool sf_tally_reject(sf_tally *tally, uint64_t line, const char *reason);
+bool sf_tally_repair(sf_tally *tally, size_t field, sf_repairs more);
 
 /* Adds `next`, the tally of the text that follows. */
 bool sf_tally_append(sf_tally *tally, const sf_tally *next);
 
-/* Takes only the counts away. */
+/* Takes away the numbers of a part that was appended. */
 void sf_tally_subtract(sf_tally *tally, const sf_tally *part);
+
+void sf_tally_free(sf_tally *tally);

@@ -12,8 +12,15 @@ typedef struct {
     uint32_t before, after;
 } sf_token;
 
-/* Call nothing else here unless this is true. Only x86-64 has any of it. */
+/* Call nothing else here unless this is true. Only x86-64 has any of it, so elsewhere a call must
+ * be behind SF_HAS_VECTORS too, to be compiled out. */
 bool sf_vector_available(void);
+
+#ifdef __x86_64__
+#define SF_HAS_VECTORS true
+#else
+#define SF_HAS_VECTORS false
+#endif
 
 /* For each set of lanes out of eight, the shuffle that brings them to the front. */
 typedef struct {
@@ -27,6 +34,12 @@ void sf_splitter_init(sf_splitter *splitter);
 size_t sf_vector_split(const sf_splitter *splitter, const char *text, uint32_t start, uint32_t end,
                        uint32_t *places);
 
+/* The same for each delimiter in text[start..end), adjacent or not, and then `end`. Returns the
+ * count of cells, or 0 if another byte is a quote, a space or a control character. */
+size_t sf_vector_cells(const char *text, uint32_t start, uint32_t end, char delimiter,
+                       uint32_t *places);
+
 /* False if a token is malformed or out of range. */
 bool sf_vector_ids(const char *text, sf_token *tokens, size_t count, uint64_t *ids);
 bool sf_vector_floats(const char *text, sf_token *tokens, size_t count, float *floats);
+bool sf_vector_doubles(const char *text, sf_token *tokens, size_t count, double *doubles);

@@ -86,6 +86,43 @@ AVX2 size_t sf_vector_split(const sf_splitter *splitter, const char *text, uint3
     return adjacent ? 0 : (size_t)(out - places - 1);
 }
 
+AVX2 SF_SPECIALIZED uint64_t bits_of(__m256i low, __m256i high)
+{
+    return (uint32_t)_mm256_movemask_epi8(low) | (uint64_t)_mm256_movemask_epi8(high) << 32;
+}
+
+AVX2 SF_SPECIALIZED __m256i awkward(__m256i bytes)
+{
+    return _mm256_or_si256(_mm256_cmpeq_epi8(_mm256_min_epu8(bytes, _mm256_set1_epi8(' ')), bytes),
+                           _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8('"')));
+}
+
+AVX2 size_t sf_vector_cells(const char *text, uint32_t start, uint32_t end, char delimiter,
+                            uint32_t *places)
+{
+    uint32_t *out = places + 1;
+    uint64_t others = 0;
+    *places = start - 1;
+    for (uint32_t at = start; at < end; at += 64) {
+        __m256i low = _mm256_loadu_si256((const __m256i *)(text + at)),
+                high = _mm256_loadu_si256((const __m256i *)(text + at + 32)),
+                wanted = _mm256_set1_epi8(delimiter);
+        uint64_t inside = _bzhi_u64(UINT64_MAX, (uint32_t)sf_min(end - at, 64));
+        uint64_t found =
+            bits_of(_mm256_cmpeq_epi8(low, wanted), _mm256_cmpeq_epi8(high, wanted)) & inside;
+        others |= bits_of(awkward(low), awkward(high)) & inside & ~found;
+        uint32_t *next = out;
+        out += _mm_popcnt_u64(found);
+        do { /* in bursts, so that the count seldom decides a branch */
+#pragma GCC unroll 10
+            for (size_t i = 0; i < 10; i++, found = _blsr_u64(found))
+                *next++ = at + (uint32_t)_tzcnt_u64(found);
+        } while (found);
+    }
+    *out = end;
+    return others ? 0 : (size_t)(out - places);
+}
+
 /* ---- Eight digits in each of four lanes ---- */
 
 AVX2 SF_SPECIALIZED __m256i each(int64_t value)
@@ -267,10 +304,13 @@ AVX2 SF_SPECIALIZED __m256i load_halves(const char *low, const char *high)
                             _mm256_set1_epi8('0'));
 }
 
-/* [-]digits[.digits], with the point or the end among the first eight bytes. */
-AVX2 SF_SPECIALIZED __m128 four_floats(const char *const starts[LANES], __m256i lengths,
-                                       __m256i *doubt)
+/* [-]digits[.digits], with the point or the end among the first eight bytes. Exact for a token of
+ * eight bytes or fewer, and else within a few units in the last place. */
+AVX2 SF_SPECIALIZED __m256d four_doubles(const char *text, const sf_token *four, __m256i lengths,
+                                         __m256i *doubt)
 {
+    const char *const starts[LANES] = {text + 1 + four[0].before, text + 1 + four[1].before,
+                                       text + 1 + four[2].before, text + 1 + four[3].before};
     const __m256i zero = _mm256_setzero_si256();
     __m256i outside = _mm256_sllv_epi64(each(-1), bits_left(lengths, 0));
     __m256i even = load_halves(starts[0], starts[2]), odd = load_halves(starts[1], starts[3]);
@@ -300,39 +340,55 @@ AVX2 SF_SPECIALIZED __m128 four_floats(const char *const starts[LANES], __m256i 
     }
     __m256d near = _mm256_div_pd(_mm256_add_pd(exact_doubles(digits_value(head)), tail),
                                  exact_doubles(digits_value(unit)));
-
-    __m256i bits = _mm256_castpd_si256(near);
-    __m256i past_halfway = _mm256_and_si256(
-        _mm256_sub_epi64(bits, each(SF_HALFWAY - SF_HALFWAY_MARGIN)), each(SF_DROPPED_BITS));
-    *doubt =
-        _mm256_or_si256(*doubt, _mm256_cmpgt_epi64(each(2 * SF_HALFWAY_MARGIN + 1), past_halfway));
-    return _mm256_cvtpd_ps(
-        _mm256_castsi256_pd(_mm256_or_si256(bits, _mm256_slli_epi64(minus, 63))));
+    return _mm256_or_pd(near, _mm256_castsi256_pd(_mm256_slli_epi64(minus, 63)));
 }
 
-AVX2 bool sf_vector_floats(const char *text, sf_token *tokens, size_t count, float *floats)
+AVX2 SF_SPECIALIZED __m256i near_halfway(__m256d values)
+{
+    __m256i past =
+        _mm256_sub_epi64(_mm256_castpd_si256(values), each(SF_HALFWAY - SF_HALFWAY_MARGIN));
+    return _mm256_cmpgt_epi64(each(2 * SF_HALFWAY_MARGIN + 1),
+                              _mm256_and_si256(past, each(SF_DROPPED_BITS)));
+}
+
+/* Into `floats` if `narrow`, and else into `doubles`. */
+AVX2 SF_SPECIALIZED bool convert_reals(const char *text, sf_token *tokens, size_t count,
+                                       float *floats, double *doubles, bool narrow)
 {
     fill_last_lanes(tokens, count);
     /* Doubts are settled after each 64 tokens: a branch on one would wait for its division. */
     for (size_t first = 0; first < count; first += 64) {
         uint64_t doubted = 0;
         for (size_t i = first, end = sf_min(first + 64, count); i < end; i += LANES) {
-            const sf_token *four = tokens + i;
-            const char *const starts[LANES] = {text + 1 + four[0].before, text + 1 + four[1].before,
-                                               text + 1 + four[2].before,
-                                               text + 1 + four[3].before};
-            __m256i doubt;
-            _mm_storeu_ps(floats + i, four_floats(starts, token_lengths(four), &doubt));
+            __m256i doubt, lengths = token_lengths(tokens + i);
+            __m256d near = four_doubles(text, tokens + i, lengths, &doubt);
+            if (narrow)
+                _mm_storeu_ps(floats + i, _mm256_cvtpd_ps(near));
+            else
+                _mm256_storeu_pd(doubles + i, near);
+            doubt = _mm256_or_si256(doubt, narrow ? near_halfway(near)
+                                                  : _mm256_cmpgt_epi64(lengths, each(8)));
             doubted |= (uint64_t)nonzero_lanes(doubt) << (i - first);
         }
-        for (; doubted; doubted = _blsr_u64(doubted)) {
-            size_t at = first + _tzcnt_u64(doubted);
-            if (at < count && sf_parse_float(text + tokens[at].before + 1, text + tokens[at].after,
-                                             &floats[at]) != SF_NUMBER_OK)
+        for (size_t at; doubted && (at = first + _tzcnt_u64(doubted)) < count;
+             doubted = _blsr_u64(doubted)) {
+            const char *start = text + tokens[at].before + 1, *end = text + tokens[at].after;
+            if ((narrow ? sf_parse_float(start, end, &floats[at])
+                        : sf_parse_double(start, end, &doubles[at])) != SF_NUMBER_OK)
                 return false;
         }
     }
     return true;
+}
+
+AVX2 bool sf_vector_floats(const char *text, sf_token *tokens, size_t count, float *floats)
+{
+    return convert_reals(text, tokens, count, floats, NULL, true);
+}
+
+AVX2 bool sf_vector_doubles(const char *text, sf_token *tokens, size_t count, double *doubles)
+{
+    return convert_reals(text, tokens, count, NULL, doubles, false);
 }
 
 #endif

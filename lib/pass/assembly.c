@@ -19,7 +19,7 @@ static void drop_settled(sf_assembly *assembly, sf_part *part)
 static void drop_piece(sf_assembly *assembly, sf_piece *piece)
 {
     drop_block(assembly, piece->block);
-    free(piece->tally.bad.at);
+    sf_tally_free(&piece->tally);
 }
 
 static void drop_earliest(sf_assembly *assembly, sf_part *part)

@@ -19,18 +19,33 @@ bool sf_ledger_add(sf_ledger *ledger, size_t file, const sf_tally *next)
            sf_tally_append(&ledger->total, &numbers);
 }
 
+/* Only the total keeps repairs: there may be a million files. */
+void sf_ledger_close_file(sf_ledger *ledger, size_t file, bool was_cached, bool is_now_cached,
+                          const sf_error *warning)
+{
+    sf_tally *tally = &ledger->tallies[file];
+    free(tally->repairs.at);
+    tally->repairs = (__typeof__(tally->repairs)){0};
+    ledger->files_read++;
+    ledger->cache.hits += was_cached;
+    ledger->cache.written += is_now_cached;
+    ledger->cache.warnings += warning != NULL;
+    if (warning)
+        ledger->cache.last_warning = *warning;
+}
+
 void sf_ledger_strike(sf_ledger *ledger, size_t file)
 {
     sf_tally *struck = &ledger->tallies[file];
     sf_tally_subtract(&ledger->total, struck);
-    free(struck->bad.at);
-    *struck = (sf_tally){0};
+    sf_tally_free(struck);
 }
 
 void sf_ledger_free(sf_ledger *ledger)
 {
     for (size_t i = 0; ledger->tallies && i < ledger->files->list.count; i++)
-        free(ledger->tallies[i].bad.at);
+        sf_tally_free(&ledger->tallies[i]);
+    sf_tally_free(&ledger->total);
     free(ledger->tallies);
     *ledger = (sf_ledger){0};
 }
@@ -64,7 +79,8 @@ sf_result sf_ledger_refuse_empty(const sf_ledger *ledger, sf_error *error)
         return sf_fail(error, SF_DATA,
                        "no records: %" PRIu64 " were sampled out, and %" PRIu64 " had no ids",
                        total->sampled_out, total->no_ids);
-    return sf_fail(error, SF_DATA, "no records: %s%s gave %" PRIu64 " blank lines and nothing else",
+    return sf_fail(error, SF_DATA, "no records: %s%s gave %" PRIu64 " blank lines and %s",
                    ledger->files->list.at[0].path,
-                   ledger->files->list.count > 1 ? " and the other files" : "", total->blank);
+                   ledger->files->list.count > 1 ? " and the other files" : "", total->blank,
+                   total->headers ? "a header" : "nothing else");
 }

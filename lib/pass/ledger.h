@@ -12,6 +12,12 @@ typedef enum {
     SF_LOAD_PARSE,
 } sf_load_stage;
 
+/* Of files. */
+typedef struct {
+    uint64_t hits, written, warnings;
+    sf_error last_warning;
+} sf_cache_counts;
+
 /* All zeros is that of a load which has not begun. */
 typedef struct {
     const sf_files *files;
@@ -21,6 +27,7 @@ typedef struct {
     size_t files_read, first_unread;
     uint64_t retries;
     sf_error last_retry;
+    sf_cache_counts cache;
     sf_stopwatch time; /* by sf_load_stage */
 
     /* Only in a stream's. */
@@ -31,6 +38,10 @@ typedef struct {
 /* False if memory ran out. */
 bool sf_ledger_open(sf_ledger *ledger, const sf_files *files);
 bool sf_ledger_add(sf_ledger *ledger, size_t file, const sf_tally *next);
+
+/* It has been read to its end. `warning` is the cache's, or NULL. */
+void sf_ledger_close_file(sf_ledger *ledger, size_t file, bool was_cached, bool is_now_cached,
+                          const sf_error *warning);
 
 /* As if nothing of the file had been read. */
 void sf_ledger_strike(sf_ledger *ledger, size_t file);

@@ -45,6 +45,7 @@ struct sf_loader {
     const sf_files *files;
     sf_sink *sink;
 
+    sf_shelf shelf;
     sf_assembly assembly;
     open_file *open; /* in file order */
     size_t next_file;
@@ -199,26 +200,41 @@ static void judge_lines(sf_loader *loader, open_file *file, bool complete)
     file->judged = rejected;
 }
 
-static void settle(sf_loader *loader, open_file *file, sf_piece *piece)
+/* ---- Steps: each is entered and left with the lock, and works without it ---- */
+
+/* No other lane touches a complete file, or its tally. */
+static void finish_step(sf_loader *loader, open_file *file)
 {
     sf_ledger *ledger = &loader->sink->ledger;
-    sf_part *part = &loader->assembly.parts[file->index];
+    sf_cached *cached = file->input.cached;
     sf_error error;
-    if (!sf_assembly_add(&loader->assembly, file->index, piece))
-        fail_for_memory(loader, file->index);
-    part->complete = file->state == DEALT_OUT && part->settled == file->dealt;
-    judge_lines(loader, file, part->complete);
-    if (part->complete) {
-        if (sf_input_verify(&file->input, &error) != SF_OK)
-            fail_file(file, &error);
-        ledger->files_read++;
-        close_file(loader, file);
+    bool is_new = false;
+    if (sf_input_verify(&file->input, &error) != SF_OK)
+        fail_file(file, &error);
+    if (cached && file->index < loader->failed_file) {
+        uint64_t first = loader->assembly.parts[file->index].struck;
+        pthread_mutex_unlock(loader->sink->lock);
+        is_new = sf_cached_publish(cached, first, &ledger->tallies[file->index]);
+        pthread_mutex_lock(loader->sink->lock);
     }
-    if (!sf_assembly_deliver(&loader->assembly, sf_min(loader->failed_file, loader->next_file)))
-        fail_for_memory(loader, ledger->first_unread);
+    sf_ledger_close_file(ledger, file->index, sf_cached_is_hit(cached), is_new,
+                         sf_cached_warning(cached));
+    close_file(loader, file);
 }
 
-/* ---- Steps: each is entered and left with the lock, and works without it ---- */
+static void settle(sf_loader *loader, open_file *file, sf_piece *piece)
+{
+    sf_part *part = &loader->assembly.parts[file->index];
+    if (!sf_assembly_add(&loader->assembly, file->index, piece))
+        fail_for_memory(loader, file->index);
+    bool complete = file->state == DEALT_OUT && part->settled == file->dealt;
+    judge_lines(loader, file, complete);
+    if (complete)
+        finish_step(loader, file);
+    part->complete = complete;
+    if (!sf_assembly_deliver(&loader->assembly, sf_min(loader->failed_file, loader->next_file)))
+        fail_for_memory(loader, loader->sink->ledger.first_unread);
+}
 
 /* Even if the load has failed: some lane must end it. */
 static bool end_wait_and_unlock(sf_loader *loader)
@@ -268,34 +284,51 @@ static void open_step(sf_loader *loader)
     sf_error error;
     pthread_mutex_unlock(loader->sink->lock);
     sf_result result = sf_input_open(&file->input, loader->files, index, &loader->recipe,
-                                     loader->sink->eager, &error);
+                                     &loader->shelf, loader->sink->eager, &error);
     pthread_mutex_lock(loader->sink->lock);
     file->state = AVAILABLE;
     if (result != SF_OK)
         fail_file(file, &error);
 }
 
-static sf_result parse(lane *self, const sf_reading *reading, sf_piece *piece, sf_error *error)
+static sf_result allocate(lane *self, size_t bytes, void **block, sf_error *error)
 {
     sf_loader *loader = self->loader;
+    return loader->sink->allocate(loader->sink, (size_t)(self - loader->lanes), bytes, block,
+                                  error);
+}
+
+static sf_result parse(lane *self, const open_file *file, const sf_passage *passage,
+                       sf_piece *piece, sf_error *error)
+{
+    const sf_recipe *recipe = &self->loader->recipe;
     if (!self->parser)
-        self->parser = sf_parser_new(loader->recipe.schema, &loader->recipe.grammar);
+        self->parser = sf_parser_new(recipe->schema, &recipe->grammar);
     if (!self->builder)
-        self->builder = sf_builder_new(loader->recipe.schema);
+        self->builder = sf_builder_new(recipe->schema);
     if (!self->parser || !self->builder)
         return sf_fail_memory(error);
     size_t bytes = 0;
     void *block = NULL;
-    sf_result result = sf_parser_run(self->parser, reading->chunk, reading->sample, self->builder,
-                                     &piece->tally, error);
+    sf_result result = sf_parser_run(self->parser, passage, self->builder, &piece->tally, error);
     if (result == SF_OK)
         result = sf_builder_measure(self->builder, &bytes, error);
     if (bytes)
-        result = loader->sink->allocate(loader->sink, (size_t)(self - loader->lanes), bytes, &block,
-                                        error);
+        result = allocate(self, bytes, &block, error);
     sf_builder_seal(self->builder, block);
-    piece->block = block;
+    sf_cached_put(file->input.cached, piece->number, piece->block = block);
     return result;
+}
+
+static sf_result recall(lane *self, const sf_reading *reading, sf_piece *piece, sf_error *error)
+{
+    const sf_block *block = reading->cached.block;
+    void *copy = NULL;
+    piece->tally = reading->tally;
+    if (block && !reading->cached.is_lent)
+        SF_TRY(allocate(self, block->bytes, &copy, error));
+    piece->block = copy ? memcpy(copy, block, block->bytes) : block;
+    return SF_OK;
 }
 
 static void note_retry(open_file *file, const sf_error *failure)
@@ -351,6 +384,8 @@ static void chunk_step(lane *self, open_file *file)
     loader->sink->ledger.stored_bytes += reading.stored;
     if (reading.retrying)
         note_retry(file, &error);
+    if (reading.cached.offer && loader->sink->adopt)
+        loader->sink->adopt(loader->sink, reading.cached.offer);
     if (in_order && !hand_back(file, result, &error))
         return;
     if (result != SF_OK && result != SF_END) {
@@ -359,7 +394,8 @@ static void chunk_step(lane *self, open_file *file)
     }
 
     pthread_mutex_unlock(lock);
-    result = parse(self, &reading, &piece, &error);
+    result = reading.is_cached ? recall(self, &reading, &piece, &error)
+                               : parse(self, file, &reading.passage, &piece, &error);
     if (result == SF_DATA)
         sf_error_within(&error, "%s", loader->files->list.at[file->index].path);
     pthread_mutex_lock(lock);
@@ -443,6 +479,7 @@ sf_result sf_loader_start(const sf_resources *shared, const sf_recipe *recipe,
         *each = (lane){{run_lane, SF_BACKGROUND, NULL}, loader, .next_parked = loader->parked};
         loader->parked = each;
     }
+    sf_shelf_init(&loader->shelf, recipe->cache.folder, recipe->cache.limit);
     *out = loader;
     unpark_one(loader);
     return SF_OK;

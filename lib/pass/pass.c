@@ -5,6 +5,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#define MOST_MAPS 4096 /* Linux allows a process 65,530 */
+
 uint64_t sf_pass_fingerprint(const sf_pass *pass)
 {
     const uint32_t *fields = pass->blocks.layout->fields;
@@ -18,6 +20,8 @@ uint64_t sf_pass_bytes(const sf_pass *pass)
     uint64_t bytes = 0;
     for (size_t i = 0; i < pass->shard_count; i++)
         bytes += pass->shards[i].bytes;
+    for (size_t i = 0; i < pass->maps.count; i++)
+        bytes += pass->maps.at[i].bytes;
     return bytes;
 }
 
@@ -27,12 +31,15 @@ static void drop_records(sf_pass *pass, size_t shards)
     pass->grouping.groups = (sf_groups){0};
     for (size_t i = 0; i < shards; i++)
         sf_shard_free(&pass->shards[i]);
+    while (pass->maps.count)
+        sf_map_close(&pass->maps.at[--pass->maps.count]);
 }
 
 void sf_pass_free(sf_pass *pass)
 {
     drop_records(pass, pass->shard_count);
     free(pass->shards);
+    free(pass->maps.at);
     sf_loader_free(pass->loader);
     sf_ledger_free(&pass->sink.ledger);
 }
@@ -111,6 +118,12 @@ static void drop(sf_sink *sink, const sf_block *block)
 {
 }
 
+static void adopt(sf_sink *sink, sf_map *map)
+{
+    if (pass_of(sink)->maps.count < MOST_MAPS && sf_vec_push(&pass_of(sink)->maps, *map))
+        *map = (sf_map){0};
+}
+
 static uint64_t room(const sf_sink *sink)
 {
     return UINT64_MAX;
@@ -140,7 +153,7 @@ sf_result sf_pass_start(sf_pass *pass, const sf_resources *shared, const sf_reci
         return sf_fail_memory(error);
     for (; pass->shard_count < 2 * lanes; pass->shard_count++)
         pass->shards[pass->shard_count].pool = shared->pool;
-    pass->sink = (sf_sink){allocate, take, drop, room, end, .lock = &pass->lock};
+    pass->sink = (sf_sink){allocate, take, drop, room, end, adopt, .lock = &pass->lock};
     pass->grouping.scratch.pool = shared->pool;
     pass->recipe = *recipe;
     pass->workers = shared->workers;

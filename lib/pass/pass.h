@@ -19,6 +19,7 @@ typedef struct {
     uint64_t steps_ns;    /* that merging and grouping took */
     sf_shard *shards;     /* by lane, and then as many for merging into */
     size_t shard_count;
+    SF_VEC(sf_map) maps; /* of cache entries */
 
     sf_recipe recipe;
     sf_phases steps;

@@ -3,6 +3,15 @@
 #include "base/quota.h"
 #include "format/parser.h"
 #include "pass/grouping.h"
+#include "source/files.h"
+
+typedef struct {
+    const char *folder; /* NULL for no cache */
+    uint64_t limit;
+    bool remote;             /* remote files are cached too, by their names alone */
+    uint64_t identity;       /* of all the keys that decide what blocks a file gives */
+    const sf_files *depends; /* or NULL */
+} sf_cache_spec;
 
 /* How a dataset's files become records. All of it is borrowed for the length of a load. */
 typedef struct {
@@ -16,6 +25,8 @@ typedef struct {
     sf_grammar grammar;
     double sample_rate; /* 0 keeps all */
     uint64_t sample_seed;
+    uint64_t mapping_digest; /* of the keys that the grammar's mapping was made of */
+    sf_cache_spec cache;
 
     /* Once all has been read, in this order; not in a stream. */
     sf_key merge_key;

@@ -41,6 +41,8 @@ sf_result sf_sample_fingerprint(const sf_files *files, const sf_recipe *recipe, 
                           (uint64_t)(recipe->sample_rate * 0x1p62), recipe->sample_seed};
     if (choices[0] || choices[1] || choices[2])
         *hash = XXH64(choices, sizeof choices, *hash);
+    if (grammar->mapping)
+        *hash = XXH64(&recipe->mapping_digest, sizeof recipe->mapping_digest, *hash);
     for (size_t i = 0; i < files->list.count; i++) {
         const sf_file *file = &files->list.at[i];
         if (file->remote)

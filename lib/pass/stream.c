@@ -114,6 +114,10 @@ static bool combine(sf_ledger *sum, const sf_ledger *newer)
     sum->retries = before.retries + newer->retries;
     sum->last_retry = newer->retries ? newer->last_retry : before.last_retry;
     sum->left_behind = before.left_behind;
+    sum->cache = (sf_cache_counts){
+        before.cache.hits + newer->cache.hits, before.cache.written + newer->cache.written,
+        before.cache.warnings + newer->cache.warnings,
+        newer->cache.warnings ? newer->cache.last_warning : before.cache.last_warning};
     return is_further;
 }
 
@@ -244,7 +248,7 @@ static sf_result start_run(const sf_tap *tap, uint64_t cohort, bool await_others
     if (!self)
         return sf_fail_memory(error);
     *self = (run){
-        .sink = {allocate, take, drop, room, end, &stream->lock, .eager = true},
+        .sink = {allocate, take, drop, room, end, .lock = &stream->lock, .eager = true},
         .stream = stream,
         .cohort = cohort,
         .commands = {PTHREAD_MUTEX_INITIALIZER, spec->workers, spec->max_commands},

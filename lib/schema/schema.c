@@ -4,40 +4,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define DIGITS "0123456789"
+#include "schema/run.h"
 
-static sf_result append(sf_schema *schema, const sf_slot *slot, int name_length, sf_error *error)
+static sf_result append(sf_schema *schema, const char *name, sf_slot *slot, sf_error *error)
 {
-    if (name_length < 1 || name_length >= SF_MAX_NAME)
+    if (!name[0] || snprintf(slot->name, sizeof slot->name, "%s", name) >= SF_MAX_NAME)
         return sf_fail(error, SF_INVALID, "a slot's name takes 1 to %d bytes", SF_MAX_NAME - 1);
     if (slot->name[0] == '@')
         return sf_fail(error, SF_INVALID, "names that start with '@' are slotfeed's own");
     if (schema->slots.count == SF_MAX_SLOTS)
         return sf_fail(error, SF_LIMIT, "a dataset has at most %d slots", SF_MAX_SLOTS);
     return sf_vec_push(&schema->slots, *slot) ? SF_OK : sf_fail_memory(error);
-}
-
-/* As in the shell, {01..12} keeps its zeros. */
-static sf_result append_run(sf_schema *schema, const char *name, const char *brace, sf_slot *slot,
-                            sf_error *error)
-{
-    const char *from = brace + 1;
-    size_t from_digits = strspn(from, DIGITS);
-    bool dotted = strncmp(from + from_digits, "..", 2) == 0;
-    const char *to = from + from_digits + (dotted ? 2 : 0);
-    size_t to_digits = strspn(to, DIGITS);
-    unsigned long first = strtoul(from, NULL, 10), last = strtoul(to, NULL, 10);
-    if (!dotted || !from_digits || !to_digits || to_digits > 9 || to[to_digits] != '}' ||
-        strchr(to, '{') || first > last)
-        return sf_fail(error, SF_INVALID,
-                       "'%s' is not a run of slots: write one rising range, as in C{1..26}", name);
-    int width = from[0] == '0' ? (int)from_digits : 0;
-    for (unsigned long number = first; number <= last; number++) {
-        int length = snprintf(slot->name, sizeof slot->name, "%.*s%0*lu%s", (int)(brace - name),
-                              name, width, number, to + to_digits + 1);
-        SF_TRY(append(schema, slot, length, error));
-    }
-    return SF_OK;
 }
 
 sf_result sf_schema_add(sf_schema *schema, const char *name, sf_slot slot, sf_error *error)
@@ -56,10 +33,12 @@ sf_result sf_schema_add(sf_schema *schema, const char *name, sf_slot slot, sf_er
         return sf_fail(error, SF_LIMIT, "a shape holds at most %d values", SF_MAX_DENSE_WIDTH);
     slot.width = (uint32_t)width;
 
-    const char *brace = strchr(name, '{');
-    if (brace)
-        return append_run(schema, name, brace, &slot, error);
-    return append(schema, &slot, snprintf(slot.name, sizeof slot.name, "%s", name), error);
+    sf_strings names = {0};
+    sf_result result = sf_run_expand(name, &names, error);
+    for (size_t i = 0; result == SF_OK && i < names.count; i++)
+        result = append(schema, names.at[i], &slot, error);
+    sf_strings_free(&names);
+    return result;
 }
 
 static int compare_slots(const void *a, const void *b)

@@ -78,7 +78,7 @@ sf_result sf_chunk_of_range(int fd, uint64_t size, uint64_t start, uint64_t stop
         first = (size_t)(newline - start_of(text)) + 1;
     }
     for (size_t searched = last;;) {
-        const char *data = start_of(text);
+        char *data = start_of(text);
         const char *newline = memchr(data + searched, '\n', text->filled - searched);
         if (newline) {
             *chunk = (sf_chunk){data + first, (size_t)(newline + 1 - data) - first};
@@ -119,7 +119,7 @@ static sf_result fill(sf_source *source, sf_text *held, size_t bytes, sf_error *
 static size_t whole_bytes(sf_framing framing, const sf_text *held, size_t bytes)
 {
     if (framing.whole)
-        return framing.whole(framing.schema, start_of(held), bytes, &(uint64_t){0});
+        return framing.whole(framing.context, start_of(held), bytes, &(uint64_t){0});
     const char *newline = memrchr(start_of(held), '\n', bytes);
     return newline ? (size_t)(newline + 1 - start_of(held)) : 0;
 }
@@ -145,13 +145,14 @@ sf_result sf_chunk_of_source(sf_source *source, sf_framing framing, size_t bytes
     size_t whole = 0;
     for (size_t wanted = bytes; !whole; wanted *= 2) {
         if (wanted > sf_max(bytes, SF_MAX_LINE_BYTES))
-            return framing.whole ? sf_fail(error, SF_LIMIT, "a record is longer than %zu MiB",
-                                           SF_MAX_LINE_BYTES / SF_MIB)
-                                 : refuse_long_line(error);
+            return framing.is_binary ? sf_fail(error, SF_LIMIT, "a record is longer than %zu MiB",
+                                               SF_MAX_LINE_BYTES / SF_MIB)
+                                     : refuse_long_line(error);
         sf_result result = fill(source, held, wanted, error);
         if (result == SF_END) {
             trade(held, text);
-            *chunk = framing.whole ? (sf_chunk){start_of(text), text->filled} : last_chunk(text, 0);
+            *chunk =
+                framing.is_binary ? (sf_chunk){start_of(text), text->filled} : last_chunk(text, 0);
         }
         if (result != SF_OK)
             return result;

@@ -1,7 +1,6 @@
 /* Text cut into runs of whole lines or records, which threads can parse side by side. */
 #pragma once
 
-#include "schema/schema.h"
 #include "source/source.h"
 
 #define SF_CHUNK_BYTES SF_MIB
@@ -10,16 +9,23 @@
 
 /* Lines end in a newline, even the last. SF_TEXT_MARGIN bytes on either side may be read. */
 typedef struct {
-    const char *text;
+    char *text; /* its parser may write to it */
     size_t bytes;
 } sf_chunk;
 
-/* Where a binary format may be cut. All zeros means at newlines. */
+/* Some of a chunk's text. */
 typedef struct {
-    /* The bytes of the whole records that `data` starts with. It adds their number to `*records`.
-     */
-    size_t (*whole)(const sf_schema *schema, const char *data, size_t bytes, uint64_t *records);
-    const sf_schema *schema;
+    const char *start, *end;
+} sf_line;
+
+/* The bytes of the whole records that `data` starts with. It adds their number to `*records`. */
+typedef size_t sf_framer(const void *context, const char *data, size_t bytes, uint64_t *records);
+
+/* Where a format may be cut. All zeros means at every newline. */
+typedef struct {
+    sf_framer *whole;
+    const void *context;
+    bool is_binary;
 } sf_framing;
 
 /* The memory behind a chunk. All zeros is an empty one. */

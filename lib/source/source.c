@@ -74,7 +74,7 @@ static sf_result stack(const sf_origin *origin, sf_source **source, sf_error *er
         SF_TRY(sf_stack_command("pipe_command", command, source, error));
     command.text = RUN_PLUGIN;
     command.arguments = origin->plugin;
-    return origin->plugin ? sf_stack_command("plug-in", command, source, error) : SF_OK;
+    return origin->plugin ? sf_stack_command(origin->role, command, source, error) : SF_OK;
 }
 
 sf_result sf_source_open(const sf_origin *origin, sf_source **source, sf_error *error)

@@ -31,6 +31,7 @@ typedef struct {
     const char *command;   /* the pipe_command, or NULL */
     const char *directory; /* where they run */
     char *const *plugin;   /* a NULL-ended command line that comes after them, or NULL */
+    const char *role;      /* what errors call that */
     bool is_binary;        /* so its first bytes may be anything */
 } sf_origin;
 

@@ -13,18 +13,18 @@ parser = argparse.ArgumentParser(prog="make bench BENCH=")
 parser.add_argument("--megabytes", type=int, default=500)
 parser.add_argument("--rounds", type=int, default=3)
 choice = parser.add_mutually_exclusive_group()
-choice.add_argument("--only", choices=PARTS)
+choice.add_argument("--only", choices=PARTS, nargs="+")
 choice.add_argument("--publish", action="store_true", help="rewrite docs/performance.md's figures")
 arguments = parser.parse_args()
 
 DATA.mkdir(parents=True, exist_ok=True)
 rows = []
-for name in [arguments.only] if arguments.only else PARTS:
+for name in arguments.only or PARTS:
     for row in PARTS[name](arguments.megabytes, arguments.rounds):
         print(row, file=sys.stderr)
         rows.append(row)
 print(table(rows))
-if arguments.only in (None, "peers"):
+if "peers" in (arguments.only or PARTS):
     chart(rows, (DOCS if arguments.publish else DATA) / "performance.png")
 if arguments.publish:
     page = DOCS / "performance.md"

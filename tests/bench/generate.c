@@ -1,4 +1,4 @@
-/* generate WORKLOAD BYTES SEED: writes at least BYTES of MultiSlot text to standard output. */
+/* generate WORKLOAD BYTES SEED: writes at least BYTES of text to standard output. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdbool.h>
@@ -12,18 +12,24 @@ static uint64_t written, wanted;
 #define EMIT(...) (written += (uint64_t)printf(__VA_ARGS__))
 
 /* Scaled counts, printed as Python prints them at 12 digits; the smallest get an exponent. */
-static void label_and_dense(random_state *random)
+static void label_and_dense_as(random_state *random, bool is_named)
 {
     static const double ranges[] = {20, 603, 100, 50, 64000, 500, 100, 50, 500, 10, 10, 10, 50};
-    EMIT("1 %d 13", random_below(random, 4) == 0);
+    EMIT(is_named ? "click:%d" : "1 %d 13", random_below(random, 4) == 0);
     for (size_t i = 0; i < sizeof ranges / sizeof *ranges; i++) {
         double count =
             floor(exp(log(ranges[i]) * (double)random_below(random, 1 << 20) / (1 << 20)));
+        EMIT(is_named ? " dense:" : " ");
         if (random_below(random, 10) < 3)
-            EMIT(" 0.0");
+            EMIT("0.0");
         else
-            EMIT(" %.12g", count / (i % 3 == 2 ? ranges[i] + 3 : ranges[i]));
+            EMIT("%.12g", count / (i % 3 == 2 ? ranges[i] + 3 : ranges[i]));
     }
+}
+
+static void label_and_dense(random_state *random)
+{
+    label_and_dense_as(random, false);
 }
 
 static void id_list(random_state *random, uint64_t length, uint64_t below)
@@ -38,6 +44,30 @@ static void criteo(random_state *random)
     label_and_dense(random);
     for (int slot = 0; slot < 26; slot++)
         id_list(random, 1, 1000000);
+}
+
+/* The records of criteo, as name:value. */
+static void named(random_state *random)
+{
+    label_and_dense_as(random, true);
+    for (int slot = 1; slot <= 26; slot++)
+        EMIT(" C%d:%" PRIu64, slot, random_below(random, 1000000));
+}
+
+/* Criteo's own TSV, with about its share of empty cells. */
+static void raw(random_state *random)
+{
+    EMIT("%d", random_below(random, 4) == 0);
+    for (int column = 1; column < 40; column++) {
+        EMIT("\t");
+        if (random_below(random, 100) < (column < 14 ? 22 : 12))
+            continue;
+        if (column < 14)
+            EMIT("%" PRIu64,
+                 random_below(random, 2ULL << random_below(random, column == 5 ? 18 : 8)));
+        else
+            EMIT("%08" PRIx64, random_next(random) >> 32);
+    }
 }
 
 static void wide(random_state *random)
@@ -88,13 +118,14 @@ int main(int argc, char **argv)
         const char *name;
         void (*record)(random_state *);
         bool keyed; /* it ends when its keys do, at about that size */
-    } workloads[] = {{"criteo", criteo},       {"wide", wide},         {"mlperf", mlperf},
-                     {"halves", halves, true}, {"views", views, true}, {0}};
+    } workloads[] = {
+        {"criteo", criteo},     {"wide", wide},   {"mlperf", mlperf}, {"halves", halves, true},
+        {"views", views, true}, {"named", named}, {"raw", raw},       {0}};
     size_t which = 0;
     while (argc == 4 && workloads[which].name && strcmp(argv[1], workloads[which].name) != 0)
         which++;
     if (argc != 4 || !workloads[which].name) {
-        fputs("usage: generate criteo|wide|mlperf|halves|views BYTES SEED\n", stderr);
+        fputs("usage: generate criteo|wide|mlperf|halves|views|named|raw BYTES SEED\n", stderr);
         return 2;
     }
     random_state random = {strtoull(argv[3], NULL, 10)};

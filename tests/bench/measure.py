@@ -1,35 +1,21 @@
-"""Takes the measurements. Contenders alternate, so that a slow spell of the machine hits all."""
+"""Takes the measurements."""
 
-import json
-import subprocess
-import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
-from pathlib import Path
 from statistics import median
 
 import numpy as np
 
 from . import ours
+from .contest import contest, drain, load_rate, peer
+from .formats import cached, named, raw
 from .peers import Figures, timed
 from .report import Row
 from .service import service
-from .workloads import BUILD, WORKLOADS, Workload, made_by
+from .workloads import WORKLOADS, Workload, made_by
 
 CRITEO = WORKLOADS["criteo"]
 LOAD_TARGETS = {"criteo": 10, "wide": 6, "mlperf": 6}
-
-
-def peer(name: str, workload: Workload, threads: int, files: Sequence[Path]) -> Figures:
-    command = [sys.executable, "-m", "bench.peers", name, workload.name, str(threads), *files]
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
-    if done.returncode:
-        raise RuntimeError(f"{name} failed:\n{done.stderr}")
-    return dict(json.loads(done.stdout.splitlines()[-1]))
-
-
-def drain(*arguments: object) -> Figures:
-    return {"rate": float(subprocess.check_output([BUILD / "tests/drain", *map(str, arguments)]))}
 
 
 def memcpy() -> Figures:
@@ -37,18 +23,6 @@ def memcpy() -> Figures:
     target = source.copy()
     return {
         "rate": source.size / median(timed(lambda: np.copyto(target, source))[0] for _ in "123")
-    }
-
-
-def contest(rounds: int, **contenders: Callable[[], Figures]) -> dict[str, Figures]:
-    """Each figure's median. All who give a checksum must give the same."""
-    runs = [{name: turn() for name, turn in contenders.items()} for _ in range(rounds)]
-    sums = {(name, figures.pop("checksum", None)) for run in runs for name, figures in run.items()}
-    if len({total for _, total in sums} - {None}) > 1:
-        raise RuntimeError(f"the contenders disagree on the data: {sums}")
-    return {
-        name: {key: median(run[name][key] for run in runs) for key in runs[0][name]}
-        for name in contenders
     }
 
 
@@ -89,12 +63,6 @@ def against_peers(workload: Workload, threads: int, megabytes: int, rounds: int)
         )
     if workload.name == "wide":
         yield Row("memory / its ids", case, us["memory"] / 1e6, us["payload"] / 1e6, "MB", most=1.1)
-
-
-def load_rate(
-    megabytes: float, workload: Workload, threads: int, file: Path, **keys: str
-) -> Figures:
-    return {"rate": megabytes * 1e6 / ours.load_only(workload, threads, file, **keys)}
 
 
 def sources(megabytes: int, rounds: int) -> Iterator[Row]:
@@ -200,5 +168,6 @@ def peers(megabytes: int, rounds: int) -> Iterator[Row]:
 
 
 PARTS = {
-    part.__name__: part for part in (peers, sources, scaling, overheads, service, steps, binary)
+    part.__name__: part
+    for part in (peers, sources, scaling, overheads, service, steps, binary, raw, named, cached)
 }

@@ -1,7 +1,7 @@
 """slotfeed's turn, through a real daemon and the Python package."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -34,6 +34,26 @@ def load_only(workload: Workload, threads: int, file: Path, **keys: Any) -> floa
     with slotfeed.start(workload.config(threads, **keys)) as daemon:
         drop(daemon, daemon.load("data", [file]))
         return load_again(daemon, [file])
+
+
+def load_and_serve(workload: Workload, threads: int, files: Sequence[Path], **keys: Any) -> Figures:
+    """From files to the last batch of an epoch in file order, in recycled memory."""
+
+    def epoch(visit: Callable[[slotfeed.Batch], int]) -> int:
+        loaded = daemon.load("data", files)
+        with daemon.reader(loaded) as reader:
+            total = sum(map(visit, reader))
+        passes.append(loaded)
+        return total
+
+    seconds: list[float] = []
+    passes: list[slotfeed.Pass] = []
+    with slotfeed.start(workload.config(threads, **keys)) as daemon:
+        total = epoch(lambda batch: sum(checksum(batch[name].values) for name in batch))
+        for _ in range(TURNS):
+            drop(daemon, passes.pop())
+            seconds.append(timed(lambda: epoch(lambda batch: batch.size))[0])
+    return {"seconds": median(seconds), "checksum": total % MODULUS}
 
 
 def step(workload: Workload, file: Path, **keys: Any) -> Figures:

@@ -5,12 +5,13 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from statistics import median
 from typing import Any
 
 import numpy as np
 
-from .workloads import MODULUS, WORKLOADS, Workload, checksum, resident_bytes
+from .workloads import MODULUS, ROOT, WORKLOADS, Workload, checksum, raw_criteo, resident_bytes
 
 Figures = dict[str, Any]
 
@@ -113,10 +114,53 @@ def polars(workload: Workload, threads: int, files: list[str]) -> Figures:
     return {"load": load_seconds, "checksum": total}
 
 
+def paddle_reader(workload: Workload, threads: int, files: list[str]) -> Figures:
+    """Raw Criteo through a Python pipe command, whose processes get cores beyond the threads."""
+    from paddle_feed import Feed
+
+    command = f"{sys.executable} {ROOT}/docs/examples/criteo_tsv_reader.py"
+    feed = Feed("memory", workload.slots, files, workload.batch_size, threads, command)
+    load_seconds, _ = timed(feed.dataset.load_into_memory)
+    feed.use_readers(1)
+    serve_seconds, batches = timed(lambda: list(feed.batches()))
+    total = sum(checksum(np.array(tensor)) for batch in batches for tensor in batch.values())
+    return {"seconds": load_seconds + serve_seconds, "checksum": total % MODULUS}
+
+
+def polars_hash(workload: Workload, threads: int, files: list[str]) -> Figures:
+    """The same steps with its own hash. Its batches are only slices of whole columns."""
+    os.environ["POLARS_MAX_THREADS"] = str(threads)
+    import polars as pl
+
+    dense = raw_criteo()["slots"][1]
+    types = [pl.Int64] * 14 + [pl.String] * 26
+    schema = {f"f{i}": kind for i, kind in enumerate(types)}
+    steps = zip(dense["offset"], dense["scale"], strict=True)
+    scaled = [(pl.col(f"f{i}") + add) / int(by[2:]) for i, (add, by) in enumerate(steps, 1)]
+    query = pl.scan_csv(
+        files, separator="\t", has_header=False, quote_char=None, schema=schema
+    ).select(
+        pl.col("f0"),
+        *(column.fill_null(0).cast(pl.Float32) for column in scaled),
+        *(pl.col(f"f{i}").hash(i) % 1000001 for i in range(14, 40)),
+    )
+
+    def epoch(engine: str) -> None:
+        for batch in query.collect(engine=engine).iter_slices(workload.batch_size):
+            for column in batch.get_columns():
+                column.to_numpy()
+
+    return {
+        "seconds": min(again_and_again(partial(epoch, e))[0] for e in ("streaming", "in-memory"))
+    }
+
+
 def main() -> None:
     peer, name, threads, *files = sys.argv[1:]
     arguments = WORKLOADS[name], int(threads), files
-    plain = {"pyarrow": pyarrow, "polars": polars}.get(peer)
+    plain = {each.__name__: each for each in (pyarrow, polars, paddle_reader, polars_hash)}.get(
+        peer
+    )
     of_paddle = paddle_step if peer in ("halves", "views") else paddle
     print(json.dumps(plain(*arguments) if plain else of_paddle(peer, *arguments)), flush=True)
     os._exit(0)  # Paddle takes seconds to free its records.

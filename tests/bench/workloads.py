@@ -10,6 +10,7 @@ from typing import Any
 
 BUILD = Path(os.environ.get("SLOTFEED_BUILD", "build"))
 DATA = Path(os.environ.get("SLOTFEED_BENCH_DATA", BUILD / "bench"))
+ROOT = Path(__file__).parents[2]
 MODULUS = 2**64
 
 LABEL = {"name": "click", "type": "uint64", "shape": [1]}
@@ -60,6 +61,11 @@ WORKLOADS = {
         Workload("mlperf", [LABEL, DENSE, *lists(26)], 8192),
     )
 }
+
+
+def raw_criteo() -> dict[str, Any]:
+    """The keys of the dataset that conf/ has for Criteo's TSV."""
+    return dict(json.loads((ROOT / "conf/criteo.json").read_text())["datasets"]["criteo"])
 
 
 def made_by(command: list[str], path: Path) -> Path:

@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         sf_block *block = parse_block(&schema, data + 2, size - 2, &(sf_grammar){format}, &tally);
         CHECK(!block || sf_block_validate(block, block->bytes, &schema, &error) == SF_OK);
         free(block);
-        free(tally.bad.at);
+        sf_tally_free(&tally);
     }
     sf_schema_free(&schema);
     return 0;

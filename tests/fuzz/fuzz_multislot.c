@@ -21,8 +21,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     free(one);
     free(other);
-    free(fast.bad.at);
-    free(portable.bad.at);
+    sf_tally_free(&fast);
+    sf_tally_free(&portable);
     sf_schema_free(&schema);
     return 0;
 }

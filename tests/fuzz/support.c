@@ -42,10 +42,20 @@ sf_block *parse_block(const sf_schema *schema, const void *text, size_t bytes,
     size_t size;
     memcpy(padded + SF_TEXT_MARGIN, text, bytes);
     padded[SF_TEXT_MARGIN + bytes] = '\n';
-    sf_chunk chunk = {padded + SF_TEXT_MARGIN, bytes + (grammar->format == SF_MULTISLOT)};
-    sf_parser_count(sf_parser_framing(schema, grammar), chunk);
-    sf_result result = sf_parser_run(parser, chunk, (sf_sample){0}, builder, tally, &error);
-    CHECK(result == SF_OK || (result == SF_DATA && grammar->format != SF_MULTISLOT));
+    sf_framing framing = sf_parser_framing(schema, grammar);
+    sf_passage passage = {{padded + SF_TEXT_MARGIN, bytes + !framing.is_binary}};
+    sf_heading heading = {0};
+    if (grammar->format == SF_CSV && sf_heading_read(&heading, grammar->mapping, passage.chunk,
+                                                     true, &passage.preface, &error) != SF_OK)
+        passage = (sf_passage){{passage.chunk.text}};
+    passage.heading = heading.width ? &heading : NULL;
+    if (framing.whole)
+        CHECK(framing.whole(framing.context, passage.chunk.text, passage.chunk.bytes,
+                            &(uint64_t){0}) <= passage.chunk.bytes);
+    sf_parser_count(schema, grammar, &passage);
+    sf_result result = sf_parser_run(parser, &passage, builder, tally, &error);
+    CHECK(result == SF_OK || (result == SF_DATA && framing.is_binary));
+    sf_heading_free(&heading);
     CHECK(sf_builder_measure(builder, &size, &error) == SF_OK);
     sf_block *block = size ? malloc(size) : NULL; /* exact, so that an overrun is seen */
     sf_builder_seal(builder, block);

@@ -32,7 +32,7 @@ static uint64_t assert_load_is_naive(const sf_bytes *text, sf_recipe recipe, uns
     unload(load);
     free(wanted.at);
     free(got.at);
-    free(tally.bad.at);
+    sf_tally_free(&tally);
     return fingerprint;
 }
 

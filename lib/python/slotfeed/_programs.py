@@ -9,7 +9,13 @@ from typing import NoReturn
 FOLDER = Path(__file__).parent / "bin"
 
 
+def offer_python() -> None:
+    """A daemon that starts from here reads Parquet with this Python, unless told otherwise."""
+    os.environ.setdefault("SLOTFEED_PYTHON", sys.executable)
+
+
 def _become(name: str) -> NoReturn:
+    offer_python()
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that would be inherited.
     os.execv(FOLDER / name, [name, *sys.argv[1:]])
 

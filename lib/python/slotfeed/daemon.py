@@ -47,6 +47,7 @@ def start(config: AnyPath | Mapping[str, Any], socket: AnyPath | None = None) ->
     else:
         source, is_json = os.fsencode(config), False
     program = os.fsencode(_programs.FOLDER / "slotfeedd")
+    _programs.offer_python()
     return Daemon(_native.start(program, source, is_json, os.fsencode(address)), address)
 
 

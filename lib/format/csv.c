@@ -1,0 +1,131 @@
+/* Most rows are plain, with no quote or space, and the vector kernel finds their cells. */
+#include "format/csv.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <strings.h>
+
+void sf_csv_cutter_free(sf_csv_cutter *cutter)
+{
+    free(cutter->places.at);
+    free(cutter->row.cells.at);
+}
+
+static inline bool is_header(const sf_heading *heading, sf_line line)
+{
+    size_t bytes = (size_t)(line.end - line.start);
+    return bytes == heading->header.count &&
+           strncasecmp(line.start, heading->header.at, bytes) == 0;
+}
+
+uint64_t sf_csv_count(const sf_csv *csv, const sf_heading *heading, sf_chunk chunk, size_t preface)
+{
+    uint64_t count = 0;
+    for (const char *at = chunk.text + preface, *end = chunk.text + chunk.bytes; at < end;) {
+        sf_line line = sf_csv_take(csv, &at, end, true);
+        count += !sf_csv_is_blank(csv, line) && !is_header(heading, line);
+    }
+    return count;
+}
+
+static void reject_width(sf_table *table, size_t row, const sf_heading *heading, size_t cells)
+{
+    const sf_csv *csv = &table->mapping->csv;
+    const char *advice = sf_other_delimiter(csv, table->lines[row]);
+    if (!advice[0] && cells > heading->width)
+        advice = "; a cell that holds the delimiter, as in a decimal comma or a list, needs quotes";
+    sf_table_reject(table, row, "the row has %zu columns, where %" PRIu32 " were expected%s", cells,
+                    heading->width, advice);
+}
+
+static inline void put(sf_table_column *column, size_t row, sf_token token)
+{
+    uint32_t present = token.after - token.before > 1;
+    column->cells.at[column->cells.count].token = token;
+    column->cells.count += column->counts[row] = present;
+}
+
+static void put_plain(sf_table *table, size_t row, const sf_heading *heading,
+                      const uint32_t *places)
+{
+    sf_table_column *column = table->columns;
+    for (const uint32_t *number = heading->columns, *end = number + table->mapping->addresses.count;
+         number < end; number++) {
+        sf_token token;
+        memcpy(&token, places + *number, sizeof token);
+        put(column++, row, token);
+    }
+}
+
+static void put_any(sf_csv_cutter *self, sf_table *table, size_t row, const sf_heading *heading)
+{
+    sf_csv_row *cut = &self->row;
+    if (!sf_csv_split(&table->mapping->csv, table->lines[row], cut)) {
+        table->failed = true;
+    } else if (cut->fault) {
+        sf_table_reject(table, row, "%s%s", cut->fault,
+                        sf_other_delimiter(&table->mapping->csv, table->lines[row]));
+    } else if (cut->cells.count != heading->width) {
+        reject_width(table, row, heading, cut->cells.count);
+    } else {
+        sf_csv_unescape(cut);
+        for (size_t i = 0; i < table->mapping->addresses.count; i++) {
+            sf_line cell = cut->cells.at[heading->columns[i]];
+            put(&table->columns[i], row, sf_table_token(table, cell.start, cell.end));
+        }
+    }
+}
+
+/* Its count of cells, or 0 if it is not plain. */
+static inline size_t split_plain(sf_csv_cutter *self, const sf_table *table, sf_line line)
+{
+    const char *delimiter = table->mapping->csv.delimiter;
+    if (!SF_HAS_VECTORS || !table->vectors || delimiter[1] ||
+        !sf_vec_reserve(&self->places, (size_t)(line.end - line.start) + SF_VECTOR_SLACK))
+        return 0;
+    return sf_vector_cells(table->text, (uint32_t)(line.start - table->text),
+                           (uint32_t)(line.end - table->text), delimiter[0], self->places.at);
+}
+
+static void count_continued(sf_tally *tally, sf_line line)
+{
+    for (const char *at = line.start; (at = memchr(at, '\n', (size_t)(line.end - at))); at++)
+        tally->lines++, tally->continued++;
+}
+
+void sf_csv_cut(sf_csv_cutter *self, sf_table *table, const sf_heading *heading, sf_chunk chunk,
+                size_t preface)
+{
+    const sf_csv *csv = &table->mapping->csv;
+    sf_tally *tally = table->intake->tally;
+    const char *at = chunk.text, *end = at + chunk.bytes;
+    while (at < chunk.text + preface) {
+        const char *newline = rawmemchr(at, '\n');
+        tally->lines++;
+        ++*(sf_csv_is_blank(csv, sf_csv_trim(at, newline)) ? &tally->blank : &tally->headers);
+        at = newline + 1;
+    }
+    while (at < end) {
+        const char *newline = rawmemchr(at, '\n');
+        sf_line line = sf_csv_trim(at, newline);
+        size_t cells = split_plain(self, table, line);
+        if (cells)
+            at = newline + 1;
+        else
+            line = sf_csv_take(csv, &at, end, true);
+        tally->lines++;
+        if (sf_csv_is_blank(csv, line)) {
+            tally->blank++;
+        } else if (is_header(heading, line)) {
+            tally->headers++;
+        } else if (sf_intake_wants(table->intake)) {
+            size_t row = sf_table_begin(table, line);
+            if (cells == heading->width)
+                put_plain(table, row, heading, self->places.at);
+            else
+                put_any(self, table, row, heading);
+        }
+        if (!cells)
+            count_continued(tally, line);
+    }
+}

@@ -1,0 +1,251 @@
+/* Two sweeps over the slots, each with the rows as its inner loop. The first converts and measures,
+ * and so finds every bad row. The second copies values into a draft, in which the bad rows come
+ * last and are not kept; so neither sweep has to step around them. */
+#include "format/dealer.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "format/convert.h"
+
+#define ROWS SF_TABLE_ROWS
+
+/* What one binding gives each row: its first `takes` values or, if it has none, as many fills. */
+typedef struct {
+    sf_converted values;
+    uint32_t takes[ROWS];
+    bool is_single; /* every row has one value at most, and takes one */
+    bool is_mended; /* some row takes other than it has */
+} share;
+
+struct sf_dealer {
+    sf_table *table;
+    sf_converter converter;
+    share *shares;             /* by binding */
+    uint32_t (*lengths)[ROWS]; /* by field */
+    uint32_t totals[SF_KINDS][ROWS];
+    uint8_t order[ROWS]; /* the rows, as they lie in the draft */
+};
+
+sf_dealer *sf_dealer_new(sf_table *table)
+{
+    sf_dealer *self = calloc(1, sizeof *self);
+    if (!self)
+        return NULL;
+    self->table = table;
+    self->shares = calloc(table->mapping->bindings.count, sizeof *self->shares);
+    self->lengths = calloc(table->intake->written->field_count, sizeof *self->lengths);
+    if (self->shares && self->lengths)
+        return self;
+    sf_dealer_free(self);
+    return NULL;
+}
+
+void sf_dealer_free(sf_dealer *self)
+{
+    if (!self)
+        return;
+    free(self->converter.items.at);
+    free(self->converter.values.at);
+    free(self->shares);
+    free(self->lengths);
+    free(self);
+}
+
+static const sf_supply *supply_of(const sf_table *table, const sf_slot *slot)
+{
+    return &table->mapping->supplies.at[slot - table->intake->written->slots.at];
+}
+
+/* ---- Measuring ---- */
+
+SF_SPECIALIZED void measure_share(share *part, const sf_supply *supply, uint32_t fills, size_t rows,
+                                  uint32_t *restrict lengths)
+{
+    uint32_t irregular = 0, mended = 0, most = supply->max_length;
+    uint32_t others = supply->fills_all ? UINT32_MAX : 0;
+    for (size_t row = 0; row < rows; row++) {
+        uint32_t count = part->values.counts[row], room = most - lengths[row];
+        uint32_t take = (count | (lengths[row] & others)) ? count : fills;
+        take = part->takes[row] = take < room ? take : room;
+        lengths[row] += take;
+        irregular |= (take ^ 1) | count >> 1;
+        mended |= take ^ count;
+    }
+    part->is_single = !irregular;
+    part->is_mended = mended;
+}
+
+/* `binding` is NULL if the slot as a whole is wrong. */
+static void reject_count(sf_table *table, size_t row, const sf_slot *slot,
+                         const sf_binding *binding, uint32_t count)
+{
+    const sf_supply *supply = supply_of(table, slot);
+    sf_binding_text where = sf_binding_describe(
+        table, slot, binding ? binding : &table->mapping->bindings.at[supply->binding]);
+    if (count == 0)
+        sf_table_reject(table, row, "%s: the value is missing%s", where.text,
+                        slot->kind == SF_TEXT ? "" : "; \"default\" gives it one");
+    else
+        sf_table_reject(table, row,
+                        "%s: there are %" PRIu32 " values, but its shape has room for %" PRIu32,
+                        where.text, count, binding ? 1 : slot->width);
+}
+
+SF_SPECIALIZED bool measure_slot(sf_dealer *self, const sf_slot *slot)
+{
+    sf_table *table = self->table;
+    const sf_supply *supply = supply_of(table, slot);
+    uint32_t *lengths = memset(self->lengths[slot->field], 0, sizeof *self->lengths);
+    for (size_t i = supply->binding; i < supply->binding + supply->binding_count; i++) {
+        const sf_binding *binding = &table->mapping->bindings.at[i];
+        share *part = &self->shares[i];
+        if (!sf_convert(&self->converter, table, slot, supply, binding, &part->values))
+            return false;
+        measure_share(part, supply, binding->fills, table->rows, lengths);
+        for (size_t row = 0; supply->one_each && !part->is_single && row < table->rows; row++)
+            if (part->takes[row] != 1)
+                reject_count(table, row, slot, binding, part->takes[row]);
+    }
+    bool is_key = slot->kind == SF_TEXT && strcmp(slot->name, "content") != 0;
+    bool is_checked = sf_slot_is_fixed(slot) && !supply->one_each;
+    for (size_t row = 0; (is_key || is_checked) && row < table->rows; row++)
+        if (is_key ? lengths[row] == 0 : lengths[row] != slot->width)
+            reject_count(table, row, slot, NULL, lengths[row]);
+    for (size_t row = 0; row < ROWS; row++)
+        self->totals[slot->kind][row] += lengths[row];
+    return true;
+}
+
+/* ---- Copying ---- */
+
+/* Each row's next value of one kind goes `shift` bytes past its cursor. */
+typedef struct {
+    char *cursors[ROWS];
+    size_t shift;
+} targets;
+
+SF_SPECIALIZED void copy_singles(const share *part, const char *values, sf_value fill, size_t rows,
+                                 size_t bytes, targets *to)
+{
+    size_t shift = to->shift;
+    for (size_t row = 0; row < rows; row++) {
+        uint64_t value = 0, present = part->values.counts[row];
+        memcpy(&value, values, bytes);
+        value = fill.id ^ ((value ^ fill.id) & -present); /* gaps come at random */
+        memcpy(to->cursors[row] + shift, &value, bytes);
+        values += present * bytes;
+    }
+    to->shift += bytes;
+}
+
+SF_SPECIALIZED void copy_lists(const share *part, const char *values, const sf_binding *binding,
+                               const sf_transform *transforms, size_t rows, size_t bytes,
+                               targets *to)
+{
+    for (size_t row = 0; row < rows; row++) {
+        size_t count = part->values.counts[row], take = part->takes[row];
+        char *out = to->cursors[row] + to->shift;
+        if (SF_LIKELY(count == 1 && take == 1))
+            memcpy(out, values, bytes);
+        else if (count)
+            memcpy(out, values, take * bytes);
+        else
+            for (size_t i = 0; i < take; i++)
+                memcpy(out + i * bytes, &transforms[sf_min(i, binding->transform_count - 1)].fill,
+                       bytes);
+        to->cursors[row] += take * bytes;
+        values += count * bytes;
+    }
+}
+
+SF_SPECIALIZED sf_repairs repairs_of(const share *part, size_t rows, uint64_t bad)
+{
+    uint32_t filled = 0, cut = 0;
+    for (size_t row = 0; row < rows; row++) {
+        uint32_t count = part->values.counts[row], take = part->takes[row];
+        uint32_t good = bad ? (uint32_t)(bad >> row & 1) - 1 : UINT32_MAX;
+        filled += (count ? 0 : take) & good;
+        cut += (count ? count - take : 0) & good;
+    }
+    return (sf_repairs){filled, cut};
+}
+
+/* The fields of one kind, from `field`, whose values take `bytes` each. */
+SF_SPECIALIZED bool copy_kind(sf_dealer *self, sf_kind kind, size_t field, size_t bytes, void *out)
+{
+    const sf_table *table = self->table;
+    const sf_schema *schema = table->intake->written;
+    size_t rows = table->rows, place = 0;
+    targets to = {0};
+    for (const uint8_t *row = self->order; row < self->order + rows; row++) {
+        to.cursors[*row] = (char *)out + place * bytes;
+        place += self->totals[kind][*row];
+    }
+    for (size_t end = field + schema->fields[kind]; field < end; field++) {
+        const sf_supply *supply = supply_of(table, schema->by_field[field]);
+        for (size_t i = supply->binding; i < supply->binding + supply->binding_count; i++) {
+            const sf_binding *binding = &table->mapping->bindings.at[i];
+            const sf_transform *transforms = &table->mapping->transforms.at[binding->transform];
+            const share *part = &self->shares[i];
+            const char *values = self->converter.values.at + part->values.at;
+            if (part->is_single)
+                copy_singles(part, values, transforms->fill, rows, bytes, &to);
+            else
+                copy_lists(part, values, binding, transforms, rows, bytes, &to);
+            if (part->is_mended &&
+                !sf_tally_repair(table->intake->tally, field, repairs_of(part, rows, table->bad)))
+                return false;
+        }
+    }
+    return true;
+}
+
+SF_SPECIALIZED bool write_draft(sf_dealer *self, sf_draft *draft)
+{
+    const sf_table *table = self->table;
+    const sf_schema *schema = table->intake->written;
+    size_t sums[SF_KINDS] = {0}, fields = schema->field_count;
+    for (size_t row = 0; row < table->rows; row++)
+        for (sf_kind kind = 0; kind < SF_KINDS; kind++)
+            sums[kind] += self->totals[kind][row];
+    if (!sf_intake_draft(table->intake, table->rows, sf_max(sums[SF_IDS], sums[SF_FLOATS]),
+                         sums[SF_TEXT], draft))
+        return false;
+    for (size_t place = 0; place < table->rows; place++) {
+        size_t row = self->order[place];
+        uint32_t *restrict lengths = draft->lengths + place * fields;
+        for (size_t field = 0; field < fields; field++)
+            lengths[field] = self->lengths[field][row];
+        for (sf_kind kind = 0; kind < SF_KINDS; kind++)
+            draft->totals[place].of[kind] = self->totals[kind][row];
+    }
+    return copy_kind(self, SF_IDS, 0, sizeof(uint64_t), draft->ids) &&
+           copy_kind(self, SF_FLOATS, schema->fields[SF_IDS], sizeof(float), draft->floats) &&
+           copy_kind(self, SF_TEXT, fields - schema->fields[SF_TEXT], 1, draft->text);
+}
+
+SF_VECTORIZED bool sf_dealer_deal(sf_dealer *self)
+{
+    sf_table *table = self->table;
+    const sf_schema *schema = table->intake->written;
+    self->converter.values.count = 0;
+    memset(self->totals, 0, sizeof self->totals);
+    for (const sf_slot *slot = schema->slots.at; slot < schema->slots.at + schema->slots.count;
+         slot++)
+        if (slot->used && !measure_slot(self, slot))
+            return false;
+
+    uint64_t numbers[ROWS];
+    size_t good = 0, last = table->rows;
+    for (size_t row = 0; row < table->rows; row++) {
+        bool is_bad = table->bad >> row & 1;
+        numbers[good] = table->numbers[row];
+        self->order[is_bad ? --last : good++] = (uint8_t)row;
+        if (is_bad &&
+            !sf_tally_reject(table->intake->tally, table->numbers[row], table->reasons[row]))
+            return false;
+    }
+    sf_draft draft;
+    return write_draft(self, &draft) && sf_intake_keep(table->intake, &draft, good, numbers);
+}

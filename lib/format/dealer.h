@@ -1,0 +1,12 @@
+/* Turns a table's columns into records. */
+#pragma once
+
+#include "format/table.h"
+
+typedef struct sf_dealer sf_dealer;
+
+sf_dealer *sf_dealer_new(sf_table *table);
+void sf_dealer_free(sf_dealer *dealer);
+
+/* Gives the intake the good rows, and its tally the bad ones. False if memory ran out. */
+bool sf_dealer_deal(sf_dealer *dealer);

@@ -1,0 +1,274 @@
+#include "format/transform.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "format/number.h"
+
+enum {
+    KEY_BYTES = 256,
+    LONGEST_NUMBER = 255, /* with a decimal comma */
+};
+
+static char *write_digits(uint64_t whole, bool negative, char digits[SF_DIGITS_BYTES])
+{
+    char *at = digits + SF_DIGITS_BYTES;
+    whole = negative ? -whole : whole;
+    do
+        *--at = (char)('0' + whole % 10);
+    while (whole /= 10);
+    at[-1] = '-';
+    return at - negative;
+}
+
+const char *sf_cell_text(sf_cells cells, size_t nth, char digits[SF_DIGITS_BYTES], size_t *bytes)
+{
+    sf_cell cell = cells.at[nth];
+    if (cells.type == SF_TOKENS) {
+        *bytes = cell.token.after - cell.token.before - 1;
+        return cells.text + cell.token.before + 1;
+    }
+    if (cells.type == SF_REALS) {
+        *bytes = (size_t)snprintf(digits, SF_DIGITS_BYTES, "%.17g", cell.real);
+        return digits;
+    }
+    char *at = write_digits(cell.whole, cells.type == SF_SIGNED && cell.whole > INT64_MAX, digits);
+    *bytes = (size_t)(digits + SF_DIGITS_BYTES - at);
+    return at;
+}
+
+/* ---- Ids ---- */
+
+static uint64_t hash_in_parts(const sf_transform *how, const char *text, size_t bytes)
+{
+    if (how->hash == SF_XXH32) {
+        XXH32_state_t state;
+        XXH32_reset(&state, (uint32_t)how->seed);
+        XXH32_update(&state, how->prefix, how->prefix_bytes);
+        XXH32_update(&state, text, bytes);
+        return XXH32_digest(&state);
+    }
+    if (how->hash == SF_XXH64) {
+        XXH64_state_t state;
+        XXH64_reset(&state, how->seed);
+        XXH64_update(&state, how->prefix, how->prefix_bytes);
+        XXH64_update(&state, text, bytes);
+        return XXH64_digest(&state);
+    }
+    XXH3_state_t state = {0};
+    XXH3_64bits_reset_withSeed(&state, how->seed);
+    XXH3_64bits_update(&state, how->prefix, how->prefix_bytes);
+    XXH3_64bits_update(&state, text, bytes);
+    return XXH3_64bits_digest(&state);
+}
+
+static inline uint64_t hash_of(const sf_transform *how, const char *text, size_t bytes)
+{
+    char key[KEY_BYTES];
+    if (how->prefix_bytes) {
+        if (bytes > KEY_BYTES - SF_MAX_HASH_PREFIX)
+            return hash_in_parts(how, text, bytes);
+        memcpy(key, how->prefix, SF_MAX_HASH_PREFIX);
+        memcpy(key + how->prefix_bytes, text, bytes);
+        text = key;
+        bytes += how->prefix_bytes;
+    }
+    return how->hash == SF_XXH32   ? XXH32(text, bytes, (uint32_t)how->seed)
+           : how->hash == SF_XXH64 ? XXH64(text, bytes, how->seed)
+                                   : XXH3_64bits_withSeed(text, bytes, how->seed);
+}
+
+uint64_t sf_transform_hash(const sf_transform *how, const char *text, size_t bytes)
+{
+    uint64_t id = hash_of(how, text, bytes);
+    return how->modulo ? id % how->modulo : id;
+}
+
+/* Tables write 260 as 260.0 once its column has a gap. */
+static const char *before_zero_fraction(const char *start, const char *end, char point)
+{
+    const char *at = end;
+    while (at > start && at[-1] == '0')
+        at--;
+    return at - 1 > start && at[-1] == point ? at - 1 : end;
+}
+
+static sf_flaw read_whole(const sf_transform *how, sf_cells cells, sf_cell cell, uint64_t *whole,
+                          bool *negative)
+{
+    if (cells.type == SF_REALS) { /* past 2^53, a double has lost the id's last digits */
+        if (!(fabs(cell.real) <= 0x1p53) || cell.real != trunc(cell.real))
+            return SF_NOT_AN_ID;
+        cell.whole = (uint64_t)(int64_t)cell.real;
+    }
+    if (cells.type != SF_TOKENS) {
+        *whole = cell.whole;
+        *negative = cells.type != SF_UNSIGNED && cell.whole > INT64_MAX;
+        return SF_FLAWLESS;
+    }
+    const char *start = cells.text + cell.token.before + 1, *end = cells.text + cell.token.after;
+    sf_number parsed =
+        how->notation == SF_HEX
+            ? sf_parse_hex(start, end, whole)
+            : sf_parse_id(start, before_zero_fraction(start, end, how->decimal_comma ? ',' : '.'),
+                          whole);
+    *negative = parsed == SF_NUMBER_OK && *start == '-' && *whole;
+    return parsed == SF_NUMBER_OK             ? SF_FLAWLESS
+           : parsed == SF_NUMBER_OUT_OF_RANGE ? SF_TOO_WIDE
+           : how->notation == SF_HEX          ? SF_NOT_HEX
+                                              : SF_NOT_AN_ID;
+}
+
+static sf_flaw make_id(const sf_transform *how, sf_cells cells, size_t nth, uint64_t *id)
+{
+    char digits[SF_DIGITS_BYTES];
+    if (how->notation == SF_UNPARSED && cells.type == SF_TOKENS) {
+        size_t bytes;
+        const char *text = sf_cell_text(cells, nth, digits, &bytes);
+        *id = hash_of(how, text, bytes);
+    } else {
+        bool negative;
+        sf_flaw flaw = read_whole(how, cells, cells.at[nth], id, &negative);
+        if (flaw)
+            return flaw;
+        if (how->hash) {
+            const char *text = write_digits(*id, negative, digits);
+            *id = hash_of(how, text, (size_t)(digits + SF_DIGITS_BYTES - text));
+        }
+    }
+    *id = how->modulo ? *id % how->modulo : *id;
+    return *id > how->max_id ? SF_ABOVE_MAX_ID : SF_FLAWLESS;
+}
+
+/* ---- Floats ---- */
+
+static sf_number read_real(const sf_transform *how, sf_cells cells, sf_cell cell, double *real)
+{
+    if (cells.type != SF_TOKENS) {
+        *real = cells.type == SF_REALS    ? cell.real
+                : cells.type == SF_SIGNED ? (double)(int64_t)cell.whole
+                                          : (double)cell.whole;
+        return isfinite(*real) ? SF_NUMBER_OK : SF_NUMBER_OUT_OF_RANGE;
+    }
+    const char *start = cells.text + cell.token.before + 1;
+    size_t bytes = cell.token.after - cell.token.before - 1;
+    char pointed[LONGEST_NUMBER + 1] = "";
+    if (how->decimal_comma) { /* a point may then be a thousands mark */
+        if (bytes > LONGEST_NUMBER || memchr(start, '.', bytes))
+            return SF_NUMBER_MALFORMED;
+        start = memcpy(pointed, start, bytes);
+        *strchrnul(pointed, ',') = '.';
+        pointed[bytes] = '\0';
+    }
+    if (how->notation == SF_DOUBLE)
+        return sf_parse_double(start, start + bytes, real);
+    float narrow;
+    sf_number parsed = sf_parse_float(start, start + bytes, &narrow);
+    *real = narrow;
+    return parsed;
+}
+
+/* How many boundaries are at or below it. */
+static inline size_t bucket_of(const sf_transform *how, double real)
+{
+    const double *first = how->boundaries;
+    for (size_t left = how->boundary_count; left > 1; left -= left / 2)
+        first += first[left / 2] <= real ? left / 2 : 0;
+    return (size_t)(first - how->boundaries) + (*first <= real);
+}
+
+SF_SPECIALIZED double rescale(const sf_transform *how, double real)
+{
+    real = (real + how->offset) * how->times / how->over;
+    real = real < how->least ? how->least : real;
+    return real > how->most ? how->most : real;
+}
+
+static sf_flaw make_real(const sf_transform *how, const sf_slot *slot, sf_cells cells, size_t nth,
+                         sf_value *value)
+{
+    double real;
+    sf_number parsed = read_real(how, cells, cells.at[nth], &real);
+    bool must_be_finite = !slot->non_finite || how->boundaries;
+    if (parsed == SF_NUMBER_MALFORMED)
+        return SF_NOT_A_NUMBER;
+    if (parsed == SF_NUMBER_OUT_OF_RANGE && must_be_finite)
+        return SF_NOT_FINITE;
+    if (how->notation == SF_DOUBLE)
+        real = how->log ? log(rescale(how, real)) : rescale(how, real);
+    if (must_be_finite && !(how->boundaries ? isfinite(real) : isfinite((float)real)))
+        return how->notation == SF_DOUBLE ? SF_MADE_NOT_FINITE : SF_NOT_FINITE;
+    if (slot->kind == SF_IDS)
+        value->id = bucket_of(how, real);
+    else
+        value->real = how->boundaries ? (float)bucket_of(how, real) : (float)real;
+    return SF_FLAWLESS;
+}
+
+sf_flaw sf_transform_one(const sf_transform *how, const sf_slot *slot, sf_cells cells, size_t nth,
+                         sf_value *value)
+{
+    return how->notation >= SF_FLOAT ? make_real(how, slot, cells, nth, value)
+                                     : make_id(how, cells, nth, &value->id);
+}
+
+/* ---- In bulk ---- */
+
+/* The quotient by a reciprocal is at most one short. */
+static bool bound_ids(const sf_transform *how, uint64_t *ids, size_t count)
+{
+    uint64_t modulo = how->modulo, reciprocal = modulo ? UINT64_MAX / modulo : 0, largest = 0;
+    for (size_t i = 0; modulo && i < count; i++) {
+        uint64_t rest = ids[i] - (uint64_t)((__uint128_t)ids[i] * reciprocal >> 64) * modulo;
+        ids[i] = rest >= modulo ? rest - modulo : rest;
+    }
+    for (size_t i = 0; how->max_id < UINT64_MAX && i < count; i++)
+        largest = sf_max(largest, ids[i]);
+    return largest <= how->max_id;
+}
+
+/* Each float is written over doubles that have been read. */
+SF_VECTORIZED static bool narrow_doubles(const sf_transform *given, void *values, size_t count)
+{
+    const sf_transform how = *given;
+    double *reals = values;
+    for (size_t i = 0; i < count; i++)
+        reals[i] = rescale(&how, reals[i]);
+    for (size_t i = 0; how.log && i < count; i++)
+        reals[i] = log(reals[i]);
+    bool finite = true;
+    for (size_t i = 0; i < count; i++) {
+        float narrow = (float)reals[i];
+        finite &= isfinite(narrow);
+        memcpy((char *)values + i * sizeof narrow, &narrow, sizeof narrow);
+    }
+    return finite;
+}
+
+bool sf_transform_all(const sf_transform *how, const sf_slot *slot, sf_cells cells, bool vectors,
+                      void *values)
+{
+    sf_token *tokens = &cells.at->token;
+    uint64_t *ids = values;
+    if (!SF_HAS_VECTORS || !vectors || cells.type != SF_TOKENS || how->decimal_comma)
+        return false;
+    switch (how->notation) {
+    case SF_FLOAT: return sf_vector_floats(cells.text, tokens, cells.count, values);
+    case SF_DOUBLE:
+        return !how->boundaries && sf_vector_doubles(cells.text, tokens, cells.count, values) &&
+               narrow_doubles(how, values, cells.count);
+    case SF_DECIMAL:
+        return !how->hash && sf_vector_ids(cells.text, tokens, cells.count, ids) &&
+               bound_ids(how, ids, cells.count);
+    case SF_UNPARSED:
+        for (size_t i = 0; i < cells.count; i++)
+            ids[i] = hash_of(how, cells.text + tokens[i].before + 1,
+                             tokens[i].after - tokens[i].before - 1);
+        return bound_ids(how, ids, cells.count);
+    default: return false;
+    }
+}

@@ -1,0 +1,17 @@
+/* Lines of words between white space, cut into a table.
+ *
+ *     name:value   BARE... name:value...         libsvm   PREFIX... label [qid:n] id:weight...
+ *     value:name   BARE... value:name...         libffm   PREFIX... label field:id:weight...
+ *
+ * A bare word's address is its number. MultiSlot comes this way too, if it has a mapping. */
+#pragma once
+
+#include "format/format.h"
+#include "format/table.h"
+
+typedef struct sf_words sf_words;
+
+sf_words *sf_words_new(sf_table *table, sf_format format);
+void sf_words_free(sf_words *words);
+
+void sf_words_cut(sf_words *words, sf_chunk chunk);

@@ -1,0 +1,187 @@
+#include "pass/entry.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#define CHECK_BYTES (8 * SF_MIB) /* in one turn of a worker */
+
+static uint64_t checksum_of(const sf_entry_header *header)
+{
+    return XXH3_64bits(header, offsetof(sf_entry_header, checksum));
+}
+
+static uint64_t size_of(const sf_entry_index *index)
+{
+    return sizeof *index + index->blocks * sizeof(sf_placed_block) +
+           index->bad_lines * sizeof(sf_bad_line) + index->repairs * sizeof(sf_repairs);
+}
+
+/* ---- Reading ---- */
+
+void sf_map_close(sf_map *map)
+{
+    if (map->base)
+        munmap(map->base, map->bytes);
+    *map = (sf_map){0};
+}
+
+/* Many pages in one call; and a disk's error comes as an error, where a fault would be SIGBUS. */
+static sf_result page_in(sf_map map, uint64_t at, uint64_t bytes, sf_error *error)
+{
+    uint64_t lead = at % (uint64_t)sysconf(_SC_PAGESIZE);
+    if (madvise((char *)map.base + at - lead, lead + bytes, MADV_POPULATE_READ) != 0 &&
+        errno == EFAULT)
+        return sf_fail(error, SF_DATA, "it cannot be read");
+    return SF_OK;
+}
+
+static sf_result open_index(sf_entry_reader *self, const sf_entry_header *header, sf_error *error)
+{
+    uint64_t bytes = self->map.bytes - header->index_at;
+    if (header->index_at % 8 || header->index_at > self->map.bytes || bytes < sizeof *self->index)
+        return sf_fail(error, SF_DATA, "it is cut off");
+    SF_TRY(page_in(self->map, header->index_at, bytes, error));
+    const sf_entry_index *index =
+        (const sf_entry_index *)((char *)self->map.base + header->index_at);
+    if (XXH3_64bits(index, bytes) != header->index_checksum || index->blocks > bytes ||
+        index->bad_lines > SF_BAD_LINES_KEPT || index->repairs > SF_MAX_SLOTS ||
+        size_of(index) != bytes)
+        return sf_fail(error, SF_DATA, "its index is cut off or fails its checksum");
+    self->index = index;
+    self->blocks = (const sf_placed_block *)(index + 1);
+    return SF_OK;
+}
+
+sf_result sf_entry_open(sf_entry_reader *self, int fd, sf_entry_key key, sf_error *error)
+{
+    sf_entry_header header;
+    struct stat status;
+    *self = (sf_entry_reader){0};
+    if (pread(fd, &header, sizeof header, 0) != sizeof header ||
+        header.checksum != checksum_of(&header))
+        return sf_fail(error, SF_DATA, "its header is cut off or fails its checksum");
+    if (header.version != SF_ENTRY_VERSION || memcmp(&header.key, &key, sizeof key) != 0)
+        return SF_NOT_FOUND;
+    void *base = fstat(fd, &status) == 0
+                     ? mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, fd, 0)
+                     : MAP_FAILED;
+    if (base == MAP_FAILED)
+        return sf_fail_errno(error, "cannot map it");
+    self->map = (sf_map){base, (size_t)status.st_size};
+    return open_index(self, &header, error);
+}
+
+const sf_block *sf_entry_block(const sf_entry_reader *self, size_t nth)
+{
+    return (const sf_block *)((const char *)self->map.base + self->blocks[nth].at);
+}
+
+sf_result sf_entry_check(sf_entry_reader *self, const sf_schema *schema, sf_error *error)
+{
+    for (uint64_t done = 0; self->checked < self->index->blocks; self->checked++) {
+        sf_placed_block placed = self->blocks[self->checked];
+        if (done >= CHECK_BYTES)
+            return SF_PENDING;
+        if (placed.at % SF_CACHE_LINE || placed.at > self->map.bytes ||
+            placed.bytes > self->map.bytes - placed.at)
+            return sf_fail(error, SF_DATA, "a block is out of place");
+        SF_TRY(page_in(self->map, placed.at, placed.bytes, error));
+        const sf_block *block = sf_entry_block(self, self->checked);
+        if (XXH3_64bits(block, placed.bytes) != placed.checksum)
+            return sf_fail(error, SF_DATA, "a block fails its checksum");
+        SF_TRY(sf_block_validate(block, placed.bytes, schema, error));
+        if (block->records == 0)
+            return sf_fail(error, SF_DATA, "a block is empty");
+        done += placed.bytes;
+    }
+    return SF_OK;
+}
+
+bool sf_entry_tally(const sf_entry_reader *self, sf_tally *tally)
+{
+    const sf_entry_index *index = self->index;
+    sf_bad_line bad[SF_BAD_LINES_KEPT];
+    const sf_bad_line *stored = (const sf_bad_line *)(self->blocks + index->blocks);
+    for (size_t i = 0; i < index->bad_lines; i++) {
+        bad[i] = stored[i];
+        bad[i].reason[sizeof bad->reason - 1] = '\0';
+    }
+    sf_tally all = {.bad = {bad, index->bad_lines},
+                    .repairs = {(sf_repairs *)(stored + index->bad_lines), index->repairs}};
+    memcpy(&all, index->counts, offsetof(sf_tally, bad));
+    return sf_tally_append(tally, &all);
+}
+
+/* ---- Writing ---- */
+
+static sf_result write_at(int fd, const void *data, size_t bytes, uint64_t at, sf_error *error)
+{
+    for (size_t done = 0; done < bytes;) {
+        ssize_t put = pwrite(fd, (const char *)data + done, bytes - done, (off_t)(at + done));
+        if (put < 0)
+            return sf_fail_errno(error, "cannot write");
+        done += (size_t)put;
+    }
+    return SF_OK;
+}
+
+sf_result sf_entry_put(sf_entry_writer *self, uint64_t number, const sf_block *block,
+                       sf_error *error)
+{
+    sf_placed_block placed = {number, 0, block->bytes, XXH3_64bits(block, block->bytes)};
+    pthread_mutex_lock(&self->lock);
+    placed.at = sizeof(sf_entry_header) + self->block_bytes;
+    self->block_bytes += sf_round_up(block->bytes, SF_CACHE_LINE);
+    bool noted = sf_vec_push(&self->blocks, placed);
+    pthread_mutex_unlock(&self->lock);
+    return noted ? write_at(self->fd, block, block->bytes, placed.at, error)
+                 : sf_fail_memory(error);
+}
+
+uint64_t sf_entry_seal_bytes(const sf_entry_writer *self, const sf_tally *tally)
+{
+    return sizeof(sf_entry_header) +
+           size_of(&(sf_entry_index){self->blocks.count, tally->bad.count, tally->repairs.count});
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+    uint64_t one = ((const sf_placed_block *)a)->number,
+             other = ((const sf_placed_block *)b)->number;
+    return (one > other) - (one < other);
+}
+
+sf_result sf_entry_seal(sf_entry_writer *self, sf_entry_key key, uint64_t first,
+                        const sf_tally *tally, sf_error *error)
+{
+    sf_entry_index *index = calloc(1, sf_entry_seal_bytes(self, tally));
+    if (!index)
+        return sf_fail_memory(error);
+    *index = (sf_entry_index){0, tally->bad.count, tally->repairs.count};
+    memcpy(index->counts, tally, offsetof(sf_tally, bad));
+    sf_placed_block *blocks = (sf_placed_block *)(index + 1);
+    for (size_t i = 0; i < self->blocks.count; i++)
+        if (self->blocks.at[i].number >= first)
+            blocks[index->blocks++] = self->blocks.at[i];
+    qsort(blocks, index->blocks, sizeof *blocks, compare_numbers);
+    sf_bad_line *bad = (sf_bad_line *)(blocks + index->blocks);
+    for (size_t i = 0; i < tally->bad.count; i++)
+        bad[i] = tally->bad.at[i];
+    for (size_t i = 0; i < tally->repairs.count; i++)
+        ((sf_repairs *)(bad + tally->bad.count))[i] = tally->repairs.at[i];
+
+    sf_entry_header header = {SF_ENTRY_MAGIC, SF_ENTRY_VERSION, key,
+                              sizeof header + self->block_bytes,
+                              XXH3_64bits(index, size_of(index))};
+    header.checksum = checksum_of(&header);
+    sf_result result = write_at(self->fd, index, size_of(index), header.index_at, error);
+    free(index);
+    return result == SF_OK ? write_at(self->fd, &header, sizeof header, 0, error) : result;
+}

@@ -1,0 +1,62 @@
+"""Raw logs, and the cache."""
+
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from . import ours
+from .contest import contest, drain, load_rate, peer
+from .report import Row
+from .workloads import DATA, WORKLOADS, Workload, raw_criteo
+
+CRITEO = WORKLOADS["criteo"]
+RAW = Workload("raw", CRITEO.slots, CRITEO.batch_size)
+NAMED = Workload("named", CRITEO.slots, CRITEO.batch_size)
+
+
+def raw(megabytes: int, rounds: int) -> Iterator[Row]:
+    """Python is too slow for all of it, so that contest is over a tenth."""
+    for threads, case in ((1, "1 thread"), (2, "2 threads")):
+        for name, what, size, target in (
+            ("paddle_reader", "Paddle with a Python reader", megabytes // 10, 50),
+            ("polars_hash", "Polars", megabytes, 3),
+        ):
+            files = RAW.halves(size)
+            found = contest(
+                rounds,
+                us=partial(ours.load_and_serve, RAW, threads, files, **raw_criteo()),
+                theirs=partial(peer, name, CRITEO, threads, files),
+            )
+            us, theirs = (size / figures["seconds"] for figures in found.values())
+            yield Row(f"raw Criteo to hashed batches / {what}", case, us, theirs, "MB/s", target)
+
+
+def named(megabytes: int, rounds: int) -> Iterator[Row]:
+    for threads, case in ((1, "1 thread"), (2, "2 threads")):
+        found = contest(
+            rounds,
+            named=partial(
+                load_rate, megabytes, NAMED, threads, NAMED.whole(megabytes), format="name:value"
+            ),
+            plain=partial(load_rate, megabytes, CRITEO, threads, CRITEO.whole(megabytes)),
+        )
+        us, plain = (figures["rate"] / 1e6 for figures in found.values())
+        yield Row("name:value load / MultiSlot load", f"criteo, {case}", us, plain, "MB/s", 0.5)
+
+
+def cached(megabytes: int, rounds: int) -> Iterator[Row]:
+    """In bytes of the entry, which is what `read` is given too."""
+    for workload in WORKLOADS.values():
+        file = workload.whole(megabytes)
+        with tempfile.TemporaryDirectory(dir=DATA) as folder:
+            ours.load_only(workload, 2, file, cache=folder)
+            (entry,) = Path(folder).iterdir()
+            size = entry.stat().st_size / 1e6
+            found = contest(
+                2 * rounds + 1,
+                us=partial(load_rate, size, workload, 1, file, cache=folder),
+                read=partial(drain, entry),
+            )
+        us, read = (figures["rate"] / 1e6 for figures in found.values())
+        yield Row("cached load / read", f"{workload.name}, 1 thread", us, read, "MB/s", 0.6)
