@@ -111,7 +111,7 @@ static sf_result add_name(const reading *self, const char *name, bool is_in_run)
         return add_feature(self, name);
     if (book->format == SF_CSV && !book->mapping->csv.header)
         return add_without_header(self, name);
-    if (book->format < SF_CSV && strpbrk(name, ": \t"))
+    if (book->format < SF_CSV && strpbrk(name, ": \t\n\v\f\r"))
         return key_fail(self->at, self->error, "a token's name has no colon or space, as '%s' has",
                         name);
     if (book->format < SF_CSV || !is_in_run || !is_number(name))

@@ -14,6 +14,7 @@ typedef struct {
     const sf_binding *binding;
     sf_cells cells;
     uint32_t *counts;
+    uint32_t least; /* of a row's cells */
 } job;
 
 /* ---- Lists within cells, and words for nothing ---- */
@@ -54,13 +55,14 @@ static bool itemize(job *self, const char *split)
     const sf_cell *cell = self->cells.at;
     self->converter->items.count = 0;
     for (size_t row = 0; row < self->table->rows; row++) {
-        const sf_cell *end = cell + self->counts[row];
+        const sf_cell *end = cell + sf_max(self->counts[row], self->least);
         for (self->counts[row] = 0; cell < end; cell++)
             if (!add_items(self, row, cell->token, split))
                 return false;
     }
     if (!sf_vec_reserve(&self->converter->items, SF_VECTOR_SLACK))
         return false;
+    self->least = 0;
     self->cells.at = self->converter->items.at;
     self->cells.count = self->converter->items.count;
     return true;
@@ -144,11 +146,13 @@ static void reject(const job *self, size_t row, size_t nth, const sf_transform *
 static void convert_each(const job *self, const sf_transform *transforms, void *values)
 {
     for (size_t row = 0, nth = 0; row < self->table->rows; row++) {
-        for (size_t place = 0; place < self->counts[row]; place++, nth++) {
+        for (size_t place = 0; place < sf_max(self->counts[row], self->least); place++, nth++) {
             const sf_transform *how =
                 &transforms[sf_min(place, self->binding->transform_count - 1)];
-            sf_value value = {0};
-            sf_flaw flaw = sf_transform_one(how, self->slot, self->cells, nth, &value);
+            sf_value value = how->fill;
+            sf_flaw flaw = self->counts[row]
+                               ? sf_transform_one(how, self->slot, self->cells, nth, &value)
+                               : SF_FLAWLESS;
             if (SF_UNLIKELY(flaw) && !(self->table->bad >> row & 1))
                 reject(self, row, nth, how, flaw);
             if (self->slot->kind == SF_IDS)
@@ -173,27 +177,39 @@ static bool copy_text(const job *self)
             return false;
         memcpy(values->at + values->count, text, bytes);
         values->count += self->counts[row] = (uint32_t)bytes;
-        nth += count;
+        nth += sf_max(count, self->least);
     }
     values->count = sf_round_up(values->count, sizeof(uint64_t));
     return true;
 }
 
-bool sf_convert(sf_converter *converter, sf_table *table, const sf_slot *slot,
-                const sf_supply *supply, const sf_binding *binding, sf_converted *out)
+SF_SPECIALIZED void take_cells(job *self)
 {
-    const sf_table_column *column = &table->columns[binding->address];
-    job self = {converter,
-                table,
-                slot,
-                binding,
-                {column->type, column->cells.at, column->cells.count, table->text},
-                out->counts};
-    out->at = converter->values.count;
-    memcpy(out->counts, column->counts, sizeof out->counts);
-    if (column->type == SF_TOKENS && (supply->split[0] || table->mapping->missing.count) &&
+    const sf_table *table = self->table;
+    if (table->grid) {
+        sf_cell *cells = table->grid[self->binding->address];
+        uint32_t *restrict counts = self->counts;
+        self->cells = (sf_cells){SF_TOKENS, cells, table->rows, table->text};
+        self->least = 1;
+        for (size_t row = 0; row < SF_TABLE_ROWS; row++)
+            counts[row] = cells[row].token.after - cells[row].token.before > 1;
+    } else {
+        const sf_table_column *column = &table->columns[self->binding->address];
+        self->cells = (sf_cells){column->type, column->cells.at, column->cells.count, table->text};
+        memcpy(self->counts, column->counts, sizeof column->counts);
+    }
+}
+
+SF_VECTORIZED bool sf_convert(sf_converter *converter, sf_table *table, const sf_slot *slot,
+                              const sf_supply *supply, const sf_binding *binding, sf_converted *out)
+{
+    job self = {converter, table, slot, binding, .counts = out->counts};
+    take_cells(&self);
+    if (self.cells.type == SF_TOKENS && (supply->split[0] || table->mapping->missing.count) &&
         !itemize(&self, supply->split))
         return false;
+    out->at = converter->values.count;
+    out->least = slot->kind == SF_TEXT ? 0 : self.least;
     if (slot->kind == SF_TEXT)
         return copy_text(&self);
 
@@ -203,8 +219,8 @@ bool sf_convert(sf_converter *converter, sf_table *table, const sf_slot *slot,
     const sf_transform *transforms = &table->mapping->transforms.at[binding->transform];
     void *values = converter->values.at + out->at;
     converter->values.count += self.cells.count * sizeof(uint64_t);
-    if (binding->transform_count > 1 ||
-        !sf_transform_all(transforms, slot, self.cells, table->vectors, values))
+    if (self.cells.count && (binding->transform_count > 1 ||
+                             !sf_transform_all(transforms, self.cells, table->vectors, values)))
         convert_each(&self, transforms, values);
     return true;
 }

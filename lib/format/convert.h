@@ -10,7 +10,8 @@ typedef struct {
 } sf_converter;
 
 typedef struct {
-    size_t at;                      /* in the converter's values */
+    size_t at;      /* in the converter's values */
+    uint32_t least; /* 1 if a row that has none still has a place there, with the fill in it */
     uint32_t counts[SF_TABLE_ROWS]; /* of ids, floats or bytes */
 } sf_converted;
 

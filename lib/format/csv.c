@@ -38,41 +38,33 @@ static void reject_width(sf_table *table, size_t row, const sf_heading *heading,
                     heading->width, advice);
 }
 
-static inline void put(sf_table_column *column, size_t row, sf_token token)
-{
-    uint32_t present = token.after - token.before > 1;
-    column->cells.at[column->cells.count].token = token;
-    column->cells.count += column->counts[row] = present;
-}
-
 static void put_plain(sf_table *table, size_t row, const sf_heading *heading,
                       const uint32_t *places)
 {
-    sf_table_column *column = table->columns;
+    sf_grid_column *column = table->grid;
+#pragma GCC unroll 4
     for (const uint32_t *number = heading->columns, *end = number + table->mapping->addresses.count;
-         number < end; number++) {
-        sf_token token;
-        memcpy(&token, places + *number, sizeof token);
-        put(column++, row, token);
-    }
+         number < end; number++)
+        memcpy(&(*column++)[row], places + *number, sizeof(sf_token));
 }
 
 static void put_any(sf_csv_cutter *self, sf_table *table, size_t row, const sf_heading *heading)
 {
     sf_csv_row *cut = &self->row;
-    if (!sf_csv_split(&table->mapping->csv, table->lines[row], cut)) {
-        table->failed = true;
-    } else if (cut->fault) {
+    bool is_split = sf_csv_split(&table->mapping->csv, table->lines[row], cut);
+    bool is_good = is_split && !cut->fault && cut->cells.count == heading->width;
+    table->failed |= !is_split;
+    if (is_good)
+        sf_csv_unescape(cut);
+    else if (cut->fault)
         sf_table_reject(table, row, "%s%s", cut->fault,
                         sf_other_delimiter(&table->mapping->csv, table->lines[row]));
-    } else if (cut->cells.count != heading->width) {
+    else
         reject_width(table, row, heading, cut->cells.count);
-    } else {
-        sf_csv_unescape(cut);
-        for (size_t i = 0; i < table->mapping->addresses.count; i++) {
-            sf_line cell = cut->cells.at[heading->columns[i]];
-            put(&table->columns[i], row, sf_table_token(table, cell.start, cell.end));
-        }
+    for (size_t i = 0; i < table->mapping->addresses.count; i++) {
+        sf_line cell = is_good ? cut->cells.at[heading->columns[i]]
+                               : (sf_line){table->text + 1, table->text + 1};
+        table->grid[i][row].token = sf_table_token(table, cell.start, cell.end);
     }
 }
 
@@ -83,7 +75,7 @@ static inline size_t split_plain(sf_csv_cutter *self, const sf_table *table, sf_
     if (!SF_HAS_VECTORS || !table->vectors || delimiter[1] ||
         !sf_vec_reserve(&self->places, (size_t)(line.end - line.start) + SF_VECTOR_SLACK))
         return 0;
-    return sf_vector_cells(table->text, (uint32_t)(line.start - table->text),
+    return sf_vector_cells(&table->splitter, table->text, (uint32_t)(line.start - table->text),
                            (uint32_t)(line.end - table->text), delimiter[0], self->places.at);
 }
 

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/lanes.h"
 #include "format/convert.h"
 
 #define ROWS SF_TABLE_ROWS
@@ -14,7 +15,7 @@
 typedef struct {
     sf_converted values;
     uint32_t takes[ROWS];
-    bool is_single; /* every row has one value at most, and takes one */
+    bool is_single; /* every row takes one value, and has one place among the values */
     bool is_mended; /* some row takes other than it has */
 } share;
 
@@ -24,6 +25,8 @@ struct sf_dealer {
     share *shares;             /* by binding */
     uint32_t (*lengths)[ROWS]; /* by field */
     uint32_t totals[SF_KINDS][ROWS];
+    bool is_regular;     /* no row is bad, and every share is single */
+    uint32_t good[ROWS]; /* all ones, or 0 */
     uint8_t order[ROWS]; /* the rows, as they lie in the draft */
 };
 
@@ -62,14 +65,14 @@ static const sf_supply *supply_of(const sf_table *table, const sf_slot *slot)
 SF_SPECIALIZED void measure_share(share *part, const sf_supply *supply, uint32_t fills, size_t rows,
                                   uint32_t *restrict lengths)
 {
-    uint32_t irregular = 0, mended = 0, most = supply->max_length;
+    uint32_t irregular = 0, mended = 0, most = supply->max_length, least = part->values.least;
     uint32_t others = supply->fills_all ? UINT32_MAX : 0;
     for (size_t row = 0; row < rows; row++) {
         uint32_t count = part->values.counts[row], room = most - lengths[row];
         uint32_t take = (count | (lengths[row] & others)) ? count : fills;
         take = part->takes[row] = take < room ? take : room;
         lengths[row] += take;
-        irregular |= (take ^ 1) | count >> 1;
+        irregular |= (take ^ 1) | ((count | least) ^ 1);
         mended |= take ^ count;
     }
     part->is_single = !irregular;
@@ -96,13 +99,17 @@ SF_SPECIALIZED bool measure_slot(sf_dealer *self, const sf_slot *slot)
 {
     sf_table *table = self->table;
     const sf_supply *supply = supply_of(table, slot);
-    uint32_t *lengths = memset(self->lengths[slot->field], 0, sizeof *self->lengths);
+    uint32_t *lengths = self->lengths[slot->field];
+#pragma GCC unroll 8
+    for (size_t row = 0; row < ROWS; row += 8) /* memset would be a slow `rep stos` */
+        *(sf_u32x8 *)(lengths + row) = (sf_u32x8){0};
     for (size_t i = supply->binding; i < supply->binding + supply->binding_count; i++) {
         const sf_binding *binding = &table->mapping->bindings.at[i];
         share *part = &self->shares[i];
         if (!sf_convert(&self->converter, table, slot, supply, binding, &part->values))
             return false;
         measure_share(part, supply, binding->fills, table->rows, lengths);
+        self->is_regular &= part->is_single;
         for (size_t row = 0; supply->one_each && !part->is_single && row < table->rows; row++)
             if (part->takes[row] != 1)
                 reject_count(table, row, slot, binding, part->takes[row]);
@@ -123,19 +130,18 @@ SF_SPECIALIZED bool measure_slot(sf_dealer *self, const sf_slot *slot)
 typedef struct {
     char *cursors[ROWS];
     size_t shift;
+    size_t stride; /* between cursors, if the table is regular; else 0 */
 } targets;
 
-SF_SPECIALIZED void copy_singles(const share *part, const char *values, sf_value fill, size_t rows,
-                                 size_t bytes, targets *to)
+SF_SPECIALIZED void copy_singles(const char *values, size_t rows, size_t bytes, targets *to)
 {
-    size_t shift = to->shift;
-    for (size_t row = 0; row < rows; row++) {
-        uint64_t value = 0, present = part->values.counts[row];
-        memcpy(&value, values, bytes);
-        value = fill.id ^ ((value ^ fill.id) & -present); /* gaps come at random */
-        memcpy(to->cursors[row] + shift, &value, bytes);
-        values += present * bytes;
-    }
+    size_t shift = to->shift, stride = to->stride;
+    char *first = to->cursors[0] + shift;
+#pragma GCC unroll 8
+    for (size_t row = 0; stride && row < rows; row++)
+        memcpy(first + row * stride, values + row * bytes, bytes);
+    for (size_t row = 0; !stride && row < rows; row++)
+        memcpy(to->cursors[row] + shift, values + row * bytes, bytes);
     to->shift += bytes;
 }
 
@@ -155,18 +161,17 @@ SF_SPECIALIZED void copy_lists(const share *part, const char *values, const sf_b
                 memcpy(out + i * bytes, &transforms[sf_min(i, binding->transform_count - 1)].fill,
                        bytes);
         to->cursors[row] += take * bytes;
-        values += count * bytes;
+        values += (count | part->values.least) * bytes;
     }
 }
 
-SF_SPECIALIZED sf_repairs repairs_of(const share *part, size_t rows, uint64_t bad)
+SF_SPECIALIZED sf_repairs repairs_of(const share *part, size_t rows, const uint32_t *good)
 {
     uint32_t filled = 0, cut = 0;
     for (size_t row = 0; row < rows; row++) {
         uint32_t count = part->values.counts[row], take = part->takes[row];
-        uint32_t good = bad ? (uint32_t)(bad >> row & 1) - 1 : UINT32_MAX;
-        filled += (count ? 0 : take) & good;
-        cut += (count ? count - take : 0) & good;
+        filled += (count ? 0 : take) & good[row];
+        cut += (count ? count - take : 0) & good[row];
     }
     return (sf_repairs){filled, cut};
 }
@@ -177,7 +182,9 @@ SF_SPECIALIZED bool copy_kind(sf_dealer *self, sf_kind kind, size_t field, size_
     const sf_table *table = self->table;
     const sf_schema *schema = table->intake->written;
     size_t rows = table->rows, place = 0;
-    targets to = {0};
+    if (!schema->fields[kind])
+        return true;
+    targets to = {.stride = self->is_regular ? self->totals[kind][0] * bytes : 0};
     for (const uint8_t *row = self->order; row < self->order + rows; row++) {
         to.cursors[*row] = (char *)out + place * bytes;
         place += self->totals[kind][*row];
@@ -190,11 +197,11 @@ SF_SPECIALIZED bool copy_kind(sf_dealer *self, sf_kind kind, size_t field, size_
             const share *part = &self->shares[i];
             const char *values = self->converter.values.at + part->values.at;
             if (part->is_single)
-                copy_singles(part, values, transforms->fill, rows, bytes, &to);
+                copy_singles(values, rows, bytes, &to);
             else
                 copy_lists(part, values, binding, transforms, rows, bytes, &to);
             if (part->is_mended &&
-                !sf_tally_repair(table->intake->tally, field, repairs_of(part, rows, table->bad)))
+                !sf_tally_repair(table->intake->tally, field, repairs_of(part, rows, self->good)))
                 return false;
         }
     }
@@ -215,8 +222,11 @@ SF_SPECIALIZED bool write_draft(sf_dealer *self, sf_draft *draft)
     for (size_t place = 0; place < table->rows; place++) {
         size_t row = self->order[place];
         uint32_t *restrict lengths = draft->lengths + place * fields;
-        for (size_t field = 0; field < fields; field++)
-            lengths[field] = self->lengths[field][row];
+        if (self->is_regular && place)
+            memcpy(lengths, draft->lengths, fields * sizeof *lengths);
+        else
+            for (size_t field = 0; field < fields; field++)
+                lengths[field] = self->lengths[field][row];
         for (sf_kind kind = 0; kind < SF_KINDS; kind++)
             draft->totals[place].of[kind] = self->totals[kind][row];
     }
@@ -230,6 +240,7 @@ SF_VECTORIZED bool sf_dealer_deal(sf_dealer *self)
     sf_table *table = self->table;
     const sf_schema *schema = table->intake->written;
     self->converter.values.count = 0;
+    self->is_regular = true;
     memset(self->totals, 0, sizeof self->totals);
     for (const sf_slot *slot = schema->slots.at; slot < schema->slots.at + schema->slots.count;
          slot++)
@@ -240,6 +251,8 @@ SF_VECTORIZED bool sf_dealer_deal(sf_dealer *self)
     size_t good = 0, last = table->rows;
     for (size_t row = 0; row < table->rows; row++) {
         bool is_bad = table->bad >> row & 1;
+        self->is_regular &= !is_bad;
+        self->good[row] = is_bad ? 0 : UINT32_MAX;
         numbers[good] = table->numbers[row];
         self->order[is_bad ? --last : good++] = (uint8_t)row;
         if (is_bad &&

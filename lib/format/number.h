@@ -25,6 +25,12 @@ sf_number sf_parse_hex(const char *start, const char *end, uint64_t *id);
 sf_number sf_parse_float(const char *start, const char *end, float *value);
 sf_number sf_parse_double(const char *start, const char *end, double *value);
 
+/* Of a float's bits. An exponent of all ones carries into the sign. */
+static inline uint32_t sf_sign_unless_finite(uint32_t bits)
+{
+    return (bits & 0x7F800000) + 0x00800000;
+}
+
 /* A double within a few units in the last place of a decimal rounds to the same float as the
  * decimal does, unless it lies this close to halfway between two floats. */
 #define SF_DROPPED_BITS 0x1FFFFFFF

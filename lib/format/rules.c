@@ -8,8 +8,6 @@
 enum {
     LOGKEY_BYTES = 32,
     MOST_COMPUTED = 4,
-    EXPONENT_BITS = 0x7F800000,
-    EXPONENT_ONE = 0x00800000,
 };
 
 typedef struct {
@@ -31,8 +29,7 @@ sf_result sf_check_span(const sf_slot *slot, sf_span span, sf_error *why)
     if (slot->kind == SF_FLOATS && !slot->non_finite)
         for (const uint32_t *bits = (const uint32_t *)span.at, *end = bits + span.length;
              bits < end; bits++)
-            highest |=
-                (*bits & EXPONENT_BITS) + EXPONENT_ONE; /* carries into the sign if all are set */
+            highest |= sf_sign_unless_finite(*bits);
     bool finite = highest <= INT32_MAX;
     return finite
                ? SF_OK

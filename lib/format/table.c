@@ -18,12 +18,13 @@ sf_table *sf_table_new(const sf_mapping *mapping, sf_intake *intake, bool vector
     table->mapping = mapping;
     table->intake = intake;
     table->vectors = vectors;
-    table->columns = calloc(mapping->addresses.count, sizeof *table->columns);
-    table->dealer = sf_dealer_new(table);
-    bool made = table->columns && table->dealer;
-    for (size_t i = 0; made && i < mapping->addresses.count; i++)
-        made = sf_vec_reserve(&table->columns[i].cells, SF_TABLE_ROWS + SF_VECTOR_SLACK);
-    if (made)
+    if (SF_HAS_VECTORS && vectors)
+        sf_splitter_init(&table->splitter);
+    if (mapping->csv.delimiter[0])
+        table->grid = calloc(mapping->addresses.count, sizeof *table->grid);
+    else
+        table->columns = calloc(mapping->addresses.count, sizeof *table->columns);
+    if ((table->grid || table->columns) && (table->dealer = sf_dealer_new(table)))
         return table;
     sf_table_free(table);
     return NULL;
@@ -36,6 +37,7 @@ void sf_table_free(sf_table *table)
     for (size_t i = 0; table->columns && i < table->mapping->addresses.count; i++)
         free(table->columns[i].cells.at);
     free(table->columns);
+    free(table->grid);
     sf_dealer_free(table->dealer);
     free(table);
 }
@@ -43,7 +45,7 @@ void sf_table_free(sf_table *table)
 static void flush(sf_table *table)
 {
     table->failed |= table->rows && !table->failed && !sf_dealer_deal(table->dealer);
-    for (size_t i = 0; table->rows && i < table->mapping->addresses.count; i++) {
+    for (size_t i = 0; table->columns && i < table->mapping->addresses.count; i++) {
         table->columns[i].cells.count = 0;
         memset(table->columns[i].counts, 0, sizeof table->columns[i].counts);
     }

@@ -10,19 +10,26 @@
 #define SF_TABLE_ROWS 64
 
 typedef struct {
-    SF_VEC(sf_cell) cells; /* row after row; there is always room for one in each */
+    SF_VEC(sf_cell) cells; /* row after row */
     sf_cell_type type;
     uint32_t counts[SF_TABLE_ROWS];
 } sf_table_column;
+
+/* Where each row has one cell, an empty one keeps its place, so that no store waits on a count. */
+typedef sf_cell sf_grid_column[SF_TABLE_ROWS + SF_VECTOR_SLACK];
 
 typedef struct {
     const sf_mapping *mapping;
     sf_intake *intake;
     bool vectors;
+    sf_splitter splitter;
     const char *text; /* that tokens count from */
     bool failed;      /* memory ran out */
 
-    sf_table_column *columns; /* by address */
+    /* One of these, by address. */
+    sf_table_column *columns;
+    sf_grid_column *grid;
+
     size_t rows, bytes;
     sf_line lines[SF_TABLE_ROWS]; /* empty if the row is no text */
     uint64_t numbers[SF_TABLE_ROWS];

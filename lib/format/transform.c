@@ -11,6 +11,8 @@
 
 enum {
     KEY_BYTES = 256,
+    STAGED = 64,          /* values that go through each step together */
+    STAGED_BYTES = 32,    /* of a token */
     LONGEST_NUMBER = 255, /* with a decimal comma */
 };
 
@@ -66,7 +68,14 @@ static uint64_t hash_in_parts(const sf_transform *how, const char *text, size_t 
     return XXH3_64bits_digest(&state);
 }
 
-static inline uint64_t hash_of(const sf_transform *how, const char *text, size_t bytes)
+SF_SPECIALIZED uint64_t hash_key(sf_hash hash, uint64_t seed, const char *key, size_t bytes)
+{
+    return hash == SF_XXH32   ? XXH32(key, bytes, (uint32_t)seed)
+           : hash == SF_XXH64 ? XXH64(key, bytes, seed)
+                              : XXH3_64bits_withSeed(key, bytes, seed);
+}
+
+static uint64_t hash_of(const sf_transform *how, const char *text, size_t bytes)
 {
     char key[KEY_BYTES];
     if (how->prefix_bytes) {
@@ -77,9 +86,7 @@ static inline uint64_t hash_of(const sf_transform *how, const char *text, size_t
         text = key;
         bytes += how->prefix_bytes;
     }
-    return how->hash == SF_XXH32   ? XXH32(text, bytes, (uint32_t)how->seed)
-           : how->hash == SF_XXH64 ? XXH64(text, bytes, how->seed)
-                                   : XXH3_64bits_withSeed(text, bytes, how->seed);
+    return hash_key(how->hash, how->seed, text, bytes);
 }
 
 uint64_t sf_transform_hash(const sf_transform *how, const char *text, size_t bytes)
@@ -216,59 +223,113 @@ sf_flaw sf_transform_one(const sf_transform *how, const sf_slot *slot, sf_cells 
                                      : make_id(how, cells, nth, &value->id);
 }
 
-/* ---- In bulk ---- */
+/* ---- In bulk. Gaps come at random, so none may decide a branch. ---- */
+
+SF_SPECIALIZED uint32_t bytes_of(sf_token token)
+{
+    return token.after - token.before - 1;
+}
+
+/* Keys are all written before any is read, or each read would wait for the two stores it spans. */
+SF_SPECIALIZED void hash_tokens(const sf_transform *how, const char *text, const sf_token *tokens,
+                                size_t count, uint64_t *ids)
+{
+    char keys[STAGED][SF_MAX_HASH_PREFIX + STAGED_BYTES];
+    uint32_t prefix_bytes = how->prefix_bytes;
+    for (size_t i = 0; prefix_bytes && i < STAGED; i++)
+        memcpy(keys[i], how->prefix, SF_MAX_HASH_PREFIX);
+    for (size_t first = 0; first < count; first += STAGED) {
+        size_t end = sf_min(first + STAGED, count);
+        for (size_t i = first; prefix_bytes && i < end; i++)
+            memcpy(keys[i - first] + prefix_bytes, text + tokens[i].before + 1, STAGED_BYTES);
+        for (size_t i = first; i < end; i++) {
+            const char *start = text + tokens[i].before + 1;
+            uint32_t bytes = bytes_of(tokens[i]);
+            ids[i] = prefix_bytes && bytes > STAGED_BYTES
+                         ? hash_of(how, start, bytes)
+                         : hash_key(how->hash, how->seed, prefix_bytes ? keys[i - first] : start,
+                                    prefix_bytes + bytes);
+        }
+    }
+}
 
 /* The quotient by a reciprocal is at most one short. */
-static bool bound_ids(const sf_transform *how, uint64_t *ids, size_t count)
+SF_SPECIALIZED void reduce(uint64_t modulo, uint64_t *ids, size_t count)
 {
-    uint64_t modulo = how->modulo, reciprocal = modulo ? UINT64_MAX / modulo : 0, largest = 0;
-    for (size_t i = 0; modulo && i < count; i++) {
+    uint64_t reciprocal = UINT64_MAX / modulo;
+    for (size_t i = 0; i < count; i++) {
         uint64_t rest = ids[i] - (uint64_t)((__uint128_t)ids[i] * reciprocal >> 64) * modulo;
         ids[i] = rest >= modulo ? rest - modulo : rest;
     }
-    for (size_t i = 0; how->max_id < UINT64_MAX && i < count; i++)
-        largest = sf_max(largest, ids[i]);
-    return largest <= how->max_id;
 }
 
-/* Each float is written over doubles that have been read. */
-SF_VECTORIZED static bool narrow_doubles(const sf_transform *given, void *values, size_t count)
+SF_SPECIALIZED bool make_ids(const sf_transform *how, const char *text, sf_token *tokens,
+                             size_t count, uint64_t *restrict ids)
+{
+    bool is_reduced = !how->modulo, is_above = false;
+    if (how->notation == SF_DECIMAL) {
+        if (how->hash || !sf_vector_ids(text, tokens, count, ids))
+            return false;
+    } else if (how->notation == SF_HEX) {
+        for (size_t i = 0; i < count; i++)
+            if (how->hash ||
+                sf_parse_hex(text + tokens[i].before + 1, text + tokens[i].after, &ids[i]))
+                return false;
+    } else if (how->hash == SF_XXH32 &&
+               sf_vector_xxh32(text, tokens, count,
+                               &(sf_short_hash){how->prefix, how->prefix_bytes, (uint32_t)how->seed,
+                                                how->modulo},
+                               ids)) {
+        is_reduced = true;
+    } else {
+        hash_tokens(how, text, tokens, count, ids);
+    }
+    if (!is_reduced)
+        reduce(how->modulo, ids, count);
+    uint64_t fill = how->fill.id, most = how->max_id;
+    for (size_t i = 0; i < count; i++)
+        ids[i] ^= (ids[i] ^ fill) & -(uint64_t)(bytes_of(tokens[i]) == 0);
+    for (size_t i = 0; most < UINT64_MAX && i < count; i++)
+        is_above |= ids[i] > most;
+    return !is_above;
+}
+
+SF_SPECIALIZED bool make_floats(const sf_transform *given, const char *text, sf_token *tokens,
+                                size_t count, float *restrict floats)
 {
     const sf_transform how = *given;
-    double *reals = values;
-    for (size_t i = 0; i < count; i++)
-        reals[i] = rescale(&how, reals[i]);
-    for (size_t i = 0; how.log && i < count; i++)
-        reals[i] = log(reals[i]);
-    bool finite = true;
-    for (size_t i = 0; i < count; i++) {
-        float narrow = (float)reals[i];
-        finite &= isfinite(narrow);
-        memcpy((char *)values + i * sizeof narrow, &narrow, sizeof narrow);
+    if (how.notation == SF_FLOAT && !sf_vector_floats(text, tokens, count, floats))
+        return false;
+    for (size_t first = 0; how.notation == SF_DOUBLE && first < count; first += STAGED) {
+        size_t part = sf_min(count - first, STAGED);
+        double reals[STAGED];
+        if (!sf_vector_doubles(text, tokens + first, part, reals))
+            return false;
+        for (size_t i = 0; i < part; i++)
+            reals[i] = rescale(&how, reals[i]);
+        for (size_t i = 0; how.log && i < part; i++)
+            reals[i] = log(reals[i]);
+        for (size_t i = 0; i < part; i++)
+            floats[first + i] = (float)reals[i];
     }
-    return finite;
+    uint32_t fill = (uint32_t)how.fill.id, exponents = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t bits;
+        memcpy(&bits, &floats[i], sizeof bits);
+        bits ^= (bits ^ fill) & -(uint32_t)(bytes_of(tokens[i]) == 0);
+        exponents |= sf_sign_unless_finite(bits);
+        memcpy(&floats[i], &bits, sizeof bits);
+    }
+    return exponents <= INT32_MAX;
 }
 
-bool sf_transform_all(const sf_transform *how, const sf_slot *slot, sf_cells cells, bool vectors,
-                      void *values)
+SF_VECTORIZED bool sf_transform_all(const sf_transform *how, sf_cells cells, bool vectors,
+                                    void *values)
 {
-    sf_token *tokens = &cells.at->token;
-    uint64_t *ids = values;
-    if (!SF_HAS_VECTORS || !vectors || cells.type != SF_TOKENS || how->decimal_comma)
+    if (!SF_HAS_VECTORS || !vectors || cells.type != SF_TOKENS || how->decimal_comma ||
+        how->boundaries)
         return false;
-    switch (how->notation) {
-    case SF_FLOAT: return sf_vector_floats(cells.text, tokens, cells.count, values);
-    case SF_DOUBLE:
-        return !how->boundaries && sf_vector_doubles(cells.text, tokens, cells.count, values) &&
-               narrow_doubles(how, values, cells.count);
-    case SF_DECIMAL:
-        return !how->hash && sf_vector_ids(cells.text, tokens, cells.count, ids) &&
-               bound_ids(how, ids, cells.count);
-    case SF_UNPARSED:
-        for (size_t i = 0; i < cells.count; i++)
-            ids[i] = hash_of(how, cells.text + tokens[i].before + 1,
-                             tokens[i].after - tokens[i].before - 1);
-        return bound_ids(how, ids, cells.count);
-    default: return false;
-    }
+    return how->notation >= SF_FLOAT
+               ? make_floats(how, cells.text, &cells.at->token, cells.count, values)
+               : make_ids(how, cells.text, &cells.at->token, cells.count, values);
 }

@@ -15,7 +15,7 @@ typedef enum {
 } sf_cell_type;
 
 typedef union {
-    sf_token token; /* not empty */
+    sf_token token;
     uint64_t whole;
     double real;
 } sf_cell;
@@ -81,14 +81,13 @@ typedef enum {
     SF_MADE_NOT_FINITE,
 } sf_flaw;
 
-/* The definition. `slot` gives the value's kind. */
+/* The definition, for a cell that is not empty. `slot` gives the value's kind. */
 sf_flaw sf_transform_one(const sf_transform *how, const sf_slot *slot, sf_cells cells, size_t nth,
                          sf_value *value);
 
-/* The same for all of the cells, into ids or floats with SF_VECTOR_SLACK to spare and room for as
- * many doubles. It may decline, as it does if one has a flaw. */
-bool sf_transform_all(const sf_transform *how, const sf_slot *slot, sf_cells cells, bool vectors,
-                      void *values);
+/* The same for all of the cells, into ids or floats with SF_VECTOR_SLACK to spare. An empty token
+ * gives the fill. It may decline, as it does if one has a flaw. */
+bool sf_transform_all(const sf_transform *how, sf_cells cells, bool vectors, void *values);
 
 /* The id of text that is not parsed. */
 uint64_t sf_transform_hash(const sf_transform *how, const char *text, size_t bytes);

@@ -36,10 +36,21 @@ size_t sf_vector_split(const sf_splitter *splitter, const char *text, uint32_t s
 
 /* The same for each delimiter in text[start..end), adjacent or not, and then `end`. Returns the
  * count of cells, or 0 if another byte is a quote, a space or a control character. */
-size_t sf_vector_cells(const char *text, uint32_t start, uint32_t end, char delimiter,
-                       uint32_t *places);
+size_t sf_vector_cells(const sf_splitter *splitter, const char *text, uint32_t start, uint32_t end,
+                       char delimiter, uint32_t *places);
 
-/* False if a token is malformed or out of range. */
+/* False if a token is malformed or out of range. An empty one gives 0. */
 bool sf_vector_ids(const char *text, sf_token *tokens, size_t count, uint64_t *ids);
 bool sf_vector_floats(const char *text, sf_token *tokens, size_t count, float *floats);
 bool sf_vector_doubles(const char *text, sf_token *tokens, size_t count, double *doubles);
+
+typedef struct {
+    const char *prefix; /* 16 bytes of it may be read */
+    uint32_t prefix_bytes, seed;
+    uint64_t modulo; /* 0 for none */
+} sf_short_hash;
+
+/* XXH32 of the prefix and each token, eight at a time. False if one has 16 bytes or more with it.
+ */
+bool sf_vector_xxh32(const char *text, sf_token *tokens, size_t count, const sf_short_hash *how,
+                     uint64_t *ids);

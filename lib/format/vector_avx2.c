@@ -97,11 +97,12 @@ AVX2 SF_SPECIALIZED __m256i awkward(__m256i bytes)
                            _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8('"')));
 }
 
-AVX2 size_t sf_vector_cells(const char *text, uint32_t start, uint32_t end, char delimiter,
-                            uint32_t *places)
+AVX2 size_t sf_vector_cells(const sf_splitter *splitter, const char *text, uint32_t start,
+                            uint32_t end, char delimiter, uint32_t *places)
 {
     uint32_t *out = places + 1;
     uint64_t others = 0;
+    __m256i base = _mm256_set1_epi32((int)start);
     *places = start - 1;
     for (uint32_t at = start; at < end; at += 64) {
         __m256i low = _mm256_loadu_si256((const __m256i *)(text + at)),
@@ -111,13 +112,14 @@ AVX2 size_t sf_vector_cells(const char *text, uint32_t start, uint32_t end, char
         uint64_t found =
             bits_of(_mm256_cmpeq_epi8(low, wanted), _mm256_cmpeq_epi8(high, wanted)) & inside;
         others |= bits_of(awkward(low), awkward(high)) & inside & ~found;
-        uint32_t *next = out;
-        out += _mm_popcnt_u64(found);
-        do { /* in bursts, so that the count seldom decides a branch */
-#pragma GCC unroll 10
-            for (size_t i = 0; i < 10; i++, found = _blsr_u64(found))
-                *next++ = at + (uint32_t)_tzcnt_u64(found);
-        } while (found);
+#pragma GCC unroll 8
+        for (int eighth = 0; eighth < 8; eighth++, found >>= 8) {
+            __m128i offsets = _mm_loadl_epi64((const __m128i *)splitter->shuffles[(uint8_t)found]);
+            _mm256_storeu_si256((__m256i *)out,
+                                _mm256_add_epi32(_mm256_cvtepu8_epi32(offsets), base));
+            out += _mm_popcnt_u64((uint8_t)found);
+            base = _mm256_add_epi32(base, _mm256_set1_epi32(8));
+        }
     }
     *out = end;
     return others ? 0 : (size_t)(out - places);
@@ -268,6 +270,12 @@ AVX2 SF_SPECIALIZED size_t convert_ids(const char *text, const sf_token *tokens,
     return first;
 }
 
+static bool one_id(const char *start, const char *end, uint64_t *id)
+{
+    *id = 0;
+    return start == end || sf_parse_id(start, end, id) == SF_NUMBER_OK;
+}
+
 /* After one long id, more are likely: the kernel for those takes any, and no branch is missed. */
 AVX2 bool sf_vector_ids(const char *text, sf_token *tokens, size_t count, uint64_t *ids)
 {
@@ -275,8 +283,7 @@ AVX2 bool sf_vector_ids(const char *text, sf_token *tokens, size_t count, uint64
     for (size_t i = convert_ids(text, tokens, 0, count, ids, false);
          (i = convert_ids(text, tokens, i, count, ids, true)) < count;)
         for (size_t end = sf_min(i + LANES, count); i < end; i++)
-            if (sf_parse_id(text + tokens[i].before + 1, text + tokens[i].after, &ids[i]) !=
-                SF_NUMBER_OK)
+            if (!one_id(text + tokens[i].before + 1, text + tokens[i].after, &ids[i]))
                 return false;
     return true;
 }
@@ -307,7 +314,7 @@ AVX2 SF_SPECIALIZED __m256i load_halves(const char *low, const char *high)
 /* [-]digits[.digits], with the point or the end among the first eight bytes. Exact for a token of
  * eight bytes or fewer, and else within a few units in the last place. */
 AVX2 SF_SPECIALIZED __m256d four_doubles(const char *text, const sf_token *four, __m256i lengths,
-                                         __m256i *doubt)
+                                         bool may_be_long, __m256i *doubt)
 {
     const char *const starts[LANES] = {text + 1 + four[0].before, text + 1 + four[1].before,
                                        text + 1 + four[2].before, text + 1 + four[3].before};
@@ -327,14 +334,16 @@ AVX2 SF_SPECIALIZED __m256d four_doubles(const char *text, const sf_token *four,
     __m256i fraction = _mm256_and_si256(head, _mm256_sub_epi64(zero, _mm256_slli_epi64(unit, 8)));
     head = _mm256_or_si256(_mm256_slli_epi64(whole, 8), fraction);
 
-    /* A token must have a digit: it is longer than its sign and its point. */
+    /* A token that has a sign or a point must be longer than those. */
     __m256i marks =
         _mm256_sub_epi64(_mm256_cmpeq_epi64(points, zero), _mm256_add_epi64(minus, each(-1)));
     *doubt = _mm256_or_si256(_mm256_or_si256(non_digits(head), _mm256_cmpeq_epi64(stops, zero)),
-                             _mm256_cmpeq_epi64(lengths, marks));
+                             _mm256_and_si256(_mm256_cmpeq_epi64(lengths, marks), marks));
 
-    __m256d tail = fraction_group(_mm256_unpackhi_epi64(even, odd), lengths, 1, doubt);
-    if (any(_mm256_cmpgt_epi64(lengths, each(16)))) {
+    __m256d tail = _mm256_setzero_pd();
+    if (may_be_long)
+        tail = fraction_group(_mm256_unpackhi_epi64(even, odd), lengths, 1, doubt);
+    if (may_be_long && any(_mm256_cmpgt_epi64(lengths, each(16)))) {
         tail = _mm256_add_pd(tail, fraction_group(load_digits(starts, 16), lengths, 2, doubt));
         *doubt = _mm256_or_si256(*doubt, _mm256_cmpgt_epi64(lengths, each(MOST_BYTES)));
     }
@@ -361,7 +370,7 @@ AVX2 SF_SPECIALIZED bool convert_reals(const char *text, sf_token *tokens, size_
         uint64_t doubted = 0;
         for (size_t i = first, end = sf_min(first + 64, count); i < end; i += LANES) {
             __m256i doubt, lengths = token_lengths(tokens + i);
-            __m256d near = four_doubles(text, tokens + i, lengths, &doubt);
+            __m256d near = four_doubles(text, tokens + i, lengths, narrow, &doubt);
             if (narrow)
                 _mm_storeu_ps(floats + i, _mm256_cvtpd_ps(near));
             else

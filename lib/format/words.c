@@ -7,15 +7,46 @@
 #include "format/lines.h"
 #include "format/number.h"
 
+#define NO_PAIR (SF_NOWHERE - 1) /* in place of an address */
+
+/* The 16 bytes at a word's start, or at its end, if it has a certain name. Logs give their names in
+ * much the same order on every line, so the next is guessed, and a lookup is seldom needed. */
+typedef struct {
+    uint64_t bytes[2], inside[2];
+    uint32_t name_bytes;
+    uint32_t next; /* the address that came after this one last time */
+} spelling;
+
 struct sf_words {
     sf_table *table;
     sf_format format;
     uint32_t prefixes;
     uint32_t bare; /* words that a line starts with; libsvm's label is not among them */
     uint32_t label, qid, ids, weights, fields; /* addresses */
-    sf_splitter splitter;
     SF_VEC(uint32_t) places;
+    spelling *spellings; /* by address, and then one for a line's start */
 };
+
+static bool learn_spellings(sf_words *self)
+{
+    const sf_mapping *mapping = self->table->mapping;
+    if (!(self->spellings = calloc(mapping->addresses.count + 1, sizeof *self->spellings)))
+        return false;
+    for (size_t i = 0; i < mapping->addresses.count; i++) {
+        sf_cell_address address = mapping->addresses.at[i];
+        spelling *each = &self->spellings[i];
+        *each = (spelling){{1}, .name_bytes = address.number}; /* which nothing matches */
+        if (!address.name || address.number >= sizeof each->bytes)
+            continue;
+        bool name_first = self->format == SF_NAME_VALUE;
+        size_t at = name_first ? 0 : sizeof each->bytes - address.number - 1;
+        each->bytes[0] = 0;
+        memset((char *)each->bytes + at, ':', address.number + 1);
+        memcpy((char *)each->bytes + at + !name_first, address.name, address.number);
+        memset((char *)each->inside + at, 0xFF, address.number + 1);
+    }
+    return true;
+}
 
 sf_words *sf_words_new(sf_table *table, sf_format format)
 {
@@ -33,15 +64,18 @@ sf_words *sf_words_new(sf_table *table, sf_format format)
                        sf_mapping_find(mapping, SF_SVM_IDS, 0),
                        sf_mapping_find(mapping, SF_SVM_WEIGHTS, 0),
                        sf_mapping_find(mapping, SF_SVM_FIELDS, 0)};
-    if (SF_HAS_VECTORS && table->vectors)
-        sf_splitter_init(&self->splitter);
-    return self;
+    if (format > SF_VALUE_NAME || format < SF_NAME_VALUE || learn_spellings(self))
+        return self;
+    free(self);
+    return NULL;
 }
 
 void sf_words_free(sf_words *self)
 {
-    if (self)
-        free(self->places.at);
+    if (!self)
+        return;
+    free(self->places.at);
+    free(self->spellings);
     free(self);
 }
 
@@ -50,9 +84,10 @@ static size_t split(sf_words *self, sf_token line)
 {
     const char *text = self->table->text;
     uint32_t *places = self->places.at;
-    size_t count = SF_HAS_VECTORS && self->table->vectors
-                       ? sf_vector_split(&self->splitter, text, line.before + 1, line.after, places)
-                       : 0;
+    size_t count =
+        SF_HAS_VECTORS && self->table->vectors
+            ? sf_vector_split(&self->table->splitter, text, line.before + 1, line.after, places)
+            : 0;
     if (count)
         return count;
     places[0] = line.before;
@@ -76,14 +111,40 @@ static inline uint32_t find(const sf_words *self, const char *start, const char 
                        : SF_NOWHERE;
 }
 
+/* The top bit of each colon among eight bytes. Words are too short to repay a call of memchr. */
+static inline uint64_t colons_at(const char *at)
+{
+    const uint64_t ones = UINT64_MAX / 0xFF, low_bits = 0x7F * ones;
+    uint64_t bytes;
+    memcpy(&bytes, at, sizeof bytes);
+    bytes ^= ':' * ones;
+    return ~(((bytes & low_bits) + low_bits) | bytes | low_bits);
+}
+
 static inline const char *colon_in(const char *start, const char *end)
 {
-    return memchr(start, ':', (size_t)(end - start));
+    uint64_t colons;
+    while (!(colons = colons_at(start)) && start + 8 < end)
+        start += 8;
+    return colons && (start += (unsigned)__builtin_ctzll(colons) / 8) < end ? start : NULL;
+}
+
+static inline const char *last_colon_in(const char *start, const char *end)
+{
+    uint64_t colons;
+    while (!(colons = colons_at(end - 8)) && end - 8 > start)
+        end -= 8;
+    return colons && (end -= (unsigned)__builtin_clzll(colons) / 8 + 1) >= start ? end : NULL;
+}
+
+static inline sf_line word_at(const sf_words *self, const uint32_t *place)
+{
+    return (sf_line){self->table->text + place[0] + 1, self->table->text + place[1]};
 }
 
 /* ---- Bad lines ---- */
 
-static const char *likely_cause(const sf_words *self, sf_line word)
+static const char *likely_cause(sf_line word)
 {
     size_t bytes = (size_t)(word.end - word.start);
     if (memchr(word.start, '\0', bytes))
@@ -94,7 +155,7 @@ static const char *likely_cause(const sf_words *self, sf_line word)
                                             "or by \"prefix\"";
 }
 
-static bool reject_word(sf_words *self, sf_line word)
+static void reject_word(sf_words *self, sf_line word)
 {
     static const char *const shapes[] = {[SF_NAME_VALUE] = "name:value",
                                          [SF_VALUE_NAME] = "value:name",
@@ -103,123 +164,156 @@ static bool reject_word(sf_words *self, sf_line word)
     char shown[64];
     sf_table_reject(self->table, self->table->rows - 1, "'%s' is not %s%s",
                     sf_escape(shown, sizeof shown, word.start, (size_t)(word.end - word.start)),
-                    shapes[self->format], likely_cause(self, word));
-    return false;
+                    shapes[self->format], likely_cause(word));
 }
 
-/* ---- One word. Each says whether a slot knows it. ---- */
+/* ---- name:value and value:name ---- */
 
-SF_SPECIALIZED uint32_t address_of(const sf_words *self, sf_format format, sf_line word,
-                                   const char **colon)
+static uint32_t address_of(const sf_words *self, sf_line word)
 {
-    if (format == SF_VALUE_NAME) {
-        for (*colon = word.end - 1; **colon != ':' && *colon > word.start;)
-            --*colon;
-        *colon = **colon == ':' ? *colon : NULL;
-        return *colon ? find(self, *colon + 1, word.end) : SF_NOWHERE;
-    }
-    *colon = colon_in(word.start, word.end);
-    return *colon ? find(self, word.start, *colon) : SF_NOWHERE;
+    bool name_first = self->format != SF_VALUE_NAME;
+    const char *colon = (name_first ? colon_in : last_colon_in)(word.start, word.end);
+    if (!colon || colon == (name_first ? word.start : word.end - 1))
+        return NO_PAIR;
+    return name_first ? find(self, word.start, colon) : find(self, colon + 1, word.end);
 }
 
-SF_SPECIALIZED bool take_pair(sf_words *self, sf_format format, sf_line word)
+SF_SPECIALIZED bool is_spelt(const spelling *name, const char *text, const uint32_t *place,
+                             bool name_first)
 {
-    const char *colon;
-    uint32_t address = address_of(self, format, word, &colon);
-    if (SF_UNLIKELY(address == SF_NOWHERE)) {
-        if (!colon || colon == (format == SF_VALUE_NAME ? word.end - 1 : word.start))
-            return reject_word(self, word);
-        self->table->intake->tally->strangers++;
-        return false;
-    }
-    if (format == SF_VALUE_NAME)
-        put(self, address, word.start, colon);
-    else
-        put(self, address, colon + 1, word.end);
-    return true;
+    uint64_t bytes[2];
+    memcpy(bytes, name_first ? text + place[0] + 1 : text + place[1] - sizeof bytes, sizeof bytes);
+    return !(((bytes[0] & name->inside[0]) ^ name->bytes[0]) |
+             ((bytes[1] & name->inside[1]) ^ name->bytes[1]));
 }
 
-/* An id and its weight come together or not at all. */
-SF_SPECIALIZED bool take_feature(sf_words *self, sf_format format, sf_line word)
+/* Takes the word at `place`, and more of the same name. Returns where it stopped. */
+SF_SPECIALIZED const uint32_t *take_run(sf_table_column *column, size_t row, const spelling *name,
+                                        const char *text, const uint32_t *place,
+                                        const uint32_t *end, bool name_first)
+{
+    sf_cell *first = column->cells.at + column->cells.count, *out = first;
+    const sf_cell *full = column->cells.at + column->cells.capacity - SF_VECTOR_SLACK;
+    uint32_t named = name->name_bytes + 1;
+    do {
+        sf_token value = {place[0] + (name_first ? named : 0), place[1] - (name_first ? 0 : named)};
+        if (SF_LIKELY(value.after - value.before > 1))
+            out++->token = value;
+    } while (++place < end && is_spelt(name, text, place, name_first) && out < full);
+    column->cells.count += (size_t)(out - first);
+    column->counts[row] += (uint32_t)(out - first);
+    return place;
+}
+
+/* Returns whether a slot knows any. */
+SF_SPECIALIZED bool take_pairs(sf_words *self, const uint32_t *place, size_t count, bool name_first)
+{
+    sf_table *table = self->table;
+    const char *text = table->text;
+    spelling *spellings = self->spellings, *start = spellings + table->mapping->addresses.count,
+             *last = start;
+    size_t row = table->rows - 1;
+    for (const uint32_t *end = place + count; place < end;) {
+        uint32_t address = last->next;
+        if (SF_UNLIKELY(!is_spelt(&spellings[address], text, place, name_first))) {
+            if ((address = address_of(self, word_at(self, place))) >= NO_PAIR) {
+                table->intake->tally->strangers += address == SF_NOWHERE;
+                if (address == NO_PAIR && place[0] + 1 < place[1])
+                    reject_word(self, word_at(self, place));
+                place++;
+                continue;
+            }
+            last->next = address;
+        }
+        sf_table_column *column = &table->columns[address];
+        if (SF_UNLIKELY(!sf_vec_reserve(&column->cells, SF_VECTOR_SLACK + 1)))
+            return table->failed = true;
+        place = take_run(column, row, last = &spellings[address], text, place, end, name_first);
+    }
+    return last != start;
+}
+
+/* ---- libsvm and libffm ---- */
+
+/* An id and its weight come together or not at all. False if the word is no feature. */
+static inline bool take_feature(sf_words *self, sf_line word)
 {
     const char *id = word.start, *colon = colon_in(id, word.end);
-    if (colon && colon - id == 3 && memcmp(id, SF_SVM_QID, 3) == 0) {
+    if (colon == id + 3 && memcmp(id, SF_SVM_QID, 3) == 0) {
         put(self, self->qid, colon + 1, word.end);
         return true;
     }
-    if (format == SF_LIBFFM && colon > id)
+    if (self->format == SF_LIBFFM && colon)
         colon = colon_in(id = colon + 1, word.end);
     if (!colon || colon == id || colon + 1 == word.end || colon_in(colon + 1, word.end))
-        return reject_word(self, word);
+        return false;
     put(self, self->ids, id, colon);
     put(self, self->weights, colon + 1, word.end);
-    if (format == SF_LIBSVM)
+    if (self->format == SF_LIBSVM)
         return true;
-    if ((unsigned char)*word.start - (unsigned)'0' > 9)
-        return reject_word(self, word);
     put(self, self->fields, word.start, id - 1);
     uint32_t field = find(self, word.start, id - 1);
-    if (field != SF_NOWHERE) {
+    bool is_number = (unsigned char)*word.start - (unsigned)'0' <= 9;
+    if (field != SF_NOWHERE && is_number) {
         put(self, field, id, colon);
         put(self, field + 1, colon + 1, word.end);
     }
     self->table->intake->tally->strangers += field == SF_NOWHERE && self->ids == SF_NOWHERE;
-    return true;
+    return is_number;
+}
+
+static void take_features(sf_words *self, const uint32_t *places, size_t count)
+{
+    for (size_t i = 0, taken = 0; i < count; i++) {
+        sf_line word = word_at(self, places + i);
+        if (word.start == word.end)
+            continue;
+        if (*word.start == '#')
+            return;
+        if (taken++ == 0 && !colon_in(word.start, word.end))
+            put(self, self->label, word.start, word.end);
+        else if (!take_feature(self, word))
+            reject_word(self, word);
+    }
 }
 
 /* ---- One line ---- */
 
-/* A prefix may hold a colon, as an ins_id often does. */
-static bool is_bare(const sf_words *self, uint32_t number, sf_line word)
-{
-    const char *colon;
-    return address_of(self, self->format, word, &colon) == SF_NOWHERE &&
-           (!colon || number < self->prefixes);
-}
-
-SF_SPECIALIZED void cut_line(sf_words *self, sf_format format, sf_line line)
+/* A prefix may hold a colon, as an ins_id often does. Returns how many words were taken. */
+static size_t take_bare(sf_words *self, size_t count)
 {
     sf_table *table = self->table;
-    size_t count = split(self, sf_table_token(table, line.start, line.end));
+    size_t next = 0;
     uint32_t taken = 0;
-    bool known = self->bare > self->prefixes || format >= SF_LIBSVM;
-    for (const uint32_t *place = self->places.at, *end = place + count; place < end; place++) {
-        sf_line word = {table->text + place[0] + 1, table->text + place[1]};
-        if (SF_UNLIKELY(word.start == word.end))
-            continue;
-        if (SF_UNLIKELY(taken < self->bare)) {
-            if (!is_bare(self, taken, word))
-                break;
-            put(self, sf_mapping_find(table->mapping, NULL, taken), word.start, word.end);
-        } else if (format < SF_LIBSVM) {
-            known |= take_pair(self, format, word);
-        } else if (*word.start == '#') {
+    for (; taken < self->bare && next < count; next++) {
+        sf_line word = word_at(self, self->places.at + next);
+        uint32_t address = address_of(self, word);
+        if (address < NO_PAIR || (address == SF_NOWHERE && taken >= self->prefixes))
             break;
-        } else if (taken == self->bare && !colon_in(word.start, word.end)) {
-            put(self, self->label, word.start, word.end);
-        } else {
-            take_feature(self, format, word);
-        }
-        taken++;
+        if (word.start < word.end)
+            put(self, sf_mapping_find(table->mapping, NULL, taken++), word.start, word.end);
     }
     if (taken < self->bare)
         sf_table_reject(table, table->rows - 1,
                         "the line starts with %" PRIu32 " bare fields, and the slots need %" PRIu32,
                         taken, self->bare);
-    else if (!known)
+    return next;
+}
+
+SF_VECTORIZED static void cut_words(sf_words *self, sf_line line)
+{
+    sf_table *table = self->table;
+    size_t count = split(self, sf_table_token(table, line.start, line.end));
+    size_t bare = take_bare(self, count);
+    const uint32_t *rest = self->places.at + bare;
+    if (self->format >= SF_LIBSVM) {
+        take_features(self, rest, count - bare);
+    } else if (!(self->format == SF_NAME_VALUE ? take_pairs(self, rest, count - bare, true)
+                                               : take_pairs(self, rest, count - bare, false)) &&
+               self->bare == self->prefixes) {
         sf_table_reject(table, table->rows - 1,
                         "no token has the name of a slot; check \"from\", and whether \"format\" "
                         "is name:value or value:name");
-}
-
-static void cut(sf_words *self, sf_line line)
-{
-    switch (self->format) {
-    case SF_NAME_VALUE: cut_line(self, SF_NAME_VALUE, line); break;
-    case SF_VALUE_NAME: cut_line(self, SF_VALUE_NAME, line); break;
-    case SF_LIBSVM: cut_line(self, SF_LIBSVM, line); break;
-    case SF_LIBFFM: cut_line(self, SF_LIBFFM, line); break;
-    default: sf_multislot_cut(self->table, line);
     }
 }
 
@@ -240,7 +334,10 @@ void sf_words_cut(sf_words *self, sf_chunk chunk)
             size_t row = sf_table_begin(table, line);
             if (SF_UNLIKELY(memchr(line.start, '\r', bytes)))
                 sf_table_reject(table, row, "%s", sf_stray_return);
-            cut(self, line);
+            if (self->format == SF_MULTISLOT)
+                sf_multislot_cut(table, line);
+            else
+                cut_words(self, line);
         } else {
             table->failed = true;
         }
