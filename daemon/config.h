@@ -39,7 +39,7 @@ typedef union {
 } ip_address;
 
 /* Shared by the passes that were loaded under it. Only the loop counts references. */
-typedef struct {
+typedef struct config {
     size_t references;
     char *directory; /* absolute; relative paths and commands start here */
     char *socket;

@@ -217,6 +217,7 @@ sf_result mapping_config_read(const key *at, dataset_config *dataset, sf_error *
     if (grammar->format <= SF_PLUGIN && !cause)
         return SF_OK;
     grammar->mapping = &dataset->mapping;
+    dataset->mapping.is_in_order = grammar->format == SF_MULTISLOT;
     reading self = {{&dataset->mapping, grammar->format, dataset->written.fields[SF_TEXT]},
                     &dataset->written};
     sf_result result = read_mapping(&self, at, grammar->rules.dialect, error);

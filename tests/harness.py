@@ -1,5 +1,6 @@
 """Real daemons and slotfeedctl, for the tests."""
 
+import itertools
 import json
 import os
 import re
@@ -145,6 +146,23 @@ class Site:
         return [
             json.loads(line) for line in self.ctl("dump", "ctr", *arguments).stdout.splitlines()
         ]
+
+    def columns(self, *arguments):
+        """Each column's values by record, with ids as unsigned numbers."""
+        (batch,) = self.dump("--batch-size", 100_000, *arguments)
+        found = {}
+        for name, column in batch["columns"].items():
+            values, size = column["values"], batch["size"]
+            if "shape" not in column and "offsets" not in column:
+                found[name] = values
+                continue
+            values = [int(v) if isinstance(v, str) and v.isdigit() else v for v in values]
+            offsets = column.get("offsets") or range(0, len(values) + 1, len(values) // size)
+            found[name] = [values[start:stop] for start, stop in itertools.pairwise(offsets)]
+        return found
+
+    def check(self, status=0):
+        return json.loads(self.ctl("check", "ctr", "--json", status=status).stdout)
 
     def failure(self):
         return self.ctl("dump", "ctr", status=1).stderr

@@ -35,6 +35,7 @@ install: all
 	$(call tailor,docs/man/slotfeedctl.1,$(TO)/share/man/man1)
 	$(call tailor,docs/man/slotfeedd.8,$(TO)/share/man/man8)
 	$(call copy,644,$(wildcard docs/*.md docs/*.png),$(TO)/share/doc/slotfeed)
+	$(call copy,644,$(filter-out %/slotfeed.json,$(wildcard conf/*.json)),$(TO)/share/slotfeed)
 	[ -e '$(DESTDIR)$(SYSCONFDIR)/slotfeed/slotfeed.json' ] || \
 	    install -D -m 644 conf/packaging/slotfeed.json '$(DESTDIR)$(SYSCONFDIR)/slotfeed/slotfeed.json'
 

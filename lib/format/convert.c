@@ -74,7 +74,8 @@ sf_binding_text sf_binding_describe(const sf_table *table, const sf_slot *slot,
                                     const sf_binding *binding)
 {
     const sf_cell_address *address = &table->mapping->addresses.at[binding->address];
-    bool is_plain = address->name && strcmp(address->name, slot->name) == 0;
+    bool is_plain =
+        address->name ? strcmp(address->name, slot->name) == 0 : table->mapping->is_in_order;
     sf_binding_text out;
     snprintf(out.text, sizeof out.text, "slot '%s'%s%s", slot->name, is_plain ? "" : ", from ",
              is_plain ? "" : sf_cell_address_describe(address).text);

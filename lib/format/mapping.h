@@ -52,6 +52,7 @@ typedef struct {
     SF_VEC(double *) boundaries; /* that the transforms borrow */
     sf_strings missing;          /* words that stand for an empty cell */
     sf_csv csv;
+    bool is_in_order;  /* MultiSlot: the addresses are the slots' own numbers */
     uint32_t numbered; /* one more than the highest number of an address */
 
     struct sf_lookup *index; /* a hash table of the addresses */

@@ -39,7 +39,8 @@ size_t sf_vector_split(const sf_splitter *splitter, const char *text, uint32_t s
 size_t sf_vector_cells(const sf_splitter *splitter, const char *text, uint32_t start, uint32_t end,
                        char delimiter, uint32_t *places);
 
-/* False if a token is malformed or out of range. An empty one gives 0. */
+/* False if a token is malformed or out of range. An empty one gives 0. Nothing past the
+ * tokens is written if their count is a multiple of four. */
 bool sf_vector_ids(const char *text, sf_token *tokens, size_t count, uint64_t *ids);
 bool sf_vector_floats(const char *text, sf_token *tokens, size_t count, float *floats);
 bool sf_vector_doubles(const char *text, sf_token *tokens, size_t count, double *doubles);

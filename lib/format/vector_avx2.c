@@ -192,7 +192,7 @@ AVX2 SF_SPECIALIZED unsigned nonzero_lanes(__m256i lanes)
 /* Spare lanes repeat the first token. */
 SF_SPECIALIZED void fill_last_lanes(sf_token *tokens, size_t count)
 {
-    for (size_t i = 0; count && i < LANES - 1; i++)
+    for (size_t i = 0; count % LANES && i < LANES - 1; i++)
         tokens[count + i] = tokens[0];
 }
 

@@ -8,6 +8,7 @@ import gzip
 import itertools
 import mmap
 import re
+import shutil
 import struct
 import subprocess
 
@@ -126,6 +127,30 @@ def test_in_merging_grouping_and_shuffling_slots(site, board):
         return loaded
 
     assert "aligned_alloc" in fail_in_turn(site, board, read, lambda d, _: d.release("ctr"))
+
+
+@pytest.mark.parametrize("format_name", ["csv", "name:value"])
+def test_in_a_format_with_a_mapping(site, board, format_name):
+    slots = [{"name": "a", "split": "|", "default": 0}, {"name": "b", "buckets": [1]}]
+    start(site, format=format_name, slots=slots, max_bad_lines=1)
+    path = site.write(
+        "raw", 'b,a\n"1",1|2\n2,\nx,\n' if format_name == "csv" else "a:1|2 b:1\nb:2\nx\n"
+    )
+    assert "calloc" in fail_in_turn(
+        site, board, lambda each: each.load("ctr", path), lambda d, _: d.release("ctr")
+    )
+
+
+def test_in_a_cache_a_failure_at_most_costs_the_entry(site, board):
+    daemon = start(site, cache="cache")
+    for is_cached in False, True:
+        for failed, outcome in board.each_turn(
+            lambda: site.connect().load("ctr", site.folder / "data")
+        ):
+            assert failed or outcome.records == 20
+            assert epoch(daemon.reader(daemon.load("ctr", site.folder / "data"))) == RECORDS[:20]
+            if not is_cached:
+                shutil.rmtree(site.folder / "cache")
 
 
 def test_in_a_reload(site, board):

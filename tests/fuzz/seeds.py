@@ -22,6 +22,16 @@ CONFIG = {
             "readers": ["root", "@0", 7, "*"],
             "slots": [{"name": "C{01..12}"}, {"name": "d", "type": "float", "shape": [2, 3]}],
         },
+        "c": {
+            "format": "csv",
+            "columns": ["y", "I{1..2}", "C{1..2}"],
+            "cache": "cache",
+            "slots": [
+                {"name": "d", "from": "I{1..2}", "buckets": [[0], [1, 2]], "scale": ["1/3", 2]},
+                {"name": "C{1..2}", "hash": {"function": "xxh3", "prefix": "{1..2}"}, "modulo": 9},
+            ],
+        },
+        "f": {"format": "libffm", "slots": [{"name": "{0..2}", "max_length": 2, "default": 0}]},
         "b": {"like": "a", "mode": "stream", "shuffle_window": 9, "timeout": 0.5},
     },
 }
@@ -50,7 +60,31 @@ def slots(*kinds: int) -> bytes:
     return struct.pack("<H", sum(kind << 3 * place for place, kind in enumerate(kinds)) << 1)
 
 
+def slab() -> bytes:
+    """Two rows of text, doubles and integers."""
+    tokens = struct.pack("<IIQ2I4I8s", 0, 2, 8, 1, 1, 0, 2, 2, 7, b"\n7\nab|c\n")
+    reals = struct.pack("<IIQ2I2d", 3, 2, 0, 1, 1, 0.5, 3)
+    wholes = struct.pack("<IIQ2I2q", 1, 2, 0, 2, 0, 1, 9)
+    body = reals + wholes + tokens
+    return struct.pack("<4sIQ", b"SLAB", 2, 16 + len(body)) + body
+
+
 SEEDS = {
+    "fuzz_csv": [
+        b'\0Title\nA,b,c\n7,0.5,word\n 260.0 ,,"x""\n|y"\r\n,,\nA,b,c\n',
+        b"\x011\t-1e-5\tab\n" + b"12345678901\t\t0123456789abcdef\n" * 9,
+        b"\x02a::b::c\n1::0,5::NA\n",
+        b"\x03content,x,y\nhello,ff,0x10\n",
+    ],
+    "fuzz_words": [
+        b"\0a:1 b:.5 c:x|y other:3\na:2  a:3 c:\n",
+        b"\x01id:7 1:a .5:b x:c\n",
+        b"\x021 qid:3 1:1 2:.5 3:0 4:1 # note\n# note\n",
+        b"\x031 0:5:1 2:7:-.5\n",
+        b"\x041 id 1 7 0\n1 id 0 2 3 4\n",
+    ],
+    "fuzz_parquet": [b"\0" + slab() * 2],
+    "fuzz_cache": [b"\x54\x00\x01"],
     "data": [LINES],
     "fuzz_multislot": [
         slots() + LINES,

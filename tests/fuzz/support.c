@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "../../daemon/config.h"
+
 sf_schema schema_from(uint16_t choice)
 {
     static const struct {
@@ -63,6 +65,39 @@ sf_block *parse_block(const sf_schema *schema, const void *text, size_t bytes,
     sf_parser_free(parser);
     free(padded);
     return block;
+}
+
+void check_both_parsers(const sf_schema *schema, sf_grammar grammar, const void *text, size_t bytes)
+{
+    sf_tally fast = {0}, portable = {0};
+    sf_block *one = parse_block(schema, text, bytes, &grammar, &fast);
+    grammar.portable = true;
+    sf_block *other = parse_block(schema, text, bytes, &grammar, &portable);
+    CHECK(fast.lines == fast.records + fast.blank + fast.rejected + fast.headers + fast.continued);
+    CHECK(memcmp(&fast, &portable, offsetof(sf_tally, bad)) == 0);
+    if (one) {
+        sf_error error;
+        CHECK(sf_block_validate(one, one->bytes, schema, &error) == SF_OK);
+        CHECK(one->bytes == other->bytes && memcmp(one, other, one->bytes) == 0);
+    }
+    free(one);
+    free(other);
+    sf_tally_free(&fast);
+    sf_tally_free(&portable);
+}
+
+void check_dataset(const char *json, config **kept, const uint8_t *data, size_t size)
+{
+    if (!*kept) {
+        sf_error error;
+        memory_file file = file_of(json, strlen(json));
+        CHECK(config_read(file.path, ".", kept, &error) == SF_OK);
+        close(file.fd);
+    }
+    if (size == 0)
+        return;
+    const sf_recipe *recipe = &(*kept)->datasets.at[data[0] % (*kept)->datasets.count].recipe;
+    check_both_parsers(recipe->schema, recipe->grammar, data + 1, size - 1);
 }
 
 memory_file file_of(const void *data, size_t size)

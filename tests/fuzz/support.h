@@ -16,6 +16,14 @@ sf_schema schema_from(uint16_t choice);
 sf_block *parse_block(const sf_schema *schema, const void *text, size_t bytes,
                       const sf_grammar *grammar, sf_tally *tally);
 
+/* The vector parser and the portable one must make the same block, and count every line. */
+void check_both_parsers(const sf_schema *schema, sf_grammar grammar, const void *text,
+                        size_t bytes);
+
+/* The same for the dataset of a config that the first byte chooses. `*kept` is NULL at first. */
+struct config;
+void check_dataset(const char *json, struct config **kept, const uint8_t *data, size_t size);
+
 typedef struct {
     int fd;
     char path[32];
