@@ -33,9 +33,11 @@ LINK = $(CC) -pthread $(SANITIZER) $(CFLAGS) $(LDFLAGS) \
 
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(wildcard $(1))))
 SHARED = $(call objects,lib/base/*.c lib/buffer/*.c lib/ring/*.c)
+MESSAGES = $(patsubst proto/%.proto,$(BUILD)/proto/%.pb-c.c,$(wildcard proto/*.proto))
 PROTO  = $(call objects,proto/*.c) $(BUILD)/obj/proto/control.pb-c.o
-CLIENT = $(filter-out %/workers.o %/quota.o %/cgroup.o %/phases.o,$(SHARED)) $(PROTO) $(call objects,lib/client/*.c)
-ENGINE = $(call objects,$(patsubst %,lib/%/*.c,schema pool source format pass plan pack))
+CLIENT = $(filter-out %/workers.o %/quota.o %/cgroup.o %/phases.o %/numbering.o,$(SHARED)) $(PROTO) $(call objects,lib/client/*.c)
+ENGINE = $(call objects,$(patsubst %,lib/%/*.c,schema pool source format pass plan pack rows graph)) \
+         $(BUILD)/obj/proto/tensor.pb-c.o
 GPU    = $(filter-out %/abi_check.o,$(call objects,gpu/*.c gpu/*.S))
 PARQUET = $(call objects,daemon/parquet/*.c daemon/parquet/*.S)
 ENGINE_LIBS = -lisal -lzstd -lprotobuf-c -lm
@@ -76,7 +78,7 @@ $(BUILD)/python/%: lib/python/%
 	@install -D -m 644 $< $@
 
 $(BUILD)/obj/lib/python/%.o: CPPFLAGS += $(PYTHON_INCLUDE)
-$(BUILD)/obj/%.o: %.c | $(BUILD)/proto/control.pb-c.c
+$(BUILD)/obj/%.o: %.c | $(MESSAGES)
 	@mkdir -p $(@D)
 	@echo "cc $<"; $(COMPILE) -c $< -o $@
 
@@ -84,11 +86,11 @@ $(BUILD)/obj/daemon/parquet/reader.o: daemon/parquet/reader.S lib/python/slotfee
 	@mkdir -p $(@D)
 	$(CC) -c $< -o $@
 
-$(BUILD)/obj/proto/control.pb-c.o: $(BUILD)/proto/control.pb-c.c
+$(BUILD)/obj/proto/%.pb-c.o: $(BUILD)/proto/%.pb-c.c
 	@mkdir -p $(@D)
 	@echo "cc $<"; $(COMPILE) -w -c $< -o $@
 
-$(BUILD)/proto/control.pb-c.c: proto/control.proto | $(BUILD)/packages.ok
+$(BUILD)/proto/%.pb-c.c: proto/%.proto | $(BUILD)/packages.ok
 	@mkdir -p $(@D)
 	protoc-c --proto_path=proto --c_out=$(@D) $<
 

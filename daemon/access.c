@@ -2,13 +2,20 @@
 
 #include <unistd.h>
 
-static right right_in(const dataset_config *dataset, const peer *who)
+static right right_among(const users *readers, const users *admins, const peer *who)
 {
     if (peer_is_owner(who))
         return IS_OWNER;
-    if (dataset && users_include(&dataset->admins, who))
+    if (users_include(admins, who))
         return MAY_ADMINISTER;
-    return dataset && users_include(&dataset->readers, who) ? MAY_READ : NO_RIGHT;
+    return users_include(readers, who) ? MAY_READ : NO_RIGHT;
+}
+
+static right right_in(const dataset_config *dataset, const peer *who)
+{
+    static const users none;
+    return dataset ? right_among(&dataset->readers, &dataset->admins, who)
+                   : right_among(&none, &none, who);
 }
 
 right access_to(const config *settings, const peer *who, const char *dataset)
@@ -25,11 +32,18 @@ sf_result access_require(const config *settings, const peer *who, const char *da
                    needed == MAY_READ ? "readers" : "admins", dataset);
 }
 
+right access_to_table(const table_config *table, const peer *who)
+{
+    return table ? right_among(&table->readers, &table->writers, who) : right_in(NULL, who);
+}
+
 sf_result access_admit(const config *settings, const peer *who, sf_error *error)
 {
     bool has_a_right = peer_is_owner(who);
     for (size_t i = 0; i < settings->datasets.count; i++)
         has_a_right |= right_in(&settings->datasets.at[i], who) != NO_RIGHT;
+    for (size_t i = 0; i < settings->tables.count; i++)
+        has_a_right |= access_to_table(&settings->tables.at[i], who) != NO_RIGHT;
     if (has_a_right)
         return SF_OK;
     return sf_fail(

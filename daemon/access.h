@@ -16,5 +16,8 @@ right access_to(const config *settings, const peer *who, const char *dataset);
 sf_result access_require(const config *settings, const peer *who, const char *dataset, right needed,
                          sf_error *error);
 
-/* One with no right to any dataset is not let in. */
+/* MAY_ADMINISTER is the right to write. `table` may be NULL. */
+right access_to_table(const table_config *table, const peer *who);
+
+/* One with no right to any dataset or table is not let in. */
 sf_result access_admit(const config *settings, const peer *who, sf_error *error);

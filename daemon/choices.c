@@ -66,12 +66,25 @@ static sf_result make_cursor(reader *self, const Sfp__Open *request, sf_error *e
     return (*cursor)->restore(*cursor, (sf_cursor_state){request->epoch, request->position}, error);
 }
 
+static sf_result add_key_columns(reader *self, const char *choice, sf_error *error)
+{
+    const sf_keys *keys = NULL;
+    if (strcmp(choice, "rows") == 0)
+        SF_TRY(pass_keys_get(self->pass, &keys, error));
+    else if (strcmp(choice, "unique") != 0)
+        return sf_fail(error, SF_INVALID, "keys is rows or unique, not '%s'", choice);
+    const dataset_config *dataset = self->pass->dataset;
+    return sf_columns_add_keys(&self->columns, &dataset->schema, &dataset->keyed, keys, error);
+}
+
 static sf_result make_columns(reader *self, const Sfp__Open *request, bool joins, sf_error *error)
 {
     const sf_schema *schema = &self->pass->dataset->schema;
     sf_slot_choice choice = {request->slots, request->n_slots, request->int32_ids};
     SF_TRY(sf_columns_add_slots(&self->columns, schema, self->pass->contents.blocks.layout, &choice,
                                 error));
+    if (request->keys)
+        SF_TRY(add_key_columns(self, request->keys, error));
     if (joins)
         SF_TRY(sf_columns_add_views(&self->columns, schema, error));
     return request->index ? sf_columns_add_index(&self->columns, error) : SF_OK;

@@ -9,6 +9,7 @@
 
 #include "base/cgroup.h"
 #include "config_dataset.h"
+#include "config_rows.h"
 #include "plugin/command.h"
 
 #define DEFAULT_SOCKET "slotfeed.sock"
@@ -16,13 +17,10 @@
 #define DEFAULT_PER_USER 1024
 #define MOST_PER_USER 1000000
 
-static const char *const top_keys[] = {"datasets",        "socket",
-                                       "socket_group",    "metrics",
-                                       "threads",         "max_commands",
-                                       "max_connections", "max_readers",
-                                       "idle_timeout",    "memory_limit",
-                                       "recycle_limit",   "resident_limit",
-                                       "portable_parser", NULL};
+static const char *const top_keys[] = {
+    "datasets",      "socket",          "socket_group",    "metrics",      "threads",
+    "max_commands",  "max_connections", "max_readers",     "idle_timeout", "memory_limit",
+    "recycle_limit", "resident_limit",  "portable_parser", "tables",       NULL};
 
 /* Looked up at the first read, before there are workers: a reload's defaults stay the same. */
 static void set_defaults(config *self)
@@ -43,12 +41,8 @@ static sf_result read_socket(config *self, const key *root, sf_error *error)
 {
     const char *path = DEFAULT_SOCKET;
     SF_TRY(key_string(key_member(root, "socket"), &path, error));
-    bool relative = path[0] != '/' && path[0] != '@';
-    if (asprintf(&self->socket, "%s%s%s", relative ? self->directory : "", relative ? "/" : "",
-                 path) >= 0)
-        return SF_OK;
-    self->socket = NULL;
-    return sf_fail_memory(error);
+    self->socket = path[0] == '@' ? strdup(path) : config_path(self, path);
+    return self->socket ? SF_OK : sf_fail_memory(error);
 }
 
 static sf_result read_address(key at, ip_address *address, sf_error *error)
@@ -95,6 +89,7 @@ static sf_result read_keys(config *self, const key *root, sf_error *error)
     SF_TRY(read_address(key_member(root, "metrics"), &self->metrics, error));
     SF_TRY(read_limits(self, root, error));
     SF_TRY(key_boolean(key_member(root, "portable_parser"), &self->portable_parser, error));
+    SF_TRY(tables_config_read(key_member(root, "tables"), self, error));
 
     key datasets = key_member(root, "datasets");
     const char *name;
@@ -192,6 +187,7 @@ void config_unreference(config *self)
     for (size_t i = 0; i < self->datasets.count; i++)
         dataset_config_free(&self->datasets.at[i]);
     free(self->datasets.at);
+    tables_config_free(self);
     free(self->directory);
     free(self->socket);
     free(self);
@@ -210,4 +206,20 @@ dataset_config *config_dataset(const config *self, const char *name, sf_error *e
         sf_error_set(error, SF_NOT_FOUND, "there is no dataset '%s'; the config has: %s", name,
                      names);
     return NULL;
+}
+
+table_config *config_table(const config *self, const char *name)
+{
+    for (size_t i = 0; i < self->tables.count; i++)
+        if (strcmp(self->tables.at[i].name, name) == 0)
+            return &self->tables.at[i];
+    return NULL;
+}
+
+char *config_path(const config *self, const char *path)
+{
+    char *whole;
+    if (path[0] == '/')
+        return strdup(path);
+    return asprintf(&whole, "%s/%s", self->directory, path) < 0 ? NULL : whole;
 }

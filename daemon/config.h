@@ -3,10 +3,10 @@
 #include <netinet/in.h>
 
 #include "pass/recipe.h"
+#include "rows/keyed.h"
+#include "rows/table.h"
 #include "source/files.h"
 #include "users.h"
-
-#define NO_GROUP ((gid_t)-1)
 
 typedef struct {
     char *name;
@@ -24,6 +24,10 @@ typedef struct {
     bool is_stream;
     uint64_t shuffle_window, stream_buffer, max_rank_wait_ns;
 
+    sf_keyed keyed;
+    bool prepares_keys; /* with each load, and not only when asked */
+    char *table;
+
     users readers, admins;
     sf_strings roots;
 
@@ -31,6 +35,13 @@ typedef struct {
 
     uint64_t loaded_signature; /* of `files`, when the daemon last loaded them; or 0 */
 } dataset_config;
+
+typedef struct {
+    char *name;
+    sf_table_spec spec; /* it owns the descriptor */
+    char *file;         /* absolute, or NULL */
+    users readers, writers;
+} table_config;
 
 typedef union {
     struct sockaddr any; /* AF_UNSPEC for none */
@@ -51,6 +62,7 @@ typedef struct config {
     uint64_t memory_limit, recycle_limit, resident_limit;
     bool portable_parser;
     SF_VEC(dataset_config) datasets;
+    SF_VEC(table_config) tables;
 } config;
 
 /* `directory` is NULL for the file's own. */
@@ -73,3 +85,9 @@ void config_unreference(config *self);
 
 /* NULL if there is none, and then `error`, unless NULL, says which there are. */
 dataset_config *config_dataset(const config *self, const char *name, sf_error *error);
+
+/* NULL if there is none. */
+table_config *config_table(const config *self, const char *name);
+
+/* Makes a path of the config's absolute. NULL if memory ran out. */
+char *config_path(const config *self, const char *path);

@@ -3,7 +3,7 @@
 
 #include "format/format.h"
 #include "format/mapping.h"
-#include "keys.h"
+#include "key.h"
 
 typedef struct {
     sf_mapping *mapping;

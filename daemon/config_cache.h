@@ -1,7 +1,7 @@
 #pragma once
 
 #include "config.h"
-#include "keys.h"
+#include "key.h"
 
 #define CACHE_KEYS "cache", "cache_limit", "cache_depends", "cache_remote"
 

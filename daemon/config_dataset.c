@@ -6,6 +6,7 @@
 #include "config_cache.h"
 #include "config_mapping.h"
 #include "config_records.h"
+#include "config_rows.h"
 #include "parquet/command.h"
 #include "plan/windows.h"
 #include "plugin/command.h"
@@ -20,14 +21,39 @@ enum {
     MAX_RETRIES = 1000,
 };
 
-static const char *const dataset_keys[] = {
-    "slots",      "files",          "pipe_command",  "download_command", "timeout",
-    "retries",    "batch_size",     "max_bad_lines", "prefix",           "format",
-    "mode",       "shuffle_window", "stream_buffer", "max_rank_wait",    "readers",
-    "admins",     "roots",          "like",          "dialect",          "uid_slot",
-    "input_type", "sample_rate",    "sample_seed",   "merge_by_ins_id",  "page_views",
-    "plugin",     "plugin_options", "python",        MAPPING_KEYS,       CACHE_KEYS,
-    NULL};
+static const char *const dataset_keys[] = {"slots",
+                                           "files",
+                                           "pipe_command",
+                                           "download_command",
+                                           "timeout",
+                                           "retries",
+                                           "batch_size",
+                                           "max_bad_lines",
+                                           "prefix",
+                                           "format",
+                                           "mode",
+                                           "shuffle_window",
+                                           "stream_buffer",
+                                           "max_rank_wait",
+                                           "readers",
+                                           "admins",
+                                           "roots",
+                                           "like",
+                                           "dialect",
+                                           "uid_slot",
+                                           "input_type",
+                                           "sample_rate",
+                                           "sample_seed",
+                                           "merge_by_ins_id",
+                                           "page_views",
+                                           "plugin",
+                                           "plugin_options",
+                                           "python",
+                                           MAPPING_KEYS,
+                                           CACHE_KEYS,
+                                           "keys",
+                                           "table",
+                                           NULL};
 static const char *const formats[] = {
     "multislot", "multislot-binary", "plugin", "name:value", "value:name",
     "libsvm",    "libffm",           "csv",    "parquet",    NULL};
@@ -108,11 +134,7 @@ static sf_result read_mode(const key *at, const config *top, dataset_config *dat
 static sf_result read_access(const key *at, const config *top, dataset_config *dataset,
                              sf_error *error)
 {
-    key readers = key_member(at, "readers");
-    if (!readers.value && top->socket_group != NO_GROUP &&
-        !sf_vec_push(&dataset->readers.groups, top->socket_group))
-        return sf_fail_memory(error);
-    SF_TRY(users_read(readers, &dataset->readers, error));
+    SF_TRY(users_read_or(key_member(at, "readers"), top->socket_group, &dataset->readers, error));
     SF_TRY(users_read(key_member(at, "admins"), &dataset->admins, error));
     return key_strings(key_member(at, "roots"), &dataset->roots, error);
 }
@@ -120,7 +142,8 @@ static sf_result read_access(const key *at, const config *top, dataset_config *d
 /* A change to these is no reason to read the files again. A stream's pass keeps its recipe. */
 static void drop_incidental_keys(dataset_config *dataset)
 {
-    static const char *const always[] = {"like", "batch_size", "readers", "admins", "roots"};
+    static const char *const always[] = {"like",   "batch_size", "readers",
+                                         "admins", "roots",      "table"};
     static const char *const once_loaded[] = {"timeout", "retries"};
     for (size_t i = 0; i < SF_COUNT(always); i++)
         json_object_del(dataset->definition, always[i]);
@@ -169,6 +192,7 @@ sf_result dataset_config_read(const key *written, const config *top, dataset_con
     SF_TRY(records_config_read(&at, dataset, error));
     SF_TRY(read_format(&at, top, dataset, error));
     SF_TRY(cache_config_read(&at, dataset, error));
+    SF_TRY(keys_config_read(&at, top, dataset, error));
     SF_TRY(read_access(&at, top, dataset, error));
     SF_TRY(key_integer(key_member(&at, "batch_size"), 1, SF_MAX_BATCH_SIZE, &dataset->batch_size,
                        error));
@@ -187,6 +211,9 @@ void dataset_config_free(dataset_config *dataset)
     sf_mapping_free(&dataset->mapping);
     free(dataset->cache);
     sf_strings_free(&dataset->cache_depends);
+    free(dataset->keyed.fields);
+    free(dataset->keyed.padding.at);
+    free(dataset->table);
     users_free(&dataset->readers);
     users_free(&dataset->admins);
     sf_strings_free(&dataset->roots);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "config.h"
-#include "keys.h"
+#include "key.h"
 
 /* `at` is a member of "datasets". Free the result even if this fails. */
 sf_result dataset_config_read(const key *at, const config *top, dataset_config *dataset,

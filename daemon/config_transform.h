@@ -3,7 +3,7 @@
 #pragma once
 
 #include "format/mapping.h"
-#include "keys.h"
+#include "key.h"
 
 #define TRANSFORM_KEYS                                                                             \
     "default", "parse", "hash", "modulo", "max_id", "offset", "scale", "clip", "log", "buckets"

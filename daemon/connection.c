@@ -10,6 +10,7 @@
 #include "log.h"
 #include "passes.h"
 #include "requests.h"
+#include "trays.h"
 
 #define KEPT_BYTES (64 * SF_KIB) /* of a buffer, between messages */
 
@@ -71,7 +72,7 @@ static void on_ready(uv_poll_t *poll, int status, int events)
         if (self->sent == 0)
             connection_refuse(self->fd, &error);
     }
-    bool changes_anything = self->holds.count || daemon->rounds;
+    bool changes_anything = self->holds.count || daemon->rounds || daemon->trays;
     if (self->is_lifeline)
         daemon_stop(daemon);
     else
@@ -137,6 +138,7 @@ void connection_close(connection *self)
     while (self->holds.count)
         pass_drop_hold(self->daemon, self->holds.at[--self->holds.count]);
     jobs_forget(self->daemon, self->id);
+    trays_forget(self->daemon, self->id);
     uv_close((uv_handle_t *)&self->poll, free_connection);
     sf_close(&self->fd);
     sf_close(&self->passing);

@@ -11,6 +11,7 @@
 #include "listener.h"
 #include "log.h"
 #include "metrics.h"
+#include "orders.h"
 #include "passes.h"
 #include "readers.h"
 #include "reload.h"
@@ -30,13 +31,17 @@ void daemon_settle(daemon_state *daemon)
 {
     reload_advance(daemon);
     jobs_expire(daemon);
+    tables_sweep(daemon);
+    if (!daemon->stopping && !daemon->options.no_load)
+        orders_open_tables(daemon);
+    trays_advance(daemon);
     passes_sweep(daemon);
     if (!daemon->stopping)
         readers_watch_idle(daemon);
     sf_close(&daemon->notice[0]);
     sf_close(&daemon->notice[1]);
     if (daemon->stopping && !daemon->passes && !daemon->readers && !daemon->reload &&
-        !daemon->trimming)
+        !daemon->trays && !daemon->trimming)
         mailbox_close(&daemon->mailbox); /* the last handle: the loop ends */
 }
 
@@ -116,6 +121,7 @@ static sf_result open_doors(daemon_state *daemon, sf_error *error)
                              &(load_order){settings, &settings->datasets.at[i], .listed = true},
                              &loading, error));
     }
+    daemon_settle(daemon);
     if (socket)
         log_info("listening on %s with %u threads", listener_path(daemon),
                  (unsigned)settings->threads);

@@ -37,6 +37,8 @@ typedef struct daemon_state {
     struct pass *passes; /* the newest first */
     struct reader *readers;
     struct job_round *rounds;
+    struct table *tables;
+    struct tray *trays;
     uint64_t last_connection, last_pass, last_reader; /* ids */
     int notice[2]; /* a pipe that is closed when something changes; -1 while no one waits */
     errand trim;

@@ -30,6 +30,8 @@ const sf_ledger *pass_lock_ledger(pass *self, uint64_t *bytes)
         return sf_stream_lock_ledger(self->stream, bytes);
     pthread_mutex_lock(&self->contents.lock);
     *bytes = self->state == PASS_READY ? sf_pass_bytes(&self->contents) : 0;
+    if (self->state == PASS_READY && self->keys.state == KEYS_FOUND)
+        *bytes += self->keys.search.keys.memory.bytes;
     return self->state == PASS_FREEING ? &none : &self->contents.sink.ledger;
 }
 
@@ -120,6 +122,8 @@ static void end_load(pass *self)
     self->daemon->counts.loads++;
     log_incidents(self);
     log_dropped(self);
+    if (self->dataset->prepares_keys)
+        pass_keys_get(self, &(const sf_keys *){NULL}, &(sf_error){0});
     if (self->stream)
         log_info("dataset '%s': pass %" PRIu64 " streams %zu files", name, self->id,
                  self->files.list.count);
@@ -323,6 +327,7 @@ static bool is_replaced(const daemon_state *daemon, const pass *self)
 static void free_contents(errand *trip)
 {
     sf_pass_free(&pass_of(trip)->contents);
+    sf_keys_free(&pass_of(trip)->keys.search.keys);
     sf_files_free(&pass_of(trip)->files);
     sf_files_free(&pass_of(trip)->depends);
 #ifndef SF_SANITIZED /* there, glibc's heap has never been set up */
@@ -357,11 +362,13 @@ void passes_sweep(daemon_state *daemon)
             log_incidents(each);
         if (each->listed && !is_loading(each) && is_replaced(daemon, each))
             each->listed = false;
-        if (each->listed || each->staged || each->holds || each->readers ||
+        if (each->listed || each->staged || each->holds || each->readers || each->trays ||
             each->state == PASS_FREEING)
             continue;
         if (is_loading(each))
             pass_cancel(each);
+        else if (each->keys.state == KEYS_SOUGHT)
+            sf_phases_cancel(&each->keys.phases);
         else
             begin_freeing(each);
     }

@@ -5,6 +5,7 @@
 #include "daemon.h"
 #include "pass/pass.h"
 #include "pass/stream.h"
+#include "pass_keys.h"
 
 #define MAX_PASSES 4096
 
@@ -26,6 +27,7 @@ typedef struct pass {
     sf_files depends;  /* the same */
     sf_pass contents;  /* nor at the blocks until it is ready */
     sf_stream *stream; /* in place of the contents */
+    pass_keys keys;
     uint64_t fingerprint;
     sf_error error;
     double load_seconds;
@@ -33,7 +35,7 @@ typedef struct pass {
     /* The marks. */
     bool listed; /* its dataset's name can lead to it */
     bool staged; /* a reload will list it, if all goes well */
-    size_t holds, readers;
+    size_t holds, readers, trays;
     bool outdated; /* a reload has changed its dataset */
     bool released; /* no one can hold it any more */
 

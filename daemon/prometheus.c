@@ -14,7 +14,8 @@ typedef struct {
 } subject;
 
 static const subject whole = {0}, passes = {"passes", "pass", {"dataset", "state"}},
-                     readers = {"readers", "reader", {"dataset", "pid", "rank"}};
+                     readers = {"readers", "reader", {"dataset", "pid", "rank"}},
+                     tables = {"tables", "table"};
 
 /* A name that ends in _total is a counter. With a `split`, each number in `object` is a sample with
  * its key as that label. */
@@ -57,6 +58,10 @@ static const family families[] = {
     {"reader_ring_bytes", &readers, NULL, "ring_bytes", NULL, "Host memory of its ring."},
     {"reader_seconds_total", &readers, "seconds", NULL, "stage",
      "Time that its trainer worked, or waited for a stage."},
+    {"table_rows", &tables, NULL, "rows", NULL, "Keys that have a row."},
+    {"table_bytes", &tables, NULL, "bytes", NULL, "Memory of its rows."},
+    {"table_commits_total", &tables, "last_commit", "number", NULL, "Passes written back."},
+    {"table_failed", &tables, NULL, "error", NULL, "1 if its file did not load."},
 };
 
 static void write_label(FILE *out, bool first, const char *name, const json_t *value)

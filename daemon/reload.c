@@ -7,6 +7,7 @@
 #include "log.h"
 #include "passes.h"
 #include "service.h"
+#include "tables.h"
 
 typedef struct reload {
     daemon_state *daemon;
@@ -69,6 +70,7 @@ static sf_result stage_loads(reload *self, sf_error *error)
     const char *fixed = needs_restart(daemon, self->config);
     if (fixed)
         return sf_fail(error, SF_INVALID, "%s: changing it needs a restart", fixed);
+    SF_TRY(tables_check_reload(daemon, self->config, error));
 
     /* The limit may have been raised for these very loads. */
     sf_pool_set_limits(daemon->pool,
@@ -142,15 +144,15 @@ static bool is_restaged(const pass *self)
 static sf_result check_memory(daemon_state *daemon, const config *new, sf_error *error)
 {
     sf_pool_usage usage = sf_pool_get_usage(daemon->pool);
-    uint64_t kept = usage.rings + usage.streams;
+    uint64_t kept = usage.rings + usage.streams + usage.tables;
     for (pass *each = daemon->passes; each; each = each->next)
-        if (!each->stream &&
-            (each->readers || each->holds || (stays_listed(each, new) && !is_restaged(each))))
+        if (!each->stream && (each->readers || each->holds || each->trays ||
+                              (stays_listed(each, new) && !is_restaged(each))))
             kept += pass_bytes(each);
     if (kept <= new->memory_limit)
         return SF_OK;
     return sf_fail(error, SF_LIMIT,
-                   "memory_limit: %s is below the %s that passes and readers would hold",
+                   "memory_limit: %s is below the %s that passes, tables and readers would hold",
                    sf_format_size(new->memory_limit).text, sf_format_size(kept).text);
 }
 
@@ -159,6 +161,7 @@ static sf_result commit(reload *self, sf_error *error)
     daemon_state *daemon = self->daemon;
     config *new = self->config;
     SF_TRY(check_memory(daemon, new, error));
+    SF_TRY(tables_check_reload(daemon, new, error));
     SF_TRY(sf_workers_resize(daemon->workers, (unsigned)new->threads, error));
     sf_quota_resize(&daemon->commands, new->max_commands);
     for (pass *each = daemon->passes; each; each = each->next) {

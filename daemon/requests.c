@@ -7,6 +7,7 @@
 
 #include "access.h"
 #include "jobs.h"
+#include "orders.h"
 #include "passes.h"
 #include "readers.h"
 #include "reload.h"
@@ -20,6 +21,7 @@ typedef struct {
     Sfp__Reply reply;
     Sfp__Progress progress;
     Sfp__Opened opened;
+    Sfp__Counts counts;
     int *fd;
     bool changed; /* something that others may be waiting on */
     sf_error error;
@@ -156,9 +158,41 @@ static sf_result open_reader(exchange *x, const Sfp__Open *request)
     sf_result result = reader_open(x->from, source, request, &x->opened, x->fd, &x->error);
     if (result == SF_OK)
         x->reply.opened = &x->opened;
-    else
+    else if (result != SF_PENDING)
         jobs_withdraw(x->from, request);
     return result;
+}
+
+static sf_result work(exchange *x, const Sfp__Work *request)
+{
+    tray *on = tray_find(x->daemon, x->from->id, request->tray);
+    if (!request->again) {
+        SF_TRY(order_place(x->from, request, &on, &x->error));
+        trays_advance(x->daemon);
+        x->changed = request->kind == SFP__WORK__KIND__END;
+    }
+    if (!on)
+        return sf_fail(&x->error, SF_PROTOCOL, "there is no such tray");
+    x->reply.id = 1;
+    if (on->state != TRAY_IDLE)
+        return sf_fail(&x->error, SF_PENDING, "the work is under way");
+    sf_tray_counts held = on->operation.counts;
+    x->counts =
+        (Sfp__Counts){x->counts.base, held.keys, held.numbers, held.weights, held.rows, held.width};
+    x->reply.counts = &x->counts;
+    x->reply.id = on->set != SET_NONE;
+    *x->fd = on->fd;
+    on->fd = -1;
+    x->error = on->outcome;
+    return x->error.result;
+}
+
+static sf_result discard(exchange *x, uint32_t number)
+{
+    tray *unwanted = tray_find(x->daemon, x->from->id, number);
+    if ((x->changed = unwanted))
+        tray_discard(unwanted);
+    return SF_OK;
 }
 
 /* Takes over `json`. If memory runs out in a key, jansson leaves a hole and reports success. */
@@ -207,6 +241,8 @@ static sf_result carry_out(exchange *x, const Sfp__Request *request)
     case SFP__REQUEST__KIND_STATUS:
         return reply_with(x, status_of_daemon(x->daemon, &x->from->who));
     case SFP__REQUEST__KIND_RELOAD: return reload(x, request->reload);
+    case SFP__REQUEST__KIND_WORK: return work(x, request->work);
+    case SFP__REQUEST__KIND_DISCARD: return discard(x, request->discard);
     default:
         return sf_fail(&x->error, SF_PROTOCOL,
                        "slotfeedd " SF_VERSION " does not know this request");
@@ -216,7 +252,12 @@ static sf_result carry_out(exchange *x, const Sfp__Request *request)
 sf_result request_answer(connection *from, const Sfp__Request *request, sf_bytes *frame, int *fd,
                          sf_error *error)
 {
-    exchange x = {from,    from->daemon, SFP__REPLY__INIT, SFP__PROGRESS__INIT, SFP__OPENED__INIT,
+    exchange x = {from,
+                  from->daemon,
+                  SFP__REPLY__INIT,
+                  SFP__PROGRESS__INIT,
+                  SFP__OPENED__INIT,
+                  SFP__COUNTS__INIT,
                   .fd = fd};
     x.reply.result = carry_out(&x, request);
     /* The notice comes first, so that it hangs up if settling brings the awaited change. */

@@ -10,6 +10,7 @@
 #include "listener.h"
 #include "metrics.h"
 #include "stages.h"
+#include "working_sets.h"
 
 #define NUMBER(value) ((json_int_t)(value))
 #define SECONDS(ns) ((double)(ns) / SF_SECOND)
@@ -137,10 +138,14 @@ static json_t *step_facts(const pass *self)
                         NUMBER(contents->sink.ledger.total.records), "merged",
                         NUMBER(counts->merged), "wrong_size", dropped_facts(counts->wrong_size),
                         "conflicting", dropped_facts(counts->conflicting));
-    return json_pack(
-        "{sI so so sf}", "records", NUMBER(contents->blocks.records), "merge", merge, "page_views",
-        self->dataset->pv_batch_size ? json_integer(contents->grouping.groups.count) : json_null(),
-        "grouping_seconds", SECONDS(contents->steps_ns));
+    bool has_keys = self->keys.state == KEYS_FOUND;
+    return json_pack("{so so sI so so sf}", "keys",
+                     has_keys ? json_integer(NUMBER(self->keys.search.keys.count)) : json_null(),
+                     "keys_seconds", has_keys ? json_real(self->keys.seconds) : json_null(),
+                     "records", NUMBER(contents->blocks.records), "merge", merge, "page_views",
+                     self->dataset->pv_batch_size ? json_integer(contents->grouping.groups.count)
+                                                  : json_null(),
+                     "grouping_seconds", SECONDS(contents->steps_ns));
 }
 
 static json_t *summary(pass *self, size_t most_files)
@@ -197,7 +202,7 @@ static json_t *dataset_facts(daemon_state *daemon, const dataset_config *dataset
             strcmp(each->dataset->name, dataset->name) == 0)
             failure = each->error.message;
     bool found = pass_by_name(daemon, dataset->name, &current, &none) == SF_OK;
-    return json_pack("{s{so sI ss?}}", dataset->name, "pass",
+    return json_pack("{s{ss? so sI ss?}}", dataset->name, "table", dataset->table, "pass",
                      found ? json_integer(NUMBER(current->id)) : json_null(), "batch_size",
                      NUMBER(dataset->batch_size), "error", failure);
 }
@@ -217,13 +222,38 @@ static json_t *reader_facts(reader *self)
         SECONDS(times.trainer_ns));
 }
 
+static json_t *commit_facts(const sf_commit *commit)
+{
+    if (!commit->number)
+        return json_null();
+    return json_pack("{sI so so}", "number", NUMBER(commit->number), "dataset",
+                     any_bytes(commit->dataset), "fingerprint",
+                     json_sprintf("%016" PRIx64, commit->fingerprint));
+}
+
+static json_t *facts_of_table(const daemon_state *daemon, const table_config *settings)
+{
+    static const table unused;
+    const table *self = table_by_name(daemon, settings->name);
+    const pass *open;
+    self = self ? self : &unused;
+    return json_pack(
+        "{ss sI sI sb sI sI sI sI so so sb sb ss?}", "id", settings->name, "width",
+        NUMBER(settings->spec.width), "state_width", NUMBER(settings->spec.state_width), "frozen",
+        settings->spec.frozen, "rows", NUMBER(self->facts.rows), "bytes", NUMBER(self->facts.bytes),
+        "steps", NUMBER(self->facts.steps), "ignored_gradients", NUMBER(self->ignored),
+        "last_commit", commit_facts(&self->facts.commit), "open_pass",
+        working_set_holders(daemon, self, &open) ? json_integer(NUMBER(open->id)) : json_null(),
+        "busy", self->taken, "unsaved", self->unsaved, "error", message_of(&self->broken));
+}
+
 static json_t *memory_facts(sf_pool *pool)
 {
     sf_pool_usage usage = sf_pool_get_usage(pool);
-    return json_pack("{sI sI sI sI sI sI}", "passes", NUMBER(usage.passes), "rings",
-                     NUMBER(usage.rings), "streams", NUMBER(usage.streams), "recycled",
-                     NUMBER(usage.recycled), "limit", NUMBER(usage.limit), "recycle_limit",
-                     NUMBER(usage.recycle_limit));
+    return json_pack("{sI sI sI sI sI sI sI}", "passes", NUMBER(usage.passes), "tables",
+                     NUMBER(usage.tables), "rings", NUMBER(usage.rings), "streams",
+                     NUMBER(usage.streams), "recycled", NUMBER(usage.recycled), "limit",
+                     NUMBER(usage.limit), "recycle_limit", NUMBER(usage.recycle_limit));
 }
 
 /* A refused reload may quote any dataset, so only the owner is shown why. */
@@ -258,6 +288,11 @@ json_t *status_of_daemon(daemon_state *daemon, const peer *who)
     for (reader *each = daemon->readers; each; each = each->next)
         if (access_to(settings, who, each->pass->dataset->name))
             readers = appended(readers, reader_facts(each));
-    return merged(process_facts(daemon, who), json_pack("{so so so}", "datasets", datasets,
-                                                        "passes", passes, "readers", readers));
+    json_t *tables = json_array();
+    for (size_t i = 0; i < settings->tables.count; i++)
+        if (access_to_table(&settings->tables.at[i], who))
+            tables = appended(tables, facts_of_table(daemon, &settings->tables.at[i]));
+    return merged(process_facts(daemon, who),
+                  json_pack("{so so so so}", "tables", tables, "datasets", datasets, "passes",
+                            passes, "readers", readers));
 }

@@ -91,6 +91,13 @@ sf_result users_read_group(key at, gid_t *group, sf_error *error)
     return SF_OK;
 }
 
+sf_result users_read_or(key at, gid_t group, users *list, sf_error *error)
+{
+    if (!at.value && group != NO_GROUP && !sf_vec_push(&list->groups, group))
+        return sf_fail_memory(error);
+    return users_read(at, list, error);
+}
+
 bool users_include(const users *list, const peer *who)
 {
     for (size_t i = 0; i < list->users.count; i++)

@@ -3,7 +3,9 @@
 
 #include <sys/types.h>
 
-#include "keys.h"
+#include "key.h"
+
+#define NO_GROUP ((gid_t)-1)
 
 /* As it was when it connected. */
 typedef struct {
@@ -27,6 +29,9 @@ typedef struct {
 
 /* A list of names, uids, "@group" and "*". Names are looked up now, which may be slow. */
 sf_result users_read(key at, users *list, sf_error *error);
+
+/* If the key is absent, the list is `group`, unless that is NO_GROUP. */
+sf_result users_read_or(key at, gid_t group, users *list, sf_error *error);
 bool users_include(const users *list, const peer *who);
 void users_free(users *list);
 

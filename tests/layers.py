@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-LAYERS = ["base", "schema", "buffer", "pool", "source", "format", "pass", "plan", "ring", "pack"]
+LAYERS = "base schema buffer pool source format pass plan ring pack rows graph".split()  # noqa: SIM905
 
 ALLOWED = {f"lib/{name}": LAYERS[: place + 1] for place, name in enumerate(LAYERS)} | {
     "lib/include": [],
@@ -14,7 +14,7 @@ ALLOWED = {f"lib/{name}": LAYERS[: place + 1] for place, name in enumerate(LAYER
     "lib/python": [],
     "proto": ["base"],
     "gpu": LAYERS,
-    "daemon/ctl": ["base"],
+    "daemon/ctl": ["base", "source", "format", ".."],
 }
 
 
@@ -35,7 +35,7 @@ def faults() -> Iterator[str]:
                 continue
             for header in re.findall(r'#include "(.+)"', path.read_text()):
                 beside = "/" not in header and (path.parent / header).exists()
-                public = header in ("slotfeed.h", "control.pb-c.h")
+                public = header.startswith("slotfeed") or header.endswith(".pb-c.h")
                 if not (beside or public or owner(header) in allowed):
                     yield f"{path.relative_to(ROOT)} may not include {header}"
 

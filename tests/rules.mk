@@ -118,7 +118,7 @@ fuzz: $(VENV)/base.ok $(BUILD)/tools.ok
 SOURCES = $(shell find daemon docs gpu lib proto tests -name '*.[ch]' -o -name '*.cu')
 TIDIED = $(patsubst %,$(BUILD)/tidy/%.ok,$(filter-out gpu/abi_check.c,$(filter %.c,$(SOURCES))))
 
-$(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(SOURCES)) $(BUILD)/proto/control.pb-c.c | $(BUILD)/tools.ok
+$(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(SOURCES)) $(MESSAGES) | $(BUILD)/tools.ok
 	@clang-tidy --quiet $< -- $(LANGUAGE) $(PYTHON_INCLUDE) 2>/dev/null
 	@mkdir -p $(@D) && touch $@
 

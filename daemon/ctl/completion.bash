@@ -6,7 +6,7 @@ _slotfeed() {
     commands=$(grep -oP '^  \K[a-z]+' <<<"$usage")
     case $previous in
     --socket | --config | --directory) return ;;
-    --tail | --packer | --phase | --format) words=$(grep -oP -- "$previous \K[^] ]+" <<<"$usage" | tr '|' ' ') ;;
+    --tail | --packer | --phase | --keys | --format) words=$(grep -oP -- "$previous \K[^] ]+" <<<"$usage" | tr '|' ' ') ;;
     --device) words="cpu cuda pinned" ;;
     *) words=$commands ;;
     esac

@@ -7,19 +7,20 @@
 
 typedef struct {
     sf_client *client;
-    bool is_private; /* the daemon is ours, and has loaded nothing by itself */
-    const char *dataset;
+    bool is_private;     /* the daemon is ours, and has loaded nothing by itself */
+    const char *dataset; /* or a table */
     char **files;
     size_t file_count;
     sf_reader_options reader;
-    const char *format; /* of convert */
-    bool json, wait, no_wait;
-    uint32_t count; /* of top's screens; 0 for no end */
+    const char *format;
+    bool json, wait, no_wait, counts;
+    uint32_t devices, device; /* of keys */
+    uint32_t count;           /* of top's screens; 0 for no end */
 } invocation;
 
 typedef sf_result command(const invocation *call, sf_error *error);
 command run_check, run_dump, run_convert, run_bench, run_load, run_cancel, run_release, run_reload,
-    run_status, run_top, run_init;
+    run_status, run_top, run_init, run_keys, run_save, run_restore;
 
 /* Starts a load of the dataset, from the files on the command line if there are any. */
 sf_result start_load(const invocation *call, sf_load_options how, uint64_t *pass, sf_error *error);

@@ -28,6 +28,9 @@ static const char usage[] =
     "  convert DATASET [FILE...] [OPTIONS] [--format multislot|multislot-binary]\n"
     "                                      print its records; the FILE - is standard input\n"
     "  bench DATASET [FILE...] [OPTIONS] [--json]    the rates of loading and of serving\n"
+    "  keys DATASET [FILE...] [--devices N --device I] [--counts]    print its distinct ids\n"
+    "  save TABLE [FILE] [--format slotfeed|paddle]       write a table's rows\n"
+    "  restore TABLE [FILE] [--format slotfeed|paddle]    replace them with a file's\n"
     "  load DATASET [FILE...] [--no-wait]  load a new pass\n"
     "  cancel DATASET                      stop its loads; the pass that serves stays\n"
     "  release DATASET [--wait]            free its passes, each with its last reader\n"
@@ -37,55 +40,56 @@ static const char usage[] =
     "\n"
     "OPTIONS: --batch-size N  --shuffle  --seed N  --epoch E  --rank R  --world W\n"
     "         --tail spread|drop|pad  --start POSITION  --index\n"
-    "         --phase join|update  --shuffle-slot NAME\n"
+    "         --phase join|update  --shuffle-slot NAME  --keys rows|unique\n"
     "         --device cpu|cuda[:N]|pinned[:N]  --packer auto|resident|staged|copy\n";
 
 /* Each option's letter is its code here and in the commands' lists; it is no short option. */
-static const struct option options[] = {{"socket", required_argument, NULL, 'S'},
-                                        {"config", required_argument, NULL, 'C'},
-                                        {"help", no_argument, NULL, 'h'},
-                                        {"version", no_argument, NULL, 'V'},
-                                        {"json", no_argument, NULL, 'j'},
-                                        {"wait", no_argument, NULL, 'W'},
-                                        {"no-wait", no_argument, NULL, 'N'},
-                                        {"batch-size", required_argument, NULL, 'b'},
-                                        {"shuffle", no_argument, NULL, 'u'},
-                                        {"seed", required_argument, NULL, 's'},
-                                        {"epoch", required_argument, NULL, 'e'},
-                                        {"rank", required_argument, NULL, 'r'},
-                                        {"world", required_argument, NULL, 'w'},
-                                        {"tail", required_argument, NULL, 't'},
-                                        {"start", required_argument, NULL, 'p'},
-                                        {"index", no_argument, NULL, 'i'},
-                                        {"device", required_argument, NULL, 'd'},
-                                        {"packer", required_argument, NULL, 'k'},
-                                        {"count", required_argument, NULL, 'n'},
-                                        {"format", required_argument, NULL, 'f'},
-                                        {"phase", required_argument, NULL, 'P'},
-                                        {"shuffle-slot", required_argument, NULL, 'x'},
-                                        {0}};
-#define READER_OPTIONS "buserwtpidkPx"
+static const struct option options[] = {
+    {"socket", required_argument, NULL, 'S'}, {"config", required_argument, NULL, 'C'},
+    {"help", no_argument, NULL, 'h'},         {"version", no_argument, NULL, 'V'},
+    {"json", no_argument, NULL, 'j'},         {"wait", no_argument, NULL, 'W'},
+    {"no-wait", no_argument, NULL, 'N'},      {"batch-size", required_argument, NULL, 'b'},
+    {"shuffle", no_argument, NULL, 'u'},      {"seed", required_argument, NULL, 's'},
+    {"epoch", required_argument, NULL, 'e'},  {"rank", required_argument, NULL, 'r'},
+    {"world", required_argument, NULL, 'w'},  {"tail", required_argument, NULL, 't'},
+    {"start", required_argument, NULL, 'p'},  {"index", no_argument, NULL, 'i'},
+    {"device", required_argument, NULL, 'd'}, {"packer", required_argument, NULL, 'k'},
+    {"count", required_argument, NULL, 'n'},  {"format", required_argument, NULL, 'f'},
+    {"phase", required_argument, NULL, 'P'},  {"shuffle-slot", required_argument, NULL, 'x'},
+    {"keys", required_argument, NULL, 'K'},   {"devices", required_argument, NULL, 'D'},
+    {"counts", no_argument, NULL, 'c'},       {0}};
+#define READER_OPTIONS "buserwtpidkPxK"
 
 typedef struct {
     const char *name;
     command *run;
     const char *options;
     int least_words, most_words;
+    const char *words; /* what they are, for a message */
     bool loads_for_itself;
+    const char *formats[3];
 } command_entry;
 
+#define ONE_DATASET 1, 1, "a dataset"
+#define DATASET_AND_FILES 1, INT_MAX, "a dataset", true
+#define TABLE_AND_FILE 1, 2, "a table, and one file at most", true
+#define NOTHING 0, 0, "no arguments"
+
 static const command_entry commands[] = {
-    {"init", run_init, "", 1, INT_MAX},
-    {"check", run_check, "j", 1, INT_MAX, true},
-    {"dump", run_dump, READER_OPTIONS, 1, INT_MAX, true},
-    {"convert", run_convert, "buserwtpPxf", 1, INT_MAX, true},
-    {"bench", run_bench, READER_OPTIONS "j", 1, INT_MAX, true},
-    {"load", run_load, "N", 1, INT_MAX, true},
-    {"cancel", run_cancel, "", 1, 1, false},
-    {"release", run_release, "W", 1, 1, false},
-    {"reload", run_reload, "", 0, 0, false},
-    {"status", run_status, "j", 0, 1, false},
-    {"top", run_top, "n", 0, 0, false},
+    {"init", run_init, "", 1, INT_MAX, "files"},
+    {"check", run_check, "j", DATASET_AND_FILES},
+    {"dump", run_dump, READER_OPTIONS, DATASET_AND_FILES},
+    {"convert", run_convert, "buserwtpPxf", DATASET_AND_FILES, {"multislot", "multislot-binary"}},
+    {"bench", run_bench, READER_OPTIONS "j", DATASET_AND_FILES},
+    {"keys", run_keys, "Ddc", DATASET_AND_FILES},
+    {"save", run_save, "f", TABLE_AND_FILE, {"slotfeed", "paddle"}},
+    {"restore", run_restore, "f", TABLE_AND_FILE, {"slotfeed", "paddle"}},
+    {"load", run_load, "N", DATASET_AND_FILES},
+    {"cancel", run_cancel, "", ONE_DATASET},
+    {"release", run_release, "W", ONE_DATASET},
+    {"reload", run_reload, "", NOTHING},
+    {"status", run_status, "j", 0, 1, "one dataset at most"},
+    {"top", run_top, "n", NOTHING},
 };
 
 typedef struct {
@@ -129,6 +133,9 @@ static sf_result read_option(const struct option *option, arguments *parsed, sf_
     case 'i': reader->index = true; break;
     case 't': reader->tail = optarg; break;
     case 'f': parsed->call.format = optarg; break;
+    case 'c': parsed->call.counts = true; break;
+    case 'K': reader->keys = optarg; break;
+    case 'D': return read_count(option->name, 1, &parsed->call.devices, error);
     case 'P': reader->phase = optarg; break;
     case 'x':
         if (!sf_vec_push(&parsed->shuffled, optarg))
@@ -159,6 +166,20 @@ static sf_result check_reader(const sf_reader_options *reader, sf_error *error)
     return SF_OK;
 }
 
+/* To keys, --device is a number. */
+static sf_result read_device_share(invocation *call, sf_error *error)
+{
+    if (!call->devices != !call->reader.device)
+        return sf_fail(error, SF_INVALID, "give both --devices and --device");
+    call->devices += !call->devices;
+    optarg = (char *)call->reader.device;
+    if (optarg)
+        SF_TRY(read_count("device", 0, &call->device, error));
+    return call->device < call->devices
+               ? SF_OK
+               : sf_fail(error, SF_INVALID, "--device must be below --devices");
+}
+
 static sf_result read_command(char **words, int count, arguments *parsed, sf_error *error)
 {
     if (count == 0)
@@ -168,11 +189,7 @@ static sf_result read_command(char **words, int count, arguments *parsed, sf_err
         if (++entry == commands + SF_COUNT(commands))
             return sf_fail(error, SF_INVALID, "there is no command '%s'", words[0]);
     if (count - 1 < entry->least_words || count - 1 > entry->most_words)
-        return sf_fail(error, SF_INVALID, "%s takes %s", entry->name,
-                       entry->run == run_init ? "files"
-                       : entry->least_words   ? "a dataset"
-                       : entry->most_words    ? "one dataset at most"
-                                              : "no arguments");
+        return sf_fail(error, SF_INVALID, "%s takes %s", entry->name, entry->words);
     for (size_t i = 0; i < SF_COUNT(options); i++)
         if (parsed->given[i] && !strchr("SC", options[i].val) &&
             !strchr(entry->options, options[i].val))
@@ -186,10 +203,11 @@ static sf_result read_command(char **words, int count, arguments *parsed, sf_err
     parsed->call.files = words + (count > before_files ? before_files : 0);
     parsed->call.file_count = count > before_files ? (size_t)(count - before_files) : 0;
     const char *format = parsed->call.format;
-    if (format &&
-        sf_word_index((const char *[]){"multislot", "multislot-binary", NULL}, format) < 0)
-        return sf_fail(error, SF_INVALID, "--format is multislot or multislot-binary, not '%s'",
-                       format);
+    if (format && sf_word_index(entry->formats, format) < 0)
+        return sf_fail(error, SF_INVALID, "--format is %s or %s, not '%s'", entry->formats[0],
+                       entry->formats[1], format);
+    if (entry->run == run_keys)
+        SF_TRY(read_device_share(&parsed->call, error));
     return check_reader(&parsed->call.reader, error);
 }
 

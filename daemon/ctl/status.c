@@ -72,6 +72,8 @@ static void print_pass(screen shown, const json_t *pass)
     if (text_in(pass, "error"))
         printf("    error: %s\n", text_in(pass, "error"));
     print_remarks(pass, "    ");
+    if (number_in(pass, "keys"))
+        printf("    %llu keys\n", number_in(pass, "keys"));
     if (number_in(pass, "ranks_left_behind"))
         printf("    %llu ranks lagged, and had to read the files again\n",
                number_in(pass, "ranks_left_behind"));
@@ -102,6 +104,24 @@ static void print_dataset(screen shown, const char *name, const char *remark)
         puts("  no pass");
 }
 
+static void print_table(const json_t *table)
+{
+    char escaped[256];
+    const char *name = text_in(table, "id");
+    printf("table %s: %llu rows, %s, %llu passes written back, %llu pushes%s\n",
+           sf_escape(escaped, sizeof escaped, name, strlen(name)), number_in(table, "rows"),
+           size_in(table, "bytes").text, number_in(json_object_get(table, "last_commit"), "number"),
+           number_in(table, "steps"),
+           json_is_true(json_object_get(table, "unsaved")) ? ", not saved" : "");
+    if (number_in(table, "open_pass"))
+        printf("  pass %llu is open\n", number_in(table, "open_pass"));
+    if (number_in(table, "ignored_gradients"))
+        printf("  %llu gradients ignored, of keys below min_count\n",
+               number_in(table, "ignored_gradients"));
+    if (text_in(table, "error"))
+        printf("  error: %s\n", text_in(table, "error"));
+}
+
 static void print_screen(screen shown)
 {
     const json_t *status = shown.now, *memory = json_object_get(status, "memory"), *each;
@@ -111,10 +131,10 @@ static void print_screen(screen shown)
     printf("slotfeedd %s, pid %llu, %llu threads, %s parser, %llu connections\n",
            text_in(status, "version"), number_in(status, "pid"), number_in(status, "threads"),
            text_in(status, "parser"), number_in(status, "connections"));
-    printf("memory: passes %s, rings %s, streams %s, recycled %s, limit %s\n",
-           size_in(memory, "passes").text, size_in(memory, "rings").text,
-           size_in(memory, "streams").text, size_in(memory, "recycled").text,
-           size_in(memory, "limit").text);
+    printf("memory: passes %s, tables %s, rings %s, streams %s, recycled %s, limit %s\n",
+           size_in(memory, "passes").text, size_in(memory, "tables").text,
+           size_in(memory, "rings").text, size_in(memory, "streams").text,
+           size_in(memory, "recycled").text, size_in(memory, "limit").text);
     if (refusal)
         printf("error: %s\n", refusal);
     if (text_in(status, "gpu_error"))
@@ -128,6 +148,8 @@ static void print_screen(screen shown)
             json_object_set_new(datasets, name, json_null());
         }
     }
+    json_array_foreach (json_object_get(status, "tables"), i, each)
+        print_table(each);
 }
 
 /* Leaves only that dataset, with all the files of its passes. One may have gone meanwhile. */

@@ -57,3 +57,15 @@ SF_PORTABLE uint64_t sf_round_up(uint64_t n, uint64_t unit)
 {
     return (n + unit - 1) & ~(unit - 1);
 }
+
+/* A key's place in a hash table of 2^bits, with bits from 1 to 64. Never stored. */
+SF_PORTABLE uint64_t sf_hash_key(uint64_t key, unsigned bits)
+{
+    return (key ^ key >> 32) * 0x9E3779B97F4A7C15ULL >> (64 - bits);
+}
+
+/* The fewest, from 1, for which 2^bits is at least n. */
+static inline unsigned sf_bits_for(uint64_t n)
+{
+    return n <= 2 ? 1 : 64 - (unsigned)__builtin_clzll(n - 1);
+}

@@ -25,7 +25,7 @@ static void begin_phase(sf_phases *self)
     }
     self->items = self->phase->count ? self->phase->count(self->context) : 1;
     self->next_item = 0;
-    size_t lanes = sf_max(sf_min(self->lane_count, self->items), 1);
+    size_t lanes = self->phase->in_order ? 1 : sf_max(sf_min(self->lane_count, self->items), 1);
     self->running = lanes;
     for (lane *each = self->lanes, *end = each + lanes; each < end; each++)
         sf_workers_submit(self->workers, &each->task);
@@ -60,7 +60,7 @@ void sf_phases_start(sf_phases *self, sf_workers *workers, size_t lanes, const s
     if (!(self->lanes = calloc(lanes, sizeof(lane))))
         fail(self, &(sf_error){SF_SYSTEM, "out of memory"});
     for (size_t i = 0; self->lanes && i < lanes; i++)
-        self->lanes[i] = (lane){{run_lane, SF_BACKGROUND, NULL}, self};
+        self->lanes[i] = (lane){{run_lane, self->urgent ? SF_URGENT : SF_BACKGROUND, NULL}, self};
     begin_phase(self);
 }
 

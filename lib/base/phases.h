@@ -8,6 +8,7 @@
 typedef struct {
     size_t (*count)(void *context); /* of its items; NULL for one */
     sf_result (*work)(void *context, size_t lane, size_t item, sf_error *error);
+    bool in_order; /* its items run one after another */
 } sf_phase;
 
 /* All zeros is an idle one. It may be started again from `ended`. */
@@ -17,6 +18,7 @@ typedef struct sf_phases {
     sf_workers *workers;
     void (*ended)(struct sf_phases *phases); /* on a worker */
     sf_error outcome;                        /* the first failure */
+    bool urgent;                             /* set it before the start if a trainer waits */
 
     size_t items;
     atomic_size_t next_item, running;
@@ -31,3 +33,13 @@ void sf_phases_start(sf_phases *phases, sf_workers *workers, size_t lanes, const
 
 /* From any thread. It also holds for later starts. */
 void sf_phases_cancel(sf_phases *phases);
+
+/* Items first to stop - 1 of a longer list, which one item of a phase takes. */
+typedef struct {
+    uint64_t first, stop;
+} sf_slice;
+
+static inline sf_slice sf_slice_of(size_t item, uint64_t size, uint64_t total)
+{
+    return (sf_slice){item * size, sf_min((item + 1) * size, total)};
+}

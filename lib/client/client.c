@@ -203,6 +203,8 @@ void sf_disconnect(sf_client *client)
     if (!client)
         return;
     end_connection(client->socket, client->owner, client->daemon);
+    for (size_t i = 0; i < SF_MAX_TRAYS; i++)
+        sf_buffer_free(&client->trays[i]);
     free(client->incoming.at);
     free(client);
 }

@@ -5,7 +5,9 @@
 #include <string.h>
 #include <sys/types.h>
 
+#include "buffer/buffer.h"
 #include "frame.h"
+#include "ring/tray.h"
 
 struct sf_client {
     int socket;
@@ -16,6 +18,9 @@ struct sf_client {
     pthread_mutex_t lock; /* for one exchange, which is always short */
     sf_bytes incoming;
     unsigned unanswered; /* requests whose callers were interrupted */
+
+    _Atomic uint64_t trays_in_use; /* a bit for each, which guards its mapping */
+    sf_buffer trays[SF_MAX_TRAYS];
 };
 
 /* Copies a caller's options, of this release's size or another's, over zeroed ones. */

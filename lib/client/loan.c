@@ -3,9 +3,12 @@
 
 #include "client/reader.h"
 
-static sf_loan *loan_of(const sf_batch *batch)
+static void free_loan(sf_loan *loan)
 {
-    return SF_OWNER(batch, sf_loan, batch);
+    sf_buffer_free(&loan->copy);
+    sf_buffer_free(&loan->tray);
+    free(loan->streams.at);
+    free(loan);
 }
 
 static sf_result copy_batch(const sf_batch *batch, const sf_device *device, sf_memory memory,
@@ -23,8 +26,7 @@ static sf_result copy_batch(const sf_batch *batch, const sf_device *device, sf_m
     else if (result == SF_OK)
         memcpy(loan->copy.address, batch->data, batch->data_bytes);
     if (result != SF_OK) {
-        sf_buffer_free(&loan->copy);
-        free(loan);
+        free_loan(loan);
         return result;
     }
     loan->batch.columns = memcpy(loan->columns, batch->columns, table_bytes);
@@ -86,9 +88,7 @@ static void end_loan(sf_reader *reader, sf_loan *loan)
         else
             sf_reader_give_back(reader, (uint32_t)loan->entry);
     }
-    sf_buffer_free(&loan->copy);
-    free(loan->streams.at);
-    free(loan);
+    free_loan(loan);
 }
 
 void sf_loans_reap(sf_reader *reader)
@@ -139,18 +139,17 @@ static void place_fences(sf_loan *loan)
 
 void sf_batch_retain(const sf_batch *batch)
 {
-    atomic_fetch_add(&loan_of(batch)->references, 1);
+    atomic_fetch_add(&sf_loan_of(batch)->references, 1);
 }
 
 void sf_batch_release(const sf_batch *batch)
 {
-    if (!batch || atomic_fetch_sub(&loan_of(batch)->references, 1) > 1)
+    if (!batch || atomic_fetch_sub(&sf_loan_of(batch)->references, 1) > 1)
         return;
-    sf_loan *loan = loan_of(batch);
+    sf_loan *loan = sf_loan_of(batch);
     sf_reader *reader = loan->reader;
     if (!reader) {
-        sf_buffer_free(&loan->copy);
-        free(loan);
+        free_loan(loan);
         return;
     }
     if (getpid() != reader->owner)
@@ -175,7 +174,7 @@ sf_result sf_batch_use_on(const sf_batch *batch, void *stream, sf_error *error)
 {
     if (batch->memory == SF_HOST)
         return SF_OK;
-    sf_loan *loan = loan_of(batch);
+    sf_loan *loan = sf_loan_of(batch);
     SF_TRY(sf_refuse_forked(loan->reader->owner, error));
     pthread_mutex_lock(&loan->reader->lock);
     bool noted = false;
@@ -188,7 +187,7 @@ sf_result sf_batch_use_on(const sf_batch *batch, void *stream, sf_error *error)
 
 sf_result sf_batch_to_host(const sf_batch *batch, const sf_batch **copy, sf_error *error)
 {
-    const sf_reader *reader = loan_of(batch)->reader;
+    const sf_reader *reader = sf_loan_of(batch)->reader;
     sf_loan *loan;
     SF_TRY(copy_batch(batch, reader ? reader->device : NULL, SF_HOST, &loan, error));
     *copy = &loan->batch;

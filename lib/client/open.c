@@ -18,7 +18,7 @@ static bool names_device(const char *text, const char *name, int *ordinal)
     return number[digits] == '\0' && digits <= 4 && (digits > 0) == (text[length] == ':');
 }
 
-static sf_result open_device(sf_reader *reader, const char *text, sf_error *error)
+sf_result sf_reader_open_device(sf_reader *reader, const char *text, sf_error *error)
 {
     int ordinal;
     if (!text || strcmp(text, "cpu") == 0)
@@ -53,6 +53,7 @@ static sf_result ask_for_channel(sf_client *client, sf_reader *reader,
     open.slots = (char **)options->slots;
     open.n_slots = options->slot_count;
     open.packer = (char *)options->packer;
+    open.keys = (char *)options->keys;
     open.phase = (char *)options->phase;
     open.shuffle_slots = (char **)options->shuffle_slots;
     open.n_shuffle_slots = options->shuffle_slot_count;
@@ -64,7 +65,7 @@ static sf_result ask_for_channel(sf_client *client, sf_reader *reader,
 
     Sfp__Request request = SF_REQUEST(OPEN, .open = &open);
     sf_answer answer = SF_NO_ANSWER;
-    sf_result result = sf_ask(client, &request, &answer, error);
+    sf_result result = sf_ask_until(client, &request, NULL, SF_NEVER, &answer, error);
     if (result == SF_OK) {
         const Sfp__Opened *opened = answer.reply->opened;
         reader->info = (sf_reader_info){options->pass, opened->fingerprint, opened->records,
@@ -138,7 +139,7 @@ sf_result sf_reader_open(sf_client *client, const sf_reader_options *given, sf_r
         .position = options.position,
         .references = 1,
     };
-    sf_result result = open_device(reader, options.device, error);
+    sf_result result = sf_reader_open_device(reader, options.device, error);
     if (result == SF_OK)
         result = options.dataset ? open_dataset(client, reader, &options, error)
                                  : open_pass(client, reader, &options, error);

@@ -10,6 +10,12 @@ typedef struct sf_loan {
     sf_reader *reader; /* NULL in a copy in host memory, which needs nothing of it */
     int entry;         /* -1 in a copy */
     sf_buffer copy;
+
+    sf_buffer tray;          /* its memory, if it came from one; a device has the `copy` */
+    const sf_client *lender; /* while it holds a pass open */
+    uint32_t tray_number;
+    bool commits;
+
     SF_VEC(void *) streams; /* once it is released, a fence for each */
     struct sf_loan *next;
     sf_column columns[]; /* a copy's */
@@ -60,3 +66,11 @@ void sf_loans_reap(sf_reader *reader);
 
 /* Under the lock, which it drops meanwhile: waits for the oldest released loan, and ends it. */
 void sf_loans_wait_for_oldest(sf_reader *reader);
+
+/* Sets its `memory` and `device` from a name such as "cuda:1". */
+sf_result sf_reader_open_device(sf_reader *reader, const char *name, sf_error *error);
+
+static inline sf_loan *sf_loan_of(const sf_batch *batch)
+{
+    return SF_OWNER(batch, sf_loan, batch);
+}

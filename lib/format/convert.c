@@ -9,7 +9,7 @@
 
 typedef struct {
     sf_converter *converter;
-    sf_table *table;
+    sf_sheet *sheet;
     const sf_slot *slot;
     const sf_binding *binding;
     sf_cells cells;
@@ -21,7 +21,7 @@ typedef struct {
 
 static bool add_item(job *self, size_t row, const char *start, const char *end)
 {
-    const sf_strings *missing = &self->table->mapping->missing;
+    const sf_strings *missing = &self->sheet->mapping->missing;
     while (start < end && sf_is_space(*start))
         start++;
     while (start < end && sf_is_space(end[-1]))
@@ -32,7 +32,7 @@ static bool add_item(job *self, size_t row, const char *start, const char *end)
             return true;
     self->counts[row] += bytes > 0;
     return !bytes || sf_vec_push(&self->converter->items,
-                                 ((sf_cell){sf_table_token(self->table, start, end)}));
+                                 ((sf_cell){sf_sheet_token(self->sheet, start, end)}));
 }
 
 /* Python and JSON put a list in brackets. */
@@ -54,7 +54,7 @@ static bool itemize(job *self, const char *split)
 {
     const sf_cell *cell = self->cells.at;
     self->converter->items.count = 0;
-    for (size_t row = 0; row < self->table->rows; row++) {
+    for (size_t row = 0; row < self->sheet->rows; row++) {
         const sf_cell *end = cell + sf_max(self->counts[row], self->least);
         for (self->counts[row] = 0; cell < end; cell++)
             if (!add_items(self, row, cell->token, split))
@@ -70,12 +70,12 @@ static bool itemize(job *self, const char *split)
 
 /* ---- Flaws ---- */
 
-sf_binding_text sf_binding_describe(const sf_table *table, const sf_slot *slot,
+sf_binding_text sf_binding_describe(const sf_sheet *sheet, const sf_slot *slot,
                                     const sf_binding *binding)
 {
-    const sf_cell_address *address = &table->mapping->addresses.at[binding->address];
+    const sf_cell_address *address = &sheet->mapping->addresses.at[binding->address];
     bool is_plain =
-        address->name ? strcmp(address->name, slot->name) == 0 : table->mapping->is_in_order;
+        address->name ? strcmp(address->name, slot->name) == 0 : sheet->mapping->is_in_order;
     sf_binding_text out;
     snprintf(out.text, sizeof out.text, "slot '%s'%s%s", slot->name, is_plain ? "" : ", from ",
              is_plain ? "" : sf_cell_address_describe(address).text);
@@ -93,7 +93,7 @@ static const char *likely_cause(const job *self, const sf_transform *how, sf_fla
 {
     static const char *const nothings[] = {"NA",  "N/A", "#N/A", "null", "None",
                                            "nan", "\\N", "-",    "?"};
-    const sf_csv *csv = &self->table->mapping->csv;
+    const sf_csv *csv = &self->sheet->mapping->csv;
     bool is_id = how->notation < SF_FLOAT;
     for (size_t i = 0; i < SF_COUNT(nothings); i++)
         if (strcasecmp(cell, nothings[i]) == 0)
@@ -137,8 +137,8 @@ static void reject(const job *self, size_t row, size_t nth, const sf_transform *
     sf_escape(cell, sizeof cell, text, bytes);
     if (flaw == SF_ABOVE_MAX_ID)
         snprintf(limit, sizeof limit, "%" PRIu64, how->max_id);
-    sf_table_reject(self->table, row, "%s: '%s' %s%s%s",
-                    sf_binding_describe(self->table, self->slot, self->binding).text, cell,
+    sf_sheet_reject(self->sheet, row, "%s: '%s' %s%s%s",
+                    sf_binding_describe(self->sheet, self->slot, self->binding).text, cell,
                     complaints[flaw], limit, likely_cause(self, how, flaw, cell));
 }
 
@@ -146,7 +146,7 @@ static void reject(const job *self, size_t row, size_t nth, const sf_transform *
 
 static void convert_each(const job *self, const sf_transform *transforms, void *values)
 {
-    for (size_t row = 0, nth = 0; row < self->table->rows; row++) {
+    for (size_t row = 0, nth = 0; row < self->sheet->rows; row++) {
         for (size_t place = 0; place < sf_max(self->counts[row], self->least); place++, nth++) {
             const sf_transform *how =
                 &transforms[sf_min(place, self->binding->transform_count - 1)];
@@ -154,7 +154,7 @@ static void convert_each(const job *self, const sf_transform *transforms, void *
             sf_flaw flaw = self->counts[row]
                                ? sf_transform_one(how, self->slot, self->cells, nth, &value)
                                : SF_FLAWLESS;
-            if (SF_UNLIKELY(flaw) && !(self->table->bad >> row & 1))
+            if (SF_UNLIKELY(flaw) && !(self->sheet->bad >> row & 1))
                 reject(self, row, nth, how, flaw);
             if (self->slot->kind == SF_IDS)
                 ((uint64_t *)values)[nth] = value.id;
@@ -167,12 +167,12 @@ static void convert_each(const job *self, const sf_transform *transforms, void *
 static bool copy_text(const job *self)
 {
     sf_bytes *values = &self->converter->values;
-    for (size_t row = 0, nth = 0; row < self->table->rows; row++) {
+    for (size_t row = 0, nth = 0; row < self->sheet->rows; row++) {
         char digits[SF_DIGITS_BYTES];
         size_t count = self->counts[row], bytes = 0;
         const char *text = count ? sf_cell_text(self->cells, nth, digits, &bytes) : "";
         if (count > 1)
-            sf_table_reject(self->table, row, "slot '%s': a prefix has one value, not %zu",
+            sf_sheet_reject(self->sheet, row, "slot '%s': a prefix has one value, not %zu",
                             self->slot->name, count);
         if (!sf_vec_reserve(values, bytes + sizeof(uint64_t)))
             return false;
@@ -186,27 +186,27 @@ static bool copy_text(const job *self)
 
 SF_SPECIALIZED void take_cells(job *self)
 {
-    const sf_table *table = self->table;
-    if (table->grid) {
-        sf_cell *cells = table->grid[self->binding->address];
+    const sf_sheet *sheet = self->sheet;
+    if (sheet->grid) {
+        sf_cell *cells = sheet->grid[self->binding->address];
         uint32_t *restrict counts = self->counts;
-        self->cells = (sf_cells){SF_TOKENS, cells, table->rows, table->text};
+        self->cells = (sf_cells){SF_TOKENS, cells, sheet->rows, sheet->text};
         self->least = 1;
-        for (size_t row = 0; row < SF_TABLE_ROWS; row++)
+        for (size_t row = 0; row < SF_SHEET_ROWS; row++)
             counts[row] = cells[row].token.after - cells[row].token.before > 1;
     } else {
-        const sf_table_column *column = &table->columns[self->binding->address];
-        self->cells = (sf_cells){column->type, column->cells.at, column->cells.count, table->text};
+        const sf_sheet_column *column = &sheet->columns[self->binding->address];
+        self->cells = (sf_cells){column->type, column->cells.at, column->cells.count, sheet->text};
         memcpy(self->counts, column->counts, sizeof column->counts);
     }
 }
 
-SF_VECTORIZED bool sf_convert(sf_converter *converter, sf_table *table, const sf_slot *slot,
+SF_VECTORIZED bool sf_convert(sf_converter *converter, sf_sheet *sheet, const sf_slot *slot,
                               const sf_supply *supply, const sf_binding *binding, sf_converted *out)
 {
-    job self = {converter, table, slot, binding, .counts = out->counts};
+    job self = {converter, sheet, slot, binding, .counts = out->counts};
     take_cells(&self);
-    if (self.cells.type == SF_TOKENS && (supply->split[0] || table->mapping->missing.count) &&
+    if (self.cells.type == SF_TOKENS && (supply->split[0] || sheet->mapping->missing.count) &&
         !itemize(&self, supply->split))
         return false;
     out->at = converter->values.count;
@@ -217,11 +217,11 @@ SF_VECTORIZED bool sf_convert(sf_converter *converter, sf_table *table, const sf
     if (!sf_vec_reserve(&converter->values,
                         (self.cells.count + SF_VECTOR_SLACK) * sizeof(uint64_t)))
         return false;
-    const sf_transform *transforms = &table->mapping->transforms.at[binding->transform];
+    const sf_transform *transforms = &sheet->mapping->transforms.at[binding->transform];
     void *values = converter->values.at + out->at;
     converter->values.count += self.cells.count * sizeof(uint64_t);
     if (self.cells.count && (binding->transform_count > 1 ||
-                             !sf_transform_all(transforms, self.cells, table->vectors, values)))
+                             !sf_transform_all(transforms, self.cells, sheet->vectors, values)))
         convert_each(&self, transforms, values);
     return true;
 }

@@ -28,55 +28,55 @@ uint64_t sf_csv_count(const sf_csv *csv, const sf_heading *heading, sf_chunk chu
     return count;
 }
 
-static void reject_width(sf_table *table, size_t row, const sf_heading *heading, size_t cells)
+static void reject_width(sf_sheet *sheet, size_t row, const sf_heading *heading, size_t cells)
 {
-    const sf_csv *csv = &table->mapping->csv;
-    const char *advice = sf_other_delimiter(csv, table->lines[row]);
+    const sf_csv *csv = &sheet->mapping->csv;
+    const char *advice = sf_other_delimiter(csv, sheet->lines[row]);
     if (!advice[0] && cells > heading->width)
         advice = "; a cell that holds the delimiter, as in a decimal comma or a list, needs quotes";
-    sf_table_reject(table, row, "the row has %zu columns, where %" PRIu32 " were expected%s", cells,
+    sf_sheet_reject(sheet, row, "the row has %zu columns, where %" PRIu32 " were expected%s", cells,
                     heading->width, advice);
 }
 
-static void put_plain(sf_table *table, size_t row, const sf_heading *heading,
+static void put_plain(sf_sheet *sheet, size_t row, const sf_heading *heading,
                       const uint32_t *places)
 {
-    sf_grid_column *column = table->grid;
+    sf_grid_column *column = sheet->grid;
 #pragma GCC unroll 4
-    for (const uint32_t *number = heading->columns, *end = number + table->mapping->addresses.count;
+    for (const uint32_t *number = heading->columns, *end = number + sheet->mapping->addresses.count;
          number < end; number++)
         memcpy(&(*column++)[row], places + *number, sizeof(sf_token));
 }
 
-static void put_any(sf_csv_cutter *self, sf_table *table, size_t row, const sf_heading *heading)
+static void put_any(sf_csv_cutter *self, sf_sheet *sheet, size_t row, const sf_heading *heading)
 {
     sf_csv_row *cut = &self->row;
-    bool is_split = sf_csv_split(&table->mapping->csv, table->lines[row], cut);
+    bool is_split = sf_csv_split(&sheet->mapping->csv, sheet->lines[row], cut);
     bool is_good = is_split && !cut->fault && cut->cells.count == heading->width;
-    table->failed |= !is_split;
+    sheet->failed |= !is_split;
     if (is_good)
         sf_csv_unescape(cut);
     else if (cut->fault)
-        sf_table_reject(table, row, "%s%s", cut->fault,
-                        sf_other_delimiter(&table->mapping->csv, table->lines[row]));
+        sf_sheet_reject(sheet, row, "%s%s", cut->fault,
+                        sf_other_delimiter(&sheet->mapping->csv, sheet->lines[row]));
     else
-        reject_width(table, row, heading, cut->cells.count);
-    for (size_t i = 0; i < table->mapping->addresses.count; i++) {
+        reject_width(sheet, row, heading, cut->cells.count);
+    for (size_t i = 0; i < sheet->mapping->addresses.count; i++) {
         sf_line cell = is_good ? cut->cells.at[heading->columns[i]]
-                               : (sf_line){table->text + 1, table->text + 1};
-        table->grid[i][row].token = sf_table_token(table, cell.start, cell.end);
+                               : (sf_line){sheet->text + 1, sheet->text + 1};
+        sheet->grid[i][row].token = sf_sheet_token(sheet, cell.start, cell.end);
     }
 }
 
 /* Its count of cells, or 0 if it is not plain. */
-static inline size_t split_plain(sf_csv_cutter *self, const sf_table *table, sf_line line)
+static inline size_t split_plain(sf_csv_cutter *self, const sf_sheet *sheet, sf_line line)
 {
-    const char *delimiter = table->mapping->csv.delimiter;
-    if (!SF_HAS_VECTORS || !table->vectors || delimiter[1] ||
+    const char *delimiter = sheet->mapping->csv.delimiter;
+    if (!SF_HAS_VECTORS || !sheet->vectors || delimiter[1] ||
         !sf_vec_reserve(&self->places, (size_t)(line.end - line.start) + SF_VECTOR_SLACK))
         return 0;
-    return sf_vector_cells(&table->splitter, table->text, (uint32_t)(line.start - table->text),
-                           (uint32_t)(line.end - table->text), delimiter[0], self->places.at);
+    return sf_vector_cells(&sheet->splitter, sheet->text, (uint32_t)(line.start - sheet->text),
+                           (uint32_t)(line.end - sheet->text), delimiter[0], self->places.at);
 }
 
 static void count_continued(sf_tally *tally, sf_line line)
@@ -85,11 +85,11 @@ static void count_continued(sf_tally *tally, sf_line line)
         tally->lines++, tally->continued++;
 }
 
-void sf_csv_cut(sf_csv_cutter *self, sf_table *table, const sf_heading *heading, sf_chunk chunk,
+void sf_csv_cut(sf_csv_cutter *self, sf_sheet *sheet, const sf_heading *heading, sf_chunk chunk,
                 size_t preface)
 {
-    const sf_csv *csv = &table->mapping->csv;
-    sf_tally *tally = table->intake->tally;
+    const sf_csv *csv = &sheet->mapping->csv;
+    sf_tally *tally = sheet->intake->tally;
     const char *at = chunk.text, *end = at + chunk.bytes;
     while (at < chunk.text + preface) {
         const char *newline = rawmemchr(at, '\n');
@@ -100,7 +100,7 @@ void sf_csv_cut(sf_csv_cutter *self, sf_table *table, const sf_heading *heading,
     while (at < end) {
         const char *newline = rawmemchr(at, '\n');
         sf_line line = sf_csv_trim(at, newline);
-        size_t cells = split_plain(self, table, line);
+        size_t cells = split_plain(self, sheet, line);
         if (cells)
             at = newline + 1;
         else
@@ -110,12 +110,12 @@ void sf_csv_cut(sf_csv_cutter *self, sf_table *table, const sf_heading *heading,
             tally->blank++;
         } else if (is_header(heading, line)) {
             tally->headers++;
-        } else if (sf_intake_wants(table->intake)) {
-            size_t row = sf_table_begin(table, line);
+        } else if (sf_intake_wants(sheet->intake)) {
+            size_t row = sf_sheet_begin(sheet, line);
             if (cells == heading->width)
-                put_plain(table, row, heading, self->places.at);
+                put_plain(sheet, row, heading, self->places.at);
             else
-                put_any(self, table, row, heading);
+                put_any(self, sheet, row, heading);
         }
         if (!cells)
             count_continued(tally, line);

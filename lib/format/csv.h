@@ -1,8 +1,8 @@
-/* CSV rows, cut into a table. */
+/* CSV rows, cut into a sheet. */
 #pragma once
 
 #include "format/heading.h"
-#include "format/table.h"
+#include "format/sheet.h"
 
 /* Scratch. All zeros is an empty one. */
 typedef struct {
@@ -13,7 +13,7 @@ typedef struct {
 void sf_csv_cutter_free(sf_csv_cutter *cutter);
 
 /* `heading` may be NULL if all of the chunk is its `preface`. */
-void sf_csv_cut(sf_csv_cutter *cutter, sf_table *table, const sf_heading *heading, sf_chunk chunk,
+void sf_csv_cut(sf_csv_cutter *cutter, sf_sheet *sheet, const sf_heading *heading, sf_chunk chunk,
                 size_t preface);
 
 /* The rows that are neither blank nor a header. */

@@ -91,8 +91,9 @@ size_t sf_csv_whole(const void *context, const char *data, size_t bytes, uint64_
 {
     const sf_csv *csv = context;
     const char *end = memrchr(data, '\n', bytes), *at = data;
-    if (!end++)
+    if (!end)
         return 0;
+    end++;
     for (const char *quote; csv->quoting && (quote = find(at, end, '"'));) {
         const char *before = memrchr(at, '\n', (size_t)(quote - at));
         const char *row = at = before ? before + 1 : at;

@@ -9,7 +9,7 @@
 #include "base/lanes.h"
 #include "format/convert.h"
 
-#define ROWS SF_TABLE_ROWS
+#define ROWS SF_SHEET_ROWS
 
 /* What one binding gives each row: its first `takes` values or, if it has none, as many fills. */
 typedef struct {
@@ -20,7 +20,7 @@ typedef struct {
 } share;
 
 struct sf_dealer {
-    sf_table *table;
+    sf_sheet *sheet;
     sf_converter converter;
     share *shares;             /* by binding */
     uint32_t (*lengths)[ROWS]; /* by field */
@@ -30,14 +30,14 @@ struct sf_dealer {
     uint8_t order[ROWS]; /* the rows, as they lie in the draft */
 };
 
-sf_dealer *sf_dealer_new(sf_table *table)
+sf_dealer *sf_dealer_new(sf_sheet *sheet)
 {
     sf_dealer *self = calloc(1, sizeof *self);
     if (!self)
         return NULL;
-    self->table = table;
-    self->shares = calloc(table->mapping->bindings.count, sizeof *self->shares);
-    self->lengths = calloc(table->intake->written->field_count, sizeof *self->lengths);
+    self->sheet = sheet;
+    self->shares = calloc(sheet->mapping->bindings.count, sizeof *self->shares);
+    self->lengths = calloc(sheet->intake->written->field_count, sizeof *self->lengths);
     if (self->shares && self->lengths)
         return self;
     sf_dealer_free(self);
@@ -55,9 +55,9 @@ void sf_dealer_free(sf_dealer *self)
     free(self);
 }
 
-static const sf_supply *supply_of(const sf_table *table, const sf_slot *slot)
+static const sf_supply *supply_of(const sf_sheet *sheet, const sf_slot *slot)
 {
-    return &table->mapping->supplies.at[slot - table->intake->written->slots.at];
+    return &sheet->mapping->supplies.at[slot - sheet->intake->written->slots.at];
 }
 
 /* ---- Measuring ---- */
@@ -80,45 +80,45 @@ SF_SPECIALIZED void measure_share(share *part, const sf_supply *supply, uint32_t
 }
 
 /* `binding` is NULL if the slot as a whole is wrong. */
-static void reject_count(sf_table *table, size_t row, const sf_slot *slot,
+static void reject_count(sf_sheet *sheet, size_t row, const sf_slot *slot,
                          const sf_binding *binding, uint32_t count)
 {
-    const sf_supply *supply = supply_of(table, slot);
+    const sf_supply *supply = supply_of(sheet, slot);
     sf_binding_text where = sf_binding_describe(
-        table, slot, binding ? binding : &table->mapping->bindings.at[supply->binding]);
+        sheet, slot, binding ? binding : &sheet->mapping->bindings.at[supply->binding]);
     if (count == 0)
-        sf_table_reject(table, row, "%s: the value is missing%s", where.text,
+        sf_sheet_reject(sheet, row, "%s: the value is missing%s", where.text,
                         slot->kind == SF_TEXT ? "" : "; \"default\" gives it one");
     else
-        sf_table_reject(table, row,
+        sf_sheet_reject(sheet, row,
                         "%s: there are %" PRIu32 " values, but its shape has room for %" PRIu32,
                         where.text, count, binding ? 1 : slot->width);
 }
 
 SF_SPECIALIZED bool measure_slot(sf_dealer *self, const sf_slot *slot)
 {
-    sf_table *table = self->table;
-    const sf_supply *supply = supply_of(table, slot);
+    sf_sheet *sheet = self->sheet;
+    const sf_supply *supply = supply_of(sheet, slot);
     uint32_t *lengths = self->lengths[slot->field];
 #pragma GCC unroll 8
     for (size_t row = 0; row < ROWS; row += 8) /* memset would be a slow `rep stos` */
         *(sf_u32x8 *)(lengths + row) = (sf_u32x8){0};
     for (size_t i = supply->binding; i < supply->binding + supply->binding_count; i++) {
-        const sf_binding *binding = &table->mapping->bindings.at[i];
+        const sf_binding *binding = &sheet->mapping->bindings.at[i];
         share *part = &self->shares[i];
-        if (!sf_convert(&self->converter, table, slot, supply, binding, &part->values))
+        if (!sf_convert(&self->converter, sheet, slot, supply, binding, &part->values))
             return false;
-        measure_share(part, supply, binding->fills, table->rows, lengths);
+        measure_share(part, supply, binding->fills, sheet->rows, lengths);
         self->is_regular &= part->is_single;
-        for (size_t row = 0; supply->one_each && !part->is_single && row < table->rows; row++)
+        for (size_t row = 0; supply->one_each && !part->is_single && row < sheet->rows; row++)
             if (part->takes[row] != 1)
-                reject_count(table, row, slot, binding, part->takes[row]);
+                reject_count(sheet, row, slot, binding, part->takes[row]);
     }
     bool is_key = slot->kind == SF_TEXT && strcmp(slot->name, "content") != 0;
     bool is_checked = sf_slot_is_fixed(slot) && !supply->one_each;
-    for (size_t row = 0; (is_key || is_checked) && row < table->rows; row++)
+    for (size_t row = 0; (is_key || is_checked) && row < sheet->rows; row++)
         if (is_key ? lengths[row] == 0 : lengths[row] != slot->width)
-            reject_count(table, row, slot, NULL, lengths[row]);
+            reject_count(sheet, row, slot, NULL, lengths[row]);
     for (size_t row = 0; row < ROWS; row++)
         self->totals[slot->kind][row] += lengths[row];
     return true;
@@ -130,7 +130,7 @@ SF_SPECIALIZED bool measure_slot(sf_dealer *self, const sf_slot *slot)
 typedef struct {
     char *cursors[ROWS];
     size_t shift;
-    size_t stride; /* between cursors, if the table is regular; else 0 */
+    size_t stride; /* between cursors, if the sheet is regular; else 0 */
 } targets;
 
 SF_SPECIALIZED void copy_singles(const char *values, size_t rows, size_t bytes, targets *to)
@@ -179,21 +179,23 @@ SF_SPECIALIZED sf_repairs repairs_of(const share *part, size_t rows, const uint3
 /* The fields of one kind, from `field`, whose values take `bytes` each. */
 SF_SPECIALIZED bool copy_kind(sf_dealer *self, sf_kind kind, size_t field, size_t bytes, void *out)
 {
-    const sf_table *table = self->table;
-    const sf_schema *schema = table->intake->written;
-    size_t rows = table->rows, place = 0;
+    const sf_sheet *sheet = self->sheet;
+    const sf_schema *schema = sheet->intake->written;
+    size_t rows = sheet->rows, place = 0;
     if (!schema->fields[kind])
         return true;
     targets to = {.stride = self->is_regular ? self->totals[kind][0] * bytes : 0};
+    for (size_t row = 0; row < ROWS; row++)
+        to.cursors[row] = out;
     for (const uint8_t *row = self->order; row < self->order + rows; row++) {
         to.cursors[*row] = (char *)out + place * bytes;
         place += self->totals[kind][*row];
     }
     for (size_t end = field + schema->fields[kind]; field < end; field++) {
-        const sf_supply *supply = supply_of(table, schema->by_field[field]);
+        const sf_supply *supply = supply_of(sheet, schema->by_field[field]);
         for (size_t i = supply->binding; i < supply->binding + supply->binding_count; i++) {
-            const sf_binding *binding = &table->mapping->bindings.at[i];
-            const sf_transform *transforms = &table->mapping->transforms.at[binding->transform];
+            const sf_binding *binding = &sheet->mapping->bindings.at[i];
+            const sf_transform *transforms = &sheet->mapping->transforms.at[binding->transform];
             const share *part = &self->shares[i];
             const char *values = self->converter.values.at + part->values.at;
             if (part->is_single)
@@ -201,7 +203,7 @@ SF_SPECIALIZED bool copy_kind(sf_dealer *self, sf_kind kind, size_t field, size_
             else
                 copy_lists(part, values, binding, transforms, rows, bytes, &to);
             if (part->is_mended &&
-                !sf_tally_repair(table->intake->tally, field, repairs_of(part, rows, self->good)))
+                !sf_tally_repair(sheet->intake->tally, field, repairs_of(part, rows, self->good)))
                 return false;
         }
     }
@@ -210,16 +212,16 @@ SF_SPECIALIZED bool copy_kind(sf_dealer *self, sf_kind kind, size_t field, size_
 
 SF_SPECIALIZED bool write_draft(sf_dealer *self, sf_draft *draft)
 {
-    const sf_table *table = self->table;
-    const sf_schema *schema = table->intake->written;
+    const sf_sheet *sheet = self->sheet;
+    const sf_schema *schema = sheet->intake->written;
     size_t sums[SF_KINDS] = {0}, fields = schema->field_count;
-    for (size_t row = 0; row < table->rows; row++)
+    for (size_t row = 0; row < sheet->rows; row++)
         for (sf_kind kind = 0; kind < SF_KINDS; kind++)
             sums[kind] += self->totals[kind][row];
-    if (!sf_intake_draft(table->intake, table->rows, sf_max(sums[SF_IDS], sums[SF_FLOATS]),
+    if (!sf_intake_draft(sheet->intake, sheet->rows, sf_max(sums[SF_IDS], sums[SF_FLOATS]),
                          sums[SF_TEXT], draft))
         return false;
-    for (size_t place = 0; place < table->rows; place++) {
+    for (size_t place = 0; place < sheet->rows; place++) {
         size_t row = self->order[place];
         uint32_t *restrict lengths = draft->lengths + place * fields;
         if (self->is_regular && place)
@@ -237,8 +239,8 @@ SF_SPECIALIZED bool write_draft(sf_dealer *self, sf_draft *draft)
 
 SF_VECTORIZED bool sf_dealer_deal(sf_dealer *self)
 {
-    sf_table *table = self->table;
-    const sf_schema *schema = table->intake->written;
+    sf_sheet *sheet = self->sheet;
+    const sf_schema *schema = sheet->intake->written;
     self->converter.values.count = 0;
     self->is_regular = true;
     memset(self->totals, 0, sizeof self->totals);
@@ -248,17 +250,17 @@ SF_VECTORIZED bool sf_dealer_deal(sf_dealer *self)
             return false;
 
     uint64_t numbers[ROWS];
-    size_t good = 0, last = table->rows;
-    for (size_t row = 0; row < table->rows; row++) {
-        bool is_bad = table->bad >> row & 1;
+    size_t good = 0, last = sheet->rows;
+    for (size_t row = 0; row < sheet->rows; row++) {
+        bool is_bad = sheet->bad >> row & 1;
         self->is_regular &= !is_bad;
         self->good[row] = is_bad ? 0 : UINT32_MAX;
-        numbers[good] = table->numbers[row];
+        numbers[good] = sheet->numbers[row];
         self->order[is_bad ? --last : good++] = (uint8_t)row;
         if (is_bad &&
-            !sf_tally_reject(table->intake->tally, table->numbers[row], table->reasons[row]))
+            !sf_tally_reject(sheet->intake->tally, sheet->numbers[row], sheet->reasons[row]))
             return false;
     }
     sf_draft draft;
-    return write_draft(self, &draft) && sf_intake_keep(table->intake, &draft, good, numbers);
+    return write_draft(self, &draft) && sf_intake_keep(sheet->intake, &draft, good, numbers);
 }

@@ -1,11 +1,11 @@
-/* Turns a table's columns into records. */
+/* Turns a sheet's columns into records. */
 #pragma once
 
-#include "format/table.h"
+#include "format/sheet.h"
 
 typedef struct sf_dealer sf_dealer;
 
-sf_dealer *sf_dealer_new(sf_table *table);
+sf_dealer *sf_dealer_new(sf_sheet *sheet);
 void sf_dealer_free(sf_dealer *dealer);
 
 /* Gives the intake the good rows, and its tally the bad ones. False if memory ran out. */

@@ -12,7 +12,7 @@ typedef struct {
     sf_line token; /* the last one taken */
     const sf_slot *slot;
     sf_error *why;
-    sf_table *table; /* in place of a draft */
+    sf_sheet *sheet; /* in place of a draft */
 } scanner;
 
 static inline bool take_token(scanner *scan)
@@ -83,7 +83,7 @@ static sf_result take_count(scanner *scan, uint64_t *count)
     *count = negative ? 0 : *count;
     if (slot->kind == SF_TEXT && *count != 1)
         return reject_token(scan, "is not 1, the count of a prefix");
-    if (slot->used && sf_slot_is_fixed(slot) && *count != slot->width && !scan->table)
+    if (slot->used && sf_slot_is_fixed(slot) && *count != slot->width && !scan->sheet)
         return sf_fail(scan->why, SF_DATA,
                        "slot '%s': the count is '%" PRIu64 "', but its shape holds %" PRIu32,
                        slot->name, *count, slot->width);
@@ -119,7 +119,7 @@ static inline sf_result store_token(const scanner *scan, const sf_draft *draft, 
 
 SF_SPECIALIZED sf_result scan_line(scanner *scan, const sf_draft *draft)
 {
-    sf_table *table = scan->table;
+    sf_sheet *sheet = scan->sheet;
     for (uint32_t i = 0; i < scan->schema->slots.count; i++) {
         const sf_slot *slot = scan->slot = &scan->schema->slots.at[i];
         uint32_t *total = &draft->totals->of[slot->kind], before = *total;
@@ -131,13 +131,13 @@ SF_SPECIALIZED sf_result scan_line(scanner *scan, const sf_draft *draft)
                                "slot '%s': the count is '%" PRIu64
                                "', but the line ends after %" PRIu64 " of them",
                                slot->name, count, taken);
-            if (table)
-                sf_table_add(table, table->rows - 1, i,
-                             sf_table_token(table, scan->token.start, scan->token.end));
+            if (sheet)
+                sf_sheet_add(sheet, sheet->rows - 1, i,
+                             sf_sheet_token(sheet, scan->token.start, scan->token.end));
             else if (slot->used)
                 SF_TRY(store_token(scan, draft, total));
         }
-        if (slot->used && !table)
+        if (slot->used && !sheet)
             draft->lengths[slot->field] = *total - before;
     }
     return take_token(scan) ? reject_token(scan, "is left over after this, the last slot") : SF_OK;
@@ -151,14 +151,14 @@ sf_result sf_multislot_parse(const sf_schema *schema, sf_line line, const sf_dra
                      draft);
 }
 
-void sf_multislot_cut(sf_table *table, sf_line line)
+void sf_multislot_cut(sf_sheet *sheet, sf_line line)
 {
-    const sf_schema *schema = table->intake->written;
+    const sf_schema *schema = sheet->intake->written;
     sf_error why;
-    scanner scan = {schema, line, {line.start, line.start}, schema->slots.at, &why, table};
+    scanner scan = {schema, line, {line.start, line.start}, schema->slots.at, &why, sheet};
     sf_totals unused = {0};
     if (scan_line(&scan, &(sf_draft){.totals = &unused}) == SF_OK)
         return;
-    table->lines[table->rows - 1] = (sf_line){0}; /* the reason quotes it already */
-    sf_table_reject(table, table->rows - 1, "%s", why.message);
+    sheet->lines[sheet->rows - 1] = (sf_line){0}; /* the reason quotes it already */
+    sf_sheet_reject(sheet, sheet->rows - 1, "%s", why.message);
 }

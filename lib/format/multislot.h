@@ -4,14 +4,14 @@
  * that it can prove good and declines the rest, so it can make nothing legal or illegal. */
 #pragma once
 
-#include "format/table.h"
+#include "format/sheet.h"
 
 /* A line here is not empty, has no white space at either end, and is inside a chunk. */
 sf_result sf_multislot_parse(const sf_schema *schema, sf_line line, const sf_draft *draft,
                              sf_error *why);
 
-/* For slots that have a transform: into the table's last row, each slot's number its address. */
-void sf_multislot_cut(sf_table *table, sf_line line);
+/* For slots that have a transform: into the sheet's last row, each slot's number its address. */
+void sf_multislot_cut(sf_sheet *sheet, sf_line line);
 
 typedef struct sf_multislot_fast sf_multislot_fast;
 

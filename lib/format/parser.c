@@ -15,7 +15,7 @@ struct sf_parser {
 
     /* As far as the format needs them. */
     sf_multislot_fast *fast;
-    sf_table *table;
+    sf_sheet *sheet;
     sf_words *words;
     sf_csv_cutter csv;
 };
@@ -40,10 +40,10 @@ static bool equip(sf_parser *parser, const sf_grammar *grammar)
     if (!grammar->mapping)
         return grammar->format != SF_MULTISLOT || !vectors ||
                (parser->fast = sf_multislot_fast_new(intake->written));
-    if (!(parser->table = sf_table_new(grammar->mapping, intake, vectors)))
+    if (!(parser->sheet = sf_sheet_new(grammar->mapping, intake, vectors)))
         return false;
     return grammar->format >= SF_CSV ||
-           (parser->words = sf_words_new(parser->table, grammar->format));
+           (parser->words = sf_words_new(parser->sheet, grammar->format));
 }
 
 sf_parser *sf_parser_new(const sf_schema *schema, const sf_grammar *grammar)
@@ -63,7 +63,7 @@ void sf_parser_free(sf_parser *parser)
     if (!parser)
         return;
     sf_multislot_fast_free(parser->fast);
-    sf_table_free(parser->table);
+    sf_sheet_free(parser->sheet);
     sf_words_free(parser->words);
     sf_csv_cutter_free(&parser->csv);
     sf_builder_free(parser->intake.scratch);
@@ -73,16 +73,16 @@ void sf_parser_free(sf_parser *parser)
 
 static sf_result run_table(sf_parser *parser, const sf_passage *passage, sf_error *error)
 {
-    sf_table *table = parser->table;
-    table->text = passage->chunk.text - 1; /* so that the first token has a byte before it */
-    table->intake->tally->bytes += passage->chunk.bytes;
+    sf_sheet *sheet = parser->sheet;
+    sheet->text = passage->chunk.text - 1; /* so that the first token has a byte before it */
+    sheet->intake->tally->bytes += passage->chunk.bytes;
     if (parser->format == SF_PARQUET)
-        return sf_slabs_cut(table, passage->chunk, error);
+        return sf_slabs_cut(sheet, passage->chunk, error);
     if (parser->format == SF_CSV)
-        sf_csv_cut(&parser->csv, table, passage->heading, passage->chunk, passage->preface);
+        sf_csv_cut(&parser->csv, sheet, passage->heading, passage->chunk, passage->preface);
     else
         sf_words_cut(parser->words, passage->chunk);
-    return sf_table_finish(table) ? SF_OK : sf_fail_memory(error);
+    return sf_sheet_finish(sheet) ? SF_OK : sf_fail_memory(error);
 }
 
 sf_result sf_parser_run(sf_parser *parser, const sf_passage *passage, sf_builder *builder,
@@ -93,7 +93,7 @@ sf_result sf_parser_run(sf_parser *parser, const sf_passage *passage, sf_builder
     intake->builder = builder;
     intake->tally = tally;
     intake->sample = passage->sample;
-    if (parser->table)
+    if (parser->sheet)
         return run_table(parser, passage, error);
     if (parser->format == SF_MULTISLOT)
         return sf_lines_parse(intake, parser->fast, chunk) ? SF_OK : sf_fail_memory(error);

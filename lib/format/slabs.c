@@ -6,7 +6,7 @@
 typedef struct {
     const uint32_t *counts;
     const sf_cell *cells;
-    uint32_t text_at; /* from the table's text, if it has tokens */
+    uint32_t text_at; /* from the sheet's text, if it has tokens */
 } column_rest;
 
 static bool is_sound(const sf_slab *slab)
@@ -40,7 +40,7 @@ static const void *take(const char **at, const char *end, uint64_t bytes)
     return start;
 }
 
-static bool open_column(sf_table *table, size_t address, uint32_t rows, const char **at,
+static bool open_column(sf_sheet *sheet, size_t address, uint32_t rows, const char **at,
                         const char *end, column_rest *out)
 {
     const sf_slab_column *column = take(at, end, sizeof *column);
@@ -60,59 +60,59 @@ static bool open_column(sf_table *table, size_t address, uint32_t rows, const ch
             text[token.after] != '\n')
             return false;
     }
-    table->columns[address].type = (sf_cell_type)column->type;
-    out->text_at = (uint32_t)(text - table->text);
+    sheet->columns[address].type = (sf_cell_type)column->type;
+    out->text_at = (uint32_t)(text - sheet->text);
     return total == column->count;
 }
 
-static void put_cells(sf_table *table, size_t row, uint32_t address, const column_rest *from)
+static void put_cells(sf_sheet *sheet, size_t row, uint32_t address, const column_rest *from)
 {
-    sf_table_column *column = &table->columns[address];
+    sf_sheet_column *column = &sheet->columns[address];
     const sf_cell *cell = from->cells, *end = cell + *from->counts;
     if (column->type == SF_TOKENS) {
         for (; cell < end; cell++)
-            sf_table_add(
-                table, row, address,
+            sf_sheet_add(
+                sheet, row, address,
                 (sf_token){cell->token.before + from->text_at, cell->token.after + from->text_at});
     } else if (sf_vec_reserve(&column->cells, (size_t)*from->counts + SF_VECTOR_SLACK)) {
         for (column->counts[row] = *from->counts; cell < end; cell++)
             column->cells.at[column->cells.count++] = *cell;
     } else {
-        table->failed = true;
+        sheet->failed = true;
     }
 }
 
-static sf_result cut_slab(sf_table *table, const sf_slab *slab, column_rest *columns,
+static sf_result cut_slab(sf_sheet *sheet, const sf_slab *slab, column_rest *columns,
                           sf_error *error)
 {
-    uint32_t count = (uint32_t)table->mapping->addresses.count;
+    uint32_t count = (uint32_t)sheet->mapping->addresses.count;
     const char *at = (const char *)(slab + 1), *end = (const char *)slab + slab->bytes;
     for (uint32_t i = 0; i < count; i++)
-        if (!open_column(table, i, slab->rows, &at, end, &columns[i]))
+        if (!open_column(sheet, i, slab->rows, &at, end, &columns[i]))
             return sf_fail(error, SF_DATA, "a column from the Parquet reader is damaged");
     for (uint32_t left = slab->rows; left; left--) {
-        table->intake->tally->lines++;
-        bool is_wanted = sf_intake_wants(table->intake);
-        size_t row = is_wanted ? sf_table_begin(table, (sf_line){0}) : 0;
+        sheet->intake->tally->lines++;
+        bool is_wanted = sf_intake_wants(sheet->intake);
+        size_t row = is_wanted ? sf_sheet_begin(sheet, (sf_line){0}) : 0;
         for (uint32_t i = 0; i < count; i++) {
             if (is_wanted)
-                put_cells(table, row, i, &columns[i]);
+                put_cells(sheet, row, i, &columns[i]);
             columns[i].cells += *columns[i].counts++;
         }
     }
-    return sf_table_finish(table) ? SF_OK : sf_fail_memory(error); /* types may change after it */
+    return sf_sheet_finish(sheet) ? SF_OK : sf_fail_memory(error); /* types may change after it */
 }
 
-sf_result sf_slabs_cut(sf_table *table, sf_chunk chunk, sf_error *error)
+sf_result sf_slabs_cut(sf_sheet *sheet, sf_chunk chunk, sf_error *error)
 {
-    column_rest *columns = calloc(table->mapping->addresses.count, sizeof *columns);
+    column_rest *columns = calloc(sheet->mapping->addresses.count, sizeof *columns);
     sf_result result = columns ? SF_OK : sf_fail_memory(error);
     for (size_t at = 0; result == SF_OK && at < chunk.bytes;) {
         const sf_slab *slab = (const sf_slab *)(chunk.text + at);
         if (chunk.bytes - at < sizeof *slab || !is_sound(slab) || slab->bytes > chunk.bytes - at) {
             result = sf_fail(error, SF_DATA, "the Parquet reader's output is damaged");
         } else {
-            result = cut_slab(table, slab, columns, error);
+            result = cut_slab(sheet, slab, columns, error);
             at += slab->bytes;
         }
     }

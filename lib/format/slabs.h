@@ -11,7 +11,7 @@
  * Each part is padded to a multiple of 8 bytes. */
 #pragma once
 
-#include "format/table.h"
+#include "format/sheet.h"
 
 #define SF_SLAB_MAGIC 0x42414C53U /* "SLAB" */
 
@@ -29,4 +29,4 @@ typedef struct {
 sf_framer sf_slabs_whole;
 
 /* The chunk is aligned to 8. */
-sf_result sf_slabs_cut(sf_table *table, sf_chunk chunk, sf_error *error);
+sf_result sf_slabs_cut(sf_sheet *sheet, sf_chunk chunk, sf_error *error);

@@ -209,10 +209,12 @@ static sf_flaw make_real(const sf_transform *how, const sf_slot *slot, sf_cells 
         real = how->log ? log(rescale(how, real)) : rescale(how, real);
     if (must_be_finite && !(how->boundaries ? isfinite(real) : isfinite((float)real)))
         return how->notation == SF_DOUBLE ? SF_MADE_NOT_FINITE : SF_NOT_FINITE;
-    if (slot->kind == SF_IDS)
+    if (!how->boundaries)
+        value->real = (float)real;
+    else if (slot->kind == SF_IDS)
         value->id = bucket_of(how, real);
     else
-        value->real = how->boundaries ? (float)bucket_of(how, real) : (float)real;
+        value->real = (float)bucket_of(how, real);
     return SF_FLAWLESS;
 }
 

@@ -18,7 +18,7 @@ typedef struct {
 } spelling;
 
 struct sf_words {
-    sf_table *table;
+    sf_sheet *sheet;
     sf_format format;
     uint32_t prefixes;
     uint32_t bare; /* words that a line starts with; libsvm's label is not among them */
@@ -29,7 +29,7 @@ struct sf_words {
 
 static bool learn_spellings(sf_words *self)
 {
-    const sf_mapping *mapping = self->table->mapping;
+    const sf_mapping *mapping = self->sheet->mapping;
     if (!(self->spellings = calloc(mapping->addresses.count + 1, sizeof *self->spellings)))
         return false;
     for (size_t i = 0; i < mapping->addresses.count; i++) {
@@ -48,14 +48,14 @@ static bool learn_spellings(sf_words *self)
     return true;
 }
 
-sf_words *sf_words_new(sf_table *table, sf_format format)
+sf_words *sf_words_new(sf_sheet *sheet, sf_format format)
 {
-    const sf_mapping *mapping = table->mapping;
-    uint32_t prefixes = table->intake->written->fields[SF_TEXT];
+    const sf_mapping *mapping = sheet->mapping;
+    uint32_t prefixes = sheet->intake->written->fields[SF_TEXT];
     sf_words *self = malloc(sizeof *self);
     if (!self)
         return NULL;
-    *self = (sf_words){table,
+    *self = (sf_words){sheet,
                        format,
                        prefixes,
                        format >= SF_LIBSVM ? prefixes : mapping->numbered,
@@ -82,11 +82,11 @@ void sf_words_free(sf_words *self)
 /* Word n lies between places n and n + 1, and may be empty. Returns their count. */
 static size_t split(sf_words *self, sf_token line)
 {
-    const char *text = self->table->text;
+    const char *text = self->sheet->text;
     uint32_t *places = self->places.at;
     size_t count =
-        SF_HAS_VECTORS && self->table->vectors
-            ? sf_vector_split(&self->table->splitter, text, line.before + 1, line.after, places)
+        SF_HAS_VECTORS && self->sheet->vectors
+            ? sf_vector_split(&self->sheet->splitter, text, line.before + 1, line.after, places)
             : 0;
     if (count)
         return count;
@@ -100,14 +100,14 @@ static size_t split(sf_words *self, sf_token line)
 
 static inline void put(sf_words *self, uint32_t address, const char *start, const char *end)
 {
-    sf_table *table = self->table;
+    sf_sheet *sheet = self->sheet;
     if (address != SF_NOWHERE)
-        sf_table_add(table, table->rows - 1, address, sf_table_token(table, start, end));
+        sf_sheet_add(sheet, sheet->rows - 1, address, sf_sheet_token(sheet, start, end));
 }
 
 static inline uint32_t find(const sf_words *self, const char *start, const char *end)
 {
-    return start < end ? sf_mapping_find_token(self->table->mapping, start, (size_t)(end - start))
+    return start < end ? sf_mapping_find_token(self->sheet->mapping, start, (size_t)(end - start))
                        : SF_NOWHERE;
 }
 
@@ -139,7 +139,7 @@ static inline const char *last_colon_in(const char *start, const char *end)
 
 static inline sf_line word_at(const sf_words *self, const uint32_t *place)
 {
-    return (sf_line){self->table->text + place[0] + 1, self->table->text + place[1]};
+    return (sf_line){self->sheet->text + place[0] + 1, self->sheet->text + place[1]};
 }
 
 /* ---- Bad lines ---- */
@@ -162,7 +162,7 @@ static void reject_word(sf_words *self, sf_line word)
                                          [SF_LIBSVM] = "index:value",
                                          [SF_LIBFFM] = "field:index:value"};
     char shown[64];
-    sf_table_reject(self->table, self->table->rows - 1, "'%s' is not %s%s",
+    sf_sheet_reject(self->sheet, self->sheet->rows - 1, "'%s' is not %s%s",
                     sf_escape(shown, sizeof shown, word.start, (size_t)(word.end - word.start)),
                     shapes[self->format], likely_cause(word));
 }
@@ -188,7 +188,7 @@ SF_SPECIALIZED bool is_spelt(const spelling *name, const char *text, const uint3
 }
 
 /* Takes the word at `place`, and more of the same name. Returns where it stopped. */
-SF_SPECIALIZED const uint32_t *take_run(sf_table_column *column, size_t row, const spelling *name,
+SF_SPECIALIZED const uint32_t *take_run(sf_sheet_column *column, size_t row, const spelling *name,
                                         const char *text, const uint32_t *place,
                                         const uint32_t *end, bool name_first)
 {
@@ -208,16 +208,16 @@ SF_SPECIALIZED const uint32_t *take_run(sf_table_column *column, size_t row, con
 /* Returns whether a slot knows any. */
 SF_SPECIALIZED bool take_pairs(sf_words *self, const uint32_t *place, size_t count, bool name_first)
 {
-    sf_table *table = self->table;
-    const char *text = table->text;
-    spelling *spellings = self->spellings, *start = spellings + table->mapping->addresses.count,
+    sf_sheet *sheet = self->sheet;
+    const char *text = sheet->text;
+    spelling *spellings = self->spellings, *start = spellings + sheet->mapping->addresses.count,
              *last = start;
-    size_t row = table->rows - 1;
+    size_t row = sheet->rows - 1;
     for (const uint32_t *end = place + count; place < end;) {
         uint32_t address = last->next;
         if (SF_UNLIKELY(!is_spelt(&spellings[address], text, place, name_first))) {
             if ((address = address_of(self, word_at(self, place))) >= NO_PAIR) {
-                table->intake->tally->strangers += address == SF_NOWHERE;
+                sheet->intake->tally->strangers += address == SF_NOWHERE;
                 if (address == NO_PAIR && place[0] + 1 < place[1])
                     reject_word(self, word_at(self, place));
                 place++;
@@ -225,9 +225,9 @@ SF_SPECIALIZED bool take_pairs(sf_words *self, const uint32_t *place, size_t cou
             }
             last->next = address;
         }
-        sf_table_column *column = &table->columns[address];
+        sf_sheet_column *column = &sheet->columns[address];
         if (SF_UNLIKELY(!sf_vec_reserve(&column->cells, SF_VECTOR_SLACK + 1)))
-            return table->failed = true;
+            return sheet->failed = true;
         place = take_run(column, row, last = &spellings[address], text, place, end, name_first);
     }
     return last != start;
@@ -258,7 +258,7 @@ static inline bool take_feature(sf_words *self, sf_line word)
         put(self, field, id, colon);
         put(self, field + 1, colon + 1, word.end);
     }
-    self->table->intake->tally->strangers += field == SF_NOWHERE && self->ids == SF_NOWHERE;
+    self->sheet->intake->tally->strangers += field == SF_NOWHERE && self->ids == SF_NOWHERE;
     return is_number;
 }
 
@@ -282,7 +282,7 @@ static void take_features(sf_words *self, const uint32_t *places, size_t count)
 /* A prefix may hold a colon, as an ins_id often does. Returns how many words were taken. */
 static size_t take_bare(sf_words *self, size_t count)
 {
-    sf_table *table = self->table;
+    sf_sheet *sheet = self->sheet;
     size_t next = 0;
     uint32_t taken = 0;
     for (; taken < self->bare && next < count; next++) {
@@ -291,10 +291,10 @@ static size_t take_bare(sf_words *self, size_t count)
         if (address < NO_PAIR || (address == SF_NOWHERE && taken >= self->prefixes))
             break;
         if (word.start < word.end)
-            put(self, sf_mapping_find(table->mapping, NULL, taken++), word.start, word.end);
+            put(self, sf_mapping_find(sheet->mapping, NULL, taken++), word.start, word.end);
     }
     if (taken < self->bare)
-        sf_table_reject(table, table->rows - 1,
+        sf_sheet_reject(sheet, sheet->rows - 1,
                         "the line starts with %" PRIu32 " bare fields, and the slots need %" PRIu32,
                         taken, self->bare);
     return next;
@@ -302,8 +302,8 @@ static size_t take_bare(sf_words *self, size_t count)
 
 SF_VECTORIZED static void cut_words(sf_words *self, sf_line line)
 {
-    sf_table *table = self->table;
-    size_t count = split(self, sf_table_token(table, line.start, line.end));
+    sf_sheet *sheet = self->sheet;
+    size_t count = split(self, sf_sheet_token(sheet, line.start, line.end));
     size_t bare = take_bare(self, count);
     const uint32_t *rest = self->places.at + bare;
     if (self->format >= SF_LIBSVM) {
@@ -311,7 +311,7 @@ SF_VECTORIZED static void cut_words(sf_words *self, sf_line line)
     } else if (!(self->format == SF_NAME_VALUE ? take_pairs(self, rest, count - bare, true)
                                                : take_pairs(self, rest, count - bare, false)) &&
                self->bare == self->prefixes) {
-        sf_table_reject(table, table->rows - 1,
+        sf_sheet_reject(sheet, sheet->rows - 1,
                         "no token has the name of a slot; check \"from\", and whether \"format\" "
                         "is name:value or value:name");
     }
@@ -319,27 +319,27 @@ SF_VECTORIZED static void cut_words(sf_words *self, sf_line line)
 
 void sf_words_cut(sf_words *self, sf_chunk chunk)
 {
-    sf_table *table = self->table;
-    sf_tally *tally = table->intake->tally;
-    for (const char *at = chunk.text, *end = at + chunk.bytes; at < end && !table->failed;) {
+    sf_sheet *sheet = self->sheet;
+    sf_tally *tally = sheet->intake->tally;
+    for (const char *at = chunk.text, *end = at + chunk.bytes; at < end && !sheet->failed;) {
         sf_line line = sf_line_take(&at);
         size_t bytes = (size_t)(line.end - line.start);
         tally->lines++;
         tally->blank += bytes == 0;
-        if (bytes == 0 || !sf_intake_wants(table->intake))
+        if (bytes == 0 || !sf_intake_wants(sheet->intake))
             continue;
         if (self->format >= SF_LIBSVM && *line.start == '#') {
             tally->headers++;
         } else if (sf_vec_reserve(&self->places, bytes + SF_VECTOR_SLACK)) {
-            size_t row = sf_table_begin(table, line);
+            size_t row = sf_sheet_begin(sheet, line);
             if (SF_UNLIKELY(memchr(line.start, '\r', bytes)))
-                sf_table_reject(table, row, "%s", sf_stray_return);
+                sf_sheet_reject(sheet, row, "%s", sf_stray_return);
             if (self->format == SF_MULTISLOT)
-                sf_multislot_cut(table, line);
+                sf_multislot_cut(sheet, line);
             else
                 cut_words(self, line);
         } else {
-            table->failed = true;
+            sheet->failed = true;
         }
     }
 }

@@ -1,4 +1,4 @@
-/* Lines of words between white space, cut into a table.
+/* Lines of words between white space, cut into a sheet.
  *
  *     name:value   BARE... name:value...         libsvm   PREFIX... label [qid:n] id:weight...
  *     value:name   BARE... value:name...         libffm   PREFIX... label field:id:weight...
@@ -7,11 +7,11 @@
 #pragma once
 
 #include "format/format.h"
-#include "format/table.h"
+#include "format/sheet.h"
 
 typedef struct sf_words sf_words;
 
-sf_words *sf_words_new(sf_table *table, sf_format format);
+sf_words *sf_words_new(sf_sheet *sheet, sf_format format);
 void sf_words_free(sf_words *words);
 
 void sf_words_cut(sf_words *words, sf_chunk chunk);

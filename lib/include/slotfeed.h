@@ -179,6 +179,12 @@ typedef enum {
 #define SF_ALL_IDS "@ids"
 #define SF_ALL_FLOATS "@floats"
 
+/* What a reader's option `keys` adds. The first two have an int64 for each id of SF_ALL_IDS. An id
+ * that is padding, or in a slot that holds no keys, has the number after the last key's. */
+#define SF_KEY_ROWS "@rows"     /* "rows": its row in the pass's working set */
+#define SF_INVERSE "@inverse"   /* "unique": its place in SF_UNIQUE_IDS */
+#define SF_UNIQUE_IDS "@unique" /* "unique": the batch's keys, as they first appear */
+
 /* Every batch of a reader has the same columns in the same order. Each `_at` is a distance in
  * bytes from the batch's `data`, or SF_ABSENT. */
 typedef struct {
@@ -274,6 +280,8 @@ typedef struct {
     const char *const *shuffle_slots;
     size_t shuffle_slot_count;
     uint64_t candidates;
+
+    const char *keys; /* "rows" or "unique": see SF_KEY_ROWS */
 } sf_reader_options;
 
 typedef struct {

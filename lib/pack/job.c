@@ -113,4 +113,9 @@ void sf_job_free(sf_job *job)
     free(job->converted.at);
     free(job->spans.at);
     free(job->scratch.at);
+    free(job->kept.at);
+    sf_numbering_free(&job->distinct);
+    if (job->inner)
+        sf_job_free(job->inner);
+    free(job->inner);
 }

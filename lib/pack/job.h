@@ -2,10 +2,11 @@
  * grown nothing is allocated. All zeros is an empty one. */
 #pragma once
 
+#include "base/numbering.h"
 #include "plan/cursor.h"
 #include "pool/record.h"
 
-typedef struct {
+typedef struct sf_job {
     sf_selection selection;
     sf_bytes cursor_room;
     SF_VEC(sf_column) table; /* the daemon's own copy */
@@ -16,6 +17,11 @@ typedef struct {
     sf_bytes converted;
     SF_VEC(sf_span) spans;
     sf_bytes scratch; /* a producer's, within one call */
+
+    /* For a producer that must do its work to know its size: from `bound` until `fill`. */
+    struct sf_job *inner;
+    sf_bytes kept;
+    sf_numbering distinct;
 } sf_job;
 
 /* Fills `records` unless that is done. They all have the layout of the selection's blocks, since

@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "pool/region.h"
 
 #define ARENA_BYTES (64 * SF_MIB)
-#define HUGE_PAGE (2 * SF_MIB)
 #define REFUSAL " more would pass memory_limit"
 
 /* Only the resident part of an arena is charged, so a small pass is cheap. */
@@ -28,20 +28,12 @@ struct sf_pool {
 static sf_arena *map_arena(size_t size)
 {
     sf_arena *arena = malloc(sizeof *arena);
-    char *mapping = arena ? mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE,
-                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)
-                          : MAP_FAILED;
-    if (mapping == MAP_FAILED) {
+    char *base = arena ? sf_pages_map(size) : NULL;
+    if (!base) {
         free(arena);
         return NULL;
     }
-    size_t lead = -(uintptr_t)mapping & (HUGE_PAGE - 1);
-    *arena = (sf_arena){.base = mapping + lead, .size = size};
-    if (lead)
-        munmap(mapping, lead);
-    munmap(arena->base + size, HUGE_PAGE - lead);
-    madvise(arena->base, size, MADV_HUGEPAGE);
-    madvise(arena->base, size, MADV_DONTDUMP);
+    *arena = (sf_arena){.base = base, .size = size};
     return arena;
 }
 
@@ -78,7 +70,8 @@ static sf_result charge(sf_pool *pool, uint64_t *account, uint64_t bytes, sf_err
 {
     pthread_mutex_lock(&pool->lock);
     sf_pool_usage before = pool->usage;
-    uint64_t readers = before.rings + before.streams, needed = before.passes + readers + bytes;
+    uint64_t readers = before.rings + before.streams;
+    uint64_t needed = before.passes + before.tables + readers + bytes;
     uint64_t spare = account == &pool->usage.passes ? sf_min(readers, before.limit / 8) : 0;
     bool fits = needed + spare <= before.limit;
     sf_arena *evicted = NULL;
@@ -91,10 +84,11 @@ static sf_result charge(sf_pool *pool, uint64_t *account, uint64_t bytes, sf_err
     unmap_arenas(evicted);
     if (fits)
         return SF_OK;
-    return sf_fail(error, SF_LIMIT, "%s" REFUSAL " (%s): passes hold %s, rings %s and streams %s",
+    return sf_fail(error, SF_LIMIT,
+                   "%s" REFUSAL " (%s): passes hold %s, tables %s, rings %s and streams %s",
                    sf_format_size(bytes).text, sf_format_size(before.limit).text,
-                   sf_format_size(before.passes).text, sf_format_size(before.rings).text,
-                   sf_format_size(before.streams).text);
+                   sf_format_size(before.passes).text, sf_format_size(before.tables).text,
+                   sf_format_size(before.rings).text, sf_format_size(before.streams).text);
 }
 
 bool sf_pool_refused(const sf_error *error)
@@ -111,7 +105,8 @@ static void refund(sf_pool *pool, uint64_t *account, uint64_t bytes)
 
 static uint64_t *balance(sf_pool *pool, sf_account account)
 {
-    return account == SF_RINGS ? &pool->usage.rings : &pool->usage.streams;
+    sf_pool_usage *usage = &pool->usage;
+    return (uint64_t *[]){&usage->rings, &usage->streams, &usage->tables, &usage->passes}[account];
 }
 
 sf_result sf_pool_charge(sf_pool *pool, sf_account account, uint64_t bytes, sf_error *error)
@@ -174,7 +169,7 @@ static sf_arena *take_arena(sf_pool *pool, size_t bytes)
         arena->used = 0;
     }
     pthread_mutex_unlock(&pool->lock);
-    return arena ? arena : map_arena(sf_max(ARENA_BYTES, sf_round_up(bytes, HUGE_PAGE)));
+    return arena ? arena : map_arena(sf_max(ARENA_BYTES, sf_round_up(bytes, SF_HUGE_PAGE)));
 }
 
 sf_result sf_shard_allocate(sf_shard *shard, size_t bytes, void **memory, sf_error *error)
@@ -188,7 +183,7 @@ sf_result sf_shard_allocate(sf_shard *shard, size_t bytes, void **memory, sf_err
         arena->next = shard->arenas;
         shard->arenas = arena;
     }
-    size_t resident = sf_round_up(arena->used + bytes, HUGE_PAGE);
+    size_t resident = sf_round_up(arena->used + bytes, SF_HUGE_PAGE);
     if (resident > arena->resident) {
         SF_TRY(charge(shard->pool, &shard->pool->usage.passes, resident - arena->resident, error));
         arena->resident = resident;

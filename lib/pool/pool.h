@@ -10,7 +10,7 @@ typedef struct sf_arena sf_arena;
 
 typedef struct {
     uint64_t limit, recycle_limit;
-    uint64_t passes, rings, streams, recycled;
+    uint64_t passes, rings, streams, tables, recycled;
 } sf_pool_usage;
 
 sf_pool *sf_pool_new(uint64_t limit, uint64_t recycle_limit);
@@ -23,11 +23,13 @@ void sf_pool_set_limits(sf_pool *pool, uint64_t limit, uint64_t recycle_limit);
 /* Gives recycled arenas to the system until at most `keep` bytes, and the recycle limit, remain. */
 void sf_pool_trim(sf_pool *pool, uint64_t keep);
 
-/* Memory that lies outside the arenas. Readers need it to go on, so a load leaves some of the limit
- * free for it to grow into. */
+/* Memory that lies outside the arenas. Readers need rings and streams to go on, so a load leaves
+ * some of the limit free for those to grow into. */
 typedef enum {
     SF_RINGS,
-    SF_STREAMS
+    SF_STREAMS,
+    SF_TABLES,
+    SF_PASSES,
 } sf_account;
 
 sf_result sf_pool_charge(sf_pool *pool, sf_account account, uint64_t bytes, sf_error *error);

@@ -1,6 +1,7 @@
 """Contenders alternate, so that a slow spell of the machine hits all."""
 
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
@@ -13,12 +14,25 @@ from .peers import Figures
 from .workloads import BUILD, Workload
 
 
-def peer(name: str, workload: Workload, threads: int, files: Sequence[Path]) -> Figures:
-    command = [sys.executable, "-m", "bench.peers", name, workload.name, str(threads), *files]
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+def printed_by(*command: object, threads: int) -> Figures:
+    limits = dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS"), str(threads))
+    words = list(map(str, command))
+    done = subprocess.run(words, capture_output=True, text=True, env=os.environ | limits)
     if done.returncode:
-        raise RuntimeError(f"{name} failed:\n{done.stderr}")
+        raise RuntimeError(f"{words} failed:\n{done.stderr}")
     return dict(json.loads(done.stdout.splitlines()[-1]))
+
+
+def peer(name: str, workload: Workload, threads: int, files: Sequence[Path]) -> Figures:
+    command = [sys.executable, "-m", "bench.peers", name, workload.name, threads, *files]
+    return printed_by(*command, threads=threads)
+
+
+def in_process(function: Callable[[str], Figures], argument: object) -> Figures:
+    """A peer's turn in a process of its own, on one thread."""
+    name = function.__name__
+    script = f"from {function.__module__} import {name} as f; print(json.dumps(f(sys.argv[1])))"
+    return printed_by(sys.executable, "-c", f"import json, sys; {script}", argument, threads=1)
 
 
 def drain(*arguments: object) -> Figures:

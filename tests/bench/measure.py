@@ -11,6 +11,7 @@ from .contest import contest, drain, load_rate, peer
 from .formats import cached, named, raw
 from .peers import Figures, timed
 from .report import Row
+from .rows import rows
 from .service import service
 from .workloads import WORKLOADS, Workload, made_by
 
@@ -169,5 +170,17 @@ def peers(megabytes: int, rounds: int) -> Iterator[Row]:
 
 PARTS = {
     part.__name__: part
-    for part in (peers, sources, scaling, overheads, service, steps, binary, raw, named, cached)
+    for part in (
+        peers,
+        sources,
+        scaling,
+        overheads,
+        service,
+        steps,
+        binary,
+        raw,
+        named,
+        cached,
+        rows,
+    )
 }

@@ -104,7 +104,6 @@ def pyarrow(workload: Workload, threads: int, files: list[str]) -> Figures:
 
 
 def polars(workload: Workload, threads: int, files: list[str]) -> Figures:
-    os.environ["POLARS_MAX_THREADS"] = str(threads)
     import polars as pl
 
     schema = {name: pl.Float32 if name in FLOAT_COLUMNS else pl.Int64 for name in ALL_COLUMNS}
@@ -129,7 +128,6 @@ def paddle_reader(workload: Workload, threads: int, files: list[str]) -> Figures
 
 def polars_hash(workload: Workload, threads: int, files: list[str]) -> Figures:
     """The same steps with its own hash. Its batches are only slices of whole columns."""
-    os.environ["POLARS_MAX_THREADS"] = str(threads)
     import polars as pl
 
     dense = raw_criteo()["slots"][1]

@@ -149,3 +149,18 @@ def test_a_reload_changes_rights_and_limits_are_for_each_user(site, daemon):
     assert f"not uid {READER}" in ctl_as(site, READER, "dump", "ctr", status=1)
     with daemon.reader("ctr"):
         assert json.loads(ctl_as(site, MEMBER, "dump", "ctr"))["size"] == 3
+
+
+def test_a_table_has_its_own_writers_and_only_the_owner_names_a_file(site):
+    site.write("open/part", numbered(3))
+    site.write("secret/part", numbered(7))
+    tables = {"t": {"width": 1, "file": "t.rows", "readers": [READER], "writers": [ADMIN]}}
+    configure(site, {"tables": tables}).start()
+    assert "writers of a table" in ctl_as(site, READER, "save", "t", status=1)
+    assert "may name a file" in ctl_as(site, ADMIN, "save", "t", "elsewhere", status=1)
+    ctl_as(site, ADMIN, "save", "t")
+    assert (site.folder / "t.rows").exists()
+    assert "table t" in ctl_as(site, READER, "status")
+    assert "table t" not in ctl_as(site, MEMBER, "status", groups=(GROUP, TEAM))
+    assert ctl_as(site, READER, "keys", "ctr").split() == ["0", "1", "2", "10", "20", "21"]
+    assert "readers" in ctl_as(site, READER, "keys", "private", status=1)

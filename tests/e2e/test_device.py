@@ -75,6 +75,8 @@ def mixed_files(site, chance):
         {"batch_size": 7, "shuffle": True, "records": (5, 200), "slots": ["dense", "three"]},
         {"batch_size": 64, "slots": ["small", "matrix"], "int32_ids": True},
         {"batch_size": 1, "records": (0, 3), "rank": 1, "world": 2},
+        {"batch_size": 200, "shuffle": True, "keys": "rows"},
+        {"batch_size": 200, "keys": "unique", "index": True},
     ],
 )
 def test_both_packers_give_the_same_bytes(gpu, packer, options):
@@ -235,3 +237,22 @@ def test_asking_for_cuda_without_a_gpu_gives_a_clear_error(site):
     site.environment["CUDA_VISIBLE_DEVICES"] = ""
     message = site.configure(GOOD).ctl("dump", "ctr", "--device", "cuda", status=1).stderr
     assert "no NVIDIA driver" in message or "CUDA failed in cuInit" in message
+
+
+@pytest.mark.parametrize("device", ["cuda:1", "pinned"])
+def test_a_working_set_goes_to_the_device_and_back(gpu, driver, device):
+    daemon = gpu.serve(GOOD, {"tables": {"t": {"width": 1}}}, table="t")
+    table = daemon.table("t")
+    table.set([12], [[5]])
+    with daemon.begin_pass("ctr", device=device) as working:
+        assert working._batch.cpu()["rows"].values.tolist() == [[0], [5], [0], [0]]
+        if device == "pinned":
+            working.rows[0] = 7
+        else:
+            stream, seven = P(), ctypes.c_float(7)
+            driver.cuCtxPushCurrent_v2(None)
+            driver.cuStreamCreate(ctypes.byref(stream), 0)
+            address = P(address_of(working.rows.__dlpack__(stream=stream.value)))
+            driver.cuMemcpyAsync(address, ctypes.byref(seven), ctypes.c_size_t(4), stream)
+            driver.cuCtxPopCurrent_v2(None)
+    assert table.get([11, 12]).tolist() == [[7], [5]]

@@ -192,3 +192,34 @@ def test_in_the_client(site, board):
         assert wanted.startswith(done.stdout)
         calls.add(failed)
     assert {"malloc", "mmap", "aligned_alloc"} <= calls
+
+
+def test_in_keys_and_tables(site, board):
+    site.program = "tests/faulty-slotfeedd"
+    tables = {"t": {"width": 1, "learning_rate": 1, "shards": 2, "file": "t.rows"}}
+    top = {"threads": 1, "recycle_limit": 0, "tables": tables}
+    watcher = site.serve(numbered(3), top, keys={"shards": 2})
+    watcher.find("ctr").keys()
+
+    def train():
+        with slotfeed.connect(site.socket) as daemon:
+            table, loaded = daemon.table("t"), daemon.load("ctr")
+            table.clear()
+            for keys in "rows", "unique":
+                assert epoch(daemon.reader(loaded, keys=keys)) == [0, 1, 2]
+            with daemon.begin_pass(loaded, "t") as working:
+                working.rows += 1
+            table.push([1, 99], [[1], [1]])
+            for arguments in (), (site.folder / "stream", "paddle"):
+                table.save(*arguments)
+                table.load(*arguments)
+            assert table.get([0, 1, 99]).tolist() == [[1], [0], [-1]]
+
+    for failed, outcome in board.each_turn(train):
+        assert failed or outcome is None
+        until(lambda: not watcher.status()["tables"][0]["open_pass"])
+    watcher.table("t").clear()
+    watcher.release("ctr", wait=True)
+    watcher.close()
+    watcher = site.connect()
+    until(lambda: watcher.status()["memory"]["tables"] == watcher.status()["memory"]["passes"] == 0)

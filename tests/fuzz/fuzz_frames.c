@@ -14,7 +14,8 @@ static const char settings[] = "{\"threads\": 1, \"memory_limit\": \"16MiB\", \"
                                "\"d\": {\"slots\": [{\"name\": \"a\"}], \"files\": "
                                "\"corpus/data\", \"roots\": \"corpus/data\","
                                "        \"admins\": 61000, \"download_command\": \"false\"},"
-                               "\"s\": {\"like\": \"d\", \"mode\": \"stream\"}}}";
+                               "\"s\": {\"like\": \"d\", \"mode\": \"stream\"}},"
+                               "\"tables\": {\"t\": {\"width\": 1, \"writers\": 61000}}}";
 
 /* Until it has answered all and hung up. Dropping each reply's descriptor closes any reader. */
 static void converse(daemon_state *daemon, int client)

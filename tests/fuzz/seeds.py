@@ -14,8 +14,11 @@ CONFIG = {
     "metrics": "[::1]:9464",
     "memory_limit": "1.5GiB",
     "idle_timeout": "5m",
+    "tables": {"t": {"width": 4, "l1": 0.5, "seed": "7", "writers": 7, "file": "t"}},
     "datasets": {
         "a": {
+            "table": "t",
+            "keys": {"slots": "C{01..03}", "padding": [0]},
             "files": ["x*"],
             "prefix": ["ins_id"],
             "download_command": "get",
@@ -47,6 +50,14 @@ def field(number: int, value: int | bytes) -> bytes:
 def conversation(*requests: bytes) -> bytes:
     hello = field(1, field(1, 1))
     return b"".join(struct.pack("<I", len(each)) + each for each in (hello, *requests))
+
+
+def work(kind: int) -> bytes:
+    counts = b"".join(field(number, value) for number, value in enumerate([2, 0, 0, 2, 1], 1))
+    amount = b"\x35" + struct.pack("<f", 1)
+    required = {1: 0, 2: 0, 3: kind, 5: 0, 7: 1, 8: 0, 9: 1, 10: 0, 11: 1}
+    numbers = b"".join(field(number, value) for number, value in required.items())
+    return field(12, numbers + field(4, counts) + amount + field(12, b"t"))
 
 
 def open_reader(pass_id: int) -> bytes:
@@ -95,6 +106,10 @@ SEEDS = {
         slots(3, 5) + struct.pack("<HQffH2sHQ", 3, 1, 1, 2, 2, b"id", 1, 7) * 3,
         slots() + struct.pack("<4sI5QQ504s", b"PRCL", 1, 0, 9, 2, 1, 1, 1, b"why"),
     ],
+    "fuzz_table": [
+        (Path(__file__).parent.parent / "fixtures/table-1.rows").read_bytes(),
+        struct.pack("<IQqqIi6Bff", 0, 1, 5, 10, 0, 6, 8, 5, 16, 1, 16, 2, 1, 2),
+    ],
     "fuzz_block": [b"\x14\x01"],
     "fuzz_archive": [
         LINES,
@@ -112,6 +127,7 @@ SEEDS = {
         ),
         conversation(field(3, field(1, b"s") + field(2, b"job") + field(3, 0) + field(4, 2))),
         conversation(field(8, field(1, b"d") + field(4, 1)), field(11, 0)),
+        conversation(work(1), *[field(10, 1)] * 9, work(5), work(14), work(15), field(13, 0)),
     ],
 }
 

@@ -31,6 +31,8 @@ static sf_result read_sample(const sf_origin *origin, sf_text *text, sf_chunk *s
 
 static sf_result guess_from(sf_chunk sample, bool is_parquet, json_t *dataset, sf_error *error)
 {
+    if (!sample.text)
+        return sf_fail(error, SF_DATA, "it is empty");
     if (is_parquet) {
         json_t *columns = json_loadb(sample.text, sample.bytes, 0, NULL);
         guess_parquet(columns, dataset);

@@ -94,6 +94,18 @@ static PyObject *load(PyObject *self, PyObject *arguments)
     return result == SF_OK ? PyLong_FromUnsignedLongLong(pass) : raise_error(&error);
 }
 
+static PyObject *find(PyObject *self, PyObject *arguments)
+{
+    const char *dataset;
+    if (!PyArg_ParseTuple(arguments, "s", &dataset))
+        return NULL;
+    uint64_t pass = 0;
+    sf_result result;
+    sf_error error;
+    HANDLE_CALL(self, result, &error, sf_pass_find(it, dataset, &pass, &error));
+    return result == SF_OK ? PyLong_FromUnsignedLongLong(pass) : raise_error(&error);
+}
+
 static PyObject *wait_for_pass(PyObject *self, PyObject *arguments)
 {
     unsigned long long pass;
@@ -165,6 +177,12 @@ static PyMethodDef methods[] = {
     {"drop", drop, METH_VARARGS, NULL},
     {"release", release, METH_VARARGS, NULL},
     {"open", (PyCFunction)(void (*)(void))ring_open, METH_VARARGS | METH_KEYWORDS, NULL},
+    {"find", find, METH_VARARGS, NULL},
+    {"keys", rows_keys, METH_VARARGS, NULL},
+    {"begin", rows_begin, METH_VARARGS, NULL},
+    {"end", rows_end, METH_VARARGS, NULL},
+    {"on_keys", rows_on_keys, METH_VARARGS, NULL},
+    {"on_table", rows_on_table, METH_VARARGS, NULL},
     {"close", handle_close, METH_NOARGS, NULL},
     {0},
 };

@@ -17,7 +17,7 @@ typedef struct {
     int64_t shape[SF_MAX_RANK];
 } exported_tensor;
 
-static const sf_batch *batch_of(PyObject *self)
+const sf_batch *loan_batch(PyObject *self)
 {
     return ((loan *)self)->batch;
 }
@@ -36,7 +36,7 @@ PyObject *loan_new(PyObject *type, const sf_batch *batch)
 
 static void dealloc(PyObject *self)
 {
-    sf_batch_release(batch_of(self));
+    sf_batch_release(loan_batch(self));
     free_object(self);
 }
 
@@ -44,9 +44,9 @@ static void dealloc(PyObject *self)
 static PyObject *column(PyObject *self, PyObject *number)
 {
     size_t index = PyLong_AsSize_t(number);
-    if (index >= batch_of(self)->column_count)
+    if (index >= loan_batch(self)->column_count)
         return PyErr_Format(PyExc_IndexError, "the batch has no column %R", number);
-    const sf_column *c = &batch_of(self)->columns[index];
+    const sf_column *c = &loan_batch(self)->columns[index];
     PyObject *shape = PyTuple_New(c->rank);
     for (uint32_t i = 0; shape && i < c->rank; i++)
         PyTuple_SetItem(shape, i, PyLong_FromLongLong(c->shape[i]));
@@ -57,7 +57,7 @@ static PyObject *column(PyObject *self, PyObject *number)
 /* The buffer protocol joined the stable ABI only in 3.11; NumPy takes this as well. */
 static PyObject *array_interface(PyObject *self, void *closure)
 {
-    const sf_batch *batch = batch_of(self);
+    const sf_batch *batch = loan_batch(self);
     if (batch->memory == SF_CUDA)
         return PyErr_Format(PyExc_TypeError, "the batch is on a GPU");
     return Py_BuildValue("{s(k) ss s(NO) si}", "shape", batch->data_bytes, "typestr", "|u1", "data",
@@ -85,7 +85,7 @@ static PyObject *dlpack(PyObject *self, PyObject *arguments)
                                        [SF_INT32] = {kDLInt, 32, 1},
                                        [SF_FLOAT32] = {kDLFloat, 32, 1},
                                        [SF_BYTE] = {kDLUInt, 8, 1}};
-    const sf_batch *batch = batch_of(self);
+    const sf_batch *batch = loan_batch(self);
     unsigned long long at;
     unsigned type;
     PyObject *shape;
@@ -118,7 +118,7 @@ static PyObject *use_on(PyObject *self, PyObject *number)
     void *stream = PyLong_AsVoidPtr(number);
     if (PyErr_Occurred())
         return NULL;
-    return none_or_raise(sf_batch_use_on(batch_of(self), stream, &error), &error);
+    return none_or_raise(sf_batch_use_on(loan_batch(self), stream, &error), &error);
 }
 
 static PyObject *to_host(PyObject *self, PyObject *unused)
@@ -126,7 +126,7 @@ static PyObject *to_host(PyObject *self, PyObject *unused)
     const sf_batch *copy;
     sf_error error;
     PyThreadState *thread = PyEval_SaveThread();
-    sf_result result = sf_batch_to_host(batch_of(self), &copy, &error);
+    sf_result result = sf_batch_to_host(loan_batch(self), &copy, &error);
     PyEval_RestoreThread(thread);
     return result == SF_OK ? loan_new((PyObject *)Py_TYPE(self), copy) : raise_error(&error);
 }

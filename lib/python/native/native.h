@@ -57,8 +57,16 @@ PyObject *native_connect(PyObject *module, PyObject *arguments);
 PyObject *native_start(PyObject *module, PyObject *arguments);
 PyObject *ring_open(PyObject *client, PyObject *arguments, PyObject *keywords);
 
+/* Methods of a client, for slotfeed_rows.h. */
+PyObject *rows_keys(PyObject *client, PyObject *arguments);
+PyObject *rows_begin(PyObject *client, PyObject *arguments);
+PyObject *rows_end(PyObject *client, PyObject *arguments);
+PyObject *rows_on_keys(PyObject *client, PyObject *arguments);
+PyObject *rows_on_table(PyObject *client, PyObject *arguments);
+
 /* Takes over the batch. */
 PyObject *loan_new(PyObject *type, const sf_batch *batch);
+const sf_batch *loan_batch(PyObject *self);
 
 /* Borrows the strings of a tuple of bytes. The caller frees the list with PyMem_Free. */
 const char **strings_of(PyObject *tuple, size_t *count);

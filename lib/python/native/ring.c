@@ -15,19 +15,20 @@ static void free_reader(void *reader)
 PyObject *ring_open(PyObject *client, PyObject *arguments, PyObject *keywords)
 {
     static const handle_kind kind = {"the reader is closed", abort_reader, free_reader};
-    const char *names[] = {
-        "dataset", "pass_id", "job",     "batch_size", "rank",          "world",      "shuffle",
-        "seed",    "tail",    "start",   "stop",       "slots",         "index",      "int32_ids",
-        "device",  "packer",  "entries", "phase",      "shuffle_slots", "candidates", NULL};
+    const char *names[] = {"dataset", "pass_id", "job",   "batch_size",    "rank",
+                           "world",   "shuffle", "seed",  "tail",          "start",
+                           "stop",    "slots",   "index", "int32_ids",     "device",
+                           "packer",  "entries", "phase", "shuffle_slots", "candidates",
+                           "keys",    NULL};
     sf_reader_options o = {.struct_size = sizeof o};
     int shuffle, index, int32_ids;
     PyObject *tuple, *shuffled_tuple;
     const char **slots, **shuffled;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "zkzIIIpkskkO!ppssIsO!k", (char **)names,
-                                     &o.dataset, &o.pass, &o.job, &o.batch_size, &o.rank, &o.world,
-                                     &shuffle, &o.seed, &o.tail, &o.start, &o.stop, &PyTuple_Type,
-                                     &tuple, &index, &int32_ids, &o.device, &o.packer, &o.entries,
-                                     &o.phase, &PyTuple_Type, &shuffled_tuple, &o.candidates) ||
+    if (!PyArg_ParseTupleAndKeywords(
+            arguments, keywords, "zkzIIIpkskkO!ppssIsO!kz", (char **)names, &o.dataset, &o.pass,
+            &o.job, &o.batch_size, &o.rank, &o.world, &shuffle, &o.seed, &o.tail, &o.start, &o.stop,
+            &PyTuple_Type, &tuple, &index, &int32_ids, &o.device, &o.packer, &o.entries, &o.phase,
+            &PyTuple_Type, &shuffled_tuple, &o.candidates, &o.keys) ||
         !(o.slots = slots = strings_of(tuple, &o.slot_count)))
         return NULL;
     if (!(o.shuffle_slots = shuffled = strings_of(shuffled_tuple, &o.shuffle_slot_count))) {

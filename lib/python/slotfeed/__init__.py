@@ -20,8 +20,9 @@ from .errors import (
     NotFoundError,
     TimedOutError,
 )
-from .passes import Pass, Slot
+from .passes import Keys, Pass, Slot
 from .reader import Reader
+from .rows import Table, WorkingSet
 
 __all__ = [
     "Batch",
@@ -37,12 +38,15 @@ __all__ = [
     "Error",
     "InvalidError",
     "Jagged",
+    "Keys",
     "LimitError",
     "NotFoundError",
     "Pass",
     "Reader",
     "Slot",
+    "Table",
     "TimedOutError",
+    "WorkingSet",
     "__version__",
     "connect",
     "start",

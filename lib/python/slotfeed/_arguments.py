@@ -9,6 +9,8 @@ from typing import Any
 
 from .errors import InvalidError
 
+AnyPath = str | bytes | os.PathLike[str]
+
 UINT64_MAX = 2**64 - 1
 INT32_MAX = 2**31 - 1
 

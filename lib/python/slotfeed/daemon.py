@@ -10,12 +10,19 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from . import _native, _programs
-from ._arguments import INT32_MAX, device_name, milliseconds, rank_and_world, slot_names, whole
+from ._arguments import (
+    INT32_MAX,
+    AnyPath,
+    device_name,
+    milliseconds,
+    rank_and_world,
+    slot_names,
+    whole,
+)
 from .errors import InvalidError
-from .passes import Pass
+from .passes import Pass, id_of_pass
 from .reader import Reader
-
-AnyPath = str | bytes | os.PathLike[str]
+from .rows import Table, WorkingSet
 
 _open_daemons: weakref.WeakSet[Daemon] = weakref.WeakSet()
 
@@ -81,6 +88,7 @@ class Daemon:
         phase: str = "update",
         shuffle_slots: Iterable[str] = (),
         candidates: int = 10_000,
+        keys: str | None = None,
     ) -> Reader:
         """Opens a reader on a dataset's newest pass, a `Pass` or a pass's id.
 
@@ -90,10 +98,9 @@ class Daemon:
         names = () if slots is None else slot_names(slots)
         if slots is not None and not names:
             raise InvalidError("slots is empty")
-        pass_id = source.id if isinstance(source, Pass) else source
         options = {
             "dataset": source if isinstance(source, str) else None,
-            "pass_id": 0 if isinstance(source, str) else whole("a pass's id", pass_id, 1),
+            "pass_id": 0 if isinstance(source, str) else id_of_pass(source),
             "job": job,
             "batch_size": 0
             if batch_size is None
@@ -114,6 +121,7 @@ class Daemon:
             "phase": phase,
             "shuffle_slots": slot_names(shuffle_slots),
             "candidates": whole("candidates", candidates, 1),
+            "keys": keys,
         }
         reader = Reader(self._client, options, owner=self)
         self._readers.add(reader)
@@ -129,6 +137,34 @@ class Daemon:
             raise InvalidError("files is empty")
         loading = Pass(self._client, self._client.load(dataset, paths), owner=self)
         return loading.wait() if wait else loading
+
+    def find(self, dataset: str) -> Pass:
+        """The dataset's newest finished pass or, if it has none, the one that is loading."""
+        return Pass(self._client, self._client.find(dataset), owner=self)
+
+    def table(self, name: str) -> Table:
+        """One of the config's `tables`."""
+        return Table(self._client, name, owner=self)
+
+    def begin_pass(
+        self,
+        source: str | Pass | Reader | int,
+        table: str | None = None,
+        *,
+        rank: int | None = None,
+        world: int | None = None,
+        split: bool = False,
+        frozen: bool = False,
+        device: object = "cpu",
+    ) -> WorkingSet:
+        """This rank's copy of the rows of a pass's keys, by default from its dataset's table.
+
+        Waits while another pass is open on the table. docs/rows.md describes the options.
+        """
+        held = self.find(source) if isinstance(source, str) else source
+        rank, world = (0, 1) if frozen else rank_and_world(rank, world)
+        options = (id_of_pass(held), table, rank, world, split, frozen, device_name(device))
+        return WorkingSet(self._client, *self._client.begin(*options), owner=self)
 
     def release(self, dataset: str, wait: bool = False) -> None:
         """Frees the dataset's passes, each with its last reader; `wait` waits for that."""

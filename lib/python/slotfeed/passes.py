@@ -6,10 +6,13 @@ import contextlib
 import json
 import weakref
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from . import _native
-from ._arguments import milliseconds
+from ._arguments import INT32_MAX, milliseconds, whole
+from .batch import Batch, Layout
 from .errors import Error
 
 
@@ -32,6 +35,19 @@ class Slot:
             None if shape is None else tuple(shape),
             None if max_id is None else int(max_id),
         )
+
+
+class Keys(NamedTuple):
+    """Distinct ids as ascending uint64, and how often each occurs."""
+
+    ids: Any
+    counts: Any
+
+
+def id_of_pass(source: object) -> int:
+    """Of a `Pass`, a `Reader` or an id."""
+    found = source.id if isinstance(source, Pass) else getattr(source, "pass_id", source)
+    return whole("a pass's id", found, 1)
 
 
 def _drop(client: _native.Client, pass_id: int) -> None:
@@ -62,6 +78,13 @@ class Pass:
         """Waits for the load. A stream's length is not known."""
         facts = self.wait().describe()
         return None if facts["mode"] == "stream" else int(facts["records"])
+
+    def keys(self, devices: int = 1, device: int = 0) -> Keys:
+        """Those whose `key mod devices` is `device`. Waits for the load, and for the search."""
+        share = whole("devices", devices, 1, INT32_MAX), whole("device", device, 0, INT32_MAX)
+        loan = self._client.keys(self.id, *share)
+        found = Batch(loan, Layout(loan))
+        return Keys(found["keys"].values.view(np.uint64), found["counts"].values)
 
     def cancel(self) -> None:
         """Stops the load, unless it has finished."""

@@ -1,4 +1,4 @@
-#include "keys.h"
+#include "key.h"
 
 #include <errno.h>
 #include <inttypes.h>

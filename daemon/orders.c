@@ -1,0 +1,240 @@
+#include "orders.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "access.h"
+#include "log.h"
+#include "plan/plan.h"
+#include "working_sets.h"
+
+#define KIND(name) SFP__WORK__KIND__##name
+
+static const work_kind kinds[] = {
+    [KIND(RESERVE)] = {sf_reserve_phases, NO_TABLE},
+    [KIND(READ)] = {sf_read_phases, OF_TRAY | GROWS},
+    [KIND(SET)] = {sf_set_phases, OF_TRAY | WRITES},
+    [KIND(ADD)] = {sf_add_phases, OF_TRAY | WRITES},
+    [KIND(PUSH)] = {sf_push_phases, OF_TRAY | WRITES},
+    [KIND(CATCH_UP)] = {sf_catch_up_phases, ALONE | WRITES},
+    [KIND(SHRINK)] = {sf_shrink_phases, ALONE | WRITES},
+    [KIND(CLEAR)] = {sf_clear_phases, ALONE | WRITES | STARTS_AFRESH},
+    [KIND(LIST)] = {sf_list_phases, ALONE},
+    [KIND(ADD_TABLE)] = {sf_add_table_phases, ALONE | WRITES},
+    [KIND(ADD_TO_DENSE)] = {sf_add_to_dense_phases, ALONE | OF_TRAY},
+    [KIND(KEYS)] = {sf_copy_keys_phases, NO_TABLE | OF_PASS},
+    [KIND(ADMIT)] = {sf_admit_phases, ALONE | OF_PASS | WRITES},
+    [KIND(BEGIN)] = {sf_begin_phases, ALONE | OF_PASS | GROWS},
+    [KIND(SAVE)] = {sf_save_phases, ALONE | ON_FILE},
+    [KIND(LOAD)] = {sf_load_phases, ALONE | ON_FILE | WRITES | STARTS_AFRESH},
+    [KIND(EXPORT)] = {sf_export_phases, ALONE | ON_FILE},
+    [KIND(IMPORT)] = {sf_import_phases, ALONE | ON_FILE | WRITES | STARTS_AFRESH},
+};
+
+/* ---- Tables ---- */
+
+/* If its file cannot even be tried, it must not look empty. */
+static sf_result open_table(daemon_state *daemon, const table_config *settings, table **out,
+                            sf_error *error)
+{
+    bool is_new;
+    SF_TRY(table_find(daemon, settings, out, &is_new, error));
+    if (!is_new || !settings->file)
+        return SF_OK;
+    tray *own = tray_new(daemon, 0, OWN_TRAY);
+    if (!own || !(own->path = strdup(settings->file))) {
+        if (own)
+            tray_discard(own);
+        (void)sf_fail_memory(&(*out)->broken);
+        return SF_OK;
+    }
+    own->is_own_file = true;
+    own->operation.spec = &settings->spec;
+    tray_refer(own, *out, NULL, NULL);
+    tray_queue(own, &kinds[KIND(LOAD)]);
+    return SF_OK;
+}
+
+void orders_open_tables(daemon_state *daemon)
+{
+    for (size_t i = 0; i < daemon->config->tables.count; i++)
+        open_table(daemon, &daemon->config->tables.at[i], &(table *){NULL}, &(sf_error){0});
+}
+
+static sf_result reach_table(const connection *from, const char *name, right needed,
+                             const table_config **settings, sf_error *error)
+{
+    *settings = config_table(from->daemon->config, name);
+    if (access_to_table(*settings, &from->who) < needed)
+        return sf_fail(error, SF_DENIED, "uid %u is not among the %s of a table '%s'",
+                       from->who.uid, needed == MAY_READ ? "readers" : "writers", name);
+    return *settings ? SF_OK : sf_fail(error, SF_NOT_FOUND, "there is no table '%s'", name);
+}
+
+/* ---- One order ---- */
+
+typedef struct {
+    const connection *from;
+    const Sfp__Work *request;
+    unsigned traits;
+    tray *tray;
+    pass *pass;
+    const table_config *table, *other;
+    sf_operation operation;
+    const char *path;
+} order;
+
+static sf_result choose_table(order *self, sf_error *error)
+{
+    const Sfp__Work *request = self->request;
+    const char *name = request->table;
+    if (!name && self->pass) {
+        const dataset_config *old = self->pass->dataset;
+        const dataset_config *now = config_dataset(self->from->daemon->config, old->name, NULL);
+        if (!(name = (now ? now : old)->table))
+            return sf_fail(error, SF_INVALID, "dataset '%s' has no \"table\"", old->name);
+    }
+    if (!name)
+        return sf_fail(error, SF_INVALID, "name a table");
+    SF_TRY(reach_table(self->from, name, MAY_READ, &self->table, error));
+    const sf_table_spec *spec = self->operation.spec = &self->table->spec;
+    self->operation.frozen = self->traits & GROWS && (request->frozen || spec->frozen);
+    if (self->traits & (WRITES | GROWS | ON_FILE) && !self->operation.frozen)
+        SF_TRY(reach_table(self->from, name, MAY_ADMINISTER, &self->table, error));
+    if (spec->frozen && self->traits & WRITES && !(self->traits & STARTS_AFRESH))
+        return sf_fail(error, SF_DENIED, "table '%s' is frozen", name);
+    if (request->kind != KIND(ADD_TABLE))
+        return SF_OK;
+    SF_TRY(reach_table(self->from, request->other ? request->other : name, MAY_READ, &self->other,
+                       error));
+    if (self->other == self->table || self->other->spec.width != spec->width)
+        return sf_fail(error, SF_INVALID, "only another table of its width can be added to '%s'",
+                       name);
+    return SF_OK;
+}
+
+static sf_result choose_file(order *self, sf_error *error)
+{
+    const Sfp__Work *request = self->request;
+    bool is_paddles = request->kind == KIND(EXPORT) || request->kind == KIND(IMPORT);
+    if (request->path && !peer_is_owner(&self->from->who))
+        return sf_fail(error, SF_DENIED, "only the daemon's own user and root may name a file");
+    if (!(self->path = request->path || is_paddles ? request->path : self->table->file))
+        return sf_fail(error, SF_INVALID, "name a file: %s",
+                       is_paddles ? "a table's own is not in Paddle's format"
+                                  : "the table has no \"file\"");
+    return SF_OK;
+}
+
+/* Whether the arrays are those that the operation reads. */
+static bool counts_agree(Sfp__Work__Kind kind, sf_tray_counts counts)
+{
+    if (kind == KIND(ADD_TO_DENSE))
+        return true;
+    if (kind == KIND(READ) && counts.numbers)
+        return counts.numbers == counts.keys;
+    if (kind == KIND(READ) || kind == KIND(SET))
+        return counts.rows == counts.keys && !counts.numbers;
+    return (counts.numbers ? counts.numbers == counts.rows + 1 : counts.rows == counts.keys) &&
+           (!counts.weights || counts.weights == counts.keys);
+}
+
+static sf_result check_counts(order *self, sf_error *error)
+{
+    const Sfp__Counts *told = self->request->counts;
+    Sfp__Work__Kind kind = self->request->kind;
+    sf_tray_counts counts = {told->keys, told->numbers, told->weights, told->rows, told->width};
+    SF_TRY(sf_tray_check(counts, error));
+    self->operation.counts = counts;
+    if (!(self->traits & OF_TRAY))
+        return SF_OK;
+    if (!counts_agree(kind, counts) || sf_tray_lay_out(counts).end >= self->tray->buffer.bytes)
+        return sf_fail(error, SF_PROTOCOL, "the counts do not fit the work or the tray");
+    const sf_table_spec *spec = &self->table->spec;
+    if (counts.width == spec->width || (kind == KIND(READ) && !counts.rows) ||
+        (kind != KIND(PUSH) && counts.width == sf_row_floats(spec)))
+        return SF_OK;
+    return sf_fail(error, SF_INVALID,
+                   "rows of %" PRIu64 " floats do not fit table '%s', whose width is %" PRIu32
+                   " and state_width %" PRIu32,
+                   counts.width, self->table->name, spec->width, spec->state_width);
+}
+
+static sf_result check_numbers(order *self, sf_error *error)
+{
+    const Sfp__Work *request = self->request;
+    bool is_rate = request->kind == KIND(PUSH) || request->kind == KIND(CATCH_UP);
+    float amount =
+        is_rate && request->amount == 0 ? self->table->spec.learning_rate : request->amount;
+    if (!isfinite(amount) || amount < 0)
+        return sf_fail(error, SF_INVALID, "%g is no learning rate or amount", amount);
+    if (is_rate && amount == 0)
+        return sf_fail(error, SF_INVALID, "give a learning rate: table '%s' has no learning_rate",
+                       self->table->name);
+    self->operation.amount = amount;
+    if (request->kind == KIND(BEGIN) &&
+        (request->rank >= request->world || request->world > SF_MAX_WORLD))
+        return sf_fail(error, SF_INVALID, "rank must be below world, and that at most %d",
+                       SF_MAX_WORLD);
+    return SF_OK;
+}
+
+static sf_result check(order *self, sf_error *error)
+{
+    daemon_state *daemon = self->from->daemon;
+    if (self->traits & OF_PASS) {
+        SF_TRY(pass_by_id(daemon, self->request->pass, &self->pass, error));
+        SF_TRY(access_require(daemon->config, &self->from->who, self->pass->dataset->name, MAY_READ,
+                              error));
+    }
+    if (self->traits & NO_TABLE)
+        return check_counts(self, error);
+    SF_TRY(choose_table(self, error));
+    if (self->traits & ON_FILE)
+        SF_TRY(choose_file(self, error));
+    SF_TRY(check_counts(self, error));
+    return check_numbers(self, error);
+}
+
+static sf_result queue(const order *self, sf_error *error)
+{
+    daemon_state *daemon = self->from->daemon;
+    const Sfp__Work *request = self->request;
+    tray *onto = self->tray;
+    table *rows = NULL, *other = NULL;
+    if (self->table)
+        SF_TRY(open_table(daemon, self->table, &rows, error));
+    if (self->other)
+        SF_TRY(open_table(daemon, self->other, &other, error));
+    if (self->path && !(onto->path = strdup(self->path)))
+        return sf_fail_memory(error);
+    onto->is_own_file = self->path && !request->path;
+    onto->operation = self->operation;
+    onto->set = request->kind == KIND(BEGIN) && !self->operation.frozen ? SET_WANTED : SET_NONE;
+    onto->rank = request->rank;
+    onto->world = request->world;
+    onto->split = request->split;
+    tray_refer(onto, rows, other, self->pass);
+    tray_queue(onto, &kinds[request->kind]);
+    return SF_OK;
+}
+
+sf_result order_place(const connection *from, const Sfp__Work *request, tray **out, sf_error *error)
+{
+    if (request->tray >= SF_MAX_TRAYS)
+        return sf_fail(error, SF_LIMIT, "a client may have %d working sets and calls at once",
+                       SF_MAX_TRAYS);
+    if (!(*out = tray_find(from->daemon, from->id, request->tray)) &&
+        !(*out = tray_new(from->daemon, from->id, request->tray)))
+        return sf_fail_memory(error);
+    if ((*out)->state != TRAY_IDLE || ((*out)->set != SET_NONE && request->kind != KIND(END)))
+        return sf_fail(error, SF_PROTOCOL, "the tray is in use");
+    if (request->kind == KIND(END))
+        return working_set_return(*out, request->write, error);
+    if ((size_t)request->kind >= SF_COUNT(kinds) || !kinds[request->kind].phases)
+        return sf_fail(error, SF_PROTOCOL, "slotfeedd " SF_VERSION " does not know this work");
+    order self = {from, request, kinds[request->kind].traits, *out};
+    SF_TRY(check(&self, error));
+    return queue(&self, error);
+}

@@ -1,0 +1,12 @@
+/* Checks a client's Work against its rights, the table and the tray, and queues it. */
+#pragma once
+
+#include "connection.h"
+#include "trays.h"
+
+/* With SF_OK, `*out` has the work's outcome or will get it. */
+sf_result order_place(const connection *from, const Sfp__Work *request, tray **out,
+                      sf_error *error);
+
+/* Makes the config's tables that are not there yet, and has their files loaded. */
+void orders_open_tables(daemon_state *daemon);

@@ -1,0 +1,192 @@
+#include "working_sets.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "log.h"
+
+static const work_kind commit = {sf_commit_phases, WRITES | ALONE | OF_PASS};
+
+static bool holds(const tray *self, const table *rows)
+{
+    return self->table == rows && (self->set == SET_OUT || self->set == SET_RETURNED);
+}
+
+static bool is_committer(const tray *self)
+{
+    return self->split || self->rank == 0;
+}
+
+uint32_t working_set_holders(const daemon_state *daemon, const table *rows, const pass **source)
+{
+    uint32_t count = 0;
+    for (const tray *each = daemon->trays; each; each = each->next) {
+        if (holds(each, rows)) {
+            *source = each->pass;
+            count++;
+        }
+    }
+    return count;
+}
+
+/* Ends the open pass. A rank that still trains learns how when it returns its set. */
+static void settle(daemon_state *daemon, const table *rows, const sf_error *verdict)
+{
+    for (tray *each = daemon->trays; each; each = each->next) {
+        if (!holds(each, rows))
+            continue;
+        each->verdict = *verdict;
+        each->set = each->set == SET_OUT && !each->discarded ? SET_SETTLED : SET_NONE;
+        if (each->set == SET_NONE && each->state != TRAY_RUNNING)
+            tray_conclude(each, verdict);
+    }
+}
+
+static void give_up(const tray *self, const char *why)
+{
+    sf_error verdict;
+    sf_error_set(&verdict, SF_CANCELLED,
+                 "pass %" PRIu64 " was not written back: rank %" PRIu32 " %s", self->pass->id,
+                 self->rank, why);
+    if (self->world > 1 || !self->connection)
+        log_warning("table '%s': %s", self->table->name, verdict.message);
+    settle(self->daemon, self->table, &verdict);
+}
+
+/* ---- Waiting ---- */
+
+static sf_result awaits_to_begin(const tray *self, sf_error *error)
+{
+    sf_result result = SF_OK;
+    for (const tray *each = self->daemon->trays; each; each = each->next) {
+        if (!holds(each, self->table))
+            continue;
+        bool same_rank = each->rank == self->rank;
+        if (same_rank && each->connection == self->connection && each->set == SET_OUT)
+            return sf_fail(error, SF_INVALID, "this client has pass %" PRIu64 " open: end it first",
+                           each->pass->id);
+        if (same_rank || each->pass != self->pass || each->world != self->world ||
+            each->split != self->split)
+            result = SF_PENDING;
+    }
+    return result;
+}
+
+/* The commit is rank 0's work; the other committers only wait for it. */
+static sf_result awaits_to_commit(const tray *self)
+{
+    uint32_t ready = 0;
+    for (const tray *each = self->daemon->trays; each && self->rank == 0; each = each->next)
+        ready += holds(each, self->table) && (each->set == SET_RETURNED || !is_committer(each));
+    return ready == self->world ? SF_OK : SF_PENDING;
+}
+
+sf_result working_set_awaits(tray *self, sf_error *error)
+{
+    if (self->set == SET_WANTED)
+        return awaits_to_begin(self, error);
+    return self->set == SET_RETURNED ? awaits_to_commit(self) : SF_OK;
+}
+
+/* ---- Working ---- */
+
+static sf_result gather_copies(tray *self, sf_error *error)
+{
+    sf_operation *operation = &self->operation;
+    size_t count = self->split ? self->world : 1, at = sf_tray_lay_out(operation->counts).rows;
+    SF_TRY(sf_region_allocate(&operation->scratch, self->daemon->pool, SF_TABLES,
+                              count * sizeof(float *), error));
+    const float **copies = operation->scratch.at;
+    for (const tray *each = self->daemon->trays; each; each = each->next)
+        if (holds(each, self->table) && is_committer(each))
+            copies[each->rank] = (const float *)(each->buffer.address + at);
+    operation->copies = copies;
+    operation->copy_count = count;
+    operation->commit.fingerprint = self->pass->fingerprint;
+    snprintf(operation->commit.dataset, sizeof operation->commit.dataset, "%s",
+             self->pass->dataset->name);
+    return SF_OK;
+}
+
+sf_result working_set_starts(tray *self, sf_error *error)
+{
+    const pass *open;
+    if (self->set == SET_WANTED) {
+        self->set = SET_OUT;
+    } else if (self->set == SET_RETURNED) {
+        if (gather_copies(self, error) == SF_OK)
+            return SF_OK;
+        settle(self->daemon, self->table, error);
+        return SF_PENDING; /* it has been concluded with the rest */
+    } else if (self->kind->traits & WRITES &&
+               working_set_holders(self->daemon, self->table, &open)) {
+        return sf_fail(error, SF_DENIED,
+                       "pass %" PRIu64 " is open, and until it ends only its committers may write",
+                       open->id);
+    }
+    return SF_OK;
+}
+
+void working_set_worked(tray *self, const sf_error *outcome)
+{
+    if (self->kind == &commit) {
+        settle(self->daemon, self->table, outcome);
+    } else if (self->set != SET_NONE && outcome->result != SF_OK) {
+        if (self->set == SET_OUT)
+            give_up(self, "could not begin");
+        self->set = SET_NONE;
+    }
+}
+
+/* ---- Ending ---- */
+
+static bool is_committing(const tray *self)
+{
+    for (const tray *each = self->daemon->trays; each; each = each->next)
+        if (holds(each, self->table) && each->kind == &commit && each->state == TRAY_RUNNING)
+            return true;
+    return false;
+}
+
+sf_result working_set_return(tray *self, bool write, sf_error *error)
+{
+    if (self->set != SET_OUT && self->set != SET_SETTLED)
+        return sf_fail(error, SF_INVALID, "this is not the working set of a pass that is open");
+    if (write && !is_committer(self))
+        return sf_fail(error, SF_DENIED,
+                       "rank %" PRIu32 " may not write: rank 0 commits, unless the keys are split",
+                       self->rank);
+    self->outcome.result = SF_OK;
+    if (self->set == SET_OUT && is_committer(self) && !write)
+        give_up(self, "ended without writing");
+    if (self->set == SET_SETTLED) {
+        self->set = SET_NONE;
+        tray_conclude(self, is_committer(self) && !write ? &(sf_error){0} : &self->verdict);
+        return SF_OK;
+    }
+    self->set = SET_RETURNED;
+    if (write)
+        tray_queue(self, &commit);
+    return SF_OK;
+}
+
+/* A rank that has ended and commits nothing may go, unless all who could finish the pass have. */
+static bool is_missed(const tray *self)
+{
+    bool anyone_left = false;
+    for (const tray *each = self->daemon->trays; each; each = each->next)
+        anyone_left |= holds(each, self->table) && each->connection;
+    return self->set == SET_OUT || is_committer(self) || !anyone_left;
+}
+
+void working_set_abandon(tray *self)
+{
+    if (holds(self, self->table) && is_missed(self) && !is_committing(self))
+        give_up(self, "left before the end");
+    if (self->set != SET_SETTLED)
+        return;
+    self->set = SET_NONE;
+    if (self->state == TRAY_IDLE)
+        tray_conclude(self, &self->verdict);
+}

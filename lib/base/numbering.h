@@ -1,0 +1,22 @@
+/* Numbers keys from 0 in the order in which they first appear. One thread owns it, and its memory
+ * is reused. All zeros is an empty one. */
+#pragma once
+
+#include "base/vec.h"
+
+#define SF_MAX_NUMBERED INT32_MAX
+
+typedef struct {
+    SF_VEC(uint64_t) keys;  /* by number */
+    SF_VEC(uint32_t) slots; /* a number plus one, or 0 */
+    unsigned bits;
+} sf_numbering;
+
+/* Forgets all keys. */
+void sf_numbering_clear(sf_numbering *numbering);
+
+/* Sets each key's number. It reads each key once. False if memory, or numbers, ran out. */
+bool sf_numbering_add(sf_numbering *numbering, const uint64_t *keys, size_t count,
+                      uint32_t *numbers);
+
+void sf_numbering_free(sf_numbering *numbering);

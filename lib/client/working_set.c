@@ -1,0 +1,102 @@
+/* A pass's keys, begin pass and end pass. */
+#include "client/reader.h"
+#include "client/tray.h"
+#include "slotfeed_rows.h"
+
+static void keep_one_device(sf_loan *loan, uint32_t devices, uint32_t device)
+{
+    sf_batch *batch = &loan->batch;
+    uint64_t *keys = sf_values(batch, &loan->columns[0]);
+    uint64_t *counts = sf_values(batch, &loan->columns[1]);
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < batch->size; i++) {
+        keys[kept] = keys[i];
+        counts[kept] = counts[i];
+        kept += keys[kept] % devices == device;
+    }
+    loan->columns[0].shape[0] = loan->columns[1].shape[0] = batch->size = batch->real = kept;
+}
+
+sf_result sf_pass_keys(sf_client *client, uint64_t pass, uint32_t devices, uint32_t device,
+                       const sf_batch **keys, sf_error *error)
+{
+    if (device >= devices)
+        return sf_fail(error, SF_INVALID, "device must be below devices");
+    sf_tray_call call = SF_TRAY_CALL(client, KEYS, .pass = pass);
+    sf_result result = sf_tray_work(&call, error);
+    if (result == SF_OK)
+        result = sf_tray_to_batch(&call, NULL, keys, error);
+    if (result == SF_OK && devices > 1)
+        keep_one_device(sf_loan_of(*keys), devices, device);
+    return sf_tray_finish(&call, result);
+}
+
+sf_result sf_begin_pass(sf_client *client, const sf_begin_options *given, const sf_batch **set,
+                        sf_error *error)
+{
+    sf_begin_options options = {0};
+    SF_ADOPT(&options, given);
+    sf_tray_call call = SF_TRAY_CALL(client, BEGIN, .frozen = options.frozen, .pass = options.pass,
+                                     .rank = options.rank, .world = options.world + !options.world,
+                                     .split = options.split, .table = (char *)options.table);
+    sf_result result = sf_tray_work(&call, error);
+    if (result == SF_OK)
+        result = sf_tray_to_batch(&call, options.device, set, error);
+    if (result == SF_OK)
+        sf_loan_of(*set)->commits = options.split || options.rank == 0;
+    return sf_tray_finish(&call, result);
+}
+
+bool sf_set_commits(const sf_batch *set)
+{
+    return sf_loan_of(set)->lender && sf_loan_of(set)->commits;
+}
+
+static sf_result copy_back(sf_loan *loan, sf_error *error)
+{
+    if (!loan->copy.address)
+        return SF_OK;
+    const sf_device *device = loan->reader->device;
+    sf_result result = SF_OK;
+    pthread_mutex_lock(&loan->reader->lock);
+    for (size_t i = 0; i < loan->streams.count && result == SF_OK; i++)
+        result = SF_CU(device, error, cuStreamSynchronize, loan->streams.at[i]);
+    pthread_mutex_unlock(&loan->reader->lock);
+    SF_TRY(result);
+    return sf_device_copy_now(device, loan->tray.address, loan->copy.address,
+                              loan->batch.data_bytes, error);
+}
+
+/* Finishing this call discards the set's tray. */
+static sf_tray_call resume(sf_client *client, sf_loan *loan, bool write)
+{
+    sf_tray_call call = SF_TRAY_CALL(client, END, .write = write);
+    call.work.tray = loan->tray_number;
+    call.taken = call.unsound = true;
+    loan->lender = NULL;
+    return call;
+}
+
+sf_result sf_end_pass(sf_client *client, const sf_batch *set, bool write, sf_error *error)
+{
+    sf_loan *loan = sf_loan_of(set);
+    if (write && !sf_set_commits(set))
+        return sf_fail(error, SF_DENIED, "this working set may not be written: %s",
+                       loan->lender ? "rank 0 commits, unless the keys are split"
+                                    : "it is frozen, or has ended");
+    if (!loan->lender)
+        return SF_OK;
+    if (loan->lender != client)
+        return sf_fail(error, SF_INVALID, "the working set is another client's");
+    sf_tray_call call = resume(client, loan, write);
+    sf_result result = write ? copy_back(loan, error) : SF_OK;
+    return sf_tray_finish(&call, result == SF_OK ? sf_tray_work(&call, error) : result);
+}
+
+void sf_abandon_pass(sf_client *client, const sf_batch *set)
+{
+    if (sf_loan_of(set)->lender != client)
+        return;
+    sf_tray_call call = resume(client, sf_loan_of(set), false);
+    sf_tray_finish(&call, SF_OK);
+}

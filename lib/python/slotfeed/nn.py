@@ -1,0 +1,126 @@
+"""PyTorch modules that look ids up in a table of the daemon's."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch.nn import functional
+
+from .batch import ALL_IDS, Batch
+from .errors import InvalidError
+from .rows import Table, WorkingSet
+
+
+def _tensor(array: Any, device: Any) -> Any:
+    """A copy, so that the graph does not keep the batch from its ring."""
+    return torch.from_dlpack(array).to(device, copy=True)
+
+
+def _pool(batch: Batch, places: Any, rows: Any, mode: str) -> Any:
+    """`rows` has one more, of zeros, for ids that are no key: they count in no bag."""
+    lengths = _tensor(batch[ALL_IDS].lengths, rows.device)
+    offsets = functional.pad(lengths.cumsum(0), (1, 0))
+    bags = functional.embedding_bag(
+        places, rows, offsets, mode=mode, include_last_offset=True, padding_idx=len(rows) - 1
+    )
+    return bags.view(len(batch._layout.sparse_ids), batch.size, rows.shape[1]).transpose(0, 1)
+
+
+def _column(batch: Batch, name: str, option: str) -> Any:
+    if name not in batch:
+        raise InvalidError(f'the batch has no {name}: open its reader with keys="{option}"')
+    return batch[name].values
+
+
+class EmbeddingBag(torch.nn.Module):
+    """Trains a pass's working set in place. Its batches come from a reader with keys="rows".
+
+    `forward` gives [size, lists of ids, width]. Its rows are no parameters: `step` trains them, by
+    Adagrad if the table has a state_width equal to its width, and by SGD if it has none.
+    """
+
+    def __init__(
+        self, width: int, learning_rate: float, mode: str = "sum", eps: float = 1e-10
+    ) -> None:
+        super().__init__()
+        self.width = width
+        self.learning_rate = learning_rate
+        self.mode = mode
+        self.eps = eps
+        self._rows: Any = None
+        self._used: list[tuple[Any, Any]] = []
+
+    def attach(self, working_set: WorkingSet) -> None:
+        """At the start of each pass."""
+        rows = working_set.torch()
+        if rows.shape[1] not in (self.width, 2 * self.width):
+            raise InvalidError(
+                f"the table's rows have {rows.shape[1]} floats, not {self.width} or twice that"
+            )
+        self._rows = rows
+        self._used.clear()
+
+    def forward(self, batch: Batch) -> Any:
+        if self._rows is None:
+            raise InvalidError("attach a working set first")
+        wanted = _tensor(_column(batch, "@rows", "rows"), self._rows.device)
+        spare = wanted.new_full((1,), len(self._rows) - 1)
+        distinct, places = torch.unique(torch.cat([wanted, spare]), return_inverse=True)
+        rows = self._rows[distinct, : self.width]
+        if self.training and torch.is_grad_enabled():
+            self._used.append((distinct, rows.requires_grad_()))
+        return _pool(batch, places[:-1], rows, self.mode)
+
+    @torch.no_grad()
+    def step(self, all_reduce: bool | None = None) -> None:
+        """After `backward`. Under torch.distributed, it first averages all ranks' gradients."""
+        used = [(numbers, rows.grad) for numbers, rows in self._used if rows.grad is not None]
+        self._used.clear()
+        numbers = torch.cat([self._rows.new_empty(0, dtype=torch.int64), *(n for n, _ in used)])
+        gradients = torch.cat([self._rows.new_empty(0, self.width), *(g for _, g in used)])
+        if torch.distributed.is_initialized() if all_reduce is None else all_reduce:
+            numbers, gradients = _gathered(numbers), _gathered(gradients)
+            gradients /= torch.distributed.get_world_size()
+        distinct, places = torch.unique(numbers, return_inverse=True)
+        summed = gradients.new_zeros(len(distinct), self.width)
+        summed.index_put_((places,), gradients, accumulate=True)
+        rows = self._rows[distinct]
+        if rows.shape[1] > self.width:
+            rows[:, self.width :] += summed**2
+            summed /= rows[:, self.width :].sqrt() + self.eps
+        rows[:, : self.width] -= self.learning_rate * summed
+        self._rows[distinct] = rows
+
+
+def _gathered(own: Any) -> Any:
+    """All ranks' tensors, whose lengths differ, end to end."""
+    world = torch.distributed.get_world_size()
+    counts = [torch.zeros(1, dtype=torch.int64, device=own.device) for _ in range(world)]
+    torch.distributed.all_gather(counts, torch.tensor([len(own)], device=own.device))
+    padded = own.new_zeros(int(max(counts)), *own.shape[1:])
+    padded[: len(own)] = own
+    parts = [torch.empty_like(padded) for _ in range(world)]
+    torch.distributed.all_gather(parts, padded)
+    return torch.cat([part[: int(count)] for part, count in zip(parts, counts, strict=True)])
+
+
+class PulledEmbeddingBag(torch.nn.Module):
+    """Pulls each batch's rows, and pushes their gradients during `backward`; the daemon trains.
+
+    Its batches come from a reader with keys="unique". In `eval` mode it adds no key.
+    """
+
+    def __init__(self, table: Table, mode: str = "sum", device: Any = "cpu") -> None:
+        super().__init__()
+        self.table = table
+        self.mode = mode
+        self.device = device
+
+    def forward(self, batch: Batch) -> Any:
+        places = _tensor(_column(batch, "@inverse", "unique"), self.device)
+        keys = _tensor(batch["@unique"].values, "cpu").numpy()
+        rows = torch.from_numpy(self.table.get(keys, frozen=not self.training))
+        if self.training and torch.is_grad_enabled():
+            rows.requires_grad_().register_hook(lambda grad: self.table.push(keys, grad.numpy()))
+        return _pool(batch, places, functional.pad(rows, (0, 0, 0, 1)).to(self.device), self.mode)
