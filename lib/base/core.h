@@ -69,3 +69,19 @@ static inline unsigned sf_bits_for(uint64_t n)
 {
     return n <= 2 ? 1 : 64 - (unsigned)__builtin_clzll(n - 1);
 }
+
+/* For many remainders by one number, which a multiplication gives several times as fast. */
+typedef struct {
+    uint64_t value, inverse;
+} sf_divisor;
+
+static inline sf_divisor sf_divisor_of(uint64_t value)
+{
+    return (sf_divisor){value, UINT64_MAX / value};
+}
+
+static inline uint64_t sf_remainder(uint64_t n, sf_divisor by)
+{
+    uint64_t rest = n - (uint64_t)((__uint128_t)n * by.inverse >> 64) * by.value;
+    return sf_min(rest, rest - by.value);
+}

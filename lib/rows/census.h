@@ -43,10 +43,11 @@ typedef struct {
     size_t shard_count, lanes;
     sf_census_shard *shards;
     sf_region counters;
+    size_t queue_length;
 } sf_census;
 
-/* Free it even if this fails. */
-sf_result sf_census_start(sf_census *census, sf_error *error);
+/* `ids` is about how many will come. Free it even if this fails. */
+sf_result sf_census_start(sf_census *census, uint64_t ids, sf_error *error);
 void sf_census_free(sf_census *census);
 
 /* One thread at a time uses a lane's. */

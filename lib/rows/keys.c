@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum {
-    BUCKET_KEYS = 8192,
+    BUCKET_KEYS = 16384,
     MOST_BUCKETS = 4096,
     SAMPLES_PER_BUCKET = 8,
     GROUP = 16, /* keys whose cache misses overlap */
@@ -37,7 +37,8 @@ static size_t count_buckets(void *context)
 
 static sf_result start(void *context, size_t lane, size_t item, sf_error *error)
 {
-    return sf_census_start(&((sf_key_search *)context)->census, error);
+    sf_key_search *self = context;
+    return sf_census_start(&self->census, self->source.ids, error);
 }
 
 static sf_result scan(void *context, size_t lane, size_t part, sf_error *error)
@@ -56,9 +57,10 @@ static sf_result compact(void *context, size_t lane, size_t number, sf_error *er
 {
     const sf_census_shard *shard = &((sf_key_search *)context)->census.shards[number];
     sf_counted *places = shard->places.at;
-    for (size_t from = 0, to = 0; to < shard->distinct; from++) {
-        places[to] = places[from];
-        to += places[to].count > 0;
+    for (size_t from = 0, to = 0, all = shard->distinct; to < all; from++) {
+        sf_counted each = places[from];
+        places[to] = each;
+        to += each.count > 0;
     }
     return SF_OK;
 }

@@ -28,6 +28,7 @@ static inline void sf_keys_free(sf_keys *keys)
 /* Where the ids come from. Any thread may scan any part. */
 typedef struct sf_key_source {
     size_t parts;
+    uint64_t ids; /* roughly */
     sf_result (*scan)(const struct sf_key_source *source, size_t part, sf_counter *counter,
                       sf_error *error);
     const void *of, *choice; /* the scanner's own */

@@ -1,23 +1,27 @@
+#include <stdlib.h>
+
 #include "rows/keyed.h"
 
-/* Neighbouring fields are counted in one call. */
-static sf_result scan_record(const sf_block *block, const char *record, const bool *keyed,
-                             sf_counter *counter, sf_error *error)
+/* Neighbouring ids that are all keys, from the start of a record. */
+typedef struct {
+    size_t at, count;
+} run;
+
+static size_t find_runs(const sf_block *block, const char *record, const bool *keyed, run *runs)
 {
-    const char *run = record + block->values_at;
-    size_t count = 0, id_bytes = block->id_bytes;
+    run open = {block->values_at, 0}, *next = runs;
     for (uint32_t field = 0; field < block->fields[SF_IDS]; field++) {
         uint32_t length = sf_block_length(block, record, field);
         if (keyed[field]) {
-            count += length;
+            open.count += length;
             continue;
         }
-        if (count)
-            SF_TRY(sf_counter_add(counter, run, count, id_bytes, error));
-        run += (count + length) * id_bytes;
-        count = 0;
+        if (open.count)
+            *next++ = open;
+        open = (run){open.at + (open.count + length) * block->id_bytes, 0};
     }
-    return sf_counter_add(counter, run, count, id_bytes, error);
+    *next++ = open;
+    return (size_t)(next - runs);
 }
 
 static sf_result scan(const sf_key_source *source, size_t part, sf_counter *counter,
@@ -25,12 +29,22 @@ static sf_result scan(const sf_key_source *source, size_t part, sf_counter *coun
 {
     const sf_block *block = ((const sf_blocks *)source->of)->index.refs[part].block;
     const bool *keyed = ((const sf_keyed *)source->choice)->fields;
-    for (uint32_t row = 0; row < block->records; row++)
-        SF_TRY(scan_record(block, sf_block_record(block, row), keyed, counter, error));
-    return SF_OK;
+    run *runs = malloc((block->fields[SF_IDS] + 1) * sizeof *runs);
+    sf_result result = runs ? SF_OK : sf_fail_memory(error);
+    for (size_t row = 0, count = 0; result == SF_OK && row < block->records; row++) {
+        const char *record = sf_block_record(block, (uint32_t)row);
+        if (block->varying || row == 0)
+            count = find_runs(block, record, keyed, runs);
+        for (size_t i = 0; result == SF_OK && i < count; i++)
+            result =
+                sf_counter_add(counter, record + runs[i].at, runs[i].count, block->id_bytes, error);
+    }
+    free(runs);
+    return result;
 }
 
 sf_key_source sf_keys_of_records(const sf_blocks *blocks, const sf_keyed *keyed)
 {
-    return (sf_key_source){blocks->count, scan, blocks, keyed};
+    return (sf_key_source){blocks->count, blocks->records * blocks->layout->fields[SF_IDS], scan,
+                           blocks, keyed};
 }

@@ -17,9 +17,9 @@ sf_table *sf_table_new(sf_pool *pool, const sf_table_spec *spec)
     sf_table *self = aligned_alloc(SF_CACHE_LINE, sizeof *self + spec->shards * sizeof(shard));
     if (!self)
         return NULL;
-    *self = (sf_table){pool, sizeof(sf_row) + sf_row_floats(spec) * sizeof(float), spec->shards,
-                       .growth = PTHREAD_MUTEX_INITIALIZER};
-    for (size_t i = 0; i < self->shard_count; i++)
+    *self = (sf_table){pool, sizeof(sf_row) + sf_row_floats(spec) * sizeof(float),
+                       sf_divisor_of(spec->shards), .growth = PTHREAD_MUTEX_INITIALIZER};
+    for (size_t i = 0; i < self->by_shards.value; i++)
         self->shards[i] = (shard){PTHREAD_MUTEX_INITIALIZER};
     return self;
 }
@@ -28,7 +28,7 @@ void sf_table_free(sf_table *self)
 {
     for (size_t i = 0; self && i < SF_COUNT(self->chunks); i++)
         sf_region_free(&self->chunks[i]);
-    for (size_t i = 0; self && i < self->shard_count; i++)
+    for (size_t i = 0; self && i < self->by_shards.value; i++)
         sf_region_free(&self->shards[i].slots);
     free(self);
 }
@@ -55,12 +55,12 @@ sf_row *sf_table_row(const sf_table *self, uint32_t position)
 
 void sf_table_lock(sf_table *self, uint64_t key)
 {
-    pthread_mutex_lock(&self->shards[key % self->shard_count].lock);
+    pthread_mutex_lock(&self->shards[sf_remainder(key, self->by_shards)].lock);
 }
 
 void sf_table_unlock(sf_table *self, uint64_t key)
 {
-    pthread_mutex_unlock(&self->shards[key % self->shard_count].lock);
+    pthread_mutex_unlock(&self->shards[sf_remainder(key, self->by_shards)].lock);
 }
 
 static uint32_t *slot_of(const sf_table *self, uint32_t *slots, unsigned bits, uint64_t key)
@@ -73,7 +73,7 @@ static uint32_t *slot_of(const sf_table *self, uint32_t *slots, unsigned bits, u
 
 int64_t sf_table_find(const sf_table *self, uint64_t key)
 {
-    const shard *own = &self->shards[key % self->shard_count];
+    const shard *own = &self->shards[sf_remainder(key, self->by_shards)];
     return own->count ? (int64_t)*slot_of(self, own->slots.at, own->bits, key) - 1 : -1;
 }
 
@@ -176,7 +176,7 @@ sf_result sf_table_admit(sf_table *self, const sf_table_spec *spec, uint64_t key
 {
     if ((*position = sf_table_find(self, key)) >= 0)
         return SF_OK;
-    shard *own = &self->shards[key % self->shard_count];
+    shard *own = &self->shards[sf_remainder(key, self->by_shards)];
     SF_TRY(make_slot(self, own, error));
     pthread_mutex_lock(&self->growth);
     sf_result result = append(self, spec, key, blank, error);

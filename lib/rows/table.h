@@ -51,7 +51,8 @@ typedef struct {
 
 typedef struct {
     sf_pool *pool;
-    size_t row_bytes, shard_count;
+    size_t row_bytes;
+    sf_divisor by_shards;
     _Atomic uint32_t rows;
     _Atomic uint32_t steps; /* pushes so far */
     _Atomic uint64_t bytes;
