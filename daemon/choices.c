@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "graphs.h"
 #include "pack/slots.h"
 #include "plan/windows.h"
 #include "plan/wrappers.h"
@@ -22,34 +23,45 @@ static sf_result read_phase(const reader *self, const Sfp__Open *request, bool *
     return SF_OK;
 }
 
-static sf_result make_plan(reader *self, const Sfp__Open *request, bool joins, sf_error *error)
+sf_result choices_plan(const pass *source, const Sfp__Open *request, uint64_t positions,
+                       uint64_t usual_size, sf_plan *plan, sf_error *error)
 {
-    const pass *source = self->pass;
     const dataset_config *now = config_dataset(source->daemon->config, source->dataset->name, NULL);
-    uint64_t usual_size =
-        joins ? source->dataset->pv_batch_size : (now ? now : source->dataset)->batch_size;
-    uint64_t all = source->stream    ? SF_UNKNOWN
-                   : self->by_groups ? source->contents.grouping.groups.count
-                                     : source->contents.blocks.records;
+    usual_size = usual_size ? usual_size : (now ? now : source->dataset)->batch_size;
     int tail = request->tail ? sf_word_index(sf_tail_names, request->tail) : SF_SPREAD;
     if (tail < 0)
         return sf_fail(error, SF_INVALID, "tail is spread, drop or pad, not '%s'", request->tail);
-    self->plan =
+    *plan =
         (sf_plan){.start = request->start,
-                  .stop = request->stop ? request->stop : all,
+                  .stop = request->stop ? request->stop : positions,
                   .shuffle = request->shuffle,
                   .seed = request->seed,
                   .batch_size = request->batch_size ? request->batch_size : (uint32_t)usual_size,
                   .rank = request->rank,
                   .world = request->world,
                   .tail = (sf_tail)tail};
-    return sf_plan_check(&self->plan, all, error);
+    return sf_plan_check(plan, positions, error);
+}
+
+static sf_result make_plan(reader *self, const Sfp__Open *request, bool *joins, sf_error *error)
+{
+    const pass *source = self->pass;
+    if (source->dataset->graph)
+        return graph_choose(source, request, &self->drawing, &self->plan, error);
+    SF_TRY(read_phase(self, request, joins, error));
+    self->by_groups = *joins || source->recipe.grammar.rules.split_lines;
+    uint64_t all = source->stream    ? SF_UNKNOWN
+                   : self->by_groups ? source->contents.grouping.groups.count
+                                     : source->contents.blocks.records;
+    return choices_plan(source, request, all, *joins ? source->dataset->pv_batch_size : 0,
+                        &self->plan, error);
 }
 
 static sf_result make_cursor(reader *self, const Sfp__Open *request, sf_error *error)
 {
     const pass *source = self->pass;
-    const sf_blocks *blocks = &source->contents.blocks;
+    const sf_blocks *blocks =
+        self->drawing.graph ? &self->drawing.positions : &source->contents.blocks;
     sf_cursor **cursor = &self->spec.cursor;
     if (source->stream && request->n_shuffle_slots)
         return sf_fail(error, SF_INVALID, "shuffling slots needs the mode memory");
@@ -64,6 +76,11 @@ static sf_result make_cursor(reader *self, const Sfp__Open *request, sf_error *e
                                      request->candidates ? request->candidates : DEFAULT_CANDIDATES,
                                      request->seed, cursor, error));
     return (*cursor)->restore(*cursor, (sf_cursor_state){request->epoch, request->position}, error);
+}
+
+static const sf_blocks *records_of(const reader *self)
+{
+    return self->drawing.graph ? self->drawing.nodes : &self->pass->contents.blocks;
 }
 
 static sf_result add_key_columns(reader *self, const char *choice, sf_error *error)
@@ -81,8 +98,12 @@ static sf_result make_columns(reader *self, const Sfp__Open *request, bool joins
 {
     const sf_schema *schema = &self->pass->dataset->schema;
     sf_slot_choice choice = {request->slots, request->n_slots, request->int32_ids};
-    SF_TRY(sf_columns_add_slots(&self->columns, schema, self->pass->contents.blocks.layout, &choice,
-                                error));
+    const sf_drawing *drawing = &self->drawing;
+    if (drawing->phase != SF_WALKING)
+        SF_TRY(
+            sf_columns_add_slots(&self->columns, schema, records_of(self)->layout, &choice, error));
+    if (drawing->graph)
+        SF_TRY(sf_columns_add_graph(&self->columns, drawing, error));
     if (request->keys)
         SF_TRY(add_key_columns(self, request->keys, error));
     if (joins)
@@ -107,19 +128,19 @@ static sf_result choose_device(reader *self, const Sfp__Open *request, sf_error 
                       .workers = daemon->workers,
                       .blocks = self->pass->stream || self->by_groups || request->n_shuffle_slots
                                     ? NULL
-                                    : &self->pass->contents.blocks,
+                                    : records_of(self),
                       .residents = &daemon->residents,
-                      .resident_limit = daemon->config->resident_limit};
+                      .resident_limit = daemon->config->resident_limit,
+                      .graph = self->drawing.graph,
+                      .sampler = &self->drawing.sampler};
     memcpy(&self->gpu.uuid, request->device.data, sizeof(sf_uuid));
     return SF_OK;
 }
 
 sf_result choices_make(reader *self, const Sfp__Open *request, sf_error *error)
 {
-    bool joins;
-    SF_TRY(read_phase(self, request, &joins, error));
-    self->by_groups = joins || self->pass->recipe.grammar.rules.split_lines;
-    SF_TRY(make_plan(self, request, joins, error));
+    bool joins = false;
+    SF_TRY(make_plan(self, request, &joins, error));
     SF_TRY(make_cursor(self, request, error));
     SF_TRY(make_columns(self, request, joins, error));
     return choose_device(self, request, error);
@@ -130,5 +151,7 @@ uint64_t choices_fingerprint(const reader *self)
     const pass *source = self->pass;
     if (source->stream)
         return source->fingerprint + (self->plan.shuffle ? source->dataset->shuffle_window : 0);
+    if (self->drawing.graph)
+        return source->fingerprint + self->drawing.phase;
     return source->fingerprint + (self->by_groups ? source->contents.grouping.groups.count : 0);
 }

@@ -2,6 +2,7 @@
 
 #include <netinet/in.h>
 
+#include "graph/spec.h"
 #include "pass/recipe.h"
 #include "rows/keyed.h"
 #include "rows/table.h"
@@ -23,6 +24,9 @@ typedef struct {
 
     bool is_stream;
     uint64_t shuffle_window, stream_buffer, max_rank_wait_ns;
+
+    sf_graph_spec
+        *graph; /* or NULL. Its lines are of the `written` schema, its nodes of the other. */
 
     sf_keyed keyed;
     bool prepares_keys; /* with each load, and not only when asked */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "config_cache.h"
+#include "config_graph.h"
 #include "config_mapping.h"
 #include "config_records.h"
 #include "config_rows.h"
@@ -21,39 +22,23 @@ enum {
     MAX_RETRIES = 1000,
 };
 
-static const char *const dataset_keys[] = {"slots",
-                                           "files",
-                                           "pipe_command",
-                                           "download_command",
-                                           "timeout",
-                                           "retries",
-                                           "batch_size",
-                                           "max_bad_lines",
-                                           "prefix",
-                                           "format",
-                                           "mode",
-                                           "shuffle_window",
-                                           "stream_buffer",
-                                           "max_rank_wait",
-                                           "readers",
-                                           "admins",
-                                           "roots",
-                                           "like",
-                                           "dialect",
-                                           "uid_slot",
-                                           "input_type",
-                                           "sample_rate",
-                                           "sample_seed",
-                                           "merge_by_ins_id",
-                                           "page_views",
-                                           "plugin",
-                                           "plugin_options",
-                                           "python",
-                                           MAPPING_KEYS,
-                                           CACHE_KEYS,
-                                           "keys",
-                                           "table",
-                                           NULL};
+static const char *const dataset_keys[] = {"slots",          "files",
+                                           "pipe_command",   "download_command",
+                                           "timeout",        "retries",
+                                           "batch_size",     "max_bad_lines",
+                                           "prefix",         "format",
+                                           "mode",           "shuffle_window",
+                                           "stream_buffer",  "max_rank_wait",
+                                           "readers",        "admins",
+                                           "roots",          "like",
+                                           "dialect",        "uid_slot",
+                                           "input_type",     "sample_rate",
+                                           "sample_seed",    "merge_by_ins_id",
+                                           "page_views",     "plugin",
+                                           "plugin_options", "python",
+                                           MAPPING_KEYS,     CACHE_KEYS,
+                                           "keys",           "table",
+                                           "graph",          NULL};
 static const char *const formats[] = {
     "multislot", "multislot-binary", "plugin", "name:value", "value:name",
     "libsvm",    "libffm",           "csv",    "parquet",    NULL};
@@ -139,6 +124,14 @@ static sf_result read_access(const key *at, const config *top, dataset_config *d
     return key_strings(key_member(at, "roots"), &dataset->roots, error);
 }
 
+static sf_result read_records(const key *at, const config *top, dataset_config *dataset,
+                              sf_error *error)
+{
+    SF_TRY(records_config_read(at, dataset, error));
+    SF_TRY(read_format(at, top, dataset, error));
+    return cache_config_read(at, dataset, error);
+}
+
 /* A change to these is no reason to read the files again. A stream's pass keeps its recipe. */
 static void drop_incidental_keys(dataset_config *dataset)
 {
@@ -189,9 +182,8 @@ sf_result dataset_config_read(const key *written, const config *top, dataset_con
     SF_TRY(read_mode(&at, top, dataset, error));
     SF_TRY(key_strings(key_member(&at, "files"), &dataset->files, error));
     SF_TRY(read_recipe(&at, top, dataset, error));
-    SF_TRY(records_config_read(&at, dataset, error));
-    SF_TRY(read_format(&at, top, dataset, error));
-    SF_TRY(cache_config_read(&at, dataset, error));
+    SF_TRY(key_member(&at, "graph").value ? graph_config_read(&at, dataset, error)
+                                          : read_records(&at, top, dataset, error));
     SF_TRY(keys_config_read(&at, top, dataset, error));
     SF_TRY(read_access(&at, top, dataset, error));
     SF_TRY(key_integer(key_member(&at, "batch_size"), 1, SF_MAX_BATCH_SIZE, &dataset->batch_size,
@@ -214,6 +206,7 @@ void dataset_config_free(dataset_config *dataset)
     free(dataset->keyed.fields);
     free(dataset->keyed.padding.at);
     free(dataset->table);
+    graph_config_free(dataset->graph);
     users_free(&dataset->readers);
     users_free(&dataset->admins);
     sf_strings_free(&dataset->roots);

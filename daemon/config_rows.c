@@ -35,14 +35,6 @@ static sf_result read_amount(key at, float *out, sf_error *error)
     return SF_OK;
 }
 
-static sf_result read_count(key at, uint32_t least, uint32_t most, uint32_t *out, sf_error *error)
-{
-    uint64_t number = *out;
-    SF_TRY(key_integer(at, least, most, &number, error));
-    *out = (uint32_t)number;
-    return SF_OK;
-}
-
 static sf_result read_path(key at, const config *top, char **out, sf_error *error)
 {
     const char *path = NULL;
@@ -92,10 +84,10 @@ static sf_result read_spec(const key *at, const config *top, sf_table_spec *spec
     key width = key_member(at, "width"), l2 = key_member(at, "l2");
     if (!width.value)
         return key_fail(&width, error, "is required");
-    SF_TRY(read_count(width, 1, SF_MAX_ROW_FLOATS, &spec->width, error));
-    SF_TRY(read_count(key_member(at, "state_width"), 0, SF_MAX_ROW_FLOATS - spec->width,
-                      &spec->state_width, error));
-    SF_TRY(read_count(key_member(at, "shards"), 1, SF_MAX_SHARDS, &spec->shards, error));
+    SF_TRY(key_count(width, 1, SF_MAX_ROW_FLOATS, &spec->width, error));
+    SF_TRY(key_count(key_member(at, "state_width"), 0, SF_MAX_ROW_FLOATS - spec->width,
+                     &spec->state_width, error));
+    SF_TRY(key_count(key_member(at, "shards"), 1, SF_MAX_SHARDS, &spec->shards, error));
     SF_TRY(read_amount(key_member(at, "learning_rate"), &spec->learning_rate, error));
     SF_TRY(read_amount(key_member(at, "l1"), &spec->l1, error));
     SF_TRY(read_amount(l2, &spec->l2, error));
@@ -206,7 +198,7 @@ sf_result keys_config_read(const key *at, const config *top, dataset_config *dat
         return sf_fail_memory(error);
     if (keys.value)
         SF_TRY(key_object(&keys, (const char *[]){"slots", "shards", "padding", NULL}, error));
-    dataset->prepares_keys = (keys.value || name) && !dataset->is_stream;
+    dataset->prepares_keys = (keys.value || name) && !dataset->is_stream && !dataset->graph;
     dataset->keyed.shards = SF_DEFAULT_SHARDS;
     SF_TRY(
         key_integer(key_member(&keys, "shards"), 1, SF_MAX_SHARDS, &dataset->keyed.shards, error));

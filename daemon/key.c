@@ -192,6 +192,14 @@ sf_result key_integer(key at, uint64_t least, uint64_t most, uint64_t *out, sf_e
     return SF_OK;
 }
 
+sf_result key_count(key at, uint32_t least, uint32_t most, uint32_t *out, sf_error *error)
+{
+    uint64_t number = *out;
+    SF_TRY(key_integer(at, least, most, &number, error));
+    *out = (uint32_t)number;
+    return SF_OK;
+}
+
 sf_result key_id(key at, uint64_t *out, sf_error *error)
 {
     const char *text = json_string_value(at.value);

@@ -34,6 +34,7 @@ sf_result key_list(const key *at, sf_error *error);
 sf_result key_string(key at, const char **out, sf_error *error);
 sf_result key_boolean(key at, bool *out, sf_error *error);
 sf_result key_integer(key at, uint64_t least, uint64_t most, uint64_t *out, sf_error *error);
+sf_result key_count(key at, uint32_t least, uint32_t most, uint32_t *out, sf_error *error);
 sf_result key_id(key at, uint64_t *out, sf_error *error); /* 64 bits, in quotes or not */
 sf_result key_number(key at, double *out, sf_error *error);
 sf_result key_size(key at, uint64_t *out, sf_error *error);      /* bytes, or as in "1.5GiB" */

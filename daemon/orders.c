@@ -147,7 +147,7 @@ static sf_result check_counts(order *self, sf_error *error)
     sf_tray_counts counts = {told->keys, told->numbers, told->weights, told->rows, told->width};
     SF_TRY(sf_tray_check(counts, error));
     self->operation.counts = counts;
-    if (!(self->traits & OF_TRAY))
+    if (!self->table || !(self->traits & OF_TRAY))
         return SF_OK;
     if (!counts_agree(kind, counts) || sf_tray_lay_out(counts).end >= self->tray->buffer.bytes)
         return sf_fail(error, SF_PROTOCOL, "the counts do not fit the work or the tray");

@@ -33,7 +33,8 @@ static void seek(pass *source)
     pass_keys *self = &source->keys;
     size_t lanes = sf_workers_count(daemon->workers);
     *self = (pass_keys){KEYS_SOUGHT,
-                        {sf_keys_of_records(&source->contents.blocks, keyed),
+                        {source->chunk.whole ? sf_keys_of_chunk(&source->chunk.both, keyed)
+                                             : sf_keys_of_records(&source->contents.blocks, keyed),
                          {daemon->pool, &keyed->padding, keyed->shards, lanes}},
                         .started_ns = sf_now_ns()};
     errand_prepare(&self->errand, &daemon->mailbox, NULL, on_sought);

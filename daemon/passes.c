@@ -29,7 +29,8 @@ const sf_ledger *pass_lock_ledger(pass *self, uint64_t *bytes)
     if (self->stream)
         return sf_stream_lock_ledger(self->stream, bytes);
     pthread_mutex_lock(&self->contents.lock);
-    *bytes = self->state == PASS_READY ? sf_pass_bytes(&self->contents) : 0;
+    *bytes =
+        self->state == PASS_READY ? sf_pass_bytes(&self->contents) + self->build.graph.bytes : 0;
     if (self->state == PASS_READY && self->keys.state == KEYS_FOUND)
         *bytes += self->keys.search.keys.memory.bytes;
     return self->state == PASS_FREEING ? &none : &self->contents.sink.ledger;
@@ -96,6 +97,13 @@ static void log_dropped(const pass *self)
     if (no_ids)
         log_warning("dataset '%s': dropped %" PRIu64 " records that have no ids",
                     self->dataset->name, no_ids);
+    if (self->build.repeated_nodes)
+        log_warning("dataset '%s': %" PRIu64 " node lines repeat an id, whose first line holds",
+                    self->dataset->name, self->build.repeated_nodes);
+    if (self->build.shared_ids)
+        log_warning("dataset '%s': %" PRIu64 " ids belong to nodes of several types, which then "
+                    "share their features and their rows",
+                    self->dataset->name, self->build.shared_ids);
     if (counts->wrong_size.groups || counts->conflicting.groups)
         log_warning("dataset '%s': merging dropped %" PRIu64
                     " groups of the wrong size and %" PRIu64 " that conflict",
@@ -131,13 +139,29 @@ static void end_load(pass *self)
         log_info("dataset '%s': pass %" PRIu64 " has %" PRIu64
                  " records from %zu files, in %s and %.2f s",
                  name, self->id, self->contents.blocks.records, self->files.list.count,
-                 sf_format_size(sf_pass_bytes(&self->contents)).text, self->load_seconds);
+                 sf_format_size(pass_bytes(self)).text, self->load_seconds);
+}
+
+static void on_graph_built(errand *trip)
+{
+    pass *self = pass_of(trip);
+    self->error = self->contents.outcome;
+    self->fingerprint = self->build.fingerprint;
+    end_load(self);
 }
 
 static void on_loaded(errand *trip)
 {
     pass *self = pass_of(trip);
+    dataset_config *dataset = self->dataset;
     self->error = self->contents.outcome;
+    if (self->error.result == SF_OK && dataset->graph) {
+        self->build =
+            (sf_graph_build){dataset->graph, &dataset->schema, &self->contents, self->daemon->pool,
+                             errand_prepare(trip, trip->home, NULL, on_graph_built)};
+        sf_graph_build_start(&self->build);
+        return;
+    }
     if (self->error.result == SF_OK)
         self->fingerprint = sf_pass_fingerprint(&self->contents);
     end_load(self);
@@ -159,6 +183,8 @@ static void list_files(errand *trip)
             SF_OK &&
         dataset->is_stream)
         sf_sample_fingerprint(&self->files, &self->recipe, &self->fingerprint, &self->error);
+    for (size_t i = 0; dataset->graph && self->patterns.count && i < self->files.list.count; i++)
+        self->files.list.at[i].pattern = 0;
     sf_strings_free(&roots);
 }
 
@@ -209,11 +235,9 @@ static bool copy_patterns(pass *self, const load_order *order)
     return true;
 }
 
-sf_result pass_load(daemon_state *daemon, const load_order *order, pass **out, sf_error *error)
+sf_result pass_new(daemon_state *daemon, config *settings, dataset_config *dataset, pass **out,
+                   sf_error *error)
 {
-    if (!order->file_count && !order->dataset->files.count)
-        return sf_fail(error, SF_INVALID, "dataset '%s' has no \"files\": name some to load",
-                       order->dataset->name);
     size_t count = 0;
     for (const pass *each = daemon->passes; each; each = each->next)
         count++;
@@ -225,22 +249,46 @@ sf_result pass_load(daemon_state *daemon, const load_order *order, pass **out, s
         return sf_fail_memory(error);
     *self = (pass){.id = ++daemon->last_pass,
                    .daemon = daemon,
-                   .config = config_reference(order->config),
-                   .dataset = order->dataset,
+                   .config = config_reference(settings),
+                   .dataset = dataset,
                    .contents.lock = PTHREAD_MUTEX_INITIALIZER,
-                   .listed = order->listed,
-                   .confined = order->confined,
-                   .recipe = order->dataset->recipe,
+                   .recipe = dataset->recipe,
                    .started_ns = sf_now_ns(),
                    .next = daemon->passes};
-    self->recipe.cache.depends = &self->depends;
-    if (order->tolerant)
-        self->recipe.max_bad_lines = UINT64_MAX;
+    daemon->passes = *out = self;
+    return SF_OK;
+}
+
+static sf_result check_files(const load_order *order, sf_error *error)
+{
+    const dataset_config *dataset = order->dataset;
+    if (!order->file_count && !dataset->files.count)
+        return sf_fail(error, SF_INVALID, "dataset '%s' has no \"files\": name some to load",
+                       dataset->name);
+    const sf_graph_spec *graph = dataset->graph;
+    if (order->file_count && graph &&
+        (dataset->files.count > graph->sources.count ||
+         graph->sources.at[graph->sources.count - 1].type != 0))
+        return sf_fail(error, SF_INVALID,
+                       "files can be named only for a graph of one edge type and no node files");
+    return SF_OK;
+}
+
+sf_result pass_load(daemon_state *daemon, const load_order *order, pass **out, sf_error *error)
+{
+    SF_TRY(check_files(order, error));
+    SF_TRY(pass_new(daemon, order->config, order->dataset, out, error));
+    pass *self = *out;
     if (!copy_patterns(self, order)) {
+        daemon->passes = self->next;
         free_pass(self);
         return sf_fail_memory(error);
     }
-    daemon->passes = *out = self;
+    self->listed = order->listed;
+    self->confined = order->confined;
+    self->recipe.cache.depends = &self->depends;
+    if (order->tolerant)
+        self->recipe.max_bad_lines = UINT64_MAX;
     errand_run(&self->errand, &daemon->mailbox, list_files, on_listed);
     return SF_OK;
 }
@@ -328,6 +376,7 @@ static void free_contents(errand *trip)
 {
     sf_pass_free(&pass_of(trip)->contents);
     sf_keys_free(&pass_of(trip)->keys.search.keys);
+    sf_region_free(&pass_of(trip)->build.graph);
     sf_files_free(&pass_of(trip)->files);
     sf_files_free(&pass_of(trip)->depends);
 #ifndef SF_SANITIZED /* there, glibc's heap has never been set up */
@@ -341,6 +390,8 @@ static void on_freed(errand *trip)
     while (*link != self)
         link = &(*link)->next;
     *link = self->next;
+    if (self->chunk.whole)
+        self->chunk.whole->borrowers--;
     free_pass(self);
 }
 
@@ -362,7 +413,7 @@ void passes_sweep(daemon_state *daemon)
             log_incidents(each);
         if (each->listed && !is_loading(each) && is_replaced(daemon, each))
             each->listed = false;
-        if (each->listed || each->staged || each->holds || each->readers || each->trays ||
+        if (each->listed || each->staged || each->holds || each->readers || each->borrowers ||
             each->state == PASS_FREEING)
             continue;
         if (is_loading(each))

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "daemon.h"
+#include "graph/build.h"
+#include "graph/drawing.h"
 #include "pass/pass.h"
 #include "pass/stream.h"
 #include "pass_keys.h"
@@ -23,10 +25,17 @@ typedef struct pass {
     config *config;
     dataset_config *dataset;
     pass_state state;
-    sf_files files;    /* the loop may not look while it is listing or freeing */
-    sf_files depends;  /* the same */
-    sf_pass contents;  /* nor at the blocks until it is ready */
-    sf_stream *stream; /* in place of the contents */
+    sf_files files;       /* the loop may not look while it is listing or freeing */
+    sf_files depends;     /* the same */
+    sf_pass contents;     /* nor at the blocks until it is ready */
+    sf_stream *stream;    /* in place of the contents */
+    sf_graph_build build; /* of a graph */
+    struct {
+        struct pass *whole; /* NULL unless this is a chunk of that graph, with no contents */
+        sf_drawing drawing;
+        sf_plan plan;
+        sf_chunk_of_graph both;
+    } chunk;
     pass_keys keys;
     uint64_t fingerprint;
     sf_error error;
@@ -35,9 +44,10 @@ typedef struct pass {
     /* The marks. */
     bool listed; /* its dataset's name can lead to it */
     bool staged; /* a reload will list it, if all goes well */
-    size_t holds, readers, trays;
-    bool outdated; /* a reload has changed its dataset */
-    bool released; /* no one can hold it any more */
+    size_t holds, readers;
+    size_t borrowers; /* trays and chunks */
+    bool outdated;    /* a reload has changed its dataset */
+    bool released;    /* no one can hold it any more */
 
     bool confined, cancelled;
     sf_recipe recipe;
@@ -61,6 +71,10 @@ typedef struct {
 
 /* Unless it is listed, mark the pass before the next sweep. */
 sf_result pass_load(daemon_state *daemon, const load_order *order, pass **out, sf_error *error);
+
+/* One that is listing, with nothing under way. Mark it before the next sweep. */
+sf_result pass_new(daemon_state *daemon, config *settings, dataset_config *dataset, pass **out,
+                   sf_error *error);
 
 sf_result pass_by_id(daemon_state *daemon, uint64_t id, pass **out, sf_error *error);
 

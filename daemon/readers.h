@@ -20,7 +20,8 @@ typedef struct reader {
     uid_t uid;
     pass *pass;
     sf_plan plan;
-    bool by_groups; /* the plan counts page views or lines, not records */
+    bool by_groups;     /* the plan counts page views or lines, not records */
+    sf_drawing drawing; /* of a graph, whose positions the plan counts */
     const char *packer_name;
     sf_feed *feed; /* NULL until its packer is ready */
 

@@ -146,7 +146,7 @@ static sf_result check_memory(daemon_state *daemon, const config *new, sf_error 
     sf_pool_usage usage = sf_pool_get_usage(daemon->pool);
     uint64_t kept = usage.rings + usage.streams + usage.tables;
     for (pass *each = daemon->passes; each; each = each->next)
-        if (!each->stream && (each->readers || each->holds || each->trays ||
+        if (!each->stream && (each->readers || each->holds || each->borrowers ||
                               (stays_listed(each, new) && !is_restaged(each))))
             kept += pass_bytes(each);
     if (kept <= new->memory_limit)

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "access.h"
+#include "graphs.h"
 #include "jobs.h"
 #include "orders.h"
 #include "passes.h"
@@ -90,6 +91,15 @@ static sf_result find(exchange *x, const Sfp__Find *request)
     SF_TRY(request->job ? jobs_join(x->from, request, &found, &x->error)
                         : pass_by_name(x->daemon, request->dataset, &found, &x->error));
     return hold(x, found);
+}
+
+static sf_result chunk(exchange *x, const Sfp__Chunk *request)
+{
+    pass *whole, *part;
+    SF_TRY(reach(x, request->options->pass, MAY_READ, &whole));
+    SF_TRY(make_room_to_hold(x));
+    SF_TRY(graph_chunk(whole, request->options, request->number, &part, &x->error));
+    return hold(x, part);
 }
 
 static sf_result drop(exchange *x, uint64_t id)
@@ -243,6 +253,7 @@ static sf_result carry_out(exchange *x, const Sfp__Request *request)
     case SFP__REQUEST__KIND_RELOAD: return reload(x, request->reload);
     case SFP__REQUEST__KIND_WORK: return work(x, request->work);
     case SFP__REQUEST__KIND_DISCARD: return discard(x, request->discard);
+    case SFP__REQUEST__KIND_CHUNK: return chunk(x, request->chunk);
     default:
         return sf_fail(&x->error, SF_PROTOCOL,
                        "slotfeedd " SF_VERSION " does not know this request");

@@ -7,6 +7,7 @@
 
 #include "access.h"
 #include "base/text.h"
+#include "graphs.h"
 #include "listener.h"
 #include "metrics.h"
 #include "stages.h"
@@ -167,13 +168,16 @@ static json_t *summary(pass *self, size_t most_files)
         "fingerprint",
         self->state == PASS_READY ? json_sprintf("%016" PRIx64, self->fingerprint) : json_null(),
         "error", message_of(&failure), "outdated", self->outdated);
-    return merged(merged(facts, account), step_facts(self));
+    facts = merged(merged(facts, account), step_facts(self));
+    return self->dataset->graph && self->state == PASS_READY ? merged(facts, graph_facts(self))
+                                                             : facts;
 }
 
 json_t *status_of_pass(pass *self)
 {
     const sf_schema *schema = &self->dataset->schema;
-    const sf_block *layout = self->state == PASS_READY ? self->contents.blocks.layout : NULL;
+    const pass *owner = self->chunk.whole ? self->chunk.whole : self;
+    const sf_block *layout = self->state == PASS_READY ? owner->contents.blocks.layout : NULL;
     const sf_slot *uid = self->recipe.grammar.rules.uid;
     json_t *slots = json_array();
     const sf_tally *total = &pass_lock_ledger(self, &(uint64_t){0})->total;

@@ -56,7 +56,7 @@ void tray_refer(tray *self, table *rows, table *other, pass *source)
     if ((self->other = other))
         other->trays++;
     if ((self->pass = source))
-        source->trays++;
+        source->borrowers++;
 }
 
 static void let_go(tray *self)
@@ -66,7 +66,7 @@ static void let_go(tray *self)
     if (self->other)
         self->other->trays--;
     if (self->pass)
-        self->pass->trays--;
+        self->pass->borrowers--;
     config_unreference(self->config);
     free(self->path);
     self->table = self->other = NULL;

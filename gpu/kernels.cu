@@ -1,7 +1,8 @@
 /* Built into a fat binary that the driver loads, so no CUDA runtime or C++ library is linked. In
- * every grid, z is the batch. */
+ * the grids that pack, z is the batch. */
 #include <cub/block/block_scan.cuh>
 
+#include "graph/draws.h"
 #include "kernels.h"
 
 extern "C" __global__ void sf_locate(const sf_kernel_job *__restrict__ jobs)
@@ -37,4 +38,24 @@ extern "C" __global__ void sf_copy(const sf_kernel_job *__restrict__ jobs)
 {
     const sf_kernel_job job = jobs[blockIdx.z];
     sf_kernel_copy(&job, blockIdx.y, blockIdx.x * blockDim.x + threadIdx.x);
+}
+
+/* ---- Graphs. A thread is a walk, a pair or a node. ---- */
+
+extern "C" __global__ void sf_walks(const sf_graph_task *__restrict__ given)
+{
+    const sf_graph_task task = *given;
+    sf_draw_walk(&task, blockIdx.x * blockDim.x + threadIdx.x);
+}
+
+extern "C" __global__ void sf_pairs(const sf_graph_task *__restrict__ given)
+{
+    const sf_graph_task task = *given;
+    sf_draw_pair(&task, blockIdx.x * blockDim.x + threadIdx.x);
+}
+
+extern "C" __global__ void sf_neighbours(const sf_graph_task *__restrict__ given)
+{
+    const sf_graph_task task = *given;
+    sf_draw_neighbours(&task, blockIdx.x * blockDim.x + threadIdx.x);
 }

@@ -1,5 +1,7 @@
 #include "lane.h"
 
+#include <stdlib.h>
+
 #include "kernels.h"
 #include "pack/gather.h"
 #include "pack/slots.h"
@@ -37,6 +39,44 @@ static sf_result grow(sf_buffer *buffer, sf_memory memory, const sf_device *devi
         return SF_OK;
     sf_buffer_free(buffer);
     return sf_buffer_allocate(buffer, memory, device, bytes + bytes / 8, error);
+}
+
+sf_result sf_lane_grow(sf_gpu_lane *lane, size_t staging_bytes, size_t work_bytes, sf_error *error)
+{
+    SF_TRY(grow(&lane->staging, SF_PINNED, lane->device, staging_bytes, error));
+    return grow(&lane->work, SF_CUDA, lane->device, work_bytes, error);
+}
+
+sf_result sf_lane_new(const sf_device *device, sf_workers *workers, void **out, sf_error *error)
+{
+    sf_gpu_lane *lane = malloc(sizeof *lane);
+    if (!lane)
+        return sf_fail_memory(error);
+    *lane = (sf_gpu_lane){device, .workers = workers, .ending = PTHREAD_MUTEX_INITIALIZER};
+    sf_result result =
+        SF_CU(device, error, cuStreamCreate, &lane->stream, SF_CU_STREAM_NON_BLOCKING);
+    if (result == SF_OK)
+        *out = lane;
+    else
+        free(lane);
+    return result;
+}
+
+void sf_lane_free(sf_gpu_lane *lane)
+{
+    SF_CU(lane->device, NULL, cuStreamDestroy_v2, lane->stream);
+    sf_buffer_free(&lane->staging);
+    sf_buffer_free(&lane->work);
+    free(lane);
+}
+
+sf_result sf_lane_run(sf_gpu_lane *lane, void *kernel, uint64_t threads, uint32_t y, uint32_t z,
+                      sf_error *error)
+{
+    void *parameters[] = {&lane->work.address};
+    return SF_CU(lane->device, error, cuLaunchKernel, kernel,
+                 (unsigned)sf_ceil_div(threads, SF_KERNEL_THREADS), y, z, SF_KERNEL_THREADS, 1, 1,
+                 0, lane->stream, parameters, NULL);
 }
 
 sf_result sf_lane_copy(sf_gpu_lane *lane, const sf_columns *columns, sf_job *job, sf_error *error)
@@ -110,15 +150,6 @@ static sf_kernel_job describe(const sf_gpu_lane *lane, const job_map *map, const
     return told;
 }
 
-static sf_result launch(sf_gpu_lane *lane, void *kernel, uint32_t rows, uint32_t fields,
-                        uint32_t jobs, sf_error *error)
-{
-    void *parameters[] = {&lane->work.address};
-    return SF_CU(lane->device, error, cuLaunchKernel, kernel,
-                 (unsigned)sf_ceil_div(rows, SF_KERNEL_THREADS), fields, jobs, SF_KERNEL_THREADS, 1,
-                 1, 0, lane->stream, parameters, NULL);
-}
-
 /* Kernels can expand an order over the resident blocks, but take no list of rows or donors. */
 static bool all_within(const sf_resident *resident, const sf_job *jobs, uint32_t count)
 {
@@ -137,8 +168,7 @@ sf_result sf_lane_launch(sf_gpu_lane *lane, const sf_kernels *kernels, const sf_
         resident = NULL;
     lane_map map = {0};
     SF_TRY(draw_map(&map, slots, !resident, jobs, count, error));
-    SF_TRY(grow(&lane->staging, SF_PINNED, lane->device, map.staging, error));
-    SF_TRY(grow(&lane->work, SF_CUDA, lane->device, map.work, error));
+    SF_TRY(sf_lane_grow(lane, map.staging, map.work, error));
 
     sf_kernel_job *told = (sf_kernel_job *)lane->staging.address;
     uint32_t rows = 0, fields = sf_slots_move_count(slots);
@@ -153,8 +183,8 @@ sf_result sf_lane_launch(sf_gpu_lane *lane, const sf_kernels *kernels, const sf_
                               sf_slots_start(slots, &jobs[i]), lane->stream, error));
     }
     SF_TRY(sf_device_copy(lane->device, lane->work.address, told, map.head, lane->stream, error));
-    SF_TRY(launch(lane, kernels->locate, rows, 1, count, error));
+    SF_TRY(sf_lane_run(lane, kernels->locate, rows, 1, count, error));
     if (varying)
-        SF_TRY(launch(lane, kernels->scan, 1, fields, count, error));
-    return launch(lane, kernels->copy, rows, fields, count, error);
+        SF_TRY(sf_lane_run(lane, kernels->scan, 1, fields, count, error));
+    return sf_lane_run(lane, kernels->copy, rows, fields, count, error);
 }

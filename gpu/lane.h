@@ -24,6 +24,14 @@ typedef struct {
     pthread_mutex_t ending; /* keeps the lane until the call that queued its end has returned */
 } sf_gpu_lane;
 
+sf_result sf_lane_new(const sf_device *device, sf_workers *workers, void **lane, sf_error *error);
+void sf_lane_free(sf_gpu_lane *lane);
+sf_result sf_lane_grow(sf_gpu_lane *lane, size_t staging_bytes, size_t work_bytes, sf_error *error);
+
+/* Queues a kernel, whose argument is the work buffer, on a grid of `threads` by `y` by `z`. */
+sf_result sf_lane_run(sf_gpu_lane *lane, void *kernel, uint64_t threads, uint32_t y, uint32_t z,
+                      sf_error *error);
+
 /* These queue work on the lane's stream, which must be idle at first. */
 
 /* Packs one job on the host, and copies it over. */

@@ -4,6 +4,7 @@
 
 #include "image.h"
 #include "lane.h"
+#include "sampler.h"
 
 /* One on the bus and one in kernels, while every worker gathers. */
 enum {
@@ -19,6 +20,7 @@ typedef struct {
     void *module; /* NULL if it only copies */
     sf_kernels kernels;
     sf_resident *resident;
+    sf_gpu_sampler sampler;
 } gpu_packer;
 
 bool sf_gpu_has_kernels(void)
@@ -28,29 +30,9 @@ bool sf_gpu_has_kernels(void)
 
 /* ---- Lanes ---- */
 
-static sf_result new_lane(const gpu_packer *self, void **out, sf_error *error)
+static void free_lane(sf_packer *packer, void *lane)
 {
-    sf_gpu_lane *lane = malloc(sizeof *lane);
-    if (!lane)
-        return sf_fail_memory(error);
-    *lane = (sf_gpu_lane){self->device, .workers = self->spec.workers,
-                          .ending = PTHREAD_MUTEX_INITIALIZER};
-    sf_result result =
-        SF_CU(self->device, error, cuStreamCreate, &lane->stream, SF_CU_STREAM_NON_BLOCKING);
-    if (result == SF_OK)
-        *out = lane;
-    else
-        free(lane);
-    return result;
-}
-
-static void free_lane(sf_packer *packer, void *state)
-{
-    sf_gpu_lane *lane = state;
-    SF_CU(lane->device, NULL, cuStreamDestroy_v2, lane->stream);
-    sf_buffer_free(&lane->staging);
-    sf_buffer_free(&lane->work);
-    free(lane);
+    sf_lane_free(lane);
 }
 
 /* On a thread of the driver's, where CUDA may not be called. Unlike a host function, a stream
@@ -67,12 +49,13 @@ static sf_result pack(sf_packer *packer, void **state, const sf_columns *columns
 {
     gpu_packer *self = SF_OWNER(packer, gpu_packer, packer);
     if (!*state)
-        SF_TRY(new_lane(self, state, error));
+        SF_TRY(sf_lane_new(self->device, self->spec.workers, state, error));
     sf_gpu_lane *lane = *state;
     lane->done = done;
-    sf_result result = self->module ? sf_lane_launch(lane, &self->kernels, self->resident, columns,
-                                                     jobs, count, error)
-                                    : sf_lane_copy(lane, columns, jobs, error);
+    sf_result result =
+        self->module && !self->spec.graph
+            ? sf_lane_launch(lane, &self->kernels, self->resident, columns, jobs, count, error)
+            : sf_lane_copy(lane, columns, jobs, error);
     if (result == SF_OK) {
         pthread_mutex_lock(&lane->ending);
         result = SF_CU(lane->device, error, cuStreamAddCallback, lane->stream, on_stream_finished,
@@ -132,6 +115,8 @@ static sf_result prepare(gpu_packer *self, sf_error *error)
         return sf_fail(error, SF_INVALID,
                        "a stream, page views and shuffled slots cannot be resident: use packer "
                        "staged or copy");
+    if (spec->graph && mode == SF_GPU_STAGED)
+        return sf_fail(error, SF_INVALID, "a graph cannot be staged: use packer resident or copy");
     if (!spec->blocks && mode == SF_GPU_AUTO)
         mode = SF_GPU_STAGED;
     sf_device *device;
@@ -140,15 +125,20 @@ static sf_result prepare(gpu_packer *self, sf_error *error)
     if (mode != SF_GPU_COPY)
         SF_TRY(load_kernels(self, error));
     if (mode == SF_GPU_AUTO || mode == SF_GPU_RESIDENT) {
-        sf_result result = sf_resident_acquire(spec->residents, spec->blocks, &spec->uuid,
+        sf_original original = {spec->blocks, spec->graph};
+        sf_result result = sf_resident_acquire(spec->residents, original, &spec->uuid,
                                                spec->resident_limit, &self->resident, error);
         if (result != SF_OK && mode == SF_GPU_RESIDENT)
             return result;
-        mode = result == SF_OK ? SF_GPU_RESIDENT : SF_GPU_STAGED;
+        mode = result == SF_OK ? SF_GPU_RESIDENT : spec->graph ? SF_GPU_COPY : SF_GPU_STAGED;
+    }
+    if (spec->graph && self->resident) {
+        SF_TRY(sf_gpu_sampler_open(&self->sampler, self->resident, self->module, error));
+        *spec->sampler = &self->sampler.sampler;
     }
     self->packer.name = sf_gpu_mode_names[mode];
     self->packer.device = self->device;
-    self->packer.group = mode == SF_GPU_RESIDENT ? SF_MAX_GROUP : 1;
+    self->packer.group = mode == SF_GPU_RESIDENT && !spec->graph ? SF_MAX_GROUP : 1;
     return SF_OK;
 }
 

@@ -1,6 +1,7 @@
 /* The packer for entries on a GPU. */
 #pragma once
 
+#include "graph/sampler.h"
 #include "pack/packer.h"
 #include "resident.h"
 
@@ -21,6 +22,9 @@ typedef struct {
     const sf_blocks *blocks; /* NULL unless kernels could find the rows by themselves */
     sf_residents *residents;
     uint64_t resident_limit;
+
+    const sf_graph *graph;      /* or NULL. It is what becomes resident, in place of the blocks, */
+    const sf_sampler **sampler; /* and then this is set to one that lasts as long as the packer. */
 } sf_gpu_spec;
 
 /* Slow, as is freeing it: call both on a worker. */

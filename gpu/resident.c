@@ -57,10 +57,11 @@ static void free_resident(sf_resident *resident)
     free(resident);
 }
 
-static sf_result find_or_make(sf_residents *all, const sf_blocks *blocks, const sf_uuid *uuid,
+static sf_result find_or_make(sf_residents *all, sf_original original, const sf_uuid *uuid,
                               uint64_t limit, sf_resident **out, sf_error *error)
 {
-    uint64_t taken = 0, bytes = copy_bytes(blocks);
+    const sf_blocks *blocks = original.blocks;
+    uint64_t taken = 0, bytes = original.graph ? original.graph->bytes : copy_bytes(blocks);
     for (*out = all->first; *out; *out = (*out)->next) {
         if (memcmp(&(*out)->device->uuid, uuid, sizeof *uuid) != 0)
             continue;
@@ -82,7 +83,9 @@ static sf_result find_or_make(sf_residents *all, const sf_blocks *blocks, const 
     if (result == SF_OK)
         result = sf_buffer_allocate(&resident->memory, SF_CUDA, resident->device, bytes, error);
     if (result == SF_OK)
-        result = upload(resident, error);
+        result = original.graph ? sf_device_copy_now(resident->device, resident->memory.address,
+                                                     original.graph, bytes, error)
+                                : upload(resident, error);
     if (result != SF_OK) {
         free_resident(resident);
         return result;
@@ -92,11 +95,11 @@ static sf_result find_or_make(sf_residents *all, const sf_blocks *blocks, const 
     return SF_OK;
 }
 
-sf_result sf_resident_acquire(sf_residents *all, const sf_blocks *blocks, const sf_uuid *uuid,
+sf_result sf_resident_acquire(sf_residents *all, sf_original original, const sf_uuid *uuid,
                               uint64_t limit, sf_resident **resident, sf_error *error)
 {
     pthread_mutex_lock(&all->lock);
-    sf_result result = find_or_make(all, blocks, uuid, limit, resident, error);
+    sf_result result = find_or_make(all, original, uuid, limit, resident, error);
     if (result == SF_OK)
         (*resident)->readers++;
     pthread_mutex_unlock(&all->lock);

@@ -5,7 +5,14 @@
 #include <pthread.h>
 
 #include "buffer/buffer.h"
+#include "graph/graph.h"
 #include "pool/blocks.h"
+
+/* What is copied: the graph or, if that is NULL, the blocks. */
+typedef struct {
+    const sf_blocks *blocks;
+    const sf_graph *graph;
+} sf_original;
 
 typedef struct sf_resident {
     sf_block_index index; /* with the device's pointers */
@@ -24,6 +31,6 @@ typedef struct {
 } sf_residents;
 
 /* Slow. SF_LIMIT if all copies on that GPU would take more than `limit` bytes. */
-sf_result sf_resident_acquire(sf_residents *all, const sf_blocks *blocks, const sf_uuid *uuid,
+sf_result sf_resident_acquire(sf_residents *all, sf_original original, const sf_uuid *uuid,
                               uint64_t limit, sf_resident **resident, sf_error *error);
 void sf_resident_release(sf_residents *all, sf_resident *resident);

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "cell_model")
+pytest.register_assert_rewrite("harness", "cell_model", "graph_model")
 
 from harness import Site  # noqa: E402
 

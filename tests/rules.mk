@@ -153,8 +153,14 @@ $(VENV)/bench.ok: tests/bench/requirements.txt $(VENV)/peers.ok
 	$(PIP) -r $<
 	touch $@
 
-bench: all $(BUILD)/tests/generate $(BUILD)/tests/drain $(VENV)/bench.ok
-	$(RUN) $(VENV)/bin/python -m bench $(BENCH)
+# torch-cluster and pyg-lib have builds only on conda-forge, for a PyTorch of their own.
+GRAPH_PYTHON ?= $(VENV)/graph-peers/bin/python
+$(VENV)/graph-peers/bin/python: | $(VENV)/base.ok
+	micromamba create --quiet --yes --prefix $(abspath $(VENV))/graph-peers --channel conda-forge \
+	    python=3.11 numpy 'pytorch=*=cpu*' pytorch_cluster=1.6.3 pyg-lib=0.4.0
+
+bench: all $(BUILD)/tests/generate $(BUILD)/tests/drain $(VENV)/bench.ok $(GRAPH_PYTHON)
+	$(RUN) SLOTFEED_GRAPH_PYTHON=$(GRAPH_PYTHON) $(VENV)/bin/python -m bench $(BENCH)
 
 gpu-bundle: relocatable $(BUILD)/tests/generate
 	$(if $(NVCC),,$(error the GPU bundle needs nvcc, to compile the kernels))

@@ -92,7 +92,7 @@ static sf_result report(const invocation *call, json_t *facts, sf_error *error)
         SF_TRY(print_json(facts, JSON_INDENT(2), error));
     } else if (number_in(facts, "lines")) {
         print_files(facts);
-        if (!failure)
+        if (!failure && !json_object_get(facts, "graph"))
             print_slots(facts);
         print_repairs(facts);
         print_bad_lines(facts);
@@ -108,7 +108,7 @@ static sf_result report(const invocation *call, json_t *facts, sf_error *error)
 /* Only reading a stream fills in its counts, and shows whether it fails. */
 static sf_result examine(const invocation *call, uint64_t pass, json_t *facts, sf_error *error)
 {
-    if (text_in(facts, "error"))
+    if (text_in(facts, "error") || json_object_get(facts, "graph"))
         return report(call, facts, error);
     sf_error failure;
     sf_result result = add_slot_statistics(call, pass, facts, &failure);

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/text.h"
+
 enum {
     BAR_WIDTH = 24,
     REDRAW_MS = 100
@@ -80,12 +82,36 @@ sf_result require_dataset(const invocation *call, const json_t *status, sf_error
                    call->dataset);
 }
 
+static void print_graph(const json_t *graph, const char *indent)
+{
+    for (const char *const *part = (const char *[]){"nodes", "edges", NULL}; *part; part++) {
+        const char *name, *before = ":";
+        char escaped[4 * SF_MAX_NAME + 8];
+        json_t *count;
+        printf("%s%s", indent, *part);
+        json_object_foreach (json_object_get(graph, *part), name, count) {
+            printf("%s %lld %s", before, json_integer_value(count),
+                   sf_escape(escaped, sizeof escaped, name, strlen(name)));
+            before = ",";
+        }
+        putchar('\n');
+    }
+    printf("%s%llu walks in an epoch\n", indent, number_in(graph, "walks"));
+    if (number_in(graph, "repeated_nodes"))
+        printf("%s%llu node lines repeat an id\n", indent, number_in(graph, "repeated_nodes"));
+    if (number_in(graph, "shared_ids"))
+        printf("%s%llu ids belong to nodes of several types\n", indent,
+               number_in(graph, "shared_ids"));
+}
+
 void print_remarks(const json_t *pass, const char *indent)
 {
     const json_t *merge = json_object_get(pass, "merge");
     const json_t *size = json_object_get(merge, "wrong_size"),
                  *conflict = json_object_get(merge, "conflicting");
     const json_t *cache = json_object_get(pass, "cache");
+    if (json_object_get(pass, "graph"))
+        print_graph(json_object_get(pass, "graph"), indent);
     if (json_is_object(cache))
         printf("%scache: %llu files found, %llu added\n", indent, number_in(cache, "hits"),
                number_in(cache, "written"));

@@ -20,7 +20,7 @@ typedef struct {
 
 typedef sf_result command(const invocation *call, sf_error *error);
 command run_check, run_dump, run_convert, run_bench, run_load, run_cancel, run_release, run_reload,
-    run_status, run_top, run_init, run_keys, run_save, run_restore;
+    run_status, run_top, run_init, run_walks, run_keys, run_save, run_restore;
 
 /* Starts a load of the dataset, from the files on the command line if there are any. */
 sf_result start_load(const invocation *call, sf_load_options how, uint64_t *pass, sf_error *error);

@@ -28,6 +28,7 @@ static const char usage[] =
     "  convert DATASET [FILE...] [OPTIONS] [--format multislot|multislot-binary]\n"
     "                                      print its records; the FILE - is standard input\n"
     "  bench DATASET [FILE...] [OPTIONS] [--json]    the rates of loading and of serving\n"
+    "  walks DATASET [FILE...] [OPTIONS] [--format plain|paddle]     print a graph's walks\n"
     "  keys DATASET [FILE...] [--devices N --device I] [--counts]    print its distinct ids\n"
     "  save TABLE [FILE] [--format slotfeed|paddle]       write a table's rows\n"
     "  restore TABLE [FILE] [--format slotfeed|paddle]    replace them with a file's\n"
@@ -40,7 +41,7 @@ static const char usage[] =
     "\n"
     "OPTIONS: --batch-size N  --shuffle  --seed N  --epoch E  --rank R  --world W\n"
     "         --tail spread|drop|pad  --start POSITION  --index\n"
-    "         --phase join|update  --shuffle-slot NAME  --keys rows|unique\n"
+    "         --phase join|update|pairs|walks|infer  --shuffle-slot NAME  --keys rows|unique\n"
     "         --device cpu|cuda[:N]|pinned[:N]  --packer auto|resident|staged|copy\n";
 
 /* Each option's letter is its code here and in the commands' lists; it is no short option. */
@@ -81,6 +82,7 @@ static const command_entry commands[] = {
     {"dump", run_dump, READER_OPTIONS, DATASET_AND_FILES},
     {"convert", run_convert, "buserwtpPxf", DATASET_AND_FILES, {"multislot", "multislot-binary"}},
     {"bench", run_bench, READER_OPTIONS "j", DATASET_AND_FILES},
+    {"walks", run_walks, "userwpdkf", DATASET_AND_FILES, {"plain", "paddle"}},
     {"keys", run_keys, "Ddc", DATASET_AND_FILES},
     {"save", run_save, "f", TABLE_AND_FILE, {"slotfeed", "paddle"}},
     {"restore", run_restore, "f", TABLE_AND_FILE, {"slotfeed", "paddle"}},

@@ -54,6 +54,10 @@ void sf_answer_free(sf_answer *answer);
 sf_result sf_ask_until(sf_client *client, const Sfp__Request *request, uint64_t *echo,
                        uint64_t deadline, sf_answer *answer, sf_error *error);
 
+/* The same, for as long as it takes. `id` may be NULL. */
+sf_result sf_ask_for_id(sf_client *client, const Sfp__Request *request, uint64_t *echo,
+                        uint64_t *id, sf_error *error);
+
 /* Until `fd` has these poll events or hangs up; SF_PENDING at the deadline. */
 sf_result sf_sleep_on(int fd, short events, uint64_t deadline, const sf_client_options *options,
                       sf_error *error);

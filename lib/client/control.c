@@ -5,9 +5,8 @@
 #include "base/clock.h"
 #include "client/client.h"
 
-/* Waits as long as it takes. `id` may be NULL; see sf_ask_until for `echo`. */
-static sf_result ask_for_id(sf_client *client, const Sfp__Request *request, uint64_t *echo,
-                            uint64_t *id, sf_error *error)
+sf_result sf_ask_for_id(sf_client *client, const Sfp__Request *request, uint64_t *echo,
+                        uint64_t *id, sf_error *error)
 {
     sf_answer answer = SF_NO_ANSWER;
     sf_result result = sf_ask_until(client, request, echo, SF_NEVER, &answer, error);
@@ -39,7 +38,7 @@ sf_result sf_status(sf_client *client, char **json, sf_error *error)
 sf_result sf_reload(sf_client *client, sf_error *error)
 {
     Sfp__Request request = SF_REQUEST(RELOAD, .reload = 0);
-    return ask_for_id(client, &request, &request.reload, NULL, error);
+    return sf_ask_for_id(client, &request, &request.reload, NULL, error);
 }
 
 sf_result sf_load(sf_client *client, const sf_load_options *given, uint64_t *pass, sf_error *error)
@@ -58,13 +57,13 @@ sf_result sf_load(sf_client *client, const sf_load_options *given, uint64_t *pas
     load.has_unlisted = load.unlisted = options.unlisted;
     load.has_tolerant = load.tolerant = options.tolerant;
     Sfp__Request request = SF_REQUEST(LOAD, .load = &load);
-    return ask_for_id(client, &request, NULL, pass, error);
+    return sf_ask_for_id(client, &request, NULL, pass, error);
 }
 
 sf_result sf_find_for_job(sf_client *client, Sfp__Find *find, uint64_t *pass, sf_error *error)
 {
     Sfp__Request request = SF_REQUEST(FIND, .find = find);
-    return ask_for_id(client, &request, NULL, pass, error);
+    return sf_ask_for_id(client, &request, NULL, pass, error);
 }
 
 sf_result sf_pass_find(sf_client *client, const char *dataset, uint64_t *pass, sf_error *error)
@@ -98,13 +97,13 @@ sf_result sf_pass_describe(sf_client *client, uint64_t pass, char **json, sf_err
 sf_result sf_pass_cancel(sf_client *client, uint64_t pass, sf_error *error)
 {
     Sfp__Request request = SF_REQUEST(CANCEL, .cancel = pass);
-    return ask_for_id(client, &request, NULL, NULL, error);
+    return sf_ask_for_id(client, &request, NULL, NULL, error);
 }
 
 sf_result sf_pass_drop(sf_client *client, uint64_t pass, sf_error *error)
 {
     Sfp__Request request = SF_REQUEST(DROP, .drop = pass);
-    return ask_for_id(client, &request, NULL, NULL, error);
+    return sf_ask_for_id(client, &request, NULL, NULL, error);
 }
 
 static sf_result release(sf_client *client, const char *dataset, uint64_t pass, bool wait,
@@ -116,7 +115,7 @@ static sf_result release(sf_client *client, const char *dataset, uint64_t pass, 
     what.pass = pass;
     what.wait = wait;
     Sfp__Request request = SF_REQUEST(RELEASE, .release = &what);
-    return ask_for_id(client, &request, &what.up_to, NULL, error);
+    return sf_ask_for_id(client, &request, &what.up_to, NULL, error);
 }
 
 sf_result sf_pass_release(sf_client *client, uint64_t pass, bool wait, sf_error *error)

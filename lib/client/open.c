@@ -32,8 +32,7 @@ sf_result sf_reader_open_device(sf_reader *reader, const char *text, sf_error *e
     return sf_device_open(NULL, ordinal, &reader->device, error);
 }
 
-static sf_result ask_for_channel(sf_client *client, sf_reader *reader,
-                                 const sf_reader_options *options, sf_error *error)
+static Sfp__Open message_of(const sf_reader_options *options)
 {
     Sfp__Open open = SFP__OPEN__INIT;
     open.pass = options->pass;
@@ -60,6 +59,25 @@ static sf_result ask_for_channel(sf_client *client, sf_reader *reader,
     open.candidates = options->candidates;
     open.has_candidates = true;
     open.job = options->dataset ? (char *)options->job : NULL;
+    return open;
+}
+
+sf_result sf_pass_chunk(sf_client *client, const sf_reader_options *given, uint64_t number,
+                        uint64_t *pass, sf_error *error)
+{
+    sf_reader_options options = {0};
+    SF_ADOPT(&options, given);
+    options.world += options.world == 0;
+    Sfp__Open open = message_of(&options);
+    Sfp__Chunk chunk = {PROTOBUF_C_MESSAGE_INIT(&sfp__chunk__descriptor), &open, number};
+    Sfp__Request request = SF_REQUEST(CHUNK, .chunk = &chunk);
+    return sf_ask_for_id(client, &request, NULL, pass, error);
+}
+
+static sf_result ask_for_channel(sf_client *client, sf_reader *reader,
+                                 const sf_reader_options *options, sf_error *error)
+{
+    Sfp__Open open = message_of(options);
     if ((open.has_device = reader->memory == SF_CUDA))
         open.device = (ProtobufCBinaryData){sizeof(sf_uuid), reader->device->uuid.bytes};
 

@@ -11,4 +11,5 @@ typedef enum {
     SF_LIBFFM,
     SF_CSV,
     SF_PARQUET,
+    SF_GRAPH,
 } sf_format;

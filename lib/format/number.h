@@ -18,6 +18,15 @@ static inline bool sf_is_space(char c)
 /* A decimal from -2^63 to 2^64 - 1; a negative one wraps. */
 sf_number sf_parse_id(const char *start, const char *end, uint64_t *id);
 
+/* Where a whole number ends: tables write 260 as 260.0 once its column has a gap. */
+static inline const char *sf_before_zero_fraction(const char *start, const char *end, char point)
+{
+    const char *at = end;
+    while (at > start && at[-1] == '0')
+        at--;
+    return at - 1 > start && at[-1] == point ? at - 1 : end;
+}
+
 /* Up to 16 digits, after "0x" or not. */
 sf_number sf_parse_hex(const char *start, const char *end, uint64_t *id);
 

@@ -12,6 +12,7 @@
 struct sf_parser {
     sf_format format;
     sf_intake intake;
+    const sf_graph_grammar *graph;
 
     /* As far as the format needs them. */
     sf_multislot_fast *fast;
@@ -51,7 +52,8 @@ sf_parser *sf_parser_new(const sf_schema *schema, const sf_grammar *grammar)
     sf_parser *parser = malloc(sizeof *parser);
     if (!parser)
         return NULL;
-    *parser = (sf_parser){grammar->format, {&grammar->rules, written_of(schema, grammar), schema}};
+    *parser = (sf_parser){
+        grammar->format, {&grammar->rules, written_of(schema, grammar), schema}, grammar->graph};
     if (equip(parser, grammar))
         return parser;
     sf_parser_free(parser);
@@ -71,7 +73,7 @@ void sf_parser_free(sf_parser *parser)
     free(parser);
 }
 
-static sf_result run_table(sf_parser *parser, const sf_passage *passage, sf_error *error)
+static sf_result run_sheet(sf_parser *parser, const sf_passage *passage, sf_error *error)
 {
     sf_sheet *sheet = parser->sheet;
     sheet->text = passage->chunk.text - 1; /* so that the first token has a byte before it */
@@ -94,7 +96,12 @@ sf_result sf_parser_run(sf_parser *parser, const sf_passage *passage, sf_builder
     intake->tally = tally;
     intake->sample = passage->sample;
     if (parser->sheet)
-        return run_table(parser, passage, error);
+        return run_sheet(parser, passage, error);
+    if (parser->graph)
+        return sf_graph_lines_parse(intake, parser->graph, chunk, passage->pattern,
+                                    passage->is_first)
+                   ? SF_OK
+                   : sf_fail_memory(error);
     if (parser->format == SF_MULTISLOT)
         return sf_lines_parse(intake, parser->fast, chunk) ? SF_OK : sf_fail_memory(error);
     return (parser->format == SF_PLUGIN ? sf_parcels_parse : sf_binary_parse)(intake, chunk, error);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/format.h"
+#include "format/graph_lines.h"
 #include "format/heading.h"
 #include "format/intake.h"
 
@@ -12,6 +13,7 @@ typedef struct {
     bool portable; /* leaves vector instructions alone even if the CPU has them */
     const sf_mapping
         *mapping; /* NULL if lines are the slots in order, and values stay as they are */
+    const sf_graph_grammar *graph;
 } sf_grammar;
 
 /* A chunk, and what its place in its file means for it. */
@@ -20,6 +22,8 @@ typedef struct {
     sf_sample sample;
     const sf_heading *heading; /* of CSV */
     size_t preface;
+    bool is_first;
+    size_t pattern; /* that its file was listed by */
 } sf_passage;
 
 typedef struct sf_parser sf_parser;

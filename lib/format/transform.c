@@ -95,15 +95,6 @@ uint64_t sf_transform_hash(const sf_transform *how, const char *text, size_t byt
     return how->modulo ? id % how->modulo : id;
 }
 
-/* Tables write 260 as 260.0 once its column has a gap. */
-static const char *before_zero_fraction(const char *start, const char *end, char point)
-{
-    const char *at = end;
-    while (at > start && at[-1] == '0')
-        at--;
-    return at - 1 > start && at[-1] == point ? at - 1 : end;
-}
-
 static sf_flaw read_whole(const sf_transform *how, sf_cells cells, sf_cell cell, uint64_t *whole,
                           bool *negative)
 {
@@ -121,7 +112,8 @@ static sf_flaw read_whole(const sf_transform *how, sf_cells cells, sf_cell cell,
     sf_number parsed =
         how->notation == SF_HEX
             ? sf_parse_hex(start, end, whole)
-            : sf_parse_id(start, before_zero_fraction(start, end, how->decimal_comma ? ',' : '.'),
+            : sf_parse_id(start,
+                          sf_before_zero_fraction(start, end, how->decimal_comma ? ',' : '.'),
                           whole);
     *negative = parsed == SF_NUMBER_OK && *start == '-' && *whole;
     return parsed == SF_NUMBER_OK             ? SF_FLAWLESS

@@ -272,7 +272,8 @@ typedef struct {
     uint32_t entries;   /* batches in the ring, 4 to 64; default 8 */
 
     /* "update" (default) or, with page_views, "join": batches of whole views, with the columns
-     * "rank_offset" and "pv_offsets". Batch sizes, ranges and positions then count views. */
+     * "rank_offset" and "pv_offsets". Batch sizes, ranges and positions then count views. Of a
+     * graph, "pairs", "walks" or "infer", which is also what they count. */
     const char *phase;
 
     /* These slots' ids come from a donor record, one of `candidates` (default 10,000) that the seed
@@ -297,6 +298,12 @@ typedef struct {
 /* Waits for the load, and fails with its error. The reader keeps its pass for life. */
 SF_API sf_result sf_reader_open(sf_client *client, const sf_reader_options *options,
                                 sf_reader **reader, sf_error *error);
+
+/* A part of the epoch that these options take of the graph `options->pass`, as a pass whose keys
+ * are those in its batches. It gives one hold, and SF_END past the last. A reader of the chunk
+ * needs only its own rank, the same world, and its columns. */
+SF_API sf_result sf_pass_chunk(sf_client *client, const sf_reader_options *options, uint64_t number,
+                               uint64_t *pass, sf_error *error);
 
 /* Valid until the reader is closed. */
 SF_API const sf_reader_info *sf_reader_get_info(const sf_reader *reader);

@@ -43,6 +43,8 @@ sf_result sf_columns_bound(const sf_columns *columns, sf_job *job, sf_error *err
         job->table.count = columns->table.count;
         memcpy(job->table.at, columns->table.at, job->table.count * sizeof(sf_column));
     }
+    if (columns->drawer)
+        SF_TRY(columns->drawer->draw(columns->drawer, job, error));
     job->bytes = job->records.count = 0;
     for (size_t i = columns->producers.count; i-- > 0;) {
         const sf_producer *producer = columns->producers.at[i];

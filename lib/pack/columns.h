@@ -18,8 +18,15 @@ struct sf_producer {
     uint32_t first_column;
 };
 
+/* Where a cursor's positions are not records, this turns a job's selection into one of records.
+ * It is the work that is too slow for the cursor's lock. */
+typedef struct sf_drawer {
+    sf_result (*draw)(const struct sf_drawer *drawer, sf_job *job, sf_error *error);
+} sf_drawer;
+
 /* All zeros is an empty one. */
 typedef struct {
+    const sf_drawer *drawer; /* borrowed, or NULL */
     SF_VEC(sf_producer *) producers;
     SF_VEC(sf_column) table; /* names, types and ranks */
 } sf_columns;

@@ -118,4 +118,6 @@ void sf_job_free(sf_job *job)
     if (job->inner)
         sf_job_free(job->inner);
     free(job->inner);
+    if (job->drawn)
+        job->drawn->free(job->drawn);
 }

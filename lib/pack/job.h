@@ -6,6 +6,11 @@
 #include "plan/cursor.h"
 #include "pool/record.h"
 
+/* What a drawer keeps in a job, from batch to batch. */
+typedef struct sf_drawn {
+    void (*free)(struct sf_drawn *drawn);
+} sf_drawn;
+
 typedef struct sf_job {
     sf_selection selection;
     sf_bytes cursor_room;
@@ -22,6 +27,8 @@ typedef struct sf_job {
     struct sf_job *inner;
     sf_bytes kept;
     sf_numbering distinct;
+
+    sf_drawn *drawn; /* or NULL */
 } sf_job;
 
 /* Fills `records` unless that is done. They all have the layout of the selection's blocks, since

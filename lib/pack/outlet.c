@@ -50,7 +50,8 @@ void sf_outlet_close(sf_outlet *outlet)
 /* Batches that vary get room to spare, and more each time that it was not enough. */
 static uint64_t roomy(const sf_job *job, uint64_t outgrown)
 {
-    uint64_t bytes = job->bytes + (job->selection.blocks->layout->varying ? job->bytes / 8 : 0);
+    bool varies = job->drawn || job->selection.blocks->layout->varying;
+    uint64_t bytes = job->bytes + (varies ? job->bytes / 8 : 0);
     return sf_round_up(sf_max(sf_max(bytes, 1), outgrown + outgrown / 4), 4 * SF_KIB);
 }
 

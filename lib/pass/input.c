@@ -31,6 +31,7 @@ sf_result sf_input_open(sf_input *input, const sf_files *files, size_t index,
          recipe->grammar.format == SF_PARQUET ? "Parquet reader" : "plug-in", framing.is_binary},
         .eager = eager,
         .sample = {recipe->sample_rate, recipe->sample_seed * FILE_STRIDE + index},
+        .pattern = file->pattern,
         .is_afresh = true};
     struct stat status;
     if (!file->remote) {
@@ -88,6 +89,7 @@ static sf_result read_in_order(sf_input *input, sf_text *text, sf_reading *readi
     if (recipe->grammar.format == SF_CSV)
         SF_TRY(read_heading(input, result == SF_END, passage, error));
     input->sample.place = input->is_afresh ? 0 : input->sample.place;
+    passage->is_first = input->is_afresh;
     input->is_afresh = false;
     passage->sample = input->sample;
     if (input->sample.rate > 0)
@@ -99,7 +101,8 @@ sf_result sf_input_read(sf_input *input, uint64_t number, sf_text *text, sf_read
                         sf_error *error)
 {
     int fd = input->origin.fd;
-    *reading = (sf_reading){.is_cached = sf_cached_is_hit(input->cached)};
+    *reading = (sf_reading){{.is_first = number == 0, input->pattern},
+                            .is_cached = sf_cached_is_hit(input->cached)};
     if (input->ranges) {
         uint64_t bytes = input->recipe->chunk_bytes, start = number * bytes;
         reading->stored = sf_min(bytes, input->size - start);

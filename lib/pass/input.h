@@ -11,6 +11,7 @@ typedef struct {
     const sf_recipe *recipe;
     sf_origin origin;
     uint64_t size, stamp;
+    size_t pattern;
     bool eager, must_not_change;
     sf_sample sample;     /* for the next chunk */
     sf_heading *headings; /* the present attempt's first; chunks of the others may be in a lane */

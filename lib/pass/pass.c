@@ -35,9 +35,24 @@ static void drop_records(sf_pass *pass, size_t shards)
         sf_map_close(&pass->maps.at[--pass->maps.count]);
 }
 
-void sf_pass_free(sf_pass *pass)
+void sf_pass_drop_records(sf_pass *pass)
 {
     drop_records(pass, pass->shard_count);
+}
+
+sf_result sf_pass_replace(sf_pass *pass, const sf_block *const *blocks, size_t count,
+                          sf_shard *shard, sf_error *error)
+{
+    sf_pass_drop_records(pass);
+    sf_shard_finish(shard);
+    pass->shards[0] = *shard;
+    *shard = (sf_shard){shard->pool};
+    return sf_blocks_init(&pass->blocks, blocks, count, error);
+}
+
+void sf_pass_free(sf_pass *pass)
+{
+    sf_pass_drop_records(pass);
     free(pass->shards);
     free(pass->maps.at);
     sf_loader_free(pass->loader);
@@ -57,7 +72,7 @@ static void finish(sf_phases *steps)
     if (pass->outcome.result == SF_OK)
         pass->outcome = steps->outcome;
     if (pass->outcome.result != SF_OK)
-        drop_records(pass, pass->shard_count);
+        sf_pass_drop_records(pass);
     sf_shard_free(&pass->grouping.scratch);
     for (size_t i = 0; i < pass->shard_count; i++)
         sf_shard_finish(&pass->shards[i]);

@@ -39,6 +39,11 @@ void sf_pass_stop(sf_pass *pass);
 /* Depends on the records and their order, and on nothing else. A stored format. */
 uint64_t sf_pass_fingerprint(const sf_pass *pass);
 
+/* Once it has loaded: frees its records, and takes over these and the shard that they lie in. */
+sf_result sf_pass_replace(sf_pass *pass, const sf_block *const *blocks, size_t count,
+                          sf_shard *shard, sf_error *error);
+void sf_pass_drop_records(sf_pass *pass);
+
 /* What its blocks take. */
 uint64_t sf_pass_bytes(const sf_pass *pass);
 

@@ -36,6 +36,7 @@ typedef struct {
 
     uint64_t base;           /* the index in the dataset of the blocks' first record */
     const sf_donors *donors; /* or NULL */
+    uint64_t epoch;          /* from a plan */
 } sf_selection;
 
 SF_PORTABLE uint64_t sf_selection_record(const sf_selection *selection, uint32_t row)

@@ -50,8 +50,12 @@ static sf_result next(sf_cursor *cursor, sf_selection *selection, sf_bytes *room
         return SF_END;
     sf_step step =
         sf_plan_step(&self->plan, self->order.size - self->state.position, self->steps_left--);
-    *selection = (sf_selection){self->blocks, step.count, step.real, .order = self->order,
-                                .first = self->state.position + step.skipped};
+    *selection = (sf_selection){self->blocks,
+                                step.count,
+                                step.real,
+                                .order = self->order,
+                                .first = self->state.position + step.skipped,
+                                .epoch = self->state.epoch};
     self->state.position += step.size;
     return SF_OK;
 }

@@ -171,10 +171,10 @@ sf_result sf_census_start(sf_census *self, uint64_t ids, sf_error *error)
 {
     if (!(self->shards = aligned_alloc(SF_CACHE_LINE, self->shard_count * sizeof *self->shards)))
         return sf_fail_memory(error);
-    for (size_t i = 0; i < self->shard_count; i++)
-        self->shards[i] = (sf_census_shard){PTHREAD_MUTEX_INITIALIZER};
     size_t queued = sf_min(sf_max(ids / IDS_PER_QUEUED / self->lanes, LEAST_QUEUED), MOST_QUEUED);
     self->queue_length = queued / self->shard_count;
+    for (size_t i = 0; i < self->shard_count; i++)
+        self->shards[i] = (sf_census_shard){PTHREAD_MUTEX_INITIALIZER};
     SF_TRY(sf_region_allocate(&self->counters, self->pool, SF_PASSES,
                               self->lanes * (sizeof(sf_counter) + queued * sizeof(sf_counted)),
                               error));

@@ -160,8 +160,11 @@ sf_result sf_files_expand(const sf_listing *how, char *const *patterns, size_t c
         if (!sf_strings_add(&files->roots, how->roots->at[i]))
             result = sf_fail_memory(error);
     for (size_t i = 0; result == SF_OK && i < count; i++) {
+        size_t first = files->list.count;
         result = sf_is_remote(patterns[i]) ? add_remote(files, how, patterns[i], error)
                                            : add_pattern(files, how->directory, patterns[i], error);
+        while (first < files->list.count)
+            files->list.at[first++].pattern = i;
         if (result == SF_DENIED) /* worded alike, so that it tells nothing of what is outside */
             sf_error_set(error, SF_DENIED, "%s matches no file, or one outside the dataset's roots",
                          patterns[i]);

@@ -10,6 +10,7 @@ typedef struct {
     bool remote; /* and so of unknown size */
     uint64_t bytes;
     uint64_t stamp; /* see sf_file_stamp */
+    size_t pattern; /* the number of the one that it came from */
 } sf_file;
 
 typedef struct {

@@ -9,6 +9,7 @@ import numpy as np
 from . import ours
 from .contest import contest, drain, load_rate, peer
 from .formats import cached, named, raw
+from .graphs import graphs
 from .peers import Figures, timed
 from .report import Row
 from .rows import rows
@@ -182,5 +183,6 @@ PARTS = {
         named,
         cached,
         rows,
+        graphs,
     )
 }

@@ -35,7 +35,7 @@ def refusal(site):
         ),
         ({"slots": [{"name": "a", "type": "int"}]}, "'int' is not one of: uint64, float"),
         ({"slots": [{"name": "C{1..3}"}, {"name": "C2"}]}, "two slots are named 'C2'"),
-        ({"slots": [{"name": "C{3..1}"}]}, "is not a run of slots"),
+        ({"slots": [{"name": "C{3..1}"}]}, "is not a run: write"),
         ({"slots": [{"name": "C{1..999999999}"}]}, "at most 32768 slots"),
         ({"slots": [{"name": "a", "used": False}]}, "at least one slot that is used"),
         ({"like": "other"}, "datasets.ctr.like: there is no dataset 'other'"),
@@ -78,9 +78,11 @@ def test_like_runs_and_a_config_saved_by_notepad(site):
     assert columns["m"]["shape"] == [1, 2, 3]
 
 
-@pytest.mark.parametrize("config", sorted((ROOT / "conf").glob("*.json")), ids=lambda p: p.name)
-def test_the_example_configs_load(config):
-    assert "part-0" in run("bin/slotfeedctl", "--config", config, "check", "ctr").stdout
+def test_the_example_configs_are_good():
+    for config in (ROOT / "conf").glob("*.json"):
+        run("bin/slotfeedd", "--config", config, "--check")
+    sample = ROOT / "conf/slotfeed.json"
+    assert "part-0" in run("bin/slotfeedctl", "--config", sample, "check", "ctr").stdout
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import random
 import re
 
 import pytest
+from graph_model import shop
 from harness import BUILD, GOOD, PROGRAMS, epoch, logkey, numbered, numbers, python, until
 
 import slotfeed
@@ -256,3 +257,15 @@ def test_a_working_set_goes_to_the_device_and_back(gpu, driver, device):
             driver.cuMemcpyAsync(address, ctypes.byref(seven), ctypes.c_size_t(4), stream)
             driver.cuCtxPopCurrent_v2(None)
     assert table.get([11, 12]).tolist() == [[7], [5]]
+
+
+@pytest.mark.parametrize("packer", ["resident", "copy"])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(("phase", "samples"), [("walks", []), ("pairs", []), ("pairs", [3, 2])])
+def test_a_graphs_kernels_draw_what_the_cpu_does(gpu, packer, weighted, phase, samples):
+    keys = {"weighted_sample": weighted, "samples": samples, "excluded_train_pair": "i2u"}
+    daemon = shop(gpu, ROOMY, return_weight=True, **keys).start()
+    options = {"batch_size": 3001, "shuffle": True, "seed": 5, "phase": phase, "tail": "pad"}
+    on_device = daemon.reader("ctr", device="cuda", packer=packer, **options)
+    assert list(map(raw, on_device)) == list(map(raw, daemon.reader("ctr", **options)))
+    assert daemon.status()["readers"][-1]["packer"] == packer

@@ -13,6 +13,7 @@ import struct
 import subprocess
 
 import pytest
+from graph_model import configure
 from harness import GOOD, PROGRAMS, ROOT, SLOTS, epoch, logkey, numbered, until
 
 import slotfeed
@@ -223,3 +224,21 @@ def test_in_keys_and_tables(site, board):
     watcher.close()
     watcher = site.connect()
     until(lambda: watcher.status()["memory"]["tables"] == watcher.status()["memory"]["passes"] == 0)
+
+
+def test_in_a_graph(site, board):
+    site.program = "tests/faulty-slotfeedd"
+    top, dataset = {"threads": 1, "recycle_limit": 0}, {"keys": {"shards": 1}}
+    keys = {"samples": [1], "return_weight": True, "walk_len": 3, "dataset": dataset}
+    daemon = configure(site, {"u2i*": "1 7 2\n2 7\n"}, top, "u 1 a:5", **keys).start()
+    daemon.release("ctr", wait=True)
+
+    def read():
+        with slotfeed.connect(site.socket) as each:
+            (chunk,) = each.chunks(each.load("ctr"))
+            assert [b["a"].values.tolist() for b in each.reader(chunk, keys="rows")] == [[5]]
+
+    for failed, outcome in board.each_turn(read):
+        assert failed or outcome is None
+        daemon.release("ctr", wait=True)
+        until(lambda: daemon.status()["memory"]["passes"] == 0)

@@ -25,6 +25,15 @@ CONFIG = {
             "readers": ["root", "@0", 7, "*"],
             "slots": [{"name": "C{01..12}"}, {"name": "d", "type": "float", "shape": [2, 3]}],
         },
+        "g": {
+            "graph": {
+                "edges": {"u2r2i": {"files": "e", "symmetric": True}},
+                "nodes": {"files": ["n"], "slots": ["a{1..2}"]},
+                "meta_path": "u2r2i-i2r2u;i2r2u",
+                "samples": "3;2",
+                "excluded_train_pair": "u2i",
+            }
+        },
         "c": {
             "format": "csv",
             "columns": ["y", "I{1..2}", "C{1..2}"],
@@ -106,6 +115,7 @@ SEEDS = {
         slots(3, 5) + struct.pack("<HQffH2sHQ", 3, 1, 1, 2, 2, b"id", 1, 7) * 3,
         slots() + struct.pack("<4sI5QQ504s", b"PRCL", 1, 0, 9, 2, 1, 1, 1, b"why"),
     ],
+    "fuzz_graph": [b'\x01a,b\n1\t2\t.5\n"3", 4.0,\n# c\n', b"\0u\t1\ta:1,2 b: c:3 a:4\ni,2\n"],
     "fuzz_table": [
         (Path(__file__).parent.parent / "fixtures/table-1.rows").read_bytes(),
         struct.pack("<IQqqIi6Bff", 0, 1, 5, 10, 0, 6, 8, 5, 16, 1, 16, 2, 1, 2),

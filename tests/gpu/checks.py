@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from bench.workloads import WORKLOADS
+from bench.workloads import DATA, WORKLOADS
 
 import slotfeed
 
@@ -27,13 +27,13 @@ def flat(batch: slotfeed.Batch, copy: bool = True) -> Any:
     """Every byte of every column, on the host."""
     columns = batch.torch(copy).values()
     parts = [part for c in columns for part in (c if isinstance(c, tuple) else [c])]
-    lengths = batch["@ids"].lengths
+    lengths = batch["@ids" if "@ids" in batch else "walk"].lengths
     parts.append(torch.from_dlpack(lengths))
     return torch.cat([part.flatten().view(torch.uint8) for part in parts]).cpu()
 
 
 def compare(rig: Rig, daemon: slotfeed.Daemon, packer: str, **options: Any) -> None:
-    options |= {"shuffle": True, "index": True}
+    options = {"shuffle": True, "index": True} | options
     on_device = daemon.reader("data", device=rig.device, packer=packer, **options)
     with on_device, daemon.reader("data", **options) as on_host:
         for step, (theirs, ours) in enumerate(zip(on_host, on_device, strict=True)):
@@ -51,6 +51,27 @@ def device_batches_equal_host_batches(rig: Rig) -> None:
                 compare(rig, daemon, packer, batch_size=3, records=(0, 40), slots=["C2", "click"])
 
 
+def graph_config(**keys: Any) -> dict[str, Any]:
+    path = DATA / "graph.txt"
+    ends = torch.rand(200_000, 3, generator=torch.manual_seed(1)) ** 3 * 20_000
+    path.write_text("".join(f"{a} {b} {weight}\n" for a, b, weight in ends.long().tolist()))
+    graph = {"edges": {"n2n": {"files": [path]}}, "walk_degree": 2, "return_weight": True, **keys}
+    return {"threads": 4, "datasets": {"data": {"graph": graph}}}
+
+
+def compare_graph(rig: Rig, daemon: slotfeed.Daemon) -> None:
+    packer = "resident" if rig.real else "auto"
+    for phase in "walks", "pairs", "infer":
+        compare(rig, daemon, packer, phase=phase, index=False, batch_size=3000, records=(0, 10_000))
+
+
+def graph_kernels_draw_what_the_cpu_does(rig: Rig) -> None:
+    for weighted in False, True:
+        for samples in [], [5, 3]:
+            with serving(graph_config(weighted_sample=weighted, samples=samples)) as (daemon, _):
+                compare_graph(rig, daemon)
+
+
 def compute_sanitizer_finds_nothing(rig: Rig) -> None:
     for name, tool in (("wide", "memcheck"), ("mlperf", "memcheck"), ("wide", "racecheck")):
         workload = WORKLOADS[name]
@@ -59,6 +80,22 @@ def compute_sanitizer_finds_nothing(rig: Rig) -> None:
             for packer in ("staged", "resident"):
                 compare(rig, daemon, packer, batch_size=100)
         assert process.returncode == 0, f"{tool} on {name} exited with {process.returncode}"
+    under[2] = "memcheck"
+    with serving(graph_config(weighted_sample=True, samples=[5]), under) as (daemon, process):
+        compare_graph(rig, daemon)
+    assert process.returncode == 0, f"memcheck on a graph exited with {process.returncode}"
+
+
+def a_working_set_trains_on_the_device(rig: Rig) -> None:
+    config = small_criteo() | {"tables": {"t": {"width": 4}}}
+    with serving(config) as (daemon, _):
+        with daemon.begin_pass("data", "t", device=rig.device) as working_set:
+            rows = working_set.torch()
+            for batch in daemon.reader("data", device=rig.device, keys="rows"):
+                places = batch.torch()["@rows"]
+                rows.index_add_(0, places, rows.new_ones(len(places), 4))
+        keys, counts = daemon.find("data").keys()
+        assert (daemon.table("t").get(keys)[:, 0] == counts).all()
 
 
 def survives_a_busy_stream(device: str, use: Callable[[slotfeed.Batch], Any]) -> None:
@@ -156,7 +193,12 @@ def the_two_sides_may_see_different_devices(rig: Rig) -> None:
     raise AssertionError("a daemon that sees no GPU served one")
 
 
-ANYWHERE = [device_batches_equal_host_batches, views_outlive_a_killed_daemon]
+ANYWHERE = [
+    device_batches_equal_host_batches,
+    graph_kernels_draw_what_the_cpu_does,
+    a_working_set_trains_on_the_device,
+    views_outlive_a_killed_daemon,
+]
 ON_A_GPU = [
     a_batch_on_a_busy_side_stream_is_not_overwritten,
     a_pinned_batch_in_a_non_blocking_copy_is_not_overwritten,

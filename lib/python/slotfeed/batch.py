@@ -232,6 +232,12 @@ class Batch:
 
         return _feed.feed(self, self[column], form, framework, device)
 
+    def pyg(self, copy: bool = True) -> Any:
+        """A graph's sampled hops, as PyTorch Geometric's layers take them. `copy` as in `torch`."""
+        from . import _pyg
+
+        return _pyg.subgraph(self.torch(copy))
+
     def arrow(self) -> Any:
         """A `pyarrow.RecordBatch` that shares the batch's memory. Ids are uint64 there."""
         from . import _arrow

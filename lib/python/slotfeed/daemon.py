@@ -6,7 +6,7 @@ import json
 import os
 import secrets
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from . import _native, _programs
@@ -141,6 +141,38 @@ class Daemon:
     def find(self, dataset: str) -> Pass:
         """The dataset's newest finished pass or, if it has none, the one that is loading."""
         return Pass(self._client, self._client.find(dataset), owner=self)
+
+    def chunks(
+        self,
+        graph: str | Pass,
+        batch_size: int | None = None,
+        *,
+        shuffle: bool = False,
+        seed: int = 0,
+        epoch: int = 0,
+        world: int | None = None,
+        tail: str = "spread",
+        phase: str = "update",
+        start: int = 0,
+    ) -> Iterator[Pass]:
+        """One epoch of a graph, from chunk `start` on, as passes that have their own keys.
+
+        The next one's keys are found while the caller trains on this one.
+        """
+        held = self.find(graph) if isinstance(graph, str) else graph
+        size = 0 if batch_size is None else whole("batch_size", batch_size, 1, INT32_MAX)
+        _, ranks = rank_and_world(None if world is None else 0, world)
+        options = (size, ranks, shuffle, whole("seed", seed), whole("epoch", epoch), tail, phase)
+
+        def chunk(number: int) -> Pass | None:
+            found = self._client.chunk(held.id, number, *options)
+            return Pass(self._client, found, owner=self) if found else None
+
+        following = chunk(whole("start", start))
+        while current := following:
+            start += 1
+            following = chunk(start)
+            yield current
 
     def table(self, name: str) -> Table:
         """One of the config's `tables`."""

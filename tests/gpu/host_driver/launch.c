@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "graph/draws.h"
 #include "host_driver.h"
 #include "kernels.h"
 
@@ -7,6 +8,7 @@
 typedef struct {
     const char *name;
     void (*block)(const sf_kernel_job *job, uint32_t x, uint32_t y);
+    void (*thread)(const sf_graph_task *task, uint64_t nth); /* in place of that */
 } kernel;
 
 static void locate(const sf_kernel_job *job, uint32_t x, uint32_t y)
@@ -32,7 +34,12 @@ static void copy(const sf_kernel_job *job, uint32_t x, uint32_t y)
         sf_kernel_copy(job, y, x * SF_KERNEL_THREADS + thread);
 }
 
-static const kernel kernels[] = {{"sf_locate", locate}, {"sf_scan", scan}, {"sf_copy", copy}};
+static const kernel kernels[] = {{"sf_locate", locate},
+                                 {"sf_scan", scan},
+                                 {"sf_copy", copy},
+                                 {"sf_walks", NULL, sf_draw_walk},
+                                 {"sf_pairs", NULL, sf_draw_pair},
+                                 {"sf_neighbours", NULL, sf_draw_neighbours}};
 
 int cuModuleLoadData(void **module, const void *image)
 {
@@ -62,10 +69,13 @@ static void run_grid(const step *self)
     const sf_kernel_job *jobs = self->source;
     if (launches++ >= setting("HOST_DRIVER_FAULT_AFTER"))
         fault = ILLEGAL_ADDRESS;
-    for (uint32_t z = self->grid[2]; !fault && z-- > 0;)
+    const kernel *body = self->target;
+    for (uint32_t nth = self->grid[0] * SF_KERNEL_THREADS; !fault && body->thread && nth-- > 0;)
+        body->thread(self->source, nth);
+    for (uint32_t z = self->grid[2]; !fault && body->block && z-- > 0;)
         for (uint32_t y = self->grid[1]; y-- > 0;)
             for (uint32_t x = self->grid[0]; x-- > 0;)
-                ((const kernel *)self->target)->block(&jobs[z], x, y);
+                body->block(&jobs[z], x, y);
 }
 
 int cuLaunchKernel(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,

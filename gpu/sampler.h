@@ -1,0 +1,15 @@
+/* Makes a graph's random choices in kernels, over its copy on the GPU. The results come back to the
+ * host, which must size and lay out the batch, so a worker waits for each task. */
+#pragma once
+
+#include "graph/sampler.h"
+#include "resident.h"
+
+typedef struct {
+    sf_sampler sampler;
+    const sf_resident *resident;
+    void *walks, *pairs, *neighbours; /* kernels */
+} sf_gpu_sampler;
+
+sf_result sf_gpu_sampler_open(sf_gpu_sampler *sampler, const sf_resident *resident, void *module,
+                              sf_error *error);

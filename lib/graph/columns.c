@@ -1,0 +1,159 @@
+/* A graph's columns but for the nodes' slots. Each is a producer of its own. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "graph/drawing.h"
+
+enum {
+    AHEAD = 32
+};
+
+typedef enum {
+    ONES,
+    NUM_NODES,
+    NEXT_NUM_NODES,
+    EDGES_SRC,
+    EDGES_DST,
+    EDGES_SPLIT,
+    EDGES_WEIGHT,
+    INVERSE_INDEX,
+    DEGREE,
+    WALK,
+} content;
+
+typedef struct {
+    sf_producer producer;
+    const sf_graph *graph;
+    content what;
+    uint32_t hop;
+} graph_column;
+
+/* Its values, if they are there as 32-bit numbers already. */
+typedef struct {
+    const void *at;
+    size_t count;
+} values;
+
+static values values_of(const graph_column *self, const sf_job *job)
+{
+    const sf_graph_batch *batch = sf_graph_batch_of(job);
+    const sf_hop *hop = &batch->hops[self->hop];
+    size_t types = self->graph->edge_type_count;
+    switch (self->what) {
+    case ONES: return (values){NULL, job->selection.count};
+    case NUM_NODES: return (values){&hop->nodes_after, 1};
+    case NEXT_NUM_NODES: return (values){&hop->nodes_before, 1};
+    case EDGES_SRC: return (values){hop->sources.at, hop->sources.count};
+    case EDGES_DST: return (values){hop->targets.at, hop->targets.count};
+    case EDGES_SPLIT: return (values){hop->splits, types};
+    case EDGES_WEIGHT: return (values){hop->weights.at, hop->weights.count};
+    case INVERSE_INDEX: return (values){batch->inverse.at, batch->nodes.count};
+    case DEGREE: return (values){NULL, types * job->selection.count};
+    default: return (values){NULL, batch->nodes.count};
+    }
+}
+
+static sf_result bound(const sf_producer *producer, sf_job *job, sf_column *column, sf_error *error)
+{
+    const graph_column *self = SF_OWNER(producer, const graph_column, producer);
+    size_t count = values_of(self, job).count;
+    column->shape[0] = (int64_t)count;
+    column->values_at = sf_job_take(job, count * (column->type == SF_INT64 ? 8 : 4));
+    if (self->what == WALK) {
+        column->offsets_at = sf_job_take(job, (job->selection.count + 1ULL) * sizeof(int64_t));
+        column->lengths_at = sf_job_take(job, job->selection.count * sizeof(int32_t));
+    }
+    return SF_OK;
+}
+
+static void fill_walks(const sf_graph *graph, const sf_graph_batch *batch, const sf_column *column,
+                       char *data)
+{
+    const uint64_t *ids = SF_AT(graph, const uint64_t, graph->ids), *nodes = batch->nodes.at;
+    uint64_t *out = (uint64_t *)(data + column->values_at);
+    for (size_t i = 0, count = batch->nodes.count; i < count; i++) {
+        __builtin_prefetch(&ids[nodes[sf_min(i + AHEAD, count - 1)]]);
+        out[i] = ids[nodes[i]];
+    }
+    int64_t *offsets = (int64_t *)(data + column->offsets_at), end = offsets[0] = 0;
+    for (size_t i = 0; i < batch->lengths.count; i++) {
+        ((uint32_t *)(data + column->lengths_at))[i] = batch->lengths.at[i];
+        offsets[i + 1] = end += batch->lengths.at[i];
+    }
+}
+
+static void fill_degrees(const sf_graph *graph, const sf_selection *nodes, uint32_t *out)
+{
+    for (uint32_t type = 0; type < graph->edge_type_count; type++)
+        for (uint32_t row = 0; row < nodes->count; row++)
+            *out++ = sf_fan_of(graph, &graph->edges[type], (uint32_t)nodes->list[row]).degree;
+}
+
+SF_VECTORIZED static void widen(const uint32_t *numbers, size_t count, int64_t *out)
+{
+    for (size_t i = 0; i < count; i++)
+        out[i] = numbers ? numbers[i] : 1;
+}
+
+static sf_result fill(const sf_producer *producer, sf_job *job, const sf_column *column, char *data,
+                      sf_error *error)
+{
+    const graph_column *self = SF_OWNER(producer, const graph_column, producer);
+    values found = values_of(self, job);
+    void *out = data + column->values_at;
+    if (self->what == WALK)
+        fill_walks(self->graph, sf_graph_batch_of(job), column, data);
+    else if (self->what == DEGREE)
+        fill_degrees(self->graph, &job->selection, out);
+    else if (column->type == SF_INT64)
+        widen(found.at, found.count, out);
+    else if (found.at)
+        memcpy(out, found.at, found.count * sizeof(uint32_t));
+    return SF_OK;
+}
+
+static void free_producer(sf_producer *producer)
+{
+    free(SF_OWNER(producer, graph_column, producer));
+}
+
+/* A hop's columns end in its number, from 1. */
+static sf_result add(sf_columns *columns, const sf_drawing *drawing, const char *stem, sf_type type,
+                     content what, uint32_t hop, sf_error *error)
+{
+    char name[SF_MAX_NAME];
+    snprintf(name, sizeof name, hop ? "%s_%u" : "%s", stem, hop);
+    SF_TRY(sf_columns_check_free(columns, name, error));
+    graph_column *self = malloc(sizeof *self);
+    if (!self)
+        return sf_fail_memory(error);
+    *self = (graph_column){{bound, fill, free_producer, 0}, drawing->graph, what, hop - (hop > 0)};
+    SF_TRY(sf_columns_add(columns, &self->producer, error));
+    sf_column *column = sf_columns_declare(columns, name, type);
+    if (column && (what == EDGES_SRC || what == EDGES_DST))
+        column->shape[column->rank++] = 1;
+    return column ? SF_OK : sf_fail_memory(error);
+}
+
+sf_result sf_columns_add_graph(sf_columns *columns, const sf_drawing *drawing, sf_error *error)
+{
+    const sf_graph_spec *spec = drawing->spec;
+    columns->drawer = &drawing->drawer;
+    if (drawing->phase == SF_WALKING)
+        return add(columns, drawing, SF_WALK_COLUMN, SF_INT64, WALK, 0, error);
+    SF_TRY(add(columns, drawing, "show", SF_INT64, ONES, 0, error));
+    SF_TRY(add(columns, drawing, "click", SF_INT64, ONES, 0, error));
+    for (uint32_t hop = 1; hop <= spec->hops; hop++) {
+        SF_TRY(add(columns, drawing, "num_nodes", SF_INT32, NUM_NODES, hop, error));
+        SF_TRY(add(columns, drawing, "next_num_nodes", SF_INT32, NEXT_NUM_NODES, hop, error));
+        SF_TRY(add(columns, drawing, "edges_src", SF_INT64, EDGES_SRC, hop, error));
+        SF_TRY(add(columns, drawing, "edges_dst", SF_INT64, EDGES_DST, hop, error));
+        SF_TRY(add(columns, drawing, "edges_split", SF_INT32, EDGES_SPLIT, hop, error));
+        if (spec->returns_weights)
+            SF_TRY(add(columns, drawing, "edges_weight", SF_FLOAT32, EDGES_WEIGHT, hop, error));
+    }
+    if (spec->hops)
+        SF_TRY(add(columns, drawing, "inverse_index", SF_INT32, INVERSE_INDEX, 0, error));
+    return spec->returns_degrees ? add(columns, drawing, "degree", SF_INT32, DEGREE, 0, error)
+                                 : SF_OK;
+}

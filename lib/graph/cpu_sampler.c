@@ -1,0 +1,115 @@
+/* Each step of a walk is two cache misses, and the second needs the first. So many walks go side by
+ * side, and each miss is asked for a whole turn before it is needed. */
+#include "graph/sampler.h"
+
+enum {
+    ABREAST = 64,
+    AHEAD = 24
+};
+
+typedef struct {
+    sf_walk walk;
+    uint32_t *row;
+    uint32_t step; /* of the path */
+    const sf_edge_set *edges;
+    const uint32_t *target;
+    philox4x32_ctr_t four;
+} walker;
+
+/* Gives how many there are, which is fewer at the epoch's end. */
+static size_t start_walks(const sf_graph_task *task, uint64_t first, walker *walkers)
+{
+    const sf_graph *graph = task->graph;
+    size_t count = 0;
+    for (uint64_t nth = first; nth < sf_min(first + ABREAST, task->walk_count); nth++) {
+        walker *each = &walkers[count];
+        *each = (walker){sf_walk_at(task, nth), sf_walk_row(task, nth)};
+        for (uint32_t column = 0; column < graph->walk_len; column++)
+            each->row[column] = SF_NO_NODE;
+        each->row[graph->walk_len] =
+            each->walk.path ? (uint32_t)(each->walk.path - graph->paths) : 0;
+        __builtin_prefetch(each->walk.start);
+        count += each->walk.path != NULL;
+    }
+    for (walker *each = walkers; each < walkers + count; each++) {
+        each->edges = &graph->edges[each->walk.path->steps[0]];
+        each->row[0] = *each->walk.start;
+        __builtin_prefetch(SF_AT(graph, const uint32_t, each->edges->offsets) + each->row[0]);
+    }
+    return count;
+}
+
+static void draw_walks(const sf_graph_task *task, uint64_t first)
+{
+    const sf_graph *graph = task->graph;
+    walker walkers[ABREAST];
+    size_t count = start_walks(task, first, walkers);
+    for (uint32_t column = 1; count && column < graph->walk_len; column++) {
+        for (walker *each = walkers; each < walkers + count;) {
+            sf_fan fan = sf_fan_of(graph, each->edges, each->row[column - 1]);
+            if (SF_UNLIKELY(!fan.degree || column == each->walk.path->length)) {
+                *each = walkers[--count];
+                continue;
+            }
+            uint32_t edge = column == 1 ? sf_first_edge(task, each->walk)
+                                        : sf_next_edge(task, each->walk.number, each->edges, fan,
+                                                       column, &each->four);
+            __builtin_prefetch(each->target =
+                                   SF_AT(graph, const uint32_t, each->edges->targets) + edge);
+            each++;
+        }
+        for (walker *each = walkers; each < walkers + count; each++) {
+            const sf_path *path = each->walk.path;
+            uint32_t node = *each->target,
+                     step = each->step + 1 == path->step_count ? 0 : each->step + 1;
+            const sf_edge_set *edges = &graph->edges[path->steps[step]];
+            __builtin_prefetch(SF_AT(graph, const uint32_t, edges->offsets) + node);
+            each->row[column] = node;
+            each->step = step;
+            each->edges = edges;
+        }
+    }
+}
+
+static void draw_pairs(const sf_graph_task *task)
+{
+    const sf_graph *graph = task->graph;
+    const sf_pair *pairs = SF_AT(graph, const sf_pair, graph->pairs);
+    uint64_t run = task->first_pair / graph->pair_count, nth = task->first_pair % graph->pair_count;
+    for (uint32_t *ends = task->out; ends < task->out + task->out_count; ends += 2) {
+        sf_draw_pair_of(task, run, pairs[nth], ends);
+        if (++nth == graph->pair_count)
+            nth = 0, run++;
+    }
+}
+
+static void draw_neighbours(const sf_graph_task *task)
+{
+    const sf_edge_set *edges = &task->graph->edges[task->edge_type];
+    const uint32_t *offsets = SF_AT(task->graph, const uint32_t, edges->offsets);
+    const uint32_t *targets = SF_AT(task->graph, const uint32_t, edges->targets);
+    size_t nodes = task->in_count / 2, count = task->out_count / 2;
+    for (size_t nth = 0; nth < nodes; nth++) {
+        __builtin_prefetch(&offsets[task->in[sf_min(nth + AHEAD, nodes - 1)]]);
+        sf_draw_edges(task, nth);
+    }
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(&targets[task->out[sf_min(i + AHEAD, count - 1)]]);
+        task->out[count + i] = targets[task->out[i]];
+    }
+}
+
+static sf_result run(const sf_sampler *sampler, void **lane, const sf_graph_task *given,
+                     sf_error *error)
+{
+    const sf_graph_task task = *given; /* which no store to a row can then be taken to change */
+    for (uint64_t first = 0; first < task.walk_count; first += ABREAST)
+        draw_walks(&task, first);
+    if (task.kind == SF_PAIRS)
+        draw_pairs(&task);
+    if (task.kind == SF_NEIGHBOURS)
+        draw_neighbours(&task);
+    return SF_OK;
+}
+
+const sf_sampler sf_cpu_sampler = {run, NULL};

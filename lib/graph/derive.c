@@ -1,0 +1,66 @@
+/* What walks need, beyond the edges. */
+#include <stdlib.h>
+
+#include "graph/build.h"
+#include "plan/order.h"
+
+/* A node's largest weight becomes 2^31, and none becomes less than 1. */
+void sf_graph_weigh(sf_graph *graph, const sf_edge_set *edges, sf_slice nodes)
+{
+    for (uint32_t node = (uint32_t)nodes.first; node < nodes.stop; node++) {
+        sf_fan fan = sf_fan_of(graph, edges, node);
+        const float *weights = SF_AT(graph, float, edges->weights) + fan.first;
+        uint64_t *sums = SF_AT(graph, uint64_t, edges->sums) + fan.first, sum = 0;
+        double largest = 0x1p-149;
+        for (uint32_t i = 0; i < fan.degree; i++)
+            largest = weights[i] > largest ? weights[i] : largest;
+        for (uint32_t i = 0; i < fan.degree; i++)
+            sums[i] = sum += sf_max((uint64_t)(weights[i] / largest * 0x1p31), 1);
+    }
+}
+
+void sf_graph_find_starts(sf_graph *graph)
+{
+    const uint32_t *members = SF_AT(graph, uint32_t, graph->members);
+    for (sf_path *path = graph->paths; path < graph->paths + graph->path_count; path++) {
+        const sf_edge_set *edges = &graph->edges[path->steps[0]];
+        path->first_walk = graph->walks;
+        for (uint64_t i = graph->first_member[edges->from];
+             i < graph->first_member[edges->from + 1]; i++) {
+            uint32_t degree = sf_fan_of(graph, edges, members[i]).degree;
+            if (!degree)
+                continue;
+            if (path->firsts)
+                SF_AT(graph, uint64_t, path->firsts)
+            [path->start_count] = graph->walks - path->first_walk;
+            SF_AT(graph, uint32_t, path->starts)[path->start_count++] = members[i];
+            graph->walks += sf_min(degree, graph->walk_degree);
+        }
+    }
+}
+
+static bool any_path_has(const sf_graph *graph, sf_pair pair)
+{
+    bool found = false;
+    for (uint32_t i = 0; i < graph->path_count; i++)
+        found |= sf_path_has_pair(graph, &graph->paths[i], pair);
+    return found;
+}
+
+/* They are mixed, so that a small batch does not fall wholly on columns that few walks reach. */
+uint32_t sf_graph_list_pairs(const sf_graph *graph, sf_pair *pairs)
+{
+    const sf_order mixed = sf_order_make(0, graph->pair_count, true, 0, 0);
+    int window = (int)graph->window;
+    uint32_t count = 0;
+    for (int centre = 0; centre < (int)graph->walk_len; centre++) {
+        for (int offset = centre < window ? -centre : -window; offset <= window; offset++) {
+            sf_pair pair = {(uint16_t)centre, (uint16_t)(centre + offset), 0};
+            int wide_enough = offset && any_path_has(graph, pair) ? window + 1 - abs(offset) : 0;
+            for (; pair.nth < wide_enough; pair.nth++, count++)
+                if (pairs)
+                    pairs[sf_order_record(&mixed, count)] = pair;
+        }
+    }
+    return count;
+}

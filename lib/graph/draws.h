@@ -1,0 +1,283 @@
+/* Every random choice in a graph, for the CPU and for kernels alike. Each is a function of a key
+ * and of what it is for, in whole numbers alone, so it is the same wherever and whenever it is
+ * made. They are a stored format, since a checkpoint is a position among them. */
+#pragma once
+
+#ifdef __CUDACC__
+#define R123_CUDA_DEVICE __host__ __device__
+#endif
+#include <Random123/philox.h>
+
+#include "graph/graph.h"
+#include "plan/order.h"
+
+#define SF_MAX_WEIGHTED_DEGREE 256 /* as a walk_degree */
+
+/* A list of random numbers, in fours. */
+typedef struct {
+    philox4x32_key_t key;
+    uint64_t subject;
+    uint32_t purpose;
+} sf_dice;
+
+enum {
+    SF_FOR_FIRST_STEPS = 0,      /* plus the path; the subject is the start node */
+    SF_FOR_STEPS = SF_MAX_PATHS, /* the subject is the walk */
+    SF_FOR_NEIGHBOURS,           /* plus the edge type; the key is the batch's and the hop's */
+};
+
+SF_PORTABLE philox4x32_ctr_t sf_roll(sf_dice dice, uint32_t nth_four)
+{
+    philox4x32_ctr_t counter = {
+        {(uint32_t)dice.subject, (uint32_t)(dice.subject >> 32), dice.purpose, nth_four}};
+    return philox4x32_R(7, counter, dice.key);
+}
+
+SF_PORTABLE uint32_t sf_below(uint32_t random, uint32_t bound)
+{
+    return (uint32_t)((uint64_t)random * bound >> 32);
+}
+
+/* ---- Choosing among a node's edges, without replacement ---- */
+
+/* A shuffle's step i swaps place i with one from there on. Undoing the steps before the nth finds
+ * what that one drew, with no array as long as the degree. */
+SF_PORTABLE uint32_t sf_nth_uniform(sf_dice dice, uint32_t degree, uint32_t nth)
+{
+    philox4x32_ctr_t four = sf_roll(dice, nth / 4);
+    uint32_t place = nth + sf_below(four.v[nth % 4], degree - nth);
+    for (uint32_t i = nth; i-- > 0;) {
+        if (i % 4 == 3)
+            four = sf_roll(dice, i / 4);
+        place = place == i + sf_below(four.v[i % 4], degree - i) ? i : place;
+    }
+    return place;
+}
+
+/* The same for the first `count`. */
+SF_PORTABLE void sf_choose_uniform(sf_dice dice, uint32_t degree, uint32_t count, uint32_t *places)
+{
+    for (uint32_t first = 0; first < count; first += 4) {
+        philox4x32_ctr_t four = sf_roll(dice, first / 4);
+        for (uint32_t i = first; i < first + 4 && i < count; i++)
+            places[i] = i + sf_below(four.v[i % 4], degree - i);
+    }
+    for (uint32_t i = count; i-- > 0;) {
+        uint32_t swapped = places[i];
+        for (uint32_t later = i + 1; later < count; later++)
+            places[later] = places[later] == swapped ? i : places[later];
+    }
+}
+
+/* Gives the place that a draw by weight falls on, once the `count` at `taken`, which ascend, have
+ * been removed. */
+SF_PORTABLE uint32_t sf_weighted_place(sf_dice dice, uint32_t nth, const uint64_t *sums,
+                                       uint32_t degree, const uint32_t *taken, uint32_t count)
+{
+    uint64_t total = sums[degree - 1];
+    for (uint32_t i = 0; i < count; i++)
+        total -= sums[taken[i]] - (taken[i] ? sums[taken[i] - 1] : 0);
+    philox4x32_ctr_t four = sf_roll(dice, nth);
+    uint64_t point = ((uint64_t)four.v[0] << 32 | four.v[1]) % total;
+    for (uint32_t i = 0; i < count; i++) {
+        uint64_t before = taken[i] ? sums[taken[i] - 1] : 0;
+        point += point >= before ? sums[taken[i]] - before : 0;
+    }
+    uint32_t place = 0;
+    for (uint32_t left = degree; left > 1; left -= left / 2)
+        place += sums[place + left / 2 - 1] <= point ? left / 2 : 0;
+    return place;
+}
+
+/* `places` ascend. Gives the one that was drawn last. */
+SF_PORTABLE uint32_t sf_choose_weighted(sf_dice dice, const uint64_t *sums, uint32_t degree,
+                                        uint32_t count, uint32_t *places)
+{
+    uint32_t last = 0;
+    for (uint32_t nth = 0; nth < count; nth++) {
+        uint32_t at = nth;
+        last = sf_weighted_place(dice, nth, sums, degree, places, nth);
+        for (; at > 0 && places[at - 1] > last; at--)
+            places[at] = places[at - 1];
+        places[at] = last;
+    }
+    return last;
+}
+
+/* ---- Tasks: many choices at once, on the CPU or a GPU ---- */
+
+typedef enum {
+    SF_WALKS,     /* out: a row for each walk */
+    SF_PAIRS,     /* scratch: those rows; out: two nodes for each pair, or SF_NO_NODE */
+    SF_NEIGHBOURS /* in: the nodes, then where each one's go in out; out: edges, then targets */
+} sf_task_kind;
+
+typedef struct {
+    sf_task_kind kind;
+    const sf_graph *graph;
+    philox4x32_key_t key;
+    const uint32_t *in;
+    uint32_t *scratch, *out;
+    uint64_t in_count, scratch_count, out_count;
+
+    sf_order order;                  /* of the epoch's walks */
+    uint64_t first_walk, walk_count; /* positions in that, which may run past its end */
+    uint64_t first_pair;
+
+    uint32_t edge_type, fan_out;
+} sf_graph_task;
+
+/* ---- Walks. A row is walk_len nodes, with SF_NO_NODE after a dead end, and then its path. ---- */
+
+SF_PORTABLE uint32_t *sf_walk_row(const sf_graph_task *task, uint64_t nth)
+{
+    return (task->kind == SF_WALKS ? task->out : task->scratch) + nth * (task->graph->walk_len + 1);
+}
+
+typedef struct {
+    uint64_t number;
+    const sf_path *path; /* NULL past the epoch's end */
+    const uint32_t *start;
+    uint32_t nth; /* of that node's walks */
+} sf_walk;
+
+SF_PORTABLE sf_walk sf_walk_at(const sf_graph_task *task, uint64_t nth)
+{
+    const sf_graph *graph = task->graph;
+    sf_walk walk = {0, NULL, NULL, 0};
+    if (task->first_walk + nth >= graph->walks)
+        return walk;
+    walk.number = sf_order_record(&task->order, task->first_walk + nth);
+    walk.path = graph->paths + graph->path_count - 1;
+    while (walk.path->first_walk > walk.number)
+        walk.path--;
+    uint64_t within = walk.number - walk.path->first_walk, start = within;
+    if (walk.path->firsts) {
+        const uint64_t *firsts = SF_AT(graph, const uint64_t, walk.path->firsts);
+        start = 0;
+        for (uint32_t left = walk.path->start_count; left > 1; left -= left / 2)
+            start += firsts[start + left / 2] <= within ? left / 2 : 0;
+        walk.nth = (uint32_t)(within - firsts[start]);
+    }
+    walk.start = SF_AT(graph, const uint32_t, walk.path->starts) + start;
+    return walk;
+}
+
+/* A start node's walks take different edges. */
+SF_PORTABLE uint32_t sf_first_edge(const sf_graph_task *task, sf_walk walk)
+{
+    const sf_graph *graph = task->graph;
+    const sf_edge_set *edges = &graph->edges[walk.path->steps[0]];
+    sf_fan fan = sf_fan_of(graph, edges, *walk.start);
+    sf_dice dice = {task->key, *walk.start,
+                    SF_FOR_FIRST_STEPS + (uint32_t)(walk.path - graph->paths)};
+    uint32_t taken[SF_MAX_WEIGHTED_DEGREE];
+    if (fan.degree <= graph->walk_degree)
+        return fan.first + walk.nth;
+    if (!edges->sums)
+        return fan.first + sf_nth_uniform(dice, fan.degree, walk.nth);
+    return fan.first + sf_choose_weighted(dice,
+                                          SF_AT(graph, const uint64_t, edges->sums) + fan.first,
+                                          fan.degree, walk.nth + 1, taken);
+}
+
+/* The edge that leads to a column from 2 on; the fan is not empty. `four` is kept between calls. */
+SF_PORTABLE uint32_t sf_next_edge(const sf_graph_task *task, uint64_t walk,
+                                  const sf_edge_set *edges, sf_fan fan, uint32_t column,
+                                  philox4x32_ctr_t *four)
+{
+    sf_dice dice = {task->key, walk, SF_FOR_STEPS};
+    if (edges->sums)
+        return fan.first +
+               sf_weighted_place(dice, column,
+                                 SF_AT(task->graph, const uint64_t, edges->sums) + fan.first,
+                                 fan.degree, NULL, 0);
+    if ((column - 2) % 4 == 0)
+        *four = sf_roll(dice, (column - 2) / 4);
+    return fan.first + sf_below(four->v[(column - 2) % 4], fan.degree);
+}
+
+/* One walk from start to end, as a GPU's thread makes it. */
+SF_PORTABLE void sf_draw_walk(const sf_graph_task *task, uint64_t nth)
+{
+    const sf_graph *graph = task->graph;
+    if (nth >= task->walk_count)
+        return;
+    sf_walk walk = sf_walk_at(task, nth);
+    uint32_t *row = sf_walk_row(task, nth), column = 0;
+    philox4x32_ctr_t four = {{0}};
+    row[graph->walk_len] = walk.path ? (uint32_t)(walk.path - graph->paths) : 0;
+    if (walk.path)
+        row[column++] = *walk.start;
+    for (; walk.path && column < walk.path->length; column++) {
+        const sf_edge_set *edges = sf_path_edges(graph, walk.path, column);
+        sf_fan fan = sf_fan_of(graph, edges, row[column - 1]);
+        if (!fan.degree)
+            break;
+        uint32_t edge = column == 1 ? sf_first_edge(task, walk)
+                                    : sf_next_edge(task, walk.number, edges, fan, column, &four);
+        row[column] = SF_AT(graph, const uint32_t, edges->targets)[edge];
+    }
+    while (column < graph->walk_len)
+        row[column++] = SF_NO_NODE;
+}
+
+/* ---- Pairs ---- */
+
+SF_PORTABLE void sf_draw_pair_of(const sf_graph_task *task, uint64_t run, sf_pair pair,
+                                 uint32_t *ends)
+{
+    const sf_graph *graph = task->graph;
+    uint64_t turn = sf_order_hash(run * graph->walk_len + pair.centre,
+                                  (uint64_t)task->key.v[0] << 32 | task->key.v[1]);
+    uint32_t within = sf_below((uint32_t)turn, graph->window) + pair.nth;
+    within -= within >= graph->window ? graph->window : 0;
+    const uint32_t *row = sf_walk_row(task, run * graph->window + within - task->first_walk);
+    bool is_kept = row[pair.centre] != SF_NO_NODE && row[pair.context] != SF_NO_NODE &&
+                   (graph->path_count == 1 ||
+                    sf_path_has_pair(graph, &graph->paths[row[graph->walk_len]], pair));
+    ends[0] = is_kept ? row[pair.centre] : SF_NO_NODE;
+    ends[1] = is_kept ? row[pair.context] : SF_NO_NODE;
+}
+
+SF_PORTABLE void sf_draw_pair(const sf_graph_task *task, uint64_t nth)
+{
+    const sf_graph *graph = task->graph;
+    uint64_t position = task->first_pair + nth;
+    if (2 * nth < task->out_count)
+        sf_draw_pair_of(task, position / graph->pair_count,
+                        SF_AT(graph, const sf_pair, graph->pairs)[position % graph->pair_count],
+                        task->out + 2 * nth);
+}
+
+/* ---- Neighbours ---- */
+
+/* Writes a node's edges, and gives how many. */
+SF_PORTABLE uint32_t sf_draw_edges(const sf_graph_task *task, uint64_t nth)
+{
+    const sf_edge_set *edges = &task->graph->edges[task->edge_type];
+    uint32_t node = task->in[nth], *chosen = task->out + task->in[task->in_count / 2 + nth];
+    sf_fan fan = sf_fan_of(task->graph, edges, node);
+    sf_dice dice = {task->key, node, SF_FOR_NEIGHBOURS + task->edge_type};
+    bool takes_all = fan.degree <= task->fan_out;
+    uint32_t count = takes_all ? fan.degree : task->fan_out;
+    if (!takes_all && edges->sums)
+        sf_choose_weighted(dice, SF_AT(task->graph, const uint64_t, edges->sums) + fan.first,
+                           fan.degree, count, chosen);
+    else if (!takes_all)
+        sf_choose_uniform(dice, fan.degree, count, chosen);
+    for (uint32_t i = 0; i < count; i++)
+        chosen[i] = fan.first + (takes_all ? i : chosen[i]);
+    return count;
+}
+
+SF_PORTABLE void sf_draw_neighbours(const sf_graph_task *task, uint64_t nth)
+{
+    if (nth >= task->in_count / 2)
+        return;
+    const uint32_t *targets =
+        SF_AT(task->graph, const uint32_t, task->graph->edges[task->edge_type].targets);
+    uint32_t *chosen = task->out + task->in[task->in_count / 2 + nth];
+    for (uint32_t i = 0, count = sf_draw_edges(task, nth); i < count; i++)
+        chosen[task->out_count / 2 + i] = targets[chosen[i]];
+}

@@ -1,0 +1,92 @@
+/* A graph is one allocation with no pointers inside, so it reads the same on a GPU. Nodes are
+ * numbered in the order of their ids, and a node's edges are in file order. */
+#pragma once
+
+#include "base/core.h"
+
+#define SF_MAX_NODE_TYPES 32
+#define SF_MAX_EDGE_TYPES 64
+#define SF_MAX_PATHS 32
+#define SF_MAX_PATH_STEPS 32
+#define SF_NO_NODE UINT32_MAX
+
+/* An array in the graph, by its distance in bytes from the start; 0 if it is not there. */
+#define SF_AT(graph, type, place) ((type *)((const char *)(graph) + (place)))
+
+typedef struct {
+    uint64_t offsets; /* uint32 x (nodes + 1) */
+    uint64_t targets; /* uint32 */
+    uint64_t weights; /* float */
+    uint64_t sums;    /* uint64: within a node's edges, their weights so far, as whole numbers */
+    uint32_t count;
+    uint8_t from, to; /* node types */
+} sf_edge_set;
+
+typedef struct {
+    uint32_t step_count;
+    uint32_t
+        length; /* of its walks, in nodes: one that does not end where it began is not repeated */
+    uint8_t steps[SF_MAX_PATH_STEPS]; /* edge types */
+
+    /* An epoch's walks are numbered by path, start node and first step. */
+    uint64_t first_walk;
+    uint64_t starts; /* uint32: the nodes that have a first step */
+    uint64_t firsts; /* uint64: each one's first walk within the path, if walk_degree is above 1 */
+    uint32_t start_count;
+} sf_path;
+
+/* Walks are taken in runs of `window`, in which each column has every radius once, by a random
+ * rotation. So every run has the same pairs to offer, and a pair's place in the epoch says which
+ * walk it is of, with no walk made. This is one of them. */
+typedef struct {
+    uint16_t centre, context; /* columns */
+    uint16_t nth; /* of the run's walks, from that with the widest radius at the centre */
+} sf_pair;
+
+typedef struct {
+    uint64_t bytes;
+    uint32_t nodes;
+    uint64_t ids; /* uint64, ascending */
+
+    uint32_t node_type_count, edge_type_count, path_count;
+    uint64_t members; /* uint32: the nodes of each type in turn */
+    uint64_t first_member[SF_MAX_NODE_TYPES + 1];
+    sf_edge_set edges[SF_MAX_EDGE_TYPES];
+    sf_path paths[SF_MAX_PATHS];
+
+    uint64_t walks; /* in an epoch */
+    uint32_t walk_len, walk_degree, window;
+    uint32_t excluded[SF_MAX_NODE_TYPES]; /* by the centre's type, a bit for the context's */
+    uint64_t pairs;                       /* sf_pair */
+    uint32_t pair_count;
+} sf_graph;
+
+/* A node's edges of one type are those from `first` on. */
+typedef struct {
+    uint32_t first, degree;
+} sf_fan;
+
+SF_PORTABLE sf_fan sf_fan_of(const sf_graph *graph, const sf_edge_set *edges, uint32_t node)
+{
+    const uint32_t *offsets = SF_AT(graph, const uint32_t, edges->offsets) + node;
+    sf_fan fan = {offsets[0], offsets[1] - offsets[0]};
+    return fan;
+}
+
+/* The type of the edges that lead to a column, from 1. */
+SF_PORTABLE const sf_edge_set *sf_path_edges(const sf_graph *graph, const sf_path *path,
+                                             uint32_t column)
+{
+    return &graph->edges[path->steps[(column - 1) % path->step_count]];
+}
+
+SF_PORTABLE bool sf_path_has_pair(const sf_graph *graph, const sf_path *path, sf_pair pair)
+{
+    uint32_t start = graph->edges[path->steps[0]].from;
+    if (pair.centre >= path->length || pair.context >= path->length)
+        return false;
+    uint32_t excluded =
+        graph->excluded[pair.centre ? sf_path_edges(graph, path, pair.centre)->to : start];
+    return !excluded ||
+           !(excluded >> (pair.context ? sf_path_edges(graph, path, pair.context)->to : start) & 1);
+}

@@ -1,0 +1,117 @@
+/* Sage mode: at each hop, every node that is listed so far samples its neighbours of every type. */
+#include <stdlib.h>
+
+#include "graph/drawing.h"
+
+#define MAX_HOP_EDGES (1 << 26)
+
+enum {
+    RUN = 1024,
+    AHEAD = 24
+};
+
+static int compare(const void *a, const void *b)
+{
+    return (*(const uint64_t *)a > *(const uint64_t *)b) -
+           (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+/* Node numbers are in the order of the ids. */
+static bool list_sorted(sf_graph_batch *batch)
+{
+    size_t count = batch->nodes.count;
+    if (!sf_vec_reserve(&batch->inverse, count + 1) || !sf_vec_reserve(&batch->nodes, count + 1))
+        return false;
+    uint64_t *sorted = memcpy(batch->nodes.at + count, batch->nodes.at, count * sizeof *sorted);
+    qsort(sorted, count, sizeof *sorted, compare);
+    sf_numbering_clear(&batch->listed);
+    return sf_numbering_add(&batch->listed, sorted, count, batch->inverse.at) &&
+           sf_numbering_add(&batch->listed, batch->nodes.at, count, batch->inverse.at);
+}
+
+/* Fills the task's `in`, and the hop's targets. */
+static sf_result place_edges(sf_graph_task *task, sf_graph_batch *batch, sf_hop *hop,
+                             sf_error *error)
+{
+    const sf_edge_set *edges = &task->graph->edges[task->edge_type];
+    const uint32_t *offsets = SF_AT(task->graph, const uint32_t, edges->offsets);
+    const uint64_t *nodes = batch->listed.keys.at;
+    size_t count = hop->nodes_before, total = 0;
+    if (!sf_vec_reserve(&batch->in, 2 * count + 1))
+        return sf_fail_memory(error);
+    uint32_t *in = batch->in.at, *starts = in + count;
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(&offsets[nodes[sf_min(i + AHEAD, count - 1)]]);
+        in[i] = (uint32_t)nodes[i];
+        starts[i] = (uint32_t)total;
+        total += sf_min(sf_fan_of(task->graph, edges, (uint32_t)nodes[i]).degree, task->fan_out);
+    }
+    if (hop->targets.count + total > MAX_HOP_EDGES)
+        return sf_fail(error, SF_LIMIT, "a hop has more than %d edges: lower batch_size or samples",
+                       MAX_HOP_EDGES);
+    if (!sf_vec_reserve(&hop->targets, total + 1) || !sf_vec_reserve(&hop->sources, total + 1))
+        return sf_fail_memory(error);
+    starts[count] = (uint32_t)total;
+    uint32_t *targets = hop->targets.at + hop->targets.count;
+    for (uint32_t i = 0; i < count; i++)
+        for (uint32_t edge = starts[i], stop = starts[i + 1]; edge < stop; edge++)
+            targets[edge] = i;
+    hop->targets.count += total;
+    task->in_count = 2 * count;
+    task->out_count = 2 * total;
+    return SF_OK;
+}
+
+static bool list_neighbours(const sf_graph_task *task, sf_graph_batch *batch, sf_hop *hop)
+{
+    size_t count = task->out_count / 2;
+    for (size_t first = 0; first < count; first += RUN) {
+        uint64_t nodes[RUN];
+        size_t taken = sf_min(RUN, count - first);
+        for (size_t i = 0; i < taken; i++)
+            nodes[i] = task->out[count + first + i];
+        if (!sf_numbering_add(&batch->listed, nodes, taken, hop->sources.at + hop->sources.count))
+            return false;
+        hop->sources.count += taken;
+    }
+    return true;
+}
+
+static bool add_weights(const sf_graph_task *task, sf_hop *hop)
+{
+    const float *weights =
+        SF_AT(task->graph, const float, task->graph->edges[task->edge_type].weights);
+    if (!sf_vec_reserve(&hop->weights, task->out_count / 2))
+        return false;
+    for (size_t i = 0; i < task->out_count / 2; i++)
+        hop->weights.at[hop->weights.count++] = weights[task->out[i]];
+    return true;
+}
+
+sf_result sf_draw_hops(const sf_drawing *drawing, philox4x32_key_t key, uint64_t position,
+                       sf_graph_batch *batch, sf_error *error)
+{
+    const sf_graph_spec *spec = drawing->spec;
+    if (!list_sorted(batch))
+        return sf_fail_memory(error);
+    for (uint32_t number = 0; number < spec->hops; number++) {
+        sf_hop *hop = &batch->hops[number];
+        philox4x32_ctr_t mixed = sf_roll((sf_dice){key, position, UINT32_MAX}, number);
+        sf_graph_task task = {SF_NEIGHBOURS,
+                              drawing->graph,
+                              {{mixed.v[0], mixed.v[1]}},
+                              .fan_out = spec->fan_outs[number]};
+        hop->nodes_before = (uint32_t)batch->listed.keys.count;
+        hop->sources.count = hop->targets.count = hop->weights.count = 0;
+        for (; task.edge_type < drawing->graph->edge_type_count; task.edge_type++) {
+            SF_TRY(place_edges(&task, batch, hop, error));
+            SF_TRY(sf_graph_batch_run(batch, &task, error));
+            if (!list_neighbours(&task, batch, hop) ||
+                (spec->returns_weights && !add_weights(&task, hop)))
+                return sf_fail_memory(error);
+            hop->splits[task.edge_type] = (uint32_t)hop->sources.count;
+        }
+        hop->nodes_after = (uint32_t)batch->listed.keys.count;
+    }
+    return SF_OK;
+}

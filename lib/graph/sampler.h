@@ -1,0 +1,16 @@
+/* Carries out a graph's tasks: on the CPU, or on a GPU that has a copy of the graph. */
+#pragma once
+
+#include "base/error.h"
+#include "graph/draws.h"
+
+typedef struct sf_sampler sf_sampler;
+struct sf_sampler {
+    /* The task's arrays are the host's. `*lane` is the sampler's own, and NULL at first; one thread
+     * at a time uses it. */
+    sf_result (*run)(const sf_sampler *sampler, void **lane, const sf_graph_task *task,
+                     sf_error *error);
+    void (*free_lane)(const sf_sampler *sampler, void *lane);
+};
+
+extern const sf_sampler sf_cpu_sampler;
