@@ -14,7 +14,7 @@ CFLAGS ?= -O3 -g
 MAKEFLAGS += --no-builtin-rules $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc))
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all clean
+.PHONY: all exchange clean
 
 WARNINGS = -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes -Wvla \
            -Wformat=2 -Wno-unused-parameter -Wno-missing-field-initializers $(WERROR)
@@ -44,6 +44,9 @@ ENGINE_LIBS = -lisal -lzstd -lprotobuf-c -lm
 DAEMON = $(call objects,daemon/*.c daemon/plugin/*.c) $(PARQUET) $(SHARED) $(PROTO) $(ENGINE) $(GPU)
 CTL    = $(call objects,daemon/ctl/*.c daemon/ctl/init/*.c) $(PARQUET) $(CLIENT) \
          $(call objects,$(patsubst %,lib/%/*.c,schema pool source format))
+EXCHANGE = $(call objects,daemon/exchange/*.c lib/format/number.c) $(CLIENT)
+MPI_INCLUDE = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags mpi-c))
+MPI_LIBS = $(shell pkg-config --libs mpi-c) -lprotobuf-c -lm
 DAEMON_LIBS = -luv -ljansson -lsystemd -lmicrohttpd $(ENGINE_LIBS)
 
 SONAME  = libslotfeed.so.0
@@ -52,7 +55,7 @@ MODULES = $(patsubst lib/python/%,$(BUILD)/python/%,$(wildcard lib/python/slotfe
           $(PACKAGE)/py.typed
 
 all: $(BUILD)/bin/slotfeedd $(BUILD)/bin/slotfeedctl $(BUILD)/lib/libslotfeed.so \
-     $(MODULES) $(PACKAGE)/_native.abi3.so $(PACKAGE)/bin/slotfeedd
+     $(MODULES) $(PACKAGE)/_native.abi3.so $(PACKAGE)/bin/slotfeedd exchange
 
 $(BUILD)/bin/slotfeedd: $(DAEMON)
 	@mkdir -p $(@D)
@@ -61,6 +64,14 @@ $(BUILD)/bin/slotfeedd: $(DAEMON)
 $(BUILD)/bin/slotfeedctl: $(CTL)
 	@mkdir -p $(@D)
 	$(LINK) $^ -o $@ -ljansson $(ENGINE_LIBS)
+
+# Only once setup.sh has run is it known whether there is an MPI.
+exchange: $(filter-out $(BUILD)/obj/daemon/%,$(EXCHANGE))
+	@! pkg-config --exists mpi-c || $(MAKE) --no-print-directory --silent $(PACKAGE)/bin/slotfeed-exchange
+
+$(BUILD)/bin/slotfeed-exchange: $(EXCHANGE)
+	@mkdir -p $(@D)
+	$(LINK) $^ -o $@ $(MPI_LIBS)
 
 $(BUILD)/lib/libslotfeed.so: $(CLIENT)
 	@mkdir -p $(@D)
@@ -71,12 +82,13 @@ $(PACKAGE)/_native.abi3.so: $(call objects,lib/python/native/*.c) $(CLIENT)
 	@mkdir -p $(@D)
 	$(LINK) -shared $^ -o $@ -lprotobuf-c
 
-$(PACKAGE)/bin/slotfeedd: $(BUILD)/bin/slotfeedd
+$(PACKAGE)/bin/%: $(BUILD)/bin/%
 	install -D $< $@
 
 $(BUILD)/python/%: lib/python/%
 	@install -D -m 644 $< $@
 
+$(BUILD)/obj/daemon/exchange/%.o: CPPFLAGS += $(MPI_INCLUDE)
 $(BUILD)/obj/lib/python/%.o: CPPFLAGS += $(PYTHON_INCLUDE)
 $(BUILD)/obj/%.o: %.c | $(MESSAGES)
 	@mkdir -p $(@D)

@@ -6,9 +6,9 @@ set -eu
 
 packages="build-essential libuv1-dev libjansson-dev libprotobuf-c-dev protobuf-c-compiler
 libisal-dev libzstd-dev libxxhash-dev librandom123-dev libdlpack-dev libsystemd-dev libmicrohttpd-dev
-python3-dev python3-venv check pkg-config zstd"
+python3-dev python3-venv check pkg-config zstd libopenmpi-dev openmpi-bin"
 [ "${1:-}" != all ] || packages="$packages clang-format clang-tidy shellcheck
-clang libclang-rt-dev systemd man-db git"
+clang libclang-rt-dev systemd man-db git iproute2"
 
 if ! command -v dpkg-query >/dev/null; then
     echo "setup.sh: not Debian or Ubuntu; the build needs this system's equivalents of: $packages"

@@ -40,7 +40,34 @@ sf_result choices_plan(const pass *source, const Sfp__Open *request, uint64_t po
                   .rank = request->rank,
                   .world = request->world,
                   .tail = (sf_tail)tail};
-    return sf_plan_check(plan, positions, error);
+    return SF_OK;
+}
+
+static const host_counts *counts_of_hosts(const reader *self)
+{
+    return self->by_groups ? &self->pass->cluster.groups : &self->pass->cluster.records;
+}
+
+/* A request counts the ranks of all hosts, and the plan those of this one. */
+static sf_result keep_pace(reader *self, const Sfp__Open *request, sf_error *error)
+{
+    const exchanged *cluster = &self->pass->cluster;
+    sf_plan *plan = &self->plan;
+    if (!cluster->is_committed)
+        return sf_fail(error, SF_INVALID, "the pass's exchange has not committed on this host");
+    if (request->start || request->stop)
+        return sf_fail(error, SF_INVALID, "a pass that spans hosts is read whole");
+    if (plan->rank >= plan->world || (plan->world > 1 && plan->world % cluster->hosts))
+        return sf_fail(
+            error, SF_INVALID,
+            "the pass spans %u hosts: world counts the ranks of all, as many on each, and "
+            "rank is below it",
+            cluster->hosts);
+    plan->world = (uint32_t)sf_max(plan->world / cluster->hosts, 1);
+    plan->rank %= plan->world;
+    plan->is_paced = true;
+    plan->pace = plan->tail == SF_DROP ? counts_of_hosts(self)->least : counts_of_hosts(self)->most;
+    return SF_OK;
 }
 
 static sf_result make_plan(reader *self, const Sfp__Open *request, bool *joins, sf_error *error)
@@ -53,8 +80,15 @@ static sf_result make_plan(reader *self, const Sfp__Open *request, bool *joins, 
     uint64_t all = source->stream    ? SF_UNKNOWN
                    : self->by_groups ? source->contents.grouping.groups.count
                                      : source->contents.blocks.records;
-    return choices_plan(source, request, all, *joins ? source->dataset->pv_batch_size : 0,
-                        &self->plan, error);
+    if (pass_is_unmerged(source))
+        return sf_fail(
+            error, SF_INVALID,
+            "this is one host's share, which is merged by slotfeed-exchange: run that first");
+    SF_TRY(choices_plan(source, request, all, *joins ? source->dataset->pv_batch_size : 0,
+                        &self->plan, error));
+    if (source->cluster.hosts)
+        SF_TRY(keep_pace(self, request, error));
+    return sf_plan_check(&self->plan, all, error);
 }
 
 static sf_result make_cursor(reader *self, const Sfp__Open *request, sf_error *error)
@@ -151,7 +185,16 @@ uint64_t choices_fingerprint(const reader *self)
     const pass *source = self->pass;
     if (source->stream)
         return source->fingerprint + (self->plan.shuffle ? source->dataset->shuffle_window : 0);
+    if (source->cluster.hosts) /* the tail decides what a position means */
+        return source->fingerprint + 2 * (uint64_t)self->plan.tail + self->by_groups;
     if (self->drawing.graph)
         return source->fingerprint + self->drawing.phase;
     return source->fingerprint + (self->by_groups ? source->contents.grouping.groups.count : 0);
+}
+
+uint64_t choices_records(const reader *self)
+{
+    if (self->pass->cluster.hosts)
+        return counts_of_hosts(self)->total;
+    return self->plan.stop == SF_UNKNOWN ? SF_UNKNOWN : self->plan.stop - self->plan.start;
 }

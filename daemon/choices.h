@@ -9,6 +9,9 @@ sf_result choices_make(reader *self, const Sfp__Open *request, sf_error *error);
 /* The pass's, and whatever else decides what a position means. */
 uint64_t choices_fingerprint(const reader *self);
 
-/* The plan that a request asks for. A `usual_size` of 0 is the dataset's batch_size. */
+/* In an epoch, over all ranks and hosts. */
+uint64_t choices_records(const reader *self);
+
+/* The plan that a request asks for, unchecked. A `usual_size` of 0 is the dataset's batch_size. */
 sf_result choices_plan(const pass *source, const Sfp__Open *request, uint64_t positions,
                        uint64_t usual_size, sf_plan *plan, sf_error *error);

@@ -9,6 +9,8 @@
 #include "source/files.h"
 #include "users.h"
 
+#define MAX_HOSTS 4096
+
 typedef struct {
     char *name;
     sf_schema schema, written; /* see sf_rules */
@@ -27,6 +29,11 @@ typedef struct {
 
     sf_graph_spec
         *graph; /* or NULL. Its lines are of the `written` schema, its nodes of the other. */
+
+    struct {
+        bool is_on;           /* its loads are one host's part, and wait for an exchange to merge */
+        uint32_t host, hosts; /* 0 hosts if the files are all its own */
+    } share;
 
     sf_keyed keyed;
     bool prepares_keys; /* with each load, and not only when asked */

@@ -8,6 +8,7 @@
 #include "config_mapping.h"
 #include "config_records.h"
 #include "config_rows.h"
+#include "format/number.h"
 #include "parquet/command.h"
 #include "plan/windows.h"
 #include "plugin/command.h"
@@ -22,23 +23,41 @@ enum {
     MAX_RETRIES = 1000,
 };
 
-static const char *const dataset_keys[] = {"slots",          "files",
-                                           "pipe_command",   "download_command",
-                                           "timeout",        "retries",
-                                           "batch_size",     "max_bad_lines",
-                                           "prefix",         "format",
-                                           "mode",           "shuffle_window",
-                                           "stream_buffer",  "max_rank_wait",
-                                           "readers",        "admins",
-                                           "roots",          "like",
-                                           "dialect",        "uid_slot",
-                                           "input_type",     "sample_rate",
-                                           "sample_seed",    "merge_by_ins_id",
-                                           "page_views",     "plugin",
-                                           "plugin_options", "python",
-                                           MAPPING_KEYS,     CACHE_KEYS,
-                                           "keys",           "table",
-                                           "graph",          NULL};
+static const char *const dataset_keys[] = {"slots",
+                                           "files",
+                                           "pipe_command",
+                                           "download_command",
+                                           "timeout",
+                                           "retries",
+                                           "batch_size",
+                                           "max_bad_lines",
+                                           "prefix",
+                                           "format",
+                                           "mode",
+                                           "shuffle_window",
+                                           "stream_buffer",
+                                           "max_rank_wait",
+                                           "readers",
+                                           "admins",
+                                           "roots",
+                                           "like",
+                                           "dialect",
+                                           "uid_slot",
+                                           "input_type",
+                                           "sample_rate",
+                                           "sample_seed",
+                                           "merge_by_ins_id",
+                                           "page_views",
+                                           "plugin",
+                                           "plugin_options",
+                                           "python",
+                                           MAPPING_KEYS,
+                                           CACHE_KEYS,
+                                           "keys",
+                                           "table",
+                                           "graph",
+                                           "share",
+                                           NULL};
 static const char *const formats[] = {
     "multislot", "multislot-binary", "plugin", "name:value", "value:name",
     "libsvm",    "libffm",           "csv",    "parquet",    NULL};
@@ -124,11 +143,48 @@ static sf_result read_access(const key *at, const config *top, dataset_config *d
     return key_strings(key_member(at, "roots"), &dataset->roots, error);
 }
 
+/* A string names an environment variable, so that all hosts can have one config. */
+static sf_result read_host_number(key at, uint32_t least, uint32_t most, uint32_t *out,
+                                  sf_error *error)
+{
+    const char *name = json_string_value(at.value),
+               *text = name ? getenv(name + (*name == '$')) : NULL;
+    if (!at.value)
+        return key_fail(&at, error, "is required");
+    if (!name)
+        return key_count(at, least, most, out, error);
+    if (!text)
+        return key_fail(&at, error, "the environment has no variable %s", name);
+    uint64_t number;
+    if (sf_parse_id(text, text + strlen(text), &number) != SF_NUMBER_OK || number < least ||
+        number > most)
+        return key_fail(&at, error, "%s is '%s', and not a number from %u to %u", name, text, least,
+                        most);
+    *out = (uint32_t)number;
+    return SF_OK;
+}
+
+static sf_result read_share(key at, dataset_config *dataset, sf_error *error)
+{
+    if (!(dataset->share.is_on = at.value && !json_is_false(at.value)))
+        return SF_OK;
+    if (dataset->is_stream)
+        return key_fail(&at, error, "needs the mode memory");
+    dataset->recipe.may_be_empty = true;
+    if (json_is_true(at.value))
+        return SF_OK;
+    SF_TRY(key_object(&at, (const char *[]){"host", "hosts", NULL}, error));
+    SF_TRY(read_host_number(key_member(&at, "hosts"), 1, MAX_HOSTS, &dataset->share.hosts, error));
+    return read_host_number(key_member(&at, "host"), 0, dataset->share.hosts - 1,
+                            &dataset->share.host, error);
+}
+
 static sf_result read_records(const key *at, const config *top, dataset_config *dataset,
                               sf_error *error)
 {
     SF_TRY(records_config_read(at, dataset, error));
     SF_TRY(read_format(at, top, dataset, error));
+    SF_TRY(read_share(key_member(at, "share"), dataset, error));
     return cache_config_read(at, dataset, error);
 }
 

@@ -31,7 +31,7 @@ static sf_result choose_of_whole(const pass *source, const Sfp__Open *request, s
     SF_TRY(sf_drawing_start(drawing, error));
     SF_TRY(choices_plan(source, request, drawing->positions.records, 0, plan, error));
     plan->shuffle = false; /* it is the walks that are shuffled, and not their pairs */
-    return SF_OK;
+    return sf_plan_check(plan, drawing->positions.records, error);
 }
 
 sf_result graph_choose(const pass *source, const Sfp__Open *request, sf_drawing *drawing,

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "access.h"
-#include "log.h"
+#include "exchanges.h"
 #include "plan/plan.h"
 #include "working_sets.h"
 
@@ -30,6 +30,8 @@ static const work_kind kinds[] = {
     [KIND(LOAD)] = {sf_load_phases, ALONE | ON_FILE | WRITES | STARTS_AFRESH},
     [KIND(EXPORT)] = {sf_export_phases, ALONE | ON_FILE},
     [KIND(IMPORT)] = {sf_import_phases, ALONE | ON_FILE | WRITES | STARTS_AFRESH},
+    [KIND(TAKE)] = {exchange_take_phases, NO_TABLE | TRADES},
+    [KIND(GIVE)] = {exchange_give_phases, NO_TABLE | TRADES},
 };
 
 /* ---- Tables ---- */
@@ -147,10 +149,13 @@ static sf_result check_counts(order *self, sf_error *error)
     sf_tray_counts counts = {told->keys, told->numbers, told->weights, told->rows, told->width};
     SF_TRY(sf_tray_check(counts, error));
     self->operation.counts = counts;
-    if (!self->table || !(self->traits & OF_TRAY))
+    if (!(self->traits & (OF_TRAY | TRADES)))
         return SF_OK;
-    if (!counts_agree(kind, counts) || sf_tray_lay_out(counts).end >= self->tray->buffer.bytes)
+    if (!(self->pass ? counts.numbers > self->pass->cluster.hosts : counts_agree(kind, counts)) ||
+        sf_tray_lay_out(counts).end >= self->tray->buffer.bytes)
         return sf_fail(error, SF_PROTOCOL, "the counts do not fit the work or the tray");
+    if (!self->table)
+        return SF_OK;
     const sf_table_spec *spec = &self->table->spec;
     if (counts.width == spec->width || (kind == KIND(READ) && !counts.rows) ||
         (kind != KIND(PUSH) && counts.width == sf_row_floats(spec)))
@@ -183,9 +188,10 @@ static sf_result check_numbers(order *self, sf_error *error)
 static sf_result check(order *self, sf_error *error)
 {
     daemon_state *daemon = self->from->daemon;
-    if (self->traits & OF_PASS) {
+    if (self->traits & (OF_PASS | TRADES)) {
+        right needed = self->traits & TRADES ? MAY_ADMINISTER : MAY_READ;
         SF_TRY(pass_by_id(daemon, self->request->pass, &self->pass, error));
-        SF_TRY(access_require(daemon->config, &self->from->who, self->pass->dataset->name, MAY_READ,
+        SF_TRY(access_require(daemon->config, &self->from->who, self->pass->dataset->name, needed,
                               error));
     }
     if (self->traits & NO_TABLE)

@@ -18,7 +18,7 @@ static pass *pass_of(errand *self)
 
 static bool is_loading(const pass *self)
 {
-    return self->state == PASS_LISTING || self->state == PASS_LOADING;
+    return self->state < PASS_READY;
 }
 
 /* ---- Its account ---- */
@@ -130,16 +130,18 @@ static void end_load(pass *self)
     self->daemon->counts.loads++;
     log_incidents(self);
     log_dropped(self);
-    if (self->dataset->prepares_keys)
+    if (self->dataset->prepares_keys && !pass_is_unmerged(self))
         pass_keys_get(self, &(const sf_keys *){NULL}, &(sf_error){0});
     if (self->stream)
         log_info("dataset '%s': pass %" PRIu64 " streams %zu files", name, self->id,
                  self->files.list.count);
     else
         log_info("dataset '%s': pass %" PRIu64 " has %" PRIu64
-                 " records from %zu files, in %s and %.2f s",
-                 name, self->id, self->contents.blocks.records, self->files.list.count,
-                 sf_format_size(pass_bytes(self)).text, self->load_seconds);
+                 " records from %zu %s, in %s and %.2f s",
+                 name, self->id, self->contents.blocks.records,
+                 self->cluster.hosts ? self->cluster.hosts : self->files.list.count,
+                 self->cluster.hosts ? "hosts" : "files", sf_format_size(pass_bytes(self)).text,
+                 self->load_seconds);
 }
 
 static void on_graph_built(errand *trip)
@@ -167,6 +169,19 @@ static void on_loaded(errand *trip)
     end_load(self);
 }
 
+void pass_close(pass *self)
+{
+    self->state = PASS_LOADING;
+    sf_pass_close(&self->contents,
+                  errand_prepare(&self->errand, &self->daemon->mailbox, NULL, on_loaded));
+}
+
+bool pass_is_unmerged(const pass *self)
+{
+    return !self->cluster.hosts &&
+           self->recipe.merge_key.kind != self->dataset->recipe.merge_key.kind;
+}
+
 static void list_files(errand *trip)
 {
     pass *self = pass_of(trip);
@@ -183,6 +198,9 @@ static void list_files(errand *trip)
             SF_OK &&
         dataset->is_stream)
         sf_sample_fingerprint(&self->files, &self->recipe, &self->fingerprint, &self->error);
+    if (dataset->share.hosts)
+        self->list_digest =
+            sf_files_keep_share(&self->files, dataset->share.host, dataset->share.hosts);
     for (size_t i = 0; dataset->graph && self->patterns.count && i < self->files.list.count; i++)
         self->files.list.at[i].pattern = 0;
     sf_strings_free(&roots);
@@ -247,7 +265,9 @@ sf_result pass_new(daemon_state *daemon, config *settings, dataset_config *datas
     pass *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
-    *self = (pass){.id = ++daemon->last_pass,
+    daemon->last_pass++;
+    *self = (pass){.serial = daemon->last_pass,
+                   .id = daemon->last_pass,
                    .daemon = daemon,
                    .config = config_reference(settings),
                    .dataset = dataset,
@@ -287,6 +307,9 @@ sf_result pass_load(daemon_state *daemon, const load_order *order, pass **out, s
     self->listed = order->listed;
     self->confined = order->confined;
     self->recipe.cache.depends = &self->depends;
+    self->recipe.may_be_empty |= order->for_exchange;
+    if (self->recipe.may_be_empty && self->recipe.merge_key.kind != SF_BY_NOTHING)
+        self->recipe.merge_key = self->recipe.group_key = (sf_key){SF_BY_NOTHING};
     if (order->tolerant)
         self->recipe.max_bad_lines = UINT64_MAX;
     errand_run(&self->errand, &daemon->mailbox, list_files, on_listed);
@@ -344,6 +367,10 @@ void pass_cancel(pass *self)
 {
     if (self->state == PASS_LOADING && !self->cancelled)
         sf_pass_stop(&self->contents);
+    if (self->state == PASS_RECEIVING) {
+        sf_error_set(&self->error, SF_CANCELLED, "the exchange was given up");
+        end_load(self);
+    }
     self->cancelled = true;
 }
 
@@ -375,6 +402,7 @@ static bool is_replaced(const daemon_state *daemon, const pass *self)
 static void free_contents(errand *trip)
 {
     sf_pass_free(&pass_of(trip)->contents);
+    sf_trade_free(&pass_of(trip)->cluster.trade);
     sf_keys_free(&pass_of(trip)->keys.search.keys);
     sf_region_free(&pass_of(trip)->build.graph);
     sf_files_free(&pass_of(trip)->files);
@@ -392,6 +420,8 @@ static void on_freed(errand *trip)
     *link = self->next;
     if (self->chunk.whole)
         self->chunk.whole->borrowers--;
+    if (self->cluster.source)
+        self->cluster.source->borrowers--;
     free_pass(self);
 }
 
@@ -418,9 +448,9 @@ void passes_sweep(daemon_state *daemon)
             continue;
         if (is_loading(each))
             pass_cancel(each);
-        else if (each->keys.state == KEYS_SOUGHT)
+        if (each->keys.state == KEYS_SOUGHT)
             sf_phases_cancel(&each->keys.phases);
-        else
+        else if (!is_loading(each))
             begin_freeing(each);
     }
 }

@@ -7,6 +7,7 @@
 #include "graph/drawing.h"
 #include "pass/pass.h"
 #include "pass/stream.h"
+#include "pass/trade.h"
 #include "pass_keys.h"
 
 #define MAX_PASSES 4096
@@ -14,13 +15,33 @@
 typedef enum {
     PASS_LISTING, /* a worker is expanding its files */
     PASS_LOADING,
+    PASS_RECEIVING, /* from an exchange */
     PASS_READY,
     PASS_FAILED,
     PASS_FREEING,
 } pass_state;
 
+typedef struct {
+    uint64_t total, least, most;
+} host_counts;
+
+/* Of a pass that an exchange has made, or is making. */
+typedef struct {
+    uint32_t host, hosts; /* 0 hosts in any other */
+    sf_trade trade;
+    bool is_trading;   /* a tray has the trade */
+    bool is_committed; /* only then may it be read */
+
+    /* Until all hosts have committed. */
+    uint64_t unfinished; /* a digest of how it was routed; then 0 */
+    struct pass *source; /* or NULL */
+
+    host_counts records, groups;
+} exchanged;
+
 typedef struct pass {
-    uint64_t id;
+    uint64_t serial;
+    uint64_t id; /* the same, unless an exchange chose it for all hosts */
     daemon_state *daemon;
     config *config;
     dataset_config *dataset;
@@ -36,6 +57,8 @@ typedef struct pass {
         sf_plan plan;
         sf_chunk_of_graph both;
     } chunk;
+    exchanged cluster;
+    uint64_t list_digest; /* of the files that it took its share of, or 0 */
     pass_keys keys;
     uint64_t fingerprint;
     sf_error error;
@@ -45,7 +68,7 @@ typedef struct pass {
     bool listed; /* its dataset's name can lead to it */
     bool staged; /* a reload will list it, if all goes well */
     size_t holds, readers;
-    size_t borrowers; /* trays and chunks */
+    size_t borrowers; /* trays, chunks and exchanges */
     bool outdated;    /* a reload has changed its dataset */
     bool released;    /* no one can hold it any more */
 
@@ -67,6 +90,7 @@ typedef struct {
     size_t file_count;
     bool confined; /* to the dataset's roots */
     bool listed, tolerant;
+    bool for_exchange; /* as with the key `share` */
 } load_order;
 
 /* Unless it is listed, mark the pass before the next sweep. */
@@ -80,6 +104,12 @@ sf_result pass_by_id(daemon_state *daemon, uint64_t id, pass **out, sf_error *er
 
 /* The newest that is ready, or else loading, or else failed. */
 sf_result pass_by_name(daemon_state *daemon, const char *dataset, pass **out, sf_error *error);
+
+/* Has the steps after a load run on what it has received. */
+void pass_close(pass *self);
+
+/* Whether the dataset merges, and this pass has left that to an exchange. */
+bool pass_is_unmerged(const pass *self);
 
 /* SF_OK, SF_PENDING, or why the load failed. */
 sf_result pass_outcome(const pass *self, sf_error *error);

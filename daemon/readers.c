@@ -172,8 +172,9 @@ sf_result reader_open(const connection *from, pass *source, const Sfp__Open *req
         return result;
     }
     opened->fingerprint = choices_fingerprint(self);
-    opened->records =
-        self->plan.stop == SF_UNKNOWN ? SF_UNKNOWN : self->plan.stop - self->plan.start;
+    opened->records = choices_records(self);
+    opened->has_hosts = true;
+    opened->hosts = source->cluster.hosts;
     opened->steps = self->spec.cursor->steps;
     opened->batch_size = self->plan.batch_size;
     source->readers++;

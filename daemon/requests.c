@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "access.h"
+#include "exchanges.h"
 #include "graphs.h"
 #include "jobs.h"
 #include "orders.h"
@@ -16,6 +17,7 @@
 
 #define MAX_HOLDS 65536 /* of one connection */
 
+/* One request and its reply. */
 typedef struct {
     connection *from;
     daemon_state *daemon;
@@ -23,12 +25,14 @@ typedef struct {
     Sfp__Progress progress;
     Sfp__Opened opened;
     Sfp__Counts counts;
+    Sfp__Standing standing;
+    uint64_t *traffic;
     int *fd;
     bool changed; /* something that others may be waiting on */
     sf_error error;
-} exchange;
+} dialogue;
 
-static sf_result hello(exchange *x, const Sfp__Hello *request)
+static sf_result hello(dialogue *x, const Sfp__Hello *request)
 {
     if (request->version < 1)
         return sf_fail(&x->error, SF_PROTOCOL, "slotfeedd speaks protocol versions 1 to %d",
@@ -38,18 +42,18 @@ static sf_result hello(exchange *x, const Sfp__Hello *request)
     return SF_OK;
 }
 
-static sf_result require(exchange *x, const char *dataset, right needed)
+static sf_result require(dialogue *x, const char *dataset, right needed)
 {
     return access_require(x->daemon->config, &x->from->who, dataset, needed, &x->error);
 }
 
-static sf_result reach(exchange *x, uint64_t id, right needed, pass **wanted)
+static sf_result reach(dialogue *x, uint64_t id, right needed, pass **wanted)
 {
     SF_TRY(pass_by_id(x->daemon, id, wanted, &x->error));
     return require(x, (*wanted)->dataset->name, needed);
 }
 
-static sf_result make_room_to_hold(exchange *x)
+static sf_result make_room_to_hold(dialogue *x)
 {
     if (x->from->holds.count >= MAX_HOLDS)
         return sf_fail(&x->error, SF_LIMIT,
@@ -57,14 +61,14 @@ static sf_result make_room_to_hold(exchange *x)
     return sf_vec_reserve(&x->from->holds, 1) ? SF_OK : sf_fail_memory(&x->error);
 }
 
-static sf_result hold(exchange *x, pass *held)
+static sf_result hold(dialogue *x, pass *held)
 {
     held->holds += !held->released;
     x->reply.id = x->from->holds.at[x->from->holds.count++] = held->id;
     return SF_OK;
 }
 
-static sf_result load(exchange *x, const Sfp__Load *request)
+static sf_result load(dialogue *x, const Sfp__Load *request)
 {
     SF_TRY(require(x, request->dataset, MAY_ADMINISTER));
     SF_TRY(make_room_to_hold(x));
@@ -83,7 +87,7 @@ static sf_result load(exchange *x, const Sfp__Load *request)
     return hold(x, loading);
 }
 
-static sf_result find(exchange *x, const Sfp__Find *request)
+static sf_result find(dialogue *x, const Sfp__Find *request)
 {
     pass *found;
     SF_TRY(require(x, request->dataset, MAY_READ));
@@ -93,7 +97,7 @@ static sf_result find(exchange *x, const Sfp__Find *request)
     return hold(x, found);
 }
 
-static sf_result chunk(exchange *x, const Sfp__Chunk *request)
+static sf_result chunk(dialogue *x, const Sfp__Chunk *request)
 {
     pass *whole, *part;
     SF_TRY(reach(x, request->options->pass, MAY_READ, &whole));
@@ -102,7 +106,20 @@ static sf_result chunk(exchange *x, const Sfp__Chunk *request)
     return hold(x, part);
 }
 
-static sf_result drop(exchange *x, uint64_t id)
+static sf_result exchange(dialogue *x, const Sfp__Exchange *request)
+{
+    pass *held = NULL;
+    SF_TRY(make_room_to_hold(x));
+    sf_result result = exchange_step(x->from, request, &held, &x->standing, &x->traffic, &x->error);
+    x->reply.id = request->pass;
+    if (held)
+        hold(x, held);
+    x->reply.standing = result == SF_OK ? &x->standing : NULL;
+    x->changed = result != SF_PENDING;
+    return result;
+}
+
+static sf_result drop(dialogue *x, uint64_t id)
 {
     for (size_t i = 0; i < x->from->holds.count; i++) {
         if (x->from->holds.at[i] == id) {
@@ -115,7 +132,7 @@ static sf_result drop(exchange *x, uint64_t id)
     return sf_fail(&x->error, SF_NOT_FOUND, "this client does not hold pass %" PRIu64, id);
 }
 
-static sf_result wait_for_pass(exchange *x, uint64_t id)
+static sf_result wait_for_pass(dialogue *x, uint64_t id)
 {
     pass *wanted;
     SF_TRY(reach(x, id, MAY_READ, &wanted));
@@ -126,7 +143,7 @@ static sf_result wait_for_pass(exchange *x, uint64_t id)
     return pass_outcome(wanted, &x->error);
 }
 
-static sf_result cancel(exchange *x, uint64_t id)
+static sf_result cancel(dialogue *x, uint64_t id)
 {
     pass *wanted;
     SF_TRY(reach(x, id, MAY_ADMINISTER, &wanted));
@@ -134,7 +151,7 @@ static sf_result cancel(exchange *x, uint64_t id)
     return SF_OK;
 }
 
-static sf_result release(exchange *x, const Sfp__Release *request)
+static sf_result release(dialogue *x, const Sfp__Release *request)
 {
     daemon_state *daemon = x->daemon;
     if (request->dataset)
@@ -146,7 +163,7 @@ static sf_result release(exchange *x, const Sfp__Release *request)
     bool any_left = false;
     for (pass *each = daemon->passes; each; each = each->next) {
         if (request->dataset
-                ? each->id <= x->reply.id && strcmp(each->dataset->name, request->dataset) == 0
+                ? each->serial <= x->reply.id && strcmp(each->dataset->name, request->dataset) == 0
                 : each->id == request->pass) {
             SF_TRY(require(x, each->dataset->name, MAY_ADMINISTER));
             x->changed |= !each->released;
@@ -161,7 +178,7 @@ static sf_result release(exchange *x, const Sfp__Release *request)
     return SF_OK;
 }
 
-static sf_result open_reader(exchange *x, const Sfp__Open *request)
+static sf_result open_reader(dialogue *x, const Sfp__Open *request)
 {
     pass *source;
     SF_TRY(reach(x, request->pass, MAY_READ, &source));
@@ -173,7 +190,7 @@ static sf_result open_reader(exchange *x, const Sfp__Open *request)
     return result;
 }
 
-static sf_result work(exchange *x, const Sfp__Work *request)
+static sf_result work(dialogue *x, const Sfp__Work *request)
 {
     tray *on = tray_find(x->daemon, x->from->id, request->tray);
     if (!request->again) {
@@ -197,7 +214,7 @@ static sf_result work(exchange *x, const Sfp__Work *request)
     return x->error.result;
 }
 
-static sf_result discard(exchange *x, uint32_t number)
+static sf_result discard(dialogue *x, uint32_t number)
 {
     tray *unwanted = tray_find(x->daemon, x->from->id, number);
     if ((x->changed = unwanted))
@@ -206,7 +223,7 @@ static sf_result discard(exchange *x, uint32_t number)
 }
 
 /* Takes over `json`. If memory runs out in a key, jansson leaves a hole and reports success. */
-static sf_result reply_with(exchange *x, json_t *json)
+static sf_result reply_with(dialogue *x, json_t *json)
 {
     errno = 0;
     x->reply.json = json_dumps(json, JSON_COMPACT);
@@ -215,14 +232,14 @@ static sf_result reply_with(exchange *x, json_t *json)
     return whole ? SF_OK : sf_fail_memory(&x->error);
 }
 
-static sf_result describe(exchange *x, uint64_t id)
+static sf_result describe(dialogue *x, uint64_t id)
 {
     pass *wanted;
     SF_TRY(reach(x, id, MAY_READ, &wanted));
     return reply_with(x, status_of_pass(wanted));
 }
 
-static sf_result reload(exchange *x, uint64_t number)
+static sf_result reload(dialogue *x, uint64_t number)
 {
     if (!peer_is_owner(&x->from->who))
         return sf_fail(&x->error, SF_DENIED, "only the daemon's own user and root may reload");
@@ -234,7 +251,7 @@ static sf_result reload(exchange *x, uint64_t number)
     return x->error.result;
 }
 
-static sf_result carry_out(exchange *x, const Sfp__Request *request)
+static sf_result carry_out(dialogue *x, const Sfp__Request *request)
 {
     if (!x->from->greeted && request->kind_case != SFP__REQUEST__KIND_HELLO)
         return sf_fail(&x->error, SF_PROTOCOL, "the first request must be a Hello");
@@ -254,6 +271,7 @@ static sf_result carry_out(exchange *x, const Sfp__Request *request)
     case SFP__REQUEST__KIND_WORK: return work(x, request->work);
     case SFP__REQUEST__KIND_DISCARD: return discard(x, request->discard);
     case SFP__REQUEST__KIND_CHUNK: return chunk(x, request->chunk);
+    case SFP__REQUEST__KIND_EXCHANGE: return exchange(x, request->exchange);
     default:
         return sf_fail(&x->error, SF_PROTOCOL,
                        "slotfeedd " SF_VERSION " does not know this request");
@@ -263,12 +281,13 @@ static sf_result carry_out(exchange *x, const Sfp__Request *request)
 sf_result request_answer(connection *from, const Sfp__Request *request, sf_bytes *frame, int *fd,
                          sf_error *error)
 {
-    exchange x = {from,
+    dialogue x = {from,
                   from->daemon,
                   SFP__REPLY__INIT,
                   SFP__PROGRESS__INIT,
                   SFP__OPENED__INIT,
                   SFP__COUNTS__INIT,
+                  SFP__STANDING__INIT,
                   .fd = fd};
     x.reply.result = carry_out(&x, request);
     /* The notice comes first, so that it hangs up if settling brings the awaited change. */
@@ -280,5 +299,6 @@ sf_result request_answer(connection *from, const Sfp__Request *request, sf_bytes
         x.reply.message = x.error.message;
     sf_result result = sf_frame_pack(&x.reply.base, SF_MAX_REPLY_BYTES, frame, error);
     free(x.reply.json);
+    free(x.traffic);
     return result;
 }

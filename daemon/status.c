@@ -149,9 +149,19 @@ static json_t *step_facts(const pass *self)
                      "grouping_seconds", SECONDS(contents->steps_ns));
 }
 
+static json_t *cluster_facts(const exchanged *self)
+{
+    if (!self->hosts)
+        return json_object();
+    return json_pack("{s{sI sI sb sb sI}}", "cluster", "host", NUMBER(self->host), "hosts",
+                     NUMBER(self->hosts), "committed", self->is_committed, "finished",
+                     !self->unfinished, "records", NUMBER(self->records.total));
+}
+
 static json_t *summary(pass *self, size_t most_files)
 {
-    static const char *const states[] = {"loading", "loading", "ready", "failed", "freeing"};
+    static const char *const states[] = {"loading", "loading", "loading",
+                                         "ready",   "failed",  "freeing"};
     sf_progress progress = pass_progress(self);
     uint64_t bytes;
     const sf_ledger *ledger = pass_lock_ledger(self, &bytes);
@@ -168,7 +178,7 @@ static json_t *summary(pass *self, size_t most_files)
         "fingerprint",
         self->state == PASS_READY ? json_sprintf("%016" PRIx64, self->fingerprint) : json_null(),
         "error", message_of(&failure), "outdated", self->outdated);
-    facts = merged(merged(facts, account), step_facts(self));
+    facts = merged(merged(merged(facts, account), step_facts(self)), cluster_facts(&self->cluster));
     return self->dataset->graph && self->state == PASS_READY ? merged(facts, graph_facts(self))
                                                              : facts;
 }

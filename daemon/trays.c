@@ -132,6 +132,11 @@ static void on_worked(errand *trip)
     hold_gate(self->other, true, false);
     if (self->table)
         note_outcome(self, outcome);
+    if (self->kind->traits & TRADES) {
+        self->pass->cluster.is_trading = false;
+        if (outcome->result != SF_OK)
+            pass_cancel(self->pass);
+    }
     working_set_worked(self, outcome);
     tray_conclude(self, outcome);
     self->discarded |= self->number == OWN_TRAY;
@@ -149,6 +154,16 @@ static bool is_open(const table *gate, bool alone)
     return !gate || !(gate->taken || gate->claimed || (alone && gate->sharers));
 }
 
+static sf_result take_trade(pass *target, sf_error *error)
+{
+    if (target->state == PASS_FAILED)
+        return pass_outcome(target, error);
+    if (target->state != PASS_RECEIVING || target->cluster.is_trading)
+        return sf_fail(error, SF_PROTOCOL, "the pass is not waiting for a round");
+    target->cluster.is_trading = true;
+    return SF_OK;
+}
+
 /* SF_PENDING while it must wait. */
 static sf_result take_turn(tray *self, sf_error *error)
 {
@@ -156,6 +171,8 @@ static sf_result take_turn(tray *self, sf_error *error)
     table *rows = self->table;
     if (traits & OF_PASS)
         SF_TRY(pass_keys_get(self->pass, &self->operation.keys, error));
+    if (traits & TRADES)
+        return take_trade(self->pass, error);
     if (!rows)
         return SF_OK;
     SF_TRY(working_set_awaits(self, error));
@@ -190,8 +207,10 @@ static void try_to_start(tray *self)
     self->state = TRAY_RUNNING;
     self->phases = (sf_phases){.urgent = self->kind->traits & OF_TRAY};
     errand_prepare(&self->errand, &daemon->mailbox, NULL, on_worked);
-    sf_phases_start(&self->phases, daemon->workers, sf_workers_count(daemon->workers),
-                    self->kind->phases, operation, come_home);
+    size_t lanes = self->kind->traits & TRADES ? sf_pass_lanes(&self->pass->contents)
+                                               : sf_workers_count(daemon->workers);
+    sf_phases_start(&self->phases, daemon->workers, lanes, self->kind->phases, operation,
+                    come_home);
 }
 
 /* ---- Its end ---- */

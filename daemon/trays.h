@@ -18,6 +18,7 @@ typedef enum {
     ON_FILE = 32,
     STARTS_AFRESH = 64, /* which mends a broken table */
     NO_TABLE = 128,
+    TRADES = 256, /* a round of the exchange that is making its pass */
 } work_trait;
 
 typedef struct {

@@ -5,7 +5,8 @@ import pytest
 
 pytest.register_assert_rewrite("harness", "cell_model", "graph_model")
 
-from harness import Site  # noqa: E402
+from cluster import Cluster, network  # noqa: E402
+from harness import BUILD, Site  # noqa: E402
 
 
 @pytest.fixture
@@ -15,3 +16,24 @@ def site():
         made = Site(Path(folder).resolve())
         yield made
         made.stop()
+
+
+def hosts_in(folder, prefix):
+    if not (BUILD / "bin/slotfeed-exchange").exists():
+        pytest.skip("built without MPI")
+    made = Cluster(folder, 3, prefix)
+    yield made
+    made.stop()
+
+
+@pytest.fixture
+def hosts(site):
+    """Three, as plain processes."""
+    yield from hosts_in(site.folder, None)
+
+
+@pytest.fixture
+def linked_hosts(site):
+    """Three, each in a network of its own where that can be made."""
+    with network(3) as prefix:
+        yield from hosts_in(site.folder, prefix)

@@ -14,6 +14,7 @@ ALLOWED = {f"lib/{name}": LAYERS[: place + 1] for place, name in enumerate(LAYER
     "lib/python": [],
     "proto": ["base"],
     "gpu": LAYERS,
+    "daemon/exchange": ["base", "format", "client"],
     "daemon/ctl": ["base", "source", "format", ".."],
 }
 

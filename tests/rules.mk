@@ -57,8 +57,16 @@ $(BUILD)/tests/faulty-slotfeedctl: $(CTL) $(FAULTS)
 	@mkdir -p $(@D)
 	@$(LINK) $^ -o $@ $(WRAP) $(DAEMON_LIBS)
 
+# slotfeed-exchange once more, with traps in its calls to MPI. It is never sanitized, as MPI is not.
+$(BUILD)/obj/tests/faults/traps.o $(BUILD)/obj/tests/bench/alltoall.o: CPPFLAGS += $(MPI_INCLUDE)
+$(BUILD)/tests/trapped-exchange: $(BUILD)/obj/tests/faults/traps.o | exchange
+	@mkdir -p $(@D)
+	@$(LINK) $< $(EXCHANGE) -o $@ $(MPI_LIBS)
+$(BUILD)/tests/trapped-exchange: $(wildcard daemon/exchange/*.[ch]) $(CLIENT)
+
 HELPERS = $(addprefix tests/,sum_ids driver/libcuda.so.1 faulty-slotfeedd faulty-slotfeedctl)
-TEST_PROGRAMS = all $(UNIT_TESTS) $(addprefix $(BUILD)/,$(HELPERS) tests/generate)
+TEST_PROGRAMS = all $(UNIT_TESTS) $(addprefix $(BUILD)/,$(HELPERS) tests/generate) \
+                $(if $(shell pkg-config --exists mpi-c && echo yes),$(BUILD)/tests/trapped-exchange)
 
 test-unit: $(UNIT_TESTS)
 	@set -e; for program in $^; do $$program; done
@@ -119,7 +127,7 @@ SOURCES = $(shell find daemon docs gpu lib proto tests -name '*.[ch]' -o -name '
 TIDIED = $(patsubst %,$(BUILD)/tidy/%.ok,$(filter-out gpu/abi_check.c,$(filter %.c,$(SOURCES))))
 
 $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(SOURCES)) $(MESSAGES) | $(BUILD)/tools.ok
-	@clang-tidy --quiet $< -- $(LANGUAGE) $(PYTHON_INCLUDE) 2>/dev/null
+	@clang-tidy --quiet $< -- $(LANGUAGE) $(PYTHON_INCLUDE) $(MPI_INCLUDE) 2>/dev/null
 	@mkdir -p $(@D) && touch $@
 
 lint: $(TIDIED) $(VENV)/base.ok
@@ -149,6 +157,10 @@ $(BUILD)/tests/drain: $(BUILD)/obj/tests/bench/drain.o $(EVERYTHING)
 	@mkdir -p $(@D)
 	@$(LINK) $^ -o $@ $(ENGINE_LIBS)
 
+$(BUILD)/tests/alltoall: $(BUILD)/obj/tests/bench/alltoall.o
+	@mkdir -p $(@D)
+	@$(LINK) $^ -o $@ $(MPI_LIBS)
+
 $(VENV)/bench.ok: tests/bench/requirements.txt $(VENV)/peers.ok
 	$(PIP) -r $<
 	touch $@
@@ -159,7 +171,7 @@ $(VENV)/graph-peers/bin/python: | $(VENV)/base.ok
 	micromamba create --quiet --yes --prefix $(abspath $(VENV))/graph-peers --channel conda-forge \
 	    python=3.11 numpy 'pytorch=*=cpu*' pytorch_cluster=1.6.3 pyg-lib=0.4.0
 
-bench: all $(BUILD)/tests/generate $(BUILD)/tests/drain $(VENV)/bench.ok $(GRAPH_PYTHON)
+bench: all $(addprefix $(BUILD)/tests/,generate drain alltoall) $(VENV)/bench.ok $(GRAPH_PYTHON)
 	$(RUN) SLOTFEED_GRAPH_PYTHON=$(GRAPH_PYTHON) $(VENV)/bin/python -m bench $(BENCH)
 
 gpu-bundle: relocatable $(BUILD)/tests/generate

@@ -11,6 +11,8 @@ IFS='
 '
 # shellcheck disable=SC2086
 strip --strip-debug $binaries
+# Only a cluster needs MPI.
+binaries=$(echo "$binaries" | grep -v slotfeed-exchange)
 # shellcheck disable=SC2086
 depends=$(cd "$tree/.." && dpkg-shlibdeps -O $binaries | sed 's/^shlibs:Depends=//')
 
@@ -23,10 +25,11 @@ Section: science
 Priority: optional
 Depends: ${depends:?}
 Recommends: python3 (>= 3.10), python3-numpy
+Suggests: openmpi-bin
 Description: data-loading daemon for recommender training
  slotfeedd parses click logs once and serves mini-batches to trainers through
- shared memory. This package has the daemon, slotfeedctl, the C library and the
- Python package.
+ shared memory. This package has the daemon, slotfeedctl, slotfeed-exchange,
+ the C library and the Python package.
 END
 echo /etc/slotfeed/slotfeed.json >"$tree/DEBIAN/conffiles"
 echo activate-noawait ldconfig >"$tree/DEBIAN/triggers"

@@ -17,7 +17,7 @@ tailor = sed -e 's|/usr/bin/slotfeed|$(PREFIX)/bin/slotfeed|; s| /etc/| $(SYSCON
          install -D -m 644 /dev/stdin '$(2)/$(notdir $(1))'
 
 install: all
-	$(call copy,755,$(BUILD)/bin/slotfeedd $(BUILD)/bin/slotfeedctl,$(TO)/bin)
+	$(call copy,755,$(BUILD)/bin/*,$(TO)/bin)
 	install -D $(BUILD)/lib/$(SONAME) '$(DESTDIR)$(LIBDIR)/libslotfeed.so.$(VERSION)'
 	ln -sf libslotfeed.so.$(VERSION) '$(DESTDIR)$(LIBDIR)/$(SONAME)'
 	ln -sf $(SONAME) '$(DESTDIR)$(LIBDIR)/libslotfeed.so'
@@ -33,6 +33,7 @@ install: all
 	install -D -m 644 daemon/ctl/completion.bash '$(TO)/share/bash-completion/completions/slotfeedctl'
 	ln -sf slotfeedctl '$(TO)/share/bash-completion/completions/slotfeedd'
 	$(call tailor,docs/man/slotfeedctl.1,$(TO)/share/man/man1)
+	$(call tailor,docs/man/slotfeed-exchange.1,$(TO)/share/man/man1)
 	$(call tailor,docs/man/slotfeedd.8,$(TO)/share/man/man8)
 	$(call copy,644,$(wildcard docs/*.md docs/*.png),$(TO)/share/doc/slotfeed)
 	$(call copy,644,$(filter-out %/slotfeed.json,$(wildcard conf/*.json)),$(TO)/share/slotfeed)

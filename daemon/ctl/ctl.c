@@ -112,6 +112,13 @@ void print_remarks(const json_t *pass, const char *indent)
     const json_t *cache = json_object_get(pass, "cache");
     if (json_object_get(pass, "graph"))
         print_graph(json_object_get(pass, "graph"), indent);
+    const json_t *cluster = json_object_get(pass, "cluster");
+    if (cluster)
+        printf(
+            "%shost %llu of %llu, with %llu records in all%s\n", indent, number_in(cluster, "host"),
+            number_in(cluster, "hosts"), number_in(cluster, "records"),
+            json_is_true(json_object_get(cluster, "finished")) ? ""
+                                                               : "; its exchange has not finished");
     if (json_is_object(cache))
         printf("%scache: %llu files found, %llu added\n", indent, number_in(cache, "hits"),
                number_in(cache, "written"));

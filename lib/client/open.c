@@ -86,8 +86,12 @@ static sf_result ask_for_channel(sf_client *client, sf_reader *reader,
     sf_result result = sf_ask_until(client, &request, NULL, SF_NEVER, &answer, error);
     if (result == SF_OK) {
         const Sfp__Opened *opened = answer.reply->opened;
-        reader->info = (sf_reader_info){options->pass, opened->fingerprint, opened->records,
-                                        opened->steps, .batch_size = opened->batch_size};
+        reader->info = (sf_reader_info){options->pass,
+                                        opened->fingerprint,
+                                        opened->records,
+                                        opened->steps,
+                                        .batch_size = opened->batch_size,
+                                        .hosts = opened->hosts};
         reader->channel = answer.fd;
         answer.fd = -1;
     }

@@ -293,6 +293,7 @@ typedef struct {
     uint32_t batch_size;
     uint64_t wakeups; /* how often this reader has had to wake the daemon */
     uint64_t copies;  /* batches copied because too many were on loan */
+    uint32_t hosts;   /* that slotfeed-exchange spread the pass over; or 0 */
 } sf_reader_info;
 
 /* Waits for the load, and fails with its error. The reader keeps its pass for life. */

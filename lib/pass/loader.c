@@ -424,7 +424,7 @@ static void conclude(sf_loader *loader)
     sf_assembly_free(&loader->assembly);
     if (loader->blame_lines)
         sf_ledger_blame(&sink->ledger, loader->recipe.max_bad_lines, &outcome);
-    if (outcome.result == SF_OK)
+    if (outcome.result == SF_OK && !loader->recipe.may_be_empty)
         sf_ledger_refuse_empty(&sink->ledger, &outcome);
     pthread_mutex_unlock(sink->lock);
     sink->end(sink, &outcome);

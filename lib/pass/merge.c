@@ -138,6 +138,8 @@ static sf_result conclude(void *context, size_t lane, size_t item, sf_error *err
             self->made[count++] = self->made[run];
     if (count)
         return sf_blocks_init(&self->blocks, self->made, count, error);
+    if (self->may_be_empty)
+        return sf_blocks_init_empty(&self->blocks, self->schema, error);
     return sf_fail(error, SF_DATA,
                    "no records: merge_by_ins_id dropped every group: %" PRIu64
                    " for not having %" PRIu64 " members, and %" PRIu64

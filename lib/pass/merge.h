@@ -16,7 +16,7 @@ typedef struct {
     sf_dropped conflicting; /* two members have values in one list */
 } sf_merge_counts;
 
-/* The context of sf_merge_phases. Set the first six. */
+/* The context of sf_merge_phases. Set the first seven. */
 typedef struct {
     const sf_schema *schema;
     sf_dialect dialect;
@@ -24,6 +24,7 @@ typedef struct {
     const sf_grouping *source;
     sf_shard *shards; /* by lane, for the new blocks */
     size_t lane_count;
+    bool may_be_empty;
 
     sf_merge_counts counts;
     sf_blocks blocks; /* the caller's to free */

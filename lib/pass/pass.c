@@ -55,13 +55,14 @@ void sf_pass_free(sf_pass *pass)
     sf_pass_drop_records(pass);
     free(pass->shards);
     free(pass->maps.at);
+    free(pass->arrived.at);
     sf_loader_free(pass->loader);
     sf_ledger_free(&pass->sink.ledger);
 }
 
 /* ---- The steps after loading, each of which goes on to the next ---- */
 
-static size_t lanes_of(const sf_pass *pass)
+size_t sf_pass_lanes(const sf_pass *pass)
 {
     return pass->shard_count / 2;
 }
@@ -84,11 +85,11 @@ static void group_by(sf_pass *pass, sf_key key, void (*then)(sf_phases *))
 {
     pass->grouping.blocks = &pass->blocks;
     pass->grouping.key = key;
-    pass->grouping.lasting = &pass->shards[pass->merge.shards ? lanes_of(pass) : 0];
-    if (key.kind == SF_BY_NOTHING)
+    pass->grouping.lasting = &pass->shards[pass->merge.shards ? sf_pass_lanes(pass) : 0];
+    if (key.kind == SF_BY_NOTHING || !pass->blocks.records)
         then(&pass->steps);
     else
-        sf_phases_start(&pass->steps, pass->workers, lanes_of(pass), sf_grouping_phases,
+        sf_phases_start(&pass->steps, pass->workers, sf_pass_lanes(pass), sf_grouping_phases,
                         &pass->grouping, then);
 }
 
@@ -96,7 +97,7 @@ static void on_merged(sf_phases *steps)
 {
     sf_pass *pass = SF_OWNER(steps, sf_pass, steps);
     sf_merge_finish(&pass->merge);
-    drop_records(pass, lanes_of(pass));
+    drop_records(pass, sf_pass_lanes(pass));
     pass->blocks = pass->merge.blocks;
     group_by(pass, pass->recipe.group_key, finish);
 }
@@ -106,9 +107,12 @@ static void on_matched(sf_phases *steps)
     sf_pass *pass = SF_OWNER(steps, sf_pass, steps);
     const sf_recipe *recipe = &pass->recipe;
     sf_shard_free(&pass->grouping.scratch);
-    pass->merge = (sf_merge){recipe->schema,  recipe->grammar.rules.dialect, recipe->merge_size,
-                             &pass->grouping, pass->shards + lanes_of(pass), lanes_of(pass)};
-    sf_phases_start(steps, pass->workers, lanes_of(pass), sf_merge_phases, &pass->merge, on_merged);
+    pass->merge =
+        (sf_merge){recipe->schema,      recipe->grammar.rules.dialect,      recipe->merge_size,
+                   &pass->grouping,     pass->shards + sf_pass_lanes(pass), sf_pass_lanes(pass),
+                   recipe->may_be_empty};
+    sf_phases_start(steps, pass->workers, sf_pass_lanes(pass), sf_merge_phases, &pass->merge,
+                    on_merged);
 }
 
 /* ---- As a sink ---- */
@@ -149,10 +153,13 @@ static void end(sf_sink *sink, const sf_error *outcome)
     sf_pass *pass = pass_of(sink);
     pass->outcome = *outcome;
     pass->steps_ns = sf_now_ns();
-    if (outcome->result == SF_OK)
+    if (outcome->result == SF_OK && !pass->arrived.count)
+        sf_blocks_init_empty(&pass->blocks, pass->recipe.schema, &pass->outcome);
+    else if (outcome->result == SF_OK)
         sf_blocks_init(&pass->blocks, pass->arrived.at, pass->arrived.count, &pass->outcome);
     free(pass->arrived.at);
-    if (pass->outcome.result != SF_OK)
+    pass->arrived.at = NULL;
+    if (pass->outcome.result != SF_OK || !pass->blocks.records)
         finish(&pass->steps);
     else if (pass->recipe.merge_key.kind != SF_BY_NOTHING)
         group_by(pass, pass->recipe.merge_key, on_matched);
@@ -160,8 +167,8 @@ static void end(sf_sink *sink, const sf_error *outcome)
         group_by(pass, pass->recipe.group_key, finish);
 }
 
-sf_result sf_pass_start(sf_pass *pass, const sf_resources *shared, const sf_recipe *recipe,
-                        const sf_files *files, sf_task *done, sf_error *error)
+sf_result sf_pass_open(sf_pass *pass, const sf_resources *shared, const sf_recipe *recipe,
+                       sf_error *error)
 {
     size_t lanes = sf_workers_count(shared->workers);
     if (!(pass->shards = calloc(2 * lanes, sizeof *pass->shards)))
@@ -172,10 +179,27 @@ sf_result sf_pass_start(sf_pass *pass, const sf_resources *shared, const sf_reci
     pass->grouping.scratch.pool = shared->pool;
     pass->recipe = *recipe;
     pass->workers = shared->workers;
+    return SF_OK;
+}
+
+void sf_pass_close(sf_pass *pass, sf_task *done)
+{
+    pass->done = done;
+    end(&pass->sink, &(sf_error){SF_OK});
+}
+
+sf_result sf_pass_start(sf_pass *pass, const sf_resources *shared, const sf_recipe *recipe,
+                        const sf_files *files, sf_task *done, sf_error *error)
+{
+    SF_TRY(sf_pass_open(pass, shared, recipe, error));
+    if (!files->list.count) {
+        sf_pass_close(pass, done);
+        return SF_OK;
+    }
     pass->done = done;
     pthread_mutex_lock(&pass->lock);
-    sf_result result =
-        sf_loader_start(shared, recipe, files, lanes, &pass->sink, &pass->loader, error);
+    sf_result result = sf_loader_start(shared, recipe, files, sf_pass_lanes(pass), &pass->sink,
+                                       &pass->loader, error);
     pthread_mutex_unlock(&pass->lock);
     return result;
 }

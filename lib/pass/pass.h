@@ -33,6 +33,14 @@ typedef struct {
 sf_result sf_pass_start(sf_pass *pass, const sf_resources *shared, const sf_recipe *recipe,
                         const sf_files *files, sf_task *done, sf_error *error);
 
+/* In place of that, for records that come from no file: the caller fills the sink in between. */
+sf_result sf_pass_open(sf_pass *pass, const sf_resources *shared, const sf_recipe *recipe,
+                       sf_error *error);
+void sf_pass_close(sf_pass *pass, sf_task *done);
+
+/* How many its sink has. */
+size_t sf_pass_lanes(const sf_pass *pass);
+
 /* Does nothing unless it is loading. */
 void sf_pass_stop(sf_pass *pass);
 

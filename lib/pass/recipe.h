@@ -27,6 +27,7 @@ typedef struct {
     uint64_t sample_seed;
     uint64_t mapping_digest; /* of the keys that the grammar's mapping was made of */
     sf_cache_spec cache;
+    bool may_be_empty; /* as one host's part may */
 
     /* Once all has been read, in this order; not in a stream. */
     sf_key merge_key;

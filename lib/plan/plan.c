@@ -27,15 +27,13 @@ static uint64_t spread_step(const sf_plan *plan, uint64_t left, uint64_t steps_l
 
 uint64_t sf_plan_steps(const sf_plan *plan, uint64_t left)
 {
-    return plan->tail == SF_DROP
-               ? left / sf_plan_full_step(plan)
-               : sf_max(sf_ceil_div(left, sf_plan_full_step(plan)), plan->least_steps);
+    uint64_t full = sf_plan_full_step(plan);
+    return plan->tail == SF_DROP ? left / full : sf_ceil_div(left, full);
 }
 
-sf_step sf_plan_step(const sf_plan *plan, uint64_t left, uint64_t steps_left)
+/* This rank's part of a step of `size`, when `left` records are. */
+static sf_step share_of(const sf_plan *plan, uint64_t size, uint64_t left)
 {
-    uint64_t size =
-        plan->tail == SF_SPREAD ? spread_step(plan, left, steps_left) : sf_plan_full_step(plan);
     uint64_t share = size / plan->world, extra = size % plan->world;
     uint64_t skipped = plan->rank * share + sf_min(plan->rank, extra);
     uint64_t count = share + (plan->rank < extra);
@@ -43,20 +41,47 @@ sf_step sf_plan_step(const sf_plan *plan, uint64_t left, uint64_t steps_left)
                      (uint32_t)sf_min(count, left - sf_min(skipped, left))};
 }
 
+sf_step sf_plan_step(const sf_plan *plan, uint64_t left, uint64_t steps_left)
+{
+    uint64_t size =
+        plan->tail == SF_SPREAD ? spread_step(plan, left, steps_left) : sf_plan_full_step(plan);
+    return share_of(plan, size, left);
+}
+
+static uint64_t positions_of(const sf_plan *plan)
+{
+    return plan->is_paced ? plan->pace : plan->stop - plan->start;
+}
+
+/* Where in its own order a paced plan is. */
+static uint64_t own_position(const sf_plan *plan, uint64_t position)
+{
+    uint64_t own = plan->stop - plan->start;
+    return plan->tail == SF_SPREAD ? (uint64_t)((__uint128_t)position * own / plan->pace)
+                                   : position;
+}
+
 static sf_result next(sf_cursor *cursor, sf_selection *selection, sf_bytes *room, sf_error *error)
 {
     plan_cursor *self = SF_OWNER(cursor, plan_cursor, cursor);
+    const sf_plan *plan = &self->plan;
     if (self->steps_left == 0)
         return SF_END;
-    sf_step step =
-        sf_plan_step(&self->plan, self->order.size - self->state.position, self->steps_left--);
+    uint64_t first = self->state.position, records = self->order.size;
+    sf_step step = sf_plan_step(plan, positions_of(plan) - first, self->steps_left--);
+    self->state.position += step.size;
+    if (plan->is_paced) {
+        first = own_position(plan, first);
+        uint64_t size = plan->tail == SF_SPREAD ? own_position(plan, self->state.position) - first
+                                                : sf_plan_full_step(plan);
+        step = share_of(plan, records ? size : 0, records - sf_min(first, records));
+    }
     *selection = (sf_selection){self->blocks,
                                 step.count,
                                 step.real,
                                 .order = self->order,
-                                .first = self->state.position + step.skipped,
+                                .first = first + step.skipped,
                                 .epoch = self->state.epoch};
-    self->state.position += step.size;
     return SF_OK;
 }
 
@@ -69,13 +94,14 @@ static sf_result restore(sf_cursor *cursor, sf_cursor_state state, sf_error *err
 {
     plan_cursor *self = SF_OWNER(cursor, plan_cursor, cursor);
     const sf_plan *plan = &self->plan;
-    uint64_t size = plan->stop - plan->start;
+    uint64_t size = positions_of(plan);
     if (state.position > size)
         return sf_fail(error, SF_INVALID,
                        "position %" PRIu64 " is past the epoch's %" PRIu64 " records",
                        state.position, size);
     self->state = state;
-    self->order = sf_order_make(plan->start, size, plan->shuffle, plan->seed, state.epoch);
+    self->order = sf_order_make(plan->start, plan->stop - plan->start, plan->shuffle, plan->seed,
+                                state.epoch);
     self->steps_left = sf_plan_steps(plan, size - state.position);
     return SF_OK;
 }
@@ -94,12 +120,10 @@ sf_result sf_plan_check(const sf_plan *plan, uint64_t records, sf_error *error)
     if (plan->rank >= plan->world)
         return sf_fail(error, SF_INVALID, "rank %" PRIu32 " is not below world %" PRIu32,
                        plan->rank, plan->world);
-    if (plan->start >= plan->stop || plan->stop > records)
+    if ((plan->start >= plan->stop && !plan->is_paced) || plan->stop > records)
         return sf_fail(error, SF_INVALID,
                        "records %" PRIu64 " to %" PRIu64 " are not a part of the pass's %" PRIu64,
                        plan->start, plan->stop, records);
-    if (plan->tail == SF_DROP && plan->least_steps)
-        return sf_fail(error, SF_INVALID, "tail \"drop\" cannot take extra steps");
     return SF_OK;
 }
 

@@ -22,7 +22,12 @@ typedef struct {
     uint64_t seed;
     uint32_t batch_size, rank, world;
     sf_tail tail;
-    uint64_t least_steps; /* from any restore, to keep up with a host that has more; not SF_DROP */
+
+    /* If paced, it takes the steps of this many records, and its positions count those: the largest
+     * host's, or for SF_DROP the smallest's. So all hosts have the same steps and the same states.
+     * SF_SPREAD makes every batch smaller in proportion. */
+    bool is_paced;
+    uint64_t pace;
 } sf_plan;
 
 /* It starts at position 0 of epoch 0. */

@@ -55,9 +55,9 @@ static sf_result next_groups(sf_cursor *cursor, sf_selection *selection, sf_byte
     SF_TRY(self->inner->next(self->inner, &chosen, room, error));
     size_t list_at = sf_round_up((chosen.count + 1) * sizeof(uint32_t), sizeof(uint64_t)), rows = 0;
     for (uint32_t i = 0; i <= chosen.count; i++) {
-        uint64_t group = sf_selection_record(&chosen, i);
-        uint32_t first = groups->starts[group],
-                 size = i < chosen.count ? groups->starts[group + 1] - first : 0;
+        const uint32_t *start =
+            i < chosen.count ? groups->starts + sf_selection_record(&chosen, i) : NULL;
+        uint32_t first = start ? start[0] : 0, size = start ? start[1] - first : 0;
         if (rows + size > SF_MAX_BATCH_SIZE)
             return sf_fail(error, SF_LIMIT, "a batch of groups has more than %d records",
                            SF_MAX_BATCH_SIZE);

@@ -86,6 +86,21 @@ sf_result sf_blocks_init(sf_blocks *set, const sf_block *const *blocks, size_t c
     return result;
 }
 
+sf_result sf_blocks_init_empty(sf_blocks *set, const sf_schema *schema, sf_error *error)
+{
+    sf_block *layout = sf_layout_new(schema->fields);
+    *set = (sf_blocks){.index.refs = calloc(1, sizeof(sf_block_ref)), .layout = layout};
+    if (!set->index.refs || !layout || index_cells(set, error) != SF_OK) {
+        sf_blocks_free(set);
+        return sf_fail_memory(error);
+    }
+    for (uint32_t field = 0; field < schema->field_count; field++)
+        if (schema->by_field[field]->dense)
+            sf_block_codes(layout)[field] = (int32_t)schema->by_field[field]->width;
+    sf_layout_settle(layout);
+    return SF_OK;
+}
+
 void sf_blocks_free(sf_blocks *set)
 {
     free((void *)set->index.refs);

@@ -31,6 +31,7 @@ typedef struct {
 /* The blocks stay the caller's. There is at least one, and none is empty. */
 sf_result sf_blocks_init(sf_blocks *set, const sf_block *const *blocks, size_t count,
                          sf_error *error);
+sf_result sf_blocks_init_empty(sf_blocks *set, const sf_schema *schema, sf_error *error);
 void sf_blocks_free(sf_blocks *set);
 
 sf_block_ref sf_block_ref_of(const sf_block *block, uint64_t first);

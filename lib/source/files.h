@@ -31,6 +31,11 @@ typedef struct {
  * stands as written. Patterns keep their order, and each expands in byte order. */
 sf_result sf_files_expand(const sf_listing *how, char *const *patterns, size_t count,
                           sf_files *files, sf_error *error);
+
+/* Keeps one host's run of them, so that the hosts have the whole list in order and about equal
+ * bytes. Gives a digest of the list's names and sizes, which is the same on all that have it. */
+uint64_t sf_files_keep_share(sf_files *files, uint32_t host, uint32_t hosts);
+
 void sf_files_free(sf_files *files);
 
 /* A local file, which must still be under the roots. The caller closes `*fd` unless it is -1. */

@@ -88,7 +88,7 @@ def test_sampled_hops_give_what_layers_give_on_the_whole_graph(site):
     features, first, second = torch.randn(len(ids), 4), SAGEConv(4, 4), RGCNConv(4, 4, 3)
     wanted = second(first(features, edges), edges, types)
 
-    batch = next(iter(daemon.reader("ctr", 8)))
+    batch = next(iter(daemon.reader("ctr", 8, phase="infer")))
     sampled = batch.pyg()
     places = torch.tensor([ids[key] for key in unsigned(batch["ids"])])
     outer, inner = sampled.hops

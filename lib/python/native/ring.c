@@ -79,10 +79,10 @@ static PyObject *info(PyObject *self, PyObject *unused)
     HANDLE_CALL(self, result, &error, (facts = *sf_reader_get_info(it), SF_OK));
     if (result != SF_OK)
         return raise_error(&error);
-    return Py_BuildValue("{sk sk sk sk sI sk sk}", "pass", facts.pass, "fingerprint",
-                         facts.fingerprint, "records", facts.records, "steps", facts.steps,
-                         "batch_size", facts.batch_size, "wakeups", facts.wakeups, "copies",
-                         facts.copies);
+    return Py_BuildValue("{sI sk sk sk sk sI sk sk}", "hosts", facts.hosts, "pass", facts.pass,
+                         "fingerprint", facts.fingerprint, "records", facts.records, "steps",
+                         facts.steps, "batch_size", facts.batch_size, "wakeups", facts.wakeups,
+                         "copies", facts.copies);
 }
 
 static PyMethodDef methods[] = {

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from . import _workers
 from ._paddle_desc import FEEDS, record_shape
 from .batch import Batch, Column, Jagged
 from .daemon import AnyPath, Daemon, start
@@ -81,9 +82,14 @@ def _static_tensor(column: Column) -> Any:
     return tensor
 
 
-def _refuse_several(fleet: Any) -> None:
-    if fleet is not None and fleet.worker_num() > 1:
-        raise InvalidError("this dataset knows only its own host's records: leave out fleet")
+def _is_one_of_several(fleet: Any) -> bool:
+    wanted = 1 if fleet is None else fleet.worker_num()
+    if wanted > 1 and wanted != _workers.count():
+        raise InvalidError(
+            f"the fleet has {wanted} workers, and MPI {_workers.count()}: "
+            "start the workers with mpirun or srun, or leave out fleet"
+        )
+    return bool(wanted > 1)
 
 
 class DatasetBase:
@@ -143,19 +149,23 @@ class DatasetBase:
             "uid_slot": given["uid_slot"],
             "merge_by_ins_id": merges and {"size": given["merge_size"]},
             "page_views": given["enable_pv_merge"] and {"merge_by_sid": given["merge_by_sid"]},
+            "share": merges and _workers.count() > 1,
         }
-        dataset = FEEDS[feed] | {key: value for key, value in keys.items() if value}
+        dataset = FEEDS[feed] | {"files": []} | {key: value for key, value in keys.items() if value}
         return {
             "threads": given["thread_num"],
             "datasets": {_NAME: dataset | given["dataset_keys"]},
         }
 
-    def _load(self, files: list[AnyPath]) -> Pass:
+    def _start(self) -> Daemon:
         """A daemon with other settings goes when its last pass and reader have."""
         config = self._make_config()
         if self._daemon is None or config != self._config:
             self._daemon, self._config = start(config), config
-        return self._daemon.load(_NAME, files, wait=False)
+        return self._daemon
+
+    def _load(self, files: list[AnyPath]) -> Pass:
+        return self._start().load(_NAME, files, wait=False)
 
     def reader(self) -> Reader:
         """slotfeed's own reader for the next epoch, whose batches also have ins_id and the like."""
@@ -210,6 +220,7 @@ class InMemoryDataset(DatasetBase):
         self._coming: Pass | None = None
         # Each pass's files and dataset keys.
         self._origins: WeakKeyDictionary[Pass, tuple[list[AnyPath], Any]] = WeakKeyDictionary()
+        self._has_none = False  # One worker of several may have no files.
         self._shuffles = 0
         self._shuffled = False
         self._shuffled_slots: list[str] = []
@@ -225,7 +236,8 @@ class InMemoryDataset(DatasetBase):
 
     def preload_into_memory(self, thread_num: int | None = None) -> None:
         """The records that are loaded keep serving until `wait_preload_done`."""
-        self._coming = self._load(self.filelist)
+        self._has_none = not self.filelist and _workers.count() > 1
+        self._coming = None if self._has_none else self._load(self.filelist)
 
     def _load(self, files: list[AnyPath]) -> Pass:
         loading = super()._load(files)
@@ -237,14 +249,18 @@ class InMemoryDataset(DatasetBase):
         if self._loaded:
             files, keys = self._origins[self._loaded]
             if keys != self._make_config()["datasets"]:
+                if "cluster" in self._loaded.describe():
+                    raise InvalidError("settings have changed since global_shuffle: load again")
                 self._loaded = self._load(files).wait()
         return self._loaded
 
     def wait_preload_done(self) -> None:
         coming, self._coming = self._coming, None
-        if coming is None:
+        if self._has_none:
+            self.release_memory()
+        elif coming is None:
             raise InvalidError("call preload_into_memory first")
-        self._loaded, self._shuffled = coming.wait(), False
+        self._loaded, self._shuffled = coming and coming.wait(), False
 
     def local_shuffle(self) -> None:
         """Gives later epochs a new order, which depends only on the seed and the calls so far."""
@@ -252,7 +268,15 @@ class InMemoryDataset(DatasetBase):
         self._shuffled = True
 
     def global_shuffle(self, fleet: Any = None, thread_num: int = 12) -> None:
-        _refuse_several(fleet)
+        """Over all of the fleet's workers, which must all call it."""
+        if _is_one_of_several(fleet):
+            self._current()
+            daemon, keys = self._start(), self._config["datasets"][_NAME]
+            by_uid = "uid_slot" in keys and not keys.keys() & {"merge_by_ins_id", "page_views"}
+            seed = self._settings["seed"] + self._shuffles
+            _workers.ask("shuffle", daemon.socket, _NAME, seed, "uid" * by_uid)
+            self._loaded = daemon.find(_NAME)
+            self._origins[self._loaded] = [], self._config["datasets"]
         self.local_shuffle()
 
     def slots_shuffle(self, slots: Iterable[str]) -> None:
@@ -275,8 +299,9 @@ class InMemoryDataset(DatasetBase):
         return loaded.describe() if (loaded := self._current()) else {}
 
     def get_memory_data_size(self, fleet: Any = None) -> int:
-        _refuse_several(fleet)
-        return int(self.describe().get("records", 0))
+        """With a fleet, the sum over its workers, which must all call it."""
+        own = int(self.describe().get("records", 0))
+        return _workers.ask("sum", own) if _is_one_of_several(fleet) else own
 
     get_shuffle_data_size = get_memory_data_size
 

@@ -17,6 +17,7 @@ STATE_VERSION = 1
 _UNKNOWN = UINT64_MAX
 
 _WHY_REFUSED = {
+    "hosts": "a state resumes only on as many hosts as it was saved on",
     "fingerprint": "the pass holds other records, or holds them in another order or phase",
     "shuffle": "the order would differ",
     "seed": "the order would differ",
@@ -51,6 +52,8 @@ class Reader:
             "seed": str(options["seed"]),  # Not every JSON library keeps 64 bits.
             "records": [options["start"], self.records and options["start"] + self.records],
         }
+        if info["hosts"]:
+            self._order["hosts"] = info["hosts"]
         # Each live iterator needs a ring to itself; finished ones pass theirs on.
         self._reopen = options | {
             "dataset": None,
@@ -109,10 +112,10 @@ class Reader:
                 f"its version is {state.get('version')!r}"
             )
         for key, reason in _WHY_REFUSED.items():
-            if state.get(key) != self._order[key]:
+            if state.get(key) != self._order.get(key):
                 raise InvalidError(
                     f"the state's {key} is {state.get(key)!r} and this reader's is "
-                    f"{self._order[key]!r}: {reason}"
+                    f"{self._order.get(key)!r}: {reason}"
                 )
         position = whole("the state's position", state.get("position"), 0, self.records or _UNKNOWN)
         self.epoch = whole("the state's epoch", state.get("epoch"))

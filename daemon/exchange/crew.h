@@ -1,0 +1,27 @@
+/* The processes of an exchange, one on each host. MPI can wait for ever on a cut link, so every
+ * step runs against an alarm that ends this process; its daemon then drops what it was given. */
+#pragma once
+
+#include <mpi.h>
+
+#include "base/error.h"
+
+typedef struct {
+    MPI_Comm all;
+    int own, count;
+    unsigned timeout_s;
+} crew;
+
+crew crew_join(unsigned timeout_s);
+void crew_leave(const crew *self);
+
+/* Starts the time for the next step afresh; or stops it, for a wait that is no step. */
+void crew_wind_up(const crew *self);
+void crew_rest(void);
+
+/* Every host calls it with its own outcome, and all get the same: the first host's failure, or else
+ * SF_PENDING if any has that. It sleeps as it waits, so the daemon has this core meanwhile. */
+sf_result crew_agree(const crew *self, sf_result own, sf_error *error);
+
+/* Memory that it cannot go on without. */
+void *crew_allocate(size_t count, size_t bytes);
