@@ -186,7 +186,7 @@ uint64_t choices_fingerprint(const reader *self)
     if (source->stream)
         return source->fingerprint + (self->plan.shuffle ? source->dataset->shuffle_window : 0);
     if (source->cluster.hosts) /* the tail decides what a position means */
-        return source->fingerprint + 2 * (uint64_t)self->plan.tail + self->by_groups;
+        return source->fingerprint + 4 * counts_of_hosts(self)->total + self->plan.tail;
     if (self->drawing.graph)
         return source->fingerprint + self->drawing.phase;
     return source->fingerprint + (self->by_groups ? source->contents.grouping.groups.count : 0);

@@ -5,9 +5,9 @@
 #include "daemon.h"
 #include "graph/build.h"
 #include "graph/drawing.h"
+#include "pack/trade.h"
 #include "pass/pass.h"
 #include "pass/stream.h"
-#include "pass/trade.h"
 #include "pass_keys.h"
 
 #define MAX_PASSES 4096

@@ -1,13 +1,16 @@
 """Hosts for the tests of slotfeed-exchange: network namespaces, or plain processes without root."""
 
 import contextlib
+import os
 import secrets
+import signal
 import subprocess
 
 from harness import BUILD, Site
 
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
 NETWORK = "10.77.0"
+RETRIES = "/proc/sys/net/ipv4/tcp_retries2"
 
 # In place of ssh. Open MPI tells hosts apart by their names.
 AGENT = """#!/bin/sh
@@ -17,8 +20,10 @@ exec ip netns exec PREFIX-$host unshare --uts sh -c "hostname host-$host; $*"
 """
 
 
-def ip(line):
-    subprocess.run(["ip", *line.split()], check=True, capture_output=True)
+def ip(line, given=b""):
+    return subprocess.run(
+        ["ip", *line.split()], input=given, check=True, capture_output=True
+    ).stdout
 
 
 @contextlib.contextmanager
@@ -31,6 +36,8 @@ def network(hosts):
                 ip(f"netns add {prefix}-{number}")
                 made.append(number)
                 ip(f"-n {prefix}-{number} link set lo up")
+            # Once its ranks have ended, mpirun still waits for TCP to give up on a cut link.
+            ip(f"netns exec {prefix}-99 tee {RETRIES}", b"5")
             ip(f"-n {prefix}-99 link add net type bridge")
             for number in made[1:]:
                 ip(f"-n {prefix}-99 link add to{number} type veth peer net netns {prefix}-{number}")
@@ -44,6 +51,9 @@ def network(hosts):
             yield prefix
     finally:
         for number in made:
+            for pid in ip(f"netns pids {prefix}-{number}").split():
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(int(pid), signal.SIGKILL)
             ip(f"netns delete {prefix}-{number}")
 
 
@@ -67,9 +77,21 @@ class Cluster:
         """The words that run a command on a host, or with 98 beside the launcher."""
         return ["ip", "netns", "exec", f"{self.prefix}-{number + 1}"] if self.prefix else []
 
+    def cutting(self, number):
+        """A command by which a rank silences its host, with no word to the others."""
+        if self.prefix:
+            return f"ip -n {self.prefix}-99 link set to{number + 1} nomaster"
+        return "kill -STOP $PPID"
+
+    def mend(self, number):
+        if self.prefix:
+            ip(f"-n {self.prefix}-99 link set to{number + 1} master net")
+            for each in 99, *range(1, len(self.sites) + 1):
+                ip(f"-n {self.prefix}-{each} neighbour flush all")
+
     def mpirun(self, commands, status=0, **variables):
         device = "net" if self.prefix else "lo"
-        settings = {"pml": "ob1", "btl": "self,tcp", "orte_abort_on_non_zero_status": "1"}
+        settings = {"pml": "ob1", "btl": "self,tcp"}
         settings |= {"btl_tcp_if_include": device, "oob_tcp_if_include": device}
         settings |= {"odls_base_sigkill_timeout": "0", "orte_tmpdir_base": str(self.folder)}
         if self.prefix:

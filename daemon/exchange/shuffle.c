@@ -137,6 +137,15 @@ static void take_places(shuffler *self)
 
 /* ---- Trading ---- */
 
+/* The new pass is a pure function of these. A stored format. */
+static uint64_t fingerprint(const shuffler *self)
+{
+    uint64_t sum = self->all->recipe;
+    for (const standing *each = self->all; each < self->all + self->hosts.count; each++)
+        sum = XXH64(&(uint64_t){each->records ? each->fingerprint : 0}, sizeof(uint64_t), sum);
+    return sum;
+}
+
 static sf_result open_pass(shuffler *self, sf_error *error)
 {
     uint64_t id = 0;
@@ -148,6 +157,7 @@ static sf_result open_pass(shuffler *self, sf_error *error)
     self->request.id = id >> 12 | 1ULL << 52;
     self->request.host = (uint32_t)self->hosts.own;
     self->request.hosts = (uint32_t)self->hosts.count;
+    self->request.fingerprint = fingerprint(self);
     self->request.first_index = records_before(self, self->hosts.own);
     return take_step(self, STEP(OPEN), error);
 }
@@ -184,7 +194,6 @@ static sf_result commit(shuffler *self, sf_error *error)
         const standing *each = &self->all[host];
         request->records[host] = each->records;
         request->groups[host] = each->groups;
-        request->fingerprint = XXH64(&each->fingerprint, sizeof(uint64_t), request->fingerprint);
     }
     return take_step(self, STEP(COMMIT), error);
 }

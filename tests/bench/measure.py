@@ -8,6 +8,7 @@ import numpy as np
 
 from . import ours
 from .contest import contest, drain, load_rate, peer
+from .exchange import exchange
 from .formats import cached, named, raw
 from .graphs import graphs
 from .peers import Figures, timed
@@ -184,5 +185,6 @@ PARTS = {
         cached,
         rows,
         graphs,
+        exchange,
     )
 }

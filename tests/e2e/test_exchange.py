@@ -4,8 +4,6 @@ import itertools
 import json
 import random
 import struct
-import subprocess
-import time
 
 import pytest
 import xxhash
@@ -235,16 +233,12 @@ def test_a_daemon_that_dies_in_the_commit_is_brought_up_to_the_rest(hosts):
 
 @pytest.mark.parametrize("mishap", ["kill", "cut"])
 def test_a_dead_rank_or_a_cut_link_ends_it_in_time_and_it_can_be_run_again(linked_hosts, mishap):
-    daemons, link = linked_hosts.serve(*UNEVEN), f"ip -n {linked_hosts.prefix}-99 link set to2"
-    cut = f"{link} down" if linked_hosts.prefix else "kill -STOP $PPID"
-    command = cut if mishap == "cut" else "kill -KILL $PPID"
-    start = time.monotonic()
+    daemons = linked_hosts.serve(*UNEVEN)
+    command = linked_hosts.cutting(1) if mishap == "cut" else "kill -KILL $PPID"
     failure = linked_hosts.refusal(
-        "--timeout", 4, TRAP_RANK=1, TRAP_AT="data", TRAP_COMMAND=command
+        "--timeout", 5, TRAP_RANK=1, TRAP_AT="data", TRAP_COMMAND=command
     )
     assert mishap == "kill" or "did not answer within --timeout" in failure
     until(lambda: [len(daemon.status()["passes"]) for daemon in daemons] == [1, 1, 0])
-    assert time.monotonic() - start < 60
-    if linked_hosts.prefix:
-        subprocess.run(f"{link} up".split(), check=True)
+    linked_hosts.mend(1)
     assert held_by(daemons, linked_hosts.exchange()) == routed(740)

@@ -1,31 +1,30 @@
-#include "pass/trade.h"
+#include "pack/trade.h"
 
 #include <stdlib.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "pool/record.h"
+#include "pack/gather.h"
 
-#define ROUND_BYTES (16 * SF_MIB) /* of the source's blocks */
-#define BLOCK_BYTES (256 * SF_KIB)
+#define ROUND_BYTES (8 * SF_MIB) /* of the source's blocks */
 
 enum {
     MOST_SLICES = 32
 };
 
-/* One slice's part of a parcel. */
+/* One slice's part of a parcel: a block, or nothing. */
 typedef struct {
     size_t start, bytes; /* in the slice's `blocks` */
-    uint64_t place;      /* among the parcels */
+    uint64_t place;      /* among the parcels; before that, in `routed` */
     sf_traffic traffic;
 } portion;
 
 typedef struct sf_trade_slice {
     sf_slice records;
-    sf_bytes blocks; /* with room to start at a cache line */
-    portion *portions;
-    SF_VEC(uint64_t) routed; /* a host in the high half, and a record of the slice in the low */
+    sf_bytes blocks;
+    portion *portions;       /* by host */
+    SF_VEC(uint64_t) routed; /* each record's host, and then the records by host */
 } slice;
 
 typedef struct sf_arrival {
@@ -92,7 +91,7 @@ static uint64_t host_of(const sf_trade *self, uint64_t record)
     return XXH64(&number, sizeof number, self->seed) % self->hosts;
 }
 
-/* Leaves the slice's records by host in the second half of `routed`. */
+/* Leaves each portion's `place` at the end of its records. */
 static bool route(const sf_trade *self, slice *part)
 {
     size_t count = part->records.stop - part->records.first;
@@ -100,75 +99,50 @@ static bool route(const sf_trade *self, slice *part)
         return false;
     uint64_t *routed = part->routed.at, place = count;
     memset(part->portions, 0, self->hosts * sizeof(portion));
-    for (size_t i = 0; i < count; i++) {
-        routed[i] = host_of(self, part->records.first + i) << 32 | i;
-        part->portions[routed[i] >> 32].traffic.records++;
-    }
+    for (size_t i = 0; i < count; i++)
+        part->portions[routed[i] = host_of(self, part->records.first + i)].traffic.records++;
     for (portion *each = part->portions; each < part->portions + self->hosts; each++) {
         each->place = place;
         place += each->traffic.records;
     }
     for (size_t i = 0; i < count; i++)
-        routed[part->portions[routed[i] >> 32].place++] = routed[i];
+        routed[part->portions[routed[i]].place++] = part->records.first + i;
     return true;
 }
 
-/* Builders want a cache line's alignment, which a growing array does not keep: so a block is made
- * past the end, and moved back. */
-static sf_result seal(sf_builder *builder, slice *part, portion *own, sf_error *error)
+/* Records are copied as they lie, so the block has no digest. Its gaps must not leak the heap. */
+static sf_result gather(const sf_trade *self, slice *part, portion *own, sf_job *job,
+                        sf_error *error)
 {
-    size_t bytes;
-    SF_TRY(sf_builder_measure(builder, &bytes, error));
-    size_t padded = sf_round_up(bytes, SF_CACHE_LINE);
-    if (!sf_vec_reserve(&part->blocks, padded + SF_CACHE_LINE))
+    uint32_t count = (uint32_t)own->traffic.records;
+    size_t most;
+    job->selection =
+        (sf_selection){self->source, count, count, part->routed.at + own->place - count};
+    job->records.count = 0;
+    SF_TRY(sf_gather_bytes(job, &most, error));
+    if (!sf_vec_reserve(&part->blocks, most + SF_CACHE_LINE))
         return sf_fail_memory(error);
-    char *end = part->blocks.at + part->blocks.count;
-    char *aligned = memset(end + (-(uintptr_t)end & (SF_CACHE_LINE - 1)), 0, padded);
-    sf_builder_seal(builder, (sf_block *)aligned);
-    own->traffic.checksum += XXH3_64bits(aligned, bytes);
-    memmove(end, aligned, padded);
-    own->start = own->bytes ? own->start : part->blocks.count;
-    own->bytes += padded;
-    part->blocks.count += padded;
-    return SF_OK;
-}
-
-static sf_result build(const sf_trade *self, slice *part, sf_builder *builder, sf_span *spans,
-                       sf_error *error)
-{
-    size_t count = part->records.stop - part->records.first, drafted = 0;
-    const uint64_t *routed = part->routed.at + count;
-    uint32_t fields = self->schema->field_count;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t record = part->records.first + (uint32_t)routed[i];
-        const sf_block_ref *ref = sf_blocks_find(self->source->index, record);
-        sf_record_spans(ref->block, sf_block_ref_record(ref, record), fields, spans);
-        size_t values = sf_spans_total(spans, fields);
-        sf_draft draft;
-        if (!sf_builder_draft(builder, 1, values, values, &draft))
-            return sf_fail_memory(error);
-        sf_spans_draft(spans, self->schema->fields, &draft);
-        sf_builder_commit(builder, 1);
-        drafted += (values + fields) * sizeof(uint32_t);
-        if (drafted >= BLOCK_BYTES || i + 1 == count || routed[i + 1] >> 32 != routed[i] >> 32) {
-            SF_TRY(seal(builder, part, &part->portions[routed[i] >> 32], error));
-            drafted = 0;
-        }
-    }
+    char *start = part->blocks.at + (own->start = part->blocks.count);
+    memset(start, 0,
+           sf_layout_bytes(self->source->layout) + (count + 1) * sizeof(uint32_t) + SF_CACHE_LINE);
+    sf_gather(job, (sf_block *)start);
+    size_t bytes = ((sf_block *)start)->bytes;
+    part->blocks.count += own->bytes = sf_round_up(bytes, SF_CACHE_LINE);
+    memset(start + bytes - SF_BLOCK_SLACK, 0, own->bytes - bytes + SF_BLOCK_SLACK);
+    own->traffic.checksum = XXH3_64bits(start, bytes);
     return SF_OK;
 }
 
 sf_result sf_trade_cut_slice(sf_trade *self, size_t number, sf_error *error)
 {
     slice *part = &self->slices[number];
-    sf_builder *builder = sf_builder_new(self->schema);
-    sf_span *spans = calloc(self->schema->field_count, sizeof *spans);
+    sf_job job = {0};
+    sf_result result = route(self, part) ? SF_OK : sf_fail_memory(error);
     part->blocks.count = 0;
-    sf_result result = builder && spans && route(self, part)
-                           ? build(self, part, builder, spans, error)
-                           : sf_fail_memory(error);
-    sf_builder_free(builder);
-    free(spans);
+    for (uint32_t host = 0; result == SF_OK && host < self->hosts; host++)
+        if (part->portions[host].traffic.records)
+            result = gather(self, part, &part->portions[host], &job, error);
+    sf_job_free(&job);
     return result;
 }
 
