@@ -46,10 +46,11 @@ void crew_leave(const crew *self)
     MPI_Finalize();
 }
 
-static void sleep_until_done(MPI_Request *request)
+static void sleep_until_done(MPI_Request request)
 {
     int is_done = 0;
-    for (long nap = SHORTEST_NAP_NS; MPI_Test(request, &is_done, MPI_STATUS_IGNORE), !is_done;) {
+    for (long nap = SHORTEST_NAP_NS;
+         MPI_Request_get_status(request, &is_done, MPI_STATUS_IGNORE), !is_done;) {
         nanosleep(&(struct timespec){0, nap}, NULL);
         nap += nap < LONGEST_NAP_NS ? nap / 16 : 0;
     }
@@ -61,7 +62,8 @@ sf_result crew_agree(const crew *self, sf_result own, sf_error *error)
     int vote = own == SF_OK ? pending + 1 : own == SF_PENDING ? pending : self->own;
     MPI_Request request;
     MPI_Iallreduce(&vote, &least, 1, MPI_INT, MPI_MIN, self->all, &request);
-    sleep_until_done(&request);
+    sleep_until_done(request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
     crew_wind_up(self);
     if (least >= pending)
         return least == pending ? SF_PENDING : SF_OK;

@@ -162,14 +162,39 @@ static bool is_heading(cutter cells, bool of_nodes)
     return true;
 }
 
-static bool reject(sf_intake *intake, sf_line line, const sf_error *why)
+/* A spreadsheet's #N/A or #DIV/0! is none. */
+static bool is_comment(sf_line line)
+{
+    if (*line.start != '#' && *line.start != '%')
+        return false;
+    cutter cells = cut_edge(line);
+    sf_line first = line;
+    take_cell(&cells, &first);
+    bool is_shouted = first.end - first.start > 1 && first.start[1] >= 'A' && first.start[1] <= 'Z';
+    return !is_named(first, "#N/A") && !(is_shouted && strchr("!?", first.end[-1]));
+}
+
+/* `start` is where the line was before it was trimmed. */
+static sf_result read_line(const sf_intake *intake, const sf_graph_grammar *grammar, bool of_nodes,
+                           const char *start, sf_line line, const sf_draft *draft, sf_error *why)
+{
+    memset(draft->lengths, 0, intake->written->field_count * sizeof *draft->lengths);
+    if (has(line, '\r'))
+        return sf_fail(why, SF_DATA, "%s", sf_stray_return);
+    if (of_nodes)
+        return read_node(intake, grammar, line, draft, why);
+    const char *tab = memchr(line.start, '\t', (size_t)(line.end - line.start));
+    if (tab && (*start == '\t' || tab[1] == '\t'))
+        return sf_fail(why, SF_DATA, "a cell between tabs is empty, and columns go by position");
+    return read_edge(intake, grammar, line, draft, why);
+}
+
+static bool reject(sf_intake *intake, sf_line line, bool may_be_header, const sf_error *why)
 {
     sf_error reason;
-    sf_error_set(&reason, SF_DATA, "%s (line: '%.*s')",
-                 has(line, '\0')   ? "the file is UTF-16 or binary: save it as UTF-8"
-                 : has(line, '\r') ? sf_stray_return
-                                   : why->message,
-                 SHOWN(line));
+    sf_error_set(&reason, SF_DATA, "%s%s (line: '%.*s')",
+                 has(line, '\0') ? "the file is UTF-16 or binary: save it as UTF-8" : why->message,
+                 may_be_header ? "; under any header, columns go by position" : "", SHOWN(line));
     return sf_tally_reject(intake->tally, intake->tally->lines, reason.message);
 }
 
@@ -181,30 +206,29 @@ bool sf_graph_lines_parse(sf_intake *intake, const sf_graph_grammar *grammar, sf
     size_t headings_left = is_first ? MOST_HEADINGS : 0;
     tally->bytes += chunk.bytes;
     for (const char *at = chunk.text; at < chunk.text + chunk.bytes;) {
+        const char *start = at;
         sf_line line = sf_line_take(&at);
         tally->lines++;
         if (line.start == line.end || (*line.start == ',' && cut_edge(line).ended)) {
             tally->blank++;
             continue;
         }
-        bool is_comment = (*line.start == '#' || *line.start == '%') && !has(line, '\r');
-        if (is_comment || (headings_left && is_heading(cut_edge(line), of_nodes) &&
-                           is_heading((cutter){line}, of_nodes))) {
-            headings_left -= !is_comment;
+        bool heads = headings_left && is_heading(cut_edge(line), of_nodes) &&
+                     is_heading((cutter){line}, of_nodes);
+        if ((is_comment(line) || heads) && !has(line, '\r')) {
+            headings_left -= !is_comment(line);
             tally->headers++;
             continue;
         }
-        headings_left = 0;
         sf_draft draft;
         sf_error why;
         if (!sf_intake_draft(intake, 1, (size_t)(line.end - line.start) + 2, 0, &draft))
             return false;
-        memset(draft.lengths, 0, intake->written->field_count * sizeof *draft.lengths);
-        bool is_good = !has(line, '\r') && (of_nodes ? read_node : read_edge)(
-                                               intake, grammar, line, &draft, &why) == SF_OK;
-        if (is_good ? !sf_intake_keep(intake, &draft, 1, &tally->lines)
-                    : !reject(intake, line, &why))
+        if (read_line(intake, grammar, of_nodes, start, line, &draft, &why) == SF_OK
+                ? !sf_intake_keep(intake, &draft, 1, &tally->lines)
+                : !reject(intake, line, headings_left && *line.start >= 'A', &why))
             return false;
+        headings_left = 0;
     }
     return true;
 }

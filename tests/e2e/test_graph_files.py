@@ -39,7 +39,10 @@ def test_edges_as_people_save_them(site, text):
         ("1 2 -1\n", "'-1' is not a weight"),
         ("1 2 nan\n", "'nan' is not a weight"),
         ("target,source\n1,2\n", ":1: 'target' is not an id"),
-        ("1 2\r3 4\r", "carriage return"),
+        ("a,b\r1,2\r", "carriage return"),
+        ("1\t2\n#DIV/0!\t3\n", ":2: '#DIV/0!' is not an id"),
+        ("1\t\t5\n", "between tabs is empty"),
+        ("\t2\t5\n", "between tabs is empty"),
         ("1 2\n".encode("utf-16"), "UTF-16"),
     ],
 )

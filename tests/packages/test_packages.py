@@ -69,7 +69,9 @@ def test_the_units_verify_and_name_the_installed_files(prefix):
     assert (prefix / "etc/slotfeed/slotfeed.json").exists()
 
 
-@pytest.mark.parametrize("page", ["man1/slotfeedctl.1", "man1/slotfeed-exchange.1", "man8/slotfeedd.8"])
+@pytest.mark.parametrize(
+    "page", ["man1/slotfeedctl.1", "man1/slotfeed-exchange.1", "man8/slotfeedd.8"]
+)
 def test_a_man_page_has_every_flag_and_command(prefix, page):
     usage = output(prefix / "bin" / page[5:-2], "--help")
     text = output(
