@@ -1,6 +1,7 @@
 """A pipe command: Criteo's raw TSV in, MultiSlot lines out, with the values of PaddleRec's DNN.
 
-conf/criteo.json gives the same tensors with no command. This is what it is checked and timed against.
+conf/criteo.json gives the same tensors with no command. This is what it is checked and timed
+against.
 """
 
 import sys

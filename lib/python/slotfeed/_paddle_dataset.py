@@ -11,9 +11,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from . import _workers
+from ._arguments import AnyPath
 from ._paddle_desc import FEEDS, record_shape
 from .batch import Batch, Column, Jagged
-from .daemon import AnyPath, Daemon, start
+from .daemon import Daemon, start
 from .errors import InvalidError
 from .passes import Pass
 from .reader import Reader
@@ -151,10 +152,10 @@ class DatasetBase:
             "page_views": given["enable_pv_merge"] and {"merge_by_sid": given["merge_by_sid"]},
             "share": merges and _workers.count() > 1,
         }
-        dataset = FEEDS[feed] | {"files": []} | {key: value for key, value in keys.items() if value}
+        dataset = FEEDS[feed] | {key: value for key, value in keys.items() if value}
         return {
             "threads": given["thread_num"],
-            "datasets": {_NAME: dataset | given["dataset_keys"]},
+            "datasets": {_NAME: {"files": [], **dataset, **given["dataset_keys"]}},
         }
 
     def _start(self) -> Daemon:

@@ -10,9 +10,9 @@ from typing import IO, Any
 
 import numpy as np
 
+from ._arguments import AnyPath
 from ._paddle_dataset import DatasetBase
 from .batch import Batch
-from .daemon import AnyPath
 from .errors import InvalidError
 
 

@@ -33,7 +33,7 @@ def _column(batch: Batch, name: str, option: str) -> Any:
     return batch[name].values
 
 
-class EmbeddingBag(torch.nn.Module):
+class EmbeddingBag(torch.nn.Module):  # type: ignore[misc, unused-ignore]
     """Trains a pass's working set in place. Its batches come from a reader with keys="rows".
 
     `forward` gives [size, lists of ids, width]. Its rows are no parameters: `step` trains them, by
@@ -72,7 +72,6 @@ class EmbeddingBag(torch.nn.Module):
             self._used.append((distinct, rows.requires_grad_()))
         return _pool(batch, places[:-1], rows, self.mode)
 
-    @torch.no_grad()
     def step(self, all_reduce: bool | None = None) -> None:
         """After `backward`. Under torch.distributed, it first averages all ranks' gradients."""
         used = [(numbers, rows.grad) for numbers, rows in self._used if rows.grad is not None]
@@ -105,7 +104,7 @@ def _gathered(own: Any) -> Any:
     return torch.cat([part[: int(count)] for part, count in zip(parts, counts, strict=True)])
 
 
-class PulledEmbeddingBag(torch.nn.Module):
+class PulledEmbeddingBag(torch.nn.Module):  # type: ignore[misc, unused-ignore]
     """Pulls each batch's rows, and pushes their gradients during `backward`; the daemon trains.
 
     Its batches come from a reader with keys="unique". In `eval` mode it adds no key.
