@@ -1,9 +1,9 @@
 #include "pack/trade.h"
 
-#include <assert.h>
 #include <stdlib.h>
 
 #define XXH_INLINE_ALL
+#define XXH_DEBUGLEVEL 1 /* without its assertions, clang-tidy finds paths that cannot be taken */
 #include <xxhash.h>
 
 #include "pack/gather.h"
@@ -85,7 +85,6 @@ static uint64_t host_of(const sf_trade *self, uint64_t record)
     if (self->route != SF_AT_RANDOM) {
         const sf_block_ref *ref = sf_blocks_find(self->source->index, record);
         sf_span key = sf_record_span(ref->block, sf_block_ref_record(ref, record), self->field);
-        assert(key.at);
         if (self->route == SF_BY_TEXT_FIELD)
             return XXH64(key.at, key.length, self->seed) % self->hosts;
         number = key.length ? sf_span_id(key, 0) : 0;
