@@ -84,6 +84,10 @@ static sf_result make_plan(reader *self, const Sfp__Open *request, bool *joins, 
         return sf_fail(
             error, SF_INVALID,
             "this is one host's share, which is merged by slotfeed-exchange: run that first");
+    if (source->dataset->share.is_on && !source->cluster.hosts && request->world > 1)
+        return sf_fail(error, SF_INVALID,
+                       "this is one host's share, of which ranks would miss records: run "
+                       "slotfeed-exchange first, or read it with world 1");
     SF_TRY(choices_plan(source, request, all, *joins ? source->dataset->pv_batch_size : 0,
                         &self->plan, error));
     if (source->cluster.hosts)

@@ -51,6 +51,7 @@ typedef struct {
     char *name;
     sf_table_spec spec; /* it owns the descriptor */
     char *file;         /* absolute, or NULL */
+    uint64_t max_rank_wait_ns;
     users readers, writers;
 } table_config;
 

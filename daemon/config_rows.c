@@ -8,10 +8,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/socket.h"
 #include "ring/tray.h"
 #include "schema/run.h"
 
+#define DEFAULT_RANK_WAIT_NS (60 * SF_SECOND)
 #define NUMPY_MAGIC "\x93NUMPY"
 
 enum {
@@ -21,9 +23,9 @@ enum {
 /* ---- Tables ---- */
 
 static const char *const table_keys[] = {
-    "width",         "state_width", "init_range", "init_state", "seed",    "source",
-    "height",        "capacity",    "min_count",  "frozen",     "shards",  "file",
-    "learning_rate", "l1",          "l2",         "readers",    "writers", NULL};
+    "width",    "state_width", "init_range", "init_state",    "seed", "source",        "height",
+    "capacity", "min_count",   "frozen",     "shards",        "file", "learning_rate", "l1",
+    "l2",       "readers",     "writers",    "max_rank_wait", NULL};
 
 static sf_result read_amount(key at, float *out, sf_error *error)
 {
@@ -106,6 +108,8 @@ static sf_result read_table(const key *at, const config *top, table_config *tabl
     key file = key_member(at, "file");
     SF_TRY(key_object(at, table_keys, error));
     SF_TRY(read_spec(at, top, &table->spec, error));
+    table->max_rank_wait_ns = DEFAULT_RANK_WAIT_NS;
+    SF_TRY(key_duration(key_member(at, "max_rank_wait"), &table->max_rank_wait_ns, error));
     SF_TRY(read_path(file, top, &table->file, error));
     for (const table_config *other = top->tables.at; table->file && other < table; other++)
         if (other->file && strcmp(other->file, table->file) == 0)

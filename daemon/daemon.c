@@ -75,6 +75,7 @@ void daemon_stop(daemon_state *daemon)
     for (size_t i = 0; i < SF_COUNT(handled_signals); i++)
         uv_close((uv_handle_t *)&daemon->signals[i], NULL); /* a second signal kills */
     uv_close((uv_handle_t *)&daemon->idle_timer, NULL);
+    uv_close((uv_handle_t *)&daemon->rank_timer, NULL);
     service_stopping(daemon);
     metrics_close(daemon);
     listener_close(daemon);
@@ -143,6 +144,7 @@ static sf_result open_loop(daemon_state *daemon, sf_error *error)
         uv_signal_start(&daemon->signals[i], on_signal, handled_signals[i]);
     }
     uv_timer_init(&daemon->loop, &daemon->idle_timer);
+    uv_timer_init(&daemon->loop, &daemon->rank_timer);
     service_open(daemon);
     return SF_OK;
 }

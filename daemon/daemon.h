@@ -29,7 +29,7 @@ typedef struct daemon_state {
     sf_pool *pool;
     sf_quota commands;
     sf_residents residents;
-    uv_timer_t idle_timer, watchdog;
+    uv_timer_t idle_timer, rank_timer, watchdog;
 
     struct listener *listener;
     struct metrics *metrics;

@@ -173,7 +173,8 @@ static sf_result check_numbers(order *self, sf_error *error)
     float amount =
         is_rate && request->amount == 0 ? self->table->spec.learning_rate : request->amount;
     if (!isfinite(amount) || amount < 0)
-        return sf_fail(error, SF_INVALID, "%g is no learning rate or amount", amount);
+        return sf_fail(error, SF_INVALID, "%s must be a number from 0, and not %g",
+                       is_rate ? "a learning rate" : "the amount", amount);
     if (is_rate && amount == 0)
         return sf_fail(error, SF_INVALID, "give a learning rate: table '%s' has no learning_rate",
                        self->table->name);
@@ -182,6 +183,12 @@ static sf_result check_numbers(order *self, sf_error *error)
         (request->rank >= request->world || request->world > SF_MAX_WORLD))
         return sf_fail(error, SF_INVALID, "rank must be below world, and that at most %d",
                        SF_MAX_WORLD);
+    if (request->kind == KIND(BEGIN) && request->world > 1 && self->pass &&
+        self->pass->cluster.hosts > 1)
+        return sf_fail(
+            error, SF_INVALID,
+            "the pass spans hosts and a table does not: each host has its own, which one "
+            "rank trains with world 1");
     return SF_OK;
 }
 
@@ -218,6 +225,7 @@ static sf_result queue(const order *self, sf_error *error)
     onto->is_own_file = self->path && !request->path;
     onto->operation = self->operation;
     onto->set = request->kind == KIND(BEGIN) && !self->operation.frozen ? SET_WANTED : SET_NONE;
+    onto->state_width = rows ? rows->state_width : 0;
     onto->rank = request->rank;
     onto->world = request->world;
     onto->split = request->split;

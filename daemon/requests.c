@@ -208,6 +208,8 @@ static sf_result work(dialogue *x, const Sfp__Work *request)
         (Sfp__Counts){x->counts.base, held.keys, held.numbers, held.weights, held.rows, held.width};
     x->reply.counts = &x->counts;
     x->reply.id = on->set != SET_NONE;
+    x->reply.has_state_width = true;
+    x->reply.state_width = on->state_width;
     *x->fd = on->fd;
     on->fd = -1;
     x->error = on->outcome;

@@ -57,8 +57,9 @@ typedef struct tray {
         SET_RETURNED,
         SET_SETTLED, /* before it was returned; `verdict` says how */
     } set;
-    uint32_t rank, world;
+    uint32_t rank, world, state_width;
     bool split;
+    uint64_t returned_ns;
     sf_error verdict;
 
     sf_operation operation;

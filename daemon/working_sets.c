@@ -6,6 +6,10 @@
 
 #include "log.h"
 
+enum {
+    LOOK_AGAIN_MS = 250
+};
+
 static const work_kind commit = {sf_commit_phases, WRITES | ALONE | OF_PASS};
 
 static bool holds(const tray *self, const table *rows)
@@ -56,21 +60,47 @@ static void give_up(const tray *self, const char *why)
 
 /* ---- Waiting ---- */
 
+/* A rank that is in the open pass already has come for the next. One that is missing from it, and
+ * asks for something else, would wait for ranks that wait for it. */
 static sf_result awaits_to_begin(const tray *self, sf_error *error)
 {
-    sf_result result = SF_OK;
+    const tray *other = NULL;
     for (const tray *each = self->daemon->trays; each; each = each->next) {
         if (!holds(each, self->table))
             continue;
-        bool same_rank = each->rank == self->rank;
-        if (same_rank && each->connection == self->connection && each->set == SET_OUT)
+        if (each->rank == self->rank && each->connection == self->connection &&
+            each->set == SET_OUT)
             return sf_fail(error, SF_INVALID, "this client has pass %" PRIu64 " open: end it first",
                            each->pass->id);
-        if (same_rank || each->pass != self->pass || each->world != self->world ||
-            each->split != self->split)
-            result = SF_PENDING;
+        other = other && other->rank == self->rank ? other : each;
     }
-    return result;
+    if (other && (other->rank == self->rank || other->world != self->world))
+        return SF_PENDING;
+    if (!other || (other->pass == self->pass && other->split == self->split))
+        return SF_OK;
+    return sf_fail(error, SF_INVALID,
+                   "rank %" PRIu32 " has begun pass %" PRIu64
+                   " %s split: all ranks must do the same",
+                   other->rank, other->pass->id, other->split ? "with" : "without");
+}
+
+static void look_again(uv_timer_t *timer)
+{
+    daemon_settle(timer->loop->data);
+}
+
+/* No one can say that a rank has died before it began, so a committer waits only so long. */
+static void watch_for_absent_ranks(const tray *self)
+{
+    uv_timer_t *timer = &self->daemon->rank_timer;
+    uint64_t most = config_table(self->config, self->table->name)->max_rank_wait_ns;
+    if (!most ||
+        working_set_holders(self->daemon, self->table, &(const pass *){NULL}) == self->world)
+        return;
+    if (sf_now_ns() - self->returned_ns >= most)
+        give_up(self, "waited max_rank_wait for ranks that have not begun");
+    else if (!uv_is_active((uv_handle_t *)timer) && !self->daemon->stopping)
+        uv_timer_start(timer, look_again, LOOK_AGAIN_MS, 0);
 }
 
 /* The commit is rank 0's work; the other committers only wait for it. */
@@ -79,7 +109,10 @@ static sf_result awaits_to_commit(const tray *self)
     uint32_t ready = 0;
     for (const tray *each = self->daemon->trays; each && self->rank == 0; each = each->next)
         ready += holds(each, self->table) && (each->set == SET_RETURNED || !is_committer(each));
-    return ready == self->world ? SF_OK : SF_PENDING;
+    if (ready == self->world)
+        return SF_OK;
+    watch_for_absent_ranks(self);
+    return SF_PENDING;
 }
 
 sf_result working_set_awaits(tray *self, sf_error *error)
@@ -166,6 +199,7 @@ sf_result working_set_return(tray *self, bool write, sf_error *error)
         return SF_OK;
     }
     self->set = SET_RETURNED;
+    self->returned_ns = sf_now_ns();
     if (write)
         tray_queue(self, &commit);
     return SF_OK;
@@ -183,7 +217,7 @@ static bool is_missed(const tray *self)
 void working_set_abandon(tray *self)
 {
     if (holds(self, self->table) && is_missed(self) && !is_committing(self))
-        give_up(self, "left before the end");
+        give_up(self, "left before the commit");
     if (self->set != SET_SETTLED)
         return;
     self->set = SET_NONE;

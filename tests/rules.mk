@@ -1,5 +1,5 @@
 # Tests, linters, benchmarks and the GPU bundle. The Makefile includes this.
-.PHONY: demo test test-all test-unit test-e2e test-peers test-packages soak fuzz fuzzers lint format bench gpu-bundle
+.PHONY: demo test test-all test-unit test-asan test-tsan test-peers test-packages soak fuzz fuzzers lint format bench gpu-bundle
 
 # ---- Python: .venv holds the tools, and finds the package in build/python ----
 
@@ -91,13 +91,16 @@ sanitized = $(MAKE) --no-print-directory BUILD=$(BUILD)/$(1) SANITIZE=$(2) CFLAG
             $(addprefix $(BUILD)/$(1)/,$(SANITIZED_PROGRAMS)) test-unit && \
             SLOTFEED_SANITIZED=$(abspath $(BUILD)/$(1)) $(PYTEST) tests/e2e $(3)
 
-test-all: $(TEST_PROGRAMS) $(VENV)/peers.ok
+test-asan: $(TEST_PROGRAMS) $(VENV)/base.ok
 	+$(call sanitized,asan,address$(comma)undefined)
+
+test-tsan: $(TEST_PROGRAMS) $(VENV)/base.ok
 	+$(call sanitized,tsan,thread,--ignore tests/e2e/test_faults.py)
-	@$(MAKE) --no-print-directory fuzz
-	@$(MAKE) --no-print-directory soak SOAK='--kills 100 --reloads 20'
-	@$(MAKE) --no-print-directory test-packages
-	@$(MAKE) --no-print-directory test-peers
+
+# The parts run side by side, the longest first, and each prints when it has ended.
+test-all: $(TEST_PROGRAMS) $(VENV)/peers.ok $(BUILD)/tools.ok
+	@$(MAKE) --no-print-directory --output-sync=recurse SOAK='--kills 100 --reloads 20' \
+	    test-peers test-asan test-tsan fuzz test-packages soak
 comma = ,
 
 # ---- Fuzzers. What they find goes to $(BUILD)/fuzz; FUZZ=-max_total_time=600 runs each longer ----

@@ -233,8 +233,9 @@ static sf_result read_arguments(int argc, char **argv, arguments *parsed, sf_err
 /* A private daemon is the slotfeedd that lies beside this program. */
 static sf_result reach_daemon(arguments *parsed, sf_error *error)
 {
+    sf_client_options for_one_starting = {sizeof for_one_starting, .wait_ms = 1000};
     if (parsed->socket)
-        return sf_connect(parsed->socket, NULL, &parsed->call.client, error);
+        return sf_connect(parsed->socket, &for_one_starting, &parsed->call.client, error);
     char self[PATH_MAX], program[PATH_MAX + sizeof "/slotfeedd"];
     if (!realpath("/proc/self/exe", self))
         return sf_fail_errno(error, "cannot find this program's folder");

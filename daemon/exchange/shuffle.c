@@ -238,8 +238,10 @@ sf_result shuffle(const crew *hosts, const shuffle_order *order, shuffle_report 
     self.request.by = (char *)order->by;
     self.request.seed = order->seed;
     *report = (shuffle_report){0};
+    sf_client_options for_one_starting = {sizeof for_one_starting,
+                                          .wait_ms = hosts->timeout_s * 250L};
     sf_result result =
-        crew_agree(hosts, sf_connect(order->socket, NULL, &self.daemon, error), error);
+        crew_agree(hosts, sf_connect(order->socket, &for_one_starting, &self.daemon, error), error);
     if (result == SF_OK)
         result = run(&self, report, error);
     report->seconds = sf_seconds_since(start);

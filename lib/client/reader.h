@@ -13,7 +13,7 @@ typedef struct sf_loan {
 
     sf_buffer tray;          /* its memory, if it came from one; a device has the `copy` */
     const sf_client *lender; /* while it holds a pass open */
-    uint32_t tray_number;
+    uint32_t tray_number, state_width;
     bool commits;
 
     SF_VEC(void *) streams; /* once it is released, a fence for each */

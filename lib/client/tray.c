@@ -40,6 +40,7 @@ static sf_result ask(sf_tray_call *call, Sfp__Work work, sf_tray_counts *counts,
         const Sfp__Counts *held = answer.reply->counts;
         *counts =
             (sf_tray_counts){held->keys, held->numbers, held->weights, held->rows, held->width};
+        call->state_width = answer.reply->state_width;
         call->holds_pass = answer.reply->id;
     }
     if (result == SF_OK && answer.fd >= 0) {

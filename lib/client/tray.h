@@ -8,6 +8,7 @@ typedef struct {
     sf_client *client;
     Sfp__Work work;
     sf_tray_counts counts; /* that go in, and then those that came back */
+    uint32_t state_width;
     bool taken;
     bool holds_pass;
     bool unsound; /* the daemon's end may be busy, or differ from ours */

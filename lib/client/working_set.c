@@ -21,7 +21,8 @@ sf_result sf_pass_keys(sf_client *client, uint64_t pass, uint32_t devices, uint3
                        const sf_batch **keys, sf_error *error)
 {
     if (device >= devices)
-        return sf_fail(error, SF_INVALID, "device must be below devices");
+        return sf_fail(error, SF_INVALID, "device is %u, and must be below devices, which is %u",
+                       device, devices);
     sf_tray_call call = SF_TRAY_CALL(client, KEYS, .pass = pass);
     sf_result result = sf_tray_work(&call, error);
     if (result == SF_OK)
@@ -42,9 +43,16 @@ sf_result sf_begin_pass(sf_client *client, const sf_begin_options *given, const 
     sf_result result = sf_tray_work(&call, error);
     if (result == SF_OK)
         result = sf_tray_to_batch(&call, options.device, set, error);
-    if (result == SF_OK)
+    if (result == SF_OK) {
         sf_loan_of(*set)->commits = options.split || options.rank == 0;
+        sf_loan_of(*set)->state_width = call.state_width;
+    }
     return sf_tray_finish(&call, result);
+}
+
+uint32_t sf_set_state_width(const sf_batch *set)
+{
+    return sf_loan_of(set)->state_width;
 }
 
 bool sf_set_commits(const sf_batch *set)

@@ -6,6 +6,7 @@
 #include "format/lines.h"
 #include "format/number.h"
 
+#define MATRIX_MARKET "%%MatrixMarket"
 #define SHOWN(text) (int)sf_min((size_t)((text).end - (text).start), 80), (text).start
 
 enum {
@@ -171,7 +172,8 @@ static bool is_comment(sf_line line)
     sf_line first = line;
     take_cell(&cells, &first);
     bool is_shouted = first.end - first.start > 1 && first.start[1] >= 'A' && first.start[1] <= 'Z';
-    return !is_named(first, "#N/A") && !(is_shouted && strchr("!?", first.end[-1]));
+    return !is_named(first, "#N/A") && !is_named(first, MATRIX_MARKET) &&
+           !(is_shouted && strchr("!?", first.end[-1]));
 }
 
 /* `start` is where the line was before it was trimmed. */
@@ -181,6 +183,10 @@ static sf_result read_line(const sf_intake *intake, const sf_graph_grammar *gram
     memset(draft->lengths, 0, intake->written->field_count * sizeof *draft->lengths);
     if (has(line, '\r'))
         return sf_fail(why, SF_DATA, "%s", sf_stray_return);
+    if (strncasecmp(line.start, MATRIX_MARKET, strlen(MATRIX_MARKET)) == 0)
+        return sf_fail(why, SF_DATA,
+                       "its line of sizes would be taken for an edge: set \"pipe_command\": "
+                       "\"grep -v ^%% | tail -n +2\"");
     if (of_nodes)
         return read_node(intake, grammar, line, draft, why);
     const char *tab = memchr(line.start, '\t', (size_t)(line.end - line.start));
@@ -192,9 +198,11 @@ static sf_result read_line(const sf_intake *intake, const sf_graph_grammar *gram
 static bool reject(sf_intake *intake, sf_line line, bool may_be_header, const sf_error *why)
 {
     sf_error reason;
-    sf_error_set(&reason, SF_DATA, "%s%s (line: '%.*s')",
-                 has(line, '\0') ? "the file is UTF-16 or binary: save it as UTF-8" : why->message,
-                 may_be_header ? "; under any header, columns go by position" : "", SHOWN(line));
+    sf_error_set(
+        &reason, SF_DATA, "%s%s (line: '%.*s')",
+        has(line, '\0') ? "the file is UTF-16 or binary: save it as UTF-8" : why->message,
+        may_be_header ? "; the columns are source, target and weight, whatever a header says" : "",
+        SHOWN(line));
     return sf_tally_reject(intake->tally, intake->tally->lines, reason.message);
 }
 
@@ -213,7 +221,7 @@ bool sf_graph_lines_parse(sf_intake *intake, const sf_graph_grammar *grammar, sf
             tally->blank++;
             continue;
         }
-        bool heads = headings_left && is_heading(cut_edge(line), of_nodes) &&
+        bool heads = headings_left && *line.start != '%' && is_heading(cut_edge(line), of_nodes) &&
                      is_heading((cutter){line}, of_nodes);
         if ((is_comment(line) || heads) && !has(line, '\r')) {
             headings_left -= !is_comment(line);
@@ -226,7 +234,9 @@ bool sf_graph_lines_parse(sf_intake *intake, const sf_graph_grammar *grammar, sf
             return false;
         if (read_line(intake, grammar, of_nodes, start, line, &draft, &why) == SF_OK
                 ? !sf_intake_keep(intake, &draft, 1, &tally->lines)
-                : !reject(intake, line, headings_left && *line.start >= 'A', &why))
+                : !reject(intake, line,
+                          headings_left && !of_nodes && (*line.start >= 'A' || *line.start == ','),
+                          &why))
             return false;
         headings_left = 0;
     }

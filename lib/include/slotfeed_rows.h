@@ -44,6 +44,9 @@ typedef struct {
 SF_API sf_result sf_begin_pass(sf_client *client, const sf_begin_options *options,
                                const sf_batch **set, sf_error *error);
 
+/* How many of each row's last floats are an optimizer's. */
+SF_API uint32_t sf_set_state_width(const sf_batch *set);
+
 /* Whether it holds a pass open, in which this rank is a committer. */
 SF_API bool sf_set_commits(const sf_batch *set);
 

@@ -29,8 +29,10 @@ def settle(daemons):
 
 
 def test_records_go_where_the_seed_says_under_one_id_and_the_source_is_freed(linked_hosts):
-    daemons = linked_hosts.serve(*UNEVEN)
+    daemons = linked_hosts.serve(*UNEVEN, top={"tables": {"t": {"width": 1}}}, table="t")
     pass_id = linked_hosts.exchange("--seed", 5)
+    with pytest.raises(slotfeed.InvalidError, match="a table does not"):
+        daemons[0].begin_pass(pass_id, rank=0, world=3)
     assert held_by(daemons, pass_id) == held_by(daemons) == routed(740, 5)
     settle(daemons)
     assert "host 2 of 3, with 740 records in all" in linked_hosts.sites[2].ctl("status").stdout
@@ -50,6 +52,8 @@ def test_hosts_share_one_list_by_size_in_any_order_of_ranks(hosts):
         share = {"host": "$NODE", "hosts": 3}
         hosts.daemons.append(site.serve(top={"threads": number + 1}, files="../data", share=share))
     assert [len(part) for part in held_by(hosts.daemons)] == [300, 300, 300]
+    with pytest.raises(slotfeed.InvalidError, match="ranks would miss records"):
+        hosts.daemons[0].reader("ctr", rank=0, world=3)
     assert "both have the share of host 1" in hosts.refusal(order=[0, 1, 1])
     assert "a share of 3 hosts, and 2 are here" in hosts.refusal(order=[0, 1])
     assert held_by(hosts.daemons, hosts.exchange(order=[2, 0, 1])) == routed(900)
@@ -191,7 +195,7 @@ def test_hosts_that_disagree_move_nothing(hosts):
     daemons[2].release("ctr")
     assert "host 2" in (refusal := hosts.refusal()) and "has no pass" in refusal
     hosts.sites[0].stop()
-    assert "cannot connect" in hosts.refusal()
+    assert "cannot connect" in hosts.refusal("--timeout", 12)
 
 
 def test_a_host_without_room_and_a_damaged_parcel_fail_all_and_change_nothing(hosts):

@@ -41,6 +41,7 @@ def test_edges_as_people_save_them(site, text):
         ("target,source\n1,2\n", ":1: 'target' is not an id"),
         ("a,b\r1,2\r", "carriage return"),
         ("1\t2\n#DIV/0!\t3\n", ":2: '#DIV/0!' is not an id"),
+        ("%%MatrixMarket matrix\n9 9 1\n1 2\n", ":1: its line of sizes"),
         ("1\t\t5\n", "between tabs is empty"),
         ("\t2\t5\n", "between tabs is empty"),
         ("1 2\n".encode("utf-16"), "UTF-16"),

@@ -214,7 +214,7 @@ def test_a_frozen_table_refuses_writes(site):
         (lambda t: t.add([1, 2], [[1], [1]], offsets=[0, 3, 2]), "offsets must rise"),
         (lambda t: t.get([1.5]), "whole number"),
         (lambda t: t.get(np.ones(2)), "integers"),
-        (lambda t: t.shrink(-1), "-1 is no"),
+        (lambda t: t.shrink(-1), "amount must be a number from 0"),
         (lambda t: t.add_to(np.ones((2, 1))), "float32"),
         (lambda t: t.save(), 'no "file"'),
     ],

@@ -119,6 +119,17 @@ def test_a_job_that_lost_its_committer_does_not_keep_the_pass_open(site):
     assert len(daemon.begin_pass("ctr")) == 4
 
 
+def test_ranks_that_disagree_or_never_come_are_not_waited_for(site):
+    daemon, table = serve(site, max_rank_wait=0.1)
+    zero = daemon.begin_pass("ctr", rank=0, world=2)
+    for source, split in (daemon.find("ctr"), True), (daemon.load("ctr"), False):
+        with pytest.raises(slotfeed.InvalidError, match="all ranks must do the same"):
+            daemon.begin_pass(source, rank=1, world=2, split=split)
+    with pytest.raises(slotfeed.CancelledError, match="ranks that have not begun"):
+        zero.end()
+    assert (len(table), table.describe()["open_pass"]) == (0, None)
+
+
 def test_frozen_and_rare_keys_are_zeros_and_get_no_row(site):
     daemon, table = serve(site, min_count=2, init_range=1)
     with daemon.begin_pass("ctr", frozen=True) as working:
@@ -130,7 +141,7 @@ def test_frozen_and_rare_keys_are_zeros_and_get_no_row(site):
     table.push([9, 4], [[1], [1]])
     assert (contents(table), table.describe()["ignored_gradients"]) == ({9: 4}, 1)
     table.clear()
-    table.admit(daemon.find("ctr"))
+    table.admit("ctr")
     assert list(contents(table)) == [9]
 
 

@@ -10,6 +10,7 @@ import pytest
 import torch
 from harness import ROOT
 
+from slotfeed import InvalidError
 from slotfeed.nn import EmbeddingBag, PulledEmbeddingBag
 
 SLOTS = [{"name": "click", "shape": [1]}, {"name": "user"}, {"name": "item"}]
@@ -111,6 +112,19 @@ def test_both_ways_to_train_match_sgd_on_a_dictionary(site, way):
             assert loss.item() == pytest.approx(model.step(batch), abs=1e-5)
     wanted = torch.stack(list(model.rows.values())).detach().numpy()
     assert daemon.table("t").get(list(model.rows), frozen=True) == pytest.approx(wanted, abs=1e-5)
+
+
+def test_the_module_refuses_rows_that_are_not_its_batchs(site):
+    daemon, bags = serve(site), EmbeddingBag(8, 1)
+    old = next(iter(daemon.reader("ctr", keys="rows")))
+    with daemon.begin_pass(daemon.load("ctr")) as working:
+        with pytest.raises(InvalidError, match="a width of 8 and a state_width of 0"):
+            EmbeddingBag(4, 1).attach(working)
+        bags.attach(working)
+        with pytest.raises(InvalidError, match="another pass"):
+            bags(old)
+    with pytest.raises(InvalidError, match="attach the working set of each pass"):
+        bags(next(iter(daemon.reader("ctr", keys="rows"))))
 
 
 def test_padding_counts_in_no_bag_and_evaluation_adds_no_key(site):

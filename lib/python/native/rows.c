@@ -23,7 +23,7 @@ PyObject *rows_keys(PyObject *client, PyObject *arguments)
     return loan_or_raise(client, result, keys, &error);
 }
 
-/* (loan, whether this rank commits) */
+/* (loan, whether this rank commits, state_width) */
 PyObject *rows_begin(PyObject *client, PyObject *arguments)
 {
     sf_begin_options o = {.struct_size = sizeof o};
@@ -39,8 +39,9 @@ PyObject *rows_begin(PyObject *client, PyObject *arguments)
     HANDLE_CALL(client, result, &error, sf_begin_pass(it, &o, &set, &error));
     if (result != SF_OK)
         return raise_error(&error);
+    uint32_t state_width = sf_set_state_width(set);
     PyObject *commits = sf_set_commits(set) ? Py_True : Py_False;
-    return Py_BuildValue("NO", loan_new(types_of(client)->loan, set), commits);
+    return Py_BuildValue("NOI", loan_new(types_of(client)->loan, set), commits, state_width);
 }
 
 /* `write` is None to abandon. */

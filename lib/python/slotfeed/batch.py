@@ -46,7 +46,8 @@ class Coo(NamedTuple):
 class Layout:
     """What all batches of a reader have in common."""
 
-    def __init__(self, loan: _native.Loan) -> None:
+    def __init__(self, loan: _native.Loan, pass_id: int = 0) -> None:
+        self.pass_id = pass_id
         columns = [loan.column(i) for i in range(loan.column_count)]
         self.numbers = {name: number for number, (name, *_) in enumerate(columns)}
         self.names = [name for name, *_, parts in columns if not parts]

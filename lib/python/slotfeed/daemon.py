@@ -121,7 +121,7 @@ class Daemon:
             "phase": phase,
             "shuffle_slots": slot_names(shuffle_slots),
             "candidates": whole("candidates", candidates, 1),
-            "keys": keys,
+            "keys": None if keys is None else str(keys),
         }
         reader = Reader(self._client, options, owner=self)
         self._readers.add(reader)
@@ -196,7 +196,7 @@ class Daemon:
         held = self.find(source) if isinstance(source, str) else source
         rank, world = (0, 1) if frozen else rank_and_world(rank, world)
         options = (id_of_pass(held), table, rank, world, split, frozen, device_name(device))
-        return WorkingSet(self._client, *self._client.begin(*options), owner=self)
+        return WorkingSet(self._client, options[0], *self._client.begin(*options), owner=self)
 
     def release(self, dataset: str, wait: bool = False) -> None:
         """Frees the dataset's passes, each with its last reader; `wait` waits for that."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from typing import Any
 
 import torch
@@ -48,22 +49,29 @@ class EmbeddingBag(torch.nn.Module):  # type: ignore[misc, unused-ignore]
         self.learning_rate = learning_rate
         self.mode = mode
         self.eps = eps
+        self._attached: weakref.ref[WorkingSet] | None = None
         self._rows: Any = None
         self._used: list[tuple[Any, Any]] = []
 
     def attach(self, working_set: WorkingSet) -> None:
         """At the start of each pass."""
-        rows = working_set.torch()
-        if rows.shape[1] not in (self.width, 2 * self.width):
+        if working_set.width != self.width or working_set.state_width not in (0, self.width):
             raise InvalidError(
-                f"the table's rows have {rows.shape[1]} floats, not {self.width} or twice that"
+                f"the table has a width of {working_set.width} and a state_width of "
+                f"{working_set.state_width}; this needs {self.width}, and 0 or {self.width}"
             )
-        self._rows = rows
+        self._attached, self._rows = weakref.ref(working_set), working_set.torch()
         self._used.clear()
 
+    def _working_set(self) -> WorkingSet:
+        attached = self._attached() if self._attached else None
+        if attached is None or attached.has_ended:
+            raise InvalidError("attach the working set of each pass, and keep it until its end")
+        return attached
+
     def forward(self, batch: Batch) -> Any:
-        if self._rows is None:
-            raise InvalidError("attach a working set first")
+        if batch._layout.pass_id != self._working_set().pass_id:
+            raise InvalidError("the batch is of another pass than the working set")
         wanted = _tensor(_column(batch, "@rows", "rows"), self._rows.device)
         spare = wanted.new_full((1,), len(self._rows) - 1)
         distinct, places = torch.unique(torch.cat([wanted, spare]), return_inverse=True)
@@ -74,6 +82,7 @@ class EmbeddingBag(torch.nn.Module):  # type: ignore[misc, unused-ignore]
 
     def step(self, all_reduce: bool | None = None) -> None:
         """After `backward`. Under torch.distributed, it first averages all ranks' gradients."""
+        self._working_set()
         used = [(numbers, rows.grad) for numbers, rows in self._used if rows.grad is not None]
         self._used.clear()
         numbers = torch.cat([self._rows.new_empty(0, dtype=torch.int64), *(n for n, _ in used)])

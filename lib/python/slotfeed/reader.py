@@ -158,7 +158,7 @@ class _Epoch:
             raise StopIteration
         reader = self._reader
         if reader._layout is None:
-            reader._layout = Layout(loan)
+            reader._layout = Layout(loan, reader.pass_id)
         self._positions.append(loan.position)
         return Batch(loan, reader._layout)
 

@@ -14,18 +14,18 @@ from . import _native
 from ._arguments import UINT64_MAX, AnyPath, whole
 from .batch import Batch, Layout
 from .errors import Error, InvalidError, NotFoundError
-from .passes import id_of_pass
+from .passes import Pass, id_of_pass
 
 
-def _keys(given: Any) -> Any:
+def _keys(given: Any, name: str = "keys") -> Any:
     """A batch's ids are int64, so a negative key stands for the same 64 bits."""
-    if hasattr(given, "__array__"):
+    if hasattr(given, "__array__") or isinstance(given, int):
         keys = np.asarray(given)
     else:  # NumPy would make floats of a list with 1 and 2**63.
-        bits = [whole("a key", key, -(2**63)) & UINT64_MAX for key in given]
+        bits = [whole(f"each of {name}", key, -(2**63)) & UINT64_MAX for key in given]
         keys = np.array(bits, np.uint64)
     if keys.dtype.kind not in "iu" or keys.ndim != 1:
-        raise InvalidError(f"keys must be a list of integers, not {keys.dtype} {keys.shape}")
+        raise InvalidError(f"{name} must be a list of integers, not {keys.dtype} {keys.shape}")
     return np.ascontiguousarray(keys, np.uint64)
 
 
@@ -136,7 +136,7 @@ class Table:
         keys = _keys(keys)
         rows = _array("rows", rows, np.float32, len(keys) if offsets is None else None, None)
         if offsets is not None:
-            offsets = _array("offsets", offsets, np.int64, len(rows) + 1)
+            offsets = _array("offsets", _keys(offsets, "offsets"), np.int64, len(rows) + 1)
         if weights is not None:
             weights = _array("weights", weights, np.float32, len(keys))
         self._on_keys(verb, keys, rows, False, offsets, weights, rate)
@@ -171,8 +171,13 @@ class Table:
         self._on_table("clear")
 
     def admit(self, source: object) -> None:
-        """Adds the keys of a `Pass` or `Reader` that reach the table's `min_count`."""
-        self._on_table("admit", pass_id=id_of_pass(source))
+        """Adds the keys of a dataset, `Pass` or `Reader` that reach the table's `min_count`."""
+        held = (
+            Pass(self._client, self._client.find(source), self)
+            if isinstance(source, str)
+            else source
+        )
+        self._on_table("admit", pass_id=id_of_pass(held))
 
     def items(self, state: bool = False) -> tuple[Any, Any]:
         """A copy of all keys, as uint64, and of their rows, by position."""
@@ -222,8 +227,16 @@ class WorkingSet:
     """
 
     def __init__(
-        self, client: _native.Client, loan: _native.Loan, commits: bool, owner: object
+        self,
+        client: _native.Client,
+        pass_id: int,
+        loan: _native.Loan,
+        commits: bool,
+        state_width: int,
+        owner: object,
     ) -> None:
+        self.pass_id = pass_id
+        self.has_ended = False
         self.commits = commits
         self._client = client
         self._owner = owner  # A fork finds the connection through it.
@@ -231,6 +244,8 @@ class WorkingSet:
         self.keys = self._batch["keys"].values
         self.counts = self._batch["counts"].values
         self.rows = self._batch["rows"].values
+        self.state_width = state_width
+        self.width: int = self.rows.shape[1] - state_width
         if isinstance(self.keys, np.ndarray):
             self.keys = self.keys.view(np.uint64)
         self._finalizer = weakref.finalize(self, _abandon, client, loan, os.getpid())
@@ -253,11 +268,11 @@ class WorkingSet:
         try:
             self._client.end(self._batch._loan, wanted)
         finally:
-            self.commits = False
+            self.commits, self.has_ended = False, True
 
     def abandon(self) -> None:
         """Leaves the table as it was, for all ranks."""
-        self.commits = False
+        self.commits, self.has_ended = False, True
         self._finalizer()
 
     def __enter__(self) -> WorkingSet:
