@@ -75,7 +75,7 @@ test: $(TEST_PROGRAMS) $(VENV)/base.ok
 	@$(MAKE) --no-print-directory test-unit
 	$(PYTEST) tests/e2e
 
-test-peers: $(TEST_PROGRAMS) $(VENV)/peers.ok
+test-peers: $(TEST_PROGRAMS) relocatable $(VENV)/peers.ok
 	$(PYTEST) tests/peers
 
 test-packages: all $(VENV)/base.ok $(BUILD)/tools.ok
@@ -97,10 +97,12 @@ test-asan: $(TEST_PROGRAMS) $(VENV)/base.ok
 test-tsan: $(TEST_PROGRAMS) $(VENV)/base.ok
 	+$(call sanitized,tsan,thread,--ignore tests/e2e/test_faults.py)
 
-# The parts run side by side, the longest first, and each prints when it has ended.
+# Parts run side by side, and each prints when it has ended. The packages and the peers both remake
+# the relocatable build, so those two may not.
 test-all: $(TEST_PROGRAMS) $(VENV)/peers.ok $(BUILD)/tools.ok
 	@$(MAKE) --no-print-directory --output-sync=recurse SOAK='--kills 100 --reloads 20' \
-	    test-peers test-asan test-tsan fuzz test-packages soak
+	    test-asan test-tsan fuzz test-packages soak
+	@$(MAKE) --no-print-directory test-peers
 comma = ,
 
 # ---- Fuzzers. What they find goes to $(BUILD)/fuzz; FUZZ=-max_total_time=600 runs each longer ----

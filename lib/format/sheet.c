@@ -24,7 +24,10 @@ sf_sheet *sf_sheet_new(const sf_mapping *mapping, sf_intake *intake, bool vector
         sheet->grid = calloc(mapping->addresses.count, sizeof *sheet->grid);
     else
         sheet->columns = calloc(mapping->addresses.count, sizeof *sheet->columns);
-    if ((sheet->grid || sheet->columns) && (sheet->dealer = sf_dealer_new(sheet)))
+    bool made = sheet->grid || sheet->columns;
+    for (size_t i = 0; made && sheet->columns && i < mapping->addresses.count; i++)
+        made = sf_vec_reserve(&sheet->columns[i].cells, SF_VECTOR_SLACK);
+    if (made && (sheet->dealer = sf_dealer_new(sheet)))
         return sheet;
     sf_sheet_free(sheet);
     return NULL;

@@ -16,6 +16,7 @@ from .report import Row
 from .workloads import BUILD, WORKLOADS, Workload
 
 MPIRUN = "mpirun --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1"
+LARGE = 22  # Times the data, so that each host sends more than 2^31 bytes.
 OVER_TCP = "--mca btl self,tcp --mca btl_tcp_if_include lo --mca oob_tcp_if_include lo"
 
 
@@ -75,12 +76,12 @@ def bare_turn(size: float) -> Figures:
 def exchange(megabytes: int, rounds: int) -> Iterator[Row]:
     for workload in WORKLOADS["criteo"], WORKLOADS["wide"]:
         halves = workload.halves(megabytes)
-        large = our_turn(workload, halves, 10, False)
+        large = our_turn(workload, halves, LARGE, False)
         fresh, recycled, bare = contest(
             rounds,
             fresh=partial(our_turn, workload, halves, 1, False),
             recycled=partial(our_turn, workload, halves, 1, True),
-            bare=partial(bare_turn, large["bytes"] / 10),
+            bare=partial(bare_turn, large["bytes"] / LARGE),
         ).values()
         for each, memory in (recycled, "recycled"), (fresh, "fresh"):
             ours, theirs = (each["bytes"] / 1e6 / turn["seconds"] for turn in (each, bare))
