@@ -1,5 +1,6 @@
 # Tests, linters, benchmarks and the GPU bundle. The Makefile includes this.
-.PHONY: demo test test-all test-unit test-asan test-tsan test-peers test-packages soak fuzz fuzzers lint format bench gpu-bundle
+.PHONY: demo test test-all test-unit test-asan test-tsan test-peers test-packages \
+        test-packages-and-peers soak fuzz fuzzers lint format bench gpu-bundle
 
 # ---- Python: .venv holds the tools, and finds the package in build/python ----
 
@@ -97,12 +98,14 @@ test-asan: $(TEST_PROGRAMS) $(VENV)/base.ok
 test-tsan: $(TEST_PROGRAMS) $(VENV)/base.ok
 	+$(call sanitized,tsan,thread,--ignore tests/e2e/test_faults.py)
 
-# Parts run side by side, and each prints when it has ended. The packages and the peers both remake
-# the relocatable build, so those two may not.
+# In turn, since both remake the relocatable build.
+test-packages-and-peers: test-packages
+	@$(MAKE) --no-print-directory test-peers
+
+# Parts run side by side, the longest first, and each prints when it has ended.
 test-all: $(TEST_PROGRAMS) $(VENV)/peers.ok $(BUILD)/tools.ok
 	@$(MAKE) --no-print-directory --output-sync=recurse SOAK='--kills 100 --reloads 20' \
-	    test-asan test-tsan fuzz test-packages soak
-	@$(MAKE) --no-print-directory test-peers
+	    test-tsan test-asan test-packages-and-peers fuzz soak
 comma = ,
 
 # ---- Fuzzers. What they find goes to $(BUILD)/fuzz; FUZZ=-max_total_time=600 runs each longer ----
