@@ -51,7 +51,7 @@ deb: all
 wheel: all $(VENV)/base.ok
 	$(VENV)/bin/pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir $(DIST) .
 
-# The Python package with both programs and, where their run paths look, every library that they
+# The Python package with slotfeedd, slotfeedctl and, where their run paths look, every library that they
 # need but the C library.
 RELOCATABLE = $(BUILD)/relocatable/slotfeed
 

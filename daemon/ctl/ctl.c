@@ -82,6 +82,12 @@ sf_result require_dataset(const invocation *call, const json_t *status, sf_error
                    call->dataset);
 }
 
+static void print_if_any(const json_t *facts, const char *key, const char *indent, const char *what)
+{
+    if (number_in(facts, key))
+        printf("%s%llu %s\n", indent, number_in(facts, key), what);
+}
+
 static void print_graph(const json_t *graph, const char *indent)
 {
     for (const char *const *part = (const char *[]){"nodes", "edges", NULL}; *part; part++) {
@@ -97,11 +103,8 @@ static void print_graph(const json_t *graph, const char *indent)
         putchar('\n');
     }
     printf("%s%llu walks in an epoch\n", indent, number_in(graph, "walks"));
-    if (number_in(graph, "repeated_nodes"))
-        printf("%s%llu node lines repeat an id\n", indent, number_in(graph, "repeated_nodes"));
-    if (number_in(graph, "shared_ids"))
-        printf("%s%llu ids belong to nodes of several types\n", indent,
-               number_in(graph, "shared_ids"));
+    print_if_any(graph, "repeated_nodes", indent, "node lines repeat an id");
+    print_if_any(graph, "shared_ids", indent, "ids belong to nodes of several types");
 }
 
 void print_remarks(const json_t *pass, const char *indent)
@@ -124,17 +127,11 @@ void print_remarks(const json_t *pass, const char *indent)
                number_in(cache, "written"));
     if (text_in(cache, "last_warning"))
         printf("%swarning: %s\n", indent, text_in(cache, "last_warning"));
-    if (number_in(pass, "headers"))
-        printf("%s%llu lines of headers, titles or comments\n", indent, number_in(pass, "headers"));
-    if (number_in(pass, "continued"))
-        printf("%s%llu lines that continue a quoted cell\n", indent, number_in(pass, "continued"));
-    if (number_in(pass, "unknown_tokens"))
-        printf("%s%llu tokens skipped, whose names no slot has\n", indent,
-               number_in(pass, "unknown_tokens"));
-    if (number_in(pass, "sampled_out"))
-        printf("%s%llu sampled out\n", indent, number_in(pass, "sampled_out"));
-    if (number_in(pass, "no_ids"))
-        printf("%s%llu dropped for having no ids\n", indent, number_in(pass, "no_ids"));
+    print_if_any(pass, "headers", indent, "lines of headers, titles or comments");
+    print_if_any(pass, "continued", indent, "lines that continue a quoted cell");
+    print_if_any(pass, "unknown_tokens", indent, "tokens skipped, whose names no slot has");
+    print_if_any(pass, "sampled_out", indent, "sampled out");
+    print_if_any(pass, "no_ids", indent, "dropped for having no ids");
     if (json_is_object(merge))
         printf("%s%llu records merged into %llu; dropped: %llu in %llu groups of the wrong size, "
                "%llu in %llu that conflict\n",

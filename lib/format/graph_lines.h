@@ -7,11 +7,10 @@
 #include "format/intake.h"
 #include "source/chunk.h"
 
-/* Its fields. The weight follows the features. */
+/* Its first fields. The features follow, and then the weight. */
 enum {
     SF_ENDS_FIELD,
-    SF_TYPE_FIELD,
-    SF_FIRST_FEATURE
+    SF_TYPE_FIELD
 };
 
 typedef struct {

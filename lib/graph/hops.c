@@ -10,12 +10,6 @@ enum {
     AHEAD = 24
 };
 
-static int compare(const void *a, const void *b)
-{
-    return (*(const uint64_t *)a > *(const uint64_t *)b) -
-           (*(const uint64_t *)a < *(const uint64_t *)b);
-}
-
 /* Node numbers are in the order of the ids. */
 static bool list_sorted(sf_graph_batch *batch)
 {
@@ -23,7 +17,7 @@ static bool list_sorted(sf_graph_batch *batch)
     if (!sf_vec_reserve(&batch->inverse, count + 1) || !sf_vec_reserve(&batch->nodes, count + 1))
         return false;
     uint64_t *sorted = memcpy(batch->nodes.at + count, batch->nodes.at, count * sizeof *sorted);
-    qsort(sorted, count, sizeof *sorted, compare);
+    qsort(sorted, count, sizeof *sorted, sf_compare_keys);
     sf_numbering_clear(&batch->listed);
     return sf_numbering_add(&batch->listed, sorted, count, batch->inverse.at) &&
            sf_numbering_add(&batch->listed, batch->nodes.at, count, batch->inverse.at);

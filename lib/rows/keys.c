@@ -67,12 +67,6 @@ static sf_result compact(void *context, size_t lane, size_t number, sf_error *er
 
 /* ---- Dealing ---- */
 
-static int compare(const void *a, const void *b)
-{
-    return (*(const uint64_t *)a > *(const uint64_t *)b) -
-           (*(const uint64_t *)a < *(const uint64_t *)b);
-}
-
 static sf_result choose_splitters(void *context, size_t lane, size_t item, sf_error *error)
 {
     sf_key_search *self = context;
@@ -95,7 +89,7 @@ static sf_result choose_splitters(void *context, size_t lane, size_t item, sf_er
             before += shard->distinct;
         sample[i] = ((const sf_counted *)shard->places.at)[nth - before].key;
     }
-    qsort(sample, samples, sizeof *sample, compare);
+    qsort(sample, samples, sizeof *sample, sf_compare_keys);
     for (size_t i = 0; i < buckets; i++)
         sample[i] = sample[i * SAMPLES_PER_BUCKET];
     return sf_region_allocate(&self->places, census->pool, SF_PASSES,

@@ -19,6 +19,13 @@ typedef struct {
 /* Each id's row, or `count` if it is no key. */
 void sf_keys_find(const sf_keys *keys, const uint64_t *ids, size_t count, uint32_t *rows);
 
+/* For qsort. */
+static inline int sf_compare_keys(const void *a, const void *b)
+{
+    return (*(const uint64_t *)a > *(const uint64_t *)b) -
+           (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
 static inline void sf_keys_free(sf_keys *keys)
 {
     sf_region_free(&keys->memory);
