@@ -1,5 +1,10 @@
 #include "log.h"
 
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,26 +13,166 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 
-static bool is_quiet, is_journal;
+#define QUEUE_BYTES (256 * SF_KIB)
+#define FLUSH_NS SF_SECOND
+#define FILE_WAIT_NS (250 * SF_MILLISECOND)
+
+static bool is_quiet, is_journal, is_file, has_writer;
+
+/* The writer reads the head of `text` without the lock, since others only append. */
+static struct {
+    pthread_mutex_t lock;
+    pthread_cond_t filled, drained;
+    size_t used;
+    uint64_t dropped; /* lines since it overflowed; it takes none until it has drained */
+    char text[QUEUE_BYTES];
+} queue;
+
+static const char *prefix_for(const char *priority, const char *name)
+{
+    return is_journal ? priority : name;
+}
+
+/* Gives up on any error but a full pipe: there is nowhere to report it. */
+static void write_all(const char *text, size_t length)
+{
+    while (length) {
+        ssize_t written = write(STDERR_FILENO, text, length);
+        if (written >= 0) {
+            text += written;
+            length -= (size_t)written;
+        } else if (errno == EAGAIN) {
+            poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, -1);
+        } else if (errno != EINTR) {
+            return;
+        }
+    }
+}
+
+/* One line to a write, so that the lines of others who share the pipe fall between ours. */
+static void write_lines(const char *text, size_t length)
+{
+    for (const char *end = text + length, *next; text < end; text = next) {
+        next = (const char *)memchr(text, '\n', (size_t)(end - text)) + 1;
+        write_all(text, (size_t)(next - text));
+    }
+}
+
+static void queue_drop_count(void)
+{
+    queue.used =
+        (size_t)snprintf(queue.text, sizeof queue.text,
+                         "%sdropped %" PRIu64 " lines while standard error was not being read\n",
+                         prefix_for(SD_WARNING, "slotfeedd: warning: "), queue.dropped);
+    queue.dropped = 0;
+}
+
+static void *run_writer(void *unused)
+{
+    pthread_setname_np(pthread_self(), "slotfeed-log");
+    pthread_mutex_lock(&queue.lock);
+    for (;;) {
+        while (!queue.used)
+            pthread_cond_wait(&queue.filled, &queue.lock);
+        size_t taken = queue.used;
+        pthread_mutex_unlock(&queue.lock);
+        write_lines(queue.text, taken);
+        pthread_mutex_lock(&queue.lock);
+        queue.used -= taken;
+        memmove(queue.text, queue.text + taken, queue.used);
+        if (!queue.used && queue.dropped)
+            queue_drop_count();
+        if (!queue.used)
+            pthread_cond_broadcast(&queue.drained);
+    }
+    return NULL;
+}
+
+static bool start_writer(void)
+{
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&queue.drained, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+    pthread_cond_init(&queue.filled, NULL);
+    pthread_mutex_init(&queue.lock, NULL);
+
+    sigset_t all, before;
+    pthread_t writer;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before); /* the new thread inherits it */
+    bool started = pthread_create(&writer, NULL, run_writer, NULL) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (started)
+        pthread_detach(writer);
+    return started;
+}
 
 void log_open(bool quiet)
 {
     const char *journal = getenv("JOURNAL_STREAM");
     char ours[48] = "";
     struct stat file;
-    if (fstat(STDERR_FILENO, &file) == 0)
+    if (fstat(STDERR_FILENO, &file) == 0) {
         snprintf(ours, sizeof ours, "%ju:%ju", (uintmax_t)file.st_dev, (uintmax_t)file.st_ino);
+        is_file = S_ISREG(file.st_mode);
+    }
     is_journal = journal && strcmp(journal, ours) == 0;
     is_quiet = quiet;
+    has_writer = start_writer();
 }
 
-SF_PRINTF(2, 0) static void write_line(const char *prefix, const char *format, va_list arguments)
+/* The caller holds the lock. */
+static void await_drained(uint64_t most_ns)
 {
-    char raw[4096], line[4096];
+    uint64_t end = sf_now_ns() + most_ns;
+    struct timespec deadline = {.tv_sec = (time_t)(end / SF_SECOND),
+                                .tv_nsec = (long)(end % SF_SECOND)};
+    while (queue.used && pthread_cond_timedwait(&queue.drained, &queue.lock, &deadline) == 0)
+        continue;
+}
+
+void log_flush(void)
+{
+    if (!has_writer)
+        return;
+    pthread_mutex_lock(&queue.lock);
+    await_drained(FLUSH_NS);
+    pthread_mutex_unlock(&queue.lock);
+}
+
+/* A file that keeps up has the line before the caller goes on, so that the line precedes the reply
+ * and survives a crash. A disk that hangs costs one short wait. */
+static void enqueue(const char *line, size_t length)
+{
+    pthread_mutex_lock(&queue.lock);
+    bool keeps_up = !queue.used;
+    if (queue.dropped || queue.used + length > sizeof queue.text) {
+        queue.dropped++;
+    } else {
+        memcpy(queue.text + queue.used, line, length);
+        queue.used += length;
+        pthread_cond_signal(&queue.filled);
+    }
+    if (is_file && keeps_up)
+        await_drained(FILE_WAIT_NS);
+    pthread_mutex_unlock(&queue.lock);
+}
+
+SF_PRINTF(2, 0) static void log_line(const char *prefix, const char *format, va_list arguments)
+{
+    char raw[4096], escaped[4096], line[sizeof escaped + 32];
     vsnprintf(raw, sizeof raw, format, arguments);
-    fprintf(stderr, "%s%s\n", prefix, sf_escape(line, sizeof line, raw, strlen(raw)));
+    sf_escape(escaped, sizeof escaped, raw, strlen(raw));
+    size_t length = (size_t)snprintf(line, sizeof line, "%s%s\n", prefix, escaped);
+    if (has_writer)
+        enqueue(line, length);
+    else
+        write_all(line, length);
 }
 
 #define DEFINE_LEVEL(name, priority, level, shown)                                                 \
@@ -36,7 +181,7 @@ SF_PRINTF(2, 0) static void write_line(const char *prefix, const char *format, v
         va_list arguments;                                                                         \
         va_start(arguments, format);                                                               \
         if (shown)                                                                                 \
-            write_line(is_journal ? (priority) : "slotfeedd: " level, format, arguments);          \
+            log_line(prefix_for(priority, "slotfeedd: " level), format, arguments);                \
         va_end(arguments);                                                                         \
     }
 
