@@ -2,6 +2,7 @@
 
 #include <libgen.h>
 #include <limits.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -16,6 +17,7 @@
 #define DEFAULT_RECYCLE_LIMIT SF_GIB
 #define DEFAULT_PER_USER 1024
 #define MOST_PER_USER 1000000
+#define MAX_TABLES 1024
 
 static const char *const top_keys[] = {
     "datasets",      "socket",          "socket_group",    "metrics",      "threads",
@@ -80,6 +82,30 @@ static sf_result read_limits(config *self, const key *root, sf_error *error)
     return key_duration(key_member(root, "idle_timeout"), &self->idle_timeout_ns, error);
 }
 
+static int compare_datasets(const void *a, const void *b)
+{
+    return strcmp(((const dataset_entry *)a)->name, ((const dataset_entry *)b)->name);
+}
+
+static sf_result read_datasets(config *self, key datasets, sf_error *error)
+{
+    const char *name;
+    json_t *value;
+    SF_TRY(datasets_config_inherit(&datasets, error));
+    size_t count = json_object_size(datasets.value);
+    if (!sf_vec_reserve(&self->datasets, count) || /* so none moves */
+        !(self->by_name = calloc(count + 1, sizeof *self->by_name)))
+        return sf_fail_memory(error);
+    json_object_foreach (datasets.value, name, value) {
+        size_t index = self->datasets.count++;
+        dataset_config *dataset = &self->datasets.at[index];
+        SF_TRY(dataset_config_read(&(key){value, &datasets, name, 0}, self, dataset, error));
+        self->by_name[index] = (dataset_entry){.name = dataset->name, .dataset = dataset};
+    }
+    qsort(self->by_name, count, sizeof *self->by_name, compare_datasets);
+    return SF_OK;
+}
+
 static sf_result read_keys(config *self, const key *root, sf_error *error)
 {
     set_defaults(self);
@@ -89,21 +115,16 @@ static sf_result read_keys(config *self, const key *root, sf_error *error)
     SF_TRY(read_address(key_member(root, "metrics"), &self->metrics, error));
     SF_TRY(read_limits(self, root, error));
     SF_TRY(key_boolean(key_member(root, "portable_parser"), &self->portable_parser, error));
-    SF_TRY(tables_config_read(key_member(root, "tables"), self, error));
-
-    key datasets = key_member(root, "datasets");
-    const char *name;
-    json_t *value;
-    SF_TRY(key_object(&datasets, NULL, error));
-    if (!sf_vec_reserve(&self->datasets, json_object_size(datasets.value))) /* so none moves */
-        return sf_fail_memory(error);
-    json_object_foreach (datasets.value, name, value)
-        SF_TRY(dataset_config_read(&(key){value, &datasets, name, 0}, self,
-                                   &self->datasets.at[self->datasets.count++], error));
-    return SF_OK;
+    self->memory.limit = self->memory_limit;
+    key tables = key_member(root, "tables");
+    if (json_object_size(tables.value) > MAX_TABLES)
+        return key_fail(&tables, error, "a config has at most %d", MAX_TABLES);
+    SF_TRY(tables_config_read(tables, self, error));
+    return read_datasets(self, key_member(root, "datasets"), error);
 }
 
-sf_result config_read(const char *path, const char *directory, config **out, sf_error *error)
+sf_result config_read(const char *path, const char *directory, sf_pool *pool, config **out,
+                      sf_error *error)
 {
     config *self = calloc(1, sizeof *self);
     if (!self)
@@ -113,12 +134,14 @@ sf_result config_read(const char *path, const char *directory, config **out, sf_
     char copy[PATH_MAX];
     snprintf(copy, sizeof copy, "%s", path);
     key root = {0};
+    config_memory_open(&self->memory, pool);
     sf_result result = key_read_file(path, &root.value, error);
     if (result == SF_OK &&
         !(self->directory = realpath(directory ? directory : dirname(copy), NULL)))
         result = sf_fail_errno(error, "cannot find its folder");
     if (result == SF_OK)
         result = read_keys(self, &root, error);
+    config_memory_close();
     json_decref(root.value);
     if (result == SF_OK) {
         *out = self;
@@ -187,24 +210,31 @@ void config_unreference(config *self)
     for (size_t i = 0; i < self->datasets.count; i++)
         dataset_config_free(&self->datasets.at[i]);
     free(self->datasets.at);
+    free(self->by_name);
     tables_config_free(self);
     free(self->directory);
     free(self->socket);
+#ifndef SF_SANITIZED /* there, glibc's heap has never been set up */
+    if (self->memory.charged)
+        malloc_trim(0);
+#endif
+    config_memory_refund(&self->memory);
     free(self);
 }
 
 dataset_config *config_dataset(const config *self, const char *name, sf_error *error)
 {
+    const dataset_entry *found = bsearch(&(dataset_entry){.name = name}, self->by_name,
+                                         self->datasets.count, sizeof *found, compare_datasets);
+    if (found || !error)
+        return found ? found->dataset : NULL;
     char names[512] = "";
-    for (size_t i = 0, used = 0; i < self->datasets.count; i++, used = strlen(names)) {
-        if (strcmp(self->datasets.at[i].name, name) == 0)
-            return &self->datasets.at[i];
+    for (size_t i = 0, used = 0; i < self->datasets.count && used + 1 < sizeof names; i++) {
         snprintf(names + used, sizeof names - used, "%s%s", i ? ", " : "",
                  self->datasets.at[i].name);
+        used = strlen(names);
     }
-    if (error)
-        sf_error_set(error, SF_NOT_FOUND, "there is no dataset '%s'; the config has: %s", name,
-                     names);
+    sf_error_set(error, SF_NOT_FOUND, "there is no dataset '%s'; the config has: %s", name, names);
     return NULL;
 }
 

@@ -2,6 +2,7 @@
 
 #include <netinet/in.h>
 
+#include "config_memory.h"
 #include "graph/spec.h"
 #include "pass/recipe.h"
 #include "rows/keyed.h"
@@ -45,7 +46,13 @@ typedef struct {
     json_t *definition; /* all its keys, inherited ones too, that decide what a load gives */
 
     uint64_t loaded_signature; /* of `files`, when the daemon last loaded them; or 0 */
+    bool is_staged;            /* the reload that read this has a load of it */
 } dataset_config;
+
+typedef struct {
+    const char *name;
+    dataset_config *dataset;
+} dataset_entry;
 
 typedef struct {
     char *name;
@@ -74,11 +81,15 @@ typedef struct config {
     uint64_t memory_limit, recycle_limit, resident_limit;
     bool portable_parser;
     SF_VEC(dataset_config) datasets;
+    dataset_entry *by_name; /* sorted */
     SF_VEC(table_config) tables;
+    config_memory memory;
 } config;
 
-/* `directory` is NULL for the file's own. */
-sf_result config_read(const char *path, const char *directory, config **out, sf_error *error);
+/* `directory` is NULL for the file's own. `pool`, unless NULL, is charged for a large config, and
+ * must outlive it. */
+sf_result config_read(const char *path, const char *directory, sf_pool *pool, config **out,
+                      sf_error *error);
 
 /* How the dataset's own files are listed. */
 sf_listing config_listing(const dataset_config *dataset);

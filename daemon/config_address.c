@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "config_memory.h"
 #include "schema/run.h"
 
 #define MOST_COLUMNS (1 << 24)
@@ -40,15 +41,24 @@ static bool is_number(const char *name)
     return name[0] && strlen(name) < 8 && !name[strspn(name, SF_DIGITS)];
 }
 
+static sf_result enter(const reading *self, const char *name, uint32_t number, uint32_t *address)
+{
+    sf_mapping *mapping = self->book->mapping;
+    size_t index_size = mapping->index_size;
+    if (!sf_mapping_add(mapping, name, number, address))
+        return sf_fail_memory(self->error);
+    size_t growth = (mapping->index_size - index_size) * sizeof(sf_lookup);
+    SF_TRY(config_memory_add(growth + sizeof(sf_cell_address), self->error));
+    return name ? config_memory_add_string(name, self->error) : SF_OK;
+}
+
 /* Nothing of an unused slot is fetched from Parquet. */
 static sf_result add(const reading *self, const char *name, uint32_t number)
 {
     uint32_t address = SF_NOWHERE;
-    bool is_wanted = self->is_used || self->book->format != SF_PARQUET;
-    if ((is_wanted && !sf_mapping_add(self->book->mapping, name, number, &address)) ||
-        !sf_vec_push(self->out, address))
-        return sf_fail_memory(self->error);
-    return SF_OK;
+    if (self->is_used || self->book->format != SF_PARQUET)
+        SF_TRY(enter(self, name, number, &address));
+    return sf_vec_push(self->out, address) ? SF_OK : sf_fail_memory(self->error);
 }
 
 static sf_result add_number(const reading *self, uint32_t number)
@@ -80,9 +90,8 @@ static sf_result add_feature(const reading *self, const char *name)
     char weights[16];
     uint32_t address;
     snprintf(weights, sizeof weights, "%s:", name);
-    if (!sf_mapping_add(self->book->mapping, name, 0, &address) ||
-        !sf_mapping_add(self->book->mapping, weights, 0, &address))
-        return sf_fail_memory(self->error);
+    SF_TRY(enter(self, name, 0, &address));
+    SF_TRY(enter(self, weights, 0, &address));
     return add(self, self->wants_weights ? weights : name, 0);
 }
 

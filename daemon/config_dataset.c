@@ -200,41 +200,112 @@ static void drop_incidental_keys(dataset_config *dataset)
         json_object_del(dataset->definition, once_loaded[i]);
 }
 
-/* Adds the keys of the datasets that it is like; its own win. */
-static sf_result inherit(const key *at, json_t *merged, sf_error *error)
+/* ---- `like` ---- */
+
+static const char *like_of(json_t *datasets, const char *name)
 {
-    key from = *at;
-    for (size_t hops = 0;; hops++) {
-        key like = key_member(&from, "like");
-        const char *name = NULL;
-        SF_TRY(key_object(&from, dataset_keys, error));
-        SF_TRY(key_string(like, &name, error));
-        json_t *value;
-        const char *each;
-        json_object_foreach (from.value, each,
-                             value) /* json_object_update_missing hides failures */
-            if (!json_object_get(merged, each) && json_object_set(merged, each, value) != 0)
-                return sf_fail_memory(error);
-        if (!name)
-            return SF_OK;
-        if (!json_object_get(at->parent->value, name))
-            return key_fail(&like, error, "there is no dataset '%s'", name);
-        if (hops == json_object_size(at->parent->value))
+    return json_string_value(json_object_get(json_object_get(datasets, name), "like"));
+}
+
+static sf_result check_keys(const key *at, sf_error *error)
+{
+    key like = key_member(at, "like");
+    const char *name = NULL;
+    SF_TRY(key_object(at, dataset_keys, error));
+    SF_TRY(key_string(like, &name, error));
+    if (name && !json_object_get(at->parent->value, name))
+        return key_fail(&like, error, "there is no dataset '%s'", name);
+    return SF_OK;
+}
+
+/* json_object_update_missing would hide failures. */
+static sf_result add_missing_keys(json_t *dataset, json_t *model, sf_error *error)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (model, name, value)
+        if (!json_object_get(dataset, name) && json_object_set(dataset, name, value) != 0)
+            return sf_fail_memory(error);
+    return config_memory_add(0, error);
+}
+
+typedef SF_VEC(const char *) name_stack;
+
+/* Follows `like` up to a dataset that is complete, and hands the keys back down. `complete` is the
+ * set of those that have inherited already, so each link of a chain is followed once. */
+static sf_result inherit(const key *at, json_t *complete, name_stack *chain, sf_error *error)
+{
+    json_t *datasets = at->parent->value;
+    for (const char *name = at->name, *model;
+         (model = like_of(datasets, name)) && !json_object_get(complete, name); name = model) {
+        if (chain->count == json_object_size(datasets)) {
+            key like = key_member(at, "like");
             return key_fail(&like, error, "the datasets are like each other in a circle");
-        from = key_member(at->parent, name);
+        }
+        if (!sf_vec_push(chain, name))
+            return sf_fail_memory(error);
     }
+    while (chain->count) {
+        const char *name = chain->at[--chain->count];
+        json_t *model = json_object_get(datasets, like_of(datasets, name));
+        SF_TRY(add_missing_keys(json_object_get(datasets, name), model, error));
+        if (json_object_set(complete, name, json_true()) != 0)
+            return sf_fail_memory(error);
+    }
+    return SF_OK;
+}
+
+sf_result datasets_config_inherit(const key *datasets, sf_error *error)
+{
+    const char *name;
+    json_t *value;
+    SF_TRY(key_object(datasets, NULL, error));
+    json_object_foreach (datasets->value, name, value)
+        SF_TRY(check_keys(&(key){value, datasets, name, 0}, error));
+
+    json_t *complete = json_object();
+    name_stack chain = {0};
+    sf_result result = complete ? SF_OK : sf_fail_memory(error);
+    json_object_foreach (datasets->value, name, value)
+        if (result == SF_OK)
+            result = inherit(&(key){value, datasets, name, 0}, complete, &chain, error);
+    free(chain.at);
+    json_decref(complete);
+    return result;
+}
+
+/* ---- A dataset ---- */
+
+static size_t schema_bytes(const sf_schema *schema)
+{
+    return schema->slots.count * (sizeof(sf_slot) + 2 * sizeof(sf_slot *));
+}
+
+/* Counts the parts whose size is bounded in one dataset. The others count as they grow. */
+static sf_result count_memory(const dataset_config *dataset, sf_error *error)
+{
+    size_t ids = dataset->readers.users.count + dataset->readers.groups.count +
+                 dataset->admins.users.count + dataset->admins.groups.count;
+    size_t bytes = sizeof *dataset + schema_bytes(&dataset->schema) +
+                   schema_bytes(&dataset->written) + ids * sizeof(uid_t) +
+                   (dataset->graph ? sizeof *dataset->graph : 0);
+    const char *const copies[] = {dataset->name, dataset->download, dataset->cache, dataset->table};
+    for (size_t i = 0; i < SF_COUNT(copies); i++)
+        bytes += copies[i] ? strlen(copies[i]) : 0;
+    for (size_t i = 0; i < dataset->plugin.count; i++)
+        SF_TRY(config_memory_add_string(dataset->plugin.at[i], error));
+    return config_memory_add(bytes, error);
 }
 
 sf_result dataset_config_read(const key *written, const config *top, dataset_config *dataset,
                               sf_error *error)
 {
-    *dataset = (dataset_config){strdup(written->name), .batch_size = DEFAULT_BATCH_SIZE,
-                                .definition = json_object()};
-    if (!dataset->name || !dataset->definition)
+    const key at = *written;
+    *dataset = (dataset_config){.name = strdup(at.name),
+                                .batch_size = DEFAULT_BATCH_SIZE,
+                                .definition = json_incref(at.value)};
+    if (!dataset->name)
         return sf_fail_memory(error);
-    SF_TRY(inherit(written, dataset->definition, error));
-
-    const key at = {dataset->definition, written->parent, written->name, 0};
     SF_TRY(read_mode(&at, top, dataset, error));
     SF_TRY(key_strings(key_member(&at, "files"), &dataset->files, error));
     SF_TRY(read_recipe(&at, top, dataset, error));
@@ -245,7 +316,7 @@ sf_result dataset_config_read(const key *written, const config *top, dataset_con
     SF_TRY(key_integer(key_member(&at, "batch_size"), 1, SF_MAX_BATCH_SIZE, &dataset->batch_size,
                        error));
     drop_incidental_keys(dataset);
-    return SF_OK;
+    return count_memory(dataset, error);
 }
 
 void dataset_config_free(dataset_config *dataset)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "config_memory.h"
 #include "schema/run.h"
 
 static const char *const id_keys[] = {"parse", "hash", "modulo", "max_id", NULL};
@@ -179,6 +180,7 @@ static sf_result read_buckets(const reading *self, sf_mapping *mapping)
         self->how->boundaries = self->how[-1].boundaries;
         return SF_OK;
     }
+    SF_TRY(config_memory_add(count * sizeof(double), self->error));
     double *boundaries =
         sf_vec_reserve(&mapping->boundaries, 1) ? calloc(count + 1, sizeof(double)) : NULL;
     if (!boundaries)
@@ -239,6 +241,7 @@ sf_result transform_config_read(transform_entry *entry, size_t column, sf_mappin
                           .least = -INFINITY,
                           .most = INFINITY,
                           .decimal_comma = entry->decimal_comma};
+    SF_TRY(config_memory_add(sizeof plain + sizeof(sf_binding), error));
     if (!sf_vec_push(&mapping->transforms, plain))
         return sf_fail_memory(error);
     if (entry->kind == SF_TEXT)

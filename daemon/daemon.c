@@ -162,6 +162,7 @@ sf_result daemon_start(daemon_state *daemon, const daemon_options *options, conf
     };
     if (!daemon->pool)
         return sf_fail_memory(error);
+    SF_TRY(config_memory_charge(&first->memory, daemon->pool, error));
     SF_TRY(sf_workers_start((unsigned)first->threads, &daemon->workers, error));
     daemon->commands = (sf_quota){PTHREAD_MUTEX_INITIALIZER, daemon->workers, first->max_commands};
     SF_TRY(open_loop(daemon, error));
@@ -179,6 +180,6 @@ void daemon_run(daemon_state *daemon)
     }
     if (daemon->workers)
         sf_workers_stop(daemon->workers);
-    sf_pool_free(daemon->pool);
     config_unreference(daemon->config);
+    sf_pool_free(daemon->pool);
 }

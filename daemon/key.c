@@ -7,13 +7,16 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 #include "base/text.h"
+#include "config_memory.h"
 #include "format/number.h"
 
 #define MAX_CONFIG_BYTES (64 * SF_MIB)
 #define MAX_AMOUNT 0x1p60
 #define REPEAT_MARK '\x7F'
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 key key_member(const key *object, const char *name)
 {
@@ -46,24 +49,48 @@ void key_blame(const key *at, sf_error *error)
 
 /* ---- The file ---- */
 
-static sf_result read_text(const char *path, sf_bytes *text, sf_error *error)
+/* jansson pulls the text in blocks, so the text is never held and the parse can be cut short. */
+typedef struct {
+    FILE *file;
+    size_t offset;  /* in what jansson has been given */
+    size_t mark_at; /* where to insert REPEAT_MARK, or SIZE_MAX */
+    bool has_nul;
+    sf_error failure;
+} json_input;
+
+static sf_result check_size(uint64_t bytes, sf_error *error)
 {
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return sf_fail_errno(error, "cannot open");
-    sf_result result = SF_OK;
-    do {
-        if (text->count > MAX_CONFIG_BYTES)
-            result = sf_fail(error, SF_LIMIT, "is larger than %zu MiB", MAX_CONFIG_BYTES / SF_MIB);
-        else if (!sf_vec_grow(&text->at, &text->capacity, text->count + 4 * SF_KIB, 1))
-            result = sf_fail_memory(error);
-        else /* leaving a byte for blame_repeated */
-            text->count += fread(text->at + text->count, 1, text->capacity - text->count - 1, file);
-        if (ferror(file))
-            result = sf_fail_errno(error, "cannot read");
-    } while (result == SF_OK && !feof(file));
-    fclose(file);
-    return result;
+    if (bytes <= MAX_CONFIG_BYTES)
+        return SF_OK;
+    return sf_fail(error, SF_LIMIT, "is larger than %zu MiB", MAX_CONFIG_BYTES / SF_MIB);
+}
+
+/* After a failure the input ends. */
+static size_t read_block(void *buffer, size_t capacity, void *context)
+{
+    json_input *input = context;
+    char *block = buffer;
+    if (input->offset == input->mark_at) {
+        input->mark_at = SIZE_MAX;
+        block[0] = REPEAT_MARK;
+        return 1;
+    }
+    size_t count = fread(block, 1, sf_min(capacity, input->mark_at - input->offset), input->file);
+    if (ferror(input->file)) {
+        sf_error_set_errno(&input->failure, "cannot read");
+        return 0;
+    }
+    size_t bom = strlen(BYTE_ORDER_MARK);
+    if (input->offset == 0 && count >= bom && memcmp(block, BYTE_ORDER_MARK, bom) == 0) {
+        count -= bom;
+        memmove(block, block + bom, count);
+    }
+    input->offset += count;
+    input->has_nul |= memchr(block, 0, count) != NULL;
+    if (check_size(input->offset, &input->failure) != SF_OK ||
+        config_memory_add(0, &input->failure) != SF_OK)
+        return 0;
+    return count;
 }
 
 static sf_result find_marked(const key *at, sf_error *error)
@@ -85,35 +112,39 @@ static sf_result find_marked(const key *at, sf_error *error)
     return SF_OK;
 }
 
-/* jansson gives a repeated key's place but not its path. So the key, whose closing quote is just
- * before `end`, is marked to make it unique, and then looked for in the tree. */
-static bool blame_repeated(char *text, size_t length, size_t end, sf_error *error)
+/* jansson gives a repeated key's place but not its path. So the file is parsed again with a mark
+ * before the key's closing quote, which makes the key unique, and the mark is looked for. */
+static bool blame_repeated(FILE *file, size_t quote, sf_error *error)
 {
-    memmove(text + end, text + end - 1, length - end + 1);
-    text[end - 1] = REPEAT_MARK;
-    key root = {.value = json_loadb(text, length + 1, 0, NULL)};
+    json_input input = {.file = file, .mark_at = quote};
+    if (fseek(file, 0, SEEK_SET) != 0)
+        return false;
+    key root = {.value = json_load_callback(read_block, &input, 0, NULL)};
     bool found = find_marked(&root, error) != SF_OK;
     json_decref(root.value);
     return found;
 }
 
-static sf_result parse(char *text, size_t length, json_t **root, sf_error *error)
+static sf_result parse(FILE *file, json_t **root, sf_error *error)
 {
+    json_input input = {.file = file, .mark_at = SIZE_MAX};
     json_error_t fault;
-    if (length >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0)
-        text += 3, length -= 3;
     errno = 0;
-    *root = json_loadb(text, length, JSON_REJECT_DUPLICATES, &fault);
+    *root = json_load_callback(read_block, &input, JSON_REJECT_DUPLICATES, &fault);
+    if (input.failure.result != SF_OK) {
+        *error = input.failure;
+        return error->result;
+    }
     if (errno == ENOMEM) /* jansson would blame the text, or even drop a character of it */
         return sf_fail_memory(error);
     if (*root)
         return SF_OK;
     if (json_error_code(&fault) == json_error_duplicate_key &&
-        blame_repeated(text, length, (size_t)fault.position, error))
+        blame_repeated(file, (size_t)fault.position - 1, error))
         return SF_INVALID;
     return sf_fail(error, SF_INVALID, "line %d, column %d: %s; %s", fault.line, fault.column,
                    fault.text,
-                   memchr(text, 0, length) || json_error_code(&fault) == json_error_invalid_utf8
+                   input.has_nul || json_error_code(&fault) == json_error_invalid_utf8
                        ? "save the config as UTF-8"
                        : "a config is strict JSON: straight double quotes, no comments, and no "
                          "comma before a closing bracket");
@@ -121,11 +152,15 @@ static sf_result parse(char *text, size_t length, json_t **root, sf_error *error
 
 sf_result key_read_file(const char *path, json_t **root, sf_error *error)
 {
-    sf_bytes text = {0};
-    sf_result result = read_text(path, &text, error);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return sf_fail_errno(error, "cannot open");
+    struct stat facts;
+    sf_result result = fstat(fileno(file), &facts) == 0 ? check_size((uint64_t)facts.st_size, error)
+                                                        : sf_fail_errno(error, "cannot read");
     if (result == SF_OK)
-        result = parse(text.at, text.count, root, error);
-    free(text.at);
+        result = parse(file, root, error);
+    fclose(file);
     return result;
 }
 
@@ -276,6 +311,7 @@ sf_result key_strings(key at, sf_strings *out, sf_error *error)
     for (size_t i = 0; i < (single ? 1 : json_array_size(at.value)); i++) {
         const char *text = "";
         SF_TRY(key_string(single ? at : key_element(&at, i), &text, error));
+        SF_TRY(config_memory_add_string(text, error));
         if (!sf_strings_add(out, text))
             return sf_fail_memory(error);
     }

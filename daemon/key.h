@@ -14,7 +14,8 @@ typedef struct key {
     size_t index;
 } key;
 
-/* The caller drops the reference, even after a failure. */
+/* The caller drops the reference, even after a failure. This and key_strings need an open
+ * config_memory. */
 sf_result key_read_file(const char *path, json_t **root, sf_error *error);
 
 key key_member(const key *object, const char *name);

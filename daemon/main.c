@@ -2,6 +2,7 @@
 #include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -85,11 +86,12 @@ int main(int argc, char **argv)
     if (status != GO_ON)
         return status;
     log_open(options.is_private);
+    atexit(log_flush);
     prepare_process();
 
     config *settings;
     sf_error error;
-    sf_result result = config_read(options.config_path, options.directory, &settings, &error);
+    sf_result result = config_read(options.config_path, options.directory, NULL, &settings, &error);
     if (result == SF_OK && check) {
         result = config_sign_files(settings, &error);
         if (result == SF_OK)

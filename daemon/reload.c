@@ -11,9 +11,15 @@
 
 typedef struct reload {
     daemon_state *daemon;
-    uint64_t number;
-    bool reading; /* a worker has the rest */
-    config *config;
+    config *config;     /* the one whose loads are staged */
+    uint64_t answers;   /* its outcome is that of the requests up to this one */
+    bool has_restarted; /* a load, because its files had changed */
+    bool is_stale;      /* a load of `config` is of older files than were listed last */
+
+    /* Each further request has the config read again, while the loads go on. */
+    uint64_t last_read; /* the last request before that began */
+    bool reading;       /* a worker has the rest */
+    config *incoming;
     sf_error error;
     errand errand;
 } reload;
@@ -28,8 +34,9 @@ static void read_config(errand *trip)
 {
     reload *self = SF_OWNER(trip, reload, errand);
     const daemon_options *options = &self->daemon->options;
-    if (config_read(options->config_path, options->directory, &self->config, &self->error) == SF_OK)
-        config_sign_files(self->config, &self->error);
+    if (config_read(options->config_path, options->directory, self->daemon->pool, &self->incoming,
+                    &self->error) == SF_OK)
+        config_sign_files(self->incoming, &self->error);
 }
 
 static bool same_definition(const config *a_config, const dataset_config *a, const config *b_config,
@@ -63,6 +70,45 @@ static bool is_being_loaded(const daemon_state *daemon, const dataset_config *da
     return false;
 }
 
+/* Its dataset in the new config, unless that has changed. */
+static dataset_config *successor(const pass *self, const config *new)
+{
+    dataset_config *now = config_dataset(new, self->dataset->name, NULL);
+    return same_definition(self->config, self->dataset, new, now) ? now : NULL;
+}
+
+/* A new timeout or number of retries may be meant for a load that is stuck. */
+static bool can_join(const pass *staged, const dataset_config *now)
+{
+    return now && !staged->cancelled && staged->state != PASS_FAILED &&
+           staged->recipe.timeout_ns == now->recipe.timeout_ns &&
+           staged->recipe.retries == now->recipe.retries;
+}
+
+/* Keeps the staged loads that the config just read would only begin again. Changed files restart
+ * loads once; after that a load runs to its end and another reload follows, or else no data would
+ * land while files and requests kept coming. */
+static void join_staged_loads(reload *self)
+{
+    bool may_restart = !self->has_restarted;
+    for (pass *each = self->daemon->passes; each; each = each->next) {
+        if (!each->staged)
+            continue;
+        dataset_config *now = successor(each, self->config);
+        uint64_t signature = each->dataset->loaded_signature;
+        if (!can_join(each, now)) {
+            each->staged = false;
+        } else if (signature != now->loaded_signature && may_restart) {
+            each->staged = false;
+            self->has_restarted = true;
+        } else {
+            self->is_stale |= signature != now->loaded_signature;
+            now->loaded_signature = signature;
+            now->is_staged = true;
+        }
+    }
+}
+
 static sf_result stage_loads(reload *self, sf_error *error)
 {
     daemon_state *daemon = self->daemon;
@@ -76,10 +122,11 @@ static sf_result stage_loads(reload *self, sf_error *error)
     sf_pool_set_limits(daemon->pool,
                        sf_max(daemon->config->memory_limit, self->config->memory_limit),
                        daemon->config->recycle_limit);
+    join_staged_loads(self);
     for (size_t i = 0; i < self->config->datasets.count; i++) {
         dataset_config *new = &self->config->datasets.at[i];
         const dataset_config *old = config_dataset(daemon->config, new->name, NULL);
-        if (options->no_load || new->files.count == 0)
+        if (options->no_load || new->files.count == 0 || new->is_staged)
             continue;
         if (same_definition(daemon->config, old, self->config, new) &&
             (old->loaded_signature == new->loaded_signature || is_being_loaded(daemon, new))) {
@@ -88,7 +135,7 @@ static sf_result stage_loads(reload *self, sf_error *error)
         }
         pass *loading;
         SF_TRY(pass_load(daemon, &(load_order){self->config, .dataset = new}, &loading, error));
-        loading->staged = true;
+        loading->staged = new->is_staged = true;
     }
     return SF_OK;
 }
@@ -97,9 +144,21 @@ static void on_config_read(errand *trip)
 {
     reload *self = SF_OWNER(trip, reload, errand);
     self->reading = false;
-    if (self->error.result == SF_OK && self->number == self->daemon->reloads_asked &&
-        !self->daemon->stopping)
+    self->is_stale = false;
+    config_unreference(self->config);
+    self->config = self->incoming;
+    self->incoming = NULL;
+    if (self->error.result == SF_OK && !self->daemon->stopping)
         stage_loads(self, &self->error);
+    if (!self->is_stale)
+        self->answers = self->last_read;
+}
+
+static void read_again(reload *self)
+{
+    self->last_read = self->daemon->reloads_asked;
+    self->reading = true;
+    errand_run(&self->errand, &self->daemon->mailbox, read_config, on_config_read);
 }
 
 /* Fails as soon as one load has, without waiting for the rest. */
@@ -120,24 +179,14 @@ static sf_result staged_outcome(const daemon_state *daemon, sf_error *error)
     return outcome;
 }
 
-/* Its dataset in the new config, unless that has changed. */
-static const dataset_config *successor(const pass *self, const config *new)
-{
-    const dataset_config *now = config_dataset(new, self->dataset->name, NULL);
-    return same_definition(self->config, self->dataset, new, now) ? now : NULL;
-}
-
 static bool stays_listed(const pass *self, const config *new)
 {
     return (self->listed || self->staged) && !self->released && successor(self, new);
 }
 
-static bool is_restaged(const pass *self)
+static bool is_restaged(const pass *self, const config *new)
 {
-    for (const pass *newer = self->daemon->passes; newer != self; newer = newer->next)
-        if (newer->staged && strcmp(newer->dataset->name, self->dataset->name) == 0)
-            return true;
-    return false;
+    return !self->staged && successor(self, new)->is_staged;
 }
 
 /* Under a limit lower than what is held, readers would fail as soon as they needed a byte more. */
@@ -147,7 +196,7 @@ static sf_result check_memory(daemon_state *daemon, const config *new, sf_error 
     uint64_t kept = usage.rings + usage.streams + usage.tables;
     for (pass *each = daemon->passes; each; each = each->next)
         if (!each->stream && (each->readers || each->holds || each->borrowers ||
-                              (stays_listed(each, new) && !is_restaged(each))))
+                              (stays_listed(each, new) && !is_restaged(each, new))))
             kept += pass_bytes(each);
     if (kept <= new->memory_limit)
         return SF_OK;
@@ -187,9 +236,9 @@ static void discard(daemon_state *daemon)
     daemon->reload = NULL;
 }
 
-static void report(daemon_state *daemon, const sf_error *outcome)
+static void report(daemon_state *daemon, uint64_t answered, const sf_error *outcome)
 {
-    daemon->reloads_ended = daemon->reloads_asked;
+    daemon->reloads_ended = answered;
     daemon->reload_outcome = *outcome;
     if (outcome->result == SF_OK) {
         log_info("reloaded");
@@ -197,18 +246,19 @@ static void report(daemon_state *daemon, const sf_error *outcome)
         sf_error_within(&daemon->reload_outcome, "the reload changed nothing");
         log_error("%s", daemon->reload_outcome.message);
     }
-    service_ready(daemon);
+    if (answered == daemon->reloads_asked)
+        service_ready(daemon);
 }
 
 static void begin(daemon_state *daemon)
 {
     reload *self = daemon->reload = malloc(sizeof *self);
     if (!self) {
-        report(daemon, &(sf_error){SF_SYSTEM, "out of memory"});
+        report(daemon, daemon->reloads_asked, &(sf_error){SF_SYSTEM, "out of memory"});
         return;
     }
-    *self = (reload){daemon, daemon->reloads_asked, .reading = true};
-    errand_run(&self->errand, &daemon->mailbox, read_config, on_config_read);
+    *self = (reload){.daemon = daemon};
+    read_again(self);
 }
 
 void reload_advance(daemon_state *daemon)
@@ -216,13 +266,16 @@ void reload_advance(daemon_state *daemon)
     reload *self = daemon->reload;
     if (self && self->reading)
         return;
-    if (self && self->number == daemon->reloads_asked && !daemon->stopping) {
+    if (self && !daemon->stopping) {
         sf_result result = self->error.result;
-        if (result == SF_OK && (result = staged_outcome(daemon, &self->error)) == SF_PENDING)
+        if (result == SF_OK && (result = staged_outcome(daemon, &self->error)) == SF_PENDING) {
+            if (self->last_read < daemon->reloads_asked)
+                read_again(self);
             return;
+        }
         if (result == SF_OK)
             commit(self, &self->error);
-        report(daemon, &self->error);
+        report(daemon, self->answers, &self->error);
     }
     if (self)
         discard(daemon);

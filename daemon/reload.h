@@ -5,8 +5,8 @@
 
 #include "daemon.h"
 
-/* Returns the number that `reloads_ended` will reach. It supersedes a reload under way, whose
- * askers get this one's outcome. Follow it with daemon_settle. */
+/* Returns the number that `reloads_ended` will reach. It joins a reload under way: the config is
+ * read again, and only the loads that differ start anew. Follow it with daemon_settle. */
 uint64_t reload_ask(daemon_state *daemon);
 
 void reload_advance(daemon_state *daemon);

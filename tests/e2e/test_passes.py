@@ -215,3 +215,65 @@ def test_a_reload_may_raise_the_limit_for_its_own_loads(site):
     site.configure(GOOD * 400_000, {"memory_limit": "64MiB"})
     daemon.reload()
     assert daemon.reader("ctr").records == 400_000
+
+
+def hang_up(site, daemon):
+    """Sends SIGHUP, and returns once the daemon has read the config that it pipes in."""
+    text, pipe = site.config.read_text(), site.folder / "pipe"
+    os.mkfifo(pipe)
+    saved = site.config.replace(site.folder / "saved")
+    pipe.replace(site.config)
+    site.process.send_signal(signal.SIGHUP)
+    with site.config.open("w") as file:
+        saved.replace(site.config)
+        file.write(text)
+    assert daemon.status()["reloads"]["under_way"]
+
+
+def test_identical_reloads_join_the_load_that_is_under_way(site):
+    daemon = site.serve(numbered(3))
+    daemon.find("ctr").wait()
+    site.configure(numbered(4), pipe_command=f"echo >> runs; {GATED}")
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(site.connect().reload)
+        until(lambda: (site.folder / "runs").exists())
+        for _ in range(5):
+            hang_up(site, daemon)
+        last = pool.submit(site.connect().reload)
+        site.write("go", "")
+        first.result(), last.result()
+    assert (daemon.reader("ctr").records, site.runs(), daemon.find("ctr").id) == (4, 1, 2)
+
+
+@pytest.mark.parametrize("files_change", [False, True])
+def test_new_data_lands_under_a_storm_of_sighups(site, files_change):
+    site.write("data/first", GOOD)
+    daemon = site.serve(files=["data/*"])
+    daemon.find("ctr").wait()
+    site.write("data/second", GOOD)
+    site.configure(files=["data/*"], pipe_command="[[ $SLOTFEED_FILE != */first ]] || sleep .3; cat")
+    added = []
+
+    def has_landed():
+        if files_change:
+            added.append(site.write("draft", GOOD).replace(site.folder / f"data/{len(added)}"))
+        site.process.send_signal(signal.SIGHUP)
+        return daemon.reader("ctr").records > 1
+
+    until(has_landed)
+    daemon.reload()
+    assert daemon.reader("ctr").records == 2 + len(added)
+
+
+def test_a_reload_restarts_only_the_loads_that_it_changes(site):
+    daemon = site.serve(numbered(3))
+    kept = {"slots": SLOTS, "files": "part-0", "pipe_command": f"echo >> runs; {GATED}"}
+    stuck = kept | {"pipe_command": "[ -e mended ] || { touch mended; sleep 600; }; cat"}
+    site.configure(top={"datasets": {"kept": kept, "ctr": stuck}})
+    site.process.send_signal(signal.SIGHUP)
+    until(lambda: (site.folder / "runs").exists() and (site.folder / "mended").exists())
+    site.configure(top={"datasets": {"kept": kept, "ctr": stuck | {"timeout": 500}}})
+    hang_up(site, daemon)
+    site.write("go", "")
+    until(lambda: not daemon.status()["reloads"]["under_way"])
+    assert (daemon.reader("kept").records, site.runs()) == (3, 1)

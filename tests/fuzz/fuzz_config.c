@@ -10,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     memory_file file = file_of(data, size);
     config *settings;
     sf_error error;
-    if (config_read(file.path, ".", &settings, &error) == SF_OK)
+    if (config_read(file.path, ".", NULL, &settings, &error) == SF_OK)
         config_unreference(settings);
     else
         CHECK(error.message[0] && !strpbrk(error.message, "\n\033"));

@@ -37,7 +37,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     int ends[2];
     log_open(true);
     CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && dup2(ends[1], STDIN_FILENO) == 0);
-    CHECK(config_read(file.path, ".", &first, &error) == SF_OK);
+    CHECK(config_read(file.path, ".", NULL, &first, &error) == SF_OK);
     CHECK(daemon_start(&daemon, &options, first, &error) == SF_OK);
     daemon.connections->who.uid = ADMIN;
     while (daemon.counts.loads + daemon.counts.failed_loads < 2)

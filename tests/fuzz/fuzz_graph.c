@@ -13,7 +13,7 @@ static const sf_recipe *recipe_of_graph(void)
     static config *kept;
     if (!kept) {
         memory_file file = file_of(settings, sizeof settings - 1);
-        CHECK(config_read(file.path, ".", &kept, &(sf_error){0}) == SF_OK);
+        CHECK(config_read(file.path, ".", NULL, &kept, &(sf_error){0}) == SF_OK);
         close(file.fd);
     }
     return &kept->datasets.at->recipe;

@@ -91,7 +91,7 @@ void check_dataset(const char *json, config **kept, const uint8_t *data, size_t 
     if (!*kept) {
         sf_error error;
         memory_file file = file_of(json, strlen(json));
-        CHECK(config_read(file.path, ".", kept, &error) == SF_OK);
+        CHECK(config_read(file.path, ".", NULL, kept, &error) == SF_OK);
         close(file.fd);
     }
     if (size == 0)
