@@ -227,7 +227,7 @@ static void prepare(host *self, char **words)
     sf_plugin_slot *slots = calloc(schema->slots.count, sizeof *slots);
     self->values = calloc(schema->field_count, sizeof *self->values);
     self->spans = calloc(schema->field_count, sizeof *self->spans);
-    self->builder = sf_builder_new(schema);
+    self->builder = sf_builder_new(schema, NULL);
     need(slots && self->values && self->spans && self->builder);
     for (size_t i = 0; i < schema->slots.count; i++) {
         const sf_slot *slot = &schema->slots.at[i];

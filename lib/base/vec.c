@@ -3,11 +3,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool sf_vec_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_bytes)
+/* Growth is geometric, and slower once realloc moves pages instead of bytes. */
+bool sf_vec_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_bytes,
+                 sf_payer *payer)
 {
     void *items;
     memcpy(&items, items_pointer, sizeof items);
-    size_t grown = sf_max(needed, *capacity * 2);
+    size_t step = *capacity * item_bytes < SF_MIB ? *capacity : *capacity / 8;
+    size_t grown = sf_max(needed, *capacity + step);
+    if (payer && !payer->pay(payer, (grown - *capacity) * item_bytes))
+        return false;
     items = reallocarray(items, grown, item_bytes);
     if (!items)
         return false;

@@ -1,5 +1,9 @@
-/* The threads that do all the work. A task never blocks: to wait, it names a descriptor. */
+/* The thread pool that does all the work. To wait for a peer, a task names a descriptor. It may
+ * wait for a disk, as in fsync or a listing: within 20 ms it is left its thread, and a new worker
+ * serves the others. */
 #pragma once
+
+#include <pthread.h>
 
 #include "base/error.h"
 
@@ -33,3 +37,6 @@ void sf_workers_submit(sf_workers *workers, sf_task *task);
 /* Runs `task` once, when `fd` is readable or hung up. There is no taking that back, which would
  * race with the wake-up: to cancel, make `fd` ready. */
 sf_result sf_workers_watch(sf_workers *workers, int fd, sf_task *task, sf_error *error);
+
+/* pthread_create, with every signal blocked but those of faults. */
+int sf_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);

@@ -36,7 +36,7 @@ static bool equip(sf_parser *parser, const sf_grammar *grammar)
     sf_intake *intake = &parser->intake;
     bool vectors = !grammar->portable && sf_multislot_fast_available();
     if (!(intake->spans = calloc(intake->written->field_count, sizeof(sf_span))) ||
-        (intake->written != intake->served && !(intake->scratch = sf_builder_new(intake->written))))
+        (intake->written != intake->served && !(intake->scratch = sf_builder_new(intake->written, NULL))))
         return false;
     if (!grammar->mapping)
         return grammar->format != SF_MULTISLOT || !vectors ||

@@ -317,7 +317,7 @@ static sf_result make_records(void *context, size_t lane, size_t item, sf_error 
 {
     sf_graph_build *self = context;
     sf_slice nodes = sf_slice_of(item, SLICE_NODES, self->search.keys.count);
-    sf_builder *builder = sf_builder_new(self->served);
+    sf_builder *builder = sf_builder_new(self->served, NULL);
     sf_span *spans = calloc(self->served->field_count + 1, sizeof *spans);
     bool drafted = builder && spans && sf_vec_reserve(&self->records, 1);
     for (uint32_t node = (uint32_t)nodes.first; drafted && node < nodes.stop; node++)

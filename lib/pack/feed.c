@@ -10,6 +10,7 @@
 
 #include "base/alarm.h"
 #include "pack/outlet.h"
+#include "pool/meter.h"
 
 /* A client that floods its channel must not keep a worker. */
 enum {
@@ -30,6 +31,7 @@ typedef struct lane {
     uint32_t count;
     claim claims[SF_MAX_GROUP];
     sf_job jobs[SF_MAX_GROUP];
+    sf_meter meter; /* of the jobs' arrays */
     struct lane *next_parked;
 } lane;
 
@@ -126,6 +128,7 @@ static void claim_steps(sf_feed *feed, lane *self)
         if (result == SF_PENDING && (result = wait_for_cursor(feed, &error)) == SF_OK)
             return;
         if (result != SF_OK && result != SF_END) {
+            sf_meter_explain(&self->meter, result, &error);
             stop(feed, &error);
             return;
         }
@@ -166,6 +169,7 @@ static void leave(sf_feed *feed)
             feed->spec.packer->free_lane(feed->spec.packer, feed->lanes[i].packer_lane);
         for (size_t job = 0; job < SF_MAX_GROUP; job++)
             sf_job_free(&feed->lanes[i].jobs[job]);
+        sf_meter_clear(&feed->lanes[i].meter);
     }
     sf_outlet_close(&feed->outlet);
     sf_workers_submit(feed->spec.workers, feed->spec.ended);
@@ -231,7 +235,7 @@ static bool run_lane(sf_task *task)
     sf_result result = pack_claims(self, &error);
     if (result == SF_PENDING)
         return false; /* another worker may be running this lane already */
-    deliver(self, result, &error);
+    deliver(self, sf_meter_explain(&self->meter, result, &error), &error);
     return true;
 }
 
@@ -292,6 +296,9 @@ sf_result sf_feed_start(const sf_feed_spec *spec, sf_feed **out, sf_error *error
     for (lane *each = feed->lanes; each < feed->lanes + lanes; each++) {
         *each = (lane){{run_lane, SF_URGENT, NULL}, feed, .next_parked = feed->parked};
         feed->parked = each;
+        each->meter = sf_meter_of(spec->pool, SF_RINGS);
+        for (size_t job = 0; job < SF_MAX_GROUP; job++)
+            sf_job_init(&each->jobs[job], &each->meter.payer);
     }
     sf_result result = sf_outlet_open(&feed->outlet, spec->entries, spec->columns, error);
     if (result != SF_OK) {

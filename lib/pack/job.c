@@ -6,6 +6,21 @@ enum {
     GROUP = 64
 };
 
+void sf_job_init(sf_job *job, sf_payer *payer)
+{
+    *job = (sf_job){
+        .payer = payer,
+        .cursor_room.payer = payer,
+        .table.payer = payer,
+        .records.payer = payer,
+        .converted.payer = payer,
+        .spans.payer = payer,
+        .scratch.payer = payer,
+        .kept.payer = payer,
+        .distinct = {.keys.payer = payer, .slots.payer = payer},
+    };
+}
+
 /* Measures when `out` is NULL. */
 static size_t convert_uncommon(sf_job *job, char *out)
 {

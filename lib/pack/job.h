@@ -1,5 +1,5 @@
 /* One batch on its way from a selection to an entry. A job is reused, so once its arrays have
- * grown nothing is allocated. All zeros is an empty one. */
+ * grown nothing is allocated. All zeros is an empty one whose memory no one pays for. */
 #pragma once
 
 #include "base/numbering.h"
@@ -12,6 +12,7 @@ typedef struct sf_drawn {
 } sf_drawn;
 
 typedef struct sf_job {
+    sf_payer *payer; /* for all of its arrays, and a drawer's too */
     sf_selection selection;
     sf_bytes cursor_room;
     SF_VEC(sf_column) table; /* the daemon's own copy */
@@ -30,6 +31,8 @@ typedef struct sf_job {
 
     sf_drawn *drawn; /* or NULL */
 } sf_job;
+
+void sf_job_init(sf_job *job, sf_payer *payer);
 
 /* Fills `records` unless that is done. They all have the layout of the selection's blocks, since
  * the few that do not are converted, and SF_BLOCK_SLACK bytes after each may be read. */

@@ -305,7 +305,7 @@ static sf_result parse(lane *self, const open_file *file, const sf_passage *pass
     if (!self->parser)
         self->parser = sf_parser_new(recipe->schema, &recipe->grammar);
     if (!self->builder)
-        self->builder = sf_builder_new(recipe->schema);
+        self->builder = sf_builder_new(recipe->schema, NULL);
     if (!self->parser || !self->builder)
         return sf_fail_memory(error);
     size_t bytes = 0;

@@ -28,7 +28,7 @@ static sf_result prepare(void *context, size_t lane, size_t item, sf_error *erro
         return sf_fail_memory(error);
     memset(self->lanes, 0, self->lane_count * sizeof(merge_lane));
     for (merge_lane *each = self->lanes; each < self->lanes + self->lane_count; each++) {
-        if (!(each->builder = sf_builder_new(self->schema)) ||
+        if (!(each->builder = sf_builder_new(self->schema, NULL)) ||
             !(each->chosen = calloc(2 * (size_t)self->schema->field_count, sizeof(sf_span))))
             return sf_fail_memory(error);
         each->next = each->chosen + self->schema->field_count;

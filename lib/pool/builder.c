@@ -10,7 +10,8 @@
 #include "pool/digest.h"
 
 enum {
-    BURST = 8 /* items written at once, whatever a list's length, so that it decides no branch */
+    BURST = 8, /* items written at once, whatever a list's length, so that it decides no branch */
+    LONG_RECORD = 32768, /* ids, above which the largest are found with no scratch memory */
 };
 
 /* Neighbouring fields whose lengths a record stores. */
@@ -38,11 +39,21 @@ struct sf_builder {
 
 _Static_assert(SF_MAX_SLOTS <= UINT16_MAX + 1, "a field's number fits in `owners`");
 
-sf_builder *sf_builder_new(const sf_schema *schema)
+sf_builder *sf_builder_new(const sf_schema *schema, sf_payer *payer)
 {
-    sf_builder *builder = calloc(1, sizeof *builder);
+    sf_builder *builder = malloc(sizeof *builder);
     if (!builder)
         return NULL;
+    *builder = (sf_builder){
+        .totals.payer = payer,
+        .lengths_at.payer = payer,
+        .lengths.payer = payer,
+        .ids.payer = payer,
+        .floats.payer = payer,
+        .text.payer = payer,
+        .peaks.payer = payer,
+        .owners.payer = payer,
+    };
     builder->field_count = schema->field_count;
     builder->layout = sf_layout_new(schema->fields);
     builder->changed = calloc(schema->field_count, sizeof *builder->changed);
@@ -74,13 +85,17 @@ void sf_builder_free(sf_builder *builder)
 bool sf_builder_draft(sf_builder *builder, size_t records, size_t numbers, size_t text_bytes,
                       sf_draft *draft)
 {
-    numbers += SF_DRAFT_SLACK;
+    const uint32_t *fields = builder->layout->fields;
+    size_t ids = (fields[SF_IDS] ? numbers : 0) + SF_DRAFT_SLACK;
+    size_t floats = (fields[SF_FLOATS] ? numbers : 0) + SF_DRAFT_SLACK;
+    size_t text = (fields[SF_TEXT] ? text_bytes : 0) + SF_DRAFT_SLACK;
+    size_t scratch = sf_min(ids, LONG_RECORD + SF_DRAFT_SLACK);
     if (!sf_vec_reserve(&builder->totals, records) ||
         !sf_vec_reserve(&builder->lengths_at, records) ||
         !sf_vec_reserve(&builder->lengths, records * builder->field_count + SF_DRAFT_SLACK) ||
-        !sf_vec_reserve(&builder->ids, numbers) || !sf_vec_reserve(&builder->floats, numbers) ||
-        !sf_vec_reserve(&builder->text, text_bytes + SF_DRAFT_SLACK) ||
-        !sf_vec_reserve(&builder->peaks, numbers) || !sf_vec_reserve(&builder->owners, numbers))
+        !sf_vec_reserve(&builder->ids, ids) || !sf_vec_reserve(&builder->floats, floats) ||
+        !sf_vec_reserve(&builder->text, text) || !sf_vec_reserve(&builder->peaks, scratch) ||
+        !sf_vec_reserve(&builder->owners, scratch))
         return false;
     *draft = (sf_draft){
         builder->lengths.at + builder->lengths.count, builder->totals.at + builder->totals.count,
@@ -110,6 +125,14 @@ SF_SPECIALIZED void raise_largest(sf_builder *builder, const uint32_t *lengths, 
         largest[owners[i]] = sf_max(largest[owners[i]], ids[i]);
 }
 
+static void raise_largest_of_long(sf_builder *builder, const uint32_t *lengths, const uint64_t *ids)
+{
+    uint64_t *largest = sf_block_largest(builder->layout);
+    for (uint32_t field = 0; field < builder->layout->fields[SF_IDS]; field++)
+        for (const uint64_t *end = ids + lengths[field]; ids < end; ids++)
+            largest[field] = sf_max(largest[field], *ids);
+}
+
 SF_SPECIALIZED void raise_peaks(uint64_t *peaks, const uint64_t *ids, size_t count)
 {
     for (size_t i = 0; i < count; i += 4) {
@@ -120,14 +143,12 @@ SF_SPECIALIZED void raise_peaks(uint64_t *peaks, const uint64_t *ids, size_t cou
 }
 
 /* Returns where the lengths now are. */
-SF_SPECIALIZED uint32_t keep_irregular(sf_builder *builder, const uint32_t *lengths,
-                                       const uint64_t *ids)
+SF_SPECIALIZED uint32_t keep_irregular(sf_builder *builder, const uint32_t *lengths)
 {
     size_t fields = builder->field_count, at = builder->lengths.count;
     uint32_t *restrict changed = builder->changed, *first = builder->lengths.at;
     for (size_t field = 0; field < fields; field++)
         changed[field] |= lengths[field] ^ first[field];
-    raise_largest(builder, lengths, ids);
     if (first + at != lengths)
         memcpy(first + at, lengths, fields * sizeof *lengths);
     builder->lengths.count += fields;
@@ -140,15 +161,20 @@ SF_VECTORIZED void sf_builder_commit(sf_builder *builder, size_t records)
     const uint32_t *first = builder->lengths.at, *lengths = first + builder->lengths.count;
     if (row == 0 && records) {
         builder->lengths.count = fields;
-        memset(builder->peaks.at, 0, builder->totals.at[0].of[SF_IDS] * sizeof(uint64_t));
+        size_t peaks = sf_min(builder->totals.at[0].of[SF_IDS], LONG_RECORD);
+        memset(builder->peaks.at, 0, peaks * sizeof(uint64_t));
     }
     for (size_t end = row + records; row < end; row++, lengths += fields) {
         sf_totals totals = builder->totals.at[row];
         const uint64_t *ids = builder->ids.at + builder->ids.count;
         bool regular = memcmp(lengths, first, fields * sizeof *lengths) == 0;
-        if (regular)
+        if (SF_UNLIKELY(totals.of[SF_IDS] > LONG_RECORD))
+            raise_largest_of_long(builder, lengths, ids);
+        else if (regular)
             raise_peaks(builder->peaks.at, ids, totals.of[SF_IDS]);
-        builder->lengths_at.at[row] = regular ? 0 : keep_irregular(builder, lengths, ids);
+        else
+            raise_largest(builder, lengths, ids);
+        builder->lengths_at.at[row] = regular ? 0 : keep_irregular(builder, lengths);
         builder->ids.count += totals.of[SF_IDS];
         builder->floats.count += totals.of[SF_FLOATS];
         builder->text.count += totals.of[SF_TEXT];
@@ -156,11 +182,19 @@ SF_VECTORIZED void sf_builder_commit(sf_builder *builder, size_t records)
     builder->totals.count = builder->lengths_at.count = row;
 }
 
+size_t sf_builder_bytes(const sf_builder *builder)
+{
+    return builder->totals.count * (sizeof(sf_totals) + sizeof(uint32_t)) +
+           builder->lengths.count * sizeof(uint32_t) + builder->ids.count * sizeof(uint64_t) +
+           builder->floats.count * sizeof(float) + builder->text.count;
+}
+
 static void choose_layout(sf_builder *builder)
 {
     sf_block *layout = builder->layout;
     const uint32_t *first = builder->lengths.at;
-    raise_largest(builder, first, builder->peaks.at);
+    if (builder->totals.at[0].of[SF_IDS] <= LONG_RECORD)
+        raise_largest(builder, first, builder->peaks.at);
 
     uint64_t id_bits = 0, length_bits = 0;
     for (uint32_t field = 0; field < layout->fields[SF_IDS]; field++)

@@ -24,7 +24,8 @@ typedef struct {
 
 typedef struct sf_builder sf_builder;
 
-sf_builder *sf_builder_new(const sf_schema *schema);
+/* `payer` may be NULL. */
+sf_builder *sf_builder_new(const sf_schema *schema, sf_payer *payer);
 void sf_builder_free(sf_builder *builder);
 
 /* Makes room for `records` that hold in all at most `numbers` ids, as many floats, and
@@ -34,6 +35,9 @@ bool sf_builder_draft(sf_builder *builder, size_t records, size_t numbers, size_
 
 /* Keeps the first `records` of the draft. */
 void sf_builder_commit(sf_builder *builder, size_t records);
+
+/* The memory that its records take, which their block never much exceeds. */
+size_t sf_builder_bytes(const sf_builder *builder);
 
 /* Chooses the layout, and gives the size of the block: 0 if there are no records. Seal next. */
 sf_result sf_builder_measure(sf_builder *builder, size_t *bytes, sf_error *error);

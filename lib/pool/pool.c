@@ -1,6 +1,7 @@
 #include "pool/pool.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -10,19 +11,24 @@
 #include "pool/region.h"
 
 #define ARENA_BYTES (64 * SF_MIB)
-#define REFUSAL " more would pass memory_limit"
+#define LEAST_HEADROOM (16 * SF_MIB)
+#define REFUSAL " more would pass "
+#define LIMIT_NAME "memory_limit"
 
 /* Only the resident part of an arena is charged, so a small pass is cheap. */
 struct sf_arena {
     sf_arena *next;
     char *base;
     size_t size, resident, used;
+    bool is_finished; /* its unused part has been given back */
 };
 
 struct sf_pool {
     pthread_mutex_t lock;
     sf_pool_usage usage;
     sf_arena *recycled; /* the most resident first */
+    sf_pool *whole;     /* of which it is a budget, or NULL */
+    char name[96];
 };
 
 static sf_arena *map_arena(size_t size)
@@ -66,64 +72,118 @@ static sf_arena *evict(sf_pool *pool, uint64_t keep)
     return evicted;
 }
 
-static sf_result charge(sf_pool *pool, uint64_t *account, uint64_t bytes, sf_error *error)
+static uint64_t *balance(sf_pool_usage *usage, sf_account account)
+{
+    return (uint64_t *[]){&usage->rings, &usage->streams, &usage->tables, &usage->passes,
+                          &usage->buffers}[account];
+}
+
+static uint64_t headroom_of(const sf_pool_usage *usage)
+{
+    return usage->limit / 16 + LEAST_HEADROOM;
+}
+
+/* What counts against the limit. */
+static uint64_t held_in(const sf_pool_usage *usage)
+{
+    uint64_t excess = usage->buffers - sf_min(usage->buffers, headroom_of(usage));
+    return usage->passes + usage->tables + usage->rings + usage->streams + excess;
+}
+
+static bool admits(const sf_pool_usage *after, sf_account account, bool is_optional)
+{
+    if (account == SF_BUFFERS && after->buffers <= headroom_of(after))
+        return true;
+    uint64_t readers = after->rings + after->streams;
+    uint64_t spare = account == SF_PASSES ? sf_min(readers, after->limit / 8) : 0;
+    return !is_optional && held_in(after) + spare <= after->limit;
+}
+
+static sf_result refuse(const sf_pool *pool, const sf_pool_usage *usage, uint64_t bytes,
+                        sf_error *error)
+{
+    return sf_fail(error, SF_LIMIT,
+                   "%s" REFUSAL "%s (%s): passes hold %s, tables %s, rings %s, streams %s and "
+                   "buffers %s",
+                   sf_format_size(bytes).text, pool->name, sf_format_size(usage->limit).text,
+                   sf_format_size(usage->passes).text, sf_format_size(usage->tables).text,
+                   sf_format_size(usage->rings).text, sf_format_size(usage->streams).text,
+                   sf_format_size(usage->buffers).text);
+}
+
+static void refund_one(sf_pool *pool, sf_account account, uint64_t bytes)
 {
     pthread_mutex_lock(&pool->lock);
-    sf_pool_usage before = pool->usage;
-    uint64_t readers = before.rings + before.streams;
-    uint64_t needed = before.passes + before.tables + readers + bytes;
-    uint64_t spare = account == &pool->usage.passes ? sf_min(readers, before.limit / 8) : 0;
-    bool fits = needed + spare <= before.limit;
+    *balance(&pool->usage, account) -= bytes;
+    pthread_mutex_unlock(&pool->lock);
+}
+
+/* With `error` NULL the charge is an optional one. */
+static sf_result charge(sf_pool *pool, sf_account account, uint64_t bytes, sf_error *error)
+{
+    pthread_mutex_lock(&pool->lock);
+    sf_pool_usage before = pool->usage, after = before;
+    *balance(&after, account) += bytes;
+    bool fits = admits(&after, account, !error);
     sf_arena *evicted = NULL;
     if (fits) {
-        *account += bytes;
-        if (needed + before.recycled > before.limit)
-            evicted = evict(pool, before.limit - needed);
+        pool->usage = after;
+        uint64_t free_bytes = after.limit - sf_min(held_in(&after), after.limit);
+        if (after.recycled > free_bytes)
+            evicted = evict(pool, free_bytes);
     }
     pthread_mutex_unlock(&pool->lock);
     unmap_arenas(evicted);
-    if (fits)
-        return SF_OK;
-    return sf_fail(error, SF_LIMIT,
-                   "%s" REFUSAL " (%s): passes hold %s, tables %s, rings %s and streams %s",
-                   sf_format_size(bytes).text, sf_format_size(before.limit).text,
-                   sf_format_size(before.passes).text, sf_format_size(before.tables).text,
-                   sf_format_size(before.rings).text, sf_format_size(before.streams).text);
+    if (!fits)
+        return error ? refuse(pool, &before, bytes, error) : SF_LIMIT;
+    sf_result result = pool->whole ? charge(pool->whole, account, bytes, error) : SF_OK;
+    if (result != SF_OK)
+        refund_one(pool, account, bytes);
+    return result;
 }
 
 bool sf_pool_refused(const sf_error *error)
 {
-    return error->result == SF_LIMIT && strstr(error->message, REFUSAL);
-}
-
-static void refund(sf_pool *pool, uint64_t *account, uint64_t bytes)
-{
-    pthread_mutex_lock(&pool->lock);
-    *account -= bytes;
-    pthread_mutex_unlock(&pool->lock);
-}
-
-static uint64_t *balance(sf_pool *pool, sf_account account)
-{
-    sf_pool_usage *usage = &pool->usage;
-    return (uint64_t *[]){&usage->rings, &usage->streams, &usage->tables, &usage->passes}[account];
+    return error->result == SF_LIMIT && strstr(error->message, REFUSAL LIMIT_NAME);
 }
 
 sf_result sf_pool_charge(sf_pool *pool, sf_account account, uint64_t bytes, sf_error *error)
 {
-    return charge(pool, balance(pool, account), bytes, error);
+    return charge(pool, account, bytes, error);
+}
+
+bool sf_pool_charge_optional(sf_pool *pool, uint64_t bytes)
+{
+    return charge(pool, SF_BUFFERS, bytes, NULL) == SF_OK;
 }
 
 void sf_pool_refund(sf_pool *pool, sf_account account, uint64_t bytes)
 {
-    refund(pool, balance(pool, account), bytes);
+    for (; pool; pool = pool->whole)
+        refund_one(pool, account, bytes);
+}
+
+uint64_t sf_pool_headroom(sf_pool *pool)
+{
+    sf_pool_usage usage = sf_pool_get_usage(pool);
+    return headroom_of(&usage);
+}
+
+sf_pool *sf_pool_new_budget(sf_pool *whole, const char *name, uint64_t limit)
+{
+    sf_pool *pool = malloc(sizeof *pool);
+    if (!pool)
+        return NULL;
+    *pool = (sf_pool){.lock = PTHREAD_MUTEX_INITIALIZER, .usage.limit = limit, .whole = whole};
+    snprintf(pool->name, sizeof pool->name, "%s", name);
+    return pool;
 }
 
 sf_pool *sf_pool_new(uint64_t limit, uint64_t recycle_limit)
 {
-    sf_pool *pool = malloc(sizeof *pool);
+    sf_pool *pool = sf_pool_new_budget(NULL, LIMIT_NAME, limit);
     if (pool)
-        *pool = (sf_pool){PTHREAD_MUTEX_INITIALIZER, {limit, recycle_limit}, NULL};
+        pool->usage.recycle_limit = recycle_limit;
     return pool;
 }
 
@@ -177,6 +237,7 @@ sf_result sf_shard_allocate(sf_shard *shard, size_t bytes, void **memory, sf_err
     bytes = sf_round_up(bytes, SF_CACHE_LINE);
     sf_arena *arena = shard->arenas;
     if (!arena || arena->size - arena->used < bytes) {
+        sf_shard_finish(shard);
         arena = take_arena(shard->pool, bytes);
         if (!arena)
             return sf_fail_errno(error, "cannot map an arena for %zu bytes", bytes);
@@ -185,7 +246,10 @@ sf_result sf_shard_allocate(sf_shard *shard, size_t bytes, void **memory, sf_err
     }
     size_t resident = sf_round_up(arena->used + bytes, SF_HUGE_PAGE);
     if (resident > arena->resident) {
-        SF_TRY(charge(shard->pool, &shard->pool->usage.passes, resident - arena->resident, error));
+        SF_TRY(charge(shard->pool, SF_PASSES, resident - arena->resident, error));
+        if (arena->is_finished)
+            madvise(arena->base, arena->size, MADV_HUGEPAGE);
+        arena->is_finished = false;
         arena->resident = resident;
     }
     *memory = arena->base + arena->used;
@@ -199,9 +263,12 @@ void sf_shard_finish(sf_shard *shard)
     sf_arena *arena = shard->arenas;
     size_t needed = arena ? sf_round_up(arena->used, (size_t)sysconf(_SC_PAGESIZE)) : 0;
     if (arena && needed < arena->resident) {
+        /* khugepaged would fill the last huge page up again. */
+        madvise(arena->base + needed, arena->size - needed, MADV_NOHUGEPAGE);
         madvise(arena->base + needed, arena->resident - needed, MADV_DONTNEED);
-        refund(shard->pool, &shard->pool->usage.passes, arena->resident - needed);
+        sf_pool_refund(shard->pool, SF_PASSES, arena->resident - needed);
         arena->resident = needed;
+        arena->is_finished = true;
     }
 }
 

@@ -10,10 +10,14 @@ typedef struct sf_arena sf_arena;
 
 typedef struct {
     uint64_t limit, recycle_limit;
-    uint64_t passes, rings, streams, tables, recycled;
+    uint64_t passes, rings, streams, tables, recycled, buffers;
 } sf_pool_usage;
 
 sf_pool *sf_pool_new(uint64_t limit, uint64_t recycle_limit);
+
+/* A part of `whole`, which outlives it, with a limit of its own. What is charged to it counts
+ * against both; it has no arenas. Its refusals say "... more would pass `name` (limit)". */
+sf_pool *sf_pool_new_budget(sf_pool *whole, const char *name, uint64_t limit);
 void sf_pool_free(sf_pool *pool);
 sf_pool_usage sf_pool_get_usage(sf_pool *pool);
 
@@ -30,9 +34,18 @@ typedef enum {
     SF_STREAMS,
     SF_TABLES,
     SF_PASSES,
+    SF_BUFFERS, /* of work in progress; the headroom is theirs, and then what the limit has free */
 } sf_account;
 
+/* How far buffers may pass the limit, so that a pass which only just fits can still be parsed: a
+ * sixteenth of it and 16 MiB. */
+uint64_t sf_pool_headroom(sf_pool *pool);
+
 sf_result sf_pool_charge(sf_pool *pool, sf_account account, uint64_t bytes, sf_error *error);
+
+/* For buffers that only add speed. They come out of the headroom alone, so they crowd nothing out.
+ */
+bool sf_pool_charge_optional(sf_pool *pool, uint64_t bytes);
 void sf_pool_refund(sf_pool *pool, sf_account account, uint64_t bytes);
 
 /* Whether a failure came from the memory limit. */

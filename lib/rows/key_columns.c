@@ -47,8 +47,11 @@ static bool number_list(const key_producer *self, sf_job *job, const uint64_t *i
 /* Leaves the inner batch at the start of `kept`, and each id's number after it. */
 static sf_result number_ids(const key_producer *self, sf_job *job, sf_error *error)
 {
-    if (!job->inner && !(job->inner = calloc(1, sizeof *job->inner)))
-        return sf_fail_memory(error);
+    if (!job->inner) {
+        if (!(job->inner = malloc(sizeof *job->inner)))
+            return sf_fail_memory(error);
+        sf_job_init(job->inner, job->payer);
+    }
     sf_job *inner = job->inner;
     inner->selection = job->selection;
     SF_TRY(sf_columns_bound(&self->lists, inner, error));

@@ -3,6 +3,7 @@
 
 #include <sys/stat.h>
 
+#include "source/changes.h"
 #include "source/roots.h"
 
 typedef struct {

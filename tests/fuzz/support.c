@@ -39,7 +39,7 @@ sf_block *parse_block(const sf_schema *schema, const void *text, size_t bytes,
 {
     char *padded = calloc(1, SF_TEXT_MARGIN + bytes + 1 + SF_TEXT_MARGIN);
     sf_parser *parser = sf_parser_new(schema, grammar);
-    sf_builder *builder = sf_builder_new(schema);
+    sf_builder *builder = sf_builder_new(schema, NULL);
     sf_error error;
     size_t size;
     memcpy(padded + SF_TEXT_MARGIN, text, bytes);

@@ -96,7 +96,7 @@ START_TEST(the_fast_parser_takes_ordinary_lines)
     append(&text, "%64s1 key 3 1 0 -1 3 0.5 1e-5 -2 0 2 x y 1 .25\t2 18446744073709551615 7\n%64s",
            "", "");
     sf_line line = {text.at + 64, strchr(text.at, '\n')};
-    sf_builder *builder = sf_builder_new(&schema);
+    sf_builder *builder = sf_builder_new(&schema, NULL);
     sf_multislot_fast *fast = sf_multislot_fast_new(&schema);
     sf_draft draft;
     ck_assert(sf_builder_draft(builder, 1, text.count, text.count, &draft));
