@@ -37,14 +37,24 @@ right access_to_table(const table_config *table, const peer *who)
     return table ? right_among(&table->readers, &table->writers, who) : right_in(NULL, who);
 }
 
+static bool has_any_right(const config *settings, const peer *who, right to_a_dataset)
+{
+    bool has_one = peer_is_owner(who);
+    for (size_t i = 0; i < settings->datasets.count; i++)
+        has_one |= right_in(&settings->datasets.at[i], who) >= to_a_dataset;
+    for (size_t i = 0; i < settings->tables.count; i++)
+        has_one |= access_to_table(&settings->tables.at[i], who) != NO_RIGHT;
+    return has_one;
+}
+
+bool access_may_reserve(const config *settings, const peer *who)
+{
+    return has_any_right(settings, who, MAY_ADMINISTER);
+}
+
 sf_result access_admit(const config *settings, const peer *who, sf_error *error)
 {
-    bool has_a_right = peer_is_owner(who);
-    for (size_t i = 0; i < settings->datasets.count; i++)
-        has_a_right |= right_in(&settings->datasets.at[i], who) != NO_RIGHT;
-    for (size_t i = 0; i < settings->tables.count; i++)
-        has_a_right |= access_to_table(&settings->tables.at[i], who) != NO_RIGHT;
-    if (has_a_right)
+    if (has_any_right(settings, who, MAY_READ))
         return SF_OK;
     return sf_fail(
         error, SF_DENIED,

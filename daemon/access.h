@@ -19,5 +19,8 @@ sf_result access_require(const config *settings, const peer *who, const char *da
 /* MAY_ADMINISTER is the right to write. `table` may be NULL. */
 right access_to_table(const table_config *table, const peer *who);
 
+/* Whether it can have a use for a tray of its own size: for a table's rows, or for an exchange. */
+bool access_may_reserve(const config *settings, const peer *who);
+
 /* One with no right to any dataset or table is not let in. */
 sf_result access_admit(const config *settings, const peer *who, sf_error *error);

@@ -104,7 +104,7 @@ static sf_result make_cursor(reader *self, const Sfp__Open *request, sf_error *e
     if (source->stream && request->n_shuffle_slots)
         return sf_fail(error, SF_INVALID, "shuffling slots needs the mode memory");
     SF_TRY(source->stream ? sf_windows_cursor(&self->plan, source->dataset->shuffle_window,
-                                              source->stream, cursor, error)
+                                              source->stream, self->budget->pool, cursor, error)
                           : sf_plan_cursor(&self->plan, blocks, cursor, error));
     if (self->by_groups)
         SF_TRY(sf_cursor_of_groups(blocks, &source->contents.grouping.groups, cursor, error));
@@ -125,7 +125,7 @@ static sf_result add_key_columns(reader *self, const char *choice, sf_error *err
 {
     const sf_keys *keys = NULL;
     if (strcmp(choice, "rows") == 0)
-        SF_TRY(pass_keys_get(self->pass, &keys, error));
+        SF_TRY(pass_keys_get(self->pass, self->budget->pool, &keys, error));
     else if (strcmp(choice, "unique") != 0)
         return sf_fail(error, SF_INVALID, "keys is rows or unique, not '%s'", choice);
     const dataset_config *dataset = self->pass->dataset;

@@ -16,13 +16,28 @@
 #define DEFAULT_SOCKET "slotfeed.sock"
 #define DEFAULT_RECYCLE_LIMIT SF_GIB
 #define DEFAULT_PER_USER 1024
+#define DEFAULT_CHUNKS 4096
 #define MOST_PER_USER 1000000
 #define MAX_TABLES 1024
 
-static const char *const top_keys[] = {
-    "datasets",      "socket",          "socket_group",    "metrics",      "threads",
-    "max_commands",  "max_connections", "max_readers",     "idle_timeout", "memory_limit",
-    "recycle_limit", "resident_limit",  "portable_parser", "tables",       NULL};
+static const char *const top_keys[] = {"datasets",
+                                       "socket",
+                                       "socket_group",
+                                       "metrics",
+                                       "threads",
+                                       "max_commands",
+                                       "max_connections",
+                                       "max_readers",
+                                       "idle_timeout",
+                                       "memory_limit",
+                                       "recycle_limit",
+                                       "resident_limit",
+                                       "portable_parser",
+                                       "tables",
+                                       "max_chunks",
+                                       "user_memory_limit",
+                                       "all_users_memory_limit",
+                                       NULL};
 
 /* Looked up at the first read, before there are workers: a reload's defaults stay the same. */
 static void set_defaults(config *self)
@@ -106,6 +121,17 @@ static sf_result read_datasets(config *self, key datasets, sf_error *error)
     return SF_OK;
 }
 
+static sf_result read_budgets(config *self, const key *root, sf_error *error)
+{
+    self->max_chunks = DEFAULT_CHUNKS;
+    SF_TRY(key_integer(key_member(root, "max_chunks"), 1, MOST_PER_USER, &self->max_chunks, error));
+    self->user_memory_limit = self->memory_limit / 4;
+    SF_TRY(key_size(key_member(root, "user_memory_limit"), &self->user_memory_limit, error));
+    self->all_users_memory_limit = sf_max(self->memory_limit / 2, self->user_memory_limit);
+    return key_size(key_member(root, "all_users_memory_limit"), &self->all_users_memory_limit,
+                    error);
+}
+
 static sf_result read_keys(config *self, const key *root, sf_error *error)
 {
     set_defaults(self);
@@ -114,6 +140,7 @@ static sf_result read_keys(config *self, const key *root, sf_error *error)
     SF_TRY(users_read_group(key_member(root, "socket_group"), &self->socket_group, error));
     SF_TRY(read_address(key_member(root, "metrics"), &self->metrics, error));
     SF_TRY(read_limits(self, root, error));
+    SF_TRY(read_budgets(self, root, error));
     SF_TRY(key_boolean(key_member(root, "portable_parser"), &self->portable_parser, error));
     self->memory.limit = self->memory_limit;
     key tables = key_member(root, "tables");

@@ -58,6 +58,8 @@ typedef struct {
     char *name;
     sf_table_spec spec; /* it owns the descriptor */
     char *file;         /* absolute, or NULL */
+    bool file_exists;   /* when the config was read */
+    bool saves_on_stop, saves_on_commit;
     uint64_t max_rank_wait_ns;
     users readers, writers;
 } table_config;
@@ -76,9 +78,10 @@ typedef struct config {
     gid_t socket_group;
     ip_address metrics;
     uint64_t threads, max_commands;
-    uint64_t max_connections, max_readers; /* for each user */
-    uint64_t idle_timeout_ns;              /* 0 for none */
+    uint64_t max_connections, max_readers, max_chunks; /* for each user */
+    uint64_t idle_timeout_ns;                          /* 0 for none */
     uint64_t memory_limit, recycle_limit, resident_limit;
+    uint64_t user_memory_limit, all_users_memory_limit; /* see budgets.h */
     bool portable_parser;
     SF_VEC(dataset_config) datasets;
     dataset_entry *by_name; /* sorted */

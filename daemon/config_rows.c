@@ -1,5 +1,6 @@
 #include "config_rows.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <float.h>
 #include <inttypes.h>
@@ -12,6 +13,7 @@
 #include "base/socket.h"
 #include "ring/tray.h"
 #include "schema/run.h"
+#include "source/changes.h"
 
 #define DEFAULT_RANK_WAIT_NS (60 * SF_SECOND)
 #define NUMPY_MAGIC "\x93NUMPY"
@@ -23,9 +25,10 @@ enum {
 /* ---- Tables ---- */
 
 static const char *const table_keys[] = {
-    "width",    "state_width", "init_range", "init_state",    "seed", "source",        "height",
-    "capacity", "min_count",   "frozen",     "shards",        "file", "learning_rate", "l1",
-    "l2",       "readers",     "writers",    "max_rank_wait", NULL};
+    "width",   "state_width", "init_range",    "init_state", "seed",
+    "source",  "height",      "capacity",      "min_count",  "frozen",
+    "shards",  "file",        "learning_rate", "l1",         "l2",
+    "readers", "writers",     "max_rank_wait", "save_on",    NULL};
 
 static sf_result read_amount(key at, float *out, sf_error *error)
 {
@@ -46,13 +49,14 @@ static sf_result read_path(key at, const config *top, char **out, sf_error *erro
 
 static sf_result open_source(const key *at, const char *path, sf_table_spec *spec, sf_error *error)
 {
-    struct stat file;
+    struct stat *file = &spec->source_status;
     char start[sizeof NUMPY_MAGIC] = "";
     if ((spec->source = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)) < 0 ||
-        fstat(spec->source, &file) != 0 || pread(spec->source, start, sizeof start - 1, 0) < 0)
+        !sf_file_snapshot(spec->source, file) ||
+        pread(spec->source, start, sizeof start - 1, 0) < 0)
         return key_fail(at, error, "cannot read %s: %m", path);
-    uint64_t row_bytes = spec->width * sizeof(float), rows = (uint64_t)file.st_size / row_bytes;
-    if (strcmp(start, NUMPY_MAGIC) == 0 || !rows || (uint64_t)file.st_size % row_bytes)
+    uint64_t row_bytes = spec->width * sizeof(float), rows = (uint64_t)file->st_size / row_bytes;
+    if (strcmp(start, NUMPY_MAGIC) == 0 || !rows || (uint64_t)file->st_size % row_bytes)
         return key_fail(at, error,
                         "%s is not bare rows of %" PRIu32 " float32, as NumPy's tofile writes",
                         path, spec->width);
@@ -76,9 +80,8 @@ static sf_result read_growth(const key *at, const config *top, sf_table_spec *sp
     if (source.value && spec->init_range > 0)
         return key_fail(&source, error, "new rows come from this or from init_range, not both");
     SF_TRY(read_path(source, top, &path, error));
-    sf_result result = path ? open_source(&source, path, spec, error) : SF_OK;
-    free(path);
-    return result;
+    spec->source_path = path;
+    return path ? open_source(&source, path, spec, error) : SF_OK;
 }
 
 static sf_result read_spec(const key *at, const config *top, sf_table_spec *spec, sf_error *error)
@@ -98,6 +101,25 @@ static sf_result read_spec(const key *at, const config *top, sf_table_spec *spec
     return read_growth(at, top, spec, error);
 }
 
+static sf_result read_occasion(key at, table_config *table, sf_error *error)
+{
+    static const char *const occasions[] = {"stop", "commit", NULL};
+    bool *const flags[] = {&table->saves_on_stop, &table->saves_on_commit};
+    int occasion = 0;
+    SF_TRY(key_choice(at, occasions, &occasion, error));
+    *flags[occasion] = true;
+    return table->file ? SF_OK : key_fail(&at, error, "needs the table to have a \"file\"");
+}
+
+static sf_result read_save_on(key at, table_config *table, sf_error *error)
+{
+    if (at.value && !json_is_array(at.value))
+        return read_occasion(at, table, error);
+    for (size_t i = 0; i < json_array_size(at.value); i++)
+        SF_TRY(read_occasion(key_element(&at, i), table, error));
+    return SF_OK;
+}
+
 static sf_result read_table(const key *at, const config *top, table_config *table, sf_error *error)
 {
     *table = (table_config){
@@ -114,6 +136,8 @@ static sf_result read_table(const key *at, const config *top, table_config *tabl
     for (const table_config *other = top->tables.at; table->file && other < table; other++)
         if (other->file && strcmp(other->file, table->file) == 0)
             return key_fail(&file, error, "is also the file of table '%s'", other->name);
+    table->file_exists = table->file && (access(table->file, F_OK) == 0 || errno != ENOENT);
+    SF_TRY(read_save_on(key_member(at, "save_on"), table, error));
     SF_TRY(users_read_or(key_member(at, "readers"), top->socket_group, &table->readers, error));
     return users_read(key_member(at, "writers"), &table->writers, error);
 }
@@ -139,6 +163,7 @@ void tables_config_free(config *top)
         free(table->name);
         free(table->file);
         sf_close(&table->spec.source);
+        free((char *)table->spec.source_path);
         users_free(&table->readers);
         users_free(&table->writers);
     }

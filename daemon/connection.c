@@ -93,6 +93,7 @@ static sf_result admit(connection *self, sf_error *error)
         return sf_fail(error, SF_LIMIT,
                        "uid %u has %" PRIu64 " connections, and max_connections is %" PRIu64,
                        self->who.uid, count, daemon->config->max_connections);
+    SF_TRY(budget_find(daemon, &self->who, &self->budget, error));
     int status = uv_poll_init(&daemon->loop, &self->poll, self->fd);
     return status == 0
                ? SF_OK

@@ -1,13 +1,14 @@
 /* One client's control connection: frames in and out, and the passes that it holds. */
 #pragma once
 
-#include "daemon.h"
+#include "budgets.h"
 #include "frame.h"
 
 typedef struct connection {
     daemon_state *daemon;
     uint64_t id;
     peer who;
+    budget *budget;
     bool greeted;
     SF_VEC(uint64_t) holds; /* pass ids, once for each hold */
 

@@ -11,11 +11,11 @@
 #include "listener.h"
 #include "log.h"
 #include "metrics.h"
-#include "orders.h"
 #include "passes.h"
 #include "readers.h"
 #include "reload.h"
 #include "service.h"
+#include "table_files.h"
 
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
@@ -30,10 +30,13 @@ sf_result daemon_notice(daemon_state *daemon, int *fd, sf_error *error)
 void daemon_settle(daemon_state *daemon)
 {
     reload_advance(daemon);
+    budgets_follow_config(daemon);
     jobs_expire(daemon);
+    if (daemon->stopping)
+        table_files_save_on_stop(daemon);
     tables_sweep(daemon);
-    if (!daemon->stopping && !daemon->options.no_load)
-        orders_open_tables(daemon);
+    if (!daemon->stopping)
+        table_files_open_all(daemon);
     trays_advance(daemon);
     passes_sweep(daemon);
     if (!daemon->stopping)
@@ -41,7 +44,7 @@ void daemon_settle(daemon_state *daemon)
     sf_close(&daemon->notice[0]);
     sf_close(&daemon->notice[1]);
     if (daemon->stopping && !daemon->passes && !daemon->readers && !daemon->reload &&
-        !daemon->trays && !daemon->trimming)
+        !daemon->trays && !daemon->tables_being_freed && !daemon->trimming)
         mailbox_close(&daemon->mailbox); /* the last handle: the loop ends */
 }
 
@@ -74,6 +77,7 @@ void daemon_stop(daemon_state *daemon)
     daemon->stopping = true;
     for (size_t i = 0; i < SF_COUNT(handled_signals); i++)
         uv_close((uv_handle_t *)&daemon->signals[i], NULL); /* a second signal kills */
+    signal(SIGHUP, SIG_IGN); /* but a late reload must not cut a save short */
     uv_close((uv_handle_t *)&daemon->idle_timer, NULL);
     uv_close((uv_handle_t *)&daemon->rank_timer, NULL);
     service_stopping(daemon);
@@ -181,5 +185,6 @@ void daemon_run(daemon_state *daemon)
     if (daemon->workers)
         sf_workers_stop(daemon->workers);
     config_unreference(daemon->config);
+    budgets_free(daemon);
     sf_pool_free(daemon->pool);
 }

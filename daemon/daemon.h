@@ -21,12 +21,14 @@ typedef struct daemon_state {
     config *config;
     uint64_t started_ns;
     bool stopping;
+    bool has_lost_rows; /* the stop has dropped changes of a table that has a file */
 
     uv_loop_t loop;
     uv_signal_t signals[3];
     sf_workers *workers;
     mailbox mailbox;
     sf_pool *pool;
+    sf_pool *users_pool; /* see budgets.h; NULL until another user comes */
     sf_quota commands;
     sf_residents residents;
     uv_timer_t idle_timer, rank_timer, watchdog;
@@ -34,10 +36,12 @@ typedef struct daemon_state {
     struct listener *listener;
     struct metrics *metrics;
     struct connection *connections;
+    struct budget *budgets;
     struct pass *passes; /* the newest first */
     struct reader *readers;
     struct job_round *rounds;
     struct table *tables;
+    size_t tables_being_freed;
     struct tray *trays;
     uint64_t last_connection, last_pass, last_reader; /* ids */
     int notice[2]; /* a pipe that is closed when something changes; -1 while no one waits */

@@ -63,8 +63,8 @@ static uint64_t fingerprint(const pass *whole, const sf_drawing *drawing, const 
     return XXH64(facts, sizeof facts, whole->fingerprint);
 }
 
-sf_result graph_chunk(pass *whole, const Sfp__Open *options, uint64_t number, pass **out,
-                      sf_error *error)
+sf_result graph_chunk(pass *whole, const Sfp__Open *options, uint64_t number, budget *user,
+                      pass **out, sf_error *error)
 {
     sf_drawing drawing;
     sf_plan plan;
@@ -83,18 +83,17 @@ sf_result graph_chunk(pass *whole, const Sfp__Open *options, uint64_t number, pa
     uint64_t wanted = fingerprint(whole, &drawing, &plan);
     for (*out = whole->daemon->passes; *out; *out = (*out)->next)
         if ((*out)->chunk.whole == whole && (*out)->fingerprint == wanted &&
+            (*out)->chunk.budget == user &&
             ((*out)->holds || (*out)->readers || (*out)->borrowers) && !(*out)->released)
             return SF_OK;
-    SF_TRY(pass_new(whole->daemon, whole->config, whole->dataset, out, error));
+    SF_TRY(pass_new_chunk(whole, user, out, error));
     pass *self = *out;
     self->state = PASS_READY;
     self->fingerprint = wanted;
-    self->chunk.whole = whole;
     self->chunk.drawing = drawing;
     self->chunk.plan = plan;
     self->chunk.both = (sf_chunk_of_graph){&self->chunk.drawing, &self->chunk.plan};
-    whole->borrowers++;
-    pass_keys_get(self, &(const sf_keys *){NULL}, error);
+    pass_keys_get(self, user->pool, &(const sf_keys *){NULL}, error);
     return SF_OK;
 }
 

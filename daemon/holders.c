@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "eviction.h"
 #include "readers.h"
 
 enum {
@@ -45,6 +46,17 @@ static void describe(FILE *out, holder found, bool may_name)
         fputs(" for a client's handle", out);
 }
 
+static void describe_users(FILE *out, daemon_state *daemon)
+{
+    for (const budget *each = daemon->budgets; each; each = each->next) {
+        uint64_t bytes =
+            each->is_owners ? 0 : budget_used(each->pool) + eviction_kept_bytes(daemon, each);
+        if (bytes)
+            fprintf(out, "; uid %u uses %s, which user_memory_limit bounds", each->uid,
+                    sf_format_size(bytes).text);
+    }
+}
+
 void holders_name(const pass *failed, bool discreet, sf_error *error)
 {
     if (!sf_pool_refused(error))
@@ -64,6 +76,7 @@ void holders_name(const pass *failed, bool discreet, sf_error *error)
     for (size_t i = 0; i < PASSES_NAMED && largest[i].pass; i++)
         describe(out, largest[i],
                  !discreet || strcmp(largest[i].pass->dataset->name, failed->dataset->name) == 0);
+    describe_users(out, failed->daemon);
     fclose(out);
     sf_error_set(error, SF_LIMIT, "%s%s", error->message, text);
 }

@@ -2,6 +2,7 @@
 
 #include "passes.h"
 
-/* If the failure came from the memory limit, adds who holds the memory: the largest passes, and the
- * processes that read them. With `discreet`, no dataset is named but that of `failed`. */
+/* If the failure came from the memory limit, adds who holds the memory: the largest passes, the
+ * processes that read them, and other users. With `discreet`, no dataset is named but that of
+ * `failed`. */
 void holders_name(const pass *failed, bool discreet, sf_error *error);

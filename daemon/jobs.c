@@ -102,6 +102,14 @@ void jobs_withdraw(const connection *from, const Sfp__Open *request)
     }
 }
 
+bool jobs_hold(const connection *from, uint64_t pass_id)
+{
+    for (const job_round *round = from->daemon->rounds; round; round = round->next)
+        if (round->uid == from->who.uid && round->pass == pass_id)
+            return true;
+    return false;
+}
+
 void jobs_forget(daemon_state *daemon, uint64_t connection_id)
 {
     for (job_round **link = &daemon->rounds; *link;) {

@@ -101,6 +101,8 @@ int main(int argc, char **argv)
         daemon_state daemon;
         result = daemon_start(&daemon, &options, settings, &error);
         daemon_run(&daemon);
+        if (result == SF_OK && daemon.has_lost_rows)
+            return EXIT_FAILED;
     }
     if (result == SF_OK)
         return 0;

@@ -7,9 +7,14 @@
 #include "access.h"
 #include "exchanges.h"
 #include "plan/plan.h"
+#include "table_files.h"
 #include "working_sets.h"
 
 #define KIND(name) SFP__WORK__KIND__##name
+
+enum {
+    TRAYS_PER_CONNECTION = 4 /* on average */
+};
 
 static const work_kind kinds[] = {
     [KIND(RESERVE)] = {sf_reserve_phases, NO_TABLE},
@@ -26,42 +31,18 @@ static const work_kind kinds[] = {
     [KIND(KEYS)] = {sf_copy_keys_phases, NO_TABLE | OF_PASS},
     [KIND(ADMIT)] = {sf_admit_phases, ALONE | OF_PASS | WRITES},
     [KIND(BEGIN)] = {sf_begin_phases, ALONE | OF_PASS | GROWS},
-    [KIND(SAVE)] = {sf_save_phases, ALONE | ON_FILE},
-    [KIND(LOAD)] = {sf_load_phases, ALONE | ON_FILE | WRITES | STARTS_AFRESH},
-    [KIND(EXPORT)] = {sf_export_phases, ALONE | ON_FILE},
+    [KIND(EXPORT)] = {sf_export_phases, SAVES | ON_FILE},
     [KIND(IMPORT)] = {sf_import_phases, ALONE | ON_FILE | WRITES | STARTS_AFRESH},
     [KIND(TAKE)] = {exchange_take_phases, NO_TABLE | TRADES},
     [KIND(GIVE)] = {exchange_give_phases, NO_TABLE | TRADES},
 };
 
-/* ---- Tables ---- */
-
-/* If its file cannot even be tried, it must not look empty. */
-static sf_result open_table(daemon_state *daemon, const table_config *settings, table **out,
-                            sf_error *error)
+/* NULL if there is no such work. */
+static const work_kind *kind_of(Sfp__Work__Kind kind)
 {
-    bool is_new;
-    SF_TRY(table_find(daemon, settings, out, &is_new, error));
-    if (!is_new || !settings->file)
-        return SF_OK;
-    tray *own = tray_new(daemon, 0, OWN_TRAY);
-    if (!own || !(own->path = strdup(settings->file))) {
-        if (own)
-            tray_discard(own);
-        (void)sf_fail_memory(&(*out)->broken);
-        return SF_OK;
-    }
-    own->is_own_file = true;
-    own->operation.spec = &settings->spec;
-    tray_refer(own, *out, NULL, NULL);
-    tray_queue(own, &kinds[KIND(LOAD)]);
-    return SF_OK;
-}
-
-void orders_open_tables(daemon_state *daemon)
-{
-    for (size_t i = 0; i < daemon->config->tables.count; i++)
-        open_table(daemon, &daemon->config->tables.at[i], &(table *){NULL}, &(sf_error){0});
+    if (kind == KIND(SAVE) || kind == KIND(LOAD))
+        return kind == KIND(SAVE) ? &table_save_work : &table_load_work;
+    return (size_t)kind < SF_COUNT(kinds) && kinds[kind].phases ? &kinds[kind] : NULL;
 }
 
 static sf_result reach_table(const connection *from, const char *name, right needed,
@@ -87,6 +68,11 @@ typedef struct {
     const char *path;
 } order;
 
+static bool needs_writer(const order *self)
+{
+    return self->traits & (WRITES | GROWS | ON_FILE) && !self->operation.frozen;
+}
+
 static sf_result choose_table(order *self, sf_error *error)
 {
     const Sfp__Work *request = self->request;
@@ -102,7 +88,7 @@ static sf_result choose_table(order *self, sf_error *error)
     SF_TRY(reach_table(self->from, name, MAY_READ, &self->table, error));
     const sf_table_spec *spec = self->operation.spec = &self->table->spec;
     self->operation.frozen = self->traits & GROWS && (request->frozen || spec->frozen);
-    if (self->traits & (WRITES | GROWS | ON_FILE) && !self->operation.frozen)
+    if (needs_writer(self))
         SF_TRY(reach_table(self->from, name, MAY_ADMINISTER, &self->table, error));
     if (spec->frozen && self->traits & WRITES && !(self->traits & STARTS_AFRESH))
         return sf_fail(error, SF_DENIED, "table '%s' is frozen", name);
@@ -126,6 +112,7 @@ static sf_result choose_file(order *self, sf_error *error)
         return sf_fail(error, SF_INVALID, "name a file: %s",
                        is_paddles ? "a table's own is not in Paddle's format"
                                   : "the table has no \"file\"");
+    self->operation.own_path = self->table->file;
     return SF_OK;
 }
 
@@ -201,6 +188,10 @@ static sf_result check(order *self, sf_error *error)
         SF_TRY(access_require(daemon->config, &self->from->who, self->pass->dataset->name, needed,
                               error));
     }
+    if (self->request->kind == KIND(RESERVE) &&
+        !access_may_reserve(daemon->config, &self->from->who))
+        return sf_fail(error, SF_DENIED, "uid %u is not among the readers of any table",
+                       self->from->who.uid);
     if (self->traits & NO_TABLE)
         return check_counts(self, error);
     SF_TRY(choose_table(self, error));
@@ -210,6 +201,14 @@ static sf_result check(order *self, sf_error *error)
     return check_numbers(self, error);
 }
 
+/* One who may write a table or load a pass can fill the memory with that, so a budget would only
+ * keep a large working set from being trained. */
+static sf_pool *pool_for(const order *self)
+{
+    bool is_privileged = needs_writer(self) || self->traits & TRADES;
+    return is_privileged ? self->from->daemon->pool : self->from->budget->pool;
+}
+
 static sf_result queue(const order *self, sf_error *error)
 {
     daemon_state *daemon = self->from->daemon;
@@ -217,21 +216,35 @@ static sf_result queue(const order *self, sf_error *error)
     tray *onto = self->tray;
     table *rows = NULL, *other = NULL;
     if (self->table)
-        SF_TRY(open_table(daemon, self->table, &rows, error));
+        SF_TRY(table_open(daemon, self->table, &rows, error));
     if (self->other)
-        SF_TRY(open_table(daemon, self->other, &other, error));
+        SF_TRY(table_open(daemon, self->other, &other, error));
     if (self->path && !(onto->path = strdup(self->path)))
         return sf_fail_memory(error);
-    onto->is_own_file = self->path && !request->path;
     onto->operation = self->operation;
+    onto->operation.pool = pool_for(self);
     onto->set = request->kind == KIND(BEGIN) && !self->operation.frozen ? SET_WANTED : SET_NONE;
     onto->state_width = rows ? rows->state_width : 0;
     onto->rank = request->rank;
     onto->world = request->world;
     onto->split = request->split;
-    tray_refer(onto, rows, other, self->pass);
-    tray_queue(onto, &kinds[request->kind]);
+    tray_refer(onto, rows, other, self->pass, needs_writer(self));
+    tray_queue(onto, kind_of(request->kind));
     return SF_OK;
+}
+
+/* Each may take a mapping and a descriptor, of which the process has only so many. */
+static sf_result new_tray(const connection *from, uint32_t number, tray **out, sf_error *error)
+{
+    budget *user = from->budget;
+    uint64_t most = SF_MAX_TRAYS + TRAYS_PER_CONNECTION * from->daemon->config->max_connections;
+    if (!user->is_owners && user->trays >= most)
+        return sf_fail(error, SF_LIMIT,
+                       "uid %u has %zu working sets and calls at once, which is all that "
+                       "max_connections allows",
+                       user->uid, user->trays);
+    *out = tray_new(from->daemon, from->id, number, user);
+    return *out ? SF_OK : sf_fail_memory(error);
 }
 
 sf_result order_place(const connection *from, const Sfp__Work *request, tray **out, sf_error *error)
@@ -239,16 +252,15 @@ sf_result order_place(const connection *from, const Sfp__Work *request, tray **o
     if (request->tray >= SF_MAX_TRAYS)
         return sf_fail(error, SF_LIMIT, "a client may have %d working sets and calls at once",
                        SF_MAX_TRAYS);
-    if (!(*out = tray_find(from->daemon, from->id, request->tray)) &&
-        !(*out = tray_new(from->daemon, from->id, request->tray)))
-        return sf_fail_memory(error);
+    if (!(*out = tray_find(from->daemon, from->id, request->tray)))
+        SF_TRY(new_tray(from, request->tray, out, error));
     if ((*out)->state != TRAY_IDLE || ((*out)->set != SET_NONE && request->kind != KIND(END)))
         return sf_fail(error, SF_PROTOCOL, "the tray is in use");
     if (request->kind == KIND(END))
         return working_set_return(*out, request->write, error);
-    if ((size_t)request->kind >= SF_COUNT(kinds) || !kinds[request->kind].phases)
+    if (!kind_of(request->kind))
         return sf_fail(error, SF_PROTOCOL, "slotfeedd " SF_VERSION " does not know this work");
-    order self = {from, request, kinds[request->kind].traits, *out};
+    order self = {from, request, kind_of(request->kind)->traits, *out};
     SF_TRY(check(&self, error));
     return queue(&self, error);
 }

@@ -7,6 +7,3 @@
 /* With SF_OK, `*out` has the work's outcome or will get it. */
 sf_result order_place(const connection *from, const Sfp__Work *request, tray **out,
                       sf_error *error);
-
-/* Makes the config's tables that are not there yet, and has their files loaded. */
-void orders_open_tables(daemon_state *daemon);

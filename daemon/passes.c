@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "eviction.h"
 #include "holders.h"
 #include "log.h"
 #include "pass/sample.h"
@@ -112,9 +113,25 @@ static void log_dropped(const pass *self)
 
 /* ---- Loading ---- */
 
+/* Forgets a load that ran out of memory, if eviction can make room for another try. What an
+ * exchange has received cannot be had again. */
+static bool await_room(pass *self)
+{
+    if (!sf_pool_refused(&self->error) || self->cluster.hosts || !eviction_make_room(self->daemon))
+        return false;
+    sf_pass_free(&self->contents);
+    self->contents = (sf_pass){.lock = PTHREAD_MUTEX_INITIALIZER};
+    self->keys = (pass_keys){0};
+    self->error.result = SF_OK;
+    self->state = PASS_LISTING;
+    return self->awaits_room = true;
+}
+
 static void end_load(pass *self)
 {
     const char *name = self->dataset->name;
+    if (await_room(self))
+        return;
     self->load_seconds = sf_seconds_since(self->started_ns);
     self->state = self->error.result == SF_OK ? PASS_READY : PASS_FAILED;
     if (self->state == PASS_FAILED) {
@@ -130,8 +147,6 @@ static void end_load(pass *self)
     self->daemon->counts.loads++;
     log_incidents(self);
     log_dropped(self);
-    if (self->dataset->prepares_keys && !pass_is_unmerged(self))
-        pass_keys_get(self, &(const sf_keys *){NULL}, &(sf_error){0});
     if (self->stream)
         log_info("dataset '%s': pass %" PRIu64 " streams %zu files", name, self->id,
                  self->files.list.count);
@@ -166,7 +181,10 @@ static void on_loaded(errand *trip)
     }
     if (self->error.result == SF_OK)
         self->fingerprint = sf_pass_fingerprint(&self->contents);
-    end_load(self);
+    if (self->error.result == SF_OK && dataset->prepares_keys && !pass_is_unmerged(self))
+        pass_keys_load(self, end_load);
+    else
+        end_load(self);
 }
 
 void pass_close(pass *self)
@@ -215,7 +233,7 @@ static sf_result begin(pass *self, sf_error *error)
         return sf_fail(error, SF_CANCELLED, "the load was cancelled");
     if (dataset->is_stream) {
         self->stream = sf_stream_new(&(sf_stream_spec){
-            daemon->workers, daemon->pool, &self->files, self->recipe, self->config->max_commands,
+            daemon->workers, &self->files, self->recipe, self->config->max_commands,
             dataset->stream_buffer, dataset->max_rank_wait_ns, mailbox_ring, &daemon->mailbox});
         return self->stream ? SF_OK : sf_fail_memory(error);
     }
@@ -253,15 +271,9 @@ static bool copy_patterns(pass *self, const load_order *order)
     return true;
 }
 
-sf_result pass_new(daemon_state *daemon, config *settings, dataset_config *dataset, pass **out,
-                   sf_error *error)
+static sf_result add_pass(daemon_state *daemon, config *settings, dataset_config *dataset,
+                          pass **out, sf_error *error)
 {
-    size_t count = 0;
-    for (const pass *each = daemon->passes; each; each = each->next)
-        count++;
-    if (count >= MAX_PASSES)
-        return sf_fail(error, SF_LIMIT, "there are %d passes, which is the limit: release some",
-                       MAX_PASSES);
     pass *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
@@ -276,6 +288,36 @@ sf_result pass_new(daemon_state *daemon, config *settings, dataset_config *datas
                    .started_ns = sf_now_ns(),
                    .next = daemon->passes};
     daemon->passes = *out = self;
+    return SF_OK;
+}
+
+sf_result pass_new(daemon_state *daemon, config *settings, dataset_config *dataset, pass **out,
+                   sf_error *error)
+{
+    size_t count = 0;
+    for (const pass *each = daemon->passes; each; each = each->next)
+        count += !each->chunk.whole && !each->evicted;
+    if (count >= MAX_PASSES && !eviction_make_place(daemon))
+        return sf_fail(error, SF_LIMIT, "there are %d passes, which is the limit: release some",
+                       MAX_PASSES);
+    return add_pass(daemon, settings, dataset, out, error);
+}
+
+sf_result pass_new_chunk(pass *whole, budget *user, pass **out, sf_error *error)
+{
+    uint64_t most = whole->daemon->config->max_chunks;
+    if (user->chunks >= most)
+        return sf_fail(error, SF_LIMIT, "uid %u keeps %zu chunks, and max_chunks is %" PRIu64,
+                       user->uid, user->chunks, most);
+    SF_TRY(sf_pool_charge(user->pool, SF_PASSES, sizeof(pass), error));
+    if (add_pass(whole->daemon, whole->config, whole->dataset, out, error) != SF_OK) {
+        sf_pool_refund(user->pool, SF_PASSES, sizeof(pass));
+        return error->result;
+    }
+    (*out)->chunk.whole = whole;
+    (*out)->chunk.budget = user;
+    whole->borrowers++;
+    user->chunks++;
     return SF_OK;
 }
 
@@ -321,7 +363,7 @@ sf_result pass_load(daemon_state *daemon, const load_order *order, pass **out, s
 static pass *find_id(const daemon_state *daemon, uint64_t id)
 {
     for (pass *each = daemon->passes; each; each = each->next)
-        if (each->id == id && each->state != PASS_FREEING)
+        if (each->id == id && each->state != PASS_FREEING && !each->evicted)
             return each;
     return NULL;
 }
@@ -367,6 +409,8 @@ void pass_cancel(pass *self)
 {
     if (self->state == PASS_LOADING && !self->cancelled)
         sf_pass_stop(&self->contents);
+    if (self->state == PASS_LOADING && self->keys.state == KEYS_SOUGHT)
+        sf_phases_cancel(&self->keys.phases);
     if (self->state == PASS_RECEIVING) {
         sf_error_set(&self->error, SF_CANCELLED, "the exchange was given up");
         end_load(self);
@@ -418,8 +462,11 @@ static void on_freed(errand *trip)
     while (*link != self)
         link = &(*link)->next;
     *link = self->next;
-    if (self->chunk.whole)
+    if (self->chunk.whole) {
         self->chunk.whole->borrowers--;
+        self->chunk.budget->chunks--;
+        sf_pool_refund(self->chunk.budget->pool, SF_PASSES, sizeof(pass));
+    }
     if (self->cluster.source)
         self->cluster.source->borrowers--;
     free_pass(self);
@@ -439,6 +486,10 @@ static void begin_freeing(pass *self)
 void passes_sweep(daemon_state *daemon)
 {
     for (pass *each = daemon->passes; each; each = each->next) {
+        if (each->awaits_room && !eviction_is_under_way(daemon)) {
+            each->awaits_room = false;
+            on_listed(&each->errand);
+        }
         if (each->stream)
             log_incidents(each);
         if (each->listed && !is_loading(each) && is_replaced(daemon, each))

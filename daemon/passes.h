@@ -10,7 +10,7 @@
 #include "pass/stream.h"
 #include "pass_keys.h"
 
-#define MAX_PASSES 4096
+#define MAX_PASSES 4096 /* besides chunks, which max_chunks bounds */
 
 typedef enum {
     PASS_LISTING, /* a worker is expanding its files */
@@ -53,6 +53,7 @@ typedef struct pass {
     sf_graph_build build; /* of a graph */
     struct {
         struct pass *whole; /* NULL unless this is a chunk of that graph, with no contents */
+        struct budget *budget;
         sf_drawing drawing;
         sf_plan plan;
         sf_chunk_of_graph both;
@@ -71,6 +72,9 @@ typedef struct pass {
     size_t borrowers; /* trays, chunks and exchanges */
     bool outdated;    /* a reload has changed its dataset */
     bool released;    /* no one can hold it any more */
+
+    const char *evicted; /* NULL, or the limit beyond which it was kept; see eviction.h */
+    bool awaits_room;    /* its load starts again once the evicted passes have gone */
 
     bool confined, cancelled;
     sf_recipe recipe;
@@ -99,6 +103,9 @@ sf_result pass_load(daemon_state *daemon, const load_order *order, pass **out, s
 /* One that is listing, with nothing under way. Mark it before the next sweep. */
 sf_result pass_new(daemon_state *daemon, config *settings, dataset_config *dataset, pass **out,
                    sf_error *error);
+
+/* The same for a chunk of a graph, which counts against the user's budget. */
+sf_result pass_new_chunk(pass *whole, struct budget *user, pass **out, sf_error *error);
 
 sf_result pass_by_id(daemon_state *daemon, uint64_t id, pass **out, sf_error *error);
 

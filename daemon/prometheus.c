@@ -15,7 +15,7 @@ typedef struct {
 
 static const subject whole = {0}, passes = {"passes", "pass", {"dataset", "state"}},
                      readers = {"readers", "reader", {"dataset", "pid", "rank"}},
-                     tables = {"tables", "table"};
+                     tables = {"tables", "table"}, users = {"users", "uid"};
 
 /* A name that ends in _total is a counter. With a `split`, each number in `object` is a sample with
  * its key as that label. */
@@ -62,6 +62,10 @@ static const family families[] = {
     {"table_bytes", &tables, NULL, "bytes", NULL, "Memory of its rows."},
     {"table_commits_total", &tables, "last_commit", "number", NULL, "Passes written back."},
     {"table_failed", &tables, NULL, "error", NULL, "1 if its file did not load."},
+    {"table_save_failed", &tables, NULL, "save_error", NULL, "1 if it could not save itself."},
+    {"user_bytes", &users, NULL, "bytes", NULL, "Memory that counts against its budget."},
+    {"user_old_pass_bytes", &users, NULL, "old_pass_bytes", NULL,
+     "Memory of the replaced passes that it keeps."},
 };
 
 static void write_label(FILE *out, bool first, const char *name, const json_t *value)

@@ -71,6 +71,19 @@ void readers_stop(daemon_state *daemon)
         shutdown(each->spec.channel, SHUT_RDWR);
 }
 
+void reader_stop_if_evicted(reader *self)
+{
+    const pass *source = self->pass;
+    if (!source->evicted || !self->feed)
+        return;
+    sf_error why;
+    sf_error_set(&why, SF_LIMIT,
+                 "the reader was evicted: a load needed room, and uid %u kept the old pass %" PRIu64
+                 " beyond %s; open a reader on the dataset's new one",
+                 self->uid, source->id, source->evicted);
+    sf_feed_stop(self->feed, &why);
+}
+
 /* One that waits for a stream's records is not idle. */
 static void evict_idle(uv_timer_t *timer)
 {
@@ -121,6 +134,8 @@ static void on_packer_made(errand *trip)
         self->packer_name = self->spec.packer->name;
     if (!self->spec.packer || sf_feed_start(&self->spec, &self->feed, &self->error) != SF_OK)
         sf_workers_submit(self->spec.workers, self->spec.ended);
+    else
+        reader_stop_if_evicted(self);
 }
 
 static sf_result prepare(reader *self, const Sfp__Open *request, int *channel, sf_error *error)
@@ -159,11 +174,13 @@ sf_result reader_open(const connection *from, pass *source, const Sfp__Open *req
         .id = ++daemon->last_reader,
         .pid = from->who.pid,
         .uid = from->who.uid,
+        .budget = from->budget,
         .pass = source,
         .packer_name = "starting",
         .opened_ns = sf_now_ns(),
         .active_ns = sf_now_ns(),
-        .spec = {daemon->workers, daemon->pool, -1, request->entries, .columns = &self->columns},
+        .spec = {daemon->workers, from->budget->pool, -1, request->entries,
+                 .columns = &self->columns},
         .next = daemon->readers,
     };
     sf_result result = prepare(self, request, channel, error);

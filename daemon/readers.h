@@ -18,6 +18,7 @@ typedef struct reader {
     uint64_t id;
     pid_t pid;
     uid_t uid;
+    budget *budget;
     pass *pass;
     sf_plan plan;
     bool by_groups;     /* the plan counts page views or lines, not records */
@@ -42,6 +43,7 @@ typedef struct reader {
 sf_result reader_open(const connection *from, pass *source, const Sfp__Open *request,
                       Sfp__Opened *opened, int *channel, sf_error *error);
 sf_feed_counts reader_counts(const reader *self);
+void reader_stop_if_evicted(reader *self);
 void readers_stop(daemon_state *daemon);
 
 /* Starts or stops looking for readers that have been idle for the config's `idle_timeout`. */

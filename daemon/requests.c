@@ -102,7 +102,8 @@ static sf_result chunk(dialogue *x, const Sfp__Chunk *request)
     pass *whole, *part;
     SF_TRY(reach(x, request->options->pass, MAY_READ, &whole));
     SF_TRY(make_room_to_hold(x));
-    SF_TRY(graph_chunk(whole, request->options, request->number, &part, &x->error));
+    SF_TRY(
+        graph_chunk(whole, request->options, request->number, x->from->budget, &part, &x->error));
     return hold(x, part);
 }
 

@@ -7,6 +7,7 @@
 
 #include "access.h"
 #include "base/text.h"
+#include "eviction.h"
 #include "graphs.h"
 #include "listener.h"
 #include "metrics.h"
@@ -169,7 +170,7 @@ static json_t *summary(pass *self, size_t most_files)
     sf_error failure = self->state == PASS_FAILED ? self->error : ledger->failure;
     pass_unlock_ledger(self);
     json_t *facts = json_pack(
-        "{sI ss ss ss sI sI sI sI sI sI sf so ss? sb}", "id", NUMBER(self->id), "dataset",
+        "{sI ss ss ss sI sI sI sI sI sI sf so ss? ss? sb}", "id", NUMBER(self->id), "dataset",
         self->dataset->name, "mode", self->dataset->is_stream ? "stream" : "memory", "state",
         states[self->state], "readers", NUMBER(self->readers), "bytes", NUMBER(bytes), "file_count",
         NUMBER(progress.total_files), "files_read", NUMBER(progress.files), "file_bytes",
@@ -177,7 +178,8 @@ static json_t *summary(pass *self, size_t most_files)
         self->state < PASS_READY ? sf_seconds_since(self->started_ns) : self->load_seconds,
         "fingerprint",
         self->state == PASS_READY ? json_sprintf("%016" PRIx64, self->fingerprint) : json_null(),
-        "error", message_of(&failure), "outdated", self->outdated);
+        "error", message_of(&failure), "keys_error", message_of(&self->keys.failure), "outdated",
+        self->outdated);
     facts = merged(merged(merged(facts, account), step_facts(self)), cluster_facts(&self->cluster));
     return self->dataset->graph && self->state == PASS_READY ? merged(facts, graph_facts(self))
                                                              : facts;
@@ -252,13 +254,14 @@ static json_t *facts_of_table(const daemon_state *daemon, const table_config *se
     const pass *open;
     self = self ? self : &unused;
     return json_pack(
-        "{ss sI sI sb sI sI sI sI so so sb sb ss?}", "id", settings->name, "width",
+        "{ss sI sI sb sI sI sI sI so so sb sb ss? ss?}", "id", settings->name, "width",
         NUMBER(settings->spec.width), "state_width", NUMBER(settings->spec.state_width), "frozen",
         settings->spec.frozen, "rows", NUMBER(self->facts.rows), "bytes", NUMBER(self->facts.bytes),
         "steps", NUMBER(self->facts.steps), "ignored_gradients", NUMBER(self->ignored),
         "last_commit", commit_facts(&self->facts.commit), "open_pass",
         working_set_holders(daemon, self, &open) ? json_integer(NUMBER(open->id)) : json_null(),
-        "busy", self->taken, "unsaved", self->unsaved, "error", message_of(&self->broken));
+        "busy", self->gate.taken || self->gate.on_file, "unsaved", table_is_unsaved(self), "error",
+        message_of(&self->broken), "save_error", message_of(&self->save_error));
 }
 
 static json_t *memory_facts(sf_pool *pool)
@@ -268,6 +271,21 @@ static json_t *memory_facts(sf_pool *pool)
                      NUMBER(usage.tables), "rings", NUMBER(usage.rings), "streams",
                      NUMBER(usage.streams), "recycled", NUMBER(usage.recycled), "limit",
                      NUMBER(usage.limit), "recycle_limit", NUMBER(usage.recycle_limit));
+}
+
+/* Each sees its own budget, and the owner all. */
+static json_t *user_facts(daemon_state *daemon, const peer *who)
+{
+    json_t *all = json_array();
+    for (const budget *each = daemon->budgets; each; each = each->next)
+        if (!each->is_owners && (peer_is_owner(who) || who->uid == each->uid))
+            all =
+                appended(all, json_pack("{sI sI sI sI sI}", "id", NUMBER(each->uid), "bytes",
+                                        NUMBER(budget_used(each->pool)), "limit",
+                                        NUMBER(daemon->config->user_memory_limit), "old_pass_bytes",
+                                        NUMBER(eviction_kept_bytes(daemon, each)), "chunks",
+                                        NUMBER(each->chunks)));
+    return all;
 }
 
 /* A refused reload may quote any dataset, so only the owner is shown why. */
@@ -307,6 +325,6 @@ json_t *status_of_daemon(daemon_state *daemon, const peer *who)
         if (access_to_table(&settings->tables.at[i], who))
             tables = appended(tables, facts_of_table(daemon, &settings->tables.at[i]));
     return merged(process_facts(daemon, who),
-                  json_pack("{so so so so}", "tables", tables, "datasets", datasets, "passes",
-                            passes, "readers", readers));
+                  json_pack("{so so so so so}", "users", user_facts(daemon, who), "tables", tables,
+                            "datasets", datasets, "passes", passes, "readers", readers));
 }

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/socket.h"
-#include "log.h"
+#include "table_files.h"
 #include "working_sets.h"
 
 tray *tray_find(const daemon_state *daemon, uint64_t connection, uint32_t number)
@@ -19,7 +19,7 @@ tray *tray_find(const daemon_state *daemon, uint64_t connection, uint32_t number
 static void drop_buffer(tray *self)
 {
     if (self->buffer.address)
-        sf_pool_refund(self->daemon->pool, SF_TABLES, self->buffer.bytes);
+        sf_pool_refund(self->buffer_pool, SF_TABLES, self->buffer.bytes);
     sf_buffer_free(&self->buffer);
     sf_close(&self->fd);
 }
@@ -29,30 +29,35 @@ static sf_result make_room(sf_operation *operation, sf_error *error)
     tray *self = SF_OWNER(operation, tray, operation);
     size_t bytes = sf_tray_bytes(operation->counts);
     drop_buffer(self);
-    SF_TRY(sf_pool_charge(self->daemon->pool, SF_TABLES, bytes, error));
+    self->buffer_pool = operation->pool;
+    SF_TRY(sf_pool_charge(self->buffer_pool, SF_TABLES, bytes, error));
     sf_result result = sf_buffer_export(&self->buffer, NULL, bytes, &self->fd, error);
     if (result != SF_OK)
-        sf_pool_refund(self->daemon->pool, SF_TABLES, bytes);
+        sf_pool_refund(self->buffer_pool, SF_TABLES, bytes);
     operation->tray = self->buffer.address;
     return result;
 }
 
-tray *tray_new(daemon_state *daemon, uint64_t connection, uint32_t number)
+tray *tray_new(daemon_state *daemon, uint64_t connection, uint32_t number, budget *user)
 {
     tray *self = malloc(sizeof *self);
     if (!self)
         return NULL;
-    *self = (tray){daemon, connection, number, .fd = -1, .next = daemon->trays};
+    *self = (tray){daemon, connection, number, user, .fd = -1, .next = daemon->trays};
+    if (user)
+        user->trays++;
     return daemon->trays = self;
 }
 
 /* ---- Its work ---- */
 
-void tray_refer(tray *self, table *rows, table *other, pass *source)
+void tray_refer(tray *self, table *rows, table *other, pass *source, bool is_changer)
 {
     self->config = config_reference(self->daemon->config);
     if ((self->table = rows))
         rows->trays++;
+    if ((self->is_changer = rows && is_changer))
+        rows->changers++;
     if ((self->other = other))
         other->trays++;
     if ((self->pass = source))
@@ -61,8 +66,10 @@ void tray_refer(tray *self, table *rows, table *other, pass *source)
 
 static void let_go(tray *self)
 {
-    if (self->table)
+    if (self->table) {
         self->table->trays--;
+        self->table->changers -= self->is_changer;
+    }
     if (self->other)
         self->other->trays--;
     if (self->pass)
@@ -92,6 +99,9 @@ void tray_conclude(tray *self, const sf_error *outcome)
 {
     self->state = TRAY_IDLE;
     self->outcome = *outcome;
+    self->discarded |= self->number == OWN_TRAY;
+    if (self->path)
+        table_files_worked(self, outcome);
     if (self->table && outcome->result != SF_OK)
         sf_error_within(&self->outcome, "table '%s'", self->table->name);
     if (self->set == SET_WANTED)
@@ -100,58 +110,94 @@ void tray_conclude(tray *self, const sf_error *outcome)
         let_go(self);
 }
 
-static void hold_gate(table *gate, bool alone, bool holding)
+static gate_use use_of(const tray *self)
 {
-    if (gate && alone)
-        gate->taken = holding;
-    else if (gate)
-        gate->sharers += holding ? 1 : -1U;
+    unsigned traits = self->kind->traits;
+    return (gate_use){.alone = traits & ALONE,
+                      .writes = traits & WRITES,
+                      .saves = traits & SAVES,
+                      .on_file = traits & ON_FILE};
 }
 
-/* The daemon's own work is the first load of a table's file, which need not be there yet. */
-static void note_outcome(const tray *self, const sf_error *outcome)
+static const gate_use use_of_other = {.alone = true};
+
+static void enter_gates(tray *self)
+{
+    table *rows = self->table;
+    gate_enter(&rows->gate, use_of(self));
+    if (self->other)
+        gate_enter(&self->other->gate, use_of_other);
+    rows->gate.on_file |= use_of(self).on_file;
+    self->is_in_gate = true;
+    self->writes = rows->writes;
+}
+
+static void leave_gates(tray *self, const sf_error *outcome)
 {
     table *rows = self->table;
     table_note_facts(rows);
     rows->ignored += self->operation.ignored;
     if (outcome->result == SF_OK && self->kind->traits & STARTS_AFRESH)
         rows->broken.result = SF_OK;
-    if (outcome->result == SF_OK && (self->is_own_file || self->kind->traits & WRITES))
-        rows->unsaved = !self->is_own_file;
-    if (self->number == OWN_TRAY && outcome->result != SF_OK && outcome->result != SF_NOT_FOUND) {
-        rows->broken = *outcome;
-        log_error("table '%s': %s", rows->name, outcome->message);
-    }
+    if (outcome->result == SF_OK && self->kind->traits & WRITES)
+        rows->writes++;
+    gate_leave(&rows->gate, use_of(self));
+    if (self->other)
+        gate_leave(&self->other->gate, use_of_other);
+    self->is_in_gate = false;
 }
+
+/* NULL once the work has ended. */
+static const sf_phase *next_stage(const tray *self)
+{
+    if (!(self->kind->traits & SAVES) || self->phases.outcome.result != SF_OK ||
+        self->stage == sf_publish_phases)
+        return NULL;
+    return self->stage == sf_snapshot_phases ? self->kind->phases : sf_publish_phases;
+}
+
+static void run_stage(tray *self, const sf_phase *stage);
 
 static void on_worked(errand *trip)
 {
     tray *self = SF_OWNER(trip, tray, errand);
     const sf_error *outcome = &self->phases.outcome;
-    hold_gate(self->table, self->kind->traits & ALONE, false);
-    hold_gate(self->other, true, false);
-    if (self->table)
-        note_outcome(self, outcome);
+    const sf_phase *next = next_stage(self);
+    if (self->is_in_gate && !(next && self->operation.snapshot.borrowed))
+        leave_gates(self, outcome);
+    if (next) {
+        run_stage(self, next);
+        return;
+    }
+    if (self->kind->traits & ON_FILE)
+        self->table->gate.on_file = false;
     if (self->kind->traits & TRADES) {
         self->pass->cluster.is_trading = false;
         if (outcome->result != SF_OK)
             pass_cancel(self->pass);
     }
     working_set_worked(self, outcome);
-    tray_conclude(self, outcome);
-    self->discarded |= self->number == OWN_TRAY;
+    if (self->state == TRAY_RUNNING)
+        tray_conclude(self, outcome);
 }
 
 static void come_home(sf_phases *phases)
 {
     tray *self = SF_OWNER(phases, tray, phases);
-    sf_operation_finish(&self->operation);
+    if (!next_stage(self))
+        sf_operation_finish(&self->operation);
     sf_workers_submit(phases->workers, &self->errand.task);
 }
 
-static bool is_open(const table *gate, bool alone)
+static void run_stage(tray *self, const sf_phase *stage)
 {
-    return !gate || !(gate->taken || gate->claimed || (alone && gate->sharers));
+    daemon_state *daemon = self->daemon;
+    size_t lanes = self->kind->traits & TRADES ? sf_pass_lanes(&self->pass->contents)
+                                               : sf_workers_count(daemon->workers);
+    self->stage = stage;
+    self->phases = (sf_phases){.urgent = self->kind->traits & OF_TRAY};
+    errand_prepare(&self->errand, &daemon->mailbox, NULL, on_worked);
+    sf_phases_start(&self->phases, daemon->workers, lanes, stage, &self->operation, come_home);
 }
 
 static sf_result take_trade(pass *target, sf_error *error)
@@ -170,16 +216,15 @@ static sf_result take_turn(tray *self, sf_error *error)
     unsigned traits = self->kind->traits;
     table *rows = self->table;
     if (traits & OF_PASS)
-        SF_TRY(pass_keys_get(self->pass, &self->operation.keys, error));
+        SF_TRY(pass_keys_get(self->pass, self->operation.pool, &self->operation.keys, error));
     if (traits & TRADES)
         return take_trade(self->pass, error);
     if (!rows)
         return SF_OK;
     SF_TRY(working_set_awaits(self, error));
-    if (!is_open(rows, traits & ALONE) || !is_open(self->other, true)) {
-        rows->claimed = true;
+    if (!gate_admits(&rows->gate, use_of(self)) ||
+        (self->other && !gate_admits(&self->other->gate, use_of_other)))
         return SF_PENDING;
-    }
     const table *broken = self->other && self->other->broken.result ? self->other : rows;
     if (broken->broken.result != SF_OK && !(traits & STARTS_AFRESH))
         return sf_fail(error, broken->broken.result, "%s; load or clear '%s' to go on",
@@ -189,28 +234,30 @@ static sf_result take_turn(tray *self, sf_error *error)
 
 static void try_to_start(tray *self)
 {
-    daemon_state *daemon = self->daemon;
     sf_error error;
     sf_result result = take_turn(self, &error);
     if (result != SF_OK && result != SF_PENDING)
         tray_conclude(self, &error);
     if (result != SF_OK)
         return;
-    hold_gate(self->table, self->kind->traits & ALONE, true);
-    hold_gate(self->other, true, true);
+    if (self->table)
+        enter_gates(self);
     sf_operation *operation = &self->operation;
     operation->table = self->table ? &self->table->rows : NULL;
     operation->other = self->other ? self->other->rows : NULL;
     operation->tray = self->buffer.address;
     operation->make_room = make_room;
     operation->path = self->path;
+    operation->known = self->table ? &self->table->known : NULL;
     self->state = TRAY_RUNNING;
-    self->phases = (sf_phases){.urgent = self->kind->traits & OF_TRAY};
-    errand_prepare(&self->errand, &daemon->mailbox, NULL, on_worked);
-    size_t lanes = self->kind->traits & TRADES ? sf_pass_lanes(&self->pass->contents)
-                                               : sf_workers_count(daemon->workers);
-    sf_phases_start(&self->phases, daemon->workers, lanes, self->kind->phases, operation,
-                    come_home);
+    run_stage(self, self->kind->traits & SAVES ? sf_snapshot_phases : self->kind->phases);
+}
+
+static void look_for_save(tray *self)
+{
+    sf_error outcome = {SF_OK};
+    if (table_files_await_save(self->table, self->writes, &outcome) != SF_PENDING)
+        tray_conclude(self, &outcome);
 }
 
 /* ---- Its end ---- */
@@ -244,16 +291,20 @@ static void on_freed(errand *trip)
     while (*link != self)
         link = &(*link)->next;
     *link = self->next;
+    if (self->budget)
+        self->budget->trays--;
     free(self);
 }
 
 void trays_advance(daemon_state *daemon)
 {
     for (table *each = daemon->tables; each; each = each->next)
-        each->claimed = false;
+        gate_drop_claims(&each->gate);
     for (tray *each = daemon->trays; each; each = each->next) {
         if (each->state == TRAY_WAITING)
             try_to_start(each);
+        if (each->state == TRAY_SAVING)
+            look_for_save(each);
         if (each->discarded && each->state == TRAY_IDLE && each->set == SET_NONE) {
             each->state = TRAY_RUNNING;
             errand_run(&each->errand, &daemon->mailbox, free_buffer, on_freed);

@@ -2,6 +2,7 @@
  * table, runs on the workers, and keeps its outcome until the client asks. */
 #pragma once
 
+#include "budgets.h"
 #include "buffer/buffer.h"
 #include "passes.h"
 #include "rows/operation.h"
@@ -19,6 +20,7 @@ typedef enum {
     STARTS_AFRESH = 64, /* which mends a broken table */
     NO_TABLE = 128,
     TRADES = 256, /* a round of the exchange that is making its pass */
+    SAVES = 512,  /* its phases come between sf_snapshot_phases and sf_publish_phases */
 } work_trait;
 
 typedef struct {
@@ -30,16 +32,22 @@ typedef struct tray {
     daemon_state *daemon;
     uint64_t connection; /* 0 once that has closed, and for the daemon's own work */
     uint32_t number;
+    budget *budget; /* NULL for the daemon's own */
     bool discarded;
     sf_buffer buffer;
-    int fd; /* of a new buffer, until the client has it */
+    sf_pool *buffer_pool; /* that of the work which made it */
+    int fd;               /* of a new buffer, until the client has it */
 
     enum {
         TRAY_IDLE,
         TRAY_WAITING,
         TRAY_RUNNING,
+        TRAY_SAVING, /* its commit is made, and the table's own save is not */
     } state;
     const work_kind *kind;
+    const sf_phase *stage; /* the list that is running */
+    bool is_in_gate;
+    uint64_t writes; /* the table's, that it saves or waits to see saved */
     sf_error outcome;
 
     /* What the work refers to. A working set keeps them until it has ended. */
@@ -47,7 +55,7 @@ typedef struct tray {
     table *table, *other;
     pass *pass;
     char *path;
-    bool is_own_file; /* `path` is the table's `file` */
+    bool is_changer; /* among its table's */
 
     /* See working_sets.h. */
     enum {
@@ -72,10 +80,10 @@ typedef struct tray {
 tray *tray_find(const daemon_state *daemon, uint64_t connection, uint32_t number);
 
 /* NULL if memory ran out. */
-tray *tray_new(daemon_state *daemon, uint64_t connection, uint32_t number);
+tray *tray_new(daemon_state *daemon, uint64_t connection, uint32_t number, budget *user);
 
 /* Has it keep these, any of which may be NULL, until its work is over. */
-void tray_refer(tray *self, table *rows, table *other, pass *source);
+void tray_refer(tray *self, table *rows, table *other, pass *source, bool is_changer);
 
 /* Its work, which has been described, starts when trays_advance finds that it can. */
 void tray_queue(tray *self, const work_kind *kind);

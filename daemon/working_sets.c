@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "log.h"
+#include "table_files.h"
 
 enum {
     LOOK_AGAIN_MS = 250
@@ -128,7 +129,7 @@ static sf_result gather_copies(tray *self, sf_error *error)
 {
     sf_operation *operation = &self->operation;
     size_t count = self->split ? self->world : 1, at = sf_tray_lay_out(operation->counts).rows;
-    SF_TRY(sf_region_allocate(&operation->scratch, self->daemon->pool, SF_TABLES,
+    SF_TRY(sf_region_allocate(&operation->scratch, operation->pool, SF_TABLES,
                               count * sizeof(float *), error));
     const float **copies = operation->scratch.at;
     for (const tray *each = self->daemon->trays; each; each = each->next)
@@ -161,9 +162,24 @@ sf_result working_set_starts(tray *self, sf_error *error)
     return SF_OK;
 }
 
+/* The pass ends now, so that the next may begin, but its committers are answered only once it is on
+ * disk: whatever they save after that is never ahead of the rows. */
+static void await_save(daemon_state *daemon, const table *rows)
+{
+    for (tray *each = daemon->trays; each; each = each->next) {
+        if (holds(each, rows) && is_committer(each)) {
+            each->set = SET_NONE;
+            each->state = TRAY_SAVING;
+            each->writes = rows->writes;
+        }
+    }
+}
+
 void working_set_worked(tray *self, const sf_error *outcome)
 {
     if (self->kind == &commit) {
+        if (outcome->result == SF_OK && table_files_save_on_commit(self->table))
+            await_save(self->daemon, self->table);
         settle(self->daemon, self->table, outcome);
     } else if (self->set != SET_NONE && outcome->result != SF_OK) {
         if (self->set == SET_OUT)

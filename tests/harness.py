@@ -185,15 +185,15 @@ class Site:
         self.process.wait()
         self.process = None
 
-    def stop(self):
+    def stop(self, status=0):
         """Every test ends here, with its clients still connected: the stop must be clean."""
         if self.process:
             self.process.send_signal(signal.SIGTERM)
             try:
-                status = self.process.wait(timeout=60)
+                found = self.process.wait(timeout=60)
             finally:
                 self.kill()
-            assert status == 0, self.log()
+            assert found == status, self.log()
             assert not os.path.exists(self.socket)
         for client in self._clients:
             client.close()

@@ -71,6 +71,8 @@ static void print_pass(screen shown, const json_t *pass)
     print_slowest(pass);
     if (text_in(pass, "error"))
         printf("    error: %s\n", text_in(pass, "error"));
+    if (text_in(pass, "keys_error"))
+        printf("    its keys were not found: %s\n", text_in(pass, "keys_error"));
     print_remarks(pass, "    ");
     if (number_in(pass, "keys"))
         printf("    %llu keys\n", number_in(pass, "keys"));
@@ -120,6 +122,15 @@ static void print_table(const json_t *table)
                number_in(table, "ignored_gradients"));
     if (text_in(table, "error"))
         printf("  error: %s\n", text_in(table, "error"));
+    if (text_in(table, "save_error"))
+        printf("  it could not save itself: %s\n", text_in(table, "save_error"));
+}
+
+static void print_user(const json_t *user)
+{
+    printf("user %llu: %s of %s, %s in old passes, %llu chunks\n", number_in(user, "id"),
+           size_in(user, "bytes").text, size_in(user, "limit").text,
+           size_in(user, "old_pass_bytes").text, number_in(user, "chunks"));
 }
 
 static void print_screen(screen shown)
@@ -150,6 +161,8 @@ static void print_screen(screen shown)
     }
     json_array_foreach (json_object_get(status, "tables"), i, each)
         print_table(each);
+    json_array_foreach (json_object_get(status, "users"), i, each)
+        print_user(each);
 }
 
 /* Leaves only that dataset, with all the files of its passes. One may have gone meanwhile. */

@@ -385,7 +385,7 @@ static void on_numbered(sf_phases *steps)
 void sf_graph_build_start(sf_graph_build *self)
 {
     sf_pass *pass = self->pass;
-    size_t lanes = sf_workers_count(pass->workers);
+    size_t lanes = sf_census_lanes(self->pool, sf_workers_count(pass->workers));
     if (!(self->ends_only.fields = calloc(pass->blocks.layout->fields[SF_IDS], sizeof(bool)))) {
         (void)sf_fail_memory(&pass->outcome);
         sf_workers_submit(pass->workers, self->done);

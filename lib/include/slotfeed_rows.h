@@ -51,8 +51,8 @@ SF_API uint32_t sf_set_state_width(const sf_batch *set);
 SF_API bool sf_set_commits(const sf_batch *set);
 
 /* With `write`, which only a committer may ask for, it returns once the table has every committer's
- * rows. A committer that ends without leaves the table as it was. On a GPU it first waits for the
- * streams that sf_batch_use_on has named. */
+ * rows, and has saved them if it saves on commit. A committer that ends without leaves the table as
+ * it was. On a GPU it first waits for the streams that sf_batch_use_on has named. */
 SF_API sf_result sf_end_pass(sf_client *client, const sf_batch *set, bool write, sf_error *error);
 
 /* As if this rank had died: no rank's rows are written. Does nothing once the set has ended. A set
@@ -119,7 +119,8 @@ SF_API sf_result sf_table_add_to_dense(sf_client *client, const char *table, flo
                                        size_t height, uint32_t width, sf_error *error);
 
 /* `path` is NULL for the table's `file`. `format` is NULL for slotfeed's own, or "paddle" for a
- * SelectedRows stream. A load replaces all rows. */
+ * SelectedRows stream. A load replaces all rows. A save fails with SF_DENIED rather than replace a
+ * file that the table has neither loaded nor written. */
 SF_API sf_result sf_table_save(sf_client *client, const char *table, const char *path,
                                const char *format, sf_error *error);
 SF_API sf_result sf_table_load(sf_client *client, const char *table, const char *path,

@@ -9,6 +9,7 @@
 
 struct sf_tap {
     sf_stream *stream;
+    sf_pool *pool;
     uint32_t rank, world;
     int alarm;
     struct sf_run *run;
@@ -252,14 +253,14 @@ static sf_result start_run(const sf_tap *tap, uint64_t cohort, bool await_others
         .stream = stream,
         .cohort = cohort,
         .commands = {PTHREAD_MUTEX_INITIALIZER, spec->workers, spec->max_commands},
-        .backlog.pool = spec->pool,
+        .backlog.pool = tap->pool,
         .taps = await_others ? &self->latecomers : NULL,
         .latecomers = {.rank = UINT32_MAX, .run = self, .first = tap->first, .stop = tap->stop},
         .started_ns = sf_now_ns(),
         .funeral = {bury, SF_URGENT, NULL},
         .next = stream->runs,
     };
-    sf_resources shared = {spec->workers, spec->pool, &self->commands};
+    sf_resources shared = {spec->workers, tap->pool, &self->commands};
     sf_result result =
         sf_loader_start(&shared, &spec->recipe, spec->files, sf_workers_count(spec->workers),
                         &self->sink, &self->loader, error);
@@ -285,8 +286,8 @@ static sf_result join(sf_tap *tap, uint64_t cohort, sf_error *error)
     run *found = tap->stream->runs;
     bool is_first = true;
     for (; found; found = found->next) {
-        if (found->cohort != cohort || !found->taps || found->outcome.result != SF_OK ||
-            has_rank(found, tap->rank))
+        if (found->cohort != cohort || found->backlog.pool != tap->pool || !found->taps ||
+            found->outcome.result != SF_OK || has_rank(found, tap->rank))
             continue;
         if (found->floor <= tap->first)
             break;
@@ -388,12 +389,12 @@ static sf_result reach(sf_tap *tap, sf_demand *demand, sf_view **view, sf_error 
 
 /* ---- Public ---- */
 
-sf_result sf_tap_open(sf_stream *stream, uint32_t rank, uint32_t world, int alarm, sf_tap **tap,
-                      sf_error *error)
+sf_result sf_tap_open(sf_stream *stream, sf_pool *pool, uint32_t rank, uint32_t world, int alarm,
+                      sf_tap **tap, sf_error *error)
 {
     if (!(*tap = malloc(sizeof **tap)))
         return sf_fail_memory(error);
-    **tap = (sf_tap){stream, rank, world, alarm};
+    **tap = (sf_tap){stream, pool, rank, world, alarm};
     return SF_OK;
 }
 

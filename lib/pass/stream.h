@@ -16,7 +16,6 @@ typedef struct sf_tap sf_tap;
 /* What it points to is borrowed until the stream has ended. */
 typedef struct {
     sf_workers *workers;
-    sf_pool *pool;
     const sf_files *files;
     sf_recipe recipe;
     uint64_t max_commands; /* of each run: they last as long as training, so they share no quota */
@@ -50,9 +49,10 @@ typedef struct sf_view {
     struct sf_view *next;
 } sf_view;
 
-/* The tap borrows `alarm`, and rings it when there is reason to ask again. */
-sf_result sf_tap_open(sf_stream *stream, uint32_t rank, uint32_t world, int alarm, sf_tap **tap,
-                      sf_error *error);
+/* The tap borrows `alarm`, and rings it when there is reason to ask again. The runs that it starts
+ * are charged to `pool`, and shared only with taps of that pool. */
+sf_result sf_tap_open(sf_stream *stream, sf_pool *pool, uint32_t rank, uint32_t world, int alarm,
+                      sf_tap **tap, sf_error *error);
 void sf_tap_close(sf_tap *tap);
 
 typedef struct {

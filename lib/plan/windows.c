@@ -123,7 +123,7 @@ static void free_cursor(sf_cursor *cursor)
     free(self);
 }
 
-sf_result sf_windows_cursor(const sf_plan *plan, uint64_t window, sf_stream *stream,
+sf_result sf_windows_cursor(const sf_plan *plan, uint64_t window, sf_stream *stream, sf_pool *pool,
                             sf_cursor **cursor, sf_error *error)
 {
     SF_TRY(sf_plan_check(plan, SF_UNKNOWN, error));
@@ -133,7 +133,7 @@ sf_result sf_windows_cursor(const sf_plan *plan, uint64_t window, sf_stream *str
     *self = (windows_cursor){
         {next, save, restore, free_cursor, SF_UNKNOWN, release, sf_alarm_open()}, *plan, window};
     sf_result result = self->cursor.alarm < 0 ? sf_fail_errno(error, "cannot make a reader's alarm")
-                                              : sf_tap_open(stream, plan->rank, plan->world,
+                                              : sf_tap_open(stream, pool, plan->rank, plan->world,
                                                             self->cursor.alarm, &self->tap, error);
     if (result == SF_OK)
         result = restore(&self->cursor, (sf_cursor_state){0, 0}, error);

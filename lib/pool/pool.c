@@ -202,6 +202,13 @@ sf_pool_usage sf_pool_get_usage(sf_pool *pool)
     return usage;
 }
 
+uint64_t sf_pool_room(sf_pool *pool)
+{
+    sf_pool_usage usage = sf_pool_get_usage(pool);
+    uint64_t room = usage.limit - sf_min(held_in(&usage), usage.limit);
+    return pool->whole ? sf_min(room, sf_pool_room(pool->whole)) : room;
+}
+
 void sf_pool_set_limits(sf_pool *pool, uint64_t limit, uint64_t recycle_limit)
 {
     pthread_mutex_lock(&pool->lock);

@@ -21,6 +21,9 @@ sf_pool *sf_pool_new_budget(sf_pool *whole, const char *name, uint64_t limit);
 void sf_pool_free(sf_pool *pool);
 sf_pool_usage sf_pool_get_usage(sf_pool *pool);
 
+/* What is free below its limit, and below that of any pool that it is part of. */
+uint64_t sf_pool_room(sf_pool *pool);
+
 /* Cheap; sf_pool_trim applies a lower recycle limit. */
 void sf_pool_set_limits(sf_pool *pool, uint64_t limit, uint64_t recycle_limit);
 

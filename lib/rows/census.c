@@ -12,6 +12,7 @@ enum {
     LEAST_QUEUED = 16384, /* in a lane, over all shards */
     MOST_QUEUED = 1 << 20,
     IDS_PER_QUEUED = 32,
+    COUNTERS_SHARE = 16, /* of the pool's room */
 };
 
 struct sf_counter {
@@ -165,6 +166,12 @@ sf_result sf_counter_finish(sf_counter *self, sf_error *error)
 sf_counter *sf_census_counter(sf_census *census, size_t lane)
 {
     return (sf_counter *)census->counters.at + lane;
+}
+
+size_t sf_census_lanes(sf_pool *pool, size_t most)
+{
+    size_t lane_bytes = sizeof(sf_counter) + LEAST_QUEUED * sizeof(sf_counted);
+    return sf_max(sf_min(most, sf_pool_room(pool) / COUNTERS_SHARE / lane_bytes), 1);
 }
 
 sf_result sf_census_start(sf_census *self, uint64_t ids, sf_error *error)

@@ -46,6 +46,10 @@ typedef struct {
     size_t queue_length;
 } sf_census;
 
+/* How many of `most` lanes to count in: each has a counter, and those should leave the pool's room
+ * to the keys. At least one. */
+size_t sf_census_lanes(sf_pool *pool, size_t most);
+
 /* `ids` is about how many will come. Free it even if this fails. */
 sf_result sf_census_start(sf_census *census, uint64_t ids, sf_error *error);
 void sf_census_free(sf_census *census);

@@ -72,6 +72,7 @@ static sf_result choose_splitters(void *context, size_t lane, size_t item, sf_er
     sf_key_search *self = context;
     const sf_census *census = &self->census;
     uint64_t count = 0;
+    sf_region_free(&self->census.counters);
     for (size_t i = 0; i < census->shard_count; i++)
         count += census->shards[i].distinct;
     if (count > SF_MAX_KEYS)
@@ -200,9 +201,10 @@ static sf_result sort(void *context, size_t lane, size_t bucket, sf_error *error
     uint64_t *counts = keys + self->keys.count;
     if (count < 2)
         return SF_OK;
-    sf_counted *room = malloc(2 * count * sizeof *room);
-    if (!room)
-        return sf_fail_memory(error);
+    sf_region scratch;
+    SF_TRY(sf_region_allocate(&scratch, self->census.pool, SF_PASSES,
+                              2 * count * sizeof(sf_counted), error));
+    sf_counted *room = scratch.at;
     for (size_t i = 0; i < count; i++)
         room[i] = (sf_counted){keys[i], counts[i]};
     const sf_counted *sorted = radix_sort(room, room + count, count);
@@ -210,7 +212,7 @@ static sf_result sort(void *context, size_t lane, size_t bucket, sf_error *error
         keys[i] = sorted[i].key;
         counts[i] = sorted[i].count;
     }
-    free(room);
+    sf_region_free(&scratch);
     return SF_OK;
 }
 

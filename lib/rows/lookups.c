@@ -88,20 +88,25 @@ static void combine(sf_operation *self, const uint32_t *numbers, bool summing)
     }
 }
 
+static sf_result number_keys(sf_operation *self, uint32_t *numbers, sf_error *error)
+{
+    self->meter = sf_meter_of(self->pool, SF_TABLES);
+    self->distinct.keys.payer = self->distinct.slots.payer = &self->meter.payer;
+    if (!sf_numbering_add(&self->distinct, sf_operation_arrays(self).keys, self->counts.keys,
+                          numbers))
+        return sf_meter_explain(&self->meter, sf_fail_memory(error), error);
+    size_t bytes = self->distinct.keys.count * self->counts.width * sizeof(float);
+    return sf_region_allocate(&self->scratch, self->pool, SF_TABLES, bytes, error);
+}
+
 static sf_result merge(sf_operation *self, bool summing, sf_error *error)
 {
-    sf_pool *pool = (*self->table)->pool;
-    size_t count = self->counts.keys;
     sf_region numbers;
     if (self->counts.numbers)
         SF_TRY(check_offsets(self, error));
-    SF_TRY(sf_region_allocate(&numbers, pool, SF_TABLES, count * sizeof(uint32_t), error));
-    sf_result result =
-        sf_numbering_add(&self->distinct, sf_operation_arrays(self).keys, count, numbers.at)
-            ? sf_region_allocate(&self->scratch, pool, SF_TABLES,
-                                 self->distinct.keys.count * self->counts.width * sizeof(float),
-                                 error)
-            : sf_fail_memory(error);
+    SF_TRY(sf_region_allocate(&numbers, self->pool, SF_TABLES, self->counts.keys * sizeof(uint32_t),
+                              error));
+    sf_result result = number_keys(self, numbers.at, error);
     if (result == SF_OK)
         combine(self, numbers.at, summing);
     sf_region_free(&numbers);

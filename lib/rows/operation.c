@@ -5,7 +5,9 @@
 void sf_operation_finish(sf_operation *self)
 {
     sf_numbering_free(&self->distinct);
+    sf_meter_clear(&self->meter);
     sf_region_free(&self->scratch);
+    sf_region_free(&self->snapshot.copy);
     sf_table_file_close(self->file);
     self->file = NULL;
 }

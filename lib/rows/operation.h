@@ -3,9 +3,11 @@
 #pragma once
 
 #include "base/numbering.h"
+#include "pool/meter.h"
 #include "ring/tray.h"
 #include "rows/keys.h"
-#include "rows/table.h"
+#include "rows/known_files.h"
+#include "rows/snapshot.h"
 
 #define SF_SLICE_KEYS 16384
 
@@ -13,6 +15,7 @@
 typedef struct sf_operation {
     sf_table **table; /* clearing and loading replace it */
     const sf_table_spec *spec;
+    sf_pool *pool; /* for its scratch */
 
     /* A client may write to the tray at any time: what is read there is checked where it is used.
      * An operation that knows the size of its result itself sets `counts` and calls `make_room`. */
@@ -25,6 +28,8 @@ typedef struct sf_operation {
     const sf_table *other;
     const sf_keys *keys;
     const char *path;
+    const char *own_path;       /* the table's file, or NULL */
+    sf_known_files *known;      /* the table's; a load or a save adds `path` */
     const float *const *copies; /* of the working set; a key's is copy `key mod copy_count` */
     size_t copy_count;
     sf_commit commit;
@@ -32,8 +37,11 @@ typedef struct sf_operation {
     _Atomic uint64_t ignored; /* gradients of keys that min_count keeps out */
     _Atomic uint64_t newcomers;
     uint32_t step;
+    bool is_own_file; /* `path` has led to that of `own_path` */
     sf_numbering distinct;
+    sf_meter meter; /* of `distinct` */
     sf_region scratch;
+    sf_snapshot snapshot;
     struct sf_table_file *file;
 } sf_operation;
 
@@ -68,11 +76,16 @@ extern const sf_phase sf_admit_phases[];
 extern const sf_phase sf_begin_phases[]; /* keys, counts, rows, and one more row of zeros */
 extern const sf_phase sf_commit_phases[];
 
-/* ---- On files. A save that fails or is killed leaves the last whole, and a load the table. ----
- */
+/* ---- On files, one at a time. A save that fails or is killed leaves the last whole, and a load
+ * the table. Export and import are of Paddle's SelectedRows. ---- */
 
-extern const sf_phase sf_save_phases[], sf_load_phases[];
-extern const sf_phase sf_export_phases[], sf_import_phases[]; /* Paddle's SelectedRows */
+extern const sf_phase sf_load_phases[], sf_import_phases[];
+
+/* A save is three lists, in this order. It can run beside all that changes no value, and beside
+ * anything once its snapshot no longer borrows the table. */
+extern const sf_phase sf_snapshot_phases[];
+extern const sf_phase sf_save_phases[], sf_export_phases[]; /* either */
+extern const sf_phase sf_publish_phases[];
 
 /* ---- For the files that define those ---- */
 

@@ -5,7 +5,6 @@
 
 #include "rows/table_file.h"
 
-#define MAGIC "SFTABLE"
 #define VERSION 1
 
 typedef struct {
@@ -18,9 +17,14 @@ typedef struct {
 static sf_result write_header(void *context, size_t lane, size_t item, sf_error *error)
 {
     sf_operation *self = context;
-    const sf_table *table = *self->table;
-    header head = {MAGIC,        VERSION,     self->spec->width, self->spec->state_width,
-                   table->steps, table->rows, table->commit};
+    const sf_snapshot *table = &self->snapshot;
+    header head = {.magic = SF_TABLE_MAGIC,
+                   .version = VERSION,
+                   .width = self->spec->width,
+                   .state_width = self->spec->state_width,
+                   .steps = table->steps,
+                   .rows = table->rows,
+                   .commit = table->commit};
     SF_TRY(sf_table_file_create(self, error));
     return sf_table_file_write(self->file, &head, sizeof head, error);
 }
@@ -28,10 +32,11 @@ static sf_result write_header(void *context, size_t lane, size_t item, sf_error 
 static sf_result write_rows(void *context, size_t lane, size_t item, sf_error *error)
 {
     sf_operation *self = context;
-    const sf_table *table = *self->table;
+    const sf_snapshot *table = &self->snapshot;
     sf_slice rows = sf_slice_of(item, SF_SLICE_KEYS, table->rows);
-    for (uint32_t row = (uint32_t)rows.first; row < rows.stop; row++)
-        SF_TRY(sf_table_file_write(self->file, sf_table_row(table, row), table->row_bytes, error));
+    for (uint64_t row = rows.first; row < rows.stop; row++)
+        SF_TRY(
+            sf_table_file_write(self->file, sf_snapshot_row(table, row), table->row_bytes, error));
     return SF_OK;
 }
 
@@ -43,9 +48,9 @@ static sf_result write_checksum(void *context, size_t lane, size_t item, sf_erro
 }
 
 const sf_phase sf_save_phases[] = {{NULL, write_header},
-                                   {sf_slices_of_table, write_rows, true},
+                                   {sf_slices_of_snapshot, write_rows, true},
                                    {NULL, write_checksum},
-                                   {NULL, sf_table_file_publish},
+                                   {NULL, sf_snapshot_release},
                                    {0}};
 
 static sf_result read_header(void *context, size_t lane, size_t item, sf_error *error)
@@ -55,7 +60,7 @@ static sf_result read_header(void *context, size_t lane, size_t item, sf_error *
     SF_TRY(sf_table_file_open(self, error));
     sf_table_file *file = self->file;
     SF_TRY(sf_table_file_read(file, head.magic, sizeof head.magic, error));
-    if (memcmp(head.magic, MAGIC, sizeof head.magic) != 0)
+    if (memcmp(head.magic, SF_TABLE_MAGIC, sizeof head.magic) != 0)
         return sf_fail(error, SF_DATA, "%s is not a saved table; Paddle's has the format paddle",
                        file->path);
     SF_TRY(sf_table_file_read(file, (char *)&head + sizeof head.magic,

@@ -31,16 +31,21 @@ typedef struct __attribute__((packed)) {
 static sf_result write_head(void *context, size_t lane, size_t item, sf_error *error)
 {
     sf_operation *self = context;
+    if (sf_table_file_is_own(self))
+        return sf_fail(
+            error, SF_INVALID,
+            "name another file: the table could not start from its own in Paddle's format");
     SF_TRY(sf_table_file_create(self, error));
-    return sf_table_file_write(self->file, &(head){0, (*self->table)->rows}, sizeof(head), error);
+    return sf_table_file_write(self->file, &(head){0, self->snapshot.rows}, sizeof(head), error);
 }
 
 static sf_result write_part(sf_operation *self, size_t item, size_t offset, size_t bytes,
                             sf_error *error)
 {
-    sf_slice rows = sf_slice_of(item, SF_SLICE_KEYS, (*self->table)->rows);
-    for (uint32_t row = (uint32_t)rows.first; row < rows.stop; row++)
-        SF_TRY(sf_table_file_write(self->file, (char *)sf_table_row(*self->table, row) + offset,
+    sf_slice rows = sf_slice_of(item, SF_SLICE_KEYS, self->snapshot.rows);
+    for (uint64_t row = rows.first; row < rows.stop; row++)
+        SF_TRY(sf_table_file_write(self->file,
+                                   (const char *)sf_snapshot_row(&self->snapshot, row) + offset,
                                    bytes, error));
     return SF_OK;
 }
@@ -56,7 +61,7 @@ static sf_result write_middle(void *context, size_t lane, size_t item, sf_error 
     uint8_t bytes[MAX_DESCRIPTION];
     Sfp__TensorDesc tensor = SFP__TENSOR_DESC__INIT;
     tensor.data_type = FLOAT32;
-    tensor.dims = (int64_t[]){(*self->table)->rows, self->spec->width};
+    tensor.dims = (int64_t[]){self->snapshot.rows, self->spec->width};
     tensor.n_dims = 2;
     middle between = {self->spec->height ? (int64_t)self->spec->height : INT64_MAX, 0,
                       (uint32_t)sfp__tensor_desc__pack(&tensor, bytes)};
@@ -70,12 +75,10 @@ static sf_result write_values(void *context, size_t lane, size_t item, sf_error 
     return write_part(self, item, sizeof(sf_row), self->spec->width * sizeof(float), error);
 }
 
-const sf_phase sf_export_phases[] = {{NULL, write_head},
-                                     {sf_slices_of_table, write_keys, true},
-                                     {NULL, write_middle},
-                                     {sf_slices_of_table, write_values, true},
-                                     {NULL, sf_table_file_publish},
-                                     {0}};
+const sf_phase sf_export_phases[] = {
+    {NULL, write_head},          {sf_slices_of_snapshot, write_keys, true},
+    {NULL, write_middle},        {sf_slices_of_snapshot, write_values, true},
+    {NULL, sf_snapshot_release}, {0}};
 
 /* ---- Import. The scratch holds the keys. ---- */
 
@@ -118,7 +121,7 @@ static sf_result read_to_values(void *context, size_t lane, size_t item, sf_erro
     if (first.version != 0 || first.count > file->bytes / sizeof(uint64_t))
         return refuse(file, error);
     size_t key_bytes = (file->rows = first.count) * sizeof(uint64_t);
-    SF_TRY(sf_region_allocate(&self->scratch, file->loaded->pool, SF_TABLES, key_bytes, error));
+    SF_TRY(sf_region_allocate(&self->scratch, self->pool, SF_TABLES, key_bytes, error));
     SF_TRY(sf_table_file_read(file, self->scratch.at, key_bytes, error));
     SF_TRY(sf_table_file_read(file, &between, sizeof between, error));
     if (between.version != 0 || between.description_bytes > sizeof bytes)

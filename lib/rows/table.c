@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "source/changes.h"
+
 typedef struct sf_table_shard shard;
 
 enum {
@@ -95,20 +97,33 @@ sf_result sf_check_capacity(const sf_table_spec *spec, uint64_t rows, sf_error *
                    spec->capacity);
 }
 
+/* Checked for each row, since a row that has been added cannot be taken back. */
+static sf_result read_source(const sf_table_spec *spec, uint64_t key, float *values,
+                             sf_error *error)
+{
+    size_t bytes = spec->width * sizeof *values;
+    ssize_t got = pread(spec->source, values, bytes, (off_t)(key * bytes));
+    if (got < 0)
+        return sf_fail_errno(error, "cannot read the source");
+    if ((size_t)got < bytes)
+        return sf_fail(error, SF_DATA, "the source has been cut short of row %" PRIu64, key);
+    sf_result result =
+        sf_file_check_unchanged(spec->source, spec->source_path, &spec->source_status, error);
+    if (result != SF_DATA)
+        return result;
+    return sf_fail(error, SF_DATA,
+                   "the source %s has changed since it was opened: reload to take new rows from "
+                   "it as it is now",
+                   spec->source_path);
+}
+
 sf_result sf_initial_row(const sf_table_spec *spec, uint64_t key, float *values, sf_error *error)
 {
     SF_TRY(sf_check_height(spec, key, error));
     for (uint32_t i = 0; i < spec->state_width; i++)
         values[spec->width + i] = spec->init_state;
-    if (spec->source >= 0) {
-        size_t bytes = spec->width * sizeof *values;
-        ssize_t got = pread(spec->source, values, bytes, (off_t)(key * bytes));
-        if (got < 0)
-            return sf_fail_errno(error, "cannot read the source");
-        if ((size_t)got < bytes)
-            return sf_fail(error, SF_DATA, "the source has been cut short of row %" PRIu64, key);
-        return SF_OK;
-    }
+    if (spec->source >= 0)
+        return read_source(spec, key, values, error);
     if (spec->init_range == 0) {
         memset(values, 0, spec->width * sizeof *values);
         return SF_OK;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <sys/stat.h>
 
 #include "rows/census.h"
 
@@ -16,6 +17,8 @@ typedef struct {
     /* A new row's values are row `key` of `source` or, if that is -1, a pure function of the seed
      * and the key, within the range. */
     int source;
+    const char *source_path;
+    struct stat source_status; /* when it was opened: all rows come from that version */
     uint64_t seed;
     float init_range, init_state;
 

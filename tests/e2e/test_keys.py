@@ -140,3 +140,39 @@ def test_wrong_options(site):
         daemon.reader("ctr", keys="all")
     with pytest.raises(slotfeed.InvalidError, match="list of ids"):
         daemon.reader("ctr", keys="unique", slots="label")
+
+
+def distinct_ids(count):
+    """32 bytes of keys and their search for each 4 bytes of records."""
+    return text_of((range(first, first + 100), [], []) for first in range(0, count, 100))
+
+
+@pytest.mark.parametrize("road", ["load", "reload"])
+def test_a_pass_whose_keys_do_not_fit_fails_and_leaves_the_last_serving(site, road):
+    daemon = site.serve(distinct_ids(100), {"memory_limit": "24MiB"}, slots=SLOTS, keys={})
+    good = daemon.find("ctr").wait().id
+    site.write("part-0", distinct_ids(1_000_000))
+    assert "finding its keys" in site.ctl(*[road, "ctr"][: 1 + (road == "load")], status=1).stderr
+    assert daemon.status()["failed_loads"] == 1
+    reader = daemon.reader("ctr", keys="rows")
+    assert (reader.pass_id, [batch.size for batch in reader]) == (good, [1])
+    until(lambda: daemon.status()["memory"]["passes"] < 2**20)
+
+
+def test_a_search_on_demand_that_fails_shows_in_status_until_one_succeeds(site):
+    daemon = site.serve(distinct_ids(1_000_000), {"memory_limit": "24MiB"}, slots=SLOTS)
+    found = daemon.find("ctr")
+    with pytest.raises(slotfeed.LimitError):
+        found.keys()
+    assert "memory_limit" in found.describe()["keys_error"]
+    assert "its keys were not found" in site.ctl("status").stdout
+    site.configure(top={"memory_limit": "256MiB"}, files=["part-0"], slots=SLOTS)
+    daemon.reload()
+    assert len(found.keys().ids) == 1_000_000
+    assert found.describe()["keys_error"] is None
+
+
+def test_many_threads_find_the_keys_that_few_have_room_for(site):
+    top = {"memory_limit": "64MiB", "threads": 256}
+    daemon = site.serve(distinct_ids(200_000), top, slots=SLOTS)
+    assert len(daemon.find("ctr").keys().ids) == 200_000

@@ -37,13 +37,14 @@ def test_a_restart_goes_on_from_the_save(site):
     before = table.describe()
     table.catch_up()
     wanted = contents(table)
-    site.stop()
+    site.stop(status=1)
     assert "were not saved" in site.log()
     table = site.start().table("t")
     assert table.describe() == before
     assert (before["last_commit"]["number"], before["unsaved"]) == (1, False)
     table.catch_up()
     assert contents(table) == wanted
+    table.save()
 
 
 def test_version_1_opens_and_is_what_a_save_writes(site):
@@ -70,6 +71,7 @@ def test_any_damage_is_refused_and_leaves_the_table(site):
         with pytest.raises(slotfeed.DataError, match=r"t\.rows"):
             table.load()
     assert contents(table) == before
+    table.save()
 
 
 def test_a_table_whose_file_did_not_load_neither_looks_empty_nor_writes_over_it(site):
@@ -122,6 +124,7 @@ def test_the_selected_rows_example(site):
     path.unlink()
     table.save(path, "paddle")
     assert path.read_bytes() == STREAM
+    table.save()
 
 
 @pytest.mark.parametrize(

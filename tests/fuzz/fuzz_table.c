@@ -1,4 +1,5 @@
 /* The input is a table's file in either format. One that loads must save and load again. */
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "rows/operation.h"
@@ -6,29 +7,41 @@
 
 static const sf_table_spec spec = {2, 1, 3, .source = -1, .capacity = SF_MAX_ROWS};
 
-static sf_result run(const sf_phase *phase, sf_table **table, const char *path)
+static sf_result run_list(const sf_phase *phase, sf_operation *operation)
 {
-    sf_operation operation = {table, &spec, .path = path};
     sf_error error;
+    for (; phase->work; phase++)
+        for (size_t i = 0; i < (phase->count ? phase->count(operation) : 1); i++)
+            SF_TRY(phase->work(operation, 0, i, &error));
+    return SF_OK;
+}
+
+static sf_result run(const sf_phase *const *lists, sf_table **table, const char *path)
+{
+    sf_known_files known = {0};
+    sf_operation operation = {table, &spec, (*table)->pool, .path = path, .known = &known};
     sf_result result = SF_OK;
-    for (; phase->work && result == SF_OK; phase++)
-        for (size_t i = 0; result == SF_OK && i < (phase->count ? phase->count(&operation) : 1);
-             i++)
-            result = phase->work(&operation, 0, i, &error);
+    for (; *lists && result == SF_OK; lists++)
+        result = run_list(*lists, &operation);
     sf_operation_finish(&operation);
+    free(known.at);
     return result;
 }
+
+static const sf_phase *const load[] = {sf_load_phases, NULL};
+static const sf_phase *const import[] = {sf_import_phases, NULL};
+static const sf_phase *const save[] = {sf_snapshot_phases, sf_save_phases, sf_publish_phases, NULL};
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     memory_file file = file_of(data, size);
     sf_pool *pool = sf_pool_new(16 * SF_MIB, 0);
     sf_table *table = sf_table_new(pool, &spec);
-    if (run(sf_load_phases, &table, file.path) == SF_OK ||
-        run(sf_import_phases, &table, file.path) == SF_OK) {
+    if (run(load, &table, file.path) == SF_OK || run(import, &table, file.path) == SF_OK) {
         uint32_t rows = table->rows;
-        CHECK(run(sf_save_phases, &table, "fuzzed.rows") == SF_OK);
-        CHECK(run(sf_load_phases, &table, "fuzzed.rows") == SF_OK && table->rows == rows);
+        unlink("fuzzed.rows");
+        CHECK(run(save, &table, "fuzzed.rows") == SF_OK);
+        CHECK(run(load, &table, "fuzzed.rows") == SF_OK && table->rows == rows);
     } else {
         CHECK(table->rows == 0);
     }

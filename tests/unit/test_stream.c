@@ -51,7 +51,8 @@ static flat_records read_epoch(const rig *test, sf_plan plan, uint64_t position)
     sf_error error;
     flat_records order = {0};
     for (plan.rank = 0; plan.rank < plan.world; plan.rank++) {
-        MUST(sf_windows_cursor(&plan, test->window, test->stream, &ranks[plan.rank], &error));
+        MUST(sf_windows_cursor(&plan, test->window, test->stream, test->whole->pool,
+                               &ranks[plan.rank], &error));
         MUST(ranks[plan.rank]->restore(ranks[plan.rank], (sf_cursor_state){3, position}, &error));
     }
     uint64_t steps = sf_plan_steps(&plan, test->whole->pass.blocks.records - plan.start - position);
@@ -89,7 +90,6 @@ START_TEST(one_order_at_any_world_batch_size_buffer_and_place_of_resuming)
                         .chunk_bytes = 50 + random_below(&random, 3000)};
     loaded *whole = load_text(&text, recipe, 1 + (unsigned)_i % 4);
     sf_stream_spec spec = {whole->workers,
-                           whole->pool,
                            &whole->files,
                            recipe,
                            2,

@@ -199,7 +199,10 @@ class Table:
         self._on_keys("add_to", None, matrix)
 
     def save(self, path: AnyPath | None = None, format: str = "slotfeed") -> None:
-        """To the table's `file`, by default. The format "paddle" is a SelectedRows stream."""
+        """To the table's `file`, by default. The format "paddle" is a SelectedRows stream.
+
+        It raises `DeniedError` rather than replace a file that the table neither loaded nor wrote.
+        """
         self._on_table("save", path, format)
 
     def load(self, path: AnyPath | None = None, format: str = "slotfeed") -> None:
@@ -263,7 +266,10 @@ class WorkingSet:
         self._batch.record_stream(stream)
 
     def end(self, write: bool | None = None) -> None:
-        """End pass. A committer writes by default, and returns once the table has all rows."""
+        """End pass. A committer writes by default, and returns once the table has all rows.
+
+        If the table saves on commit, it returns once they are on disk, and raises if they are not.
+        """
         wanted = self.commits if write is None else bool(write)
         try:
             self._client.end(self._batch._loan, wanted)
