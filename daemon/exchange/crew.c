@@ -29,15 +29,36 @@ void crew_rest(void)
     alarm(0);
 }
 
-crew crew_join(unsigned timeout_s)
+/* The variable in which the innermost launcher gives its number of processes, or NULL: an mpirun
+ * may run inside an srun. slotfeed/_workers.py has the same list. */
+static const char *launcher_variable(void)
 {
-    crew self = {MPI_COMM_WORLD, .timeout_s = timeout_s};
+    static const char *const names[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"};
+    for (size_t i = 0; i < SF_COUNT(names); i++)
+        if (getenv(names[i]))
+            return names[i];
+    return NULL;
+}
+
+/* An MPI that does not speak its launcher's protocol starts each process as a singleton, rank 0
+ * of 1, and says nothing. Each host would then shuffle its own records and report success. */
+sf_result crew_join(crew *self, unsigned timeout_s, sf_error *error)
+{
+    const char *variable = launcher_variable(); /* before MPI_Init sets its own */
+    const char *size = variable ? getenv(variable) : NULL;
+    long launched = size ? strtol(size, NULL, 10) : 0;
+    *self = (crew){.all = MPI_COMM_WORLD, .timeout_s = timeout_s};
     signal(SIGALRM, give_up);
-    crew_wind_up(&self);
+    crew_wind_up(self);
     MPI_Init(NULL, NULL);
-    MPI_Comm_rank(self.all, &self.own);
-    MPI_Comm_size(self.all, &self.count);
-    return self;
+    MPI_Comm_rank(self->all, &self->own);
+    MPI_Comm_size(self->all, &self->count);
+    if (launched < 1 || launched == self->count)
+        return SF_OK;
+    return sf_fail(error, SF_INVALID,
+                   "%s is %ld, but MPI has joined %d, so it does not work with this launcher: use "
+                   "this MPI's mpirun, or srun --mpi=pmix",
+                   variable, launched, self->count);
 }
 
 void crew_leave(const crew *self)

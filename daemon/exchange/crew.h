@@ -12,7 +12,8 @@ typedef struct {
     unsigned timeout_s;
 } crew;
 
-crew crew_join(unsigned timeout_s);
+/* Fails if MPI has not joined as many processes as the launcher started. Leave even then. */
+sf_result crew_join(crew *self, unsigned timeout_s, sf_error *error);
 void crew_leave(const crew *self);
 
 /* Starts the time for the next step afresh; or stops it, for a wait that is no step. */

@@ -13,6 +13,7 @@ enum {
     EXIT_USAGE = 2,
     DEFAULT_TIMEOUT_S = 60,
     MAX_TIMEOUT_S = 86400,
+    MAX_LINE_BYTES = 512,
 };
 
 static const char usage[] =
@@ -89,7 +90,7 @@ static int run_once(const crew *hosts, const shuffle_order *order)
  * answers each line, "sum N" or "shuffle SOCKET DATASET SEED [BY]", with "RESULT NUMBER-OR-WHY". */
 static void accompany(const crew *hosts)
 {
-    char line[512];
+    char line[MAX_LINE_BYTES];
     while (crew_rest(), fgets(line, sizeof line, stdin)) {
         char *rest, *words[5];
         for (size_t i = 0; i < SF_COUNT(words); i++)
@@ -114,6 +115,19 @@ static void accompany(const crew *hosts)
     }
 }
 
+/* A companion's worker reads why as the answer to whatever it asks. */
+static int refuse_to_run(const arguments *parsed, const sf_error *why)
+{
+    if (!parsed->is_companion) {
+        fprintf(stderr, "slotfeed-exchange: %s\n", why->message);
+        return EXIT_FAILED;
+    }
+    crew_rest();
+    for (char line[MAX_LINE_BYTES]; fgets(line, sizeof line, stdin); fflush(stdout))
+        printf("%d %s\n", why->result, why->message);
+    return EXIT_FAILED;
+}
+
 int main(int argc, char **argv)
 {
     arguments parsed = {.timeout_s = DEFAULT_TIMEOUT_S};
@@ -125,9 +139,11 @@ int main(int argc, char **argv)
         fprintf(stderr, "slotfeed-exchange: %s\n\n%s", error.message, usage);
         return EXIT_USAGE;
     }
-    crew hosts = crew_join((unsigned)parsed.timeout_s);
+    crew hosts;
     int status = 0;
-    if (parsed.is_companion)
+    if (crew_join(&hosts, (unsigned)parsed.timeout_s, &error) != SF_OK)
+        status = refuse_to_run(&parsed, &error);
+    else if (parsed.is_companion)
         accompany(&hosts);
     else
         status = run_once(&hosts, &parsed.order);

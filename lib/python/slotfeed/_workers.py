@@ -16,6 +16,12 @@ def count() -> int:
     return next((int(os.environ[name]) for name in _SIZE_VARIABLES if name in os.environ), 1)
 
 
+def _launcher_descriptors() -> list[int]:
+    """PMI-1 and PMI-2 reach the launcher through an inherited socket, if that is still open."""
+    number = os.environ.get("PMI_FD", "")
+    return [int(number)] if number.isdecimal() and os.path.exists(f"/dev/fd/{number}") else []
+
+
 @functools.cache
 def _companion() -> subprocess.Popen[str]:
     """It stands for this rank in MPI, until this process ends and so closes its input."""
@@ -24,7 +30,11 @@ def _companion() -> subprocess.Popen[str]:
     command += ["--timeout", os.environ.get(_TIMEOUT_VARIABLE, "600")]
     try:
         started = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            pass_fds=_launcher_descriptors(),
         )
     except FileNotFoundError:
         raise InvalidError("slotfeed-exchange is not on the PATH: build it with MPI") from None
