@@ -6,6 +6,7 @@
 
 #include "access.h"
 #include "base/socket.h"
+#include "description.h"
 #include "jobs.h"
 #include "log.h"
 #include "passes.h"
@@ -45,6 +46,21 @@ static sf_result take_request(connection *self, sf_error *error)
     return result;
 }
 
+static bool is_replying(const connection *self)
+{
+    return self->outgoing.count || self->description;
+}
+
+static sf_result send_reply(connection *self, sf_error *error)
+{
+    if (!self->description)
+        return sf_frame_send(self->fd, &self->outgoing, &self->sent, self->passing, error);
+    SF_TRY(description_continue(self->description, self->fd, error));
+    description_free(self->description);
+    self->description = NULL;
+    return SF_OK;
+}
+
 /* One request a turn, and none while a reply is unsent: a client that floods or never reads costs
  * the others little time and the daemon no memory. */
 static void on_ready(uv_poll_t *poll, int status, int events)
@@ -52,11 +68,11 @@ static void on_ready(uv_poll_t *poll, int status, int events)
     connection *self = SF_OWNER(poll, connection, poll);
     daemon_state *daemon = self->daemon;
     sf_error error;
-    sf_result result = status < 0             ? SF_DISCONNECTED
-                       : self->outgoing.count ? SF_OK
-                                              : take_request(self, &error);
+    sf_result result = status < 0          ? SF_DISCONNECTED
+                       : is_replying(self) ? SF_OK
+                                           : take_request(self, &error);
     if (result == SF_OK)
-        result = sf_frame_send(self->fd, &self->outgoing, &self->sent, self->passing, &error);
+        result = send_reply(self, &error);
     if (result == SF_OK) {
         self->outgoing.count = self->sent = 0;
         sf_close(&self->passing);
@@ -64,7 +80,7 @@ static void on_ready(uv_poll_t *poll, int status, int events)
         shrink(&self->outgoing);
     }
     if (result == SF_OK || result == SF_PENDING) {
-        uv_poll_start(poll, self->outgoing.count ? UV_WRITABLE : UV_READABLE, on_ready);
+        uv_poll_start(poll, is_replying(self) ? UV_WRITABLE : UV_READABLE, on_ready);
         return;
     }
     if (result != SF_DISCONNECTED) {
@@ -107,6 +123,7 @@ static void free_connection(uv_handle_t *handle)
     free(self->holds.at);
     free(self->incoming.at);
     free(self->outgoing.at);
+    description_free(self->description);
     free(self);
 }
 

@@ -17,7 +17,8 @@ typedef struct connection {
     bool is_lifeline; /* a private daemon's first */
     sf_bytes incoming, outgoing;
     size_t sent;
-    int passing; /* a descriptor that goes with `outgoing` */
+    int passing;                     /* a descriptor that goes with `outgoing` */
+    struct description *description; /* a reply in place of `outgoing`, or NULL */
     struct connection *next;
 } connection;
 

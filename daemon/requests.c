@@ -1,11 +1,11 @@
 #include "requests.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "access.h"
+#include "description.h"
 #include "exchanges.h"
 #include "graphs.h"
 #include "jobs.h"
@@ -225,21 +225,20 @@ static sf_result discard(dialogue *x, uint32_t number)
     return SF_OK;
 }
 
-/* Takes over `json`. If memory runs out in a key, jansson leaves a hole and reports success. */
+/* Takes over `json`. */
 static sf_result reply_with(dialogue *x, json_t *json)
 {
-    errno = 0;
-    x->reply.json = json_dumps(json, JSON_COMPACT);
-    bool whole = x->reply.json && errno != ENOMEM;
-    json_decref(json);
-    return whole ? SF_OK : sf_fail_memory(&x->error);
+    x->reply.json = status_text(json);
+    return x->reply.json ? SF_OK : sf_fail_memory(&x->error);
 }
 
-static sf_result describe(dialogue *x, uint64_t id)
+static sf_result describe(dialogue *x, uint64_t id, bool without_files)
 {
     pass *wanted;
     SF_TRY(reach(x, id, MAY_READ, &wanted));
-    return reply_with(x, status_of_pass(wanted));
+    if (without_files)
+        return reply_with(x, status_of_pass(wanted));
+    return description_start(wanted, &x->from->description, &x->error);
 }
 
 static sf_result reload(dialogue *x, uint64_t number)
@@ -263,7 +262,7 @@ static sf_result carry_out(dialogue *x, const Sfp__Request *request)
     case SFP__REQUEST__KIND_LOAD: return load(x, request->load);
     case SFP__REQUEST__KIND_FIND: return find(x, request->find);
     case SFP__REQUEST__KIND_WAIT: return wait_for_pass(x, request->wait);
-    case SFP__REQUEST__KIND_DESCRIBE: return describe(x, request->describe);
+    case SFP__REQUEST__KIND_DESCRIBE: return describe(x, request->describe, request->without_files);
     case SFP__REQUEST__KIND_CANCEL: return cancel(x, request->cancel);
     case SFP__REQUEST__KIND_DROP: return drop(x, request->drop);
     case SFP__REQUEST__KIND_RELEASE: return release(x, request->release);
@@ -293,6 +292,8 @@ sf_result request_answer(connection *from, const Sfp__Request *request, sf_bytes
                   SFP__STANDING__INIT,
                   .fd = fd};
     x.reply.result = carry_out(&x, request);
+    if (from->description) /* which is the reply */
+        return SF_OK;
     /* The notice comes first, so that it hangs up if settling brings the awaited change. */
     if (x.reply.result == SF_PENDING && daemon_notice(x.daemon, fd, &x.error) != SF_OK)
         x.reply.result = SF_SYSTEM;

@@ -1,7 +1,9 @@
 #include "status.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -50,6 +52,19 @@ static json_t *merged(json_t *object, json_t *more)
     return NULL;
 }
 
+/* If memory runs out in a key, jansson leaves a hole and reports success. */
+char *status_text(json_t *json)
+{
+    errno = 0;
+    char *text = json_dumps(json, JSON_COMPACT);
+    if (errno == ENOMEM) {
+        free(text);
+        text = NULL;
+    }
+    json_decref(json);
+    return text;
+}
+
 /* ---- A pass ---- */
 
 static json_t *counts(const sf_tally *tally)
@@ -92,15 +107,22 @@ static json_t *file_facts(const sf_file *file, const sf_tally *tally, bool all_b
                   counts(tally));
 }
 
+static json_t *list_of_files(const sf_ledger *ledger, size_t first, size_t count,
+                             bool all_bad_lines)
+{
+    json_t *files = json_array();
+    for (size_t i = first; i < first + count; i++)
+        files = appended(
+            files, file_facts(&ledger->files->list.at[i], &ledger->tallies[i], all_bad_lines));
+    return files;
+}
+
 /* With at most `most` of its files: those from the one that is being read. */
 static json_t *ledger_facts(const sf_ledger *ledger, size_t most)
 {
     size_t count = ledger->files ? ledger->files->list.count : 0, shown = sf_min(most, count);
     size_t first = ledger->first_unread < count ? sf_min(ledger->first_unread, count - shown) : 0;
-    json_t *files = json_array();
-    for (size_t i = first; i < first + shown; i++)
-        files = appended(
-            files, file_facts(&ledger->files->list.at[i], &ledger->tallies[i], most == SIZE_MAX));
+    json_t *files = list_of_files(ledger, first, shown, false);
     return merged(counts(&ledger->total),
                   json_pack("{sI sI ss? ss? s{sf sf} so}", "ranks_left_behind",
                             NUMBER(ledger->left_behind), "retries", NUMBER(ledger->retries),
@@ -200,9 +222,19 @@ json_t *status_of_pass(pass *self)
             merged(slot_facts(slot, layout),
                    repair_facts(sf_schema_find(&self->dataset->written, slot->name), total)));
     pass_unlock_ledger(self);
-    return merged(summary(self, SIZE_MAX),
+    json_t *facts = summary(self, 0);
+    json_object_del(facts, "files");
+    return merged(facts,
                   json_pack("{ss? sI so}", "uid_slot", uid ? uid->name : NULL, "max_bad_lines",
                             NUMBER(self->dataset->recipe.max_bad_lines), "slots", slots));
+}
+
+json_t *status_of_files(pass *self, size_t first, size_t count)
+{
+    const sf_ledger *ledger = pass_lock_ledger(self, &(uint64_t){0});
+    json_t *files = list_of_files(ledger, first, count, true);
+    pass_unlock_ledger(self);
+    return files;
 }
 
 /* ---- The daemon ---- */

@@ -1,4 +1,4 @@
-/* The daemon's state as JSON, from which slotfeedctl's reports and the metrics are all made. Both
+/* The daemon's state as JSON, from which slotfeedctl's reports and the metrics are all made. All
  * give NULL if memory ran out. */
 #pragma once
 
@@ -6,4 +6,12 @@
 
 /* Only the datasets that `who` may read. */
 json_t *status_of_daemon(daemon_state *daemon, const peer *who);
+
+/* With its slots, and without its files. */
 json_t *status_of_pass(pass *self);
+
+/* An array of some of the files in its ledger. */
+json_t *status_of_files(pass *self, size_t first, size_t count);
+
+/* Takes over `json`, which may be NULL. The caller frees the text. */
+char *status_text(json_t *json);

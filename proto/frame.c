@@ -6,6 +6,7 @@
 #include "base/socket.h"
 
 #define PREFIX sizeof(uint32_t)
+#define MAX_VARINT_BYTES 10
 
 static sf_result check_size(size_t bytes, size_t limit, sf_error *error)
 {
@@ -35,6 +36,24 @@ sf_result sf_frame_pack(const ProtobufCMessage *message, size_t limit, sf_bytes 
     memcpy(frame->at, &(uint32_t){(uint32_t)bytes}, PREFIX);
     frame->count = PREFIX + protobuf_c_message_pack(message, (uint8_t *)frame->at + PREFIX);
     return SF_OK;
+}
+
+/* A Reply with an empty `json` ends in that field's length, a varint of 0, which this replaces. */
+sf_result sf_frame_pack_json_head(size_t json_bytes, sf_bytes *frame, sf_error *error)
+{
+    Sfp__Reply reply = SFP__REPLY__INIT;
+    reply.json = "";
+    SF_TRY(sf_frame_pack(&reply.base, SF_MAX_REPLY_BYTES, frame, error));
+    if (!sf_vec_reserve(frame, MAX_VARINT_BYTES))
+        return sf_fail_memory(error);
+    frame->count--;
+    size_t rest = json_bytes;
+    for (; rest > 0x7f; rest >>= 7)
+        frame->at[frame->count++] = (char)(rest | 0x80);
+    frame->at[frame->count++] = (char)rest;
+    size_t bytes = frame->count - PREFIX + json_bytes;
+    memcpy(frame->at, &(uint32_t){(uint32_t)bytes}, PREFIX);
+    return check_size(bytes, SF_MAX_REPLY_BYTES, error);
 }
 
 sf_result sf_frame_send(int socket, const sf_bytes *frame, size_t *sent, int passed,

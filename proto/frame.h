@@ -12,6 +12,9 @@
 sf_result sf_frame_pack(const ProtobufCMessage *message, size_t limit, sf_bytes *frame,
                         sf_error *error);
 
+/* The same for a successful Reply, up to its `json`, whose bytes the caller sends after it. */
+sf_result sf_frame_pack_json_head(size_t json_bytes, sf_bytes *frame, sf_error *error);
+
 /* Sends on from `*sent`, with `passed` if nothing has gone yet. SF_PENDING if the socket is full.
  */
 sf_result sf_frame_send(int socket, const sf_bytes *frame, size_t *sent, int passed,

@@ -14,7 +14,7 @@ sf_result run_load(const invocation *call, sf_error *error)
         return SF_OK;
     }
     SF_TRY(wait_for_pass(call, pass, error));
-    SF_TRY(describe_pass(call, pass, &facts, error));
+    SF_TRY(summarize_pass(call, pass, &facts, error));
     if (is_stream(facts))
         printf("pass %llu streams %llu files\n", number_in(facts, "id"),
                number_in(facts, "file_count"));

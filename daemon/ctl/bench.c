@@ -69,7 +69,7 @@ sf_result run_bench(const invocation *call, sf_error *error)
     sf_result result = serve(reader, &options, &total, &seconds, error);
     sf_reader_close(reader);
     SF_TRY(result);
-    SF_TRY(describe_pass(call, options.pass, &pass, error));
+    SF_TRY(summarize_pass(call, options.pass, &pass, error));
     result = report(call, pass, total, seconds, error);
     json_decref(pass);
     return result;

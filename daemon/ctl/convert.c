@@ -129,7 +129,7 @@ sf_result run_convert(const invocation *call, sf_error *error)
     uint64_t pass;
     json_t *facts;
     SF_TRY(choose_pass(call, &pass, error));
-    SF_TRY(describe_pass(call, pass, &facts, error));
+    SF_TRY(summarize_pass(call, pass, &facts, error));
     sf_result result = convert(call, &self, pass, facts, error);
     json_decref(facts);
     free(self.names.at);

@@ -67,6 +67,13 @@ sf_result describe_pass(const invocation *call, uint64_t pass, json_t **facts, s
     return parse_reply(text, facts, error);
 }
 
+sf_result summarize_pass(const invocation *call, uint64_t pass, json_t **facts, sf_error *error)
+{
+    char *text;
+    SF_TRY(sf_pass_summarize(call->client, pass, &text, error));
+    return parse_reply(text, facts, error);
+}
+
 sf_result fetch_status(const invocation *call, json_t **status, sf_error *error)
 {
     char *text;

@@ -31,8 +31,9 @@ sf_result wait_for_pass(const invocation *call, uint64_t pass, sf_error *error);
 /* The one that serves or, from a private daemon or other files, one of its own. Waits for it. */
 sf_result choose_pass(const invocation *call, uint64_t *pass, sf_error *error);
 
-/* The caller drops the reference. */
+/* The caller drops the reference. A summary is a description without the files. */
 sf_result describe_pass(const invocation *call, uint64_t pass, json_t **facts, sf_error *error);
+sf_result summarize_pass(const invocation *call, uint64_t pass, json_t **facts, sf_error *error);
 sf_result fetch_status(const invocation *call, json_t **status, sf_error *error);
 
 sf_result require_dataset(const invocation *call, const json_t *status, sf_error *error);

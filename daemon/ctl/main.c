@@ -14,7 +14,8 @@
 
 enum {
     EXIT_FAILED = 1,
-    EXIT_USAGE = 2
+    EXIT_USAGE = 2,
+    CONNECT_TIMEOUT_SECONDS = 10,
 };
 
 static const char usage[] =
@@ -230,12 +231,28 @@ static sf_result read_arguments(int argc, char **argv, arguments *parsed, sf_err
     return read_command(argv + optind, argc - optind, parsed, error);
 }
 
+/* Giving up is safe only before the command has begun, and a private daemon may just be reading a
+ * large config. */
+static bool report_silence(void *context, const char *message, uint32_t seconds)
+{
+    const invocation *call = context;
+    if (!call->client && !call->is_private && seconds >= CONNECT_TIMEOUT_SECONDS)
+        return true;
+    fprintf(stderr, "slotfeedctl: %s; still waiting\n", message);
+    return false;
+}
+
 /* A private daemon is the slotfeedd that lies beside this program. */
 static sf_result reach_daemon(arguments *parsed, sf_error *error)
 {
-    sf_client_options for_one_starting = {sizeof for_one_starting, .wait_ms = 1000};
+    sf_client_options patience = {
+        .struct_size = sizeof patience,
+        .wait_ms = 1000, /* for a daemon that is starting */
+        .context = &parsed->call,
+        .silent = report_silence,
+    };
     if (parsed->socket)
-        return sf_connect(parsed->socket, &for_one_starting, &parsed->call.client, error);
+        return sf_connect(parsed->socket, &patience, &parsed->call.client, error);
     char self[PATH_MAX], program[PATH_MAX + sizeof "/slotfeedd"];
     if (!realpath("/proc/self/exe", self))
         return sf_fail_errno(error, "cannot find this program's folder");
@@ -243,7 +260,7 @@ static sf_result reach_daemon(arguments *parsed, sf_error *error)
     parsed->call.is_private = true;
     sf_start_options start = {sizeof start, program, parsed->config,
                               .no_load = parsed->command->loads_for_itself};
-    return sf_start(&start, NULL, &parsed->call.client, error);
+    return sf_start(&start, &patience, &parsed->call.client, error);
 }
 
 static int run(int argc, char **argv, arguments *parsed)

@@ -29,7 +29,7 @@ sf_result run_walks(const invocation *call, sf_error *error)
     json_t *facts;
     sf_reader *reader;
     SF_TRY(choose_pass(call, &options.pass, error));
-    SF_TRY(describe_pass(call, options.pass, &facts, error));
+    SF_TRY(summarize_pass(call, options.pass, &facts, error));
     uint64_t walk_len = number_in(json_object_get(facts, "graph"), "walk_len");
     uint64_t padded_to = call->format && strcmp(call->format, "paddle") == 0 ? walk_len : 0;
     json_decref(facts);

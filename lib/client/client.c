@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -65,7 +66,7 @@ static sf_result send_request(sf_client *client, const Sfp__Request *request, sf
     sf_result result = sf_frame_pack(&request->base, SF_MAX_REQUEST_BYTES, &frame, error);
     while (result == SF_OK &&
            (result = sf_frame_send(client->socket, &frame, &sent, -1, error)) == SF_PENDING)
-        result = sf_sleep_on(client->socket, POLLOUT, SF_NEVER, &client->options, error);
+        result = sf_await_answer(client->socket, POLLOUT, &client->options, error);
     free(frame.at);
     if (result != SF_OK && sent) /* half a frame cannot be taken back */
         shutdown(client->socket, SHUT_RDWR);
@@ -87,7 +88,7 @@ static sf_result receive_reply(sf_client *client, sf_answer *answer, sf_error *e
             shutdown(client->socket, SHUT_RDWR);
             return result;
         }
-        SF_TRY(sf_sleep_on(client->socket, POLLIN, SF_NEVER, &client->options, error));
+        SF_TRY(sf_await_answer(client->socket, POLLIN, &client->options, error));
     }
 }
 
@@ -109,7 +110,7 @@ sf_result sf_ask(sf_client *client, const Sfp__Request *request, sf_answer *answ
 {
     SF_TRY(sf_refuse_forked(client->owner, error));
     if (pthread_mutex_lock(&client->lock) != 0)
-        return sf_fail(error, SF_INVALID, "the `interrupted` hook cannot make requests");
+        return sf_fail(error, SF_INVALID, "a hook cannot make requests");
     sf_result result = exchange(client, request, answer, error);
     pthread_mutex_unlock(&client->lock);
     SF_TRY(result);
@@ -128,7 +129,8 @@ sf_result sf_ask_until(sf_client *client, const Sfp__Request *request, uint64_t 
             return result;
         if (echo)
             *echo = answer->reply->id;
-        result = sf_sleep_on(answer->fd, POLLIN, deadline, &client->options, error);
+        uint64_t ask_again_at = sf_min(deadline, sf_silence_next_probe(&client->options));
+        result = sf_sleep_on(answer->fd, POLLIN, ask_again_at, &client->options, error);
         if (result != SF_OK && result != SF_PENDING)
             return result;
     }
@@ -140,8 +142,19 @@ static void end_connection(int socket, pid_t owner, pid_t daemon)
 {
     sf_hang_up(&socket, owner);
     sf_close(&socket);
-    while (daemon && getpid() == owner && waitpid(daemon, NULL, 0) < 0 && errno == EINTR)
+    if (!daemon || getpid() != owner || waitpid(daemon, NULL, WNOHANG) != 0)
+        return;
+    kill(daemon, SIGCONT); /* a stopped daemon would never end */
+    while (waitpid(daemon, NULL, 0) < 0 && errno == EINTR)
         continue;
+}
+
+sf_result sf_say_hello(sf_client *client, sf_error *error)
+{
+    Sfp__Hello hello = SFP__HELLO__INIT;
+    hello.version = SF_PROTOCOL_VERSION;
+    Sfp__Request request = SF_REQUEST(HELLO, .hello = &hello);
+    return sf_ask_for_id(client, &request, NULL, NULL, error);
 }
 
 sf_result sf_client_new(int socket, pid_t daemon, const sf_client_options *options, sf_client **out,
@@ -156,12 +169,7 @@ sf_result sf_client_new(int socket, pid_t daemon, const sf_client_options *optio
         (sf_client){socket, getpid(), daemon, .lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP};
     SF_ADOPT(&client->options, options);
 
-    Sfp__Hello hello = SFP__HELLO__INIT;
-    hello.version = SF_PROTOCOL_VERSION;
-    Sfp__Request request = SF_REQUEST(HELLO, .hello = &hello);
-    sf_answer answer = SF_NO_ANSWER;
-    sf_result result = sf_ask(client, &request, &answer, error);
-    sf_answer_free(&answer);
+    sf_result result = sf_say_hello(client, error);
     if (result == SF_OK)
         *out = client;
     else
@@ -176,6 +184,7 @@ sf_result sf_connect(const char *path, const sf_client_options *given, sf_client
     sf_address address;
     SF_ADOPT(&options, given);
     SF_TRY(sf_address_parse(path, &address, error));
+    sf_silence silence = {.next_probe_ns = sf_silence_next_probe(&options)};
     for (uint64_t deadline = sf_deadline(options.wait_ms);;) {
         int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
         if (fd >= 0 && connect(fd, (struct sockaddr *)&address.name, address.length) == 0)
@@ -190,6 +199,8 @@ sf_result sf_connect(const char *path, const sf_client_options *given, sf_client
                                                       : SF_SYSTEM;
         if (sf_sleep_on(-1, 0, sf_deadline(RETRY_MS), &options, error) != SF_PENDING)
             return error->result;
+        if (busy && sf_now_ns() >= silence.next_probe_ns) /* its backlog stays full */
+            SF_TRY(sf_silence_count(&silence, &options, error));
     }
 }
 

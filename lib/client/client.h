@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "buffer/buffer.h"
+#include "client/silence.h"
 #include "frame.h"
 #include "ring/tray.h"
 
@@ -15,7 +16,7 @@ struct sf_client {
     pid_t daemon; /* a private one, or 0 */
     sf_client_options options;
 
-    pthread_mutex_t lock; /* for one exchange, which is always short */
+    pthread_mutex_t lock; /* for one exchange */
     sf_bytes incoming;
     unsigned unanswered; /* requests whose callers were interrupted */
 
@@ -34,7 +35,8 @@ sf_result sf_client_new(int socket, pid_t daemon, const sf_client_options *optio
 
 #define SF_REQUEST(kind, ...)                                                                      \
     {                                                                                              \
-        PROTOBUF_C_MESSAGE_INIT(&sfp__request__descriptor), SFP__REQUEST__KIND_##kind, __VA_ARGS__ \
+        PROTOBUF_C_MESSAGE_INIT(&sfp__request__descriptor),                                        \
+            .kind_case = SFP__REQUEST__KIND_##kind, __VA_ARGS__                                    \
     }
 
 /* What came back. Start one as SF_NO_ANSWER. */
@@ -57,6 +59,9 @@ sf_result sf_ask_until(sf_client *client, const Sfp__Request *request, uint64_t 
 /* The same, for as long as it takes. `id` may be NULL. */
 sf_result sf_ask_for_id(sf_client *client, const Sfp__Request *request, uint64_t *echo,
                         uint64_t *id, sf_error *error);
+
+/* The first request. Repeated, it only shows that the daemon answers. */
+sf_result sf_say_hello(sf_client *client, sf_error *error);
 
 /* Until `fd` has these poll events or hangs up; SF_PENDING at the deadline. */
 sf_result sf_sleep_on(int fd, short events, uint64_t deadline, const sf_client_options *options,

@@ -94,6 +94,13 @@ sf_result sf_pass_describe(sf_client *client, uint64_t pass, char **json, sf_err
     return ask_for_json(client, &request, json, error);
 }
 
+sf_result sf_pass_summarize(sf_client *client, uint64_t pass, char **json, sf_error *error)
+{
+    Sfp__Request request =
+        SF_REQUEST(DESCRIBE, .describe = pass, .has_without_files = true, .without_files = true);
+    return ask_for_json(client, &request, json, error);
+}
+
 sf_result sf_pass_cancel(sf_client *client, uint64_t pass, sf_error *error)
 {
     Sfp__Request request = SF_REQUEST(CANCEL, .cancel = pass);

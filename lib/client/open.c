@@ -99,11 +99,22 @@ static sf_result ask_for_channel(sf_client *client, sf_reader *reader,
     return result;
 }
 
+/* A GPU's packer may take long to make, and until then nothing in the daemon reads the channel. */
+static sf_result await_ring(sf_client *client, const sf_reader *reader, sf_error *error)
+{
+    for (;;) {
+        uint64_t probe_at = sf_silence_next_probe(&reader->options);
+        sf_result result = sf_sleep_on(reader->channel, POLLIN, probe_at, &reader->options, error);
+        if (result != SF_PENDING)
+            return result;
+        SF_TRY(sf_say_hello(client, error));
+    }
+}
+
 static sf_result attach_ring(sf_reader *reader, sf_error *error)
 {
     sf_note note;
     int fd = -1;
-    SF_TRY(sf_sleep_on(reader->channel, POLLIN, SF_NEVER, &reader->options, error));
     sf_result result = sf_note_receive(reader->channel, &note, &fd, error);
     if (result == SF_OK && (note.kind != SF_NOTE_RING || note.ring.entries > SF_MAX_ENTRIES))
         result = sf_fail(error, SF_PROTOCOL, "slotfeedd sent no ring");
@@ -119,6 +130,7 @@ static sf_result open_pass(sf_client *client, sf_reader *reader, const sf_reader
 {
     SF_TRY(sf_pass_wait(client, options->pass, SF_FOREVER, NULL, error));
     SF_TRY(ask_for_channel(client, reader, options, error));
+    SF_TRY(await_ring(client, reader, error));
     return attach_ring(reader, error);
 }
 

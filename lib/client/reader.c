@@ -134,7 +134,8 @@ static sf_result next_locked(sf_reader *reader, int64_t timeout_ms, const sf_bat
         deadline = deadline ? deadline : sf_deadline(timeout_ms);
         pthread_mutex_unlock(&reader->lock);
         sf_ring_note_sleep(&reader->ring, true);
-        sf_result result = sf_sleep_on(reader->channel, POLLIN, deadline, &reader->options, error);
+        sf_result result =
+            sf_await_note(reader->channel, deadline, &reader->silence, &reader->options, error);
         sf_ring_note_sleep(&reader->ring, false);
         pthread_mutex_lock(&reader->lock);
         SF_TRY(result);

@@ -30,6 +30,7 @@ struct sf_reader {
     sf_memory memory;
     sf_device *device;
     sf_ring ring;
+    sf_silence silence; /* only the thread that reads uses it */
 
     pthread_mutex_t lock; /* releases come from any thread */
     struct {

@@ -47,7 +47,7 @@ typedef enum {
     SF_OK = 0,
     SF_END = 1,          /* the epoch is over */
     SF_PENDING = 2,      /* not yet: a timeout ran out */
-    SF_INTERRUPTED = 3,  /* the `interrupted` hook ended a wait */
+    SF_INTERRUPTED = 3,  /* a hook of sf_client_options ended a wait */
     SF_INVALID = 4,      /* a wrong argument or config */
     SF_NOT_FOUND = 5,    /* no such dataset, pass or slot */
     SF_DATA = 6,         /* a file, a command or a line is bad */
@@ -76,6 +76,9 @@ typedef struct {
      * True ends the wait. */
     bool (*interrupted)(void *context);
     void *context;
+    /* Told when the daemon has not answered this client or one of its readers for 5 seconds, then
+     * 10, 20 and so on. A slow load or command is not silence. True ends the wait, as above. */
+    bool (*silent)(void *context, const char *message, uint32_t seconds);
 } sf_client_options;
 
 /* A `socket` that starts with '@' is an abstract address. `options` may be NULL. */
@@ -141,6 +144,9 @@ SF_API sf_result sf_pass_wait(sf_client *client, uint64_t pass, int64_t timeout_
 
 /* Slots, per-file counts and bad lines as JSON text, which the caller frees. */
 SF_API sf_result sf_pass_describe(sf_client *client, uint64_t pass, char **json, sf_error *error);
+
+/* The same without "files", so that its cost does not depend on their number. */
+SF_API sf_result sf_pass_summarize(sf_client *client, uint64_t pass, char **json, sf_error *error);
 
 /* Stops the load; does nothing to one that has finished. */
 SF_API sf_result sf_pass_cancel(sf_client *client, uint64_t pass, sf_error *error);

@@ -8,6 +8,22 @@ static bool run_signal_handlers(void *context)
     return raised;
 }
 
+/* A log line and not a warning, which a filter could turn into a failure or show only once. */
+static bool log_silence(void *context, const char *message, uint32_t seconds)
+{
+    PyGILState_STATE gil = PyGILState_Ensure();
+    PyObject *logging = PyImport_ImportModule("logging");
+    PyObject *logger = logging ? PyObject_CallMethod(logging, "getLogger", "s", "slotfeed") : NULL;
+    PyObject *logged =
+        logger ? PyObject_CallMethod(logger, "warning", "ss", "%s; still waiting", message) : NULL;
+    bool raised = !logged;
+    Py_XDECREF(logged);
+    Py_XDECREF(logger);
+    Py_XDECREF(logging);
+    PyGILState_Release(gil);
+    return raised;
+}
+
 static void abort_client(void *client)
 {
     sf_client_abort(client);
@@ -23,7 +39,12 @@ static PyObject *new_client(PyObject *module, const sf_start_options *start, con
                             int64_t wait_ms)
 {
     static const handle_kind kind = {"the connection is closed", abort_client, free_client};
-    sf_client_options options = {sizeof options, wait_ms, run_signal_handlers, NULL};
+    sf_client_options options = {
+        .struct_size = sizeof options,
+        .wait_ms = wait_ms,
+        .interrupted = run_signal_handlers,
+        .silent = log_silence,
+    };
     sf_client *client;
     sf_error error;
     PyThreadState *thread = PyEval_SaveThread();
@@ -139,12 +160,15 @@ static PyObject *wait_for_pass(PyObject *self, PyObject *arguments)
 static PyObject *describe(PyObject *self, PyObject *arguments)
 {
     unsigned long long pass;
-    if (!PyArg_ParseTuple(arguments, "K", &pass))
+    int with_files;
+    if (!PyArg_ParseTuple(arguments, "Kp", &pass, &with_files))
         return NULL;
     char *json = NULL;
     sf_result result;
     sf_error error;
-    HANDLE_CALL(self, result, &error, sf_pass_describe(it, pass, &json, &error));
+    HANDLE_CALL(self, result, &error,
+                with_files ? sf_pass_describe(it, pass, &json, &error)
+                           : sf_pass_summarize(it, pass, &json, &error));
     return text_or_raise(result, json, &error);
 }
 
@@ -203,6 +227,7 @@ static PyMethodDef methods[] = {
     {"on_keys", rows_on_keys, METH_VARARGS, NULL},
     {"on_table", rows_on_table, METH_VARARGS, NULL},
     {"close", handle_close, METH_NOARGS, NULL},
+    {"__reduce__", handle_refuse_pickle, METH_NOARGS, NULL},
     {0},
 };
 

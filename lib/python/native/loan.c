@@ -131,11 +131,20 @@ static PyObject *to_host(PyObject *self, PyObject *unused)
     return result == SF_OK ? loan_new((PyObject *)Py_TYPE(self), copy) : raise_error(&error);
 }
 
+static PyObject *refuse_pickle(PyObject *self, PyObject *unused)
+{
+    PyErr_SetString(PyExc_TypeError,
+                    "cannot pickle a slotfeed batch, whose memory is on loan to this process: in a "
+                    "DataLoader worker, yield its tensors, such as batch.torch()");
+    return NULL;
+}
+
 static PyMethodDef methods[] = {
     {"column", column, METH_O, NULL},
     {"dlpack", dlpack, METH_VARARGS, NULL},
     {"use_on", use_on, METH_O, NULL},
     {"to_host", to_host, METH_NOARGS, NULL},
+    {"__reduce__", refuse_pickle, METH_NOARGS, NULL},
     {0},
 };
 

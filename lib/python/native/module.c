@@ -1,5 +1,11 @@
 #include "native.h"
 
+#define WORKER_ADVICE                                                                              \
+    "use num_workers=0, as the daemon does the workers' job, or connect in each worker"
+#define INHERITED_MESSAGE                                                                          \
+    "a forked process, such as a DataLoader worker, cannot use its parent's connection or "        \
+    "readers: " WORKER_ADVICE
+
 PyObject *raise_error(const sf_error *error)
 {
     if (PyErr_Occurred())
@@ -56,7 +62,16 @@ PyObject *handle_new(PyObject *type, const handle_kind *kind, void *pointer)
     }
     self->pointer = pointer;
     self->kind = kind;
+    self->owner = getpid();
     return (PyObject *)self;
+}
+
+PyObject *handle_refuse_pickle(PyObject *object, PyObject *unused)
+{
+    PyErr_SetString(PyExc_TypeError,
+                    "cannot pickle a slotfeed connection or reader for another process, such as a "
+                    "spawned DataLoader worker: " WORKER_ADVICE);
+    return NULL;
 }
 
 void *handle_enter(PyObject *object, PyThreadState **thread, sf_error *error)
@@ -64,8 +79,9 @@ void *handle_enter(PyObject *object, PyThreadState **thread, sf_error *error)
     handle *self = (handle *)object;
     void *pointer = self->closed ? NULL : self->pointer;
     if (!pointer) {
+        const char *why = getpid() == self->owner ? self->kind->closed_message : INHERITED_MESSAGE;
         error->result = SF_DISCONNECTED;
-        snprintf(error->message, sizeof error->message, "%s", self->kind->closed_message);
+        snprintf(error->message, sizeof error->message, "%s", why);
     }
     self->users++;
     *thread = PyEval_SaveThread();
@@ -133,6 +149,7 @@ PyMODINIT_FUNC PyInit__native(void)
     native_types *types = module ? PyModule_GetState(module) : NULL;
     if (types && add_type(module, &client_spec, &types->client) &&
         add_type(module, &ring_spec, &types->ring) && add_type(module, &loan_spec, &types->loan) &&
+        PyModule_AddStringMacro(module, INHERITED_MESSAGE) == 0 &&
         PyModule_AddStringConstant(module, "VERSION", SF_VERSION) == 0)
         return module;
     Py_XDECREF(module);

@@ -16,6 +16,7 @@ typedef struct {
     const struct handle_kind *kind;
     unsigned users;
     bool closed;
+    pid_t owner; /* any other process is a forked child, in which it is closed */
 } handle;
 
 typedef struct handle_kind {
@@ -28,6 +29,9 @@ typedef struct handle_kind {
 PyObject *handle_new(PyObject *type, const handle_kind *kind, void *pointer);
 PyObject *handle_close(PyObject *object, PyObject *unused);
 void handle_dealloc(PyObject *object);
+
+/* __reduce__ of a handle: it says why there is no pickling one. */
+PyObject *handle_refuse_pickle(PyObject *object, PyObject *unused);
 
 /* Between these two the GIL is released, and the pointer is safe to use. */
 void *handle_enter(PyObject *object, PyThreadState **thread, sf_error *error);

@@ -90,6 +90,7 @@ static PyMethodDef methods[] = {
     {"seek", seek, METH_VARARGS, NULL},
     {"info", info, METH_NOARGS, NULL},
     {"close", handle_close, METH_NOARGS, NULL},
+    {"__reduce__", handle_refuse_pickle, METH_NOARGS, NULL},
     {0},
 };
 

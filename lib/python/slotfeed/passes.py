@@ -69,14 +69,14 @@ class Pass:
         self._client.wait(self.id, milliseconds(timeout))
         return self
 
-    def describe(self) -> dict[str, Any]:
-        """Its state now, with slots, per-file counts and bad lines."""
-        return dict(json.loads(self._client.describe(self.id)))
+    def describe(self, files: bool = True) -> dict[str, Any]:
+        """Its state now, with its slots and, unless `files` is false, each file's counts."""
+        return dict(json.loads(self._client.describe(self.id, files)))
 
     @property
     def records(self) -> int | None:
         """Waits for the load. A stream's length is not known."""
-        facts = self.wait().describe()
+        facts = self.wait().describe(files=False)
         return None if facts["mode"] == "stream" else int(facts["records"])
 
     def keys(self, devices: int = 1, device: int = 0) -> Keys:

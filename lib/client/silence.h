@@ -1,0 +1,29 @@
+/* Noticing a daemon that has stopped answering, for the `silent` hook of sf_client_options.
+ *
+ * A healthy daemon answers every request and reads every note at once, however slow its loads are.
+ * So a long wait probes it once a second, and only the seconds for which a probe or a request goes
+ * unanswered are silence. They are counted and not read off the clock, which also runs while this
+ * process is the one that is stopped. */
+#pragma once
+
+#include "base/error.h"
+
+/* All zeros is the state after an answer. */
+typedef struct {
+    uint64_t next_probe_ns;
+    uint32_t seconds;
+} sf_silence;
+
+/* When a wait that starts now should probe: never, if there is no hook to tell. */
+uint64_t sf_silence_next_probe(const sf_client_options *options);
+
+/* Adds a second. SF_INTERRUPTED if the hook ends the wait. */
+sf_result sf_silence_count(sf_silence *silence, const sf_client_options *options, sf_error *error);
+
+/* As sf_sleep_on with no deadline, for a control socket on which the daemon owes something. */
+sf_result sf_await_answer(int socket, short events, const sf_client_options *options,
+                          sf_error *error);
+
+/* As sf_sleep_on, for a note on a reader's channel. `silence` carries over from call to call. */
+sf_result sf_await_note(int channel, uint64_t deadline, sf_silence *silence,
+                        const sf_client_options *options, sf_error *error);
