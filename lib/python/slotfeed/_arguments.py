@@ -4,6 +4,7 @@ import math
 import operator
 import os
 import sys
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -46,25 +47,64 @@ def milliseconds(seconds: float | None) -> int:
     return max(math.ceil(seconds * 1000), 0)
 
 
+def _process_group() -> Any:
+    """torch.distributed, if it is initialised."""
+    distributed = sys.modules.get("torch.distributed")
+    ready = distributed and distributed.is_available() and distributed.is_initialized()
+    return distributed if ready else None
+
+
+def _launched_ranks() -> tuple[str, int]:
+    """The first variable that shows several ranks, and how many."""
+    for name in _WORLD_VARIABLES:
+        size = os.environ.get(name, "")
+        if size.isdecimal() and int(size) > 1:
+            return name, int(size)
+    return "", 1
+
+
 def rank_and_world(rank: int | None, world: int | None) -> tuple[int, int]:
     """Never guesses: ranks that each read everything would train on it several times over."""
-    distributed = sys.modules.get("torch.distributed")
-    if distributed and distributed.is_available() and distributed.is_initialized():
+    if distributed := _process_group():
         if world != 1:
             rank = distributed.get_rank() if rank is None else rank
         world = distributed.get_world_size() if world is None else world
     if rank is None and world is None:
-        for name in _WORLD_VARIABLES:
-            size = os.environ.get(name, "")
-            if size.isdecimal() and int(size) > 1:
-                raise InvalidError(
-                    f"{name} is {size}, but torch.distributed is not initialised: "
-                    "pass rank and world (rank=0, world=1 reads every record)"
-                )
+        name, size = _launched_ranks()
+        if size > 1:
+            raise InvalidError(
+                f"{name} is {size}, but torch.distributed is not initialised: "
+                "pass rank and world (rank=0, world=1 reads every record)"
+            )
         world = 1
     if world is None or (rank is None and world != 1):
         raise InvalidError("pass both rank and world")
     return whole("rank", rank or 0, 0, INT32_MAX), whole("world", world, 1, INT32_MAX)
+
+
+def _loader_workers() -> int:
+    """How many workers the DataLoader has that this process is a worker of; or 1."""
+    modules = filter(None, map(sys.modules.get, ("torch.utils.data", "paddle.io")))
+    infos = filter(None, (module.get_worker_info() for module in modules))
+    return next((int(info.num_workers) for info in infos), 1)
+
+
+def warn_of_repeats_in_workers(world: int) -> None:
+    """Not a refusal, and no share is guessed: the caller may divide the records in its own way."""
+    workers = _loader_workers()
+    if workers == 1:
+        return
+    distributed = _process_group()
+    ranks = distributed.get_world_size() if distributed else _launched_ranks()[1]
+    if world % workers or world == ranks:
+        warnings.warn(
+            f"each of this DataLoader's {workers} workers opens its own reader, and world={world} "
+            f"does not count them, so every record is served {workers} times: use num_workers=0, "
+            "as the daemon does the workers' job, or with info = get_worker_info() pass "
+            "rank=rank * info.num_workers + info.id and world=world * info.num_workers",
+            RuntimeWarning,
+            stacklevel=3,
+        )
 
 
 def device_name(device: object) -> str:

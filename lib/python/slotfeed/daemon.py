@@ -17,6 +17,7 @@ from ._arguments import (
     milliseconds,
     rank_and_world,
     slot_names,
+    warn_of_repeats_in_workers,
     whole,
 )
 from .errors import InvalidError
@@ -95,6 +96,7 @@ class Daemon:
         Waits for the load, and raises its error. docs/python.md describes the options.
         """
         rank, world = rank_and_world(rank, world)
+        warn_of_repeats_in_workers(world)
         names = () if slots is None else slot_names(slots)
         if slots is not None and not names:
             raise InvalidError("slots is empty")

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import json
+import os
+import warnings
+import weakref
 from array import array
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from . import _native
@@ -25,6 +30,16 @@ _WHY_REFUSED = {
 }
 
 
+@dataclass
+class _Progress:
+    """Where an iterator started, and then where it stood after each batch."""
+
+    serial: int  # A higher one is newer.
+    positions: array[int]
+    finished: bool = False
+    missed_epoch: int | None = None  # One that the sampler announced after the first batch.
+
+
 class Reader:
     """One rank's share of one pass, which it keeps for life. Iterating gives one epoch."""
 
@@ -38,7 +53,7 @@ class Reader:
         self.world: int = options["world"]
         self.epoch = 0
 
-        slots = json.loads(client.describe(self.pass_id))["slots"]
+        slots = json.loads(client.describe(self.pass_id, False))["slots"]
         used = {facts["name"]: Slot.from_json(facts) for facts in slots if facts["used"]}
         chosen = [name.decode() for name in options["slots"]] or used
         self.schema: dict[str, Slot] = {name: used[name] for name in chosen}
@@ -63,9 +78,14 @@ class Reader:
         self._rings = [ring]
         self._idle = [ring]
         self._layout: Layout | None = None
-        # Where the newest iterator started, and then where it stood after each batch.
-        self._positions = array("Q", [0])
+        self._pid = os.getpid()
+        # An iterator's progress becomes the reader's only with its first batch, so that one which
+        # fails to start, or is never used, leaves the state as it was.
+        self._serials = itertools.count()
+        self._progress = self._new_progress(0)
+        self._unstarted: weakref.WeakSet[_Epoch] = weakref.WeakSet()
         self._restored = False
+        self._follows_sampler = False
 
     def __len__(self) -> int:
         """The batches in a whole epoch, which is the same on every rank."""
@@ -78,30 +98,49 @@ class Reader:
 
     def __iter__(self) -> Iterator[Batch]:
         if not self._rings:
-            raise DisconnectedError("the reader is closed")
+            forked = os.getpid() != self._pid
+            raise DisconnectedError(_native.INHERITED_MESSAGE if forked else "the reader is closed")
         try:
             ring = self._idle.pop()
         except IndexError:
             ring = self._client.open(**self._reopen)
             self._rings.append(ring)
-        self._positions = array("Q", [self._positions[0] if self._restored else 0])
-        self._restored = False
-        return _Epoch(self, ring)
+        resumes = self._restored and not self._unstarted
+        iterator = _Epoch(self, ring)
+        iterator._seek(self._progress.positions[0] if resumes else 0)
+        return iterator
+
+    def _new_progress(self, position: int) -> _Progress:
+        return _Progress(next(self._serials), array("Q", [position]))
+
+    def _move_to(self, epoch: int, position: int, restored: bool) -> None:
+        self.epoch = epoch
+        self._progress = self._new_progress(position)
+        self._restored = restored
+        self._unstarted.clear()
+
+    @property
+    def sampler(self) -> _Sampler:
+        """Where Lightning, as with any DataLoader, announces each epoch."""
+        return _Sampler(self)
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the order of later iterators. Setting the current epoch changes nothing."""
         if whole("epoch", epoch) != self.epoch:
-            self.epoch = int(epoch)
-            self._positions = array("Q", [0])
-            self._restored = False
+            self._move_to(int(epoch), 0, restored=False)
 
     def state_dict(self, steps: int | None = None) -> dict[str, Any]:
         """Plain JSON, equal on all ranks: the state after the batches yielded so far.
 
         A trainer that prefetches gives `steps`: how many of this iterator's it has trained on.
         """
-        step = -1 if steps is None else whole("steps", steps, 0, len(self._positions) - 1)
-        place = {"epoch": self.epoch, "position": self._positions[step]}
+        positions = self._progress.positions
+        step = -1 if steps is None else whole("steps", steps, 0, len(positions) - 1)
+        place = {"epoch": self.epoch, "position": positions[step]}
+        if self._follows_sampler and self._progress.finished and steps is None:
+            # On resuming, Lightning fetches from a stream before it announces the epoch, and would
+            # take the end of this one for an empty next one.
+            place = {"epoch": self.epoch + 1, "position": 0}
         return dict(json.loads(json.dumps({"version": STATE_VERSION, **self._order, **place})))
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -118,9 +157,7 @@ class Reader:
                     f"{self._order.get(key)!r}: {reason}"
                 )
         position = whole("the state's position", state.get("position"), 0, self.records or _UNKNOWN)
-        self.epoch = whole("the state's epoch", state.get("epoch"))
-        self._positions = array("Q", [position])
-        self._restored = True
+        self._move_to(whole("the state's epoch", state.get("epoch")), position, restored=True)
 
     def counters(self) -> dict[str, int]:
         """`wakeups` of the daemon, and `copies` made because too many batches were held."""
@@ -139,28 +176,69 @@ class Reader:
         self.close()
 
 
+class _Sampler:
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+
+    def set_epoch(self, epoch: int) -> None:
+        """As with PyTorch's samplers, it also holds for an iterator that has yet to yield: at the
+        start of a fit, Lightning calls `iter` first."""
+        reader = self._reader
+        reader._follows_sampler = True
+        if epoch != reader.epoch:
+            unstarted = list(reader._unstarted)
+            if reader._order["shuffle"] and not reader._progress.finished:
+                reader._progress.missed_epoch = epoch
+            reader.set_epoch(epoch)
+            for iterator in unstarted:
+                iterator._seek(0)
+
+
 class _Epoch:
     """Not a generator, so that it starts at `iter()` and can go on after a Ctrl-C."""
 
     def __init__(self, reader: Reader, ring: _native.Ring) -> None:
         self._reader = reader
         self._ring: _native.Ring | None = ring
-        self._positions = reader._positions
-        ring.seek(reader.epoch, self._positions[0])
+
+    def _seek(self, position: int) -> None:
+        assert self._ring
+        self._ring.seek(self._reader.epoch, position)
+        self._progress = self._reader._new_progress(position)
+        self._started = False
+        self._reader._unstarted.add(self)
 
     def __iter__(self) -> _Epoch:
         return self
 
     def __next__(self) -> Batch:
+        reader = self._reader
+        if not self._started:
+            reader._unstarted.discard(self)  # If it fails, the next iterator resumes in its place.
+        if self._progress.missed_epoch is not None:
+            self._warn_of_missed_epoch()
         loan = self._ring.next() if self._ring else None
+        self._started = True
+        if self._progress.serial > reader._progress.serial:
+            reader._progress, reader._restored = self._progress, False
         if loan is None:
+            self._progress.finished = True
             self._pass_ring_on()
             raise StopIteration
-        reader = self._reader
         if reader._layout is None:
             reader._layout = Layout(loan, reader.pass_id)
-        self._positions.append(loan.position)
+        self._progress.positions.append(loan.position)
         return Batch(loan, reader._layout)
+
+    def _warn_of_missed_epoch(self) -> None:
+        epoch, self._progress.missed_epoch = self._progress.missed_epoch, None
+        warnings.warn(
+            f"epoch {epoch} was announced after its first batch was taken, so it has an earlier "
+            "epoch's order: in Lightning's train_dataloader(), call "
+            "reader.set_epoch(self.trainer.fit_loop.epoch_progress.current.processed)",
+            RuntimeWarning,
+            stacklevel=3,
+        )
 
     def _pass_ring_on(self) -> None:
         if self._ring:
