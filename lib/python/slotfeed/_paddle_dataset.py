@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -13,6 +13,7 @@ import numpy as np
 from . import _workers
 from ._arguments import AnyPath
 from ._paddle_desc import FEEDS, record_shape
+from ._paddle_settings import Settings
 from .batch import Batch, Column, Jagged
 from .daemon import Daemon, start
 from .errors import InvalidError
@@ -21,44 +22,6 @@ from .reader import Reader
 
 _NAME = "data"
 _PREFIXES = ("ins_id", "content", "logkey")
-_DEFAULTS: dict[str, Any] = {
-    "batch_size": 1,
-    "thread_num": 1,
-    "use_var": [],
-    "pipe_command": "cat",
-    "input_type": 0,
-    "fs_name": "",
-    "fs_ugi": "",
-    "download_cmd": "cat",
-    "data_feed_type": None,
-    "uid_slot": None,
-    "merge_size": -1,
-    "parse_ins_id": False,
-    "parse_content": False,
-    "parse_logkey": False,
-    "enable_pv_merge": False,
-    "merge_by_sid": True,
-    "pv_batch_size": 1,
-    "rank_offset": "rank_offset",
-    "candidate_size": 10_000,
-    "seed": 0,
-    "dataset_keys": {},
-    # These tune parts of Paddle that have no counterpart here.
-    "queue_num": None,
-    "fea_eval": False,
-    "fleet_send_batch_size": None,
-    "fleet_send_sleep_seconds": None,
-}
-
-
-# The settings that a setter's arguments are, where they are not just its name.
-_SETTERS = {
-    "thread": ["thread_num"],
-    "feed_type": ["data_feed_type"],
-    "merge_by_lineid": ["merge_size"],
-    "fea_eval": ["candidate_size", "fea_eval"],
-    "hdfs_config": ["fs_name", "fs_ugi"],
-}
 
 
 def _slot_of(variable: Any) -> dict[str, Any]:
@@ -93,31 +56,16 @@ def _is_one_of_several(fleet: Any) -> bool:
     return bool(wanted > 1)
 
 
-class DatasetBase:
+class DatasetBase(Settings):
     """Iterating gives one epoch of feeds: dicts by variable name."""
 
     _FEED = ""
 
     def __init__(self) -> None:
+        super().__init__()
         self.filelist: list[AnyPath] = []
-        self._settings = dict(_DEFAULTS)
         self._daemon: Daemon | None = None
         self._config: dict[str, Any] = {}
-
-    def init(self, **settings: Any) -> None:
-        """Takes Paddle's keywords, a `seed`, and `dataset_keys` for the rest of the config."""
-        if unknown := settings.keys() - _DEFAULTS.keys():
-            raise InvalidError(f"unknown settings: {', '.join(sorted(unknown))}")
-        self._settings |= settings
-
-    def __getattr__(self, name: str) -> Callable[..., None]:
-        """Paddle's setters, with or without their underscore."""
-        verb, _, what = name.lstrip("_").partition("_")
-        keys = _SETTERS.get(what, [what])
-        if verb != "set" or keys[0] not in _DEFAULTS:
-            raise AttributeError(name)
-        usual = [2] if what == "merge_by_lineid" else []
-        return lambda *values: self.init(**dict(zip(keys, values or usual, strict=False)))
 
     def set_filelist(self, filelist: Iterable[AnyPath]) -> None:
         self.filelist = list(filelist)
@@ -137,7 +85,7 @@ class DatasetBase:
             raise InvalidError(
                 f"init needs use_var, and a data_feed_type out of {', '.join(FEEDS)}"
             )
-        merges = given["merge_size"] > 0
+        merges = given["merge_size"] > 0 or (given["merge_size"] == 0 and given["merge_any_size"])
         wanted = {name: given[f"parse_{name}"] for name in _PREFIXES}
         wanted["logkey"] |= "prefix" in FEEDS[feed]
         wanted["ins_id"] |= merges and not wanted["logkey"]
@@ -250,7 +198,7 @@ class InMemoryDataset(DatasetBase):
         if self._loaded:
             files, keys = self._origins[self._loaded]
             if keys != self._make_config()["datasets"]:
-                if "cluster" in self._loaded.describe():
+                if "cluster" in self._loaded.describe(files=False):
                     raise InvalidError("settings have changed since global_shuffle: load again")
                 self._loaded = self._load(files).wait()
         return self._loaded
@@ -273,7 +221,8 @@ class InMemoryDataset(DatasetBase):
         if _is_one_of_several(fleet):
             self._current()
             daemon, keys = self._start(), self._config["datasets"][_NAME]
-            by_uid = "uid_slot" in keys and not keys.keys() & {"merge_by_ins_id", "page_views"}
+            groups = keys.keys() & {"merge_by_ins_id", "page_views"}
+            by_uid = bool(self._settings["shuffle_by_uid"]) and "uid_slot" in keys and not groups
             seed = self._settings["seed"] + self._shuffles
             _workers.ask("shuffle", daemon.socket, _NAME, seed, "uid" * by_uid)
             self._loaded = daemon.find(_NAME)
@@ -295,19 +244,19 @@ class InMemoryDataset(DatasetBase):
             self._loaded.release()
         self._loaded = None
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self, files: bool = True) -> dict[str, Any]:
         """The counts of the load: bad lines, dropped groups and more, for each file."""
-        return loaded.describe() if (loaded := self._current()) else {}
+        return loaded.describe(files) if (loaded := self._current()) else {}
 
     def get_memory_data_size(self, fleet: Any = None) -> int:
         """With a fleet, the sum over its workers, which must all call it."""
-        own = int(self.describe().get("records", 0))
+        own = int(self.describe(files=False).get("records", 0))
         return _workers.ask("sum", own) if _is_one_of_several(fleet) else own
 
     get_shuffle_data_size = get_memory_data_size
 
     def get_pv_data_size(self) -> int:
-        return int(self.describe().get("page_views") or 0)
+        return int(self.describe(files=False).get("page_views") or 0)
 
     def reader(self) -> Reader:
         if (loaded := self._current()) is None:
