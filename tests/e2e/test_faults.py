@@ -112,6 +112,17 @@ def test_in_an_attach_and_an_epoch(site, board, mode):
     assert {"calloc", "memfd_create", "mmap", "socketpair"} <= fail_in_turn(site, board, read)
 
 
+def test_in_a_description(site, board):
+    start(site, **SOURCES)
+
+    def describe(daemon):
+        found = daemon.find("ctr")
+        assert [each["records"] for each in found.describe()["files"]] == [10] * 4
+        return found
+
+    assert {"malloc", "realloc", "ZSTD_createDCtx"} <= fail_in_turn(site, board, describe)
+
+
 def test_in_merging_grouping_and_shuffling_slots(site, board):
     start(
         site,
