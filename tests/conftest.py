@@ -1,3 +1,4 @@
+import os
 import tempfile
 from pathlib import Path
 
@@ -6,7 +7,33 @@ import pytest
 pytest.register_assert_rewrite("harness", "cell_model", "graph_model")
 
 from cluster import Cluster, network  # noqa: E402
-from harness import BUILD, Site  # noqa: E402
+from harness import BUILD, SANITIZED, Site  # noqa: E402
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "unsanitized: does not apply to sanitized programs")
+
+
+def pytest_collection_modifyitems(config, items):
+    deselected = [item for item in items if SANITIZED and item.get_closest_marker("unsanitized")]
+    config.hook.pytest_deselected(items=deselected)
+    items[:] = [item for item in items if item not in deselected]
+
+
+def pytest_sessionfinish(session):
+    """Prints each skipped test or file with its reason. In CI, any of them fails the run."""
+    terminal = session.config.pluginmanager.get_plugin("terminalreporter")
+    skipped = terminal.stats.get("skipped", [])
+    if not skipped:
+        return
+    in_ci = os.environ.get("CI") == "true"
+    terminal.line("")
+    terminal.section("skipped, which is a failure in CI" if in_ci else "skipped", red=in_ci)
+    for report in skipped:
+        _, _, reason = report.longrepr
+        terminal.line(f"{report.nodeid}: {reason.removeprefix('Skipped: ')}")
+    if in_ci:
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 # Tests, linters, benchmarks and the GPU bundle. The Makefile includes this.
 .PHONY: demo test test-all test-unit test-asan test-tsan test-peers test-packages \
-        test-packages-and-peers soak fuzz fuzzers lint format bench gpu-bundle
+        test-packages-and-peers test-releases soak fuzz fuzzers lint format bench gpu-bundle
 
 # ---- Python: .venv holds the tools, and finds the package in build/python ----
 
@@ -82,6 +82,24 @@ test-peers: $(TEST_PROGRAMS) relocatable $(VENV)/peers.ok
 test-packages: all $(VENV)/base.ok $(BUILD)/tools.ok
 	$(PYTEST) tests/packages
 
+# Another commit, built from git's history with the compiler flags $(1). Its own setup.sh is not run.
+define build_commit
+	rm -rf $(@D) && mkdir -p $(@D)/build
+	git archive --output $(@D)/tree.tar $* && tar -xmf $(@D)/tree.tar -C $(@D) && rm $(@D)/tree.tar
+	touch $(@D)/build/packages.ok
+	+$(MAKE) --no-print-directory --silent -C $(@D) BUILD=build NVCC= WERROR= CFLAGS='$(1)' >/dev/null
+	touch $@
+endef
+
+$(BUILD)/releases/%/built.ok: | $(BUILD)/packages.ok
+	$(call build_commit,-O0 -g)
+
+RELEASES = $(patsubst %,$(BUILD)/releases/%/built.ok,$(shell grep '^[0-9a-f]' tests/releases/commits.txt))
+
+# Some of a release's examples need PyTorch.
+test-releases: $(TEST_PROGRAMS) $(RELEASES) $(VENV)/peers.ok $(BUILD)/tools.ok
+	$(PYTEST) tests/releases
+
 soak: all $(VENV)/base.ok
 	$(RUN) $(VENV)/bin/python -m soak $(SOAK)
 
@@ -105,7 +123,7 @@ test-packages-and-peers: test-packages
 # Parts run side by side, the longest first, and each prints when it has ended.
 test-all: $(TEST_PROGRAMS) $(VENV)/peers.ok $(BUILD)/tools.ok
 	@$(MAKE) --no-print-directory --output-sync=recurse SOAK='--kills 100 --reloads 20' \
-	    test-tsan test-asan test-packages-and-peers fuzz soak
+	    test-tsan test-asan test-packages-and-peers fuzz test-releases soak
 comma = ,
 
 # ---- Fuzzers. What they find goes to $(BUILD)/fuzz; FUZZ=-max_total_time=600 runs each longer ----
@@ -179,8 +197,18 @@ $(VENV)/graph-peers/bin/python: | $(VENV)/base.ok
 	micromamba create --quiet --yes --prefix $(abspath $(VENV))/graph-peers --channel conda-forge \
 	    python=3.11 numpy 'pytorch=*=cpu*' pytorch_cluster=1.6.3 pyg-lib=0.4.0
 
+$(BUILD)/baselines/%/built.ok: | $(BUILD)/packages.ok
+	$(call build_commit,$(CFLAGS))
+
+ifdef AGAINST
+BASELINE := $(BUILD)/baselines/$(or $(shell git rev-parse --verify --quiet '$(AGAINST)^{commit}'),\
+                                    $(error AGAINST: '$(AGAINST)' is not a commit))
+bench: all $(BUILD)/tests/generate $(BASELINE)/built.ok $(VENV)/base.ok
+	$(RUN) $(VENV)/bin/python -m bench.compare $(BASELINE)/build $(BENCH)
+else
 bench: all $(addprefix $(BUILD)/tests/,generate drain alltoall) $(VENV)/bench.ok $(GRAPH_PYTHON)
 	$(RUN) SLOTFEED_GRAPH_PYTHON=$(GRAPH_PYTHON) $(VENV)/bin/python -m bench $(BENCH)
+endif
 
 gpu-bundle: relocatable $(BUILD)/tests/generate
 	$(if $(NVCC),,$(error the GPU bundle needs nvcc, to compile the kernels))

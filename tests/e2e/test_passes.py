@@ -251,7 +251,8 @@ def test_new_data_lands_under_a_storm_of_sighups(site, files_change):
     daemon = site.serve(files=["data/*"])
     daemon.find("ctr").wait()
     site.write("data/second", GOOD)
-    site.configure(files=["data/*"], pipe_command="[[ $SLOTFEED_FILE != */first ]] || sleep .3; cat")
+    slow = "[[ $SLOTFEED_FILE != */first ]] || sleep .3; cat"
+    site.configure(files=["data/*"], pipe_command=slow)
     added = []
 
     def has_landed():
