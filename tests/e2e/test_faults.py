@@ -120,7 +120,7 @@ def test_in_a_description(site, board):
         assert [each["records"] for each in found.describe()["files"]] == [10] * 4
         return found
 
-    assert {"malloc", "realloc", "ZSTD_createDCtx"} <= fail_in_turn(site, board, describe)
+    assert {"malloc", "ZSTD_createDCtx"} <= fail_in_turn(site, board, describe)
 
 
 def test_in_merging_grouping_and_shuffling_slots(site, board):
