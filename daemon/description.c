@@ -66,16 +66,12 @@ static sf_result write_summary(description *self, pass *subject, sf_error *error
     return written ? SF_OK : sf_fail_memory(error);
 }
 
-/* A page of them, spliced into that list: its brackets make way for a comma. */
 static sf_result write_files(description *self, pass *subject, sf_error *error)
 {
-    size_t first = self->next_file, count = sf_min(self->file_count - first, FILES_IN_PAGE);
-    char *array = status_text(status_of_files(subject, first, count));
-    if (!array)
-        return sf_fail_memory(error);
-    *strrchr(array, ']') = '\0';
-    bool written = append(&self->text, first ? "," : "") && append(&self->text, array + 1);
-    free(array);
+    size_t count = sf_min(self->file_count - self->next_file, FILES_IN_PAGE);
+    char *files = status_of_files(subject, self->next_file, count);
+    bool written = files && append(&self->text, files);
+    free(files);
     self->next_file += count;
     return written ? SF_OK : sf_fail_memory(error);
 }

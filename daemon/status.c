@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -56,7 +57,7 @@ static json_t *merged(json_t *object, json_t *more)
 char *status_text(json_t *json)
 {
     errno = 0;
-    char *text = json_dumps(json, JSON_COMPACT);
+    char *text = json_dumps(json, JSON_COMPACT | JSON_ENCODE_ANY);
     if (errno == ENOMEM) {
         free(text);
         text = NULL;
@@ -67,14 +68,33 @@ char *status_text(json_t *json)
 
 /* ---- A pass ---- */
 
+static const struct {
+    const char *key;
+    size_t offset;
+} tally_counts[] = {
+    {"headers", offsetof(sf_tally, headers)},
+    {"continued", offsetof(sf_tally, continued)},
+    {"unknown_tokens", offsetof(sf_tally, strangers)},
+    {"sampled_out", offsetof(sf_tally, sampled_out)},
+    {"no_ids", offsetof(sf_tally, no_ids)},
+    {"text_bytes", offsetof(sf_tally, bytes)},
+    {"lines", offsetof(sf_tally, lines)},
+    {"records", offsetof(sf_tally, records)},
+    {"blank", offsetof(sf_tally, blank)},
+    {"rejected", offsetof(sf_tally, rejected)},
+};
+
+static uint64_t count_of(const sf_tally *tally, size_t index)
+{
+    return *(const uint64_t *)((const char *)tally + tally_counts[index].offset);
+}
+
 static json_t *counts(const sf_tally *tally)
 {
-    return json_pack("{sI sI sI sI sI sI sI sI sI sI}", "headers", NUMBER(tally->headers),
-                     "continued", NUMBER(tally->continued), "unknown_tokens",
-                     NUMBER(tally->strangers), "sampled_out", NUMBER(tally->sampled_out), "no_ids",
-                     NUMBER(tally->no_ids), "text_bytes", NUMBER(tally->bytes), "lines",
-                     NUMBER(tally->lines), "records", NUMBER(tally->records), "blank",
-                     NUMBER(tally->blank), "rejected", NUMBER(tally->rejected));
+    json_t *facts = json_object();
+    for (size_t i = 0; i < SF_COUNT(tally_counts); i++)
+        facts = merged(facts, json_pack("{sI}", tally_counts[i].key, NUMBER(count_of(tally, i))));
+    return facts;
 }
 
 static json_t *slot_facts(const sf_slot *slot, const sf_block *layout)
@@ -96,25 +116,34 @@ static json_t *repair_facts(const sf_slot *written, const sf_tally *total)
     return json_pack("{sI sI}", "filled", NUMBER(repairs.filled), "cut", NUMBER(repairs.cut));
 }
 
-static json_t *file_facts(const sf_file *file, const sf_tally *tally, bool all_bad_lines)
+static json_t *bad_lines(const sf_tally *tally, size_t most)
 {
-    json_t *bad = json_array();
-    for (size_t i = 0; i < sf_min(tally->bad.count, all_bad_lines ? SIZE_MAX : 1); i++)
-        bad = appended(bad, json_pack("{sI ss}", "line", NUMBER(tally->bad.at[i].line), "reason",
-                                      tally->bad.at[i].reason));
+    json_t *lines = json_array();
+    for (size_t i = 0; i < sf_min(tally->bad.count, most); i++)
+        lines = appended(lines, json_pack("{sI ss}", "line", NUMBER(tally->bad.at[i].line),
+                                          "reason", tally->bad.at[i].reason));
+    return lines;
+}
+
+static json_t *file_facts(const sf_file *file, const sf_tally *tally)
+{
     return merged(json_pack("{so sI so}", "path", any_bytes(file->path), "bytes",
-                            NUMBER(file->bytes), "bad_lines", bad),
+                            NUMBER(file->bytes), "bad_lines", bad_lines(tally, 1)),
                   counts(tally));
 }
 
-static json_t *list_of_files(const sf_ledger *ledger, size_t first, size_t count,
-                             bool all_bad_lines)
+/* The same with all bad lines, printed: to build and dump a tree takes several times as long. */
+static bool print_file_facts(FILE *out, const sf_file *file, const sf_tally *tally)
 {
-    json_t *files = json_array();
-    for (size_t i = first; i < first + count; i++)
-        files = appended(
-            files, file_facts(&ledger->files->list.at[i], &ledger->tallies[i], all_bad_lines));
-    return files;
+    char *path = status_text(any_bytes(file->path)), *bad = status_text(bad_lines(tally, SIZE_MAX));
+    bool printed = path && bad &&
+                   fprintf(out, "{\"path\":%s,\"bytes\":%" PRIu64 ",\"bad_lines\":%s", path,
+                           file->bytes, bad) > 0;
+    for (size_t i = 0; printed && i < SF_COUNT(tally_counts); i++)
+        printed = fprintf(out, ",\"%s\":%" PRIu64, tally_counts[i].key, count_of(tally, i)) > 0;
+    free(path);
+    free(bad);
+    return printed && fputc('}', out) != EOF;
 }
 
 /* With at most `most` of its files: those from the one that is being read. */
@@ -122,7 +151,9 @@ static json_t *ledger_facts(const sf_ledger *ledger, size_t most)
 {
     size_t count = ledger->files ? ledger->files->list.count : 0, shown = sf_min(most, count);
     size_t first = ledger->first_unread < count ? sf_min(ledger->first_unread, count - shown) : 0;
-    json_t *files = list_of_files(ledger, first, shown, false);
+    json_t *files = json_array();
+    for (size_t i = first; i < first + shown; i++)
+        files = appended(files, file_facts(&ledger->files->list.at[i], &ledger->tallies[i]));
     return merged(counts(&ledger->total),
                   json_pack("{sI sI ss? ss? s{sf sf} so}", "ranks_left_behind",
                             NUMBER(ledger->left_behind), "retries", NUMBER(ledger->retries),
@@ -229,12 +260,23 @@ json_t *status_of_pass(pass *self)
                             NUMBER(self->dataset->recipe.max_bad_lines), "slots", slots));
 }
 
-json_t *status_of_files(pass *self, size_t first, size_t count)
+char *status_of_files(pass *self, size_t first, size_t count)
 {
+    char *text = NULL;
+    size_t bytes;
+    FILE *out = open_memstream(&text, &bytes);
+    if (!out)
+        return NULL;
+    bool printed = true;
     const sf_ledger *ledger = pass_lock_ledger(self, &(uint64_t){0});
-    json_t *files = list_of_files(ledger, first, count, true);
+    for (size_t i = first; printed && i < first + count; i++)
+        printed = (i == 0 || fputc(',', out) != EOF) &&
+                  print_file_facts(out, &ledger->files->list.at[i], &ledger->tallies[i]);
     pass_unlock_ledger(self);
-    return files;
+    if (fclose(out) == 0 && printed)
+        return text;
+    free(text);
+    return NULL;
 }
 
 /* ---- The daemon ---- */

@@ -10,8 +10,9 @@ json_t *status_of_daemon(daemon_state *daemon, const peer *who);
 /* With its slots, and without its files. */
 json_t *status_of_pass(pass *self);
 
-/* An array of some of the files in its ledger. */
-json_t *status_of_files(pass *self, size_t first, size_t count);
+/* A run of the array of its files, as text that goes on from the run before. The caller frees it.
+ */
+char *status_of_files(pass *self, size_t first, size_t count);
 
 /* Takes over `json`, which may be NULL. The caller frees the text. */
 char *status_text(json_t *json);

@@ -86,7 +86,8 @@ def test_a_reader_is_told_no_more_of_many_files_than_of_one(site, mode):
 def test_a_description_has_every_file_in_order(site, count):
     folder = many_files(site, "data", count - 1) if count > 1 else site.folder / "data"
     last = site.write('data/z "é]}', GOOD + "bad\n" * 3)
-    loaded = site.serve(files=["data"], max_bad_lines=3).find("ctr").wait()
+    daemon = site.serve(files=["data"], max_bad_lines=3)
+    loaded = daemon.find("ctr").wait()
     facts = loaded.describe()
     files = facts.pop("files")
     assert [each["path"] for each in files] == sorted(map(str, folder.iterdir()))
@@ -94,6 +95,8 @@ def test_a_description_has_every_file_in_order(site, count):
     assert files[-1]["path"] == str(last)
     assert [bad["line"] for bad in files[-1]["bad_lines"]] == [2, 3, 4]
     assert loaded.describe(files=False) == facts
+    in_status = daemon.status()["passes"][0]["files"]
+    assert in_status == [each | {"bad_lines": each["bad_lines"][:1]} for each in files[:16]]
 
 
 def send(connection, message):

@@ -1,9 +1,10 @@
 """Readers in the workers of real DataLoaders."""
 
+import subprocess
 import warnings
 
 import pytest
-from harness import numbered, numbers
+from harness import numbered, numbers, python
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 import slotfeed
@@ -64,3 +65,20 @@ def test_a_worker_cannot_inherit_a_reader_and_says_what_to_do(site, method, erro
     with pytest.raises(error, match=f"{cause}.*num_workers=0"):
         list(DataLoader(dataset, batch_size=None, num_workers=1, multiprocessing_context=method))
     assert list(DataLoader(dataset, batch_size=None, num_workers=0)) == [[0, 1, 2, 3], [4, 5, 6, 7]]
+
+
+def test_paddles_workers_are_warned_too(site):
+    script = """
+        import sys, paddle, slotfeed
+
+        class Records(paddle.io.IterableDataset):
+            def __iter__(self):
+                with slotfeed.connect(sys.argv[1]) as daemon:
+                    for batch in daemon.reader("ctr", 8):
+                        yield batch["b"].values.copy()
+
+        list(paddle.io.DataLoader(Records(), num_workers=2, use_shared_memory=False)())
+    """
+    site.serve(numbered(8))
+    complaints = python(script, site.socket, stderr=subprocess.PIPE).communicate()[1]
+    assert "every record is served 2 times" in complaints
