@@ -182,7 +182,9 @@ sf_result config_read(const char *path, const char *directory, sf_pool *pool, co
 
 sf_listing config_listing(const dataset_config *dataset)
 {
-    return (sf_listing){dataset->recipe.directory, NULL, dataset->download != NULL};
+    return (sf_listing){.directory = dataset->recipe.directory,
+                        .can_download = dataset->download != NULL,
+                        .skips_markers = true};
 }
 
 sf_result config_list_files(const dataset_config *dataset, const sf_listing *how,

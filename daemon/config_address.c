@@ -75,18 +75,18 @@ static sf_result add_number(const reading *self, uint32_t number)
 
 static sf_result add_feature(const reading *self, const char *name)
 {
-    static const char *const parts[] = {SF_SVM_FIELDS, SF_SVM_IDS, SF_SVM_WEIGHTS, SF_SVM_QID,
-                                        NULL};
+    static const char *const parts[] = {SF_SVM_FIELDS, SF_SVM_IDS,          SF_SVM_WEIGHTS,
+                                        SF_SVM_QID,    SF_SVM_LABEL_WEIGHT, NULL};
     bool has_fields = self->book->format == SF_LIBFFM;
     if (strcmp(name, "label") == 0)
         return add_number(self, self->book->prefixes);
     if (sf_word_index(parts + !has_fields, name) >= 0)
         return add(self, name, 0);
     if (!has_fields || !is_number(name))
-        return key_fail(self->at, self->error,
-                        "'%s' is no part of a line: the slot's \"from\" is label, qid, ids%s", name,
-                        has_fields ? ", weights, fields, or a field's number in quotes"
-                                   : " or weights");
+        return key_fail(
+            self->at, self->error,
+            "'%s' is no part of a line: the slot's \"from\" is label, label_weight, qid, ids%s",
+            name, has_fields ? ", weights, fields, or a field's number in quotes" : " or weights");
     char weights[16];
     uint32_t address;
     snprintf(weights, sizeof weights, "%s:", name);

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
+#include "config_address.h"
 #include "graph/draws.h"
 #include "plan/plan.h"
 
@@ -24,6 +26,7 @@ enum {
 };
 
 static const char *const beside_graph[] = {"graph",
+                                           "columns",
                                            "pipe_command",
                                            "download_command",
                                            "timeout",
@@ -100,7 +103,51 @@ static sf_result read_files(const key *at, dataset_config *dataset, sf_error *er
     return dataset->files.count > before ? SF_OK : key_fail(&files, error, "is required");
 }
 
-static sf_result read_edges(const key *at, dataset_config *dataset, sf_error *error)
+static sf_result place_columns(const key *at, const sf_strings *names, sf_edge_columns *columns,
+                               sf_error *error)
+{
+    static const char *const roles[] = {"source", "target", "weight", NULL};
+    uint32_t places[] = {UINT32_MAX, UINT32_MAX, UINT32_MAX}, count = 0;
+    bool has_rest = false;
+    for (size_t i = 0; i < names->count; i++) {
+        char *name = names->at[i];
+        if (has_rest)
+            return key_fail(at, error, "only the last name may end in ...");
+        if ((has_rest = sf_ends_with(name, "...")))
+            name[strlen(name) - strlen("...")] = '\0';
+        int role = sf_word_index(roles, name);
+        if (role >= 0 && places[role] != UINT32_MAX)
+            return key_fail(at, error, "has \"%s\" twice", name);
+        if (role >= 0)
+            places[role] = count;
+        count += role >= 0 || !has_rest;
+    }
+    if (places[0] == UINT32_MAX || places[1] == UINT32_MAX)
+        return key_fail(at, error,
+                        "needs \"source\" and \"target\", and may have \"weight\"; a column of any "
+                        "other name is skipped");
+    *columns = (sf_edge_columns){.count = count,
+                                 .source = places[0],
+                                 .target = places[1],
+                                 .weight = places[2],
+                                 .has_rest = has_rest};
+    return SF_OK;
+}
+
+/* Leaves `*columns` alone if the key is absent. */
+static sf_result read_columns(key at, sf_edge_columns *columns, sf_error *error)
+{
+    address_book book = {0};
+    sf_result result = addresses_name_columns(&book, at, error);
+    if (result == SF_OK && at.value)
+        result = place_columns(&at, &book.columns, columns, error);
+    sf_strings_free(&book.columns);
+    return result;
+}
+
+/* `columns` are the dataset's, which the edge type's own replace. */
+static sf_result read_edges(const key *at, sf_edge_columns columns, dataset_config *dataset,
+                            sf_error *error)
 {
     sf_graph_spec *spec = dataset->graph;
     const char *name = at->name, *first = strchr(name, '2'), *last = strrchr(name, '2');
@@ -112,7 +159,8 @@ static sf_result read_edges(const key *at, dataset_config *dataset, sf_error *er
     bool symmetric = false;
     char flipped[SF_MAX_NAME];
     uint32_t type, reverse = 0;
-    SF_TRY(key_object(at, (const char *[]){"files", "symmetric", NULL}, error));
+    SF_TRY(key_object(at, (const char *[]){"files", "symmetric", "columns", NULL}, error));
+    SF_TRY(read_columns(key_member(at, "columns"), &columns, error));
     SF_TRY(key_boolean(key_member(at, "symmetric"), &symmetric, error));
     SF_TRY(add_edge_type(spec, name, &type, error));
     snprintf(flipped, sizeof flipped, "%s%.*s%.*s", last + 1, (int)(last + 1 - first), first,
@@ -121,7 +169,8 @@ static sf_result read_edges(const key *at, dataset_config *dataset, sf_error *er
         SF_TRY(add_edge_type(spec, flipped, &reverse, error));
     SF_TRY(read_files(at, dataset, error));
     while (spec->sources.count < dataset->files.count)
-        if (!sf_vec_push(&spec->sources,
+        if (!sf_vec_push(&spec->grammar.columns, columns) ||
+            !sf_vec_push(&spec->sources,
                          ((sf_edge_source){type, symmetric ? (int32_t)reverse : -1})))
             return sf_fail_memory(error);
     spec->grammar.edge_patterns = spec->sources.count;
@@ -256,10 +305,12 @@ sf_result graph_config_read(const key *dataset_keys, dataset_config *dataset, sf
     dataset->recipe.schema = &dataset->written;
     dataset->recipe.grammar.format = SF_GRAPH;
     dataset->recipe.grammar.graph = &spec->grammar;
+    sf_edge_columns columns = {0};
+    SF_TRY(read_columns(key_member(dataset_keys, "columns"), &columns, error));
     const char *name;
     json_t *value;
     json_object_foreach (edges.value, name, value)
-        SF_TRY(read_edges(&(key){value, &edges, name, 0}, dataset, error));
+        SF_TRY(read_edges(&(key){value, &edges, name, 0}, columns, dataset, error));
     SF_TRY(read_nodes(key_member(&at, "nodes"), dataset, error));
     SF_TRY(read_numbers(&at, dataset, error));
     return graph_config_read_paths(&at, spec, error);
@@ -271,6 +322,7 @@ void graph_config_free(sf_graph_spec *spec)
         return;
     sf_strings_free(&spec->grammar.node_types);
     sf_strings_free(&spec->edge_types);
+    free(spec->grammar.columns.at);
     free(spec->sources.at);
     free(spec);
 }

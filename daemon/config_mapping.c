@@ -36,7 +36,11 @@ static sf_result read_csv(reading *self, const key *at, sf_error *error)
     key header = key_member(at, "header"), columns = key_member(at, "columns");
     int decimal = 0;
     SF_TRY(addresses_name_columns(&self->book, columns, error));
-    *csv = (sf_csv){",", true, !self->book.columns.count, (uint32_t)self->book.columns.count};
+    *csv = (sf_csv){.delimiter = ",",
+                    .quoting = true,
+                    .header = !self->book.columns.count,
+                    .trusts_quotes = json_is_true(key_member(at, "quoting").value),
+                    .width = (uint32_t)self->book.columns.count};
     SF_TRY(read_separator(key_member(at, "delimiter"), csv->delimiter, error));
     SF_TRY(key_boolean(key_member(at, "quoting"), &csv->quoting, error));
     SF_TRY(key_boolean(header, &csv->header, error));
@@ -58,13 +62,14 @@ static sf_result supply_slot(reading *self, transform_entry *entry, const sf_slo
     supply.binding = (uint32_t)mapping->bindings.count;
     supply.one_each = sf_slot_is_fixed(slot) && supply.binding_count == slot->width;
     supply.fills_all = has_default && !supply.one_each;
+    supply.has_fill = has_default || transform_hashes_empty(entry->at);
     if (supply.fills_all && supply.binding_count > 1 &&
         json_is_array(key_member(entry->at, "default").value))
         return key_fail(entry->at, error,
                         "a default for each column needs a shape with a value for each");
     for (uint32_t i = 0; slot->used && i < supply.binding_count; i++) {
         sf_binding binding = {addresses[i], (uint32_t)mapping->transforms.count, transforms,
-                              has_default || transform_hashes_empty(entry->at)};
+                              supply.has_fill};
         if (supply.fills_all)
             binding.fills = i + 1 < supply.binding_count ? 0 : slot->dense ? slot->width : 1;
         for (uint32_t j = 0; j < transforms; j++)
@@ -73,6 +78,16 @@ static sf_result supply_slot(reading *self, transform_entry *entry, const sf_slo
             return sf_fail_memory(error);
     }
     return sf_vec_push(&mapping->supplies, supply) ? SF_OK : sf_fail_memory(error);
+}
+
+static sf_result read_unit(const reading *self, key at, sf_time_unit *unit, sf_error *error)
+{
+    int choice = -1;
+    if (at.value && self->book.format != SF_PARQUET)
+        return key_fail(&at, error, "is for Parquet's dates and times");
+    SF_TRY(key_choice(at, sf_time_unit_names + SF_SECONDS, &choice, error));
+    *unit = choice < 0 ? SF_NO_UNIT : (sf_time_unit)(SF_SECONDS + choice);
+    return SF_OK;
 }
 
 static sf_result supply_slots(reading *self, transform_entry *entry, const sf_slot *slots,
@@ -89,6 +104,7 @@ static sf_result supply_slots(reading *self, transform_entry *entry, const sf_sl
     sf_supply supply = {.binding_count = (uint32_t)(from->count / count),
                         .max_length = (uint32_t)max_length};
     SF_TRY(read_separator(key_member(entry->at, "split"), supply.split, error));
+    SF_TRY(read_unit(self, key_member(entry->at, "unit"), &supply.unit, error));
 
     /* The values of one name or one cell count as columns too, where there is a constant for each.
      */
@@ -131,16 +147,11 @@ static uint64_t features_of(const sf_mapping *mapping, const sf_supply *supply)
     for (uint32_t i = 0; i < supply->binding_count; i++) {
         const char *name =
             mapping->addresses.at[mapping->bindings.at[supply->binding + i].address].name;
-        if (!name || strcmp(name, SF_SVM_QID) == 0)
+        if (!name || strcmp(name, SF_SVM_QID) == 0 || strcmp(name, SF_SVM_LABEL_WEIGHT) == 0)
             return 0;
         sum = sum * 0x9E3779B97F4A7C15ULL + (*name <= '9' ? strtoull(name, NULL, 10) + 2 : 1);
     }
     return sum;
-}
-
-static bool has_fill(const sf_mapping *mapping, const sf_supply *supply)
-{
-    return mapping->bindings.at[supply->binding + supply->binding_count - 1].fills;
 }
 
 static sf_result keep_in_step(const reading *self, const key *at, sf_error *error)
@@ -150,13 +161,13 @@ static sf_result keep_in_step(const reading *self, const key *at, sf_error *erro
     for (size_t i = 0; i < mapping->supplies.count; i++) {
         const sf_supply *one = &mapping->supplies.at[i];
         uint64_t features = slots[i].used ? features_of(mapping, one) : 0;
-        bool is_shaped = features && (one->max_length < UINT32_MAX || has_fill(mapping, one));
+        bool is_shaped = features && (one->max_length < UINT32_MAX || one->has_fill);
         for (size_t j = 0; is_shaped && j < mapping->supplies.count; j++) {
             sf_supply *other = &mapping->supplies.at[j];
             if (!slots[j].used || features_of(mapping, other) != features)
                 continue;
             other->max_length = (uint32_t)sf_min(other->max_length, one->max_length);
-            if (has_fill(mapping, one) != has_fill(mapping, other))
+            if (one->has_fill != other->has_fill)
                 return key_fail(at, error,
                                 "to stay in step, '%s' and '%s' both need a default, or neither",
                                 slots[i].name, slots[j].name);

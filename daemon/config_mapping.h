@@ -3,7 +3,7 @@
 #include "config.h"
 #include "config_transform.h"
 
-#define MAPPING_SLOT_KEYS "from", "split", "max_length", TRANSFORM_KEYS
+#define MAPPING_SLOT_KEYS "from", "split", "max_length", "unit", TRANSFORM_KEYS
 #define MAPPING_KEYS "delimiter", "header", "columns", "quoting", "decimal", "missing"
 
 /* After the schemas and the format. A MultiSlot dataset has a mapping only if a key calls for it.

@@ -113,7 +113,33 @@ static json_t *repair_facts(const sf_slot *written, const sf_tally *total)
 {
     bool has_any = written && written->used && written->field < total->repairs.count;
     sf_repairs repairs = has_any ? total->repairs.at[written->field] : (sf_repairs){0};
-    return json_pack("{sI sI}", "filled", NUMBER(repairs.filled), "cut", NUMBER(repairs.cut));
+    return json_pack("{sI sI sI sI}", "filled", NUMBER(repairs.filled), "cut", NUMBER(repairs.cut),
+                     "dropped", NUMBER(repairs.dropped), "wrapped", NUMBER(repairs.wrapped));
+}
+
+/* A graph's first field has a name of its own in its lines. */
+static const sf_slot *written_slot(const dataset_config *dataset, const sf_slot *served)
+{
+    bool is_node = dataset->graph && served == dataset->schema.slots.at;
+    return is_node ? dataset->written.by_field[SF_ENDS_FIELD]
+                   : sf_schema_find(&dataset->written, served->name);
+}
+
+/* By slot, of those that have any. */
+static json_t *altered_facts(const dataset_config *dataset, const sf_tally *total)
+{
+    json_t *wrapped = json_object(), *dropped = json_object();
+    for (size_t field = 0; field < sf_min(total->repairs.count, dataset->written.field_count);
+         field++) {
+        sf_repairs repairs = total->repairs.at[field];
+        bool is_node = dataset->graph && field == SF_ENDS_FIELD;
+        const char *name = is_node ? SF_NODE_SLOT : dataset->written.by_field[field]->name;
+        if (repairs.wrapped)
+            wrapped = merged(wrapped, json_pack("{sI}", name, NUMBER(repairs.wrapped)));
+        if (repairs.dropped)
+            dropped = merged(dropped, json_pack("{sI}", name, NUMBER(repairs.dropped)));
+    }
+    return json_pack("{so so}", "wrapped_ids", wrapped, "dropped_gaps", dropped);
 }
 
 static json_t *bad_lines(const sf_tally *tally, size_t most)
@@ -220,6 +246,7 @@ static json_t *summary(pass *self, size_t most_files)
     uint64_t bytes;
     const sf_ledger *ledger = pass_lock_ledger(self, &bytes);
     json_t *account = merged(ledger_facts(ledger, most_files), cache_facts(self, &ledger->cache));
+    account = merged(account, altered_facts(self->dataset, &ledger->total));
     sf_error failure = self->state == PASS_FAILED ? self->error : ledger->failure;
     pass_unlock_ledger(self);
     json_t *facts = json_pack(
@@ -248,10 +275,8 @@ json_t *status_of_pass(pass *self)
     const sf_tally *total = &pass_lock_ledger(self, &(uint64_t){0})->total;
     for (const sf_slot *slot = schema->slots.at; slot < schema->slots.at + schema->slots.count;
          slot++)
-        slots = appended(
-            slots,
-            merged(slot_facts(slot, layout),
-                   repair_facts(sf_schema_find(&self->dataset->written, slot->name), total)));
+        slots = appended(slots, merged(slot_facts(slot, layout),
+                                       repair_facts(written_slot(self->dataset, slot), total)));
     pass_unlock_ledger(self);
     json_t *facts = summary(self, 0);
     json_object_del(facts, "files");

@@ -95,6 +95,18 @@ static void print_if_any(const json_t *facts, const char *key, const char *inden
         printf("%s%llu %s\n", indent, number_in(facts, key), what);
 }
 
+static void print_by_slot(const json_t *facts, const char *key, const char *indent,
+                          const char *what)
+{
+    const char *name;
+    json_t *count;
+    json_object_foreach (json_object_get(facts, key), name, count) {
+        char escaped[4 * SF_MAX_NAME + 8];
+        sf_escape(escaped, sizeof escaped, name, strlen(name));
+        printf("%sslot '%s': %lld %s\n", indent, escaped, json_integer_value(count), what);
+    }
+}
+
 static void print_graph(const json_t *graph, const char *indent)
 {
     for (const char *const *part = (const char *[]){"nodes", "edges", NULL}; *part; part++) {
@@ -139,6 +151,9 @@ void print_remarks(const json_t *pass, const char *indent)
     print_if_any(pass, "unknown_tokens", indent, "tokens skipped, whose names no slot has");
     print_if_any(pass, "sampled_out", indent, "sampled out");
     print_if_any(pass, "no_ids", indent, "dropped for having no ids");
+    print_by_slot(pass, "wrapped_ids", indent, "negative ids wrapped around 2^64");
+    print_by_slot(pass, "dropped_gaps", indent,
+                  "gaps dropped from lists; \"default\" would keep their places");
     if (json_is_object(merge))
         printf("%s%llu records merged into %llu; dropped: %llu in %llu groups of the wrong size, "
                "%llu in %llu that conflict\n",

@@ -3,11 +3,24 @@
 
 #include "format/sheet.h"
 
+/* What was made of one row's values. It counts only if the row turns out to be good. */
+typedef struct {
+    uint32_t row, field;
+    sf_repairs repairs;
+} sf_row_repairs;
+
 /* Memory for the whole sheet. All zeros is an empty one. */
 typedef struct {
-    SF_VEC(sf_cell) items; /* scratch */
     sf_bytes values;
+    SF_VEC(sf_row_repairs) repairs;
+
+    /* Scratch. */
+    SF_VEC(sf_cell) items;
+    SF_VEC(size_t) escaped; /* the items that have escapes, rising */
+    sf_bytes text;          /* of all the items, if there are such */
 } sf_converter;
+
+void sf_converter_free(sf_converter *converter);
 
 typedef struct {
     size_t at;      /* in the converter's values */

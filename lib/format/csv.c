@@ -32,6 +32,9 @@ static void reject_width(sf_sheet *sheet, size_t row, const sf_heading *heading,
 {
     const sf_csv *csv = &sheet->mapping->csv;
     const char *advice = sf_other_delimiter(csv, sheet->lines[row]);
+    sf_line line = sheet->lines[row];
+    if (memchr(line.start, '\n', (size_t)(line.end - line.start)))
+        advice = "; a quoted cell spans lines: if quotes are plain text, set \"quoting\": false";
     if (!advice[0] && cells > heading->width)
         advice = "; a cell that holds the delimiter, as in a decimal comma or a list, needs quotes";
     sf_sheet_reject(sheet, row, "the row has %zu columns, where %" PRIu32 " were expected%s", cells,
@@ -51,14 +54,19 @@ static void put_plain(sf_sheet *sheet, size_t row, const sf_heading *heading,
 static void put_any(sf_csv_cutter *self, sf_sheet *sheet, size_t row, const sf_heading *heading)
 {
     sf_csv_row *cut = &self->row;
-    bool is_split = sf_csv_split(&sheet->mapping->csv, sheet->lines[row], cut);
-    bool is_good = is_split && !cut->fault && cut->cells.count == heading->width;
+    const sf_csv *csv = &sheet->mapping->csv;
+    bool is_split = sf_csv_split(csv, sheet->lines[row], cut);
+    bool is_stray = is_split && sf_csv_swallows_rows(csv, sheet->lines[row], cut, heading->width);
+    bool is_good = is_split && !is_stray && !cut->fault && cut->cells.count == heading->width;
     sheet->failed |= !is_split;
     if (is_good)
         sf_csv_unescape(cut);
+    else if (is_stray)
+        sf_sheet_reject(sheet, row,
+                        "a quoted cell spans lines that each look like a row; if quotes are plain "
+                        "text, set \"quoting\": false, or if it is one cell, \"quoting\": true");
     else if (cut->fault)
-        sf_sheet_reject(sheet, row, "%s%s", cut->fault,
-                        sf_other_delimiter(&sheet->mapping->csv, sheet->lines[row]));
+        sf_sheet_reject(sheet, row, "%s%s", cut->fault, sf_other_delimiter(csv, sheet->lines[row]));
     else
         reject_width(sheet, row, heading, cut->cells.count);
     for (size_t i = 0; i < sheet->mapping->addresses.count; i++) {

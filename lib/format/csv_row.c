@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "format/lines.h"
+#include "format/number.h"
 
 static inline bool is_padding(const sf_csv *csv, char byte)
 {
@@ -187,4 +188,51 @@ void sf_csv_unescape(sf_csv_row *row)
         memset(out, ' ', (size_t)(cell->end - out)); /* so that no newline is left twice */
         cell->end = out;
     }
+}
+
+/* ---- Stray quotes ---- */
+
+static bool is_number(sf_line cell)
+{
+    return cell.start < cell.end && *cell.start <= '9' &&
+           sf_parse_double(cell.start, cell.end, &(double){0}) == SF_NUMBER_OK;
+}
+
+/* Counts a line's cells as if quotes were plain text. `*numbers` gets a bit for each of the first
+ * 64 that is a number, or empty. */
+static size_t count_plain_cells(const sf_csv *csv, sf_line line, uint64_t *numbers)
+{
+    size_t count = 0;
+    *numbers = 0;
+    for (const char *at = line.start;; at += strlen(csv->delimiter)) {
+        const char *start = at;
+        while (at < line.end && !is_delimiter(csv, at, line.end))
+            at++;
+        sf_line cell = trim(csv, start, at);
+        if (count < 64 && (cell.start == cell.end || is_number(cell)))
+            *numbers |= 1ULL << count;
+        count++;
+        if (at == line.end)
+            return count;
+    }
+}
+
+bool sf_csv_swallows_rows(const sf_csv *csv, sf_line line, const sf_csv_row *row, size_t width)
+{
+    if (csv->trusts_quotes || width < 2 || !find(line.start, line.end, '\n'))
+        return false;
+    uint64_t numbers = 0, shared = UINT64_MAX;
+    for (const char *at = line.start, *newline; at < line.end; at = newline + 1) {
+        uint64_t own;
+        newline = rawmemchr(at, '\n');
+        sf_line each = sf_csv_trim(at, newline);
+        if (each.start == each.end)
+            continue;
+        if (count_plain_cells(csv, each, &own) != width)
+            return false;
+        shared &= own;
+    }
+    for (size_t i = 0; row->cells.count == width && i < sf_min(width, 64); i++)
+        numbers |= (uint64_t)is_number(row->cells.at[i]) << i;
+    return !numbers || numbers & shared;
 }

@@ -28,6 +28,11 @@ bool sf_csv_is_blank(const sf_csv *csv, sf_line line);
 /* False if memory ran out. */
 bool sf_csv_split(const sf_csv *csv, sf_line line, sf_csv_row *row);
 
+/* Whether a row of several lines, split into `row`, is more likely as many rows of `width` cells,
+ * with a stray quote in the first and the last: each line has that many, and if the row has
+ * numbers, one of their columns has a number in each line. */
+bool sf_csv_swallows_rows(const sf_csv *csv, sf_line line, const sf_csv_row *row, size_t width);
+
 /* Turns each "" into a quote, in place. */
 void sf_csv_unescape(sf_csv_row *row);
 

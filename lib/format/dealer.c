@@ -48,8 +48,7 @@ void sf_dealer_free(sf_dealer *self)
 {
     if (!self)
         return;
-    free(self->converter.items.at);
-    free(self->converter.values.at);
+    sf_converter_free(&self->converter);
     free(self->shares);
     free(self->lengths);
     free(self);
@@ -173,7 +172,7 @@ SF_SPECIALIZED sf_repairs repairs_of(const share *part, size_t rows, const uint3
         filled += (count ? 0 : take) & good[row];
         cut += (count ? count - take : 0) & good[row];
     }
-    return (sf_repairs){filled, cut};
+    return (sf_repairs){.filled = filled, .cut = cut};
 }
 
 /* The fields of one kind, from `field`, whose values take `bytes` each. */
@@ -241,7 +240,7 @@ SF_VECTORIZED bool sf_dealer_deal(sf_dealer *self)
 {
     sf_sheet *sheet = self->sheet;
     const sf_schema *schema = sheet->intake->written;
-    self->converter.values.count = 0;
+    self->converter.values.count = self->converter.repairs.count = 0;
     self->is_regular = true;
     memset(self->totals, 0, sizeof self->totals);
     for (const sf_slot *slot = schema->slots.at; slot < schema->slots.at + schema->slots.count;
@@ -259,6 +258,12 @@ SF_VECTORIZED bool sf_dealer_deal(sf_dealer *self)
         self->order[is_bad ? --last : good++] = (uint8_t)row;
         if (is_bad &&
             !sf_tally_reject(sheet->intake->tally, sheet->numbers[row], sheet->reasons[row]))
+            return false;
+    }
+    for (size_t i = 0; i < self->converter.repairs.count; i++) {
+        const sf_row_repairs *note = &self->converter.repairs.at[i];
+        if (self->good[note->row] &&
+            !sf_tally_repair(sheet->intake->tally, note->field, note->repairs))
             return false;
     }
     sf_draft draft;

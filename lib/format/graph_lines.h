@@ -13,12 +13,20 @@ enum {
     SF_TYPE_FIELD
 };
 
+/* Where an edge's parts are. All zeros means that the config does not say. */
+typedef struct {
+    uint32_t count;
+    uint32_t source, target, weight; /* the weight may be at UINT32_MAX */
+    bool has_rest;                   /* any number of cells may follow */
+} sf_edge_columns;
+
 typedef struct {
     sf_strings node_types;
-    size_t edge_patterns; /* the files of later patterns hold nodes */
+    SF_VEC(sf_edge_columns) columns; /* by pattern */
+    size_t edge_patterns;            /* the files of later patterns hold nodes */
     bool keeps_weights;
 } sf_graph_grammar;
 
-/* False if memory ran out. */
-bool sf_graph_lines_parse(sf_intake *intake, const sf_graph_grammar *grammar, sf_chunk chunk,
-                          size_t pattern, bool is_first);
+/* A bad line is no failure, but a file whose columns are in doubt is. */
+sf_result sf_graph_lines_parse(sf_intake *intake, const sf_graph_grammar *grammar, sf_chunk chunk,
+                               size_t pattern, bool is_first, sf_error *error);

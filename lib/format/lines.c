@@ -76,7 +76,13 @@ static bool parse_group(sf_intake *intake, sf_multislot_fast *fast, const group 
             count = 1;
             continue;
         }
-        taken = taken || sf_multislot_parse(intake->written, *lines, &draft, &why) == SF_OK;
+        if (taken && !sf_multislot_fast_count_wrapped(fast, lines, count, &draft, intake->tally))
+            return false;
+        bool has_negative = false;
+        taken = taken ||
+                sf_multislot_parse(intake->written, *lines, &draft, &has_negative, &why) == SF_OK;
+        if (has_negative && !sf_multislot_count_wrapped(intake->written, *lines, intake->tally))
+            return false;
         if (taken ? !sf_intake_keep(intake, &draft, count, all->numbers + first)
                   : !sf_tally_reject(intake->tally, all->numbers[first], why.message))
             return false;

@@ -82,6 +82,29 @@ void sf_mapping_free(sf_mapping *mapping)
     *mapping = (sf_mapping){0};
 }
 
+sf_result sf_mapping_check_units(const sf_mapping *mapping, const sf_schema *written,
+                                 const sf_tally *tally, sf_error *error)
+{
+    size_t slot = 0;
+    for (size_t binding = 0; binding < sf_min(tally->units.count, mapping->bindings.count);
+         binding++) {
+        unsigned units = tally->units.at[binding] & ((2U << SF_NANOSECONDS) - 1);
+        unsigned others = units & (units - 1);
+        if (!others)
+            continue;
+        while (slot + 1 < mapping->supplies.count &&
+               mapping->supplies.at[slot + 1].binding <= binding)
+            slot++;
+        const char *coarse = sf_time_unit_names[__builtin_ctz(units)];
+        const char *fine = sf_time_unit_names[__builtin_ctz(others)];
+        return sf_fail(error, SF_DATA,
+                       "slot '%s': the files' units of time differ (%s and %s): give the slot one, "
+                       "as in \"unit\": \"%s\"",
+                       written->slots.at[slot].name, coarse, fine, fine);
+    }
+    return SF_OK;
+}
+
 sf_cell_address_text sf_cell_address_describe(const sf_cell_address *address)
 {
     sf_cell_address_text out;

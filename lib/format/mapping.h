@@ -2,13 +2,16 @@
  * them. It is made with a dataset, and then only read. */
 #pragma once
 
+#include "format/tally.h"
 #include "format/transform.h"
+#include "format/units.h"
 
 #define SF_NOWHERE UINT32_MAX
 #define SF_MAX_SEPARATOR 8 /* bytes, with the NUL */
 
 /* The names of a libsvm or libffm line's parts. The weights of one of libffm's fields are at the
  * address after its ids. */
+#define SF_SVM_LABEL_WEIGHT "label_weight"
 #define SF_SVM_QID "qid"
 #define SF_SVM_IDS "ids"
 #define SF_SVM_WEIGHTS "weights"
@@ -33,6 +36,8 @@ typedef struct {
     uint32_t binding, binding_count;
     bool one_each;  /* it is dense, and has an address for each value */
     bool fills_all; /* its last binding fills it, if all are missing; else each fills for itself */
+    bool has_fill;  /* which a gap within a list gets too */
+    sf_time_unit unit; /* that times are converted to, if any */
     uint32_t max_length;
     char split[SF_MAX_SEPARATOR]; /* of a list within a cell, or "" */
 } sf_supply;
@@ -40,7 +45,8 @@ typedef struct {
 typedef struct {
     char delimiter[SF_MAX_SEPARATOR];
     bool quoting, header;
-    uint32_t width; /* the cells in a row, or 0 if the file tells */
+    bool trusts_quotes; /* even those that span lines which look like rows */
+    uint32_t width;     /* the cells in a row, or 0 if the file tells */
 } sf_csv;
 
 /* All zeros is an empty one. */
@@ -62,6 +68,11 @@ typedef struct {
 /* Finds or adds one. With `name` NULL it is by number. False if memory ran out. */
 bool sf_mapping_add(sf_mapping *mapping, const char *name, uint32_t number, uint32_t *address);
 void sf_mapping_free(sf_mapping *mapping);
+
+/* Fails if the tally has seen one column's times in two units. `written` is the mapping's schema.
+ */
+sf_result sf_mapping_check_units(const sf_mapping *mapping, const sf_schema *written,
+                                 const sf_tally *tally, sf_error *error);
 
 /* "column 3" or "'C1'" */
 typedef struct {

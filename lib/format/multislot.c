@@ -13,6 +13,7 @@ typedef struct {
     const sf_slot *slot;
     sf_error *why;
     sf_sheet *sheet; /* in place of a draft */
+    bool has_negative;
 } scanner;
 
 static inline bool take_token(scanner *scan)
@@ -90,13 +91,14 @@ static sf_result take_count(scanner *scan, uint64_t *count)
     return SF_OK;
 }
 
-static inline sf_result store_token(const scanner *scan, const sf_draft *draft, uint32_t *total)
+static inline sf_result store_token(scanner *scan, const sf_draft *draft, uint32_t *total)
 {
     sf_line token = scan->token;
     sf_number parsed;
     switch (scan->slot->kind) {
     case SF_IDS:
         parsed = sf_parse_id(token.start, token.end, &draft->ids[(*total)++]);
+        scan->has_negative |= *token.start == '-';
         if (parsed == SF_NUMBER_OK)
             return SF_OK;
         return reject_token(scan, parsed == SF_NUMBER_OUT_OF_RANGE
@@ -144,11 +146,29 @@ SF_SPECIALIZED sf_result scan_line(scanner *scan, const sf_draft *draft)
 }
 
 sf_result sf_multislot_parse(const sf_schema *schema, sf_line line, const sf_draft *draft,
-                             sf_error *why)
+                             bool *has_negative, sf_error *why)
 {
+    scanner scan = {schema, line, {line.start, line.start}, schema->slots.at, why};
     *draft->totals = (sf_totals){0};
-    return scan_line(&(scanner){schema, line, {line.start, line.start}, schema->slots.at, why},
-                     draft);
+    SF_TRY(scan_line(&scan, draft));
+    *has_negative = scan.has_negative;
+    return SF_OK;
+}
+
+bool sf_multislot_count_wrapped(const sf_schema *schema, sf_line line, sf_tally *tally)
+{
+    sf_error why;
+    scanner scan = {schema, line, {line.start, line.start}, schema->slots.at, &why};
+    for (; scan.slot < schema->slots.at + schema->slots.count; scan.slot++) {
+        uint64_t count = 0, wrapped = 0;
+        take_count(&scan, &count);
+        for (; count && take_token(&scan); count--)
+            wrapped += sf_is_negative_id(scan.token.start, scan.token.end);
+        if (scan.slot->used && scan.slot->kind == SF_IDS &&
+            !sf_tally_repair(tally, scan.slot->field, (sf_repairs){.wrapped = wrapped}))
+            return false;
+    }
+    return true;
 }
 
 void sf_multislot_cut(sf_sheet *sheet, sf_line line)

@@ -27,7 +27,8 @@ typedef struct {
 struct sf_multislot_fast {
     sf_splitter splitter;
     SF_VEC(run) runs;
-    uint32_t field_count, first_text_field;
+    uint32_t field_count, id_fields, first_text_field;
+    bool has_negative; /* among the last lines' ids */
     uint32_t *unused_lengths;
     size_t longest; /* the text that the arrays below have room for */
     SF_VEC(uint32_t) places;
@@ -66,6 +67,7 @@ sf_multislot_fast *sf_multislot_fast_new(const sf_schema *schema)
         return NULL;
     sf_splitter_init(&fast->splitter);
     fast->field_count = schema->field_count;
+    fast->id_fields = schema->fields[SF_IDS];
     fast->first_text_field = schema->fields[SF_IDS] + schema->fields[SF_FLOATS];
     fast->unused_lengths = calloc(schema->slots.count, sizeof *fast->unused_lengths);
     fast->runs.at = calloc(schema->slots.count, sizeof(run));
@@ -244,8 +246,28 @@ SF_VECTORIZED bool sf_multislot_fast_parse(sf_multislot_fast *fast, const sf_lin
             {(uint32_t)(ends[SF_IDS] - ids), (uint32_t)(ends[SF_FLOATS] - floats), bytes}};
     }
     sf_token *ids = fast->tokens[SF_IDS].at, *floats = fast->tokens[SF_FLOATS].at;
-    return sf_vector_ids(text, ids, (size_t)(ends[SF_IDS] - ids), draft->ids) &&
+    fast->has_negative = false;
+    return sf_vector_ids(text, ids, (size_t)(ends[SF_IDS] - ids), draft->ids,
+                         &fast->has_negative) &&
            sf_vector_floats(text, floats, (size_t)(ends[SF_FLOATS] - floats), draft->floats);
+}
+
+bool sf_multislot_fast_count_wrapped(const sf_multislot_fast *fast, const sf_line *lines,
+                                     size_t count, const sf_draft *draft, sf_tally *tally)
+{
+    const char *text = lines->start - 1;
+    const sf_token *tokens = fast->tokens[SF_IDS].at;
+    for (size_t line = 0, nth = 0; fast->has_negative && line < count; line++) {
+        const uint32_t *lengths = draft->lengths + line * fast->field_count;
+        for (size_t field = 0; field < fast->id_fields; field++) {
+            uint64_t wrapped = 0;
+            for (size_t end = nth + lengths[field]; nth < end; nth++)
+                wrapped += (text[tokens[nth].before + 1] == '-') & (draft->ids[nth] != 0);
+            if (!sf_tally_repair(tally, field, (sf_repairs){.wrapped = wrapped}))
+                return false;
+        }
+    }
+    return true;
 }
 
 #else
@@ -268,6 +290,12 @@ bool sf_multislot_fast_parse(sf_multislot_fast *fast, const sf_line *lines, size
                              const sf_draft *draft)
 {
     return false;
+}
+
+bool sf_multislot_fast_count_wrapped(const sf_multislot_fast *fast, const sf_line *lines,
+                                     size_t count, const sf_draft *draft, sf_tally *tally)
+{
+    return true;
 }
 
 #endif

@@ -43,6 +43,50 @@ sf_number sf_parse_id(const char *start, const char *end, uint64_t *id)
     return SF_NUMBER_OK;
 }
 
+static inline const char *skip_digits(const char *at)
+{
+    return take_digits(at, &(uint64_t){0});
+}
+
+static sf_number parse_float_as_id(const char *start, const char *end, char point,
+                                   unsigned exact_bits, uint64_t *id)
+{
+    bool negative;
+    const char *digits = take_sign(start, &negative), *mark = skip_digits(digits);
+    if (mark == digits || mark >= end || *mark != point)
+        return SF_NUMBER_MALFORMED;
+    const char *fraction = mark + 1, *stop = fraction < end ? skip_digits(fraction) : end;
+    uint64_t exponent = 0, value = 0;
+    if (stop != end) {
+        const char *first = stop + 1 + (stop[1] == '+');
+        if ((*stop | 0x20) != 'e' || first >= end || end - first > 3 ||
+            take_digits(first, &exponent) != end)
+            return SF_NUMBER_MALFORMED;
+    }
+    if (exponent > (uint64_t)(stop - fraction))
+        return SF_NUMBER_ROUNDED;
+    const char *whole_end = fraction + exponent;
+    for (const char *at = whole_end; at < stop; at++)
+        if (*at != '0')
+            return SF_NUMBER_MALFORMED;
+    for (const char *at = digits; at < whole_end; at++)
+        if (at != mark && (__builtin_mul_overflow(value, 10, &value) ||
+                           __builtin_add_overflow(value, *at - '0', &value)))
+            return SF_NUMBER_OUT_OF_RANGE;
+    if (exact_bits < 64 && value >> exact_bits)
+        return SF_NUMBER_ROUNDED;
+    *id = negative ? -value : value;
+    return negative && value > 1ULL << 63 ? SF_NUMBER_OUT_OF_RANGE : SF_NUMBER_OK;
+}
+
+sf_number sf_parse_whole(const char *start, const char *end, char point, unsigned exact_bits,
+                         uint64_t *id)
+{
+    sf_number parsed = sf_parse_id(start, end, id);
+    return parsed == SF_NUMBER_MALFORMED ? parse_float_as_id(start, end, point, exact_bits, id)
+                                         : parsed;
+}
+
 sf_number sf_parse_hex(const char *start, const char *end, uint64_t *id)
 {
     if (end - start > 2 && start[0] == '0' && (start[1] | 0x20) == 'x')

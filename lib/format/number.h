@@ -8,6 +8,7 @@ typedef enum {
     SF_NUMBER_OK,
     SF_NUMBER_MALFORMED,
     SF_NUMBER_OUT_OF_RANGE, /* an id past 64 bits; a float, still stored, that is not finite */
+    SF_NUMBER_ROUNDED,      /* an id that has lost its last digits, or may have */
 } sf_number;
 
 static inline bool sf_is_space(char c)
@@ -18,13 +19,20 @@ static inline bool sf_is_space(char c)
 /* A decimal from -2^63 to 2^64 - 1; a negative one wraps. */
 sf_number sf_parse_id(const char *start, const char *end, uint64_t *id);
 
-/* Where a whole number ends: tables write 260 as 260.0 once its column has a gap. */
-static inline const char *sf_before_zero_fraction(const char *start, const char *end, char point)
+/* The same, or a whole number that is written as a float: tables write 260 as 260.0 once its column
+ * has a gap, and NumPy as 2.600e+02. Such a one is taken for rounded unless its digits reach the
+ * units, and it is below 2^`exact_bits`. */
+sf_number sf_parse_whole(const char *start, const char *end, char point, unsigned exact_bits,
+                         uint64_t *id);
+
+/* Of a token that is known to be an id. */
+static inline bool sf_is_negative_id(const char *start, const char *end)
 {
-    const char *at = end;
-    while (at > start && at[-1] == '0')
-        at--;
-    return at - 1 > start && at[-1] == point ? at - 1 : end;
+    if (start == end || *start++ != '-')
+        return false;
+    while (start < end && (*start == '0' || *start == '.' || *start == ','))
+        start++;
+    return start < end && *start >= '1' && *start <= '9';
 }
 
 /* Up to 16 digits, after "0x" or not. */

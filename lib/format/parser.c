@@ -36,7 +36,8 @@ static bool equip(sf_parser *parser, const sf_grammar *grammar)
     sf_intake *intake = &parser->intake;
     bool vectors = !grammar->portable && sf_multislot_fast_available();
     if (!(intake->spans = calloc(intake->written->field_count, sizeof(sf_span))) ||
-        (intake->written != intake->served && !(intake->scratch = sf_builder_new(intake->written, NULL))))
+        (intake->written != intake->served &&
+         !(intake->scratch = sf_builder_new(intake->written, NULL))))
         return false;
     if (!grammar->mapping)
         return grammar->format != SF_MULTISLOT || !vectors ||
@@ -99,9 +100,7 @@ sf_result sf_parser_run(sf_parser *parser, const sf_passage *passage, sf_builder
         return run_sheet(parser, passage, error);
     if (parser->graph)
         return sf_graph_lines_parse(intake, parser->graph, chunk, passage->pattern,
-                                    passage->is_first)
-                   ? SF_OK
-                   : sf_fail_memory(error);
+                                    passage->is_first, error);
     if (parser->format == SF_MULTISLOT)
         return sf_lines_parse(intake, parser->fast, chunk) ? SF_OK : sf_fail_memory(error);
     return (parser->format == SF_PLUGIN ? sf_parcels_parse : sf_binary_parse)(intake, chunk, error);
@@ -131,4 +130,12 @@ uint64_t sf_parser_count(const sf_schema *schema, const sf_grammar *grammar,
         return sf_lines_count(passage->chunk);
     framing.whole(framing.context, passage->chunk.text, passage->chunk.bytes, &records);
     return records;
+}
+
+sf_result sf_parser_check_total(const sf_schema *schema, const sf_grammar *grammar,
+                                const sf_tally *tally, sf_error *error)
+{
+    if (!grammar->mapping)
+        return SF_OK;
+    return sf_mapping_check_units(grammar->mapping, written_of(schema, grammar), tally, error);
 }

@@ -42,5 +42,9 @@ sf_framing sf_parser_framing(const sf_schema *schema, const sf_grammar *grammar)
 uint64_t sf_parser_count(const sf_schema *schema, const sf_grammar *grammar,
                          const sf_passage *passage);
 
+/* Fails if the text that `tally` sums up cannot be served together, though each file's can. */
+sf_result sf_parser_check_total(const sf_schema *schema, const sf_grammar *grammar,
+                                const sf_tally *tally, sf_error *error);
+
 /* "avx2" or "portable": what a parser uses on this CPU. */
 const char *sf_parser_kind(bool portable);

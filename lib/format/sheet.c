@@ -37,8 +37,10 @@ void sf_sheet_free(sf_sheet *sheet)
 {
     if (!sheet)
         return;
-    for (size_t i = 0; sheet->columns && i < sheet->mapping->addresses.count; i++)
+    for (size_t i = 0; sheet->columns && i < sheet->mapping->addresses.count; i++) {
         free(sheet->columns[i].cells.at);
+        free(sheet->columns[i].gaps.at);
+    }
     free(sheet->columns);
     free(sheet->grid);
     sf_dealer_free(sheet->dealer);
@@ -49,7 +51,8 @@ static void flush(sf_sheet *sheet)
 {
     sheet->failed |= sheet->rows && !sheet->failed && !sf_dealer_deal(sheet->dealer);
     for (size_t i = 0; sheet->columns && i < sheet->mapping->addresses.count; i++) {
-        sheet->columns[i].cells.count = 0;
+        sheet->columns[i].cells.count = sheet->columns[i].gaps.count = 0;
+        sheet->columns[i].has_gaps = false;
         memset(sheet->columns[i].counts, 0, sizeof sheet->columns[i].counts);
     }
     sheet->rows = sheet->bytes = sheet->bad = 0;

@@ -12,7 +12,13 @@
 typedef struct {
     SF_VEC(sf_cell) cells; /* row after row */
     sf_cell_type type;
+    bool has_gaps; /* some cells keep the place of a list's missing item */
     uint32_t counts[SF_SHEET_ROWS];
+
+    /* Only Parquet sets these. */
+    SF_VEC(bool) gaps;   /* by cell, if numbers have any */
+    unsigned exact_bits; /* see sf_cells; 0 for a double's */
+    sf_time_unit unit;
 } sf_sheet_column;
 
 /* Where each row has one cell, an empty one keeps its place, so that no store waits on a count. */

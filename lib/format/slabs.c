@@ -6,7 +6,8 @@
 typedef struct {
     const uint32_t *counts;
     const sf_cell *cells;
-    uint32_t text_at; /* from the sheet's text, if it has tokens */
+    const uint8_t *gaps; /* or NULL */
+    uint32_t text_at;    /* from the sheet's text, if it has tokens */
 } column_rest;
 
 static bool is_sound(const sf_slab *slab)
@@ -44,10 +45,12 @@ static bool open_column(sf_sheet *sheet, size_t address, uint32_t rows, const ch
                         const char *end, column_rest *out)
 {
     const sf_slab_column *column = take(at, end, sizeof *column);
-    if (!column || column->type > SF_REALS)
+    if (!column || column->type > SF_REALS ||
+        column->unit > (column->type == SF_SIGNED ? SF_NANOSECONDS : SF_NO_UNIT))
         return false;
     out->counts = take(at, end, rows * sizeof *out->counts);
     out->cells = take(at, end, column->count * sizeof *out->cells);
+    out->gaps = column->has_gaps ? take(at, end, column->count) : NULL;
     const char *text = take(at, end, column->text_bytes);
     if (!text)
         return false;
@@ -61,6 +64,8 @@ static bool open_column(sf_sheet *sheet, size_t address, uint32_t rows, const ch
             return false;
     }
     sheet->columns[address].type = (sf_cell_type)column->type;
+    sheet->columns[address].unit = (sf_time_unit)column->unit;
+    sheet->columns[address].exact_bits = column->exact_bits;
     out->text_at = (uint32_t)(text - sheet->text);
     return total == column->count;
 }
@@ -68,18 +73,26 @@ static bool open_column(sf_sheet *sheet, size_t address, uint32_t rows, const ch
 static void put_cells(sf_sheet *sheet, size_t row, uint32_t address, const column_rest *from)
 {
     sf_sheet_column *column = &sheet->columns[address];
-    const sf_cell *cell = from->cells, *end = cell + *from->counts;
-    if (column->type == SF_TOKENS) {
-        for (; cell < end; cell++)
-            sf_sheet_add(
-                sheet, row, address,
-                (sf_token){cell->token.before + from->text_at, cell->token.after + from->text_at});
-    } else if (sf_vec_reserve(&column->cells, (size_t)*from->counts + SF_VECTOR_SLACK)) {
-        for (column->counts[row] = *from->counts; cell < end; cell++)
-            column->cells.at[column->cells.count++] = *cell;
-    } else {
+    size_t count = *from->counts;
+    if (!sf_vec_reserve(&column->cells, count + SF_VECTOR_SLACK) ||
+        (from->gaps && !sf_vec_reserve(&column->gaps, count))) {
         sheet->failed = true;
+        return;
     }
+    sf_cell *cells = column->cells.at + column->cells.count;
+    for (size_t i = 0; i < count; i++)
+        cells[i] = from->cells[i];
+    for (size_t i = 0; column->type == SF_TOKENS && i < count; i++) {
+        sf_token *token = &cells[i].token;
+        *token = (sf_token){token->before + from->text_at, token->after + from->text_at};
+        bool is_empty = token->after - token->before == 1;
+        count -= is_empty && count == 1; /* it is no list, and simply missing */
+        column->has_gaps |= is_empty && count;
+    }
+    for (size_t i = 0; from->gaps && i < count; i++)
+        column->has_gaps |= column->gaps.at[column->gaps.count++] = from->gaps[i];
+    column->cells.count += count;
+    column->counts[row] = (uint32_t)count;
 }
 
 static sf_result cut_slab(sf_sheet *sheet, const sf_slab *slab, column_rest *columns,
@@ -97,6 +110,8 @@ static sf_result cut_slab(sf_sheet *sheet, const sf_slab *slab, column_rest *col
         for (uint32_t i = 0; i < count; i++) {
             if (is_wanted)
                 put_cells(sheet, row, i, &columns[i]);
+            if (columns[i].gaps)
+                columns[i].gaps += *columns[i].counts;
             columns[i].cells += *columns[i].counts++;
         }
     }

@@ -6,6 +6,7 @@
  *     for each address:  sf_slab_column
  *                        uint32 counts[rows]    a null has none, and a list its length
  *                        8-byte cells[count]    numbers, or sf_tokens that count from the text
+ *                        uint8 gaps[count]      if has_gaps: which numbers are a list's nulls
  *                        char text[text_bytes]  newlines, with a token between each two
  *
  * Each part is padded to a multiple of 8 bytes. */
@@ -21,7 +22,10 @@ typedef struct {
 } sf_slab;
 
 typedef struct {
-    uint32_t type; /* an sf_cell_type */
+    uint8_t type;       /* an sf_cell_type */
+    uint8_t unit;       /* an sf_time_unit */
+    uint8_t exact_bits; /* see sf_cells */
+    uint8_t has_gaps;
     uint32_t count;
     uint64_t text_bytes;
 } sf_slab_column;

@@ -11,10 +11,12 @@ typedef struct {
     char reason[504];
 } sf_bad_line;
 
-/* What a slot's keys made of its values, in the records that were parsed. */
+/* What was made of a slot's values, in the records that were parsed. A cache entry stores this. */
 typedef struct {
-    uint64_t filled; /* stand for missing ones */
-    uint64_t cut;    /* were past max_length */
+    uint64_t filled;  /* stand for missing ones */
+    uint64_t cut;     /* were past max_length */
+    uint64_t dropped; /* gaps in lists, which no default filled */
+    uint64_t wrapped; /* negative ids */
 } sf_repairs;
 
 /* lines = records + blank + headers + continued + rejected + sampled_out + no_ids, unless a plug-in
@@ -26,6 +28,10 @@ typedef struct {
     uint64_t strangers; /* tokens whose name no slot has */
     SF_VEC(sf_bad_line) bad;
     SF_VEC(sf_repairs) repairs; /* by written field; it may stop short */
+    SF_VEC(uint8_t)
+    units; /* by binding, likewise: a bit for each sf_time_unit that was served as it is */
+    uint64_t
+        fatal_line; /* in a chunk's, if its parser failed at a line of the file that it can name */
 } sf_tally;
 
 /* The members before `bad`. A cache entry stores them, so add only at their end. */
@@ -34,6 +40,7 @@ typedef struct {
 /* These give false if memory ran out. */
 bool sf_tally_reject(sf_tally *tally, uint64_t line, const char *reason);
 bool sf_tally_repair(sf_tally *tally, size_t field, sf_repairs more);
+bool sf_tally_add_units(sf_tally *tally, size_t binding, uint8_t units);
 
 /* Adds `next`, the tally of the text that follows. */
 bool sf_tally_append(sf_tally *tally, const sf_tally *next);

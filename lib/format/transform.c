@@ -1,5 +1,6 @@
 #include "format/transform.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -27,18 +28,19 @@ static char *write_digits(uint64_t whole, bool negative, char digits[SF_DIGITS_B
     return at - negative;
 }
 
-const char *sf_cell_text(sf_cells cells, size_t nth, char digits[SF_DIGITS_BYTES], size_t *bytes)
+const char *sf_cell_text(const sf_cells *cells, size_t nth, char digits[SF_DIGITS_BYTES],
+                         size_t *bytes)
 {
-    sf_cell cell = cells.at[nth];
-    if (cells.type == SF_TOKENS) {
+    sf_cell cell = cells->at[nth];
+    if (cells->type == SF_TOKENS) {
         *bytes = cell.token.after - cell.token.before - 1;
-        return cells.text + cell.token.before + 1;
+        return cells->text + cell.token.before + 1;
     }
-    if (cells.type == SF_REALS) {
+    if (cells->type == SF_REALS) {
         *bytes = (size_t)snprintf(digits, SF_DIGITS_BYTES, "%.17g", cell.real);
         return digits;
     }
-    char *at = write_digits(cell.whole, cells.type == SF_SIGNED && cell.whole > INT64_MAX, digits);
+    char *at = write_digits(cell.whole, cells->type == SF_SIGNED && cell.whole > INT64_MAX, digits);
     *bytes = (size_t)(digits + SF_DIGITS_BYTES - at);
     return at;
 }
@@ -95,43 +97,44 @@ uint64_t sf_transform_hash(const sf_transform *how, const char *text, size_t byt
     return how->modulo ? id % how->modulo : id;
 }
 
-static sf_flaw read_whole(const sf_transform *how, sf_cells cells, sf_cell cell, uint64_t *whole,
-                          bool *negative)
+static sf_flaw read_whole(const sf_transform *how, const sf_cells *cells, sf_cell cell,
+                          uint64_t *whole, bool *negative)
 {
-    if (cells.type == SF_REALS) { /* past 2^53, a double has lost the id's last digits */
-        if (!(fabs(cell.real) <= 0x1p53) || cell.real != trunc(cell.real))
+    if (cells->type == SF_REALS) {
+        if (!isfinite(cell.real) || cell.real != trunc(cell.real))
             return SF_NOT_AN_ID;
+        if (fabs(cell.real) >= (double)(1ULL << sf_min(cells->exact_bits, DBL_MANT_DIG)))
+            return SF_ROUNDED;
         cell.whole = (uint64_t)(int64_t)cell.real;
     }
-    if (cells.type != SF_TOKENS) {
+    if (cells->type != SF_TOKENS) {
         *whole = cell.whole;
-        *negative = cells.type != SF_UNSIGNED && cell.whole > INT64_MAX;
+        *negative = cells->type != SF_UNSIGNED && cell.whole > INT64_MAX;
         return SF_FLAWLESS;
     }
-    const char *start = cells.text + cell.token.before + 1, *end = cells.text + cell.token.after;
-    sf_number parsed =
-        how->notation == SF_HEX
-            ? sf_parse_hex(start, end, whole)
-            : sf_parse_id(start,
-                          sf_before_zero_fraction(start, end, how->decimal_comma ? ',' : '.'),
-                          whole);
+    const char *start = cells->text + cell.token.before + 1, *end = cells->text + cell.token.after;
+    char point = how->decimal_comma ? ',' : '.';
+    sf_number parsed = how->notation == SF_HEX
+                           ? sf_parse_hex(start, end, whole)
+                           : sf_parse_whole(start, end, point, cells->exact_bits, whole);
     *negative = parsed == SF_NUMBER_OK && *start == '-' && *whole;
     return parsed == SF_NUMBER_OK             ? SF_FLAWLESS
            : parsed == SF_NUMBER_OUT_OF_RANGE ? SF_TOO_WIDE
+           : parsed == SF_NUMBER_ROUNDED      ? SF_ROUNDED
            : how->notation == SF_HEX          ? SF_NOT_HEX
                                               : SF_NOT_AN_ID;
 }
 
-static sf_flaw make_id(const sf_transform *how, sf_cells cells, size_t nth, uint64_t *id)
+static sf_flaw make_id(const sf_transform *how, const sf_cells *cells, size_t nth, uint64_t *id)
 {
     char digits[SF_DIGITS_BYTES];
-    if (how->notation == SF_UNPARSED && cells.type == SF_TOKENS) {
+    if (how->notation == SF_UNPARSED && cells->type == SF_TOKENS) {
         size_t bytes;
         const char *text = sf_cell_text(cells, nth, digits, &bytes);
         *id = hash_of(how, text, bytes);
     } else {
         bool negative;
-        sf_flaw flaw = read_whole(how, cells, cells.at[nth], id, &negative);
+        sf_flaw flaw = read_whole(how, cells, cells->at[nth], id, &negative);
         if (flaw)
             return flaw;
         if (how->hash) {
@@ -145,15 +148,16 @@ static sf_flaw make_id(const sf_transform *how, sf_cells cells, size_t nth, uint
 
 /* ---- Floats ---- */
 
-static sf_number read_real(const sf_transform *how, sf_cells cells, sf_cell cell, double *real)
+static sf_number read_real(const sf_transform *how, const sf_cells *cells, sf_cell cell,
+                           double *real)
 {
-    if (cells.type != SF_TOKENS) {
-        *real = cells.type == SF_REALS    ? cell.real
-                : cells.type == SF_SIGNED ? (double)(int64_t)cell.whole
-                                          : (double)cell.whole;
+    if (cells->type != SF_TOKENS) {
+        *real = cells->type == SF_REALS    ? cell.real
+                : cells->type == SF_SIGNED ? (double)(int64_t)cell.whole
+                                           : (double)cell.whole;
         return isfinite(*real) ? SF_NUMBER_OK : SF_NUMBER_OUT_OF_RANGE;
     }
-    const char *start = cells.text + cell.token.before + 1;
+    const char *start = cells->text + cell.token.before + 1;
     size_t bytes = cell.token.after - cell.token.before - 1;
     char pointed[LONGEST_NUMBER + 1] = "";
     if (how->decimal_comma) { /* a point may then be a thousands mark */
@@ -187,11 +191,11 @@ SF_SPECIALIZED double rescale(const sf_transform *how, double real)
     return real > how->most ? how->most : real;
 }
 
-static sf_flaw make_real(const sf_transform *how, const sf_slot *slot, sf_cells cells, size_t nth,
-                         sf_value *value)
+static sf_flaw make_real(const sf_transform *how, const sf_slot *slot, const sf_cells *cells,
+                         size_t nth, sf_value *value)
 {
     double real;
-    sf_number parsed = read_real(how, cells, cells.at[nth], &real);
+    sf_number parsed = read_real(how, cells, cells->at[nth], &real);
     bool must_be_finite = !slot->non_finite || how->boundaries;
     if (parsed == SF_NUMBER_MALFORMED)
         return SF_NOT_A_NUMBER;
@@ -210,8 +214,8 @@ static sf_flaw make_real(const sf_transform *how, const sf_slot *slot, sf_cells 
     return SF_FLAWLESS;
 }
 
-sf_flaw sf_transform_one(const sf_transform *how, const sf_slot *slot, sf_cells cells, size_t nth,
-                         sf_value *value)
+sf_flaw sf_transform_one(const sf_transform *how, const sf_slot *slot, const sf_cells *cells,
+                         size_t nth, sf_value *value)
 {
     return how->notation >= SF_FLOAT ? make_real(how, slot, cells, nth, value)
                                      : make_id(how, cells, nth, &value->id);
@@ -258,11 +262,11 @@ SF_SPECIALIZED void reduce(uint64_t modulo, uint64_t *ids, size_t count)
 }
 
 SF_SPECIALIZED bool make_ids(const sf_transform *how, const char *text, sf_token *tokens,
-                             size_t count, uint64_t *restrict ids)
+                             size_t count, uint64_t *restrict ids, bool *has_negative)
 {
     bool is_reduced = !how->modulo, is_above = false;
     if (how->notation == SF_DECIMAL) {
-        if (how->hash || !sf_vector_ids(text, tokens, count, ids))
+        if (how->hash || !sf_vector_ids(text, tokens, count, ids, has_negative))
             return false;
     } else if (how->notation == SF_HEX) {
         for (size_t i = 0; i < count; i++)
@@ -318,12 +322,12 @@ SF_SPECIALIZED bool make_floats(const sf_transform *given, const char *text, sf_
 }
 
 SF_VECTORIZED bool sf_transform_all(const sf_transform *how, sf_cells cells, bool vectors,
-                                    void *values)
+                                    void *values, bool *has_negative)
 {
     if (!SF_HAS_VECTORS || !vectors || cells.type != SF_TOKENS || how->decimal_comma ||
         how->boundaries)
         return false;
     return how->notation >= SF_FLOAT
                ? make_floats(how, cells.text, &cells.at->token, cells.count, values)
-               : make_ids(how, cells.text, &cells.at->token, cells.count, values);
+               : make_ids(how, cells.text, &cells.at->token, cells.count, values, has_negative);
 }

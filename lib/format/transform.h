@@ -26,7 +26,17 @@ typedef struct {
     sf_cell *at;
     size_t count;
     const char *text; /* that tokens count from */
+    const bool *gaps; /* by cell, or NULL; among tokens a gap is an empty one instead */
+    unsigned
+        exact_bits; /* an id that is written as a float has been rounded unless it fits these */
 } sf_cells;
+
+static inline bool sf_cell_is_gap(const sf_cells *cells, size_t nth)
+{
+    if (cells->type == SF_TOKENS)
+        return cells->at[nth].token.after - cells->at[nth].token.before == 1;
+    return cells->gaps && cells->gaps[nth];
+}
 
 typedef enum {
     SF_DECIMAL,
@@ -75,6 +85,7 @@ typedef enum {
     SF_NOT_AN_ID,
     SF_NOT_HEX,
     SF_TOO_WIDE,
+    SF_ROUNDED,
     SF_ABOVE_MAX_ID,
     SF_NOT_A_NUMBER,
     SF_NOT_FINITE,
@@ -82,16 +93,19 @@ typedef enum {
 } sf_flaw;
 
 /* The definition, for a cell that is not empty. `slot` gives the value's kind. */
-sf_flaw sf_transform_one(const sf_transform *how, const sf_slot *slot, sf_cells cells, size_t nth,
-                         sf_value *value);
+sf_flaw sf_transform_one(const sf_transform *how, const sf_slot *slot, const sf_cells *cells,
+                         size_t nth, sf_value *value);
 
 /* The same for all of the cells, into ids or floats with SF_VECTOR_SLACK to spare. An empty token
- * gives the fill. It may decline, as it does if one has a flaw. */
-bool sf_transform_all(const sf_transform *how, sf_cells cells, bool vectors, void *values);
+ * gives the fill. It may decline, as it does if one has a flaw. Sets `*has_negative` if an id has a
+ * minus sign. */
+bool sf_transform_all(const sf_transform *how, sf_cells cells, bool vectors, void *values,
+                      bool *has_negative);
 
 /* The id of text that is not parsed. */
 uint64_t sf_transform_hash(const sf_transform *how, const char *text, size_t bytes);
 
 /* A cell as text, which a number is written into `digits` to be. */
 #define SF_DIGITS_BYTES 32
-const char *sf_cell_text(sf_cells cells, size_t nth, char digits[SF_DIGITS_BYTES], size_t *bytes);
+const char *sf_cell_text(const sf_cells *cells, size_t nth, char digits[SF_DIGITS_BYTES],
+                         size_t *bytes);

@@ -40,8 +40,10 @@ size_t sf_vector_cells(const sf_splitter *splitter, const char *text, uint32_t s
                        char delimiter, uint32_t *places);
 
 /* False if a token is malformed or out of range. An empty one gives 0. Nothing past the
- * tokens is written if their count is a multiple of four. */
-bool sf_vector_ids(const char *text, sf_token *tokens, size_t count, uint64_t *ids);
+ * tokens is written if their count is a multiple of four. An id with a minus sign sets
+ * `*has_negative`, which costs the others nothing. */
+bool sf_vector_ids(const char *text, sf_token *tokens, size_t count, uint64_t *ids,
+                   bool *has_negative);
 bool sf_vector_floats(const char *text, sf_token *tokens, size_t count, float *floats);
 bool sf_vector_doubles(const char *text, sf_token *tokens, size_t count, double *doubles);
 

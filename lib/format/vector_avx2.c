@@ -270,20 +270,22 @@ AVX2 SF_SPECIALIZED size_t convert_ids(const char *text, const sf_token *tokens,
     return first;
 }
 
-static bool one_id(const char *start, const char *end, uint64_t *id)
+static bool one_id(const char *start, const char *end, uint64_t *id, bool *has_negative)
 {
     *id = 0;
+    *has_negative |= *start == '-';
     return start == end || sf_parse_id(start, end, id) == SF_NUMBER_OK;
 }
 
 /* After one long id, more are likely: the kernel for those takes any, and no branch is missed. */
-AVX2 bool sf_vector_ids(const char *text, sf_token *tokens, size_t count, uint64_t *ids)
+AVX2 bool sf_vector_ids(const char *text, sf_token *tokens, size_t count, uint64_t *ids,
+                        bool *has_negative)
 {
     fill_last_lanes(tokens, count);
     for (size_t i = convert_ids(text, tokens, 0, count, ids, false);
          (i = convert_ids(text, tokens, i, count, ids, true)) < count;)
         for (size_t end = sf_min(i + LANES, count); i < end; i++)
-            if (!one_id(text + tokens[i].before + 1, text + tokens[i].after, &ids[i]))
+            if (!one_id(text + tokens[i].before + 1, text + tokens[i].after, &ids[i], has_negative))
                 return false;
     return true;
 }

@@ -22,7 +22,7 @@ struct sf_words {
     sf_format format;
     uint32_t prefixes;
     uint32_t bare; /* words that a line starts with; libsvm's label is not among them */
-    uint32_t label, qid, ids, weights, fields; /* addresses */
+    uint32_t label, label_weight, qid, ids, weights, fields; /* addresses */
     SF_VEC(uint32_t) places;
     spelling *spellings; /* by address, and then one for a line's start */
 };
@@ -60,6 +60,7 @@ sf_words *sf_words_new(sf_sheet *sheet, sf_format format)
                        prefixes,
                        format >= SF_LIBSVM ? prefixes : mapping->numbered,
                        sf_mapping_find(mapping, NULL, prefixes),
+                       sf_mapping_find(mapping, SF_SVM_LABEL_WEIGHT, 0),
                        sf_mapping_find(mapping, SF_SVM_QID, 0),
                        sf_mapping_find(mapping, SF_SVM_IDS, 0),
                        sf_mapping_find(mapping, SF_SVM_WEIGHTS, 0),
@@ -197,8 +198,9 @@ SF_SPECIALIZED const uint32_t *take_run(sf_sheet_column *column, size_t row, con
     uint32_t named = name->name_bytes + 1;
     do {
         sf_token value = {place[0] + (name_first ? named : 0), place[1] - (name_first ? 0 : named)};
-        if (SF_LIKELY(value.after - value.before > 1))
-            out++->token = value;
+        if (SF_UNLIKELY(value.after - value.before == 1))
+            column->has_gaps = true;
+        out++->token = value;
     } while (++place < end && is_spelt(name, text, place, name_first) && out < full);
     column->cells.count += (size_t)(out - first);
     column->counts[row] += (uint32_t)(out - first);
@@ -262,6 +264,36 @@ static inline bool take_feature(sf_words *self, sf_line word)
     return is_number;
 }
 
+/* XGBoost reads label:weight, which looks like the first feature of a line that has no
+ * label; scikit-learn starts such a line with a space. False if the word is a feature. */
+static bool take_label(sf_words *self, sf_line word)
+{
+    const char *colon = colon_in(word.start, word.end);
+    if (!colon) {
+        put(self, self->label, word.start, word.end);
+        return true;
+    }
+    char before = word.start[self->prefixes ? -2 : -1];
+    if (before == ' ' || before == '\t' || colon_in(colon + 1, word.end) ||
+        strncmp(word.start, SF_SVM_QID ":", 4) == 0)
+        return false;
+    if (self->label_weight != SF_NOWHERE) {
+        put(self, self->label, word.start, colon);
+        put(self, self->label_weight, colon + 1, word.end);
+        return true;
+    }
+    if (self->label == SF_NOWHERE || self->format == SF_LIBFFM)
+        return false;
+    char shown[64];
+    sf_escape(shown, sizeof shown, word.start, (size_t)(word.end - word.start));
+    sf_sheet_reject(self->sheet, self->sheet->rows - 1,
+                    "slot 'label', from column %" PRIu32 ": the value is missing, or '%s' is "
+                    "label:weight. For that, add the slot {\"name\": \"" SF_SVM_LABEL_WEIGHT
+                    "\", \"type\": \"float\"}; if lines have no label, leave out its slot",
+                    self->prefixes, shown);
+    return true;
+}
+
 static void take_features(sf_words *self, const uint32_t *places, size_t count)
 {
     for (size_t i = 0, taken = 0; i < count; i++) {
@@ -270,9 +302,8 @@ static void take_features(sf_words *self, const uint32_t *places, size_t count)
             continue;
         if (*word.start == '#')
             return;
-        if (taken++ == 0 && !colon_in(word.start, word.end))
-            put(self, self->label, word.start, word.end);
-        else if (!take_feature(self, word))
+        bool is_label = taken++ == 0 && take_label(self, word);
+        if (!is_label && !take_feature(self, word))
             reject_word(self, word);
     }
 }

@@ -3,7 +3,8 @@
  *     name:value   BARE... name:value...         libsvm   PREFIX... label [qid:n] id:weight...
  *     value:name   BARE... value:name...         libffm   PREFIX... label field:id:weight...
  *
- * A bare word's address is its number. MultiSlot comes this way too, if it has a mapping. */
+ * A label may be label:weight. A bare word's address is its number. MultiSlot comes this way too,
+ * if it has a mapping. */
 #pragma once
 
 #include "format/format.h"

@@ -13,6 +13,7 @@
 
 #include "base/clock.h"
 #include "base/socket.h"
+#include "pass/misread.h"
 
 #define PATH_BYTES (PATH_MAX + SF_ENTRY_NAME_DIGITS + sizeof SF_WHOLE_SUFFIX)
 
@@ -62,10 +63,10 @@ static uint64_t stamp_of_depends(const sf_files *depends)
 }
 
 /* A sample depends on the file's place in the list. */
-static sf_entry_key key_of(const sf_cached *self, size_t index, const struct stat *status)
+static sf_entry_key key_of(const sf_cached *self, size_t place, const struct stat *status)
 {
     const sf_recipe *recipe = self->recipe;
-    uint64_t seed = recipe->sample_rate > 0 ? index + 1 : 0;
+    uint64_t seed = recipe->sample_rate > 0 ? place + 1 : 0;
     seed = XXH64(&recipe->cache.identity, sizeof recipe->cache.identity, seed);
     XXH128_hash_t name = XXH3_128bits_withSeed(self->source, strlen(self->source), seed);
     return (sf_entry_key){{name.high64, name.low64},
@@ -194,7 +195,7 @@ sf_cached *sf_cached_open(sf_shelf *shelf, const sf_recipe *recipe, const sf_fil
     *self = (sf_cached){shelf, recipe, files->list.at[index].path,
                         .depends_stamp = stamp_of_depends(recipe->cache.depends),
                         .writer = {-1, PTHREAD_MUTEX_INITIALIZER}};
-    self->key = key_of(self, index, status);
+    self->key = key_of(self, files->list.at[index].place, status);
     char path[PATH_BYTES];
     sf_error why;
     int fd = open(path_of(self, SF_WHOLE_SUFFIX, path), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -230,6 +231,8 @@ sf_result sf_cached_read(sf_cached *self, sf_cached_block *out, sf_tally *tally,
 {
     if (!self->is_checked) {
         sf_result result = sf_entry_check(&self->reader, self->recipe->schema, error);
+        if (result == SF_OK && sf_entry_may_be_misread(&self->reader, self->recipe))
+            result = SF_NOT_FOUND;
         self->is_checked = result == SF_OK;
         out->offer = self->is_checked ? &self->map : NULL;
         if (result != SF_OK && result != SF_PENDING)

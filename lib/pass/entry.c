@@ -17,10 +17,16 @@ static uint64_t checksum_of(const sf_entry_header *header)
     return XXH3_64bits(header, offsetof(sf_entry_header, checksum));
 }
 
-static uint64_t size_of(const sf_entry_index *index)
+static size_t repairs_bytes(uint64_t version)
+{
+    return version == 1 ? offsetof(sf_repairs, dropped) : sizeof(sf_repairs);
+}
+
+static uint64_t size_of(const sf_entry_index *index, uint64_t version)
 {
     return sizeof *index + index->blocks * sizeof(sf_placed_block) +
-           index->bad_lines * sizeof(sf_bad_line) + index->repairs * sizeof(sf_repairs);
+           index->bad_lines * sizeof(sf_bad_line) + index->repairs * repairs_bytes(version) +
+           index->units;
 }
 
 /* ---- Reading ---- */
@@ -52,7 +58,7 @@ static sf_result open_index(sf_entry_reader *self, const sf_entry_header *header
         (const sf_entry_index *)((char *)self->map.base + header->index_at);
     if (XXH3_64bits(index, bytes) != header->index_checksum || index->blocks > bytes ||
         index->bad_lines > SF_BAD_LINES_KEPT || index->repairs > SF_MAX_SLOTS ||
-        size_of(index) != bytes)
+        index->units > bytes || size_of(index, self->version) != bytes)
         return sf_fail(error, SF_DATA, "its index is cut off or fails its checksum");
     self->index = index;
     self->blocks = (const sf_placed_block *)(index + 1);
@@ -67,7 +73,8 @@ sf_result sf_entry_open(sf_entry_reader *self, int fd, sf_entry_key key, sf_erro
     if (pread(fd, &header, sizeof header, 0) != sizeof header ||
         header.checksum != checksum_of(&header))
         return sf_fail(error, SF_DATA, "its header is cut off or fails its checksum");
-    if (header.version != SF_ENTRY_VERSION || memcmp(&header.key, &key, sizeof key) != 0)
+    if (header.version == 0 || header.version > SF_ENTRY_VERSION ||
+        memcmp(&header.key, &key, sizeof key) != 0)
         return SF_NOT_FOUND;
     void *base = fstat(fd, &status) == 0
                      ? mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, fd, 0)
@@ -75,6 +82,7 @@ sf_result sf_entry_open(sf_entry_reader *self, int fd, sf_entry_key key, sf_erro
     if (base == MAP_FAILED)
         return sf_fail_errno(error, "cannot map it");
     self->map = (sf_map){base, (size_t)status.st_size};
+    self->version = header.version;
     return open_index(self, &header, error);
 }
 
@@ -104,6 +112,20 @@ sf_result sf_entry_check(sf_entry_reader *self, const sf_schema *schema, sf_erro
     return SF_OK;
 }
 
+static const char *stored_repairs(const sf_entry_reader *self, size_t field)
+{
+    const sf_bad_line *bad = (const sf_bad_line *)(self->blocks + self->index->blocks);
+    return (const char *)(bad + self->index->bad_lines) + field * repairs_bytes(self->version);
+}
+
+sf_repairs sf_entry_repairs(const sf_entry_reader *self, size_t field)
+{
+    sf_repairs repairs = {0};
+    if (field < self->index->repairs)
+        memcpy(&repairs, stored_repairs(self, field), repairs_bytes(self->version));
+    return repairs;
+}
+
 bool sf_entry_tally(const sf_entry_reader *self, sf_tally *tally)
 {
     const sf_entry_index *index = self->index;
@@ -114,8 +136,11 @@ bool sf_entry_tally(const sf_entry_reader *self, sf_tally *tally)
         bad[i].reason[sizeof bad->reason - 1] = '\0';
     }
     sf_tally all = {.bad = {bad, index->bad_lines},
-                    .repairs = {(sf_repairs *)(stored + index->bad_lines), index->repairs}};
+                    .units = {(uint8_t *)stored_repairs(self, index->repairs), index->units}};
     memcpy(&all, index->counts, offsetof(sf_tally, bad));
+    for (size_t field = 0; field < index->repairs; field++)
+        if (!sf_tally_repair(tally, field, sf_entry_repairs(self, field)))
+            return false;
     return sf_tally_append(tally, &all);
 }
 
@@ -147,8 +172,11 @@ sf_result sf_entry_put(sf_entry_writer *self, uint64_t number, const sf_block *b
 
 uint64_t sf_entry_seal_bytes(const sf_entry_writer *self, const sf_tally *tally)
 {
-    return sizeof(sf_entry_header) +
-           size_of(&(sf_entry_index){self->blocks.count, tally->bad.count, tally->repairs.count});
+    sf_entry_index index = {.blocks = self->blocks.count,
+                            .bad_lines = tally->bad.count,
+                            .repairs = tally->repairs.count,
+                            .units = tally->units.count};
+    return sizeof(sf_entry_header) + size_of(&index, SF_ENTRY_VERSION);
 }
 
 static int compare_numbers(const void *a, const void *b)
@@ -164,7 +192,9 @@ sf_result sf_entry_seal(sf_entry_writer *self, sf_entry_key key, uint64_t first,
     sf_entry_index *index = calloc(1, sf_entry_seal_bytes(self, tally));
     if (!index)
         return sf_fail_memory(error);
-    *index = (sf_entry_index){0, tally->bad.count, tally->repairs.count};
+    *index = (sf_entry_index){.bad_lines = tally->bad.count,
+                              .repairs = tally->repairs.count,
+                              .units = tally->units.count};
     memcpy(index->counts, tally, offsetof(sf_tally, bad));
     sf_placed_block *blocks = (sf_placed_block *)(index + 1);
     for (size_t i = 0; i < self->blocks.count; i++)
@@ -174,14 +204,17 @@ sf_result sf_entry_seal(sf_entry_writer *self, sf_entry_key key, uint64_t first,
     sf_bad_line *bad = (sf_bad_line *)(blocks + index->blocks);
     for (size_t i = 0; i < tally->bad.count; i++)
         bad[i] = tally->bad.at[i];
+    sf_repairs *repairs = (sf_repairs *)(bad + tally->bad.count);
     for (size_t i = 0; i < tally->repairs.count; i++)
-        ((sf_repairs *)(bad + tally->bad.count))[i] = tally->repairs.at[i];
+        repairs[i] = tally->repairs.at[i];
+    for (size_t i = 0; i < tally->units.count; i++)
+        ((uint8_t *)(repairs + tally->repairs.count))[i] = tally->units.at[i];
 
+    size_t bytes = size_of(index, SF_ENTRY_VERSION);
     sf_entry_header header = {SF_ENTRY_MAGIC, SF_ENTRY_VERSION, key,
-                              sizeof header + self->block_bytes,
-                              XXH3_64bits(index, size_of(index))};
+                              sizeof header + self->block_bytes, XXH3_64bits(index, bytes)};
     header.checksum = checksum_of(&header);
-    sf_result result = write_at(self->fd, index, size_of(index), header.index_at, error);
+    sf_result result = write_at(self->fd, index, bytes, header.index_at, error);
     free(index);
     return result == SF_OK ? write_at(self->fd, &header, sizeof header, 0, error) : result;
 }

@@ -4,7 +4,9 @@
  *     blocks                 each at a multiple of 64 bytes, in any order
  *     sf_entry_index
  *     sf_placed_block[]      in the input's order
- *     sf_bad_line[], sf_repairs[]
+ *     sf_bad_line[], sf_repairs[], uint8 units[]
+ *
+ * Version 1 has no units, and only `filled` and `cut` of each sf_repairs.
  *
  * Every byte that is used lies under an XXH3 checksum, so an entry needs no fsync: whatever a crash
  * or a power cut leaves of one is found to be damaged. */
@@ -16,7 +18,7 @@
 #include "pool/block.h"
 
 #define SF_ENTRY_MAGIC "SFCACHE"
-#define SF_ENTRY_VERSION 1
+#define SF_ENTRY_VERSION 2
 
 /* Whose blocks they are, which gives the file its name, and of what state of the inputs. */
 typedef struct {
@@ -35,7 +37,8 @@ typedef struct {
 
 typedef struct {
     uint64_t blocks, bad_lines, repairs;
-    uint64_t counts[13]; /* the tally's, and then zeros */
+    uint64_t counts[12]; /* the tally's, and then zeros */
+    uint64_t units;
 } sf_entry_index;
 
 typedef struct {
@@ -44,7 +47,7 @@ typedef struct {
 } sf_placed_block;
 
 _Static_assert(sizeof(sf_entry_header) == 64 && sizeof(sf_entry_index) == 128 &&
-                   sizeof(sf_bad_line) == 512 && SF_TALLY_COUNTS <= 13,
+                   sizeof(sf_bad_line) == 512 && sizeof(sf_repairs) == 32 && SF_TALLY_COUNTS <= 12,
                "a stored format");
 
 /* ---- Reading ---- */
@@ -59,6 +62,7 @@ void sf_map_close(sf_map *map);
 
 typedef struct {
     sf_map map;
+    uint64_t version;
     const sf_entry_index *index;
     const sf_placed_block *blocks;
     size_t checked;
@@ -73,6 +77,8 @@ sf_result sf_entry_open(sf_entry_reader *reader, int fd, sf_entry_key key, sf_er
 sf_result sf_entry_check(sf_entry_reader *reader, const sf_schema *schema, sf_error *error);
 
 const sf_block *sf_entry_block(const sf_entry_reader *reader, size_t nth);
+
+sf_repairs sf_entry_repairs(const sf_entry_reader *reader, size_t field);
 
 /* Adds the entry's. False if memory ran out. */
 bool sf_entry_tally(const sf_entry_reader *reader, sf_tally *tally);

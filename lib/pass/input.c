@@ -30,7 +30,7 @@ sf_result sf_input_open(sf_input *input, const sf_files *files, size_t index,
         {file->path, -1, recipe->download, recipe->command, recipe->directory, recipe->plugin,
          recipe->grammar.format == SF_PARQUET ? "Parquet reader" : "plug-in", framing.is_binary},
         .eager = eager,
-        .sample = {recipe->sample_rate, recipe->sample_seed * FILE_STRIDE + index},
+        .sample = {recipe->sample_rate, recipe->sample_seed * FILE_STRIDE + file->place},
         .pattern = file->pattern,
         .is_afresh = true};
     struct stat status;

@@ -19,13 +19,15 @@ bool sf_ledger_add(sf_ledger *ledger, size_t file, const sf_tally *next)
            sf_tally_append(&ledger->total, &numbers);
 }
 
-/* Only the total keeps repairs: there may be a million files. */
+/* Only the total keeps repairs and units: there may be a million files. */
 void sf_ledger_close_file(sf_ledger *ledger, size_t file, bool was_cached, bool is_now_cached,
                           const sf_error *warning)
 {
     sf_tally *tally = &ledger->tallies[file];
     free(tally->repairs.at);
     tally->repairs = (__typeof__(tally->repairs)){0};
+    free(tally->units.at);
+    tally->units = (__typeof__(tally->units)){0};
     ledger->files_read++;
     ledger->cache.hits += was_cached;
     ledger->cache.written += is_now_cached;

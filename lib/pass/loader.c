@@ -4,6 +4,7 @@
  * do parks, and the last to park ends the load, unless it is only the sink that is full. */
 #include "pass/loader.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "pass/assembly.h"
@@ -227,6 +228,10 @@ static void settle(sf_loader *loader, open_file *file, sf_piece *piece)
     sf_part *part = &loader->assembly.parts[file->index];
     if (!sf_assembly_add(&loader->assembly, file->index, piece))
         fail_for_memory(loader, file->index);
+    sf_error error;
+    if (sf_parser_check_total(loader->recipe.schema, &loader->recipe.grammar,
+                              &loader->sink->ledger.total, &error) != SF_OK)
+        fail(loader, file->index, &error);
     bool complete = file->state == DEALT_OUT && part->settled == file->dealt;
     judge_lines(loader, file, complete);
     if (complete)
@@ -396,8 +401,11 @@ static void chunk_step(lane *self, open_file *file)
     pthread_mutex_unlock(lock);
     result = reading.is_cached ? recall(self, &reading, &piece, &error)
                                : parse(self, file, &reading.passage, &piece, &error);
-    if (result == SF_DATA)
-        sf_error_within(&error, "%s", loader->files->list.at[file->index].path);
+    const char *path = loader->files->list.at[file->index].path;
+    if (result == SF_DATA && piece.tally.fatal_line)
+        sf_error_within(&error, "%s:%" PRIu64, path, piece.tally.fatal_line);
+    else if (result == SF_DATA)
+        sf_error_within(&error, "%s", path);
     pthread_mutex_lock(lock);
     if (result != SF_OK)
         fail(loader, file->index, &error);

@@ -28,6 +28,13 @@ static sf_result sample_file(const sf_files *files, size_t index, uint64_t *hash
     return result;
 }
 
+/* A marker that the listing left out counts as the empty file that it is. */
+static void sample_markers(size_t *place, size_t stop, uint64_t *hash)
+{
+    for (; *place < stop; ++*place)
+        *hash = XXH64("", 0, *hash);
+}
+
 sf_result sf_sample_fingerprint(const sf_files *files, const sf_recipe *recipe, uint64_t *hash,
                                 sf_error *error)
 {
@@ -43,12 +50,15 @@ sf_result sf_sample_fingerprint(const sf_files *files, const sf_recipe *recipe, 
         *hash = XXH64(choices, sizeof choices, *hash);
     if (grammar->mapping)
         *hash = XXH64(&recipe->mapping_digest, sizeof recipe->mapping_digest, *hash);
-    for (size_t i = 0; i < files->list.count; i++) {
+    size_t place = 0;
+    for (size_t i = 0; i < files->list.count; i++, place++) {
         const sf_file *file = &files->list.at[i];
+        sample_markers(&place, file->place, hash);
         if (file->remote)
             *hash = XXH64(file->path, strlen(file->path), *hash);
         else
             SF_TRY(sample_file(files, i, hash, error));
     }
+    sample_markers(&place, files->places, hash);
     return SF_OK;
 }

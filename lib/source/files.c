@@ -31,7 +31,7 @@ uint64_t sf_file_stamp(const struct stat *status)
 static sf_result add_file(sf_files *files, const char *path, const struct stat *status,
                           sf_error *error)
 {
-    sf_file file = {strdup(path), .remote = !status};
+    sf_file file = {strdup(path), .remote = !status, .place = files->places++};
     files->signature = XXH64(path, strlen(path), files->signature);
     if (status) {
         file.bytes = (uint64_t)status->st_size;
@@ -51,6 +51,31 @@ static int is_visible(const struct dirent *entry)
     return entry->d_name[0] != '.';
 }
 
+/* Spark's rule: what a job keeps beside its output starts with _, but so may a partition's folder,
+ * as in _day=1. */
+static bool is_marker(const char *name)
+{
+    return name[0] == '_' && name[strcspn(name, "=/")] != '=';
+}
+
+/* Whether a wildcard stands for the _ of a marker. The two have as many components. */
+static bool matched_marker(const char *pattern, const char *path)
+{
+    for (; *path; pattern += strcspn(pattern, "/"), path += strcspn(path, "/")) {
+        pattern += strspn(pattern, "/");
+        path += strspn(path, "/");
+        if (is_marker(path) && *pattern != '_')
+            return true;
+    }
+    return false;
+}
+
+static void skip_marker(sf_files *files, const char *path)
+{
+    struct stat status;
+    files->places += stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0;
+}
+
 static sf_result add_folder(sf_files *files, const char *folder, int depth, sf_error *error)
 {
     if (depth == MAX_DEPTH)
@@ -66,7 +91,10 @@ static sf_result add_folder(sf_files *files, const char *folder, int depth, sf_e
         if (result == SF_OK && asprintf(&path, "%s%s%s", folder, slash, entries[i]->d_name) < 0) {
             result = sf_fail_memory(error);
         } else if (result == SF_OK) {
-            result = add_path(files, path, depth + 1, error);
+            if (files->skips_markers && is_marker(entries[i]->d_name))
+                skip_marker(files, path);
+            else
+                result = add_path(files, path, depth + 1, error);
             free(path);
         }
         free(entries[i]);
@@ -112,8 +140,12 @@ static sf_result add_matches(sf_files *files, const char *directory, const char 
     sf_result result = status == 0 || status == GLOB_NOMATCH ? SF_OK
                        : files->confined                     ? SF_DENIED
                                          : sf_fail_errno(error, "cannot expand %s", quoted);
-    for (size_t i = 0; result == SF_OK && i < found.gl_pathc; i++)
-        result = add_path(files, found.gl_pathv[i], 0, error);
+    for (size_t i = 0; result == SF_OK && i < found.gl_pathc; i++) {
+        if (files->skips_markers && matched_marker(quoted, found.gl_pathv[i]))
+            skip_marker(files, found.gl_pathv[i]);
+        else
+            result = add_path(files, found.gl_pathv[i], 0, error);
+    }
     globfree(&found);
     return result;
 }
@@ -130,13 +162,16 @@ static sf_result add_pattern(sf_files *files, const char *directory, const char 
 
     size_t before = files->list.count;
     struct stat status;
-    SF_TRY(lstat(path, &status) == 0 ? add_path(files, path, 0, error)
-                                     : add_matches(files, base, pattern, error));
+    bool exists = lstat(path, &status) == 0;
+    SF_TRY(exists ? add_path(files, path, 0, error) : add_matches(files, base, pattern, error));
+    bool may_skip = files->skips_markers && (exists || strpbrk(pattern, "*?["));
     if (files->list.count == before && files->confined)
         return SF_DENIED;
     if (files->list.count == before)
         return sf_fail(error, SF_DATA, "no file matches %s%s", path,
-                       pattern[0] == '~' ? " (only a shell expands ~)" : "");
+                       pattern[0] == '~' ? " (only a shell expands ~)"
+                       : may_skip        ? " (names that start with _ or a dot must be spelt out)"
+                                         : "");
     return SF_OK;
 }
 
@@ -154,7 +189,7 @@ static sf_result add_remote(sf_files *files, const sf_listing *how, const char *
 sf_result sf_files_expand(const sf_listing *how, char *const *patterns, size_t count,
                           sf_files *files, sf_error *error)
 {
-    *files = (sf_files){.confined = how->roots != NULL};
+    *files = (sf_files){.confined = how->roots != NULL, .skips_markers = how->skips_markers};
     sf_result result = SF_OK;
     for (size_t i = 0; how->roots && i < how->roots->count; i++)
         if (!sf_strings_add(&files->roots, how->roots->at[i]))

@@ -12,13 +12,17 @@ typedef struct {
     uint64_t bytes;
     uint64_t stamp; /* see sf_file_stamp */
     size_t pattern; /* the number of the one that it came from */
+    size_t place;   /* among the list's `places` */
 } sf_file;
 
 typedef struct {
     SF_VEC(sf_file) list;
     uint64_t bytes;
     uint64_t signature; /* changes with any path, size or time */
-    bool confined;
+    /* The files, and the empty markers that were left out. Samples and streams' fingerprints, which
+     * are stored, count those too. */
+    size_t places;
+    bool confined, skips_markers;
     sf_strings roots;
 } sf_files;
 
@@ -26,6 +30,7 @@ typedef struct {
     const char *directory;   /* that relative patterns start from */
     const sf_strings *roots; /* from sf_roots_resolve; NULL lets any file be named */
     bool can_download;       /* from more than Hadoop */
+    bool skips_markers;      /* names such as _SUCCESS and _temporary, unless they are asked for */
 } sf_listing;
 
 /* Each pattern is a file, a folder (all below it but dot files), a glob, or a remote file, which

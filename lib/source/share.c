@@ -28,5 +28,8 @@ uint64_t sf_files_keep_share(sf_files *files, uint32_t host, uint32_t hosts)
         }
         before += weight;
     }
+    size_t earlier = host && files->list.count ? all[0].place : 0;
+    for (size_t i = 0; i < files->list.count; i++)
+        all[i].place -= earlier;
     return digest;
 }

@@ -55,7 +55,10 @@ sf_codec sf_origin_codec(const sf_origin *origin)
     if (origin->command || origin->is_binary || origin->fd < 0 ||
         pread(origin->fd, &magic, sizeof magic, 0) != sizeof magic)
         return SF_PLAIN;
-    return (magic & 0xFFFF) == 0x8B1F ? SF_GZIP : magic == ZSTD_MAGICNUMBER ? SF_ZSTD : SF_PLAIN;
+    bool is_skippable = (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
+    if (magic == ZSTD_MAGICNUMBER || is_skippable) /* pzstd starts with a skippable frame */
+        return SF_ZSTD;
+    return (magic & 0xFFFF) == 0x8B1F ? SF_GZIP : SF_PLAIN;
 }
 
 static sf_result stack(const sf_origin *origin, sf_source **source, sf_error *error)

@@ -49,6 +49,21 @@ static size_t usual_width(const sf_csv *csv, sf_chunk sample, sf_csv_row *row)
     return 0;
 }
 
+/* Judges by the width that rows have if quotes are plain text. */
+static bool has_stray_quotes(char delimiter, sf_chunk sample, sf_csv_row *row)
+{
+    const sf_csv plain = {.delimiter = {delimiter}},
+                 quoted = {.delimiter = {delimiter}, .quoting = true};
+    size_t width = usual_width(&plain, sample, row);
+    for (const char *at = sample.text, *end = at + sample.bytes; at < end;) {
+        sf_line line = sf_csv_take(&quoted, &at, end, true);
+        needed(sf_csv_split(&quoted, line, row) ? row : NULL);
+        if (sf_csv_swallows_rows(&quoted, line, row, width))
+            return true;
+    }
+    return false;
+}
+
 static size_t cells_of(const sf_csv_row *row, content least, content most)
 {
     size_t count = 0;
@@ -92,9 +107,10 @@ static void survey_rows(sf_csv *csv, sf_chunk sample, sf_csv_row *row, survey *s
 bool guess_csv(sf_chunk sample, json_t *dataset)
 {
     sf_csv_row row = {0};
-    sf_csv csv = {.quoting = true};
+    sf_csv csv = {0};
     for (const char *delimiter = "\t\1;,| ,"; *delimiter && csv.width < 2; delimiter++) {
         csv.delimiter[0] = *delimiter;
+        csv.quoting = !has_stray_quotes(*delimiter, sample, &row);
         csv.width = (uint32_t)usual_width(&csv, sample, &row);
     }
     survey seen = {.is_tabular = true, .may_have_decimal_comma = csv.delimiter[0] != ','};
@@ -104,6 +120,8 @@ bool guess_csv(sf_chunk sample, json_t *dataset)
         set(dataset, "format", json_string("csv"));
         set(dataset, "delimiter", json_string(csv.delimiter));
         set(dataset, "header", json_boolean(csv.header));
+        if (!csv.quoting)
+            set(dataset, "quoting", json_false());
         if (!csv.header)
             set(dataset, "columns", survey_names(&seen));
         add_survey(&seen, dataset);

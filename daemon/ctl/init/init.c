@@ -114,12 +114,12 @@ sf_result run_init(const invocation *call, sf_error *error)
         return sf_fail_errno(error, "cannot find the working directory");
     json_t *dataset = needed(json_object());
     sf_files files;
-    sf_result result =
-        sf_files_expand(&(sf_listing){here}, call->files, call->file_count, &files, error);
+    sf_listing how = {.directory = here, .skips_markers = true};
+    sf_result result = sf_files_expand(&how, call->files, call->file_count, &files, error);
     if (result == SF_OK)
         result = name_files(call, here, dataset, error);
     set(dataset, "batch_size", json_integer(BATCH_SIZE));
-    size_t first = 0; /* a job's output often starts with an empty marker */
+    size_t first = 0; /* some of a job's parts may be empty */
     while (first + 1 < files.list.count && files.list.at[first].bytes == 0)
         first++;
     if (result == SF_OK && (result = guess(files.list.at[first].path, dataset, error)) != SF_OK)

@@ -19,6 +19,9 @@ from typing import IO, Any
 
 DONE = 79  # SF_PLUGIN_DONE
 TOKENS, SIGNED, UNSIGNED, REALS = range(4)
+UNITS = {"s": 2, "ms": 3, "us": 4, "ns": 5}  # sf_time_unit
+DAYS = 1
+EXACT_BITS = {16: 11, 32: 24, 64: 53}  # Of a float of each width.
 CELLS_AT_ONCE = 1 << 19
 SLAB_BYTES = 1 << 20
 
@@ -84,14 +87,14 @@ def cell_type(kind: Any) -> int | None:
 
 
 def flatten(array: Any) -> tuple[Any, Any]:
-    """Each row's count of values that are not null, and those values."""
-    ends = np.arange(len(array) + 1)
+    """Each row's count of values, and those values. Only a null within a list keeps its place."""
+    ends, has_lists = np.arange(len(array) + 1), is_list(array.type)
     while is_list(array.type):
         lengths = pc.list_value_length(array).fill_null(0).to_numpy()
         ends, array = np.append(0, lengths.cumsum())[ends], array.flatten()
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
-    if array.null_count:
+    if array.null_count and not has_lists:
         valid = array.is_valid().to_numpy(zero_copy_only=False)
         ends, array = np.append(0, valid.cumsum())[ends], array.drop_null()
     return np.diff(ends).astype("<u4"), array
@@ -101,7 +104,7 @@ def tokens_and_text(values: Any) -> tuple[bytes, bytes]:
     """As in a CSV cell, spaces around the text are not part of it."""
     if pa.types.is_decimal(values.type) or "string" in str(values.type):
         values = pc.ascii_trim(values.cast(pa.string()), " \t")
-    lines = pc.binary_join_element_wise(values.cast(pa.binary()), b"", b"\n")
+    lines = pc.binary_join_element_wise(values.cast(pa.binary()).fill_null(b""), b"", b"\n")
     _, offsets, text = lines.buffers()
     places = np.frombuffer(offsets, "<u4", len(values) + 1)
     return np.stack([places[:-1], places[1:]], 1).tobytes(), b"\n" + text[: places[-1]].to_pybytes()
@@ -110,19 +113,38 @@ def tokens_and_text(values: Any) -> tuple[bytes, bytes]:
 def numbers(values: Any, kind: int) -> bytes:
     if pa.types.is_temporal(values.type):
         values = values.view(pa.int32() if values.type.bit_width == 32 else pa.int64())
+    if values.null_count:
+        wide = {SIGNED: pa.int64(), UNSIGNED: pa.uint64(), REALS: pa.float64()}[kind]
+        values = values.cast(wide).fill_null(0)
     plain = values.to_numpy(zero_copy_only=False)
     return bytes(plain.astype({SIGNED: "<i8", UNSIGNED: "<u8", REALS: "<f8"}[kind]).tobytes())
 
 
+def time_unit(kind: Any) -> int:
+    if pa.types.is_date(kind):
+        return DAYS if kind.bit_width == 32 else UNITS["ms"]
+    return UNITS.get(getattr(kind, "unit", ""), 0)
+
+
+def exact_bits(kind: Any) -> int:
+    """A whole number that needs more may have been rounded. Text may have been a double."""
+    if pa.types.is_decimal(kind):
+        return 64
+    return EXACT_BITS[kind.bit_width if pa.types.is_floating(kind) else 64]
+
+
 def column_parts(array: Any) -> Iterator[bytes]:
     counts, values = flatten(array)
-    kind, cells, text = cell_type(array.type) or TOKENS, b"", b""
+    kind, cells, gaps, text = cell_type(array.type) or TOKENS, b"", b"", b""
     if len(values) and kind == TOKENS:
         cells, text = tokens_and_text(values)
     elif len(values):
         cells = numbers(values, kind)
-    yield struct.pack("<IIQ", kind, len(values), len(text))
-    for part in counts.tobytes(), cells, text:
+        if values.null_count:
+            gaps = values.is_null().to_numpy(zero_copy_only=False).tobytes()
+    unit, bits = time_unit(values.type), exact_bits(values.type)
+    yield struct.pack("<BBB?IQ", kind, unit, bits, bool(gaps), len(values), len(text))
+    for part in counts.tobytes(), cells, gaps, text:
         yield part
         yield bytes(-len(part) % 8)
 
@@ -148,7 +170,9 @@ def describe(file: Any) -> None:
 
 
 def main(columns: list[str]) -> None:
-    file = pq.ParquetFile(seekable_input())
+    # Reading ahead would give Python's buffers to Arrow's I/O threads. One that frees its last
+    # while Python is finalizing cannot take the GIL, and that aborts the process.
+    file = pq.ParquetFile(seekable_input(), pre_buffer=False)
     if not columns:
         return describe(file)
     schema = file.schema_arrow

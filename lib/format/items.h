@@ -1,0 +1,28 @@
+/* The grammar of a list within a cell: items between separators or, in brackets, a list as Python,
+ * JSON, NumPy or PostgreSQL prints it. Only in brackets may an item be quoted. */
+#pragma once
+
+#include "source/chunk.h"
+
+typedef struct {
+    sf_line text;     /* without quotes, or spaces around it; empty for a gap */
+    bool has_escapes; /* it was quoted, and holds a backslash */
+} sf_item;
+
+/* What is left of a cell. */
+typedef struct {
+    sf_line rest;
+    const char *separator;
+    size_t separator_bytes;
+    bool is_bracketed, has_ended;
+} sf_items;
+
+/* With the separator "", the cell is its only item. */
+sf_items sf_items_of(sf_line cell, const char *separator);
+
+/* False after the last. Where spaces separate, a run of them leaves no gaps. */
+bool sf_items_next(sf_items *items, sf_item *item);
+
+/* Decodes the backslash escapes of JSON and Python into UTF-8, which is never longer than `text`.
+ * Returns the end of the output. */
+char *sf_item_unescape(sf_line text, char *out);
