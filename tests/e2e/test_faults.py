@@ -23,13 +23,16 @@ CALLS = [
     *re.findall(r"(?m)^FAULTY\(.*?, (\w+)", (ROOT / "tests/faults/faults.c").read_text()),
     "asprintf",
 ]
+# Without memory, a fast parser leaves its lines to the plain one, and a save makes no copy.
+WITH_FALLBACK = {"lib/format/multislot_fast.c", "lib/format/csv.c", "lib/rows/snapshot.c"}
+SPARE_THREAD = {"lib/base/workers.c"}  # Without one, tasks only wait longer.
 
 
 class Switchboard:
     """The other side of tests/faults/faults.c."""
 
     def __init__(self, site):
-        path = site.write("faults", bytes(64))
+        path = site.write("faults", bytes(256))
         site.environment["SLOTFEED_FAULTS"] = str(path)
         with path.open("r+b") as file:
             self._shared = mmap.mmap(file.fileno(), 0)
@@ -38,7 +41,7 @@ class Switchboard:
         """Yields the name of the call that failed, if one did, and what became of the task."""
         for on_worker, name in itertools.product((False, True), CALLS):
             for turn in itertools.count(1):
-                self._shared[8:] = struct.pack("q48s", on_worker, name.encode())
+                self._shared[8:] = struct.pack("q48s192x", on_worker, name.encode())
                 self._shared[:8] = struct.pack("q", turn)
                 try:
                     outcome = task()
@@ -49,6 +52,13 @@ class Switchboard:
                 yield name * failed, outcome
                 if not failed:
                     break
+
+    def callers(self):
+        """The source files on the stack of the call that failed last."""
+        offsets = [hex(each) for each in struct.unpack_from("24Q", self._shared, 64) if each]
+        command = ["addr2line", "--inlines", "--exe", PROGRAMS / "tests/faulty-slotfeedd"]
+        printed = subprocess.check_output([*command, *offsets], text=True)
+        return set(re.findall(r"((?:lib|daemon)/[\w/]+\.c):", printed))
 
 
 @pytest.fixture
@@ -69,7 +79,7 @@ def fail_in_turn(site, board, task, undo=lambda daemon, error: None):
 
     def holdings():
         status = watcher.status()
-        memory = [status["memory"][key] for key in ("passes", "rings", "streams")]
+        memory = [status["memory"][key] for key in ("passes", "rings", "streams", "tables")]
         return site.holdings(), memory, len(status["passes"]), len(status["readers"])
 
     def attempt():
@@ -79,7 +89,11 @@ def fail_in_turn(site, board, task, undo=lambda daemon, error: None):
     until(lambda: all(each["state"] == "ready" for each in watcher.status()["passes"]))
     before, calls = holdings(), set()
     for failed, outcome in board.each_turn(attempt):
-        assert isinstance(outcome, slotfeed.Error) == bool(failed), (failed, outcome)
+        if failed and not isinstance(outcome, slotfeed.Error):
+            callers = board.callers()
+            assert callers & WITH_FALLBACK or callers == SPARE_THREAD, (failed, callers)
+        else:
+            assert isinstance(outcome, slotfeed.Error) == bool(failed), outcome
         undo(watcher, outcome)
         until(lambda: holdings() == before)
         calls.add(failed)
@@ -153,16 +167,33 @@ def test_in_a_format_with_a_mapping(site, board, format_name):
     )
 
 
-def test_in_a_cache_a_failure_at_most_costs_the_entry(site, board):
+@pytest.mark.parametrize("is_cached", [False, True])
+def test_in_a_cache_a_failure_at_most_costs_the_entry(site, board, is_cached):
     daemon = start(site, cache="cache")
-    for is_cached in False, True:
-        for failed, outcome in board.each_turn(
-            lambda: site.connect().load("ctr", site.folder / "data")
-        ):
-            assert failed or outcome.records == 20
-            assert epoch(daemon.reader(daemon.load("ctr", site.folder / "data"))) == RECORDS[:20]
-            if not is_cached:
-                shutil.rmtree(site.folder / "cache")
+    data, survived = site.folder / "data", set()
+
+    def load():
+        with slotfeed.connect(site.socket) as each:
+            return each.load("ctr", data).id
+
+    def reset():
+        assert epoch(daemon.reader(daemon.load("ctr", data))) == RECORDS[:20]
+        daemon.release("ctr", wait=True)
+        if not is_cached:
+            shutil.rmtree(site.folder / "cache")
+
+    reset()
+    before = site.holdings()
+    for failed, outcome in board.each_turn(load):
+        in_cache = failed and any(re.search("cache|entry|shelf", each) for each in board.callers())
+        if isinstance(outcome, slotfeed.Error):
+            assert failed and not in_cache, (failed, outcome, board.callers())
+        else:
+            assert epoch(daemon.reader(outcome)) == RECORDS[:20]
+            survived |= {failed} if in_cache else set()
+        reset()
+        until(lambda: site.holdings() == before)
+    assert {"malloc", "mmap" if is_cached else "reallocarray"} <= survived
 
 
 def test_in_a_reload(site, board):
@@ -213,28 +244,28 @@ def test_in_keys_and_tables(site, board):
     watcher = site.serve(numbered(3), top, keys={"shards": 2})
     watcher.find("ctr").keys()
 
-    def train():
-        with slotfeed.connect(site.socket) as daemon:
-            table, loaded = daemon.table("t"), daemon.load("ctr")
-            table.clear()
-            for keys in "rows", "unique":
-                assert epoch(daemon.reader(loaded, keys=keys)) == [0, 1, 2]
-            with daemon.begin_pass(loaded, "t") as working:
-                working.rows += 1
-            table.push([1, 99], [[1], [1]])
-            for arguments in (), (site.folder / "stream", "paddle"):
-                table.save(*arguments)
-                table.load(*arguments)
-            assert table.get([0, 1, 99]).tolist() == [[1], [0], [-1]]
+    def train(daemon):
+        table, loaded = daemon.table("t"), daemon.load("ctr")
+        table.clear()
+        for keys in "rows", "unique":
+            assert epoch(daemon.reader(loaded, keys=keys)) == [0, 1, 2]
+        with daemon.begin_pass(loaded, "t") as working:
+            working.rows += 1
+        table.push([1, 99], [[1], [1]])
+        for arguments in (), (site.folder / "stream", "paddle"):
+            table.save(*arguments)
+            table.load(*arguments)
+        assert table.get([0, 1, 99]).tolist() == [[1], [0], [-1]]
+        return loaded  # Dropping it would be one more request, whose failure no one hears of.
 
-    for failed, outcome in board.each_turn(train):
-        assert failed or outcome is None
-        until(lambda: not watcher.status()["tables"][0]["open_pass"])
-    watcher.table("t").clear()
-    watcher.release("ctr", wait=True)
+    def reset(daemon, outcome=None):
+        until(lambda: not daemon.status()["tables"][0]["open_pass"])
+        daemon.table("t").clear()
+        daemon.release("ctr", wait=True)
+
+    reset(watcher)
     watcher.close()
-    watcher = site.connect()
-    until(lambda: watcher.status()["memory"]["tables"] == watcher.status()["memory"]["passes"] == 0)
+    assert {"malloc", "mmap", "memfd_create"} <= fail_in_turn(site, board, train, reset)
 
 
 def test_in_a_graph(site, board):
@@ -244,12 +275,11 @@ def test_in_a_graph(site, board):
     daemon = configure(site, {"u2i*": "1 7 2\n2 7\n"}, top, "u 1 a:5", **keys).start()
     daemon.release("ctr", wait=True)
 
-    def read():
-        with slotfeed.connect(site.socket) as each:
-            (chunk,) = each.chunks(each.load("ctr"))
-            assert [b["a"].values.tolist() for b in each.reader(chunk, keys="rows")] == [[5]]
+    def read(each):
+        loaded = each.load("ctr")
+        (chunk,) = each.chunks(loaded)
+        assert [b["a"].values.tolist() for b in each.reader(chunk, keys="rows")] == [[5]]
+        return loaded, chunk
 
-    for failed, outcome in board.each_turn(read):
-        assert failed or outcome is None
-        daemon.release("ctr", wait=True)
-        until(lambda: daemon.status()["memory"]["passes"] == 0)
+    calls = fail_in_turn(site, board, read, lambda each, _: each.release("ctr", wait=True))
+    assert {"malloc", "calloc", "mmap"} <= calls

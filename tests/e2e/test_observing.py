@@ -7,6 +7,7 @@ import threading
 import time
 import urllib.error
 import urllib.request
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -59,10 +60,16 @@ def test_status_names_the_stage_that_a_trainer_waits_for(site, stage, keys, opti
             while True:
                 list(reader)
 
+    def slowest():
+        time.sleep(0.01)
+        return daemon.status()["readers"][0]["slowest"]
+
     trainer = threading.Thread(target=train)
     trainer.start()
     try:
-        until(lambda: daemon.status()["readers"][0]["slowest"] == stage)
+        until(lambda: all(slowest() == stage for _ in range(10)))  # The first moments may differ.
+        answers = Counter(slowest() for _ in range(100))
+        assert answers[stage] >= 90, answers
     finally:
         reader.close()
         trainer.join()

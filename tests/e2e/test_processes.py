@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import socket
 import struct
@@ -86,22 +87,27 @@ def test_ctrl_c_ends_any_wait_and_loses_nothing(site):
     assert daemon.load("ctr").records == 100
 
 
+@pytest.mark.unsanitized  # TSan has a thread of its own that polls.
 def test_an_idle_daemon_with_full_rings_never_wakes(site):
     daemon = site.serve(numbered(100))
     readers = [daemon.reader("ctr", 1) for _ in range(3)]
     until(lambda: [r["batches"] for r in daemon.status()["readers"]] == [8] * len(readers))
 
-    def switches():
-        tasks = Path(f"/proc/{site.process.pid}/task").glob("*/status")
-        ours = [text for task in tasks if "slotfeed-worker" in (text := task.read_text())]
-        return [text.split("voluntary_ctxt_switches", 1)[1] for text in ours]
+    def threads():
+        """Each thread's name, state and context switches."""
+        fields = r"(?m)^(?:Name|State|\w*voluntary_ctxt_switches):\s*(\S+)"
+        tasks = sorted(Path(f"/proc/{site.process.pid}/task").glob("*/status"))
+        return [re.findall(fields, task.read_text()) for task in tasks]
 
-    def is_still():
-        before = switches()
-        time.sleep(0.3)
-        return len(before) == 2 and switches() == before
+    def asleep():
+        """If none has run between two looks, none was left with work to do."""
+        first = threads()
+        return all(state == "S" for _, state, *_ in first) and threads() == first and first
 
-    until(is_still)
+    before = until(asleep)
+    assert [name for name, *_ in before].count("slotfeed-worker") == 2
+    time.sleep(3)
+    assert threads() == before
 
 
 def test_a_private_daemon_survives_ctrl_c_and_dies_with_its_parent(site):

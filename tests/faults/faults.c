@@ -1,7 +1,9 @@
 /* Linked over a program with --wrap, to fail one of its allocations, mappings or spawns. The file
  * that $SLOTFEED_FAULTS names is shared with the test. */
 #include <dirent.h>
+#include <dlfcn.h>
 #include <errno.h>
+#include <execinfo.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <jansson.h>
@@ -17,19 +19,33 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define MOST_FRAMES 24
+
 typedef struct {
     _Atomic int64_t countdown; /* the call that takes it from 1 to 0 fails */
     _Atomic int64_t on_worker; /* only its calls count, or only the main thread's: they race */
     char name[48]; /* and only calls of this function, so that a rare one is not missed */
+    uint64_t callers[MOST_FRAMES]; /* of the call that failed, as offsets in the program */
 } switchboard;
 
 static switchboard *board;
+
+static void record_callers(void)
+{
+    void *frames[MOST_FRAMES];
+    int count = backtrace(frames, MOST_FRAMES);
+    Dl_info program;
+    dladdr((void *)&board, &program);
+    for (int i = 0; i < count; i++)
+        board->callers[i] = (uintptr_t)frames[i] - 1 - (uintptr_t)program.dli_fbase;
+}
 
 static bool is_due(const char *name)
 {
     if (!board || board->countdown <= 0 || board->on_worker != (gettid() != getpid()) ||
         strcmp(board->name, name) != 0 || atomic_fetch_sub(&board->countdown, 1) != 1)
         return false;
+    record_callers();
     errno = ENOMEM;
     return true;
 }
@@ -49,6 +65,7 @@ typedef int (*entry_order)(const struct dirent **, const struct dirent **);
 FAULTY(void *, malloc, NULL, (size_t a), (a))
 FAULTY(void *, calloc, NULL, (size_t a, size_t b), (a, b))
 FAULTY(void *, realloc, NULL, (void *a, size_t b), (a, b))
+FAULTY(void *, reallocarray, NULL, (void *a, size_t b, size_t c), (a, b, c))
 FAULTY(void *, aligned_alloc, NULL, (size_t a, size_t b), (a, b))
 FAULTY(char *, strdup, NULL, (const char *a), (a))
 FAULTY(void *, ZSTD_createDCtx, NULL, (void), ())

@@ -2,6 +2,7 @@
 
 import json
 import re
+from xml.etree import ElementTree
 
 import pytest
 from harness import SLOTS, numbered, numbers
@@ -23,6 +24,27 @@ def test_the_c_library_keeps_its_abi(release):
     headers = "--hd1", release.source / "lib/include", "--hd2", TODAY.source / "lib/include"
     flags = "--fail-no-debug-info", "--no-added-syms", "--no-default-suppression"
     output("abidiff", *flags, *headers, "--suppressions", HERE / "abi.suppressions", *libraries)
+
+
+def struct_members(version):
+    """By struct, each member's name and offset."""
+    dump = output("abidw", version.build / "lib/libslotfeed.so.0")
+    return {
+        struct.get("name"): [
+            (member.find("var-decl").get("name"), member.get("layout-offset-in-bits"))
+            for member in struct.findall("data-member")
+        ]
+        for struct in ElementTree.fromstring(dump).iter("class-decl")
+        if "lib/include/" in struct.get("filepath", "")
+    }
+
+
+def test_the_c_librarys_structs_grow_only_at_the_end(release):
+    """abidiff's suppression of such growth also hides members that have changed places."""
+    old, new = struct_members(release), struct_members(TODAY)
+    assert "sf_reader_options" in old
+    for name, members in old.items():
+        assert new[name][: len(members)] == members, name
 
 
 @pytest.mark.parametrize("program", ["slotfeedd", "slotfeedctl", "slotfeed-exchange"])
