@@ -306,20 +306,38 @@ char *status_of_files(pass *self, size_t first, size_t count)
 
 /* ---- The daemon ---- */
 
-/* The pass that the name means now, and the last failure since. */
-static json_t *dataset_facts(daemon_state *daemon, const dataset_config *dataset)
+static json_t *dataset_facts(const dataset_config *dataset, const pass *current,
+                             const char *failure)
+{
+    return json_pack("{s{ss? so sI ss?}}", dataset->name, "table", dataset->table, "pass",
+                     current ? json_integer(NUMBER(current->id)) : json_null(), "batch_size",
+                     NUMBER(dataset->batch_size), "error", failure);
+}
+
+/* With the pass that the name means now, and the last failure since. */
+static json_t *loaded_dataset_facts(daemon_state *daemon, const char *name)
 {
     pass *current;
-    sf_error none;
     const char *failure = NULL;
     for (const pass *each = daemon->passes; each && !failure; each = each->next)
-        if (each->listed && each->state == PASS_FAILED &&
-            strcmp(each->dataset->name, dataset->name) == 0)
+        if (each->listed && each->state == PASS_FAILED && strcmp(each->dataset->name, name) == 0)
             failure = each->error.message;
-    bool found = pass_by_name(daemon, dataset->name, &current, &none) == SF_OK;
-    return json_pack("{s{ss? so sI ss?}}", dataset->name, "table", dataset->table, "pass",
-                     found ? json_integer(NUMBER(current->id)) : json_null(), "batch_size",
-                     NUMBER(dataset->batch_size), "error", failure);
+    pass_by_name(daemon, name, &current, &(sf_error){0});
+    return dataset_facts(config_dataset(daemon->config, name, NULL), current, failure);
+}
+
+/* Passes are searched only for the datasets that have one, which may be few of very many. */
+static json_t *all_dataset_facts(daemon_state *daemon, const peer *who)
+{
+    const config *settings = daemon->config;
+    json_t *datasets = json_object();
+    for (size_t i = 0; i < settings->datasets.count; i++)
+        if (access_to(settings, who, settings->datasets.at[i].name))
+            datasets = merged(datasets, dataset_facts(&settings->datasets.at[i], NULL, NULL));
+    for (const pass *each = daemon->passes; each; each = each->next)
+        if (each->listed && json_object_get(datasets, each->dataset->name))
+            datasets = merged(datasets, loaded_dataset_facts(daemon, each->dataset->name));
+    return datasets;
 }
 
 static json_t *reader_facts(reader *self)
@@ -409,10 +427,8 @@ static json_t *process_facts(daemon_state *daemon, const peer *who)
 json_t *status_of_daemon(daemon_state *daemon, const peer *who)
 {
     const config *settings = daemon->config;
-    json_t *datasets = json_object(), *passes = json_array(), *readers = json_array();
-    for (size_t i = 0; i < settings->datasets.count; i++)
-        if (access_to(settings, who, settings->datasets.at[i].name))
-            datasets = merged(datasets, dataset_facts(daemon, &settings->datasets.at[i]));
+    json_t *datasets = all_dataset_facts(daemon, who);
+    json_t *passes = json_array(), *readers = json_array();
     for (pass *each = daemon->passes; each; each = each->next)
         if (access_to(settings, who, each->dataset->name))
             passes = appended(passes, summary(each, FILES_IN_STATUS));
