@@ -352,6 +352,8 @@ sf_result pass_load(daemon_state *daemon, const load_order *order, pass **out, s
     self->recipe.may_be_empty |= order->for_exchange;
     if (self->recipe.may_be_empty && self->recipe.merge_key.kind != SF_BY_NOTHING)
         self->recipe.merge_key = self->recipe.group_key = (sf_key){SF_BY_NOTHING};
+    if (order->uncached)
+        self->recipe.cache.folder = NULL;
     if (order->tolerant)
         self->recipe.max_bad_lines = UINT64_MAX;
     errand_run(&self->errand, &daemon->mailbox, list_files, on_listed);

@@ -93,7 +93,7 @@ typedef struct {
     char *const *files; /* none means the dataset's own */
     size_t file_count;
     bool confined; /* to the dataset's roots */
-    bool listed, tolerant;
+    bool listed, tolerant, uncached;
     bool for_exchange; /* as with the key `share` */
 } load_order;
 

@@ -79,6 +79,7 @@ static sf_result load(dialogue *x, const Sfp__Load *request)
                         .file_count = request->n_files,
                         .confined = !peer_is_owner(&x->from->who),
                         .listed = !request->unlisted && !request->tolerant,
+                        .uncached = request->uncached,
                         .tolerant = request->tolerant};
     if (!order.dataset)
         return SF_NOT_FOUND;

@@ -109,7 +109,7 @@ static sf_result report(const invocation *call, json_t *facts, sf_error *error)
 static sf_result examine(const invocation *call, uint64_t pass, json_t *facts, sf_error *error)
 {
     if (text_in(facts, "error") || json_object_get(facts, "graph"))
-        return report(call, facts, error);
+        return SF_OK;
     sf_error failure;
     sf_result result = add_slot_statistics(call, pass, facts, &failure);
     json_t *later;
@@ -121,17 +121,73 @@ static sf_result examine(const invocation *call, uint64_t pass, json_t *facts, s
     if (json_object_update_new(facts, later) != 0 ||
         (result != SF_OK && json_object_set_new(facts, "error", json_string(failure.message)) != 0))
         return sf_fail_memory(error);
-    return report(call, facts, error);
+    return SF_OK;
+}
+
+/* The caller drops `*facts`, even after a failure. */
+static sf_result read_all(const invocation *call, json_t **facts, sf_error *error)
+{
+    uint64_t pass;
+    SF_TRY(start_load(call, (sf_load_options){.tolerant = true}, &pass, error));
+    wait_for_pass(call, pass, error); /* a failure is part of the description */
+    SF_TRY(describe_pass(call, pass, facts, error));
+    SF_TRY(examine(call, pass, *facts, error));
+    return sf_pass_drop(call->client, pass, error);
+}
+
+/* ---- Reading twice ---- */
+
+static bool differs(const json_t *first, const json_t *second, const char *key)
+{
+    const json_t *value = json_object_get(first, key);
+    return value && !json_equal(value, json_object_get(second, key));
+}
+
+/* A stream's fingerprint is only that of its files, and a graph has no slots' digests. */
+static sf_result compare(const json_t *first, const json_t *second, sf_error *error)
+{
+    char names[256] = "", name[64];
+    size_t i, count = 0;
+    const json_t *slot;
+    if (text_in(second, "error"))
+        return sf_fail(error, SF_DATA, "the second reading failed: %s", text_in(second, "error"));
+    json_array_foreach (json_object_get(first, "slots"), i, slot) {
+        if (!differs(slot, json_array_get(json_object_get(second, "slots"), i), "digest"))
+            continue;
+        sf_escape(name, sizeof name, text_in(slot, "name"), strlen(text_in(slot, "name")));
+        snprintf(names + strlen(names), sizeof names - strlen(names), "%s'%s'",
+                 count++ ? ", " : " in the slots ", name);
+    }
+    if (!count && !differs(first, second, "fingerprint") && !differs(first, second, "rejected"))
+        return SF_OK;
+    return sf_fail(
+        error, SF_DATA,
+        "two readings, of %llu and %llu records, differ%s: a command must print the same "
+        "each time. Python's hash() and the order of a set do not: use a slot's \"hash\", "
+        "or set PYTHONHASHSEED=0",
+        number_in(first, "records"), number_in(second, "records"), names);
+}
+
+static sf_result read_again(const invocation *call, const json_t *first, sf_error *error)
+{
+    json_t *second = NULL;
+    sf_result result = read_all(call, &second, error);
+    if (result == SF_OK)
+        result = compare(first, second, error);
+    if (result == SF_OK && !call->json)
+        puts("\na second reading gave the same records");
+    json_decref(second);
+    return result;
 }
 
 sf_result run_check(const invocation *call, sf_error *error)
 {
-    uint64_t pass;
-    json_t *facts;
-    SF_TRY(start_load(call, (sf_load_options){.tolerant = true}, &pass, error));
-    wait_for_pass(call, pass, error); /* a failure is part of the description */
-    SF_TRY(describe_pass(call, pass, &facts, error));
-    sf_result result = examine(call, pass, facts, error);
+    json_t *facts = NULL;
+    sf_result result = read_all(call, &facts, error);
+    if (result == SF_OK)
+        result = report(call, facts, error);
+    if (result == SF_OK && call->twice)
+        result = read_again(call, facts, error);
     json_decref(facts);
     return result;
 }

@@ -18,7 +18,7 @@ sf_result start_load(const invocation *call, sf_load_options how, uint64_t *pass
     how.dataset = call->dataset;
     how.files = (const char *const *)call->files;
     how.file_count = call->file_count;
-    return sf_load(call->client, &how, pass, error);
+    return (call->twice ? sf_load_uncached : sf_load)(call->client, &how, pass, error);
 }
 
 static void draw_bar(const sf_progress *now)

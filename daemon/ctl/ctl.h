@@ -13,7 +13,7 @@ typedef struct {
     size_t file_count;
     sf_reader_options reader;
     const char *format;
-    bool json, wait, no_wait, counts;
+    bool json, wait, no_wait, counts, twice;
     uint32_t devices, device; /* of keys */
     uint32_t count;           /* of top's screens; 0 for no end */
 } invocation;

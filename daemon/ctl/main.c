@@ -25,6 +25,7 @@ static const char usage[] =
     "\n"
     "  init FILE...                        print a config for these files, to edit\n"
     "  check DATASET [FILE...] [--json]    read everything: counts, slot statistics, bad lines\n"
+    "        [--twice]                     and again: fail if its commands' records differ\n"
     "  dump DATASET [FILE...] [OPTIONS]    print a line of JSON for each batch\n"
     "  convert DATASET [FILE...] [OPTIONS] [--format multislot|multislot-binary]\n"
     "                                      print its records; the FILE - is standard input\n"
@@ -46,20 +47,33 @@ static const char usage[] =
     "         --device cpu|cuda[:N]|pinned[:N]  --packer auto|resident|staged|copy\n";
 
 /* Each option's letter is its code here and in the commands' lists; it is no short option. */
-static const struct option options[] = {
-    {"socket", required_argument, NULL, 'S'}, {"config", required_argument, NULL, 'C'},
-    {"help", no_argument, NULL, 'h'},         {"version", no_argument, NULL, 'V'},
-    {"json", no_argument, NULL, 'j'},         {"wait", no_argument, NULL, 'W'},
-    {"no-wait", no_argument, NULL, 'N'},      {"batch-size", required_argument, NULL, 'b'},
-    {"shuffle", no_argument, NULL, 'u'},      {"seed", required_argument, NULL, 's'},
-    {"epoch", required_argument, NULL, 'e'},  {"rank", required_argument, NULL, 'r'},
-    {"world", required_argument, NULL, 'w'},  {"tail", required_argument, NULL, 't'},
-    {"start", required_argument, NULL, 'p'},  {"index", no_argument, NULL, 'i'},
-    {"device", required_argument, NULL, 'd'}, {"packer", required_argument, NULL, 'k'},
-    {"count", required_argument, NULL, 'n'},  {"format", required_argument, NULL, 'f'},
-    {"phase", required_argument, NULL, 'P'},  {"shuffle-slot", required_argument, NULL, 'x'},
-    {"keys", required_argument, NULL, 'K'},   {"devices", required_argument, NULL, 'D'},
-    {"counts", no_argument, NULL, 'c'},       {0}};
+static const struct option options[] = {{"socket", required_argument, NULL, 'S'},
+                                        {"config", required_argument, NULL, 'C'},
+                                        {"help", no_argument, NULL, 'h'},
+                                        {"version", no_argument, NULL, 'V'},
+                                        {"json", no_argument, NULL, 'j'},
+                                        {"wait", no_argument, NULL, 'W'},
+                                        {"no-wait", no_argument, NULL, 'N'},
+                                        {"batch-size", required_argument, NULL, 'b'},
+                                        {"shuffle", no_argument, NULL, 'u'},
+                                        {"seed", required_argument, NULL, 's'},
+                                        {"epoch", required_argument, NULL, 'e'},
+                                        {"rank", required_argument, NULL, 'r'},
+                                        {"world", required_argument, NULL, 'w'},
+                                        {"tail", required_argument, NULL, 't'},
+                                        {"start", required_argument, NULL, 'p'},
+                                        {"index", no_argument, NULL, 'i'},
+                                        {"device", required_argument, NULL, 'd'},
+                                        {"packer", required_argument, NULL, 'k'},
+                                        {"count", required_argument, NULL, 'n'},
+                                        {"format", required_argument, NULL, 'f'},
+                                        {"phase", required_argument, NULL, 'P'},
+                                        {"shuffle-slot", required_argument, NULL, 'x'},
+                                        {"keys", required_argument, NULL, 'K'},
+                                        {"devices", required_argument, NULL, 'D'},
+                                        {"counts", no_argument, NULL, 'c'},
+                                        {"twice", no_argument, NULL, 'T'},
+                                        {0}};
 #define READER_OPTIONS "buserwtpidkPxK"
 
 typedef struct {
@@ -79,7 +93,7 @@ typedef struct {
 
 static const command_entry commands[] = {
     {"init", run_init, "", 1, INT_MAX, "files"},
-    {"check", run_check, "j", DATASET_AND_FILES},
+    {"check", run_check, "jT", DATASET_AND_FILES},
     {"dump", run_dump, READER_OPTIONS, DATASET_AND_FILES},
     {"convert", run_convert, "buserwtpPxf", DATASET_AND_FILES, {"multislot", "multislot-binary"}},
     {"bench", run_bench, READER_OPTIONS "j", DATASET_AND_FILES},
@@ -136,6 +150,7 @@ static sf_result read_option(const struct option *option, arguments *parsed, sf_
     case 'i': reader->index = true; break;
     case 't': reader->tail = optarg; break;
     case 'f': parsed->call.format = optarg; break;
+    case 'T': parsed->call.twice = true; break;
     case 'c': parsed->call.counts = true; break;
     case 'K': reader->keys = optarg; break;
     case 'D': return read_count(option->name, 1, &parsed->call.devices, error);

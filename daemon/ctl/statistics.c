@@ -4,6 +4,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 enum {
     BATCH_BYTES = 4 << 20,
     STREAM_BATCH_SIZE = 256, /* the size of its records is not known yet */
@@ -15,6 +18,10 @@ typedef struct {
     uint64_t least_id, most_id;
     float least, most; /* of the finite floats */
     sf_type type;
+
+    /* Each is of one sequence, so that neither depends on where batches end. */
+    bool is_digested;
+    XXH64_state_t lengths_digest, values_digest;
 } statistics;
 
 static void count_values(statistics *slot, const void *values, uint64_t count)
@@ -31,6 +38,16 @@ static void count_values(statistics *slot, const void *values, uint64_t count)
         slot->least = isfinite(value) && value < slot->least ? value : slot->least;
         slot->most = isfinite(value) && value > slot->most ? value : slot->most;
     }
+}
+
+static void digest_column(statistics *slot, const sf_batch *batch, const sf_column *column,
+                          uint64_t values)
+{
+    size_t value_bytes = column->type == SF_INT64 ? 8 : column->type == SF_BYTE ? 1 : 4;
+    const int32_t *lengths = sf_lengths(batch, column);
+    if (lengths)
+        XXH64_update(&slot->lengths_digest, lengths, batch->size * sizeof *lengths);
+    XXH64_update(&slot->values_digest, sf_values(batch, column), values * value_bytes);
 }
 
 static sf_result count_batch(const sf_batch *batch, void *context, sf_error *error)
@@ -52,6 +69,8 @@ static sf_result count_batch(const sf_batch *batch, void *context, sf_error *err
         slot->type = (sf_type)column->type;
         slot->values += values;
         count_values(slot, sf_values(batch, column), values);
+        if (slot->is_digested)
+            digest_column(slot, batch, column, values);
     }
     return SF_OK;
 }
@@ -66,10 +85,12 @@ static json_t *as_json(const statistics *slot)
         least = json_real(slot->least);
         most = json_real(slot->most);
     }
-    return json_pack("{sI sI sI sI sI so? so?}", "values", (json_int_t)slot->values, "empty",
-                     (json_int_t)slot->empty, "zeros", (json_int_t)slot->zeros, "min_length",
-                     (json_int_t)slot->shortest, "max_length", (json_int_t)slot->longest, "min",
-                     least, "max", most);
+    uint64_t sum = XXH64_digest(&slot->values_digest) - XXH64_digest(&slot->lengths_digest);
+    json_t *digest = slot->is_digested ? json_sprintf("%016" PRIx64, sum) : NULL;
+    return json_pack("{so* sI sI sI sI sI so? so?}", "digest", digest, "values",
+                     (json_int_t)slot->values, "empty", (json_int_t)slot->empty, "zeros",
+                     (json_int_t)slot->zeros, "min_length", (json_int_t)slot->shortest,
+                     "max_length", (json_int_t)slot->longest, "min", least, "max", most);
 }
 
 static sf_result gather(const invocation *call, uint64_t pass, const json_t *facts, statistics *all,
@@ -98,9 +119,15 @@ sf_result add_slot_statistics(const invocation *call, uint64_t pass, json_t *fac
     if (!all)
         return sf_fail_memory(error);
     size_t i;
-    json_array_foreach (slots, i, slot)
-        all[i] = (statistics){
-            .shortest = UINT64_MAX, .least_id = UINT64_MAX, .least = INFINITY, .most = -INFINITY};
+    json_array_foreach (slots, i, slot) {
+        all[i] = (statistics){.shortest = UINT64_MAX,
+                              .least_id = UINT64_MAX,
+                              .least = INFINITY,
+                              .most = -INFINITY,
+                              .is_digested = call->twice};
+        XXH64_reset(&all[i].lengths_digest, 0);
+        XXH64_reset(&all[i].values_digest, 0);
+    }
     sf_result result = gather(call, pass, facts, all, error);
     json_array_foreach (slots, i, slot)
         if (result == SF_OK && json_is_true(json_object_get(slot, "used")) &&

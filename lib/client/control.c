@@ -41,7 +41,8 @@ sf_result sf_reload(sf_client *client, sf_error *error)
     return sf_ask_for_id(client, &request, &request.reload, NULL, error);
 }
 
-sf_result sf_load(sf_client *client, const sf_load_options *given, uint64_t *pass, sf_error *error)
+static sf_result request_load(sf_client *client, const sf_load_options *given, bool uncached,
+                              uint64_t *pass, sf_error *error)
 {
     sf_load_options options = {0};
     SF_ADOPT(&options, given);
@@ -56,8 +57,20 @@ sf_result sf_load(sf_client *client, const sf_load_options *given, uint64_t *pas
     load.n_files = options.file_count;
     load.has_unlisted = load.unlisted = options.unlisted;
     load.has_tolerant = load.tolerant = options.tolerant;
+    load.has_uncached = load.uncached = uncached;
     Sfp__Request request = SF_REQUEST(LOAD, .load = &load);
     return sf_ask_for_id(client, &request, NULL, pass, error);
+}
+
+sf_result sf_load(sf_client *client, const sf_load_options *given, uint64_t *pass, sf_error *error)
+{
+    return request_load(client, given, false, pass, error);
+}
+
+sf_result sf_load_uncached(sf_client *client, const sf_load_options *given, uint64_t *pass,
+                           sf_error *error)
+{
+    return request_load(client, given, true, pass, error);
 }
 
 sf_result sf_find_for_job(sf_client *client, Sfp__Find *find, uint64_t *pass, sf_error *error)

@@ -231,6 +231,8 @@ static const char *likely_cause(const job *self, const sf_transform *how, sf_fla
     for (size_t i = 0; i < SF_COUNT(nothings); i++)
         if (strcasecmp(cell, nothings[i]) == 0)
             return "; if that stands for an empty cell, list it in \"missing\"";
+    if (flaw == SF_ROUNDED)
+        return ", as by a spreadsheet or a column of floats: export it as whole numbers or as text";
     if (flaw != SF_NOT_AN_ID && flaw != SF_NOT_HEX && flaw != SF_NOT_A_NUMBER)
         return "";
     if (how->decimal_comma && strchr(cell, '.'))
@@ -256,8 +258,7 @@ static void reject(const job *self, size_t row, size_t nth, const sf_transform *
         [SF_NOT_AN_ID] = "is not an id (a whole decimal number)",
         [SF_NOT_HEX] = "is not hexadecimal",
         [SF_TOO_WIDE] = "does not fit in 64 bits",
-        [SF_ROUNDED] = "is not an id: it was rounded on its way, as by a spreadsheet or a column "
-                       "of floats; export the column as whole numbers or as text",
+        [SF_ROUNDED] = "is not an id: it was rounded on its way",
         [SF_ABOVE_MAX_ID] = "gives an id above max_id, which is ",
         [SF_NOT_A_NUMBER] = "is not a number",
         [SF_NOT_FINITE] = "is not a finite float32; \"non_finite\": true allows it",

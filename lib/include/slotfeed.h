@@ -134,6 +134,10 @@ typedef struct {
 SF_API sf_result sf_load(sf_client *client, const sf_load_options *options, uint64_t *pass,
                          sf_error *error);
 
+/* The same, but every file is read and its command run, whatever the dataset's cache holds. */
+SF_API sf_result sf_load_uncached(sf_client *client, const sf_load_options *options, uint64_t *pass,
+                                  sf_error *error);
+
 /* The dataset's newest finished pass or, if it has none, the one that is loading. */
 SF_API sf_result sf_pass_find(sf_client *client, const char *dataset, uint64_t *pass,
                               sf_error *error);

@@ -45,7 +45,7 @@ sf_block *parse_block(const sf_schema *schema, const void *text, size_t bytes,
     memcpy(padded + SF_TEXT_MARGIN, text, bytes);
     padded[SF_TEXT_MARGIN + bytes] = '\n';
     sf_framing framing = sf_parser_framing(schema, grammar);
-    sf_passage passage = {{padded + SF_TEXT_MARGIN, bytes + !framing.is_binary}};
+    sf_passage passage = {{padded + SF_TEXT_MARGIN, bytes + !framing.is_binary}, .is_first = true};
     sf_heading heading = {0};
     if (grammar->format == SF_CSV && sf_heading_read(&heading, grammar->mapping, passage.chunk,
                                                      true, &passage.preface, &error) != SF_OK)
@@ -56,7 +56,7 @@ sf_block *parse_block(const sf_schema *schema, const void *text, size_t bytes,
                             &(uint64_t){0}) <= passage.chunk.bytes);
     sf_parser_count(schema, grammar, &passage);
     sf_result result = sf_parser_run(parser, &passage, builder, tally, &error);
-    CHECK(result == SF_OK || (result == SF_DATA && framing.is_binary));
+    CHECK(result == SF_OK || (result == SF_DATA && (framing.is_binary || tally->fatal_line)));
     sf_heading_free(&heading);
     CHECK(sf_builder_measure(builder, &size, &error) == SF_OK);
     sf_block *block = size ? malloc(size) : NULL; /* exact, so that an overrun is seen */
