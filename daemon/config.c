@@ -16,7 +16,7 @@
 #define DEFAULT_SOCKET "slotfeed.sock"
 #define DEFAULT_RECYCLE_LIMIT SF_GIB
 #define DEFAULT_PER_USER 1024
-#define DEFAULT_CHUNKS 4096
+#define DEFAULT_PASSES 4096
 #define MOST_PER_USER 1000000
 #define MAX_TABLES 1024
 
@@ -35,6 +35,7 @@ static const char *const top_keys[] = {"datasets",
                                        "portable_parser",
                                        "tables",
                                        "max_chunks",
+                                       "max_passes",
                                        "user_memory_limit",
                                        "all_users_memory_limit",
                                        NULL};
@@ -123,7 +124,8 @@ static sf_result read_datasets(config *self, key datasets, sf_error *error)
 
 static sf_result read_budgets(config *self, const key *root, sf_error *error)
 {
-    self->max_chunks = DEFAULT_CHUNKS;
+    self->max_passes = self->max_chunks = DEFAULT_PASSES;
+    SF_TRY(key_integer(key_member(root, "max_passes"), 2, MOST_PER_USER, &self->max_passes, error));
     SF_TRY(key_integer(key_member(root, "max_chunks"), 1, MOST_PER_USER, &self->max_chunks, error));
     self->user_memory_limit = self->memory_limit / 4;
     SF_TRY(key_size(key_member(root, "user_memory_limit"), &self->user_memory_limit, error));

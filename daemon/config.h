@@ -81,6 +81,7 @@ typedef struct config {
     uint64_t max_connections, max_readers, max_chunks; /* for each user */
     uint64_t idle_timeout_ns;                          /* 0 for none */
     uint64_t memory_limit, recycle_limit, resident_limit;
+    uint64_t max_passes;                                /* besides chunks */
     uint64_t user_memory_limit, all_users_memory_limit; /* see budgets.h */
     bool portable_parser;
     SF_VEC(dataset_config) datasets;

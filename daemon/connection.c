@@ -23,6 +23,25 @@ static void shrink(sf_bytes *buffer)
     }
 }
 
+static void refund(connection *self)
+{
+    if (self->charged)
+        sf_pool_refund(self->budget->pool, SF_BUFFERS, self->charged);
+    self->charged = 0;
+}
+
+/* A client decides how long a message stays half sent or half read, so a large one counts against
+ * its budget meanwhile. Small ones are free, or a full memory would keep status out. */
+static sf_result charge_for_waiting(connection *self, sf_error *error)
+{
+    uint64_t bytes = self->incoming.capacity + self->outgoing.capacity;
+    if (self->budget->is_owners || bytes <= 2 * KEPT_BYTES || bytes <= self->charged)
+        return SF_PENDING;
+    SF_TRY(sf_pool_charge(self->budget->pool, SF_BUFFERS, bytes - self->charged, error));
+    self->charged = bytes;
+    return SF_PENDING;
+}
+
 void connection_refuse(int fd, const sf_error *error)
 {
     Sfp__Reply reply = SFP__REPLY__INIT;
@@ -78,7 +97,10 @@ static void on_ready(uv_poll_t *poll, int status, int events)
         sf_close(&self->passing);
         shrink(&self->incoming);
         shrink(&self->outgoing);
+        refund(self);
     }
+    if (result == SF_PENDING)
+        result = charge_for_waiting(self, &error);
     if (result == SF_OK || result == SF_PENDING) {
         uv_poll_start(poll, is_replying(self) ? UV_WRITABLE : UV_READABLE, on_ready);
         return;
@@ -155,6 +177,7 @@ void connection_close(connection *self)
     *link = self->next;
     while (self->holds.count)
         pass_drop_hold(self->daemon, self->holds.at[--self->holds.count]);
+    refund(self);
     jobs_forget(self->daemon, self->id);
     trays_forget(self->daemon, self->id);
     uv_close((uv_handle_t *)&self->poll, free_connection);

@@ -16,6 +16,7 @@ typedef struct connection {
     int fd;
     bool is_lifeline; /* a private daemon's first */
     sf_bytes incoming, outgoing;
+    uint64_t charged; /* for those, to its budget */
     size_t sent;
     int passing;                     /* a descriptor that goes with `outgoing` */
     struct description *description; /* a reply in place of `outgoing`, or NULL */

@@ -157,7 +157,7 @@ bool eviction_make_place(daemon_state *daemon)
 {
     pass *old = next_oldest(daemon, NULL);
     if (old)
-        evict(old, "the limit on the number of passes");
+        evict(old, "max_passes");
     return old != NULL;
 }
 

@@ -16,7 +16,7 @@ uint64_t eviction_kept_bytes(daemon_state *daemon, const budget *user);
  * are within their budgets. Says whether memory is on its way back. */
 bool eviction_make_room(daemon_state *daemon);
 
-/* For a load that MAX_PASSES would refuse: evicts the oldest that it can, if any. */
+/* For a load that max_passes would refuse: evicts the oldest that it can, if any. */
 bool eviction_make_place(daemon_state *daemon);
 
 bool eviction_is_under_way(const daemon_state *daemon);

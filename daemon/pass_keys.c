@@ -5,11 +5,25 @@
 #include "log.h"
 #include "passes.h"
 
+static void seek(pass *source, sf_pool *pool, size_t threads, void (*then)(pass *));
+
+/* Each lane that scans a chunk draws whole batches, whose size nothing tells beforehand. */
+static bool may_fit_in_one_lane(const pass *source)
+{
+    const pass_keys *self = &source->keys;
+    return source->chunk.whole && self->phases.outcome.result == SF_LIMIT &&
+           self->search.census.lanes > 1;
+}
+
 static void on_sought(errand *trip)
 {
     pass *source = SF_OWNER(trip, pass, keys.errand);
     pass_keys *self = &source->keys;
     const sf_error *outcome = &self->phases.outcome;
+    if (may_fit_in_one_lane(source)) {
+        seek(source, self->pool, 1, self->then);
+        return;
+    }
     self->seconds = sf_seconds_since(self->started_ns);
     self->state = outcome->result == SF_OK ? KEYS_FOUND : KEYS_FAILED;
     if (self->then) {
@@ -36,14 +50,14 @@ static void come_home(sf_phases *phases)
     sf_workers_submit(phases->workers, &self->errand.task);
 }
 
-static void seek(pass *source, sf_pool *pool, void (*then)(pass *))
+static void seek(pass *source, sf_pool *pool, size_t threads, void (*then)(pass *))
 {
     daemon_state *daemon = source->daemon;
     const sf_keyed *keyed = &source->dataset->keyed;
     pass_keys *self = &source->keys;
     sf_key_source ids = source->chunk.whole ? sf_keys_of_chunk(&source->chunk.both, keyed)
                                             : sf_keys_of_records(&source->contents.blocks, keyed);
-    size_t lanes = sf_census_lanes(pool, sf_min(sf_workers_count(daemon->workers), ids.parts));
+    size_t lanes = sf_census_lanes(pool, sf_min(threads, ids.parts));
     *self = (pass_keys){.state = KEYS_SOUGHT,
                         .pool = pool,
                         .search = {ids, {pool, &keyed->padding, keyed->shards, lanes}},
@@ -56,7 +70,7 @@ static void seek(pass *source, sf_pool *pool, void (*then)(pass *))
 
 void pass_keys_load(pass *source, void (*then)(pass *))
 {
-    seek(source, source->daemon->pool, then);
+    seek(source, source->daemon->pool, sf_workers_count(source->daemon->workers), then);
 }
 
 sf_result pass_keys_get(pass *source, sf_pool *pool, const sf_keys **keys, sf_error *error)
@@ -71,7 +85,7 @@ sf_result pass_keys_get(pass *source, sf_pool *pool, const sf_keys **keys, sf_er
         return error->result;
     }
     if (self->state == KEYS_UNSOUGHT || self->state == KEYS_FAILED)
-        seek(source, pool, NULL);
+        seek(source, pool, sf_workers_count(source->daemon->workers), NULL);
     *keys = &self->search.keys;
     return self->state == KEYS_FOUND ? SF_OK
                                      : sf_fail(error, SF_PENDING, "the keys are being found");

@@ -297,9 +297,10 @@ sf_result pass_new(daemon_state *daemon, config *settings, dataset_config *datas
     size_t count = 0;
     for (const pass *each = daemon->passes; each; each = each->next)
         count += !each->chunk.whole && !each->evicted;
-    if (count >= MAX_PASSES && !eviction_make_place(daemon))
-        return sf_fail(error, SF_LIMIT, "there are %d passes, which is the limit: release some",
-                       MAX_PASSES);
+    if (count >= daemon->config->max_passes && !eviction_make_place(daemon))
+        return sf_fail(error, SF_LIMIT,
+                       "there are %zu passes, and max_passes is %" PRIu64 ": release some", count,
+                       daemon->config->max_passes);
     return add_pass(daemon, settings, dataset, out, error);
 }
 

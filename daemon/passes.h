@@ -10,8 +10,6 @@
 #include "pass/stream.h"
 #include "pass_keys.h"
 
-#define MAX_PASSES 4096 /* besides chunks, which max_chunks bounds */
-
 typedef enum {
     PASS_LISTING, /* a worker is expanding its files */
     PASS_LOADING,

@@ -6,6 +6,10 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "pool/meter.h"
+
+#define DRAFT_BYTES (4 * SF_MIB) /* after which a block of wide nodes ends */
+
 enum {
     SLICE_NODES = 8192,
     RUN = 256,
@@ -313,26 +317,44 @@ static bool draft_node(const sf_graph_build *self, uint32_t node, sf_builder *bu
     return true;
 }
 
+static sf_result seal_block(sf_graph_build *self, sf_builder *builder, sf_error *error)
+{
+    size_t bytes;
+    void *block;
+    if (!sf_vec_reserve(&self->records, 1))
+        return sf_fail_memory(error);
+    SF_TRY(sf_builder_measure(builder, &bytes, error));
+    SF_TRY(sf_shard_allocate(&self->shard, bytes, &block, error));
+    sf_builder_seal(builder, block);
+    self->records.at[self->records.count++] = block;
+    return SF_OK;
+}
+
+static sf_result make_blocks(sf_graph_build *self, sf_slice nodes, sf_builder *builder,
+                             sf_span *spans, sf_error *error)
+{
+    for (uint32_t node = (uint32_t)nodes.first; node < nodes.stop; node++) {
+        if (!draft_node(self, node, builder, spans))
+            return sf_fail_memory(error);
+        if (node + 1 == nodes.stop || sf_builder_bytes(builder) >= DRAFT_BYTES)
+            SF_TRY(seal_block(self, builder, error));
+    }
+    return SF_OK;
+}
+
 static sf_result make_records(void *context, size_t lane, size_t item, sf_error *error)
 {
     sf_graph_build *self = context;
     sf_slice nodes = sf_slice_of(item, SLICE_NODES, self->search.keys.count);
-    sf_builder *builder = sf_builder_new(self->served, NULL);
+    sf_meter meter = sf_meter_of(self->pool, SF_BUFFERS);
+    sf_builder *builder = sf_builder_new(self->served, &meter.payer);
     sf_span *spans = calloc(self->served->field_count + 1, sizeof *spans);
-    bool drafted = builder && spans && sf_vec_reserve(&self->records, 1);
-    for (uint32_t node = (uint32_t)nodes.first; drafted && node < nodes.stop; node++)
-        drafted = draft_node(self, node, builder, spans);
-    size_t bytes = 0;
-    void *block = NULL;
-    sf_result result = drafted ? sf_builder_measure(builder, &bytes, error) : sf_fail_memory(error);
-    if (result == SF_OK &&
-        (result = sf_shard_allocate(&self->shard, bytes, &block, error)) == SF_OK) {
-        sf_builder_seal(builder, block);
-        self->records.at[self->records.count++] = block;
-    }
+    sf_result result =
+        builder && spans ? make_blocks(self, nodes, builder, spans, error) : sf_fail_memory(error);
     sf_builder_free(builder);
     free(spans);
-    return result;
+    sf_meter_clear(&meter);
+    return sf_meter_explain(&meter, result, error);
 }
 
 static sf_result replace_records(void *context, size_t lane, size_t item, sf_error *error)

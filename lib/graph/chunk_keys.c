@@ -1,5 +1,6 @@
 /* A chunk's keys are found by drawing its batches, which its readers will then draw again. */
 #include "graph/drawing.h"
+#include "pool/meter.h"
 
 #define PART_POSITIONS 65536
 
@@ -52,12 +53,15 @@ static sf_result scan(const sf_key_source *source, size_t part, sf_counter *coun
                       sf_error *error)
 {
     sf_plan plan = *((const sf_chunk_of_graph *)source->of)->plan;
-    sf_job job = {0};
+    sf_meter meter = sf_meter_of(sf_counter_pool(counter), SF_PASSES);
+    sf_job job;
+    sf_job_init(&job, &meter.payer);
     sf_result result = SF_OK;
     for (plan.rank = 0; result == SF_OK && plan.rank < plan.world; plan.rank++)
         result = scan_rank(source, &plan, part, &job, counter, error);
     sf_job_free(&job);
-    return result;
+    sf_meter_clear(&meter);
+    return sf_meter_explain(&meter, result, error);
 }
 
 sf_key_source sf_keys_of_chunk(const sf_chunk_of_graph *chunk, const sf_keyed *keyed)

@@ -24,6 +24,25 @@ static void free_batch(sf_drawn *base)
     free(self);
 }
 
+static sf_drawn *new_batch(const sf_sampler *sampler, sf_payer *payer)
+{
+    sf_graph_batch *self = malloc(sizeof *self);
+    if (!self)
+        return NULL;
+    *self = (sf_graph_batch){.base.free = free_batch,
+                             .sampler = sampler,
+                             .in.payer = payer,
+                             .scratch.payer = payer,
+                             .out.payer = payer,
+                             .nodes.payer = payer,
+                             .lengths.payer = payer,
+                             .listed = {.keys.payer = payer, .slots.payer = payer},
+                             .inverse.payer = payer};
+    for (sf_hop *hop = self->hops; hop < self->hops + SF_MAX_HOPS; hop++)
+        hop->sources.payer = hop->targets.payer = hop->weights.payer = payer;
+    return &self->base;
+}
+
 sf_result sf_graph_batch_run(sf_graph_batch *self, sf_graph_task *task, sf_error *error)
 {
     if (!sf_vec_reserve(&self->scratch, task->scratch_count + 1) ||
@@ -148,13 +167,8 @@ static sf_graph_task task_of_epoch(const sf_drawing *self, uint64_t epoch)
 static sf_result draw(const sf_drawer *drawer, sf_job *job, sf_error *error)
 {
     const sf_drawing *self = SF_OWNER(drawer, const sf_drawing, drawer);
-    if (!job->drawn) {
-        sf_graph_batch *fresh = malloc(sizeof *fresh);
-        if (!fresh)
-            return sf_fail_memory(error);
-        *fresh = (sf_graph_batch){{free_batch}, self->sampler};
-        job->drawn = &fresh->base;
-    }
+    if (!job->drawn && !(job->drawn = new_batch(self->sampler, job->payer)))
+        return sf_fail_memory(error);
     sf_graph_batch *batch = sf_graph_batch_of(job);
     const sf_selection chosen = job->selection;
     const sf_graph_task task = task_of_epoch(self, self->keeps_epoch ? self->epoch : chosen.epoch);

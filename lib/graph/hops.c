@@ -10,11 +10,13 @@ enum {
     AHEAD = 24
 };
 
-/* Node numbers are in the order of the ids. */
+/* Node numbers are in the order of the ids. `nodes` gets room for a sorted copy, and as much again
+ * that stays untouched, and pays for the buffer of qsort's merge sort. */
 static bool list_sorted(sf_graph_batch *batch)
 {
     size_t count = batch->nodes.count;
-    if (!sf_vec_reserve(&batch->inverse, count + 1) || !sf_vec_reserve(&batch->nodes, count + 1))
+    if (!sf_vec_reserve(&batch->inverse, count + 1) ||
+        !sf_vec_reserve(&batch->nodes, 2 * count + 1))
         return false;
     uint64_t *sorted = memcpy(batch->nodes.at + count, batch->nodes.at, count * sizeof *sorted);
     qsort(sorted, count, sizeof *sorted, sf_compare_keys);

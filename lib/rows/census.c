@@ -168,6 +168,11 @@ sf_counter *sf_census_counter(sf_census *census, size_t lane)
     return (sf_counter *)census->counters.at + lane;
 }
 
+sf_pool *sf_counter_pool(const sf_counter *self)
+{
+    return self->census->pool;
+}
+
 size_t sf_census_lanes(sf_pool *pool, size_t most)
 {
     size_t lane_bytes = sizeof(sf_counter) + LEAST_QUEUED * sizeof(sf_counted);

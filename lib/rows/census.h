@@ -57,6 +57,9 @@ void sf_census_free(sf_census *census);
 /* One thread at a time uses a lane's. */
 sf_counter *sf_census_counter(sf_census *census, size_t lane);
 
+/* That pays for the census, and for what a scan needs besides. */
+sf_pool *sf_counter_pool(const sf_counter *counter);
+
 /* `id_bytes` is 4 or 8. */
 sf_result sf_counter_add(sf_counter *counter, const void *ids, size_t count, size_t id_bytes,
                          sf_error *error);

@@ -8,6 +8,8 @@ import pytest
 from graph_model import configure
 from harness import GOOD, SLOTS, numbered, python, until
 
+import slotfeed
+
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to take a second uid")
 
 GROUP, USER = 61000, 61020
@@ -147,6 +149,23 @@ def test_a_key_search_that_passes_the_askers_budget_fails_for_no_one_else(site, 
     assert len(daemon.find("ctr").keys().ids) > 100_000
 
 
+def test_requests_that_are_never_finished_stop_at_the_budget(site, become):
+    daemon = site.serve(GOOD, TOP)
+    user = become()
+    user("""
+        import contextlib, socket as sockets, struct
+        for _ in range(12):
+            kept.append(client := sockets.socket(sockets.AF_UNIX))
+            client.connect(socket)
+            with contextlib.suppress(ConnectionError):
+                client.sendall(struct.pack("I", 2**24) + bytes(2**23 - 4096))
+    """)
+    until(lambda: f"user_memory_limit of uid {USER}" in site.log())
+    until(lambda: 2 < daemon.status()["connections"] <= 6)
+    user("kept.clear(); client.close()")
+    until(lambda: use_of(daemon)["bytes"] == 0)
+
+
 KEEPING = {
     "handle": "kept.append(daemon.find('ctr'))",
     "reader": "kept.append(batches := iter(daemon.reader('ctr', 10))); next(batches)",
@@ -168,6 +187,18 @@ def test_an_old_pass_is_kept_until_a_load_needs_its_room(site, become, road):
     until(lambda: f"taken from uid {USER}, who kept it beyond user_memory_limit" in site.log())
     if road == "reader":
         assert "evicted: a load needed room" in user("for batch in batches: pass")
+
+
+def test_old_passes_do_not_take_every_place_of_a_pass(site, become):
+    daemon = site.serve(GOOD, {"socket_group": GROUP, "max_passes": 5})
+    user = become()
+    for _ in range(10):
+        user(KEEPING["handle"])
+        daemon.load("ctr")
+    assert "was released or replaced" in user("kept[0].describe()")
+    assert user("kept[-1].describe()") is None
+    with pytest.raises(slotfeed.LimitError, match="max_passes is 5"):
+        _ = [daemon.load("ctr") for _ in range(6)]
 
 
 def test_an_old_pass_within_the_budget_and_an_admins_are_never_evicted(site, become):

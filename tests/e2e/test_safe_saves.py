@@ -228,6 +228,13 @@ def test_a_table_saves_on_stop(site):
     assert serve(site).get([1]).tolist() == [[4, 5]]
 
 
+def test_a_private_daemon_has_saved_by_the_time_that_it_is_closed(site):
+    configure(site, save_on=["stop"])
+    with slotfeed.start(site.config) as daemon:
+        daemon.table("t").set([1], [[4, 5]])
+    assert serve(site).get([1]).tolist() == [[4, 5]]
+
+
 def test_a_stop_neither_saves_over_a_foreign_file_nor_hides_that(site):
     serve(site, save_on=["stop"]).set([1], [[4, 5]])
     path = put_trained(site)
