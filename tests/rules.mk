@@ -122,7 +122,7 @@ test-packages-and-peers: test-packages
 
 # Parts run side by side, the longest first, and each prints when it has ended.
 test-all: $(TEST_PROGRAMS) $(VENV)/peers.ok $(BUILD)/tools.ok
-	@$(MAKE) --no-print-directory --output-sync=recurse SOAK='--kills 100 --reloads 20' \
+	@$(MAKE) --no-print-directory --output-sync=recurse SOAK='--events 300' \
 	    test-tsan test-asan test-packages-and-peers fuzz test-releases soak
 comma = ,
 
