@@ -69,19 +69,26 @@ static bool means_missing(const sf_strings *missing, sf_line text)
     return false;
 }
 
-static bool add_items(job *self, sf_token token, size_t *gaps)
+static inline bool add_item(job *self, sf_item item, size_t *gaps)
 {
     sf_converter *converter = self->converter;
-    sf_items items = sf_items_of(token_text(&self->cells, token), self->supply->split);
-    for (sf_item item; sf_items_next(&items, &item);) {
-        if (means_missing(&self->sheet->mapping->missing, item.text))
-            item = (sf_item){.text = {item.text.start, item.text.start}};
-        *gaps += item.text.start == item.text.end;
-        sf_cell cell = {.token = sf_sheet_token(self->sheet, item.text.start, item.text.end)};
-        if ((item.has_escapes && !sf_vec_push(&converter->escaped, converter->items.count)) ||
-            !sf_vec_push(&converter->items, cell))
+    if (means_missing(&self->sheet->mapping->missing, item.text))
+        item = (sf_item){.text = {item.text.start, item.text.start}};
+    *gaps += item.text.start == item.text.end;
+    sf_cell cell = {.token = sf_sheet_token(self->sheet, item.text.start, item.text.end)};
+    return (!item.has_escapes || sf_vec_push(&converter->escaped, converter->items.count)) &&
+           sf_vec_push(&converter->items, cell);
+}
+
+static inline bool add_items(job *self, sf_token token, size_t *gaps)
+{
+    sf_line cell = token_text(&self->cells, token);
+    if (!self->supply->split[0])
+        return add_item(self, (sf_item){.text = sf_item_trim(cell.start, cell.end)}, gaps);
+    sf_items items = sf_items_of(cell, self->supply->split);
+    for (sf_item item; sf_items_next(&items, &item);)
+        if (!add_item(self, item, gaps))
             return false;
-    }
     return true;
 }
 

@@ -60,6 +60,8 @@ sf_edge_header sf_edge_header_of(sf_cutter cells)
     sf_name_kind *kinds = header.kinds;
     if (kinds[0] == kinds[1] && (kinds[0] == SF_NAMES_SOURCE || kinds[0] == SF_NAMES_TARGET))
         kinds[0] = kinds[1] = SF_NAMES_NODE; /* as in v1,v2 */
+    if (kinds[1] == SF_NAMES_ATTRIBUTE && sf_line_is(header.names[2], "head"))
+        kinds[2] = SF_NAMES_SOURCE;
     if (header.count > 2 && kinds[2] != SF_NAMES_WEIGHT &&
         (sf_line_is(header.names[0], "id") || sf_line_is(header.names[0], "index")))
         kinds[0] = SF_NAMES_ATTRIBUTE;
@@ -133,7 +135,7 @@ static size_t misplaced_column(const sf_edge_header *header, bool uses_weights)
 sf_result sf_edge_header_check(const sf_edge_header *header, bool uses_weights, sf_error *error)
 {
     static const char *const places[] = {"an id of a source", "an id of a target", "a weight",
-                                         "expected"};
+                                         "within the first three columns"};
     size_t column = misplaced_column(header, uses_weights);
     if (column == SIZE_MAX)
         return SF_OK;

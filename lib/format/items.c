@@ -2,21 +2,11 @@
 
 #include <string.h>
 
-#include "format/number.h"
-
 static inline const char *skip_spaces(const char *at, const char *end)
 {
     while (at < end && sf_is_space(*at))
         at++;
     return at;
-}
-
-static inline sf_line trim(const char *start, const char *end)
-{
-    start = skip_spaces(start, end);
-    while (start < end && sf_is_space(end[-1]))
-        end--;
-    return (sf_line){start, end};
 }
 
 static inline bool is_quote(char byte)
@@ -27,7 +17,7 @@ static inline bool is_quote(char byte)
 /* Plain text has braces and parentheses too, so those need more evidence of a list. */
 static bool is_in_brackets(sf_line cell, const char *separator)
 {
-    if (!separator[0] || cell.end - cell.start < 2)
+    if (cell.end - cell.start < 2)
         return false;
     switch (*cell.start) {
     case '[': return cell.end[-1] == ']';
@@ -57,8 +47,7 @@ static const char *find_separator(const sf_items *self, const char *from)
     size_t bytes = (size_t)(self->rest.end - from);
     if (self->separator_bytes == 1)
         return memchr(from, self->separator[0], bytes);
-    return self->separator_bytes ? memmem(from, bytes, self->separator, self->separator_bytes)
-                                 : NULL;
+    return memmem(from, bytes, self->separator, self->separator_bytes);
 }
 
 /* Moves past `separator`, which is NULL after the last item. */
@@ -91,7 +80,7 @@ static bool take_quoted(sf_items *self, sf_item *item)
             return false;
         advance(self, separator);
     }
-    *item = (sf_item){.text = trim(open + 1, close), .has_escapes = has_escapes};
+    *item = (sf_item){.text = sf_item_trim(open + 1, close), .has_escapes = has_escapes};
     return true;
 }
 
@@ -113,7 +102,8 @@ bool sf_items_next(sf_items *self, sf_item *item)
     if (self->is_bracketed && take_quoted(self, item))
         return true;
     const char *separator = find_separator(self, self->rest.start);
-    *item = (sf_item){.text = trim(self->rest.start, separator ? separator : self->rest.end)};
+    *item =
+        (sf_item){.text = sf_item_trim(self->rest.start, separator ? separator : self->rest.end)};
     if (self->is_bracketed && is_null(item->text))
         item->text.end = item->text.start;
     advance(self, separator);

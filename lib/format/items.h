@@ -2,6 +2,7 @@
  * JSON, NumPy or PostgreSQL prints it. Only in brackets may an item be quoted. */
 #pragma once
 
+#include "format/number.h"
 #include "source/chunk.h"
 
 typedef struct {
@@ -17,7 +18,16 @@ typedef struct {
     bool is_bracketed, has_ended;
 } sf_items;
 
-/* With the separator "", the cell is its only item. */
+static inline sf_line sf_item_trim(const char *start, const char *end)
+{
+    while (start < end && sf_is_space(*start))
+        start++;
+    while (start < end && sf_is_space(end[-1]))
+        end--;
+    return (sf_line){start, end};
+}
+
+/* The separator is not empty. */
 sf_items sf_items_of(sf_line cell, const char *separator);
 
 /* False after the last. Where spaces separate, a run of them leaves no gaps. */

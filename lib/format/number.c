@@ -53,9 +53,12 @@ static sf_number parse_float_as_id(const char *start, const char *end, char poin
 {
     bool negative;
     const char *digits = take_sign(start, &negative), *mark = skip_digits(digits);
-    if (mark == digits || mark >= end || *mark != point)
+    if (mark == digits || mark >= end)
         return SF_NUMBER_MALFORMED;
-    const char *fraction = mark + 1, *stop = fraction < end ? skip_digits(fraction) : end;
+    if (*mark != point && mark[1] != '+') /* 12e0 may be hexadecimal, but R's 1e+05 is not */
+        return SF_NUMBER_MALFORMED;
+    const char *fraction = mark + (*mark == point),
+               *stop = fraction < end ? skip_digits(fraction) : end;
     uint64_t exponent = 0, value = 0;
     if (stop != end) {
         const char *first = stop + 1 + (stop[1] == '+');

@@ -33,6 +33,7 @@ WEIGHTED = {"samples": [9], "return_weight": True}
 AMBIGUOUS = {
     "triples": ("head\trelation\ttail\n11\t0\t12\n12\t1\t13\n", {}),
     "named relations": ("subject\tpredicate\tobject\n11\tpart of\t12\n12\tis a\t13\n", {}),
+    "triples, reversed": ("tail,relation,head\n12,0,11\n13,1,12\n", {}),
     "h r t": ("h r t\n11 0 12\n12 1 13\n", {}),
     "triples, in a comment": ("# head relation tail\n11 0 12\n12 1 13\n", {}),
     "reversed": ("target,source\n12,11\n13,12\n", {}),

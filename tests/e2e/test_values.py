@@ -202,11 +202,18 @@ def test_a_line_may_still_have_no_label(site):
     "keys", [{}, {"modulo": 10}, {"parse": "decimal", "hash": "xxh3"}], ids=str
 )
 def test_an_id_that_a_float_has_rounded_is_refused(site, keys):
-    rounded = [f"{2**53}.0", f"-{2**53 + 4}.00", f"{2**63}.", f"{2**60:.18e}", "1.23457E+11"]
+    rounded = [
+        f"{2**53}.0",
+        f"-{2**53 + 4}.00",
+        f"{2**63}.",
+        f"{2**60:.18e}",
+        "1.23457E+11",
+        "1e+05",
+    ]
     text = "".join(f"{cell}\n" for cell in ["uid", *rounded, 2**53])
     facts = table(site, text, [{"name": "uid", **keys}], max_bad_lines=9).check()
     assert facts["records"] == 1
-    assert ["was rounded" in bad["reason"] for bad in facts["files"][0]["bad_lines"]] == [True] * 5
+    assert ["was rounded" in bad["reason"] for bad in facts["files"][0]["bad_lines"]] == [True] * 6
 
 
 def test_an_id_that_a_float_holds_exactly_loads(site):
@@ -214,7 +221,7 @@ def test_an_id_that_a_float_holds_exactly_loads(site):
     text = "a b\n" + "".join(f"{n:.18e} {n}.0\n" for n in ids)
     found = table(site, text, [{"name": "a"}, {"name": "b"}], delimiter=" ").columns()
     assert found["a"] == found["b"] == [[n] for n in ids]
-    for cell in "2.55e+01", "12e0", "1.0e", "1.0e-01":
+    for cell in "2.55e+01", "12e0", "1x+0", "1.0e", "1.0e-01":
         assert "is not an id" in table(site, f"a\n{cell}\n", [{"name": "a"}]).failure()
 
 

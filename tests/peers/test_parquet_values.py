@@ -1,5 +1,6 @@
 """Parquet columns that could pass for other values than they mean, and the reader's exit."""
 
+import shutil
 import sys
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import xxhash
-from harness import run
+from harness import ROOT, run
 
 INSTANT = datetime(2023, 11, 14, 22, 13, 21, tzinfo=UTC)
 
@@ -138,3 +139,33 @@ def test_a_unit_rounds_down_and_never_overflows(site):
     assert parquet(site, slots).columns() == {"day": [[253370764800]], "times": [[1, 5, -1]]}
     assert "do not fit in 64 bits as ns" in parquet(site, [{"name": "day", "unit": "ns"}]).failure()
     assert "unit: is for Parquet" in site.configure("a\n", format="csv", slots=slots).failure()
+
+
+STORED = {
+    "plain": ({"x": [7]}, {}, [[7]], 0),
+    "nulls": ({"x": [[1, None, 3]]}, {"default": 0}, [[1, 0, 3]], 1),
+    "times": ({"x": pa.array([INSTANT], pa.timestamp("ms"))}, {}, [[1700000001000]], 1),
+}
+
+
+def stored(site, name):
+    columns, keys = STORED[name][:2]
+    pq.write_table(pa.table(columns), site.folder / "remote")
+    shutil.copytree(ROOT / "tests/fixtures/cache-1-parquet", site.folder / "cache")
+    site.write("runs", "")
+    return site.configure(
+        format="parquet",
+        python=sys.executable,
+        slots=[{"name": "x", **keys}],
+        files=f"s3://logs/{name}",
+        download_command="echo >> runs; cat remote #",
+        cache="cache",
+        cache_remote=True,
+    )
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_a_cache_entry_of_version_1_is_parsed_again_only_if_it_may_be_wrong(site, name):
+    values, runs = STORED[name][2:]
+    assert stored(site, name).columns()["x"] == site.columns()["x"] == values
+    assert site.runs() == runs
