@@ -160,7 +160,8 @@ def test_in_a_format_with_a_mapping(site, board, format_name):
     slots = [{"name": "a", "split": "|", "default": 0}, {"name": "b", "buckets": [1]}]
     start(site, format=format_name, slots=slots, max_bad_lines=1)
     path = site.write(
-        "raw", 'b,a\n"1",1|2\n2,\nx,\n' if format_name == "csv" else "a:1|2 b:1\nb:2\nx\n"
+        "raw",
+        "b,a\n\"1\",1||-2\n2,['\\x31']\nx,\n" if format_name == "csv" else "a:1|2 a: b:1\nb:2\nx\n",
     )
     assert "calloc" in fail_in_turn(
         site, board, lambda each: each.load("ctr", path), lambda d, _: d.release("ctr")
