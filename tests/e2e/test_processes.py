@@ -100,8 +100,9 @@ def test_an_idle_daemon_with_full_rings_never_wakes(site):
         return [re.findall(fields, task.read_text()) for task in tasks]
 
     def asleep():
-        """If none has run between two looks, none was left with work to do."""
+        """The last work may set a short timer, which fires once."""
         first = threads()
+        time.sleep(0.5)
         return all(state == "S" for _, state, *_ in first) and threads() == first and first
 
     before = until(asleep)

@@ -97,7 +97,9 @@ def furnish(site, release):
         "plugin stream": {"like": "plugin", **stream},
         "plugin stream with options": {"like": "plugin stream", "plugin_options": "any"},
         "cached": {"like": "ctr", **cached},
-        "cached csv": {"like": "csv", **cached},
+        "cached csv": {"like": "csv", "slots": [{"name": "city", "hash": "xxh3"}, price], **cached},
+        # The first release could misread lists in cells, so its entries of those are rebuilt once.
+        "cached lists": {"like": "csv", "cache": "cache"},
         "cached with keys": {"like": "cached", "pipe_command": "echo >> runs; tac"}
         | {"keys": {"shards": 4}, "table": "scratch"},
         "graph": json.loads(shop(site).config.read_text())["datasets"]["ctr"],
