@@ -35,7 +35,7 @@ objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(wildcard $(1))))
 SHARED = $(call objects,lib/base/*.c lib/buffer/*.c lib/ring/*.c)
 MESSAGES = $(patsubst proto/%.proto,$(BUILD)/proto/%.pb-c.c,$(wildcard proto/*.proto))
 PROTO  = $(call objects,proto/*.c) $(BUILD)/obj/proto/control.pb-c.o
-CLIENT = $(filter-out %/workers.o %/quota.o %/cgroup.o %/phases.o %/numbering.o,$(SHARED)) $(PROTO) $(call objects,lib/client/*.c)
+CLIENT = $(filter-out %/workers.o %/quota.o %/cgroup.o %/phases.o %/numbering.o %/guard.o,$(SHARED)) $(PROTO) $(call objects,lib/client/*.c)
 ENGINE = $(call objects,$(patsubst %,lib/%/*.c,schema pool source format pass plan pack rows graph)) \
          $(BUILD)/obj/proto/tensor.pb-c.o
 GPU    = $(filter-out %/abi_check.o,$(call objects,gpu/*.c gpu/*.S))

@@ -40,7 +40,7 @@ sf_result budget_find(daemon_state *daemon, const peer *who, budget **out, sf_er
 uint64_t budget_used(sf_pool *pool)
 {
     sf_pool_usage usage = sf_pool_get_usage(pool);
-    return usage.passes + usage.rings + usage.streams + usage.tables + usage.buffers;
+    return usage.passes + usage.rings + usage.streams + usage.tables + usage.buffers + usage.files;
 }
 
 void budgets_follow_config(daemon_state *daemon)

@@ -8,9 +8,9 @@
 #include <unistd.h>
 #include <uv.h>
 
-#include "base/cgroup.h"
 #include "config_dataset.h"
 #include "config_rows.h"
+#include "machine.h"
 #include "plugin/command.h"
 
 #define DEFAULT_SOCKET "slotfeed.sock"
@@ -40,16 +40,11 @@ static const char *const top_keys[] = {"datasets",
                                        "all_users_memory_limit",
                                        NULL};
 
-/* Looked up at the first read, before there are workers: a reload's defaults stay the same. */
 static void set_defaults(config *self)
 {
-    static uint64_t cpus, memory;
-    if (!cpus) {
-        memory = sf_min(sf_cgroup_memory(""), uv_get_total_memory());
-        cpus = uv_available_parallelism();
-    }
-    self->threads = sf_min(cpus, SF_MAX_THREADS);
-    self->memory_limit = memory / 10 * 9;
+    machine offered = machine_get();
+    self->threads = sf_min(offered.cpus, SF_MAX_THREADS);
+    self->memory_limit = offered.memory;
     self->recycle_limit = DEFAULT_RECYCLE_LIMIT;
     self->max_connections = self->max_readers = DEFAULT_PER_USER;
     self->socket_group = NO_GROUP;

@@ -22,6 +22,8 @@ static const char *const beside_blocks[] = {"files",          "like",
                                             "max_rank_wait",  "merge_by_ins_id",
                                             "page_views",     "python",
                                             CACHE_KEYS,       NULL};
+/* Nor have these, but the first release counted them, and its entries must still be found. */
+static const char *const once_counted[] = {"table", "keys", "share", NULL};
 static const char *const of_mapping[] = {"slots", "prefix", MAPPING_KEYS, NULL};
 
 /* Of the keys that are among `names`, or else of the others. Their order does not count. */
@@ -65,5 +67,10 @@ sf_result cache_config_read(const key *at, dataset_config *dataset, sf_error *er
     cache->folder = dataset->cache;
     if (recipe->command) /* the same words may be another program in another folder */
         cache->identity = XXH64(recipe->directory, strlen(recipe->directory), 0);
-    return digest(at->value, beside_blocks, false, &cache->identity, error);
+    uint64_t needless = 0;
+    SF_TRY(digest(at->value, beside_blocks, false, &cache->identity, error));
+    SF_TRY(digest(at->value, once_counted, true, &needless, error));
+    cache->former_identity = cache->identity;
+    cache->identity -= needless;
+    return SF_OK;
 }

@@ -168,7 +168,8 @@ sf_result daemon_start(daemon_state *daemon, const daemon_options *options, conf
         return sf_fail_memory(error);
     SF_TRY(config_memory_charge(&first->memory, daemon->pool, error));
     SF_TRY(sf_workers_start((unsigned)first->threads, &daemon->workers, error));
-    daemon->commands = (sf_quota){PTHREAD_MUTEX_INITIALIZER, daemon->workers, first->max_commands};
+    sf_quota_init(&daemon->commands, daemon->workers, first->max_commands);
+    SF_TRY(sf_maps_start(daemon->pool, &daemon->maps, error));
     SF_TRY(open_loop(daemon, error));
     sf_result result = open_doors(daemon, error);
     if (result != SF_OK)
@@ -184,6 +185,7 @@ void daemon_run(daemon_state *daemon)
     }
     if (daemon->workers)
         sf_workers_stop(daemon->workers);
+    sf_maps_stop(daemon->maps);
     config_unreference(daemon->config);
     budgets_free(daemon);
     sf_pool_free(daemon->pool);

@@ -30,6 +30,7 @@ typedef struct daemon_state {
     sf_pool *pool;
     sf_pool *users_pool; /* see budgets.h; NULL until another user comes */
     sf_quota commands;
+    sf_maps *maps;
     sf_residents residents;
     uv_timer_t idle_timer, rank_timer, watchdog;
 

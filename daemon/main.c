@@ -9,6 +9,7 @@
 #include "connection.h"
 #include "daemon.h"
 #include "log.h"
+#include "machine.h"
 #include "plugin/command.h"
 #include "plugin/host.h"
 
@@ -88,6 +89,7 @@ int main(int argc, char **argv)
     log_open(options.is_private);
     atexit(log_flush);
     prepare_process();
+    machine_survey(options.is_private);
 
     config *settings;
     sf_error error;

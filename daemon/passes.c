@@ -5,12 +5,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "base/clock.h"
 #include "base/text.h"
 #include "eviction.h"
 #include "holders.h"
 #include "log.h"
 #include "pass/sample.h"
+#include "shortage.h"
 
 static pass *pass_of(errand *self)
 {
@@ -117,7 +121,8 @@ static void log_dropped(const pass *self)
  * exchange has received cannot be had again. */
 static bool await_room(pass *self)
 {
-    if (!sf_pool_refused(&self->error) || self->cluster.hosts || !eviction_make_room(self->daemon))
+    if (!sf_pool_refused(&self->error) || self->cluster.hosts || !self->files.list.count ||
+        !eviction_make_room(self->daemon))
         return false;
     sf_pass_free(&self->contents);
     self->contents = (sf_pass){.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -135,6 +140,7 @@ static void end_load(pass *self)
     self->load_seconds = sf_seconds_since(self->started_ns);
     self->state = self->error.result == SF_OK ? PASS_READY : PASS_FAILED;
     if (self->state == PASS_FAILED) {
+        shortage_explain(self, &self->error);
         holders_name(self, self->confined, &self->error);
         self->daemon->counts.failed_loads += self->error.result != SF_CANCELLED;
         log_error("dataset '%s': pass %" PRIu64 " failed: %s", name, self->id, self->error.message);
@@ -207,6 +213,7 @@ static void list_files(errand *trip)
     const sf_strings *patterns = self->patterns.count ? &self->patterns : &dataset->files;
     sf_listing how = config_listing(dataset);
     sf_strings roots = {0};
+    how.pool = self->daemon->pool;
     if (self->directory)
         how.directory = self->directory;
     if (self->confined && self->patterns.count)
@@ -237,10 +244,13 @@ static sf_result begin(pass *self, sf_error *error)
             dataset->stream_buffer, dataset->max_rank_wait_ns, mailbox_ring, &daemon->mailbox});
         return self->stream ? SF_OK : sf_fail_memory(error);
     }
-    SF_TRY(sf_pass_start(&self->contents,
-                         &(sf_resources){daemon->workers, daemon->pool, &daemon->commands},
-                         &self->recipe, &self->files,
-                         errand_prepare(&self->errand, &daemon->mailbox, NULL, on_loaded), error));
+    sf_resources shared = {.workers = daemon->workers,
+                           .pool = daemon->pool,
+                           .commands = &daemon->commands,
+                           .owner = XXH3_64bits(dataset->name, strlen(dataset->name)),
+                           .maps = daemon->maps};
+    sf_task *done = errand_prepare(&self->errand, &daemon->mailbox, NULL, on_loaded);
+    SF_TRY(sf_pass_start(&self->contents, &shared, &self->recipe, &self->files, done, error));
     return SF_PENDING;
 }
 
@@ -403,7 +413,9 @@ sf_result pass_outcome(const pass *self, sf_error *error)
     if (is_loading(self))
         return sf_fail(error, SF_PENDING, "pass %" PRIu64 " is still loading", self->id);
     *error = self->error;
-    return error->result;
+    if (self->state != PASS_READY)
+        return error->result;
+    return sf_pass_check_maps(&self->contents, error);
 }
 
 /* ---- Letting go ---- */

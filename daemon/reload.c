@@ -193,7 +193,7 @@ static bool is_restaged(const pass *self, const config *new)
 static sf_result check_memory(daemon_state *daemon, const config *new, sf_error *error)
 {
     sf_pool_usage usage = sf_pool_get_usage(daemon->pool);
-    uint64_t kept = usage.rings + usage.streams + usage.tables;
+    uint64_t kept = usage.rings + usage.streams + usage.tables + usage.files;
     for (pass *each = daemon->passes; each; each = each->next)
         if (!each->stream && (each->readers || each->holds || each->borrowers ||
                               (stays_listed(each, new) && !is_restaged(each, new))))

@@ -11,6 +11,8 @@ const char *stages_slowest_of_load(const sf_ledger *ledger)
 {
     uint64_t command = sf_stopwatch_read(&ledger->time, SF_LOAD_COMMAND);
     uint64_t parse = sf_stopwatch_read(&ledger->time, SF_LOAD_PARSE);
+    if (sf_stopwatch_read(&ledger->time, SF_LOAD_QUEUED) > sf_max(command, parse))
+        return "max_commands";
     return command > parse ? "command" : parse ? "parse" : NULL;
 }
 

@@ -3,7 +3,7 @@
 
 #include "readers.h"
 
-/* "command" or "parse"; NULL if it has not begun. */
+/* "command", "parse" or "max_commands"; NULL if it has not begun. */
 const char *stages_slowest_of_load(const sf_ledger *ledger);
 
 reader_times stages_of_reader(const reader *self, sf_feed_counts counts);

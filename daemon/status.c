@@ -14,6 +14,7 @@
 #include "graphs.h"
 #include "listener.h"
 #include "metrics.h"
+#include "plugin/command.h"
 #include "stages.h"
 #include "working_sets.h"
 
@@ -180,14 +181,15 @@ static json_t *ledger_facts(const sf_ledger *ledger, size_t most)
     json_t *files = json_array();
     for (size_t i = first; i < first + shown; i++)
         files = appended(files, file_facts(&ledger->files->list.at[i], &ledger->tallies[i]));
-    return merged(counts(&ledger->total),
-                  json_pack("{sI sI ss? ss? s{sf sf} so}", "ranks_left_behind",
-                            NUMBER(ledger->left_behind), "retries", NUMBER(ledger->retries),
-                            "last_retry", ledger->retries ? ledger->last_retry.message : NULL,
-                            "slowest", stages_slowest_of_load(ledger), "seconds", "command",
-                            SECONDS(sf_stopwatch_read(&ledger->time, SF_LOAD_COMMAND)), "parse",
-                            SECONDS(sf_stopwatch_read(&ledger->time, SF_LOAD_PARSE)), "files",
-                            files));
+    return merged(
+        counts(&ledger->total),
+        json_pack("{sI sI ss? ss? s{sf sf sf} so}", "ranks_left_behind",
+                  NUMBER(ledger->left_behind), "retries", NUMBER(ledger->retries), "last_retry",
+                  ledger->retries ? ledger->last_retry.message : NULL, "slowest",
+                  stages_slowest_of_load(ledger), "seconds", "command",
+                  SECONDS(sf_stopwatch_read(&ledger->time, SF_LOAD_COMMAND)), "parse",
+                  SECONDS(sf_stopwatch_read(&ledger->time, SF_LOAD_PARSE)), "max_commands",
+                  SECONDS(sf_stopwatch_read(&ledger->time, SF_LOAD_QUEUED)), "files", files));
 }
 
 static json_t *cache_facts(const pass *self, const sf_cache_counts *counts)
@@ -249,6 +251,8 @@ static json_t *summary(pass *self, size_t most_files)
     account = merged(account, altered_facts(self->dataset, &ledger->total));
     sf_error failure = self->state == PASS_FAILED ? self->error : ledger->failure;
     pass_unlock_ledger(self);
+    if (self->state == PASS_READY)
+        sf_pass_check_maps(&self->contents, &failure);
     json_t *facts = json_pack(
         "{sI ss ss ss sI sI sI sI sI sI sf so ss? ss? sb}", "id", NUMBER(self->id), "dataset",
         self->dataset->name, "mode", self->dataset->is_stream ? "stream" : "memory", "state",
@@ -263,6 +267,16 @@ static json_t *summary(pass *self, size_t most_files)
     facts = merged(merged(merged(facts, account), step_facts(self)), cluster_facts(&self->cluster));
     return self->dataset->graph && self->state == PASS_READY ? merged(facts, graph_facts(self))
                                                              : facts;
+}
+
+/* A stream's fingerprint is a stored format that leaves the plug-in out, so a checkpoint keeps this
+ * beside it. A pass's covers the records themselves. */
+static json_t *plugin_digest(const pass *self)
+{
+    const dataset_config *dataset = self->dataset;
+    if (!dataset->is_stream || self->recipe.grammar.format != SF_PLUGIN)
+        return json_null();
+    return json_sprintf("%016" PRIx64, plugin_digest_of(&dataset->plugin));
 }
 
 json_t *status_of_pass(pass *self)
@@ -280,9 +294,9 @@ json_t *status_of_pass(pass *self)
     pass_unlock_ledger(self);
     json_t *facts = summary(self, 0);
     json_object_del(facts, "files");
-    return merged(facts,
-                  json_pack("{ss? sI so}", "uid_slot", uid ? uid->name : NULL, "max_bad_lines",
-                            NUMBER(self->dataset->recipe.max_bad_lines), "slots", slots));
+    return merged(facts, json_pack("{so ss? sI so}", "plugin_digest", plugin_digest(self),
+                                   "uid_slot", uid ? uid->name : NULL, "max_bad_lines",
+                                   NUMBER(self->dataset->recipe.max_bad_lines), "slots", slots));
 }
 
 char *status_of_files(pass *self, size_t first, size_t count)
@@ -384,7 +398,8 @@ static json_t *facts_of_table(const daemon_state *daemon, const table_config *se
 static json_t *memory_facts(sf_pool *pool)
 {
     sf_pool_usage usage = sf_pool_get_usage(pool);
-    return json_pack("{sI sI sI sI sI sI sI}", "passes", NUMBER(usage.passes), "tables",
+    return json_pack("{sI sI sI sI sI sI sI sI sI}", "files", NUMBER(usage.files), "buffers",
+                     NUMBER(usage.buffers), "passes", NUMBER(usage.passes), "tables",
                      NUMBER(usage.tables), "rings", NUMBER(usage.rings), "streams",
                      NUMBER(usage.streams), "recycled", NUMBER(usage.recycled), "limit",
                      NUMBER(usage.limit), "recycle_limit", NUMBER(usage.recycle_limit));

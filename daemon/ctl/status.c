@@ -142,10 +142,12 @@ static void print_screen(screen shown)
     printf("slotfeedd %s, pid %llu, %llu threads, %s parser, %llu connections\n",
            text_in(status, "version"), number_in(status, "pid"), number_in(status, "threads"),
            text_in(status, "parser"), number_in(status, "connections"));
-    printf("memory: passes %s, tables %s, rings %s, streams %s, recycled %s, limit %s\n",
-           size_in(memory, "passes").text, size_in(memory, "tables").text,
-           size_in(memory, "rings").text, size_in(memory, "streams").text,
-           size_in(memory, "recycled").text, size_in(memory, "limit").text);
+    printf(
+        "memory: passes %s, tables %s, rings %s, streams %s, buffers %s, recycled %s, limit %s\n",
+        size_in(memory, "passes").text, size_in(memory, "tables").text,
+        size_in(memory, "rings").text, size_in(memory, "streams").text,
+        size_in(memory, "buffers").text, size_in(memory, "recycled").text,
+        size_in(memory, "limit").text);
     if (refusal)
         printf("error: %s\n", refusal);
     if (text_in(status, "gpu_error"))

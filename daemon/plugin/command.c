@@ -3,10 +3,15 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 enum {
     LIBRARY_WORD = 2,
+    OPTIONS_WORD = 3,
     NUMBERS_IN_SLOT = 4
 };
 
@@ -34,6 +39,12 @@ bool plugin_command(const char *directory, const char *library, const char *opti
 const char *plugin_library(const sf_strings *words)
 {
     return words->at[LIBRARY_WORD];
+}
+
+uint64_t plugin_digest_of(const sf_strings *words)
+{
+    const char *name = basename(words->at[LIBRARY_WORD]), *options = words->at[OPTIONS_WORD];
+    return XXH64(options, strlen(options), XXH64(name, strlen(name), 0));
 }
 
 sf_result plugin_schema(char *const *words, sf_schema *schema, sf_error *error)

@@ -15,5 +15,8 @@ bool plugin_command(const char *directory, const char *library, const char *opti
 
 const char *plugin_library(const sf_strings *words);
 
+/* Of the library's file name and its options. A stored format: it is in streams' checkpoints. */
+uint64_t plugin_digest_of(const sf_strings *words);
+
 /* The other way: from the SLOT words. */
 sf_result plugin_schema(char *const *words, sf_schema *schema, sf_error *error);

@@ -10,9 +10,12 @@
 #include "command.h"
 #include "format/lines.h"
 #include "format/parcels.h"
+#include "pool/digest.h"
 #include "slotfeed_plugin.h"
+#include "source/process.h"
 
 #define PARCEL_BYTES (256 * SF_KIB)
+#define READ_BYTES (64 * SF_KIB)
 #define LINGER_NS (100 * SF_MILLISECOND)
 
 typedef struct {
@@ -30,6 +33,13 @@ typedef struct {
     sf_tally tally;
     size_t unsent_bytes;
     uint64_t sent_at;
+    sf_bytes block;
+
+    sf_bookmark reached, resume; /* nothing is sent until the first has come to the second */
+    bool is_skipping;
+
+    sf_payer payer;
+    size_t credit; /* bytes that the daemon has granted, and that are not yet in use */
 } host;
 
 static const uint32_t value_bytes[SF_KINDS] = {sizeof(uint64_t), sizeof(float), 1};
@@ -52,29 +62,78 @@ static void need(bool memory)
     fail_if(memory ? NULL : "out of memory");
 }
 
+/* The daemon answers once it has the memory, and kills this process if it never will. */
+static bool pay(sf_payer *payer, size_t bytes)
+{
+    host *self = SF_OWNER(payer, host, payer);
+    if (bytes > self->credit) {
+        uint64_t more = sf_round_up(bytes - self->credit, SF_MIB);
+        char granted;
+        if (write(SF_MEMORY_FD, &more, sizeof more) < 0 || read(SF_MEMORY_FD, &granted, 1) != 1)
+            return false;
+        self->credit += more;
+    }
+    self->credit -= bytes;
+    return true;
+}
+
+static void write_parcel(const host *self, sf_parcel_header header)
+{
+    header.magic = SF_PARCEL_MAGIC;
+    fwrite(&header, sizeof header, 1, self->out);
+    for (size_t i = 0; i < header.bad_lines; i++)
+        fwrite(&self->tally.bad.at[i], sizeof(sf_bad_line), 1, self->out);
+    fwrite(self->block.at, 1, sf_round_up(header.block_bytes, 8), self->out);
+    fail_if(fflush(self->out) == 0 && !ferror(self->out) ? NULL : "cannot write to the daemon");
+}
+
+/* While skipping, parcels are empty, and show only that the process has not stalled. */
 static void send_parcel(host *self)
 {
     const sf_tally *tally = &self->tally;
     size_t bytes;
     sf_error error;
     fail_if(sf_builder_measure(self->builder, &bytes, &error) == SF_OK ? NULL : error.message);
-    size_t padded = sf_round_up(bytes, 8);
-    sf_block *block = calloc(1, padded + 1);
-    need(block);
-    sf_builder_seal(self->builder, bytes ? block : NULL);
-    sf_parcel_header header = {SF_PARCEL_MAGIC, (uint32_t)tally->bad.count,
-                               bytes,           tally->bytes,
-                               tally->lines,    tally->blank,
-                               tally->rejected};
-    fwrite(&header, sizeof header, 1, self->out);
-    for (size_t i = 0; i < tally->bad.count; i++)
-        fwrite(&tally->bad.at[i], sizeof(sf_bad_line), 1, self->out);
-    fwrite(block, 1, padded, self->out);
-    fail_if(fflush(self->out) == 0 && !ferror(self->out) ? NULL : "cannot write to the daemon");
-    free(block);
+    need(sf_vec_reserve(&self->block, bytes + 8));
+    sf_block *block = bytes ? (sf_block *)self->block.at : NULL;
+    sf_builder_seal(self->builder, block);
+    if (block)
+        self->reached.digest = sf_digest_join(self->reached.digest, block->digest, block->records);
+    sf_parcel_header header = {.bad_lines = (uint32_t)tally->bad.count,
+                               .block_bytes = bytes,
+                               .bytes = tally->bytes,
+                               .lines = tally->lines,
+                               .blank = tally->blank,
+                               .rejected = tally->rejected,
+                               .bookmark = self->reached};
+    write_parcel(self, self->is_skipping ? (sf_parcel_header){.bookmark = self->resume} : header);
     sf_tally_free(&self->tally);
     self->unsent_bytes = 0;
     self->sent_at = sf_now_ns();
+}
+
+static _Noreturn void fail_to_resume(void)
+{
+    fail("a retry's records differ from those that were already served, so it cannot go on from "
+         "there");
+}
+
+/* After each record, and each line. */
+static void stop_skipping_if_due(host *self)
+{
+    if (!self->is_skipping || self->reached.lines < self->resume.lines ||
+        self->reached.records < self->resume.records)
+        return;
+    send_parcel(self);
+    if (memcmp(&self->reached, &self->resume, sizeof self->resume) != 0)
+        fail_to_resume();
+    self->is_skipping = false;
+}
+
+static void count_line(host *self)
+{
+    self->tally.lines++;
+    self->reached.lines++;
 }
 
 static void open_record(host *self)
@@ -109,6 +168,8 @@ static sf_result walk_records(host *self, bool keep, sf_error *why)
         sf_spans_draft(self->spans, schema->fields, &draft);
         sf_builder_commit(self->builder, 1);
         self->unsent_bytes += (values + fields) * sizeof(uint64_t);
+        self->reached.records++;
+        stop_skipping_if_due(self);
         if (self->unsent_bytes >= PARCEL_BYTES)
             send_parcel(self);
     }
@@ -125,7 +186,7 @@ static void end_line(host *self, const char *failure)
             failure = "the plug-in added values and did not end their record";
     if (!failure && walk_records(self, false, &why) != SF_OK)
         failure = why.message;
-    self->tally.lines++;
+    count_line(self);
     if (failure)
         need(sf_tally_reject(&self->tally, self->tally.lines, failure));
     else
@@ -134,6 +195,7 @@ static void end_line(host *self, const char *failure)
         self->values[field].count = 0;
     self->lengths.count = 0;
     open_record(self);
+    stop_skipping_if_due(self);
     if (sf_now_ns() - self->sent_at >= LINGER_NS)
         send_parcel(self);
 }
@@ -181,27 +243,47 @@ static void reject(sf_plugin_host *public, const char *reason)
 
 /* ---- The process ---- */
 
+/* There is room for a NUL after it. */
+static void parse_line(host *self, const sf_plugin *plugin, char *text, size_t bytes)
+{
+    self->tally.bytes += bytes;
+    sf_line trimmed = sf_line_trim(text, text + bytes);
+    if (trimmed.start == trimmed.end) {
+        count_line(self);
+        self->tally.blank++;
+        stop_skipping_if_due(self);
+        return;
+    }
+    /* Tabs at either end may be empty cells, so only the mark and the line ending go. */
+    bool is_marked = bytes >= 3 && memcmp(text, SF_BYTE_ORDER_MARK, 3) == 0;
+    char *line = text + (is_marked ? 3 : 0), *end = text + bytes;
+    while (end[-1] == '\n' || end[-1] == '\r')
+        end--;
+    *end = '\0';
+    end_line(self, plugin->parse_line(&self->public, line, (size_t)(end - line)));
+}
+
+/* Not getline, which would grow without asking. */
 static void parse_lines(host *self, const sf_plugin *plugin)
 {
-    char *text = NULL;
-    size_t capacity;
-    for (ssize_t bytes; (bytes = getline(&text, &capacity, stdin)) > 0;) {
-        self->tally.bytes += (size_t)bytes;
-        sf_line trimmed = sf_line_trim(text, text + bytes);
-        if (trimmed.start == trimmed.end) {
-            self->tally.lines++;
-            self->tally.blank++;
-            continue;
+    sf_bytes text = {.payer = &self->payer};
+    for (;;) {
+        need(sf_vec_reserve(&text, READ_BYTES + 1));
+        ssize_t got = read(STDIN_FILENO, text.at + text.count, READ_BYTES);
+        fail_if(got >= 0 ? NULL : "cannot read the file");
+        if (got == 0)
+            break;
+        char *line = text.at, *unseen = text.at + text.count, *end = unseen + got;
+        for (char *newline; (newline = memchr(unseen, '\n', (size_t)(end - unseen)));) {
+            parse_line(self, plugin, line, (size_t)(newline + 1 - line));
+            line = unseen = newline + 1;
         }
-        /* Tabs at either end may be empty cells, so only the mark and the line ending go. */
-        char *line = text + (strncmp(text, SF_BYTE_ORDER_MARK, 3) == 0 ? 3 : 0),
-             *end = text + bytes;
-        while (end[-1] == '\n' || end[-1] == '\r')
-            end--;
-        *end = '\0';
-        end_line(self, plugin->parse_line(&self->public, line, (size_t)(end - line)));
+        text.count = (size_t)(end - line);
+        memmove(text.at, line, text.count);
     }
-    fail_if(feof(stdin) ? NULL : "cannot read the file");
+    if (text.count)
+        parse_line(self, plugin, text.at, text.count);
+    free(text.at);
 }
 
 static const sf_plugin *load_library(const char *path)
@@ -227,8 +309,13 @@ static void prepare(host *self, char **words)
     sf_plugin_slot *slots = calloc(schema->slots.count, sizeof *slots);
     self->values = calloc(schema->field_count, sizeof *self->values);
     self->spans = calloc(schema->field_count, sizeof *self->spans);
-    self->builder = sf_builder_new(schema, NULL);
+    self->builder = sf_builder_new(schema, &self->payer);
     need(slots && self->values && self->spans && self->builder);
+    self->payer.pay = pay;
+    self->credit = SF_HELPER_BYTES;
+    self->lengths.payer = self->block.payer = &self->payer;
+    for (size_t field = 0; field < schema->field_count; field++)
+        self->values[field].payer = &self->payer;
     for (size_t i = 0; i < schema->slots.count; i++) {
         const sf_slot *slot = &schema->slots.at[i];
         slots[i] = (sf_plugin_slot){slot->name, slot->kind, slot->dense ? slot->width : 0};
@@ -247,9 +334,19 @@ static void prepare(host *self, char **words)
     need(self->out && dup2(STDERR_FILENO, STDOUT_FILENO) >= 0);
 }
 
+static void read_bookmark(host *self)
+{
+    char *text = getenv(SF_BOOKMARK_VARIABLE);
+    uint64_t *parts[] = {&self->resume.lines, &self->resume.records, &self->resume.digest};
+    for (size_t i = 0; text && i < SF_COUNT(parts); i++)
+        *parts[i] = strtoull(text + (*text == ','), &text, 10);
+    self->is_skipping = self->resume.lines > 0;
+}
+
 int plugin_host_main(char **words)
 {
     static host self;
+    read_bookmark(&self);
     prepare(&self, words);
     const sf_plugin *plugin = load_library(words[0]);
     self.by_file = plugin->parse_file != NULL;
@@ -259,6 +356,8 @@ int plugin_host_main(char **words)
     else
         parse_lines(&self, plugin);
     fail_if(ferror(stdin) ? "cannot read the file" : NULL);
+    if (self.is_skipping)
+        fail_to_resume();
     send_parcel(&self);
     fflush(stdout);
     _exit(SF_PLUGIN_DONE);

@@ -30,7 +30,7 @@ static inline uint64_t sf_deadline(int64_t timeout_ms)
 /* Shares the time that passes among a few states. All zeros is one that stands in state 0, whose
  * time is not kept. */
 typedef struct {
-    uint64_t ns[3];
+    uint64_t ns[4];
     uint64_t since;
     unsigned state;
 } sf_stopwatch;

@@ -2,9 +2,12 @@
 
 #include <stdlib.h>
 
+#include "base/guard.h"
+
 typedef struct sf_phase_lane {
     sf_task task;
     sf_phases *phases;
+    size_t item;
 } lane;
 
 static void fail(sf_phases *self, const sf_error *error)
@@ -31,14 +34,21 @@ static void begin_phase(sf_phases *self)
         sf_workers_submit(self->workers, &each->task);
 }
 
+static sf_result run_item(void *context, sf_error *error)
+{
+    const lane *own = context;
+    const sf_phases *self = own->phases;
+    return self->phase->work(self->context, (size_t)(own - self->lanes), own->item, error);
+}
+
 static bool run_lane(sf_task *task)
 {
     lane *own = SF_OWNER(task, lane, task);
     sf_phases *self = own->phases;
-    size_t item = self->next_item++;
-    if (item < self->items && !self->failed && !self->cancelled) {
+    own->item = self->next_item++;
+    if (own->item < self->items && !self->failed && !self->cancelled) {
         sf_error error;
-        if (self->phase->work(self->context, (size_t)(own - self->lanes), item, &error) != SF_OK)
+        if (sf_guarded(run_item, own, &error) != SF_OK)
             fail(self, &error);
         return true;
     }

@@ -150,10 +150,10 @@ static sf_result parse_group(sf_intake *intake, const char **at, const char *end
         return sf_fail_memory(error);
     sf_draft next = draft;
     uint64_t lines[GROUP];
-    size_t count = 0;
+    size_t count = 0, most = sf_intake_group(intake, GROUP);
     sf_error why;
     sf_result result = SF_OK;
-    while (result == SF_OK && count < GROUP && *at < end) {
+    while (result == SF_OK && count < most && *at < end) {
         lines[count] = ++intake->tally->lines;
         if (sf_intake_wants(intake) &&
             (result = parse_record(schema, at, end, &next, &why)) == SF_OK) {
@@ -175,8 +175,8 @@ static sf_result parse_group(sf_intake *intake, const char **at, const char *end
 
 sf_result sf_binary_parse(sf_intake *intake, sf_chunk chunk, sf_error *error)
 {
-    intake->tally->bytes += chunk.bytes;
-    for (const char *at = chunk.text, *end = at + chunk.bytes; at < end;)
+    for (const char *at = chunk.text, *end = at + chunk.bytes;
+         at < end && !sf_intake_stops_at(intake, at);)
         SF_TRY(parse_group(intake, &at, end, error));
     return SF_OK;
 }

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "format/lines.h"
+
 void sf_csv_cutter_free(sf_csv_cutter *cutter)
 {
     free(cutter->places.at);
@@ -80,8 +82,9 @@ static void put_any(sf_csv_cutter *self, sf_sheet *sheet, size_t row, const sf_h
 static inline size_t split_plain(sf_csv_cutter *self, const sf_sheet *sheet, sf_line line)
 {
     const char *delimiter = sheet->mapping->csv.delimiter;
-    if (!SF_HAS_VECTORS || !sheet->vectors || delimiter[1] ||
-        !sf_vec_reserve(&self->places, (size_t)(line.end - line.start) + SF_VECTOR_SLACK))
+    size_t bytes = (size_t)(line.end - line.start);
+    if (!SF_HAS_VECTORS || !sheet->vectors || delimiter[1] || bytes > SF_LONG_LINE ||
+        !sf_vec_reserve(&self->places, bytes + SF_VECTOR_SLACK))
         return 0;
     return sf_vector_cells(&sheet->splitter, sheet->text, (uint32_t)(line.start - sheet->text),
                            (uint32_t)(line.end - sheet->text), delimiter[0], self->places.at);
@@ -105,7 +108,7 @@ void sf_csv_cut(sf_csv_cutter *self, sf_sheet *sheet, const sf_heading *heading,
         ++*(sf_csv_is_blank(csv, sf_csv_trim(at, newline)) ? &tally->blank : &tally->headers);
         at = newline + 1;
     }
-    while (at < end) {
+    while (at < end && !sf_intake_stops_at(sheet->intake, at)) {
         const char *newline = rawmemchr(at, '\n');
         sf_line line = sf_csv_trim(at, newline);
         size_t cells = split_plain(self, sheet, line);

@@ -36,6 +36,12 @@ sf_dealer *sf_dealer_new(sf_sheet *sheet)
     if (!self)
         return NULL;
     self->sheet = sheet;
+    sf_payer *payer = sheet->intake->payer;
+    self->converter = (sf_converter){.items.payer = payer,
+                                     .values.payer = payer,
+                                     .repairs.payer = payer,
+                                     .escaped.payer = payer,
+                                     .text.payer = payer};
     self->shares = calloc(sheet->mapping->bindings.count, sizeof *self->shares);
     self->lengths = calloc(sheet->intake->written->field_count, sizeof *self->lengths);
     if (self->shares && self->lengths)

@@ -254,8 +254,8 @@ sf_result sf_graph_lines_parse(sf_intake *intake, const sf_graph_grammar *gramma
         tally->fatal_line = preface.line;
         return error->result;
     }
-    tally->bytes += chunk.bytes;
-    for (const char *at = chunk.text; at < chunk.text + chunk.bytes;) {
+    for (const char *at = chunk.text;
+         at < chunk.text + chunk.bytes && !sf_intake_stops_at(intake, at);) {
         const char *start = at;
         sf_line line = sf_line_take(&at);
         tally->lines++;

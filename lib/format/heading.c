@@ -242,7 +242,7 @@ sf_result sf_heading_read(sf_heading *heading, const sf_mapping *mapping, sf_chu
     if (!heading->columns &&
         !(heading->columns = calloc(mapping->addresses.count, sizeof *heading->columns)))
         return sf_fail_memory(error);
-    search self = {heading, mapping, .error = error};
+    search self = {heading, mapping, .row.cells.payer = heading->header.payer, .error = error};
     sf_result result = read_rows(&self, chunk, preface);
     free(self.row.cells.at);
     if (result == SF_OK && is_last && !heading->width && heading->titles)

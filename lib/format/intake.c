@@ -2,6 +2,18 @@
 
 #include <Random123/philox.h>
 
+#define GROUP_VALUES 65536 /* that the slots' shapes alone may make of one group */
+
+size_t sf_intake_group(const sf_intake *intake, size_t most)
+{
+    return sf_min(most, sf_ceil_div(GROUP_VALUES, intake->served->total_width));
+}
+
+static void note_fullness(sf_intake *intake)
+{
+    intake->is_full = sf_builder_bytes(intake->builder) >= intake->block_bytes;
+}
+
 bool sf_intake_draws(sf_intake *intake)
 {
     philox2x64_ctr_t counter = {{intake->sample.place++, 0}};
@@ -15,7 +27,7 @@ bool sf_intake_draft(sf_intake *intake, size_t records, size_t numbers, size_t t
                      sf_draft *draft)
 {
     return sf_builder_draft(intake->scratch ? intake->scratch : intake->builder, records, numbers,
-                            intake->written->fields[SF_TEXT] ? text_bytes : 0, draft);
+                            text_bytes, draft);
 }
 
 bool sf_intake_keep_spans(sf_intake *intake, uint64_t line)
@@ -24,6 +36,7 @@ bool sf_intake_keep_spans(sf_intake *intake, uint64_t line)
         sf_error why;
         sf_result result = sf_rules_apply(intake->rules, intake->served, intake->spans,
                                           intake->builder, intake->tally, &why);
+        note_fullness(intake);
         return result == SF_DATA ? sf_tally_reject(intake->tally, line, why.message)
                                  : result == SF_OK;
     }
@@ -34,6 +47,7 @@ bool sf_intake_keep_spans(sf_intake *intake, uint64_t line)
     sf_spans_draft(intake->spans, intake->written->fields, &draft);
     sf_builder_commit(intake->builder, 1);
     intake->tally->records++;
+    note_fullness(intake);
     return true;
 }
 
@@ -42,6 +56,7 @@ bool sf_intake_keep(sf_intake *intake, const sf_draft *draft, size_t records, co
     if (!intake->scratch) {
         sf_builder_commit(intake->builder, records);
         intake->tally->records += records;
+        note_fullness(intake);
         return true;
     }
     static const uint32_t value_bytes[SF_KINDS] = {sizeof(uint64_t), sizeof(float), 1};

@@ -15,12 +15,29 @@ typedef struct {
     const sf_schema *written, *served;
     sf_builder *scratch; /* with rules: only its drafts are used */
     sf_span *spans;      /* scratch, by written field */
+    sf_payer *payer;     /* for all of a parser's memory, or NULL */
+    size_t block_bytes;  /* at which the builder is full */
 
     /* For one chunk. */
     sf_builder *builder;
     sf_tally *tally;
     sf_sample sample;
+    bool is_full;
+    const char *rest; /* where the format stopped for that, or NULL */
+    uint32_t skip;    /* the records taken so far of a frame that starts the chunk, or `rest` */
 } sf_intake;
+
+/* A little text can make many values, so a format asks this between lines, groups or records, and
+ * returns if it is true. The chunk goes on from `at` in another block. */
+static inline bool sf_intake_stops_at(sf_intake *intake, const char *at)
+{
+    if (SF_UNLIKELY(intake->is_full))
+        intake->rest = at;
+    return intake->is_full;
+}
+
+/* How many records a format may take between two such questions, of at most `most`. */
+size_t sf_intake_group(const sf_intake *intake, size_t most);
 
 /* Call it once for each record, before parsing it. One that it refuses has been counted. */
 bool sf_intake_draws(sf_intake *intake);

@@ -12,7 +12,7 @@ enum {
 typedef struct {
     sf_line lines[GROUP_LINES];
     uint64_t numbers[GROUP_LINES];
-    size_t count;
+    size_t count, most;
 } group;
 
 const char sf_stray_return[] = "the line holds a carriage return: lines must end in LF or CRLF";
@@ -47,12 +47,20 @@ uint64_t sf_lines_count(sf_chunk chunk)
     return count;
 }
 
+size_t sf_line_most_words(sf_line line)
+{
+    size_t bytes = (size_t)(line.end - line.start), spaces = 0;
+    for (size_t i = 0; bytes > SF_LONG_LINE && i < bytes; i++)
+        spaces += (unsigned char)line.start[i] <= ' ';
+    return bytes > SF_LONG_LINE ? spaces + 1 : bytes;
+}
+
 /* Returns where the next group starts. */
 static const char *take_group(sf_intake *intake, const char *at, const char *end, group *next)
 {
     next->count = 0;
     for (end = at + sf_min((size_t)(end - at), GROUP_BYTES);
-         at < end && next->count < GROUP_LINES;) {
+         at < end && next->count < next->most;) {
         sf_line line = next->lines[next->count] = sf_line_take(&at);
         next->numbers[next->count] = ++intake->tally->lines;
         next->count += line.start != line.end && sf_intake_wants(intake);
@@ -64,12 +72,15 @@ static const char *take_group(sf_intake *intake, const char *at, const char *end
 /* If the group is declined, it is taken a line at a time. */
 static bool parse_group(sf_intake *intake, sf_multislot_fast *fast, const group *all)
 {
-    size_t bytes = (size_t)(all->lines[all->count - 1].end - all->lines[0].start);
+    sf_line text = {all->lines[0].start, all->lines[all->count - 1].end};
+    size_t bytes = (size_t)(text.end - text.start);
+    size_t numbers = sf_min(bytes / 2, sf_line_most_words(text));
+    fast = bytes > SF_LONG_LINE ? NULL : fast;
     for (size_t first = 0, count = fast ? all->count : 1; first < all->count;) {
         const sf_line *lines = all->lines + first;
         sf_draft draft;
         sf_error why;
-        if (!sf_intake_draft(intake, count, bytes / 2, bytes, &draft))
+        if (!sf_intake_draft(intake, count, numbers, bytes, &draft))
             return false;
         bool taken = fast && sf_multislot_fast_parse(fast, lines, count, &draft);
         if (!taken && count > 1) {
@@ -93,9 +104,9 @@ static bool parse_group(sf_intake *intake, sf_multislot_fast *fast, const group 
 
 bool sf_lines_parse(sf_intake *intake, sf_multislot_fast *fast, sf_chunk chunk)
 {
-    intake->tally->bytes += chunk.bytes;
-    group next = {0};
-    for (const char *at = chunk.text, *end = at + chunk.bytes; at < end;) {
+    group next = {.most = sf_intake_group(intake, GROUP_LINES)};
+    for (const char *at = chunk.text, *end = at + chunk.bytes;
+         at < end && !sf_intake_stops_at(intake, at);) {
         at = take_group(intake, at, end, &next);
         if (next.count && !parse_group(intake, fast, &next))
             return false;

@@ -7,6 +7,9 @@
 
 #define SF_BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
+/* Past this, a line is parsed in ways that need less memory, and not in the fastest. */
+#define SF_LONG_LINE (256 * SF_KIB)
+
 extern const char sf_stray_return[]; /* a reason */
 
 /* `fast` may be NULL. False if memory ran out. */
@@ -14,6 +17,9 @@ bool sf_lines_parse(sf_intake *intake, sf_multislot_fast *fast, sf_chunk chunk);
 
 /* Those that are not blank. */
 uint64_t sf_lines_count(sf_chunk chunk);
+
+/* A bound on its words, empty ones too. It is tight only for a long line. */
+size_t sf_line_most_words(sf_line line);
 
 /* Trims the line at `*at`, and moves on to the next. */
 sf_line sf_line_take(const char **at);

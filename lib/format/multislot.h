@@ -20,7 +20,7 @@ void sf_multislot_cut(sf_sheet *sheet, sf_line line);
 typedef struct sf_multislot_fast sf_multislot_fast;
 
 bool sf_multislot_fast_available(void);
-sf_multislot_fast *sf_multislot_fast_new(const sf_schema *schema);
+sf_multislot_fast *sf_multislot_fast_new(const sf_schema *schema, sf_payer *payer);
 void sf_multislot_fast_free(sf_multislot_fast *fast);
 
 /* Takes all of the lines, which lie in order in one chunk, or none. */

@@ -60,12 +60,15 @@ static void compile_slot(sf_multislot_fast *fast, const sf_slot *slot)
         fast->runs.at[fast->runs.count++] = next;
 }
 
-sf_multislot_fast *sf_multislot_fast_new(const sf_schema *schema)
+sf_multislot_fast *sf_multislot_fast_new(const sf_schema *schema, sf_payer *payer)
 {
     sf_multislot_fast *fast = calloc(1, sizeof *fast);
     if (!fast)
         return NULL;
     sf_splitter_init(&fast->splitter);
+    fast->places.payer = payer;
+    for (size_t kind = 0; kind < SF_COUNT(fast->tokens); kind++)
+        fast->tokens[kind].payer = payer;
     fast->field_count = schema->field_count;
     fast->id_fields = schema->fields[SF_IDS];
     fast->first_text_field = schema->fields[SF_IDS] + schema->fields[SF_FLOATS];
@@ -277,7 +280,7 @@ bool sf_multislot_fast_available(void)
     return false;
 }
 
-sf_multislot_fast *sf_multislot_fast_new(const sf_schema *schema)
+sf_multislot_fast *sf_multislot_fast_new(const sf_schema *schema, sf_payer *payer)
 {
     return NULL;
 }

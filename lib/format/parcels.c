@@ -35,13 +35,26 @@ size_t sf_parcels_whole(const void *context, const char *data, size_t bytes, uin
     return whole;
 }
 
-static sf_result take_block(sf_intake *intake, const sf_block *block, size_t bytes, sf_error *error)
+void sf_parcels_bookmark(sf_chunk chunk, sf_bookmark *bookmark)
+{
+    for (size_t at = 0; at + sizeof(sf_parcel_header) <= chunk.bytes;) {
+        const sf_parcel_header *parcel = (const sf_parcel_header *)(chunk.text + at);
+        if (!is_sound(parcel))
+            return;
+        *bookmark = parcel->bookmark;
+        at += size_of(parcel);
+    }
+}
+
+static sf_result take_block(sf_intake *intake, const sf_parcel_header *parcel, sf_error *error)
 {
     const sf_schema *schema = intake->written;
-    SF_TRY(sf_block_validate(block, bytes, schema, error));
+    const sf_block *block = block_in(parcel);
+    SF_TRY(sf_block_validate(block, parcel->block_bytes, schema, error));
     if (block->records > SF_MAX_PARCEL_RECORDS)
         return sf_fail(error, SF_DATA, "a block is damaged: it has too many records");
-    for (uint32_t row = 0; row < block->records; row++) {
+    uint32_t row = intake->skip;
+    for (; row < block->records && !sf_intake_stops_at(intake, (const char *)parcel); row++) {
         if (!sf_intake_wants(intake))
             continue;
         sf_record_spans(block, sf_block_record(block, row), schema->field_count, intake->spans);
@@ -52,6 +65,7 @@ static sf_result take_block(sf_intake *intake, const sf_block *block, size_t byt
         if (!sf_intake_keep_spans(intake, intake->tally->lines + 1))
             return sf_fail_memory(error);
     }
+    intake->skip = intake->rest ? row : 0;
     return SF_OK;
 }
 
@@ -73,7 +87,9 @@ sf_result sf_parcels_parse(sf_intake *intake, sf_chunk chunk, sf_error *error)
             size_of(parcel) > chunk.bytes - at)
             return sf_fail(error, SF_DATA, "the plug-in's output is damaged");
         if (parcel->block_bytes)
-            SF_TRY(take_block(intake, block_in(parcel), parcel->block_bytes, error));
+            SF_TRY(take_block(intake, parcel, error));
+        if (intake->rest)
+            break;
         if (!take_counts(intake->tally, parcel))
             return sf_fail_memory(error);
         at += size_of(parcel);

@@ -14,9 +14,11 @@ typedef struct {
     uint32_t bad_lines;   /* sf_bad_lines that follow */
     uint64_t block_bytes; /* 0 if it has no records; padding to a multiple of 8 follows the block */
     uint64_t bytes, lines, blank, rejected;
+    sf_bookmark bookmark; /* after it. Parcels are cut by the clock, so a retry's bytes differ. */
 } sf_parcel_header;
 
 sf_framer sf_parcels_whole;
+void sf_parcels_bookmark(sf_chunk chunk, sf_bookmark *bookmark);
 
 /* The chunk is aligned to 8. Records are built anew, so no digest or largest id is taken on trust.
  */

@@ -37,24 +37,40 @@ static bool equip(sf_parser *parser, const sf_grammar *grammar)
     bool vectors = !grammar->portable && sf_multislot_fast_available();
     if (!(intake->spans = calloc(intake->written->field_count, sizeof(sf_span))) ||
         (intake->written != intake->served &&
-         !(intake->scratch = sf_builder_new(intake->written, NULL))))
+         !(intake->scratch = sf_builder_new(intake->written, intake->payer))))
         return false;
     if (!grammar->mapping)
         return grammar->format != SF_MULTISLOT || !vectors ||
-               (parser->fast = sf_multislot_fast_new(intake->written));
+               (parser->fast = sf_multislot_fast_new(intake->written, intake->payer));
     if (!(parser->sheet = sf_sheet_new(grammar->mapping, intake, vectors)))
         return false;
     return grammar->format >= SF_CSV ||
            (parser->words = sf_words_new(parser->sheet, grammar->format));
 }
 
-sf_parser *sf_parser_new(const sf_schema *schema, const sf_grammar *grammar)
+/* A sheet keeps a column of cells for each address, and of values for each binding. */
+size_t sf_parser_bytes(const sf_schema *schema, const sf_grammar *grammar)
 {
-    sf_parser *parser = malloc(sizeof *parser);
+    const sf_mapping *mapping = grammar->mapping;
+    size_t columns = mapping ? mapping->addresses.count + 2 * mapping->bindings.count : 0;
+    return schema->slots.count * 128 + columns * SF_SHEET_ROWS * sizeof(sf_cell);
+}
+
+sf_parser *sf_parser_new(const sf_schema *schema, const sf_grammar *grammar, sf_payer *payer)
+{
+    bool is_paid = !payer || payer->pay(payer, sf_parser_bytes(schema, grammar));
+    sf_parser *parser = is_paid ? malloc(sizeof *parser) : NULL;
     if (!parser)
         return NULL;
     *parser = (sf_parser){
-        grammar->format, {&grammar->rules, written_of(schema, grammar), schema}, grammar->graph};
+        .format = grammar->format,
+        .intake = {.rules = &grammar->rules,
+                   .written = written_of(schema, grammar),
+                   .served = schema,
+                   .payer = payer},
+        .graph = grammar->graph,
+        .csv = {.places.payer = payer, .row.cells.payer = payer},
+    };
     if (equip(parser, grammar))
         return parser;
     sf_parser_free(parser);
@@ -78,7 +94,6 @@ static sf_result run_sheet(sf_parser *parser, const sf_passage *passage, sf_erro
 {
     sf_sheet *sheet = parser->sheet;
     sheet->text = passage->chunk.text - 1; /* so that the first token has a byte before it */
-    sheet->intake->tally->bytes += passage->chunk.bytes;
     if (parser->format == SF_PARQUET)
         return sf_slabs_cut(sheet, passage->chunk, error);
     if (parser->format == SF_CSV)
@@ -88,14 +103,10 @@ static sf_result run_sheet(sf_parser *parser, const sf_passage *passage, sf_erro
     return sf_sheet_finish(sheet) ? SF_OK : sf_fail_memory(error);
 }
 
-sf_result sf_parser_run(sf_parser *parser, const sf_passage *passage, sf_builder *builder,
-                        sf_tally *tally, sf_error *error)
+static sf_result run_format(sf_parser *parser, const sf_passage *passage, sf_error *error)
 {
     sf_intake *intake = &parser->intake;
     sf_chunk chunk = passage->chunk;
-    intake->builder = builder;
-    intake->tally = tally;
-    intake->sample = passage->sample;
     if (parser->sheet)
         return run_sheet(parser, passage, error);
     if (parser->graph)
@@ -106,12 +117,37 @@ sf_result sf_parser_run(sf_parser *parser, const sf_passage *passage, sf_builder
     return (parser->format == SF_PLUGIN ? sf_parcels_parse : sf_binary_parse)(intake, chunk, error);
 }
 
+sf_result sf_parser_run(sf_parser *parser, sf_passage *passage, size_t block_bytes,
+                        sf_builder *builder, sf_tally *tally, sf_error *error)
+{
+    sf_intake *intake = &parser->intake;
+    intake->builder = builder;
+    intake->block_bytes = block_bytes;
+    intake->tally = tally;
+    intake->sample = passage->sample;
+    intake->is_full = false;
+    intake->rest = NULL;
+    intake->skip = passage->skip;
+    SF_TRY(run_format(parser, passage, error));
+
+    sf_chunk chunk = passage->chunk;
+    size_t taken = intake->rest ? (size_t)(intake->rest - chunk.text) : chunk.bytes;
+    if (parser->format != SF_PLUGIN) /* which counts the text that it was given itself */
+        tally->bytes += taken;
+    passage->chunk = (sf_chunk){chunk.text + taken, chunk.bytes - taken};
+    passage->sample = intake->sample;
+    passage->skip = intake->skip;
+    passage->preface = 0;
+    passage->is_first = false;
+    return SF_OK;
+}
+
 sf_framing sf_parser_framing(const sf_schema *schema, const sf_grammar *grammar)
 {
     switch (grammar->format) {
     case SF_MULTISLOT_BINARY:
         return (sf_framing){sf_binary_whole, written_of(schema, grammar), true};
-    case SF_PLUGIN: return (sf_framing){sf_parcels_whole, NULL, true};
+    case SF_PLUGIN: return (sf_framing){sf_parcels_whole, NULL, true, sf_parcels_bookmark};
     case SF_PARQUET: return (sf_framing){sf_slabs_whole, NULL, true};
     case SF_CSV: return (sf_framing){sf_csv_whole, &grammar->mapping->csv};
     default: return (sf_framing){0};

@@ -24,17 +24,23 @@ typedef struct {
     size_t preface;
     bool is_first;
     size_t pattern; /* that its file was listed by */
+    uint32_t skip;  /* see sf_intake */
 } sf_passage;
 
 typedef struct sf_parser sf_parser;
 
-/* Both are borrowed. */
-sf_parser *sf_parser_new(const sf_schema *schema, const sf_grammar *grammar);
+/* All are borrowed, and `payer` may be NULL. */
+sf_parser *sf_parser_new(const sf_schema *schema, const sf_grammar *grammar, sf_payer *payer);
 void sf_parser_free(sf_parser *parser);
 
-/* Gives every good line to the builder and counts every line. A bad line is no failure. */
-sf_result sf_parser_run(sf_parser *parser, const sf_passage *passage, sf_builder *builder,
-                        sf_tally *tally, sf_error *error);
+/* About how much memory a parser takes for the slots alone, whatever the text. */
+size_t sf_parser_bytes(const sf_schema *schema, const sf_grammar *grammar);
+
+/* Gives every good line to the builder and counts every line. A bad line is no failure. It stops
+ * early once the builder holds about `block_bytes`, and leaves in `passage` what it has not read.
+ */
+sf_result sf_parser_run(sf_parser *parser, sf_passage *passage, size_t block_bytes,
+                        sf_builder *builder, sf_tally *tally, sf_error *error);
 
 sf_framing sf_parser_framing(const sf_schema *schema, const sf_grammar *grammar);
 

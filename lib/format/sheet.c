@@ -18,6 +18,8 @@ sf_sheet *sf_sheet_new(const sf_mapping *mapping, sf_intake *intake, bool vector
     sheet->mapping = mapping;
     sheet->intake = intake;
     sheet->vectors = vectors;
+    sheet->fan_out =
+        mapping->bindings.count - sf_min(mapping->bindings.count, mapping->addresses.count) + 1;
     if (SF_HAS_VECTORS && vectors)
         sf_splitter_init(&sheet->splitter);
     if (mapping->csv.delimiter[0])
@@ -25,8 +27,10 @@ sf_sheet *sf_sheet_new(const sf_mapping *mapping, sf_intake *intake, bool vector
     else
         sheet->columns = calloc(mapping->addresses.count, sizeof *sheet->columns);
     bool made = sheet->grid || sheet->columns;
-    for (size_t i = 0; made && sheet->columns && i < mapping->addresses.count; i++)
+    for (size_t i = 0; made && sheet->columns && i < mapping->addresses.count; i++) {
+        sheet->columns[i].cells.payer = sheet->columns[i].gaps.payer = intake->payer;
         made = sf_vec_reserve(&sheet->columns[i].cells, SF_VECTOR_SLACK);
+    }
     if (made && (sheet->dealer = sf_dealer_new(sheet)))
         return sheet;
     sf_sheet_free(sheet);
@@ -62,7 +66,8 @@ size_t sf_sheet_begin(sf_sheet *sheet, sf_line line)
 {
     if (sheet->rows == SF_SHEET_ROWS || sheet->bytes >= MOST_BYTES)
         flush(sheet);
-    sheet->bytes += (size_t)(line.end - line.start) + sheet->intake->written->total_width;
+    sheet->bytes +=
+        (size_t)(line.end - line.start) * sheet->fan_out + sheet->intake->served->total_width;
     sheet->lines[sheet->rows] = line;
     sheet->numbers[sheet->rows] = sheet->intake->tally->lines;
     return sheet->rows++;

@@ -36,6 +36,7 @@ typedef struct {
     sf_sheet_column *columns;
     sf_grid_column *grid;
 
+    size_t fan_out; /* a bound on the bindings that read one address */
     size_t rows, bytes;
     sf_line lines[SF_SHEET_ROWS]; /* empty if the row is no text */
     uint64_t numbers[SF_SHEET_ROWS];

@@ -103,9 +103,12 @@ static sf_result cut_slab(sf_sheet *sheet, const sf_slab *slab, column_rest *col
     for (uint32_t i = 0; i < count; i++)
         if (!open_column(sheet, i, slab->rows, &at, end, &columns[i]))
             return sf_fail(error, SF_DATA, "a column from the Parquet reader is damaged");
-    for (uint32_t left = slab->rows; left; left--) {
-        sheet->intake->tally->lines++;
-        bool is_wanted = sf_intake_wants(sheet->intake);
+    sf_intake *intake = sheet->intake;
+    uint32_t done = 0;
+    for (; done < slab->rows && !sf_intake_stops_at(intake, (const char *)slab); done++) {
+        bool is_new = done >= intake->skip;
+        intake->tally->lines += is_new;
+        bool is_wanted = is_new && sf_intake_wants(intake);
         size_t row = is_wanted ? sf_sheet_begin(sheet, (sf_line){0}) : 0;
         for (uint32_t i = 0; i < count; i++) {
             if (is_wanted)
@@ -115,6 +118,7 @@ static sf_result cut_slab(sf_sheet *sheet, const sf_slab *slab, column_rest *col
             columns[i].cells += *columns[i].counts++;
         }
     }
+    intake->skip = intake->rest ? done : 0;
     return sf_sheet_finish(sheet) ? SF_OK : sf_fail_memory(error); /* types may change after it */
 }
 
@@ -122,7 +126,7 @@ sf_result sf_slabs_cut(sf_sheet *sheet, sf_chunk chunk, sf_error *error)
 {
     column_rest *columns = calloc(sheet->mapping->addresses.count, sizeof *columns);
     sf_result result = columns ? SF_OK : sf_fail_memory(error);
-    for (size_t at = 0; result == SF_OK && at < chunk.bytes;) {
+    for (size_t at = 0; result == SF_OK && at < chunk.bytes && !sheet->intake->rest;) {
         const sf_slab *slab = (const sf_slab *)(chunk.text + at);
         if (chunk.bytes - at < sizeof *slab || !is_sound(slab) || slab->bytes > chunk.bytes - at) {
             result = sf_fail(error, SF_DATA, "the Parquet reader's output is damaged");

@@ -65,6 +65,7 @@ sf_words *sf_words_new(sf_sheet *sheet, sf_format format)
                        sf_mapping_find(mapping, SF_SVM_IDS, 0),
                        sf_mapping_find(mapping, SF_SVM_WEIGHTS, 0),
                        sf_mapping_find(mapping, SF_SVM_FIELDS, 0)};
+    self->places.payer = sheet->intake->payer;
     if (format > SF_VALUE_NAME || format < SF_NAME_VALUE || learn_spellings(self))
         return self;
     free(self);
@@ -352,7 +353,8 @@ void sf_words_cut(sf_words *self, sf_chunk chunk)
 {
     sf_sheet *sheet = self->sheet;
     sf_tally *tally = sheet->intake->tally;
-    for (const char *at = chunk.text, *end = at + chunk.bytes; at < end && !sheet->failed;) {
+    for (const char *at = chunk.text, *end = at + chunk.bytes;
+         at < end && !sheet->failed && !sf_intake_stops_at(sheet->intake, at);) {
         sf_line line = sf_line_take(&at);
         size_t bytes = (size_t)(line.end - line.start);
         tally->lines++;
@@ -361,7 +363,7 @@ void sf_words_cut(sf_words *self, sf_chunk chunk)
             continue;
         if (self->format >= SF_LIBSVM && *line.start == '#') {
             tally->headers++;
-        } else if (sf_vec_reserve(&self->places, bytes + SF_VECTOR_SLACK)) {
+        } else if (sf_vec_reserve(&self->places, sf_line_most_words(line) + SF_VECTOR_SLACK)) {
             size_t row = sf_sheet_begin(sheet, line);
             if (SF_UNLIKELY(memchr(line.start, '\r', bytes)))
                 sf_sheet_reject(sheet, row, "%s", sf_stray_return);

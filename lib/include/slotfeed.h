@@ -297,9 +297,11 @@ typedef struct {
 
 typedef struct {
     uint64_t pass;
-    uint64_t fingerprint; /* of the pass's records and their order */
-    uint64_t records;     /* in an epoch, over all ranks; or SF_UNKNOWN */
-    uint64_t steps;       /* batches in a whole epoch, or SF_UNKNOWN */
+    /* Of the pass's records and their order. A checkpoint of a stream that has a plug-in should
+     * also keep the "plugin_digest" of the pass's description. */
+    uint64_t fingerprint;
+    uint64_t records; /* in an epoch, over all ranks; or SF_UNKNOWN */
+    uint64_t steps;   /* batches in a whole epoch, or SF_UNKNOWN */
     uint32_t batch_size;
     uint64_t wakeups; /* how often this reader has had to wake the daemon */
     uint64_t copies;  /* batches copied because too many were on loan */

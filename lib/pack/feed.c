@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 
 #include "base/alarm.h"
+#include "base/guard.h"
 #include "pack/outlet.h"
 #include "pool/meter.h"
 
@@ -175,8 +176,9 @@ static void leave(sf_feed *feed)
     sf_workers_submit(feed->spec.workers, feed->spec.ended);
 }
 
-static sf_result pack_claims(lane *self, sf_error *error)
+static sf_result pack_claims(void *context, sf_error *error)
 {
+    lane *self = context;
     sf_feed *feed = self->feed;
     for (uint32_t i = 0; i < self->count; i++) {
         SF_TRY(sf_columns_bound(feed->spec.columns, &self->jobs[i], error));
@@ -232,7 +234,7 @@ static bool run_lane(sf_task *task)
         sf_workers_submit(feed->spec.workers, &helper->task);
 
     self->under_way = true;
-    sf_result result = pack_claims(self, &error);
+    sf_result result = sf_guarded(pack_claims, self, &error);
     if (result == SF_PENDING)
         return false; /* another worker may be running this lane already */
     deliver(self, sf_meter_explain(&self->meter, result, &error), &error);

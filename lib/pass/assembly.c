@@ -2,12 +2,11 @@
 
 #include <stdlib.h>
 
-static void drop_block(sf_assembly *assembly, const sf_block *block)
+static void drop_block(sf_assembly *assembly, sf_sized_block block)
 {
-    if (block) {
-        assembly->bytes -= block->bytes;
-        assembly->sink->drop(assembly->sink, block);
-    }
+    assembly->bytes -= block.bytes;
+    if (block.at)
+        assembly->sink->drop(assembly->sink, block.at);
 }
 
 static void drop_settled(sf_assembly *assembly, sf_part *part)
@@ -30,38 +29,45 @@ static void drop_earliest(sf_assembly *assembly, sf_part *part)
     free(piece);
 }
 
-bool sf_assembly_add(sf_assembly *assembly, size_t file, sf_piece *piece)
+static sf_result settle(sf_assembly *assembly, size_t file, sf_piece *piece, sf_error *error)
+{
+    sf_part *part = &assembly->parts[file];
+    if (!sf_vec_reserve(&part->blocks, 1))
+        return sf_fail_memory(error);
+    SF_TRY(sf_ledger_add(&assembly->sink->ledger, file, &piece->tally, error));
+    if (piece->block.at)
+        part->blocks.at[part->blocks.count++] = piece->block;
+    piece->block = (sf_sized_block){0};
+    return SF_OK;
+}
+
+sf_result sf_assembly_add(sf_assembly *assembly, size_t file, sf_piece *piece, sf_error *error)
 {
     sf_part *part = &assembly->parts[file];
     sf_piece **link = &part->early, *kept = malloc(sizeof *kept);
-    assembly->bytes += piece->block ? piece->block->bytes : 0;
+    assembly->bytes += piece->block.bytes;
     if (!kept) {
         drop_piece(assembly, piece);
-        return false;
+        return sf_fail_memory(error);
     }
-    while (*link && (*link)->number < piece->number)
+    while (*link && (*link)->number <= piece->number)
         link = &(*link)->next;
     *kept = *piece;
     kept->next = *link;
     *link = kept;
 
-    for (sf_piece *next; (next = part->early) && next->number == part->settled; part->settled++) {
-        if (next->number >= part->struck) {
-            if (!sf_vec_reserve(&part->blocks, 1) ||
-                !sf_ledger_add(&assembly->sink->ledger, file, &next->tally))
-                return false;
-            if (next->block)
-                part->blocks.at[part->blocks.count++] = next->block;
-            next->block = NULL;
-        }
+    for (sf_piece *next; (next = part->early) && next->number == part->settled;) {
+        if (next->number >= part->struck)
+            SF_TRY(settle(assembly, file, next, error));
+        part->settled += !next->has_sequel;
         drop_earliest(assembly, part);
     }
-    return true;
+    return SF_OK;
 }
 
-void sf_assembly_strike(sf_assembly *assembly, size_t file, uint64_t pieces)
+void sf_assembly_strike(sf_assembly *assembly, size_t file, uint64_t chunks)
 {
-    assembly->parts[file].struck = pieces;
+    assembly->parts[file].struck = chunks;
     drop_settled(assembly, &assembly->parts[file]);
     sf_ledger_strike(&assembly->sink->ledger, file);
 }
@@ -74,15 +80,16 @@ bool sf_assembly_deliver(sf_assembly *assembly, size_t stop)
         if (!part->complete && !sink->eager)
             break;
         for (size_t i = 0; i < part->blocks.count; i++) {
-            uint32_t bytes = part->blocks.at[i]->bytes;
-            if (!sink->take(sink, part->blocks.at[i]))
+            if (!sink->take(sink, part->blocks.at[i].at))
                 return false;
-            assembly->bytes -= bytes;
-            part->blocks.at[i] = NULL;
+            assembly->bytes -= part->blocks.at[i].bytes;
+            part->blocks.at[i] = (sf_sized_block){0};
         }
         part->blocks.count = 0;
         if (!part->complete)
             break;
+        free(part->blocks.at);
+        part->blocks.at = NULL;
     }
     return true;
 }

@@ -6,15 +6,17 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "base/clock.h"
+#include "base/guard.h"
 #include "base/socket.h"
 #include "pass/misread.h"
 
+#define CHECK_BYTES (8 * SF_MIB) /* in one turn of a worker */
 #define PATH_BYTES (PATH_MAX + SF_ENTRY_NAME_DIGITS + sizeof SF_WHOLE_SUFFIX)
 
 struct sf_cached {
@@ -24,10 +26,12 @@ struct sf_cached {
     sf_entry_key key;
     uint64_t depends_stamp;
 
-    sf_entry_reader reader; /* its `index` is set on a hit */
-    sf_map map;             /* the reader's, unless it has been taken */
+    sf_entry_reader reader; /* its `index` is set on a hit, and then it owns its `fd` */
+    sf_map *map;            /* or NULL; also once it has been taken over */
+    const char *mapped;     /* the entry's start, or NULL */
+    size_t checked, next;   /* blocks */
     bool is_checked;
-    size_t next;
+    uint64_t *largest; /* by id field, over the blocks that have been checked */
 
     sf_entry_writer writer; /* its lock guards these too: */
     bool has_failed;
@@ -36,16 +40,8 @@ struct sf_cached {
 
 /* ---- Keys ---- */
 
-/* A write in the tick of the last one would leave the times as they are, so that tick is sat out.
- */
 static uint64_t stamp_of(const struct stat *status, uint64_t before)
 {
-    struct timespec now, tick;
-    clock_gettime(CLOCK_REALTIME_COARSE, &now);
-    int64_t age = (now.tv_sec - status->st_ctim.tv_sec) * (int64_t)SF_SECOND + now.tv_nsec -
-                  status->st_ctim.tv_nsec;
-    if (age <= 0 && clock_getres(CLOCK_REALTIME_COARSE, &tick) == 0 && age > -tick.tv_nsec)
-        nanosleep(&(struct timespec){0, 2 * tick.tv_nsec}, NULL);
     int64_t facts[] = {status->st_size,        status->st_mtim.tv_sec,  status->st_mtim.tv_nsec,
                        status->st_ctim.tv_sec, status->st_ctim.tv_nsec, (int64_t)status->st_ino};
     return XXH64(facts, sizeof facts, before);
@@ -57,17 +53,19 @@ static uint64_t stamp_of_depends(const sf_files *depends)
     for (size_t i = 0; depends && i < depends->list.count; i++) {
         struct stat status = {0};
         stat(depends->list.at[i].path, &status);
+        sf_file_await_next_tick(&status);
         stamp = stamp_of(&status, stamp);
     }
     return stamp;
 }
 
 /* A sample depends on the file's place in the list. */
-static sf_entry_key key_of(const sf_cached *self, size_t place, const struct stat *status)
+static sf_entry_key key_of(const sf_cached *self, uint64_t identity, size_t place,
+                           const struct stat *status)
 {
     const sf_recipe *recipe = self->recipe;
     uint64_t seed = recipe->sample_rate > 0 ? place + 1 : 0;
-    seed = XXH64(&recipe->cache.identity, sizeof recipe->cache.identity, seed);
+    seed = XXH64(&identity, sizeof identity, seed);
     XXH128_hash_t name = XXH3_128bits_withSeed(self->source, strlen(self->source), seed);
     return (sf_entry_key){{name.high64, name.low64},
                           status ? stamp_of(status, self->depends_stamp) : self->depends_stamp};
@@ -146,7 +144,6 @@ void sf_cached_put(sf_cached *self, uint64_t number, const sf_block *block)
         give_up(self, &why);
 }
 
-/* It becomes read-only, because a pass that has it mapped would see any change. */
 static sf_result publish(sf_cached *self, uint64_t first, const sf_tally *tally, sf_error *why)
 {
     char part[PATH_BYTES], whole[PATH_BYTES];
@@ -174,10 +171,27 @@ bool sf_cached_publish(sf_cached *self, uint64_t first, const sf_tally *tally)
 
 /* ---- Reading ---- */
 
+static void close_entry(sf_cached *self)
+{
+    sf_map_close(self->map);
+    sf_close(&self->reader.fd);
+    free(self->reader.index);
+    free(self->largest);
+    self->reader.index = NULL;
+    self->largest = NULL;
+    self->map = NULL;
+    self->mapped = NULL;
+}
+
+/* An entry is replaced only if the fault is its own, and not this process's lack of something. */
 static void miss(sf_cached *self, sf_result result, const sf_error *why)
 {
-    sf_map_close(&self->map);
-    self->reader = (sf_entry_reader){0};
+    close_entry(self);
+    if (result == SF_SYSTEM) {
+        sf_error_set(&self->warning, SF_SYSTEM, "the cache entry of %s is kept, but not used: %s",
+                     self->source, why->message);
+        return;
+    }
     if (result != SF_NOT_FOUND)
         sf_error_set(&self->warning, SF_DATA,
                      "the cache entry of %s is damaged, and is rebuilt: %s", self->source,
@@ -185,27 +199,55 @@ static void miss(sf_cached *self, sf_result result, const sf_error *why)
     start_writing(self);
 }
 
-sf_cached *sf_cached_open(sf_shelf *shelf, const sf_recipe *recipe, const sf_files *files,
-                          size_t index, const struct stat *status)
+static sf_result open_entry(sf_cached *self, sf_error *error)
+{
+    char path[PATH_BYTES];
+    int fd = open(path_of(self, SF_WHOLE_SUFFIX, path), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd >= 0)
+        return sf_entry_open(&self->reader, fd, self->key, error);
+    bool is_lacking = errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == EAGAIN;
+    return is_lacking ? sf_fail_errno(error, "cannot open it") : SF_NOT_FOUND;
+}
+
+static sf_result find_entry(sf_cached *self, size_t place, const struct stat *status,
+                            sf_error *error)
+{
+    const sf_cache_spec *spec = &self->recipe->cache;
+    sf_entry_key own = self->key = key_of(self, spec->identity, place, status);
+    sf_result result = open_entry(self, error);
+    if (result != SF_NOT_FOUND || spec->former_identity == spec->identity)
+        return result;
+    close_entry(self);
+    self->key = key_of(self, spec->former_identity, place, status);
+    result = open_entry(self, error);
+    if (result == SF_NOT_FOUND)
+        self->key = own;
+    return result;
+}
+
+sf_cached *sf_cached_open(sf_shelf *shelf, sf_maps *maps, const sf_recipe *recipe,
+                          const sf_files *files, size_t index, const struct stat *status)
 {
     bool is_wanted = shelf->folder && (status ? S_ISREG(status->st_mode) : recipe->cache.remote);
     sf_cached *self = is_wanted ? malloc(sizeof *self) : NULL;
     if (!self)
         return NULL;
-    *self = (sf_cached){shelf, recipe, files->list.at[index].path,
+    *self = (sf_cached){.shelf = shelf,
+                        .recipe = recipe,
+                        .source = files->list.at[index].path,
                         .depends_stamp = stamp_of_depends(recipe->cache.depends),
-                        .writer = {-1, PTHREAD_MUTEX_INITIALIZER}};
-    self->key = key_of(self, files->list.at[index].place, status);
-    char path[PATH_BYTES];
+                        .reader.fd = -1,
+                        .writer = {.fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER}};
     sf_error why;
-    int fd = open(path_of(self, SF_WHOLE_SUFFIX, path), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    sf_result result = fd < 0 ? SF_NOT_FOUND : sf_entry_open(&self->reader, fd, self->key, &why);
-    self->map = self->reader.map;
-    if (result == SF_OK)
-        futimens(fd, NULL);
-    else
+    sf_result result = find_entry(self, files->list.at[index].place, status, &why);
+    if (result != SF_OK) {
         miss(self, result, &why);
-    sf_close(&fd);
+        return self;
+    }
+    self->map = maps ? sf_map_open(maps, self->reader.fd) : NULL;
+    if (self->map && self->map->bytes == self->reader.bytes)
+        self->mapped = self->map->base;
+    futimens(self->reader.fd, NULL);
     return self;
 }
 
@@ -217,7 +259,7 @@ void sf_cached_close(sf_cached *self)
     if (self->writer.fd >= 0)
         unlink(path_of(self, SF_PART_SUFFIX, path));
     sf_close(&self->writer.fd);
-    sf_map_close(&self->map);
+    close_entry(self);
     free(self->writer.blocks.at);
     free(self);
 }
@@ -227,28 +269,98 @@ bool sf_cached_is_hit(const sf_cached *self)
     return self && self->reader.index;
 }
 
-sf_result sf_cached_read(sf_cached *self, sf_cached_block *out, sf_tally *tally, sf_error *error)
+static sf_result read_and_check(const sf_cached *self, size_t nth, void *into, sf_error *error)
 {
-    if (!self->is_checked) {
-        sf_result result = sf_entry_check(&self->reader, self->recipe->schema, error);
-        if (result == SF_OK && sf_entry_may_be_misread(&self->reader, self->recipe))
-            result = SF_NOT_FOUND;
-        self->is_checked = result == SF_OK;
-        out->offer = self->is_checked ? &self->map : NULL;
-        if (result != SF_OK && result != SF_PENDING)
-            miss(self, result, error);
-        if (!self->is_checked || sf_entry_tally(&self->reader, tally))
-            return SF_OK;
-        sf_tally_free(tally);
-        return sf_fail_memory(error);
-    }
-    if (self->next == self->reader.index->blocks)
-        return SF_END;
-    *out = (sf_cached_block){sf_entry_block(&self->reader, self->next++), !self->map.base};
+    SF_TRY(sf_entry_read_block(&self->reader, nth, into, error));
+    return sf_entry_check_block(&self->reader, nth, into, self->recipe->schema, error);
+}
+
+static void note_largest(const sf_cached *self, const sf_block *block)
+{
+    for (uint32_t field = 0; field < block->fields[SF_IDS]; field++)
+        self->largest[field] = sf_max(self->largest[field], sf_block_largest(block)[field]);
+}
+
+/* One call maps all of a block's pages, which is faster than their faults. */
+static sf_result check_mapped(void *context, sf_error *error)
+{
+    const sf_cached *self = context;
+    sf_placed_block placed = self->reader.blocks[self->checked];
+    const char *block = self->mapped + placed.at;
+    uint64_t lead = placed.at % (uint64_t)sysconf(_SC_PAGESIZE);
+    madvise((char *)block - lead, lead + placed.bytes, MADV_POPULATE_READ);
+    SF_TRY(sf_entry_check_block(&self->reader, self->checked, block, self->recipe->schema, error));
+    note_largest(self, (const sf_block *)block);
     return SF_OK;
 }
 
-const sf_error *sf_cached_warning(const sf_cached *self)
+static sf_result check_copied(const sf_cached *self, sf_text *scratch, sf_error *error)
 {
-    return self && self->warning.result != SF_OK ? &self->warning : NULL;
+    char *block;
+    SF_TRY(sf_text_reserve(scratch, self->reader.blocks[self->checked].bytes, &block, error));
+    SF_TRY(read_and_check(self, self->checked, block, error));
+    note_largest(self, (const sf_block *)block);
+    return SF_OK;
+}
+
+/* SF_PENDING until all is checked, and SF_NOT_FOUND if the file had better be parsed again. */
+static sf_result check_some(sf_cached *self, sf_text *scratch, sf_error *error)
+{
+    size_t fields = self->recipe->schema->field_count;
+    if (!self->largest && !(self->largest = calloc(fields, sizeof *self->largest)))
+        return sf_fail_memory(error);
+    for (uint64_t done = 0; self->checked < self->reader.index->blocks; self->checked++) {
+        if (done >= CHECK_BYTES)
+            return SF_PENDING;
+        SF_TRY(self->mapped ? sf_guarded(check_mapped, self, error)
+                            : check_copied(self, scratch, error));
+        done += self->reader.blocks[self->checked].bytes;
+    }
+    return sf_entry_may_be_misread(&self->reader, self->largest, self->recipe) ? SF_NOT_FOUND
+                                                                               : SF_OK;
+}
+
+static sf_result check_turn(sf_cached *self, sf_text *scratch, sf_cached_block *out,
+                            sf_tally *tally, sf_error *error)
+{
+    sf_result result = check_some(self, scratch, error);
+    if (result == SF_LIMIT)
+        return result;
+    if (result != SF_OK && result != SF_PENDING)
+        miss(self, result, error);
+    if (result != SF_OK)
+        return SF_OK;
+    self->is_checked = true;
+    out->offer = self->mapped ? &self->map : NULL;
+    if (sf_entry_tally(&self->reader, tally))
+        return SF_OK;
+    sf_tally_free(tally);
+    return sf_fail_memory(error);
+}
+
+sf_result sf_cached_read(sf_cached *self, sf_text *scratch, sf_cached_block *out, sf_tally *tally,
+                         sf_error *error)
+{
+    if (!self->is_checked)
+        return check_turn(self, scratch, out, tally, error);
+    if (self->next == self->reader.index->blocks)
+        return SF_END;
+    sf_placed_block placed = self->reader.blocks[self->next];
+    *out = (sf_cached_block){.nth = self->next++, .bytes = (uint32_t)placed.bytes};
+    if (self->mapped && !self->map)
+        out->mapped = (const sf_block *)(self->mapped + placed.at);
+    return SF_OK;
+}
+
+sf_result sf_cached_copy(const sf_cached *self, size_t nth, void *into, sf_error *error)
+{
+    sf_result result = read_and_check(self, nth, into, error);
+    if (result == SF_DATA)
+        sf_error_within(error, "its cache entry was changed during the load; load it again");
+    return result;
+}
+
+sf_error sf_cached_warning(const sf_cached *self)
+{
+    return self ? self->warning : (sf_error){SF_OK};
 }

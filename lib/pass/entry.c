@@ -1,16 +1,12 @@
 #include "pass/entry.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
-
-#define CHECK_BYTES (8 * SF_MIB) /* in one turn of a worker */
 
 static uint64_t checksum_of(const sf_entry_header *header)
 {
@@ -31,37 +27,38 @@ static uint64_t size_of(const sf_entry_index *index, uint64_t version)
 
 /* ---- Reading ---- */
 
-void sf_map_close(sf_map *map)
+static bool read_at(int fd, void *into, size_t bytes, uint64_t at)
 {
-    if (map->base)
-        munmap(map->base, map->bytes);
-    *map = (sf_map){0};
+    for (size_t done = 0; done < bytes;) {
+        ssize_t got = pread(fd, (char *)into + done, bytes - done, (off_t)(at + done));
+        if (got <= 0)
+            return false;
+        done += (size_t)got;
+    }
+    return true;
 }
 
-/* Many pages in one call; and a disk's error comes as an error, where a fault would be SIGBUS. */
-static sf_result page_in(sf_map map, uint64_t at, uint64_t bytes, sf_error *error)
+static sf_result read_index(sf_entry_reader *self, const sf_entry_header *header, sf_error *error)
 {
-    uint64_t lead = at % (uint64_t)sysconf(_SC_PAGESIZE);
-    if (madvise((char *)map.base + at - lead, lead + bytes, MADV_POPULATE_READ) != 0 &&
-        errno == EFAULT)
-        return sf_fail(error, SF_DATA, "it cannot be read");
-    return SF_OK;
-}
-
-static sf_result open_index(sf_entry_reader *self, const sf_entry_header *header, sf_error *error)
-{
-    uint64_t bytes = self->map.bytes - header->index_at;
-    if (header->index_at % 8 || header->index_at > self->map.bytes || bytes < sizeof *self->index)
-        return sf_fail(error, SF_DATA, "it is cut off");
-    SF_TRY(page_in(self->map, header->index_at, bytes, error));
-    const sf_entry_index *index =
-        (const sf_entry_index *)((char *)self->map.base + header->index_at);
-    if (XXH3_64bits(index, bytes) != header->index_checksum || index->blocks > bytes ||
-        index->bad_lines > SF_BAD_LINES_KEPT || index->repairs > SF_MAX_SLOTS ||
-        index->units > bytes || size_of(index, self->version) != bytes)
-        return sf_fail(error, SF_DATA, "its index is cut off or fails its checksum");
-    self->index = index;
-    self->blocks = (const sf_placed_block *)(index + 1);
+    sf_entry_index counts;
+    uint64_t bytes = self->bytes - header->index_at;
+    if (header->index_at > self->bytes ||
+        !read_at(self->fd, &counts, sizeof counts, header->index_at) ||
+        counts.blocks > header->index_at / SF_CACHE_LINE || counts.bad_lines > SF_BAD_LINES_KEPT ||
+        counts.repairs > SF_MAX_SLOTS || counts.units > bytes ||
+        size_of(&counts, self->version) != bytes)
+        return sf_fail(error, SF_DATA, "its index is cut off or contradicts itself");
+    if (!(self->index = malloc(bytes)))
+        return sf_fail_memory(error);
+    if (!read_at(self->fd, self->index, bytes, header->index_at) ||
+        memcmp(self->index, &counts, sizeof counts) != 0 ||
+        XXH3_64bits(self->index, bytes) != header->index_checksum)
+        return sf_fail(error, SF_DATA, "its index fails its checksum");
+    self->blocks = (const sf_placed_block *)(self->index + 1);
+    for (const sf_placed_block *each = self->blocks; each < self->blocks + counts.blocks; each++)
+        if (each->at % SF_CACHE_LINE || each->at > self->bytes ||
+            each->bytes > sf_min(self->bytes - each->at, UINT32_MAX))
+            return sf_fail(error, SF_DATA, "a block is out of place");
     return SF_OK;
 }
 
@@ -69,46 +66,35 @@ sf_result sf_entry_open(sf_entry_reader *self, int fd, sf_entry_key key, sf_erro
 {
     sf_entry_header header;
     struct stat status;
-    *self = (sf_entry_reader){0};
-    if (pread(fd, &header, sizeof header, 0) != sizeof header ||
-        header.checksum != checksum_of(&header))
+    *self = (sf_entry_reader){.fd = fd};
+    if (fstat(fd, &status) != 0)
+        return sf_fail_errno(error, "cannot read it");
+    if (!read_at(fd, &header, sizeof header, 0) || header.checksum != checksum_of(&header))
         return sf_fail(error, SF_DATA, "its header is cut off or fails its checksum");
     if (header.version == 0 || header.version > SF_ENTRY_VERSION ||
         memcmp(&header.key, &key, sizeof key) != 0)
         return SF_NOT_FOUND;
-    void *base = fstat(fd, &status) == 0
-                     ? mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, fd, 0)
-                     : MAP_FAILED;
-    if (base == MAP_FAILED)
-        return sf_fail_errno(error, "cannot map it");
-    self->map = (sf_map){base, (size_t)status.st_size};
+    self->bytes = (uint64_t)status.st_size;
     self->version = header.version;
-    return open_index(self, &header, error);
+    return read_index(self, &header, error);
 }
 
-const sf_block *sf_entry_block(const sf_entry_reader *self, size_t nth)
+sf_result sf_entry_read_block(const sf_entry_reader *self, size_t nth, void *into, sf_error *error)
 {
-    return (const sf_block *)((const char *)self->map.base + self->blocks[nth].at);
+    if (!read_at(self->fd, into, self->blocks[nth].bytes, self->blocks[nth].at))
+        return sf_fail(error, SF_DATA, "a block is cut off or cannot be read");
+    return SF_OK;
 }
 
-sf_result sf_entry_check(sf_entry_reader *self, const sf_schema *schema, sf_error *error)
+sf_result sf_entry_check_block(const sf_entry_reader *self, size_t nth, const void *block,
+                               const sf_schema *schema, sf_error *error)
 {
-    for (uint64_t done = 0; self->checked < self->index->blocks; self->checked++) {
-        sf_placed_block placed = self->blocks[self->checked];
-        if (done >= CHECK_BYTES)
-            return SF_PENDING;
-        if (placed.at % SF_CACHE_LINE || placed.at > self->map.bytes ||
-            placed.bytes > self->map.bytes - placed.at)
-            return sf_fail(error, SF_DATA, "a block is out of place");
-        SF_TRY(page_in(self->map, placed.at, placed.bytes, error));
-        const sf_block *block = sf_entry_block(self, self->checked);
-        if (XXH3_64bits(block, placed.bytes) != placed.checksum)
-            return sf_fail(error, SF_DATA, "a block fails its checksum");
-        SF_TRY(sf_block_validate(block, placed.bytes, schema, error));
-        if (block->records == 0)
-            return sf_fail(error, SF_DATA, "a block is empty");
-        done += placed.bytes;
-    }
+    sf_placed_block placed = self->blocks[nth];
+    if (XXH3_64bits(block, placed.bytes) != placed.checksum)
+        return sf_fail(error, SF_DATA, "a block fails its checksum");
+    SF_TRY(sf_block_validate(block, placed.bytes, schema, error));
+    if (((const sf_block *)block)->records == 0)
+        return sf_fail(error, SF_DATA, "a block is empty");
     return SF_OK;
 }
 

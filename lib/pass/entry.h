@@ -52,31 +52,23 @@ _Static_assert(sizeof(sf_entry_header) == 64 && sizeof(sf_entry_index) == 128 &&
 
 /* ---- Reading ---- */
 
-/* All zeros is none. */
 typedef struct {
-    void *base;
-    size_t bytes;
-} sf_map;
-
-void sf_map_close(sf_map *map);
-
-typedef struct {
-    sf_map map;
-    uint64_t version;
-    const sf_entry_index *index;
+    int fd;
+    uint64_t bytes, version;
+    sf_entry_index *index; /* a copy, with all that follows it */
     const sf_placed_block *blocks;
-    size_t checked;
 } sf_entry_reader;
 
-/* SF_NOT_FOUND if it is whole but of another key or version, and SF_DATA if it is damaged. Close
- * its map whatever this gives. */
+/* It borrows `fd`. SF_NOT_FOUND if the entry is whole but of another key or version, and SF_DATA if
+ * it is damaged. Free `index` whatever this gives. */
 sf_result sf_entry_open(sf_entry_reader *reader, int fd, sf_entry_key key, sf_error *error);
 
-/* Checks a few more megabytes, and gives SF_PENDING until all is checked. Only then may the rest
- * be used. */
-sf_result sf_entry_check(sf_entry_reader *reader, const sf_schema *schema, sf_error *error);
+sf_result sf_entry_read_block(const sf_entry_reader *reader, size_t nth, void *into,
+                              sf_error *error);
 
-const sf_block *sf_entry_block(const sf_entry_reader *reader, size_t nth);
+/* Of a block that has been read or mapped, before it is used. */
+sf_result sf_entry_check_block(const sf_entry_reader *reader, size_t nth, const void *block,
+                               const sf_schema *schema, sf_error *error);
 
 sf_repairs sf_entry_repairs(const sf_entry_reader *reader, size_t field);
 

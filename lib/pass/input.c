@@ -20,47 +20,68 @@ static sf_result open_in_order(sf_input *input, sf_error *error)
     return sf_source_open(origin, &input->source, error);
 }
 
-sf_result sf_input_open(sf_input *input, const sf_files *files, size_t index,
-                        const sf_recipe *recipe, sf_shelf *shelf, bool eager, sf_error *error)
+static uint64_t size_of(const sf_input *input)
 {
-    const sf_file *file = &files->list.at[index];
+    return (uint64_t)input->opened.st_size;
+}
+
+static sf_result open_local(sf_input *input, const sf_files *files, size_t index, sf_error *error)
+{
+    const sf_file *listed = &files->list.at[index];
+    SF_TRY(sf_files_open(files, index, &input->origin.fd, &input->opened, error));
+    if (sf_file_stamp(&input->opened) == listed->stamp)
+        return SF_OK;
+    if (input->eager)
+        return sf_fail(error, SF_DATA,
+                       "the file has changed since the stream listed it: load the dataset again");
+    return input->opened.st_ino == listed->inode ? sf_fail_changed(error) : SF_OK;
+}
+
+sf_result sf_input_open(sf_input *input, const sf_input_spec *spec, size_t index, sf_error *error)
+{
+    const sf_recipe *recipe = spec->recipe;
+    const sf_file *file = &spec->files->list.at[index];
     sf_framing framing = sf_parser_framing(recipe->schema, &recipe->grammar);
     *input = (sf_input){
-        recipe,
-        {file->path, -1, recipe->download, recipe->command, recipe->directory, recipe->plugin,
-         recipe->grammar.format == SF_PARQUET ? "Parquet reader" : "plug-in", framing.is_binary},
-        .eager = eager,
-        .sample = {recipe->sample_rate, recipe->sample_seed * FILE_STRIDE + file->place},
+        .recipe = recipe,
+        .origin = {.path = file->path,
+                   .fd = -1,
+                   .download = recipe->download,
+                   .command = recipe->command,
+                   .directory = recipe->directory,
+                   .plugin = recipe->plugin,
+                   .role = recipe->grammar.format == SF_PARQUET ? "Parquet reader" : "plug-in",
+                   .is_binary = framing.is_binary,
+                   .meter = &input->meter},
         .pattern = file->pattern,
-        .is_afresh = true};
-    struct stat status;
-    if (!file->remote) {
-        SF_TRY(sf_files_open(files, index, &input->origin.fd, &status, error));
-        input->size = (uint64_t)status.st_size;
-        input->stamp = sf_file_stamp(&status);
-        input->must_not_change = eager;
-        if (eager && input->stamp != file->stamp)
-            return sf_fail(
-                error, SF_DATA,
-                "the file has changed since the stream listed it: load the dataset again");
-    }
-    input->cached = sf_cached_open(shelf, recipe, files, index, file->remote ? NULL : &status);
+        .eager = spec->eager,
+        .meter = sf_meter_of(spec->pool, SF_BUFFERS),
+        .sample = {recipe->sample_rate, recipe->sample_seed * FILE_STRIDE + file->place},
+        .is_afresh = true,
+        .held.meter = &input->meter,
+    };
+    if (!file->remote)
+        SF_TRY(open_local(input, spec->files, index, error));
+    const struct stat *status = file->remote ? NULL : &input->opened;
+    input->cached = sf_cached_open(spec->shelf, spec->maps, recipe, spec->files, index, status);
     if (sf_cached_is_hit(input->cached))
         return SF_OK;
-    if (sf_input_needs_command(file, recipe) || input->size <= recipe->chunk_bytes ||
+    if (sf_input_needs_command(file, recipe) || size_of(input) <= recipe->chunk_bytes ||
         framing.whole || recipe->sample_rate > 0 || sf_origin_codec(&input->origin) != SF_PLAIN)
         return open_in_order(input, error);
-    input->ranges = sf_ceil_div(input->size, recipe->chunk_bytes);
-    input->must_not_change = true;
+    input->ranges = sf_ceil_div(size_of(input), recipe->chunk_bytes);
     return SF_OK;
 }
 
+/* A chunk cannot be put back, so this memory is never optional. */
 static sf_result read_heading(sf_input *input, bool is_last, sf_passage *passage, sf_error *error)
 {
+    input->meter.is_optional = false;
     if (input->is_afresh) {
         sf_heading *fresh = calloc(1, sizeof *fresh);
         if (!fresh)
             return sf_fail_memory(error);
+        fresh->header.payer = &input->meter.payer;
         fresh->next = input->headings;
         input->headings = fresh;
     }
@@ -97,37 +118,53 @@ static sf_result read_in_order(sf_input *input, sf_text *text, sf_reading *readi
     return result;
 }
 
+/* A command shares our offset in the file, so that shows its progress too. */
+static void note_progress(sf_input *input, sf_result result, sf_reading *reading)
+{
+    int fd = input->origin.fd;
+    uint64_t position =
+        result == SF_END || fd < 0 ? size_of(input) : (uint64_t)lseek(fd, 0, SEEK_CUR);
+    position = sf_max(sf_min(position, size_of(input)), input->position);
+    reading->stored = position - input->position;
+    input->position = position;
+    if (result == SF_OK || result == SF_END) {
+        reading->share = position - input->credited;
+        input->credited = position;
+    }
+}
+
+static sf_result read_range(const sf_input *input, uint64_t number, sf_text *text,
+                            sf_reading *reading, sf_error *error)
+{
+    uint64_t start = number * input->recipe->chunk_bytes;
+    uint64_t stop = sf_min(start + input->recipe->chunk_bytes, size_of(input));
+    SF_TRY(sf_chunk_of_range(input->origin.fd, size_of(input), start, stop, text,
+                             &reading->passage.chunk, error));
+    reading->stored = reading->share = stop - start;
+    return SF_OK;
+}
+
+static sf_result read_next(sf_input *input, sf_text *text, sf_reading *reading, sf_error *error)
+{
+    input->meter.is_optional = text->meter->is_optional;
+    sf_result result = reading->is_cached ? sf_cached_read(input->cached, text, &reading->cached,
+                                                           &reading->tally, error)
+                                          : read_in_order(input, text, reading, error);
+    note_progress(input, result, reading);
+    return sf_meter_explain(&input->meter, result, error);
+}
+
 sf_result sf_input_read(sf_input *input, uint64_t number, sf_text *text, sf_reading *reading,
                         sf_error *error)
 {
-    int fd = input->origin.fd;
-    *reading = (sf_reading){{.is_first = number == 0, input->pattern},
+    const sf_origin *origin = &input->origin;
+    *reading = (sf_reading){.passage = {.is_first = number == 0, .pattern = input->pattern},
                             .is_cached = sf_cached_is_hit(input->cached)};
-    if (input->ranges) {
-        uint64_t bytes = input->recipe->chunk_bytes, start = number * bytes;
-        reading->stored = sf_min(bytes, input->size - start);
-        return sf_chunk_of_range(fd, input->size, start, start + reading->stored, text,
-                                 &reading->passage.chunk, error);
-    }
-    sf_result result = reading->is_cached
-                           ? sf_cached_read(input->cached, &reading->cached, &reading->tally, error)
-                           : read_in_order(input, text, reading, error);
-
-    /* A command shares our offset in the file, so this shows its progress too. */
-    uint64_t position = result == SF_END || fd < 0 ? input->size : (uint64_t)lseek(fd, 0, SEEK_CUR);
-    position = sf_max(sf_min(position, input->size), input->position);
-    reading->stored = position - input->position;
-    input->position = position;
+    sf_result result = input->ranges ? read_range(input, number, text, reading, error)
+                                     : read_next(input, text, reading, error);
+    if (result != SF_PENDING && !reading->is_cached && origin->fd >= 0)
+        SF_TRY(sf_file_check_unchanged(origin->fd, origin->path, &input->opened, error));
     return result;
-}
-
-sf_result sf_input_verify(const sf_input *input, sf_error *error)
-{
-    struct stat now;
-    if (input->must_not_change &&
-        (fstat(input->origin.fd, &now) != 0 || sf_file_stamp(&now) != input->stamp))
-        return sf_fail(error, SF_DATA, "the file changed while it was being read");
-    return SF_OK;
 }
 
 void sf_input_close(sf_input *input)
@@ -140,5 +177,6 @@ void sf_input_close(sf_input *input)
         sf_heading_free(heading);
     }
     sf_text_free(&input->held);
+    sf_meter_clear(&input->meter);
     sf_close(&input->origin.fd);
 }

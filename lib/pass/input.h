@@ -7,12 +7,23 @@
 #include "pass/cache.h"
 #include "pass/pipeline.h"
 
+/* What a load's inputs have in common. */
+typedef struct {
+    const sf_files *files;
+    const sf_recipe *recipe;
+    sf_shelf *shelf;
+    sf_pool *pool;
+    sf_maps *maps; /* or NULL */
+    bool eager;    /* see sf_pipeline_open */
+} sf_input_spec;
+
 typedef struct {
     const sf_recipe *recipe;
     sf_origin origin;
-    uint64_t size, stamp;
+    struct stat opened; /* of a local file; else zeros */
     size_t pattern;
-    bool eager, must_not_change;
+    bool eager;
+    sf_meter meter;       /* of what reading in order takes: text, decoders and processes */
     sf_sample sample;     /* for the next chunk */
     sf_heading *headings; /* the present attempt's first; chunks of the others may be in a lane */
     bool is_afresh;       /* the next chunk is an attempt's first */
@@ -25,6 +36,7 @@ typedef struct {
 
     sf_text held;      /* with `source` */
     uint64_t position; /* how much of the stored file has been consumed in order */
+    uint64_t credited; /* and of that, by chunks that have been handed out */
 } sf_input;
 
 /* What one read gave. */
@@ -34,22 +46,22 @@ typedef struct {
     sf_cached_block cached;
     sf_tally tally;
 
-    uint64_t stored; /* how many bytes of the file that took */
+    uint64_t stored; /* how many bytes of the file the read took, */
+    uint64_t share;  /* and how many its chunk stands for */
     bool retrying;   /* see sf_pipeline_read */
 } sf_reading;
 
 bool sf_input_needs_command(const sf_file *file, const sf_recipe *recipe);
 
-/* Close it even if this fails. `eager` is as in sf_pipeline_open; such a reader goes over the files
- * many times, so they must still be as they were listed. */
-sf_result sf_input_open(sf_input *input, const sf_files *files, size_t index,
-                        const sf_recipe *recipe, sf_shelf *shelf, bool eager, sf_error *error);
+/* Close it even if this fails. It must not be moved. An eager reader goes over the files many
+ * times, so they must still be as they were listed. For any other, one may have been replaced
+ * whole. */
+sf_result sf_input_open(sf_input *input, const sf_input_spec *spec, size_t index, sf_error *error);
 
-/* Range `number`, or else the next chunk, with the results of sf_chunk_of_source. */
+/* Range `number`, or else the next chunk, with the results of sf_chunk_of_source. It fails if the
+ * file has changed since it was opened, so no chunk mixes two versions. All memory that it takes is
+ * optional if that of `text` is. */
 sf_result sf_input_read(sf_input *input, uint64_t number, sf_text *text, sf_reading *reading,
                         sf_error *error);
-
-/* Fails if the file has been written to, where that could have mixed old text with new. */
-sf_result sf_input_verify(const sf_input *input, sf_error *error);
 
 void sf_input_close(sf_input *input);

@@ -3,20 +3,34 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-bool sf_ledger_open(sf_ledger *ledger, const sf_files *files)
+static sf_result charge(sf_ledger *ledger, uint64_t bytes, sf_error *error)
 {
-    sf_tally *tallies = calloc(files->list.count, sizeof *tallies);
-    if (tallies)
-        *ledger = (sf_ledger){files, tallies};
-    return tallies != NULL;
+    SF_TRY(sf_pool_charge(ledger->pool, SF_FILES, bytes, error));
+    ledger->charged += bytes;
+    return SF_OK;
 }
 
-bool sf_ledger_add(sf_ledger *ledger, size_t file, const sf_tally *next)
+sf_result sf_ledger_open(sf_ledger *ledger, const sf_files *files, size_t extra_bytes,
+                         sf_pool *pool, sf_error *error)
 {
-    sf_tally numbers = *next;
+    *ledger = (sf_ledger){.pool = pool};
+    SF_TRY(charge(ledger, files->list.count * (sizeof(sf_tally) + extra_bytes), error));
+    if (!(ledger->tallies = calloc(files->list.count, sizeof(sf_tally))))
+        return sf_fail_memory(error);
+    ledger->files = files;
+    return SF_OK;
+}
+
+sf_result sf_ledger_add(sf_ledger *ledger, size_t file, const sf_tally *next, sf_error *error)
+{
+    sf_tally numbers = *next, *tally = &ledger->tallies[file];
+    size_t kept = tally->bad.capacity;
     numbers.bad.count = 0;
-    return sf_tally_append(&ledger->tallies[file], next) &&
-           sf_tally_append(&ledger->total, &numbers);
+    if (!sf_tally_append(tally, next) || !sf_tally_append(&ledger->total, &numbers))
+        return sf_fail_memory(error);
+    if (tally->bad.capacity == kept)
+        return SF_OK;
+    return charge(ledger, (tally->bad.capacity - kept) * sizeof(sf_bad_line), error);
 }
 
 /* Only the total keeps repairs and units: there may be a million files. */
@@ -31,8 +45,8 @@ void sf_ledger_close_file(sf_ledger *ledger, size_t file, bool was_cached, bool 
     ledger->files_read++;
     ledger->cache.hits += was_cached;
     ledger->cache.written += is_now_cached;
-    ledger->cache.warnings += warning != NULL;
-    if (warning)
+    ledger->cache.warnings += warning->result != SF_OK;
+    if (warning->result != SF_OK)
         ledger->cache.last_warning = *warning;
 }
 
@@ -49,6 +63,7 @@ void sf_ledger_free(sf_ledger *ledger)
         sf_tally_free(&ledger->tallies[i]);
     sf_tally_free(&ledger->total);
     free(ledger->tallies);
+    sf_pool_refund(ledger->pool, SF_FILES, ledger->charged);
     *ledger = (sf_ledger){0};
 }
 

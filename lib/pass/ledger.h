@@ -10,6 +10,7 @@ typedef enum {
     SF_LOAD_IDLE,    /* its readers, or nothing any more */
     SF_LOAD_COMMAND, /* a worker is free, and no command has output */
     SF_LOAD_PARSE,
+    SF_LOAD_QUEUED, /* other datasets' commands have all the permits */
 } sf_load_stage;
 
 /* Of files. */
@@ -24,22 +25,30 @@ typedef struct {
     sf_tally *tallies; /* by file */
     sf_tally total;    /* with no bad lines kept */
     uint64_t stored_bytes;
+    uint64_t charged; /* for the tallies */
+    sf_pool *pool;
     size_t files_read, first_unread;
     uint64_t retries;
     sf_error last_retry;
     sf_cache_counts cache;
     sf_stopwatch time; /* by sf_load_stage */
 
+    /* For the estimate of what a load that does not fit would need. */
+    uint64_t parsed_bytes, parsed_records; /* stored bytes that have become blocks, in any order */
+    uint64_t block_bytes;
+    bool lacked_buffers; /* it failed before there was a block to find room for */
+
     /* Only in a stream's. */
     sf_error failure;
     uint64_t left_behind; /* taps that were cast off */
 } sf_ledger;
 
-/* False if memory ran out. */
-bool sf_ledger_open(sf_ledger *ledger, const sf_files *files);
-bool sf_ledger_add(sf_ledger *ledger, size_t file, const sf_tally *next);
+/* It is charged to `pool`, with the `extra_bytes` that the caller keeps for each file. */
+sf_result sf_ledger_open(sf_ledger *ledger, const sf_files *files, size_t extra_bytes,
+                         sf_pool *pool, sf_error *error);
+sf_result sf_ledger_add(sf_ledger *ledger, size_t file, const sf_tally *next, sf_error *error);
 
-/* It has been read to its end. `warning` is the cache's, or NULL. */
+/* It has been read to its end. `warning` is the cache's, and may be SF_OK. */
 void sf_ledger_close_file(sf_ledger *ledger, size_t file, bool was_cached, bool is_now_cached,
                           const sf_error *warning);
 

@@ -1,7 +1,11 @@
-/* A load has one lane for each worker. A lane's turn is one step on the earliest file that can
- * take one: open it, or read a chunk and parse it. A file that is read in order is held only
+/* A load has up to one lane for each worker. A lane's turn is one step on the earliest file that
+ * can take one: open it, or read a chunk and parse it. A file that is read in order is held only
  * meanwhile, so one lane inflates or drains a pipe while the others parse. A lane with nothing to
- * do parks, and the last to park ends the load, unless it is only the sink that is full. */
+ * do parks, and the last to park ends the load, unless it is only the sink that is full.
+ *
+ * The chunk whose turn it is may take any memory that is free. Those that are read ahead of it take
+ * only what is to spare, and without that they wait for their turn. So a load needs no more than it
+ * would on one thread. */
 #include "pass/loader.h"
 
 #include <inttypes.h>
@@ -9,24 +13,44 @@
 
 #include "pass/assembly.h"
 #include "pass/input.h"
+#include "pass/workspace.h"
 
 #define NO_FAILURE SIZE_MAX
+#define PIECE_BITS 32 /* in the cache, a block's number is its chunk's and then its piece's */
 
 typedef enum {
     AVAILABLE,
     HELD,     /* a lane is opening it, or reading it in order */
     WAITING,  /* for its command; `wake` is watching */
-    DEALT_OUT /* no chunks are left, though some may still be in a lane */
+    DEALT_OUT /* no chunks are left, though some may be unfinished */
 } file_state;
+
+/* One that has been dealt, and not yet wholly parsed. */
+typedef struct {
+    uint64_t number;
+    uint32_t pieces; /* so far */
+    bool is_read, lacked_buffers;
+    sf_reading reading;
+} chunk;
+
+/* A chunk that no lane has: its block is full, or it lacks memory. */
+typedef struct suspended {
+    chunk chunk;
+    sf_text text;
+    sf_meter meter;
+    struct suspended *next;
+} suspended;
 
 typedef struct open_file {
     sf_task wake;
     sf_loader *loader;
     size_t index;
     file_state state;
-    bool has_permit;
-    uint64_t dealt;  /* chunks */
-    uint64_t judged; /* bad lines that count against the allowance */
+    bool lacks_memory;    /* and so waits for its turn, or for another file to close */
+    sf_permit *permit;    /* for its commands, or NULL */
+    uint64_t dealt;       /* chunks */
+    suspended *suspended; /* in order */
+    uint64_t judged;      /* bad lines that count against the allowance */
     sf_input input;
     struct open_file *next;
 } open_file;
@@ -34,9 +58,8 @@ typedef struct open_file {
 typedef struct lane {
     sf_task task;
     sf_loader *loader;
-    sf_parser *parser;
-    sf_builder *builder;
-    sf_text text;
+    bool has_run;
+    sf_workspace workspace;
     struct lane *next_parked;
 } lane;
 
@@ -50,16 +73,13 @@ struct sf_loader {
     sf_assembly assembly;
     open_file *open; /* in file order */
     size_t next_file;
-    sf_claim claim;
-    enum {
-        NO_PERMIT,
-        ASKED,
-        GRANTED
-    } permit; /* for the next file's commands */
-    lane *parked;
+    sf_permit *permit; /* for the next file's commands, or NULL */
+    bool awaits_permit;
+    sf_task permit_answered;
+    lane *parked;   /* a stack: those that have never run are at the bottom */
     size_t working; /* lanes that are not parked */
-    size_t waiting; /* files, and the claim */
-    size_t parsing; /* chunks that are in a lane */
+    size_t waiting; /* files, and the permit */
+    size_t parsing; /* chunks that are in a lane, or suspended */
     uint64_t rejected;
     size_t failed_file; /* the earliest */
     bool blame_lines;   /* the failure is too many bad lines, and is worded at the end */
@@ -77,7 +97,7 @@ struct sf_loader {
 static bool is_abandoned(const sf_loader *loader, const open_file *file)
 {
     return file->index >= loader->failed_file ||
-           (loader->failed_file != NO_FAILURE && file->has_permit && !loader->sink->eager);
+           (loader->failed_file != NO_FAILURE && file->permit && !loader->sink->eager);
 }
 
 /* With `error` NULL, it is for too many bad lines; any other failure of that file says more. */
@@ -91,8 +111,8 @@ static void fail(sf_loader *loader, size_t index, const sf_error *error)
     for (open_file *file = loader->open; file; file = file->next)
         if (file->state == WAITING && is_abandoned(loader, file))
             sf_pipeline_wake(file->input.pipeline);
-    if (loader->permit == ASKED)
-        sf_quota_withdraw(loader->shared.commands, &loader->claim);
+    if (loader->awaits_permit)
+        sf_quota_withdraw(loader->shared.commands, loader->permit);
 }
 
 static void fail_for_memory(sf_loader *loader, size_t index)
@@ -107,62 +127,106 @@ static void fail_file(open_file *file, sf_error *error)
     fail(file->loader, file->index, error);
 }
 
+static bool has_turn(const open_file *file, uint64_t number)
+{
+    const sf_loader *loader = file->loader;
+    const open_file *first = loader->open;
+    while (first != file && is_abandoned(loader, first))
+        first = first->next;
+    return first == file && number == loader->assembly.parts[file->index].settled;
+}
+
 /* What is parsed ahead of its turn counts against the sink's room. The chunk whose turn it is must
  * not wait for that, or nothing would ever move. */
-static bool has_room_for(const sf_loader *loader, size_t index, uint64_t number)
+static bool has_room(const sf_loader *loader, bool is_its_turn)
 {
-    uint64_t room = loader->sink->room(loader->sink);
-    bool is_next = index == loader->sink->ledger.first_unread &&
-                   number == loader->assembly.parts[index].settled;
-    return room >
-           (is_next ? 0 : loader->assembly.bytes + loader->parsing * loader->recipe.chunk_bytes);
+    uint64_t ahead = loader->assembly.bytes + loader->parsing * loader->recipe.chunk_bytes;
+    return loader->sink->room(loader->sink) > (is_its_turn ? 0 : ahead);
+}
+
+static bool can_step(const open_file *file)
+{
+    if ((!file->suspended && file->state != AVAILABLE) || is_abandoned(file->loader, file))
+        return false;
+    bool is_its_turn =
+        has_turn(file, file->suspended ? file->suspended->chunk.number : file->dealt);
+    return (is_its_turn || !file->lacks_memory) && has_room(file->loader, is_its_turn);
 }
 
 static open_file *first_available(const sf_loader *loader)
 {
-    for (open_file *file = loader->open; file; file = file->next)
-        if (file->state == AVAILABLE && !is_abandoned(loader, file) &&
-            has_room_for(loader, file->index, file->dealt))
-            return file;
-    return NULL;
+    open_file *file = loader->open;
+    while (file && !can_step(file))
+        file = file->next;
+    return file;
+}
+
+static void ask_for_permit(sf_loader *loader)
+{
+    if (!(loader->permit = malloc(sizeof *loader->permit))) {
+        fail_for_memory(loader, loader->next_file);
+        return;
+    }
+    *loader->permit =
+        (sf_permit){.owner = loader->shared.owner, .answered = &loader->permit_answered};
+    loader->awaits_permit = !sf_quota_take(loader->shared.commands, loader->permit);
+    loader->waiting += loader->awaits_permit;
+}
+
+static bool wants_another(const sf_loader *loader)
+{
+    for (const open_file *file = loader->open; file; file = file->next)
+        if (file->lacks_memory)
+            return false;
+    return loader->next_file < loader->files->list.count && loader->failed_file == NO_FAILURE &&
+           has_room(loader, !loader->open);
+}
+
+static bool next_needs_permit(const sf_loader *loader)
+{
+    return sf_input_needs_command(&loader->files->list.at[loader->next_file], &loader->recipe);
 }
 
 /* Asks for a permit if that is all that is missing. */
 static bool may_open_another(sf_loader *loader)
 {
-    size_t index = loader->next_file;
-    if (index == loader->files->list.count || loader->failed_file != NO_FAILURE ||
-        !has_room_for(loader, index, 0))
+    if (!wants_another(loader))
         return false;
-    if (!sf_input_needs_command(&loader->files->list.at[index], &loader->recipe))
+    if (!next_needs_permit(loader))
         return true;
-    if (loader->permit == NO_PERMIT) {
-        loader->permit = sf_quota_take(loader->shared.commands, &loader->claim) ? GRANTED : ASKED;
-        loader->waiting += loader->permit == ASKED;
-    }
-    return loader->permit == GRANTED;
+    if (!loader->permit)
+        ask_for_permit(loader);
+    return loader->permit && !loader->awaits_permit;
 }
 
 static bool is_over(const sf_loader *loader)
 {
     for (const open_file *file = loader->open; file; file = file->next)
-        if (file->state != DEALT_OUT && !is_abandoned(loader, file))
+        if ((file->state != DEALT_OUT || file->suspended) && !is_abandoned(loader, file))
             return false;
     return loader->failed_file != NO_FAILURE || loader->next_file == loader->files->list.count;
 }
 
-static void note_stage(sf_loader *loader)
+static sf_load_stage stage_of(const sf_loader *loader)
 {
-    sf_stopwatch_switch(&loader->sink->ledger.time, loader->waiting && loader->parked
-                                                        ? SF_LOAD_COMMAND
-                                                    : loader->working ? SF_LOAD_PARSE
-                                                                      : SF_LOAD_IDLE);
+    if (!loader->waiting || !loader->parked)
+        return loader->working ? SF_LOAD_PARSE : SF_LOAD_IDLE;
+    bool is_queued = loader->awaits_permit && !loader->open &&
+                     !sf_quota_is_held_by(loader->shared.commands, loader->shared.owner);
+    return is_queued ? SF_LOAD_QUEUED : SF_LOAD_COMMAND;
 }
 
+static void note_stage(sf_loader *loader)
+{
+    sf_stopwatch_switch(&loader->sink->ledger.time, stage_of(loader));
+}
+
+/* A lane that has never run starts only if there is memory to spare, or no other is working. */
 static void unpark_one(sf_loader *loader)
 {
     lane *idle = loader->parked;
-    if (idle) {
+    if (idle && (idle->has_run || sf_workspace_reserve(&idle->workspace) || !loader->working)) {
+        idle->has_run = true;
         loader->parked = idle->next_parked;
         loader->working++;
         sf_workers_submit(loader->shared.workers, &idle->task);
@@ -172,20 +236,57 @@ static void unpark_one(sf_loader *loader)
 
 void sf_loader_resume(sf_loader *loader)
 {
-    if (loader->parked && !loader->ending && (first_available(loader) || may_open_another(loader)))
+    if (!loader->parked || loader->ending)
+        return;
+    if (first_available(loader) || may_open_another(loader) ||
+        (!loader->working && is_over(loader)))
         unpark_one(loader);
 }
 
-static void close_file(sf_loader *loader, open_file *file)
+/* Takes the chunk's text from the lane. */
+static void suspend(lane *self, open_file *file, const chunk *rest)
 {
-    open_file **link = &loader->open;
-    while (*link != file)
+    suspended *kept = malloc(sizeof *kept), **link = &file->suspended;
+    if (!kept) {
+        fail_for_memory(self->loader, file->index);
+        return;
+    }
+    while (*link && (*link)->chunk.number < rest->number)
         link = &(*link)->next;
-    *link = file->next;
-    sf_input_close(&file->input);
-    if (file->has_permit)
-        sf_quota_give_back(loader->shared.commands);
-    free(file);
+    *kept = (suspended){.chunk = *rest,
+                        .text.meter = &kept->meter,
+                        .meter = sf_meter_of(self->loader->shared.pool, SF_BUFFERS),
+                        .next = *link};
+    if (rest->is_read)
+        sf_text_swap(&kept->text, &self->workspace.text);
+    *link = kept;
+    self->loader->parsing++;
+}
+
+static void drop_suspended(open_file *file)
+{
+    suspended *first = file->suspended;
+    file->suspended = first->next;
+    sf_text_free(&first->text);
+    free(first);
+}
+
+static chunk take_chunk(lane *self, open_file *file)
+{
+    if (file->suspended) {
+        chunk rest = file->suspended->chunk;
+        if (rest.is_read)
+            sf_text_swap(&file->suspended->text, &self->workspace.text);
+        drop_suspended(file);
+        self->loader->parsing--;
+        return rest;
+    }
+    chunk next = {.number = file->dealt};
+    if (!file->input.ranges)
+        file->state = HELD;
+    else if (++file->dealt == file->input.ranges)
+        file->state = DEALT_OUT;
+    return next;
 }
 
 /* A command that may yet be run afresh is judged at its end: its bad lines may be its last words.
@@ -193,7 +294,7 @@ static void close_file(sf_loader *loader, open_file *file)
 static void judge_lines(sf_loader *loader, open_file *file, bool complete)
 {
     uint64_t rejected = loader->sink->ledger.tallies[file->index].rejected;
-    if (!complete && file->has_permit && loader->recipe.retries && !loader->sink->eager)
+    if (!complete && file->permit && loader->recipe.retries && !loader->sink->eager)
         return;
     loader->rejected += rejected - file->judged;
     if (rejected > file->judged && loader->rejected > loader->recipe.max_bad_lines)
@@ -203,33 +304,53 @@ static void judge_lines(sf_loader *loader, open_file *file, bool complete)
 
 /* ---- Steps: each is entered and left with the lock, and works without it ---- */
 
+static void give_back(sf_loader *loader, sf_permit *permit)
+{
+    if (permit)
+        sf_quota_give_back(loader->shared.commands, permit);
+    free(permit);
+}
+
+/* Without the lock: it may wait for a command to die. */
+static void close_file(open_file *file)
+{
+    while (file->suspended)
+        drop_suspended(file);
+    sf_input_close(&file->input);
+    give_back(file->loader, file->permit);
+}
+
 /* No other lane touches a complete file, or its tally. */
 static void finish_step(sf_loader *loader, open_file *file)
 {
     sf_ledger *ledger = &loader->sink->ledger;
     sf_cached *cached = file->input.cached;
-    sf_error error;
-    bool is_new = false;
-    if (sf_input_verify(&file->input, &error) != SF_OK)
-        fail_file(file, &error);
-    if (cached && file->index < loader->failed_file) {
-        uint64_t first = loader->assembly.parts[file->index].struck;
-        pthread_mutex_unlock(loader->sink->lock);
-        is_new = sf_cached_publish(cached, first, &ledger->tallies[file->index]);
-        pthread_mutex_lock(loader->sink->lock);
+    bool is_good = file->index < loader->failed_file;
+    uint64_t first = loader->assembly.parts[file->index].struck << PIECE_BITS;
+    pthread_mutex_unlock(loader->sink->lock);
+    bool is_new = is_good && sf_cached_publish(cached, first, &ledger->tallies[file->index]);
+    bool was_hit = sf_cached_is_hit(cached);
+    sf_error warning = sf_cached_warning(cached);
+    close_file(file);
+    pthread_mutex_lock(loader->sink->lock);
+
+    sf_ledger_close_file(ledger, file->index, was_hit, is_new, &warning);
+    for (open_file **link = &loader->open; *link;) {
+        (*link)->lacks_memory = false;
+        if (*link == file)
+            *link = file->next;
+        else
+            link = &(*link)->next;
     }
-    sf_ledger_close_file(ledger, file->index, sf_cached_is_hit(cached), is_new,
-                         sf_cached_warning(cached));
-    close_file(loader, file);
+    free(file);
 }
 
 static void settle(sf_loader *loader, open_file *file, sf_piece *piece)
 {
     sf_part *part = &loader->assembly.parts[file->index];
-    if (!sf_assembly_add(&loader->assembly, file->index, piece))
-        fail_for_memory(loader, file->index);
     sf_error error;
-    if (sf_parser_check_total(loader->recipe.schema, &loader->recipe.grammar,
+    if (sf_assembly_add(&loader->assembly, file->index, piece, &error) != SF_OK ||
+        sf_parser_check_total(loader->recipe.schema, &loader->recipe.grammar,
                               &loader->sink->ledger.total, &error) != SF_OK)
         fail(loader, file->index, &error);
     bool complete = file->state == DEALT_OUT && part->settled == file->dealt;
@@ -259,37 +380,45 @@ static bool wake_file(sf_task *task)
     return end_wait_and_unlock(file->loader);
 }
 
-static bool answer_claim(sf_task *task)
+static bool on_permit_answered(sf_task *task)
 {
-    sf_loader *loader = SF_OWNER(task, sf_loader, claim.task);
+    sf_loader *loader = SF_OWNER(task, sf_loader, permit_answered);
     pthread_mutex_lock(loader->sink->lock);
-    loader->permit = loader->claim.granted ? GRANTED : NO_PERMIT;
+    loader->awaits_permit = false;
+    if (!loader->permit->is_granted) {
+        free(loader->permit);
+        loader->permit = NULL;
+    }
     return end_wait_and_unlock(loader);
 }
 
 static void open_step(sf_loader *loader)
 {
-    size_t index = loader->next_file++;
     open_file *file = malloc(sizeof *file), **link = &loader->open;
     if (!file) {
-        fail_for_memory(loader, index);
+        fail_for_memory(loader, loader->next_file);
         return;
     }
-    *file = (open_file){{wake_file, SF_BACKGROUND, NULL},
-                        loader,
-                        index,
-                        HELD,
-                        .has_permit = loader->permit == GRANTED};
-    loader->permit = NO_PERMIT;
+    *file = (open_file){.wake = {.run = wake_file, .priority = SF_BACKGROUND},
+                        .loader = loader,
+                        .index = loader->next_file++,
+                        .state = HELD,
+                        .permit = loader->permit};
+    loader->permit = NULL;
     while (*link)
         link = &(*link)->next;
     *link = file;
     sf_loader_resume(loader);
 
+    sf_input_spec spec = {.files = loader->files,
+                          .recipe = &loader->recipe,
+                          .shelf = &loader->shelf,
+                          .pool = loader->shared.pool,
+                          .maps = loader->shared.maps,
+                          .eager = loader->sink->eager};
     sf_error error;
     pthread_mutex_unlock(loader->sink->lock);
-    sf_result result = sf_input_open(&file->input, loader->files, index, &loader->recipe,
-                                     &loader->shelf, loader->sink->eager, &error);
+    sf_result result = sf_input_open(&file->input, &spec, file->index, &error);
     pthread_mutex_lock(loader->sink->lock);
     file->state = AVAILABLE;
     if (result != SF_OK)
@@ -303,37 +432,33 @@ static sf_result allocate(lane *self, size_t bytes, void **block, sf_error *erro
                                   error);
 }
 
-static sf_result parse(lane *self, const open_file *file, const sf_passage *passage,
-                       sf_piece *piece, sf_error *error)
+static sf_result parse(lane *self, const open_file *file, chunk *next, sf_piece *piece,
+                       sf_error *error)
 {
-    const sf_recipe *recipe = &self->loader->recipe;
-    if (!self->parser)
-        self->parser = sf_parser_new(recipe->schema, &recipe->grammar);
-    if (!self->builder)
-        self->builder = sf_builder_new(recipe->schema, NULL);
-    if (!self->parser || !self->builder)
-        return sf_fail_memory(error);
-    size_t bytes = 0;
+    sf_passage *passage = &next->reading.passage;
+    size_t bytes;
     void *block = NULL;
-    sf_result result = sf_parser_run(self->parser, passage, self->builder, &piece->tally, error);
-    if (result == SF_OK)
-        result = sf_builder_measure(self->builder, &bytes, error);
+    sf_result result = sf_workspace_parse(&self->workspace, passage, &piece->tally, &bytes, error);
+    next->lacked_buffers = result == SF_LIMIT;
     if (bytes)
         result = allocate(self, bytes, &block, error);
-    sf_builder_seal(self->builder, block);
-    sf_cached_put(file->input.cached, piece->number, piece->block = block);
+    sf_workspace_seal(&self->workspace, block);
+    sf_cached_put(file->input.cached, next->number << PIECE_BITS | next->pieces++, block);
+    piece->block = (sf_sized_block){block, block ? (uint32_t)bytes : 0};
+    piece->has_sequel = result == SF_OK && passage->chunk.bytes;
     return result;
 }
 
-static sf_result recall(lane *self, const sf_reading *reading, sf_piece *piece, sf_error *error)
+static sf_result recall(lane *self, const open_file *file, const sf_reading *reading,
+                        sf_piece *piece, sf_error *error)
 {
-    const sf_block *block = reading->cached.block;
+    sf_cached_block wanted = reading->cached;
     void *copy = NULL;
     piece->tally = reading->tally;
-    if (block && !reading->cached.is_lent)
-        SF_TRY(allocate(self, block->bytes, &copy, error));
-    piece->block = copy ? memcpy(copy, block, block->bytes) : block;
-    return SF_OK;
+    if (wanted.bytes && !wanted.mapped)
+        SF_TRY(allocate(self, wanted.bytes, &copy, error));
+    piece->block = (sf_sized_block){copy ? copy : wanted.mapped, wanted.bytes};
+    return copy ? sf_cached_copy(file->input.cached, wanted.nth, copy, error) : SF_OK;
 }
 
 static void note_retry(open_file *file, const sf_error *failure)
@@ -369,47 +494,91 @@ static bool hand_back(open_file *file, sf_result result, sf_error *error)
     return false;
 }
 
-static void chunk_step(lane *self, open_file *file)
+/* Says whether it gave a chunk. */
+static bool read_step(lane *self, open_file *file, chunk *next)
 {
     sf_loader *loader = self->loader;
-    pthread_mutex_t *lock = loader->sink->lock;
-    bool in_order = file->input.ranges == 0;
-    sf_piece piece = {.number = file->dealt};
-    if (in_order)
-        file->state = HELD;
-    else if (++file->dealt == file->input.ranges)
-        file->state = DEALT_OUT;
-    sf_loader_resume(loader);
-
-    sf_reading reading;
+    sf_reading *reading = &next->reading;
+    sf_text *text = &self->workspace.text;
+    bool in_order = !file->input.ranges, is_optional = !has_turn(file, next->number);
     sf_error error;
-    pthread_mutex_unlock(lock);
-    sf_result result = sf_input_read(&file->input, piece.number, &self->text, &reading, &error);
-    pthread_mutex_lock(lock);
-    loader->sink->ledger.stored_bytes += reading.stored;
-    if (reading.retrying)
+    text->meter->is_optional = is_optional;
+    pthread_mutex_unlock(loader->sink->lock);
+    sf_result result = sf_input_read(&file->input, next->number, text, reading, &error);
+    pthread_mutex_lock(loader->sink->lock);
+    loader->sink->ledger.stored_bytes += reading->stored;
+    if (reading->retrying)
         note_retry(file, &error);
-    if (reading.cached.offer && loader->sink->adopt)
-        loader->sink->adopt(loader->sink, reading.cached.offer);
-    if (in_order && !hand_back(file, result, &error))
-        return;
-    if (result != SF_OK && result != SF_END) {
-        fail_file(file, &error);
-        return;
+    if (reading->cached.offer)
+        loader->sink->adopt(loader->sink, reading->cached.offer);
+    if (result == SF_LIMIT && is_optional) {
+        file->lacks_memory = true;
+        if (in_order)
+            file->state = AVAILABLE;
+        else
+            suspend(self, file, next);
+        return false;
     }
+    loader->sink->ledger.lacked_buffers |= result == SF_LIMIT;
+    if (in_order)
+        return hand_back(file, result, &error);
+    if (result != SF_OK)
+        fail_file(file, &error);
+    return result == SF_OK;
+}
 
-    pthread_mutex_unlock(lock);
-    result = reading.is_cached ? recall(self, &reading, &piece, &error)
-                               : parse(self, file, &reading.passage, &piece, &error);
+static void credit(sf_ledger *ledger, sf_reading *reading, size_t bytes_before,
+                   const sf_piece *piece)
+{
+    size_t left = reading->passage.chunk.bytes;
+    uint64_t unparsed = left ? (uint64_t)((__uint128_t)reading->share * left / bytes_before) : 0;
+    ledger->parsed_bytes += reading->share - unparsed;
+    ledger->parsed_records += piece->tally.records;
+    ledger->block_bytes += piece->block.bytes;
+    reading->share = unparsed;
+}
+
+static void parse_step(lane *self, open_file *file, chunk *next)
+{
+    sf_loader *loader = self->loader;
+    sf_reading *reading = &next->reading;
+    size_t bytes_before = reading->passage.chunk.bytes;
+    sf_piece piece = {.number = next->number};
+    sf_error error;
+    pthread_mutex_unlock(loader->sink->lock);
+    sf_result result = reading->is_cached ? recall(self, file, reading, &piece, &error)
+                                          : parse(self, file, next, &piece, &error);
     const char *path = loader->files->list.at[file->index].path;
     if (result == SF_DATA && piece.tally.fatal_line)
         sf_error_within(&error, "%s:%" PRIu64, path, piece.tally.fatal_line);
-    else if (result == SF_DATA)
+    else if (result == SF_DATA || next->lacked_buffers)
         sf_error_within(&error, "%s", path);
-    pthread_mutex_lock(lock);
-    if (result != SF_OK)
+    pthread_mutex_lock(loader->sink->lock);
+    loader->sink->ledger.lacked_buffers |= next->lacked_buffers;
+    if (result == SF_OK)
+        credit(&loader->sink->ledger, reading, bytes_before, &piece);
+    else
         fail(loader, file->index, &error);
+    if (piece.has_sequel)
+        suspend(self, file, next);
     settle(loader, file, &piece);
+}
+
+static void chunk_step(lane *self, open_file *file)
+{
+    chunk next = take_chunk(self, file);
+    file->lacks_memory = false;
+    sf_loader_resume(self->loader);
+    if (!next.is_read && !read_step(self, file, &next))
+        return;
+    next.is_read = true;
+    if (has_turn(file, next.number) ||
+        sf_workspace_reserve_for(&self->workspace, next.reading.passage.chunk)) {
+        parse_step(self, file, &next);
+    } else {
+        file->lacks_memory = true;
+        suspend(self, file, &next);
+    }
 }
 
 /* ---- Start and end ---- */
@@ -418,15 +587,13 @@ static void chunk_step(lane *self, open_file *file)
 static void conclude(sf_loader *loader)
 {
     sf_sink *sink = loader->sink;
-    while (loader->open)
-        close_file(loader, loader->open);
-    if (loader->permit == GRANTED)
-        sf_quota_give_back(loader->shared.commands);
-    for (lane *each = loader->lanes; each < loader->lanes + loader->lane_count; each++) {
-        sf_parser_free(each->parser);
-        sf_builder_free(each->builder);
-        sf_text_free(&each->text);
+    for (open_file *file; (file = loader->open); free(file)) {
+        loader->open = file->next;
+        close_file(file);
     }
+    give_back(loader, loader->permit);
+    for (size_t i = 0; i < loader->lane_count; i++)
+        sf_workspace_free(&loader->lanes[i].workspace);
     sf_error outcome = loader->error;
     pthread_mutex_lock(sink->lock);
     sf_assembly_free(&loader->assembly);
@@ -449,6 +616,7 @@ static bool run_lane(sf_task *task)
         loader->parsing++;
         chunk_step(self, file);
         loader->parsing--;
+        sf_workspace_shrink(&self->workspace);
     } else if (may_open_another(loader)) {
         open_step(loader);
     } else {
@@ -468,23 +636,31 @@ sf_result sf_loader_start(const sf_resources *shared, const sf_recipe *recipe,
                           const sf_files *files, size_t lanes, sf_sink *sink, sf_loader **out,
                           sf_error *error)
 {
+    sf_recipe fitted = *recipe;
+    lanes = sf_workspaces_fit(&fitted, shared->pool, lanes);
+    SF_TRY(sf_ledger_open(&sink->ledger, files, sizeof(sf_part), shared->pool, error));
     sf_loader *loader = malloc(sizeof *loader + lanes * sizeof(lane));
     sf_part *parts = calloc(files->list.count, sizeof *parts);
-    if (!loader || !parts || !sf_ledger_open(&sink->ledger, files)) {
+    if (!loader || !parts) {
         free(loader);
         free(parts);
         return sf_fail_memory(error);
     }
-    *loader = (sf_loader){*shared,
-                          *recipe,
-                          files,
-                          sink,
-                          .assembly = {sink, parts, 0},
-                          .claim.task = {answer_claim, SF_BACKGROUND, NULL},
-                          .failed_file = NO_FAILURE,
-                          .lane_count = lanes};
+    *loader = (sf_loader){
+        .shared = *shared,
+        .recipe = fitted,
+        .files = files,
+        .sink = sink,
+        .assembly = {.sink = sink, .parts = parts},
+        .permit_answered = {.run = on_permit_answered, .priority = SF_BACKGROUND},
+        .failed_file = NO_FAILURE,
+        .lane_count = lanes,
+    };
     for (lane *each = loader->lanes; each < loader->lanes + lanes; each++) {
-        *each = (lane){{run_lane, SF_BACKGROUND, NULL}, loader, .next_parked = loader->parked};
+        *each = (lane){.task = {.run = run_lane, .priority = SF_BACKGROUND},
+                       .loader = loader,
+                       .next_parked = loader->parked};
+        sf_workspace_init(&each->workspace, &loader->recipe, shared->pool);
         loader->parked = each;
     }
     sf_shelf_init(&loader->shelf, recipe->cache.folder, recipe->cache.limit);

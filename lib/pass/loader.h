@@ -8,7 +8,8 @@ typedef struct sf_loader sf_loader;
 
 /* The caller has the sink's lock for all of these but the last. */
 
-/* There is at least one file. Opens the sink's ledger, which the caller frees. */
+/* There is at least one file. Opens the sink's ledger, which the caller frees even if this fails.
+ */
 sf_result sf_loader_start(const sf_resources *shared, const sf_recipe *recipe,
                           const sf_files *files, size_t lanes, sf_sink *sink, sf_loader **loader,
                           sf_error *error);

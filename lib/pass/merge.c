@@ -3,16 +3,25 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "pool/meter.h"
+
 enum {
-    RUN_BYTES = 1 << 20, /* of the members that go into one block */
-    AHEAD = 12,          /* members */
+    RUN_BYTES = 1 << 20,  /* of the members that go into one block */
+    LANE_BYTES = 6 << 20, /* of a builder that holds them, and the unused end of a shard */
+    AHEAD = 12,           /* members */
 };
 
 typedef struct sf_merge_lane {
     _Alignas(SF_CACHE_LINE) sf_merge_counts counts;
     sf_builder *builder;
     sf_span *chosen, *next; /* by field */
+    sf_meter meter;
 } merge_lane;
+
+size_t sf_merge_lanes(sf_pool *pool, size_t lanes)
+{
+    return sf_min(lanes, sf_pool_headroom(pool) / LANE_BYTES);
+}
 
 static sf_result prepare(void *context, size_t lane, size_t item, sf_error *error)
 {
@@ -28,7 +37,8 @@ static sf_result prepare(void *context, size_t lane, size_t item, sf_error *erro
         return sf_fail_memory(error);
     memset(self->lanes, 0, self->lane_count * sizeof(merge_lane));
     for (merge_lane *each = self->lanes; each < self->lanes + self->lane_count; each++) {
-        if (!(each->builder = sf_builder_new(self->schema, NULL)) ||
+        each->meter = sf_meter_of(self->shards->pool, SF_BUFFERS);
+        if (!(each->builder = sf_builder_new(self->schema, &each->meter.payer)) ||
             !(each->chosen = calloc(2 * (size_t)self->schema->field_count, sizeof(sf_span))))
             return sf_fail_memory(error);
         each->next = each->chosen + self->schema->field_count;
@@ -108,7 +118,7 @@ static sf_result merge_run(void *context, size_t lane_number, size_t run, sf_err
         sf_draft draft;
         size_t values = sf_spans_total(lane->chosen, self->schema->field_count);
         if (!sf_builder_draft(lane->builder, 1, values, values, &draft))
-            return sf_fail_memory(error);
+            return sf_meter_explain(&lane->meter, sf_fail_memory(error), error);
         sf_spans_draft(lane->chosen, self->schema->fields, &draft);
         sf_builder_commit(lane->builder, 1);
         lane->counts.merged++;
@@ -155,6 +165,7 @@ void sf_merge_finish(sf_merge *merge)
     for (size_t i = 0; merge->lanes && i < merge->lane_count; i++) {
         sf_builder_free(merge->lanes[i].builder);
         free(merge->lanes[i].chosen);
+        sf_meter_clear(&merge->lanes[i].meter);
     }
     free(merge->lanes);
     free(merge->made);

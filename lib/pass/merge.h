@@ -37,5 +37,8 @@ typedef struct {
 
 extern const sf_phase sf_merge_phases[];
 
+/* How many of those lanes the pool has room for. */
+size_t sf_merge_lanes(sf_pool *pool, size_t lanes);
+
 /* After the phases, however they ended. */
 void sf_merge_finish(sf_merge *merge);

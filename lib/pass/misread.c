@@ -2,14 +2,6 @@
 
 #include <float.h>
 
-static uint64_t largest_id(const sf_entry_reader *entry, const sf_slot *slot)
-{
-    uint64_t largest = 0;
-    for (size_t i = 0; slot->kind == SF_IDS && i < entry->index->blocks; i++)
-        largest = sf_max(largest, sf_block_largest(sf_entry_block(entry, i))[slot->field]);
-    return largest;
-}
-
 /* Gaps were closed up, and items kept their quotes. */
 static bool may_misread_lists(const sf_grammar *grammar, const sf_slot *slot,
                               const sf_supply *supply, const sf_transform *how)
@@ -42,7 +34,8 @@ static bool may_misread_label(const sf_entry_reader *entry, const sf_grammar *gr
            (!sf_slot_is_fixed(slot) || sf_entry_repairs(entry, slot->field).filled);
 }
 
-bool sf_entry_may_be_misread(const sf_entry_reader *entry, const sf_recipe *recipe)
+bool sf_entry_may_be_misread(const sf_entry_reader *entry, const uint64_t *largest,
+                             const sf_recipe *recipe)
 {
     const sf_grammar *grammar = &recipe->grammar;
     const sf_mapping *mapping = grammar->mapping;
@@ -59,7 +52,7 @@ bool sf_entry_may_be_misread(const sf_entry_reader *entry, const sf_recipe *reci
         const sf_binding *binding = &mapping->bindings.at[supply->binding];
         const sf_transform *how = &mapping->transforms.at[binding->transform];
         if (may_misread_lists(grammar, slot, supply, how) ||
-            may_misread_ids(grammar, how, largest_id(entry, slot)) ||
+            may_misread_ids(grammar, how, slot->kind == SF_IDS ? largest[slot->field] : 0) ||
             may_misread_label(entry, grammar, slot, binding))
             return true;
     }

@@ -6,5 +6,6 @@
 #include "pass/entry.h"
 #include "pass/recipe.h"
 
-/* Of an entry that has been checked. */
-bool sf_entry_may_be_misread(const sf_entry_reader *entry, const sf_recipe *recipe);
+/* Of an entry that has been checked. `largest` has its largest id for each field. */
+bool sf_entry_may_be_misread(const sf_entry_reader *entry, const uint64_t *largest,
+                             const sf_recipe *recipe);

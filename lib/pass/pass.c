@@ -5,7 +5,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#define MOST_MAPS 4096 /* Linux allows a process 65,530 */
+#include "base/guard.h"
 
 uint64_t sf_pass_fingerprint(const sf_pass *pass)
 {
@@ -21,8 +21,16 @@ uint64_t sf_pass_bytes(const sf_pass *pass)
     for (size_t i = 0; i < pass->shard_count; i++)
         bytes += pass->shards[i].bytes;
     for (size_t i = 0; i < pass->maps.count; i++)
-        bytes += pass->maps.at[i].bytes;
+        bytes += pass->maps.at[i]->bytes;
     return bytes;
+}
+
+sf_result sf_pass_check_maps(const sf_pass *pass, sf_error *error)
+{
+    for (size_t i = 0; i < pass->maps.count; i++)
+        if (pass->maps.at[i]->is_lost)
+            return sf_fail_unmapped(error);
+    return SF_OK;
 }
 
 static void drop_records(sf_pass *pass, size_t shards)
@@ -32,7 +40,7 @@ static void drop_records(sf_pass *pass, size_t shards)
     for (size_t i = 0; i < shards; i++)
         sf_shard_free(&pass->shards[i]);
     while (pass->maps.count)
-        sf_map_close(&pass->maps.at[--pass->maps.count]);
+        sf_map_close(pass->maps.at[--pass->maps.count]);
 }
 
 void sf_pass_drop_records(sf_pass *pass)
@@ -107,12 +115,15 @@ static void on_matched(sf_phases *steps)
     sf_pass *pass = SF_OWNER(steps, sf_pass, steps);
     const sf_recipe *recipe = &pass->recipe;
     sf_shard_free(&pass->grouping.scratch);
-    pass->merge =
-        (sf_merge){recipe->schema,      recipe->grammar.rules.dialect,      recipe->merge_size,
-                   &pass->grouping,     pass->shards + sf_pass_lanes(pass), sf_pass_lanes(pass),
-                   recipe->may_be_empty};
-    sf_phases_start(steps, pass->workers, sf_pass_lanes(pass), sf_merge_phases, &pass->merge,
-                    on_merged);
+    size_t lanes = sf_merge_lanes(pass->shards->pool, sf_pass_lanes(pass));
+    pass->merge = (sf_merge){.schema = recipe->schema,
+                             .dialect = recipe->grammar.rules.dialect,
+                             .size = recipe->merge_size,
+                             .source = &pass->grouping,
+                             .shards = pass->shards + sf_pass_lanes(pass),
+                             .lane_count = lanes,
+                             .may_be_empty = recipe->may_be_empty};
+    sf_phases_start(steps, pass->workers, lanes, sf_merge_phases, &pass->merge, on_merged);
 }
 
 /* ---- As a sink ---- */
@@ -122,9 +133,22 @@ static sf_pass *pass_of(sf_sink *sink)
     return SF_OWNER(sink, sf_pass, sink);
 }
 
+/* Each lane has a shard, so that no two fault in one huge page. Their unused ends must not make a
+ * pass fail that would fit, so at the first refusal those are given back. */
 static sf_result allocate(sf_sink *sink, size_t lane, size_t bytes, void **memory, sf_error *error)
 {
-    return sf_shard_allocate(&pass_of(sink)->shards[lane], bytes, memory, error);
+    sf_pass *pass = pass_of(sink);
+    pthread_mutex_lock(&pass->shards_lock);
+    sf_shard *shard = &pass->shards[pass->is_tight ? 0 : lane];
+    sf_result result = sf_shard_allocate(shard, bytes, memory, error);
+    if (result == SF_LIMIT && !pass->is_tight) {
+        pass->is_tight = true;
+        for (size_t i = 0; i < pass->shard_count; i++)
+            sf_shard_finish(&pass->shards[i]);
+        result = sf_shard_allocate(&pass->shards[0], bytes, memory, error);
+    }
+    pthread_mutex_unlock(&pass->shards_lock);
+    return result;
 }
 
 static bool take(sf_sink *sink, const sf_block *block)
@@ -137,10 +161,10 @@ static void drop(sf_sink *sink, const sf_block *block)
 {
 }
 
-static void adopt(sf_sink *sink, sf_map *map)
+static void adopt(sf_sink *sink, sf_map **map)
 {
-    if (pass_of(sink)->maps.count < MOST_MAPS && sf_vec_push(&pass_of(sink)->maps, *map))
-        *map = (sf_map){0};
+    if (sf_vec_push(&pass_of(sink)->maps, *map))
+        *map = NULL;
 }
 
 static uint64_t room(const sf_sink *sink)
@@ -148,15 +172,23 @@ static uint64_t room(const sf_sink *sink)
     return UINT64_MAX;
 }
 
+static sf_result index_blocks(void *context, sf_error *error)
+{
+    sf_pass *pass = context;
+    if (!pass->arrived.count)
+        return sf_blocks_init_empty(&pass->blocks, pass->recipe.schema, error);
+    return sf_blocks_init(&pass->blocks, pass->arrived.at, pass->arrived.count, error);
+}
+
 static void end(sf_sink *sink, const sf_error *outcome)
 {
     sf_pass *pass = pass_of(sink);
     pass->outcome = *outcome;
     pass->steps_ns = sf_now_ns();
-    if (outcome->result == SF_OK && !pass->arrived.count)
-        sf_blocks_init_empty(&pass->blocks, pass->recipe.schema, &pass->outcome);
-    else if (outcome->result == SF_OK)
-        sf_blocks_init(&pass->blocks, pass->arrived.at, pass->arrived.count, &pass->outcome);
+    if (outcome->result == SF_OK)
+        sf_guarded(index_blocks, pass, &pass->outcome);
+    for (size_t i = 0; i < pass->shard_count; i++)
+        sf_shard_finish(&pass->shards[i]);
     free(pass->arrived.at);
     pass->arrived.at = NULL;
     if (pass->outcome.result != SF_OK || !pass->blocks.records)
@@ -177,6 +209,7 @@ sf_result sf_pass_open(sf_pass *pass, const sf_resources *shared, const sf_recip
         pass->shards[pass->shard_count].pool = shared->pool;
     pass->sink = (sf_sink){allocate, take, drop, room, end, adopt, .lock = &pass->lock};
     pass->grouping.scratch.pool = shared->pool;
+    pthread_mutex_init(&pass->shards_lock, NULL);
     pass->recipe = *recipe;
     pass->workers = shared->workers;
     return SF_OK;

@@ -19,7 +19,9 @@ typedef struct {
     uint64_t steps_ns;    /* that merging and grouping took */
     sf_shard *shards;     /* by lane, and then as many for merging into */
     size_t shard_count;
-    SF_VEC(sf_map) maps; /* of cache entries */
+    pthread_mutex_t shards_lock; /* while it loads */
+    bool is_tight;               /* so all lanes fill the first shard */
+    SF_VEC(sf_map *) maps;       /* of cache entries */
 
     sf_recipe recipe;
     sf_phases steps;
@@ -51,6 +53,9 @@ uint64_t sf_pass_fingerprint(const sf_pass *pass);
 sf_result sf_pass_replace(sf_pass *pass, const sf_block *const *blocks, size_t count,
                           sf_shard *shard, sf_error *error);
 void sf_pass_drop_records(sf_pass *pass);
+
+/* Fails if it has lost a cache entry that it maps, and so must be loaded again. */
+sf_result sf_pass_check_maps(const sf_pass *pass, sf_error *error);
 
 /* What its blocks take. */
 uint64_t sf_pass_bytes(const sf_pass *pass);

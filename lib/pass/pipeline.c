@@ -10,10 +10,15 @@
 
 #include "base/alarm.h"
 #include "base/socket.h"
+#include "source/process.h"
 
 #define LINGER_NS (50 * SF_MILLISECOND) /* that an eager reader's lines wait for more */
 #define FIRST_PAUSE_NS (100 * SF_MILLISECOND)
 #define LONGEST_PAUSE_NS (30 * SF_SECOND)
+
+#define SUPERVISOR_BYTES (SF_MIB + 512 * SF_KIB) /* three shells, and the buffer of their input */
+#define PLUGIN_BYTES SF_MIB                      /* of the process, before it has read anything */
+#define PARQUET_READER_BYTES (150 * SF_MIB)
 
 /* The text so far. */
 typedef struct {
@@ -29,6 +34,7 @@ struct sf_pipeline {
     int ready;         /* an epoll set of the alarm and the source */
     sf_source *source; /* NULL between attempts */
     sf_text held;
+    bool is_paid; /* for its processes, until the meter is cleared */
 
     uint64_t retries;
     uint64_t resume_at; /* the next attempt */
@@ -57,6 +63,7 @@ sf_result sf_pipeline_open(const sf_origin *origin, const sf_recipe *recipe, boo
     if (!self)
         return sf_fail_memory(error);
     *self = (sf_pipeline){*origin, recipe, eager, sf_alarm_open(), epoll_create1(EPOLL_CLOEXEC)};
+    self->held.meter = origin->meter;
     reset(&self->given);
     if (self->alarm < 0 || self->ready < 0 || !sf_listen_to(self->ready, self->alarm, EPOLLIN))
         return sf_fail_errno(error, "cannot watch a command");
@@ -82,9 +89,27 @@ void sf_pipeline_close(sf_pipeline *self)
     free(self);
 }
 
+/* What the users' own commands take is theirs. The Parquet reader's size only keeps a second one
+ * from starting where there is no memory to spare. */
+static sf_result pay_for_processes(sf_pipeline *self, sf_error *error)
+{
+    const sf_origin *origin = &self->origin;
+    size_t commands = (origin->fd < 0 ? 1U : 0) + (origin->command ? 1U : 0);
+    uint64_t bytes = commands * SUPERVISOR_BYTES;
+    if (origin->plugin)
+        bytes += SUPERVISOR_BYTES + PLUGIN_BYTES + SF_HELPER_BYTES;
+    if (self->recipe->grammar.format == SF_PARQUET && origin->meter->is_optional)
+        bytes += PARQUET_READER_BYTES;
+    if (!self->is_paid)
+        SF_TRY(sf_meter_add(origin->meter, bytes, error));
+    self->is_paid = true;
+    return SF_OK;
+}
+
 static sf_result begin_attempt(sf_pipeline *self, sf_error *error)
 {
-    self->held.filled = self->silent_ns = self->flush_at = 0;
+    SF_TRY(pay_for_processes(self, error));
+    self->held.filled = self->held.searched = self->silent_ns = self->flush_at = 0;
     reset(&self->skipped);
     if (self->origin.fd >= 0)
         lseek(self->origin.fd, 0, SEEK_SET);
@@ -132,11 +157,15 @@ static sf_result next_chunk(sf_pipeline *self, sf_text *text, sf_chunk *chunk, s
         result = sf_chunk_of_held(framing, &self->held, text, chunk, error);
     }
     self->flush_at = 0;
-    if (result == SF_OK && self->eager && self->recipe->retries) {
+    if (result != SF_OK || !self->eager || !self->recipe->retries)
+        return result;
+    if (framing.bookmark) {
+        framing.bookmark(*chunk, &self->origin.bookmark);
+    } else {
         extend(&self->given, chunk->text, chunk->bytes);
         self->skipped.bytes = self->given.bytes;
     }
-    return result;
+    return SF_OK;
 }
 
 /* Sets `*differs` if no retry can help. */
@@ -171,10 +200,10 @@ sf_result sf_pipeline_read(sf_pipeline *self, sf_text *text, sf_chunk *chunk, bo
         return SF_PENDING;
     bool differs = false;
     sf_result result = attempt(self, text, chunk, &differs, error);
-    if (result == SF_OK || result == SF_PENDING)
+    if (result == SF_OK || result == SF_PENDING || result == SF_LIMIT)
         return result;
     end_attempt(self);
-    if (result == SF_END || result == SF_LIMIT || differs)
+    if (result == SF_END || differs)
         return result;
     if (self->retries == self->recipe->retries) {
         if (self->retries)

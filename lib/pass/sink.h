@@ -3,8 +3,9 @@
 
 #include <pthread.h>
 
-#include "pass/entry.h"
 #include "pass/ledger.h"
+#include "pass/maps.h"
+#include "pool/block.h"
 
 typedef struct sf_sink sf_sink;
 struct sf_sink {
@@ -21,9 +22,9 @@ struct sf_sink {
     /* Without the lock, and last. The loader may then be freed. */
     void (*end)(sf_sink *sink, const sf_error *outcome);
 
-    /* Under the lock, unless it is NULL. It may take over a map, leaving none, and is then given
+    /* Under the lock, unless it is NULL. It may take over a map, leaving NULL, and is then given
      * that map's blocks in place of copies. */
-    void (*adopt)(sf_sink *sink, sf_map *map);
+    void (*adopt)(sf_sink *sink, sf_map **map);
 
     pthread_mutex_t *lock; /* it is the loader's too, and guards the ledger */
     bool eager;            /* it takes a file's blocks before the file has been vouched for */

@@ -252,7 +252,6 @@ static sf_result start_run(const sf_tap *tap, uint64_t cohort, bool await_others
         .sink = {allocate, take, drop, room, end, .lock = &stream->lock, .eager = true},
         .stream = stream,
         .cohort = cohort,
-        .commands = {PTHREAD_MUTEX_INITIALIZER, spec->workers, spec->max_commands},
         .backlog.pool = tap->pool,
         .taps = await_others ? &self->latecomers : NULL,
         .latecomers = {.rank = UINT32_MAX, .run = self, .first = tap->first, .stop = tap->stop},
@@ -260,11 +259,13 @@ static sf_result start_run(const sf_tap *tap, uint64_t cohort, bool await_others
         .funeral = {bury, SF_URGENT, NULL},
         .next = stream->runs,
     };
+    sf_quota_init(&self->commands, spec->workers, spec->max_commands);
     sf_resources shared = {spec->workers, tap->pool, &self->commands};
     sf_result result =
         sf_loader_start(&shared, &spec->recipe, spec->files, sf_workers_count(spec->workers),
                         &self->sink, &self->loader, error);
     if (result != SF_OK) {
+        sf_ledger_free(&self->sink.ledger);
         free(self);
         return result;
     }

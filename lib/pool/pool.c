@@ -74,8 +74,8 @@ static sf_arena *evict(sf_pool *pool, uint64_t keep)
 
 static uint64_t *balance(sf_pool_usage *usage, sf_account account)
 {
-    return (uint64_t *[]){&usage->rings, &usage->streams, &usage->tables, &usage->passes,
-                          &usage->buffers}[account];
+    return (uint64_t *[]){&usage->rings,  &usage->streams, &usage->tables,
+                          &usage->passes, &usage->buffers, &usage->files}[account];
 }
 
 static uint64_t headroom_of(const sf_pool_usage *usage)
@@ -87,7 +87,7 @@ static uint64_t headroom_of(const sf_pool_usage *usage)
 static uint64_t held_in(const sf_pool_usage *usage)
 {
     uint64_t excess = usage->buffers - sf_min(usage->buffers, headroom_of(usage));
-    return usage->passes + usage->tables + usage->rings + usage->streams + excess;
+    return usage->passes + usage->tables + usage->rings + usage->streams + usage->files + excess;
 }
 
 static bool admits(const sf_pool_usage *after, sf_account account, bool is_optional)

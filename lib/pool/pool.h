@@ -10,7 +10,7 @@ typedef struct sf_arena sf_arena;
 
 typedef struct {
     uint64_t limit, recycle_limit;
-    uint64_t passes, rings, streams, tables, recycled, buffers;
+    uint64_t passes, rings, streams, tables, recycled, buffers, files;
 } sf_pool_usage;
 
 sf_pool *sf_pool_new(uint64_t limit, uint64_t recycle_limit);
@@ -38,6 +38,7 @@ typedef enum {
     SF_TABLES,
     SF_PASSES,
     SF_BUFFERS, /* of work in progress; the headroom is theirs, and then what the limit has free */
+    SF_FILES,   /* lists of them, with their counts */
 } sf_account;
 
 /* How far buffers may pass the limit, so that a pass which only just fits can still be parsed: a

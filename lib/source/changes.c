@@ -47,6 +47,11 @@ sf_result sf_file_check_unchanged(int fd, const char *path, const struct stat *b
     if (now.st_size == before->st_size && is_same_time(now.st_mtim, before->st_mtim) &&
         !was_written_in_secret(path, before, &now))
         return SF_OK;
+    return sf_fail_changed(error);
+}
+
+sf_result sf_fail_changed(sf_error *error)
+{
     return sf_fail(error, SF_DATA,
                    "the file changed while it was being read; write a new file and rename it");
 }

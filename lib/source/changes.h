@@ -9,10 +9,13 @@
 bool sf_file_snapshot(int fd, struct stat *status);
 
 /* The one check that what has been read is all of one version: it fails if the file has been
- * written to since `before`, a snapshot. Deleting or renaming it, or renaming over it, is no change.
- * `path` is the one that it was opened by. */
+ * written to since `before`, a snapshot. Deleting or renaming it, or renaming over it, is no
+ * change. `path` is the one that it was opened by. */
 sf_result sf_file_check_unchanged(int fd, const char *path, const struct stat *before,
                                   sf_error *error);
+
+/* Its failure. */
+sf_result sf_fail_changed(sf_error *error);
 
 /* A write in the clock tick of the last one would leave the file's times as they are, so this
  * sleeps until that tick is over. */

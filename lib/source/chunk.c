@@ -4,6 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "source/changes.h"
+
 #define LOOK_AHEAD (16 * SF_KIB) /* read with a range, to finish its last line in the same call */
 
 static char *start_of(const sf_text *text)
@@ -16,19 +18,49 @@ static sf_result reserve(sf_text *text, size_t bytes, sf_error *error)
 {
     if (text->memory && bytes <= text->capacity)
         return SF_OK;
+    SF_TRY(sf_meter_add(text->meter, bytes - text->capacity, error));
     char *memory = realloc(text->memory, SF_TEXT_MARGIN + bytes + 1 + SF_TEXT_MARGIN);
-    if (!memory)
+    if (!memory) {
+        sf_meter_remove(text->meter, bytes - text->capacity);
         return sf_fail_memory(error);
+    }
     memset(memory, 0, SF_TEXT_MARGIN);
     text->memory = memory;
     text->capacity = bytes;
     return SF_OK;
 }
 
+sf_result sf_text_reserve(sf_text *text, size_t bytes, char **start, sf_error *error)
+{
+    SF_TRY(reserve(text, bytes, error));
+    *start = start_of(text);
+    return SF_OK;
+}
+
+void sf_text_swap(sf_text *a, sf_text *b)
+{
+    sf_text was = *a;
+    sf_meter_move(a->meter, b->meter, a->capacity);
+    sf_meter_move(b->meter, a->meter, b->capacity);
+    sf_meter *other = b->meter;
+    *a = *b;
+    *b = was;
+    a->meter = was.meter;
+    b->meter = other;
+    a->searched = b->searched = 0;
+}
+
 void sf_text_free(sf_text *text)
 {
     free(text->memory);
-    *text = (sf_text){0};
+    sf_meter_remove(text->meter, text->capacity);
+    *text = (sf_text){.meter = text->meter};
+}
+
+/* How far to read next for the end of a long line. Little is read past it. */
+static size_t further(size_t bytes)
+{
+    return bytes < 4 * SF_MIB ? 2 * bytes : bytes + bytes / 8;
 }
 
 static sf_result refuse_long_line(sf_error *error)
@@ -56,7 +88,7 @@ static sf_result read_range(int fd, uint64_t origin, size_t bytes, sf_text *text
         if (got < 0)
             return sf_fail_errno(error, "cannot read");
         if (got == 0)
-            return sf_fail(error, SF_DATA, "the file shrank while it was being read");
+            return sf_fail_changed(error);
         text->filled += (size_t)got;
     }
     return SF_OK;
@@ -91,16 +123,9 @@ sf_result sf_chunk_of_range(int fd, uint64_t size, uint64_t start, uint64_t stop
             *chunk = last_chunk(text, first);
             return SF_OK;
         }
-        size_t wanted = sf_min(2 * searched, last + SF_MAX_LINE_BYTES);
+        size_t wanted = sf_min(further(searched), last + SF_MAX_LINE_BYTES);
         SF_TRY(read_range(fd, origin, sf_min(available, wanted), text, error));
     }
-}
-
-static void trade(sf_text *a, sf_text *b)
-{
-    sf_text was = *a;
-    *a = *b;
-    *b = was;
 }
 
 static sf_result fill(sf_source *source, sf_text *held, size_t bytes, sf_error *error)
@@ -126,13 +151,12 @@ static size_t whole_bytes(sf_framing framing, const sf_text *held, size_t bytes)
 
 static sf_result cut(size_t bytes, sf_text *held, sf_text *text, sf_chunk *chunk, sf_error *error)
 {
-    trade(held, text);
+    size_t rest = held->filled - bytes;
+    SF_TRY(reserve(text, rest, error));
+    memcpy(start_of(text), start_of(held) + bytes, rest);
+    text->filled = rest;
+    sf_text_swap(held, text);
     *chunk = (sf_chunk){start_of(text), bytes};
-    size_t rest = text->filled - bytes;
-    held->filled = 0;
-    SF_TRY(reserve(held, rest, error));
-    memcpy(start_of(held), start_of(text) + bytes, rest);
-    held->filled = rest;
     return SF_OK;
 }
 
@@ -141,24 +165,25 @@ sf_result sf_chunk_of_source(sf_source *source, sf_framing framing, size_t bytes
 {
     text->filled = 0;
     if (!held->memory) /* so that a small file needs no memory of its own */
-        trade(held, text);
-    size_t whole = 0;
-    for (size_t wanted = bytes; !whole; wanted *= 2) {
-        if (wanted > sf_max(bytes, SF_MAX_LINE_BYTES))
-            return framing.is_binary ? sf_fail(error, SF_LIMIT, "a record is longer than %zu MiB",
-                                               SF_MAX_LINE_BYTES / SF_MIB)
-                                     : refuse_long_line(error);
+        sf_text_swap(held, text);
+    for (size_t longest = sf_max(bytes, SF_MAX_LINE_BYTES); held->searched < longest;) {
+        size_t wanted = sf_min(sf_max(bytes, further(held->searched)), longest);
         sf_result result = fill(source, held, wanted, error);
         if (result == SF_END) {
-            trade(held, text);
+            sf_text_swap(held, text);
             *chunk =
                 framing.is_binary ? (sf_chunk){start_of(text), text->filled} : last_chunk(text, 0);
         }
         if (result != SF_OK)
             return result;
-        whole = whole_bytes(framing, held, wanted);
+        size_t whole = whole_bytes(framing, held, wanted);
+        if (whole)
+            return cut(whole, held, text, chunk, error);
+        held->searched = wanted;
     }
-    return cut(whole, held, text, chunk, error);
+    return framing.is_binary ? sf_fail(error, SF_LIMIT, "a record is longer than %zu MiB",
+                                       SF_MAX_LINE_BYTES / SF_MIB)
+                             : refuse_long_line(error);
 }
 
 sf_result sf_chunk_of_held(sf_framing framing, sf_text *held, sf_text *text, sf_chunk *chunk,

@@ -26,14 +26,25 @@ typedef struct {
     sf_framer *whole;
     const void *context;
     bool is_binary;
+
+    /* Only where the producer can resume by itself: where it had got to at the chunk's end. */
+    void (*bookmark)(sf_chunk chunk, sf_bookmark *bookmark);
 } sf_framing;
 
-/* The memory behind a chunk. All zeros is an empty one. */
+/* The memory behind a chunk. All zeros is an empty one. Where its meter refuses, the functions
+ * below give SF_LIMIT, lose nothing, and may be called again. */
 typedef struct {
+    sf_meter *meter; /* or NULL */
     char *memory;
     size_t capacity, filled;
+    size_t searched; /* as `held`: these first bytes hold no whole line */
 } sf_text;
 
+/* Room for `bytes`, aligned to 8. */
+sf_result sf_text_reserve(sf_text *text, size_t bytes, char **start, sf_error *error);
+
+/* Swaps their memory, and what their meters pay for it. */
+void sf_text_swap(sf_text *a, sf_text *b);
 void sf_text_free(sf_text *text);
 
 /* The lines that start in [start, stop) of a file of `size` bytes. Any number of threads can take

@@ -21,6 +21,8 @@ typedef struct {
     bool feed_is_dry;
     char *feed_buffer;
     size_t fed, feed_filled;
+    sf_meter *meter;
+    uint64_t asked, granted; /* bytes; the first are still to be answered */
     size_t tail_bytes;
     char tail[STDERR_KEPT];
 } command_source;
@@ -112,6 +114,22 @@ static sf_result report_failure(command_source *command, int status, sf_error *e
                    command->tail);
 }
 
+static sf_result grant_memory(command_source *command, sf_error *error)
+{
+    int *socket = &command->process.memory;
+    if (*socket >= 0 && !command->asked &&
+        sf_receive(*socket, &command->asked, sizeof command->asked, NULL) == 0)
+        retire(command, socket);
+    if (!command->asked)
+        return SF_OK;
+    command->asked = sf_min(command->asked, UINT32_MAX);
+    SF_TRY(sf_meter_add(command->meter, command->asked, error));
+    command->granted += command->asked;
+    command->asked = 0;
+    sf_send(*socket, "", 1, -1);
+    return SF_OK;
+}
+
 static sf_result read_command(sf_source *source, char *into, size_t room, size_t *got,
                               sf_error *error)
 {
@@ -130,6 +148,7 @@ static sf_result read_command(sf_source *source, char *into, size_t room, size_t
             return sf_fail_errno(error, "cannot read from the %s", command->role);
     }
     drain_errors(command);
+    SF_TRY(grant_memory(command, error));
     char nothing;
     if (process->exited >= 0 && read(process->exited, &nothing, 1) == 0) {
         retire(command, &process->exited);
@@ -146,16 +165,19 @@ static void close_command(sf_source *source)
     sf_process_end(&command->process);
     sf_close(&source->ready);
     sf_source_close(&command->feed);
+    sf_meter_remove(command->meter, command->granted);
     free(command->feed_buffer);
     free(command);
 }
 
-sf_result sf_stack_command(const char *role, sf_command wanted, sf_source **source, sf_error *error)
+sf_result sf_stack_command(const char *role, sf_command wanted, sf_meter *meter, sf_source **source,
+                           sf_error *error)
 {
     command_source *command = malloc(sizeof *command);
     if (!command)
         return sf_fail_memory(error);
-    *command = (command_source){{read_command, close_command, -1}, role, .feed = *source};
+    *command =
+        (command_source){{read_command, close_command, -1}, role, .feed = *source, .meter = meter};
     *source = &command->source;
     if (command->feed)
         wanted.input = SF_PIPED_INPUT;
@@ -168,7 +190,8 @@ sf_result sf_stack_command(const char *role, sf_command wanted, sf_source **sour
     if (set < 0 || !sf_listen_to(set, process->input, EPOLLOUT) ||
         !sf_listen_to(set, process->output, EPOLLIN) ||
         !sf_listen_to(set, process->errors, EPOLLIN) ||
-        !sf_listen_to(set, process->exited, EPOLLIN))
+        !sf_listen_to(set, process->exited, EPOLLIN) ||
+        !sf_listen_to(set, process->memory, EPOLLIN))
         return sf_fail_errno(error, "cannot watch the %s", role);
     return SF_OK;
 }

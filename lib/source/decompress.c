@@ -7,6 +7,7 @@
 
 #define INPUT_BYTES (128 * SF_KIB)
 #define HEADER_BYTES (8 * SF_KIB)
+#define STATE_BYTES (512 * SF_KIB) /* of either decoder with its input, but for zstd's window */
 #define ZSTD_LONGEST_WINDOW_LOG 31 /* as written by `zstd --long=31` */
 
 typedef struct {
@@ -19,7 +20,17 @@ typedef struct {
     size_t taken, filled;
     struct inflate_state *gzip;
     ZSTD_DCtx *zstd;
+    sf_meter *meter;
+    uint64_t paid, decoded;
 } archive;
+
+static sf_result pay_up_to(archive *file, uint64_t bytes, sf_error *error)
+{
+    if (bytes > file->paid)
+        SF_TRY(sf_meter_add(file->meter, bytes - file->paid, error));
+    file->paid = sf_max(file->paid, bytes);
+    return SF_OK;
+}
 
 static size_t input_left(const archive *file)
 {
@@ -53,6 +64,7 @@ static sf_result read_gzip(sf_source *source, char *into, size_t room, size_t *g
 {
     archive *file = SF_OWNER(source, archive, source);
     struct inflate_state *state = file->gzip;
+    SF_TRY(pay_up_to(file, STATE_BYTES, error));
     SF_TRY(refill(file, error));
     *got = 0;
     if (file->whole) {
@@ -87,9 +99,13 @@ static sf_result read_gzip(sf_source *source, char *into, size_t room, size_t *g
     return *got ? SF_OK : end_if_drained(file, "gzip", error);
 }
 
+/* zstd reserves a frame's whole window at once, up to 2 GiB, but touches it only as it decodes. */
 static sf_result read_zstd(sf_source *source, char *into, size_t room, size_t *got, sf_error *error)
 {
     archive *file = SF_OWNER(source, archive, source);
+    room = sf_min(room, SF_MIB);
+    uint64_t window = sf_min(file->decoded + room, ZSTD_sizeof_DCtx(file->zstd));
+    SF_TRY(pay_up_to(file, STATE_BYTES + window, error));
     SF_TRY(refill(file, error));
     ZSTD_inBuffer in = {file->input, file->filled, file->taken};
     ZSTD_outBuffer out = {into, room, 0};
@@ -100,7 +116,7 @@ static sf_result read_zstd(sf_source *source, char *into, size_t room, size_t *g
     if (out.pos || in.pos > file->taken)
         file->whole = status == 0;
     file->taken = in.pos;
-    *got = out.pos;
+    file->decoded += *got = out.pos;
     return *got ? SF_OK : end_if_drained(file, "zstd", error);
 }
 
@@ -111,17 +127,20 @@ static void close_archive(sf_source *source)
     ZSTD_freeDCtx(file->zstd);
     free(file->gzip);
     free(file->input);
+    sf_meter_remove(file->meter, file->paid);
     free(file);
 }
 
-sf_result sf_stack_decompressor(sf_codec codec, sf_source **source, sf_error *error)
+sf_result sf_stack_decompressor(sf_codec codec, sf_meter *meter, sf_source **source,
+                                sf_error *error)
 {
     archive *file = malloc(sizeof *file);
     if (!file)
         return sf_fail_memory(error);
     *file = (archive){{codec == SF_GZIP ? read_gzip : read_zstd, close_archive, (*source)->ready},
                       *source,
-                      .input = malloc(INPUT_BYTES)};
+                      .input = malloc(INPUT_BYTES),
+                      .meter = meter};
     *source = &file->source;
     if (codec == SF_GZIP && (file->gzip = malloc(sizeof *file->gzip)))
         isal_inflate_init(file->gzip);

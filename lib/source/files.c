@@ -14,9 +14,9 @@
 
 #include "base/socket.h"
 
-/* A link that leads back up would never end. */
 enum {
-    MAX_DEPTH = 32
+    MAX_DEPTH = 32,       /* a link that leads back up would never end */
+    ALLOCATION_BYTES = 24 /* that malloc adds to a path */
 };
 
 static sf_result add_path(sf_files *files, const char *path, int depth, sf_error *error);
@@ -31,11 +31,17 @@ uint64_t sf_file_stamp(const struct stat *status)
 static sf_result add_file(sf_files *files, const char *path, const struct stat *status,
                           sf_error *error)
 {
+    size_t bytes = sizeof(sf_file) + strlen(path) + ALLOCATION_BYTES;
+    if (sf_meter_add(&files->meter, bytes, error) != SF_OK) {
+        sf_error_within(error, "after listing %zu files", files->list.count);
+        return SF_LIMIT;
+    }
     sf_file file = {strdup(path), .remote = !status, .place = files->places++};
     files->signature = XXH64(path, strlen(path), files->signature);
     if (status) {
         file.bytes = (uint64_t)status->st_size;
         file.stamp = sf_file_stamp(status);
+        file.inode = status->st_ino;
         files->signature =
             XXH64(&status->st_ctim, sizeof status->st_ctim, files->signature ^ file.stamp);
     }
@@ -189,7 +195,9 @@ static sf_result add_remote(sf_files *files, const sf_listing *how, const char *
 sf_result sf_files_expand(const sf_listing *how, char *const *patterns, size_t count,
                           sf_files *files, sf_error *error)
 {
-    *files = (sf_files){.confined = how->roots != NULL, .skips_markers = how->skips_markers};
+    *files = (sf_files){.confined = how->roots != NULL,
+                        .skips_markers = how->skips_markers,
+                        .meter = sf_meter_of(how->pool, SF_FILES)};
     sf_result result = SF_OK;
     for (size_t i = 0; how->roots && i < how->roots->count; i++)
         if (!sf_strings_add(&files->roots, how->roots->at[i]))
@@ -215,7 +223,7 @@ sf_result sf_files_open(const sf_files *files, size_t index, int *fd, struct sta
     const char *path = files->list.at[index].path;
     const int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
     *fd = files->confined ? sf_roots_open(&files->roots, path, flags) : open(path, flags);
-    return *fd >= 0 && fstat(*fd, status) == 0 ? SF_OK : sf_fail_errno(error, "cannot open");
+    return *fd >= 0 && sf_file_snapshot(*fd, status) ? SF_OK : sf_fail_errno(error, "cannot open");
 }
 
 void sf_files_free(sf_files *files)
@@ -224,5 +232,6 @@ void sf_files_free(sf_files *files)
         free(files->list.at[i].path);
     free(files->list.at);
     sf_strings_free(&files->roots);
+    sf_meter_clear(&files->meter);
     *files = (sf_files){0};
 }

@@ -3,6 +3,7 @@
 
 #include <sys/stat.h>
 
+#include "pool/meter.h"
 #include "source/changes.h"
 #include "source/roots.h"
 
@@ -11,6 +12,7 @@ typedef struct {
     bool remote; /* and so of unknown size */
     uint64_t bytes;
     uint64_t stamp; /* see sf_file_stamp */
+    uint64_t inode;
     size_t pattern; /* the number of the one that it came from */
     size_t place;   /* among the list's `places` */
 } sf_file;
@@ -24,6 +26,7 @@ typedef struct {
     size_t places;
     bool confined, skips_markers;
     sf_strings roots;
+    sf_meter meter;
 } sf_files;
 
 typedef struct {
@@ -31,6 +34,7 @@ typedef struct {
     const sf_strings *roots; /* from sf_roots_resolve; NULL lets any file be named */
     bool can_download;       /* from more than Hadoop */
     bool skips_markers;      /* names such as _SUCCESS and _temporary, unless they are asked for */
+    sf_pool *pool;           /* that the list is charged to, or NULL */
 } sf_listing;
 
 /* Each pattern is a file, a folder (all below it but dot files), a glob, or a remote file, which
@@ -44,7 +48,8 @@ uint64_t sf_files_keep_share(sf_files *files, uint32_t host, uint32_t hosts);
 
 void sf_files_free(sf_files *files);
 
-/* A local file, which must still be under the roots. The caller closes `*fd` unless it is -1. */
+/* A local file, which must still be under the roots, and its snapshot. The caller closes `*fd`
+ * unless it is -1. */
 sf_result sf_files_open(const sf_files *files, size_t index, int *fd, struct stat *status,
                         sf_error *error);
 

@@ -24,6 +24,7 @@ enum {
     ERRORS,
     LIFELINE,
     EXITED,
+    MEMORY = SF_MEMORY_FD, /* the script has a use for the one before */
     CHILD_FDS
 };
 
@@ -58,6 +59,17 @@ static bool make_pipe(int *ours, int *theirs, bool we_write)
     *theirs = fcntl(ends[!we_write], F_DUPFD_CLOEXEC, CHILD_FDS);
     close(ends[!we_write]);
     return *theirs >= 0 && fcntl(*ours, F_SETFL, O_NONBLOCK) == 0;
+}
+
+static bool make_socket(int *ours, int *theirs)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return false;
+    *ours = ends[0];
+    *theirs = fcntl(ends[1], F_DUPFD_CLOEXEC, CHILD_FDS);
+    close(ends[1]);
+    return *theirs >= 0;
 }
 
 /* Ours, with the file's variable first. The caller frees that string and the list. */
@@ -113,7 +125,8 @@ static int spawn(pid_t *pid, const sf_command *command, const int fds[CHILD_FDS]
     posix_spawn_file_actions_init(&actions);
     int failure = posix_spawn_file_actions_addchdir_np(&actions, command->directory);
     for (int fd = 0; fd < CHILD_FDS && !failure; fd++)
-        failure = posix_spawn_file_actions_adddup2(&actions, fds[fd], fd);
+        failure = fds[fd] < 0 ? posix_spawn_file_actions_addclose(&actions, fd)
+                              : posix_spawn_file_actions_adddup2(&actions, fds[fd], fd);
     if (!failure)
         failure = posix_spawn_file_actions_addclosefrom_np(&actions, CHILD_FDS);
     if (!failure)
@@ -129,8 +142,8 @@ static int spawn(pid_t *pid, const sf_command *command, const int fds[CHILD_FDS]
 
 sf_result sf_process_start(sf_process *process, const sf_command *command, sf_error *error)
 {
-    *process = (sf_process){0, -1, -1, -1, -1, -1};
-    int theirs[CHILD_FDS] = {-1, -1, -1, -1, -1};
+    *process = (sf_process){0, -1, -1, -1, -1, -1, -1};
+    int theirs[CHILD_FDS] = {-1, -1, -1, -1, -1, -1, -1};
     if (command->input == SF_NO_INPUT)
         theirs[INPUT] = open("/dev/null", O_RDONLY | O_CLOEXEC);
     else if (command->input != SF_PIPED_INPUT)
@@ -140,7 +153,8 @@ sf_result sf_process_start(sf_process *process, const sf_command *command, sf_er
     ready = ready && make_pipe(&process->output, &theirs[OUTPUT], false) &&
             make_pipe(&process->errors, &theirs[ERRORS], false) &&
             make_pipe(&process->lifeline, &theirs[LIFELINE], true) &&
-            make_pipe(&process->exited, &theirs[EXITED], false);
+            make_pipe(&process->exited, &theirs[EXITED], false) &&
+            (!command->asks_for_memory || make_socket(&process->memory, &theirs[MEMORY]));
     if (ready) {
         /* Best effort: a user's pipes share a budget. */
         fcntl(process->output, F_SETPIPE_SZ, PIPE_BYTES);
@@ -180,4 +194,5 @@ void sf_process_end(sf_process *process)
     sf_close(&process->output);
     sf_close(&process->errors);
     sf_close(&process->exited);
+    sf_close(&process->memory);
 }

@@ -8,12 +8,18 @@
 #define SF_NO_INPUT (-1)
 #define SF_PIPED_INPUT (-2)
 
+/* A socket of a command that `asks_for_memory`. Before it grows past SF_HELPER_BYTES it sends a
+ * uint64 of how many bytes more it needs, and waits for one byte in answer. */
+#define SF_MEMORY_FD 6
+#define SF_HELPER_BYTES (2 * SF_MIB)
+
 typedef struct {
     const char *text;       /* runs under `bash -o pipefail` */
     const char *directory;  /* in here */
     const char *path;       /* as $SLOTFEED_FILE */
     int input;              /* a borrowed descriptor, or one of the above */
     char *const *arguments; /* "$@": NULL-ended, or NULL */
+    bool asks_for_memory;
 } sf_command;
 
 /* Our ends are non-blocking. */
@@ -23,6 +29,7 @@ typedef struct {
     int output, errors;
     int exited;   /* reaches its end when the command has */
     int lifeline; /* the session is killed when this closes */
+    int memory;   /* the other end of SF_MEMORY_FD, or -1 */
 } sf_process;
 
 /* Ending one that failed to start is harmless. */

@@ -1,5 +1,7 @@
 #include "source/source.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -61,6 +63,21 @@ sf_codec sf_origin_codec(const sf_origin *origin)
     return (magic & 0xFFFF) == 0x8B1F ? SF_GZIP : SF_PLAIN;
 }
 
+static sf_result stack_plugin(const sf_origin *origin, sf_source **source, sf_error *error)
+{
+    char text[sizeof RUN_PLUGIN + 128];
+    sf_bookmark from = origin->bookmark;
+    snprintf(text, sizeof text, SF_BOOKMARK_VARIABLE "=%" PRIu64 ",%" PRIu64 ",%" PRIu64 " %s",
+             from.lines, from.records, from.digest, RUN_PLUGIN);
+    sf_command command = {.text = text,
+                          .directory = origin->directory,
+                          .path = origin->path,
+                          .input = origin->fd,
+                          .arguments = origin->plugin,
+                          .asks_for_memory = true};
+    return sf_stack_command(origin->role, command, origin->meter, source, error);
+}
+
 static sf_result stack(const sf_origin *origin, sf_source **source, sf_error *error)
 {
     sf_codec codec = sf_origin_codec(origin);
@@ -68,16 +85,14 @@ static sf_result stack(const sf_origin *origin, sf_source **source, sf_error *er
                            origin->path, SF_NO_INPUT};
     sf_command command = {origin->command, origin->directory, origin->path, origin->fd};
     if (origin->fd < 0)
-        SF_TRY(sf_stack_command("download_command", download, source, error));
+        SF_TRY(sf_stack_command("download_command", download, NULL, source, error));
     else if (codec != SF_PLAIN || !(origin->command || origin->plugin))
         SF_TRY(stack_file(origin->fd, source, error));
     if (codec != SF_PLAIN)
-        SF_TRY(sf_stack_decompressor(codec, source, error));
+        SF_TRY(sf_stack_decompressor(codec, origin->meter, source, error));
     if (origin->command)
-        SF_TRY(sf_stack_command("pipe_command", command, source, error));
-    command.text = RUN_PLUGIN;
-    command.arguments = origin->plugin;
-    return origin->plugin ? sf_stack_command(origin->role, command, source, error) : SF_OK;
+        SF_TRY(sf_stack_command("pipe_command", command, NULL, source, error));
+    return origin->plugin ? stack_plugin(origin, source, error) : SF_OK;
 }
 
 sf_result sf_source_open(const sf_origin *origin, sf_source **source, sf_error *error)

@@ -2,12 +2,13 @@
  * owns the one below it. One thread at a time uses a source, and it never waits for a process. */
 #pragma once
 
-#include "base/error.h"
+#include "pool/meter.h"
 
 typedef struct sf_source sf_source;
 struct sf_source {
     /* SF_OK with some bytes, maybe none; SF_PENDING until `ready` is readable; or SF_END, which
-     * vouches for all that came before: checksums matched and the command exited with 0. */
+     * vouches for all that came before: checksums matched and the command exited with 0. After
+     * SF_LIMIT, the meter's refusal, it may be called again. */
     sf_result (*read)(sf_source *source, char *into, size_t room, size_t *got, sf_error *error);
     void (*close)(sf_source *source);
     int ready;
@@ -23,6 +24,14 @@ typedef enum {
  * rest. */
 #define SF_PLUGIN_DONE 79
 
+/* How far a plug-in's process had got. One that is given this sends nothing up to there, and fails
+ * unless it has made the same records. */
+typedef struct {
+    uint64_t lines, records, digest;
+} sf_bookmark;
+
+#define SF_BOOKMARK_VARIABLE "SLOTFEED_BOOKMARK"
+
 /* Where one file's text comes from. All of it is borrowed until the source is closed. */
 typedef struct {
     const char *path;
@@ -33,6 +42,8 @@ typedef struct {
     char *const *plugin;   /* a NULL-ended command line that comes after them, or NULL */
     const char *role;      /* what errors call that */
     bool is_binary;        /* so its first bytes may be anything */
+    sf_bookmark bookmark;  /* for the plug-in */
+    sf_meter *meter;       /* or NULL */
 } sf_origin;
 
 sf_codec sf_origin_codec(const sf_origin *origin);

@@ -48,18 +48,22 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     damage(writer.fd, data, size);
 
     sf_entry_reader reader;
-    bool passes = sf_entry_open(&reader, writer.fd, key, &error) == SF_OK &&
-                  sf_entry_check(&reader, &schema, &error) == SF_OK;
+    bool passes = sf_entry_open(&reader, writer.fd, key, &error) == SF_OK;
+    for (size_t i = 0; passes && i < reader.index->blocks; i++) {
+        size_t bytes = reader.blocks[i].bytes;
+        sf_block *found = malloc(bytes);
+        passes = sf_entry_read_block(&reader, i, found, &error) == SF_OK &&
+                 sf_entry_check_block(&reader, i, found, &schema, &error) == SF_OK;
+        if (passes) {
+            const char *last = sf_block_record(found, found->records - 1);
+            CHECK(last + sf_record_convert(found, last, found, NULL) <= (char *)found + bytes);
+            CHECK(size % 2 || memcmp(found, block, block->bytes) == 0);
+        }
+        free(found);
+    }
     CHECK(passes || size >= 3);
     CHECK(!passes || sf_entry_tally(&reader, &tally));
-    CHECK(!passes || size % 2 || memcmp(sf_entry_block(&reader, 0), block, block->bytes) == 0);
-    for (size_t i = 0; passes && i < reader.index->blocks; i++) {
-        const sf_block *found = sf_entry_block(&reader, i);
-        const char *last = sf_block_record(found, found->records - 1);
-        CHECK(last + sf_record_convert(found, last, found, NULL) <=
-              (char *)reader.map.base + reader.map.bytes);
-    }
-    sf_map_close(&reader.map);
+    free(reader.index);
     close(writer.fd);
     free(writer.blocks.at);
     free(block);

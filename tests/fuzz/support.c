@@ -38,7 +38,7 @@ sf_block *parse_block(const sf_schema *schema, const void *text, size_t bytes,
                       const sf_grammar *grammar, sf_tally *tally)
 {
     char *padded = calloc(1, SF_TEXT_MARGIN + bytes + 1 + SF_TEXT_MARGIN);
-    sf_parser *parser = sf_parser_new(schema, grammar);
+    sf_parser *parser = sf_parser_new(schema, grammar, NULL);
     sf_builder *builder = sf_builder_new(schema, NULL);
     sf_error error;
     size_t size;
@@ -55,7 +55,10 @@ sf_block *parse_block(const sf_schema *schema, const void *text, size_t bytes,
         CHECK(framing.whole(framing.context, passage.chunk.text, passage.chunk.bytes,
                             &(uint64_t){0}) <= passage.chunk.bytes);
     sf_parser_count(schema, grammar, &passage);
-    sf_result result = sf_parser_run(parser, &passage, builder, tally, &error);
+    sf_result result;
+    do /* the builder is soon full, so every format is stopped and resumed */
+        result = sf_parser_run(parser, &passage, 64, builder, tally, &error);
+    while (result == SF_OK && passage.chunk.bytes);
     CHECK(result == SF_OK || (result == SF_DATA && (framing.is_binary || tally->fatal_line)));
     sf_heading_free(&heading);
     CHECK(sf_builder_measure(builder, &size, &error) == SF_OK);

@@ -107,7 +107,8 @@ loaded *list_text(const sf_bytes *text, unsigned threads)
 loaded *load_text(const sf_bytes *text, sf_recipe recipe, unsigned threads)
 {
     loaded *self = list_text(text, threads);
-    sf_quota commands = {PTHREAD_MUTEX_INITIALIZER, self->workers, 1};
+    sf_quota commands;
+    sf_quota_init(&commands, self->workers, 1);
     sf_error error;
     latch ended;
     recipe.directory = "/";
@@ -122,7 +123,7 @@ void unload(loaded *self)
     sf_pass_free(&self->pass);
     sf_files_free(&self->files);
     sf_pool_usage left = sf_pool_get_usage(self->pool);
-    ck_assert_uint_eq(left.passes + left.streams, 0);
+    ck_assert_uint_eq(left.passes + left.streams + left.buffers, 0);
     sf_workers_stop(self->workers);
     sf_pool_free(self->pool);
     close(self->file);

@@ -49,7 +49,28 @@ START_TEST(the_lowest_limit_above_the_process_counts_in_either_hierarchy)
 }
 END_TEST
 
+START_TEST(a_cpu_quota_is_rounded_up_in_either_hierarchy)
+{
+    char root[] = "/tmp/sf-cgroup-XXXXXX";
+    ck_assert(mkdtemp(root));
+    put(root, "proc/self/cgroup", "0::/pod/app\n");
+    put(root, "sys/fs/cgroup/pod/app/cpu.max", "max 100000\n");
+    ck_assert_uint_eq(sf_cgroup_cpus(root), UINT64_MAX);
+    put(root, "sys/fs/cgroup/pod/cpu.max", "750000 100000\n");
+    ck_assert_uint_eq(sf_cgroup_cpus(root), 8);
+
+    put(root, "proc/self/cgroup", "3:cpu,cpuacct:/docker/1f\n");
+    put(root, "sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
+    put(root, "sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "-1\n");
+    ck_assert_uint_eq(sf_cgroup_cpus(root), UINT64_MAX);
+    put(root, "sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "20000\n");
+    ck_assert_uint_eq(sf_cgroup_cpus(root), 1);
+    nftw(root, remove_entry, 8, FTW_DEPTH);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_cpu_quota_is_rounded_up_in_either_hierarchy);
     tcase_add_test(tests, the_lowest_limit_above_the_process_counts_in_either_hierarchy);
 }

@@ -97,7 +97,7 @@ START_TEST(the_fast_parser_takes_ordinary_lines)
            "", "");
     sf_line line = {text.at + 64, strchr(text.at, '\n')};
     sf_builder *builder = sf_builder_new(&schema, NULL);
-    sf_multislot_fast *fast = sf_multislot_fast_new(&schema);
+    sf_multislot_fast *fast = sf_multislot_fast_new(&schema, NULL);
     sf_draft draft;
     ck_assert(sf_builder_draft(builder, 1, text.count, text.count, &draft));
     ck_assert(sf_multislot_fast_parse(fast, &line, 1, &draft));

@@ -24,6 +24,7 @@ _UNKNOWN = UINT64_MAX
 _WHY_REFUSED = {
     "hosts": "a state resumes only on as many hosts as it was saved on",
     "fingerprint": "the pass holds other records, or holds them in another order or phase",
+    "plugin": "the stream's plugin or plugin_options have changed, and so may its records",
     "shuffle": "the order would differ",
     "seed": "the order would differ",
     "records": "the reader covers another range of records",
@@ -53,7 +54,8 @@ class Reader:
         self.world: int = options["world"]
         self.epoch = 0
 
-        slots = json.loads(client.describe(self.pass_id, False))["slots"]
+        description = json.loads(client.describe(self.pass_id, False))
+        slots = description["slots"]
         used = {facts["name"]: Slot.from_json(facts) for facts in slots if facts["used"]}
         chosen = [name.decode() for name in options["slots"]] or used
         self.schema: dict[str, Slot] = {name: used[name] for name in chosen}
@@ -69,6 +71,8 @@ class Reader:
         }
         if info["hosts"]:
             self._order["hosts"] = info["hosts"]
+        if description.get("plugin_digest"):
+            self._order["plugin"] = description["plugin_digest"]
         # Each live iterator needs a ring to itself; finished ones pass theirs on.
         self._reopen = options | {
             "dataset": None,
@@ -150,6 +154,7 @@ class Reader:
                 f"this is not a reader state of version {STATE_VERSION}: "
                 f"its version is {state.get('version')!r}"
             )
+        state = {"plugin": self._order.get("plugin"), **state}  # The first release saved none.
         for key, reason in _WHY_REFUSED.items():
             if state.get(key) != self._order.get(key):
                 raise InvalidError(
