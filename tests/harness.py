@@ -124,10 +124,10 @@ class Site:
         self.config.write_text(json.dumps({"threads": 2, "datasets": datasets, **(top or {})}))
         return self
 
-    def start(self):
+    def start(self, **options):
         with (self.folder / "log").open("a") as log:
             command = [PROGRAMS / self.program, "--config", self.config]
-            self.process = subprocess.Popen(command, stderr=log, env=self.environment)
+            self.process = subprocess.Popen(command, stderr=log, env=self.environment, **options)
         return self.connect()
 
     def serve(self, text=None, top=None, **keys):

@@ -120,7 +120,7 @@ SF_API sf_result sf_table_add_to_dense(sf_client *client, const char *table, flo
 
 /* `path` is NULL for the table's `file`. `format` is NULL for slotfeed's own, or "paddle" for a
  * SelectedRows stream. A load replaces all rows. A save fails with SF_DENIED rather than replace a
- * file that the table has neither loaded nor written. */
+ * `file` that the table has neither loaded nor written, or any other such file with no rows. */
 SF_API sf_result sf_table_save(sf_client *client, const char *table, const char *path,
                                const char *format, sf_error *error);
 SF_API sf_result sf_table_load(sf_client *client, const char *table, const char *path,

@@ -7,12 +7,12 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/guard.h"
 #include "base/socket.h"
 #include "base/workers.h"
-#include "source/changes.h"
 
 #define LEASE_SIGNAL SIGURG /* which does no harm if it goes astray */
 #define MOST_MAPS 16384     /* Linux allows a process 65,530 of all kinds */
@@ -37,8 +37,7 @@ static bool read_whole(const sf_map *map, char *into)
             return false;
         done += (size_t)got;
     }
-    sf_error changed; /* the kernel waits for a stopped process only so long */
-    return sf_file_check_unchanged(map->fd, "", &map->status, &changed) == SF_OK;
+    return true;
 }
 
 /* mremap swaps the pages in at once, so readers notice nothing. */
@@ -74,6 +73,15 @@ static void end_lease(sf_map *map)
     sf_close(&map->fd);
 }
 
+/* A writer waits only for the kernel's lease-break-time. If the lease is already gone, as after a
+ * long stop of this process, the copy may be of other bytes. */
+static void yield_to_writer(sf_map *map)
+{
+    if (!replace_with_copy(map) || fcntl(map->fd, F_SETLEASE, F_UNLCK) != 0)
+        revoke_pages(map);
+    end_lease(map);
+}
+
 /* Signals merge, so each one means a look at every lease. */
 static void *watch_leases(void *context)
 {
@@ -87,13 +95,9 @@ static void *watch_leases(void *context)
     for (bool is_stopping = false; !is_stopping;) {
         sigwait(&wanted, &(int){0});
         pthread_mutex_lock(&maps->lock);
-        for (sf_map *map = LIST_FIRST(&maps->all); map; map = LIST_NEXT(map, link)) {
-            if (map->fd < 0 || fcntl(map->fd, F_GETLEASE) == F_RDLCK)
-                continue;
-            if (!replace_with_copy(map))
-                revoke_pages(map);
-            end_lease(map);
-        }
+        for (sf_map *map = LIST_FIRST(&maps->all); map; map = LIST_NEXT(map, link))
+            if (map->fd >= 0 && fcntl(map->fd, F_GETLEASE) != F_RDLCK)
+                yield_to_writer(map);
         is_stopping = maps->is_stopping;
         pthread_mutex_unlock(&maps->lock);
     }
@@ -139,12 +143,13 @@ void sf_maps_stop(sf_maps *maps)
 /* Under the lock, so that the map is listed before a signal is acted on. */
 static bool lease_and_map(sf_map *map, int fd)
 {
+    struct stat status;
     struct f_owner_ex owner = {.type = F_OWNER_TID, .pid = map->maps->thread_id};
     if ((map->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0 || fcntl(fd, F_SETSIG, LEASE_SIGNAL) != 0 ||
         fcntl(fd, F_SETOWN_EX, &owner) != 0 || fcntl(fd, F_SETLEASE, F_RDLCK) != 0 ||
-        fstat(fd, &map->status) != 0)
+        fstat(fd, &status) != 0)
         return false;
-    map->bytes = (size_t)map->status.st_size;
+    map->bytes = (size_t)status.st_size;
     map->base = mmap(NULL, map->bytes, PROT_READ, MAP_SHARED, fd, 0);
     return map->base != MAP_FAILED;
 }

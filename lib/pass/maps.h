@@ -6,7 +6,6 @@
 
 #include <stdatomic.h>
 #include <sys/queue.h>
-#include <sys/stat.h>
 
 #include "pool/pool.h"
 
@@ -19,7 +18,6 @@ typedef struct sf_map {
 
     sf_maps *maps;
     int fd; /* -1 once the lease is over */
-    struct stat status;
     bool is_copy;
     LIST_ENTRY(sf_map) link;
 } sf_map;

@@ -1,4 +1,4 @@
-/* The files that a table has loaded or written, which are the only ones that it may replace.
+/* The files that a table has loaded or written, and so may replace without loss.
  *
  * A saved table is known by its size and checksum, so it may be moved, touched or put back from a
  * backup. A file of any other format is known by its stamp. One thread at a time uses the list. */

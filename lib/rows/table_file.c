@@ -74,6 +74,14 @@ static sf_result claim_part(const char *part, int *fd, sf_error *error)
     return sf_fail(error, SF_SYSTEM, "another save is writing %s", part);
 }
 
+/* A caller who names a path means to replace what is there, but never with nothing. */
+static sf_result check_replaceable(const sf_operation *operation, const char *path, sf_error *error)
+{
+    if (operation->file->rows && !sf_table_file_is_own(operation))
+        return SF_OK;
+    return sf_known_files_check(operation->known, path, error);
+}
+
 /* What a killed save left is written over; the lock tells that from a save that is under way. */
 sf_result sf_table_file_create(sf_operation *operation, sf_error *error)
 {
@@ -88,7 +96,8 @@ sf_result sf_table_file_create(sf_operation *operation, sf_error *error)
         return error->result;
     }
     self->part = part;
-    SF_TRY(sf_known_files_check(operation->known, self->path, error));
+    self->rows = operation->snapshot.rows;
+    SF_TRY(check_replaceable(operation, self->path, error));
     return ftruncate(fd, 0) == 0 ? SF_OK : sf_fail_errno(error, "cannot write %s", part);
 }
 
@@ -154,7 +163,7 @@ static sf_result publish(void *context, size_t lane, size_t item, sf_error *erro
         return sf_fail_errno(error, "cannot write %s", self->part);
     if (!sf_vec_reserve(operation->known, 1)) /* so that what is renamed is surely known */
         return sf_fail_memory(error);
-    SF_TRY(sf_known_files_check(operation->known, self->target, error));
+    SF_TRY(check_replaceable(operation, self->target, error));
     if (rename(self->part, self->target) != 0)
         return sf_fail_errno(error, "cannot replace %s", self->path);
     free(self->part);

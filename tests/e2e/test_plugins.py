@@ -5,42 +5,13 @@ import struct
 import subprocess
 
 import pytest
-from harness import ROOT, lists_of
+from harness import GATE, ROOT, lists_of
+from plugins import HEAD, build, by_line
 
 import slotfeed
 
 EXAMPLE = (ROOT / "docs/examples/plugin.c").read_text()
 SESSIONS = [{"name": "click", "shape": [1]}, {"name": "ad"}, {"name": "user"}]
-HEAD = (
-    "#include <stdio.h>\n#include <stdlib.h>\n#include <unistd.h>\n#include <slotfeed_plugin.h>\n"
-)
-
-
-def build(site, source):
-    command = [
-        "cc",
-        "-shared",
-        "-fPIC",
-        "-w",
-        f"-I{ROOT}/lib/include",
-        "-xc",
-        "-",
-        "-o",
-        "lib it's.so",
-    ]
-    subprocess.run(command, input=source, text=True, check=True, cwd=site.folder)
-    return {"format": "plugin", "plugin": "lib it's.so"}
-
-
-def by_line(site, body, version="SF_PLUGIN_VERSION"):
-    """`body` runs before each line's number goes into the only slot."""
-    source = f"""{HEAD}
-        static const char *parse(sf_plugin_host *host, char *line, size_t length) {{
-            uint64_t id = atoi(line); {body};
-            host->add(host, 0, &id, 1); host->end_record(host); return NULL;
-        }}
-        const sf_plugin slotfeed_plugin = {{{version}, NULL, parse}};"""
-    return build(site, source) | {"slots": [{"name": "n"}]}
 
 
 def ids(daemon):
@@ -138,3 +109,42 @@ def test_a_reload_picks_up_a_rebuilt_library_and_refuses_a_broken_one(site):
     (site.folder / "lib it's.so").unlink()
     assert "cannot find the plug-in" in site.ctl("reload", status=1).stderr
     assert ids(daemon) == [10, 20]
+
+
+@pytest.mark.parametrize("copies", [1, 3])
+def test_a_streams_retry_goes_on_however_the_clock_cut_the_records(site, copies):
+    site.write("part", "".join(f"{i}\n" + "\n" * (i % 3 == 0) for i in range(100_000)))
+    slow_then_dead = "head -n 300 part; sleep .2; sed -n 301,50000p part; sleep .2; exit 1"
+    command = f"if [ -e ran ]; then cat; else touch ran; {slow_then_dead}; fi"
+    more = f"for (int i = 1; i < {copies}; i++) host->add(host, 0, &id, 1), host->end_record(host)"
+    keys = by_line(site, more) | {"mode": "stream", "retries": 1, "pipe_command": command}
+    daemon = site.serve(files=["part"], **keys)
+    assert ids(daemon) == [i for i in range(100_000) for _ in range(copies)]
+    (facts,) = daemon.status()["passes"]
+    assert (facts["retries"], facts["blank"]) == (1, 33_334)
+
+
+@pytest.mark.parametrize("again", ["seq 2 100001", "seq 10"])
+def test_a_streams_retry_with_other_records_is_refused(site, again):
+    command = f"if [ -e ran ]; then {again}; else touch ran; seq 50000; {GATE}; exit 1; fi"
+    daemon = site.serve("", mode="stream", retries=1, pipe_command=command, **by_line(site, ""))
+    with pytest.raises(slotfeed.DataError, match="a retry's records differ"):
+        for _ in daemon.reader("ctr", 100):
+            site.write("go", "")
+
+
+def test_a_streams_checkpoint_is_refused_once_the_plugins_options_change(site):
+    keys = by_line(site, "id += atoi(host->options)") | {"mode": "stream"}
+    daemon = site.serve("1\n2\n3\n", plugin_options="0", **keys)
+    reader = daemon.reader("ctr", 1)
+    next(iter(reader))
+    state = reader.state_dict()
+    daemon.reader("ctr", 1).load_state_dict(state)
+    site.configure(files=["part-0"], plugin_options="200", **keys)
+    daemon.reload()
+    changed = daemon.reader("ctr", 1)
+    with pytest.raises(slotfeed.InvalidError, match="plugin_options have changed"):
+        changed.load_state_dict(state)
+    del state["plugin"]  # As the first release saved it.
+    changed.load_state_dict(state)
+    assert [batch["n"].values[0] for batch in changed] == [202, 203]

@@ -107,9 +107,9 @@ def test_a_slow_command_is_not_stalled(site):
 
 def test_the_cap_on_commands_holds_across_loads_and_a_waiting_load_can_be_cancelled(site):
     dataset = {"slots": SLOTS, "pipe_command": f"echo + >> marks; {GATE}; cat; echo - >> marks"}
-    daemon = site.serve(top={"max_commands": 1, "datasets": {"a": dataset, "b": dataset}})
+    daemon = site.serve(top={"max_commands": 1, "datasets": {"a": dataset}})
     files = [site.write("part", GOOD)] * 3
-    loads = [daemon.load(name, files, wait=False) for name in "ab"]
+    loads = [daemon.load("a", files, wait=False) for _ in range(2)]
     until((site.folder / "marks").exists)
     waiting = daemon.load("a", files, wait=False)
     until(lambda: waiting.describe()["slowest"] == "command")
@@ -119,3 +119,38 @@ def test_the_cap_on_commands_holds_across_loads_and_a_waiting_load_can_be_cancel
     site.write("go", "")
     assert [each.records for each in loads] == [3, 3]
     assert (site.folder / "marks").read_text().split() == ["+", "-"] * 6
+
+
+def test_hung_commands_do_not_keep_another_dataset_from_loading(site):
+    hung = {"slots": SLOTS, "pipe_command": f"echo >> runs; {GATE}; cat"}
+    healthy = {"slots": SLOTS, "pipe_command": "cat"}
+    daemon = site.serve(top={"max_commands": 2, "datasets": {"hung": hung, "healthy": healthy}})
+    files = [site.write("part", GOOD)] * 5
+    stuck = daemon.load("hung", files, wait=False)
+    until(lambda: (site.folder / "runs").exists() and site.runs() == 2)
+    loading = daemon.load("healthy", files, wait=False)
+    until(lambda: loading.describe()["state"] == "ready")
+    assert (loading.records, site.runs()) == (5, 2)
+    site.write("go", "")
+    assert stuck.records == 5
+
+
+def test_a_free_command_goes_to_the_dataset_that_has_fewest(site):
+    command = 'echo NAME >> marks; until [ -e "$SLOTFEED_FILE.go" ]; do sleep .01; done; cat'
+    datasets = {
+        name: {"slots": SLOTS, "pipe_command": command.replace("NAME", name)} for name in "ab"
+    }
+    daemon = site.serve(top={"max_commands": 4, "datasets": datasets})
+    files = {name: [site.write(f"{name}{i}", GOOD) for i in range(9)] for name in "ab"}
+    marks = site.write("marks", "")
+    loads = [daemon.load("a", files["a"], wait=False)]
+    until(lambda: len(marks.read_text().split()) == 4)
+    loads.append(daemon.load("b", files["b"], wait=False))
+    until(lambda: "b" in marks.read_text())  # After its wait, above the limit.
+    assert loads[1].describe()["seconds"].keys() == {"command", "parse", "max_commands"}
+    site.write("a0.go", "")
+    until(lambda: len(marks.read_text().split()) == 6)
+    assert marks.read_text().split() == [*"aaaabb"]
+    for file in files["a"] + files["b"]:
+        site.write(f"{file.name}.go", "")
+    assert [each.records for each in loads] == [9, 9]

@@ -103,6 +103,18 @@ def test_a_file_that_appeared_later_is_not_replaced(site, format_name):
     table.save()
 
 
+@pytest.mark.parametrize("format_name", ["slotfeed", "paddle"])
+def test_a_path_that_is_named_is_replaced_by_rows_unless_it_is_the_tables_file(site, format_name):
+    table = serve(site)
+    table.set([1], [[4, 4]])
+    path = put_trained(site, "earlier-run")
+    table.save(path, format_name)
+    assert path.read_bytes() != TRAINED.read_bytes()
+    with pytest.raises(slotfeed.DeniedError, match=FOREIGN):
+        table.save(put_trained(site))
+    site.stop(status=1)
+
+
 def test_clearing_a_table_whose_file_did_not_load_gives_no_right_to_the_file(site):
     path = put_trained(site)
     table = configure(site, width=5).start().table("t")

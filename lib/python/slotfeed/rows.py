@@ -201,7 +201,8 @@ class Table:
     def save(self, path: AnyPath | None = None, format: str = "slotfeed") -> None:
         """To the table's `file`, by default. The format "paddle" is a SelectedRows stream.
 
-        It raises `DeniedError` rather than replace a file that the table neither loaded nor wrote.
+        It raises `DeniedError` rather than replace a `file` that the table neither loaded nor
+        wrote, or any other such file with an empty table.
         """
         self._on_table("save", path, format)
 
