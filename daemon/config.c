@@ -204,12 +204,14 @@ sf_result config_list_files(const dataset_config *dataset, const sf_listing *how
     return SF_OK;
 }
 
-sf_result config_sign_files(config *self, sf_error *error)
+sf_result config_sign_files(config *self, sf_pool *pool, sf_error *error)
 {
     for (size_t i = 0; i < self->datasets.count; i++) {
         dataset_config *dataset = &self->datasets.at[i];
         sf_files files, depends;
         sf_listing how = config_listing(dataset);
+        how.pool = pool;
+        how.account = SF_BUFFERS;
         sf_result result =
             config_list_files(dataset, &how, &dataset->files, &files, &depends, error);
         sf_files_free(&depends);

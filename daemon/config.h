@@ -104,8 +104,8 @@ sf_result config_list_files(const dataset_config *dataset, const sf_listing *how
                             const sf_strings *patterns, sf_files *files, sf_files *depends,
                             sf_error *error);
 
-/* Lists the files of every dataset to set its signature. Slow. */
-sf_result config_sign_files(config *self, sf_error *error);
+/* Lists the files of every dataset to set its signature. `pool` may be NULL. Slow. */
+sf_result config_sign_files(config *self, sf_pool *pool, sf_error *error);
 
 config *config_reference(config *self);
 void config_unreference(config *self);

@@ -95,7 +95,7 @@ int main(int argc, char **argv)
     sf_error error;
     sf_result result = config_read(options.config_path, options.directory, NULL, &settings, &error);
     if (result == SF_OK && check) {
-        result = config_sign_files(settings, &error);
+        result = config_sign_files(settings, NULL, &error);
         if (result == SF_OK)
             puts("the config is good, and its files exist");
         config_unreference(settings);

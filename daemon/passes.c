@@ -214,6 +214,7 @@ static void list_files(errand *trip)
     sf_listing how = config_listing(dataset);
     sf_strings roots = {0};
     how.pool = self->daemon->pool;
+    how.account = SF_FILES;
     if (self->directory)
         how.directory = self->directory;
     if (self->confined && self->patterns.count)

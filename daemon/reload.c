@@ -36,7 +36,7 @@ static void read_config(errand *trip)
     const daemon_options *options = &self->daemon->options;
     if (config_read(options->config_path, options->directory, self->daemon->pool, &self->incoming,
                     &self->error) == SF_OK)
-        config_sign_files(self->incoming, &self->error);
+        config_sign_files(self->incoming, self->daemon->pool, &self->error);
 }
 
 static bool same_definition(const config *a_config, const dataset_config *a, const config *b_config,

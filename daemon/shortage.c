@@ -38,7 +38,7 @@ static void write_need(FILE *out, const pass *failed, const sf_ledger *ledger, d
 {
     double bytes = (double)ledger->block_bytes / share;
     double steps = bytes_of_steps(failed, (double)ledger->parsed_records / share, bytes);
-    fprintf(out, ", which is %.0f%% of its files; all would take about %s", 100 * share,
+    fprintf(out, ", which is %.3g%% of its files; all would take about %s", 100 * share,
             sf_format_size((uint64_t)bytes).text);
     if (steps > 0)
         fprintf(out, ", and up to %s more for %s", sf_format_size((uint64_t)steps).text,
@@ -55,8 +55,9 @@ static void write_advice(FILE *out, const pass *failed, const sf_ledger *ledger)
                         dataset->recipe.merge_key.kind == SF_BY_NOTHING &&
                         dataset->recipe.group_key.kind == SF_BY_NOTHING;
     if (ledger->lacked_buffers)
-        fputs("; a long line or an archive's window takes that much to read: raise memory_limit",
-              out);
+        fputs(
+            "; a long line or an archive's window needs those buffers and more: raise memory_limit",
+            out);
     else if (could_stream)
         fprintf(out, ": raise memory_limit, or set the dataset's \"mode\": \"stream\"%s",
                 dataset->prepares_keys ? ", which has no pass keys" : "");

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/guard.h"
 #include "base/text.h"
 
 /* A copy is the refs, the cells and then the blocks, each aligned to a cache line. */
@@ -16,16 +17,23 @@ static size_t index_bytes(const sf_blocks *blocks)
     return refs_bytes(blocks) + sf_round_up(blocks->cell_count * sizeof(uint32_t), SF_CACHE_LINE);
 }
 
-static size_t copy_bytes(const sf_blocks *blocks)
+typedef struct {
+    const sf_blocks *blocks;
+    uint64_t bytes;
+} measurement;
+
+static sf_result measure(void *context, sf_error *error)
 {
-    size_t bytes = index_bytes(blocks);
-    for (size_t i = 0; i < blocks->count; i++)
-        bytes += sf_round_up(blocks->index.refs[i].block->bytes, SF_CACHE_LINE);
-    return bytes;
+    measurement *copy = context;
+    copy->bytes = index_bytes(copy->blocks);
+    for (size_t i = 0; i < copy->blocks->count; i++)
+        copy->bytes += sf_round_up(copy->blocks->index.refs[i].block->bytes, SF_CACHE_LINE);
+    return SF_OK;
 }
 
-static sf_result upload(sf_resident *resident, sf_error *error)
+static sf_result upload(void *context, sf_error *error)
 {
+    sf_resident *resident = context;
     const sf_blocks *blocks = resident->blocks;
     char *base = resident->memory.address, *at = base + index_bytes(blocks);
     char *index = calloc(1, index_bytes(blocks));
@@ -61,7 +69,10 @@ static sf_result find_or_make(sf_residents *all, sf_original original, const sf_
                               uint64_t limit, sf_resident **out, sf_error *error)
 {
     const sf_blocks *blocks = original.blocks;
-    uint64_t taken = 0, bytes = original.graph ? original.graph->bytes : copy_bytes(blocks);
+    measurement copy = {.blocks = blocks};
+    if (!original.graph)
+        SF_TRY(sf_guarded(measure, &copy, error));
+    uint64_t taken = 0, bytes = original.graph ? original.graph->bytes : copy.bytes;
     for (*out = all->first; *out; *out = (*out)->next) {
         if (memcmp(&(*out)->device->uuid, uuid, sizeof *uuid) != 0)
             continue;
@@ -85,7 +96,7 @@ static sf_result find_or_make(sf_residents *all, sf_original original, const sf_
     if (result == SF_OK)
         result = original.graph ? sf_device_copy_now(resident->device, resident->memory.address,
                                                      original.graph, bytes, error)
-                                : upload(resident, error);
+                                : sf_guarded(upload, resident, error);
     if (result != SF_OK) {
         free_resident(resident);
         return result;

@@ -11,7 +11,8 @@
 #define ROUND_BYTES (8 * SF_MIB) /* of the source's blocks */
 
 enum {
-    MOST_SLICES = 32
+    MOST_SLICES = 32,
+    ROUTING_BYTES = 2 * sizeof(uint64_t), /* of `routed`, for each record */
 };
 
 /* One slice's part of a parcel: a block, or nothing. */
@@ -26,6 +27,7 @@ typedef struct sf_trade_slice {
     sf_bytes blocks;
     portion *portions;       /* by host */
     SF_VEC(uint64_t) routed; /* each record's host, and then the records by host */
+    sf_meter meter;
 } slice;
 
 typedef struct sf_arrival {
@@ -39,8 +41,11 @@ sf_result sf_trade_start(sf_trade *self, sf_error *error)
 {
     bool made = (self->partners = calloc(self->hosts, sizeof(sf_partner))) &&
                 (self->slices = calloc(MOST_SLICES, sizeof(slice)));
-    for (size_t i = 0; made && i < MOST_SLICES; i++)
-        made = (self->slices[i].portions = calloc(self->hosts, sizeof(portion)));
+    for (slice *each = self->slices; made && each < self->slices + MOST_SLICES; each++) {
+        each->meter = sf_meter_of(self->target->shards->pool, SF_BUFFERS);
+        each->blocks.payer = each->routed.payer = &each->meter.payer;
+        made = (each->portions = calloc(self->hosts, sizeof(portion)));
+    }
     return made ? SF_OK : sf_fail_memory(error);
 }
 
@@ -52,6 +57,7 @@ void sf_trade_free(sf_trade *self)
         free(self->slices[i].blocks.at);
         free(self->slices[i].portions);
         free(self->slices[i].routed.at);
+        sf_meter_clear(&self->slices[i].meter);
     }
     free(self->partners);
     free(self->slices);
@@ -70,7 +76,7 @@ void sf_trade_choose_slices(sf_trade *self)
         uint64_t first = self->cut;
         for (uint64_t bytes = 0; bytes < wanted && sf_trade_has_more(self);) {
             const sf_block_ref *ref = sf_blocks_find(self->source->index, self->cut);
-            uint64_t each = sf_ceil_div(ref->block->bytes, ref->block->records);
+            uint64_t each = sf_ceil_div(ref->block->bytes, ref->block->records) + ROUTING_BYTES;
             uint64_t count = sf_min(sf_ceil_div(wanted - bytes, each), ref[1].first - self->cut);
             bytes += count * each;
             self->cut += count;
@@ -144,7 +150,7 @@ sf_result sf_trade_cut_slice(sf_trade *self, size_t number, sf_error *error)
         if (part->portions[host].traffic.records)
             result = gather(self, part, &part->portions[host], &job, error);
     sf_job_free(&job);
-    return result;
+    return sf_meter_explain(&part->meter, result, error);
 }
 
 uint64_t sf_trade_place_parcels(sf_trade *self)

@@ -96,7 +96,7 @@ bool sf_assembly_deliver(sf_assembly *assembly, size_t stop)
 
 void sf_assembly_free(sf_assembly *assembly)
 {
-    for (size_t i = 0; assembly->parts && i < assembly->sink->ledger.files->list.count; i++) {
+    for (size_t i = 0; assembly->parts && i < assembly->sink->ledger.files_opened; i++) {
         sf_part *part = &assembly->parts[i];
         while (part->early)
             drop_earliest(assembly, part);

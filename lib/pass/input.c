@@ -140,7 +140,8 @@ static sf_result read_range(const sf_input *input, uint64_t number, sf_text *tex
     uint64_t stop = sf_min(start + input->recipe->chunk_bytes, size_of(input));
     SF_TRY(sf_chunk_of_range(input->origin.fd, size_of(input), start, stop, text,
                              &reading->passage.chunk, error));
-    reading->stored = reading->share = stop - start;
+    reading->stored = stop - start;
+    reading->share = reading->passage.chunk.bytes;
     return SF_OK;
 }
 

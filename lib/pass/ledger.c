@@ -59,7 +59,7 @@ void sf_ledger_strike(sf_ledger *ledger, size_t file)
 
 void sf_ledger_free(sf_ledger *ledger)
 {
-    for (size_t i = 0; ledger->tallies && i < ledger->files->list.count; i++)
+    for (size_t i = 0; i < ledger->files_opened; i++)
         sf_tally_free(&ledger->tallies[i]);
     sf_tally_free(&ledger->total);
     free(ledger->tallies);
@@ -69,7 +69,7 @@ void sf_ledger_free(sf_ledger *ledger)
 
 void sf_ledger_blame(const sf_ledger *ledger, uint64_t allowed, sf_error *error)
 {
-    for (size_t i = 0; i < ledger->files->list.count; i++) {
+    for (size_t i = 0; i < ledger->files_opened; i++) {
         if (ledger->tallies[i].bad.count == 0)
             continue;
         const sf_bad_line *bad = ledger->tallies[i].bad.at;

@@ -27,7 +27,7 @@ typedef struct {
     uint64_t stored_bytes;
     uint64_t charged; /* for the tallies */
     sf_pool *pool;
-    size_t files_read, first_unread;
+    size_t files_opened, files_read, first_unread;
     uint64_t retries;
     sf_error last_retry;
     sf_cache_counts cache;
@@ -36,7 +36,7 @@ typedef struct {
     /* For the estimate of what a load that does not fit would need. */
     uint64_t parsed_bytes, parsed_records; /* stored bytes that have become blocks, in any order */
     uint64_t block_bytes;
-    bool lacked_buffers; /* it failed before there was a block to find room for */
+    bool lacked_buffers; /* it failed for what reading takes, and not only for its blocks */
 
     /* Only in a stream's. */
     sf_error failure;

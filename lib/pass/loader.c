@@ -71,8 +71,7 @@ struct sf_loader {
 
     sf_shelf shelf;
     sf_assembly assembly;
-    open_file *open; /* in file order */
-    size_t next_file;
+    open_file *open;   /* in file order */
     sf_permit *permit; /* for the next file's commands, or NULL */
     bool awaits_permit;
     sf_task permit_answered;
@@ -91,6 +90,11 @@ struct sf_loader {
 };
 
 /* ---- Under the lock ---- */
+
+static size_t next_file(const sf_loader *loader)
+{
+    return loader->sink->ledger.files_opened;
+}
 
 /* Earlier files go on, so that the error reported does not depend on timing. A pass does not wait
  * for their commands, which might take for ever. */
@@ -164,7 +168,7 @@ static open_file *first_available(const sf_loader *loader)
 static void ask_for_permit(sf_loader *loader)
 {
     if (!(loader->permit = malloc(sizeof *loader->permit))) {
-        fail_for_memory(loader, loader->next_file);
+        fail_for_memory(loader, next_file(loader));
         return;
     }
     *loader->permit =
@@ -178,13 +182,13 @@ static bool wants_another(const sf_loader *loader)
     for (const open_file *file = loader->open; file; file = file->next)
         if (file->lacks_memory)
             return false;
-    return loader->next_file < loader->files->list.count && loader->failed_file == NO_FAILURE &&
+    return next_file(loader) < loader->files->list.count && loader->failed_file == NO_FAILURE &&
            has_room(loader, !loader->open);
 }
 
 static bool next_needs_permit(const sf_loader *loader)
 {
-    return sf_input_needs_command(&loader->files->list.at[loader->next_file], &loader->recipe);
+    return sf_input_needs_command(&loader->files->list.at[next_file(loader)], &loader->recipe);
 }
 
 /* Asks for a permit if that is all that is missing. */
@@ -204,7 +208,7 @@ static bool is_over(const sf_loader *loader)
     for (const open_file *file = loader->open; file; file = file->next)
         if ((file->state != DEALT_OUT || file->suspended) && !is_abandoned(loader, file))
             return false;
-    return loader->failed_file != NO_FAILURE || loader->next_file == loader->files->list.count;
+    return loader->failed_file != NO_FAILURE || next_file(loader) == loader->files->list.count;
 }
 
 static sf_load_stage stage_of(const sf_loader *loader)
@@ -358,7 +362,7 @@ static void settle(sf_loader *loader, open_file *file, sf_piece *piece)
     if (complete)
         finish_step(loader, file);
     part->complete = complete;
-    if (!sf_assembly_deliver(&loader->assembly, sf_min(loader->failed_file, loader->next_file)))
+    if (!sf_assembly_deliver(&loader->assembly, sf_min(loader->failed_file, next_file(loader))))
         fail_for_memory(loader, loader->sink->ledger.first_unread);
 }
 
@@ -396,12 +400,12 @@ static void open_step(sf_loader *loader)
 {
     open_file *file = malloc(sizeof *file), **link = &loader->open;
     if (!file) {
-        fail_for_memory(loader, loader->next_file);
+        fail_for_memory(loader, next_file(loader));
         return;
     }
     *file = (open_file){.wake = {.run = wake_file, .priority = SF_BACKGROUND},
                         .loader = loader,
-                        .index = loader->next_file++,
+                        .index = loader->sink->ledger.files_opened++,
                         .state = HELD,
                         .permit = loader->permit};
     loader->permit = NULL;
@@ -439,9 +443,10 @@ static sf_result parse(lane *self, const open_file *file, chunk *next, sf_piece 
     size_t bytes;
     void *block = NULL;
     sf_result result = sf_workspace_parse(&self->workspace, passage, &piece->tally, &bytes, error);
-    next->lacked_buffers = result == SF_LIMIT;
     if (bytes)
         result = allocate(self, bytes, &block, error);
+    next->lacked_buffers =
+        result == SF_LIMIT && (!bytes || sf_workspace_is_swollen(&self->workspace));
     sf_workspace_seal(&self->workspace, block);
     sf_cached_put(file->input.cached, next->number << PIECE_BITS | next->pieces++, block);
     piece->block = (sf_sized_block){block, block ? (uint32_t)bytes : 0};

@@ -60,6 +60,11 @@ bool sf_workspace_reserve_for(sf_workspace *self, sf_chunk chunk)
     return chunk.bytes <= usual || reserve(self, growth * chunk.bytes);
 }
 
+bool sf_workspace_is_swollen(const sf_workspace *self)
+{
+    return self->meter.used > 2 * usual_bytes(self->recipe);
+}
+
 static sf_result parse(sf_workspace *self, sf_passage *passage, sf_tally *tally, size_t *bytes,
                        sf_error *error)
 {
@@ -72,6 +77,10 @@ static sf_result parse(sf_workspace *self, sf_passage *passage, sf_tally *tally,
         return sf_fail_memory(error);
     size_t block_bytes = sf_recipe_block_bytes(recipe);
     SF_TRY(sf_parser_run(self->parser, passage, block_bytes, self->builder, tally, error));
+    if (!passage->chunk.bytes && sf_workspace_is_swollen(self)) {
+        sf_text_free(&self->text); /* to make room for the block */
+        sf_meter_trim(&self->meter, 0);
+    }
     return sf_builder_measure(self->builder, bytes, error);
 }
 
@@ -101,10 +110,9 @@ static void drop_buffers(sf_workspace *self)
 
 void sf_workspace_shrink(sf_workspace *self)
 {
-    size_t usual = usual_bytes(self->recipe);
-    if (self->meter.used > 2 * usual)
+    if (sf_workspace_is_swollen(self))
         drop_buffers(self);
-    sf_meter_trim(&self->meter, usual);
+    sf_meter_trim(&self->meter, usual_bytes(self->recipe));
 }
 
 void sf_workspace_free(sf_workspace *self)

@@ -36,7 +36,10 @@ sf_result sf_workspace_parse(sf_workspace *workspace, sf_passage *passage, sf_ta
 /* As sf_builder_seal. */
 void sf_workspace_seal(sf_workspace *workspace, sf_block *block);
 
-/* Between chunks: gives back what a long line made it take. */
+/* Whether a long line has made it take far more than it reserves. */
+bool sf_workspace_is_swollen(const sf_workspace *workspace);
+
+/* Between chunks: gives that back. */
 void sf_workspace_shrink(sf_workspace *workspace);
 
 void sf_workspace_free(sf_workspace *workspace);

@@ -197,7 +197,7 @@ sf_result sf_files_expand(const sf_listing *how, char *const *patterns, size_t c
 {
     *files = (sf_files){.confined = how->roots != NULL,
                         .skips_markers = how->skips_markers,
-                        .meter = sf_meter_of(how->pool, SF_FILES)};
+                        .meter = sf_meter_of(how->pool, how->account)};
     sf_result result = SF_OK;
     for (size_t i = 0; how->roots && i < how->roots->count; i++)
         if (!sf_strings_add(&files->roots, how->roots->at[i]))

@@ -35,6 +35,7 @@ typedef struct {
     bool can_download;       /* from more than Hadoop */
     bool skips_markers;      /* names such as _SUCCESS and _temporary, unless they are asked for */
     sf_pool *pool;           /* that the list is charged to, or NULL */
+    sf_account account;
 } sf_listing;
 
 /* Each pattern is a file, a folder (all below it but dot files), a glob, or a remote file, which

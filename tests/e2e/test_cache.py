@@ -204,3 +204,13 @@ def test_an_entry_of_version_1_still_opens(site):
     assert site.columns()["a"] == [[0], [10], [20, 21]]
     facts = site.check()
     assert (facts["slots"][1]["filled"], facts["files"][0]["bad_lines"][0]["line"]) == (1, 4)
+
+
+def test_an_entry_of_version_2_still_opens(site):
+    subprocess.run(["cp", "-r", ROOT / "tests/fixtures/cache-2", site.folder / "cache"], check=True)
+    slots = [{"name": "a", "split": "|"}, {"name": "b", "default": 7}]
+    site.configure(**REMOTE, cache_remote=True, format="csv", slots=slots)
+    assert site.columns() == {"a": [[1, 2**64 - 2], [3, 4]], "b": [[7], [5]]}
+    facts = site.check()
+    assert (facts["slots"][0]["wrapped"], facts["slots"][1]["filled"]) == (1, 1)
+    assert not (site.folder / "runs").exists()

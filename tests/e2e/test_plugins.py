@@ -139,6 +139,7 @@ def test_a_streams_checkpoint_is_refused_once_the_plugins_options_change(site):
     reader = daemon.reader("ctr", 1)
     next(iter(reader))
     state = reader.state_dict()
+    assert state["plugin"] == "e419ee87fe5c5469"  # A stored format.
     daemon.reader("ctr", 1).load_state_dict(state)
     site.configure(files=["part-0"], plugin_options="200", **keys)
     daemon.reload()
