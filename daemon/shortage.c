@@ -9,8 +9,8 @@
  * they are counted, so every id is taken to be new. */
 enum {
     GROUPING_BYTES = 40, /* for each record */
-    KEYS_GROWTH = 12,    /* for each byte of records */
-    GRAPH_GROWTH = 12,
+    KEYS_GROWTH = 24,    /* for each byte of records */
+    GRAPH_GROWTH = 24,
 };
 
 /* Of the files, by bytes or, where they are remote, by count. 0 if it is not known. */
