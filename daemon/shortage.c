@@ -10,7 +10,7 @@
 enum {
     GROUPING_BYTES = 40, /* for each record */
     KEYS_GROWTH = 24,    /* for each byte of records */
-    GRAPH_GROWTH = 24,
+    GRAPH_GROWTH = 16,
 };
 
 /* Of the files, by bytes or, where they are remote, by count. 0 if it is not known. */
