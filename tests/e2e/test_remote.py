@@ -147,10 +147,30 @@ def test_a_free_command_goes_to_the_dataset_that_has_fewest(site):
     until(lambda: len(marks.read_text().split()) == 4)
     loads.append(daemon.load("b", files["b"], wait=False))
     until(lambda: "b" in marks.read_text())  # After its wait, above the limit.
-    assert loads[1].describe()["seconds"].keys() == {"command", "parse", "max_commands"}
     site.write("a0.go", "")
     until(lambda: len(marks.read_text().split()) == 6)
     assert marks.read_text().split() == [*"aaaabb"]
     for file in files["a"] + files["b"]:
         site.write(f"{file.name}.go", "")
     assert [each.records for each in loads] == [9, 9]
+
+
+def test_a_load_that_waits_for_other_datasets_commands_says_so(site):
+    gated = {"slots": SLOTS, "pipe_command": f"touch began; {GATE}; cat"}
+    daemon = site.serve(top={"max_commands": 1, "datasets": {"a": gated, "b": gated}})
+    file = site.write("part", GOOD)
+
+    def waits_and_says_so():  # Only a pause of seconds between the two loads spares it the wait.
+        (site.folder / "began").unlink(missing_ok=True)
+        loads = [daemon.load("a", [file], wait=False)]
+        until((site.folder / "began").exists)
+        loads.append(daemon.load("b", [file], wait=False))
+        until(lambda: loads[1].describe()["slowest"] in ("command", "max_commands"))
+        slowest = loads[1].describe()["slowest"]
+        for each in loads:
+            each.cancel()
+            with pytest.raises(slotfeed.CancelledError):
+                each.wait()
+        return slowest == "max_commands"
+
+    assert any(waits_and_says_so() for _ in range(3))
