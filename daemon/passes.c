@@ -505,6 +505,7 @@ void passes_sweep(daemon_state *daemon)
         if (each->awaits_room && !eviction_is_under_way(daemon)) {
             each->awaits_room = false;
             on_listed(&each->errand);
+            mailbox_ring(&daemon->mailbox); /* if it has failed at once, a reload must hear of it */
         }
         if (each->stream)
             log_incidents(each);

@@ -308,9 +308,12 @@ char *status_of_files(pass *self, size_t first, size_t count)
         return NULL;
     bool printed = true;
     const sf_ledger *ledger = pass_lock_ledger(self, &(uint64_t){0});
-    for (size_t i = first; printed && i < first + count; i++)
+    for (size_t i = first; printed && i < first + count; i++) {
+        static const sf_tally unread; /* a load that awaits room has given up its ledger */
+        const sf_tally *tally = ledger->files ? &ledger->tallies[i] : &unread;
         printed = (i == 0 || fputc(',', out) != EOF) &&
-                  print_file_facts(out, &ledger->files->list.at[i], &ledger->tallies[i]);
+                  print_file_facts(out, &self->files.list.at[i], tally);
+    }
     pass_unlock_ledger(self);
     if (fclose(out) == 0 && printed)
         return text;

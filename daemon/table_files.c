@@ -22,7 +22,10 @@ static sf_result order_own(table *self, const table_config *settings, const work
     own->operation.own_path = settings->file;
     own->operation.pool = self->daemon->pool;
     tray_refer(own, self, NULL, NULL, true);
-    tray_queue(own, kind);
+    if (kind == &table_save_work) /* or a clear that is waiting would be what is saved */
+        tray_queue_first(own, kind);
+    else
+        tray_queue(own, kind);
     return SF_OK;
 }
 

@@ -82,17 +82,35 @@ static void let_go(tray *self)
     self->path = NULL;
 }
 
-void tray_queue(tray *self, const work_kind *kind)
+static void unlink_tray(const tray *self)
 {
     tray **link = &self->daemon->trays;
     while (*link != self)
         link = &(*link)->next;
-    for (*link = self->next; *link;)
-        link = &(*link)->next;
+    *link = self->next;
+}
+
+static void queue_at(tray **link, tray *self, const work_kind *kind)
+{
+    self->next = *link;
     *link = self;
-    self->next = NULL;
     self->kind = kind;
     self->state = TRAY_WAITING;
+}
+
+void tray_queue(tray *self, const work_kind *kind)
+{
+    tray **end = &self->daemon->trays;
+    unlink_tray(self);
+    while (*end)
+        end = &(*end)->next;
+    queue_at(end, self, kind);
+}
+
+void tray_queue_first(tray *self, const work_kind *kind)
+{
+    unlink_tray(self);
+    queue_at(&self->daemon->trays, self, kind);
 }
 
 void tray_conclude(tray *self, const sf_error *outcome)
@@ -287,10 +305,8 @@ static void free_buffer(errand *trip)
 
 static void on_freed(errand *trip)
 {
-    tray *self = SF_OWNER(trip, tray, errand), **link = &self->daemon->trays;
-    while (*link != self)
-        link = &(*link)->next;
-    *link = self->next;
+    tray *self = SF_OWNER(trip, tray, errand);
+    unlink_tray(self);
     if (self->budget)
         self->budget->trays--;
     free(self);

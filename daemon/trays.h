@@ -88,6 +88,9 @@ void tray_refer(tray *self, table *rows, table *other, pass *source, bool is_cha
 /* Its work, which has been described, starts when trays_advance finds that it can. */
 void tray_queue(tray *self, const work_kind *kind);
 
+/* The same, ahead of all that wait. */
+void tray_queue_first(tray *self, const work_kind *kind);
+
 /* Ends work that is not running. */
 void tray_conclude(tray *self, const sf_error *outcome);
 

@@ -2,6 +2,7 @@
 #include "host.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -69,7 +70,8 @@ static bool pay(sf_payer *payer, size_t bytes)
     if (bytes > self->credit) {
         uint64_t more = sf_round_up(bytes - self->credit, SF_MIB);
         char granted;
-        if (write(SF_MEMORY_FD, &more, sizeof more) < 0 || read(SF_MEMORY_FD, &granted, 1) != 1)
+        if (write(SF_MEMORY_FD, &more, sizeof more) < 0 ||
+            TEMP_FAILURE_RETRY(read(SF_MEMORY_FD, &granted, 1)) != 1)
             return false;
         self->credit += more;
     }
@@ -269,7 +271,7 @@ static void parse_lines(host *self, const sf_plugin *plugin)
     sf_bytes text = {.payer = &self->payer};
     for (;;) {
         need(sf_vec_reserve(&text, READ_BYTES + 1));
-        ssize_t got = read(STDIN_FILENO, text.at + text.count, READ_BYTES);
+        ssize_t got = TEMP_FAILURE_RETRY(read(STDIN_FILENO, text.at + text.count, READ_BYTES));
         fail_if(got >= 0 ? NULL : "cannot read the file");
         if (got == 0)
             break;
@@ -350,6 +352,8 @@ int plugin_host_main(char **words)
     prepare(&self, words);
     const sf_plugin *plugin = load_library(words[0]);
     self.by_file = plugin->parse_file != NULL;
+    if (!self.by_file) /* so that a header which `start` reads takes no lines with it */
+        setvbuf(stdin, NULL, _IONBF, 0);
     fail_if(plugin->start ? plugin->start(&self.public) : NULL);
     if (plugin->parse_file)
         fail_if(plugin->parse_file(&self.public));

@@ -165,6 +165,8 @@ sf_result sf_input_read(sf_input *input, uint64_t number, sf_text *text, sf_read
                                      : read_next(input, text, reading, error);
     if (result != SF_PENDING && !reading->is_cached && origin->fd >= 0)
         SF_TRY(sf_file_check_unchanged(origin->fd, origin->path, &input->opened, error));
+    const sf_meter *meter = input->ranges ? text->meter : &input->meter; /* see read_heading */
+    reading->can_wait = result == SF_LIMIT && meter->is_optional;
     return result;
 }
 

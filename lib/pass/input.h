@@ -48,6 +48,7 @@ typedef struct {
 
     uint64_t stored; /* how many bytes of the file the read took, */
     uint64_t share;  /* and how many its chunk stands for */
+    bool can_wait;   /* it was refused optional memory, has lost nothing, and may be tried again */
     bool retrying;   /* see sf_pipeline_read */
 } sf_reading;
 

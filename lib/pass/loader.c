@@ -4,19 +4,15 @@
  * do parks, and the last to park ends the load, unless it is only the sink that is full.
  *
  * The chunk whose turn it is may take any memory that is free. Those that are read ahead of it take
- * only what is to spare, and without that they wait for their turn. So a load needs no more than it
- * would on one thread. */
+ * only what is to spare, and without that they wait for their turn. So more threads cost at most
+ * the pool's headroom. */
 #include "pass/loader.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
-#include "pass/assembly.h"
-#include "pass/input.h"
-#include "pass/workspace.h"
+#include "pass/chunk_job.h"
 
 #define NO_FAILURE SIZE_MAX
-#define PIECE_BITS 32 /* in the cache, a block's number is its chunk's and then its piece's */
 
 typedef enum {
     AVAILABLE,
@@ -25,32 +21,16 @@ typedef enum {
     DEALT_OUT /* no chunks are left, though some may be unfinished */
 } file_state;
 
-/* One that has been dealt, and not yet wholly parsed. */
-typedef struct {
-    uint64_t number;
-    uint32_t pieces; /* so far */
-    bool is_read, lacked_buffers;
-    sf_reading reading;
-} chunk;
-
-/* A chunk that no lane has: its block is full, or it lacks memory. */
-typedef struct suspended {
-    chunk chunk;
-    sf_text text;
-    sf_meter meter;
-    struct suspended *next;
-} suspended;
-
 typedef struct open_file {
     sf_task wake;
     sf_loader *loader;
     size_t index;
     file_state state;
-    bool lacks_memory;    /* and so waits for its turn, or for another file to close */
-    sf_permit *permit;    /* for its commands, or NULL */
-    uint64_t dealt;       /* chunks */
-    suspended *suspended; /* in order */
-    uint64_t judged;      /* bad lines that count against the allowance */
+    bool lacks_memory; /* and so waits for its turn, or for another file to close */
+    sf_permit *permit; /* for its commands, or NULL */
+    uint64_t dealt;    /* chunks */
+    sf_suspended_job *suspended;
+    uint64_t judged; /* bad lines that count against the allowance */
     sf_input input;
     struct open_file *next;
 } open_file;
@@ -152,8 +132,7 @@ static bool can_step(const open_file *file)
 {
     if ((!file->suspended && file->state != AVAILABLE) || is_abandoned(file->loader, file))
         return false;
-    bool is_its_turn =
-        has_turn(file, file->suspended ? file->suspended->chunk.number : file->dealt);
+    bool is_its_turn = has_turn(file, file->suspended ? file->suspended->job.number : file->dealt);
     return (is_its_turn || !file->lacks_memory) && has_room(file->loader, is_its_turn);
 }
 
@@ -247,45 +226,21 @@ void sf_loader_resume(sf_loader *loader)
         unpark_one(loader);
 }
 
-/* Takes the chunk's text from the lane. */
-static void suspend(lane *self, open_file *file, const chunk *rest)
+static void suspend(lane *self, open_file *file, const sf_chunk_job *job)
 {
-    suspended *kept = malloc(sizeof *kept), **link = &file->suspended;
-    if (!kept) {
+    if (sf_chunk_job_suspend(&file->suspended, job, &self->workspace))
+        self->loader->parsing++;
+    else
         fail_for_memory(self->loader, file->index);
-        return;
-    }
-    while (*link && (*link)->chunk.number < rest->number)
-        link = &(*link)->next;
-    *kept = (suspended){.chunk = *rest,
-                        .text.meter = &kept->meter,
-                        .meter = sf_meter_of(self->loader->shared.pool, SF_BUFFERS),
-                        .next = *link};
-    if (rest->is_read)
-        sf_text_swap(&kept->text, &self->workspace.text);
-    *link = kept;
-    self->loader->parsing++;
 }
 
-static void drop_suspended(open_file *file)
-{
-    suspended *first = file->suspended;
-    file->suspended = first->next;
-    sf_text_free(&first->text);
-    free(first);
-}
-
-static chunk take_chunk(lane *self, open_file *file)
+static sf_chunk_job take_job(lane *self, open_file *file)
 {
     if (file->suspended) {
-        chunk rest = file->suspended->chunk;
-        if (rest.is_read)
-            sf_text_swap(&file->suspended->text, &self->workspace.text);
-        drop_suspended(file);
         self->loader->parsing--;
-        return rest;
+        return sf_chunk_job_resume(&file->suspended, &self->workspace);
     }
-    chunk next = {.number = file->dealt};
+    sf_chunk_job next = {.number = file->dealt};
     if (!file->input.ranges)
         file->state = HELD;
     else if (++file->dealt == file->input.ranges)
@@ -318,8 +273,7 @@ static void give_back(sf_loader *loader, sf_permit *permit)
 /* Without the lock: it may wait for a command to die. */
 static void close_file(open_file *file)
 {
-    while (file->suspended)
-        drop_suspended(file);
+    sf_chunk_jobs_free(&file->suspended);
     sf_input_close(&file->input);
     give_back(file->loader, file->permit);
 }
@@ -330,7 +284,7 @@ static void finish_step(sf_loader *loader, open_file *file)
     sf_ledger *ledger = &loader->sink->ledger;
     sf_cached *cached = file->input.cached;
     bool is_good = file->index < loader->failed_file;
-    uint64_t first = loader->assembly.parts[file->index].struck << PIECE_BITS;
+    uint64_t first = sf_first_block_of(loader->assembly.parts[file->index].struck);
     pthread_mutex_unlock(loader->sink->lock);
     bool is_new = is_good && sf_cached_publish(cached, first, &ledger->tallies[file->index]);
     bool was_hit = sf_cached_is_hit(cached);
@@ -429,43 +383,6 @@ static void open_step(sf_loader *loader)
         fail_file(file, &error);
 }
 
-static sf_result allocate(lane *self, size_t bytes, void **block, sf_error *error)
-{
-    sf_loader *loader = self->loader;
-    return loader->sink->allocate(loader->sink, (size_t)(self - loader->lanes), bytes, block,
-                                  error);
-}
-
-static sf_result parse(lane *self, const open_file *file, chunk *next, sf_piece *piece,
-                       sf_error *error)
-{
-    sf_passage *passage = &next->reading.passage;
-    size_t bytes;
-    void *block = NULL;
-    sf_result result = sf_workspace_parse(&self->workspace, passage, &piece->tally, &bytes, error);
-    if (bytes)
-        result = allocate(self, bytes, &block, error);
-    next->lacked_buffers =
-        result == SF_LIMIT && (!bytes || sf_workspace_is_swollen(&self->workspace));
-    sf_workspace_seal(&self->workspace, block);
-    sf_cached_put(file->input.cached, next->number << PIECE_BITS | next->pieces++, block);
-    piece->block = (sf_sized_block){block, block ? (uint32_t)bytes : 0};
-    piece->has_sequel = result == SF_OK && passage->chunk.bytes;
-    return result;
-}
-
-static sf_result recall(lane *self, const open_file *file, const sf_reading *reading,
-                        sf_piece *piece, sf_error *error)
-{
-    sf_cached_block wanted = reading->cached;
-    void *copy = NULL;
-    piece->tally = reading->tally;
-    if (wanted.bytes && !wanted.mapped)
-        SF_TRY(allocate(self, wanted.bytes, &copy, error));
-    piece->block = (sf_sized_block){copy ? copy : wanted.mapped, wanted.bytes};
-    return copy ? sf_cached_copy(file->input.cached, wanted.nth, copy, error) : SF_OK;
-}
-
 static void note_retry(open_file *file, const sf_error *failure)
 {
     sf_loader *loader = file->loader;
@@ -500,14 +417,14 @@ static bool hand_back(open_file *file, sf_result result, sf_error *error)
 }
 
 /* Says whether it gave a chunk. */
-static bool read_step(lane *self, open_file *file, chunk *next)
+static bool read_step(lane *self, open_file *file, sf_chunk_job *next)
 {
     sf_loader *loader = self->loader;
     sf_reading *reading = &next->reading;
     sf_text *text = &self->workspace.text;
-    bool in_order = !file->input.ranges, is_optional = !has_turn(file, next->number);
+    bool in_order = !file->input.ranges;
     sf_error error;
-    text->meter->is_optional = is_optional;
+    text->meter->is_optional = !has_turn(file, next->number);
     pthread_mutex_unlock(loader->sink->lock);
     sf_result result = sf_input_read(&file->input, next->number, text, reading, &error);
     pthread_mutex_lock(loader->sink->lock);
@@ -516,7 +433,7 @@ static bool read_step(lane *self, open_file *file, chunk *next)
         note_retry(file, &error);
     if (reading->cached.offer)
         loader->sink->adopt(loader->sink, reading->cached.offer);
-    if (result == SF_LIMIT && is_optional) {
+    if (reading->can_wait) {
         file->lacks_memory = true;
         if (in_order)
             file->state = AVAILABLE;
@@ -532,46 +449,33 @@ static bool read_step(lane *self, open_file *file, chunk *next)
     return result == SF_OK;
 }
 
-static void credit(sf_ledger *ledger, sf_reading *reading, size_t bytes_before,
-                   const sf_piece *piece)
-{
-    size_t left = reading->passage.chunk.bytes;
-    uint64_t unparsed = left ? (uint64_t)((__uint128_t)reading->share * left / bytes_before) : 0;
-    ledger->parsed_bytes += reading->share - unparsed;
-    ledger->parsed_records += piece->tally.records;
-    ledger->block_bytes += piece->block.bytes;
-    reading->share = unparsed;
-}
-
-static void parse_step(lane *self, open_file *file, chunk *next)
+static void parse_step(lane *self, open_file *file, sf_chunk_job *job)
 {
     sf_loader *loader = self->loader;
-    sf_reading *reading = &next->reading;
-    size_t bytes_before = reading->passage.chunk.bytes;
-    sf_piece piece = {.number = next->number};
+    sf_ledger *ledger = &loader->sink->ledger;
+    size_t number = (size_t)(self - loader->lanes);
+    sf_job_output made;
     sf_error error;
     pthread_mutex_unlock(loader->sink->lock);
-    sf_result result = reading->is_cached ? recall(self, file, reading, &piece, &error)
-                                          : parse(self, file, next, &piece, &error);
-    const char *path = loader->files->list.at[file->index].path;
-    if (result == SF_DATA && piece.tally.fatal_line)
-        sf_error_within(&error, "%s:%" PRIu64, path, piece.tally.fatal_line);
-    else if (result == SF_DATA || next->lacked_buffers)
-        sf_error_within(&error, "%s", path);
+    sf_result result =
+        sf_chunk_job_run(job, &file->input, &self->workspace, loader->sink, number, &made, &error);
     pthread_mutex_lock(loader->sink->lock);
-    loader->sink->ledger.lacked_buffers |= next->lacked_buffers;
-    if (result == SF_OK)
-        credit(&loader->sink->ledger, reading, bytes_before, &piece);
-    else
+    if (result == SF_OK) {
+        ledger->parsed_bytes += made.stored_bytes;
+        ledger->parsed_records += made.piece.tally.records;
+        ledger->block_bytes += made.piece.block.bytes;
+    } else {
+        ledger->lacked_buffers |= made.lacked_buffers;
         fail(loader, file->index, &error);
-    if (piece.has_sequel)
-        suspend(self, file, next);
-    settle(loader, file, &piece);
+    }
+    if (made.piece.has_sequel)
+        suspend(self, file, job);
+    settle(loader, file, &made.piece);
 }
 
 static void chunk_step(lane *self, open_file *file)
 {
-    chunk next = take_chunk(self, file);
+    sf_chunk_job next = take_job(self, file);
     file->lacks_memory = false;
     sf_loader_resume(self->loader);
     if (!next.is_read && !read_step(self, file, &next))

@@ -90,13 +90,16 @@ static uint64_t held_in(const sf_pool_usage *usage)
     return usage->passes + usage->tables + usage->rings + usage->streams + usage->files + excess;
 }
 
+/* Optional buffers leave an eighth of the headroom to those that work cannot go on without. */
 static bool admits(const sf_pool_usage *after, sf_account account, bool is_optional)
 {
+    if (is_optional)
+        return after->buffers <= headroom_of(after) / 8 * 7;
     if (account == SF_BUFFERS && after->buffers <= headroom_of(after))
         return true;
     uint64_t readers = after->rings + after->streams;
     uint64_t spare = account == SF_PASSES ? sf_min(readers, after->limit / 8) : 0;
-    return !is_optional && held_in(after) + spare <= after->limit;
+    return held_in(after) + spare <= after->limit;
 }
 
 static sf_result refuse(const sf_pool *pool, const sf_pool_usage *usage, uint64_t bytes,

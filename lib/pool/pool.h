@@ -47,8 +47,7 @@ uint64_t sf_pool_headroom(sf_pool *pool);
 
 sf_result sf_pool_charge(sf_pool *pool, sf_account account, uint64_t bytes, sf_error *error);
 
-/* For buffers that only add speed. They come out of the headroom alone, so they crowd nothing out.
- */
+/* For buffers that only add speed. They come out of the headroom alone. */
 bool sf_pool_charge_optional(sf_pool *pool, uint64_t bytes);
 void sf_pool_refund(sf_pool *pool, sf_account account, uint64_t bytes);
 

@@ -155,8 +155,8 @@ static sf_result cut(size_t bytes, sf_text *held, sf_text *text, sf_chunk *chunk
     SF_TRY(reserve(text, rest, error));
     memcpy(start_of(text), start_of(held) + bytes, rest);
     text->filled = rest;
+    *chunk = (sf_chunk){start_of(held), bytes};
     sf_text_swap(held, text);
-    *chunk = (sf_chunk){start_of(text), bytes};
     return SF_OK;
 }
 

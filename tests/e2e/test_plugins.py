@@ -149,3 +149,16 @@ def test_a_streams_checkpoint_is_refused_once_the_plugins_options_change(site):
     del state["plugin"]  # As the first release saved it.
     changed.load_state_dict(state)
     assert [batch["n"].values[0] for batch in changed] == [202, 203]
+
+
+def test_a_header_that_start_reads_takes_no_lines_with_it(site):
+    source = f"""{HEAD}
+        static const char *start(sf_plugin_host *host) {{
+            char header[3]; host->read(host, header, 3); return NULL;
+        }}
+        static const char *parse(sf_plugin_host *host, char *line, size_t length) {{
+            uint64_t id = atoi(line); host->add(host, 0, &id, 1); host->end_record(host);
+            return NULL;
+        }}
+        const sf_plugin slotfeed_plugin = {{SF_PLUGIN_VERSION, start, parse}};"""
+    assert ids(site.serve("id\n1\n2\n", slots=[{"name": "n"}], **build(site, source))) == [1, 2]
