@@ -152,8 +152,9 @@ void print_remarks(const json_t *pass, const char *indent)
     print_if_any(pass, "sampled_out", indent, "sampled out");
     print_if_any(pass, "no_ids", indent, "dropped for having no ids");
     print_by_slot(pass, "wrapped_ids", indent, "negative ids wrapped around 2^64");
-    print_by_slot(pass, "dropped_gaps", indent,
-                  "gaps dropped from lists; \"default\" would keep their places");
+    print_by_slot(
+        pass, "dropped_gaps", indent,
+        "gaps dropped from lists; \"default\" fills all but one after a trailing separator");
     if (json_is_object(merge))
         printf("%s%llu records merged into %llu; dropped: %llu in %llu groups of the wrong size, "
                "%llu in %llu that conflict\n",

@@ -80,7 +80,7 @@ static inline bool add_item(job *self, sf_item item, size_t *gaps)
            sf_vec_push(&converter->items, cell);
 }
 
-static inline bool add_items(job *self, sf_token token, size_t *gaps)
+static inline bool add_items(job *self, size_t row, sf_token token, size_t *gaps)
 {
     sf_line cell = token_text(&self->cells, token);
     if (!self->supply->split[0])
@@ -89,7 +89,8 @@ static inline bool add_items(job *self, sf_token token, size_t *gaps)
     for (sf_item item; sf_items_next(&items, &item);)
         if (!add_item(self, item, gaps))
             return false;
-    return true;
+    /* A trailing separator may also have stood before a missing item, so it is counted. */
+    return !items.has_trailing_separator || note_repairs(self, row, (sf_repairs){.dropped = 1});
 }
 
 /* Tokens count from one text, which other slots may read too; so all move to a new one. */
@@ -124,7 +125,7 @@ static bool itemize(job *self)
     for (size_t row = 0; row < self->sheet->rows; row++) {
         size_t first = converter->items.count, gaps = 0;
         for (const sf_cell *end = cell + sf_max(self->counts[row], self->least); cell < end; cell++)
-            if (!add_items(self, cell->token, &gaps))
+            if (!add_items(self, row, cell->token, &gaps))
                 return false;
         bool is_missing = gaps == 1 && converter->items.count == first + 1;
         converter->items.count -= is_missing;

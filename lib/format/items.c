@@ -54,6 +54,7 @@ static const char *find_separator(const sf_items *self, const char *from)
 static void advance(sf_items *self, const char *separator)
 {
     self->has_ended = !separator;
+    self->is_past_separator = true;
     if (separator)
         self->rest.start = separator + self->separator_bytes;
 }
@@ -104,10 +105,12 @@ bool sf_items_next(sf_items *self, sf_item *item)
     const char *separator = find_separator(self, self->rest.start);
     *item =
         (sf_item){.text = sf_item_trim(self->rest.start, separator ? separator : self->rest.end)};
+    self->has_trailing_separator =
+        !separator && self->is_past_separator && item->text.start == item->text.end;
     if (self->is_bracketed && is_null(item->text))
         item->text.end = item->text.start;
     advance(self, separator);
-    return true;
+    return !self->has_trailing_separator;
 }
 
 /* ---- Escapes ---- */

@@ -15,7 +15,8 @@ typedef struct {
     sf_line rest;
     const char *separator;
     size_t separator_bytes;
-    bool is_bracketed, has_ended;
+    bool is_bracketed, is_past_separator, has_ended;
+    bool has_trailing_separator; /* known once it has ended */
 } sf_items;
 
 static inline sf_line sf_item_trim(const char *start, const char *end)
@@ -30,7 +31,8 @@ static inline sf_line sf_item_trim(const char *start, const char *end)
 /* The separator is not empty. */
 sf_items sf_items_of(sf_line cell, const char *separator);
 
-/* False after the last. Where spaces separate, a run of them leaves no gaps. */
+/* False after the last. A trailing separator leaves no gap, nor does a run of spaces where spaces
+ * separate. */
 bool sf_items_next(sf_items *items, sf_item *item);
 
 /* Decodes the backslash escapes of JSON and Python into UTF-8, which is never longer than `text`.

@@ -81,7 +81,7 @@ def test_a_gap_in_a_list_gets_the_default(site, top):
             "hash": {"function": "xxh3", "empty": True},
         },
     ]
-    text = "n,items,prices\n0,11||13,1.5|NA|3.5\n1,|12|,|2|\n2,,\n"
+    text = "n,items,prices\n0,11||13,1.5|NA|3.5\n1,|12||,|2|NA\n2,,\n"
     assert table(site, text, slots, top, missing=["NA"]).columns() == {
         "items": [[11, 9, 13], [9, 12, 9], [9]],
         "prices": [[3, -1, 7], [-1, 4, -1], [-1]],
@@ -89,6 +89,22 @@ def test_a_gap_in_a_list_gets_the_default(site, top):
         "words": [hashes("11", "", "13"), hashes("", "12", ""), hashes("")],
     }
     assert [slot["filled"] for slot in site.check()["slots"]] == [4, 4, 6, 4]
+
+
+@both_parsers
+def test_a_trailing_separator_is_counted_and_adds_no_item(site, top):
+    slots = [
+        {"name": "ids", "split": "|", "default": 9},
+        {"name": "pair", "type": "float", "split": "|", "shape": [2], "default": 0},
+        {"name": "printed", "split": ",", "default": 9},
+    ]
+    rows = [["3|7|", "1.5|2.5|", "[1, 2, ]"], ["|", "1.5||", "[1, None]"], ["", "1|2", "[1, '']"]]
+    assert table(site, csv_of([["ids", "pair", "printed"], *rows]), slots, top).columns() == {
+        "ids": [[3, 7], [9], [9]],
+        "pair": [[1.5, 2.5], [1.5, 0], [1, 2]],
+        "printed": [[1, 2], [1, 9], [1, 9]],
+    }
+    assert site.check()["dropped_gaps"] == {"ids": 2, "pair": 2, "printed": 1}
 
 
 def test_without_a_default_a_gap_is_counted_but_never_moves_a_float(site):
