@@ -98,6 +98,17 @@ static sf_edge_header header_of(top_line line)
     return sf_edge_header_of(sf_cutter_of_table(line.start, line.text));
 }
 
+/* Whether two lines of words look like two edges. A line of types, as int,int, repeats its word. */
+static bool are_alike(top_line first, top_line second)
+{
+    sf_edge_header above = header_of(first), below = header_of(second);
+    size_t bytes = (size_t)(below.names[0].end - below.names[0].start);
+    bool repeats = below.count >= 2 &&
+                   (size_t)(below.names[1].end - below.names[1].start) == bytes &&
+                   memcmp(below.names[0].start, below.names[1].start, bytes) == 0;
+    return above.count == below.count && above.delimiter == below.delimiter && !repeats;
+}
+
 /* SNAP's files name their columns in a comment. Gives no names unless it is clearly such a one. */
 static sf_edge_header header_in_comment(top_line comment)
 {
@@ -194,28 +205,60 @@ static sf_result check_numbers(edge_cells first, scanner scan, bool uses_weights
     return SF_OK;
 }
 
-/* Sets `*blamed` to the line that a failure is about. */
-static sf_result check_columns(top_line heading, top_line edge, scanner scan, bool uses_weights,
+/* Gives no names if the line is a title. */
+static sf_edge_header header_above(top_line heading, size_t columns)
+{
+    sf_edge_header header = header_of(heading);
+    bool is_header =
+        header.count >= 2 && !sf_edge_header_is_title(&header, columns) &&
+        (header.count == columns || header.known >= 2 || header.kinds[0] == SF_NAMES_TARGET);
+    return is_header ? header : (sf_edge_header){0};
+}
+
+/* Checks each line from `top` to the first edge, and sets `*best` to the header with the most known
+ * names. Words between spaces beside a better header are a title. */
+static sf_result check_headings(scanner top, top_line edge, bool uses_weights, sf_edge_header *best,
+                                top_line *blamed, sf_error *error)
+{
+    size_t columns = cells_of(edge.text).count;
+    top_line line;
+    for (scanner scan = top; take_line(&scan, &line) && line.start < edge.start;) {
+        sf_edge_header header = header_above(line, columns);
+        if (header.count && header.known >= best->known)
+            *best = header;
+    }
+    while (take_line(&top, &line) && line.start < edge.start) {
+        sf_edge_header header = header_above(line, columns);
+        *blamed = line;
+        if (header.delimiter || header.known == best->known || header.kinds[0] == SF_NAMES_TARGET)
+            SF_TRY(sf_edge_header_check(&header, uses_weights, error));
+    }
+    if (best->known || !top.comment.start)
+        return SF_OK;
+    sf_edge_header header = header_in_comment(top.comment);
+    if (header.count != columns || sf_edge_header_is_title(&header, columns))
+        return SF_OK;
+    *best = header;
+    *blamed = top.comment;
+    return sf_edge_header_check(best, uses_weights, error);
+}
+
+/* `scan` is past the first edge. Sets `*blamed` to the line that a failure is about. */
+static sf_result check_columns(scanner top, top_line edge, scanner scan, bool uses_weights,
                                top_line *blamed, sf_error *error)
 {
+    sf_edge_header header = {0};
+    SF_TRY(check_headings(top, edge, uses_weights, &header, blamed, error));
     edge_cells first = cells_of(edge.text);
-    sf_edge_header header = heading.start        ? header_of(heading)
-                            : scan.comment.start ? header_in_comment(scan.comment)
-                                                 : (sf_edge_header){0};
-    *blamed = heading.start ? heading : scan.comment;
-    bool is_header = header.count == first.count || (heading.start && header.known >= 2);
-    if (is_header && header.count >= 2)
-        SF_TRY(sf_edge_header_check(&header, uses_weights, error));
     *blamed = edge;
-    if (!first.is_whole || (is_header && header.kinds[2] == SF_NAMES_WEIGHT))
+    if (!first.is_whole || header.kinds[2] == SF_NAMES_WEIGHT)
         return SF_OK;
-    if (is_header && header.count == 2 && first.numbers[0] <= 1) /* as R writes a table */
+    if (header.count == 2 && first.numbers[0] <= 1) /* as R writes a table */
         return refuse_columns(
             "the header has two names, and the first column looks like a row's number",
             "[\"row\", \"source\", \"target\"]", error);
     bool has_only_unknown_names = !header.kinds[0] && !header.kinds[1] && !header.kinds[2];
-    if (heading.start && header.count == 3 && has_only_unknown_names &&
-        sf_cutter_of_table(heading.start, heading.text).delimiter)
+    if (header.count == 3 && has_only_unknown_names && header.delimiter)
         return refuse_columns("the header does not show that the first two columns are the nodes",
                               "[\"source\", \"target\", \"skip\"]", error);
     return check_numbers(first, scan, uses_weights, error);
@@ -235,26 +278,29 @@ sf_result sf_graph_preface_read(sf_chunk chunk, const sf_edge_columns *columns, 
                                 sf_graph_preface *preface, sf_error *error)
 {
     const char *newline = memrchr(chunk.text, '\n', sf_min(chunk.bytes, SF_GRAPH_PREFACE_BYTES));
-    scanner scan = {.at = chunk.text, .end = newline ? newline + 1 : chunk.text};
-    top_line line, heading = {0}, blamed;
-    size_t all_bytes = 0, known_bytes = 0;
-    for (size_t count = 0; take_line(&scan, &line) && is_heading(line, columns); count++) {
-        heading = line;
-        all_bytes = count < MOST_HEADINGS ? (size_t)(scan.at - chunk.text) : all_bytes;
-        bool is_alone = count == 0 && scan.at == scan.end;
-        if (count < MOST_HEADINGS && header_of(line).known && (is_alone || !has_digit(line.text)))
+    scanner top = {.at = chunk.text, .end = newline ? newline + 1 : chunk.text}, scan = top;
+    top_line line, headings[MOST_HEADINGS] = {0}, blamed = {0};
+    size_t count = 0, all_bytes = 0, known_bytes = 0;
+    for (; take_line(&scan, &line) && is_heading(line, columns); count++) {
+        if (count >= MOST_HEADINGS)
+            continue;
+        headings[count] = line;
+        all_bytes = (size_t)(scan.at - chunk.text);
+        if (header_of(line).known && !has_digit(line.text))
             known_bytes = all_bytes;
     }
-    /* With no numbers below them, lines of words are more likely edges whose ids are words. */
-    *preface = (sf_graph_preface){.bytes = line.start ? all_bytes : known_bytes};
+    /* With no numbers below them, several lines of words may be edges whose ids are words. */
+    bool may_be_edges =
+        !line.start &&
+        (count > MOST_HEADINGS || (count == MOST_HEADINGS && are_alike(headings[0], headings[1])));
+    *preface = (sf_graph_preface){.bytes = may_be_edges ? known_bytes : all_bytes};
     if (!line.start || !columns)
         return SF_OK;
     if (sf_graph_line_is_matrix_market(line.text)) {
         sf_refuse_matrix_market(line.text, error);
         return blame(line, preface, error);
     }
-    if (!columns->count &&
-        check_columns(heading, line, scan, uses_weights, &blamed, error) != SF_OK)
+    if (!columns->count && check_columns(top, line, scan, uses_weights, &blamed, error) != SF_OK)
         return blame(blamed, preface, error);
     return SF_OK;
 }

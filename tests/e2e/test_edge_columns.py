@@ -38,6 +38,16 @@ AMBIGUOUS = {
     "triples, in a comment": ("# head relation tail\n11 0 12\n12 1 13\n", {}),
     "reversed": ("target,source\n12,11\n13,12\n", {}),
     "reversed, in SNAP's way": ("# Nodes: 3\n# ToNodeId\tFromNodeId\n12\t11\n13\t12\n", {}),
+    "reversed, above types": ("target,source\nint,int\n12,11\n13,12\n", {}),
+    "reversed, above a title": ("dst src\nMy edges\n12 11\n13 12\n", {}),
+    "reversed, in a comment above types": ("# dst src\nint int\n12 11\n13 12\n", {}),
+    "reversed, with a prefix": ("edge_dst,edge_src\n12,11\n13,12\n", {}),
+    "edge ids, with a prefix": ("edge_id,edge_src,edge_dst\n0,11,12\n1,12,13\n", {}),
+    "triples, above types": ("head,relation,tail\nint,int,int\n11,0,12\n12,1,13\n", {}),
+    "triples of unknown nodes": ("drug relation disease\n11 0 12\n12 1 13\n", {}),
+    "a category as a weight": ("user_id,item_id,category_id\n11,12,3\n12,13,4\n", WEIGHTED),
+    "a name that titles have": ("file,relation,owner\n11,0,12\n12,1,13\n", {}),
+    "w first": ("w,u,v\n1,11,12\n2,12,13\n", {}),
     "weight first": ("weight,source,target\n1,11,12\n2,12,13\n", {}),
     "rating between": ("userId,rating,movieId\n11,5,12\n12,4,13\n", {}),
     "edge ids": ("id,a,b\n0,11,12\n1,12,13\n", {}),
@@ -90,6 +100,39 @@ CLEAR = {
 @pytest.mark.parametrize("text", CLEAR.values(), ids=CLEAR)
 def test_clear_columns_need_no_setting(site, text):
     assert walks_of(graph(site, text)) == EDGES
+
+
+HEADINGS = {
+    "{},{}": ["v,w", "v,neighbor", "key,value", "follower,followee\nint,int", "Edge list, v2"],
+    "{},{},5": [
+        "edge_src,edge_dst,weight",
+        "src_label,dst_label,count",
+        "label1,label2,weight",
+        "user_id,item_id,category_id",
+        "v,w,cost",
+        "r,c,value",
+        "i,j,x",
+        "follower,followee,strength",
+        "src,dst,plays\nint,int,int",
+        "Amazon rating sample\nsrc,dst,weight",
+    ],
+    "{} {} 0.5": [
+        "Weighted edge list",
+        "Edge list of user to item clicks",
+        "Edge weights",
+        "User to item",
+        "# user to item",
+        "Source node Target node Weight",
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    ("heading", "line"), [(heading, line) for line in HEADINGS for heading in HEADINGS[line]]
+)
+def test_a_title_or_a_header_that_agrees_with_the_columns_is_passed_over(site, heading, line):
+    lines = [heading, *(line.format(*edge) for edge in EDGES), ""]
+    assert walks_of(graph(site, "\n".join(lines))) == EDGES
 
 
 @pytest.mark.parametrize(
@@ -159,8 +202,18 @@ def test_what_is_no_edge_list_is_named(site, text, columns, message):
     assert message in graph(site, text, columns and {"columns": columns}).failure()
 
 
-def test_an_empty_part_may_have_a_header(site):
-    site.write("empty.txt", "node1,node2\n")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "node1,node2\n",
+        "follower,followee\n",
+        "a1,a2\n\n# no rows\n",
+        "Who follows\nfollower,followee\n",
+        "follower,followee\nint,int\n",
+    ],
+)
+def test_an_empty_part_may_have_a_header(site, text):
+    site.write("empty.txt", text)
     assert walks_of(graph(site, "1,2\n", {"files": ["empty.txt", "n2n.txt"]})) == [(1, 2)]
 
 
