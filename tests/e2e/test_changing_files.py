@@ -162,7 +162,7 @@ def test_with_no_room_for_a_copy_only_that_pass_fails(site, damage):
     daemon, entry = cached(site, 200_000, {"memory_limit": "4MiB"})
     reader = daemon.reader("ctr", 1000)
     DAMAGE[damage](entry)
-    with pytest.raises(slotfeed.DataError, match="cache entry .* load the dataset again"):
+    with pytest.raises(slotfeed.DataError, match=r"cache entry .* load the dataset again"):
         epoch(reader)
     assert "cache entry" in daemon.status()["passes"][0]["error"]
     with pytest.raises(slotfeed.DataError, match="cache entry"):

@@ -2,7 +2,6 @@
 
 import gzip
 import struct
-import subprocess
 
 import pytest
 from harness import GATE, ROOT, lists_of
