@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +14,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/workers.h"
 
 #define QUEUE_BYTES (256 * SF_KIB)
 #define FLUSH_NS SF_SECOND
@@ -26,6 +26,8 @@ static bool is_quiet, is_journal, is_file, has_writer;
 static struct {
     pthread_mutex_t lock;
     pthread_cond_t filled, drained;
+    pthread_t writer;
+    bool is_closed;
     size_t used;
     uint64_t dropped; /* lines since it overflowed; it takes none until it has drained */
     char text[QUEUE_BYTES];
@@ -75,8 +77,10 @@ static void *run_writer(void *unused)
     pthread_setname_np(pthread_self(), "slotfeed-log");
     pthread_mutex_lock(&queue.lock);
     for (;;) {
-        while (!queue.used)
+        while (!queue.used && !queue.is_closed)
             pthread_cond_wait(&queue.filled, &queue.lock);
+        if (!queue.used)
+            break;
         size_t taken = queue.used;
         pthread_mutex_unlock(&queue.lock);
         write_lines(queue.text, taken);
@@ -88,6 +92,7 @@ static void *run_writer(void *unused)
         if (!queue.used)
             pthread_cond_broadcast(&queue.drained);
     }
+    pthread_mutex_unlock(&queue.lock);
     return NULL;
 }
 
@@ -100,16 +105,7 @@ static bool start_writer(void)
     pthread_condattr_destroy(&monotonic);
     pthread_cond_init(&queue.filled, NULL);
     pthread_mutex_init(&queue.lock, NULL);
-
-    sigset_t all, before;
-    pthread_t writer;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before); /* the new thread inherits it */
-    bool started = pthread_create(&writer, NULL, run_writer, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (started)
-        pthread_detach(writer);
-    return started;
+    return sf_thread_start(&queue.writer, run_writer, NULL) == 0;
 }
 
 void log_open(bool quiet)
@@ -136,13 +132,18 @@ static void await_drained(uint64_t most_ns)
         continue;
 }
 
-void log_flush(void)
+void log_close(void)
 {
     if (!has_writer)
         return;
     pthread_mutex_lock(&queue.lock);
     await_drained(FLUSH_NS);
+    bool is_drained = !queue.used;
+    queue.is_closed = true;
+    pthread_cond_signal(&queue.filled);
     pthread_mutex_unlock(&queue.lock);
+    if (is_drained) /* else it is stuck in a write, and ends with the process */
+        pthread_join(queue.writer, NULL);
 }
 
 /* A file that keeps up has the line before the caller goes on, so that the line precedes the reply

@@ -9,7 +9,7 @@
 void log_open(bool quiet);
 
 /* Waits until the queue has been written, or for a second. Call it before exiting. */
-void log_flush(void);
+void log_close(void);
 
 void log_info(const char *format, ...) SF_PRINTF(1, 2);
 void log_warning(const char *format, ...) SF_PRINTF(1, 2);

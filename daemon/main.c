@@ -87,7 +87,7 @@ int main(int argc, char **argv)
     if (status != GO_ON)
         return status;
     log_open(options.is_private);
-    atexit(log_flush);
+    atexit(log_close);
     prepare_process();
     machine_survey(options.is_private);
 

@@ -120,10 +120,11 @@ test-tsan: $(TEST_PROGRAMS) $(VENV)/base.ok
 test-packages-and-peers: test-packages
 	@$(MAKE) --no-print-directory test-peers
 
-# Parts run side by side, the longest first, and each prints when it has ended.
+# Parts run side by side, the longest first, and each prints when it has ended. They often wait, so
+# there is one more than there are cores.
 test-all: $(TEST_PROGRAMS) $(VENV)/peers.ok $(BUILD)/tools.ok
-	@$(MAKE) --no-print-directory --output-sync=recurse SOAK='--events 300' \
-	    test-tsan test-asan test-packages-and-peers fuzz test-releases soak
+	@$(MAKE) --no-print-directory --output-sync=recurse -j$$(($$(nproc) + 1)) SOAK='--events 300' \
+	    test-packages-and-peers test-tsan test-asan fuzz test-releases soak
 comma = ,
 
 # ---- Fuzzers. What they find goes to $(BUILD)/fuzz; FUZZ=-max_total_time=600 runs each longer ----

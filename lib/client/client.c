@@ -142,11 +142,11 @@ static void end_connection(int socket, pid_t owner, pid_t daemon)
 {
     sf_hang_up(&socket, owner);
     sf_close(&socket);
-    if (!daemon || getpid() != owner || waitpid(daemon, NULL, WNOHANG) != 0)
+    if (!daemon || getpid() != owner)
         return;
-    kill(daemon, SIGCONT); /* a stopped daemon would never end */
-    while (waitpid(daemon, NULL, 0) < 0 && errno == EINTR)
-        continue;
+    int status;
+    while (TEMP_FAILURE_RETRY(waitpid(daemon, &status, WUNTRACED)) > 0 && WIFSTOPPED(status))
+        kill(daemon, SIGCONT); /* or it would never end */
 }
 
 sf_result sf_say_hello(sf_client *client, sf_error *error)
