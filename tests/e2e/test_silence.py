@@ -71,7 +71,7 @@ def test_a_private_daemon_that_is_stopped_still_ends_at_close(site):
     daemon = slotfeed.start(site.configure(numbered(5)).config)
     pid = daemon.status()["pid"]
     os.kill(pid, signal.SIGSTOP)
-    os.waitpid(pid, os.WUNTRACED)
+    os.waitid(os.P_PID, pid, os.WSTOPPED | os.WNOWAIT)
     with ThreadPoolExecutor(1) as pool:
         try:
             pool.submit(daemon.close).result(timeout=30)
