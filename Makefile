@@ -18,7 +18,7 @@ MAKEFLAGS += --no-builtin-rules $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc))
 
 WARNINGS = -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes -Wvla \
            -Wformat=2 -Wno-unused-parameter -Wno-missing-field-initializers $(WERROR)
-INCLUDES = -Ilib -Ilib/include -Iproto -Igpu -isystem $(BUILD)/proto
+INCLUDES = -I. -Ilib -Ilib/include -isystem $(BUILD)/proto
 LANGUAGE = -std=c11 -D_GNU_SOURCE $(INCLUDES)
 PYTHON_INCLUDE = -isystem $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')
 ifdef SANITIZE
@@ -31,20 +31,17 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -fPIC -fvisibility=hidden -pthread $(SAN
 LINK = $(CC) -pthread $(SANITIZER) $(CFLAGS) $(LDFLAGS) \
        -Wl,--disable-new-dtags,-rpath,'$$ORIGIN/../lib:$$ORIGIN/lib'
 
-objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(wildcard $(1))))
-SHARED = $(call objects,lib/base/*.c lib/buffer/*.c lib/ring/*.c)
+objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(sort $(shell find $(1) -name '*.[cS]'))))
 MESSAGES = $(patsubst proto/%.proto,$(BUILD)/proto/%.pb-c.c,$(wildcard proto/*.proto))
-PROTO  = $(call objects,proto/*.c) $(BUILD)/obj/proto/control.pb-c.o
-CLIENT = $(filter-out %/workers.o %/quota.o %/cgroup.o %/phases.o %/numbering.o %/guard.o,$(SHARED)) $(PROTO) $(call objects,lib/client/*.c)
-ENGINE = $(call objects,$(patsubst %,lib/%/*.c,schema pool source format pass plan pack rows graph)) \
-         $(BUILD)/obj/proto/tensor.pb-c.o
-GPU    = $(filter-out %/abi_check.o,$(call objects,gpu/*.c gpu/*.S))
-PARQUET = $(call objects,daemon/parquet/*.c daemon/parquet/*.S)
+# A program takes from the archive what it calls: all of lib/ but the client, with proto/ and gpu/.
+ARCHIVE = $(BUILD)/obj/engine.a
+ENGINE = $(call objects,$(filter-out lib/client lib/python,$(wildcard lib/*)) proto) \
+         $(filter-out %/abi_check.o,$(call objects,gpu)) $(MESSAGES:$(BUILD)/%.c=$(BUILD)/obj/%.o)
 ENGINE_LIBS = -lisal -lzstd -lprotobuf-c -lm
-DAEMON = $(call objects,daemon/*.c daemon/plugin/*.c) $(PARQUET) $(SHARED) $(PROTO) $(ENGINE) $(GPU)
-CTL    = $(call objects,daemon/ctl/*.c daemon/ctl/init/*.c) $(PARQUET) $(CLIENT) \
-         $(call objects,$(patsubst %,lib/%/*.c,schema pool source format))
-EXCHANGE = $(call objects,daemon/exchange/*.c lib/format/number.c) $(CLIENT)
+CLIENT = $(call objects,lib/client) $(ARCHIVE)
+DAEMON = $(call objects,$(filter-out daemon/cmd,$(wildcard daemon/*)) daemon/cmd/slotfeedd) $(ARCHIVE)
+CTL    = $(call objects,daemon/cmd/ctl $(wildcard daemon/config/parquet_*)) $(CLIENT)
+EXCHANGE = $(call objects,daemon/cmd/exchange) $(CLIENT)
 MPI_INCLUDE = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags mpi-c))
 MPI_LIBS = $(shell pkg-config --libs mpi-c) -lprotobuf-c -lm
 DAEMON_LIBS = -luv -ljansson -lsystemd -lmicrohttpd $(ENGINE_LIBS)
@@ -56,6 +53,9 @@ MODULES = $(patsubst lib/python/%,$(BUILD)/python/%,$(wildcard lib/python/slotfe
 
 all: $(BUILD)/bin/slotfeedd $(BUILD)/bin/slotfeedctl $(BUILD)/lib/libslotfeed.so \
      $(MODULES) $(PACKAGE)/_native.abi3.so $(PACKAGE)/bin/slotfeedd exchange
+
+$(ARCHIVE): $(ENGINE)
+	@rm -f $@ && $(AR) rcsT $@ $^
 
 $(BUILD)/bin/slotfeedd: $(DAEMON)
 	@mkdir -p $(@D)
@@ -78,7 +78,7 @@ $(BUILD)/lib/libslotfeed.so: $(CLIENT)
 	$(LINK) -shared -Wl,-soname,$(SONAME) $^ -o $(@D)/$(SONAME) -lprotobuf-c
 	ln -sf $(SONAME) $@
 
-$(PACKAGE)/_native.abi3.so: $(call objects,lib/python/native/*.c) $(CLIENT)
+$(PACKAGE)/_native.abi3.so: $(call objects,lib/python/native) $(CLIENT)
 	@mkdir -p $(@D)
 	$(LINK) -shared $^ -o $@ -lprotobuf-c
 
@@ -88,13 +88,13 @@ $(PACKAGE)/bin/%: $(BUILD)/bin/%
 $(BUILD)/python/%: lib/python/%
 	@install -D -m 644 $< $@
 
-$(BUILD)/obj/daemon/exchange/%.o: CPPFLAGS += $(MPI_INCLUDE)
+$(BUILD)/obj/daemon/cmd/exchange/%.o: CPPFLAGS += $(MPI_INCLUDE)
 $(BUILD)/obj/lib/python/%.o: CPPFLAGS += $(PYTHON_INCLUDE)
 $(BUILD)/obj/%.o: %.c | $(MESSAGES)
 	@mkdir -p $(@D)
 	@echo "cc $<"; $(COMPILE) -c $< -o $@
 
-$(BUILD)/obj/daemon/parquet/reader.o: daemon/parquet/reader.S lib/python/slotfeed/_parquet.py | $(BUILD)/packages.ok
+$(BUILD)/obj/daemon/config/parquet_reader.o: daemon/config/parquet_reader.S lib/python/slotfeed/_parquet.py | $(BUILD)/packages.ok
 	@mkdir -p $(@D)
 	$(CC) -c $< -o $@
 
@@ -118,7 +118,7 @@ FATBIN = $(if $(NVCC),$(BUILD)/gpu/kernels.fatbin)
 $(BUILD)/gpu/kernels.fatbin: gpu/kernels.cu gpu/abi_check.c lib/buffer/driver.h | $(BUILD)/packages.ok
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) -isystem $(dir $(realpath $(NVCC)))../include -fsyntax-only gpu/abi_check.c
-	$(NVCC) -fatbin -O3 -lineinfo $(if $(WERROR),-Werror all-warnings) -Ilib -Ilib/include \
+	$(NVCC) -fatbin -O3 -lineinfo $(if $(WERROR),-Werror all-warnings) -I. -Ilib -Ilib/include \
 	    $(foreach a,$(GPU_ARCHS),-gencode arch=compute_$(a),code=sm_$(a)) \
 	    -gencode arch=compute_90,code=compute_90 -MMD -MP -MF $@.d -MT $@ $< -o $@
 

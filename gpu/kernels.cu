@@ -2,8 +2,8 @@
  * the grids that pack, z is the batch. */
 #include <cub/block/block_scan.cuh>
 
-#include "graph/draws.h"
-#include "kernels.h"
+#include "gpu/kernels.h"
+#include "graph/sampling.h"
 
 extern "C" __global__ void sf_locate(const sf_kernel_job *__restrict__ jobs)
 {

@@ -8,9 +8,9 @@
  * They read nothing from an entry, because the trainer can write there. */
 #pragma once
 
-#include "pack/move.h"
+#include "block/blocks.h"
+#include "pack/field_copy.h"
 #include "plan/order.h"
-#include "pool/blocks.h"
 
 #define SF_KERNEL_THREADS 256
 

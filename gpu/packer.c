@@ -1,10 +1,10 @@
-#include "packer.h"
+#include "gpu/packer.h"
 
 #include <stdlib.h>
 
-#include "image.h"
-#include "lane.h"
-#include "sampler.h"
+#include "gpu/image.h"
+#include "gpu/sampler.h"
+#include "gpu/stream.h"
 
 /* One on the bus and one in kernels, while every worker gathers. */
 enum {

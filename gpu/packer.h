@@ -1,9 +1,9 @@
 /* The packer for entries on a GPU. */
 #pragma once
 
+#include "gpu/resident.h"
 #include "graph/sampler.h"
 #include "pack/packer.h"
-#include "resident.h"
 
 typedef enum {
     SF_GPU_AUTO,     /* resident if the pass fits, else staged; copy in a build without kernels */

@@ -1,10 +1,10 @@
-#include "resident.h"
+#include "gpu/resident.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/guard.h"
 #include "base/text.h"
+#include "runtime/sigbus.h"
 
 /* A copy is the refs, the cells and then the blocks, each aligned to a cache line. */
 static size_t refs_bytes(const sf_blocks *blocks)

@@ -4,9 +4,9 @@
 
 #include <pthread.h>
 
+#include "block/blocks.h"
 #include "buffer/buffer.h"
 #include "graph/graph.h"
-#include "pool/blocks.h"
 
 /* What is copied: the graph or, if that is NULL, the blocks. */
 typedef struct {

@@ -1,9 +1,9 @@
-#include "sampler.h"
+#include "gpu/sampler.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "lane.h"
+#include "gpu/stream.h"
 
 /* Both of a lane's buffers hold the task, `in` and `out`, and the device's then the scratch. */
 static sf_result queue(const sf_gpu_sampler *self, sf_gpu_lane *lane, const sf_graph_task *task,

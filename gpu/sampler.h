@@ -2,8 +2,8 @@
  * host, which must size and lay out the batch, so a worker waits for each task. */
 #pragma once
 
+#include "gpu/resident.h"
 #include "graph/sampler.h"
-#include "resident.h"
 
 typedef struct {
     sf_sampler sampler;

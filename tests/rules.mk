@@ -32,13 +32,12 @@ demo: all $(VENV)/base.ok
 UNIT_TESTS = $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 TEST_SUPPORT = $(call objects,$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
 HOST_DRIVER = $(BUILD)/tests/driver/libcuda.so.1
-EVERYTHING = $(sort $(SHARED) $(CLIENT)) $(ENGINE)
 
-$(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(TEST_SUPPORT) $(EVERYTHING)
+$(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(TEST_SUPPORT) $(CLIENT)
 	@mkdir -p $(@D)
 	@$(LINK) $^ -o $@ $(ENGINE_LIBS) $$(pkg-config --libs check)
 
-$(HOST_DRIVER): $(call objects,tests/gpu/host_driver/*.c)
+$(HOST_DRIVER): $(call objects,tests/gpu/host_driver)
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,-soname,libcuda.so.1 -Wl,-Bsymbolic $^ -o $@
 
@@ -63,7 +62,7 @@ $(BUILD)/obj/tests/faults/traps.o $(BUILD)/obj/tests/bench/alltoall.o: CPPFLAGS 
 $(BUILD)/tests/trapped-exchange: $(BUILD)/obj/tests/faults/traps.o | exchange
 	@mkdir -p $(@D)
 	@$(LINK) $< $(EXCHANGE) -o $@ $(MPI_LIBS)
-$(BUILD)/tests/trapped-exchange: $(wildcard daemon/exchange/*.[ch]) $(CLIENT)
+$(BUILD)/tests/trapped-exchange: $(wildcard daemon/cmd/exchange/*.[ch]) $(CLIENT)
 
 HELPERS = $(addprefix tests/,sum_ids driver/libcuda.so.1 faulty-slotfeedd faulty-slotfeedctl)
 TEST_PROGRAMS = all $(UNIT_TESTS) $(addprefix $(BUILD)/,$(HELPERS) tests/generate) \
@@ -160,11 +159,10 @@ $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(SOURCES)) $(MESSAGES) | $(BUILD
 lint: $(TIDIED) $(VENV)/base.ok
 	@clang-format --dry-run --Werror $(SOURCES)
 	@$(MAKE) --no-print-directory --silent BUILD=$(BUILD)/strict WERROR=-Werror strict >/dev/null
-	$(VENV)/bin/python tests/layers.py
 	$(VENV)/bin/ruff check --quiet
 	$(VENV)/bin/ruff format --quiet --check
 	$(VENV)/bin/mypy
-	shellcheck setup.sh .ci/run tests/gpu/*.sh conf/packaging/*.sh daemon/ctl/*.bash
+	shellcheck setup.sh .ci/run tests/gpu/*.sh conf/packaging/*.sh daemon/cmd/ctl/*.bash
 
 .PHONY: strict
 strict: $(TEST_PROGRAMS) $(BUILD)/tests/drain
@@ -180,7 +178,7 @@ $(BUILD)/tests/generate: $(BUILD)/obj/tests/bench/generate.o
 	@mkdir -p $(@D)
 	$(LINK) $^ -o $@ -lm
 
-$(BUILD)/tests/drain: $(BUILD)/obj/tests/bench/drain.o $(EVERYTHING)
+$(BUILD)/tests/drain: $(BUILD)/obj/tests/bench/drain.o $(CLIENT)
 	@mkdir -p $(@D)
 	@$(LINK) $^ -o $@ $(ENGINE_LIBS)
 

@@ -30,7 +30,7 @@ install: all
 	$(call tailor,systemd/slotfeed.service,$(TO)/lib/systemd/system)
 	$(call copy,644,systemd/slotfeed.socket,$(TO)/lib/systemd/system)
 	install -D -m 644 systemd/slotfeed.sysusers '$(TO)/lib/sysusers.d/slotfeed.conf'
-	install -D -m 644 daemon/ctl/completion.bash '$(TO)/share/bash-completion/completions/slotfeedctl'
+	install -D -m 644 daemon/cmd/ctl/completion.bash '$(TO)/share/bash-completion/completions/slotfeedctl'
 	ln -sf slotfeedctl '$(TO)/share/bash-completion/completions/slotfeedd'
 	$(call tailor,docs/man/slotfeedctl.1,$(TO)/share/man/man1)
 	$(call tailor,docs/man/slotfeed-exchange.1,$(TO)/share/man/man1)

@@ -3,7 +3,7 @@
 
 #include "base/core.h"
 
-/* Is asked before an array grows, and may refuse; see pool/meter.h. */
+/* Is asked before an array grows, and may refuse; see memory/tracker.h. */
 typedef struct sf_payer {
     bool (*pay)(struct sf_payer *payer, size_t bytes);
 } sf_payer;

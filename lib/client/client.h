@@ -7,8 +7,8 @@
 
 #include "buffer/buffer.h"
 #include "client/silence.h"
-#include "frame.h"
-#include "ring/tray.h"
+#include "proto/frame.h"
+#include "proto/shm_layout.h"
 
 struct sf_client {
     int socket;

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "client/tray.h"
+#include "client/shm_call.h"
 #include "slotfeed_rows.h"
 
 static void copy(void *to, const void *from, size_t count, size_t item_bytes)

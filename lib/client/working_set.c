@@ -1,6 +1,6 @@
 /* A pass's keys, begin pass and end pass. */
 #include "client/reader.h"
-#include "client/tray.h"
+#include "client/shm_call.h"
 #include "slotfeed_rows.h"
 
 static void keep_one_device(sf_loan *loan, uint32_t devices, uint32_t device)

@@ -1,6 +1,6 @@
 #include "format/lines.h"
 
-#include "format/number.h"
+#include "base/number.h"
 
 /* Lines are parsed in groups, which fills vector lanes and shares the cost of starting each loop.
  * A group's tokens still fit the first cache. */

@@ -1,9 +1,9 @@
 /* A chunk of MultiSlot text, line by line. */
 #pragma once
 
-#include "format/intake.h"
-#include "format/multislot.h"
+#include "format/multislot/multislot.h"
 #include "source/chunk.h"
+#include "transform/record_writer.h"
 
 #define SF_BYTE_ORDER_MARK "\xEF\xBB\xBF"
 

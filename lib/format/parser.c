@@ -2,12 +2,12 @@
 
 #include <stdlib.h>
 
-#include "format/binary.h"
-#include "format/csv.h"
+#include "format/binary/binary.h"
+#include "format/csv/csv.h"
 #include "format/lines.h"
-#include "format/parcels.h"
-#include "format/slabs.h"
-#include "format/words.h"
+#include "format/parquet/frames.h"
+#include "format/plugin/frames.h"
+#include "format/tokens/tokens.h"
 
 struct sf_parser {
     sf_format format;

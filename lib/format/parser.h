@@ -1,10 +1,10 @@
 /* Chunks of any format to records. One thread owns a parser. */
 #pragma once
 
+#include "format/csv/header.h"
 #include "format/format.h"
-#include "format/graph_lines.h"
-#include "format/heading.h"
-#include "format/intake.h"
+#include "format/graph/lines.h"
+#include "transform/record_writer.h"
 
 /* How bytes become records. */
 typedef struct {

@@ -6,7 +6,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "pool/meter.h"
+#include "memory/tracker.h"
 
 #define DRAFT_BYTES (4 * SF_MIB) /* after which a block of wide nodes ends */
 

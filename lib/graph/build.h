@@ -3,8 +3,8 @@
 #pragma once
 
 #include "graph/spec.h"
-#include "pass/pass.h"
-#include "rows/keyed.h"
+#include "keys/key_fields.h"
+#include "pass/memory_pass.h"
 
 /* Set the first five. */
 typedef struct {

@@ -1,6 +1,6 @@
 /* A chunk's keys are found by drawing its batches, which its readers will then draw again. */
-#include "graph/drawing.h"
-#include "pool/meter.h"
+#include "graph/graph_reader.h"
+#include "memory/tracker.h"
 
 #define PART_POSITIONS 65536
 

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "graph/drawing.h"
+#include "graph/graph_reader.h"
 
 enum {
     AHEAD = 32

@@ -1,7 +1,7 @@
 /* Sage mode: at each hop, every node that is listed so far samples its neighbours of every type. */
 #include <stdlib.h>
 
-#include "graph/drawing.h"
+#include "graph/graph_reader.h"
 
 #define MAX_HOP_EDGES (1 << 26)
 

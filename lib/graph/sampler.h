@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "graph/draws.h"
+#include "graph/sampling.h"
 
 typedef struct sf_sampler sf_sampler;
 struct sf_sampler {

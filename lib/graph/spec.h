@@ -1,7 +1,7 @@
 /* What the config says of a graph. */
 #pragma once
 
-#include "format/graph_lines.h"
+#include "format/graph/lines.h"
 #include "graph/graph.h"
 
 #define SF_MAX_HOPS 8

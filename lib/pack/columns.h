@@ -1,7 +1,7 @@
 /* A reader's columns are a list of producers. Rings and clients know none of them. */
 #pragma once
 
-#include "pack/job.h"
+#include "pack/pack_task.h"
 
 #define SF_MAX_BATCH_BYTES (2 * SF_GIB) /* so that a batch's ids can be counted in an int32 */
 

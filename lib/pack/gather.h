@@ -1,7 +1,7 @@
 /* A selection's records, copied whole and in order into a block of their own. */
 #pragma once
 
-#include "pack/job.h"
+#include "pack/pack_task.h"
 
 /* Locates the records, and says how large the block will be. */
 sf_result sf_gather_bytes(sf_job *job, size_t *bytes, sf_error *error);

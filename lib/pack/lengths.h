@@ -1,7 +1,7 @@
 /* The lengths that records store, by field instead of by record. */
 #pragma once
 
-#include "pool/block.h"
+#include "block/block.h"
 
 #define SF_TILE_ROWS 512
 #define SF_TILE_PITCH                                                                              \

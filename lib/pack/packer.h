@@ -2,9 +2,9 @@
  * once; one thread at a time uses a lane. */
 #pragma once
 
-#include "base/workers.h"
 #include "buffer/device.h"
 #include "pack/columns.h"
+#include "runtime/workers.h"
 
 #define SF_MAX_GROUP 4
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pack/columns.h"
-#include "pack/move.h"
+#include "pack/field_copy.h"
 
 typedef struct {
     char *const *names; /* in the order wanted; none means all that are used */

@@ -1,8 +1,8 @@
 /* The CPU's inner loops: records scattered over a pass in, columns out. */
 #pragma once
 
-#include "pack/move.h"
-#include "pool/block.h"
+#include "block/block.h"
+#include "pack/field_copy.h"
 
 typedef struct {
     const sf_block *layout;

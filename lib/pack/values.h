@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "base/lanes.h"
+#include "base/vector_types.h"
 
 #define SF_BURST 4 /* values in one move */
 

@@ -7,7 +7,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "pool/record.h"
+#include "block/record.h"
 
 enum {
     BUCKET_RECORDS = 8192,

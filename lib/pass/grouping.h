@@ -1,9 +1,9 @@
 /* Finds the records of a pass that have equal keys, in linear time and on all workers. */
 #pragma once
 
-#include "base/phases.h"
-#include "pool/blocks.h"
-#include "pool/pool.h"
+#include "block/blocks.h"
+#include "memory/pool.h"
+#include "runtime/phases.h"
 
 /* Groups are in the order of their first members, and members in file order. */
 typedef struct {

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "pool/meter.h"
+#include "memory/tracker.h"
 
 enum {
     RUN_BYTES = 1 << 20,  /* of the members that go into one block */

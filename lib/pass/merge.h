@@ -3,8 +3,8 @@
  * text and computed slots from the first member. */
 #pragma once
 
-#include "format/rules.h"
 #include "pass/grouping.h"
+#include "transform/paddle_rules.h"
 
 typedef struct {
     uint64_t groups, records;

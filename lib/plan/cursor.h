@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 #include "base/vec.h"
+#include "block/blocks.h"
 #include "plan/order.h"
-#include "pool/blocks.h"
 
 /* Some id fields of each row are not its own, but a donor's: one of a sample of the records, chosen
  * by the row's record alone. */
@@ -63,6 +63,6 @@ struct sf_cursor {
 
     /* Optional, and from any thread: each selection is given back once it has been packed. */
     void (*release)(const sf_selection *selection);
-    int alarm;    /* see base/alarm.h; only in a cursor that can be pending */
+    int alarm;    /* see base/timer.h; only in a cursor that can be pending */
     bool awaited; /* the caller's word, before each `next`, that a trainer has run out of batches */
 };

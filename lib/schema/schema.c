@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "schema/run.h"
+#include "schema/brace_expand.h"
 
 static sf_result append(sf_schema *schema, const char *name, sf_slot *slot, sf_error *error)
 {

@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-#include "pool/meter.h"
+#include "memory/tracker.h"
 #include "source/changes.h"
 #include "source/roots.h"
 

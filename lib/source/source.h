@@ -2,7 +2,7 @@
  * owns the one below it. One thread at a time uses a source, and it never waits for a process. */
 #pragma once
 
-#include "pool/meter.h"
+#include "memory/tracker.h"
 
 typedef struct sf_source sf_source;
 struct sf_source {

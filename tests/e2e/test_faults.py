@@ -24,8 +24,8 @@ CALLS = [
     "asprintf",
 ]
 # Without memory, a fast parser leaves its lines to the plain one, and a save makes no copy.
-WITH_FALLBACK = {"lib/format/multislot_fast.c", "lib/format/csv.c", "lib/rows/snapshot.c"}
-SPARE_THREAD = {"lib/base/workers.c"}  # Without one, tasks only wait longer.
+WITH_FALLBACK = {"lib/format/multislot/fast.c", "lib/format/csv/csv.c", "lib/table/snapshot.c"}
+SPARE_THREAD = {"lib/runtime/workers.c"}  # Without one, tasks only wait longer.
 
 
 class Switchboard:

@@ -7,7 +7,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "pass/entry.h"
+#include "cache/cache_file.h"
 #include "support.h"
 
 static const sf_entry_key key = {{1, 2}, 3};

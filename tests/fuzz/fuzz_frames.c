@@ -4,8 +4,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "../../daemon/connection.h"
-#include "../../daemon/log.h"
+#include "daemon/core/log.h"
+#include "daemon/server/connection.h"
 #include "support.h"
 
 #define ADMIN 61000

@@ -1,7 +1,7 @@
 /* The input is a graph's lines. The first byte says whether they are edges or nodes. */
 #include <unistd.h>
 
-#include "../../daemon/config.h"
+#include "daemon/config/config.h"
 #include "support.h"
 
 static const char settings[] = "{\"datasets\": {\"g\": {\"graph\": {\"edges\": {\"u2i\": "

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "rows/operation.h"
 #include "support.h"
+#include "table/operation.h"
 
 static const sf_table_spec spec = {2, 1, 3, .source = -1, .capacity = SF_MAX_ROWS};
 

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "../../daemon/config.h"
+#include "daemon/config/config.h"
 
 sf_schema schema_from(uint16_t choice)
 {

@@ -4,7 +4,7 @@
 #include <check.h>
 #include <semaphore.h>
 
-#include "pass/pass.h"
+#include "pass/memory_pass.h"
 #include "random.h"
 
 #define MUST(call) ck_assert_msg((call) == SF_OK, "%s: %s", #call, error.message)

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/cgroup.h"
+#include "runtime/cgroup.h"
 #include "support.h"
 
 static void put(const char *root, const char *name, const char *text)

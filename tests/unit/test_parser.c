@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "format/multislot.h"
+#include "format/multislot/multislot.h"
 #include "support.h"
 
 static void assert_same_tally(const sf_tally *got, const sf_tally *wanted)

@@ -4,7 +4,7 @@
 
 #include "base/socket.h"
 #include "client/client.h"
-#include "pack/feed.h"
+#include "pack/batch_producer.h"
 #include "pack/slots.h"
 #include "support.h"
 

@@ -2,7 +2,7 @@
 #include <poll.h>
 #include <stdlib.h>
 
-#include "plan/windows.h"
+#include "stream/window_cursor.h"
 #include "support.h"
 
 enum {

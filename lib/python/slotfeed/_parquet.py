@@ -1,4 +1,4 @@
-"""Reads a Parquet file on standard input, and prints the slabs that lib/format/slabs.h describes.
+"""Reads a Parquet file on standard input, and prints the slabs that lib/format/parquet/frames.h describes.
 
 slotfeedd carries this text and runs it with `python -c`, so it imports nothing of slotfeed. Each
 argument is a column: "=NAME", "#NUMBER", or "~NUMBER" if that may have been meant as a name. With

@@ -1,8 +1,8 @@
 #include <string.h>
 
-#include "graph/draws.h"
+#include "gpu/kernels.h"
+#include "graph/sampling.h"
 #include "host_driver.h"
-#include "kernels.h"
 
 /* One block of threads, backwards: nothing may count on their order. */
 typedef struct {

@@ -1,0 +1,62 @@
+/* load, cancel, release and reload. */
+#include <stdio.h>
+#include <string.h>
+
+#include "daemon/cmd/ctl/ctl.h"
+
+sf_result run_load(const invocation *call, sf_error *error)
+{
+    uint64_t pass;
+    json_t *facts;
+    SF_TRY(start_load(call, (sf_load_options){0}, &pass, error));
+    if (call->no_wait) {
+        printf("pass %llu is loading\n", (unsigned long long)pass);
+        return SF_OK;
+    }
+    SF_TRY(wait_for_pass(call, pass, error));
+    SF_TRY(summarize_pass(call, pass, &facts, error));
+    if (is_stream(facts))
+        printf("pass %llu streams %llu files\n", number_in(facts, "id"),
+               number_in(facts, "file_count"));
+    else
+        printf("pass %llu: %llu records from %llu files in %.2f s; %llu bad lines skipped\n",
+               number_in(facts, "id"), number_in(facts, "records"), number_in(facts, "file_count"),
+               real_in(facts, "load_seconds"), number_in(facts, "rejected"));
+    bool outdated = json_is_true(json_object_get(facts, "outdated"));
+    json_decref(facts);
+    return outdated ? sf_fail(error, SF_CANCELLED,
+                              "a reload changed the dataset meanwhile, so this pass does not "
+                              "serve: load again")
+                    : SF_OK;
+}
+
+sf_result run_cancel(const invocation *call, sf_error *error)
+{
+    json_t *status, *pass;
+    size_t i, cancelled = 0;
+    SF_TRY(fetch_status(call, &status, error));
+    sf_result result = require_dataset(call, status, error);
+    json_array_foreach (json_object_get(status, "passes"), i, pass) {
+        if (result == SF_OK && strcmp(text_in(pass, "dataset"), call->dataset) == 0 &&
+            strcmp(text_in(pass, "state"), "loading") == 0) {
+            result = sf_pass_cancel(call->client, number_in(pass, "id"), error);
+            cancelled++;
+        }
+    }
+    json_decref(status);
+    if (result == SF_OK)
+        printf("cancelled %zu loads\n", cancelled);
+    return result;
+}
+
+sf_result run_release(const invocation *call, sf_error *error)
+{
+    return sf_release(call->client, call->dataset, call->wait, error);
+}
+
+sf_result run_reload(const invocation *call, sf_error *error)
+{
+    SF_TRY(sf_reload(call->client, error));
+    puts("reloaded");
+    return SF_OK;
+}

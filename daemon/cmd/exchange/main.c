@@ -1,0 +1,153 @@
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/number.h"
+#include "base/text.h"
+#include "daemon/cmd/exchange/shuffle.h"
+
+enum {
+    EXIT_FAILED = 1,
+    EXIT_USAGE = 2,
+    DEFAULT_TIMEOUT_S = 60,
+    MAX_TIMEOUT_S = 86400,
+    MAX_LINE_BYTES = 512,
+};
+
+static const char usage[] =
+    "usage: slotfeed-exchange --socket PATH DATASET [--by random|ins_id|uid|search_id] [--seed N]\n"
+    "                         [--timeout SECONDS]\n"
+    "\n"
+    "Start it once on each host, with mpirun or srun. It shuffles the dataset's records over all\n"
+    "hosts, and prints the id that the new pass has on every one.\n";
+
+static const struct option options[] = {
+    {"socket", required_argument, NULL, 'S'}, {"by", required_argument, NULL, 'b'},
+    {"seed", required_argument, NULL, 's'},   {"timeout", required_argument, NULL, 't'},
+    {"companion", no_argument, NULL, 'c'},    {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, 'V'},      {0}};
+
+typedef struct {
+    shuffle_order order;
+    uint64_t timeout_s;
+    bool is_companion;
+} arguments;
+
+static bool read_number(const char *text, uint64_t *number)
+{
+    return text && *text != '-' && sf_parse_id(text, text + strlen(text), number) == SF_NUMBER_OK;
+}
+
+/* SF_END after --help or --version. */
+static sf_result read_arguments(int argc, char **argv, arguments *parsed, sf_error *error)
+{
+    static const char *const routes[] = {"random", "ins_id", "uid", "search_id", NULL};
+    for (int code; (code = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+        if (code == 'h' || code == 'V') {
+            fputs(code == 'h' ? usage : "slotfeed-exchange " SF_VERSION "\n", stdout);
+            return SF_END;
+        }
+        if (code == '?' || code == ':')
+            return sf_fail(error, SF_INVALID, "'%s' %s", argv[optind - 1],
+                           code == ':' ? "needs a value" : "is not an option");
+        if (code == 'b' && sf_word_index(routes, parsed->order.by = optarg) < 0)
+            return sf_fail(error, SF_INVALID, "--by is random, ins_id, uid or search_id");
+        if (code == 's' && !read_number(optarg, &parsed->order.seed))
+            return sf_fail(error, SF_INVALID, "--seed takes a whole number of 64 bits");
+        if (code == 't' &&
+            !(read_number(optarg, &parsed->timeout_s) && parsed->timeout_s - 1 < MAX_TIMEOUT_S))
+            return sf_fail(error, SF_INVALID, "--timeout takes 1 to %d seconds", MAX_TIMEOUT_S);
+        parsed->order.socket = code == 'S' ? optarg : parsed->order.socket;
+        parsed->is_companion |= code == 'c';
+    }
+    parsed->order.dataset = argv[optind];
+    if (parsed->is_companion || (parsed->order.socket && optind + 1 == argc))
+        return SF_OK;
+    return sf_fail(error, SF_INVALID, "give --socket and one dataset");
+}
+
+static int run_once(const crew *hosts, const shuffle_order *order)
+{
+    shuffle_report report;
+    sf_error error;
+    sf_result result = shuffle(hosts, order, &report, &error);
+    if (hosts->own == 0 && result != SF_OK)
+        fprintf(stderr, "slotfeed-exchange: %s\n", error.message);
+    if (hosts->own == 0 && result == SF_OK) {
+        fprintf(stderr,
+                "slotfeed-exchange: %d hosts had %" PRIu64 " records and have %" PRIu64 "; %" PRIu64
+                " bytes moved in %.3f s, of %.3f s in all\n",
+                hosts->count, report.records_before, report.records, report.bytes,
+                report.trade_seconds, report.seconds);
+        printf("%" PRIu64 "\n", report.pass);
+    }
+    return result == SF_OK ? 0 : EXIT_FAILED;
+}
+
+/* A rank can join MPI only once, so slotfeed.paddle keeps one of these beside each worker. It
+ * answers each line, "sum N" or "shuffle SOCKET DATASET SEED [BY]", with "RESULT NUMBER-OR-WHY". */
+static void accompany(const crew *hosts)
+{
+    char line[MAX_LINE_BYTES];
+    while (crew_rest(), fgets(line, sizeof line, stdin)) {
+        char *rest, *words[5];
+        for (size_t i = 0; i < SF_COUNT(words); i++)
+            words[i] = strtok_r(i ? NULL : line, " \n", &rest);
+        shuffle_order order = {words[1], words[2], words[4]};
+        shuffle_report report;
+        sf_error error;
+        bool sums = !words[2] && read_number(words[1], &report.pass);
+        sf_result result = sums || read_number(words[3], &order.seed)
+                               ? SF_OK
+                               : sf_fail(&error, SF_INVALID, "the companion got a wrong line");
+        result = crew_agree(hosts, result, &error); /* workers come when they are ready */
+        if (result == SF_OK && sums)
+            MPI_Allreduce(MPI_IN_PLACE, &report.pass, 1, MPI_UINT64_T, MPI_SUM, hosts->all);
+        else if (result == SF_OK)
+            result = shuffle(hosts, &order, &report, &error);
+        if (result == SF_OK)
+            printf("0 %" PRIu64 "\n", report.pass);
+        else
+            printf("%d %s\n", result, error.message);
+        fflush(stdout);
+    }
+}
+
+/* A companion's worker reads why as the answer to whatever it asks. */
+static int refuse_to_run(const arguments *parsed, const sf_error *why)
+{
+    if (!parsed->is_companion) {
+        fprintf(stderr, "slotfeed-exchange: %s\n", why->message);
+        return EXIT_FAILED;
+    }
+    crew_rest();
+    for (char line[MAX_LINE_BYTES]; fgets(line, sizeof line, stdin); fflush(stdout))
+        printf("%d %s\n", why->result, why->message);
+    return EXIT_FAILED;
+}
+
+int main(int argc, char **argv)
+{
+    arguments parsed = {.timeout_s = DEFAULT_TIMEOUT_S};
+    sf_error error;
+    sf_result result = read_arguments(argc, argv, &parsed, &error);
+    if (result == SF_END)
+        return 0;
+    if (result != SF_OK) {
+        fprintf(stderr, "slotfeed-exchange: %s\n\n%s", error.message, usage);
+        return EXIT_USAGE;
+    }
+    crew hosts;
+    int status = 0;
+    if (crew_join(&hosts, (unsigned)parsed.timeout_s, &error) != SF_OK)
+        status = refuse_to_run(&parsed, &error);
+    else if (parsed.is_companion)
+        accompany(&hosts);
+    else
+        status = run_once(&hosts, &parsed.order);
+    fflush(stdout);
+    crew_leave(&hosts);
+    return status;
+}

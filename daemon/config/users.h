@@ -1,0 +1,39 @@
+/* Who a client is, by the kernel's word, and lists of users from the config. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "daemon/config/json.h"
+
+#define NO_GROUP ((gid_t)-1)
+
+/* As it was when it connected. */
+typedef struct {
+    pid_t pid;
+    uid_t uid;
+    SF_VEC(gid_t) groups;
+} peer;
+
+/* `who` starts as zeros. Free its `groups` even if this fails. */
+sf_result peer_identify(int socket, peer *who, sf_error *error);
+
+/* The daemon's own user, or root: one who could do all that the daemon can. */
+bool peer_is_owner(const peer *who);
+
+/* All zeros is no one. */
+typedef struct {
+    bool everyone;
+    SF_VEC(uid_t) users;
+    SF_VEC(gid_t) groups;
+} users;
+
+/* A list of names, uids, "@group" and "*". Names are looked up now, which may be slow. */
+sf_result users_read(key at, users *list, sf_error *error);
+
+/* If the key is absent, the list is `group`, unless that is NO_GROUP. */
+sf_result users_read_or(key at, gid_t group, users *list, sf_error *error);
+bool users_include(const users *list, const peer *who);
+void users_free(users *list);
+
+/* A name or a gid. Leaves `*group` alone if the key is absent. */
+sf_result users_read_group(key at, gid_t *group, sf_error *error);

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "config.h"
-#include "key.h"
-
-#define CACHE_KEYS "cache", "cache_limit", "cache_depends", "cache_remote"
-
-/* Last, since it also sets the recipe's digests of the other keys. */
-sf_result cache_config_read(const key *at, dataset_config *dataset, sf_error *error);

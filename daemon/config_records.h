@@ -1,7 +1,0 @@
-/* The keys that say what a dataset's records are: slots, prefixes, rules, sampling and grouping. */
-#pragma once
-
-#include "config.h"
-
-/* Makes both schemas, and adds to the recipe. */
-sf_result records_config_read(const key *at, dataset_config *dataset, sf_error *error);

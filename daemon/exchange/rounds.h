@@ -1,9 +1,0 @@
-#pragma once
-
-#include "client/client.h"
-#include "crew.h"
-
-/* Moves all records from every host's source to the pass that it has opened. `*bytes` counts what
- * this host sent. All hosts get the same result. */
-sf_result trade_all(const crew *hosts, sf_client *daemon, uint64_t pass, uint64_t *bytes,
-                    sf_error *error);

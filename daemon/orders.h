@@ -1,9 +1,0 @@
-/* Checks a client's Work against its rights, the table and the tray, and queues it. */
-#pragma once
-
-#include "connection.h"
-#include "trays.h"
-
-/* With SF_OK, `*out` has the work's outcome or will get it. */
-sf_result order_place(const connection *from, const Sfp__Work *request, tray **out,
-                      sf_error *error);

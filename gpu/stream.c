@@ -1,0 +1,190 @@
+#include "gpu/stream.h"
+
+#include <stdlib.h>
+
+#include "gpu/kernels.h"
+#include "pack/gather.h"
+#include "pack/slots.h"
+
+/* The index of a staged batch's single block. */
+typedef struct {
+    sf_block_ref refs[2];
+    uint32_t cell;
+} staged_index;
+
+/* Where one job's parts lie. The first three are in the head, which is at the same place in the
+ * staging and the work buffer and goes over in one copy. */
+typedef struct {
+    size_t moves, index, block;
+    size_t host_columns;         /* in the staging */
+    size_t rows, starts, places; /* in the work buffer */
+} job_map;
+
+typedef struct {
+    job_map jobs[SF_MAX_GROUP];
+    size_t head, staging, work;
+} lane_map;
+
+static size_t take(size_t *end, size_t bytes)
+{
+    size_t at = *end;
+    *end = sf_round_up(at + bytes, SF_CACHE_LINE);
+    return at;
+}
+
+static sf_result grow(sf_buffer *buffer, sf_memory memory, const sf_device *device, size_t bytes,
+                      sf_error *error)
+{
+    if (buffer->address && buffer->bytes >= bytes)
+        return SF_OK;
+    sf_buffer_free(buffer);
+    return sf_buffer_allocate(buffer, memory, device, bytes + bytes / 8, error);
+}
+
+sf_result sf_lane_grow(sf_gpu_lane *lane, size_t staging_bytes, size_t work_bytes, sf_error *error)
+{
+    SF_TRY(grow(&lane->staging, SF_PINNED, lane->device, staging_bytes, error));
+    return grow(&lane->work, SF_CUDA, lane->device, work_bytes, error);
+}
+
+sf_result sf_lane_new(const sf_device *device, sf_workers *workers, void **out, sf_error *error)
+{
+    sf_gpu_lane *lane = malloc(sizeof *lane);
+    if (!lane)
+        return sf_fail_memory(error);
+    *lane = (sf_gpu_lane){device, .workers = workers, .ending = PTHREAD_MUTEX_INITIALIZER};
+    sf_result result =
+        SF_CU(device, error, cuStreamCreate, &lane->stream, SF_CU_STREAM_NON_BLOCKING);
+    if (result == SF_OK)
+        *out = lane;
+    else
+        free(lane);
+    return result;
+}
+
+void sf_lane_free(sf_gpu_lane *lane)
+{
+    SF_CU(lane->device, NULL, cuStreamDestroy_v2, lane->stream);
+    sf_buffer_free(&lane->staging);
+    sf_buffer_free(&lane->work);
+    free(lane);
+}
+
+sf_result sf_lane_run(sf_gpu_lane *lane, void *kernel, uint64_t threads, uint32_t y, uint32_t z,
+                      sf_error *error)
+{
+    void *parameters[] = {&lane->work.address};
+    return SF_CU(lane->device, error, cuLaunchKernel, kernel,
+                 (unsigned)sf_ceil_div(threads, SF_KERNEL_THREADS), y, z, SF_KERNEL_THREADS, 1, 1,
+                 0, lane->stream, parameters, NULL);
+}
+
+sf_result sf_lane_copy(sf_gpu_lane *lane, const sf_columns *columns, sf_job *job, sf_error *error)
+{
+    SF_TRY(grow(&lane->staging, SF_PINNED, lane->device, job->bytes, error));
+    SF_TRY(sf_columns_fill(columns, 0, job, lane->staging.address, error));
+    return sf_device_copy(lane->device, job->data, lane->staging.address, job->bytes, lane->stream,
+                          error);
+}
+
+static sf_result draw_map(lane_map *map, const sf_producer *slots, bool staged, sf_job *jobs,
+                          uint32_t count, sf_error *error)
+{
+    size_t moves = sf_slots_move_count(slots);
+    take(&map->head, count * sizeof(sf_kernel_job));
+    for (uint32_t i = 0; i < count; i++) {
+        size_t block_bytes = 0;
+        if (staged)
+            SF_TRY(sf_gather_bytes(&jobs[i], &block_bytes, error));
+        map->jobs[i].moves = take(&map->head, moves * sizeof(sf_move));
+        map->jobs[i].index = take(&map->head, staged ? sizeof(staged_index) : 0);
+        map->jobs[i].block = take(&map->head, block_bytes);
+    }
+    map->staging = map->work = map->head;
+    for (uint32_t i = 0; i < count; i++) {
+        size_t rows = jobs[i].selection.count;
+        map->jobs[i].host_columns = take(&map->staging, sf_slots_start(slots, &jobs[i]));
+        map->jobs[i].rows = take(&map->work, rows * sizeof(sf_kernel_row));
+        map->jobs[i].starts = take(&map->work, moves * rows * sizeof(uint32_t));
+        map->jobs[i].places = take(&map->work, moves * (rows + 1) * sizeof(uint32_t));
+    }
+    return SF_OK;
+}
+
+/* To the kernels, a staged batch is a pass of one block that is read in file order. */
+static void stage_records(const sf_gpu_lane *lane, const job_map *map, const sf_job *job,
+                          sf_kernel_job *told)
+{
+    sf_block *block = (sf_block *)(lane->staging.address + map->block);
+    staged_index *index = (staged_index *)(lane->staging.address + map->index);
+    const staged_index *remote = (const staged_index *)(lane->work.address + map->index);
+    sf_gather(job, block);
+    *index = (staged_index){{sf_block_ref_of(block, 0), {.first = block->records}}, 0};
+    index->refs[0].block = (const sf_block *)(lane->work.address + map->block);
+    told->index = (sf_block_index){remote->refs, &remote->cell, .shift = 63};
+    told->order = sf_order_make(0, block->records, false, 0, 0);
+    told->first = 0;
+}
+
+static sf_kernel_job describe(const sf_gpu_lane *lane, const job_map *map, const sf_producer *slots,
+                              const sf_resident *resident, const sf_job *job)
+{
+    char *work = lane->work.address;
+    sf_kernel_job told = {
+        .order = job->selection.order,
+        .first = job->selection.first,
+        .count = job->selection.count,
+        .move_count = sf_slots_move_count(slots),
+        .id_fields = job->selection.blocks->layout->fields[SF_IDS],
+        .moves = (const sf_move *)(work + map->moves),
+        .data = job->data,
+        .rows = (sf_kernel_row *)(work + map->rows),
+        .starts = (uint32_t *)(work + map->starts),
+        .places = (uint32_t *)(work + map->places),
+    };
+    sf_slots_moves(slots, job, (sf_move *)(lane->staging.address + map->moves));
+    if (resident)
+        told.index = resident->index;
+    else
+        stage_records(lane, map, job, &told);
+    return told;
+}
+
+/* Kernels can expand an order over the resident blocks, but take no list of rows or donors. */
+static bool all_within(const sf_resident *resident, const sf_job *jobs, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++)
+        if (jobs[i].selection.list || jobs[i].selection.donors ||
+            jobs[i].selection.blocks != resident->blocks)
+            return false;
+    return true;
+}
+
+sf_result sf_lane_launch(sf_gpu_lane *lane, const sf_kernels *kernels, const sf_resident *resident,
+                         const sf_columns *columns, sf_job *jobs, uint32_t count, sf_error *error)
+{
+    const sf_producer *slots = columns->producers.at[0];
+    if (resident && !all_within(resident, jobs, count))
+        resident = NULL;
+    lane_map map = {0};
+    SF_TRY(draw_map(&map, slots, !resident, jobs, count, error));
+    SF_TRY(sf_lane_grow(lane, map.staging, map.work, error));
+
+    sf_kernel_job *told = (sf_kernel_job *)lane->staging.address;
+    uint32_t rows = 0, fields = sf_slots_move_count(slots);
+    bool varying = false;
+    for (uint32_t i = 0; i < count; i++) {
+        char *host_columns = lane->staging.address + map.jobs[i].host_columns;
+        told[i] = describe(lane, &map.jobs[i], slots, resident, &jobs[i]);
+        rows = (uint32_t)sf_max(rows, told[i].count + 1);
+        varying |= jobs[i].selection.blocks->layout->varying > 0;
+        SF_TRY(sf_columns_fill(columns, 1, &jobs[i], host_columns, error));
+        SF_TRY(sf_device_copy(lane->device, jobs[i].data, host_columns,
+                              sf_slots_start(slots, &jobs[i]), lane->stream, error));
+    }
+    SF_TRY(sf_device_copy(lane->device, lane->work.address, told, map.head, lane->stream, error));
+    SF_TRY(sf_lane_run(lane, kernels->locate, rows, 1, count, error));
+    if (varying)
+        SF_TRY(sf_lane_run(lane, kernels->scan, 1, fields, count, error));
+    return sf_lane_run(lane, kernels->copy, rows, fields, count, error);
+}

@@ -1,0 +1,70 @@
+#include "base/id_map.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The table grows with the distinct keys and not with all, so skewed ids keep it in cache. */
+enum {
+    RUN = 256,
+    SLOTS_PER_KEY = 4
+};
+
+void sf_numbering_clear(sf_numbering *self)
+{
+    if (self->keys.count)
+        memset(self->slots.at, 0, sizeof(uint32_t) << self->bits);
+    self->keys.count = 0;
+}
+
+static inline uint32_t *slot_of(uint32_t *slots, unsigned bits, const uint64_t *keys, uint64_t key)
+{
+    uint64_t at = sf_hash_key(key, bits);
+    while (slots[at] && SF_UNLIKELY(keys[slots[at] - 1] != key))
+        at = (at + 1) & ((1ULL << bits) - 1);
+    return &slots[at];
+}
+
+static bool make_room(sf_numbering *self)
+{
+    size_t most = self->keys.count + RUN;
+    unsigned bits = sf_bits_for(most * SLOTS_PER_KEY);
+    if (most > SF_MAX_NUMBERED || !sf_vec_reserve(&self->keys, RUN))
+        return false;
+    if (bits <= self->bits)
+        return true;
+    if (!sf_vec_reserve(&self->slots, 1ULL << bits))
+        return false;
+    memset(self->slots.at, 0, sizeof(uint32_t) << (self->bits = bits));
+    for (uint32_t number = 0; number < self->keys.count; number++)
+        *slot_of(self->slots.at, bits, self->keys.at, self->keys.at[number]) = number + 1;
+    return true;
+}
+
+bool sf_numbering_add(sf_numbering *self, const uint64_t *keys, size_t count, uint32_t *numbers)
+{
+    for (size_t first = 0; first < count; first += RUN) {
+        if (!make_room(self))
+            return false;
+        uint64_t *distinct = self->keys.at;
+        uint32_t *slots = self->slots.at, known = (uint32_t)self->keys.count;
+        unsigned bits = self->bits;
+        for (size_t i = first, stop = sf_min(first + RUN, count); i < stop; i++) {
+            uint64_t key = keys[i];
+            uint32_t *slot = slot_of(slots, bits, distinct, key);
+            if (!*slot) {
+                distinct[known] = key;
+                *slot = ++known;
+            }
+            numbers[i] = *slot - 1;
+        }
+        self->keys.count = known;
+    }
+    return true;
+}
+
+void sf_numbering_free(sf_numbering *self)
+{
+    free(self->keys.at);
+    free(self->slots.at);
+    *self = (sf_numbering){0};
+}

@@ -1,0 +1,110 @@
+#include "block/blocks.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "block/digest.h"
+
+enum {
+    CELLS_PER_BLOCK = 4
+};
+
+sf_block_ref sf_block_ref_of(const sf_block *block, uint64_t first)
+{
+    return (sf_block_ref){.first = first,
+                          .block = block,
+                          .records_at = block->records_at,
+                          .offsets_at = block->varying ? block->offsets_at : 0,
+                          .stride = block->stride};
+}
+
+static void widen_layout(sf_block *layout, const sf_block *block)
+{
+    layout->id_bytes = (uint8_t)sf_max(layout->id_bytes, block->id_bytes);
+    layout->length_bytes = (uint8_t)sf_max(layout->length_bytes, block->length_bytes);
+    uint64_t *largest = sf_block_largest(layout);
+    for (uint32_t field = 0; field < layout->fields[SF_IDS]; field++)
+        largest[field] = sf_max(largest[field], sf_block_largest(block)[field]);
+
+    int32_t *codes = sf_block_codes(layout);
+    for (uint32_t field = 0; field < sf_block_fields(layout); field++) {
+        int32_t code = sf_block_codes(block)[field];
+        if (code == codes[field])
+            continue;
+        if (code > UINT8_MAX || codes[field] > UINT8_MAX)
+            layout->length_bytes = 4;
+        codes[field] = -1;
+    }
+}
+
+static sf_result index_cells(sf_blocks *set, sf_error *error)
+{
+    uint32_t shift = 0;
+    while (set->records >> shift > set->count * CELLS_PER_BLOCK)
+        shift++;
+    set->cell_count = (set->records >> shift) + 1;
+    uint32_t *cells = calloc(set->cell_count, sizeof *cells);
+    if (!cells)
+        return sf_fail_memory(error);
+    uint32_t block = 0;
+    for (uint64_t cell = 0; cell < set->cell_count; cell++) {
+        while (block + 1 < set->count && set->index.refs[block + 1].first <= cell << shift)
+            block++;
+        cells[cell] = block;
+    }
+    set->index.cells = cells;
+    set->index.shift = shift;
+    return SF_OK;
+}
+
+sf_result sf_blocks_init(sf_blocks *set, const sf_block *const *blocks, size_t count,
+                         sf_error *error)
+{
+    sf_block_ref *refs = calloc(count + 1, sizeof *refs);
+    sf_block *layout = malloc(sf_layout_bytes(blocks[0]));
+    *set = (sf_blocks){.index.refs = refs, .count = count, .layout = layout};
+    if (!refs || !layout) {
+        sf_blocks_free(set);
+        return sf_fail_memory(error);
+    }
+    memcpy(layout, blocks[0], sf_layout_bytes(blocks[0]));
+    for (size_t i = 0; i < count; i++) {
+        widen_layout(layout, blocks[i]);
+        refs[i] = sf_block_ref_of(blocks[i], set->records);
+        set->records += blocks[i]->records;
+        set->digest = sf_digest_join(set->digest, blocks[i]->digest, blocks[i]->records);
+    }
+    refs[count].first = set->records;
+    layout->records = 0;
+    sf_layout_settle(layout);
+    for (size_t i = 0; i < count; i++)
+        refs[i].common = sf_layout_equal(blocks[i], layout);
+
+    sf_result result = index_cells(set, error);
+    if (result != SF_OK)
+        sf_blocks_free(set);
+    return result;
+}
+
+sf_result sf_blocks_init_empty(sf_blocks *set, const sf_schema *schema, sf_error *error)
+{
+    sf_block *layout = sf_layout_new(schema->fields);
+    *set = (sf_blocks){.index.refs = calloc(1, sizeof(sf_block_ref)), .layout = layout};
+    if (!set->index.refs || !layout || index_cells(set, error) != SF_OK) {
+        sf_blocks_free(set);
+        return sf_fail_memory(error);
+    }
+    for (uint32_t field = 0; field < schema->field_count; field++)
+        if (schema->by_field[field]->dense)
+            sf_block_codes(layout)[field] = (int32_t)schema->by_field[field]->width;
+    sf_layout_settle(layout);
+    return SF_OK;
+}
+
+void sf_blocks_free(sf_blocks *set)
+{
+    free((void *)set->index.refs);
+    free((void *)set->index.cells);
+    free(set->layout);
+    *set = (sf_blocks){0};
+}

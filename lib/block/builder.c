@@ -1,0 +1,337 @@
+#include "block/builder.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "base/vector_types.h"
+#include "block/digest.h"
+
+enum {
+    BURST = 8, /* items written at once, whatever a list's length, so that it decides no branch */
+    LONG_RECORD = 32768, /* ids, above which the largest are found with no scratch memory */
+};
+
+/* Neighbouring fields whose lengths a record stores. */
+typedef struct {
+    uint32_t first, count;
+} field_run;
+
+/* A record is *regular* if its lengths are those of the block's first. Most data is all regular
+ * or nearly all not; regular records store no lengths and need no walk over their fields. */
+struct sf_builder {
+    sf_block *layout; /* `largest` grows with each commit */
+    uint32_t field_count;
+    SF_VEC(sf_totals) totals;    /* by record */
+    SF_VEC(uint32_t) lengths_at; /* by record; 0 if it is regular */
+    SF_VEC(uint32_t) lengths;
+    SF_VEC(uint64_t) ids;
+    SF_VEC(float) floats;
+    sf_bytes text;
+    SF_VEC(uint64_t) peaks;  /* over regular records: the largest id at each place */
+    SF_VEC(uint16_t) owners; /* scratch: the field of each id of a record */
+    uint32_t *changed; /* by field: the bits in which a length differed from the first record's */
+    field_run *varying;
+    size_t varying_runs;
+};
+
+_Static_assert(SF_MAX_SLOTS <= UINT16_MAX + 1, "a field's number fits in `owners`");
+
+sf_builder *sf_builder_new(const sf_schema *schema, sf_payer *payer)
+{
+    sf_builder *builder = malloc(sizeof *builder);
+    if (!builder)
+        return NULL;
+    *builder = (sf_builder){
+        .totals.payer = payer,
+        .lengths_at.payer = payer,
+        .lengths.payer = payer,
+        .ids.payer = payer,
+        .floats.payer = payer,
+        .text.payer = payer,
+        .peaks.payer = payer,
+        .owners.payer = payer,
+    };
+    builder->field_count = schema->field_count;
+    builder->layout = sf_layout_new(schema->fields);
+    builder->changed = calloc(schema->field_count, sizeof *builder->changed);
+    builder->varying = calloc(schema->field_count, sizeof *builder->varying);
+    if (builder->layout && builder->changed && builder->varying)
+        return builder;
+    sf_builder_free(builder);
+    return NULL;
+}
+
+void sf_builder_free(sf_builder *builder)
+{
+    if (!builder)
+        return;
+    free(builder->layout);
+    free(builder->totals.at);
+    free(builder->lengths_at.at);
+    free(builder->lengths.at);
+    free(builder->ids.at);
+    free(builder->floats.at);
+    free(builder->text.at);
+    free(builder->peaks.at);
+    free(builder->owners.at);
+    free(builder->changed);
+    free(builder->varying);
+    free(builder);
+}
+
+bool sf_builder_draft(sf_builder *builder, size_t records, size_t numbers, size_t text_bytes,
+                      sf_draft *draft)
+{
+    const uint32_t *fields = builder->layout->fields;
+    size_t ids = (fields[SF_IDS] ? numbers : 0) + SF_DRAFT_SLACK;
+    size_t floats = (fields[SF_FLOATS] ? numbers : 0) + SF_DRAFT_SLACK;
+    size_t text = (fields[SF_TEXT] ? text_bytes : 0) + SF_DRAFT_SLACK;
+    size_t scratch = sf_min(ids, LONG_RECORD + SF_DRAFT_SLACK);
+    if (!sf_vec_reserve(&builder->totals, records) ||
+        !sf_vec_reserve(&builder->lengths_at, records) ||
+        !sf_vec_reserve(&builder->lengths, records * builder->field_count + SF_DRAFT_SLACK) ||
+        !sf_vec_reserve(&builder->ids, ids) || !sf_vec_reserve(&builder->floats, floats) ||
+        !sf_vec_reserve(&builder->text, text) || !sf_vec_reserve(&builder->peaks, scratch) ||
+        !sf_vec_reserve(&builder->owners, scratch))
+        return false;
+    *draft = (sf_draft){
+        builder->lengths.at + builder->lengths.count, builder->totals.at + builder->totals.count,
+        builder->ids.at + builder->ids.count,         builder->floats.at + builder->floats.count,
+        builder->text.at + builder->text.count,
+    };
+    return true;
+}
+
+/* Labels each id with its field first: a loop over each list would often be mispredicted. */
+SF_SPECIALIZED void raise_largest(sf_builder *builder, const uint32_t *lengths, const uint64_t *ids)
+{
+    uint64_t *largest = sf_block_largest(builder->layout);
+    uint16_t *owners = builder->owners.at;
+    size_t count = 0;
+    sf_u16x8 owner = {0};
+    for (const uint32_t *end = lengths + builder->layout->fields[SF_IDS]; lengths < end;
+         owner += 1) {
+        size_t length = *lengths++;
+        *(sf_u16x8 *)(owners + count) = owner;
+        for (size_t done = BURST; SF_UNLIKELY(done < length); done += BURST)
+            *(sf_u16x8 *)(owners + count + done) = owner;
+        count += length;
+    }
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++)
+        largest[owners[i]] = sf_max(largest[owners[i]], ids[i]);
+}
+
+static void raise_largest_of_long(sf_builder *builder, const uint32_t *lengths, const uint64_t *ids)
+{
+    uint64_t *largest = sf_block_largest(builder->layout);
+    for (uint32_t field = 0; field < builder->layout->fields[SF_IDS]; field++)
+        for (const uint64_t *end = ids + lengths[field]; ids < end; ids++)
+            largest[field] = sf_max(largest[field], *ids);
+}
+
+SF_SPECIALIZED void raise_peaks(uint64_t *peaks, const uint64_t *ids, size_t count)
+{
+    for (size_t i = 0; i < count; i += 4) {
+        sf_u64x4 old = *(sf_u64x4 *)(peaks + i), new = *(const sf_u64x4 *)(ids + i);
+        sf_u64x4 higher = (sf_u64x4)(new > old);
+        *(sf_u64x4 *)(peaks + i) = (new &higher) | (old & ~higher);
+    }
+}
+
+/* Returns where the lengths now are. */
+SF_SPECIALIZED uint32_t keep_irregular(sf_builder *builder, const uint32_t *lengths)
+{
+    size_t fields = builder->field_count, at = builder->lengths.count;
+    uint32_t *restrict changed = builder->changed, *first = builder->lengths.at;
+    for (size_t field = 0; field < fields; field++)
+        changed[field] |= lengths[field] ^ first[field];
+    if (first + at != lengths)
+        memcpy(first + at, lengths, fields * sizeof *lengths);
+    builder->lengths.count += fields;
+    return (uint32_t)at;
+}
+
+SF_VECTORIZED void sf_builder_commit(sf_builder *builder, size_t records)
+{
+    size_t fields = builder->field_count, row = builder->totals.count;
+    const uint32_t *first = builder->lengths.at, *lengths = first + builder->lengths.count;
+    if (row == 0 && records) {
+        builder->lengths.count = fields;
+        size_t peaks = sf_min(builder->totals.at[0].of[SF_IDS], LONG_RECORD);
+        memset(builder->peaks.at, 0, peaks * sizeof(uint64_t));
+    }
+    for (size_t end = row + records; row < end; row++, lengths += fields) {
+        sf_totals totals = builder->totals.at[row];
+        const uint64_t *ids = builder->ids.at + builder->ids.count;
+        bool regular = memcmp(lengths, first, fields * sizeof *lengths) == 0;
+        if (SF_UNLIKELY(totals.of[SF_IDS] > LONG_RECORD))
+            raise_largest_of_long(builder, lengths, ids);
+        else if (regular)
+            raise_peaks(builder->peaks.at, ids, totals.of[SF_IDS]);
+        else
+            raise_largest(builder, lengths, ids);
+        builder->lengths_at.at[row] = regular ? 0 : keep_irregular(builder, lengths);
+        builder->ids.count += totals.of[SF_IDS];
+        builder->floats.count += totals.of[SF_FLOATS];
+        builder->text.count += totals.of[SF_TEXT];
+    }
+    builder->totals.count = builder->lengths_at.count = row;
+}
+
+size_t sf_builder_bytes(const sf_builder *builder)
+{
+    return builder->totals.count * (sizeof(sf_totals) + sizeof(uint32_t)) +
+           builder->lengths.count * sizeof(uint32_t) + builder->ids.count * sizeof(uint64_t) +
+           builder->floats.count * sizeof(float) + builder->text.count;
+}
+
+static void choose_layout(sf_builder *builder)
+{
+    sf_block *layout = builder->layout;
+    const uint32_t *first = builder->lengths.at;
+    if (builder->totals.at[0].of[SF_IDS] <= LONG_RECORD)
+        raise_largest(builder, first, builder->peaks.at);
+
+    uint64_t id_bits = 0, length_bits = 0;
+    for (uint32_t field = 0; field < layout->fields[SF_IDS]; field++)
+        id_bits |= sf_block_largest(layout)[field];
+    builder->varying_runs = 0;
+    for (uint32_t field = 0; field < builder->field_count; field++) {
+        uint32_t changed = builder->changed[field];
+        sf_block_codes(layout)[field] = changed ? -1 : (int32_t)first[field];
+        length_bits |= changed ? changed | first[field] : 0;
+        if (changed && (field == 0 || !builder->changed[field - 1]))
+            builder->varying[builder->varying_runs++] = (field_run){field, 0};
+        if (changed)
+            builder->varying[builder->varying_runs - 1].count++;
+    }
+    layout->id_bytes = id_bits <= UINT32_MAX ? 4 : 8;
+    layout->length_bytes = length_bits <= UINT8_MAX ? 1 : 4;
+    layout->records = (uint32_t)builder->totals.count;
+    sf_layout_settle(layout);
+}
+
+SF_SPECIALIZED size_t record_bytes(const sf_block *layout, sf_totals totals)
+{
+    return sf_round_up(layout->values_at + (size_t)totals.of[SF_IDS] * layout->id_bytes +
+                           totals.of[SF_FLOATS] * sizeof(float) + totals.of[SF_TEXT],
+                       layout->id_bytes);
+}
+
+SF_SPECIALIZED void write_lengths(const sf_builder *builder, const uint32_t *lengths,
+                                  uint8_t *restrict out)
+{
+    size_t length_bytes = builder->layout->length_bytes;
+    for (size_t run = 0; run < builder->varying_runs; run++) {
+        const uint32_t *from = lengths + builder->varying[run].first;
+        size_t count = builder->varying[run].count;
+        if (length_bytes == 1)
+            for (size_t i = 0; i < count; i++)
+                out[i] = (uint8_t)from[i];
+        else
+            memcpy(out, from, count * sizeof *from);
+        out += count * length_bytes;
+    }
+    memset(out, 0, 8); /* the padding */
+}
+
+/* Copies in whole vectors. What spills over is overwritten by the next part, or is slack. */
+SF_SPECIALIZED char *spill(char *to, const void *from, size_t bytes)
+{
+    for (size_t done = 0; done < bytes; done += sizeof(sf_u32x8))
+        *(sf_u32x8 *)(to + done) = *(const sf_u32x8 *)((const char *)from + done);
+    return to + bytes;
+}
+
+SF_SPECIALIZED char *spill_narrowed(char *to, const uint64_t *ids, size_t count)
+{
+    for (size_t i = 0; i < count; i += 4)
+        *(sf_u32x4 *)(to + i * 4) = SF_NARROW(*(const sf_u64x4 *)(ids + i));
+    return to + count * 4;
+}
+
+SF_SPECIALIZED bool all_narrow(const uint64_t *ids, size_t count)
+{
+    while (count && ids[count - 1] <= UINT32_MAX)
+        count--;
+    return count == 0;
+}
+
+/* Returns their size. */
+SF_SPECIALIZED size_t write_values(char *start, const sf_draft *from, sf_totals totals, bool narrow)
+{
+    char *to = narrow ? spill_narrowed(start, from->ids, totals.of[SF_IDS])
+                      : spill(start, from->ids, totals.of[SF_IDS] * sizeof(uint64_t));
+    to = spill(to, from->floats, totals.of[SF_FLOATS] * sizeof(float));
+    to = spill(to, from->text, totals.of[SF_TEXT]);
+    memset(to, 0, 8); /* the padding */
+    return (size_t)(to - start);
+}
+
+/* Values are hashed where they have just been written, which is nearly always the digest's form. */
+SF_VECTORIZED static void write_records(const sf_builder *builder, sf_block *block)
+{
+    const sf_block header = *block;
+    sf_draft from = {.ids = builder->ids.at, builder->floats.at, builder->text.at};
+    char *start = (char *)block + header.records_at, *out = start;
+    size_t lengths_bytes = builder->field_count * sizeof(uint32_t);
+    uint64_t digest = 0, regular_hash = XXH3_64bits(builder->lengths.at, lengths_bytes);
+
+    for (uint32_t row = 0; row < header.records; row++) {
+        sf_totals totals = builder->totals.at[row];
+        const uint32_t *lengths = builder->lengths.at + builder->lengths_at.at[row];
+        if (header.varying)
+            write_lengths(builder, lengths, (uint8_t *)out);
+        char *values = out + header.values_at;
+        bool narrow = header.id_bytes == 4 || all_narrow(from.ids, totals.of[SF_IDS]);
+        uint64_t hash = sf_record_hash(
+            lengths == builder->lengths.at ? regular_hash : XXH3_64bits(lengths, lengths_bytes),
+            XXH3_64bits(values, write_values(values, &from, totals, narrow)));
+        digest = sf_digest_join(digest, hash, 1);
+        if (narrow && header.id_bytes == 8)
+            write_values(values, &from, totals, false);
+
+        from.ids += totals.of[SF_IDS];
+        from.floats += totals.of[SF_FLOATS];
+        from.text += totals.of[SF_TEXT];
+        out += record_bytes(&header, totals);
+        if (header.varying)
+            sf_block_offsets(block)[row + 1] = (uint32_t)(out - start);
+    }
+    memset(out, 0, SF_BLOCK_SLACK);
+    block->digest = digest;
+}
+
+sf_result sf_builder_measure(sf_builder *builder, size_t *bytes, sf_error *error)
+{
+    sf_block *layout = builder->layout;
+    *bytes = 0;
+    if (builder->totals.count == 0)
+        return SF_OK;
+    choose_layout(builder);
+    size_t size = layout->records_at + (size_t)layout->records * layout->stride + SF_BLOCK_SLACK;
+    for (size_t row = 0; layout->varying && row < layout->records; row++)
+        size += record_bytes(layout, builder->totals.at[row]);
+    if (size > UINT32_MAX)
+        return sf_fail(error, SF_LIMIT, "a block cannot hold %zu bytes", size);
+    *bytes = layout->bytes = (uint32_t)size;
+    return SF_OK;
+}
+
+void sf_builder_seal(sf_builder *builder, sf_block *block)
+{
+    sf_block *layout = builder->layout;
+    if (block) {
+        memset(block, 0, layout->records_at);
+        memcpy(block, layout, sf_layout_bytes(layout));
+        write_records(builder, block);
+    }
+    memset(sf_block_largest(layout), 0, layout->fields[SF_IDS] * sizeof(uint64_t));
+    memset(builder->changed, 0, builder->field_count * sizeof *builder->changed);
+    builder->totals.count = builder->lengths_at.count = builder->lengths.count = 0;
+    builder->ids.count = builder->floats.count = builder->text.count = 0;
+}

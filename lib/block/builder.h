@@ -1,0 +1,47 @@
+/* Makes blocks for every format and step. Records are drafted at full width in memory that is
+ * reused, and so stays in cache; sealing picks the tightest layout and writes each byte of the
+ * block once. One thread owns a builder. */
+#pragma once
+
+#include "block/block.h"
+
+/* A draft may write this many values past its last: vector stores need no tail loop. */
+#define SF_DRAFT_SLACK 32
+
+/* The sum of a record's lengths for each kind. */
+typedef struct {
+    uint32_t of[SF_KINDS];
+} sf_totals;
+
+/* Where the next records go. Within a kind, values lie record after record, in field order. */
+typedef struct {
+    uint32_t *lengths; /* by record, then by field */
+    sf_totals *totals; /* by record */
+    uint64_t *ids;
+    float *floats;
+    char *text;
+} sf_draft;
+
+typedef struct sf_builder sf_builder;
+
+/* `payer` may be NULL. */
+sf_builder *sf_builder_new(const sf_schema *schema, sf_payer *payer);
+void sf_builder_free(sf_builder *builder);
+
+/* Makes room for `records` that hold in all at most `numbers` ids, as many floats, and
+ * `text_bytes`. A draft that is not committed leaves no trace. False if memory ran out. */
+bool sf_builder_draft(sf_builder *builder, size_t records, size_t numbers, size_t text_bytes,
+                      sf_draft *draft);
+
+/* Keeps the first `records` of the draft. */
+void sf_builder_commit(sf_builder *builder, size_t records);
+
+/* The memory that its records take, which their block never much exceeds. */
+size_t sf_builder_bytes(const sf_builder *builder);
+
+/* Chooses the layout, and gives the size of the block: 0 if there are no records. Seal next. */
+sf_result sf_builder_measure(sf_builder *builder, size_t *bytes, sf_error *error);
+
+/* Writes the block into memory that is aligned to a cache line, or with NULL drops the records.
+ * Either way the builder starts afresh. */
+void sf_builder_seal(sf_builder *builder, sf_block *block);

@@ -1,0 +1,11 @@
+/* Cache entries of version 1 were written by a parser that misread some files in silence. An entry
+ * does not hold its file's text, so this judges by the dataset's keys, the entry's counts and its
+ * largest ids. What it suspects is parsed again, once; everything else still hits. */
+#pragma once
+
+#include "cache/cache_file.h"
+#include "load/load_spec.h"
+
+/* Of an entry that has been checked. `largest` has its largest id for each field. */
+bool sf_entry_may_be_misread(const sf_entry_reader *entry, const uint64_t *largest,
+                             const sf_recipe *recipe);

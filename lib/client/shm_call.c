@@ -1,0 +1,163 @@
+#include "client/shm_call.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "client/reader.h"
+
+#define KEPT_BYTES (64 * SF_MIB) /* of a tray, between calls */
+
+static sf_result take(sf_tray_call *call, sf_error *error)
+{
+    _Atomic uint64_t *in_use = &call->client->trays_in_use;
+    for (uint64_t seen; !call->taken;) {
+        if ((seen = *in_use) == UINT64_MAX)
+            return sf_fail(error, SF_LIMIT, "a client may have %d working sets and calls at once",
+                           SF_MAX_TRAYS);
+        call->work.tray = (uint32_t)__builtin_ctzll(~seen);
+        call->taken = atomic_compare_exchange_weak(in_use, &seen, seen | 1ULL << call->work.tray);
+    }
+    return SF_OK;
+}
+
+static sf_result ask(sf_tray_call *call, Sfp__Work work, sf_tray_counts *counts, sf_error *error)
+{
+    SF_TRY(take(call, error));
+    Sfp__Counts told = {PROTOBUF_C_MESSAGE_INIT(&sfp__counts__descriptor),
+                        counts->keys,
+                        counts->numbers,
+                        counts->weights,
+                        counts->rows,
+                        counts->width};
+    work.tray = call->work.tray;
+    work.counts = &told;
+    Sfp__Request request = SF_REQUEST(WORK, .work = &work);
+    sf_answer answer = SF_NO_ANSWER;
+    sf_result result = sf_ask_until(call->client, &request, &work.again, SF_NEVER, &answer, error);
+    if (result == SF_OK) {
+        const Sfp__Counts *held = answer.reply->counts;
+        *counts =
+            (sf_tray_counts){held->keys, held->numbers, held->weights, held->rows, held->width};
+        call->state_width = answer.reply->state_width;
+        call->holds_pass = answer.reply->id;
+    }
+    if (result == SF_OK && answer.fd >= 0) {
+        sf_buffer_free(sf_tray_of(call));
+        result = sf_buffer_import(sf_tray_of(call), SF_HOST, NULL, answer.fd,
+                                  sf_tray_bytes(*counts), error);
+    }
+    sf_answer_free(&answer);
+    call->unsound |= result != SF_OK;
+    return result;
+}
+
+sf_result sf_tray_work(sf_tray_call *call, sf_error *error)
+{
+    return ask(call, call->work, &call->counts, error);
+}
+
+/* Batches differ a little in size, so it takes more than this one needs. */
+sf_result sf_tray_reserve(sf_tray_call *call, char **memory, sf_error *error)
+{
+    sf_tray_counts room = call->counts;
+    SF_TRY(sf_tray_check(room, error));
+    SF_TRY(take(call, error));
+    size_t bytes = sf_tray_bytes(room);
+    if (bytes > sf_tray_of(call)->bytes) {
+        if (bytes < KEPT_BYTES / 2)
+            room = (sf_tray_counts){.keys = 2 * bytes / sizeof(uint64_t)};
+        SF_TRY(ask(call, SF_TRAY_CALL(NULL, RESERVE).work, &room, error));
+    }
+    *memory = sf_tray_of(call)->address;
+    return SF_OK;
+}
+
+sf_result sf_tray_finish(sf_tray_call *call, sf_result result)
+{
+    if (!call->taken)
+        return result;
+    if (call->unsound || sf_tray_of(call)->bytes > KEPT_BYTES) {
+        Sfp__Request request = SF_REQUEST(DISCARD, .discard = call->work.tray);
+        sf_answer answer = SF_NO_ANSWER;
+        sf_ask(call->client, &request, &answer, &(sf_error){0});
+        sf_answer_free(&answer);
+        sf_buffer_free(sf_tray_of(call));
+    }
+    call->client->trays_in_use &= ~(1ULL << call->work.tray);
+    call->taken = false;
+    return result;
+}
+
+/* ---- As a batch ---- */
+
+static void declare(sf_loan *loan, const char *name, sf_type type, uint64_t at, uint64_t rows,
+                    uint64_t width)
+{
+    sf_column *column = &loan->columns[loan->batch.column_count++];
+    *column = (sf_column){.type = type,
+                          .rank = width ? 2 : 1,
+                          .part_of = -1,
+                          .shape = {(int64_t)rows, (int64_t)width},
+                          .values_at = at,
+                          .offsets_at = SF_ABSENT,
+                          .lengths_at = SF_ABSENT};
+    memcpy(column->name, name, strlen(name) + 1);
+}
+
+/* A reader that is closed from the start keeps the device and the fences. */
+static sf_result move_to_device(sf_loan *loan, const char *device, sf_error *error)
+{
+    sf_reader *keeper = malloc(sizeof *keeper);
+    if (!keeper)
+        return sf_fail_memory(error);
+    *keeper = (sf_reader){getpid(), -1, .lock = PTHREAD_MUTEX_INITIALIZER, .references = 1,
+                          .closed = true};
+    loan->reader = keeper;
+    SF_TRY(sf_reader_open_device(keeper, device, error));
+    if (!keeper->device)
+        return SF_OK;
+    sf_batch *batch = &loan->batch;
+    SF_TRY(
+        sf_buffer_allocate(&loan->copy, keeper->memory, keeper->device, batch->data_bytes, error));
+    SF_TRY(sf_device_copy_now(keeper->device, loan->copy.address, batch->data, batch->data_bytes,
+                              error));
+    batch->data = loan->copy.address;
+    batch->memory = keeper->memory;
+    batch->device = keeper->device->ordinal;
+    return SF_OK;
+}
+
+sf_result sf_tray_to_batch(sf_tray_call *call, const char *device, const sf_batch **batch,
+                           sf_error *error)
+{
+    sf_tray_counts counts = call->counts;
+    sf_tray_layout at = sf_tray_lay_out(counts);
+    sf_loan *loan = malloc(sizeof *loan + 3 * sizeof(sf_column));
+    call->unsound = true;
+    if (!loan)
+        return sf_fail_memory(error);
+    *loan = (sf_loan){{(uint32_t)counts.keys, (uint32_t)counts.keys, .columns = loan->columns,
+                       .data = sf_tray_of(call)->address, .data_bytes = at.end},
+                      1,
+                      .entry = -1,
+                      .tray = *sf_tray_of(call)};
+    *sf_tray_of(call) = (sf_buffer){0};
+    declare(loan, "keys", SF_INT64, 0, counts.keys, 0);
+    if (call->work.kind != SFP__WORK__KIND__LIST)
+        declare(loan, "counts", SF_INT64, at.numbers, counts.numbers, 0);
+    if (counts.width)
+        declare(loan, "rows", SF_FLOAT32, at.rows, counts.rows, counts.width);
+    if (device && move_to_device(loan, device, error) != SF_OK) {
+        sf_batch_release(&loan->batch);
+        return error->result;
+    }
+    if (call->holds_pass) {
+        loan->lender = call->client;
+        loan->tray_number = call->work.tray;
+        call->taken = false;
+    }
+    *batch = &loan->batch;
+    return SF_OK;
+}

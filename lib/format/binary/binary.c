@@ -1,0 +1,182 @@
+#include "format/binary/binary.h"
+
+#include <inttypes.h>
+
+enum {
+    GROUP = 32, /* records in one draft */
+    BURST = 8,  /* ids in one move, which reads less than SF_TEXT_MARGIN too far */
+    ONE_ID = sizeof(uint16_t) + sizeof(uint64_t),
+};
+
+/* A count may be read up to SF_TEXT_MARGIN past the end; the walk then stops. */
+static inline uint32_t count_at(const char *at)
+{
+    uint16_t count;
+    memcpy(&count, at, sizeof count);
+    return count;
+}
+
+static inline bool has_extent(const sf_slot *slot, uint32_t count)
+{
+    return slot->used && slot->dense && (slot->inferred ? count > 0 : count == slot->width + 1);
+}
+
+static inline uint32_t value_bytes(const sf_slot *slot)
+{
+    return slot->kind == SF_IDS ? sizeof(uint64_t) : slot->kind == SF_FLOATS ? sizeof(float) : 1;
+}
+
+/* Walks a run of id lists, and with `ids` also copies them. Returns the place after it, which is
+ * past `end` if it is cut off. The branch lets the processor run ahead, instead of waiting for each
+ * count to find the next. */
+SF_SPECIALIZED const char *walk_lists(const char *at, const char *end, uint32_t lists,
+                                      uint32_t *lengths, uint64_t **ids)
+{
+    uint64_t *to = ids ? *ids : NULL;
+    for (uint32_t list = 0; list < lists && at <= end; list++) {
+        size_t count = count_at(at);
+        if (ids)
+            lengths[list] = (uint32_t)count;
+        if (SF_LIKELY(count == 1)) {
+            if (ids)
+                memcpy(to++, at + sizeof(uint16_t), sizeof *to);
+            at += ONE_ID;
+            __asm__("" : "+r"(at));
+            continue;
+        }
+        const char *from = at + sizeof(uint16_t);
+        at = from + count * sizeof *to;
+        if (!ids || at > end)
+            continue;
+        for (size_t done = 0; done < count; done += BURST)
+            memcpy(to + done, from + done * sizeof *to, BURST * sizeof *to);
+        to += count;
+    }
+    if (ids)
+        *ids = to;
+    return at;
+}
+
+/* The bytes of the record at `data`; more than `bytes` if it is cut off. */
+static inline size_t measure(const sf_schema *schema, const char *data, size_t bytes)
+{
+    const char *at = data, *end = data + bytes;
+    for (const sf_slot *slot = schema->slots.at, *last = slot + schema->slots.count;
+         slot < last && at <= end;) {
+        if (slot->id_lists) {
+            at = walk_lists(at, end, slot->id_lists, NULL, NULL);
+            slot += slot->id_lists;
+            continue;
+        }
+        uint32_t count = count_at(at), extents = has_extent(slot, count);
+        at += sizeof(uint16_t) + extents * sizeof(uint64_t) +
+              (size_t)(count - extents) * value_bytes(slot++);
+    }
+    return (size_t)(at - data);
+}
+
+size_t sf_binary_whole(const void *schema, const char *data, size_t bytes, uint64_t *records)
+{
+    size_t whole = 0;
+    for (size_t size; (size = measure(schema, data + whole, bytes - whole)) <= bytes - whole;
+         ++*records)
+        whole += size;
+    return whole;
+}
+
+static sf_result check_extent(const sf_slot *slot, const char *at, uint32_t values, sf_error *why)
+{
+    uint64_t extent;
+    memcpy(&extent, at, sizeof extent);
+    if (extent <= values && extent * slot->width == values)
+        return SF_OK;
+    if (!slot->inferred)
+        return sf_check_span(slot, (sf_span){at, values + 1}, why);
+    return sf_fail(why, SF_DATA,
+                   "slot '%s': the inferred dimension is %" PRIu64 ", but there are %" PRIu32
+                   " values",
+                   slot->name, extent, values);
+}
+
+/* Appends to the draft, which it moves on. SF_END if the record is cut off. */
+static inline sf_result parse_record(const sf_schema *schema, const char **start, const char *end,
+                                     sf_draft *draft, sf_error *why)
+{
+    const char *at = *start;
+    uint64_t *ids = draft->ids;
+    char *to[SF_KINDS] = {NULL, (char *)draft->floats, draft->text};
+    uint32_t *lengths = draft->lengths;
+    for (const sf_slot *slot = schema->slots.at, *last = slot + schema->slots.count; slot < last;
+         slot++) {
+        if (slot->id_lists) {
+            if ((at = walk_lists(at, end, slot->id_lists, lengths + slot->field, &ids)) > end)
+                return SF_END;
+            slot += slot->id_lists - 1;
+            continue;
+        }
+        uint32_t count = count_at(at), extents = has_extent(slot, count);
+        size_t head = sizeof(uint16_t) + extents * sizeof(uint64_t),
+               bytes = (size_t)(count - extents) * value_bytes(slot);
+        if (head + bytes > (size_t)(end - at))
+            return SF_END;
+        if (extents)
+            SF_TRY(check_extent(slot, at + sizeof(uint16_t), count - 1, why));
+        if (slot->used) {
+            to[SF_IDS] = (char *)ids;
+            sf_span span = {memcpy(to[slot->kind], at + head, bytes),
+                            lengths[slot->field] = count - extents};
+            SF_TRY(sf_check_span(slot, span, why));
+            to[slot->kind] += bytes;
+            ids = (uint64_t *)to[SF_IDS];
+        }
+        at += head + bytes;
+    }
+    *draft->totals = (sf_totals){{(uint32_t)(ids - draft->ids),
+                                  (uint32_t)((float *)to[SF_FLOATS] - draft->floats),
+                                  (uint32_t)(to[SF_TEXT] - draft->text)}};
+    *draft = (sf_draft){lengths + schema->field_count, draft->totals + 1, ids,
+                        (float *)to[SF_FLOATS], to[SF_TEXT]};
+    *start = at;
+    return SF_OK;
+}
+
+/* Takes records until the group is full or one is bad. */
+static sf_result parse_group(sf_intake *intake, const char **at, const char *end, sf_error *error)
+{
+    const sf_schema *schema = intake->written;
+    sf_draft draft;
+    if (!sf_intake_draft(intake, GROUP, (size_t)(end - *at) / sizeof(float), (size_t)(end - *at),
+                         &draft))
+        return sf_fail_memory(error);
+    sf_draft next = draft;
+    uint64_t lines[GROUP];
+    size_t count = 0, most = sf_intake_group(intake, GROUP);
+    sf_error why;
+    sf_result result = SF_OK;
+    while (result == SF_OK && count < most && *at < end) {
+        lines[count] = ++intake->tally->lines;
+        if (sf_intake_wants(intake) &&
+            (result = parse_record(schema, at, end, &next, &why)) == SF_OK) {
+            count++;
+            continue;
+        }
+        size_t size = measure(schema, *at, (size_t)(end - *at));
+        if (size > (size_t)(end - *at))
+            return sf_fail(
+                error, SF_DATA,
+                "the last record is cut off, or the file is not multislot-binary with these slots");
+        *at += size;
+    }
+    bool kept =
+        sf_intake_keep(intake, &draft, count, lines) &&
+        (result == SF_OK || sf_tally_reject(intake->tally, intake->tally->lines, why.message));
+    return kept ? SF_OK : sf_fail_memory(error);
+}
+
+sf_result sf_binary_parse(sf_intake *intake, sf_chunk chunk, sf_error *error)
+{
+    for (const char *at = chunk.text, *end = at + chunk.bytes;
+         at < end && !sf_intake_stops_at(intake, at);)
+        SF_TRY(parse_group(intake, &at, end, error));
+    return SF_OK;
+}

@@ -1,0 +1,257 @@
+/* The header is the first row that has every column which a slot names. */
+#include "format/csv/header.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "base/number.h"
+#include "base/text.h"
+#include "format/lines.h"
+
+typedef struct {
+    sf_heading *heading;
+    const sf_mapping *mapping;
+    sf_line line;
+    sf_csv_row row;
+    sf_error *error;
+} search;
+
+static size_t occurrences(sf_line line, char byte)
+{
+    size_t count = 0;
+    for (const char *at = line.start; at < line.end; at++)
+        count += *at == byte;
+    return count;
+}
+
+const char *sf_other_delimiter(const sf_csv *csv, sf_line line)
+{
+    static const char *const advice[] = {",; it has commas: set \"delimiter\": \",\"",
+                                         "\t; it has tabs: set \"delimiter\": \"\\t\"",
+                                         ";; it has semicolons: set \"delimiter\": \";\"",
+                                         "|; it has bars: set \"delimiter\": \"|\"",
+                                         "\1; it has the byte 1: set \"delimiter\": \"\\u0001\""};
+    const char *best = "?";
+    size_t most = occurrences(line, csv->delimiter[0]);
+    for (size_t i = 0; i < SF_COUNT(advice); i++) {
+        size_t count = occurrences(line, advice[i][0]);
+        best = count > most ? advice[i] : best;
+        most = sf_max(most, count);
+    }
+    if (most == 0 && occurrences(line, ' '))
+        return "; it has spaces: set \"delimiter\": \" \"";
+    return best + 1;
+}
+
+static size_t bytes_of(sf_line text)
+{
+    return (size_t)(text.end - text.start);
+}
+
+/* ---- Names ---- */
+
+static bool cell_is(sf_line cell, const char *name,
+                    int (*compare)(const char *, const char *, size_t))
+{
+    return bytes_of(cell) == strlen(name) && compare(cell.start, name, bytes_of(cell)) == 0;
+}
+
+/* Case counts only where it must. Sets `*second` if the name is ambiguous. */
+static uint32_t column_named(const sf_csv_row *row, const char *name, uint32_t *second)
+{
+    uint32_t first = *second = SF_NOWHERE;
+    for (int exact = 1; exact >= 0 && first == SF_NOWHERE; exact--)
+        for (uint32_t i = 0; i < row->cells.count && *second == SF_NOWHERE; i++)
+            if (cell_is(row->cells.at[i], name, exact ? strncmp : strncasecmp))
+                *(first == SF_NOWHERE ? &first : second) = i;
+    return first;
+}
+
+/* Returns how many addresses the row has, and the first that it lacks. */
+static size_t locate(search *self, const sf_cell_address **lacking)
+{
+    size_t found = 0;
+    for (size_t i = self->mapping->addresses.count; i-- > 0;) {
+        const sf_cell_address *address = &self->mapping->addresses.at[i];
+        uint32_t column = self->heading->columns[i] =
+            address->name ? column_named(&self->row, address->name, &(uint32_t){0})
+                          : address->number;
+        found += column < self->row.cells.count;
+        *lacking = column < self->row.cells.count ? *lacking : address;
+    }
+    return found;
+}
+
+/* ---- Judging a row ---- */
+
+static bool is_number(sf_line cell, double *value)
+{
+    return bytes_of(cell) && *cell.start <= '9' &&
+           sf_parse_double(cell.start, cell.end, value) == SF_NUMBER_OK;
+}
+
+/* pandas names columns by their numbers. */
+static bool looks_like_record(const search *self)
+{
+    size_t filled = 0, numbers = 0;
+    for (size_t i = 0; i < self->row.cells.count; i++) {
+        double value;
+        filled += bytes_of(self->row.cells.at[i]) > 0;
+        numbers += is_number(self->row.cells.at[i], &value) && value != (double)i;
+    }
+    return numbers && 2 * filled > self->row.cells.count;
+}
+
+static bool has_names(const sf_mapping *mapping)
+{
+    for (size_t i = 0; i < mapping->addresses.count; i++)
+        if (mapping->addresses.at[i].name)
+            return true;
+    return false;
+}
+
+/* With no name to look for, a title is known by being one cell, however many follow empty. */
+static bool is_padded_title(const sf_csv_row *row)
+{
+    for (size_t i = 1; i < row->cells.count; i++)
+        if (bytes_of(row->cells.at[i]))
+            return false;
+    return row->cells.count > 1;
+}
+
+static void note_title(search *self, size_t found, const sf_cell_address *lacking)
+{
+    sf_heading *heading = self->heading;
+    size_t score = found * SF_MAX_LINE_BYTES + sf_min(bytes_of(self->line), 1000) * !found + 1;
+    bool is_record = looks_like_record(self);
+    heading->above[heading->titles].line = heading->lines;
+    heading->above[heading->titles++].width = is_record ? self->row.cells.count : 0;
+    if (score <= heading->best_found || (heading->best_found && !found && heading->titles > 3))
+        return;
+    char shown[200];
+    const char *advice = sf_other_delimiter(&self->mapping->csv, self->line);
+    if (!advice[0])
+        advice = is_record ? "; if there is no header, set \"header\": false and give each slot's "
+                             "\"from\" as a number"
+                           : "; a slot's \"from\" names its column";
+    heading->best_found = score;
+    sf_error_set(&heading->best, SF_DATA, "the header lacks %s%s%s (line %" PRIu64 ": '%s')",
+                 lacking && lacking->name ? "the column " : "",
+                 lacking ? sf_cell_address_describe(lacking).text : "names", advice, heading->lines,
+                 sf_escape(shown, sizeof shown, self->line.start, bytes_of(self->line)));
+}
+
+static sf_result check_addresses(const search *self)
+{
+    for (size_t i = 0; i < self->mapping->addresses.count; i++) {
+        const sf_cell_address *address = &self->mapping->addresses.at[i];
+        char digits[16];
+        uint32_t second;
+        snprintf(digits, sizeof digits, "%" PRIu32, address->number);
+        uint32_t first = column_named(&self->row, address->name ? address->name : digits, &second);
+        if (address->name && second != SF_NOWHERE)
+            return sf_fail(self->error, SF_DATA,
+                           "columns %" PRIu32 " and %" PRIu32
+                           " are both named '%s': give \"from\" as a number",
+                           first, second, address->name);
+        if (address->is_run && first != SF_NOWHERE && first != address->number)
+            return sf_fail(
+                self->error, SF_DATA,
+                "a run of bare numbers in \"from\" counts columns from 0, but column %" PRIu32
+                " is named '%s': list the names as strings, or the numbers as numbers",
+                first, digits);
+    }
+    return SF_OK;
+}
+
+static sf_result adopt_header(search *self)
+{
+    sf_heading *heading = self->heading;
+    if (!has_names(self->mapping) && looks_like_record(self))
+        return sf_fail(self->error, SF_DATA,
+                       "line %" PRIu64 " looks like a record, not a header: set \"header\": false",
+                       heading->lines);
+    for (size_t i = 0; i < heading->titles; i++)
+        if (heading->above[i].width == self->row.cells.count)
+            return sf_fail(self->error, SF_DATA,
+                           "line %" PRIu64
+                           " looks like a record, but the header is below it, on line %" PRIu64,
+                           heading->above[i].line, heading->lines);
+    SF_TRY(check_addresses(self));
+    heading->width = (uint32_t)self->row.cells.count;
+    return SF_OK;
+}
+
+static sf_result consider(search *self)
+{
+    sf_heading *heading = self->heading;
+    const sf_mapping *mapping = self->mapping;
+    const sf_cell_address *lacking = NULL;
+    if (memchr(self->line.start, '\0', bytes_of(self->line)) || (uint8_t)*self->line.start >= 0xFE)
+        return sf_fail(self->error, SF_DATA,
+                       "the file is UTF-16 or binary: save it as UTF-8, or set \"pipe_command\": "
+                       "\"iconv -f UTF-16 -t UTF-8\"");
+    if (!mapping->csv.header) {
+        locate(self, &lacking);
+        heading->width = mapping->csv.width
+                             ? mapping->csv.width
+                             : (uint32_t)sf_max(self->row.cells.count, mapping->numbered);
+        return SF_OK;
+    }
+    if (self->row.fault == sf_stray_return)
+        return sf_fail(self->error, SF_DATA, "%s", self->row.fault);
+
+    heading->header.count = 0;
+    if (!sf_vec_reserve(&heading->header, bytes_of(self->line)))
+        return sf_fail_memory(self->error);
+    memcpy(heading->header.at, self->line.start, heading->header.count = bytes_of(self->line));
+    sf_csv_unescape(&self->row);
+    size_t found = self->row.fault ? 0 : locate(self, &lacking);
+    if (found == mapping->addresses.count && (has_names(mapping) || !is_padded_title(&self->row)))
+        return adopt_header(self);
+    if (heading->titles == SF_MOST_TITLES)
+        return (*self->error = heading->best).result;
+    note_title(self, found, lacking);
+    return SF_OK;
+}
+
+static sf_result read_rows(search *self, sf_chunk chunk, size_t *preface)
+{
+    sf_heading *heading = self->heading;
+    const sf_csv *csv = &self->mapping->csv;
+    for (const char *at = chunk.text, *end = at + chunk.bytes; at < end && !heading->width;) {
+        self->line = sf_csv_take(csv, &at, end, true);
+        heading->lines++;
+        if (!sf_csv_split(csv, self->line, &self->row))
+            return sf_fail_memory(self->error);
+        if (!sf_csv_is_blank(csv, self->line))
+            SF_TRY(consider(self));
+        heading->lines += occurrences(self->line, '\n');
+        if (csv->header || !heading->width)
+            *preface = (size_t)(at - chunk.text);
+    }
+    return SF_OK;
+}
+
+sf_result sf_heading_read(sf_heading *heading, const sf_mapping *mapping, sf_chunk chunk,
+                          bool is_last, size_t *preface, sf_error *error)
+{
+    *preface = 0;
+    if (!heading->columns &&
+        !(heading->columns = calloc(mapping->addresses.count, sizeof *heading->columns)))
+        return sf_fail_memory(error);
+    search self = {heading, mapping, .row.cells.payer = heading->header.payer, .error = error};
+    sf_result result = read_rows(&self, chunk, preface);
+    free(self.row.cells.at);
+    if (result == SF_OK && is_last && !heading->width && heading->titles)
+        return (*error = heading->best).result;
+    return result;
+}
+
+void sf_heading_free(sf_heading *heading)
+{
+    free(heading->columns);
+    free(heading->header.at);
+}

@@ -1,0 +1,40 @@
+/* The grammar of one CSV row: RFC 4180, and what people save. A quote is special only at the start
+ * of a cell, and spaces around a cell's text are not part of it. */
+#pragma once
+
+#include "source/chunk.h"
+#include "transform/mapping.h"
+
+/* All zeros is an empty one. */
+typedef struct {
+    SF_VEC(sf_line) cells;
+    const char *fault; /* or NULL */
+    bool has_escapes;  /* some cell has "" for a quote, and is left with its own quotes on */
+} sf_csv_row;
+
+/* Without a byte order mark or its line ending. A quoted cell may hold newlines; but one that is
+ * not properly closed within SF_CSV_LONGEST_CELL ends with its line, so that a stray quote costs
+ * one row. `*at` moves to the next row, or becomes NULL if the text must go on past `end` to tell,
+ * which it cannot if it `is_all`. The text ends in a newline. */
+#define SF_CSV_LONGEST_CELL SF_MIB
+sf_line sf_csv_take(const sf_csv *csv, const char **at, const char *end, bool is_all);
+
+/* As that, for a row that is known to end at `newline`. */
+sf_line sf_csv_trim(const char *start, const char *newline);
+
+/* It has nothing but delimiters, padding and empty quotes. */
+bool sf_csv_is_blank(const sf_csv *csv, sf_line line);
+
+/* False if memory ran out. */
+bool sf_csv_split(const sf_csv *csv, sf_line line, sf_csv_row *row);
+
+/* Whether a row of several lines, split into `row`, is more likely as many rows of `width` cells,
+ * with a stray quote in the first and the last: each line has that many, and if the row has
+ * numbers, one of their columns has a number in each line. */
+bool sf_csv_swallows_rows(const sf_csv *csv, sf_line line, const sf_csv_row *row, size_t width);
+
+/* Turns each "" into a quote, in place. */
+void sf_csv_unescape(sf_csv_row *row);
+
+/* Its context is an sf_csv. It does not count. */
+sf_framer sf_csv_whole;

@@ -1,0 +1,32 @@
+/* The lines of a graph's files, as records of one schema:
+ *
+ *     source target [weight]              ends, weight
+ *     type id [slot:value,value...]...    ends (the id, twice), type, features */
+#pragma once
+
+#include "source/chunk.h"
+#include "transform/record_writer.h"
+
+/* Its first fields. The features follow, and then the weight. */
+enum {
+    SF_ENDS_FIELD,
+    SF_TYPE_FIELD
+};
+
+/* Where an edge's parts are. All zeros means that the config does not say. */
+typedef struct {
+    uint32_t count;
+    uint32_t source, target, weight; /* the weight may be at UINT32_MAX */
+    bool has_rest;                   /* any number of cells may follow */
+} sf_edge_columns;
+
+typedef struct {
+    sf_strings node_types;
+    SF_VEC(sf_edge_columns) columns; /* by pattern */
+    size_t edge_patterns;            /* the files of later patterns hold nodes */
+    bool keeps_weights;
+} sf_graph_grammar;
+
+/* A bad line is no failure, but a file whose columns are in doubt is. */
+sf_result sf_graph_lines_parse(sf_intake *intake, const sf_graph_grammar *grammar, sf_chunk chunk,
+                               size_t pattern, bool is_first, sf_error *error);

@@ -1,0 +1,79 @@
+/* A reader's batches of a graph. Its plan counts positions: pairs, walks or nodes. A batch is drawn
+ * from its positions alone, so no more walks exist at a time than one batch needs. */
+#pragma once
+
+#include "graph/sampler.h"
+#include "graph/spec.h"
+#include "keys/key_fields.h"
+#include "plan/plan.h"
+
+#define SF_WALK_COLUMN "walk"
+
+/* Set all but the first. It is borrowed by the columns. */
+typedef struct {
+    sf_drawer drawer;
+    const sf_graph *graph;
+    const sf_graph_spec *spec;
+    const sf_blocks *nodes;
+    const sf_sampler *sampler;
+    sf_graph_phase phase;
+    bool shuffle;
+    uint64_t seed;
+    bool keeps_epoch; /* it draws from `epoch`, whatever the cursor's */
+    uint64_t epoch;
+
+    sf_blocks positions; /* only their count, for the plan */
+} sf_drawing;
+
+/* Fills in the rest, and fails if the phase has no positions. */
+sf_result sf_drawing_start(sf_drawing *drawing, sf_error *error);
+
+/* The positions in each chunk but the last. */
+uint64_t sf_drawing_chunk_size(const sf_drawing *drawing);
+
+/* Makes it the columns' drawer, and adds all that follow the slots. */
+sf_result sf_columns_add_graph(sf_columns *columns, const sf_drawing *drawing, sf_error *error);
+
+/* The keys in the batches that all ranks take of a plan. It borrows all. */
+typedef struct {
+    const sf_drawing *drawing;
+    const sf_plan *plan;
+} sf_chunk_of_graph;
+sf_key_source sf_keys_of_chunk(const sf_chunk_of_graph *chunk, const sf_keyed *keyed);
+
+/* ---- For its own files: what a job holds once it has been drawn ---- */
+
+typedef SF_VEC(uint32_t) sf_numbers;
+
+typedef struct {
+    uint32_t nodes_before, nodes_after;
+    sf_numbers sources, targets; /* places in the list of nodes: the neighbour's, the sampler's */
+    SF_VEC(float) weights;
+    uint32_t splits[SF_MAX_EDGE_TYPES];
+} sf_hop;
+
+typedef struct {
+    sf_drawn base;
+    const sf_sampler *sampler;
+    void *lane;
+    sf_numbers in, scratch, out; /* of a task */
+
+    SF_VEC(uint64_t) nodes; /* of the pairs, or of the walks end to end */
+    sf_numbers lengths;     /* of the walks */
+
+    sf_numbering listed; /* with hops: the batch's rows */
+    sf_numbers inverse;  /* for each of `nodes` */
+    sf_hop hops[SF_MAX_HOPS];
+} sf_graph_batch;
+
+static inline sf_graph_batch *sf_graph_batch_of(const sf_job *job)
+{
+    return SF_OWNER(job->drawn, sf_graph_batch, base);
+}
+
+/* Gives the task the batch's arrays, and runs it. The caller has filled `in`. */
+sf_result sf_graph_batch_run(sf_graph_batch *batch, sf_graph_task *task, sf_error *error);
+
+/* Lists the batch's distinct nodes, and samples their neighbours. `position` is its first. */
+sf_result sf_draw_hops(const sf_drawing *drawing, philox4x32_key_t key, uint64_t position,
+                       sf_graph_batch *batch, sf_error *error);

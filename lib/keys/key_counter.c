@@ -1,0 +1,208 @@
+#include "keys/key_counter.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Page tables, more than memory, make a probe slow. So keys queue up for each shard, and a long
+ * queue then visits its few pages many times. */
+enum {
+    CACHE_BITS = 15,
+    RUN = 512,
+    AHEAD = 16,
+    LEAST_QUEUED = 16384, /* in a lane, over all shards */
+    MOST_QUEUED = 1 << 20,
+    IDS_PER_QUEUED = 32,
+    COUNTERS_SHARE = 16, /* of the pool's room */
+};
+
+struct sf_counter {
+    _Alignas(16) sf_counted cache[1 << CACHE_BITS];
+    uint64_t pending[RUN];
+    size_t pending_count;
+    sf_census *census;
+    sf_counted *queues;
+    uint32_t queued[SF_MAX_SHARDS];
+};
+
+static inline bool count_in(sf_counted *places, unsigned bits, sf_counted more)
+{
+    uint64_t at = sf_hash_key(more.key, bits);
+    while (places[at].count && places[at].key != more.key)
+        at = (at + 1) & ((1ULL << bits) - 1);
+    bool is_new = !places[at].count;
+    places[at] = (sf_counted){more.key, places[at].count + more.count};
+    return is_new;
+}
+
+static sf_result make_room(sf_pool *pool, sf_census_shard *shard, size_t more, sf_error *error)
+{
+    unsigned bits = sf_bits_for((shard->distinct + more) * 3 / 2 + 1);
+    if (bits <= shard->bits)
+        return SF_OK;
+    sf_region larger;
+    SF_TRY(sf_region_allocate(&larger, pool, SF_PASSES, sizeof(sf_counted) << bits, error));
+    const sf_counted *old = shard->places.at;
+    for (size_t i = 0; old && i < 1ULL << shard->bits; i++)
+        if (old[i].count)
+            count_in(larger.at, bits, old[i]);
+    sf_region_free(&shard->places);
+    shard->places = larger;
+    shard->bits = bits;
+    return SF_OK;
+}
+
+static sf_result deliver(sf_pool *pool, sf_census_shard *shard, const sf_counted *more,
+                         size_t count, sf_error *error)
+{
+    sf_result result = SF_OK;
+    pthread_mutex_lock(&shard->lock);
+    for (size_t i = 0;
+         i < count && (result = make_room(pool, shard, sf_min(RUN, count - i), error)) == SF_OK;) {
+        sf_counted *places = shard->places.at;
+        unsigned bits = shard->bits;
+        uint64_t added = 0;
+        for (size_t stop = sf_min(i + RUN, count); i < stop; i++) {
+            __builtin_prefetch(&places[sf_hash_key(more[sf_min(i + AHEAD, count - 1)].key, bits)],
+                               1);
+            added += count_in(places, bits, more[i]);
+        }
+        shard->distinct += added;
+    }
+    pthread_mutex_unlock(&shard->lock);
+    return result;
+}
+
+static sf_result flush(sf_counter *self, size_t shard, sf_error *error)
+{
+    sf_census *census = self->census;
+    size_t count = self->queued[shard];
+    self->queued[shard] = 0;
+    return count ? deliver(census->pool, &census->shards[shard],
+                           self->queues + shard * census->queue_length, count, error)
+                 : SF_OK;
+}
+
+static sf_result enqueue(sf_counter *self, const sf_counted *fallen, size_t count, sf_error *error)
+{
+    const sf_padding padding = *self->census->padding;
+    const sf_divisor shards = sf_divisor_of(self->census->shard_count);
+    size_t length = self->census->queue_length;
+    for (size_t i = 0; i < count; i++) {
+        if (!fallen[i].count || sf_is_padding(&padding, fallen[i].key))
+            continue;
+        size_t shard = sf_remainder(fallen[i].key, shards), place = self->queued[shard]++;
+        self->queues[shard * length + place] = fallen[i];
+        if (place + 1 == length)
+            SF_TRY(flush(self, shard, error));
+    }
+    return SF_OK;
+}
+
+/* Counts those of 64 keys that are in the cache, and gives a bit for each of the rest, the first
+ * key's on top. No branch, since that cannot be foreseen; and lookups come in fours before their
+ * stores, so that none waits to learn where a store goes. */
+static uint64_t count_cached(sf_counted *restrict cache, const uint64_t *restrict keys)
+{
+    uint64_t found = 0;
+    for (const uint64_t *four = keys; four < keys + 64; four += 4) {
+        sf_counted *homes[4];
+        uint64_t is_there[4];
+        for (size_t i = 0; i < 4; i++) {
+            homes[i] = &cache[sf_hash_key(four[i], CACHE_BITS)];
+            is_there[i] = homes[i]->key == four[i];
+        }
+        for (size_t i = 0; i < 4; i++) {
+            homes[i]->count += is_there[i];
+            found = 2 * found + is_there[i];
+        }
+    }
+    return ~found;
+}
+
+static sf_result count_pending(sf_counter *self, sf_error *error)
+{
+    sf_counted fallen[RUN], *next = fallen;
+    uint64_t missed[RUN / 64];
+    for (size_t i = 0; i < RUN / 64; i++)
+        missed[i] = count_cached(self->cache, self->pending + 64 * i);
+    for (size_t i = 0; i < RUN / 64; i++) {
+        for (uint64_t bits = missed[i]; bits; bits &= bits - 1) {
+            uint64_t key = self->pending[64 * i + 63 - (size_t)__builtin_ctzll(bits)];
+            sf_counted *home = &self->cache[sf_hash_key(key, CACHE_BITS)];
+            *next++ = *home;
+            *home = (sf_counted){key, 1};
+        }
+    }
+    self->pending_count = 0;
+    return enqueue(self, fallen, (size_t)(next - fallen), error);
+}
+
+sf_result sf_counter_add(sf_counter *self, const void *ids, size_t count, size_t id_bytes,
+                         sf_error *error)
+{
+    for (size_t first = 0, taken; first < count; first += taken) {
+        uint64_t *to = self->pending + self->pending_count;
+        taken = sf_min(RUN - self->pending_count, count - first);
+        if (id_bytes == 8)
+            memcpy(to, (const uint64_t *)ids + first, taken * sizeof *to);
+        for (size_t i = 0; id_bytes == 4 && i < taken; i++)
+            to[i] = ((const uint32_t *)ids)[first + i];
+        if ((self->pending_count += taken) == RUN)
+            SF_TRY(count_pending(self, error));
+    }
+    return SF_OK;
+}
+
+sf_result sf_counter_finish(sf_counter *self, sf_error *error)
+{
+    for (size_t i = 0; i < self->pending_count; i++)
+        SF_TRY(enqueue(self, &(sf_counted){self->pending[i], 1}, 1, error));
+    SF_TRY(enqueue(self, self->cache, SF_COUNT(self->cache), error));
+    for (size_t shard = 0; shard < self->census->shard_count; shard++)
+        SF_TRY(flush(self, shard, error));
+    return SF_OK;
+}
+
+sf_counter *sf_census_counter(sf_census *census, size_t lane)
+{
+    return (sf_counter *)census->counters.at + lane;
+}
+
+sf_pool *sf_counter_pool(const sf_counter *self)
+{
+    return self->census->pool;
+}
+
+size_t sf_census_lanes(sf_pool *pool, size_t most)
+{
+    size_t lane_bytes = sizeof(sf_counter) + LEAST_QUEUED * sizeof(sf_counted);
+    return sf_max(sf_min(most, sf_pool_room(pool) / COUNTERS_SHARE / lane_bytes), 1);
+}
+
+sf_result sf_census_start(sf_census *self, uint64_t ids, sf_error *error)
+{
+    if (!(self->shards = aligned_alloc(SF_CACHE_LINE, self->shard_count * sizeof *self->shards)))
+        return sf_fail_memory(error);
+    size_t queued = sf_min(sf_max(ids / IDS_PER_QUEUED / self->lanes, LEAST_QUEUED), MOST_QUEUED);
+    self->queue_length = queued / self->shard_count;
+    for (size_t i = 0; i < self->shard_count; i++)
+        self->shards[i] = (sf_census_shard){PTHREAD_MUTEX_INITIALIZER};
+    SF_TRY(sf_region_allocate(&self->counters, self->pool, SF_PASSES,
+                              self->lanes * (sizeof(sf_counter) + queued * sizeof(sf_counted)),
+                              error));
+    sf_counted *queues = (sf_counted *)sf_census_counter(self, self->lanes);
+    for (size_t lane = 0; lane < self->lanes; lane++) {
+        sf_census_counter(self, lane)->census = self;
+        sf_census_counter(self, lane)->queues = queues + lane * queued;
+    }
+    return SF_OK;
+}
+
+void sf_census_free(sf_census *self)
+{
+    for (size_t i = 0; self->shards && i < self->shard_count; i++)
+        sf_region_free(&self->shards[i].places);
+    free(self->shards);
+    self->shards = NULL;
+    sf_region_free(&self->counters);
+}

@@ -1,0 +1,57 @@
+/* A pass's distinct ids in ascending order, with their counts. A key's place among them is its row
+ * in the working set. Immutable once built. */
+#pragma once
+
+#include "keys/key_counter.h"
+#include "runtime/phases.h"
+
+#define SF_MAX_KEYS INT32_MAX
+
+/* All zeros is an empty one. */
+typedef struct {
+    uint64_t count;
+    const uint64_t *keys, *counts;
+    const uint32_t *index; /* a hash table of 2^bits rows plus one, or 0 */
+    unsigned bits;
+    sf_region memory;
+} sf_keys;
+
+/* Each id's row, or `count` if it is no key. */
+void sf_keys_find(const sf_keys *keys, const uint64_t *ids, size_t count, uint32_t *rows);
+
+/* For qsort. */
+static inline int sf_compare_keys(const void *a, const void *b)
+{
+    return (*(const uint64_t *)a > *(const uint64_t *)b) -
+           (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+static inline void sf_keys_free(sf_keys *keys)
+{
+    sf_region_free(&keys->memory);
+    *keys = (sf_keys){0};
+}
+
+/* Where the ids come from. Any thread may scan any part. */
+typedef struct sf_key_source {
+    size_t parts;
+    uint64_t ids; /* roughly */
+    sf_result (*scan)(const struct sf_key_source *source, size_t part, sf_counter *counter,
+                      sf_error *error);
+    const void *of, *choice; /* the scanner's own */
+} sf_key_source;
+
+/* The context of sf_key_phases. Set `source` and the first four of `census`. */
+typedef struct {
+    sf_key_source source;
+    sf_census census;
+    sf_keys keys; /* the caller's, afterwards */
+
+    size_t bucket_count; /* a power of two */
+    sf_region splitters, places;
+} sf_key_search;
+
+extern const sf_phase sf_key_phases[];
+
+/* After the phases, however they ended: frees all but the keys. */
+void sf_key_search_finish(sf_key_search *search);

@@ -1,0 +1,239 @@
+#include "load/command_reader.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "base/socket.h"
+#include "base/timer.h"
+#include "source/process.h"
+
+#define LINGER_NS (50 * SF_MILLISECOND) /* that an eager reader's lines wait for more */
+#define FIRST_PAUSE_NS (100 * SF_MILLISECOND)
+#define LONGEST_PAUSE_NS (30 * SF_SECOND)
+
+#define SUPERVISOR_BYTES (SF_MIB + 512 * SF_KIB) /* three shells, and the buffer of their input */
+#define PLUGIN_BYTES SF_MIB                      /* of the process, before it has read anything */
+#define PARQUET_READER_BYTES (150 * SF_MIB)
+
+/* The text so far. */
+typedef struct {
+    uint64_t bytes;
+    XXH64_state_t hash;
+} checksum;
+
+struct sf_pipeline {
+    sf_origin origin;
+    const sf_recipe *recipe;
+    bool eager;
+    int alarm;
+    int ready;         /* an epoll set of the alarm and the source */
+    sf_source *source; /* NULL between attempts */
+    sf_text held;
+    bool is_paid; /* for its processes, until the meter is cleared */
+
+    uint64_t retries;
+    uint64_t resume_at; /* the next attempt */
+    uint64_t flush_at;  /* when to read again though nothing new has come, or 0 */
+    uint64_t watched_at;
+    uint64_t silent_ns; /* spent watching since the last output */
+    checksum given, skipped;
+};
+
+static void reset(checksum *sum)
+{
+    sum->bytes = 0;
+    XXH64_reset(&sum->hash, 0);
+}
+
+static void extend(checksum *sum, const char *text, size_t bytes)
+{
+    sum->bytes += bytes;
+    XXH64_update(&sum->hash, text, bytes);
+}
+
+sf_result sf_pipeline_open(const sf_origin *origin, const sf_recipe *recipe, bool eager,
+                           sf_pipeline **out, sf_error *error)
+{
+    sf_pipeline *self = *out = malloc(sizeof *self);
+    if (!self)
+        return sf_fail_memory(error);
+    *self = (sf_pipeline){*origin, recipe, eager, sf_alarm_open(), epoll_create1(EPOLL_CLOEXEC)};
+    self->held.meter = origin->meter;
+    reset(&self->given);
+    if (self->alarm < 0 || self->ready < 0 || !sf_listen_to(self->ready, self->alarm, EPOLLIN))
+        return sf_fail_errno(error, "cannot watch a command");
+    return SF_OK;
+}
+
+/* Closing is not enough while another thread's child, not yet past exec, has a copy. */
+static void end_attempt(sf_pipeline *self)
+{
+    if (self->source)
+        epoll_ctl(self->ready, EPOLL_CTL_DEL, self->source->ready, NULL);
+    sf_source_close(&self->source);
+}
+
+void sf_pipeline_close(sf_pipeline *self)
+{
+    if (!self)
+        return;
+    end_attempt(self);
+    sf_close(&self->ready);
+    sf_close(&self->alarm);
+    sf_text_free(&self->held);
+    free(self);
+}
+
+/* What the users' own commands take is theirs. The Parquet reader's size only keeps a second one
+ * from starting where there is no memory to spare. */
+static sf_result pay_for_processes(sf_pipeline *self, sf_error *error)
+{
+    const sf_origin *origin = &self->origin;
+    size_t commands = (origin->fd < 0 ? 1U : 0) + (origin->command ? 1U : 0);
+    uint64_t bytes = commands * SUPERVISOR_BYTES;
+    if (origin->plugin)
+        bytes += SUPERVISOR_BYTES + PLUGIN_BYTES + SF_HELPER_BYTES;
+    if (self->recipe->grammar.format == SF_PARQUET && origin->meter->is_optional)
+        bytes += PARQUET_READER_BYTES;
+    if (!self->is_paid)
+        SF_TRY(sf_meter_add(origin->meter, bytes, error));
+    self->is_paid = true;
+    return SF_OK;
+}
+
+static sf_result begin_attempt(sf_pipeline *self, sf_error *error)
+{
+    SF_TRY(pay_for_processes(self, error));
+    self->held.filled = self->held.searched = self->silent_ns = self->flush_at = 0;
+    reset(&self->skipped);
+    if (self->origin.fd >= 0)
+        lseek(self->origin.fd, 0, SEEK_SET);
+    sf_source *source;
+    SF_TRY(sf_source_open(&self->origin, &source, error));
+    self->source = source;
+    if (!sf_listen_to(self->ready, self->source->ready, EPOLLIN))
+        return sf_fail_errno(error, "cannot watch a command");
+    return SF_OK;
+}
+
+static bool is_skipping(const sf_pipeline *self)
+{
+    return self->retries && self->skipped.bytes < self->given.bytes;
+}
+
+/* A chunk's worth at most, so that the worker is not kept. SF_OK once all is skipped, and SF_END if
+ * the text is not what it was. */
+static sf_result skip_given(sf_pipeline *self, sf_error *error)
+{
+    char text[64 * SF_KIB];
+    for (uint64_t stop = self->skipped.bytes + SF_CHUNK_BYTES; is_skipping(self);) {
+        size_t got = 0, wanted = sf_min(sizeof text, self->given.bytes - self->skipped.bytes);
+        if (self->skipped.bytes >= stop) {
+            self->flush_at = 1;
+            return SF_PENDING;
+        }
+        self->flush_at = 0;
+        SF_TRY(self->source->read(self->source, text, wanted, &got, error));
+        extend(&self->skipped, text, got);
+    }
+    return XXH64_digest(&self->skipped.hash) == XXH64_digest(&self->given.hash) ? SF_OK : SF_END;
+}
+
+static sf_result next_chunk(sf_pipeline *self, sf_text *text, sf_chunk *chunk, sf_error *error)
+{
+    sf_framing framing = sf_parser_framing(self->recipe->schema, &self->recipe->grammar);
+    sf_result result = sf_chunk_of_source(self->source, framing, self->recipe->chunk_bytes,
+                                          &self->held, text, chunk, error);
+    if (result == SF_PENDING && self->eager && self->held.filled) {
+        if (!self->flush_at)
+            self->flush_at = sf_now_ns() + LINGER_NS;
+        if (sf_now_ns() < self->flush_at)
+            return SF_PENDING;
+        result = sf_chunk_of_held(framing, &self->held, text, chunk, error);
+    }
+    self->flush_at = 0;
+    if (result != SF_OK || !self->eager || !self->recipe->retries)
+        return result;
+    if (framing.bookmark) {
+        framing.bookmark(*chunk, &self->origin.bookmark);
+    } else {
+        extend(&self->given, chunk->text, chunk->bytes);
+        self->skipped.bytes = self->given.bytes;
+    }
+    return SF_OK;
+}
+
+/* Sets `*differs` if no retry can help. */
+static sf_result attempt(sf_pipeline *self, sf_text *text, sf_chunk *chunk, bool *differs,
+                         sf_error *error)
+{
+    if (!self->source)
+        SF_TRY(begin_attempt(self, error));
+    uint64_t before = self->skipped.bytes + self->held.filled;
+    sf_result result = is_skipping(self) ? skip_given(self, error) : SF_OK;
+    if ((*differs = result == SF_END))
+        return sf_fail(error, SF_DATA,
+                       "a retry's first %" PRIu64 " bytes differ from those that were already "
+                       "served, so it cannot go on from there",
+                       self->given.bytes);
+    if (result == SF_OK)
+        result = next_chunk(self, text, chunk, error);
+    uint64_t timeout = self->recipe->timeout_ns;
+    if (result != SF_PENDING || self->skipped.bytes + self->held.filled != before)
+        self->silent_ns = 0;
+    else if (timeout && self->silent_ns >= timeout)
+        return sf_fail(error, SF_DATA,
+                       "the command stalled: it gave no output for its timeout of %g s",
+                       (double)timeout / SF_SECOND);
+    return result;
+}
+
+sf_result sf_pipeline_read(sf_pipeline *self, sf_text *text, sf_chunk *chunk, bool *retrying,
+                           sf_error *error)
+{
+    if (!self->source && sf_now_ns() < self->resume_at)
+        return SF_PENDING;
+    bool differs = false;
+    sf_result result = attempt(self, text, chunk, &differs, error);
+    if (result == SF_OK || result == SF_PENDING || result == SF_LIMIT)
+        return result;
+    end_attempt(self);
+    if (result == SF_END || differs)
+        return result;
+    if (self->retries == self->recipe->retries) {
+        if (self->retries)
+            sf_error_within(error, "after %" PRIu64 " retries", self->retries);
+        return result;
+    }
+    self->resume_at =
+        sf_now_ns() + sf_min(FIRST_PAUSE_NS << sf_min(self->retries++, 16), LONGEST_PAUSE_NS);
+    *retrying = true;
+    return SF_PENDING;
+}
+
+sf_result sf_pipeline_watch(sf_pipeline *self, sf_workers *workers, sf_task *task, sf_error *error)
+{
+    uint64_t timeout = self->recipe->timeout_ns;
+    self->watched_at = sf_now_ns();
+    uint64_t stalls_at =
+        timeout ? self->watched_at + timeout - sf_min(self->silent_ns, timeout) : SF_NEVER;
+    sf_alarm_set(self->alarm, !self->source
+                                  ? self->resume_at
+                                  : sf_min(stalls_at, self->flush_at ? self->flush_at : SF_NEVER));
+    return sf_workers_watch(workers, self->ready, task, error);
+}
+
+void sf_pipeline_woken(sf_pipeline *self)
+{
+    self->silent_ns += sf_now_ns() - self->watched_at;
+}
+
+void sf_pipeline_wake(sf_pipeline *self)
+{
+    sf_alarm_ring(self->alarm);
+}

@@ -1,0 +1,63 @@
+/* The account of one reading of a list of files: what became of every line, and of the time. */
+#pragma once
+
+#include "base/clock.h"
+#include "source/files.h"
+#include "transform/parse_stats.h"
+
+/* What a load is waiting for. */
+typedef enum {
+    SF_LOAD_IDLE,    /* its readers, or nothing any more */
+    SF_LOAD_COMMAND, /* a worker is free, and no command has output */
+    SF_LOAD_PARSE,
+    SF_LOAD_QUEUED, /* other datasets' commands have all the permits */
+} sf_load_stage;
+
+/* Of files. */
+typedef struct {
+    uint64_t hits, written, warnings;
+    sf_error last_warning;
+} sf_cache_counts;
+
+/* All zeros is that of a load which has not begun. */
+typedef struct {
+    const sf_files *files;
+    sf_tally *tallies; /* by file */
+    sf_tally total;    /* with no bad lines kept */
+    uint64_t stored_bytes;
+    uint64_t charged; /* for the tallies */
+    sf_pool *pool;
+    size_t files_opened, files_read, first_unread;
+    uint64_t retries;
+    sf_error last_retry;
+    sf_cache_counts cache;
+    sf_stopwatch time; /* by sf_load_stage */
+
+    /* For the estimate of what a load that does not fit would need. */
+    uint64_t parsed_bytes, parsed_records; /* stored bytes that have become blocks, in any order */
+    uint64_t block_bytes;
+    bool lacked_buffers; /* it failed for what reading takes, and not only for its blocks */
+
+    /* Only in a stream's. */
+    sf_error failure;
+    uint64_t left_behind; /* taps that were cast off */
+} sf_ledger;
+
+/* It is charged to `pool`, with the `extra_bytes` that the caller keeps for each file. */
+sf_result sf_ledger_open(sf_ledger *ledger, const sf_files *files, size_t extra_bytes,
+                         sf_pool *pool, sf_error *error);
+sf_result sf_ledger_add(sf_ledger *ledger, size_t file, const sf_tally *next, sf_error *error);
+
+/* It has been read to its end. `warning` is the cache's, and may be SF_OK. */
+void sf_ledger_close_file(sf_ledger *ledger, size_t file, bool was_cached, bool is_now_cached,
+                          const sf_error *warning);
+
+/* As if nothing of the file had been read. */
+void sf_ledger_strike(sf_ledger *ledger, size_t file);
+void sf_ledger_free(sf_ledger *ledger);
+
+/* Words the failure of a load that has more bad lines than `allowed`, from the first of them. */
+void sf_ledger_blame(const sf_ledger *ledger, uint64_t allowed, sf_error *error);
+
+/* No records at all is an error. */
+sf_result sf_ledger_refuse_empty(const sf_ledger *ledger, sf_error *error);

@@ -1,0 +1,22 @@
+/* Reads a list of files on all workers, into a sink. */
+#pragma once
+
+#include "load/load_spec.h"
+#include "load/sink.h"
+
+typedef struct sf_loader sf_loader;
+
+/* The caller has the sink's lock for all of these but the last. */
+
+/* There is at least one file. Opens the sink's ledger, which the caller frees even if this fails.
+ */
+sf_result sf_loader_start(const sf_resources *shared, const sf_recipe *recipe,
+                          const sf_files *files, size_t lanes, sf_sink *sink, sf_loader **loader,
+                          sf_error *error);
+
+/* Says that the sink may have room again. */
+void sf_loader_resume(sf_loader *loader);
+void sf_loader_cancel(sf_loader *loader);
+
+/* In the sink's `end`, or after it. */
+void sf_loader_free(sf_loader *loader);

@@ -1,0 +1,32 @@
+/* Where a load's blocks go: into a pass, or into a stream's buffer. */
+#pragma once
+
+#include <pthread.h>
+
+#include "block/block.h"
+#include "cache/mapped_file.h"
+#include "load/load_stats.h"
+
+typedef struct sf_sink sf_sink;
+struct sf_sink {
+    /* Without the lock. Each lane is one thread at a time. Aligned to a cache line. */
+    sf_result (*allocate)(sf_sink *sink, size_t lane, size_t bytes, void **memory, sf_error *error);
+
+    /* Under the lock. Every block is either taken, in file order, or dropped. */
+    bool (*take)(sf_sink *sink, const sf_block *block); /* false if memory ran out */
+    void (*drop)(sf_sink *sink, const sf_block *block);
+
+    /* Under the lock: how many more bytes it wants now. At 0 the load pauses until resumed. */
+    uint64_t (*room)(const sf_sink *sink);
+
+    /* Without the lock, and last. The loader may then be freed. */
+    void (*end)(sf_sink *sink, const sf_error *outcome);
+
+    /* Under the lock, unless it is NULL. It may take over a map, leaving NULL, and is then given
+     * that map's blocks in place of copies. */
+    void (*adopt)(sf_sink *sink, sf_map **map);
+
+    pthread_mutex_t *lock; /* it is the loader's too, and guards the ledger */
+    bool eager;            /* it takes a file's blocks before the file has been vouched for */
+    sf_ledger ledger;
+};

@@ -1,0 +1,122 @@
+#include "load/workspace.h"
+
+#define LEAST_CHUNK_BYTES (64 * SF_KIB)
+#define GROUP_BYTES                                                                                \
+    (512 * SF_KIB) /* of tokens and values, for the lines that are parsed at once                  \
+                    */
+
+/* Bytes of memory for one of text. */
+enum {
+    BLOCK_GROWTH = 4,      /* a digit and a space become 8 bytes */
+    LONG_LINE_GROWTH = 16, /* and on their way are a token, an item and a value */
+    LONG_FRAME_GROWTH = 4,
+};
+
+/* Every block has a header of 12 bytes for each slot, which should stay a small part of it. */
+size_t sf_recipe_block_bytes(const sf_recipe *recipe)
+{
+    return sf_max(BLOCK_GROWTH * recipe->chunk_bytes, (size_t)recipe->schema->field_count * 512);
+}
+
+/* Only an estimate: the meter charges what is really taken. */
+static size_t usual_bytes(const sf_recipe *recipe)
+{
+    const sf_schema *schema = recipe->schema;
+    return recipe->chunk_bytes + sf_recipe_block_bytes(recipe) * 5 / 4 + GROUP_BYTES +
+           sf_parser_bytes(schema, &recipe->grammar) + schema->total_width * 3 * sizeof(uint64_t);
+}
+
+size_t sf_workspaces_fit(sf_recipe *recipe, sf_pool *pool, size_t lanes)
+{
+    uint64_t room = sf_pool_headroom(pool) / 2;
+    while (lanes * usual_bytes(recipe) > room && recipe->chunk_bytes > LEAST_CHUNK_BYTES)
+        recipe->chunk_bytes /= 2;
+    return sf_max(sf_min(lanes, room / usual_bytes(recipe)), 1);
+}
+
+void sf_workspace_init(sf_workspace *self, const sf_recipe *recipe, sf_pool *pool)
+{
+    *self = (sf_workspace){
+        .recipe = recipe, .meter = sf_meter_of(pool, SF_BUFFERS), .text.meter = &self->meter};
+}
+
+static bool reserve(sf_workspace *self, uint64_t more)
+{
+    self->meter.is_optional = true;
+    return sf_meter_prepay(&self->meter, usual_bytes(self->recipe) + more);
+}
+
+bool sf_workspace_reserve(sf_workspace *self)
+{
+    return reserve(self, 0);
+}
+
+bool sf_workspace_reserve_for(sf_workspace *self, sf_chunk chunk)
+{
+    const sf_recipe *recipe = self->recipe;
+    size_t usual = recipe->chunk_bytes + recipe->chunk_bytes / 2;
+    bool is_binary = sf_parser_framing(recipe->schema, &recipe->grammar).is_binary;
+    size_t growth = is_binary ? LONG_FRAME_GROWTH : LONG_LINE_GROWTH;
+    return chunk.bytes <= usual || reserve(self, growth * chunk.bytes);
+}
+
+bool sf_workspace_is_swollen(const sf_workspace *self)
+{
+    return self->meter.used > 2 * usual_bytes(self->recipe);
+}
+
+static sf_result parse(sf_workspace *self, sf_passage *passage, sf_tally *tally, size_t *bytes,
+                       sf_error *error)
+{
+    const sf_recipe *recipe = self->recipe;
+    if (!self->parser)
+        self->parser = sf_parser_new(recipe->schema, &recipe->grammar, &self->meter.payer);
+    if (!self->builder)
+        self->builder = sf_builder_new(recipe->schema, &self->meter.payer);
+    if (!self->parser || !self->builder)
+        return sf_fail_memory(error);
+    size_t block_bytes = sf_recipe_block_bytes(recipe);
+    SF_TRY(sf_parser_run(self->parser, passage, block_bytes, self->builder, tally, error));
+    if (!passage->chunk.bytes && sf_workspace_is_swollen(self)) {
+        sf_text_free(&self->text); /* to make room for the block */
+        sf_meter_trim(&self->meter, 0);
+    }
+    return sf_builder_measure(self->builder, bytes, error);
+}
+
+sf_result sf_workspace_parse(sf_workspace *self, sf_passage *passage, sf_tally *tally,
+                             size_t *bytes, sf_error *error)
+{
+    *bytes = 0;
+    self->meter.is_optional = false; /* a parser may have written to the text: no second try */
+    return sf_meter_explain(&self->meter, parse(self, passage, tally, bytes, error), error);
+}
+
+void sf_workspace_seal(sf_workspace *self, sf_block *block)
+{
+    if (self->builder)
+        sf_builder_seal(self->builder, block);
+}
+
+static void drop_buffers(sf_workspace *self)
+{
+    sf_parser_free(self->parser);
+    sf_builder_free(self->builder);
+    sf_text_free(&self->text);
+    self->parser = NULL;
+    self->builder = NULL;
+    self->meter.used = 0;
+}
+
+void sf_workspace_shrink(sf_workspace *self)
+{
+    if (sf_workspace_is_swollen(self))
+        drop_buffers(self);
+    sf_meter_trim(&self->meter, usual_bytes(self->recipe));
+}
+
+void sf_workspace_free(sf_workspace *self)
+{
+    drop_buffers(self);
+    sf_meter_clear(&self->meter);
+}

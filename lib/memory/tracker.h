@@ -1,0 +1,40 @@
+/* One owner's share of a pool, for heap memory: it is charged before it grows, and refunded all at
+ * once. An array is metered by giving it the meter's `payer`. One thread at a time uses a meter. */
+#pragma once
+
+#include "base/vec.h"
+#include "memory/pool.h"
+
+typedef struct {
+    sf_payer payer;
+    sf_pool *pool; /* NULL counts nothing */
+    sf_account account;
+    bool is_optional;       /* for now its owner can wait: see sf_pool_charge_optional */
+    uint64_t used, charged; /* more is charged after sf_meter_prepay */
+    sf_error refusal;       /* the last, until sf_meter_explain has given it out */
+} sf_meter;
+
+sf_meter sf_meter_of(sf_pool *pool, sf_account account);
+
+/* These take NULL as a meter that counts nothing. */
+sf_result sf_meter_add(sf_meter *meter, uint64_t bytes, sf_error *error);
+void sf_meter_remove(sf_meter *meter, uint64_t bytes);
+
+/* Makes sure that it can grow to `total` bytes. */
+bool sf_meter_prepay(sf_meter *meter, uint64_t total);
+
+/* Hands over `bytes` that are in use. Both meters have one pool and account. */
+void sf_meter_move(sf_meter *from, sf_meter *to, uint64_t bytes);
+
+/* Refunds what is not in use, but for enough to grow to `total`. */
+void sf_meter_trim(sf_meter *meter, uint64_t total);
+
+/* Once the memory is freed: refunds all. The meter can be used again. */
+void sf_meter_clear(sf_meter *meter);
+
+/* Code that grows an array knows only that memory ran out. If that was this meter's refusal, it
+ * takes the place of such a failure. Returns the result. */
+sf_result sf_meter_explain(sf_meter *meter, sf_result result, sf_error *error);
+
+/* calloc, once `payer` has paid, unless that is NULL. */
+void *sf_calloc_paid(sf_payer *payer, size_t count, size_t item_bytes);

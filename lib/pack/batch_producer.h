@@ -1,0 +1,40 @@
+/* Keeps one reader's ring full. It runs on the workers alone, until its channel closes. */
+#pragma once
+
+#include "memory/pool.h"
+#include "pack/packer.h"
+
+typedef struct sf_feed sf_feed;
+
+typedef struct {
+    sf_workers *workers;
+    sf_pool *pool;
+    int channel; /* borrowed; shutting it down stops the feed */
+    uint32_t entries;
+
+    /* Borrowed until `ended`. */
+    sf_cursor *cursor;
+    const sf_columns *columns;
+    sf_packer *packer;
+
+    sf_task *ended; /* submitted once the feed has stopped and freed its ring */
+} sf_feed_spec;
+
+typedef struct {
+    uint64_t batches, records, bytes;
+    uint64_t ring_bytes;
+    uint64_t calls;      /* by the client, for a batch */
+    uint64_t waited_ns;  /* by the client, for the feed */
+    uint64_t starved_ns; /* by the feed, for the cursor */
+    bool awaited;        /* both of them are waiting now */
+} sf_feed_counts;
+
+/* Tickets start at 1, from where the cursor stands. */
+sf_result sf_feed_start(const sf_feed_spec *spec, sf_feed **feed, sf_error *error);
+
+/* From any thread. */
+sf_feed_counts sf_feed_get_counts(sf_feed *feed);
+void sf_feed_stop(sf_feed *feed, const sf_error *why);
+
+/* After `ended`: frees the feed and says why it stopped. SF_DISCONNECTED is the usual reason. */
+sf_result sf_feed_finish(sf_feed *feed, sf_error *error);

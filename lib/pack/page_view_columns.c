@@ -1,0 +1,95 @@
+/* The columns of a batch of page views. */
+#include <stdlib.h>
+
+#include "pack/columns.h"
+#include "transform/paddle_rules.h"
+
+/* As in Paddle. */
+enum {
+    MAX_RANK = 3,
+    WIDTH = 2 * MAX_RANK + 1,
+    FIRST_CMATCH = 222,
+    LAST_CMATCH = 223,
+};
+
+typedef struct {
+    sf_producer producer;
+    uint32_t cmatch_field; /* the rank's is the next */
+} views_producer;
+
+static sf_result bound(const sf_producer *producer, sf_job *job, sf_column *columns,
+                       sf_error *error)
+{
+    columns[0].shape[0] = job->selection.count;
+    columns[0].values_at =
+        sf_job_take(job, (uint64_t)job->selection.count * WIDTH * sizeof(int32_t));
+    columns[1].shape[0] = job->selection.group_count + 1;
+    columns[1].values_at = sf_job_take(job, (job->selection.group_count + 1) * sizeof(int64_t));
+    return SF_OK;
+}
+
+/* 0 if the record does not qualify. */
+static uint8_t rank_of(const sf_block *layout, const char *record, uint32_t cmatch_field)
+{
+    sf_span both = sf_record_span(layout, record, cmatch_field);
+    uint64_t cmatch = sf_span_id(both, 0), rank = sf_span_id(both, 1);
+    return cmatch >= FIRST_CMATCH && cmatch <= LAST_CMATCH && rank <= MAX_RANK ? (uint8_t)rank : 0;
+}
+
+static sf_result fill(const sf_producer *producer, sf_job *job, const sf_column *columns,
+                      char *data, sf_error *error)
+{
+    const sf_selection *selection = &job->selection;
+    uint32_t field = SF_OWNER(producer, const views_producer, producer)->cmatch_field;
+    SF_TRY(sf_job_locate(job, error));
+    uint8_t *ranks = sf_job_scratch(job, selection->count);
+    if (!ranks)
+        return sf_fail_memory(error);
+    int32_t(*matrix)[WIDTH] = (void *)(data + columns[0].values_at);
+    int64_t *offsets = (int64_t *)(data + columns[1].values_at);
+    offsets[0] = 0;
+    for (uint32_t view = 0; view < selection->group_count; view++) {
+        uint32_t first = selection->groups[view], stop = selection->groups[view + 1];
+        int32_t shared[WIDTH];
+        memset(shared, 0xFF, sizeof shared);
+        for (uint32_t row = first; row < stop; row++) {
+            size_t rank = ranks[row] =
+                rank_of(selection->blocks->layout, job->records.at[row], field);
+            if (rank) {
+                shared[2 * rank - 1] = (int32_t)rank;
+                shared[2 * rank] = (int32_t)row;
+            }
+        }
+        for (uint32_t row = first; row < stop; row++) {
+            shared[0] = ranks[row];
+            if (ranks[row])
+                memcpy(matrix[row], shared, sizeof shared);
+            else
+                memset(matrix[row], 0xFF, sizeof shared);
+        }
+        offsets[view + 1] = stop;
+    }
+    return SF_OK;
+}
+
+static void free_producer(sf_producer *producer)
+{
+    free(SF_OWNER(producer, views_producer, producer));
+}
+
+sf_result sf_columns_add_views(sf_columns *columns, const sf_schema *schema, sf_error *error)
+{
+    SF_TRY(sf_columns_check_free(columns, "rank_offset", error));
+    SF_TRY(sf_columns_check_free(columns, "pv_offsets", error));
+    views_producer *self = malloc(sizeof *self);
+    if (!self)
+        return sf_fail_memory(error);
+    *self =
+        (views_producer){{bound, fill, free_producer, 0}, sf_schema_find(schema, SF_CMATCH)->field};
+    SF_TRY(sf_columns_add(columns, &self->producer, error));
+    sf_column *matrix = sf_columns_declare(columns, "rank_offset", SF_INT32);
+    if (matrix)
+        matrix->shape[matrix->rank++] = WIDTH;
+    return matrix && sf_columns_declare(columns, "pv_offsets", SF_INT64) ? SF_OK
+                                                                         : sf_fail_memory(error);
+}

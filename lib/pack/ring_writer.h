@@ -1,0 +1,32 @@
+/* The daemon's end of a ring: its memory, and what goes into an entry. Entries are handed out by
+ * the feed, and the one that holds an entry needs no lock. */
+#pragma once
+
+#include "memory/pool.h"
+#include "pack/columns.h"
+#include "ring/ring.h"
+
+typedef struct {
+    sf_pool *pool;
+    const sf_device *device; /* or NULL */
+    int channel;             /* borrowed */
+    sf_ring ring;
+    struct {
+        sf_buffer buffer;
+        uint32_t number;
+    } data[SF_MAX_ENTRIES];
+    _Atomic uint64_t charged; /* host memory, in the pool's account */
+} sf_outlet;
+
+/* `outlet` has its first three members and is otherwise zero. Makes the ring and sends it to the
+ * client. Close it even if this fails. */
+sf_result sf_outlet_open(sf_outlet *outlet, uint32_t entries, const sf_columns *columns,
+                         sf_error *error);
+void sf_outlet_close(sf_outlet *outlet);
+
+/* Points a job that has been bounded at the entry's buffer, after replacing one too small. */
+sf_result sf_outlet_fit(sf_outlet *outlet, uint32_t entry, sf_job *job, sf_error *error);
+
+/* With `job` NULL, it publishes the end of the epoch. */
+void sf_outlet_publish(sf_outlet *outlet, uint32_t entry, uint64_t ticket, const sf_job *job,
+                       sf_cursor_state after);

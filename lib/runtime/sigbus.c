@@ -1,0 +1,43 @@
+#include "runtime/sigbus.h"
+
+#include <setjmp.h>
+#include <signal.h>
+
+/* A signal handler can be given nothing but through a variable of its thread. */
+static _Thread_local sigjmp_buf *landing;
+
+static void on_bus_error(int number)
+{
+    if (landing)
+        siglongjmp(*landing, 1);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+void sf_guard_install(void)
+{
+    /* SA_NODEFER leaves the mask alone, so sigsetjmp needs no system call to save it. */
+    struct sigaction action = {.sa_handler = on_bus_error, .sa_flags = SA_NODEFER};
+    sigaction(SIGBUS, &action, NULL);
+}
+
+sf_result sf_fail_unmapped(sf_error *error)
+{
+    return sf_fail(error, SF_DATA,
+                   "a cache entry that holds records of the pass was changed, or cannot be read: "
+                   "load the dataset again");
+}
+
+sf_result sf_guarded(sf_result (*work)(void *context, sf_error *error), void *context,
+                     sf_error *error)
+{
+    sigjmp_buf here, *const outer = landing;
+    if (sigsetjmp(here, 0)) {
+        landing = outer;
+        return sf_fail_unmapped(error);
+    }
+    landing = &here;
+    sf_result result = work(context, error);
+    landing = outer;
+    return result;
+}

@@ -1,0 +1,136 @@
+/* XXH32 as its specification has it for fewer than 16 bytes: up to three words, up to three bytes
+ * and the avalanche. All lanes take the steps that any needs, and keep only their own. */
+#include "simd/simd.h"
+
+#ifdef __x86_64__
+
+#include <immintrin.h>
+
+#define AVX2 __attribute__((target("avx2")))
+
+#define PRIME_1 0x9E3779B1U
+#define PRIME_2 0x85EBCA77U
+#define PRIME_3 0xC2B2AE3DU
+#define PRIME_4 0x27D4EB2FU
+#define PRIME_5 0x165667B1U
+
+enum {
+    LANES = 8,
+    KEY_BYTES = 16
+};
+
+typedef uint32_t lanes __attribute__((vector_size(32)));
+typedef int32_t signed_lanes __attribute__((vector_size(32)));
+
+AVX2 SF_SPECIALIZED lanes choose(signed_lanes condition, lanes if_so, lanes if_not)
+{
+    return (lanes)_mm256_blendv_epi8((__m256i)if_not, (__m256i)if_so, (__m256i)condition);
+}
+
+AVX2 SF_SPECIALIZED bool any(signed_lanes conditions)
+{
+    return _mm256_movemask_epi8((__m256i)conditions);
+}
+
+/* Or the compiler would make a dozen shifts and additions of it. */
+AVX2 SF_SPECIALIZED lanes times(lanes values, uint32_t prime)
+{
+    lanes factor = (lanes){0} + prime;
+    __asm__("" : "+x"(factor));
+    return values * factor;
+}
+
+AVX2 SF_SPECIALIZED lanes step(lanes hash, lanes input, uint32_t before, int turn, uint32_t after)
+{
+    hash += times(input, before);
+    return times(hash << turn | hash >> (32 - turn), after);
+}
+
+AVX2 SF_SPECIALIZED lanes hash_of(const lanes words[4], signed_lanes bytes, uint32_t seed)
+{
+    lanes hash = (lanes)bytes + (seed + PRIME_5), tail = words[0];
+#pragma GCC unroll 3
+    for (int word = 0; word < 3; word++) {
+        signed_lanes is_whole = bytes > 4 * word + 3;
+        if (!any(is_whole))
+            break;
+        hash = choose(is_whole, step(hash, words[word], PRIME_3, 17, PRIME_4), hash);
+        tail = choose(is_whole, words[word + 1], tail);
+    }
+    for (int byte = 0; byte < 3 && any((bytes & 3) > byte); byte++, tail >>= 8)
+        hash = choose((bytes & 3) > byte, step(hash, tail & 0xFF, PRIME_5, 11, PRIME_1), hash);
+    hash = times(hash ^ hash >> 15, PRIME_2);
+    hash = times(hash ^ hash >> 13, PRIME_3);
+    return hash ^ hash >> 16;
+}
+
+/* The lanes hold keys 0 1 4 5 2 3 6 7, as unpacking them into ids wants. `text` lies a prefix's
+ * length early, so that the prefix is blended over what comes before each token. */
+AVX2 SF_SPECIALIZED void load_words(const char *text, const sf_token *eight, __m256i prefix,
+                                    __m256i in_prefix, lanes words[4])
+{
+    __m256i keys[4];
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++) {
+        const sf_token *low = eight + i + (i & 2);
+        keys[i] = _mm256_blendv_epi8(_mm256_loadu2_m128i((const __m128i *)(text + low[2].before),
+                                                         (const __m128i *)(text + low[0].before)),
+                                     prefix, in_prefix);
+    }
+    __m256i ab = _mm256_unpacklo_epi32(keys[0], keys[1]),
+            cd = _mm256_unpacklo_epi32(keys[2], keys[3]);
+    words[0] = (lanes)_mm256_unpacklo_epi64(ab, cd);
+    words[1] = (lanes)_mm256_unpackhi_epi64(ab, cd);
+    ab = _mm256_unpackhi_epi32(keys[0], keys[1]), cd = _mm256_unpackhi_epi32(keys[2], keys[3]);
+    words[2] = (lanes)_mm256_unpacklo_epi64(ab, cd);
+    words[3] = (lanes)_mm256_unpackhi_epi64(ab, cd);
+}
+
+AVX2 SF_SPECIALIZED signed_lanes token_bytes(const sf_token *eight)
+{
+    __m256i low = _mm256_loadu_si256((const __m256i *)eight),
+            high = _mm256_loadu_si256((const __m256i *)(eight + 4));
+    return ~(signed_lanes)_mm256_hsub_epi32(low, high); /* after - before - 1 */
+}
+
+/* The quotient by a reciprocal is at most one short. */
+AVX2 SF_SPECIALIZED __m256i reduce(__m256i ids, __m256i modulo, __m256i reciprocal)
+{
+    __m256i quotient = _mm256_srli_epi64(_mm256_mul_epu32(ids, reciprocal), 32);
+    __m256i rest = _mm256_sub_epi32(ids, _mm256_mul_epu32(quotient, modulo));
+    return _mm256_min_epu32(rest, _mm256_sub_epi32(rest, modulo));
+}
+
+AVX2 bool sf_vector_xxh32(const char *text, sf_token *tokens, size_t count,
+                          const sf_short_hash *how, uint64_t *ids)
+{
+    static const int64_t window[] = {-1, -1, 0, 0};
+    if (how->prefix_bytes >= KEY_BYTES)
+        return false;
+    const __m256i zero = _mm256_setzero_si256();
+    const __m256i prefix =
+        _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)how->prefix));
+    const __m256i in_prefix = _mm256_broadcastsi128_si256(
+        _mm_loadu_si128((const __m128i *)((const char *)window + KEY_BYTES - how->prefix_bytes)));
+    const uint32_t divisor = how->modulo > UINT32_MAX ? 0 : (uint32_t)how->modulo, seed = how->seed;
+    const __m256i modulo = _mm256_set1_epi64x(divisor),
+                  reciprocal = _mm256_set1_epi64x(divisor ? UINT32_MAX / divisor : 0);
+    const int32_t prefix_bytes = (int32_t)how->prefix_bytes;
+    for (size_t i = 0; count && i < LANES - 1; i++)
+        tokens[count + i] = tokens[0];
+    for (size_t i = 0; i < count; i += LANES) {
+        lanes words[4];
+        signed_lanes bytes = token_bytes(tokens + i) + prefix_bytes;
+        if (SF_UNLIKELY(any(bytes >= KEY_BYTES)))
+            return false;
+        load_words(text + 1 - prefix_bytes, tokens + i, prefix, in_prefix, words);
+        __m256i hashes = (__m256i)hash_of(words, bytes, seed);
+        _mm256_storeu_si256((__m256i *)(ids + i),
+                            reduce(_mm256_unpacklo_epi32(hashes, zero), modulo, reciprocal));
+        _mm256_storeu_si256((__m256i *)(ids + i + 4),
+                            reduce(_mm256_unpackhi_epi32(hashes, zero), modulo, reciprocal));
+    }
+    return true;
+}
+
+#endif

@@ -1,0 +1,64 @@
+#include "stream/fingerprint.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "base/socket.h"
+
+#define SAMPLE_VERSION 1
+#define SAMPLE_BYTES (4 * SF_KIB)
+
+static sf_result sample_file(const sf_files *files, size_t index, uint64_t *hash, sf_error *error)
+{
+    int fd;
+    struct stat status;
+    uint64_t size = files->list.at[index].bytes, bytes = sf_min(size, SAMPLE_BYTES);
+    char text[2 * SAMPLE_BYTES] = "";
+    sf_result result = sf_files_open(files, index, &fd, &status, error);
+    if (result == SF_OK && (pread(fd, text, bytes, 0) < 0 ||
+                            pread(fd, text + bytes, bytes, (off_t)(size - bytes)) < 0))
+        result = sf_fail_errno(error, "cannot read");
+    sf_close(&fd);
+    *hash = XXH64(text, 2 * bytes, *hash + size);
+    if (result != SF_OK)
+        sf_error_within(error, "%s", files->list.at[index].path);
+    return result;
+}
+
+/* A marker that the listing left out counts as the empty file that it is. */
+static void sample_markers(size_t *place, size_t stop, uint64_t *hash)
+{
+    for (; *place < stop; ++*place)
+        *hash = XXH64("", 0, *hash);
+}
+
+sf_result sf_sample_fingerprint(const sf_files *files, const sf_recipe *recipe, uint64_t *hash,
+                                sf_error *error)
+{
+    const uint32_t *fields = recipe->schema->fields;
+    uint32_t counts[] = {fields[SF_IDS], fields[SF_FLOATS], fields[SF_TEXT]};
+    *hash = XXH64(counts, sizeof counts, SAMPLE_VERSION);
+    if (recipe->command)
+        *hash = XXH64(recipe->command, strlen(recipe->command), *hash);
+    const sf_grammar *grammar = &recipe->grammar;
+    uint64_t choices[] = {grammar->format, grammar->rules.dialect,
+                          (uint64_t)(recipe->sample_rate * 0x1p62), recipe->sample_seed};
+    if (choices[0] || choices[1] || choices[2])
+        *hash = XXH64(choices, sizeof choices, *hash);
+    if (grammar->mapping)
+        *hash = XXH64(&recipe->mapping_digest, sizeof recipe->mapping_digest, *hash);
+    size_t place = 0;
+    for (size_t i = 0; i < files->list.count; i++, place++) {
+        const sf_file *file = &files->list.at[i];
+        sample_markers(&place, file->place, hash);
+        if (file->remote)
+            *hash = XXH64(file->path, strlen(file->path), *hash);
+        else
+            SF_TRY(sample_file(files, i, hash, error));
+    }
+    sample_markers(&place, files->places, hash);
+    return SF_OK;
+}

@@ -1,0 +1,158 @@
+/* Paddle's SelectedRows stream:
+ *
+ *     uint32 0 | uint64 count | int64 keys[count] | int64 height
+ *     uint32 0 | int32 size | a TensorDesc message of that size | float32 rows
+ *
+ * It carries no optimizer state. Its tensor may have spare rows, and a repeated key's rows add up.
+ */
+#include <inttypes.h>
+#include <string.h>
+
+#include "table/table_file.h"
+#include "tensor.pb-c.h"
+
+enum {
+    FLOAT32 = 5,
+    MAX_DESCRIPTION = 128,
+};
+
+typedef struct __attribute__((packed)) {
+    uint32_t version;
+    uint64_t count;
+} head;
+
+typedef struct __attribute__((packed)) {
+    int64_t height;
+    uint32_t version, description_bytes;
+} middle;
+
+/* ---- Export ---- */
+
+static sf_result write_head(void *context, size_t lane, size_t item, sf_error *error)
+{
+    sf_operation *self = context;
+    if (sf_table_file_is_own(self))
+        return sf_fail(
+            error, SF_INVALID,
+            "name another file: the table could not start from its own in Paddle's format");
+    SF_TRY(sf_table_file_create(self, error));
+    return sf_table_file_write(self->file, &(head){0, self->snapshot.rows}, sizeof(head), error);
+}
+
+static sf_result write_part(sf_operation *self, size_t item, size_t offset, size_t bytes,
+                            sf_error *error)
+{
+    sf_slice rows = sf_slice_of(item, SF_SLICE_KEYS, self->snapshot.rows);
+    for (uint64_t row = rows.first; row < rows.stop; row++)
+        SF_TRY(sf_table_file_write(self->file,
+                                   (const char *)sf_snapshot_row(&self->snapshot, row) + offset,
+                                   bytes, error));
+    return SF_OK;
+}
+
+static sf_result write_keys(void *context, size_t lane, size_t item, sf_error *error)
+{
+    return write_part(context, item, offsetof(sf_row, key), sizeof(uint64_t), error);
+}
+
+static sf_result write_middle(void *context, size_t lane, size_t item, sf_error *error)
+{
+    sf_operation *self = context;
+    uint8_t bytes[MAX_DESCRIPTION];
+    Sfp__TensorDesc tensor = SFP__TENSOR_DESC__INIT;
+    tensor.data_type = FLOAT32;
+    tensor.dims = (int64_t[]){self->snapshot.rows, self->spec->width};
+    tensor.n_dims = 2;
+    middle between = {self->spec->height ? (int64_t)self->spec->height : INT64_MAX, 0,
+                      (uint32_t)sfp__tensor_desc__pack(&tensor, bytes)};
+    SF_TRY(sf_table_file_write(self->file, &between, sizeof between, error));
+    return sf_table_file_write(self->file, bytes, between.description_bytes, error);
+}
+
+static sf_result write_values(void *context, size_t lane, size_t item, sf_error *error)
+{
+    sf_operation *self = context;
+    return write_part(self, item, sizeof(sf_row), self->spec->width * sizeof(float), error);
+}
+
+const sf_phase sf_export_phases[] = {
+    {NULL, write_head},          {sf_slices_of_snapshot, write_keys, true},
+    {NULL, write_middle},        {sf_slices_of_snapshot, write_values, true},
+    {NULL, sf_snapshot_release}, {0}};
+
+/* ---- Import. The scratch holds the keys. ---- */
+
+static sf_result refuse(const sf_table_file *file, sf_error *error)
+{
+    return sf_fail(error, SF_DATA, "%s is not a whole SelectedRows stream of version 0",
+                   file->path);
+}
+
+static sf_result check_tensor(const sf_operation *self, const Sfp__TensorDesc *tensor,
+                              sf_error *error)
+{
+    const sf_table_file *file = self->file;
+    uint64_t width = 1, left = file->bytes - (uint64_t)ftello(file->stream), bytes;
+    if (!tensor || tensor->n_dims == 0 || (uint64_t)tensor->dims[0] < file->rows)
+        return refuse(file, error);
+    for (size_t i = 1; i < tensor->n_dims; i++)
+        if (__builtin_mul_overflow(width, tensor->dims[i], &width))
+            return refuse(file, error);
+    if (tensor->data_type != FLOAT32)
+        return sf_fail(error, SF_DATA, "%s holds Paddle's type %" PRId32 ", and not float32",
+                       file->path, tensor->data_type);
+    if (width != self->spec->width)
+        return sf_fail(error, SF_DATA, "%s has a width of %" PRIu64 ", unlike the table",
+                       file->path, width);
+    if (__builtin_mul_overflow(width * sizeof(float), tensor->dims[0], &bytes) || bytes != left)
+        return refuse(file, error);
+    return SF_OK;
+}
+
+static sf_result read_to_values(void *context, size_t lane, size_t item, sf_error *error)
+{
+    sf_operation *self = context;
+    head first;
+    middle between;
+    uint8_t bytes[MAX_DESCRIPTION];
+    SF_TRY(sf_table_file_open(self, error));
+    sf_table_file *file = self->file;
+    SF_TRY(sf_table_file_read(file, &first, sizeof first, error));
+    if (first.version != 0 || first.count > file->bytes / sizeof(uint64_t))
+        return refuse(file, error);
+    size_t key_bytes = (file->rows = first.count) * sizeof(uint64_t);
+    SF_TRY(sf_region_allocate(&self->scratch, self->pool, SF_TABLES, key_bytes, error));
+    SF_TRY(sf_table_file_read(file, self->scratch.at, key_bytes, error));
+    SF_TRY(sf_table_file_read(file, &between, sizeof between, error));
+    if (between.version != 0 || between.description_bytes > sizeof bytes)
+        return refuse(file, error);
+    SF_TRY(sf_table_file_read(file, bytes, between.description_bytes, error));
+    Sfp__TensorDesc *tensor = sfp__tensor_desc__unpack(NULL, between.description_bytes, bytes);
+    sf_result result = check_tensor(self, tensor, error);
+    sfp__tensor_desc__free_unpacked(tensor, NULL);
+    return result;
+}
+
+static sf_result read_values(void *context, size_t lane, size_t item, sf_error *error)
+{
+    sf_operation *self = context;
+    sf_table_file *file = self->file;
+    const sf_table_spec *spec = self->spec;
+    sf_slice rows = sf_slice_of(item, SF_SLICE_KEYS, file->rows);
+    for (uint64_t i = rows.first; i < rows.stop; i++) {
+        int64_t position;
+        SF_TRY(sf_table_file_read(file, file->row.at, spec->width * sizeof(float), error));
+        SF_TRY(sf_table_admit(file->loaded, spec, ((const uint64_t *)self->scratch.at)[i], true,
+                              &position, error));
+        float *values = sf_row_values(sf_table_row(file->loaded, (uint32_t)position));
+        sf_add_floats(values, (const float *)file->row.at, 1, spec->width);
+        for (uint32_t column = spec->width; column < sf_row_floats(spec); column++)
+            values[column] = spec->init_state;
+    }
+    return SF_OK;
+}
+
+const sf_phase sf_import_phases[] = {{NULL, read_to_values},
+                                     {sf_slices_of_file, read_values, true},
+                                     {NULL, sf_table_file_adopt},
+                                     {0}};

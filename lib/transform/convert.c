@@ -1,0 +1,432 @@
+#include "transform/convert.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "base/number.h"
+#include "base/text.h"
+#include "transform/list_items.h"
+
+typedef struct {
+    sf_converter *converter;
+    sf_sheet *sheet;
+    const sf_slot *slot;
+    const sf_supply *supply;
+    const sf_binding *binding;
+    const sf_transform *transforms; /* the binding's */
+    sf_cells cells;
+    uint32_t *counts;
+    uint32_t least;    /* of a row's cells */
+    bool has_gaps;     /* within lists */
+    sf_time_unit unit; /* of the cells */
+} job;
+
+void sf_converter_free(sf_converter *converter)
+{
+    free(converter->values.at);
+    free(converter->repairs.at);
+    free(converter->items.at);
+    free(converter->escaped.at);
+    free(converter->text.at);
+}
+
+static bool note_repairs(const job *self, size_t row, sf_repairs repairs)
+{
+    sf_row_repairs note = {.row = (uint32_t)row, .field = self->slot->field, .repairs = repairs};
+    return sf_vec_push(&self->converter->repairs, note);
+}
+
+static inline sf_line token_text(const sf_cells *cells, sf_token token)
+{
+    return (sf_line){cells->text + token.before + 1, cells->text + token.after};
+}
+
+/* Makes the cells the job's own to change: other slots may read the sheet's. */
+static bool copy_cells(job *self)
+{
+    sf_converter *converter = self->converter;
+    if (self->cells.at == converter->items.at)
+        return true;
+    converter->items.count = 0;
+    if (!sf_vec_reserve(&converter->items, self->cells.count + SF_VECTOR_SLACK))
+        return false;
+    self->cells.at =
+        memcpy(converter->items.at, self->cells.at, self->cells.count * sizeof(sf_cell));
+    return true;
+}
+
+/* ---- Lists within cells, and words for nothing ---- */
+
+static bool means_missing(const sf_strings *missing, sf_line text)
+{
+    size_t bytes = (size_t)(text.end - text.start);
+    for (size_t i = 0; i < missing->count; i++)
+        if (strlen(missing->at[i]) == bytes && memcmp(missing->at[i], text.start, bytes) == 0)
+            return true;
+    return false;
+}
+
+static inline bool add_item(job *self, sf_item item, size_t *gaps)
+{
+    sf_converter *converter = self->converter;
+    if (means_missing(&self->sheet->mapping->missing, item.text))
+        item = (sf_item){.text = {item.text.start, item.text.start}};
+    *gaps += item.text.start == item.text.end;
+    sf_cell cell = {.token = sf_sheet_token(self->sheet, item.text.start, item.text.end)};
+    return (!item.has_escapes || sf_vec_push(&converter->escaped, converter->items.count)) &&
+           sf_vec_push(&converter->items, cell);
+}
+
+static inline bool add_items(job *self, size_t row, sf_token token, size_t *gaps)
+{
+    sf_line cell = token_text(&self->cells, token);
+    if (!self->supply->split[0])
+        return add_item(self, (sf_item){.text = sf_item_trim(cell.start, cell.end)}, gaps);
+    sf_items items = sf_items_of(cell, self->supply->split);
+    for (sf_item item; sf_items_next(&items, &item);)
+        if (!add_item(self, item, gaps))
+            return false;
+    /* A trailing separator may also have stood before a missing item, so it is counted. */
+    return !items.has_trailing_separator || note_repairs(self, row, (sf_repairs){.dropped = 1});
+}
+
+/* Tokens count from one text, which other slots may read too; so all move to a new one. */
+static bool unescape_items(job *self)
+{
+    sf_converter *converter = self->converter;
+    size_t bytes = 2 * (size_t)SF_TEXT_MARGIN + 1;
+    for (size_t i = 0; i < self->cells.count; i++)
+        bytes += self->cells.at[i].token.after - self->cells.at[i].token.before;
+    if (!sf_vec_reserve(&converter->text, bytes))
+        return false;
+    char *text = memset(converter->text.at, '\n', bytes), *out = text + SF_TEXT_MARGIN;
+    for (size_t i = 0, next = 0; i < self->cells.count; i++) {
+        sf_line item = token_text(&self->cells, self->cells.at[i].token);
+        bool has_escapes = next < converter->escaped.count && converter->escaped.at[next] == i;
+        char *end = has_escapes ? sf_item_unescape(item, out + 1)
+                                : mempcpy(out + 1, item.start, (size_t)(item.end - item.start));
+        self->cells.at[i].token = (sf_token){(uint32_t)(out - text), (uint32_t)(end - text)};
+        next += has_escapes;
+        out = end;
+    }
+    self->cells.text = text;
+    return true;
+}
+
+static bool itemize(job *self)
+{
+    sf_converter *converter = self->converter;
+    const sf_cell *cell = self->cells.at;
+    converter->items.count = converter->escaped.count = 0;
+    self->has_gaps = false;
+    for (size_t row = 0; row < self->sheet->rows; row++) {
+        size_t first = converter->items.count, gaps = 0;
+        for (const sf_cell *end = cell + sf_max(self->counts[row], self->least); cell < end; cell++)
+            if (!add_items(self, row, cell->token, &gaps))
+                return false;
+        bool is_missing = gaps == 1 && converter->items.count == first + 1;
+        converter->items.count -= is_missing;
+        self->has_gaps |= gaps && !is_missing;
+        self->counts[row] = (uint32_t)(converter->items.count - first);
+    }
+    if (!sf_vec_reserve(&converter->items, SF_VECTOR_SLACK))
+        return false;
+    self->least = 0;
+    self->cells.at = converter->items.at;
+    self->cells.count = converter->items.count;
+    return !converter->escaped.count || unescape_items(self);
+}
+
+/* ---- Gaps within lists ---- */
+
+/* Each keeps its place, where it will get the fill. */
+static bool count_filled_gaps(const job *self)
+{
+    for (size_t row = 0, nth = 0; row < self->sheet->rows; row++) {
+        uint64_t gaps = 0;
+        for (size_t end = nth + self->counts[row]; nth < end; nth++)
+            gaps += sf_cell_is_gap(&self->cells, nth);
+        if (gaps && !note_repairs(self, row, (sf_repairs){.filled = gaps}))
+            return false;
+    }
+    return true;
+}
+
+/* A list of ids may be a bag, but a float means something only by its place, and must not move. */
+static bool drop_gaps(job *self)
+{
+    if (!copy_cells(self))
+        return false;
+    size_t kept = 0;
+    for (size_t row = 0, nth = 0; row < self->sheet->rows; row++) {
+        uint32_t gaps = 0;
+        bool has_moved = false;
+        for (size_t end = nth + self->counts[row]; nth < end; nth++) {
+            bool is_gap = sf_cell_is_gap(&self->cells, nth);
+            has_moved |= gaps && !is_gap;
+            gaps += is_gap;
+            self->cells.at[kept] = self->cells.at[nth];
+            kept += !is_gap;
+        }
+        self->counts[row] -= gaps;
+        if (has_moved && self->transforms->notation >= SF_FLOAT)
+            sf_sheet_reject(self->sheet, row,
+                            "%s: an item of the list is missing; \"default\" gives it a value",
+                            sf_binding_describe(self->sheet, self->slot, self->binding).text);
+        if (gaps && !note_repairs(self, row, (sf_repairs){.dropped = gaps}))
+            return false;
+    }
+    self->cells.count = kept;
+    self->cells.gaps = NULL;
+    return true;
+}
+
+/* ---- Times ---- */
+
+/* Without a unit of the slot's own they stay as they are, and the loader compares the files'. */
+static bool convert_times(job *self)
+{
+    sf_sheet *sheet = self->sheet;
+    sf_time_unit wanted = self->supply->unit;
+    size_t binding = (size_t)(self->binding - sheet->mapping->bindings.at);
+    if (!wanted)
+        return sf_tally_add_units(sheet->intake->tally, binding, (uint8_t)(1U << self->unit));
+    if (!copy_cells(self))
+        return false;
+    for (size_t row = 0, nth = 0; row < sheet->rows; row++) {
+        for (size_t end = nth + self->counts[row]; nth < end; nth++) {
+            int64_t given = (int64_t)self->cells.at[nth].whole, count;
+            if (!sf_time_convert(given, self->unit, wanted, &count))
+                sf_sheet_reject(sheet, row, "%s: %" PRId64 " %s do not fit in 64 bits as %s",
+                                sf_binding_describe(sheet, self->slot, self->binding).text, given,
+                                sf_time_unit_names[self->unit], sf_time_unit_names[wanted]);
+            self->cells.at[nth].whole = (uint64_t)count;
+        }
+    }
+    return true;
+}
+
+/* ---- Flaws ---- */
+
+sf_binding_text sf_binding_describe(const sf_sheet *sheet, const sf_slot *slot,
+                                    const sf_binding *binding)
+{
+    const sf_cell_address *address = &sheet->mapping->addresses.at[binding->address];
+    bool is_plain =
+        address->name ? strcmp(address->name, slot->name) == 0 : sheet->mapping->is_in_order;
+    sf_binding_text out;
+    snprintf(out.text, sizeof out.text, "slot '%s'%s%s", slot->name, is_plain ? "" : ", from ",
+             is_plain ? "" : sf_cell_address_describe(address).text);
+    return out;
+}
+
+static bool consists_of(const char *text, const char *bytes)
+{
+    return !text[strspn(text, bytes)];
+}
+
+/* What people most often did, and the key that mends it. */
+static const char *likely_cause(const job *self, const sf_transform *how, sf_flaw flaw,
+                                const char *cell)
+{
+    static const char *const nothings[] = {"NA",  "N/A", "#N/A", "null", "None",
+                                           "nan", "\\N", "-",    "?"};
+    const sf_csv *csv = &self->sheet->mapping->csv;
+    bool is_id = how->notation < SF_FLOAT;
+    for (size_t i = 0; i < SF_COUNT(nothings); i++)
+        if (strcasecmp(cell, nothings[i]) == 0)
+            return "; if that stands for an empty cell, list it in \"missing\"";
+    if (flaw == SF_ROUNDED)
+        return ", as by a spreadsheet or a column of floats: export it as whole numbers or as text";
+    if (flaw != SF_NOT_AN_ID && flaw != SF_NOT_HEX && flaw != SF_NOT_A_NUMBER)
+        return "";
+    if (how->decimal_comma && strchr(cell, '.'))
+        return "; \"decimal\" is a comma, and a number has no thousands marks";
+    if (strchr(cell, ',') && consists_of(cell, "+-,.Ee" SF_DIGITS))
+        return "; for a decimal comma set \"decimal\": \",\", for a list set the slot's \"split\", "
+               "and leave out thousands marks";
+    if (strpbrk(cell, " ,;|^") || *cell == '[')
+        return "; for a list within a cell, set the slot's \"split\"";
+    if (flaw == SF_NOT_AN_ID && consists_of(cell, "+-.Ee" SF_DIGITS) && strchr(cell, '.'))
+        return "; for fractions, the slot's \"type\" is \"float\"";
+    if (flaw == SF_NOT_AN_ID && consists_of(cell, "abcdefABCDEFx" SF_DIGITS))
+        return "; for hexadecimal, set the slot's \"parse\": \"hex\" or its \"hash\"";
+    if (csv->delimiter[0] && !csv->header)
+        return is_id ? "; a header needs \"header\": true, and words need the slot's \"hash\""
+                     : "; a header needs \"header\": true";
+    return is_id ? "; for words, set the slot's \"hash\"" : "";
+}
+
+static void reject(const job *self, size_t row, size_t nth, const sf_transform *how, sf_flaw flaw)
+{
+    static const char *const complaints[] = {
+        [SF_NOT_AN_ID] = "is not an id (a whole decimal number)",
+        [SF_NOT_HEX] = "is not hexadecimal",
+        [SF_TOO_WIDE] = "does not fit in 64 bits",
+        [SF_ROUNDED] = "is not an id: it was rounded on its way",
+        [SF_ABOVE_MAX_ID] = "gives an id above max_id, which is ",
+        [SF_NOT_A_NUMBER] = "is not a number",
+        [SF_NOT_FINITE] = "is not a finite float32; \"non_finite\": true allows it",
+        [SF_MADE_NOT_FINITE] =
+            "becomes NaN or infinite in the slot's transform; \"clip\" can bound it",
+    };
+    char digits[SF_DIGITS_BYTES], cell[64], limit[SF_DIGITS_BYTES] = "";
+    size_t bytes;
+    const char *text = sf_cell_text(&self->cells, nth, digits, &bytes);
+    sf_escape(cell, sizeof cell, text, bytes);
+    if (flaw == SF_ABOVE_MAX_ID)
+        snprintf(limit, sizeof limit, "%" PRIu64, how->max_id);
+    sf_sheet_reject(self->sheet, row, "%s: '%s' %s%s%s",
+                    sf_binding_describe(self->sheet, self->slot, self->binding).text, cell,
+                    complaints[flaw], limit, likely_cause(self, how, flaw, cell));
+}
+
+/* ---- Values ---- */
+
+static inline const sf_transform *transform_at(const job *self, size_t place)
+{
+    return &self->transforms[sf_min(place, self->binding->transform_count - 1)];
+}
+
+static void convert_each(const job *self, void *values)
+{
+    for (size_t row = 0, nth = 0; row < self->sheet->rows; row++) {
+        for (size_t place = 0; place < sf_max(self->counts[row], self->least); place++, nth++) {
+            const sf_transform *how = transform_at(self, place);
+            sf_value value = how->fill;
+            sf_flaw flaw = sf_cell_is_gap(&self->cells, nth)
+                               ? SF_FLAWLESS
+                               : sf_transform_one(how, self->slot, &self->cells, nth, &value);
+            if (SF_UNLIKELY(flaw) && !(self->sheet->bad >> row & 1))
+                reject(self, row, nth, how, flaw);
+            if (self->slot->kind == SF_IDS)
+                ((uint64_t *)values)[nth] = value.id;
+            else
+                ((float *)values)[nth] = value.real;
+        }
+    }
+}
+
+static inline bool is_negative(const sf_cells *cells, size_t nth)
+{
+    sf_cell cell = cells->at[nth];
+    if (cells->type == SF_TOKENS) {
+        sf_line text = token_text(cells, cell.token);
+        return sf_is_negative_id(text.start, text.end);
+    }
+    return cells->type == SF_REALS ? cell.real < 0
+                                   : cells->type == SF_SIGNED && cell.whole > INT64_MAX;
+}
+
+/* A hash takes a negative id as it is written, so nothing wraps. */
+static bool count_wrapped(const job *self)
+{
+    for (size_t row = 0, nth = 0; row < self->sheet->rows; row++) {
+        uint64_t wrapped = 0;
+        for (size_t end = nth + sf_max(self->counts[row], self->least); nth < end; nth++)
+            wrapped += is_negative(&self->cells, nth);
+        if (wrapped && !note_repairs(self, row, (sf_repairs){.wrapped = wrapped}))
+            return false;
+    }
+    return true;
+}
+
+static bool copy_text(const job *self)
+{
+    sf_bytes *values = &self->converter->values;
+    for (size_t row = 0, nth = 0; row < self->sheet->rows; row++) {
+        char digits[SF_DIGITS_BYTES];
+        size_t count = self->counts[row], bytes = 0;
+        const char *text = count ? sf_cell_text(&self->cells, nth, digits, &bytes) : "";
+        if (count > 1)
+            sf_sheet_reject(self->sheet, row, "slot '%s': a prefix has one value, not %zu",
+                            self->slot->name, count);
+        if (!sf_vec_reserve(values, bytes + sizeof(uint64_t)))
+            return false;
+        memcpy(values->at + values->count, text, bytes);
+        values->count += self->counts[row] = (uint32_t)bytes;
+        nth += sf_max(count, self->least);
+    }
+    values->count = sf_round_up(values->count, sizeof(uint64_t));
+    return true;
+}
+
+SF_SPECIALIZED void take_cells(job *self)
+{
+    const sf_sheet *sheet = self->sheet;
+    if (sheet->grid) {
+        sf_cell *cells = sheet->grid[self->binding->address];
+        uint32_t *restrict counts = self->counts;
+        self->cells = (sf_cells){.type = SF_TOKENS,
+                                 .at = cells,
+                                 .count = sheet->rows,
+                                 .text = sheet->text,
+                                 .exact_bits = DBL_MANT_DIG};
+        self->least = 1;
+        for (size_t row = 0; row < SF_SHEET_ROWS; row++)
+            counts[row] = cells[row].token.after - cells[row].token.before > 1;
+    } else {
+        const sf_sheet_column *column = &sheet->columns[self->binding->address];
+        self->cells =
+            (sf_cells){.type = column->type,
+                       .at = column->cells.at,
+                       .count = column->cells.count,
+                       .text = sheet->text,
+                       .gaps = column->has_gaps ? column->gaps.at : NULL,
+                       .exact_bits = column->exact_bits ? column->exact_bits : DBL_MANT_DIG};
+        self->has_gaps = column->has_gaps;
+        self->unit = column->unit;
+        memcpy(self->counts, column->counts, sizeof column->counts);
+    }
+}
+
+/* Leaves a cell for each value. */
+SF_SPECIALIZED bool prepare_cells(job *self)
+{
+    bool may_have_items =
+        self->supply->split[0] || self->sheet->mapping->missing.count || self->has_gaps;
+    if (self->cells.type == SF_TOKENS && may_have_items && !itemize(self))
+        return false;
+    if (self->unit && self->cells.count && !convert_times(self))
+        return false;
+    if (!self->has_gaps)
+        return true;
+    return self->supply->has_fill ? count_filled_gaps(self) : drop_gaps(self);
+}
+
+SF_VECTORIZED bool sf_convert(sf_converter *converter, sf_sheet *sheet, const sf_slot *slot,
+                              const sf_supply *supply, const sf_binding *binding, sf_converted *out)
+{
+    const sf_transform *transforms = &sheet->mapping->transforms.at[binding->transform];
+    job self = {.converter = converter,
+                .sheet = sheet,
+                .slot = slot,
+                .supply = supply,
+                .binding = binding,
+                .transforms = transforms,
+                .counts = out->counts};
+    take_cells(&self);
+    if (!prepare_cells(&self))
+        return false;
+    out->at = converter->values.count;
+    out->least = slot->kind == SF_TEXT ? 0 : self.least;
+    if (slot->kind == SF_TEXT)
+        return copy_text(&self);
+
+    if (!sf_vec_reserve(&converter->values,
+                        (self.cells.count + SF_VECTOR_SLACK) * sizeof(uint64_t)))
+        return false;
+    void *values = converter->values.at + out->at;
+    converter->values.count += self.cells.count * sizeof(uint64_t);
+    bool may_be_negative = false;
+    if (self.cells.count &&
+        (binding->transform_count > 1 ||
+         !sf_transform_all(transforms, self.cells, sheet->vectors, values, &may_be_negative))) {
+        convert_each(&self, values);
+        may_be_negative = transforms->notation == SF_DECIMAL && !transforms->hash;
+    }
+    return !may_be_negative || count_wrapped(&self);
+}

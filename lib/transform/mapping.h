@@ -1,0 +1,130 @@
+/* Where each slot's values are in a line that is not simply the slots in order, and what is done to
+ * them. It is made with a dataset, and then only read. */
+#pragma once
+
+#include "transform/parse_stats.h"
+#include "transform/time_unit.h"
+#include "transform/transform.h"
+
+#define SF_NOWHERE UINT32_MAX
+#define SF_MAX_SEPARATOR 8 /* bytes, with the NUL */
+
+/* The names of a libsvm or libffm line's parts. The weights of one of libffm's fields are at the
+ * address after its ids. */
+#define SF_SVM_LABEL_WEIGHT "label_weight"
+#define SF_SVM_QID "qid"
+#define SF_SVM_IDS "ids"
+#define SF_SVM_WEIGHTS "weights"
+#define SF_SVM_FIELDS "fields"
+
+/* A token's name, a column, or a bare field. Any number of slots may read one. */
+typedef struct {
+    char *name;      /* NULL if it is by number */
+    uint32_t number; /* else the name's length */
+    bool is_run;     /* the number was written as in "{1..13}", which could be meant as a name */
+} sf_cell_address;
+
+/* One address of one slot. */
+typedef struct {
+    uint32_t address;
+    uint32_t transform, transform_count; /* one, or one for each value of a record */
+    uint32_t fills;                      /* how many values stand in if it is missing */
+} sf_binding;
+
+/* How one slot is supplied: by its bindings' values, end to end. */
+typedef struct {
+    uint32_t binding, binding_count;
+    bool one_each;  /* it is dense, and has an address for each value */
+    bool fills_all; /* its last binding fills it, if all are missing; else each fills for itself */
+    bool has_fill;  /* which a gap within a list gets too */
+    sf_time_unit unit; /* that times are converted to, if any */
+    uint32_t max_length;
+    char split[SF_MAX_SEPARATOR]; /* of a list within a cell, or "" */
+} sf_supply;
+
+typedef struct {
+    char delimiter[SF_MAX_SEPARATOR];
+    bool quoting, header;
+    bool trusts_quotes; /* even those that span lines which look like rows */
+    uint32_t width;     /* the cells in a row, or 0 if the file tells */
+} sf_csv;
+
+/* All zeros is an empty one. */
+typedef struct {
+    SF_VEC(sf_cell_address) addresses;
+    SF_VEC(sf_supply) supplies; /* by written slot */
+    SF_VEC(sf_binding) bindings;
+    SF_VEC(sf_transform) transforms;
+    SF_VEC(double *) boundaries; /* that the transforms borrow */
+    sf_strings missing;          /* words that stand for an empty cell */
+    sf_csv csv;
+    bool is_in_order;  /* MultiSlot: the addresses are the slots' own numbers */
+    uint32_t numbered; /* one more than the highest number of an address */
+
+    struct sf_lookup *index; /* a hash table of the addresses */
+    size_t index_size;
+} sf_mapping;
+
+/* Finds or adds one. With `name` NULL it is by number. False if memory ran out. */
+bool sf_mapping_add(sf_mapping *mapping, const char *name, uint32_t number, uint32_t *address);
+void sf_mapping_free(sf_mapping *mapping);
+
+/* Fails if the tally has seen one column's times in two units. `written` is the mapping's schema.
+ */
+sf_result sf_mapping_check_units(const sf_mapping *mapping, const sf_schema *written,
+                                 const sf_tally *tally, sf_error *error);
+
+/* "column 3" or "'C1'" */
+typedef struct {
+    char text[160];
+} sf_cell_address_text;
+sf_cell_address_text sf_cell_address_describe(const sf_cell_address *address);
+
+/* ---- Lookup, which a parser does for every token. Each gives SF_NOWHERE if there is none. ---- */
+
+/* A name's length and its first 16 bytes, or else a number. */
+typedef struct sf_lookup {
+    uint64_t head[2];
+    uint32_t length, address;
+} sf_lookup;
+
+SF_SPECIALIZED sf_lookup *sf_mapping_probe(const sf_mapping *mapping, sf_lookup key,
+                                           const char *name)
+{
+    uint64_t last = 0;
+    if (key.length > sizeof key.head)
+        __builtin_memcpy(&last, name + key.length - sizeof last, sizeof last);
+    uint64_t hash = key.head[0] + (key.head[1] + last * 31) * 0xBF58476D1CE4E5B9ULL;
+    for (size_t at = (hash ^ hash >> 29) * 0x9E3779B97F4A7C15ULL >> 40;; at++) {
+        sf_lookup *entry = &mapping->index[at & (mapping->index_size - 1)];
+        if (SF_LIKELY(!((entry->head[0] ^ key.head[0]) | (entry->head[1] ^ key.head[1]) |
+                        (entry->length ^ key.length))) &&
+            (SF_LIKELY(key.length <= sizeof key.head) ||
+             __builtin_memcmp(mapping->addresses.at[entry->address].name, name, key.length) == 0))
+            return entry;
+        if (entry->address == SF_NOWHERE)
+            return entry;
+    }
+}
+
+/* 16 bytes of it may be read. */
+SF_SPECIALIZED sf_lookup sf_lookup_of(const char *name, size_t bytes)
+{
+    static const int64_t window[] = {-1, -1, 0, 0};
+    sf_lookup key = {.length = (uint32_t)bytes};
+    uint64_t inside[2];
+    __builtin_memcpy(key.head, name, sizeof key.head);
+    __builtin_memcpy(inside, (const char *)window + 16 - sf_min(bytes, 16), sizeof inside);
+    key.head[0] &= inside[0];
+    key.head[1] &= inside[1];
+    return key;
+}
+
+/* Of a name in a chunk, which is not empty. */
+SF_SPECIALIZED uint32_t sf_mapping_find_token(const sf_mapping *mapping, const char *name,
+                                              size_t bytes)
+{
+    return sf_mapping_probe(mapping, sf_lookup_of(name, bytes), name)->address;
+}
+
+uint32_t sf_mapping_find(const sf_mapping *mapping, const char *name, uint32_t number);

@@ -1,0 +1,209 @@
+#include "transform/paddle_rules.h"
+
+#include <inttypes.h>
+
+#include "base/number.h"
+#include "base/text.h"
+
+enum {
+    LOGKEY_BYTES = 32,
+    MOST_COMPUTED = 4,
+};
+
+typedef struct {
+    const sf_rules *rules;
+    const sf_schema *served;
+    const sf_span *spans;
+    uint32_t pieces; /* the records that the line makes */
+    uint32_t computed_count;
+    uint64_t computed[MOST_COMPUTED];
+} line;
+
+sf_result sf_check_span(const sf_slot *slot, sf_span span, sf_error *why)
+{
+    if (sf_slot_is_fixed(slot) && span.length != slot->width)
+        return sf_fail(why, SF_DATA,
+                       "slot '%s': the count is '%" PRIu32 "', but its shape holds %" PRIu32,
+                       slot->name, span.length, slot->width);
+    uint32_t highest = 0;
+    if (slot->kind == SF_FLOATS && !slot->non_finite)
+        for (const uint32_t *bits = (const uint32_t *)span.at, *end = bits + span.length;
+             bits < end; bits++)
+            highest |= sf_sign_unless_finite(*bits);
+    bool finite = highest <= INT32_MAX;
+    return finite
+               ? SF_OK
+               : sf_fail(
+                     why, SF_DATA,
+                     "slot '%s': a value is not a finite float32; \"non_finite\": true allows it",
+                     slot->name);
+}
+
+/* The computed ids push the later fields along. */
+static const sf_slot *served_slot(const line *self, uint32_t field)
+{
+    bool is_id = field < self->rules->written->fields[SF_IDS];
+    return self->served->by_field[is_id ? field : field + self->computed_count];
+}
+
+/* ---- Checks ---- */
+
+static bool read_hex(const char *text, size_t digits, uint64_t *value)
+{
+    return (text[1] | 0x20) != 'x' && sf_parse_hex(text, text + digits, value) == SF_NUMBER_OK;
+}
+
+static sf_result read_logkey(line *self, sf_error *why)
+{
+    sf_span key = self->spans[self->rules->logkey->field];
+    if (key.length == LOGKEY_BYTES && read_hex(key.at + 16, 16, &self->computed[0]) &&
+        read_hex(key.at + 11, 3, &self->computed[1]) &&
+        read_hex(key.at + 14, 2, &self->computed[2]))
+        return SF_OK;
+    char shown[64];
+    return sf_fail(why, SF_DATA, "slot 'logkey': '%s' is not %d hexadecimal digits",
+                   sf_escape(shown, sizeof shown, key.at, key.length), LOGKEY_BYTES);
+}
+
+static sf_result check_length(line *self, const sf_slot *slot, uint32_t length, sf_error *why)
+{
+    if (slot->inferred && (length == 0 || length % slot->width))
+        return sf_fail(why, SF_DATA,
+                       "slot '%s': the count is '%" PRIu32
+                       "', but its shape needs a positive multiple of %" PRIu32,
+                       slot->name, length, slot->width);
+    if (length == 0 && self->rules->dialect == SF_PADDLE_QUEUE && !slot->expand)
+        return sf_fail(why, SF_DATA,
+                       "slot '%s': the count is '0', which the dialect paddle-queue does not allow",
+                       slot->name);
+    if (!self->rules->split_lines)
+        return SF_OK;
+    self->pieces = self->pieces ? self->pieces : (uint32_t)sf_max(length / slot->width, 1);
+    if (length == (uint64_t)self->pieces * slot->width)
+        return SF_OK;
+    return sf_fail(why, SF_DATA,
+                   "slot '%s': the count is '%" PRIu32
+                   "', but with input_type 1 the line's %" PRIu32 " records need %" PRIu32 " each",
+                   slot->name, length, self->pieces, slot->width);
+}
+
+static sf_result check(line *self, sf_error *why)
+{
+    const sf_rules *rules = self->rules;
+    uint32_t numbers = rules->written->fields[SF_IDS] + rules->written->fields[SF_FLOATS];
+    if (self->served->has_inferred || rules->split_lines || rules->dialect == SF_PADDLE_QUEUE)
+        for (uint32_t field = 0; field < numbers; field++)
+            if (self->served->has_inferred || rules->split_lines || self->spans[field].length == 0)
+                SF_TRY(
+                    check_length(self, served_slot(self, field), self->spans[field].length, why));
+    self->pieces += self->pieces == 0;
+    if (rules->uid && self->spans[rules->uid->field].length != self->pieces)
+        return sf_fail(why, SF_DATA, "slot '%s': the uid_slot must have one value",
+                       rules->uid->name);
+    return rules->logkey ? read_logkey(self, why) : SF_OK;
+}
+
+/* ---- Values ---- */
+
+static inline uint32_t put_ids(sf_dialect dialect, const sf_slot *slot, sf_span span, uint64_t *out)
+{
+    if (SF_LIKELY(span.length == 1)) { /* a lone zero that is dropped comes back as padding */
+        *out = sf_span_id(span, 0);
+        return 1;
+    }
+    bool keeps_zeros = slot->dense || dialect != SF_PADDLE_MEMORY;
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < span.length; i++) {
+        out[kept] = sf_span_id(span, i);
+        kept += keeps_zeros | (out[kept] != 0);
+    }
+    if (kept == 0 && dialect >= SF_PADDLE_MEMORY)
+        out[kept++] = 0;
+    return kept;
+}
+
+static uint32_t put_floats(sf_dialect dialect, const sf_slot *slot, sf_span span, float *out)
+{
+    uint32_t kept = slot->dense || dialect < SF_PADDLE_MEMORY ? span.length : 0;
+    if (kept)
+        memcpy(out, span.at, kept * sizeof *out);
+    for (uint32_t i = kept; i < span.length; i++) {
+        out[kept] = ((const float *)span.at)[i];
+        kept += !sf_is_negligible(out[kept]);
+    }
+    if (slot->expand && kept != slot->width) {
+        float place = kept ? out[0] : -1;
+        memset(out, 0, slot->width * sizeof *out);
+        if (place > -1 && place < (float)slot->width)
+            out[(uint32_t)place] = 1;
+        return slot->width;
+    }
+    if (kept == 0 && dialect == SF_PADDLE_MEMORY)
+        out[kept++] = 0;
+    return kept;
+}
+
+/* With `whole`, the line is one record. */
+SF_SPECIALIZED sf_span piece_of(const sf_slot *slot, sf_span span, uint32_t piece, bool whole)
+{
+    if (whole)
+        return span;
+    return (sf_span){span.at + (size_t)piece * slot->width * span.value_bytes, slot->width,
+                     span.value_bytes};
+}
+
+SF_SPECIALIZED void put_piece(line *self, uint32_t piece, bool whole, sf_draft draft)
+{
+    const sf_dialect dialect = self->rules->dialect;
+    const uint32_t *fields = self->rules->written->fields;
+    const sf_slot *const *slot = self->served->by_field;
+    const sf_span *span = self->spans;
+    sf_draft next = draft;
+    for (const sf_span *end = span + fields[SF_IDS]; span < end; span++, slot++)
+        next.ids += *next.lengths++ =
+            put_ids(dialect, *slot, piece_of(*slot, *span, piece, whole), next.ids);
+    if (self->rules->split_lines)
+        self->computed[self->computed_count - 1] = piece;
+    for (uint32_t i = 0; i < self->computed_count; i++, slot++) {
+        *next.lengths++ = 1;
+        *next.ids++ = self->computed[i];
+    }
+    for (const sf_span *end = span + fields[SF_FLOATS]; span < end; span++, slot++)
+        next.floats += *next.lengths++ =
+            put_floats(dialect, *slot, piece_of(*slot, *span, piece, whole), next.floats);
+    for (const sf_span *end = span + fields[SF_TEXT]; span < end; span++) {
+        if (span->length)
+            memcpy(next.text, span->at, span->length);
+        next.text += *next.lengths++ = span->length;
+    }
+    *draft.totals =
+        (sf_totals){{(uint32_t)(next.ids - draft.ids), (uint32_t)(next.floats - draft.floats),
+                     (uint32_t)(next.text - draft.text)}};
+}
+
+sf_result sf_rules_apply(const sf_rules *rules, const sf_schema *served, const sf_span *spans,
+                         sf_builder *builder, sf_tally *tally, sf_error *why)
+{
+    const sf_schema *written = rules->written;
+    line self = {rules, served, spans,
+                 .computed_count = served->field_count - written->field_count};
+    size_t room = sf_spans_total(spans, written->field_count) + served->total_width;
+    SF_TRY(check(&self, why));
+    if (rules->dialect == SF_PADDLE_SLOTRECORD &&
+        sf_spans_total(spans, written->fields[SF_IDS]) == 0) {
+        tally->no_ids++;
+        return SF_OK;
+    }
+    for (uint32_t piece = 0; piece < self.pieces; piece++) {
+        sf_draft draft;
+        if (!sf_builder_draft(builder, 1, room, room, &draft))
+            return sf_fail_memory(why);
+        if (self.pieces == 1)
+            put_piece(&self, 0, true, draft);
+        else
+            put_piece(&self, piece, false, draft);
+        sf_builder_commit(builder, 1);
+    }
+    tally->records += self.pieces;
+    return SF_OK;
+}

@@ -1,0 +1,277 @@
+/* Two sweeps over the slots, each with the rows as its inner loop. The first converts and measures,
+ * and so finds every bad row. The second copies values into a draft, in which the bad rows come
+ * last and are not kept; so neither sweep has to step around them. */
+#include "transform/record_assembler.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/vector_types.h"
+#include "transform/convert.h"
+
+#define ROWS SF_SHEET_ROWS
+
+/* What one binding gives each row: its first `takes` values or, if it has none, as many fills. */
+typedef struct {
+    sf_converted values;
+    uint32_t takes[ROWS];
+    bool is_single; /* every row takes one value, and has one place among the values */
+    bool is_mended; /* some row takes other than it has */
+} share;
+
+struct sf_dealer {
+    sf_sheet *sheet;
+    sf_converter converter;
+    share *shares;             /* by binding */
+    uint32_t (*lengths)[ROWS]; /* by field */
+    uint32_t totals[SF_KINDS][ROWS];
+    bool is_regular;     /* no row is bad, and every share is single */
+    uint32_t good[ROWS]; /* all ones, or 0 */
+    uint8_t order[ROWS]; /* the rows, as they lie in the draft */
+};
+
+sf_dealer *sf_dealer_new(sf_sheet *sheet)
+{
+    sf_dealer *self = calloc(1, sizeof *self);
+    if (!self)
+        return NULL;
+    self->sheet = sheet;
+    sf_payer *payer = sheet->intake->payer;
+    self->converter = (sf_converter){.items.payer = payer,
+                                     .values.payer = payer,
+                                     .repairs.payer = payer,
+                                     .escaped.payer = payer,
+                                     .text.payer = payer};
+    self->shares = calloc(sheet->mapping->bindings.count, sizeof *self->shares);
+    self->lengths = calloc(sheet->intake->written->field_count, sizeof *self->lengths);
+    if (self->shares && self->lengths)
+        return self;
+    sf_dealer_free(self);
+    return NULL;
+}
+
+void sf_dealer_free(sf_dealer *self)
+{
+    if (!self)
+        return;
+    sf_converter_free(&self->converter);
+    free(self->shares);
+    free(self->lengths);
+    free(self);
+}
+
+static const sf_supply *supply_of(const sf_sheet *sheet, const sf_slot *slot)
+{
+    return &sheet->mapping->supplies.at[slot - sheet->intake->written->slots.at];
+}
+
+/* ---- Measuring ---- */
+
+SF_SPECIALIZED void measure_share(share *part, const sf_supply *supply, uint32_t fills, size_t rows,
+                                  uint32_t *restrict lengths)
+{
+    uint32_t irregular = 0, mended = 0, most = supply->max_length, least = part->values.least;
+    uint32_t others = supply->fills_all ? UINT32_MAX : 0;
+    for (size_t row = 0; row < rows; row++) {
+        uint32_t count = part->values.counts[row], room = most - lengths[row];
+        uint32_t take = (count | (lengths[row] & others)) ? count : fills;
+        take = part->takes[row] = take < room ? take : room;
+        lengths[row] += take;
+        irregular |= (take ^ 1) | ((count | least) ^ 1);
+        mended |= take ^ count;
+    }
+    part->is_single = !irregular;
+    part->is_mended = mended;
+}
+
+/* `binding` is NULL if the slot as a whole is wrong. */
+static void reject_count(sf_sheet *sheet, size_t row, const sf_slot *slot,
+                         const sf_binding *binding, uint32_t count)
+{
+    const sf_supply *supply = supply_of(sheet, slot);
+    sf_binding_text where = sf_binding_describe(
+        sheet, slot, binding ? binding : &sheet->mapping->bindings.at[supply->binding]);
+    if (count == 0)
+        sf_sheet_reject(sheet, row, "%s: the value is missing%s", where.text,
+                        slot->kind == SF_TEXT ? "" : "; \"default\" gives it one");
+    else
+        sf_sheet_reject(sheet, row,
+                        "%s: there are %" PRIu32 " values, but its shape has room for %" PRIu32,
+                        where.text, count, binding ? 1 : slot->width);
+}
+
+SF_SPECIALIZED bool measure_slot(sf_dealer *self, const sf_slot *slot)
+{
+    sf_sheet *sheet = self->sheet;
+    const sf_supply *supply = supply_of(sheet, slot);
+    uint32_t *lengths = self->lengths[slot->field];
+#pragma GCC unroll 8
+    for (size_t row = 0; row < ROWS; row += 8) /* memset would be a slow `rep stos` */
+        *(sf_u32x8 *)(lengths + row) = (sf_u32x8){0};
+    for (size_t i = supply->binding; i < supply->binding + supply->binding_count; i++) {
+        const sf_binding *binding = &sheet->mapping->bindings.at[i];
+        share *part = &self->shares[i];
+        if (!sf_convert(&self->converter, sheet, slot, supply, binding, &part->values))
+            return false;
+        measure_share(part, supply, binding->fills, sheet->rows, lengths);
+        self->is_regular &= part->is_single;
+        for (size_t row = 0; supply->one_each && !part->is_single && row < sheet->rows; row++)
+            if (part->takes[row] != 1)
+                reject_count(sheet, row, slot, binding, part->takes[row]);
+    }
+    bool is_key = slot->kind == SF_TEXT && strcmp(slot->name, "content") != 0;
+    bool is_checked = sf_slot_is_fixed(slot) && !supply->one_each;
+    for (size_t row = 0; (is_key || is_checked) && row < sheet->rows; row++)
+        if (is_key ? lengths[row] == 0 : lengths[row] != slot->width)
+            reject_count(sheet, row, slot, NULL, lengths[row]);
+    for (size_t row = 0; row < ROWS; row++)
+        self->totals[slot->kind][row] += lengths[row];
+    return true;
+}
+
+/* ---- Copying ---- */
+
+/* Each row's next value of one kind goes `shift` bytes past its cursor. */
+typedef struct {
+    char *cursors[ROWS];
+    size_t shift;
+    size_t stride; /* between cursors, if the sheet is regular; else 0 */
+} targets;
+
+SF_SPECIALIZED void copy_singles(const char *values, size_t rows, size_t bytes, targets *to)
+{
+    size_t shift = to->shift, stride = to->stride;
+    char *first = to->cursors[0] + shift;
+#pragma GCC unroll 8
+    for (size_t row = 0; stride && row < rows; row++)
+        memcpy(first + row * stride, values + row * bytes, bytes);
+    for (size_t row = 0; !stride && row < rows; row++)
+        memcpy(to->cursors[row] + shift, values + row * bytes, bytes);
+    to->shift += bytes;
+}
+
+SF_SPECIALIZED void copy_lists(const share *part, const char *values, const sf_binding *binding,
+                               const sf_transform *transforms, size_t rows, size_t bytes,
+                               targets *to)
+{
+    for (size_t row = 0; row < rows; row++) {
+        size_t count = part->values.counts[row], take = part->takes[row];
+        char *out = to->cursors[row] + to->shift;
+        if (SF_LIKELY(count == 1 && take == 1))
+            memcpy(out, values, bytes);
+        else if (count)
+            memcpy(out, values, take * bytes);
+        else
+            for (size_t i = 0; i < take; i++)
+                memcpy(out + i * bytes, &transforms[sf_min(i, binding->transform_count - 1)].fill,
+                       bytes);
+        to->cursors[row] += take * bytes;
+        values += (count | part->values.least) * bytes;
+    }
+}
+
+SF_SPECIALIZED sf_repairs repairs_of(const share *part, size_t rows, const uint32_t *good)
+{
+    uint32_t filled = 0, cut = 0;
+    for (size_t row = 0; row < rows; row++) {
+        uint32_t count = part->values.counts[row], take = part->takes[row];
+        filled += (count ? 0 : take) & good[row];
+        cut += (count ? count - take : 0) & good[row];
+    }
+    return (sf_repairs){.filled = filled, .cut = cut};
+}
+
+/* The fields of one kind, from `field`, whose values take `bytes` each. */
+SF_SPECIALIZED bool copy_kind(sf_dealer *self, sf_kind kind, size_t field, size_t bytes, void *out)
+{
+    const sf_sheet *sheet = self->sheet;
+    const sf_schema *schema = sheet->intake->written;
+    size_t rows = sheet->rows, place = 0;
+    if (!schema->fields[kind])
+        return true;
+    targets to = {.stride = self->is_regular ? self->totals[kind][0] * bytes : 0};
+    for (size_t row = 0; row < ROWS; row++)
+        to.cursors[row] = out;
+    for (const uint8_t *row = self->order; row < self->order + rows; row++) {
+        to.cursors[*row] = (char *)out + place * bytes;
+        place += self->totals[kind][*row];
+    }
+    for (size_t end = field + schema->fields[kind]; field < end; field++) {
+        const sf_supply *supply = supply_of(sheet, schema->by_field[field]);
+        for (size_t i = supply->binding; i < supply->binding + supply->binding_count; i++) {
+            const sf_binding *binding = &sheet->mapping->bindings.at[i];
+            const sf_transform *transforms = &sheet->mapping->transforms.at[binding->transform];
+            const share *part = &self->shares[i];
+            const char *values = self->converter.values.at + part->values.at;
+            if (part->is_single)
+                copy_singles(values, rows, bytes, &to);
+            else
+                copy_lists(part, values, binding, transforms, rows, bytes, &to);
+            if (part->is_mended &&
+                !sf_tally_repair(sheet->intake->tally, field, repairs_of(part, rows, self->good)))
+                return false;
+        }
+    }
+    return true;
+}
+
+SF_SPECIALIZED bool write_draft(sf_dealer *self, sf_draft *draft)
+{
+    const sf_sheet *sheet = self->sheet;
+    const sf_schema *schema = sheet->intake->written;
+    size_t sums[SF_KINDS] = {0}, fields = schema->field_count;
+    for (size_t row = 0; row < sheet->rows; row++)
+        for (sf_kind kind = 0; kind < SF_KINDS; kind++)
+            sums[kind] += self->totals[kind][row];
+    if (!sf_intake_draft(sheet->intake, sheet->rows, sf_max(sums[SF_IDS], sums[SF_FLOATS]),
+                         sums[SF_TEXT], draft))
+        return false;
+    for (size_t place = 0; place < sheet->rows; place++) {
+        size_t row = self->order[place];
+        uint32_t *restrict lengths = draft->lengths + place * fields;
+        if (self->is_regular && place)
+            memcpy(lengths, draft->lengths, fields * sizeof *lengths);
+        else
+            for (size_t field = 0; field < fields; field++)
+                lengths[field] = self->lengths[field][row];
+        for (sf_kind kind = 0; kind < SF_KINDS; kind++)
+            draft->totals[place].of[kind] = self->totals[kind][row];
+    }
+    return copy_kind(self, SF_IDS, 0, sizeof(uint64_t), draft->ids) &&
+           copy_kind(self, SF_FLOATS, schema->fields[SF_IDS], sizeof(float), draft->floats) &&
+           copy_kind(self, SF_TEXT, fields - schema->fields[SF_TEXT], 1, draft->text);
+}
+
+SF_VECTORIZED bool sf_dealer_deal(sf_dealer *self)
+{
+    sf_sheet *sheet = self->sheet;
+    const sf_schema *schema = sheet->intake->written;
+    self->converter.values.count = self->converter.repairs.count = 0;
+    self->is_regular = true;
+    memset(self->totals, 0, sizeof self->totals);
+    for (const sf_slot *slot = schema->slots.at; slot < schema->slots.at + schema->slots.count;
+         slot++)
+        if (slot->used && !measure_slot(self, slot))
+            return false;
+
+    uint64_t numbers[ROWS];
+    size_t good = 0, last = sheet->rows;
+    for (size_t row = 0; row < sheet->rows; row++) {
+        bool is_bad = sheet->bad >> row & 1;
+        self->is_regular &= !is_bad;
+        self->good[row] = is_bad ? 0 : UINT32_MAX;
+        numbers[good] = sheet->numbers[row];
+        self->order[is_bad ? --last : good++] = (uint8_t)row;
+        if (is_bad &&
+            !sf_tally_reject(sheet->intake->tally, sheet->numbers[row], sheet->reasons[row]))
+            return false;
+    }
+    for (size_t i = 0; i < self->converter.repairs.count; i++) {
+        const sf_row_repairs *note = &self->converter.repairs.at[i];
+        if (self->good[note->row] &&
+            !sf_tally_repair(sheet->intake->tally, note->field, note->repairs))
+            return false;
+    }
+    sf_draft draft;
+    return write_draft(self, &draft) && sf_intake_keep(sheet->intake, &draft, good, numbers);
+}
