@@ -5,22 +5,22 @@
 #include "gpu/kernels.h"
 #include "graph/sampling.h"
 
-extern "C" __global__ void sf_locate(const sf_kernel_job *__restrict__ jobs)
+extern "C" __global__ void sf_locate(const sf_kernel_task *__restrict__ tasks)
 {
-    const sf_kernel_job job = jobs[blockIdx.z];
-    sf_kernel_locate(&job, blockIdx.x * blockDim.x + threadIdx.x);
+    const sf_kernel_task task = tasks[blockIdx.z];
+    sf_kernel_locate(&task, blockIdx.x * blockDim.x + threadIdx.x);
 }
 
-extern "C" __global__ void sf_scan(const sf_kernel_job *__restrict__ jobs)
+extern "C" __global__ void sf_scan(const sf_kernel_task *__restrict__ tasks)
 {
     constexpr uint32_t each = 8;
     using scan = cub::BlockScan<uint32_t, SF_KERNEL_THREADS>;
     __shared__ scan::TempStorage storage;
 
-    const sf_kernel_job *job = &jobs[blockIdx.z];
-    if (!sf_kernel_scans(job, blockIdx.y))
+    const sf_kernel_task *task = &tasks[blockIdx.z];
+    if (!sf_kernel_scans(task, blockIdx.y))
         return;
-    uint32_t *places = sf_kernel_places(job, blockIdx.y), count = job->count, before = 0;
+    uint32_t *places = sf_kernel_places(task, blockIdx.y), count = task->count, before = 0;
     for (uint32_t tile = 0; tile <= count; tile += each * SF_KERNEL_THREADS) {
         uint32_t first = tile + threadIdx.x * each, items[each], total;
         for (uint32_t i = 0; i < each; i++)
@@ -34,10 +34,10 @@ extern "C" __global__ void sf_scan(const sf_kernel_job *__restrict__ jobs)
     }
 }
 
-extern "C" __global__ void sf_copy(const sf_kernel_job *__restrict__ jobs)
+extern "C" __global__ void sf_copy(const sf_kernel_task *__restrict__ tasks)
 {
-    const sf_kernel_job job = jobs[blockIdx.z];
-    sf_kernel_copy(&job, blockIdx.y, blockIdx.x * blockDim.x + threadIdx.x);
+    const sf_kernel_task task = tasks[blockIdx.z];
+    sf_kernel_copy(&task, blockIdx.y, blockIdx.x * blockDim.x + threadIdx.x);
 }
 
 /* ---- Graphs. A thread is a walk, a pair or a node. ---- */

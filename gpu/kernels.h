@@ -26,56 +26,56 @@ typedef struct {
     uint64_t first;
     uint32_t count;
     uint32_t move_count, id_fields;
-    const sf_move *moves;
+    const sf_field_copy *moves;
     char *data;
 
     sf_kernel_row *rows; /* [count] */
     uint32_t *starts;    /* [move][count]: bytes into the record */
     uint32_t *places;    /* [move][count + 1]: lengths, and after the scan their running sum */
-} sf_kernel_job;
+} sf_kernel_task;
 
-SF_PORTABLE uint32_t *sf_kernel_places(const sf_kernel_job *job, uint32_t field)
+SF_HOST_DEVICE uint32_t *sf_kernel_places(const sf_kernel_task *task, uint32_t field)
 {
-    return job->places + (size_t)field * (job->count + 1);
+    return task->places + (size_t)field * (task->count + 1);
 }
 
-SF_PORTABLE bool sf_kernel_scans(const sf_kernel_job *job, uint32_t field)
+SF_HOST_DEVICE bool sf_kernel_scans(const sf_kernel_task *task, uint32_t field)
 {
-    return job->moves[field].code < 0 && job->moves[field].out_bytes;
+    return task->moves[field].code < 0 && task->moves[field].out_bytes;
 }
 
-SF_PORTABLE void sf_kernel_locate(const sf_kernel_job *job, uint32_t row)
+SF_HOST_DEVICE void sf_kernel_locate(const sf_kernel_task *task, uint32_t row)
 {
-    if (row >= job->count)
+    if (row >= task->count)
         return;
-    uint64_t number = sf_order_record(&job->order, job->first + row);
-    const sf_block_ref *ref = sf_blocks_find(job->index, number);
+    uint64_t number = sf_order_record(&task->order, task->first + row);
+    const sf_block_ref *ref = sf_blocks_find(task->index, number);
     const sf_block *block = ref->block;
     const char *record = sf_block_ref_record(ref, number);
-    job->rows[row].record = record;
-    job->rows[row].id_bytes = block->id_bytes;
+    task->rows[row].record = record;
+    task->rows[row].id_bytes = block->id_bytes;
 
     uint32_t at = block->values_at;
-    for (uint32_t field = 0; field < job->move_count; field++) {
+    for (uint32_t field = 0; field < task->move_count; field++) {
         uint32_t length = sf_block_length(block, record, field);
-        job->starts[(size_t)field * job->count + row] = at;
-        if (sf_kernel_scans(job, field))
-            sf_kernel_places(job, field)[row] = length;
+        task->starts[(size_t)field * task->count + row] = at;
+        if (sf_kernel_scans(task, field))
+            sf_kernel_places(task, field)[row] = length;
         at += length * sf_block_value_bytes(block, field);
     }
 }
 
 /* The `nth` value of a row's field becomes the column's value number `place`. */
-SF_PORTABLE void sf_kernel_copy_value(const sf_kernel_job *job, const sf_move *move, uint32_t field,
-                                      uint32_t row, uint32_t nth, size_t place)
+SF_HOST_DEVICE void sf_kernel_copy_value(const sf_kernel_task *task, const sf_field_copy *move,
+                                         uint32_t field, uint32_t row, uint32_t nth, size_t place)
 {
-    const char *from = job->rows[row].record + job->starts[(size_t)field * job->count + row];
-    char *to = job->data + move->values_at;
+    const char *from = task->rows[row].record + task->starts[(size_t)field * task->count + row];
+    char *to = task->data + move->values_at;
     if (move->out_bytes == 1) {
         to[place] = from[nth];
         return;
     }
-    bool wide = field < job->id_fields && job->rows[row].id_bytes == 8;
+    bool wide = field < task->id_fields && task->rows[row].id_bytes == 8;
     uint64_t value = wide ? ((const uint64_t *)from)[nth] : ((const uint32_t *)from)[nth];
     if (move->out_bytes == 8)
         ((uint64_t *)to)[place] = value;
@@ -84,27 +84,27 @@ SF_PORTABLE void sf_kernel_copy_value(const sf_kernel_job *job, const sf_move *m
 }
 
 /* Runs for rows 0 to count: the last writes only the final offset. */
-SF_PORTABLE void sf_kernel_copy(const sf_kernel_job *job, uint32_t field, uint32_t row)
+SF_HOST_DEVICE void sf_kernel_copy(const sf_kernel_task *task, uint32_t field, uint32_t row)
 {
-    const sf_move move = job->moves[field];
-    if (!move.out_bytes || row > job->count)
+    const sf_field_copy move = task->moves[field];
+    if (!move.out_bytes || row > task->count)
         return;
-    const uint32_t *places = sf_kernel_places(job, field);
+    const uint32_t *places = sf_kernel_places(task, field);
     uint32_t place = move.code < 0 ? places[row] : row * (uint32_t)move.code;
     if (move.offsets_at != SF_ABSENT)
-        ((int64_t *)(job->data + move.offsets_at))[row] = place;
-    if (row == job->count)
+        ((int64_t *)(task->data + move.offsets_at))[row] = place;
+    if (row == task->count)
         return;
     uint32_t length = move.code < 0 ? places[row + 1] - place : (uint32_t)move.code;
     if (move.lengths_at != SF_ABSENT)
-        ((int32_t *)(job->data + move.lengths_at))[row] = (int32_t)length;
+        ((int32_t *)(task->data + move.lengths_at))[row] = (int32_t)length;
 
     if (move.code < 0) {
         for (uint32_t nth = 0; nth < length; nth++)
-            sf_kernel_copy_value(job, &move, field, row, nth, place + nth);
+            sf_kernel_copy_value(task, &move, field, row, nth, place + nth);
         return;
     }
     /* With a fixed length, neighbouring threads can write neighbouring values. */
-    for (uint32_t turn = 0, at = row; turn < length; turn++, at += job->count)
-        sf_kernel_copy_value(job, &move, field, at / length, at % length, at);
+    for (uint32_t turn = 0, at = row; turn < length; turn++, at += task->count)
+        sf_kernel_copy_value(task, &move, field, at / length, at % length, at);
 }

@@ -32,30 +32,30 @@ bool sf_gpu_has_kernels(void)
 
 static void free_lane(sf_packer *packer, void *lane)
 {
-    sf_lane_free(lane);
+    sf_gpu_stream_free(lane);
 }
 
 /* On a thread of the driver's, where CUDA may not be called. Unlike a host function, a stream
  * callback also runs after a fault, so the reader is told rather than left waiting. */
 static void on_stream_finished(void *stream, int status, void *argument)
 {
-    sf_gpu_lane *lane = argument;
+    sf_gpu_stream *lane = argument;
     lane->status = status;
     sf_workers_submit(lane->workers, lane->done);
 }
 
-static sf_result pack(sf_packer *packer, void **state, const sf_columns *columns, sf_job *jobs,
-                      uint32_t count, sf_task *done, sf_error *error)
+static sf_result pack(sf_packer *packer, void **state, const sf_columns *columns,
+                      sf_pack_task *tasks, uint32_t count, sf_task *done, sf_error *error)
 {
-    gpu_packer *self = SF_OWNER(packer, gpu_packer, packer);
+    gpu_packer *self = SF_CONTAINER_OF(packer, gpu_packer, packer);
     if (!*state)
-        SF_TRY(sf_lane_new(self->device, self->spec.workers, state, error));
-    sf_gpu_lane *lane = *state;
+        SF_TRY(sf_gpu_stream_new(self->device, self->spec.workers, state, error));
+    sf_gpu_stream *lane = *state;
     lane->done = done;
-    sf_result result =
-        self->module && !self->spec.graph
-            ? sf_lane_launch(lane, &self->kernels, self->resident, columns, jobs, count, error)
-            : sf_lane_copy(lane, columns, jobs, error);
+    sf_result result = self->module && !self->spec.graph
+                           ? sf_gpu_stream_launch(lane, &self->kernels, self->resident, columns,
+                                                  tasks, count, error)
+                           : sf_gpu_stream_copy(lane, columns, tasks, error);
     if (result == SF_OK) {
         pthread_mutex_lock(&lane->ending);
         result = SF_CU(lane->device, error, cuStreamAddCallback, lane->stream, on_stream_finished,
@@ -70,7 +70,7 @@ static sf_result pack(sf_packer *packer, void **state, const sf_columns *columns
 
 static sf_result finish(sf_packer *packer, void *state, sf_error *error)
 {
-    sf_gpu_lane *lane = state;
+    sf_gpu_stream *lane = state;
     pthread_mutex_lock(&lane->ending);
     sf_result result = sf_device_check(lane->device, "a stream", lane->status, error);
     pthread_mutex_unlock(&lane->ending);
@@ -81,7 +81,7 @@ static sf_result finish(sf_packer *packer, void *state, sf_error *error)
 
 static void free_packer(sf_packer *packer)
 {
-    gpu_packer *self = SF_OWNER(packer, gpu_packer, packer);
+    gpu_packer *self = SF_CONTAINER_OF(packer, gpu_packer, packer);
     if (self->resident)
         sf_resident_release(self->spec.residents, self->resident);
     if (self->module)

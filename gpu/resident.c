@@ -71,7 +71,7 @@ static sf_result find_or_make(sf_residents *all, sf_original original, const sf_
     const sf_blocks *blocks = original.blocks;
     measurement copy = {.blocks = blocks};
     if (!original.graph)
-        SF_TRY(sf_guarded(measure, &copy, error));
+        SF_TRY(sf_sigbus_guard(measure, &copy, error));
     uint64_t taken = 0, bytes = original.graph ? original.graph->bytes : copy.bytes;
     for (*out = all->first; *out; *out = (*out)->next) {
         if (memcmp(&(*out)->device->uuid, uuid, sizeof *uuid) != 0)
@@ -96,7 +96,7 @@ static sf_result find_or_make(sf_residents *all, sf_original original, const sf_
     if (result == SF_OK)
         result = original.graph ? sf_device_copy_now(resident->device, resident->memory.address,
                                                      original.graph, bytes, error)
-                                : sf_guarded(upload, resident, error);
+                                : sf_sigbus_guard(upload, resident, error);
     if (result != SF_OK) {
         free_resident(resident);
         return result;

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-#define SF_MAX_TRAYS 64 /* of one connection */
+#define SF_MAX_SHM_BUFFERS 64 /* of one connection */
 #define SF_MAX_ROW_FLOATS 65536
 
 typedef struct {
@@ -12,16 +12,16 @@ typedef struct {
     uint64_t numbers; /* int64: positions, counts or offsets */
     uint64_t weights;
     uint64_t rows, width;
-} sf_tray_counts;
+} sf_shm_counts;
 
 /* In bytes from the start, where the keys are. */
 typedef struct {
     uint64_t numbers, weights, rows, end;
-} sf_tray_layout;
+} sf_shm_layout;
 
-static inline sf_tray_layout sf_tray_lay_out(sf_tray_counts counts)
+static inline sf_shm_layout sf_shm_lay_out(sf_shm_counts counts)
 {
-    sf_tray_layout at = {sf_round_up(counts.keys * sizeof(uint64_t), SF_CACHE_LINE)};
+    sf_shm_layout at = {sf_round_up(counts.keys * sizeof(uint64_t), SF_CACHE_LINE)};
     at.weights = sf_round_up(at.numbers + counts.numbers * sizeof(int64_t), SF_CACHE_LINE);
     at.rows = sf_round_up(at.weights + counts.weights * sizeof(float), SF_CACHE_LINE);
     at.end = at.rows + counts.rows * counts.width * sizeof(float);
@@ -29,13 +29,13 @@ static inline sf_tray_layout sf_tray_lay_out(sf_tray_counts counts)
 }
 
 /* Of a tray that is made for them. */
-static inline size_t sf_tray_bytes(sf_tray_counts counts)
+static inline size_t sf_shm_bytes(sf_shm_counts counts)
 {
-    return sf_round_up(sf_tray_lay_out(counts).end + 1, 64 * SF_KIB);
+    return sf_round_up(sf_shm_lay_out(counts).end + 1, 64 * SF_KIB);
 }
 
 /* Within these limits no size overflows. */
-static inline sf_result sf_tray_check(sf_tray_counts counts, sf_error *error)
+static inline sf_result sf_shm_check(sf_shm_counts counts, sf_error *error)
 {
     if ((counts.keys | counts.numbers | counts.weights | counts.rows) <= INT32_MAX &&
         counts.width <= SF_MAX_ROW_FLOATS)

@@ -10,7 +10,7 @@ typedef struct budget {
     uid_t uid;
     bool is_owners; /* and so has the daemon's pool */
     sf_pool *pool;
-    size_t trays, chunks;
+    size_t async_ops, chunks;
     struct budget *next;
 } budget;
 

@@ -33,7 +33,7 @@ static const char *const routes[] = {"random", "ins_id", "uid", "search_id", NUL
 static const sf_slot *slot_of_route(const dataset_config *dataset, int by)
 {
     const sf_schema *schema = &dataset->schema;
-    const sf_rules *rules = &dataset->recipe.grammar.rules;
+    const sf_paddle_rules *rules = &dataset->load_spec.format_spec.rules;
     if (by == UID)
         return rules->uid ? sf_schema_find(schema, rules->uid->name) : NULL;
     if (by == SEARCH_ID)
@@ -45,10 +45,10 @@ static const sf_slot *slot_of_route(const dataset_config *dataset, int by)
 /* By default, and at least, it keeps together what the dataset merges or groups. */
 static sf_result choose_route(const step *self, int *by, sf_error *error)
 {
-    const sf_recipe *recipe = &self->dataset->recipe;
+    const sf_load_spec *load_spec = &self->dataset->load_spec;
     const char *name = self->request->by;
-    bool merges = recipe->merge_key.kind != SF_BY_NOTHING,
-         groups = recipe->group_key.kind == SF_BY_ID;
+    bool merges = load_spec->merge_key.kind != SF_BY_NOTHING,
+         groups = load_spec->group_key.kind == SF_BY_ID;
     int needed = groups ? SEARCH_ID : merges ? INS_ID : RANDOM;
     if ((*by = name ? sf_word_index(routes, name) : needed) < 0)
         return sf_fail(error, SF_INVALID, "by is random, ins_id, uid or search_id, not '%s'", name);
@@ -72,11 +72,14 @@ static uint64_t digest_of_route(int by, uint64_t seed)
 
 static uint64_t digest_of_slots(const dataset_config *dataset)
 {
-    const sf_recipe *recipe = &dataset->recipe;
-    const sf_slot *uid = recipe->grammar.rules.uid;
-    const uint64_t rules[] = {recipe->grammar.rules.dialect, recipe->mapping_digest,
-                              recipe->merge_key.kind,        recipe->merge_size,
-                              recipe->group_key.kind,        uid ? uid->field + 1 : 0};
+    const sf_load_spec *load_spec = &dataset->load_spec;
+    const sf_slot *uid = load_spec->format_spec.rules.uid;
+    const uint64_t rules[] = {load_spec->format_spec.rules.dialect,
+                              load_spec->mapping_digest,
+                              load_spec->merge_key.kind,
+                              load_spec->merge_size,
+                              load_spec->group_key.kind,
+                              uid ? uid->field + 1 : 0};
     uint64_t digest = XXH64(rules, sizeof rules, SF_BLOCK_VERSION);
     for (uint32_t field = 0; field < dataset->schema.field_count; field++) {
         const sf_slot *slot = dataset->schema.by_field[field];
@@ -110,17 +113,17 @@ static sf_result choose_source(const step *self, pass **out, sf_error *error)
             dataset->name);
     *out = found && self->request->retreat && found->cluster.unfinished ? found->cluster.source
                                                                         : found;
-    if (!*out || (*out)->cluster.hosts || (*out)->recipe.merge_key.kind == SF_BY_NOTHING)
+    if (!*out || (*out)->cluster.hosts || (*out)->load_spec.merge_key.kind == SF_BY_NOTHING)
         return SF_OK;
-    load_order again = {daemon->config,      self->dataset,         found->directory,
-                        found->patterns.at,  found->patterns.count, found->confined,
-                        .for_exchange = true};
+    load_params again = {daemon->config,      self->dataset,         found->directory,
+                         found->patterns.at,  found->patterns.count, found->confined,
+                         .for_exchange = true};
     return pass_load(daemon, &again, out, error);
 }
 
 static void describe(const pass *source, Sfp__Standing *standing)
 {
-    const exchanged *cluster = &source->cluster;
+    const cluster_state *cluster = &source->cluster;
     standing->slots = digest_of_slots(source->dataset);
     standing->origin = cluster->hosts ? source->id : 0;
     standing->unfinished = cluster->unfinished;
@@ -179,24 +182,24 @@ static sf_result open_target(step *self, pass **held, sf_error *error)
     SF_TRY(pass_new(daemon, daemon->config, self->dataset, &target, error));
     target->id = request->id;
     target->state = PASS_RECEIVING;
-    target->recipe.may_be_empty = true;
+    target->load_spec.may_be_empty = true;
     if (source && source->cluster.hosts)
-        target->recipe.merge_key.kind = SF_BY_NOTHING;
+        target->load_spec.merge_key.kind = SF_BY_NOTHING;
     if (source)
         source->borrowers++;
     const sf_slot *slot = by == RANDOM ? NULL : slot_of_route(self->dataset, by);
     sf_route route = !slot ? SF_AT_RANDOM : by == INS_ID ? SF_BY_TEXT_FIELD : SF_BY_FIRST_ID;
-    target->cluster = (exchanged){request->host,
-                                  request->hosts,
-                                  {&self->dataset->schema, source ? &source->contents.blocks : NULL,
-                                   &target->contents, request->hosts, route, slot ? slot->field : 0,
-                                   request->seed, request->first_index},
-                                  .unfinished = digest_of_route(by, request->seed),
-                                  source};
+    target->cluster = (cluster_state){
+        request->host,
+        request->hosts,
+        {&self->dataset->schema, source ? &source->contents.blocks : NULL, &target->contents,
+         request->hosts, route, slot ? slot->field : 0, request->seed, request->first_index},
+        .unfinished = digest_of_route(by, request->seed),
+        source};
     *held = target;
     sf_resources shared = {daemon->workers, daemon->pool};
-    if (sf_pass_open(&target->contents, &shared, &target->recipe, error) == SF_OK &&
-        sf_trade_start(&target->cluster.trade, error) == SF_OK)
+    if (sf_memory_pass_open(&target->contents, &shared, &target->load_spec, error) == SF_OK &&
+        sf_exchange_start(&target->cluster.exchange, error) == SF_OK)
         return SF_OK;
     pass_cancel(target);
     return error->result;
@@ -207,9 +210,9 @@ static sf_result open_target(step *self, pass **held, sf_error *error)
 static sf_result seal(step *self, uint64_t **traffic, sf_error *error)
 {
     pass *target = self->pass;
-    const sf_trade *trade = &target->cluster.trade;
+    const sf_exchange *exchange = &target->cluster.exchange;
     if (target->state == PASS_RECEIVING && !target->cluster.is_trading) {
-        if (sf_trade_deliver(&target->cluster.trade, error) != SF_OK) {
+        if (sf_exchange_deliver(&target->cluster.exchange, error) != SF_OK) {
             pass_cancel(target);
             return error->result;
         }
@@ -221,12 +224,12 @@ static sf_result seal(step *self, uint64_t **traffic, sf_error *error)
     const pass *newest = newest_listed(target->daemon, target->dataset->name);
     if (newest && newest->serial > target->serial)
         return sf_fail(error, SF_CANCELLED, "another pass was loaded meanwhile");
-    size_t count = 2 * (size_t)trade->hosts;
+    size_t count = 2 * (size_t)exchange->hosts;
     if (!(*traffic = calloc(2 * count + 1, sizeof **traffic)))
         return sf_fail_memory(error);
-    for (size_t host = 0; host < trade->hosts; host++) {
-        memcpy(*traffic + 2 * host, &trade->partners[host].sent, sizeof(sf_traffic));
-        memcpy(*traffic + count + 2 * host, &trade->partners[host].received, sizeof(sf_traffic));
+    for (size_t host = 0; host < exchange->hosts; host++) {
+        memcpy(*traffic + 2 * host, &exchange->peers[host].sent, sizeof(sf_traffic));
+        memcpy(*traffic + count + 2 * host, &exchange->peers[host].received, sizeof(sf_traffic));
     }
     describe(target, self->standing);
     self->standing->sent = *traffic;
@@ -248,7 +251,7 @@ static sf_result commit(step *self, sf_error *error)
 {
     const Sfp__Exchange *request = self->request;
     pass *target = self->pass;
-    exchanged *cluster = &target->cluster;
+    cluster_state *cluster = &target->cluster;
     SF_TRY(pass_outcome(target, error));
     if (cluster->is_committed || request->n_records != cluster->hosts ||
         request->n_groups != cluster->hosts ||
@@ -257,7 +260,7 @@ static sf_result commit(step *self, sf_error *error)
         return sf_fail(error, SF_PROTOCOL, "the commit does not fit the pass");
     if (target->outdated || target->released)
         return sf_fail(error, SF_CANCELLED, "the dataset was changed or released meanwhile");
-    sf_trade_free(&cluster->trade);
+    sf_exchange_free(&cluster->exchange);
     cluster->records = sum_up(request->records, cluster->hosts);
     cluster->groups = sum_up(request->groups, cluster->hosts);
     target->fingerprint = request->fingerprint;
@@ -265,7 +268,7 @@ static sf_result commit(step *self, sf_error *error)
     return SF_OK;
 }
 
-static sf_result finish(exchanged *cluster, sf_error *error)
+static sf_result finish(cluster_state *cluster, sf_error *error)
 {
     if (!cluster->is_committed)
         return sf_fail(error, SF_PROTOCOL, "the exchange has not committed");
@@ -285,7 +288,7 @@ sf_result exchange_step(const connection *from, const Sfp__Exchange *request, pa
     if (!self.dataset)
         return SF_NOT_FOUND;
     if (self.dataset->is_stream || self.dataset->graph ||
-        self.dataset->recipe.grammar.rules.split_lines)
+        self.dataset->load_spec.format_spec.rules.split_lines)
         return sf_fail(error, SF_INVALID, "a stream, a graph and input_type 1 cannot be exchanged");
     if (request->pass)
         SF_TRY(pass_by_id(daemon, request->pass, &self.pass, error));

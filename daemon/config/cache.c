@@ -44,29 +44,29 @@ static sf_result digest(json_t *dataset, const char *const *names, bool among, u
     return SF_OK;
 }
 
-sf_result cache_config_read(const key *at, dataset_config *dataset, sf_error *error)
+sf_result cache_config_read(const json_node *at, dataset_config *dataset, sf_error *error)
 {
-    sf_recipe *recipe = &dataset->recipe;
-    sf_cache_spec *cache = &recipe->cache;
+    sf_load_spec *load_spec = &dataset->load_spec;
+    sf_cache_spec *cache = &load_spec->cache;
     const char *folder = "";
     cache->limit = DEFAULT_CACHE_LIMIT;
-    SF_TRY(key_string(key_member(at, "cache"), &folder, error));
-    SF_TRY(key_size(key_member(at, "cache_limit"), &cache->limit, error));
-    SF_TRY(key_boolean(key_member(at, "cache_remote"), &cache->remote, error));
-    SF_TRY(key_strings(key_member(at, "cache_depends"), &dataset->cache_depends, error));
-    if (recipe->grammar.mapping)
-        SF_TRY(digest(at->value, of_mapping, true, &recipe->mapping_digest, error));
+    SF_TRY(cfg_string(cfg_member(at, "cache"), &folder, error));
+    SF_TRY(cfg_size(cfg_member(at, "cache_limit"), &cache->limit, error));
+    SF_TRY(cfg_boolean(cfg_member(at, "cache_remote"), &cache->remote, error));
+    SF_TRY(cfg_strings(cfg_member(at, "cache_depends"), &dataset->cache_depends, error));
+    if (load_spec->format_spec.mapping)
+        SF_TRY(digest(at->value, of_mapping, true, &load_spec->mapping_digest, error));
     if (!folder[0])
         return SF_OK;
     bool is_relative = folder[0] != '/';
-    if (asprintf(&dataset->cache, "%s%s%s", is_relative ? recipe->directory : "",
+    if (asprintf(&dataset->cache, "%s%s%s", is_relative ? load_spec->directory : "",
                  is_relative ? "/" : "", folder) < 0) {
         dataset->cache = NULL;
         return sf_fail_memory(error);
     }
     cache->folder = dataset->cache;
-    if (recipe->command) /* the same words may be another program in another folder */
-        cache->identity = XXH64(recipe->directory, strlen(recipe->directory), 0);
+    if (load_spec->command) /* the same words may be another program in another folder */
+        cache->identity = XXH64(load_spec->directory, strlen(load_spec->directory), 0);
     uint64_t needless = 0;
     SF_TRY(digest(at->value, beside_blocks, false, &cache->identity, error));
     SF_TRY(digest(at->value, once_counted, true, &needless, error));

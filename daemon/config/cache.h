@@ -6,4 +6,4 @@
 #define CACHE_KEYS "cache", "cache_limit", "cache_depends", "cache_remote"
 
 /* Last, since it also sets the recipe's digests of the other keys. */
-sf_result cache_config_read(const key *at, dataset_config *dataset, sf_error *error);
+sf_result cache_config_read(const json_node *at, dataset_config *dataset, sf_error *error);

@@ -50,18 +50,18 @@ static void set_defaults(config *self)
     self->socket_group = NO_GROUP;
 }
 
-static sf_result read_socket(config *self, const key *root, sf_error *error)
+static sf_result read_socket(config *self, const json_node *root, sf_error *error)
 {
     const char *path = DEFAULT_SOCKET;
-    SF_TRY(key_string(key_member(root, "socket"), &path, error));
+    SF_TRY(cfg_string(cfg_member(root, "socket"), &path, error));
     self->socket = path[0] == '@' ? strdup(path) : config_path(self, path);
     return self->socket ? SF_OK : sf_fail_memory(error);
 }
 
-static sf_result read_address(key at, ip_address *address, sf_error *error)
+static sf_result read_address(json_node at, ip_address *address, sf_error *error)
 {
     const char *text = NULL;
-    SF_TRY(key_string(at, &text, error));
+    SF_TRY(cfg_string(at, &text, error));
     if (!text)
         return SF_OK;
     char host[INET6_ADDRSTRLEN] = "", digits[6] = "";
@@ -73,24 +73,24 @@ static sf_result read_address(key at, ip_address *address, sf_error *error)
         (is_v6 ? uv_ip6_addr(host, port, &address->v6) : uv_ip4_addr(host, port, &address->v4)) ==
             0)
         return SF_OK;
-    return key_fail(&at, error, "'%s' is not an IP address and a port, such as \"127.0.0.1:9464\"",
+    return cfg_fail(&at, error, "'%s' is not an IP address and a port, such as \"127.0.0.1:9464\"",
                     text);
 }
 
-static sf_result read_limits(config *self, const key *root, sf_error *error)
+static sf_result read_limits(config *self, const json_node *root, sf_error *error)
 {
-    SF_TRY(key_integer(key_member(root, "threads"), 1, SF_MAX_THREADS, &self->threads, error));
+    SF_TRY(cfg_integer(cfg_member(root, "threads"), 1, SF_MAX_THREADS, &self->threads, error));
     self->max_commands = self->threads;
-    SF_TRY(key_integer(key_member(root, "max_commands"), 1, SF_MAX_THREADS, &self->max_commands,
+    SF_TRY(cfg_integer(cfg_member(root, "max_commands"), 1, SF_MAX_THREADS, &self->max_commands,
                        error));
-    SF_TRY(key_size(key_member(root, "memory_limit"), &self->memory_limit, error));
-    SF_TRY(key_size(key_member(root, "recycle_limit"), &self->recycle_limit, error));
-    SF_TRY(key_size(key_member(root, "resident_limit"), &self->resident_limit, error));
-    SF_TRY(key_integer(key_member(root, "max_connections"), 1, MOST_PER_USER,
+    SF_TRY(cfg_size(cfg_member(root, "memory_limit"), &self->memory_limit, error));
+    SF_TRY(cfg_size(cfg_member(root, "recycle_limit"), &self->recycle_limit, error));
+    SF_TRY(cfg_size(cfg_member(root, "resident_limit"), &self->resident_limit, error));
+    SF_TRY(cfg_integer(cfg_member(root, "max_connections"), 1, MOST_PER_USER,
                        &self->max_connections, error));
     SF_TRY(
-        key_integer(key_member(root, "max_readers"), 1, MOST_PER_USER, &self->max_readers, error));
-    return key_duration(key_member(root, "idle_timeout"), &self->idle_timeout_ns, error);
+        cfg_integer(cfg_member(root, "max_readers"), 1, MOST_PER_USER, &self->max_readers, error));
+    return cfg_duration(cfg_member(root, "idle_timeout"), &self->idle_timeout_ns, error);
 }
 
 static int compare_datasets(const void *a, const void *b)
@@ -98,7 +98,7 @@ static int compare_datasets(const void *a, const void *b)
     return strcmp(((const dataset_entry *)a)->name, ((const dataset_entry *)b)->name);
 }
 
-static sf_result read_datasets(config *self, key datasets, sf_error *error)
+static sf_result read_datasets(config *self, json_node datasets, sf_error *error)
 {
     const char *name;
     json_t *value;
@@ -110,41 +110,41 @@ static sf_result read_datasets(config *self, key datasets, sf_error *error)
     json_object_foreach (datasets.value, name, value) {
         size_t index = self->datasets.count++;
         dataset_config *dataset = &self->datasets.at[index];
-        SF_TRY(dataset_config_read(&(key){value, &datasets, name, 0}, self, dataset, error));
+        SF_TRY(dataset_config_read(&(json_node){value, &datasets, name, 0}, self, dataset, error));
         self->by_name[index] = (dataset_entry){.name = dataset->name, .dataset = dataset};
     }
     qsort(self->by_name, count, sizeof *self->by_name, compare_datasets);
     return SF_OK;
 }
 
-static sf_result read_budgets(config *self, const key *root, sf_error *error)
+static sf_result read_budgets(config *self, const json_node *root, sf_error *error)
 {
     self->max_passes = self->max_chunks = DEFAULT_PASSES;
-    SF_TRY(key_integer(key_member(root, "max_passes"), 2, MOST_PER_USER, &self->max_passes, error));
-    SF_TRY(key_integer(key_member(root, "max_chunks"), 1, MOST_PER_USER, &self->max_chunks, error));
+    SF_TRY(cfg_integer(cfg_member(root, "max_passes"), 2, MOST_PER_USER, &self->max_passes, error));
+    SF_TRY(cfg_integer(cfg_member(root, "max_chunks"), 1, MOST_PER_USER, &self->max_chunks, error));
     self->user_memory_limit = self->memory_limit / 4;
-    SF_TRY(key_size(key_member(root, "user_memory_limit"), &self->user_memory_limit, error));
+    SF_TRY(cfg_size(cfg_member(root, "user_memory_limit"), &self->user_memory_limit, error));
     self->all_users_memory_limit = sf_max(self->memory_limit / 2, self->user_memory_limit);
-    return key_size(key_member(root, "all_users_memory_limit"), &self->all_users_memory_limit,
+    return cfg_size(cfg_member(root, "all_users_memory_limit"), &self->all_users_memory_limit,
                     error);
 }
 
-static sf_result read_keys(config *self, const key *root, sf_error *error)
+static sf_result read_keys(config *self, const json_node *root, sf_error *error)
 {
     set_defaults(self);
-    SF_TRY(key_object(root, top_keys, error));
+    SF_TRY(cfg_object(root, top_keys, error));
     SF_TRY(read_socket(self, root, error));
-    SF_TRY(users_read_group(key_member(root, "socket_group"), &self->socket_group, error));
-    SF_TRY(read_address(key_member(root, "metrics"), &self->metrics, error));
+    SF_TRY(users_read_group(cfg_member(root, "socket_group"), &self->socket_group, error));
+    SF_TRY(read_address(cfg_member(root, "metrics"), &self->metrics, error));
     SF_TRY(read_limits(self, root, error));
     SF_TRY(read_budgets(self, root, error));
-    SF_TRY(key_boolean(key_member(root, "portable_parser"), &self->portable_parser, error));
+    SF_TRY(cfg_boolean(cfg_member(root, "portable_parser"), &self->portable_parser, error));
     self->memory.limit = self->memory_limit;
-    key tables = key_member(root, "tables");
+    json_node tables = cfg_member(root, "tables");
     if (json_object_size(tables.value) > MAX_TABLES)
-        return key_fail(&tables, error, "a config has at most %d", MAX_TABLES);
+        return cfg_fail(&tables, error, "a config has at most %d", MAX_TABLES);
     SF_TRY(tables_config_read(tables, self, error));
-    return read_datasets(self, key_member(root, "datasets"), error);
+    return read_datasets(self, cfg_member(root, "datasets"), error);
 }
 
 sf_result config_read(const char *path, const char *directory, sf_pool *pool, config **out,
@@ -157,9 +157,9 @@ sf_result config_read(const char *path, const char *directory, sf_pool *pool, co
 
     char copy[PATH_MAX];
     snprintf(copy, sizeof copy, "%s", path);
-    key root = {0};
+    json_node root = {0};
     config_memory_open(&self->memory, pool);
-    sf_result result = key_read_file(path, &root.value, error);
+    sf_result result = cfg_read_file(path, &root.value, error);
     if (result == SF_OK &&
         !(self->directory = realpath(directory ? directory : dirname(copy), NULL)))
         result = sf_fail_errno(error, "cannot find its folder");
@@ -179,7 +179,7 @@ sf_result config_read(const char *path, const char *directory, sf_pool *pool, co
 
 sf_listing config_listing(const dataset_config *dataset)
 {
-    return (sf_listing){.directory = dataset->recipe.directory,
+    return (sf_listing){.directory = dataset->load_spec.directory,
                         .can_download = dataset->download != NULL,
                         .skips_markers = true};
 }
@@ -189,9 +189,9 @@ sf_result config_list_files(const dataset_config *dataset, const sf_listing *how
                             sf_error *error)
 {
     const sf_strings *wanted = &dataset->cache_depends;
-    sf_listing own = {dataset->recipe.directory};
+    sf_listing own = {dataset->load_spec.directory};
     *files = *depends = (sf_files){0};
-    if (dataset->recipe.grammar.format == SF_PLUGIN &&
+    if (dataset->load_spec.format_spec.format == SF_PLUGIN &&
         access(plugin_library(&dataset->plugin), F_OK) != 0)
         return sf_fail_errno(error, "cannot find the plug-in %s", plugin_library(&dataset->plugin));
     if (wanted->count &&

@@ -14,9 +14,9 @@
 
 typedef struct {
     char *name;
-    sf_schema schema, written; /* see sf_rules */
+    sf_schema schema, input_schema; /* see sf_paddle_rules */
     sf_strings files;
-    sf_recipe recipe; /* it points into the rest */
+    sf_load_spec load_spec; /* it points into the rest */
     char *download;
     sf_mapping mapping;
     sf_strings plugin; /* the command line of that, or of the Parquet reader */
@@ -36,7 +36,7 @@ typedef struct {
         uint32_t host, hosts; /* 0 hosts if the files are all its own */
     } share;
 
-    sf_keyed keyed;
+    sf_key_fields key_fields;
     bool prepares_keys; /* with each load, and not only when asked */
     char *table;
 
@@ -56,9 +56,9 @@ typedef struct {
 
 typedef struct {
     char *name;
-    sf_table_spec spec; /* it owns the descriptor */
-    char *file;         /* absolute, or NULL */
-    bool file_exists;   /* when the config was read */
+    sf_row_table_spec spec; /* it owns the descriptor */
+    char *file;             /* absolute, or NULL */
+    bool file_exists;       /* when the config was read */
     bool saves_on_stop, saves_on_commit;
     uint64_t max_rank_wait_ns;
     users readers, writers;

@@ -64,10 +64,10 @@ static const char *const formats[] = {
 static const char *const modes[] = {"memory", "stream", NULL};
 
 /* One that does not name the variable gets it as a last argument, as Paddle's gets the path. */
-static sf_result read_download(key at, dataset_config *dataset, sf_error *error)
+static sf_result read_download(json_node at, dataset_config *dataset, sf_error *error)
 {
     const char *text = "";
-    SF_TRY(key_string(at, &text, error));
+    SF_TRY(cfg_string(at, &text, error));
     const char *argument = strstr(text, FILE_VARIABLE) ? "" : " \"$" FILE_VARIABLE "\"";
     if (!text[0] || asprintf(&dataset->download, "%s%s", text, argument) >= 0)
         return SF_OK;
@@ -75,116 +75,116 @@ static sf_result read_download(key at, dataset_config *dataset, sf_error *error)
     return sf_fail_memory(error);
 }
 
-static sf_result read_recipe(const key *at, const config *top, dataset_config *dataset,
-                             sf_error *error)
+static sf_result read_load_spec(const json_node *at, const config *top, dataset_config *dataset,
+                                sf_error *error)
 {
-    sf_recipe *recipe = &dataset->recipe;
-    SF_TRY(read_download(key_member(at, "download_command"), dataset, error));
-    *recipe = (sf_recipe){&dataset->schema, NULL, dataset->download, top->directory,
-                          .chunk_bytes = SF_CHUNK_BYTES};
-    SF_TRY(key_string(key_member(at, "pipe_command"), &recipe->command, error));
-    if (recipe->command && !recipe->command[0])
-        recipe->command = NULL;
-    recipe->grammar.portable = top->portable_parser;
-    SF_TRY(key_duration(key_member(at, "timeout"), &recipe->timeout_ns, error));
-    SF_TRY(key_integer(key_member(at, "retries"), 0, MAX_RETRIES, &recipe->retries, error));
-    return key_integer(key_member(at, "max_bad_lines"), 0, 1ULL << 53, &recipe->max_bad_lines,
+    sf_load_spec *load_spec = &dataset->load_spec;
+    SF_TRY(read_download(cfg_member(at, "download_command"), dataset, error));
+    *load_spec = (sf_load_spec){&dataset->schema, NULL, dataset->download, top->directory,
+                                .chunk_bytes = SF_CHUNK_BYTES};
+    SF_TRY(cfg_string(cfg_member(at, "pipe_command"), &load_spec->command, error));
+    if (load_spec->command && !load_spec->command[0])
+        load_spec->command = NULL;
+    load_spec->format_spec.portable = top->portable_parser;
+    SF_TRY(cfg_duration(cfg_member(at, "timeout"), &load_spec->timeout_ns, error));
+    SF_TRY(cfg_integer(cfg_member(at, "retries"), 0, MAX_RETRIES, &load_spec->retries, error));
+    return cfg_integer(cfg_member(at, "max_bad_lines"), 0, 1ULL << 53, &load_spec->max_bad_lines,
                        error);
 }
 
-static sf_result read_format(const key *at, const config *top, dataset_config *dataset,
+static sf_result read_format(const json_node *at, const config *top, dataset_config *dataset,
                              sf_error *error)
 {
-    key plugin = key_member(at, "plugin");
+    json_node plugin = cfg_member(at, "plugin");
     const char *library = NULL, *options = "", *python = NULL;
     int format = plugin.value ? SF_PLUGIN : SF_MULTISLOT;
-    SF_TRY(key_choice(key_member(at, "format"), formats, &format, error));
-    SF_TRY(key_string(plugin, &library, error));
-    SF_TRY(key_string(key_member(at, "plugin_options"), &options, error));
+    SF_TRY(cfg_choice(cfg_member(at, "format"), formats, &format, error));
+    SF_TRY(cfg_string(plugin, &library, error));
+    SF_TRY(cfg_string(cfg_member(at, "plugin_options"), &options, error));
     if ((format == SF_PLUGIN) != (library != NULL))
-        return key_fail(&plugin, error,
+        return cfg_fail(&plugin, error,
                         library ? "goes only with the format plugin"
                                 : "is required: the path of a library");
-    dataset->recipe.grammar.format = (sf_format)format;
+    dataset->load_spec.format_spec.format = (sf_format)format;
     SF_TRY(mapping_config_read(at, dataset, error));
-    SF_TRY(key_string(key_member(at, "python"), &python, error));
-    if (library &&
-        !(plugin_command(top->directory, library, options, &dataset->written, &dataset->plugin) &&
-          sf_strings_add(&dataset->cache_depends, plugin_library(&dataset->plugin))))
+    SF_TRY(cfg_string(cfg_member(at, "python"), &python, error));
+    if (library && !(plugin_command(top->directory, library, options, &dataset->input_schema,
+                                    &dataset->plugin) &&
+                     sf_strings_add(&dataset->cache_depends, plugin_library(&dataset->plugin))))
         return sf_fail_memory(error);
     if (format == SF_PARQUET &&
-        !parquet_command(python, dataset->mapping.addresses.at, dataset->mapping.addresses.count,
-                         &dataset->plugin))
+        !parquet_command(python, dataset->mapping.input_columns.at,
+                         dataset->mapping.input_columns.count, &dataset->plugin))
         return sf_fail_memory(error);
-    dataset->recipe.plugin = dataset->plugin.at;
+    dataset->load_spec.plugin = dataset->plugin.at;
     return SF_OK;
 }
 
-static sf_result read_mode(const key *at, const config *top, dataset_config *dataset,
+static sf_result read_mode(const json_node *at, const config *top, dataset_config *dataset,
                            sf_error *error)
 {
     int mode = 0;
-    SF_TRY(key_choice(key_member(at, "mode"), modes, &mode, error));
+    SF_TRY(cfg_choice(cfg_member(at, "mode"), modes, &mode, error));
     dataset->is_stream = mode;
     dataset->shuffle_window = DEFAULT_WINDOW;
     dataset->stream_buffer = sf_min(DEFAULT_STREAM_BUFFER, top->memory_limit / 8);
     dataset->max_rank_wait_ns = DEFAULT_RANK_WAIT_NS;
-    SF_TRY(key_integer(key_member(at, "shuffle_window"), 1, SF_MAX_WINDOW, &dataset->shuffle_window,
+    SF_TRY(cfg_integer(cfg_member(at, "shuffle_window"), 1, SF_MAX_WINDOW, &dataset->shuffle_window,
                        error));
-    SF_TRY(key_size(key_member(at, "stream_buffer"), &dataset->stream_buffer, error));
-    return key_duration(key_member(at, "max_rank_wait"), &dataset->max_rank_wait_ns, error);
+    SF_TRY(cfg_size(cfg_member(at, "stream_buffer"), &dataset->stream_buffer, error));
+    return cfg_duration(cfg_member(at, "max_rank_wait"), &dataset->max_rank_wait_ns, error);
 }
 
-static sf_result read_access(const key *at, const config *top, dataset_config *dataset,
+static sf_result read_access(const json_node *at, const config *top, dataset_config *dataset,
                              sf_error *error)
 {
-    SF_TRY(users_read_or(key_member(at, "readers"), top->socket_group, &dataset->readers, error));
-    SF_TRY(users_read(key_member(at, "admins"), &dataset->admins, error));
-    return key_strings(key_member(at, "roots"), &dataset->roots, error);
+    SF_TRY(users_read_or(cfg_member(at, "readers"), top->socket_group, &dataset->readers, error));
+    SF_TRY(users_read(cfg_member(at, "admins"), &dataset->admins, error));
+    return cfg_strings(cfg_member(at, "roots"), &dataset->roots, error);
 }
 
 /* A string names an environment variable, so that all hosts can have one config. */
-static sf_result read_host_number(key at, uint32_t least, uint32_t most, uint32_t *out,
+static sf_result read_host_number(json_node at, uint32_t least, uint32_t most, uint32_t *out,
                                   sf_error *error)
 {
     const char *name = json_string_value(at.value),
                *text = name ? getenv(name + (*name == '$')) : NULL;
     if (!at.value)
-        return key_fail(&at, error, "is required");
+        return cfg_fail(&at, error, "is required");
     if (!name)
-        return key_count(at, least, most, out, error);
+        return cfg_count(at, least, most, out, error);
     if (!text)
-        return key_fail(&at, error, "the environment has no variable %s", name);
+        return cfg_fail(&at, error, "the environment has no variable %s", name);
     uint64_t number;
     if (sf_parse_id(text, text + strlen(text), &number) != SF_NUMBER_OK || number < least ||
         number > most)
-        return key_fail(&at, error, "%s is '%s', and not a number from %u to %u", name, text, least,
+        return cfg_fail(&at, error, "%s is '%s', and not a number from %u to %u", name, text, least,
                         most);
     *out = (uint32_t)number;
     return SF_OK;
 }
 
-static sf_result read_share(key at, dataset_config *dataset, sf_error *error)
+static sf_result read_share(json_node at, dataset_config *dataset, sf_error *error)
 {
     if (!(dataset->share.is_on = at.value && !json_is_false(at.value)))
         return SF_OK;
     if (dataset->is_stream)
-        return key_fail(&at, error, "needs the mode memory");
-    dataset->recipe.may_be_empty = true;
+        return cfg_fail(&at, error, "needs the mode memory");
+    dataset->load_spec.may_be_empty = true;
     if (json_is_true(at.value))
         return SF_OK;
-    SF_TRY(key_object(&at, (const char *[]){"host", "hosts", NULL}, error));
-    SF_TRY(read_host_number(key_member(&at, "hosts"), 1, MAX_HOSTS, &dataset->share.hosts, error));
-    return read_host_number(key_member(&at, "host"), 0, dataset->share.hosts - 1,
+    SF_TRY(cfg_object(&at, (const char *[]){"host", "hosts", NULL}, error));
+    SF_TRY(read_host_number(cfg_member(&at, "hosts"), 1, MAX_HOSTS, &dataset->share.hosts, error));
+    return read_host_number(cfg_member(&at, "host"), 0, dataset->share.hosts - 1,
                             &dataset->share.host, error);
 }
 
-static sf_result read_records(const key *at, const config *top, dataset_config *dataset,
+static sf_result read_records(const json_node *at, const config *top, dataset_config *dataset,
                               sf_error *error)
 {
     SF_TRY(records_config_read(at, dataset, error));
     SF_TRY(read_format(at, top, dataset, error));
-    SF_TRY(read_share(key_member(at, "share"), dataset, error));
+    SF_TRY(read_share(cfg_member(at, "share"), dataset, error));
     return cache_config_read(at, dataset, error);
 }
 
@@ -207,14 +207,14 @@ static const char *like_of(json_t *datasets, const char *name)
     return json_string_value(json_object_get(json_object_get(datasets, name), "like"));
 }
 
-static sf_result check_keys(const key *at, sf_error *error)
+static sf_result check_keys(const json_node *at, sf_error *error)
 {
-    key like = key_member(at, "like");
+    json_node like = cfg_member(at, "like");
     const char *name = NULL;
-    SF_TRY(key_object(at, dataset_keys, error));
-    SF_TRY(key_string(like, &name, error));
+    SF_TRY(cfg_object(at, dataset_keys, error));
+    SF_TRY(cfg_string(like, &name, error));
     if (name && !json_object_get(at->parent->value, name))
-        return key_fail(&like, error, "there is no dataset '%s'", name);
+        return cfg_fail(&like, error, "there is no dataset '%s'", name);
     return SF_OK;
 }
 
@@ -233,14 +233,14 @@ typedef SF_VEC(const char *) name_stack;
 
 /* Follows `like` up to a dataset that is complete, and hands the keys back down. `complete` is the
  * set of those that have inherited already, so each link of a chain is followed once. */
-static sf_result inherit(const key *at, json_t *complete, name_stack *chain, sf_error *error)
+static sf_result inherit(const json_node *at, json_t *complete, name_stack *chain, sf_error *error)
 {
     json_t *datasets = at->parent->value;
     for (const char *name = at->name, *model;
          (model = like_of(datasets, name)) && !json_object_get(complete, name); name = model) {
         if (chain->count == json_object_size(datasets)) {
-            key like = key_member(at, "like");
-            return key_fail(&like, error, "the datasets are like each other in a circle");
+            json_node like = cfg_member(at, "like");
+            return cfg_fail(&like, error, "the datasets are like each other in a circle");
         }
         if (!sf_vec_push(chain, name))
             return sf_fail_memory(error);
@@ -255,20 +255,20 @@ static sf_result inherit(const key *at, json_t *complete, name_stack *chain, sf_
     return SF_OK;
 }
 
-sf_result datasets_config_inherit(const key *datasets, sf_error *error)
+sf_result datasets_config_inherit(const json_node *datasets, sf_error *error)
 {
     const char *name;
     json_t *value;
-    SF_TRY(key_object(datasets, NULL, error));
+    SF_TRY(cfg_object(datasets, NULL, error));
     json_object_foreach (datasets->value, name, value)
-        SF_TRY(check_keys(&(key){value, datasets, name, 0}, error));
+        SF_TRY(check_keys(&(json_node){value, datasets, name, 0}, error));
 
     json_t *complete = json_object();
     name_stack chain = {0};
     sf_result result = complete ? SF_OK : sf_fail_memory(error);
     json_object_foreach (datasets->value, name, value)
         if (result == SF_OK)
-            result = inherit(&(key){value, datasets, name, 0}, complete, &chain, error);
+            result = inherit(&(json_node){value, datasets, name, 0}, complete, &chain, error);
     free(chain.at);
     json_decref(complete);
     return result;
@@ -287,7 +287,7 @@ static sf_result count_memory(const dataset_config *dataset, sf_error *error)
     size_t ids = dataset->readers.users.count + dataset->readers.groups.count +
                  dataset->admins.users.count + dataset->admins.groups.count;
     size_t bytes = sizeof *dataset + schema_bytes(&dataset->schema) +
-                   schema_bytes(&dataset->written) + ids * sizeof(uid_t) +
+                   schema_bytes(&dataset->input_schema) + ids * sizeof(uid_t) +
                    (dataset->graph ? sizeof *dataset->graph : 0);
     const char *const copies[] = {dataset->name, dataset->download, dataset->cache, dataset->table};
     for (size_t i = 0; i < SF_COUNT(copies); i++)
@@ -297,23 +297,23 @@ static sf_result count_memory(const dataset_config *dataset, sf_error *error)
     return config_memory_add(bytes, error);
 }
 
-sf_result dataset_config_read(const key *written, const config *top, dataset_config *dataset,
+sf_result dataset_config_read(const json_node *node, const config *top, dataset_config *dataset,
                               sf_error *error)
 {
-    const key at = *written;
+    const json_node at = *node;
     *dataset = (dataset_config){.name = strdup(at.name),
                                 .batch_size = DEFAULT_BATCH_SIZE,
                                 .definition = json_incref(at.value)};
     if (!dataset->name)
         return sf_fail_memory(error);
     SF_TRY(read_mode(&at, top, dataset, error));
-    SF_TRY(key_strings(key_member(&at, "files"), &dataset->files, error));
-    SF_TRY(read_recipe(&at, top, dataset, error));
-    SF_TRY(key_member(&at, "graph").value ? graph_config_read(&at, dataset, error)
+    SF_TRY(cfg_strings(cfg_member(&at, "files"), &dataset->files, error));
+    SF_TRY(read_load_spec(&at, top, dataset, error));
+    SF_TRY(cfg_member(&at, "graph").value ? graph_config_read(&at, dataset, error)
                                           : read_records(&at, top, dataset, error));
     SF_TRY(keys_config_read(&at, top, dataset, error));
     SF_TRY(read_access(&at, top, dataset, error));
-    SF_TRY(key_integer(key_member(&at, "batch_size"), 1, SF_MAX_BATCH_SIZE, &dataset->batch_size,
+    SF_TRY(cfg_integer(cfg_member(&at, "batch_size"), 1, SF_MAX_BATCH_SIZE, &dataset->batch_size,
                        error));
     drop_incidental_keys(dataset);
     return count_memory(dataset, error);
@@ -323,15 +323,15 @@ void dataset_config_free(dataset_config *dataset)
 {
     free(dataset->name);
     sf_schema_free(&dataset->schema);
-    sf_schema_free(&dataset->written);
+    sf_schema_free(&dataset->input_schema);
     sf_strings_free(&dataset->plugin);
     sf_strings_free(&dataset->files);
     free(dataset->download);
     sf_mapping_free(&dataset->mapping);
     free(dataset->cache);
     sf_strings_free(&dataset->cache_depends);
-    free(dataset->keyed.fields);
-    free(dataset->keyed.padding.at);
+    free(dataset->key_fields.fields);
+    free(dataset->key_fields.padding.at);
     free(dataset->table);
     graph_config_free(dataset->graph);
     users_free(&dataset->readers);

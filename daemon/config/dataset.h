@@ -5,9 +5,9 @@
 
 /* Checks the names of each dataset's keys, and adds those of the dataset that it is `like`; its own
  * win. Takes time in proportion to the number of datasets. */
-sf_result datasets_config_inherit(const key *datasets, sf_error *error);
+sf_result datasets_config_inherit(const json_node *datasets, sf_error *error);
 
 /* `at` is a member of "datasets", after that. Free the result even if this fails. */
-sf_result dataset_config_read(const key *at, const config *top, dataset_config *dataset,
+sf_result dataset_config_read(const json_node *at, const config *top, dataset_config *dataset,
                               sf_error *error);
 void dataset_config_free(dataset_config *dataset);

@@ -84,7 +84,7 @@ static sf_result add_edge_type(sf_graph_spec *spec, const char *name, uint32_t *
                                sf_error *error)
 {
     const char *target = strrchr(name, '2') + 1;
-    sf_strings *nodes = &spec->grammar.node_types;
+    sf_strings *nodes = &spec->format_spec.node_types;
     uint32_t from, to;
     SF_TRY(number_name(nodes, name, strcspn(name, "2"), SF_MAX_NODE_TYPES, &from, error));
     SF_TRY(number_name(nodes, target, strlen(target), SF_MAX_NODE_TYPES, &to, error));
@@ -95,16 +95,16 @@ static sf_result add_edge_type(sf_graph_spec *spec, const char *name, uint32_t *
     return SF_OK;
 }
 
-static sf_result read_files(const key *at, dataset_config *dataset, sf_error *error)
+static sf_result read_files(const json_node *at, dataset_config *dataset, sf_error *error)
 {
-    key files = key_member(at, "files");
+    json_node files = cfg_member(at, "files");
     size_t before = dataset->files.count;
-    SF_TRY(key_strings(files, &dataset->files, error));
-    return dataset->files.count > before ? SF_OK : key_fail(&files, error, "is required");
+    SF_TRY(cfg_strings(files, &dataset->files, error));
+    return dataset->files.count > before ? SF_OK : cfg_fail(&files, error, "is required");
 }
 
-static sf_result place_columns(const key *at, const sf_strings *names, sf_edge_columns *columns,
-                               sf_error *error)
+static sf_result place_columns(const json_node *at, const sf_strings *names,
+                               sf_edge_columns *columns, sf_error *error)
 {
     static const char *const roles[] = {"source", "target", "weight", NULL};
     uint32_t places[] = {UINT32_MAX, UINT32_MAX, UINT32_MAX}, count = 0;
@@ -112,18 +112,18 @@ static sf_result place_columns(const key *at, const sf_strings *names, sf_edge_c
     for (size_t i = 0; i < names->count; i++) {
         char *name = names->at[i];
         if (has_rest)
-            return key_fail(at, error, "only the last name may end in ...");
+            return cfg_fail(at, error, "only the last name may end in ...");
         if ((has_rest = sf_ends_with(name, "...")))
             name[strlen(name) - strlen("...")] = '\0';
         int role = sf_word_index(roles, name);
         if (role >= 0 && places[role] != UINT32_MAX)
-            return key_fail(at, error, "has \"%s\" twice", name);
+            return cfg_fail(at, error, "has \"%s\" twice", name);
         if (role >= 0)
             places[role] = count;
         count += role >= 0 || !has_rest;
     }
     if (places[0] == UINT32_MAX || places[1] == UINT32_MAX)
-        return key_fail(at, error,
+        return cfg_fail(at, error,
                         "needs \"source\" and \"target\", and may have \"weight\"; a column of any "
                         "other name is skipped");
     *columns = (sf_edge_columns){.count = count,
@@ -135,10 +135,10 @@ static sf_result place_columns(const key *at, const sf_strings *names, sf_edge_c
 }
 
 /* Leaves `*columns` alone if the key is absent. */
-static sf_result read_columns(key at, sf_edge_columns *columns, sf_error *error)
+static sf_result read_columns(json_node at, sf_edge_columns *columns, sf_error *error)
 {
-    address_book book = {0};
-    sf_result result = addresses_name_columns(&book, at, error);
+    input_column_book book = {0};
+    sf_result result = input_columns_name_columns(&book, at, error);
     if (result == SF_OK && at.value)
         result = place_columns(&at, &book.columns, columns, error);
     sf_strings_free(&book.columns);
@@ -146,22 +146,22 @@ static sf_result read_columns(key at, sf_edge_columns *columns, sf_error *error)
 }
 
 /* `columns` are the dataset's, which the edge type's own replace. */
-static sf_result read_edges(const key *at, sf_edge_columns columns, dataset_config *dataset,
+static sf_result read_edges(const json_node *at, sf_edge_columns columns, dataset_config *dataset,
                             sf_error *error)
 {
     sf_graph_spec *spec = dataset->graph;
     const char *name = at->name, *first = strchr(name, '2'), *last = strrchr(name, '2');
     if (!first || first == name || !last[1] || strlen(name) >= SF_MAX_NAME ||
         strpbrk(name, "-; \t"))
-        return key_fail(
+        return cfg_fail(
             at, error,
             "an edge type is named source2target or source2relation2target, such as u2i");
     bool symmetric = false;
     char flipped[SF_MAX_NAME];
     uint32_t type, reverse = 0;
-    SF_TRY(key_object(at, (const char *[]){"files", "symmetric", "columns", NULL}, error));
-    SF_TRY(read_columns(key_member(at, "columns"), &columns, error));
-    SF_TRY(key_boolean(key_member(at, "symmetric"), &symmetric, error));
+    SF_TRY(cfg_object(at, (const char *[]){"files", "symmetric", "columns", NULL}, error));
+    SF_TRY(read_columns(cfg_member(at, "columns"), &columns, error));
+    SF_TRY(cfg_boolean(cfg_member(at, "symmetric"), &symmetric, error));
     SF_TRY(add_edge_type(spec, name, &type, error));
     snprintf(flipped, sizeof flipped, "%s%.*s%.*s", last + 1, (int)(last + 1 - first), first,
              (int)(first - name), name);
@@ -169,68 +169,68 @@ static sf_result read_edges(const key *at, sf_edge_columns columns, dataset_conf
         SF_TRY(add_edge_type(spec, flipped, &reverse, error));
     SF_TRY(read_files(at, dataset, error));
     while (spec->sources.count < dataset->files.count)
-        if (!sf_vec_push(&spec->grammar.columns, columns) ||
+        if (!sf_vec_push(&spec->format_spec.columns, columns) ||
             !sf_vec_push(&spec->sources,
                          ((sf_edge_source){type, symmetric ? (int32_t)reverse : -1})))
             return sf_fail_memory(error);
-    spec->grammar.edge_patterns = spec->sources.count;
+    spec->format_spec.edge_patterns = spec->sources.count;
     return SF_OK;
 }
 
 /* ---- Nodes ---- */
 
-static sf_result add_feature(key at, dataset_config *dataset, sf_error *error)
+static sf_result add_feature(json_node at, dataset_config *dataset, sf_error *error)
 {
     const sf_slot list = {.kind = SF_IDS, .used = true};
     const char *name = "";
     if (json_is_object(at.value)) {
-        SF_TRY(key_object(&at, (const char *[]){"name", "type", NULL}, error));
-        SF_TRY(key_choice(key_member(&at, "type"), (const char *[]){"uint64", NULL}, &(int){0},
+        SF_TRY(cfg_object(&at, (const char *[]){"name", "type", NULL}, error));
+        SF_TRY(cfg_choice(cfg_member(&at, "type"), (const char *[]){"uint64", NULL}, &(int){0},
                           error));
     }
-    SF_TRY(key_string(json_is_object(at.value) ? key_member(&at, "name") : at, &name, error));
+    SF_TRY(cfg_string(json_is_object(at.value) ? cfg_member(&at, "name") : at, &name, error));
     if (sf_schema_add(&dataset->schema, name, list, error) == SF_OK &&
-        sf_schema_add(&dataset->written, name, list, error) == SF_OK)
+        sf_schema_add(&dataset->input_schema, name, list, error) == SF_OK)
         return SF_OK;
-    key_blame(&at, error);
+    cfg_prefix_path(&at, error);
     return error->result;
 }
 
 /* A line's own fields have names with spaces, which no word of a line can match. */
-static sf_result read_nodes(key at, dataset_config *dataset, sf_error *error)
+static sf_result read_nodes(json_node at, dataset_config *dataset, sf_error *error)
 {
     sf_slot list = {.kind = SF_IDS, .used = true};
-    key slots = key_member(&at, "slots");
+    json_node slots = cfg_member(&at, "slots");
     if (at.value) {
-        SF_TRY(key_object(&at, (const char *[]){"files", "slots", NULL}, error));
+        SF_TRY(cfg_object(&at, (const char *[]){"files", "slots", NULL}, error));
         SF_TRY(read_files(&at, dataset, error));
-        SF_TRY(key_list(&slots, error));
+        SF_TRY(cfg_list(&slots, error));
     }
     SF_TRY(sf_schema_add(&dataset->schema, SF_NODE_SLOT, list, error));
-    SF_TRY(sf_schema_add(&dataset->written, "its ends", list, error));
-    SF_TRY(sf_schema_add(&dataset->written, "its type", list, error));
+    SF_TRY(sf_schema_add(&dataset->input_schema, "its ends", list, error));
+    SF_TRY(sf_schema_add(&dataset->input_schema, "its type", list, error));
     for (size_t i = 0; i < json_array_size(slots.value); i++)
-        SF_TRY(add_feature(key_element(&slots, i), dataset, error));
+        SF_TRY(add_feature(cfg_element(&slots, i), dataset, error));
     list.kind = SF_FLOATS;
-    SF_TRY(sf_schema_add(&dataset->written, "its weight", list, error));
+    SF_TRY(sf_schema_add(&dataset->input_schema, "its weight", list, error));
     if (sf_schema_finish(&dataset->schema, error) == SF_OK &&
-        sf_schema_finish(&dataset->written, error) == SF_OK)
+        sf_schema_finish(&dataset->input_schema, error) == SF_OK)
         return SF_OK;
-    key_blame(&slots, error);
+    cfg_prefix_path(&slots, error);
     return error->result;
 }
 
 /* ---- Numbers ---- */
 
-static sf_result read_fan_outs(key at, sf_graph_spec *spec, sf_error *error)
+static sf_result read_fan_outs(json_node at, sf_graph_spec *spec, sf_error *error)
 {
     if (json_is_array(at.value) || json_is_number(at.value)) {
         size_t count = json_is_number(at.value) ? 1 : json_array_size(at.value);
         for (; spec->hops < count && spec->hops < SF_MAX_HOPS; spec->hops++)
-            SF_TRY(key_count(json_is_number(at.value) ? at : key_element(&at, spec->hops), 1,
+            SF_TRY(cfg_count(json_is_number(at.value) ? at : cfg_element(&at, spec->hops), 1,
                              MAX_FAN_OUT, &spec->fan_outs[spec->hops], error));
         return count <= SF_MAX_HOPS ? SF_OK
-                                    : key_fail(&at, error, "has %d hops at most", SF_MAX_HOPS);
+                                    : cfg_fail(&at, error, "has %d hops at most", SF_MAX_HOPS);
     }
     sf_strings parts = {0};
     json_t *list = json_array();
@@ -248,70 +248,70 @@ static sf_result read_fan_outs(key at, sf_graph_spec *spec, sf_error *error)
     return result;
 }
 
-static sf_result read_sage(const key *at, sf_graph_spec *spec, sf_error *error)
+static sf_result read_sage(const json_node *at, sf_graph_spec *spec, sf_error *error)
 {
-    key samples = key_member(at, "samples");
+    json_node samples = cfg_member(at, "samples");
     SF_TRY(read_fan_outs(samples, spec, error));
     bool is_on = spec->hops;
-    SF_TRY(key_boolean(key_member(at, "sage_mode"), &is_on, error));
+    SF_TRY(cfg_boolean(cfg_member(at, "sage_mode"), &is_on, error));
     if (is_on && !spec->hops)
-        return key_fail(&samples, error, "is required in sage_mode: fan-outs, such as \"10;5\"");
+        return cfg_fail(&samples, error, "is required in sage_mode: fan-outs, such as \"10;5\"");
     spec->hops *= is_on;
-    SF_TRY(key_boolean(key_member(at, "get_degree"), &spec->returns_degrees, error));
-    return key_boolean(key_member(at, "return_weight"), &spec->returns_weights, error);
+    SF_TRY(cfg_boolean(cfg_member(at, "get_degree"), &spec->returns_degrees, error));
+    return cfg_boolean(cfg_member(at, "return_weight"), &spec->returns_weights, error);
 }
 
-static sf_result read_numbers(const key *at, dataset_config *dataset, sf_error *error)
+static sf_result read_numbers(const json_node *at, dataset_config *dataset, sf_error *error)
 {
     sf_graph_spec *spec = dataset->graph;
     sf_graph *shape = &spec->shape;
     uint64_t starts = DEFAULT_STARTS, rounds = DEFAULT_ROUNDS;
     bool trains = true;
-    SF_TRY(key_boolean(key_member(at, "gpu_graph_training"), &trains, error));
-    SF_TRY(key_boolean(key_member(at, "weighted_sample"), &spec->weighted, error));
-    SF_TRY(key_count(key_member(at, "walk_len"), 2, MAX_WALK_LEN, &shape->walk_len, error));
-    SF_TRY(key_count(key_member(at, "walk_degree"), 1,
+    SF_TRY(cfg_boolean(cfg_member(at, "gpu_graph_training"), &trains, error));
+    SF_TRY(cfg_boolean(cfg_member(at, "weighted_sample"), &spec->weighted, error));
+    SF_TRY(cfg_count(cfg_member(at, "walk_len"), 2, MAX_WALK_LEN, &shape->walk_len, error));
+    SF_TRY(cfg_count(cfg_member(at, "walk_degree"), 1,
                      spec->weighted ? SF_MAX_WEIGHTED_DEGREE : MAX_WALK_DEGREE, &shape->walk_degree,
                      error));
-    SF_TRY(key_count(key_member(at, "window"), 1, MAX_WINDOW, &shape->window, error));
-    SF_TRY(key_integer(key_member(at, "once_sample_startid_len"), 1, SF_MAX_BATCH_SIZE, &starts,
+    SF_TRY(cfg_count(cfg_member(at, "window"), 1, MAX_WINDOW, &shape->window, error));
+    SF_TRY(cfg_integer(cfg_member(at, "once_sample_startid_len"), 1, SF_MAX_BATCH_SIZE, &starts,
                        error));
-    SF_TRY(key_integer(key_member(at, "sample_times_one_chunk"), 1, 1 << 12, &rounds, error));
+    SF_TRY(cfg_integer(cfg_member(at, "sample_times_one_chunk"), 1, 1 << 12, &rounds, error));
     SF_TRY(
-        key_integer(key_member(at, "infer_table_cap"), 1, 1ULL << 53, &spec->chunk_nodes, error));
+        cfg_integer(cfg_member(at, "infer_table_cap"), 1, 1ULL << 53, &spec->chunk_nodes, error));
     SF_TRY(read_sage(at, spec, error));
     spec->phase = trains ? SF_TRAINING : SF_INFERRING;
     spec->chunk_walks = starts * rounds * shape->walk_degree;
-    spec->grammar.keeps_weights = spec->weighted || spec->returns_weights;
+    spec->format_spec.keeps_weights = spec->weighted || spec->returns_weights;
     dataset->batch_size = starts;
-    return key_integer(key_member(at, "batch_size"), 1, SF_MAX_BATCH_SIZE, &dataset->batch_size,
+    return cfg_integer(cfg_member(at, "batch_size"), 1, SF_MAX_BATCH_SIZE, &dataset->batch_size,
                        error);
 }
 
-sf_result graph_config_read(const key *dataset_keys, dataset_config *dataset, sf_error *error)
+sf_result graph_config_read(const json_node *dataset_keys, dataset_config *dataset, sf_error *error)
 {
-    key at = key_member(dataset_keys, "graph"), edges = key_member(&at, "edges");
-    SF_TRY(key_object(dataset_keys, beside_graph, error));
-    SF_TRY(key_object(&at, graph_keys, error));
-    SF_TRY(key_object(&edges, NULL, error));
+    json_node at = cfg_member(dataset_keys, "graph"), edges = cfg_member(&at, "edges");
+    SF_TRY(cfg_object(dataset_keys, beside_graph, error));
+    SF_TRY(cfg_object(&at, graph_keys, error));
+    SF_TRY(cfg_object(&edges, NULL, error));
     if (!json_object_size(edges.value))
-        return key_fail(&edges, error, "needs at least one type");
+        return cfg_fail(&edges, error, "needs at least one type");
     sf_graph_spec *spec = dataset->graph = malloc(sizeof *spec);
     if (!spec)
         return sf_fail_memory(error);
     *spec =
         (sf_graph_spec){{.walk_len = DEFAULT_WALK_LEN, .walk_degree = 1, .window = DEFAULT_WINDOW},
                         .chunk_nodes = DEFAULT_INFERRED};
-    dataset->recipe.schema = &dataset->written;
-    dataset->recipe.grammar.format = SF_GRAPH;
-    dataset->recipe.grammar.graph = &spec->grammar;
+    dataset->load_spec.schema = &dataset->input_schema;
+    dataset->load_spec.format_spec.format = SF_GRAPH;
+    dataset->load_spec.format_spec.graph = &spec->format_spec;
     sf_edge_columns columns = {0};
-    SF_TRY(read_columns(key_member(dataset_keys, "columns"), &columns, error));
+    SF_TRY(read_columns(cfg_member(dataset_keys, "columns"), &columns, error));
     const char *name;
     json_t *value;
     json_object_foreach (edges.value, name, value)
-        SF_TRY(read_edges(&(key){value, &edges, name, 0}, columns, dataset, error));
-    SF_TRY(read_nodes(key_member(&at, "nodes"), dataset, error));
+        SF_TRY(read_edges(&(json_node){value, &edges, name, 0}, columns, dataset, error));
+    SF_TRY(read_nodes(cfg_member(&at, "nodes"), dataset, error));
     SF_TRY(read_numbers(&at, dataset, error));
     return graph_config_read_paths(&at, spec, error);
 }
@@ -320,9 +320,9 @@ void graph_config_free(sf_graph_spec *spec)
 {
     if (!spec)
         return;
-    sf_strings_free(&spec->grammar.node_types);
+    sf_strings_free(&spec->format_spec.node_types);
     sf_strings_free(&spec->edge_types);
-    free(spec->grammar.columns.at);
+    free(spec->format_spec.columns.at);
     free(spec->sources.at);
     free(spec);
 }

@@ -18,17 +18,17 @@
 #define REPEAT_MARK '\x7F'
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
-key key_member(const key *object, const char *name)
+json_node cfg_member(const json_node *object, const char *name)
 {
-    return (key){json_object_get(object->value, name), object, name, 0};
+    return (json_node){json_object_get(object->value, name), object, name, 0};
 }
 
-key key_element(const key *array, size_t index)
+json_node cfg_element(const json_node *array, size_t index)
 {
-    return (key){json_array_get(array->value, index), array, NULL, index};
+    return (json_node){json_array_get(array->value, index), array, NULL, index};
 }
 
-static void write_path(const key *at, char *out, size_t capacity)
+static void write_path(const json_node *at, char *out, size_t capacity)
 {
     if (!at->parent)
         return;
@@ -40,7 +40,7 @@ static void write_path(const key *at, char *out, size_t capacity)
         snprintf(out + used, capacity - used, "[%zu]", at->index);
 }
 
-void key_blame(const key *at, sf_error *error)
+void cfg_prefix_path(const json_node *at, sf_error *error)
 {
     char path[512] = "";
     write_path(at, path, sizeof path);
@@ -93,21 +93,21 @@ static size_t read_block(void *buffer, size_t capacity, void *context)
     return count;
 }
 
-static sf_result find_marked(const key *at, sf_error *error)
+static sf_result find_marked(const json_node *at, sf_error *error)
 {
     const char *name;
     size_t index;
     json_t *value;
     json_array_foreach (at->value, index, value)
-        SF_TRY(find_marked(&(key){value, at, NULL, index}, error));
+        SF_TRY(find_marked(&(json_node){value, at, NULL, index}, error));
     json_object_foreach (at->value, name, value) {
         const char *mark = strrchr(name, REPEAT_MARK);
         if (mark && !mark[1]) {
             char plain[256];
             snprintf(plain, sizeof plain, "%.*s", (int)(mark - name), name);
-            return key_fail((&(key){value, at, plain, 0}), error, "the key is repeated");
+            return cfg_fail((&(json_node){value, at, plain, 0}), error, "the key is repeated");
         }
-        SF_TRY(find_marked(&(key){value, at, name, 0}, error));
+        SF_TRY(find_marked(&(json_node){value, at, name, 0}, error));
     }
     return SF_OK;
 }
@@ -119,7 +119,7 @@ static bool blame_repeated(FILE *file, size_t quote, sf_error *error)
     json_input input = {.file = file, .mark_at = quote};
     if (fseek(file, 0, SEEK_SET) != 0)
         return false;
-    key root = {.value = json_load_callback(read_block, &input, 0, NULL)};
+    json_node root = {.value = json_load_callback(read_block, &input, 0, NULL)};
     bool found = find_marked(&root, error) != SF_OK;
     json_decref(root.value);
     return found;
@@ -150,7 +150,7 @@ static sf_result parse(FILE *file, json_t **root, sf_error *error)
                          "comma before a closing bracket");
 }
 
-sf_result key_read_file(const char *path, json_t **root, sf_error *error)
+sf_result cfg_read_file(const char *path, json_t **root, sf_error *error)
 {
     FILE *file = fopen(path, "re");
     if (!file)
@@ -174,68 +174,68 @@ static const char *join(char *out, size_t capacity, const char *const *words)
     return out;
 }
 
-sf_result key_object(const key *at, const char *const *known, sf_error *error)
+sf_result cfg_object(const json_node *at, const char *const *known, sf_error *error)
 {
     if (!json_is_object(at->value))
-        return key_fail(at, error, at->value ? "must be an object" : "is required");
+        return cfg_fail(at, error, at->value ? "must be an object" : "is required");
     const char *name;
     json_t *value;
     char list[1024];
     json_object_foreach (at->value, name, value)
         if (known && sf_word_index(known, name) < 0)
-            return key_fail((&(key){value, at, name, 0}), error,
+            return cfg_fail((&(json_node){value, at, name, 0}), error,
                             "unknown key; the keys here are %s", join(list, sizeof list, known));
     return SF_OK;
 }
 
-sf_result key_list(const key *at, sf_error *error)
+sf_result cfg_list(const json_node *at, sf_error *error)
 {
     if (!at->value || json_is_array(at->value))
         return SF_OK;
-    return key_fail(at, error, "must be a list, in [ ]");
+    return cfg_fail(at, error, "must be a list, in [ ]");
 }
 
-sf_result key_string(key at, const char **out, sf_error *error)
+sf_result cfg_string(json_node at, const char **out, sf_error *error)
 {
     if (at.value && !json_is_string(at.value))
-        return key_fail(&at, error, "must be a string");
+        return cfg_fail(&at, error, "must be a string");
     if (at.value)
         *out = json_string_value(at.value);
     return SF_OK;
 }
 
-sf_result key_boolean(key at, bool *out, sf_error *error)
+sf_result cfg_boolean(json_node at, bool *out, sf_error *error)
 {
     if (at.value && !json_is_boolean(at.value))
-        return key_fail(&at, error, "must be true or false, without quotes");
+        return cfg_fail(&at, error, "must be true or false, without quotes");
     if (at.value)
         *out = json_is_true(at.value);
     return SF_OK;
 }
 
-sf_result key_integer(key at, uint64_t least, uint64_t most, uint64_t *out, sf_error *error)
+sf_result cfg_integer(json_node at, uint64_t least, uint64_t most, uint64_t *out, sf_error *error)
 {
     if (!at.value)
         return SF_OK;
     double number = json_number_value(at.value); /* 4096.0 and 1e6 are whole numbers too */
     if (!json_is_number(at.value) || number < (double)least || number > (double)most ||
         number != (double)(uint64_t)number)
-        return key_fail(&at, error,
+        return cfg_fail(&at, error,
                         "must be a whole number from %" PRIu64 " to %" PRIu64 ", without quotes",
                         least, most);
     *out = (uint64_t)number;
     return SF_OK;
 }
 
-sf_result key_count(key at, uint32_t least, uint32_t most, uint32_t *out, sf_error *error)
+sf_result cfg_count(json_node at, uint32_t least, uint32_t most, uint32_t *out, sf_error *error)
 {
     uint64_t number = *out;
-    SF_TRY(key_integer(at, least, most, &number, error));
+    SF_TRY(cfg_integer(at, least, most, &number, error));
     *out = (uint32_t)number;
     return SF_OK;
 }
 
-sf_result key_id(key at, uint64_t *out, sf_error *error)
+sf_result cfg_id(json_node at, uint64_t *out, sf_error *error)
 {
     const char *text = json_string_value(at.value);
     double real = json_real_value(at.value);
@@ -244,14 +244,14 @@ sf_result key_id(key at, uint64_t *out, sf_error *error)
     else if (json_is_real(at.value) && fabs(real) <= 0x1p53 && real == trunc(real))
         *out = (uint64_t)(int64_t)real;
     else if (at.value && !(text && sf_parse_id(text, text + strlen(text), out) == SF_NUMBER_OK))
-        return key_fail(&at, error, "must be a whole number of 64 bits; from 2^63 on, in quotes");
+        return cfg_fail(&at, error, "must be a whole number of 64 bits; from 2^63 on, in quotes");
     return SF_OK;
 }
 
-sf_result key_number(key at, double *out, sf_error *error)
+sf_result cfg_number(json_node at, double *out, sf_error *error)
 {
     if (at.value && !json_is_number(at.value))
-        return key_fail(&at, error, "must be a number, without quotes");
+        return cfg_fail(&at, error, "must be a number, without quotes");
     if (at.value)
         *out = json_number_value(at.value);
     return SF_OK;
@@ -277,20 +277,20 @@ static bool parse_amount(const char *text, const unit *units, uint64_t *out)
     return false;
 }
 
-sf_result key_size(key at, uint64_t *out, sf_error *error)
+sf_result cfg_size(json_node at, uint64_t *out, sf_error *error)
 {
     static const unit units[] = {{"", 1},      {"B", 1},        {"KB", 1e3}, {"KiB", 0x1p10},
                                  {"MB", 1e6},  {"MiB", 0x1p20}, {"GB", 1e9}, {"GiB", 0x1p30},
                                  {"TB", 1e12}, {"TiB", 0x1p40}, {0}};
     const char *text = json_string_value(at.value);
     if (!text)
-        return key_integer(at, 0, (uint64_t)MAX_AMOUNT, out, error);
+        return cfg_integer(at, 0, (uint64_t)MAX_AMOUNT, out, error);
     if (parse_amount(text, units, out))
         return SF_OK;
-    return key_fail(&at, error, "'%s' is not a size, such as \"512MiB\" or \"16GB\"", text);
+    return cfg_fail(&at, error, "'%s' is not a size, such as \"512MiB\" or \"16GB\"", text);
 }
 
-sf_result key_duration(key at, uint64_t *ns, sf_error *error)
+sf_result cfg_duration(json_node at, uint64_t *ns, sf_error *error)
 {
     static const unit units[] = {{"", 1e9},     {"ms", 1e6},   {"s", 1e9}, {"m", 60e9},
                                  {"min", 60e9}, {"h", 3600e9}, {0}};
@@ -300,17 +300,17 @@ sf_result key_duration(key at, uint64_t *ns, sf_error *error)
     if (!at.value ||
         parse_amount(json_is_string(at.value) ? json_string_value(at.value) : number, units, ns))
         return SF_OK;
-    return key_fail(&at, error, "must be a number of seconds, or a time such as \"90s\" or \"5m\"");
+    return cfg_fail(&at, error, "must be a number of seconds, or a time such as \"90s\" or \"5m\"");
 }
 
-sf_result key_strings(key at, sf_strings *out, sf_error *error)
+sf_result cfg_strings(json_node at, sf_strings *out, sf_error *error)
 {
     bool single = json_is_string(at.value);
     if (!single)
-        SF_TRY(key_list(&at, error));
+        SF_TRY(cfg_list(&at, error));
     for (size_t i = 0; i < (single ? 1 : json_array_size(at.value)); i++) {
         const char *text = "";
-        SF_TRY(key_string(single ? at : key_element(&at, i), &text, error));
+        SF_TRY(cfg_string(single ? at : cfg_element(&at, i), &text, error));
         SF_TRY(config_memory_add_string(text, error));
         if (!sf_strings_add(out, text))
             return sf_fail_memory(error);
@@ -318,12 +318,12 @@ sf_result key_strings(key at, sf_strings *out, sf_error *error)
     return SF_OK;
 }
 
-sf_result key_choice(key at, const char *const *words, int *out, sf_error *error)
+sf_result cfg_choice(json_node at, const char *const *words, int *out, sf_error *error)
 {
     const char *word = NULL;
     char list[512];
-    SF_TRY(key_string(at, &word, error));
+    SF_TRY(cfg_string(at, &word, error));
     if (word && (*out = sf_word_index(words, word)) < 0)
-        return key_fail(&at, error, "'%s' is not one of: %s", word, join(list, sizeof list, words));
+        return cfg_fail(&at, error, "'%s' is not one of: %s", word, join(list, sizeof list, words));
     return SF_OK;
 }

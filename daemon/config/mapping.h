@@ -8,4 +8,4 @@
 
 /* After the schemas and the format. A MultiSlot dataset has a mapping only if a key calls for it.
  */
-sf_result mapping_config_read(const key *at, dataset_config *dataset, sf_error *error);
+sf_result mapping_config_read(const json_node *at, dataset_config *dataset, sf_error *error);

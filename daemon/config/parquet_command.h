@@ -5,5 +5,5 @@
 #include "transform/mapping.h"
 
 /* `python` may be NULL. Leaves a NULL after the last word. False if memory ran out. */
-bool parquet_command(const char *python, const sf_cell_address *columns, size_t count,
+bool parquet_command(const char *python, const sf_input_column *columns, size_t count,
                      sf_strings *words);

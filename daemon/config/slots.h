@@ -4,4 +4,4 @@
 #include "daemon/config/config.h"
 
 /* Makes both schemas, and adds to the recipe. */
-sf_result records_config_read(const key *at, dataset_config *dataset, sf_error *error);
+sf_result records_config_read(const json_node *at, dataset_config *dataset, sf_error *error);

@@ -29,7 +29,7 @@ static bool is_by_column(const char *name, const json_t *value)
     return json_is_array(is_a_list_anyway ? json_array_get(value, 0) : value);
 }
 
-bool transform_has_list_of(const key *entry, size_t columns)
+bool transform_has_list_of(const json_node *entry, size_t columns)
 {
     static const char *const names[] = {TRANSFORM_KEYS};
     for (size_t i = 0; i < SF_COUNT(names); i++) {
@@ -40,17 +40,18 @@ bool transform_has_list_of(const key *entry, size_t columns)
     return false;
 }
 
-static sf_result refuse_length(const reading *self, const key *at, size_t length)
+static sf_result refuse_length(const reading *self, const json_node *at, size_t length)
 {
-    return key_fail(at, self->error,
+    return cfg_fail(at, self->error,
                     "has %zu items; give one constant, or one for each of the %zu columns", length,
                     self->entry->columns);
 }
 
 /* The constant of this column. */
-static sf_result pick(const reading *self, const key *object, const char *name, key *out)
+static sf_result pick(const reading *self, const json_node *object, const char *name,
+                      json_node *out)
 {
-    *out = key_member(object, name);
+    *out = cfg_member(object, name);
     if (!is_by_column(name, out->value))
         return SF_OK;
     if (json_array_size(out->value) != self->entry->columns)
@@ -60,7 +61,7 @@ static sf_result pick(const reading *self, const key *object, const char *name, 
     return SF_OK;
 }
 
-static const char *first_present(const key *at, const char *const *names)
+static const char *first_present(const json_node *at, const char *const *names)
 {
     while (*names && !json_object_get(at->value, *names))
         names++;
@@ -69,27 +70,27 @@ static const char *first_present(const key *at, const char *const *names)
 
 /* ---- Ids ---- */
 
-bool transform_hashes_empty(const key *entry)
+bool transform_hashes_empty(const json_node *entry)
 {
     return json_is_true(json_object_get(json_object_get(entry->value, "hash"), "empty"));
 }
 
-static sf_result read_prefix(const reading *self, const key *hash)
+static sf_result read_prefix(const reading *self, const json_node *hash)
 {
     sf_strings *run = &self->entry->prefixes;
     const char *text = "";
-    key at;
+    json_node at;
     SF_TRY(pick(self, hash, "prefix", &at));
-    SF_TRY(key_string(at, &text, self->error));
-    if (at.value == key_member(hash, "prefix").value && strchr(text, '{')) {
-        if (!run->count && sf_run_expand(text, run, self->error) != SF_OK)
-            return key_blame(&at, self->error), self->error->result;
+    SF_TRY(cfg_string(at, &text, self->error));
+    if (at.value == cfg_member(hash, "prefix").value && strchr(text, '{')) {
+        if (!run->count && sf_brace_expand(text, run, self->error) != SF_OK)
+            return cfg_prefix_path(&at, self->error), self->error->result;
         if (run->count != self->entry->columns)
             return refuse_length(self, &at, run->count);
         text = run->at[self->column];
     }
     if (strlen(text) > SF_MAX_HASH_PREFIX)
-        return key_fail(&at, self->error, "takes at most %d bytes", SF_MAX_HASH_PREFIX);
+        return cfg_fail(&at, self->error, "takes at most %d bytes", SF_MAX_HASH_PREFIX);
     self->how->prefix_bytes = (uint32_t)strlen(text);
     memcpy(self->how->prefix, text, self->how->prefix_bytes);
     return SF_OK;
@@ -97,42 +98,42 @@ static sf_result read_prefix(const reading *self, const key *hash)
 
 static sf_result read_hash(const reading *self)
 {
-    key at = key_member(self->entry->at, "hash"), seed;
+    json_node at = cfg_member(self->entry->at, "hash"), seed;
     bool is_object = json_is_object(at.value);
-    key function = is_object ? key_member(&at, "function") : at;
+    json_node function = is_object ? cfg_member(&at, "function") : at;
     int which = -1;
     if (is_object)
-        SF_TRY(key_object(&at, hash_keys, self->error));
-    SF_TRY(key_choice(function, hashes, &which, self->error));
+        SF_TRY(cfg_object(&at, hash_keys, self->error));
+    SF_TRY(cfg_choice(function, hashes, &which, self->error));
     if (is_object && which < 0)
-        return key_fail(&function, self->error, "is required: xxh32, xxh64 or xxh3");
+        return cfg_fail(&function, self->error, "is required: xxh32, xxh64 or xxh3");
     self->how->hash = (sf_hash)(which + 1);
-    SF_TRY(key_boolean(key_member(&at, "empty"), &(bool){false}, self->error));
+    SF_TRY(cfg_boolean(cfg_member(&at, "empty"), &(bool){false}, self->error));
     SF_TRY(pick(self, &at, "seed", &seed));
-    SF_TRY(key_id(seed, &self->how->seed, self->error));
+    SF_TRY(cfg_id(seed, &self->how->seed, self->error));
     if (self->how->hash == SF_XXH32 && self->how->seed > UINT32_MAX)
-        return key_fail(&seed, self->error, "has 32 bits in xxh32");
+        return cfg_fail(&seed, self->error, "has 32 bits in xxh32");
     return read_prefix(self, &at);
 }
 
 static sf_result read_id_steps(const reading *self)
 {
-    const key *entry = self->entry->at;
+    const json_node *entry = self->entry->at;
     sf_transform *how = self->how;
-    key parse, modulo, max_id;
+    json_node parse, modulo, max_id;
     SF_TRY(read_hash(self));
     int notation = how->hash ? SF_UNPARSED : SF_DECIMAL;
     SF_TRY(pick(self, entry, "parse", &parse));
-    SF_TRY(key_choice(parse, notations, &notation, self->error));
+    SF_TRY(cfg_choice(parse, notations, &notation, self->error));
     how->notation = (sf_notation)notation;
     SF_TRY(pick(self, entry, "modulo", &modulo));
-    SF_TRY(key_id(modulo, &how->modulo, self->error));
+    SF_TRY(cfg_id(modulo, &how->modulo, self->error));
     if (modulo.value && (!how->modulo || json_number_value(modulo.value) < 0))
-        return key_fail(&modulo, self->error, "must be above 0");
+        return cfg_fail(&modulo, self->error, "must be above 0");
     SF_TRY(pick(self, entry, "max_id", &max_id));
     if (json_number_value(max_id.value) < 0)
-        return key_fail(&max_id, self->error, "must be 0 or more");
-    return key_id(max_id, &how->max_id, self->error);
+        return cfg_fail(&max_id, self->error, "must be 0 or more");
+    return cfg_id(max_id, &how->max_id, self->error);
 }
 
 /* ---- Floats ---- */
@@ -141,42 +142,42 @@ static sf_result read_id_steps(const reading *self)
 static sf_result read_scale(const reading *self)
 {
     sf_transform *how = self->how;
-    key at;
+    json_node at;
     SF_TRY(pick(self, self->entry->at, "scale", &at));
     const char *text = json_string_value(at.value);
     if (!text)
-        return key_number(at, &how->times, self->error);
+        return cfg_number(at, &how->times, self->error);
     char *slash, *end = NULL;
     how->times = strtod(text, &slash);
     slash += strspn(slash, " ");
     if (slash > text && *slash == '/')
         how->over = strtod(slash + 1, &end);
     if (!end || *end || how->over == 0 || !isfinite(how->over) || !isfinite(how->times))
-        return key_fail(&at, self->error, "'%s' is not a fraction, such as \"1/603\"", text);
+        return cfg_fail(&at, self->error, "'%s' is not a fraction, such as \"1/603\"", text);
     return SF_OK;
 }
 
 static sf_result read_clip(const reading *self)
 {
     double *bounds[] = {&self->how->least, &self->how->most};
-    key at;
+    json_node at;
     SF_TRY(pick(self, self->entry->at, "clip", &at));
     for (size_t i = 0; i < SF_COUNT(bounds); i++)
         if (!json_is_null(json_array_get(at.value, i)))
-            SF_TRY(key_number(key_element(&at, i), bounds[i], self->error));
+            SF_TRY(cfg_number(cfg_element(&at, i), bounds[i], self->error));
     if (at.value && (json_array_size(at.value) != 2 || *bounds[0] > *bounds[1]))
-        return key_fail(&at, self->error, "must be [least, most], with null for no bound");
+        return cfg_fail(&at, self->error, "must be [least, most], with null for no bound");
     return SF_OK;
 }
 
 static sf_result read_buckets(const reading *self, sf_mapping *mapping)
 {
-    key at;
+    json_node at;
     SF_TRY(pick(self, self->entry->at, "buckets", &at));
     size_t count = self->how->boundary_count = json_array_size(at.value);
     if (!at.value && self->entry->kind == SF_FLOATS)
         return SF_OK;
-    if (self->column && at.value == key_member(self->entry->at, "buckets").value) {
+    if (self->column && at.value == cfg_member(self->entry->at, "buckets").value) {
         self->how->boundaries = self->how[-1].boundaries;
         return SF_OK;
     }
@@ -188,22 +189,22 @@ static sf_result read_buckets(const reading *self, sf_mapping *mapping)
     self->how->boundaries = mapping->boundaries.at[mapping->boundaries.count++] = boundaries;
     bool rises = count > 0;
     for (size_t i = 0; i < count; i++) {
-        SF_TRY(key_number(key_element(&at, i), &boundaries[i], self->error));
+        SF_TRY(cfg_number(cfg_element(&at, i), &boundaries[i], self->error));
         rises &= i == 0 || boundaries[i - 1] < boundaries[i];
     }
-    return rises ? SF_OK : key_fail(&at, self->error, "must be a list of rising boundaries");
+    return rises ? SF_OK : cfg_fail(&at, self->error, "must be a list of rising boundaries");
 }
 
 static sf_result read_float_steps(const reading *self, sf_mapping *mapping)
 {
-    key offset, log;
+    json_node offset, log;
     self->how->notation = first_present(self->entry->at, float_keys) ? SF_DOUBLE : SF_FLOAT;
     SF_TRY(pick(self, self->entry->at, "offset", &offset));
-    SF_TRY(key_number(offset, &self->how->offset, self->error));
+    SF_TRY(cfg_number(offset, &self->how->offset, self->error));
     SF_TRY(read_scale(self));
     SF_TRY(read_clip(self));
     SF_TRY(pick(self, self->entry->at, "log", &log));
-    SF_TRY(key_boolean(log, &self->how->log, self->error));
+    SF_TRY(cfg_boolean(log, &self->how->log, self->error));
     return read_buckets(self, mapping);
 }
 
@@ -214,22 +215,22 @@ static sf_result read_fill(const reading *self)
     sf_transform *how = self->how;
     bool hashes_empty = transform_hashes_empty(self->entry->at);
     double real = 0;
-    key at;
+    json_node at;
     SF_TRY(pick(self, self->entry->at, "default", &at));
-    if (key_member(self->entry->at, "default").value && (!at.value || hashes_empty))
-        return key_fail(&at, self->error,
+    if (cfg_member(self->entry->at, "default").value && (!at.value || hashes_empty))
+        return cfg_fail(&at, self->error,
                         hashes_empty ? "is never used, since the hash takes empty cells"
                                      : "must have a value for every column");
     if (self->entry->kind == SF_IDS) {
         how->fill.id = hashes_empty ? sf_transform_hash(how, "", 0) : 0;
-        SF_TRY(key_id(at, &how->fill.id, self->error));
+        SF_TRY(cfg_id(at, &how->fill.id, self->error));
         return how->fill.id <= how->max_id ? SF_OK
-                                           : key_fail(self->entry->at, self->error,
+                                           : cfg_fail(self->entry->at, self->error,
                                                       "the id of a missing value is above max_id");
     }
-    SF_TRY(key_number(at, &real, self->error));
+    SF_TRY(cfg_number(at, &real, self->error));
     how->fill.real = (float)real;
-    return isfinite(how->fill.real) ? SF_OK : key_fail(&at, self->error, "does not fit a float32");
+    return isfinite(how->fill.real) ? SF_OK : cfg_fail(&at, self->error, "does not fit a float32");
 }
 
 sf_result transform_config_read(transform_entry *entry, size_t column, sf_mapping *mapping,
@@ -247,10 +248,10 @@ sf_result transform_config_read(transform_entry *entry, size_t column, sf_mappin
     if (entry->kind == SF_TEXT)
         return SF_OK;
     reading self = {entry, column, &mapping->transforms.at[mapping->transforms.count - 1], error};
-    bool is_real = entry->kind == SF_FLOATS || key_member(entry->at, "buckets").value;
+    bool is_real = entry->kind == SF_FLOATS || cfg_member(entry->at, "buckets").value;
     const char *misplaced = first_present(entry->at, is_real ? id_keys : float_keys);
     if (misplaced)
-        return key_fail((&(key){NULL, entry->at, misplaced}), error,
+        return cfg_fail((&(json_node){NULL, entry->at, misplaced}), error,
                         is_real ? "is for a uint64 slot without buckets"
                                 : "is for a slot whose \"type\" is \"float\", or that has buckets");
     SF_TRY(is_real ? read_float_steps(&self, mapping) : read_id_steps(&self));

@@ -10,7 +10,7 @@
 
 /* One element of "slots", which may stand for a run. */
 typedef struct {
-    const key *at;
+    const json_node *at;
     sf_kind kind;
     size_t columns;
     bool decimal_comma;
@@ -18,9 +18,9 @@ typedef struct {
 } transform_entry;
 
 /* Whether some constant is a list of that many. */
-bool transform_has_list_of(const key *entry, size_t columns);
+bool transform_has_list_of(const json_node *entry, size_t columns);
 
-bool transform_hashes_empty(const key *entry);
+bool transform_hashes_empty(const json_node *entry);
 
 /* Adds the transform of one column to the mapping's. */
 sf_result transform_config_read(transform_entry *entry, size_t column, sf_mapping *mapping,

@@ -32,7 +32,7 @@ bool peer_is_owner(const peer *who)
     return who->uid == 0 || who->uid == geteuid();
 }
 
-static sf_result look_up(const key *at, const char *name, bool is_group, uint64_t *id,
+static sf_result look_up(const json_node *at, const char *name, bool is_group, uint64_t *id,
                          sf_error *error)
 {
     if (name[0] && !name[strspn(name, "0123456789")] && (*id = strtoull(name, NULL, 10)) <= MAX_ID)
@@ -48,7 +48,7 @@ static sf_result look_up(const key *at, const char *name, bool is_group, uint64_
         getpwnam_r(name, &user, space, ENTRY_BYTES, &found_user);
     free(space);
     if (!found_user && !found_group)
-        return key_fail(at, error,
+        return cfg_fail(at, error,
                         is_group ? "there is no group '%s'"
                                  : "there is no user '%s'; a group is written with @",
                         name);
@@ -56,7 +56,7 @@ static sf_result look_up(const key *at, const char *name, bool is_group, uint64_
     return SF_OK;
 }
 
-static sf_result read_entry(key at, users *list, sf_error *error)
+static sf_result read_entry(json_node at, users *list, sf_error *error)
 {
     const char *name = json_string_value(at.value);
     bool is_group = name && name[0] == '@';
@@ -66,32 +66,32 @@ static sf_result read_entry(key at, users *list, sf_error *error)
         return SF_OK;
     }
     SF_TRY(name ? look_up(&at, name + is_group, is_group, &id, error)
-                : key_integer(at, 0, MAX_ID, &id, error));
+                : cfg_integer(at, 0, MAX_ID, &id, error));
     bool added =
         is_group ? sf_vec_push(&list->groups, (gid_t)id) : sf_vec_push(&list->users, (uid_t)id);
     return added ? SF_OK : sf_fail_memory(error);
 }
 
-sf_result users_read(key at, users *list, sf_error *error)
+sf_result users_read(json_node at, users *list, sf_error *error)
 {
     if (at.value && !json_is_array(at.value))
         return read_entry(at, list, error);
     for (size_t i = 0; i < json_array_size(at.value); i++)
-        SF_TRY(read_entry(key_element(&at, i), list, error));
+        SF_TRY(read_entry(cfg_element(&at, i), list, error));
     return SF_OK;
 }
 
-sf_result users_read_group(key at, gid_t *group, sf_error *error)
+sf_result users_read_group(json_node at, gid_t *group, sf_error *error)
 {
     const char *name = json_string_value(at.value);
     uint64_t id = *group;
     SF_TRY(name ? look_up(&at, name + (name[0] == '@'), true, &id, error)
-                : key_integer(at, 0, MAX_ID, &id, error));
+                : cfg_integer(at, 0, MAX_ID, &id, error));
     *group = (gid_t)id;
     return SF_OK;
 }
 
-sf_result users_read_or(key at, gid_t group, users *list, sf_error *error)
+sf_result users_read_or(json_node at, gid_t group, users *list, sf_error *error)
 {
     if (!at.value && group != NO_GROUP && !sf_vec_push(&list->groups, group))
         return sf_fail_memory(error);

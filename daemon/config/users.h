@@ -28,12 +28,12 @@ typedef struct {
 } users;
 
 /* A list of names, uids, "@group" and "*". Names are looked up now, which may be slow. */
-sf_result users_read(key at, users *list, sf_error *error);
+sf_result users_read(json_node at, users *list, sf_error *error);
 
 /* If the key is absent, the list is `group`, unless that is NO_GROUP. */
-sf_result users_read_or(key at, gid_t group, users *list, sf_error *error);
+sf_result users_read_or(json_node at, gid_t group, users *list, sf_error *error);
 bool users_include(const users *list, const peer *who);
 void users_free(users *list);
 
 /* A name or a gid. Leaves `*group` alone if the key is absent. */
-sf_result users_read_group(key at, gid_t *group, sf_error *error);
+sf_result users_read_group(json_node at, gid_t *group, sf_error *error);

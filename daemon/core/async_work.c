@@ -2,57 +2,59 @@
 
 static bool run(sf_task *task)
 {
-    errand *self = SF_OWNER(task, errand, task);
-    mailbox *home = self->home;
+    async_work *self = SF_CONTAINER_OF(task, async_work, task);
+    completion_queue *home = self->home;
     if (self->work)
         self->work(self);
     pthread_mutex_lock(&home->lock); /* held while ringing, so the bell cannot be closed yet */
     self->next = home->arrived;
     home->arrived = self;
-    uv_async_send(&home->bell);
+    uv_async_send(&home->wakeup);
     pthread_mutex_unlock(&home->lock);
     return false;
 }
 
-static void on_bell(uv_async_t *bell)
+static void on_wakeup(uv_async_t *wakeup)
 {
-    mailbox *self = SF_OWNER(bell, mailbox, bell);
+    completion_queue *self = SF_CONTAINER_OF(wakeup, completion_queue, wakeup);
     pthread_mutex_lock(&self->lock);
-    errand *arrived = self->arrived;
+    async_work *arrived = self->arrived;
     self->arrived = NULL;
     pthread_mutex_unlock(&self->lock);
-    for (errand *next; arrived; arrived = next) {
+    for (async_work *next; arrived; arrived = next) {
         next = arrived->next;
         arrived->done(arrived);
     }
     self->after(self->context);
 }
 
-int mailbox_open(mailbox *self, uv_loop_t *loop, sf_workers *workers, void (*after)(void *),
-                 void *context)
+int completion_queue_open(completion_queue *self, uv_loop_t *loop, sf_workers *workers,
+                          void (*after)(void *), void *context)
 {
-    *self = (mailbox){workers, .after = after, context, PTHREAD_MUTEX_INITIALIZER, NULL};
-    return uv_async_init(loop, &self->bell, on_bell);
+    *self = (completion_queue){workers, .after = after, context, PTHREAD_MUTEX_INITIALIZER, NULL};
+    return uv_async_init(loop, &self->wakeup, on_wakeup);
 }
 
-void mailbox_ring(void *self)
+void completion_queue_wake(void *self)
 {
-    uv_async_send(&((mailbox *)self)->bell);
+    uv_async_send(&((completion_queue *)self)->wakeup);
 }
 
-void mailbox_close(mailbox *self)
+void completion_queue_close(completion_queue *self)
 {
-    if (!uv_is_closing((uv_handle_t *)&self->bell))
-        uv_close((uv_handle_t *)&self->bell, NULL);
+    if (!uv_is_closing((uv_handle_t *)&self->wakeup))
+        uv_close((uv_handle_t *)&self->wakeup, NULL);
 }
 
-sf_task *errand_prepare(errand *self, mailbox *home, errand_step *work, errand_step *done)
+sf_task *async_work_prepare(async_work *self, completion_queue *home, async_work_step *work,
+                            async_work_step *done)
 {
-    *self = (errand){{run, SF_URGENT, NULL}, home, work, done, NULL};
+    *self = (async_work){{run, SF_URGENT, NULL}, home, work, done, NULL};
     return &self->task;
 }
 
-void errand_run(errand *self, mailbox *home, errand_step *work, errand_step *done)
+void async_work_run(async_work *self, completion_queue *home, async_work_step *work,
+                    async_work_step *done)
 {
-    sf_workers_submit(home->workers, errand_prepare(self, home, work, done));
+    sf_workers_submit(home->workers, async_work_prepare(self, home, work, done));
 }

@@ -7,38 +7,40 @@
 
 #include "runtime/workers.h"
 
-typedef struct errand errand;
-typedef void errand_step(errand *self);
+typedef struct async_work async_work;
+typedef void async_work_step(async_work *self);
 
 typedef struct {
     sf_workers *workers;
-    uv_async_t bell;
+    uv_async_t wakeup;
     void (*after)(void *context); /* follows each round of `done`s */
     void *context;
     pthread_mutex_t lock;
-    errand *arrived;
-} mailbox;
+    async_work *arrived;
+} completion_queue;
 
 /* Lives inside its owner. It may be used again, or freed, from its `done`. */
-struct errand {
+struct async_work {
     sf_task task;
-    mailbox *home;
-    errand_step *work, *done;
-    errand *next;
+    completion_queue *home;
+    async_work_step *work, *done;
+    async_work *next;
 };
 
 /* Returns a libuv status. */
-int mailbox_open(mailbox *self, uv_loop_t *loop, sf_workers *workers, void (*after)(void *),
-                 void *context);
+int completion_queue_open(completion_queue *self, uv_loop_t *loop, sf_workers *workers,
+                          void (*after)(void *), void *context);
 
 /* From any thread, while it is surely open: has `after` run, with no errand. */
-void mailbox_ring(void *self);
+void completion_queue_wake(void *self);
 
 /* No errand may be out. Closing twice is harmless. */
-void mailbox_close(mailbox *self);
+void completion_queue_close(completion_queue *self);
 
 /* The task to hand to a part of lib/ that will submit it when it has finished. `work` may be NULL.
  */
-sf_task *errand_prepare(errand *self, mailbox *home, errand_step *work, errand_step *done);
+sf_task *async_work_prepare(async_work *self, completion_queue *home, async_work_step *work,
+                            async_work_step *done);
 
-void errand_run(errand *self, mailbox *home, errand_step *work, errand_step *done);
+void async_work_run(async_work *self, completion_queue *home, async_work_step *work,
+                    async_work_step *done);

@@ -26,11 +26,11 @@ typedef struct daemon_state {
     uv_loop_t loop;
     uv_signal_t signals[3];
     sf_workers *workers;
-    mailbox mailbox;
+    completion_queue completion_queue;
     sf_pool *pool;
     sf_pool *users_pool; /* see budgets.h; NULL until another user comes */
-    sf_quota commands;
-    sf_maps *maps;
+    sf_semaphore commands;
+    sf_mapped_files *maps;
     sf_residents residents;
     uv_timer_t idle_timer, rank_timer, watchdog;
 
@@ -40,13 +40,13 @@ typedef struct daemon_state {
     struct budget *budgets;
     struct pass *passes; /* the newest first */
     struct reader *readers;
-    struct job_round *rounds;
+    struct rendezvous *rounds;
     struct table *tables;
     size_t tables_being_freed;
-    struct tray *trays;
+    struct async_op *async_ops;
     uint64_t last_connection, last_pass, last_reader; /* ids */
     int notice[2]; /* a pipe that is closed when something changes; -1 while no one waits */
-    errand trim;
+    async_work trim;
     bool trimming;
 
     struct reload *reload; /* the one under way */
@@ -69,10 +69,10 @@ void daemon_stop(daemon_state *daemon);
 
 /* Call it after any change. It moves a reload on, frees what is no longer needed, wakes the
  * clients that wait, and ends a stop. */
-void daemon_settle(daemon_state *daemon);
+void daemon_update(daemon_state *daemon);
 
-/* A descriptor that hangs up at the next daemon_settle. The caller closes it. */
-sf_result daemon_notice(daemon_state *daemon, int *fd, sf_error *error);
+/* A descriptor that hangs up at the next daemon_update. The caller closes it. */
+sf_result daemon_change_fd(daemon_state *daemon, int *fd, sf_error *error);
 
 /* Has a worker give recycled memory above `recycle_limit`, or with `all` all of it, back. */
 void daemon_trim(daemon_state *daemon, bool all);

@@ -6,9 +6,9 @@
 #include "daemon/table/files.h"
 #include "daemon/table/working_set.h"
 
-tray *tray_find(const daemon_state *daemon, uint64_t connection, uint32_t number)
+async_op *async_op_find(const daemon_state *daemon, uint64_t connection, uint32_t number)
 {
-    tray *each = daemon->trays;
+    async_op *each = daemon->async_ops;
     while (each && (each->discarded || each->connection != connection || each->number != number))
         each = each->next;
     return each;
@@ -16,7 +16,7 @@ tray *tray_find(const daemon_state *daemon, uint64_t connection, uint32_t number
 
 /* ---- Its memory, on a worker ---- */
 
-static void drop_buffer(tray *self)
+static void drop_buffer(async_op *self)
 {
     if (self->buffer.address)
         sf_pool_refund(self->buffer_pool, SF_TABLES, self->buffer.bytes);
@@ -26,52 +26,52 @@ static void drop_buffer(tray *self)
 
 static sf_result make_room(sf_operation *operation, sf_error *error)
 {
-    tray *self = SF_OWNER(operation, tray, operation);
-    size_t bytes = sf_tray_bytes(operation->counts);
+    async_op *self = SF_CONTAINER_OF(operation, async_op, operation);
+    size_t bytes = sf_shm_bytes(operation->counts);
     drop_buffer(self);
     self->buffer_pool = operation->pool;
     SF_TRY(sf_pool_charge(self->buffer_pool, SF_TABLES, bytes, error));
     sf_result result = sf_buffer_export(&self->buffer, NULL, bytes, &self->fd, error);
     if (result != SF_OK)
         sf_pool_refund(self->buffer_pool, SF_TABLES, bytes);
-    operation->tray = self->buffer.address;
+    operation->shm = self->buffer.address;
     return result;
 }
 
-tray *tray_new(daemon_state *daemon, uint64_t connection, uint32_t number, budget *user)
+async_op *async_op_new(daemon_state *daemon, uint64_t connection, uint32_t number, budget *user)
 {
-    tray *self = malloc(sizeof *self);
+    async_op *self = malloc(sizeof *self);
     if (!self)
         return NULL;
-    *self = (tray){daemon, connection, number, user, .fd = -1, .next = daemon->trays};
+    *self = (async_op){daemon, connection, number, user, .fd = -1, .next = daemon->async_ops};
     if (user)
-        user->trays++;
-    return daemon->trays = self;
+        user->async_ops++;
+    return daemon->async_ops = self;
 }
 
 /* ---- Its work ---- */
 
-void tray_refer(tray *self, table *rows, table *other, pass *source, bool is_changer)
+void async_op_refer(async_op *self, table *rows, table *other, pass *source, bool is_changer)
 {
     self->config = config_reference(self->daemon->config);
     if ((self->table = rows))
-        rows->trays++;
+        rows->async_ops++;
     if ((self->is_changer = rows && is_changer))
         rows->changers++;
     if ((self->other = other))
-        other->trays++;
+        other->async_ops++;
     if ((self->pass = source))
         source->borrowers++;
 }
 
-static void let_go(tray *self)
+static void let_go(async_op *self)
 {
     if (self->table) {
-        self->table->trays--;
+        self->table->async_ops--;
         self->table->changers -= self->is_changer;
     }
     if (self->other)
-        self->other->trays--;
+        self->other->async_ops--;
     if (self->pass)
         self->pass->borrowers--;
     config_unreference(self->config);
@@ -82,42 +82,42 @@ static void let_go(tray *self)
     self->path = NULL;
 }
 
-static void unlink_tray(const tray *self)
+static void unlink_async_op(const async_op *self)
 {
-    tray **link = &self->daemon->trays;
+    async_op **link = &self->daemon->async_ops;
     while (*link != self)
         link = &(*link)->next;
     *link = self->next;
 }
 
-static void queue_at(tray **link, tray *self, const work_kind *kind)
+static void queue_at(async_op **link, async_op *self, const work_kind *kind)
 {
     self->next = *link;
     *link = self;
     self->kind = kind;
-    self->state = TRAY_WAITING;
+    self->state = ASYNC_OP_WAITING;
 }
 
-void tray_queue(tray *self, const work_kind *kind)
+void async_op_queue(async_op *self, const work_kind *kind)
 {
-    tray **end = &self->daemon->trays;
-    unlink_tray(self);
+    async_op **end = &self->daemon->async_ops;
+    unlink_async_op(self);
     while (*end)
         end = &(*end)->next;
     queue_at(end, self, kind);
 }
 
-void tray_queue_first(tray *self, const work_kind *kind)
+void async_op_queue_first(async_op *self, const work_kind *kind)
 {
-    unlink_tray(self);
-    queue_at(&self->daemon->trays, self, kind);
+    unlink_async_op(self);
+    queue_at(&self->daemon->async_ops, self, kind);
 }
 
-void tray_conclude(tray *self, const sf_error *outcome)
+void async_op_conclude(async_op *self, const sf_error *outcome)
 {
-    self->state = TRAY_IDLE;
+    self->state = ASYNC_OP_IDLE;
     self->outcome = *outcome;
-    self->discarded |= self->number == OWN_TRAY;
+    self->discarded |= self->number == OWN_ASYNC_OP;
     if (self->path)
         table_files_worked(self, outcome);
     if (self->table && outcome->result != SF_OK)
@@ -128,18 +128,18 @@ void tray_conclude(tray *self, const sf_error *outcome)
         let_go(self);
 }
 
-static gate_use use_of(const tray *self)
+static lock_mode use_of(const async_op *self)
 {
     unsigned traits = self->kind->traits;
-    return (gate_use){.alone = traits & ALONE,
-                      .writes = traits & WRITES,
-                      .saves = traits & SAVES,
-                      .on_file = traits & ON_FILE};
+    return (lock_mode){.alone = traits & ALONE,
+                       .writes = traits & WRITES,
+                       .saves = traits & SAVES,
+                       .on_file = traits & ON_FILE};
 }
 
-static const gate_use use_of_other = {.alone = true};
+static const lock_mode use_of_other = {.alone = true};
 
-static void enter_gates(tray *self)
+static void enter_gates(async_op *self)
 {
     table *rows = self->table;
     gate_enter(&rows->gate, use_of(self));
@@ -150,10 +150,10 @@ static void enter_gates(tray *self)
     self->writes = rows->writes;
 }
 
-static void leave_gates(tray *self, const sf_error *outcome)
+static void leave_gates(async_op *self, const sf_error *outcome)
 {
     table *rows = self->table;
-    table_note_facts(rows);
+    table_update_stats(rows);
     rows->ignored += self->operation.ignored;
     if (outcome->result == SF_OK && self->kind->traits & STARTS_AFRESH)
         rows->broken.result = SF_OK;
@@ -166,7 +166,7 @@ static void leave_gates(tray *self, const sf_error *outcome)
 }
 
 /* NULL once the work has ended. */
-static const sf_phase *next_stage(const tray *self)
+static const sf_phase *next_stage(const async_op *self)
 {
     if (!(self->kind->traits & SAVES) || self->phases.outcome.result != SF_OK ||
         self->stage == sf_publish_phases)
@@ -174,11 +174,11 @@ static const sf_phase *next_stage(const tray *self)
     return self->stage == sf_snapshot_phases ? self->kind->phases : sf_publish_phases;
 }
 
-static void run_stage(tray *self, const sf_phase *stage);
+static void run_stage(async_op *self, const sf_phase *stage);
 
-static void on_worked(errand *trip)
+static void on_worked(async_work *trip)
 {
-    tray *self = SF_OWNER(trip, tray, errand);
+    async_op *self = SF_CONTAINER_OF(trip, async_op, async_work);
     const sf_error *outcome = &self->phases.outcome;
     const sf_phase *next = next_stage(self);
     if (self->is_in_gate && !(next && self->operation.snapshot.borrowed))
@@ -195,30 +195,30 @@ static void on_worked(errand *trip)
             pass_cancel(self->pass);
     }
     working_set_worked(self, outcome);
-    if (self->state == TRAY_RUNNING)
-        tray_conclude(self, outcome);
+    if (self->state == ASYNC_OP_RUNNING)
+        async_op_conclude(self, outcome);
 }
 
 static void come_home(sf_phases *phases)
 {
-    tray *self = SF_OWNER(phases, tray, phases);
+    async_op *self = SF_CONTAINER_OF(phases, async_op, phases);
     if (!next_stage(self))
         sf_operation_finish(&self->operation);
-    sf_workers_submit(phases->workers, &self->errand.task);
+    sf_workers_submit(phases->workers, &self->async_work.task);
 }
 
-static void run_stage(tray *self, const sf_phase *stage)
+static void run_stage(async_op *self, const sf_phase *stage)
 {
     daemon_state *daemon = self->daemon;
-    size_t lanes = self->kind->traits & TRADES ? sf_pass_lanes(&self->pass->contents)
+    size_t lanes = self->kind->traits & TRADES ? sf_memory_pass_lanes(&self->pass->contents)
                                                : sf_workers_count(daemon->workers);
     self->stage = stage;
-    self->phases = (sf_phases){.urgent = self->kind->traits & OF_TRAY};
-    errand_prepare(&self->errand, &daemon->mailbox, NULL, on_worked);
+    self->phases = (sf_phases){.urgent = self->kind->traits & OF_ASYNC_OP};
+    async_work_prepare(&self->async_work, &daemon->completion_queue, NULL, on_worked);
     sf_phases_start(&self->phases, daemon->workers, lanes, stage, &self->operation, come_home);
 }
 
-static sf_result take_trade(pass *target, sf_error *error)
+static sf_result take_exchange(pass *target, sf_error *error)
 {
     if (target->state == PASS_FAILED)
         return pass_outcome(target, error);
@@ -229,14 +229,14 @@ static sf_result take_trade(pass *target, sf_error *error)
 }
 
 /* SF_PENDING while it must wait. */
-static sf_result take_turn(tray *self, sf_error *error)
+static sf_result take_turn(async_op *self, sf_error *error)
 {
     unsigned traits = self->kind->traits;
     table *rows = self->table;
     if (traits & OF_PASS)
         SF_TRY(pass_keys_get(self->pass, self->operation.pool, &self->operation.keys, error));
     if (traits & TRADES)
-        return take_trade(self->pass, error);
+        return take_exchange(self->pass, error);
     if (!rows)
         return SF_OK;
     SF_TRY(working_set_awaits(self, error));
@@ -250,12 +250,12 @@ static sf_result take_turn(tray *self, sf_error *error)
     return working_set_starts(self, error);
 }
 
-static void try_to_start(tray *self)
+static void try_to_start(async_op *self)
 {
     sf_error error;
     sf_result result = take_turn(self, &error);
     if (result != SF_OK && result != SF_PENDING)
-        tray_conclude(self, &error);
+        async_op_conclude(self, &error);
     if (result != SF_OK)
         return;
     if (self->table)
@@ -263,67 +263,67 @@ static void try_to_start(tray *self)
     sf_operation *operation = &self->operation;
     operation->table = self->table ? &self->table->rows : NULL;
     operation->other = self->other ? self->other->rows : NULL;
-    operation->tray = self->buffer.address;
+    operation->shm = self->buffer.address;
     operation->make_room = make_room;
     operation->path = self->path;
     operation->known = self->table ? &self->table->known : NULL;
-    self->state = TRAY_RUNNING;
+    self->state = ASYNC_OP_RUNNING;
     run_stage(self, self->kind->traits & SAVES ? sf_snapshot_phases : self->kind->phases);
 }
 
-static void look_for_save(tray *self)
+static void look_for_save(async_op *self)
 {
     sf_error outcome = {SF_OK};
     if (table_files_await_save(self->table, self->writes, &outcome) != SF_PENDING)
-        tray_conclude(self, &outcome);
+        async_op_conclude(self, &outcome);
 }
 
 /* ---- Its end ---- */
 
-void tray_discard(tray *self)
+void async_op_discard(async_op *self)
 {
     self->discarded = true;
     working_set_abandon(self);
-    if (self->state == TRAY_WAITING && self->set != SET_RETURNED)
-        tray_conclude(self, &(sf_error){SF_CANCELLED, "the work was discarded"});
+    if (self->state == ASYNC_OP_WAITING && self->set != SET_RETURNED)
+        async_op_conclude(self, &(sf_error){SF_CANCELLED, "the work was discarded"});
 }
 
-void trays_forget(daemon_state *daemon, uint64_t connection)
+void async_ops_forget(daemon_state *daemon, uint64_t connection)
 {
-    for (tray *each = daemon->trays; each; each = each->next) {
+    for (async_op *each = daemon->async_ops; each; each = each->next) {
         if (each->connection != connection)
             continue;
         each->connection = 0;
-        tray_discard(each);
+        async_op_discard(each);
     }
 }
 
-static void free_buffer(errand *trip)
+static void free_buffer(async_work *trip)
 {
-    drop_buffer(SF_OWNER(trip, tray, errand));
+    drop_buffer(SF_CONTAINER_OF(trip, async_op, async_work));
 }
 
-static void on_freed(errand *trip)
+static void on_freed(async_work *trip)
 {
-    tray *self = SF_OWNER(trip, tray, errand);
-    unlink_tray(self);
+    async_op *self = SF_CONTAINER_OF(trip, async_op, async_work);
+    unlink_async_op(self);
     if (self->budget)
-        self->budget->trays--;
+        self->budget->async_ops--;
     free(self);
 }
 
-void trays_advance(daemon_state *daemon)
+void async_ops_advance(daemon_state *daemon)
 {
     for (table *each = daemon->tables; each; each = each->next)
         gate_drop_claims(&each->gate);
-    for (tray *each = daemon->trays; each; each = each->next) {
-        if (each->state == TRAY_WAITING)
+    for (async_op *each = daemon->async_ops; each; each = each->next) {
+        if (each->state == ASYNC_OP_WAITING)
             try_to_start(each);
-        if (each->state == TRAY_SAVING)
+        if (each->state == ASYNC_OP_SAVING)
             look_for_save(each);
-        if (each->discarded && each->state == TRAY_IDLE && each->set == SET_NONE) {
-            each->state = TRAY_RUNNING;
-            errand_run(&each->errand, &daemon->mailbox, free_buffer, on_freed);
+        if (each->discarded && each->state == ASYNC_OP_IDLE && each->set == SET_NONE) {
+            each->state = ASYNC_OP_RUNNING;
+            async_work_run(&each->async_work, &daemon->completion_queue, free_buffer, on_freed);
         }
     }
 }

@@ -8,14 +8,14 @@
 #include "daemon/table/table.h"
 #include "table/operation.h"
 
-#define OWN_TRAY SF_MAX_TRAYS /* as the number of the daemon's own */
+#define OWN_ASYNC_OP SF_MAX_SHM_BUFFERS /* as the number of the daemon's own */
 
 typedef enum {
-    WRITES = 1,   /* needs the right to, and is refused while a pass is open */
-    GROWS = 2,    /* needs that right unless it is frozen */
-    ALONE = 4,    /* with the table */
-    OF_PASS = 8,  /* needs its keys */
-    OF_TRAY = 16, /* the client has filled it */
+    WRITES = 1,       /* needs the right to, and is refused while a pass is open */
+    GROWS = 2,        /* needs that right unless it is frozen */
+    ALONE = 4,        /* with the table */
+    OF_PASS = 8,      /* needs its keys */
+    OF_ASYNC_OP = 16, /* the client has filled it */
     ON_FILE = 32,
     STARTS_AFRESH = 64, /* which mends a broken table */
     NO_TABLE = 128,
@@ -28,7 +28,7 @@ typedef struct {
     unsigned traits;
 } work_kind;
 
-typedef struct tray {
+typedef struct async_op {
     daemon_state *daemon;
     uint64_t connection; /* 0 once that has closed, and for the daemon's own work */
     uint32_t number;
@@ -39,10 +39,10 @@ typedef struct tray {
     int fd;               /* of a new buffer, until the client has it */
 
     enum {
-        TRAY_IDLE,
-        TRAY_WAITING,
-        TRAY_RUNNING,
-        TRAY_SAVING, /* its commit is made, and the table's own save is not */
+        ASYNC_OP_IDLE,
+        ASYNC_OP_WAITING,
+        ASYNC_OP_RUNNING,
+        ASYNC_OP_SAVING, /* its commit is made, and the table's own save is not */
     } state;
     const work_kind *kind;
     const sf_phase *stage; /* the list that is running */
@@ -72,30 +72,30 @@ typedef struct tray {
 
     sf_operation operation;
     sf_phases phases;
-    errand errand;
-    struct tray *next; /* in the order in which their work was ordered */
-} tray;
+    async_work async_work;
+    struct async_op *next; /* in the order in which their work was ordered */
+} async_op;
 
 /* NULL if it has none of that number. */
-tray *tray_find(const daemon_state *daemon, uint64_t connection, uint32_t number);
+async_op *async_op_find(const daemon_state *daemon, uint64_t connection, uint32_t number);
 
 /* NULL if memory ran out. */
-tray *tray_new(daemon_state *daemon, uint64_t connection, uint32_t number, budget *user);
+async_op *async_op_new(daemon_state *daemon, uint64_t connection, uint32_t number, budget *user);
 
 /* Has it keep these, any of which may be NULL, until its work is over. */
-void tray_refer(tray *self, table *rows, table *other, pass *source, bool is_changer);
+void async_op_refer(async_op *self, table *rows, table *other, pass *source, bool is_changer);
 
-/* Its work, which has been described, starts when trays_advance finds that it can. */
-void tray_queue(tray *self, const work_kind *kind);
+/* Its work, which has been described, starts when async_ops_advance finds that it can. */
+void async_op_queue(async_op *self, const work_kind *kind);
 
 /* The same, ahead of all that wait. */
-void tray_queue_first(tray *self, const work_kind *kind);
+void async_op_queue_first(async_op *self, const work_kind *kind);
 
 /* Ends work that is not running. */
-void tray_conclude(tray *self, const sf_error *outcome);
+void async_op_conclude(async_op *self, const sf_error *outcome);
 
-void tray_discard(tray *self);
-void trays_forget(daemon_state *daemon, uint64_t connection);
+void async_op_discard(async_op *self);
+void async_ops_forget(daemon_state *daemon, uint64_t connection);
 
 /* Starts what can start, and frees what was discarded. */
-void trays_advance(daemon_state *daemon);
+void async_ops_advance(daemon_state *daemon);

@@ -20,7 +20,7 @@ static bool holds(const connection *client, const pass *old)
     for (size_t i = 0; i < client->holds.count; i++)
         if (client->holds.at[i] == old->id)
             return true;
-    return jobs_hold(client, old->id);
+    return rendezvous_hold(client, old->id);
 }
 
 static bool keeps(const budget *user, const pass *old)
@@ -58,7 +58,7 @@ static bool is_protected(const pass *old)
     for (const pass *each = daemon->passes; old->borrowers && each; each = each->next)
         if (each->cluster.source == old)
             return true;
-    for (const tray *each = daemon->trays; old->borrowers && each; each = each->next)
+    for (const async_op *each = daemon->async_ops; old->borrowers && each; each = each->next)
         if (each->is_changer && is_part_of(each->pass, old))
             return true;
     return false;

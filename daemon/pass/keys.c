@@ -12,12 +12,12 @@ static bool may_fit_in_one_lane(const pass *source)
 {
     const pass_keys *self = &source->keys;
     return source->chunk.whole && self->phases.outcome.result == SF_LIMIT &&
-           self->search.census.lanes > 1;
+           self->search.key_counter.lanes > 1;
 }
 
-static void on_sought(errand *trip)
+static void on_sought(async_work *trip)
 {
-    pass *source = SF_OWNER(trip, pass, keys.errand);
+    pass *source = SF_CONTAINER_OF(trip, pass, keys.async_work);
     pass_keys *self = &source->keys;
     const sf_error *outcome = &self->phases.outcome;
     if (may_fit_in_one_lane(source)) {
@@ -41,30 +41,31 @@ static void on_sought(errand *trip)
 
 static void come_home(sf_phases *phases)
 {
-    pass_keys *self = SF_OWNER(phases, pass_keys, phases);
+    pass_keys *self = SF_CONTAINER_OF(phases, pass_keys, phases);
     sf_key_search_finish(&self->search);
     if (phases->outcome.result != SF_OK)
         sf_keys_free(&self->search.keys);
     if (phases->outcome.result != SF_OK && self->then)
-        sf_pass_drop_records(&SF_OWNER(self, pass, keys)->contents);
-    sf_workers_submit(phases->workers, &self->errand.task);
+        sf_memory_pass_drop_records(&SF_CONTAINER_OF(self, pass, keys)->contents);
+    sf_workers_submit(phases->workers, &self->async_work.task);
 }
 
 static void seek(pass *source, sf_pool *pool, size_t threads, void (*then)(pass *))
 {
     daemon_state *daemon = source->daemon;
-    const sf_keyed *keyed = &source->dataset->keyed;
+    const sf_key_fields *key_fields = &source->dataset->key_fields;
     pass_keys *self = &source->keys;
-    sf_key_source ids = source->chunk.whole ? sf_keys_of_chunk(&source->chunk.both, keyed)
-                                            : sf_keys_of_records(&source->contents.blocks, keyed);
-    size_t lanes = sf_census_lanes(pool, sf_min(threads, ids.parts));
+    sf_key_source ids = source->chunk.whole
+                            ? sf_keys_of_chunk(&source->chunk.both, key_fields)
+                            : sf_keys_of_records(&source->contents.blocks, key_fields);
+    size_t lanes = sf_key_counter_lanes(pool, sf_min(threads, ids.parts));
     *self = (pass_keys){.state = KEYS_SOUGHT,
                         .pool = pool,
-                        .search = {ids, {pool, &keyed->padding, keyed->shards, lanes}},
+                        .search = {ids, {pool, &key_fields->padding, key_fields->shards, lanes}},
                         .started_ns = sf_now_ns(),
                         .failure = self->failure,
                         .then = then};
-    errand_prepare(&self->errand, &daemon->mailbox, NULL, on_sought);
+    async_work_prepare(&self->async_work, &daemon->completion_queue, NULL, on_sought);
     sf_phases_start(&self->phases, daemon->workers, lanes, sf_key_phases, &self->search, come_home);
 }
 

@@ -18,7 +18,7 @@ typedef struct {
     sf_pool *pool; /* that pays for them */
     sf_key_search search;
     sf_phases phases;
-    errand errand;
+    async_work async_work;
     uint64_t started_ns;
     double seconds;
     sf_error failure;                  /* of the last search on demand */

@@ -11,8 +11,8 @@
 
 #define NUMBER(value) ((json_int_t)(value))
 
-static sf_result choose_of_whole(const pass *source, const Sfp__Open *request, sf_drawing *drawing,
-                                 sf_plan *plan, sf_error *error)
+static sf_result choose_of_whole(const pass *source, const Sfp__Open *request,
+                                 sf_graph_reader *graph_reader, sf_plan *plan, sf_error *error)
 {
     static const char *const phases[] = {"pairs", "walks", "infer", NULL};
     const sf_graph_spec *spec = source->dataset->graph;
@@ -21,27 +21,27 @@ static sf_result choose_of_whole(const pass *source, const Sfp__Open *request, s
     if (phase < 0)
         return sf_fail(error, SF_INVALID, "a graph's phase is pairs, walks or infer, not '%s'",
                        request->phase);
-    *drawing = (sf_drawing){.graph = source->build.graph.at,
-                            spec,
-                            &source->contents.blocks,
-                            &sf_cpu_sampler,
-                            (sf_graph_phase)phase,
-                            request->shuffle,
-                            request->seed};
-    SF_TRY(sf_drawing_start(drawing, error));
-    SF_TRY(choices_plan(source, request, drawing->positions.records, 0, plan, error));
+    *graph_reader = (sf_graph_reader){.graph = source->build.graph.at,
+                                      spec,
+                                      &source->contents.blocks,
+                                      &sf_cpu_sampler,
+                                      (sf_graph_phase)phase,
+                                      request->shuffle,
+                                      request->seed};
+    SF_TRY(sf_graph_reader_start(graph_reader, error));
+    SF_TRY(choices_plan(source, request, graph_reader->positions.records, 0, plan, error));
     plan->shuffle = false; /* it is the walks that are shuffled, and not their pairs */
-    return sf_plan_check(plan, drawing->positions.records, error);
+    return sf_plan_check(plan, graph_reader->positions.records, error);
 }
 
-sf_result graph_choose(const pass *source, const Sfp__Open *request, sf_drawing *drawing,
+sf_result graph_choose(const pass *source, const Sfp__Open *request, sf_graph_reader *graph_reader,
                        sf_plan *plan, sf_error *error)
 {
     if (request->n_shuffle_slots || request->index)
         return sf_fail(error, SF_INVALID, "a graph has no index, and no slots to shuffle");
     if (!source->chunk.whole)
-        return choose_of_whole(source, request, drawing, plan, error);
-    *drawing = source->chunk.drawing;
+        return choose_of_whole(source, request, graph_reader, plan, error);
+    *graph_reader = source->chunk.graph_reader;
     *plan = source->chunk.plan;
     plan->rank = request->rank;
     if (request->world == plan->world &&
@@ -55,32 +55,33 @@ sf_result graph_choose(const pass *source, const Sfp__Open *request, sf_drawing 
 }
 
 /* Of all that decides its batches. */
-static uint64_t fingerprint(const pass *whole, const sf_drawing *drawing, const sf_plan *plan)
+static uint64_t fingerprint(const pass *whole, const sf_graph_reader *graph_reader,
+                            const sf_plan *plan)
 {
-    const uint64_t facts[] = {drawing->phase,   drawing->shuffle, drawing->seed,
-                              drawing->epoch,   plan->start,      plan->stop,
-                              plan->batch_size, plan->world,      plan->tail};
+    const uint64_t facts[] = {graph_reader->phase, graph_reader->shuffle, graph_reader->seed,
+                              graph_reader->epoch, plan->start,           plan->stop,
+                              plan->batch_size,    plan->world,           plan->tail};
     return XXH64(facts, sizeof facts, whole->fingerprint);
 }
 
 sf_result graph_chunk(pass *whole, const Sfp__Open *options, uint64_t number, budget *user,
                       pass **out, sf_error *error)
 {
-    sf_drawing drawing;
+    sf_graph_reader graph_reader;
     sf_plan plan;
     SF_TRY(pass_outcome(whole, error));
     if (!whole->dataset->graph || whole->chunk.whole)
         return sf_fail(error, SF_INVALID, "only a graph has chunks");
-    SF_TRY(graph_choose(whole, options, &drawing, &plan, error));
-    uint64_t size = sf_drawing_chunk_size(&drawing);
+    SF_TRY(graph_choose(whole, options, &graph_reader, &plan, error));
+    uint64_t size = sf_graph_reader_chunk_size(&graph_reader);
     if (number >= sf_ceil_div(plan.stop - plan.start, size))
         return sf_fail(error, SF_END, "the epoch has no more chunks");
     plan.start += number * size;
     plan.stop = sf_min(plan.start + size, plan.stop);
-    drawing.keeps_epoch = true;
-    drawing.epoch = options->epoch;
+    graph_reader.keeps_epoch = true;
+    graph_reader.epoch = options->epoch;
 
-    uint64_t wanted = fingerprint(whole, &drawing, &plan);
+    uint64_t wanted = fingerprint(whole, &graph_reader, &plan);
     for (*out = whole->daemon->passes; *out; *out = (*out)->next)
         if ((*out)->chunk.whole == whole && (*out)->fingerprint == wanted &&
             (*out)->chunk.budget == user &&
@@ -90,9 +91,9 @@ sf_result graph_chunk(pass *whole, const Sfp__Open *options, uint64_t number, bu
     pass *self = *out;
     self->state = PASS_READY;
     self->fingerprint = wanted;
-    self->chunk.drawing = drawing;
+    self->chunk.graph_reader = graph_reader;
     self->chunk.plan = plan;
-    self->chunk.both = (sf_chunk_of_graph){&self->chunk.drawing, &self->chunk.plan};
+    self->chunk.both = (sf_chunk_of_graph){&self->chunk.graph_reader, &self->chunk.plan};
     pass_keys_get(self, user->pool, &(const sf_keys *){NULL}, error);
     return SF_OK;
 }
@@ -122,9 +123,9 @@ json_t *graph_facts(const pass *self)
     for (uint32_t type = 0; type < graph->edge_type_count; type++)
         edges[type] = graph->edges[type].count;
     return json_pack(
-        "{sI s{sI so so sI sI sI sI}}", "records", NUMBER(self->contents.sink.ledger.total.records),
-        "graph", "ids", NUMBER(graph->nodes), "nodes",
-        counts_by_name(&spec->grammar.node_types, nodes), "edges",
+        "{sI s{sI so so sI sI sI sI}}", "records",
+        NUMBER(self->contents.sink.load_stats.total.records), "graph", "ids", NUMBER(graph->nodes),
+        "nodes", counts_by_name(&spec->format_spec.node_types, nodes), "edges",
         counts_by_name(&spec->edge_types, edges), "walks", NUMBER(graph->walks), "walk_len",
         NUMBER(graph->walk_len), "repeated_nodes", NUMBER(self->build.repeated_nodes), "shared_ids",
         NUMBER(self->build.shared_ids));

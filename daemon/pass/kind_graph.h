@@ -6,7 +6,7 @@
 #include "daemon/pass/pass.h"
 
 /* What a reader of the graph, or of a chunk of it, draws, and its plan. */
-sf_result graph_choose(const pass *source, const Sfp__Open *request, sf_drawing *drawing,
+sf_result graph_choose(const pass *source, const Sfp__Open *request, sf_graph_reader *graph_reader,
                        sf_plan *plan, sf_error *error);
 
 /* A part of the epoch that those options describe, as a pass whose keys are its own nodes'. All of

@@ -57,7 +57,7 @@ static void describe_users(FILE *out, daemon_state *daemon)
     }
 }
 
-void holders_name(const pass *failed, bool discreet, sf_error *error)
+void memory_report_append(const pass *failed, bool discreet, sf_error *error)
 {
     if (!sf_pool_refused(error))
         return;

@@ -16,9 +16,9 @@
 #include "daemon/pass/shortage.h"
 #include "stream/fingerprint.h"
 
-static pass *pass_of(errand *self)
+static pass *pass_of(async_work *self)
 {
-    return SF_OWNER(self, pass, errand);
+    return SF_CONTAINER_OF(self, pass, async_work);
 }
 
 static bool is_loading(const pass *self)
@@ -28,20 +28,21 @@ static bool is_loading(const pass *self)
 
 /* ---- Its account ---- */
 
-const sf_ledger *pass_lock_ledger(pass *self, uint64_t *bytes)
+const sf_load_stats *pass_lock_load_stats(pass *self, uint64_t *bytes)
 {
-    static const sf_ledger none;
+    static const sf_load_stats none;
     if (self->stream)
-        return sf_stream_lock_ledger(self->stream, bytes);
+        return sf_stream_lock_load_stats(self->stream, bytes);
     pthread_mutex_lock(&self->contents.lock);
-    *bytes =
-        self->state == PASS_READY ? sf_pass_bytes(&self->contents) + self->build.graph.bytes : 0;
+    *bytes = self->state == PASS_READY
+                 ? sf_memory_pass_bytes(&self->contents) + self->build.graph.bytes
+                 : 0;
     if (self->state == PASS_READY && self->keys.state == KEYS_FOUND)
         *bytes += self->keys.search.keys.memory.bytes;
-    return self->state == PASS_FREEING ? &none : &self->contents.sink.ledger;
+    return self->state == PASS_FREEING ? &none : &self->contents.sink.load_stats;
 }
 
-void pass_unlock_ledger(pass *self)
+void pass_unlock_load_stats(pass *self)
 {
     if (self->stream)
         sf_stream_unlock(self->stream);
@@ -52,17 +53,17 @@ void pass_unlock_ledger(pass *self)
 uint64_t pass_bytes(pass *self)
 {
     uint64_t bytes;
-    pass_lock_ledger(self, &bytes);
-    pass_unlock_ledger(self);
+    pass_lock_load_stats(self, &bytes);
+    pass_unlock_load_stats(self);
     return bytes;
 }
 
 sf_progress pass_progress(pass *self)
 {
-    const sf_ledger *ledger = pass_lock_ledger(self, &(uint64_t){0});
-    sf_progress progress = {ledger->total.records, ledger->stored_bytes,
-                            .files = ledger->files_read};
-    pass_unlock_ledger(self);
+    const sf_load_stats *load_stats = pass_lock_load_stats(self, &(uint64_t){0});
+    sf_progress progress = {load_stats->total.records, load_stats->stored_bytes,
+                            .files = load_stats->files_read};
+    pass_unlock_load_stats(self);
     if (self->state != PASS_LISTING && self->state != PASS_FREEING) {
         progress.total_bytes = self->files.bytes;
         progress.total_files = self->files.list.count;
@@ -74,31 +75,32 @@ sf_progress pass_progress(pass *self)
 static void log_incidents(pass *self)
 {
     const char *name = self->dataset->name;
-    const sf_ledger *ledger = pass_lock_ledger(self, &(uint64_t){0});
-    if (ledger->retries > self->logged_retries)
+    const sf_load_stats *load_stats = pass_lock_load_stats(self, &(uint64_t){0});
+    if (load_stats->retries > self->logged_retries)
         log_warning("dataset '%s': %" PRIu64 " commands were run again; the last: %s", name,
-                    self->logged_retries = ledger->retries, ledger->last_retry.message);
-    if (ledger->left_behind > self->logged_left_behind)
+                    self->logged_retries = load_stats->retries, load_stats->last_retry.message);
+    if (load_stats->left_behind > self->logged_left_behind)
         log_warning("dataset '%s': %" PRIu64 " ranks have lagged by max_rank_wait, and read again",
-                    name, self->logged_left_behind = ledger->left_behind);
-    if (ledger->cache.warnings > self->logged_cache_warnings)
+                    name, self->logged_left_behind = load_stats->left_behind);
+    if (load_stats->cache.warnings > self->logged_cache_warnings)
         log_warning("dataset '%s': the cache had trouble with %" PRIu64 " files; the last: %s",
-                    name, self->logged_cache_warnings = ledger->cache.warnings,
-                    ledger->cache.last_warning.message);
-    uint64_t rejected = ledger->total.rejected, allowed = self->dataset->recipe.max_bad_lines;
+                    name, self->logged_cache_warnings = load_stats->cache.warnings,
+                    load_stats->cache.last_warning.message);
+    uint64_t rejected = load_stats->total.rejected,
+             allowed = self->dataset->load_spec.max_bad_lines;
     if (rejected > self->logged_rejected && rejected <= allowed) {
         sf_error first;
-        sf_ledger_blame(ledger, 0, &first);
+        sf_load_stats_blame(load_stats, 0, &first);
         log_warning("dataset '%s': skipped %" PRIu64 " bad lines; the first: %s", name,
                     self->logged_rejected = rejected, first.message);
     }
-    pass_unlock_ledger(self);
+    pass_unlock_load_stats(self);
 }
 
 static void log_dropped(const pass *self)
 {
     const sf_merge_counts *counts = &self->contents.merge.counts;
-    uint64_t no_ids = self->contents.sink.ledger.total.no_ids;
+    uint64_t no_ids = self->contents.sink.load_stats.total.no_ids;
     if (no_ids)
         log_warning("dataset '%s': dropped %" PRIu64 " records that have no ids",
                     self->dataset->name, no_ids);
@@ -124,8 +126,8 @@ static bool await_room(pass *self)
     if (!sf_pool_refused(&self->error) || self->cluster.hosts || !self->files.list.count ||
         !eviction_make_room(self->daemon))
         return false;
-    sf_pass_free(&self->contents);
-    self->contents = (sf_pass){.lock = PTHREAD_MUTEX_INITIALIZER};
+    sf_memory_pass_free(&self->contents);
+    self->contents = (sf_memory_pass){.lock = PTHREAD_MUTEX_INITIALIZER};
     self->keys = (pass_keys){0};
     self->error.result = SF_OK;
     self->state = PASS_LISTING;
@@ -141,7 +143,7 @@ static void end_load(pass *self)
     self->state = self->error.result == SF_OK ? PASS_READY : PASS_FAILED;
     if (self->state == PASS_FAILED) {
         shortage_explain(self, &self->error);
-        holders_name(self, self->confined, &self->error);
+        memory_report_append(self, self->confined, &self->error);
         self->daemon->counts.failed_loads += self->error.result != SF_CANCELLED;
         log_error("dataset '%s': pass %" PRIu64 " failed: %s", name, self->id, self->error.message);
         return;
@@ -165,7 +167,7 @@ static void end_load(pass *self)
                  self->load_seconds);
 }
 
-static void on_graph_built(errand *trip)
+static void on_graph_built(async_work *trip)
 {
     pass *self = pass_of(trip);
     self->error = self->contents.outcome;
@@ -173,7 +175,7 @@ static void on_graph_built(errand *trip)
     end_load(self);
 }
 
-static void on_loaded(errand *trip)
+static void on_loaded(async_work *trip)
 {
     pass *self = pass_of(trip);
     dataset_config *dataset = self->dataset;
@@ -181,12 +183,12 @@ static void on_loaded(errand *trip)
     if (self->error.result == SF_OK && dataset->graph) {
         self->build =
             (sf_graph_build){dataset->graph, &dataset->schema, &self->contents, self->daemon->pool,
-                             errand_prepare(trip, trip->home, NULL, on_graph_built)};
+                             async_work_prepare(trip, trip->home, NULL, on_graph_built)};
         sf_graph_build_start(&self->build);
         return;
     }
     if (self->error.result == SF_OK)
-        self->fingerprint = sf_pass_fingerprint(&self->contents);
+        self->fingerprint = sf_memory_pass_fingerprint(&self->contents);
     if (self->error.result == SF_OK && dataset->prepares_keys && !pass_is_unmerged(self))
         pass_keys_load(self, end_load);
     else
@@ -196,17 +198,18 @@ static void on_loaded(errand *trip)
 void pass_close(pass *self)
 {
     self->state = PASS_LOADING;
-    sf_pass_close(&self->contents,
-                  errand_prepare(&self->errand, &self->daemon->mailbox, NULL, on_loaded));
+    sf_memory_pass_close(
+        &self->contents,
+        async_work_prepare(&self->async_work, &self->daemon->completion_queue, NULL, on_loaded));
 }
 
 bool pass_is_unmerged(const pass *self)
 {
     return !self->cluster.hosts &&
-           self->recipe.merge_key.kind != self->dataset->recipe.merge_key.kind;
+           self->load_spec.merge_key.kind != self->dataset->load_spec.merge_key.kind;
 }
 
-static void list_files(errand *trip)
+static void list_files(async_work *trip)
 {
     pass *self = pass_of(trip);
     const dataset_config *dataset = self->dataset;
@@ -223,7 +226,7 @@ static void list_files(errand *trip)
         config_list_files(dataset, &how, patterns, &self->files, &self->depends, &self->error) ==
             SF_OK &&
         dataset->is_stream)
-        sf_sample_fingerprint(&self->files, &self->recipe, &self->fingerprint, &self->error);
+        sf_stream_fingerprint(&self->files, &self->load_spec, &self->fingerprint, &self->error);
     if (dataset->share.hosts)
         self->list_digest =
             sf_files_keep_share(&self->files, dataset->share.host, dataset->share.hosts);
@@ -241,8 +244,9 @@ static sf_result begin(pass *self, sf_error *error)
         return sf_fail(error, SF_CANCELLED, "the load was cancelled");
     if (dataset->is_stream) {
         self->stream = sf_stream_new(&(sf_stream_spec){
-            daemon->workers, &self->files, self->recipe, self->config->max_commands,
-            dataset->stream_buffer, dataset->max_rank_wait_ns, mailbox_ring, &daemon->mailbox});
+            daemon->workers, &self->files, self->load_spec, self->config->max_commands,
+            dataset->stream_buffer, dataset->max_rank_wait_ns, completion_queue_wake,
+            &daemon->completion_queue});
         return self->stream ? SF_OK : sf_fail_memory(error);
     }
     sf_resources shared = {.workers = daemon->workers,
@@ -250,12 +254,14 @@ static sf_result begin(pass *self, sf_error *error)
                            .commands = &daemon->commands,
                            .owner = XXH3_64bits(dataset->name, strlen(dataset->name)),
                            .maps = daemon->maps};
-    sf_task *done = errand_prepare(&self->errand, &daemon->mailbox, NULL, on_loaded);
-    SF_TRY(sf_pass_start(&self->contents, &shared, &self->recipe, &self->files, done, error));
+    sf_task *done =
+        async_work_prepare(&self->async_work, &daemon->completion_queue, NULL, on_loaded);
+    SF_TRY(sf_memory_pass_start(&self->contents, &shared, &self->load_spec, &self->files, done,
+                                error));
     return SF_PENDING;
 }
 
-static void on_listed(errand *trip)
+static void on_listed(async_work *trip)
 {
     pass *self = pass_of(trip);
     if (self->error.result == SF_OK && begin(self, &self->error) == SF_PENDING)
@@ -272,7 +278,7 @@ static void free_pass(pass *self)
     free(self);
 }
 
-static bool copy_patterns(pass *self, const load_order *order)
+static bool copy_patterns(pass *self, const load_params *order)
 {
     if (order->file_count && order->directory && !(self->directory = strdup(order->directory)))
         return false;
@@ -295,7 +301,7 @@ static sf_result add_pass(daemon_state *daemon, config *settings, dataset_config
                    .config = config_reference(settings),
                    .dataset = dataset,
                    .contents.lock = PTHREAD_MUTEX_INITIALIZER,
-                   .recipe = dataset->recipe,
+                   .load_spec = dataset->load_spec,
                    .started_ns = sf_now_ns(),
                    .next = daemon->passes};
     daemon->passes = *out = self;
@@ -333,7 +339,7 @@ sf_result pass_new_chunk(pass *whole, budget *user, pass **out, sf_error *error)
     return SF_OK;
 }
 
-static sf_result check_files(const load_order *order, sf_error *error)
+static sf_result check_files(const load_params *order, sf_error *error)
 {
     const dataset_config *dataset = order->dataset;
     if (!order->file_count && !dataset->files.count)
@@ -348,7 +354,7 @@ static sf_result check_files(const load_order *order, sf_error *error)
     return SF_OK;
 }
 
-sf_result pass_load(daemon_state *daemon, const load_order *order, pass **out, sf_error *error)
+sf_result pass_load(daemon_state *daemon, const load_params *order, pass **out, sf_error *error)
 {
     SF_TRY(check_files(order, error));
     SF_TRY(pass_new(daemon, order->config, order->dataset, out, error));
@@ -360,15 +366,15 @@ sf_result pass_load(daemon_state *daemon, const load_order *order, pass **out, s
     }
     self->listed = order->listed;
     self->confined = order->confined;
-    self->recipe.cache.depends = &self->depends;
-    self->recipe.may_be_empty |= order->for_exchange;
-    if (self->recipe.may_be_empty && self->recipe.merge_key.kind != SF_BY_NOTHING)
-        self->recipe.merge_key = self->recipe.group_key = (sf_key){SF_BY_NOTHING};
+    self->load_spec.cache.depends = &self->depends;
+    self->load_spec.may_be_empty |= order->for_exchange;
+    if (self->load_spec.may_be_empty && self->load_spec.merge_key.kind != SF_BY_NOTHING)
+        self->load_spec.merge_key = self->load_spec.group_key = (sf_group_key){SF_BY_NOTHING};
     if (order->uncached)
-        self->recipe.cache.folder = NULL;
+        self->load_spec.cache.folder = NULL;
     if (order->tolerant)
-        self->recipe.max_bad_lines = UINT64_MAX;
-    errand_run(&self->errand, &daemon->mailbox, list_files, on_listed);
+        self->load_spec.max_bad_lines = UINT64_MAX;
+    async_work_run(&self->async_work, &daemon->completion_queue, list_files, on_listed);
     return SF_OK;
 }
 
@@ -416,7 +422,7 @@ sf_result pass_outcome(const pass *self, sf_error *error)
     *error = self->error;
     if (self->state != PASS_READY)
         return error->result;
-    return sf_pass_check_maps(&self->contents, error);
+    return sf_memory_pass_check_maps(&self->contents, error);
 }
 
 /* ---- Letting go ---- */
@@ -424,7 +430,7 @@ sf_result pass_outcome(const pass *self, sf_error *error)
 void pass_cancel(pass *self)
 {
     if (self->state == PASS_LOADING && !self->cancelled)
-        sf_pass_stop(&self->contents);
+        sf_memory_pass_stop(&self->contents);
     if (self->state == PASS_LOADING && self->keys.state == KEYS_SOUGHT)
         sf_phases_cancel(&self->keys.phases);
     if (self->state == PASS_RECEIVING) {
@@ -459,10 +465,10 @@ static bool is_replaced(const daemon_state *daemon, const pass *self)
     return false;
 }
 
-static void free_contents(errand *trip)
+static void free_contents(async_work *trip)
 {
-    sf_pass_free(&pass_of(trip)->contents);
-    sf_trade_free(&pass_of(trip)->cluster.trade);
+    sf_memory_pass_free(&pass_of(trip)->contents);
+    sf_exchange_free(&pass_of(trip)->cluster.exchange);
     sf_keys_free(&pass_of(trip)->keys.search.keys);
     sf_region_free(&pass_of(trip)->build.graph);
     sf_files_free(&pass_of(trip)->files);
@@ -472,7 +478,7 @@ static void free_contents(errand *trip)
 #endif
 }
 
-static void on_freed(errand *trip)
+static void on_freed(async_work *trip)
 {
     pass *self = pass_of(trip), **link = &self->daemon->passes;
     while (*link != self)
@@ -490,7 +496,8 @@ static void on_freed(errand *trip)
 
 static void begin_freeing(pass *self)
 {
-    sf_task *last = errand_prepare(&self->errand, &self->daemon->mailbox, free_contents, on_freed);
+    sf_task *last = async_work_prepare(&self->async_work, &self->daemon->completion_queue,
+                                       free_contents, on_freed);
     if (self->stream)
         sf_stream_end(self->stream, last);
     else
@@ -499,13 +506,14 @@ static void begin_freeing(pass *self)
     self->state = PASS_FREEING;
 }
 
-void passes_sweep(daemon_state *daemon)
+void passes_collect(daemon_state *daemon)
 {
     for (pass *each = daemon->passes; each; each = each->next) {
         if (each->awaits_room && !eviction_is_under_way(daemon)) {
             each->awaits_room = false;
-            on_listed(&each->errand);
-            mailbox_ring(&daemon->mailbox); /* if it has failed at once, a reload must hear of it */
+            on_listed(&each->async_work);
+            completion_queue_wake(
+                &daemon->completion_queue); /* if it has failed at once, a reload must hear of it */
         }
         if (each->stream)
             log_incidents(each);

@@ -1,5 +1,5 @@
 /* The life of each pass, from the load that was asked for until its memory is back. Nothing frees
- * a pass directly: what needs it marks it, and passes_sweep frees those with no mark. */
+ * a pass directly: what needs it marks it, and passes_collect frees those with no mark. */
 #pragma once
 
 #include "daemon/core/context.h"
@@ -26,7 +26,7 @@ typedef struct {
 /* Of a pass that an exchange has made, or is making. */
 typedef struct {
     uint32_t host, hosts; /* 0 hosts in any other */
-    sf_trade trade;
+    sf_exchange exchange;
     bool is_trading;   /* a tray has the trade */
     bool is_committed; /* only then may it be read */
 
@@ -35,7 +35,7 @@ typedef struct {
     struct pass *source; /* or NULL */
 
     host_counts records, groups;
-} exchanged;
+} cluster_state;
 
 typedef struct pass {
     uint64_t serial;
@@ -44,19 +44,19 @@ typedef struct pass {
     config *config;
     dataset_config *dataset;
     pass_state state;
-    sf_files files;       /* the loop may not look while it is listing or freeing */
-    sf_files depends;     /* the same */
-    sf_pass contents;     /* nor at the blocks until it is ready */
-    sf_stream *stream;    /* in place of the contents */
-    sf_graph_build build; /* of a graph */
+    sf_files files;          /* the loop may not look while it is listing or freeing */
+    sf_files depends;        /* the same */
+    sf_memory_pass contents; /* nor at the blocks until it is ready */
+    sf_stream *stream;       /* in place of the contents */
+    sf_graph_build build;    /* of a graph */
     struct {
         struct pass *whole; /* NULL unless this is a chunk of that graph, with no contents */
         struct budget *budget;
-        sf_drawing drawing;
+        sf_graph_reader graph_reader;
         sf_plan plan;
         sf_chunk_of_graph both;
     } chunk;
-    exchanged cluster;
+    cluster_state cluster;
     uint64_t list_digest; /* of the files that it took its share of, or 0 */
     pass_keys keys;
     uint64_t fingerprint;
@@ -75,12 +75,12 @@ typedef struct pass {
     bool awaits_room;    /* its load starts again once the evicted passes have gone */
 
     bool confined, cancelled;
-    sf_recipe recipe;
+    sf_load_spec load_spec;
     char *directory; /* with `patterns`, if a client named the files */
     sf_strings patterns;
     uint64_t started_ns;
     uint64_t logged_rejected, logged_retries, logged_left_behind, logged_cache_warnings;
-    errand errand;
+    async_work async_work;
     struct pass *next;
 } pass;
 
@@ -93,10 +93,10 @@ typedef struct {
     bool confined; /* to the dataset's roots */
     bool listed, tolerant, uncached;
     bool for_exchange; /* as with the key `share` */
-} load_order;
+} load_params;
 
 /* Unless it is listed, mark the pass before the next sweep. */
-sf_result pass_load(daemon_state *daemon, const load_order *order, pass **out, sf_error *error);
+sf_result pass_load(daemon_state *daemon, const load_params *order, pass **out, sf_error *error);
 
 /* One that is listing, with nothing under way. Mark it before the next sweep. */
 sf_result pass_new(daemon_state *daemon, config *settings, dataset_config *dataset, pass **out,
@@ -121,11 +121,11 @@ sf_result pass_outcome(const pass *self, sf_error *error);
 sf_progress pass_progress(pass *self);
 
 /* Its account so far, and the bytes of its records. Loading stands still until it is unlocked. */
-const sf_ledger *pass_lock_ledger(pass *self, uint64_t *bytes);
-void pass_unlock_ledger(pass *self);
+const sf_load_stats *pass_lock_load_stats(pass *self, uint64_t *bytes);
+void pass_unlock_load_stats(pass *self);
 uint64_t pass_bytes(pass *self);
 
 void pass_cancel(pass *self);
 void pass_release(pass *self);
 void pass_drop_hold(daemon_state *daemon, uint64_t id);
-void passes_sweep(daemon_state *daemon);
+void passes_collect(daemon_state *daemon);

@@ -12,18 +12,18 @@ typedef struct {
 } member;
 
 /* It holds its pass. */
-typedef struct job_round {
+typedef struct rendezvous {
     char *job, *dataset;
     uid_t uid;
     uint32_t world;
     uint64_t pass, started_ns;
     SF_VEC(member) members;
-    struct job_round *next;
-} job_round;
+    struct rendezvous *next;
+} rendezvous;
 
-static void end_round(daemon_state *daemon, job_round **link)
+static void end_round(daemon_state *daemon, rendezvous **link)
 {
-    job_round *round = *link;
+    rendezvous *round = *link;
     *link = round->next;
     pass_drop_hold(daemon, round->pass);
     free(round->job);
@@ -32,7 +32,7 @@ static void end_round(daemon_state *daemon, job_round **link)
     free(round);
 }
 
-static bool awaits(const job_round *round, const Sfp__Find *request)
+static bool awaits(const rendezvous *round, const Sfp__Find *request)
 {
     for (size_t i = 0; i < round->members.count; i++)
         if (round->members.at[i].rank == request->rank)
@@ -42,15 +42,15 @@ static bool awaits(const job_round *round, const Sfp__Find *request)
 }
 
 static sf_result start_round(daemon_state *daemon, uid_t uid, const Sfp__Find *request,
-                             job_round **link, sf_error *error)
+                             rendezvous **link, sf_error *error)
 {
     pass *newest;
     SF_TRY(pass_by_name(daemon, request->dataset, &newest, error));
     if (!(*link = malloc(sizeof **link)))
         return sf_fail_memory(error);
-    **link =
-        (job_round){strdup(request->job), strdup(request->dataset), uid, request->world, newest->id,
-                    sf_now_ns()};
+    **link = (rendezvous){
+        strdup(request->job), strdup(request->dataset), uid, request->world, newest->id,
+        sf_now_ns()};
     newest->holds++;
     if ((*link)->job && (*link)->dataset)
         return SF_OK;
@@ -58,13 +58,14 @@ static sf_result start_round(daemon_state *daemon, uid_t uid, const Sfp__Find *r
     return sf_fail_memory(error);
 }
 
-sf_result jobs_join(const connection *from, const Sfp__Find *request, pass **out, sf_error *error)
+sf_result rendezvous_join(const connection *from, const Sfp__Find *request, pass **out,
+                          sf_error *error)
 {
     if (request->rank >= request->world)
         return sf_fail(error, SF_INVALID, "rank %u is not below world %u", request->rank,
                        request->world);
     daemon_state *daemon = from->daemon;
-    job_round **link = &daemon->rounds;
+    rendezvous **link = &daemon->rounds;
     size_t waiting = 0;
     for (; *link && ((*link)->uid != from->who.uid || !awaits(*link, request));
          link = &(*link)->next)
@@ -77,7 +78,7 @@ sf_result jobs_join(const connection *from, const Sfp__Find *request, pass **out
     if (!*link)
         SF_TRY(start_round(daemon, from->who.uid, request, link, error));
 
-    job_round *round = *link;
+    rendezvous *round = *link;
     bool joined = sf_vec_push(&round->members, ((member){request->rank, from->id}));
     sf_result result = joined ? pass_by_id(daemon, round->pass, out, error) : sf_fail_memory(error);
     if (round->members.count == round->world || round->members.count == 0)
@@ -85,10 +86,10 @@ sf_result jobs_join(const connection *from, const Sfp__Find *request, pass **out
     return result;
 }
 
-void jobs_withdraw(const connection *from, const Sfp__Open *request)
+void rendezvous_withdraw(const connection *from, const Sfp__Open *request)
 {
-    for (job_round **link = &from->daemon->rounds; request->job && *link; link = &(*link)->next) {
-        job_round *round = *link;
+    for (rendezvous **link = &from->daemon->rounds; request->job && *link; link = &(*link)->next) {
+        rendezvous *round = *link;
         for (size_t i = 0; i < round->members.count; i++) {
             member *each = &round->members.at[i];
             if (each->connection != from->id || each->rank != request->rank ||
@@ -102,17 +103,17 @@ void jobs_withdraw(const connection *from, const Sfp__Open *request)
     }
 }
 
-bool jobs_hold(const connection *from, uint64_t pass_id)
+bool rendezvous_hold(const connection *from, uint64_t pass_id)
 {
-    for (const job_round *round = from->daemon->rounds; round; round = round->next)
+    for (const rendezvous *round = from->daemon->rounds; round; round = round->next)
         if (round->uid == from->who.uid && round->pass == pass_id)
             return true;
     return false;
 }
 
-void jobs_forget(daemon_state *daemon, uint64_t connection_id)
+void rendezvous_forget(daemon_state *daemon, uint64_t connection_id)
 {
-    for (job_round **link = &daemon->rounds; *link;) {
+    for (rendezvous **link = &daemon->rounds; *link;) {
         bool anyone_left = false;
         for (size_t i = 0; i < (*link)->members.count; i++) {
             member *each = &(*link)->members.at[i];
@@ -127,7 +128,7 @@ void jobs_forget(daemon_state *daemon, uint64_t connection_id)
     }
 }
 
-void jobs_expire(daemon_state *daemon)
+void rendezvous_expire(daemon_state *daemon)
 {
     while (daemon->rounds && sf_now_ns() - daemon->rounds->started_ns > ROUND_NS)
         end_round(daemon, &daemon->rounds);

@@ -9,13 +9,14 @@
 #include "daemon/pass/pass.h"
 #include "daemon/server/connection.h"
 
-sf_result jobs_join(const connection *from, const Sfp__Find *request, pass **out, sf_error *error);
+sf_result rendezvous_join(const connection *from, const Sfp__Find *request, pass **out,
+                          sf_error *error);
 
 /* Undoes the join of a rank whose reader did not open, so that its next try is not a later round.
  */
-void jobs_withdraw(const connection *from, const Sfp__Open *request);
+void rendezvous_withdraw(const connection *from, const Sfp__Open *request);
 
 /* Whether a round of its user holds the pass. */
-bool jobs_hold(const connection *from, uint64_t pass_id);
-void jobs_forget(daemon_state *daemon, uint64_t connection_id);
-void jobs_expire(daemon_state *daemon);
+bool rendezvous_hold(const connection *from, uint64_t pass_id);
+void rendezvous_forget(daemon_state *daemon, uint64_t connection_id);
+void rendezvous_expire(daemon_state *daemon);

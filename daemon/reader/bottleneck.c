@@ -7,16 +7,16 @@ enum {
     WAITING_SHARE = 10
 };
 
-const char *stages_slowest_of_load(const sf_ledger *ledger)
+const char *bottleneck_of_load(const sf_load_stats *load_stats)
 {
-    uint64_t command = sf_stopwatch_read(&ledger->time, SF_LOAD_COMMAND);
-    uint64_t parse = sf_stopwatch_read(&ledger->time, SF_LOAD_PARSE);
-    if (sf_stopwatch_read(&ledger->time, SF_LOAD_QUEUED) > sf_max(command, parse))
+    uint64_t command = sf_stopwatch_read(&load_stats->time, SF_LOAD_COMMAND);
+    uint64_t parse = sf_stopwatch_read(&load_stats->time, SF_LOAD_PARSE);
+    if (sf_stopwatch_read(&load_stats->time, SF_LOAD_QUEUED) > sf_max(command, parse))
         return "max_commands";
     return command > parse ? "command" : parse ? "parse" : NULL;
 }
 
-reader_times stages_of_reader(const reader *self, sf_feed_counts counts)
+reader_times bottleneck_reader_times(const reader *self, sf_batch_producer_counts counts)
 {
     uint64_t elapsed = sf_now_ns() - self->opened_ns, waited = sf_min(counts.waited_ns, elapsed);
     uint64_t source = sf_min(counts.starved_ns, waited);
@@ -33,7 +33,7 @@ static uint64_t growth(uint64_t before, uint64_t after)
     return after - sf_min(before, after);
 }
 
-const char *stages_slowest_of_reader(reader *self, reader_times now)
+const char *bottleneck_of_reader(reader *self, reader_times now)
 {
     if (sum(now) - sum(self->samples[1]) >= SAMPLE_NS) {
         self->samples[0] = self->samples[1];
@@ -46,7 +46,7 @@ const char *stages_slowest_of_reader(reader *self, reader_times now)
         return "trainer";
     if (pack >= source)
         return "pack";
-    const char *stage = stages_slowest_of_load(pass_lock_ledger(self->pass, &(uint64_t){0}));
-    pass_unlock_ledger(self->pass);
+    const char *stage = bottleneck_of_load(pass_lock_load_stats(self->pass, &(uint64_t){0}));
+    pass_unlock_load_stats(self->pass);
     return stage;
 }

@@ -13,9 +13,9 @@ enum {
     LOOKS_PER_TIMEOUT = 4
 };
 
-static reader *reader_of(errand *self)
+static reader *reader_of(async_work *self)
 {
-    return SF_OWNER(self, reader, errand);
+    return SF_CONTAINER_OF(self, reader, async_work);
 }
 
 static void free_reader(reader *self)
@@ -27,32 +27,33 @@ static void free_reader(reader *self)
     free(self);
 }
 
-sf_feed_counts reader_counts(const reader *self)
+sf_batch_producer_counts reader_counts(const reader *self)
 {
-    return self->feed ? sf_feed_get_counts(self->feed) : (sf_feed_counts){0};
+    return self->producer ? sf_batch_producer_get_counts(self->producer)
+                          : (sf_batch_producer_counts){0};
 }
 
 /* ---- The end ---- */
 
-static void free_packer(errand *trip)
+static void free_packer(async_work *trip)
 {
     sf_packer *packer = reader_of(trip)->spec.packer;
     if (packer)
         packer->free(packer);
 }
 
-static void on_ended(errand *trip)
+static void on_ended(async_work *trip)
 {
     reader *self = reader_of(trip);
     daemon_state *daemon = self->pass->daemon;
-    if (self->feed)
-        sf_feed_finish(self->feed, &self->error);
-    self->feed = NULL;
+    if (self->producer)
+        sf_batch_producer_finish(self->producer, &self->error);
+    self->producer = NULL;
     if (self->error.result != SF_DISCONNECTED) {
-        holders_name(self->pass, !peer_is_owner(&(peer){.uid = self->uid}), &self->error);
+        memory_report_append(self->pass, !peer_is_owner(&(peer){.uid = self->uid}), &self->error);
         log_error("reader %" PRIu64 " of pid %d failed: %s", self->id, (int)self->pid,
                   self->error.message);
-        sf_note_failure(self->spec.channel, &self->error);
+        sf_ring_msg_failure(self->spec.channel, &self->error);
         daemon->counts.failed_readers++;
     }
     if (self->error.result == SF_DEVICE)
@@ -74,14 +75,14 @@ void readers_stop(daemon_state *daemon)
 void reader_stop_if_evicted(reader *self)
 {
     const pass *source = self->pass;
-    if (!source->evicted || !self->feed)
+    if (!source->evicted || !self->producer)
         return;
     sf_error why;
     sf_error_set(&why, SF_LIMIT,
                  "the reader was evicted: a load needed room, and uid %u kept the old pass %" PRIu64
                  " beyond %s; open a reader on the dataset's new one",
                  self->uid, source->id, source->evicted);
-    sf_feed_stop(self->feed, &why);
+    sf_batch_producer_stop(self->producer, &why);
 }
 
 /* One that waits for a stream's records is not idle. */
@@ -90,8 +91,8 @@ static void evict_idle(uv_timer_t *timer)
     daemon_state *daemon = timer->loop->data;
     uint64_t now = sf_now_ns(), timeout = daemon->config->idle_timeout_ns;
     for (reader *each = daemon->readers; each; each = each->next) {
-        sf_feed_counts counts = reader_counts(each);
-        if (!each->feed || counts.awaited || counts.calls != each->calls)
+        sf_batch_producer_counts counts = reader_counts(each);
+        if (!each->producer || counts.awaited || counts.calls != each->calls)
             each->active_ns = now;
         each->calls = counts.calls;
         if (now - each->active_ns < timeout)
@@ -100,7 +101,7 @@ static void evict_idle(uv_timer_t *timer)
         sf_error_set(&why, SF_LIMIT,
                      "the reader was evicted: it asked for no batch within idle_timeout (%g s)",
                      (double)timeout / SF_SECOND);
-        sf_feed_stop(each->feed, &why);
+        sf_batch_producer_stop(each->producer, &why);
     }
 }
 
@@ -117,7 +118,7 @@ void readers_watch_idle(daemon_state *daemon)
 
 /* ---- The start ---- */
 
-static void make_packer(errand *trip)
+static void make_packer(async_work *trip)
 {
     reader *self = reader_of(trip);
     if (self->on_gpu)
@@ -126,13 +127,14 @@ static void make_packer(errand *trip)
         (void)sf_fail_memory(&self->error);
 }
 
-static void on_packer_made(errand *trip)
+static void on_packer_made(async_work *trip)
 {
     reader *self = reader_of(trip);
-    self->spec.ended = errand_prepare(trip, trip->home, free_packer, on_ended);
+    self->spec.ended = async_work_prepare(trip, trip->home, free_packer, on_ended);
     if (self->spec.packer)
         self->packer_name = self->spec.packer->name;
-    if (!self->spec.packer || sf_feed_start(&self->spec, &self->feed, &self->error) != SF_OK)
+    if (!self->spec.packer ||
+        sf_batch_producer_start(&self->spec, &self->producer, &self->error) != SF_OK)
         sf_workers_submit(self->spec.workers, self->spec.ended);
     else
         reader_stop_if_evicted(self);
@@ -196,6 +198,6 @@ sf_result reader_open(const connection *from, pass *source, const Sfp__Open *req
     opened->batch_size = self->plan.batch_size;
     source->readers++;
     daemon->readers = self;
-    errand_run(&self->errand, &daemon->mailbox, make_packer, on_packer_made);
+    async_work_run(&self->async_work, &daemon->completion_queue, make_packer, on_packer_made);
     return SF_OK;
 }

@@ -21,28 +21,28 @@ typedef struct reader {
     budget *budget;
     pass *pass;
     sf_plan plan;
-    bool by_groups;     /* the plan counts page views or lines, not records */
-    sf_drawing drawing; /* of a graph, whose positions the plan counts */
+    bool by_groups;               /* the plan counts page views or lines, not records */
+    sf_graph_reader graph_reader; /* of a graph, whose positions the plan counts */
     const char *packer_name;
-    sf_feed *feed; /* NULL until its packer is ready */
+    sf_batch_producer *producer; /* NULL until its packer is ready */
 
     uint64_t opened_ns;
     reader_times samples[2];   /* taken by status, the older first */
     uint64_t calls, active_ns; /* at the last sign of life */
 
-    sf_feed_spec spec;
+    sf_batch_producer_spec spec;
     sf_columns columns;
     bool on_gpu;
     sf_gpu_spec gpu;
     sf_error error;
-    errand errand;
+    async_work async_work;
     struct reader *next;
 } reader;
 
 /* `*channel` is the client's end. What fails later, such as a GPU, is reported on that. */
 sf_result reader_open(const connection *from, pass *source, const Sfp__Open *request,
                       Sfp__Opened *opened, int *channel, sf_error *error);
-sf_feed_counts reader_counts(const reader *self);
+sf_batch_producer_counts reader_counts(const reader *self);
 void reader_stop_if_evicted(reader *self);
 void readers_stop(daemon_state *daemon);
 

@@ -51,7 +51,7 @@ static const host_counts *counts_of_hosts(const reader *self)
 /* A request counts the ranks of all hosts, and the plan those of this one. */
 static sf_result keep_pace(reader *self, const Sfp__Open *request, sf_error *error)
 {
-    const exchanged *cluster = &self->pass->cluster;
+    const cluster_state *cluster = &self->pass->cluster;
     sf_plan *plan = &self->plan;
     if (!cluster->is_committed)
         return sf_fail(error, SF_INVALID, "the pass's exchange has not committed on this host");
@@ -65,8 +65,9 @@ static sf_result keep_pace(reader *self, const Sfp__Open *request, sf_error *err
             cluster->hosts);
     plan->world = (uint32_t)sf_max(plan->world / cluster->hosts, 1);
     plan->rank %= plan->world;
-    plan->is_paced = true;
-    plan->pace = plan->tail == SF_DROP ? counts_of_hosts(self)->least : counts_of_hosts(self)->most;
+    plan->is_synced = true;
+    plan->sync_records =
+        plan->tail == SF_DROP ? counts_of_hosts(self)->least : counts_of_hosts(self)->most;
     return SF_OK;
 }
 
@@ -74,9 +75,9 @@ static sf_result make_plan(reader *self, const Sfp__Open *request, bool *joins, 
 {
     const pass *source = self->pass;
     if (source->dataset->graph)
-        return graph_choose(source, request, &self->drawing, &self->plan, error);
+        return graph_choose(source, request, &self->graph_reader, &self->plan, error);
     SF_TRY(read_phase(self, request, joins, error));
-    self->by_groups = *joins || source->recipe.grammar.rules.split_lines;
+    self->by_groups = *joins || source->load_spec.format_spec.rules.split_lines;
     uint64_t all = source->stream    ? SF_UNKNOWN
                    : self->by_groups ? source->contents.grouping.groups.count
                                      : source->contents.blocks.records;
@@ -99,26 +100,26 @@ static sf_result make_cursor(reader *self, const Sfp__Open *request, sf_error *e
 {
     const pass *source = self->pass;
     const sf_blocks *blocks =
-        self->drawing.graph ? &self->drawing.positions : &source->contents.blocks;
+        self->graph_reader.graph ? &self->graph_reader.positions : &source->contents.blocks;
     sf_cursor **cursor = &self->spec.cursor;
     if (source->stream && request->n_shuffle_slots)
         return sf_fail(error, SF_INVALID, "shuffling slots needs the mode memory");
-    SF_TRY(source->stream ? sf_windows_cursor(&self->plan, source->dataset->shuffle_window,
-                                              source->stream, self->budget->pool, cursor, error)
+    SF_TRY(source->stream ? sf_window_cursor(&self->plan, source->dataset->shuffle_window,
+                                             source->stream, self->budget->pool, cursor, error)
                           : sf_plan_cursor(&self->plan, blocks, cursor, error));
     if (self->by_groups)
-        SF_TRY(sf_cursor_of_groups(blocks, &source->contents.grouping.groups, cursor, error));
+        SF_TRY(sf_group_cursor(blocks, &source->contents.grouping.groups, cursor, error));
     if (request->n_shuffle_slots)
-        SF_TRY(sf_cursor_with_donors(blocks, &source->dataset->schema, request->shuffle_slots,
-                                     request->n_shuffle_slots,
-                                     request->candidates ? request->candidates : DEFAULT_CANDIDATES,
-                                     request->seed, cursor, error));
+        SF_TRY(sf_slot_shuffle_cursor(
+            blocks, &source->dataset->schema, request->shuffle_slots, request->n_shuffle_slots,
+            request->candidates ? request->candidates : DEFAULT_CANDIDATES, request->seed, cursor,
+            error));
     return (*cursor)->restore(*cursor, (sf_cursor_state){request->epoch, request->position}, error);
 }
 
 static const sf_blocks *records_of(const reader *self)
 {
-    return self->drawing.graph ? self->drawing.nodes : &self->pass->contents.blocks;
+    return self->graph_reader.graph ? self->graph_reader.nodes : &self->pass->contents.blocks;
 }
 
 static sf_result add_key_columns(reader *self, const char *choice, sf_error *error)
@@ -129,23 +130,23 @@ static sf_result add_key_columns(reader *self, const char *choice, sf_error *err
     else if (strcmp(choice, "unique") != 0)
         return sf_fail(error, SF_INVALID, "keys is rows or unique, not '%s'", choice);
     const dataset_config *dataset = self->pass->dataset;
-    return sf_columns_add_keys(&self->columns, &dataset->schema, &dataset->keyed, keys, error);
+    return sf_columns_add_keys(&self->columns, &dataset->schema, &dataset->key_fields, keys, error);
 }
 
 static sf_result make_columns(reader *self, const Sfp__Open *request, bool joins, sf_error *error)
 {
     const sf_schema *schema = &self->pass->dataset->schema;
     sf_slot_choice choice = {request->slots, request->n_slots, request->int32_ids};
-    const sf_drawing *drawing = &self->drawing;
-    if (drawing->phase != SF_WALKING)
+    const sf_graph_reader *graph_reader = &self->graph_reader;
+    if (graph_reader->phase != SF_WALKING)
         SF_TRY(
             sf_columns_add_slots(&self->columns, schema, records_of(self)->layout, &choice, error));
-    if (drawing->graph)
-        SF_TRY(sf_columns_add_graph(&self->columns, drawing, error));
+    if (graph_reader->graph)
+        SF_TRY(sf_columns_add_graph(&self->columns, graph_reader, error));
     if (request->keys)
         SF_TRY(add_key_columns(self, request->keys, error));
     if (joins)
-        SF_TRY(sf_columns_add_views(&self->columns, schema, error));
+        SF_TRY(sf_columns_add_page_views(&self->columns, schema, error));
     return request->index ? sf_columns_add_index(&self->columns, error) : SF_OK;
 }
 
@@ -169,8 +170,8 @@ static sf_result choose_device(reader *self, const Sfp__Open *request, sf_error 
                                     : records_of(self),
                       .residents = &daemon->residents,
                       .resident_limit = daemon->config->resident_limit,
-                      .graph = self->drawing.graph,
-                      .sampler = &self->drawing.sampler};
+                      .graph = self->graph_reader.graph,
+                      .sampler = &self->graph_reader.sampler};
     memcpy(&self->gpu.uuid, request->device.data, sizeof(sf_uuid));
     return SF_OK;
 }
@@ -191,8 +192,8 @@ uint64_t choices_fingerprint(const reader *self)
         return source->fingerprint + (self->plan.shuffle ? source->dataset->shuffle_window : 0);
     if (source->cluster.hosts) /* the tail decides what a position means */
         return source->fingerprint + 4 * counts_of_hosts(self)->total + self->plan.tail;
-    if (self->drawing.graph)
-        return source->fingerprint + self->drawing.phase;
+    if (self->graph_reader.graph)
+        return source->fingerprint + self->graph_reader.phase;
     return source->fingerprint + (self->by_groups ? source->contents.grouping.groups.count : 0);
 }
 

@@ -84,7 +84,7 @@ static sf_result send_reply(connection *self, sf_error *error)
  * the others little time and the daemon no memory. */
 static void on_ready(uv_poll_t *poll, int status, int events)
 {
-    connection *self = SF_OWNER(poll, connection, poll);
+    connection *self = SF_CONTAINER_OF(poll, connection, poll);
     daemon_state *daemon = self->daemon;
     sf_error error;
     sf_result result = status < 0          ? SF_DISCONNECTED
@@ -110,13 +110,13 @@ static void on_ready(uv_poll_t *poll, int status, int events)
         if (self->sent == 0)
             connection_refuse(self->fd, &error);
     }
-    bool changes_anything = self->holds.count || daemon->rounds || daemon->trays;
+    bool changes_anything = self->holds.count || daemon->rounds || daemon->async_ops;
     if (self->is_lifeline)
         daemon_stop(daemon);
     else
         connection_close(self);
     if (changes_anything)
-        daemon_settle(daemon);
+        daemon_update(daemon);
 }
 
 static sf_result admit(connection *self, sf_error *error)
@@ -140,7 +140,7 @@ static sf_result admit(connection *self, sf_error *error)
 
 static void free_connection(uv_handle_t *handle)
 {
-    connection *self = SF_OWNER(handle, connection, poll);
+    connection *self = SF_CONTAINER_OF(handle, connection, poll);
     free(self->who.groups.at);
     free(self->holds.at);
     free(self->incoming.at);
@@ -178,8 +178,8 @@ void connection_close(connection *self)
     while (self->holds.count)
         pass_drop_hold(self->daemon, self->holds.at[--self->holds.count]);
     refund(self);
-    jobs_forget(self->daemon, self->id);
-    trays_forget(self->daemon, self->id);
+    rendezvous_forget(self->daemon, self->id);
+    async_ops_forget(self->daemon, self->id);
     uv_close((uv_handle_t *)&self->poll, free_connection);
     sf_close(&self->fd);
     sf_close(&self->passing);

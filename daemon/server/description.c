@@ -123,9 +123,9 @@ sf_result description_start(pass *subject, description **out, sf_error *error)
         return sf_fail_memory(error);
     *self = (description){.daemon = subject->daemon, .pass_id = subject->id};
     sf_result result = write_summary(self, subject, error);
-    const sf_files *files = pass_lock_ledger(subject, &(uint64_t){0})->files;
+    const sf_files *files = pass_lock_load_stats(subject, &(uint64_t){0})->files;
     self->file_count = files ? files->list.count : 0;
-    pass_unlock_ledger(subject);
+    pass_unlock_load_stats(subject);
     if (result == SF_OK)
         *out = self;
     else

@@ -30,12 +30,12 @@ static void on_readable(uv_poll_t *poll, int status, int events);
 
 static void on_pause_over(uv_timer_t *timer)
 {
-    uv_poll_start(&SF_OWNER(timer, listener, pause)->poll, UV_READABLE, on_readable);
+    uv_poll_start(&SF_CONTAINER_OF(timer, listener, pause)->poll, UV_READABLE, on_readable);
 }
 
 static void on_readable(uv_poll_t *poll, int status, int events)
 {
-    listener *self = SF_OWNER(poll, listener, poll);
+    listener *self = SF_CONTAINER_OF(poll, listener, poll);
     sf_error error;
     int fd = accept4(self->fd, NULL, NULL, SOCK_CLOEXEC);
     if (fd < 0 && errno != EAGAIN && errno != ECONNABORTED) {
@@ -144,12 +144,12 @@ sf_result listener_open(daemon_state *daemon, const char *path, sf_error *error)
 
 static void on_timer_closed(uv_handle_t *timer)
 {
-    free(SF_OWNER(timer, listener, pause));
+    free(SF_CONTAINER_OF(timer, listener, pause));
 }
 
 static void on_poll_closed(uv_handle_t *poll)
 {
-    uv_close((uv_handle_t *)&SF_OWNER(poll, listener, poll)->pause, on_timer_closed);
+    uv_close((uv_handle_t *)&SF_CONTAINER_OF(poll, listener, poll)->pause, on_timer_closed);
 }
 
 void listener_close(daemon_state *daemon)

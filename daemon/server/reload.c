@@ -21,18 +21,18 @@ typedef struct reload {
     bool reading;       /* a worker has the rest */
     config *incoming;
     sf_error error;
-    errand errand;
+    async_work async_work;
 } reload;
 
 uint64_t reload_ask(daemon_state *daemon)
 {
-    service_reloading(daemon);
+    systemd_reloading(daemon);
     return ++daemon->reloads_asked;
 }
 
-static void read_config(errand *trip)
+static void read_config(async_work *trip)
 {
-    reload *self = SF_OWNER(trip, reload, errand);
+    reload *self = SF_CONTAINER_OF(trip, reload, async_work);
     const daemon_options *options = &self->daemon->options;
     if (config_read(options->config_path, options->directory, self->daemon->pool, &self->incoming,
                     &self->error) == SF_OK)
@@ -81,8 +81,8 @@ static dataset_config *successor(const pass *self, const config *new)
 static bool can_join(const pass *staged, const dataset_config *now)
 {
     return now && !staged->cancelled && staged->state != PASS_FAILED &&
-           staged->recipe.timeout_ns == now->recipe.timeout_ns &&
-           staged->recipe.retries == now->recipe.retries;
+           staged->load_spec.timeout_ns == now->load_spec.timeout_ns &&
+           staged->load_spec.retries == now->load_spec.retries;
 }
 
 /* Keeps the staged loads that the config just read would only begin again. Changed files restart
@@ -134,15 +134,15 @@ static sf_result stage_loads(reload *self, sf_error *error)
             continue;
         }
         pass *loading;
-        SF_TRY(pass_load(daemon, &(load_order){self->config, .dataset = new}, &loading, error));
+        SF_TRY(pass_load(daemon, &(load_params){self->config, .dataset = new}, &loading, error));
         loading->staged = new->is_staged = true;
     }
     return SF_OK;
 }
 
-static void on_config_read(errand *trip)
+static void on_config_read(async_work *trip)
 {
-    reload *self = SF_OWNER(trip, reload, errand);
+    reload *self = SF_CONTAINER_OF(trip, reload, async_work);
     self->reading = false;
     self->is_stale = false;
     config_unreference(self->config);
@@ -158,7 +158,7 @@ static void read_again(reload *self)
 {
     self->last_read = self->daemon->reloads_asked;
     self->reading = true;
-    errand_run(&self->errand, &self->daemon->mailbox, read_config, on_config_read);
+    async_work_run(&self->async_work, &self->daemon->completion_queue, read_config, on_config_read);
 }
 
 /* Fails as soon as one load has, without waiting for the rest. */
@@ -212,7 +212,7 @@ static sf_result commit(reload *self, sf_error *error)
     SF_TRY(check_memory(daemon, new, error));
     SF_TRY(tables_check_reload(daemon, new, error));
     SF_TRY(sf_workers_resize(daemon->workers, (unsigned)new->threads, error));
-    sf_quota_resize(&daemon->commands, new->max_commands);
+    sf_semaphore_resize(&daemon->commands, new->max_commands);
     for (pass *each = daemon->passes; each; each = each->next) {
         const dataset_config *now = successor(each, new);
         each->listed = stays_listed(each, new);
@@ -247,7 +247,7 @@ static void report(daemon_state *daemon, uint64_t answered, const sf_error *outc
         log_error("%s", daemon->reload_outcome.message);
     }
     if (answered == daemon->reloads_asked)
-        service_ready(daemon);
+        systemd_ready(daemon);
 }
 
 static void begin(daemon_state *daemon)

@@ -72,15 +72,15 @@ static sf_result load(dialogue *x, const Sfp__Load *request)
 {
     SF_TRY(require(x, request->dataset, MAY_ADMINISTER));
     SF_TRY(make_room_to_hold(x));
-    load_order order = {.config = x->daemon->config,
-                        .dataset = config_dataset(x->daemon->config, request->dataset, &x->error),
-                        .directory = request->directory,
-                        .files = request->files,
-                        .file_count = request->n_files,
-                        .confined = !peer_is_owner(&x->from->who),
-                        .listed = !request->unlisted && !request->tolerant,
-                        .uncached = request->uncached,
-                        .tolerant = request->tolerant};
+    load_params order = {.config = x->daemon->config,
+                         .dataset = config_dataset(x->daemon->config, request->dataset, &x->error),
+                         .directory = request->directory,
+                         .files = request->files,
+                         .file_count = request->n_files,
+                         .confined = !peer_is_owner(&x->from->who),
+                         .listed = !request->unlisted && !request->tolerant,
+                         .uncached = request->uncached,
+                         .tolerant = request->tolerant};
     if (!order.dataset)
         return SF_NOT_FOUND;
     pass *loading;
@@ -93,7 +93,7 @@ static sf_result find(dialogue *x, const Sfp__Find *request)
     pass *found;
     SF_TRY(require(x, request->dataset, MAY_READ));
     SF_TRY(make_room_to_hold(x));
-    SF_TRY(request->job ? jobs_join(x->from, request, &found, &x->error)
+    SF_TRY(request->job ? rendezvous_join(x->from, request, &found, &x->error)
                         : pass_by_name(x->daemon, request->dataset, &found, &x->error));
     return hold(x, found);
 }
@@ -188,24 +188,24 @@ static sf_result open_reader(dialogue *x, const Sfp__Open *request)
     if (result == SF_OK)
         x->reply.opened = &x->opened;
     else if (result != SF_PENDING)
-        jobs_withdraw(x->from, request);
+        rendezvous_withdraw(x->from, request);
     return result;
 }
 
 static sf_result work(dialogue *x, const Sfp__Work *request)
 {
-    tray *on = tray_find(x->daemon, x->from->id, request->tray);
+    async_op *on = async_op_find(x->daemon, x->from->id, request->tray);
     if (!request->again) {
-        SF_TRY(order_place(x->from, request, &on, &x->error));
-        trays_advance(x->daemon);
+        SF_TRY(table_request_submit(x->from, request, &on, &x->error));
+        async_ops_advance(x->daemon);
         x->changed = request->kind == SFP__WORK__KIND__END;
     }
     if (!on)
         return sf_fail(&x->error, SF_PROTOCOL, "there is no such tray");
     x->reply.id = 1;
-    if (on->state != TRAY_IDLE)
+    if (on->state != ASYNC_OP_IDLE)
         return sf_fail(&x->error, SF_PENDING, "the work is under way");
-    sf_tray_counts held = on->operation.counts;
+    sf_shm_counts held = on->operation.counts;
     x->counts =
         (Sfp__Counts){x->counts.base, held.keys, held.numbers, held.weights, held.rows, held.width};
     x->reply.counts = &x->counts;
@@ -220,9 +220,9 @@ static sf_result work(dialogue *x, const Sfp__Work *request)
 
 static sf_result discard(dialogue *x, uint32_t number)
 {
-    tray *unwanted = tray_find(x->daemon, x->from->id, number);
+    async_op *unwanted = async_op_find(x->daemon, x->from->id, number);
     if ((x->changed = unwanted))
-        tray_discard(unwanted);
+        async_op_discard(unwanted);
     return SF_OK;
 }
 
@@ -296,10 +296,10 @@ sf_result request_answer(connection *from, const Sfp__Request *request, sf_bytes
     if (from->description) /* which is the reply */
         return SF_OK;
     /* The notice comes first, so that it hangs up if settling brings the awaited change. */
-    if (x.reply.result == SF_PENDING && daemon_notice(x.daemon, fd, &x.error) != SF_OK)
+    if (x.reply.result == SF_PENDING && daemon_change_fd(x.daemon, fd, &x.error) != SF_OK)
         x.reply.result = SF_SYSTEM;
     if (x.changed)
-        daemon_settle(x.daemon);
+        daemon_update(x.daemon);
     if (x.reply.result != SF_OK)
         x.reply.message = x.error.message;
     sf_result result = sf_frame_pack(&x.reply.base, SF_MAX_REPLY_BYTES, frame, error);

@@ -10,7 +10,7 @@ static void ping(uv_timer_t *timer)
     sd_notify(false, "WATCHDOG=1");
 }
 
-void service_open(daemon_state *daemon)
+void systemd_open(daemon_state *daemon)
 {
     uint64_t microseconds;
     uv_timer_init(&daemon->loop, &daemon->watchdog);
@@ -18,7 +18,7 @@ void service_open(daemon_state *daemon)
         uv_timer_start(&daemon->watchdog, ping, 0, sf_ceil_div(microseconds / 3, 1000));
 }
 
-void service_ready(const daemon_state *daemon)
+void systemd_ready(const daemon_state *daemon)
 {
     const sf_error *refusal = &daemon->reload_outcome;
     if (!daemon->options.is_private)
@@ -26,13 +26,13 @@ void service_ready(const daemon_state *daemon)
                    refusal->result == SF_OK ? "serving" : refusal->message);
 }
 
-void service_reloading(const daemon_state *daemon)
+void systemd_reloading(const daemon_state *daemon)
 {
     if (!daemon->options.is_private)
         sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64, sf_now_ns() / 1000);
 }
 
-void service_stopping(daemon_state *daemon)
+void systemd_stopping(daemon_state *daemon)
 {
     uv_close((uv_handle_t *)&daemon->watchdog, NULL);
     if (!daemon->options.is_private)

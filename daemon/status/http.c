@@ -50,7 +50,7 @@ static enum MHD_Result answer(void *daemon, struct MHD_Connection *scraper, cons
 
 static void serve(uv_timer_t *timer)
 {
-    metrics *self = SF_OWNER(timer, metrics, timer);
+    metrics *self = SF_CONTAINER_OF(timer, metrics, timer);
     MHD_UNSIGNED_LONG_LONG milliseconds;
     MHD_run(self->server);
     if (MHD_get_timeout(self->server, &milliseconds) == MHD_YES)
@@ -59,7 +59,7 @@ static void serve(uv_timer_t *timer)
 
 static void on_readable(uv_poll_t *poll, int status, int events)
 {
-    serve(&SF_OWNER(poll, metrics, poll)->timer);
+    serve(&SF_CONTAINER_OF(poll, metrics, poll)->timer);
 }
 
 static sf_result listen_at(metrics *self, ip_address address, int *fd, sf_error *error)
@@ -118,12 +118,12 @@ sf_result metrics_open(daemon_state *daemon, sf_error *error)
 
 static void on_timer_closed(uv_handle_t *timer)
 {
-    free(SF_OWNER(timer, metrics, timer));
+    free(SF_CONTAINER_OF(timer, metrics, timer));
 }
 
 static void on_poll_closed(uv_handle_t *poll)
 {
-    uv_close((uv_handle_t *)&SF_OWNER(poll, metrics, poll)->timer, on_timer_closed);
+    uv_close((uv_handle_t *)&SF_CONTAINER_OF(poll, metrics, poll)->timer, on_timer_closed);
 }
 
 void metrics_close(daemon_state *daemon)

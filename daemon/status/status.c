@@ -72,29 +72,29 @@ char *status_text(json_t *json)
 static const struct {
     const char *key;
     size_t offset;
-} tally_counts[] = {
-    {"headers", offsetof(sf_tally, headers)},
-    {"continued", offsetof(sf_tally, continued)},
-    {"unknown_tokens", offsetof(sf_tally, strangers)},
-    {"sampled_out", offsetof(sf_tally, sampled_out)},
-    {"no_ids", offsetof(sf_tally, no_ids)},
-    {"text_bytes", offsetof(sf_tally, bytes)},
-    {"lines", offsetof(sf_tally, lines)},
-    {"records", offsetof(sf_tally, records)},
-    {"blank", offsetof(sf_tally, blank)},
-    {"rejected", offsetof(sf_tally, rejected)},
+} stats_counts[] = {
+    {"headers", offsetof(sf_parse_stats, headers)},
+    {"continued", offsetof(sf_parse_stats, continued)},
+    {"unknown_tokens", offsetof(sf_parse_stats, unknown_tokens)},
+    {"sampled_out", offsetof(sf_parse_stats, sampled_out)},
+    {"no_ids", offsetof(sf_parse_stats, no_ids)},
+    {"text_bytes", offsetof(sf_parse_stats, bytes)},
+    {"lines", offsetof(sf_parse_stats, lines)},
+    {"records", offsetof(sf_parse_stats, records)},
+    {"blank", offsetof(sf_parse_stats, blank)},
+    {"rejected", offsetof(sf_parse_stats, rejected)},
 };
 
-static uint64_t count_of(const sf_tally *tally, size_t index)
+static uint64_t count_of(const sf_parse_stats *stats, size_t index)
 {
-    return *(const uint64_t *)((const char *)tally + tally_counts[index].offset);
+    return *(const uint64_t *)((const char *)stats + stats_counts[index].offset);
 }
 
-static json_t *counts(const sf_tally *tally)
+static json_t *counts(const sf_parse_stats *stats)
 {
     json_t *facts = json_object();
-    for (size_t i = 0; i < SF_COUNT(tally_counts); i++)
-        facts = merged(facts, json_pack("{sI}", tally_counts[i].key, NUMBER(count_of(tally, i))));
+    for (size_t i = 0; i < SF_COUNT(stats_counts); i++)
+        facts = merged(facts, json_pack("{sI}", stats_counts[i].key, NUMBER(count_of(stats, i))));
     return facts;
 }
 
@@ -110,91 +110,96 @@ static json_t *slot_facts(const sf_slot *slot, const sf_block *layout)
                                  : json_null());
 }
 
-static json_t *repair_facts(const sf_slot *written, const sf_tally *total)
+static json_t *repair_facts(const sf_slot *written, const sf_parse_stats *total)
 {
-    bool has_any = written && written->used && written->field < total->repairs.count;
-    sf_repairs repairs = has_any ? total->repairs.at[written->field] : (sf_repairs){0};
-    return json_pack("{sI sI sI sI}", "filled", NUMBER(repairs.filled), "cut", NUMBER(repairs.cut),
-                     "dropped", NUMBER(repairs.dropped), "wrapped", NUMBER(repairs.wrapped));
+    bool has_any = written && written->used && written->field < total->value_stats.count;
+    sf_value_stats value_stats =
+        has_any ? total->value_stats.at[written->field] : (sf_value_stats){0};
+    return json_pack("{sI sI sI sI}", "filled", NUMBER(value_stats.filled), "cut",
+                     NUMBER(value_stats.cut), "dropped", NUMBER(value_stats.dropped), "wrapped",
+                     NUMBER(value_stats.wrapped));
 }
 
 /* A graph's first field has a name of its own in its lines. */
 static const sf_slot *written_slot(const dataset_config *dataset, const sf_slot *served)
 {
     bool is_node = dataset->graph && served == dataset->schema.slots.at;
-    return is_node ? dataset->written.by_field[SF_ENDS_FIELD]
-                   : sf_schema_find(&dataset->written, served->name);
+    return is_node ? dataset->input_schema.by_field[SF_ENDS_FIELD]
+                   : sf_schema_find(&dataset->input_schema, served->name);
 }
 
 /* By slot, of those that have any. */
-static json_t *altered_facts(const dataset_config *dataset, const sf_tally *total)
+static json_t *altered_facts(const dataset_config *dataset, const sf_parse_stats *total)
 {
     json_t *wrapped = json_object(), *dropped = json_object();
-    for (size_t field = 0; field < sf_min(total->repairs.count, dataset->written.field_count);
-         field++) {
-        sf_repairs repairs = total->repairs.at[field];
+    for (size_t field = 0;
+         field < sf_min(total->value_stats.count, dataset->input_schema.field_count); field++) {
+        sf_value_stats value_stats = total->value_stats.at[field];
         bool is_node = dataset->graph && field == SF_ENDS_FIELD;
-        const char *name = is_node ? SF_NODE_SLOT : dataset->written.by_field[field]->name;
-        if (repairs.wrapped)
-            wrapped = merged(wrapped, json_pack("{sI}", name, NUMBER(repairs.wrapped)));
-        if (repairs.dropped)
-            dropped = merged(dropped, json_pack("{sI}", name, NUMBER(repairs.dropped)));
+        const char *name = is_node ? SF_NODE_SLOT : dataset->input_schema.by_field[field]->name;
+        if (value_stats.wrapped)
+            wrapped = merged(wrapped, json_pack("{sI}", name, NUMBER(value_stats.wrapped)));
+        if (value_stats.dropped)
+            dropped = merged(dropped, json_pack("{sI}", name, NUMBER(value_stats.dropped)));
     }
     return json_pack("{so so}", "wrapped_ids", wrapped, "dropped_gaps", dropped);
 }
 
-static json_t *bad_lines(const sf_tally *tally, size_t most)
+static json_t *bad_lines(const sf_parse_stats *stats, size_t most)
 {
     json_t *lines = json_array();
-    for (size_t i = 0; i < sf_min(tally->bad.count, most); i++)
-        lines = appended(lines, json_pack("{sI ss}", "line", NUMBER(tally->bad.at[i].line),
-                                          "reason", tally->bad.at[i].reason));
+    for (size_t i = 0; i < sf_min(stats->bad.count, most); i++)
+        lines = appended(lines, json_pack("{sI ss}", "line", NUMBER(stats->bad.at[i].line),
+                                          "reason", stats->bad.at[i].reason));
     return lines;
 }
 
-static json_t *file_facts(const sf_file *file, const sf_tally *tally)
+static json_t *file_facts(const sf_file *file, const sf_parse_stats *stats)
 {
     return merged(json_pack("{so sI so}", "path", any_bytes(file->path), "bytes",
-                            NUMBER(file->bytes), "bad_lines", bad_lines(tally, 1)),
-                  counts(tally));
+                            NUMBER(file->bytes), "bad_lines", bad_lines(stats, 1)),
+                  counts(stats));
 }
 
 /* The same with all bad lines, printed: to build and dump a tree takes several times as long. */
-static bool print_file_facts(FILE *out, const sf_file *file, const sf_tally *tally)
+static bool print_file_facts(FILE *out, const sf_file *file, const sf_parse_stats *stats)
 {
-    char *path = status_text(any_bytes(file->path)), *bad = status_text(bad_lines(tally, SIZE_MAX));
+    char *path = status_text(any_bytes(file->path)), *bad = status_text(bad_lines(stats, SIZE_MAX));
     bool printed = path && bad &&
                    fprintf(out, "{\"path\":%s,\"bytes\":%" PRIu64 ",\"bad_lines\":%s", path,
                            file->bytes, bad) > 0;
-    for (size_t i = 0; printed && i < SF_COUNT(tally_counts); i++)
-        printed = fprintf(out, ",\"%s\":%" PRIu64, tally_counts[i].key, count_of(tally, i)) > 0;
+    for (size_t i = 0; printed && i < SF_COUNT(stats_counts); i++)
+        printed = fprintf(out, ",\"%s\":%" PRIu64, stats_counts[i].key, count_of(stats, i)) > 0;
     free(path);
     free(bad);
     return printed && fputc('}', out) != EOF;
 }
 
 /* With at most `most` of its files: those from the one that is being read. */
-static json_t *ledger_facts(const sf_ledger *ledger, size_t most)
+static json_t *load_stats_facts(const sf_load_stats *load_stats, size_t most)
 {
-    size_t count = ledger->files ? ledger->files->list.count : 0, shown = sf_min(most, count);
-    size_t first = ledger->first_unread < count ? sf_min(ledger->first_unread, count - shown) : 0;
+    size_t count = load_stats->files ? load_stats->files->list.count : 0,
+           shown = sf_min(most, count);
+    size_t first =
+        load_stats->first_unread < count ? sf_min(load_stats->first_unread, count - shown) : 0;
     json_t *files = json_array();
     for (size_t i = first; i < first + shown; i++)
-        files = appended(files, file_facts(&ledger->files->list.at[i], &ledger->tallies[i]));
+        files =
+            appended(files, file_facts(&load_stats->files->list.at[i], &load_stats->file_stats[i]));
     return merged(
-        counts(&ledger->total),
+        counts(&load_stats->total),
         json_pack("{sI sI ss? ss? s{sf sf sf} so}", "ranks_left_behind",
-                  NUMBER(ledger->left_behind), "retries", NUMBER(ledger->retries), "last_retry",
-                  ledger->retries ? ledger->last_retry.message : NULL, "slowest",
-                  stages_slowest_of_load(ledger), "seconds", "command",
-                  SECONDS(sf_stopwatch_read(&ledger->time, SF_LOAD_COMMAND)), "parse",
-                  SECONDS(sf_stopwatch_read(&ledger->time, SF_LOAD_PARSE)), "max_commands",
-                  SECONDS(sf_stopwatch_read(&ledger->time, SF_LOAD_QUEUED)), "files", files));
+                  NUMBER(load_stats->left_behind), "retries", NUMBER(load_stats->retries),
+                  "last_retry", load_stats->retries ? load_stats->last_retry.message : NULL,
+                  "slowest", bottleneck_of_load(load_stats), "seconds", "command",
+                  SECONDS(sf_stopwatch_read(&load_stats->time, SF_LOAD_COMMAND)), "parse",
+                  SECONDS(sf_stopwatch_read(&load_stats->time, SF_LOAD_PARSE)), "max_commands",
+                  SECONDS(sf_stopwatch_read(&load_stats->time, SF_LOAD_QUEUED)), "files", files));
 }
 
 static json_t *cache_facts(const pass *self, const sf_cache_counts *counts)
 {
-    if (!self->recipe.cache.folder)
+    if (!self->load_spec.cache.folder)
         return json_pack("{sn}", "cache");
     return json_pack("{s{sI sI sI ss?}}", "cache", "hits", NUMBER(counts->hits), "written",
                      NUMBER(counts->written), "warnings", NUMBER(counts->warnings), "last_warning",
@@ -210,15 +215,15 @@ static json_t *dropped_facts(sf_dropped dropped)
 /* What merging and grouping made of the records that were read. */
 static json_t *step_facts(const pass *self)
 {
-    const sf_pass *contents = &self->contents;
+    const sf_memory_pass *contents = &self->contents;
     const sf_merge_counts *counts = &contents->merge.counts;
     if (self->state != PASS_READY || self->stream)
         return json_object();
     json_t *merge =
-        self->recipe.merge_key.kind == SF_BY_NOTHING
+        self->load_spec.merge_key.kind == SF_BY_NOTHING
             ? json_null()
             : json_pack("{sI sI so so}", "records_read",
-                        NUMBER(contents->sink.ledger.total.records), "merged",
+                        NUMBER(contents->sink.load_stats.total.records), "merged",
                         NUMBER(counts->merged), "wrong_size", dropped_facts(counts->wrong_size),
                         "conflicting", dropped_facts(counts->conflicting));
     bool has_keys = self->keys.state == KEYS_FOUND;
@@ -231,7 +236,7 @@ static json_t *step_facts(const pass *self)
                      "grouping_seconds", SECONDS(contents->steps_ns));
 }
 
-static json_t *cluster_facts(const exchanged *self)
+static json_t *cluster_facts(const cluster_state *self)
 {
     if (!self->hosts)
         return json_object();
@@ -246,13 +251,14 @@ static json_t *summary(pass *self, size_t most_files)
                                          "ready",   "failed",  "freeing"};
     sf_progress progress = pass_progress(self);
     uint64_t bytes;
-    const sf_ledger *ledger = pass_lock_ledger(self, &bytes);
-    json_t *account = merged(ledger_facts(ledger, most_files), cache_facts(self, &ledger->cache));
-    account = merged(account, altered_facts(self->dataset, &ledger->total));
-    sf_error failure = self->state == PASS_FAILED ? self->error : ledger->failure;
-    pass_unlock_ledger(self);
+    const sf_load_stats *load_stats = pass_lock_load_stats(self, &bytes);
+    json_t *account =
+        merged(load_stats_facts(load_stats, most_files), cache_facts(self, &load_stats->cache));
+    account = merged(account, altered_facts(self->dataset, &load_stats->total));
+    sf_error failure = self->state == PASS_FAILED ? self->error : load_stats->failure;
+    pass_unlock_load_stats(self);
     if (self->state == PASS_READY)
-        sf_pass_check_maps(&self->contents, &failure);
+        sf_memory_pass_check_maps(&self->contents, &failure);
     json_t *facts = json_pack(
         "{sI ss ss ss sI sI sI sI sI sI sf so ss? ss? sb}", "id", NUMBER(self->id), "dataset",
         self->dataset->name, "mode", self->dataset->is_stream ? "stream" : "memory", "state",
@@ -274,7 +280,7 @@ static json_t *summary(pass *self, size_t most_files)
 static json_t *plugin_digest(const pass *self)
 {
     const dataset_config *dataset = self->dataset;
-    if (!dataset->is_stream || self->recipe.grammar.format != SF_PLUGIN)
+    if (!dataset->is_stream || self->load_spec.format_spec.format != SF_PLUGIN)
         return json_null();
     return json_sprintf("%016" PRIx64, plugin_digest_of(&dataset->plugin));
 }
@@ -284,19 +290,19 @@ json_t *status_of_pass(pass *self)
     const sf_schema *schema = &self->dataset->schema;
     const pass *owner = self->chunk.whole ? self->chunk.whole : self;
     const sf_block *layout = self->state == PASS_READY ? owner->contents.blocks.layout : NULL;
-    const sf_slot *uid = self->recipe.grammar.rules.uid;
+    const sf_slot *uid = self->load_spec.format_spec.rules.uid;
     json_t *slots = json_array();
-    const sf_tally *total = &pass_lock_ledger(self, &(uint64_t){0})->total;
+    const sf_parse_stats *total = &pass_lock_load_stats(self, &(uint64_t){0})->total;
     for (const sf_slot *slot = schema->slots.at; slot < schema->slots.at + schema->slots.count;
          slot++)
         slots = appended(slots, merged(slot_facts(slot, layout),
                                        repair_facts(written_slot(self->dataset, slot), total)));
-    pass_unlock_ledger(self);
+    pass_unlock_load_stats(self);
     json_t *facts = summary(self, 0);
     json_object_del(facts, "files");
     return merged(facts, json_pack("{so ss? sI so}", "plugin_digest", plugin_digest(self),
                                    "uid_slot", uid ? uid->name : NULL, "max_bad_lines",
-                                   NUMBER(self->dataset->recipe.max_bad_lines), "slots", slots));
+                                   NUMBER(self->dataset->load_spec.max_bad_lines), "slots", slots));
 }
 
 char *status_of_files(pass *self, size_t first, size_t count)
@@ -307,14 +313,14 @@ char *status_of_files(pass *self, size_t first, size_t count)
     if (!out)
         return NULL;
     bool printed = true;
-    const sf_ledger *ledger = pass_lock_ledger(self, &(uint64_t){0});
+    const sf_load_stats *load_stats = pass_lock_load_stats(self, &(uint64_t){0});
     for (size_t i = first; printed && i < first + count; i++) {
-        static const sf_tally unread; /* a load that awaits room has given up its ledger */
-        const sf_tally *tally = ledger->files ? &ledger->tallies[i] : &unread;
+        static const sf_parse_stats unread; /* a load that awaits room has given up its ledger */
+        const sf_parse_stats *stats = load_stats->files ? &load_stats->file_stats[i] : &unread;
         printed = (i == 0 || fputc(',', out) != EOF) &&
-                  print_file_facts(out, &self->files.list.at[i], tally);
+                  print_file_facts(out, &self->files.list.at[i], stats);
     }
-    pass_unlock_ledger(self);
+    pass_unlock_load_stats(self);
     if (fclose(out) == 0 && printed)
         return text;
     free(text);
@@ -359,15 +365,15 @@ static json_t *all_dataset_facts(daemon_state *daemon, const peer *who)
 
 static json_t *reader_facts(reader *self)
 {
-    sf_feed_counts counts = reader_counts(self);
-    reader_times times = stages_of_reader(self, counts);
+    sf_batch_producer_counts counts = reader_counts(self);
+    reader_times times = bottleneck_reader_times(self, counts);
     return json_pack(
         "{sI sI sI sI ss ss sI sI sI sI sI sI sI ss? s{sf sf sf}}", "id", NUMBER(self->id), "pid",
         NUMBER(self->pid), "uid", NUMBER(self->uid), "pass", NUMBER(self->pass->id), "dataset",
         self->pass->dataset->name, "packer", self->packer_name, "rank", NUMBER(self->plan.rank),
         "world", NUMBER(self->plan.world), "batch_size", NUMBER(self->plan.batch_size), "batches",
         NUMBER(counts.batches), "records", NUMBER(counts.records), "bytes", NUMBER(counts.bytes),
-        "ring_bytes", NUMBER(counts.ring_bytes), "slowest", stages_slowest_of_reader(self, times),
+        "ring_bytes", NUMBER(counts.ring_bytes), "slowest", bottleneck_of_reader(self, times),
         "seconds", "source", SECONDS(times.source_ns), "pack", SECONDS(times.pack_ns), "trainer",
         SECONDS(times.trainer_ns));
 }

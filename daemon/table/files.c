@@ -12,20 +12,20 @@ const work_kind table_save_work = {sf_save_phases, SAVES | ON_FILE};
 static sf_result order_own(table *self, const table_config *settings, const work_kind *kind,
                            sf_error *error)
 {
-    tray *own = tray_new(self->daemon, 0, OWN_TRAY, NULL);
+    async_op *own = async_op_new(self->daemon, 0, OWN_ASYNC_OP, NULL);
     if (!own || !(own->path = strdup(settings->file))) {
         if (own)
-            tray_discard(own);
+            async_op_discard(own);
         return sf_fail_memory(error);
     }
     own->operation.spec = &settings->spec;
     own->operation.own_path = settings->file;
     own->operation.pool = self->daemon->pool;
-    tray_refer(own, self, NULL, NULL, true);
+    async_op_refer(own, self, NULL, NULL, true);
     if (kind == &table_save_work) /* or a clear that is waiting would be what is saved */
-        tray_queue_first(own, kind);
+        async_op_queue_first(own, kind);
     else
-        tray_queue(own, kind);
+        async_op_queue(own, kind);
     return SF_OK;
 }
 
@@ -42,7 +42,7 @@ static void note_absence(table *self)
 /* A crash leaves no trace of what was trained since the save, so the log says what there is. */
 static void log_loaded(const table *self)
 {
-    const table_facts *facts = &self->facts;
+    const table_stats *facts = &self->facts;
     if (facts->commit.number)
         log_info("table '%s': loaded %" PRIu64 " rows from %s, as of %" PRIu64
                  " pushes and commit %" PRIu64 " (dataset '%s', fingerprint %016" PRIx64 ")",
@@ -123,7 +123,7 @@ void table_files_save_on_stop(daemon_state *daemon)
 {
     for (table *each = daemon->tables; each; each = each->next) {
         const table_config *settings = config_table(daemon->config, each->name);
-        if (each->trays || each->has_tried_last_save || !settings || !settings->saves_on_stop)
+        if (each->async_ops || each->has_tried_last_save || !settings || !settings->saves_on_stop)
             continue;
         each->has_tried_last_save = true;
         if (table_is_unsaved(each))
@@ -151,7 +151,7 @@ sf_result table_files_await_save(const table *self, uint64_t writes, sf_error *e
 
 /* ---- Either ---- */
 
-void table_files_worked(const tray *work, const sf_error *outcome)
+void table_files_worked(const async_op *work, const sf_error *outcome)
 {
     table *self = work->table;
     bool is_save = work->kind == &table_save_work, is_load = work->kind == &table_load_work;
@@ -163,8 +163,8 @@ void table_files_worked(const tray *work, const sf_error *outcome)
                               : (table_version){self->writes, self->facts.rows};
         self->save_error.result = SF_OK;
     }
-    if (work->number == OWN_TRAY && is_save)
+    if (work->number == OWN_ASYNC_OP && is_save)
         note_own_save(self, work->writes, outcome);
-    else if (work->number == OWN_TRAY && is_current)
+    else if (work->number == OWN_ASYNC_OP && is_current)
         note_own_load(self, outcome);
 }

@@ -14,7 +14,7 @@ sf_result table_open(daemon_state *daemon, const table_config *settings, table *
 /* Opens the config's tables; with `no_load`, only those that have been used. */
 void table_files_open_all(daemon_state *daemon);
 
-/* While the daemon stops, before each tables_sweep. */
+/* While the daemon stops, before each tables_collect. */
 void table_files_save_on_stop(daemon_state *daemon);
 
 /* After a commit. Says whether the table saves on it. */
@@ -24,4 +24,4 @@ bool table_files_save_on_commit(table *self);
 sf_result table_files_await_save(const table *self, uint64_t writes, sf_error *error);
 
 /* When work on any file has ended, or could not start. */
-void table_files_worked(const tray *work, const sf_error *outcome);
+void table_files_worked(const async_op *work, const sf_error *outcome);

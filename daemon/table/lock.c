@@ -1,12 +1,12 @@
 #include "daemon/table/lock.h"
 
-void gate_drop_claims(table_gate *self)
+void gate_drop_claims(table_lock *self)
 {
     self->claimed = self->pin_claimed = false;
 }
 
 /* Work that waits for a save claims nothing, or readers would wait for the save behind it. */
-bool gate_admits(table_gate *self, gate_use use)
+bool gate_admits(table_lock *self, lock_mode use)
 {
     if ((use.on_file && self->on_file) || (use.writes && (self->pinned || self->pin_claimed)))
         return false;
@@ -21,7 +21,7 @@ bool gate_admits(table_gate *self, gate_use use)
     return admits;
 }
 
-void gate_enter(table_gate *self, gate_use use)
+void gate_enter(table_lock *self, lock_mode use)
 {
     self->writers += use.writes;
     if (use.saves)
@@ -32,7 +32,7 @@ void gate_enter(table_gate *self, gate_use use)
         self->sharers++;
 }
 
-void gate_leave(table_gate *self, gate_use use)
+void gate_leave(table_lock *self, lock_mode use)
 {
     self->writers -= use.writes;
     if (use.saves)

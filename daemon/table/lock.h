@@ -9,7 +9,7 @@ typedef struct {
     bool writes; /* values, which adding a row does not */
     bool saves;  /* it keeps out only those that write */
     bool on_file;
-} gate_use;
+} lock_mode;
 
 /* All zeros is an open one. */
 typedef struct {
@@ -20,14 +20,14 @@ typedef struct {
 
     /* By work that waits for `taken` or `pinned`, and goes ahead of later work. */
     bool claimed, pin_claimed;
-} table_gate;
+} table_lock;
 
 /* Before each round of gate_admits. */
-void gate_drop_claims(table_gate *self);
+void gate_drop_claims(table_lock *self);
 
 /* If not, it claims its place in the line. */
-bool gate_admits(table_gate *self, gate_use use);
+bool gate_admits(table_lock *self, lock_mode use);
 
 /* Both leave `on_file` to the caller, since it lasts longer. */
-void gate_enter(table_gate *self, gate_use use);
-void gate_leave(table_gate *self, gate_use use);
+void gate_enter(table_lock *self, lock_mode use);
+void gate_leave(table_lock *self, lock_mode use);

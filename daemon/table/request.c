@@ -13,21 +13,21 @@
 #define KIND(name) SFP__WORK__KIND__##name
 
 enum {
-    TRAYS_PER_CONNECTION = 4 /* on average */
+    ASYNC_OPS_PER_CONNECTION = 4 /* on average */
 };
 
 static const work_kind kinds[] = {
     [KIND(RESERVE)] = {sf_reserve_phases, NO_TABLE},
-    [KIND(READ)] = {sf_read_phases, OF_TRAY | GROWS},
-    [KIND(SET)] = {sf_set_phases, OF_TRAY | WRITES},
-    [KIND(ADD)] = {sf_add_phases, OF_TRAY | WRITES},
-    [KIND(PUSH)] = {sf_push_phases, OF_TRAY | WRITES},
+    [KIND(READ)] = {sf_read_phases, OF_ASYNC_OP | GROWS},
+    [KIND(SET)] = {sf_set_phases, OF_ASYNC_OP | WRITES},
+    [KIND(ADD)] = {sf_add_phases, OF_ASYNC_OP | WRITES},
+    [KIND(PUSH)] = {sf_push_phases, OF_ASYNC_OP | WRITES},
     [KIND(CATCH_UP)] = {sf_catch_up_phases, ALONE | WRITES},
     [KIND(SHRINK)] = {sf_shrink_phases, ALONE | WRITES},
     [KIND(CLEAR)] = {sf_clear_phases, ALONE | WRITES | STARTS_AFRESH},
     [KIND(LIST)] = {sf_list_phases, ALONE},
     [KIND(ADD_TABLE)] = {sf_add_table_phases, ALONE | WRITES},
-    [KIND(ADD_TO_DENSE)] = {sf_add_to_dense_phases, ALONE | OF_TRAY},
+    [KIND(ADD_TO_DENSE)] = {sf_add_to_dense_phases, ALONE | OF_ASYNC_OP},
     [KIND(KEYS)] = {sf_copy_keys_phases, NO_TABLE | OF_PASS},
     [KIND(ADMIT)] = {sf_admit_phases, ALONE | OF_PASS | WRITES},
     [KIND(BEGIN)] = {sf_begin_phases, ALONE | OF_PASS | GROWS},
@@ -61,7 +61,7 @@ typedef struct {
     const connection *from;
     const Sfp__Work *request;
     unsigned traits;
-    tray *tray;
+    async_op *async_op;
     pass *pass;
     const table_config *table, *other;
     sf_operation operation;
@@ -86,7 +86,7 @@ static sf_result choose_table(order *self, sf_error *error)
     if (!name)
         return sf_fail(error, SF_INVALID, "name a table");
     SF_TRY(reach_table(self->from, name, MAY_READ, &self->table, error));
-    const sf_table_spec *spec = self->operation.spec = &self->table->spec;
+    const sf_row_table_spec *spec = self->operation.spec = &self->table->spec;
     self->operation.frozen = self->traits & GROWS && (request->frozen || spec->frozen);
     if (needs_writer(self))
         SF_TRY(reach_table(self->from, name, MAY_ADMINISTER, &self->table, error));
@@ -117,7 +117,7 @@ static sf_result choose_file(order *self, sf_error *error)
 }
 
 /* Whether the arrays are those that the operation reads. */
-static bool counts_agree(Sfp__Work__Kind kind, sf_tray_counts counts)
+static bool counts_agree(Sfp__Work__Kind kind, sf_shm_counts counts)
 {
     if (kind == KIND(ADD_TO_DENSE))
         return true;
@@ -133,17 +133,17 @@ static sf_result check_counts(order *self, sf_error *error)
 {
     const Sfp__Counts *told = self->request->counts;
     Sfp__Work__Kind kind = self->request->kind;
-    sf_tray_counts counts = {told->keys, told->numbers, told->weights, told->rows, told->width};
-    SF_TRY(sf_tray_check(counts, error));
+    sf_shm_counts counts = {told->keys, told->numbers, told->weights, told->rows, told->width};
+    SF_TRY(sf_shm_check(counts, error));
     self->operation.counts = counts;
-    if (!(self->traits & (OF_TRAY | TRADES)))
+    if (!(self->traits & (OF_ASYNC_OP | TRADES)))
         return SF_OK;
     if (!(self->pass ? counts.numbers > self->pass->cluster.hosts : counts_agree(kind, counts)) ||
-        sf_tray_lay_out(counts).end >= self->tray->buffer.bytes)
+        sf_shm_lay_out(counts).end >= self->async_op->buffer.bytes)
         return sf_fail(error, SF_PROTOCOL, "the counts do not fit the work or the tray");
     if (!self->table)
         return SF_OK;
-    const sf_table_spec *spec = &self->table->spec;
+    const sf_row_table_spec *spec = &self->table->spec;
     if (counts.width == spec->width || (kind == KIND(READ) && !counts.rows) ||
         (kind != KIND(PUSH) && counts.width == sf_row_floats(spec)))
         return SF_OK;
@@ -213,7 +213,7 @@ static sf_result queue(const order *self, sf_error *error)
 {
     daemon_state *daemon = self->from->daemon;
     const Sfp__Work *request = self->request;
-    tray *onto = self->tray;
+    async_op *onto = self->async_op;
     table *rows = NULL, *other = NULL;
     if (self->table)
         SF_TRY(table_open(daemon, self->table, &rows, error));
@@ -228,33 +228,36 @@ static sf_result queue(const order *self, sf_error *error)
     onto->rank = request->rank;
     onto->world = request->world;
     onto->split = request->split;
-    tray_refer(onto, rows, other, self->pass, needs_writer(self));
-    tray_queue(onto, kind_of(request->kind));
+    async_op_refer(onto, rows, other, self->pass, needs_writer(self));
+    async_op_queue(onto, kind_of(request->kind));
     return SF_OK;
 }
 
 /* Each may take a mapping and a descriptor, of which the process has only so many. */
-static sf_result new_tray(const connection *from, uint32_t number, tray **out, sf_error *error)
+static sf_result new_async_op(const connection *from, uint32_t number, async_op **out,
+                              sf_error *error)
 {
     budget *user = from->budget;
-    uint64_t most = SF_MAX_TRAYS + TRAYS_PER_CONNECTION * from->daemon->config->max_connections;
-    if (!user->is_owners && user->trays >= most)
+    uint64_t most =
+        SF_MAX_SHM_BUFFERS + ASYNC_OPS_PER_CONNECTION * from->daemon->config->max_connections;
+    if (!user->is_owners && user->async_ops >= most)
         return sf_fail(error, SF_LIMIT,
                        "uid %u has %zu working sets and calls at once, which is all that "
                        "max_connections allows",
-                       user->uid, user->trays);
-    *out = tray_new(from->daemon, from->id, number, user);
+                       user->uid, user->async_ops);
+    *out = async_op_new(from->daemon, from->id, number, user);
     return *out ? SF_OK : sf_fail_memory(error);
 }
 
-sf_result order_place(const connection *from, const Sfp__Work *request, tray **out, sf_error *error)
+sf_result table_request_submit(const connection *from, const Sfp__Work *request, async_op **out,
+                               sf_error *error)
 {
-    if (request->tray >= SF_MAX_TRAYS)
+    if (request->tray >= SF_MAX_SHM_BUFFERS)
         return sf_fail(error, SF_LIMIT, "a client may have %d working sets and calls at once",
-                       SF_MAX_TRAYS);
-    if (!(*out = tray_find(from->daemon, from->id, request->tray)))
-        SF_TRY(new_tray(from, request->tray, out, error));
-    if ((*out)->state != TRAY_IDLE || ((*out)->set != SET_NONE && request->kind != KIND(END)))
+                       SF_MAX_SHM_BUFFERS);
+    if (!(*out = async_op_find(from->daemon, from->id, request->tray)))
+        SF_TRY(new_async_op(from, request->tray, out, error));
+    if ((*out)->state != ASYNC_OP_IDLE || ((*out)->set != SET_NONE && request->kind != KIND(END)))
         return sf_fail(error, SF_PROTOCOL, "the tray is in use");
     if (request->kind == KIND(END))
         return working_set_return(*out, request->write, error);

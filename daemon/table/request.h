@@ -5,5 +5,5 @@
 #include "daemon/server/connection.h"
 
 /* With SF_OK, `*out` has the work's outcome or will get it. */
-sf_result order_place(const connection *from, const Sfp__Work *request, tray **out,
-                      sf_error *error);
+sf_result table_request_submit(const connection *from, const Sfp__Work *request, async_op **out,
+                               sf_error *error);

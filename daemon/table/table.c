@@ -16,7 +16,7 @@ table *table_by_name(const daemon_state *daemon, const char *name)
 
 static void free_table(table *self)
 {
-    sf_table_free(self->rows);
+    sf_row_table_free(self->rows);
     free(self->known.at);
     free(self->file);
     free(self->name);
@@ -26,7 +26,7 @@ static void free_table(table *self)
 sf_result table_find(daemon_state *daemon, const table_config *settings, table **out,
                      sf_error *error)
 {
-    const sf_table_spec *spec = &settings->spec;
+    const sf_row_table_spec *spec = &settings->spec;
     if ((*out = table_by_name(daemon, settings->name)))
         return SF_OK;
     table *self = malloc(sizeof *self);
@@ -36,7 +36,7 @@ sf_result table_find(daemon_state *daemon, const table_config *settings, table *
                     .name = strdup(settings->name),
                     .width = spec->width,
                     .state_width = spec->state_width,
-                    .rows = sf_table_new(daemon->pool, spec),
+                    .rows = sf_row_table_new(daemon->pool, spec),
                     .next = daemon->tables};
     if (!self->name || !self->rows) {
         free_table(self);
@@ -46,10 +46,10 @@ sf_result table_find(daemon_state *daemon, const table_config *settings, table *
     return SF_OK;
 }
 
-void table_note_facts(table *self)
+void table_update_stats(table *self)
 {
-    const sf_table *rows = self->rows;
-    self->facts = (table_facts){rows->rows, rows->bytes, rows->steps, rows->commit};
+    const sf_row_table *rows = self->rows;
+    self->facts = (table_stats){rows->rows, rows->bytes, rows->steps, rows->commit};
 }
 
 bool table_is_unsaved(const table *self)
@@ -80,7 +80,7 @@ static bool fits(const table *self, const config *settings)
 static sf_result check_reload(const table *self, const config *new, sf_error *error)
 {
     if (!fits(self, new)) {
-        if (!self->facts.rows && !self->trays)
+        if (!self->facts.rows && !self->async_ops)
             return SF_OK;
         return sf_fail(error, SF_INVALID,
                        "tables.%s: it has rows or is in use: clear it before it is removed or "
@@ -126,30 +126,30 @@ static void report_loss(const table *self)
     self->daemon->has_lost_rows |= self->file && self->daemon->stopping;
 }
 
-static void free_rows(errand *trip)
+static void free_rows(async_work *trip)
 {
-    table *self = SF_OWNER(trip, table, errand);
-    sf_table_free(self->rows);
+    table *self = SF_CONTAINER_OF(trip, table, async_work);
+    sf_row_table_free(self->rows);
     self->rows = NULL;
 }
 
-static void on_freed(errand *trip)
+static void on_freed(async_work *trip)
 {
-    table *self = SF_OWNER(trip, table, errand);
+    table *self = SF_CONTAINER_OF(trip, table, async_work);
     self->daemon->tables_being_freed--;
     free_table(self);
 }
 
-void tables_sweep(daemon_state *daemon)
+void tables_collect(daemon_state *daemon)
 {
     for (table **link = &daemon->tables, *each; (each = *link);) {
-        if (each->trays || (fits(each, daemon->config) && !daemon->stopping)) {
+        if (each->async_ops || (fits(each, daemon->config) && !daemon->stopping)) {
             link = &each->next;
             continue;
         }
         report_loss(each);
         *link = each->next;
         daemon->tables_being_freed++;
-        errand_run(&each->errand, &daemon->mailbox, free_rows, on_freed);
+        async_work_run(&each->async_work, &daemon->completion_queue, free_rows, on_freed);
     }
 }

@@ -9,7 +9,7 @@
 typedef struct {
     uint64_t rows, bytes, steps;
     sf_commit commit;
-} table_facts;
+} table_stats;
 
 /* Two moments at which a table has the same version, it has the same contents. */
 typedef struct {
@@ -20,8 +20,8 @@ typedef struct table {
     daemon_state *daemon;
     char *name;
     uint32_t width, state_width;
-    sf_table *rows;
-    table_facts facts;
+    sf_row_table *rows;
+    table_stats facts;
     uint64_t writes; /* operations that have changed its values */
     uint64_t ignored;
 
@@ -34,10 +34,10 @@ typedef struct table {
     sf_error save_error; /* of that, until a save succeeds */
     bool has_tried_last_save;
 
-    size_t trays;    /* that refer to it */
-    size_t changers; /* those of them that may change it, or use a file */
-    table_gate gate;
-    errand errand;
+    size_t async_ops; /* that refer to it */
+    size_t changers;  /* those of them that may change it, or use a file */
+    table_lock gate;
+    async_work async_work;
     struct table *next;
 } table;
 
@@ -49,7 +49,7 @@ sf_result table_find(daemon_state *daemon, const table_config *settings, table *
 table *table_by_name(const daemon_state *daemon, const char *name);
 
 /* After an operation. */
-void table_note_facts(table *self);
+void table_update_stats(table *self);
 
 bool table_is_unsaved(const table *self);
 
@@ -60,4 +60,4 @@ bool table_file_changes(const table *self, const table_config *settings);
 sf_result tables_check_reload(const daemon_state *daemon, const config *new, sf_error *error);
 
 /* Frees those that are unused and that the config does not have, or all when it is stopping. */
-void tables_sweep(daemon_state *daemon);
+void tables_collect(daemon_state *daemon);

@@ -13,12 +13,12 @@ enum {
 
 static const work_kind commit = {sf_commit_phases, WRITES | ALONE | OF_PASS};
 
-static bool holds(const tray *self, const table *rows)
+static bool holds(const async_op *self, const table *rows)
 {
     return self->table == rows && (self->set == SET_OUT || self->set == SET_RETURNED);
 }
 
-static bool is_committer(const tray *self)
+static bool is_committer(const async_op *self)
 {
     return self->split || self->rank == 0;
 }
@@ -26,7 +26,7 @@ static bool is_committer(const tray *self)
 uint32_t working_set_holders(const daemon_state *daemon, const table *rows, const pass **source)
 {
     uint32_t count = 0;
-    for (const tray *each = daemon->trays; each; each = each->next) {
+    for (const async_op *each = daemon->async_ops; each; each = each->next) {
         if (holds(each, rows)) {
             *source = each->pass;
             count++;
@@ -38,17 +38,17 @@ uint32_t working_set_holders(const daemon_state *daemon, const table *rows, cons
 /* Ends the open pass. A rank that still trains learns how when it returns its set. */
 static void settle(daemon_state *daemon, const table *rows, const sf_error *verdict)
 {
-    for (tray *each = daemon->trays; each; each = each->next) {
+    for (async_op *each = daemon->async_ops; each; each = each->next) {
         if (!holds(each, rows))
             continue;
         each->verdict = *verdict;
         each->set = each->set == SET_OUT && !each->discarded ? SET_SETTLED : SET_NONE;
-        if (each->set == SET_NONE && each->state != TRAY_RUNNING)
-            tray_conclude(each, verdict);
+        if (each->set == SET_NONE && each->state != ASYNC_OP_RUNNING)
+            async_op_conclude(each, verdict);
     }
 }
 
-static void give_up(const tray *self, const char *why)
+static void give_up(const async_op *self, const char *why)
 {
     sf_error verdict;
     sf_error_set(&verdict, SF_CANCELLED,
@@ -63,10 +63,10 @@ static void give_up(const tray *self, const char *why)
 
 /* A rank that is in the open pass already has come for the next. One that is missing from it, and
  * asks for something else, would wait for ranks that wait for it. */
-static sf_result awaits_to_begin(const tray *self, sf_error *error)
+static sf_result awaits_to_begin(const async_op *self, sf_error *error)
 {
-    const tray *other = NULL;
-    for (const tray *each = self->daemon->trays; each; each = each->next) {
+    const async_op *other = NULL;
+    for (const async_op *each = self->daemon->async_ops; each; each = each->next) {
         if (!holds(each, self->table))
             continue;
         if (each->rank == self->rank && each->connection == self->connection &&
@@ -87,11 +87,11 @@ static sf_result awaits_to_begin(const tray *self, sf_error *error)
 
 static void look_again(uv_timer_t *timer)
 {
-    daemon_settle(timer->loop->data);
+    daemon_update(timer->loop->data);
 }
 
 /* No one can say that a rank has died before it began, so a committer waits only so long. */
-static void watch_for_absent_ranks(const tray *self)
+static void watch_for_absent_ranks(const async_op *self)
 {
     uv_timer_t *timer = &self->daemon->rank_timer;
     uint64_t most = config_table(self->config, self->table->name)->max_rank_wait_ns;
@@ -105,10 +105,10 @@ static void watch_for_absent_ranks(const tray *self)
 }
 
 /* The commit is rank 0's work; the other committers only wait for it. */
-static sf_result awaits_to_commit(const tray *self)
+static sf_result awaits_to_commit(const async_op *self)
 {
     uint32_t ready = 0;
-    for (const tray *each = self->daemon->trays; each && self->rank == 0; each = each->next)
+    for (const async_op *each = self->daemon->async_ops; each && self->rank == 0; each = each->next)
         ready += holds(each, self->table) && (each->set == SET_RETURNED || !is_committer(each));
     if (ready == self->world)
         return SF_OK;
@@ -116,7 +116,7 @@ static sf_result awaits_to_commit(const tray *self)
     return SF_PENDING;
 }
 
-sf_result working_set_awaits(tray *self, sf_error *error)
+sf_result working_set_awaits(async_op *self, sf_error *error)
 {
     if (self->set == SET_WANTED)
         return awaits_to_begin(self, error);
@@ -125,14 +125,14 @@ sf_result working_set_awaits(tray *self, sf_error *error)
 
 /* ---- Working ---- */
 
-static sf_result gather_copies(tray *self, sf_error *error)
+static sf_result gather_copies(async_op *self, sf_error *error)
 {
     sf_operation *operation = &self->operation;
-    size_t count = self->split ? self->world : 1, at = sf_tray_lay_out(operation->counts).rows;
+    size_t count = self->split ? self->world : 1, at = sf_shm_lay_out(operation->counts).rows;
     SF_TRY(sf_region_allocate(&operation->scratch, operation->pool, SF_TABLES,
                               count * sizeof(float *), error));
     const float **copies = operation->scratch.at;
-    for (const tray *each = self->daemon->trays; each; each = each->next)
+    for (const async_op *each = self->daemon->async_ops; each; each = each->next)
         if (holds(each, self->table) && is_committer(each))
             copies[each->rank] = (const float *)(each->buffer.address + at);
     operation->copies = copies;
@@ -143,7 +143,7 @@ static sf_result gather_copies(tray *self, sf_error *error)
     return SF_OK;
 }
 
-sf_result working_set_starts(tray *self, sf_error *error)
+sf_result working_set_starts(async_op *self, sf_error *error)
 {
     const pass *open;
     if (self->set == SET_WANTED) {
@@ -166,16 +166,16 @@ sf_result working_set_starts(tray *self, sf_error *error)
  * disk: whatever they save after that is never ahead of the rows. */
 static void await_save(daemon_state *daemon, const table *rows)
 {
-    for (tray *each = daemon->trays; each; each = each->next) {
+    for (async_op *each = daemon->async_ops; each; each = each->next) {
         if (holds(each, rows) && is_committer(each)) {
             each->set = SET_NONE;
-            each->state = TRAY_SAVING;
+            each->state = ASYNC_OP_SAVING;
             each->writes = rows->writes;
         }
     }
 }
 
-void working_set_worked(tray *self, const sf_error *outcome)
+void working_set_worked(async_op *self, const sf_error *outcome)
 {
     if (self->kind == &commit) {
         if (outcome->result == SF_OK && table_files_save_on_commit(self->table))
@@ -190,15 +190,15 @@ void working_set_worked(tray *self, const sf_error *outcome)
 
 /* ---- Ending ---- */
 
-static bool is_committing(const tray *self)
+static bool is_committing(const async_op *self)
 {
-    for (const tray *each = self->daemon->trays; each; each = each->next)
-        if (holds(each, self->table) && each->kind == &commit && each->state == TRAY_RUNNING)
+    for (const async_op *each = self->daemon->async_ops; each; each = each->next)
+        if (holds(each, self->table) && each->kind == &commit && each->state == ASYNC_OP_RUNNING)
             return true;
     return false;
 }
 
-sf_result working_set_return(tray *self, bool write, sf_error *error)
+sf_result working_set_return(async_op *self, bool write, sf_error *error)
 {
     if (self->set != SET_OUT && self->set != SET_SETTLED)
         return sf_fail(error, SF_INVALID, "this is not the working set of a pass that is open");
@@ -211,32 +211,32 @@ sf_result working_set_return(tray *self, bool write, sf_error *error)
         give_up(self, "ended without writing");
     if (self->set == SET_SETTLED) {
         self->set = SET_NONE;
-        tray_conclude(self, is_committer(self) && !write ? &(sf_error){0} : &self->verdict);
+        async_op_conclude(self, is_committer(self) && !write ? &(sf_error){0} : &self->verdict);
         return SF_OK;
     }
     self->set = SET_RETURNED;
     self->returned_ns = sf_now_ns();
     if (write)
-        tray_queue(self, &commit);
+        async_op_queue(self, &commit);
     return SF_OK;
 }
 
 /* A rank that has ended and commits nothing may go, unless all who could finish the pass have. */
-static bool is_missed(const tray *self)
+static bool is_missed(const async_op *self)
 {
     bool anyone_left = false;
-    for (const tray *each = self->daemon->trays; each; each = each->next)
+    for (const async_op *each = self->daemon->async_ops; each; each = each->next)
         anyone_left |= holds(each, self->table) && each->connection;
     return self->set == SET_OUT || is_committer(self) || !anyone_left;
 }
 
-void working_set_abandon(tray *self)
+void working_set_abandon(async_op *self)
 {
     if (holds(self, self->table) && is_missed(self) && !is_committing(self))
         give_up(self, "left before the commit");
     if (self->set != SET_SETTLED)
         return;
     self->set = SET_NONE;
-    if (self->state == TRAY_IDLE)
-        tray_conclude(self, &self->verdict);
+    if (self->state == ASYNC_OP_IDLE)
+        async_op_conclude(self, &self->verdict);
 }

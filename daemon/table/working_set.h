@@ -11,13 +11,13 @@
 uint32_t working_set_holders(const daemon_state *daemon, const table *rows, const pass **source);
 
 /* SF_PENDING for a begin while another pass is open, and for an end until it is to commit. */
-sf_result working_set_awaits(tray *self, sf_error *error);
+sf_result working_set_awaits(async_op *self, sf_error *error);
 
 /* When it has its turn at the table. Refuses a write while a pass is open. */
-sf_result working_set_starts(tray *self, sf_error *error);
+sf_result working_set_starts(async_op *self, sf_error *error);
 
-void working_set_worked(tray *self, const sf_error *outcome);
+void working_set_worked(async_op *self, const sf_error *outcome);
 
 /* The client's end pass. With SF_OK the tray has its outcome or will get it. */
-sf_result working_set_return(tray *self, bool write, sf_error *error);
-void working_set_abandon(tray *self);
+sf_result working_set_return(async_op *self, bool write, sf_error *error);
+void working_set_abandon(async_op *self);

@@ -11,55 +11,56 @@
 
 /* A function that kernels call too. */
 #ifdef __CUDACC__
-#define SF_PORTABLE static inline __host__ __device__
+#define SF_HOST_DEVICE static inline __host__ __device__
 #else
-#define SF_PORTABLE static inline
+#define SF_HOST_DEVICE static inline
 #endif
 
 /* A loop body that is compiled anew for each caller's constants. */
-#define SF_SPECIALIZED static inline __attribute__((always_inline))
+#define SF_ALWAYS_INLINE static inline __attribute__((always_inline))
 
 /* Plain C that is also compiled for AVX2; the loader picks. It picks before sanitizers start. */
 #if defined(__x86_64__) && !defined(SF_SANITIZED) && !defined(__clang__)
-#define SF_VECTORIZED __attribute__((target_clones("avx2", "default")))
+#define SF_TARGET_CLONES __attribute__((target_clones("avx2", "default")))
 #else
-#define SF_VECTORIZED
+#define SF_TARGET_CLONES
 #endif
 
 #define SF_LIKELY(x) __builtin_expect(!!(x), 1)
 #define SF_UNLIKELY(x) __builtin_expect(!!(x), 0)
 #define SF_PRINTF(text, first) __attribute__((format(printf, text, first)))
 #define SF_COUNT(array) (sizeof(array) / sizeof((array)[0]))
-#define SF_OWNER(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+#define SF_CONTAINER_OF(pointer, type, member)                                                     \
+    ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
 #define SF_KIB ((size_t)1 << 10)
 #define SF_MIB ((size_t)1 << 20)
 #define SF_GIB ((size_t)1 << 30)
 #define SF_CACHE_LINE 64
 
-SF_PORTABLE uint64_t sf_min(uint64_t a, uint64_t b)
+SF_HOST_DEVICE uint64_t sf_min(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
 }
 
-SF_PORTABLE uint64_t sf_max(uint64_t a, uint64_t b)
+SF_HOST_DEVICE uint64_t sf_max(uint64_t a, uint64_t b)
 {
     return a > b ? a : b;
 }
 
-SF_PORTABLE uint64_t sf_ceil_div(uint64_t a, uint64_t b)
+SF_HOST_DEVICE uint64_t sf_ceil_div(uint64_t a, uint64_t b)
 {
     return a / b + (a % b != 0);
 }
 
 /* `unit` is a power of two. */
-SF_PORTABLE uint64_t sf_round_up(uint64_t n, uint64_t unit)
+SF_HOST_DEVICE uint64_t sf_round_up(uint64_t n, uint64_t unit)
 {
     return (n + unit - 1) & ~(unit - 1);
 }
 
 /* A key's place in a hash table of 2^bits, with bits from 1 to 64. Never stored. */
-SF_PORTABLE uint64_t sf_hash_key(uint64_t key, unsigned bits)
+SF_HOST_DEVICE uint64_t sf_hash_key(uint64_t key, unsigned bits)
 {
     return (key ^ key >> 32) * 0x9E3779B97F4A7C15ULL >> (64 - bits);
 }

@@ -9,7 +9,7 @@ enum {
     SLOTS_PER_KEY = 4
 };
 
-void sf_numbering_clear(sf_numbering *self)
+void sf_id_map_clear(sf_id_map *self)
 {
     if (self->keys.count)
         memset(self->slots.at, 0, sizeof(uint32_t) << self->bits);
@@ -24,11 +24,11 @@ static inline uint32_t *slot_of(uint32_t *slots, unsigned bits, const uint64_t *
     return &slots[at];
 }
 
-static bool make_room(sf_numbering *self)
+static bool make_room(sf_id_map *self)
 {
     size_t most = self->keys.count + RUN;
     unsigned bits = sf_bits_for(most * SLOTS_PER_KEY);
-    if (most > SF_MAX_NUMBERED || !sf_vec_reserve(&self->keys, RUN))
+    if (most > SF_ID_MAP_CAPACITY || !sf_vec_reserve(&self->keys, RUN))
         return false;
     if (bits <= self->bits)
         return true;
@@ -40,7 +40,7 @@ static bool make_room(sf_numbering *self)
     return true;
 }
 
-bool sf_numbering_add(sf_numbering *self, const uint64_t *keys, size_t count, uint32_t *numbers)
+bool sf_id_map_add(sf_id_map *self, const uint64_t *keys, size_t count, uint32_t *numbers)
 {
     for (size_t first = 0; first < count; first += RUN) {
         if (!make_room(self))
@@ -62,9 +62,9 @@ bool sf_numbering_add(sf_numbering *self, const uint64_t *keys, size_t count, ui
     return true;
 }
 
-void sf_numbering_free(sf_numbering *self)
+void sf_id_map_free(sf_id_map *self)
 {
     free(self->keys.at);
     free(self->slots.at);
-    *self = (sf_numbering){0};
+    *self = (sf_id_map){0};
 }

@@ -4,19 +4,18 @@
 
 #include "base/vec.h"
 
-#define SF_MAX_NUMBERED INT32_MAX
+#define SF_ID_MAP_CAPACITY INT32_MAX
 
 typedef struct {
     SF_VEC(uint64_t) keys;  /* by number */
     SF_VEC(uint32_t) slots; /* a number plus one, or 0 */
     unsigned bits;
-} sf_numbering;
+} sf_id_map;
 
 /* Forgets all keys. */
-void sf_numbering_clear(sf_numbering *numbering);
+void sf_id_map_clear(sf_id_map *map);
 
 /* Sets each key's number. It reads each key once. False if memory, or numbers, ran out. */
-bool sf_numbering_add(sf_numbering *numbering, const uint64_t *keys, size_t count,
-                      uint32_t *numbers);
+bool sf_id_map_add(sf_id_map *map, const uint64_t *keys, size_t count, uint32_t *numbers);
 
-void sf_numbering_free(sf_numbering *numbering);
+void sf_id_map_free(sf_id_map *map);

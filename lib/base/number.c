@@ -107,7 +107,7 @@ sf_number sf_parse_hex(const char *start, const char *end, uint64_t *id)
 
 /* False for anything but a plain decimal with digits that make at most `most`. Up to 2^53 the
  * result is rounded once, and so is exact. */
-SF_SPECIALIZED bool parse_plain(const char *at, const char *end, uint64_t most, double *value)
+SF_ALWAYS_INLINE bool parse_plain(const char *at, const char *end, uint64_t most, double *value)
 {
     static const double powers[EXACT_POWERS + 1] = {
         1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,

@@ -7,22 +7,22 @@
 #include "base/clock.h"
 
 /* -1 with errno on failure. */
-static inline int sf_alarm_open(void)
+static inline int sf_timer_open(void)
 {
     return timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
 }
 
 /* Replaces the time that was set before, even one that has come. It may be SF_NEVER. */
-static inline void sf_alarm_set(int alarm, uint64_t deadline)
+static inline void sf_timer_set(int timer, uint64_t deadline)
 {
     struct itimerspec when = {0};
     if (deadline != SF_NEVER)
         when.it_value =
             (struct timespec){(time_t)(deadline / SF_SECOND), (long)(deadline % SF_SECOND)};
-    timerfd_settime(alarm, TFD_TIMER_ABSTIME, &when, NULL);
+    timerfd_settime(timer, TFD_TIMER_ABSTIME, &when, NULL);
 }
 
-static inline void sf_alarm_ring(int alarm)
+static inline void sf_timer_fire(int timer)
 {
-    sf_alarm_set(alarm, 1);
+    sf_timer_set(timer, 1);
 }

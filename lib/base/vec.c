@@ -5,13 +5,13 @@
 
 /* Growth is geometric, and slower once realloc moves pages instead of bytes. */
 bool sf_vec_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_bytes,
-                 sf_payer *payer)
+                 sf_growth_hook *growth_hook)
 {
     void *items;
     memcpy(&items, items_pointer, sizeof items);
     size_t step = *capacity * item_bytes < SF_MIB ? *capacity : *capacity / 8;
     size_t grown = sf_max(needed, *capacity + step);
-    if (payer && !payer->pay(payer, (grown - *capacity) * item_bytes))
+    if (growth_hook && !growth_hook->charge(growth_hook, (grown - *capacity) * item_bytes))
         return false;
     items = reallocarray(items, grown, item_bytes);
     if (!items)

@@ -4,15 +4,15 @@
 #include "base/core.h"
 
 /* Is asked before an array grows, and may refuse; see memory/tracker.h. */
-typedef struct sf_payer {
-    bool (*pay)(struct sf_payer *payer, size_t bytes);
-} sf_payer;
+typedef struct sf_growth_hook {
+    bool (*charge)(struct sf_growth_hook *growth_hook, size_t bytes);
+} sf_growth_hook;
 
 #define SF_VEC(type)                                                                               \
     struct {                                                                                       \
         type *at; /* NOLINT(bugprone-macro-parentheses) */                                         \
         size_t count, capacity;                                                                    \
-        sf_payer *payer; /* or NULL */                                                             \
+        sf_growth_hook *growth_hook; /* or NULL */                                                 \
     }
 
 typedef SF_VEC(char) sf_bytes;
@@ -21,12 +21,12 @@ typedef SF_VEC(char) sf_bytes;
 #define sf_vec_reserve(vec, more)                                                                  \
     (SF_LIKELY((vec)->count + (more) <= (vec)->capacity) ||                                        \
      sf_vec_grow(&(vec)->at, &(vec)->capacity, (vec)->count + (more),                              \
-                 sizeof(__typeof__(*(vec)->at)), (vec)->payer))
+                 sizeof(__typeof__(*(vec)->at)), (vec)->growth_hook))
 
 #define sf_vec_push(vec, item) (sf_vec_reserve(vec, 1) && ((vec)->at[(vec)->count++] = (item), 1))
 
 bool sf_vec_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_bytes,
-                 sf_payer *payer);
+                 sf_growth_hook *growth_hook);
 
 /* Strings that it owns. */
 typedef SF_VEC(char *) sf_strings;

@@ -13,7 +13,7 @@ typedef uint64_t sf_u64x4 __attribute__((vector_size(32), aligned(1), may_alias)
 #define SF_NARROW(four) __builtin_convertvector(four, sf_u32x4)
 
 /* a, a + b, a + b + c, a + b + c + d */
-SF_SPECIALIZED sf_u32x4 sf_running_sums(sf_u32x4 four)
+SF_ALWAYS_INLINE sf_u32x4 sf_running_sums(sf_u32x4 four)
 {
 #if defined(__clang__) || __GNUC__ >= 12
     const sf_u32x4 zeros = {0};

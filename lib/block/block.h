@@ -35,33 +35,33 @@ typedef struct {
     uint32_t records_at;
 } sf_block;
 
-SF_PORTABLE uint32_t sf_block_fields(const sf_block *block)
+SF_HOST_DEVICE uint32_t sf_block_fields(const sf_block *block)
 {
     return block->fields[SF_IDS] + block->fields[SF_FLOATS] + block->fields[SF_TEXT];
 }
 
-SF_PORTABLE uint64_t *sf_block_largest(const sf_block *block)
+SF_HOST_DEVICE uint64_t *sf_block_largest(const sf_block *block)
 {
     return (uint64_t *)(block + 1);
 }
 
-SF_PORTABLE int32_t *sf_block_codes(const sf_block *block)
+SF_HOST_DEVICE int32_t *sf_block_codes(const sf_block *block)
 {
     return (int32_t *)(sf_block_largest(block) + block->fields[SF_IDS]);
 }
 
-SF_PORTABLE uint32_t *sf_block_offsets(const sf_block *block)
+SF_HOST_DEVICE uint32_t *sf_block_offsets(const sf_block *block)
 {
     return (uint32_t *)((const char *)block + block->offsets_at);
 }
 
-SF_PORTABLE const char *sf_block_record(const sf_block *block, uint32_t row)
+SF_HOST_DEVICE const char *sf_block_record(const sf_block *block, uint32_t row)
 {
     return (const char *)block + block->records_at +
            (block->varying ? sf_block_offsets(block)[row] : row * block->stride);
 }
 
-SF_PORTABLE uint32_t sf_block_value_bytes(const sf_block *block, uint32_t field)
+SF_HOST_DEVICE uint32_t sf_block_value_bytes(const sf_block *block, uint32_t field)
 {
     if (field < block->fields[SF_IDS])
         return block->id_bytes;
@@ -69,12 +69,12 @@ SF_PORTABLE uint32_t sf_block_value_bytes(const sf_block *block, uint32_t field)
 }
 
 /* The `nth` of the lengths that a record stores. */
-SF_PORTABLE uint32_t sf_stored_length(const char *record, uint32_t nth, uint32_t length_bytes)
+SF_HOST_DEVICE uint32_t sf_stored_length(const char *record, uint32_t nth, uint32_t length_bytes)
 {
     return length_bytes == 1 ? ((const uint8_t *)record)[nth] : ((const uint32_t *)record)[nth];
 }
 
-SF_PORTABLE uint32_t sf_block_length(const sf_block *block, const char *record, uint32_t field)
+SF_HOST_DEVICE uint32_t sf_block_length(const sf_block *block, const char *record, uint32_t field)
 {
     int32_t code = sf_block_codes(block)[field];
     return code >= 0 ? (uint32_t)code
@@ -82,8 +82,8 @@ SF_PORTABLE uint32_t sf_block_length(const sf_block *block, const char *record, 
 }
 
 /* Does nothing unless the field varies. */
-SF_PORTABLE void sf_block_store_length(const sf_block *block, char *record, uint32_t field,
-                                       uint32_t length)
+SF_HOST_DEVICE void sf_block_store_length(const sf_block *block, char *record, uint32_t field,
+                                          uint32_t length)
 {
     int32_t code = sf_block_codes(block)[field];
     if (code < 0 && block->length_bytes == 1)

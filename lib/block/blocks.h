@@ -36,7 +36,7 @@ void sf_blocks_free(sf_blocks *set);
 
 sf_block_ref sf_block_ref_of(const sf_block *block, uint64_t first);
 
-SF_PORTABLE const sf_block_ref *sf_blocks_find(sf_block_index index, uint64_t record)
+SF_HOST_DEVICE const sf_block_ref *sf_blocks_find(sf_block_index index, uint64_t record)
 {
     const sf_block_ref *ref = index.refs + index.cells[record >> index.shift];
     ref += record >= ref[1].first; /* common and unpredictable, so not a branch */
@@ -45,7 +45,7 @@ SF_PORTABLE const sf_block_ref *sf_blocks_find(sf_block_index index, uint64_t re
     return ref;
 }
 
-SF_PORTABLE const char *sf_block_ref_record(const sf_block_ref *ref, uint64_t record)
+SF_HOST_DEVICE const char *sf_block_ref_record(const sf_block_ref *ref, uint64_t record)
 {
     const char *base = (const char *)ref->block;
     uint32_t row = (uint32_t)(record - ref->first);

@@ -39,20 +39,20 @@ struct sf_builder {
 
 _Static_assert(SF_MAX_SLOTS <= UINT16_MAX + 1, "a field's number fits in `owners`");
 
-sf_builder *sf_builder_new(const sf_schema *schema, sf_payer *payer)
+sf_builder *sf_builder_new(const sf_schema *schema, sf_growth_hook *growth_hook)
 {
     sf_builder *builder = malloc(sizeof *builder);
     if (!builder)
         return NULL;
     *builder = (sf_builder){
-        .totals.payer = payer,
-        .lengths_at.payer = payer,
-        .lengths.payer = payer,
-        .ids.payer = payer,
-        .floats.payer = payer,
-        .text.payer = payer,
-        .peaks.payer = payer,
-        .owners.payer = payer,
+        .totals.growth_hook = growth_hook,
+        .lengths_at.growth_hook = growth_hook,
+        .lengths.growth_hook = growth_hook,
+        .ids.growth_hook = growth_hook,
+        .floats.growth_hook = growth_hook,
+        .text.growth_hook = growth_hook,
+        .peaks.growth_hook = growth_hook,
+        .owners.growth_hook = growth_hook,
     };
     builder->field_count = schema->field_count;
     builder->layout = sf_layout_new(schema->fields);
@@ -82,22 +82,22 @@ void sf_builder_free(sf_builder *builder)
     free(builder);
 }
 
-bool sf_builder_draft(sf_builder *builder, size_t records, size_t numbers, size_t text_bytes,
-                      sf_draft *draft)
+bool sf_builder_reserve(sf_builder *builder, size_t records, size_t numbers, size_t text_bytes,
+                        sf_reservation *reserved)
 {
     const uint32_t *fields = builder->layout->fields;
-    size_t ids = (fields[SF_IDS] ? numbers : 0) + SF_DRAFT_SLACK;
-    size_t floats = (fields[SF_FLOATS] ? numbers : 0) + SF_DRAFT_SLACK;
-    size_t text = (fields[SF_TEXT] ? text_bytes : 0) + SF_DRAFT_SLACK;
-    size_t scratch = sf_min(ids, LONG_RECORD + SF_DRAFT_SLACK);
+    size_t ids = (fields[SF_IDS] ? numbers : 0) + SF_RESERVATION_SLACK;
+    size_t floats = (fields[SF_FLOATS] ? numbers : 0) + SF_RESERVATION_SLACK;
+    size_t text = (fields[SF_TEXT] ? text_bytes : 0) + SF_RESERVATION_SLACK;
+    size_t scratch = sf_min(ids, LONG_RECORD + SF_RESERVATION_SLACK);
     if (!sf_vec_reserve(&builder->totals, records) ||
         !sf_vec_reserve(&builder->lengths_at, records) ||
-        !sf_vec_reserve(&builder->lengths, records * builder->field_count + SF_DRAFT_SLACK) ||
+        !sf_vec_reserve(&builder->lengths, records * builder->field_count + SF_RESERVATION_SLACK) ||
         !sf_vec_reserve(&builder->ids, ids) || !sf_vec_reserve(&builder->floats, floats) ||
         !sf_vec_reserve(&builder->text, text) || !sf_vec_reserve(&builder->peaks, scratch) ||
         !sf_vec_reserve(&builder->owners, scratch))
         return false;
-    *draft = (sf_draft){
+    *reserved = (sf_reservation){
         builder->lengths.at + builder->lengths.count, builder->totals.at + builder->totals.count,
         builder->ids.at + builder->ids.count,         builder->floats.at + builder->floats.count,
         builder->text.at + builder->text.count,
@@ -106,7 +106,8 @@ bool sf_builder_draft(sf_builder *builder, size_t records, size_t numbers, size_
 }
 
 /* Labels each id with its field first: a loop over each list would often be mispredicted. */
-SF_SPECIALIZED void raise_largest(sf_builder *builder, const uint32_t *lengths, const uint64_t *ids)
+SF_ALWAYS_INLINE void raise_largest(sf_builder *builder, const uint32_t *lengths,
+                                    const uint64_t *ids)
 {
     uint64_t *largest = sf_block_largest(builder->layout);
     uint16_t *owners = builder->owners.at;
@@ -133,7 +134,7 @@ static void raise_largest_of_long(sf_builder *builder, const uint32_t *lengths, 
             largest[field] = sf_max(largest[field], *ids);
 }
 
-SF_SPECIALIZED void raise_peaks(uint64_t *peaks, const uint64_t *ids, size_t count)
+SF_ALWAYS_INLINE void raise_peaks(uint64_t *peaks, const uint64_t *ids, size_t count)
 {
     for (size_t i = 0; i < count; i += 4) {
         sf_u64x4 old = *(sf_u64x4 *)(peaks + i), new = *(const sf_u64x4 *)(ids + i);
@@ -143,7 +144,7 @@ SF_SPECIALIZED void raise_peaks(uint64_t *peaks, const uint64_t *ids, size_t cou
 }
 
 /* Returns where the lengths now are. */
-SF_SPECIALIZED uint32_t keep_irregular(sf_builder *builder, const uint32_t *lengths)
+SF_ALWAYS_INLINE uint32_t keep_irregular(sf_builder *builder, const uint32_t *lengths)
 {
     size_t fields = builder->field_count, at = builder->lengths.count;
     uint32_t *restrict changed = builder->changed, *first = builder->lengths.at;
@@ -155,7 +156,7 @@ SF_SPECIALIZED uint32_t keep_irregular(sf_builder *builder, const uint32_t *leng
     return (uint32_t)at;
 }
 
-SF_VECTORIZED void sf_builder_commit(sf_builder *builder, size_t records)
+SF_TARGET_CLONES void sf_builder_commit(sf_builder *builder, size_t records)
 {
     size_t fields = builder->field_count, row = builder->totals.count;
     const uint32_t *first = builder->lengths.at, *lengths = first + builder->lengths.count;
@@ -215,15 +216,15 @@ static void choose_layout(sf_builder *builder)
     sf_layout_settle(layout);
 }
 
-SF_SPECIALIZED size_t record_bytes(const sf_block *layout, sf_totals totals)
+SF_ALWAYS_INLINE size_t record_bytes(const sf_block *layout, sf_totals totals)
 {
     return sf_round_up(layout->values_at + (size_t)totals.of[SF_IDS] * layout->id_bytes +
                            totals.of[SF_FLOATS] * sizeof(float) + totals.of[SF_TEXT],
                        layout->id_bytes);
 }
 
-SF_SPECIALIZED void write_lengths(const sf_builder *builder, const uint32_t *lengths,
-                                  uint8_t *restrict out)
+SF_ALWAYS_INLINE void write_lengths(const sf_builder *builder, const uint32_t *lengths,
+                                    uint8_t *restrict out)
 {
     size_t length_bytes = builder->layout->length_bytes;
     for (size_t run = 0; run < builder->varying_runs; run++) {
@@ -240,21 +241,21 @@ SF_SPECIALIZED void write_lengths(const sf_builder *builder, const uint32_t *len
 }
 
 /* Copies in whole vectors. What spills over is overwritten by the next part, or is slack. */
-SF_SPECIALIZED char *spill(char *to, const void *from, size_t bytes)
+SF_ALWAYS_INLINE char *spill(char *to, const void *from, size_t bytes)
 {
     for (size_t done = 0; done < bytes; done += sizeof(sf_u32x8))
         *(sf_u32x8 *)(to + done) = *(const sf_u32x8 *)((const char *)from + done);
     return to + bytes;
 }
 
-SF_SPECIALIZED char *spill_narrowed(char *to, const uint64_t *ids, size_t count)
+SF_ALWAYS_INLINE char *spill_narrowed(char *to, const uint64_t *ids, size_t count)
 {
     for (size_t i = 0; i < count; i += 4)
         *(sf_u32x4 *)(to + i * 4) = SF_NARROW(*(const sf_u64x4 *)(ids + i));
     return to + count * 4;
 }
 
-SF_SPECIALIZED bool all_narrow(const uint64_t *ids, size_t count)
+SF_ALWAYS_INLINE bool all_narrow(const uint64_t *ids, size_t count)
 {
     while (count && ids[count - 1] <= UINT32_MAX)
         count--;
@@ -262,7 +263,8 @@ SF_SPECIALIZED bool all_narrow(const uint64_t *ids, size_t count)
 }
 
 /* Returns their size. */
-SF_SPECIALIZED size_t write_values(char *start, const sf_draft *from, sf_totals totals, bool narrow)
+SF_ALWAYS_INLINE size_t write_values(char *start, const sf_reservation *from, sf_totals totals,
+                                     bool narrow)
 {
     char *to = narrow ? spill_narrowed(start, from->ids, totals.of[SF_IDS])
                       : spill(start, from->ids, totals.of[SF_IDS] * sizeof(uint64_t));
@@ -273,10 +275,10 @@ SF_SPECIALIZED size_t write_values(char *start, const sf_draft *from, sf_totals 
 }
 
 /* Values are hashed where they have just been written, which is nearly always the digest's form. */
-SF_VECTORIZED static void write_records(const sf_builder *builder, sf_block *block)
+SF_TARGET_CLONES static void write_records(const sf_builder *builder, sf_block *block)
 {
     const sf_block header = *block;
-    sf_draft from = {.ids = builder->ids.at, builder->floats.at, builder->text.at};
+    sf_reservation from = {.ids = builder->ids.at, builder->floats.at, builder->text.at};
     char *start = (char *)block + header.records_at, *out = start;
     size_t lengths_bytes = builder->field_count * sizeof(uint32_t);
     uint64_t digest = 0, regular_hash = XXH3_64bits(builder->lengths.at, lengths_bytes);

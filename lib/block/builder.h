@@ -6,7 +6,7 @@
 #include "block/block.h"
 
 /* A draft may write this many values past its last: vector stores need no tail loop. */
-#define SF_DRAFT_SLACK 32
+#define SF_RESERVATION_SLACK 32
 
 /* The sum of a record's lengths for each kind. */
 typedef struct {
@@ -20,18 +20,18 @@ typedef struct {
     uint64_t *ids;
     float *floats;
     char *text;
-} sf_draft;
+} sf_reservation;
 
 typedef struct sf_builder sf_builder;
 
 /* `payer` may be NULL. */
-sf_builder *sf_builder_new(const sf_schema *schema, sf_payer *payer);
+sf_builder *sf_builder_new(const sf_schema *schema, sf_growth_hook *growth_hook);
 void sf_builder_free(sf_builder *builder);
 
 /* Makes room for `records` that hold in all at most `numbers` ids, as many floats, and
  * `text_bytes`. A draft that is not committed leaves no trace. False if memory ran out. */
-bool sf_builder_draft(sf_builder *builder, size_t records, size_t numbers, size_t text_bytes,
-                      sf_draft *draft);
+bool sf_builder_reserve(sf_builder *builder, size_t records, size_t numbers, size_t text_bytes,
+                        sf_reservation *reserved);
 
 /* Keeps the first `records` of the draft. */
 void sf_builder_commit(sf_builder *builder, size_t records);

@@ -21,11 +21,13 @@ static inline char *copy_span(char *to, sf_span span, size_t value_bytes)
     return to + span.length * value_bytes;
 }
 
-void sf_spans_draft(const sf_span *spans, const uint32_t fields[SF_KINDS], const sf_draft *draft)
+void sf_spans_copy(const sf_span *spans, const uint32_t fields[SF_KINDS],
+                   const sf_reservation *reserved)
 {
     static const size_t value_bytes[SF_KINDS] = {sizeof(uint64_t), sizeof(float), 1};
-    char *const starts[SF_KINDS] = {(char *)draft->ids, (char *)draft->floats, draft->text};
-    uint32_t *lengths = draft->lengths;
+    char *const starts[SF_KINDS] = {(char *)reserved->ids, (char *)reserved->floats,
+                                    reserved->text};
+    uint32_t *lengths = reserved->lengths;
 #pragma GCC unroll 3
     for (sf_kind kind = 0; kind < SF_KINDS; kind++) {
         char *to = starts[kind];
@@ -33,7 +35,7 @@ void sf_spans_draft(const sf_span *spans, const uint32_t fields[SF_KINDS], const
             to = copy_span(to, *spans, value_bytes[kind]);
             *lengths++ = spans->length;
         }
-        draft->totals->of[kind] = (uint32_t)((size_t)(to - starts[kind]) / value_bytes[kind]);
+        reserved->totals->of[kind] = (uint32_t)((size_t)(to - starts[kind]) / value_bytes[kind]);
     }
 }
 

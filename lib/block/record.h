@@ -41,7 +41,8 @@ static inline sf_span sf_record_span(const sf_block *block, const char *record, 
 size_t sf_spans_total(const sf_span *spans, uint32_t fields);
 
 /* Writes them as the draft's first record. */
-void sf_spans_draft(const sf_span *spans, const uint32_t fields[SF_KINDS], const sf_draft *draft);
+void sf_spans_copy(const sf_span *spans, const uint32_t fields[SF_KINDS],
+                   const sf_reservation *reserved);
 
 /* Writes them as a record of `layout`, which must be able to hold them, and returns its size. With
  * `out` NULL it only measures. */

@@ -44,7 +44,7 @@ static outline outline_of(const sf_block *block)
     return shape;
 }
 
-SF_SPECIALIZED uint64_t record_bytes(const sf_block *block, outline shape, const char *record)
+SF_ALWAYS_INLINE uint64_t record_bytes(const sf_block *block, outline shape, const char *record)
 {
     const uint32_t value_bytes[SF_KINDS] = {block->id_bytes, sizeof(float), 1};
     uint64_t bytes = block->values_at + shape.fixed_bytes;
@@ -61,7 +61,7 @@ SF_SPECIALIZED uint64_t record_bytes(const sf_block *block, outline shape, const
     return sf_round_up(bytes, block->id_bytes);
 }
 
-SF_VECTORIZED static const char *records_fault(const sf_block *block)
+SF_TARGET_CLONES static const char *records_fault(const sf_block *block)
 {
     outline shape = outline_of(block);
     uint64_t room = block->bytes - SF_BLOCK_SLACK;

@@ -17,23 +17,23 @@
 #include "runtime/sigbus.h"
 
 #define CHECK_BYTES (8 * SF_MIB) /* in one turn of a worker */
-#define PATH_BYTES (PATH_MAX + SF_ENTRY_NAME_DIGITS + sizeof SF_WHOLE_SUFFIX)
+#define PATH_BYTES (PATH_MAX + SF_CACHE_FILE_NAME_DIGITS + sizeof SF_WHOLE_SUFFIX)
 
-struct sf_cached {
-    sf_shelf *shelf;
-    const sf_recipe *recipe;
+struct sf_cache_handle {
+    sf_cache_dir *cache_dir;
+    const sf_load_spec *load_spec;
     const char *source;
-    sf_entry_key key;
+    sf_cache_file_key key;
     uint64_t depends_stamp;
 
-    sf_entry_reader reader; /* its `index` is set on a hit, and then it owns its `fd` */
-    sf_map *map;            /* or NULL; also once it has been taken over */
-    const char *mapped;     /* the entry's start, or NULL */
-    size_t checked, next;   /* blocks */
+    sf_cache_file_reader reader; /* its `index` is set on a hit, and then it owns its `fd` */
+    sf_mapped_file *map;         /* or NULL; also once it has been taken over */
+    const char *mapped;          /* the entry's start, or NULL */
+    size_t checked, next;        /* blocks */
     bool is_checked;
     uint64_t *largest; /* by id field, over the blocks that have been checked */
 
-    sf_entry_writer writer; /* its lock guards these too: */
+    sf_cache_file_writer writer; /* its lock guards these too: */
     bool has_failed;
     sf_error warning;
 };
@@ -60,29 +60,30 @@ static uint64_t stamp_of_depends(const sf_files *depends)
 }
 
 /* A sample depends on the file's place in the list. */
-static sf_entry_key key_of(const sf_cached *self, uint64_t identity, size_t place,
-                           const struct stat *status)
+static sf_cache_file_key key_of(const sf_cache_handle *self, uint64_t identity, size_t place,
+                                const struct stat *status)
 {
-    const sf_recipe *recipe = self->recipe;
-    uint64_t seed = recipe->sample_rate > 0 ? place + 1 : 0;
+    const sf_load_spec *load_spec = self->load_spec;
+    uint64_t seed = load_spec->sample_rate > 0 ? place + 1 : 0;
     seed = XXH64(&identity, sizeof identity, seed);
     XXH128_hash_t name = XXH3_128bits_withSeed(self->source, strlen(self->source), seed);
-    return (sf_entry_key){{name.high64, name.low64},
-                          status ? stamp_of(status, self->depends_stamp) : self->depends_stamp};
+    return (sf_cache_file_key){{name.high64, name.low64},
+                               status ? stamp_of(status, self->depends_stamp)
+                                      : self->depends_stamp};
 }
 
-static const char *path_of(const sf_cached *self, const char *suffix, char path[PATH_BYTES])
+static const char *path_of(const sf_cache_handle *self, const char *suffix, char path[PATH_BYTES])
 {
-    snprintf(path, PATH_BYTES, "%s/%016" PRIx64 "%016" PRIx64 "%s", self->shelf->folder,
+    snprintf(path, PATH_BYTES, "%s/%016" PRIx64 "%016" PRIx64 "%s", self->cache_dir->folder,
              self->key.name[0], self->key.name[1], suffix);
     return path;
 }
 
 /* ---- Writing ---- */
 
-static void give_up(sf_cached *self, sf_error *why)
+static void give_up(sf_cache_handle *self, sf_error *why)
 {
-    sf_error_within(why, "%s is not cached in %s", self->source, self->shelf->folder);
+    sf_error_within(why, "%s is not cached in %s", self->source, self->cache_dir->folder);
     pthread_mutex_lock(&self->writer.lock);
     if (!self->has_failed)
         self->warning = *why;
@@ -102,7 +103,7 @@ static void make_folder(const char *folder)
 }
 
 /* If another load is writing this entry, it is left to that. */
-static void start_writing(sf_cached *self)
+static void start_writing(sf_cache_handle *self)
 {
     char path[PATH_BYTES];
     const int flags = O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW;
@@ -110,7 +111,7 @@ static void start_writing(sf_cached *self)
     unlink(path_of(self, SF_WHOLE_SUFFIX, path));
     int fd = open(path_of(self, SF_PART_SUFFIX, path), flags, S_IRUSR | S_IWUSR);
     if (fd < 0 && errno == ENOENT) {
-        make_folder(self->shelf->folder);
+        make_folder(self->cache_dir->folder);
         fd = open(path, flags, S_IRUSR | S_IWUSR);
     }
     if (fd < 0) {
@@ -125,7 +126,7 @@ static void start_writing(sf_cached *self)
     self->writer.fd = fd;
 }
 
-static bool is_writing(sf_cached *self)
+static bool is_writing(sf_cache_handle *self)
 {
     if (!self || self->writer.fd < 0)
         return false;
@@ -135,22 +136,25 @@ static bool is_writing(sf_cached *self)
     return !has_failed;
 }
 
-void sf_cached_put(sf_cached *self, uint64_t number, const sf_block *block)
+void sf_cache_handle_put(sf_cache_handle *self, uint64_t number, const sf_block *block)
 {
     sf_error why;
     if (block && is_writing(self) &&
-        (sf_shelf_reserve(self->shelf, sf_round_up(block->bytes, SF_CACHE_LINE), &why) != SF_OK ||
-         sf_entry_put(&self->writer, number, block, &why) != SF_OK))
+        (sf_cache_dir_reserve(self->cache_dir, sf_round_up(block->bytes, SF_CACHE_LINE), &why) !=
+             SF_OK ||
+         sf_cache_file_put(&self->writer, number, block, &why) != SF_OK))
         give_up(self, &why);
 }
 
-static sf_result publish(sf_cached *self, uint64_t first, const sf_tally *tally, sf_error *why)
+static sf_result publish(sf_cache_handle *self, uint64_t first, const sf_parse_stats *stats,
+                         sf_error *why)
 {
     char part[PATH_BYTES], whole[PATH_BYTES];
-    if (stamp_of_depends(self->recipe->cache.depends) != self->depends_stamp)
+    if (stamp_of_depends(self->load_spec->cache.depends) != self->depends_stamp)
         return sf_fail(why, SF_DATA, "a file that it depends on changed while it was read");
-    SF_TRY(sf_shelf_reserve(self->shelf, sf_entry_seal_bytes(&self->writer, tally), why));
-    SF_TRY(sf_entry_seal(&self->writer, self->key, first, tally, why));
+    SF_TRY(
+        sf_cache_dir_reserve(self->cache_dir, sf_cache_file_seal_bytes(&self->writer, stats), why));
+    SF_TRY(sf_cache_file_seal(&self->writer, self->key, first, stats, why));
     if (rename(path_of(self, SF_PART_SUFFIX, part), path_of(self, SF_WHOLE_SUFFIX, whole)) != 0)
         return sf_fail_errno(why, "cannot rename the entry");
     fchmod(self->writer.fd, S_IRUSR);
@@ -158,12 +162,12 @@ static sf_result publish(sf_cached *self, uint64_t first, const sf_tally *tally,
     return SF_OK;
 }
 
-bool sf_cached_publish(sf_cached *self, uint64_t first, const sf_tally *tally)
+bool sf_cache_handle_publish(sf_cache_handle *self, uint64_t first, const sf_parse_stats *stats)
 {
     sf_error why;
     if (!is_writing(self))
         return false;
-    sf_result result = publish(self, first, tally, &why);
+    sf_result result = publish(self, first, stats, &why);
     if (result != SF_OK)
         give_up(self, &why);
     return result == SF_OK;
@@ -171,9 +175,9 @@ bool sf_cached_publish(sf_cached *self, uint64_t first, const sf_tally *tally)
 
 /* ---- Reading ---- */
 
-static void close_entry(sf_cached *self)
+static void close_entry(sf_cache_handle *self)
 {
-    sf_map_close(self->map);
+    sf_mapped_file_close(self->map);
     sf_close(&self->reader.fd);
     free(self->reader.index);
     free(self->largest);
@@ -184,7 +188,7 @@ static void close_entry(sf_cached *self)
 }
 
 /* An entry is replaced only if the fault is its own, and not this process's lack of something. */
-static void miss(sf_cached *self, sf_result result, const sf_error *why)
+static void miss(sf_cache_handle *self, sf_result result, const sf_error *why)
 {
     close_entry(self);
     if (result == SF_SYSTEM) {
@@ -199,21 +203,21 @@ static void miss(sf_cached *self, sf_result result, const sf_error *why)
     start_writing(self);
 }
 
-static sf_result open_entry(sf_cached *self, sf_error *error)
+static sf_result open_entry(sf_cache_handle *self, sf_error *error)
 {
     char path[PATH_BYTES];
     int fd = open(path_of(self, SF_WHOLE_SUFFIX, path), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd >= 0)
-        return sf_entry_open(&self->reader, fd, self->key, error);
+        return sf_cache_file_open(&self->reader, fd, self->key, error);
     bool is_lacking = errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == EAGAIN;
     return is_lacking ? sf_fail_errno(error, "cannot open it") : SF_NOT_FOUND;
 }
 
-static sf_result find_entry(sf_cached *self, size_t place, const struct stat *status,
+static sf_result find_entry(sf_cache_handle *self, size_t place, const struct stat *status,
                             sf_error *error)
 {
-    const sf_cache_spec *spec = &self->recipe->cache;
-    sf_entry_key own = self->key = key_of(self, spec->identity, place, status);
+    const sf_cache_spec *spec = &self->load_spec->cache;
+    sf_cache_file_key own = self->key = key_of(self, spec->identity, place, status);
     sf_result result = open_entry(self, error);
     if (result != SF_NOT_FOUND || spec->former_identity == spec->identity)
         return result;
@@ -225,33 +229,35 @@ static sf_result find_entry(sf_cached *self, size_t place, const struct stat *st
     return result;
 }
 
-sf_cached *sf_cached_open(sf_shelf *shelf, sf_maps *maps, const sf_recipe *recipe,
-                          const sf_files *files, size_t index, const struct stat *status)
+sf_cache_handle *sf_cache_handle_open(sf_cache_dir *cache_dir, sf_mapped_files *maps,
+                                      const sf_load_spec *load_spec, const sf_files *files,
+                                      size_t index, const struct stat *status)
 {
-    bool is_wanted = shelf->folder && (status ? S_ISREG(status->st_mode) : recipe->cache.remote);
-    sf_cached *self = is_wanted ? malloc(sizeof *self) : NULL;
+    bool is_wanted =
+        cache_dir->folder && (status ? S_ISREG(status->st_mode) : load_spec->cache.remote);
+    sf_cache_handle *self = is_wanted ? malloc(sizeof *self) : NULL;
     if (!self)
         return NULL;
-    *self = (sf_cached){.shelf = shelf,
-                        .recipe = recipe,
-                        .source = files->list.at[index].path,
-                        .depends_stamp = stamp_of_depends(recipe->cache.depends),
-                        .reader.fd = -1,
-                        .writer = {.fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER}};
+    *self = (sf_cache_handle){.cache_dir = cache_dir,
+                              .load_spec = load_spec,
+                              .source = files->list.at[index].path,
+                              .depends_stamp = stamp_of_depends(load_spec->cache.depends),
+                              .reader.fd = -1,
+                              .writer = {.fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER}};
     sf_error why;
     sf_result result = find_entry(self, files->list.at[index].place, status, &why);
     if (result != SF_OK) {
         miss(self, result, &why);
         return self;
     }
-    self->map = maps ? sf_map_open(maps, self->reader.fd) : NULL;
+    self->map = maps ? sf_mapped_file_open(maps, self->reader.fd) : NULL;
     if (self->map && self->map->bytes == self->reader.bytes)
         self->mapped = self->map->base;
     futimens(self->reader.fd, NULL);
     return self;
 }
 
-void sf_cached_close(sf_cached *self)
+void sf_cache_handle_close(sf_cache_handle *self)
 {
     char path[PATH_BYTES];
     if (!self)
@@ -264,18 +270,19 @@ void sf_cached_close(sf_cached *self)
     free(self);
 }
 
-bool sf_cached_is_hit(const sf_cached *self)
+bool sf_cache_handle_is_hit(const sf_cache_handle *self)
 {
     return self && self->reader.index;
 }
 
-static sf_result read_and_check(const sf_cached *self, size_t nth, void *into, sf_error *error)
+static sf_result read_and_check(const sf_cache_handle *self, size_t nth, void *into,
+                                sf_error *error)
 {
-    SF_TRY(sf_entry_read_block(&self->reader, nth, into, error));
-    return sf_entry_check_block(&self->reader, nth, into, self->recipe->schema, error);
+    SF_TRY(sf_cache_file_read_block(&self->reader, nth, into, error));
+    return sf_cache_file_check_block(&self->reader, nth, into, self->load_spec->schema, error);
 }
 
-static void note_largest(const sf_cached *self, const sf_block *block)
+static void note_largest(const sf_cache_handle *self, const sf_block *block)
 {
     for (uint32_t field = 0; field < block->fields[SF_IDS]; field++)
         self->largest[field] = sf_max(self->largest[field], sf_block_largest(block)[field]);
@@ -284,17 +291,18 @@ static void note_largest(const sf_cached *self, const sf_block *block)
 /* One call maps all of a block's pages, which is faster than their faults. */
 static sf_result check_mapped(void *context, sf_error *error)
 {
-    const sf_cached *self = context;
+    const sf_cache_handle *self = context;
     sf_placed_block placed = self->reader.blocks[self->checked];
     const char *block = self->mapped + placed.at;
     uint64_t lead = placed.at % (uint64_t)sysconf(_SC_PAGESIZE);
     madvise((char *)block - lead, lead + placed.bytes, MADV_POPULATE_READ);
-    SF_TRY(sf_entry_check_block(&self->reader, self->checked, block, self->recipe->schema, error));
+    SF_TRY(sf_cache_file_check_block(&self->reader, self->checked, block, self->load_spec->schema,
+                                     error));
     note_largest(self, (const sf_block *)block);
     return SF_OK;
 }
 
-static sf_result check_copied(const sf_cached *self, sf_text *scratch, sf_error *error)
+static sf_result check_copied(const sf_cache_handle *self, sf_text *scratch, sf_error *error)
 {
     char *block;
     SF_TRY(sf_text_reserve(scratch, self->reader.blocks[self->checked].bytes, &block, error));
@@ -304,24 +312,25 @@ static sf_result check_copied(const sf_cached *self, sf_text *scratch, sf_error 
 }
 
 /* SF_PENDING until all is checked, and SF_NOT_FOUND if the file had better be parsed again. */
-static sf_result check_some(sf_cached *self, sf_text *scratch, sf_error *error)
+static sf_result check_some(sf_cache_handle *self, sf_text *scratch, sf_error *error)
 {
-    size_t fields = self->recipe->schema->field_count;
+    size_t fields = self->load_spec->schema->field_count;
     if (!self->largest && !(self->largest = calloc(fields, sizeof *self->largest)))
         return sf_fail_memory(error);
     for (uint64_t done = 0; self->checked < self->reader.index->blocks; self->checked++) {
         if (done >= CHECK_BYTES)
             return SF_PENDING;
-        SF_TRY(self->mapped ? sf_guarded(check_mapped, self, error)
+        SF_TRY(self->mapped ? sf_sigbus_guard(check_mapped, self, error)
                             : check_copied(self, scratch, error));
         done += self->reader.blocks[self->checked].bytes;
     }
-    return sf_entry_may_be_misread(&self->reader, self->largest, self->recipe) ? SF_NOT_FOUND
-                                                                               : SF_OK;
+    return sf_cache_file_may_be_misread(&self->reader, self->largest, self->load_spec)
+               ? SF_NOT_FOUND
+               : SF_OK;
 }
 
-static sf_result check_turn(sf_cached *self, sf_text *scratch, sf_cached_block *out,
-                            sf_tally *tally, sf_error *error)
+static sf_result check_turn(sf_cache_handle *self, sf_text *scratch, sf_cache_block *out,
+                            sf_parse_stats *stats, sf_error *error)
 {
     sf_result result = check_some(self, scratch, error);
     if (result == SF_LIMIT)
@@ -332,27 +341,27 @@ static sf_result check_turn(sf_cached *self, sf_text *scratch, sf_cached_block *
         return SF_OK;
     self->is_checked = true;
     out->offer = self->mapped ? &self->map : NULL;
-    if (sf_entry_tally(&self->reader, tally))
+    if (sf_cache_file_stats(&self->reader, stats))
         return SF_OK;
-    sf_tally_free(tally);
+    sf_parse_stats_free(stats);
     return sf_fail_memory(error);
 }
 
-sf_result sf_cached_read(sf_cached *self, sf_text *scratch, sf_cached_block *out, sf_tally *tally,
-                         sf_error *error)
+sf_result sf_cache_handle_read(sf_cache_handle *self, sf_text *scratch, sf_cache_block *out,
+                               sf_parse_stats *stats, sf_error *error)
 {
     if (!self->is_checked)
-        return check_turn(self, scratch, out, tally, error);
+        return check_turn(self, scratch, out, stats, error);
     if (self->next == self->reader.index->blocks)
         return SF_END;
     sf_placed_block placed = self->reader.blocks[self->next];
-    *out = (sf_cached_block){.nth = self->next++, .bytes = (uint32_t)placed.bytes};
+    *out = (sf_cache_block){.nth = self->next++, .bytes = (uint32_t)placed.bytes};
     if (self->mapped && !self->map)
         out->mapped = (const sf_block *)(self->mapped + placed.at);
     return SF_OK;
 }
 
-sf_result sf_cached_copy(const sf_cached *self, size_t nth, void *into, sf_error *error)
+sf_result sf_cache_handle_copy(const sf_cache_handle *self, size_t nth, void *into, sf_error *error)
 {
     sf_result result = read_and_check(self, nth, into, error);
     if (result == SF_DATA)
@@ -360,7 +369,7 @@ sf_result sf_cached_copy(const sf_cached *self, size_t nth, void *into, sf_error
     return result;
 }
 
-sf_error sf_cached_warning(const sf_cached *self)
+sf_error sf_cache_handle_warning(const sf_cache_handle *self)
 {
     return self ? self->warning : (sf_error){SF_OK};
 }

@@ -17,17 +17,17 @@ enum {
 };
 
 typedef struct {
-    char name[SF_ENTRY_NAME_DIGITS + sizeof SF_WHOLE_SUFFIX];
+    char name[SF_CACHE_FILE_NAME_DIGITS + sizeof SF_WHOLE_SUFFIX];
     struct timespec used;
     uint64_t bytes;
 } shelved;
 
 typedef SF_VEC(shelved) inventory;
 
-void sf_shelf_init(sf_shelf *shelf, const char *folder, uint64_t limit)
+void sf_cache_dir_init(sf_cache_dir *cache_dir, const char *folder, uint64_t limit)
 {
-    *shelf = (sf_shelf){folder, limit, .lock = PTHREAD_MUTEX_INITIALIZER};
-    clock_gettime(CLOCK_REALTIME_COARSE, &shelf->opened); /* the clock of files' times */
+    *cache_dir = (sf_cache_dir){folder, limit, .lock = PTHREAD_MUTEX_INITIALIZER};
+    clock_gettime(CLOCK_REALTIME_COARSE, &cache_dir->opened); /* the clock of files' times */
 }
 
 bool sf_part_claim(int fd, int folder, const char *path)
@@ -50,8 +50,8 @@ static int compare_use(const void *a, const void *b)
 
 static bool is_ours(const char *name, const char *suffix)
 {
-    return strspn(name, SF_DIGITS "abcdef") == SF_ENTRY_NAME_DIGITS &&
-           strcmp(name + SF_ENTRY_NAME_DIGITS, suffix) == 0;
+    return strspn(name, SF_DIGITS "abcdef") == SF_CACHE_FILE_NAME_DIGITS &&
+           strcmp(name + SF_CACHE_FILE_NAME_DIGITS, suffix) == 0;
 }
 
 static bool remove_if_orphaned(int folder, const char *name)
@@ -64,58 +64,59 @@ static bool remove_if_orphaned(int folder, const char *name)
 
 /* Sets `used`. Orphans stay the first time, to be noticed by whoever wants them. False if memory
  * ran out. */
-static bool survey(sf_shelf *shelf, DIR *folder, inventory *entries)
+static bool survey(sf_cache_dir *cache_dir, DIR *folder, inventory *entries)
 {
-    shelf->used = 0;
+    cache_dir->used = 0;
     for (const struct dirent *found; (found = readdir(folder));) {
         const char *name = found->d_name;
         bool is_whole = is_ours(name, SF_WHOLE_SUFFIX);
         struct stat status;
         if ((!is_whole && !is_ours(name, SF_PART_SUFFIX)) ||
             fstatat(dirfd(folder), name, &status, 0) != 0 ||
-            (!is_whole && shelf->surveyed && remove_if_orphaned(dirfd(folder), name)))
+            (!is_whole && cache_dir->surveyed && remove_if_orphaned(dirfd(folder), name)))
             continue;
         shelved entry = {"", status.st_mtim, (uint64_t)status.st_size};
-        shelf->used += entry.bytes;
+        cache_dir->used += entry.bytes;
         if (is_whole && !sf_vec_push(entries, (memcpy(entry.name, name, sizeof entry.name), entry)))
             return false;
     }
     return true;
 }
 
-static sf_result make_room(sf_shelf *shelf, uint64_t bytes, sf_error *error)
+static sf_result make_room(sf_cache_dir *cache_dir, uint64_t bytes, sf_error *error)
 {
-    DIR *folder = opendir(shelf->folder);
+    DIR *folder = opendir(cache_dir->folder);
     if (!folder)
         return sf_fail_errno(error, "cannot list it");
     inventory entries = {0};
-    shelf->surveyed = survey(shelf, folder, &entries);
-    uint64_t wanted = shelf->used + bytes > shelf->limit ? bytes + shelf->limit / SPARE_SHARE : 0;
+    cache_dir->surveyed = survey(cache_dir, folder, &entries);
+    uint64_t wanted =
+        cache_dir->used + bytes > cache_dir->limit ? bytes + cache_dir->limit / SPARE_SHARE : 0;
     if (entries.count)
         qsort(entries.at, entries.count, sizeof *entries.at, compare_use);
-    for (size_t i = 0; i < entries.count && shelf->used + wanted > shelf->limit &&
-                       compare_times(entries.at[i].used, shelf->opened) < 0;
+    for (size_t i = 0; i < entries.count && cache_dir->used + wanted > cache_dir->limit &&
+                       compare_times(entries.at[i].used, cache_dir->opened) < 0;
          i++)
         if (unlinkat(dirfd(folder), entries.at[i].name, 0) == 0)
-            shelf->used -= entries.at[i].bytes;
+            cache_dir->used -= entries.at[i].bytes;
     free(entries.at);
     closedir(folder);
-    return shelf->surveyed ? SF_OK : sf_fail_memory(error);
+    return cache_dir->surveyed ? SF_OK : sf_fail_memory(error);
 }
 
-sf_result sf_shelf_reserve(sf_shelf *shelf, uint64_t bytes, sf_error *error)
+sf_result sf_cache_dir_reserve(sf_cache_dir *cache_dir, uint64_t bytes, sf_error *error)
 {
     sf_result result = SF_OK;
-    pthread_mutex_lock(&shelf->lock);
-    if (!shelf->full && !shelf->surveyed)
-        result = make_room(shelf, bytes, error);
-    if (!shelf->full && result == SF_OK && shelf->used + bytes > shelf->limit)
-        result = make_room(shelf, bytes, error);
-    if (result == SF_OK && (shelf->full || shelf->used + bytes > shelf->limit))
+    pthread_mutex_lock(&cache_dir->lock);
+    if (!cache_dir->full && !cache_dir->surveyed)
+        result = make_room(cache_dir, bytes, error);
+    if (!cache_dir->full && result == SF_OK && cache_dir->used + bytes > cache_dir->limit)
+        result = make_room(cache_dir, bytes, error);
+    if (result == SF_OK && (cache_dir->full || cache_dir->used + bytes > cache_dir->limit))
         result = sf_fail(error, SF_LIMIT, "this load's files do not all fit in cache_limit (%s)",
-                         sf_format_size(shelf->limit).text);
-    shelf->full = result != SF_OK;
-    shelf->used += bytes;
-    pthread_mutex_unlock(&shelf->lock);
+                         sf_format_size(cache_dir->limit).text);
+    cache_dir->full = result != SF_OK;
+    cache_dir->used += bytes;
+    pthread_mutex_unlock(&cache_dir->lock);
     return result;
 }

@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 
-#define SF_ENTRY_NAME_DIGITS 32
+#define SF_CACHE_FILE_NAME_DIGITS 32
 #define SF_WHOLE_SUFFIX ".blocks"
 #define SF_PART_SUFFIX ".part"
 
@@ -21,14 +21,14 @@ typedef struct {
     pthread_mutex_t lock;
     bool surveyed, full;
     uint64_t used;
-} sf_shelf;
+} sf_cache_dir;
 
-void sf_shelf_init(sf_shelf *shelf, const char *folder, uint64_t limit);
+void sf_cache_dir_init(sf_cache_dir *cache_dir, const char *folder, uint64_t limit);
 
 /* Thread-safe. It removes the entries that were used longest ago, but none used since the shelf was
  * opened: or files that together pass the limit would each evict the next one to be read. Once it
  * has failed, it always does. */
-sf_result sf_shelf_reserve(sf_shelf *shelf, uint64_t bytes, sf_error *error);
+sf_result sf_cache_dir_reserve(sf_cache_dir *cache_dir, uint64_t bytes, sf_error *error);
 
 /* Takes the lock of an open part. False if its writer lives, or it is no longer at `path`. */
 bool sf_part_claim(int fd, int folder, const char *path);

@@ -1,12 +1,12 @@
 /* One input file's blocks, as a file in a cache. A stored format.
  *
- *     sf_entry_header
+ *     sf_cache_file_header
  *     blocks                 each at a multiple of 64 bytes, in any order
- *     sf_entry_index
+ *     sf_cache_file_index
  *     sf_placed_block[]      in the input's order
- *     sf_bad_line[], sf_repairs[], uint8 units[]
+ *     sf_bad_line[], sf_value_stats[], uint8 units[]
  *
- * Version 1 has no units, and only `filled` and `cut` of each sf_repairs.
+ * Version 1 has no units, and only `filled` and `cut` of each sf_value_stats.
  *
  * Every byte that is used lies under an XXH3 checksum, so an entry needs no fsync: whatever a crash
  * or a power cut leaves of one is found to be damaged. */
@@ -17,37 +17,38 @@
 #include "block/block.h"
 #include "transform/parse_stats.h"
 
-#define SF_ENTRY_MAGIC "SFCACHE"
-#define SF_ENTRY_VERSION 2
+#define SF_CACHE_FILE_MAGIC "SFCACHE"
+#define SF_CACHE_FILE_VERSION 2
 
 /* Whose blocks they are, which gives the file its name, and of what state of the inputs. */
 typedef struct {
     uint64_t name[2];
     uint64_t stamp;
-} sf_entry_key;
+} sf_cache_file_key;
 
 typedef struct {
     char magic[8];
     uint64_t version;
-    sf_entry_key key;
+    sf_cache_file_key key;
     uint64_t index_at;
     uint64_t index_checksum; /* to the file's end */
     uint64_t checksum;       /* of the members above */
-} sf_entry_header;
+} sf_cache_file_header;
 
 typedef struct {
-    uint64_t blocks, bad_lines, repairs;
+    uint64_t blocks, bad_lines, value_stats;
     uint64_t counts[12]; /* the tally's, and then zeros */
     uint64_t units;
-} sf_entry_index;
+} sf_cache_file_index;
 
 typedef struct {
     uint64_t number; /* rising */
     uint64_t at, bytes, checksum;
 } sf_placed_block;
 
-_Static_assert(sizeof(sf_entry_header) == 64 && sizeof(sf_entry_index) == 128 &&
-                   sizeof(sf_bad_line) == 512 && sizeof(sf_repairs) == 32 && SF_TALLY_COUNTS <= 12,
+_Static_assert(sizeof(sf_cache_file_header) == 64 && sizeof(sf_cache_file_index) == 128 &&
+                   sizeof(sf_bad_line) == 512 && sizeof(sf_value_stats) == 32 &&
+                   SF_PARSE_STATS_COUNTS <= 12,
                "a stored format");
 
 /* ---- Reading ---- */
@@ -55,25 +56,26 @@ _Static_assert(sizeof(sf_entry_header) == 64 && sizeof(sf_entry_index) == 128 &&
 typedef struct {
     int fd;
     uint64_t bytes, version;
-    sf_entry_index *index; /* a copy, with all that follows it */
+    sf_cache_file_index *index; /* a copy, with all that follows it */
     const sf_placed_block *blocks;
-} sf_entry_reader;
+} sf_cache_file_reader;
 
 /* It borrows `fd`. SF_NOT_FOUND if the entry is whole but of another key or version, and SF_DATA if
  * it is damaged. Free `index` whatever this gives. */
-sf_result sf_entry_open(sf_entry_reader *reader, int fd, sf_entry_key key, sf_error *error);
+sf_result sf_cache_file_open(sf_cache_file_reader *reader, int fd, sf_cache_file_key key,
+                             sf_error *error);
 
-sf_result sf_entry_read_block(const sf_entry_reader *reader, size_t nth, void *into,
-                              sf_error *error);
+sf_result sf_cache_file_read_block(const sf_cache_file_reader *reader, size_t nth, void *into,
+                                   sf_error *error);
 
 /* Of a block that has been read or mapped, before it is used. */
-sf_result sf_entry_check_block(const sf_entry_reader *reader, size_t nth, const void *block,
-                               const sf_schema *schema, sf_error *error);
+sf_result sf_cache_file_check_block(const sf_cache_file_reader *reader, size_t nth,
+                                    const void *block, const sf_schema *schema, sf_error *error);
 
-sf_repairs sf_entry_repairs(const sf_entry_reader *reader, size_t field);
+sf_value_stats sf_cache_file_value_stats(const sf_cache_file_reader *reader, size_t field);
 
 /* Adds the entry's. False if memory ran out. */
-bool sf_entry_tally(const sf_entry_reader *reader, sf_tally *tally);
+bool sf_cache_file_stats(const sf_cache_file_reader *reader, sf_parse_stats *stats);
 
 /* ---- Writing ---- */
 
@@ -83,15 +85,15 @@ typedef struct {
     pthread_mutex_t lock;
     uint64_t block_bytes;
     SF_VEC(sf_placed_block) blocks;
-} sf_entry_writer;
+} sf_cache_file_writer;
 
 /* Thread-safe. */
-sf_result sf_entry_put(sf_entry_writer *writer, uint64_t number, const sf_block *block,
-                       sf_error *error);
+sf_result sf_cache_file_put(sf_cache_file_writer *writer, uint64_t number, const sf_block *block,
+                            sf_error *error);
 
 /* The most that sealing adds. */
-uint64_t sf_entry_seal_bytes(const sf_entry_writer *writer, const sf_tally *tally);
+uint64_t sf_cache_file_seal_bytes(const sf_cache_file_writer *writer, const sf_parse_stats *stats);
 
 /* Leaves out the blocks whose numbers are below `first`. */
-sf_result sf_entry_seal(sf_entry_writer *writer, sf_entry_key key, uint64_t first,
-                        const sf_tally *tally, sf_error *error);
+sf_result sf_cache_file_seal(sf_cache_file_writer *writer, sf_cache_file_key key, uint64_t first,
+                             const sf_parse_stats *stats, sf_error *error);

@@ -18,10 +18,10 @@
 #define MOST_MAPS 16384     /* Linux allows a process 65,530 of all kinds */
 #define PAST_ANY_END ((off_t)1 << 60)
 
-struct sf_maps {
+struct sf_mapped_files {
     pthread_mutex_t lock;
     sf_pool *pool;
-    LIST_HEAD(, sf_map) all;
+    LIST_HEAD(, sf_mapped_file) all;
     size_t count, most;
     pthread_t thread;
     pid_t thread_id;
@@ -29,7 +29,7 @@ struct sf_maps {
     bool is_stopping;
 };
 
-static bool read_whole(const sf_map *map, char *into)
+static bool read_whole(const sf_mapped_file *map, char *into)
 {
     for (size_t done = 0; done < map->bytes;) {
         ssize_t got = pread(map->fd, into + done, map->bytes - done, (off_t)done);
@@ -41,7 +41,7 @@ static bool read_whole(const sf_map *map, char *into)
 }
 
 /* mremap swaps the pages in at once, so readers notice nothing. */
-static bool replace_with_copy(sf_map *map)
+static bool replace_with_copy(sf_mapped_file *map)
 {
     sf_error refusal;
     if (sf_pool_charge(map->maps->pool, SF_PASSES, map->bytes, &refusal) != SF_OK)
@@ -59,14 +59,14 @@ static bool replace_with_copy(sf_map *map)
 }
 
 /* A page past a file's end raises SIGBUS. */
-static void revoke_pages(sf_map *map)
+static void revoke_pages(sf_mapped_file *map)
 {
     map->is_lost = true;
     (void)mmap((void *)map->base, map->bytes, PROT_READ, MAP_SHARED | MAP_FIXED, map->fd,
                PAST_ANY_END);
 }
 
-static void end_lease(sf_map *map)
+static void end_lease(sf_mapped_file *map)
 {
     if (map->fd >= 0)
         fcntl(map->fd, F_SETLEASE, F_UNLCK);
@@ -75,7 +75,7 @@ static void end_lease(sf_map *map)
 
 /* A writer waits only for the kernel's lease-break-time. If the lease is already gone, as after a
  * long stop of this process, the copy may be of other bytes. */
-static void yield_to_writer(sf_map *map)
+static void yield_to_writer(sf_mapped_file *map)
 {
     if (!replace_with_copy(map) || fcntl(map->fd, F_SETLEASE, F_UNLCK) != 0)
         revoke_pages(map);
@@ -85,7 +85,7 @@ static void yield_to_writer(sf_map *map)
 /* Signals merge, so each one means a look at every lease. */
 static void *watch_leases(void *context)
 {
-    sf_maps *maps = context;
+    sf_mapped_files *maps = context;
     pthread_setname_np(pthread_self(), "slotfeed-leases");
     maps->thread_id = gettid();
     sem_post(&maps->started);
@@ -95,7 +95,7 @@ static void *watch_leases(void *context)
     for (bool is_stopping = false; !is_stopping;) {
         sigwait(&wanted, &(int){0});
         pthread_mutex_lock(&maps->lock);
-        for (sf_map *map = LIST_FIRST(&maps->all); map; map = LIST_NEXT(map, link))
+        for (sf_mapped_file *map = LIST_FIRST(&maps->all); map; map = LIST_NEXT(map, link))
             if (map->fd >= 0 && fcntl(map->fd, F_GETLEASE) != F_RDLCK)
                 yield_to_writer(map);
         is_stopping = maps->is_stopping;
@@ -104,18 +104,18 @@ static void *watch_leases(void *context)
     return NULL;
 }
 
-sf_result sf_maps_start(sf_pool *pool, sf_maps **out, sf_error *error)
+sf_result sf_mapped_files_start(sf_pool *pool, sf_mapped_files **out, sf_error *error)
 {
-    sf_maps *maps = malloc(sizeof *maps);
+    sf_mapped_files *maps = malloc(sizeof *maps);
     if (!maps)
         return sf_fail_memory(error);
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
-    *maps = (sf_maps){.lock = PTHREAD_MUTEX_INITIALIZER,
-                      .pool = pool,
-                      .most = sf_min(MOST_MAPS, files.rlim_cur / 4)};
+    *maps = (sf_mapped_files){.lock = PTHREAD_MUTEX_INITIALIZER,
+                              .pool = pool,
+                              .most = sf_min(MOST_MAPS, files.rlim_cur / 4)};
     sem_init(&maps->started, 0, 0);
-    sf_guard_install();
+    sf_sigbus_install();
     int failure = sf_thread_start(&maps->thread, watch_leases, maps);
     if (failure) {
         free(maps);
@@ -128,7 +128,7 @@ sf_result sf_maps_start(sf_pool *pool, sf_maps **out, sf_error *error)
     return SF_OK;
 }
 
-void sf_maps_stop(sf_maps *maps)
+void sf_mapped_files_stop(sf_mapped_files *maps)
 {
     if (!maps)
         return;
@@ -141,7 +141,7 @@ void sf_maps_stop(sf_maps *maps)
 }
 
 /* Under the lock, so that the map is listed before a signal is acted on. */
-static bool lease_and_map(sf_map *map, int fd)
+static bool lease_and_map(sf_mapped_file *map, int fd)
 {
     struct stat status;
     struct f_owner_ex owner = {.type = F_OWNER_TID, .pid = map->maps->thread_id};
@@ -154,12 +154,12 @@ static bool lease_and_map(sf_map *map, int fd)
     return map->base != MAP_FAILED;
 }
 
-sf_map *sf_map_open(sf_maps *maps, int fd)
+sf_mapped_file *sf_mapped_file_open(sf_mapped_files *maps, int fd)
 {
-    sf_map *map = malloc(sizeof *map);
+    sf_mapped_file *map = malloc(sizeof *map);
     if (!map)
         return NULL;
-    *map = (sf_map){.maps = maps, .fd = -1};
+    *map = (sf_mapped_file){.maps = maps, .fd = -1};
     pthread_mutex_lock(&maps->lock);
     bool is_mapped = maps->count < maps->most && lease_and_map(map, fd);
     if (is_mapped) {
@@ -174,11 +174,11 @@ sf_map *sf_map_open(sf_maps *maps, int fd)
     return NULL;
 }
 
-void sf_map_close(sf_map *map)
+void sf_mapped_file_close(sf_mapped_file *map)
 {
     if (!map)
         return;
-    sf_maps *maps = map->maps;
+    sf_mapped_files *maps = map->maps;
     pthread_mutex_lock(&maps->lock);
     LIST_REMOVE(map, link);
     maps->count--;

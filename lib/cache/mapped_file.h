@@ -9,28 +9,28 @@
 
 #include "memory/pool.h"
 
-typedef struct sf_maps sf_maps;
+typedef struct sf_mapped_files sf_mapped_files;
 
-typedef struct sf_map {
+typedef struct sf_mapped_file {
     const char *base;
     size_t bytes;
     atomic_bool is_lost;
 
-    sf_maps *maps;
+    sf_mapped_files *maps;
     int fd; /* -1 once the lease is over */
     bool is_copy;
-    LIST_ENTRY(sf_map) link;
-} sf_map;
+    LIST_ENTRY(sf_mapped_file) link;
+} sf_mapped_file;
 
 /* Copies are charged to `pool`. */
-sf_result sf_maps_start(sf_pool *pool, sf_maps **maps, sf_error *error);
+sf_result sf_mapped_files_start(sf_pool *pool, sf_mapped_files **maps, sf_error *error);
 
 /* Once all are closed. It takes NULL. */
-void sf_maps_stop(sf_maps *maps);
+void sf_mapped_files_stop(sf_mapped_files *maps);
 
 /* Maps a file that is open for reading alone. NULL if it had better be read: there are
  * too many, or no lease or address space is to be had. */
-sf_map *sf_map_open(sf_maps *maps, int fd);
+sf_mapped_file *sf_mapped_file_open(sf_mapped_files *maps, int fd);
 
 /* It takes NULL. */
-void sf_map_close(sf_map *map);
+void sf_mapped_file_close(sf_mapped_file *map);

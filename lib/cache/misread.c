@@ -3,57 +3,59 @@
 #include <float.h>
 
 /* Gaps were closed up, and items kept their quotes. */
-static bool may_misread_lists(const sf_grammar *grammar, const sf_slot *slot,
-                              const sf_supply *supply, const sf_transform *how)
+static bool may_misread_lists(const sf_format_spec *format_spec, const sf_slot *slot,
+                              const sf_slot_mapping *slot_mapping, const sf_transform *how)
 {
-    bool may_have_gaps = supply->split[0] || grammar->format == SF_PARQUET ||
-                         (grammar->mapping->missing.count && grammar->format != SF_CSV);
-    bool holds_one = sf_slot_is_fixed(slot) && slot->width == supply->binding_count;
-    bool keeps_places = supply->has_fill || how->notation >= SF_FLOAT;
-    return (supply->split[0] && how->hash) || (may_have_gaps && keeps_places && !holds_one);
+    bool may_have_gaps = slot_mapping->split[0] || format_spec->format == SF_PARQUET ||
+                         (format_spec->mapping->missing.count && format_spec->format != SF_CSV);
+    bool holds_one = sf_slot_is_fixed(slot) && slot->width == slot_mapping->binding_count;
+    bool keeps_places = slot_mapping->has_fill || how->notation >= SF_FLOAT;
+    return (slot_mapping->split[0] && how->hash) || (may_have_gaps && keeps_places && !holds_one);
 }
 
 /* An id that was written as a double is exactly one, as few large ids are by chance. Parquet also
  * has float32 ids, and times, whose units the entry does not give. */
-static bool may_misread_ids(const sf_grammar *grammar, const sf_transform *how, uint64_t largest)
+static bool may_misread_ids(const sf_format_spec *format_spec, const sf_transform *how,
+                            uint64_t largest)
 {
     if (how->notation != SF_DECIMAL)
         return false;
-    if (grammar->format == SF_PARQUET)
+    if (format_spec->format == SF_PARQUET)
         return largest >> FLT_MANT_DIG;
     int64_t id = (int64_t)largest;
     return id >= 1LL << DBL_MANT_DIG && id >> __builtin_ctzll(largest) < 1LL << DBL_MANT_DIG;
 }
 
 /* libsvm's label:weight passed for a feature, and the label for missing. */
-static bool may_misread_label(const sf_entry_reader *entry, const sf_grammar *grammar,
+static bool may_misread_label(const sf_cache_file_reader *entry, const sf_format_spec *format_spec,
                               const sf_slot *slot, const sf_binding *binding)
 {
-    return grammar->format == SF_LIBSVM && slot->kind != SF_TEXT &&
-           !grammar->mapping->addresses.at[binding->address].name &&
-           (!sf_slot_is_fixed(slot) || sf_entry_repairs(entry, slot->field).filled);
+    return format_spec->format == SF_LIBSVM && slot->kind != SF_TEXT &&
+           !format_spec->mapping->input_columns.at[binding->input_column].name &&
+           (!sf_slot_is_fixed(slot) || sf_cache_file_value_stats(entry, slot->field).filled);
 }
 
-bool sf_entry_may_be_misread(const sf_entry_reader *entry, const uint64_t *largest,
-                             const sf_recipe *recipe)
+bool sf_cache_file_may_be_misread(const sf_cache_file_reader *entry, const uint64_t *largest,
+                                  const sf_load_spec *load_spec)
 {
-    const sf_grammar *grammar = &recipe->grammar;
-    const sf_mapping *mapping = grammar->mapping;
+    const sf_format_spec *format_spec = &load_spec->format_spec;
+    const sf_mapping *mapping = format_spec->mapping;
     if (entry->version > 1 || !mapping)
         return false;
-    if (entry->index->counts[offsetof(sf_tally, continued) / sizeof(uint64_t)])
+    if (entry->index->counts[offsetof(sf_parse_stats, continued) / sizeof(uint64_t)])
         return true; /* stray quotes may have swallowed rows */
-    const sf_schema *written = grammar->rules.written ? grammar->rules.written : recipe->schema;
-    for (size_t i = 0; i < written->slots.count; i++) {
-        const sf_slot *slot = &written->slots.at[i];
+    const sf_schema *input_schema =
+        format_spec->rules.input_schema ? format_spec->rules.input_schema : load_spec->schema;
+    for (size_t i = 0; i < input_schema->slots.count; i++) {
+        const sf_slot *slot = &input_schema->slots.at[i];
         if (!slot->used)
             continue;
-        const sf_supply *supply = &mapping->supplies.at[i];
-        const sf_binding *binding = &mapping->bindings.at[supply->binding];
+        const sf_slot_mapping *slot_mapping = &mapping->slots.at[i];
+        const sf_binding *binding = &mapping->bindings.at[slot_mapping->binding];
         const sf_transform *how = &mapping->transforms.at[binding->transform];
-        if (may_misread_lists(grammar, slot, supply, how) ||
-            may_misread_ids(grammar, how, slot->kind == SF_IDS ? largest[slot->field] : 0) ||
-            may_misread_label(entry, grammar, slot, binding))
+        if (may_misread_lists(format_spec, slot, slot_mapping, how) ||
+            may_misread_ids(format_spec, how, slot->kind == SF_IDS ? largest[slot->field] : 0) ||
+            may_misread_label(entry, format_spec, slot, binding))
             return true;
     }
     return false;

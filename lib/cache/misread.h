@@ -7,5 +7,5 @@
 #include "load/load_spec.h"
 
 /* Of an entry that has been checked. `largest` has its largest id for each field. */
-bool sf_entry_may_be_misread(const sf_entry_reader *entry, const uint64_t *largest,
-                             const sf_recipe *recipe);
+bool sf_cache_file_may_be_misread(const sf_cache_file_reader *entry, const uint64_t *largest,
+                                  const sf_load_spec *load_spec);

@@ -214,8 +214,8 @@ void sf_disconnect(sf_client *client)
     if (!client)
         return;
     end_connection(client->socket, client->owner, client->daemon);
-    for (size_t i = 0; i < SF_MAX_TRAYS; i++)
-        sf_buffer_free(&client->trays[i]);
+    for (size_t i = 0; i < SF_MAX_SHM_BUFFERS; i++)
+        sf_buffer_free(&client->shms[i]);
     free(client->incoming.at);
     free(client);
 }

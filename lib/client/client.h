@@ -20,8 +20,8 @@ struct sf_client {
     sf_bytes incoming;
     unsigned unanswered; /* requests whose callers were interrupted */
 
-    _Atomic uint64_t trays_in_use; /* a bit for each, which guards its mapping */
-    sf_buffer trays[SF_MAX_TRAYS];
+    _Atomic uint64_t shms_in_use; /* a bit for each, which guards its mapping */
+    sf_buffer shms[SF_MAX_SHM_BUFFERS];
 };
 
 /* Copies a caller's options, of this release's size or another's, over zeroed ones. */

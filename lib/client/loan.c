@@ -6,7 +6,7 @@
 static void free_loan(sf_loan *loan)
 {
     sf_buffer_free(&loan->copy);
-    sf_buffer_free(&loan->tray);
+    sf_buffer_free(&loan->shm);
     free(loan->streams.at);
     free(loan);
 }
@@ -39,7 +39,7 @@ static sf_result copy_batch(const sf_batch *batch, const sf_device *device, sf_m
 sf_result sf_loan_take(sf_reader *reader, uint32_t index, bool copy, const sf_batch **out,
                        sf_error *error)
 {
-    const sf_entry *entry = sf_ring_entry(&reader->ring, index);
+    const sf_ring_entry *entry = sf_ring_entry_at(&reader->ring, index);
     sf_batch batch = {
         .size = entry->size,
         .real = entry->real,

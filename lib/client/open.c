@@ -113,14 +113,14 @@ static sf_result await_ring(sf_client *client, const sf_reader *reader, sf_error
 
 static sf_result attach_ring(sf_reader *reader, sf_error *error)
 {
-    sf_note note;
+    sf_ring_msg msg;
     int fd = -1;
-    sf_result result = sf_note_receive(reader->channel, &note, &fd, error);
-    if (result == SF_OK && (note.kind != SF_NOTE_RING || note.ring.entries > SF_MAX_ENTRIES))
+    sf_result result = sf_ring_msg_receive(reader->channel, &msg, &fd, error);
+    if (result == SF_OK && (msg.kind != SF_RING_MSG_RING || msg.ring.entries > SF_MAX_ENTRIES))
         result = sf_fail(error, SF_PROTOCOL, "slotfeedd sent no ring");
     if (result == SF_OK)
-        result = sf_ring_attach(&reader->ring, (uint32_t)note.ring.entries,
-                                (uint32_t)note.ring.columns, fd, error);
+        result = sf_ring_attach(&reader->ring, (uint32_t)msg.ring.entries,
+                                (uint32_t)msg.ring.columns, fd, error);
     sf_close(&fd);
     return result;
 }

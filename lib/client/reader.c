@@ -18,7 +18,7 @@ enum {
 void sf_reader_announce(sf_reader *reader)
 {
     if (reader->unannounced && !reader->at_end) {
-        sf_note_wake(reader->channel);
+        sf_ring_msg_wake(reader->channel);
         reader->info.wakeups++;
     }
     reader->unannounced = 0;
@@ -27,7 +27,7 @@ void sf_reader_announce(sf_reader *reader)
 /* The daemon is woken once half of the entries in circulation are back. */
 void sf_reader_give_back(sf_reader *reader, uint32_t entry)
 {
-    sf_ring_give_back(&reader->ring, entry, reader->entries[entry].ticket);
+    sf_ring_give_back(&reader->ring, entry, reader->entries[entry].seq);
     if (++reader->unannounced * 2 >= reader->ring.entries - reader->lent)
         sf_reader_announce(reader);
 }
@@ -37,25 +37,25 @@ static int find_wanted(sf_reader *reader)
 {
     int found = -1;
     for (uint32_t i = 0; i < reader->ring.entries; i++) {
-        uint64_t ticket = sf_ring_ticket(&reader->ring, i);
-        if (ticket == reader->wanted) {
+        uint64_t seq = sf_ring_seq(&reader->ring, i);
+        if (seq == reader->wanted) {
             found = (int)i;
-        } else if (ticket < reader->wanted && ticket != reader->entries[i].ticket) {
-            reader->entries[i].ticket = ticket;
+        } else if (seq < reader->wanted && seq != reader->entries[i].seq) {
+            reader->entries[i].seq = seq;
             sf_reader_give_back(reader, i);
         }
     }
     return found;
 }
 
-static sf_result replace_buffer(sf_reader *reader, const sf_note *note, int fd, sf_error *error)
+static sf_result replace_buffer(sf_reader *reader, const sf_ring_msg *msg, int fd, sf_error *error)
 {
-    uint64_t entry = note->buffer.entry;
+    uint64_t entry = msg->buffer.entry;
     if (entry >= reader->ring.entries || reader->entries[entry].lent)
         return sf_fail(error, SF_PROTOCOL, "slotfeedd replaced a buffer that it does not hold");
     sf_buffer_free(&reader->entries[entry].buffer);
     SF_TRY(sf_buffer_import(&reader->entries[entry].buffer, reader->memory, reader->device, fd,
-                            note->buffer.bytes, error));
+                            msg->buffer.bytes, error));
     reader->entries[entry].buffer_number++;
     return SF_OK;
 }
@@ -63,20 +63,20 @@ static sf_result replace_buffer(sf_reader *reader, const sf_note *note, int fd, 
 static void read_notes(sf_reader *reader)
 {
     while (reader->failure.result == SF_OK) {
-        sf_note note;
+        sf_ring_msg msg;
         int fd = -1;
-        sf_result result = sf_note_receive(reader->channel, &note, &fd, &reader->failure);
+        sf_result result = sf_ring_msg_receive(reader->channel, &msg, &fd, &reader->failure);
         if (result == SF_PENDING)
             return;
-        if (result == SF_OK && note.kind == SF_NOTE_BUFFER)
-            replace_buffer(reader, &note, fd, &reader->failure);
+        if (result == SF_OK && msg.kind == SF_RING_MSG_BUFFER)
+            replace_buffer(reader, &msg, fd, &reader->failure);
         sf_close(&fd);
     }
 }
 
 static sf_result take(sf_reader *reader, uint32_t index, const sf_batch **batch, sf_error *error)
 {
-    const sf_entry *entry = sf_ring_entry(&reader->ring, index);
+    const sf_ring_entry *entry = sf_ring_entry_at(&reader->ring, index);
     bool lend = !entry->ends_epoch && reader->lent + RESERVED_ENTRIES < reader->ring.entries;
     if (!entry->ends_epoch) {
         /* A new buffer's note is sent before its batch is published. */
@@ -89,7 +89,7 @@ static sf_result take(sf_reader *reader, uint32_t index, const sf_batch **batch,
         SF_TRY(sf_loan_take(reader, index, !lend, batch, error));
         reader->info.copies += !lend;
     }
-    reader->entries[index].ticket = reader->wanted++;
+    reader->entries[index].seq = reader->wanted++;
     reader->at_end = entry->ends_epoch;
     reader->untouched = false;
     if (!lend)
@@ -133,10 +133,10 @@ static sf_result next_locked(sf_reader *reader, int64_t timeout_ms, const sf_bat
         sf_reader_announce(reader);
         deadline = deadline ? deadline : sf_deadline(timeout_ms);
         pthread_mutex_unlock(&reader->lock);
-        sf_ring_note_sleep(&reader->ring, true);
+        sf_ring_record_sleep(&reader->ring, true);
         sf_result result =
-            sf_await_note(reader->channel, deadline, &reader->silence, &reader->options, error);
-        sf_ring_note_sleep(&reader->ring, false);
+            sf_await_ring_msg(reader->channel, deadline, &reader->silence, &reader->options, error);
+        sf_ring_record_sleep(&reader->ring, false);
         pthread_mutex_lock(&reader->lock);
         SF_TRY(result);
     }
@@ -148,15 +148,15 @@ static sf_result seek_locked(sf_reader *reader, uint64_t epoch, uint64_t positio
         return SF_OK;
     /* Until the daemon reads the note it goes on from the old place, refilling each stale entry
      * that we give back. A ring's worth of margin is not enough; this it cannot reach. */
-    uint64_t ticket = reader->wanted + (1ULL << 32);
+    uint64_t seq = reader->wanted + (1ULL << 32);
     read_notes(reader);
     sf_result result = SF_OK;
-    for (sf_note note = {SF_NOTE_SEEK, .seek = {epoch, position, ticket}};
-         (result = sf_note_send(reader->channel, note, -1, error)) == SF_PENDING;)
+    for (sf_ring_msg msg = {SF_RING_MSG_SEEK, .seek = {epoch, position, seq}};
+         (result = sf_ring_msg_send(reader->channel, msg, -1, error)) == SF_PENDING;)
         SF_TRY(sf_sleep_on(reader->channel, POLLOUT, SF_NEVER, &(sf_client_options){0}, error));
     if (result != SF_OK && result != SF_DISCONNECTED) /* the next read says why it ended */
         return result;
-    reader->wanted = ticket;
+    reader->wanted = seq;
     reader->epoch = epoch;
     reader->position = position;
     reader->untouched = true;

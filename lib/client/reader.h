@@ -11,9 +11,9 @@ typedef struct sf_loan {
     int entry;         /* -1 in a copy */
     sf_buffer copy;
 
-    sf_buffer tray;          /* its memory, if it came from one; a device has the `copy` */
+    sf_buffer shm;           /* its memory, if it came from one; a device has the `copy` */
     const sf_client *lender; /* while it holds a pass open */
-    uint32_t tray_number, state_width;
+    uint32_t shm_number, state_width;
     bool commits;
 
     SF_VEC(void *) streams; /* once it is released, a fence for each */
@@ -36,7 +36,7 @@ struct sf_reader {
     struct {
         sf_buffer buffer;
         uint32_t buffer_number;
-        uint64_t ticket; /* the last that we have dealt with */
+        uint64_t seq; /* the last that we have dealt with */
         bool lent;
     } entries[SF_MAX_ENTRIES];
     uint64_t wanted; /* the next batch's ticket */
@@ -73,5 +73,5 @@ sf_result sf_reader_open_device(sf_reader *reader, const char *name, sf_error *e
 
 static inline sf_loan *sf_loan_of(const sf_batch *batch)
 {
-    return SF_OWNER(batch, sf_loan, batch);
+    return SF_CONTAINER_OF(batch, sf_loan, batch);
 }

@@ -9,20 +9,20 @@
 
 #define KEPT_BYTES (64 * SF_MIB) /* of a tray, between calls */
 
-static sf_result take(sf_tray_call *call, sf_error *error)
+static sf_result take(sf_shm_call *call, sf_error *error)
 {
-    _Atomic uint64_t *in_use = &call->client->trays_in_use;
+    _Atomic uint64_t *in_use = &call->client->shms_in_use;
     for (uint64_t seen; !call->taken;) {
         if ((seen = *in_use) == UINT64_MAX)
             return sf_fail(error, SF_LIMIT, "a client may have %d working sets and calls at once",
-                           SF_MAX_TRAYS);
+                           SF_MAX_SHM_BUFFERS);
         call->work.tray = (uint32_t)__builtin_ctzll(~seen);
         call->taken = atomic_compare_exchange_weak(in_use, &seen, seen | 1ULL << call->work.tray);
     }
     return SF_OK;
 }
 
-static sf_result ask(sf_tray_call *call, Sfp__Work work, sf_tray_counts *counts, sf_error *error)
+static sf_result ask(sf_shm_call *call, Sfp__Work work, sf_shm_counts *counts, sf_error *error)
 {
     SF_TRY(take(call, error));
     Sfp__Counts told = {PROTOBUF_C_MESSAGE_INIT(&sfp__counts__descriptor),
@@ -39,53 +39,53 @@ static sf_result ask(sf_tray_call *call, Sfp__Work work, sf_tray_counts *counts,
     if (result == SF_OK) {
         const Sfp__Counts *held = answer.reply->counts;
         *counts =
-            (sf_tray_counts){held->keys, held->numbers, held->weights, held->rows, held->width};
+            (sf_shm_counts){held->keys, held->numbers, held->weights, held->rows, held->width};
         call->state_width = answer.reply->state_width;
         call->holds_pass = answer.reply->id;
     }
     if (result == SF_OK && answer.fd >= 0) {
-        sf_buffer_free(sf_tray_of(call));
-        result = sf_buffer_import(sf_tray_of(call), SF_HOST, NULL, answer.fd,
-                                  sf_tray_bytes(*counts), error);
+        sf_buffer_free(sf_shm_of(call));
+        result = sf_buffer_import(sf_shm_of(call), SF_HOST, NULL, answer.fd, sf_shm_bytes(*counts),
+                                  error);
     }
     sf_answer_free(&answer);
     call->unsound |= result != SF_OK;
     return result;
 }
 
-sf_result sf_tray_work(sf_tray_call *call, sf_error *error)
+sf_result sf_shm_work(sf_shm_call *call, sf_error *error)
 {
     return ask(call, call->work, &call->counts, error);
 }
 
 /* Batches differ a little in size, so it takes more than this one needs. */
-sf_result sf_tray_reserve(sf_tray_call *call, char **memory, sf_error *error)
+sf_result sf_shm_reserve(sf_shm_call *call, char **memory, sf_error *error)
 {
-    sf_tray_counts room = call->counts;
-    SF_TRY(sf_tray_check(room, error));
+    sf_shm_counts room = call->counts;
+    SF_TRY(sf_shm_check(room, error));
     SF_TRY(take(call, error));
-    size_t bytes = sf_tray_bytes(room);
-    if (bytes > sf_tray_of(call)->bytes) {
+    size_t bytes = sf_shm_bytes(room);
+    if (bytes > sf_shm_of(call)->bytes) {
         if (bytes < KEPT_BYTES / 2)
-            room = (sf_tray_counts){.keys = 2 * bytes / sizeof(uint64_t)};
-        SF_TRY(ask(call, SF_TRAY_CALL(NULL, RESERVE).work, &room, error));
+            room = (sf_shm_counts){.keys = 2 * bytes / sizeof(uint64_t)};
+        SF_TRY(ask(call, SF_SHM_CALL(NULL, RESERVE).work, &room, error));
     }
-    *memory = sf_tray_of(call)->address;
+    *memory = sf_shm_of(call)->address;
     return SF_OK;
 }
 
-sf_result sf_tray_finish(sf_tray_call *call, sf_result result)
+sf_result sf_shm_finish(sf_shm_call *call, sf_result result)
 {
     if (!call->taken)
         return result;
-    if (call->unsound || sf_tray_of(call)->bytes > KEPT_BYTES) {
+    if (call->unsound || sf_shm_of(call)->bytes > KEPT_BYTES) {
         Sfp__Request request = SF_REQUEST(DISCARD, .discard = call->work.tray);
         sf_answer answer = SF_NO_ANSWER;
         sf_ask(call->client, &request, &answer, &(sf_error){0});
         sf_answer_free(&answer);
-        sf_buffer_free(sf_tray_of(call));
+        sf_buffer_free(sf_shm_of(call));
     }
-    call->client->trays_in_use &= ~(1ULL << call->work.tray);
+    call->client->shms_in_use &= ~(1ULL << call->work.tray);
     call->taken = false;
     return result;
 }
@@ -129,21 +129,21 @@ static sf_result move_to_device(sf_loan *loan, const char *device, sf_error *err
     return SF_OK;
 }
 
-sf_result sf_tray_to_batch(sf_tray_call *call, const char *device, const sf_batch **batch,
-                           sf_error *error)
+sf_result sf_shm_to_batch(sf_shm_call *call, const char *device, const sf_batch **batch,
+                          sf_error *error)
 {
-    sf_tray_counts counts = call->counts;
-    sf_tray_layout at = sf_tray_lay_out(counts);
+    sf_shm_counts counts = call->counts;
+    sf_shm_layout at = sf_shm_lay_out(counts);
     sf_loan *loan = malloc(sizeof *loan + 3 * sizeof(sf_column));
     call->unsound = true;
     if (!loan)
         return sf_fail_memory(error);
     *loan = (sf_loan){{(uint32_t)counts.keys, (uint32_t)counts.keys, .columns = loan->columns,
-                       .data = sf_tray_of(call)->address, .data_bytes = at.end},
+                       .data = sf_shm_of(call)->address, .data_bytes = at.end},
                       1,
                       .entry = -1,
-                      .tray = *sf_tray_of(call)};
-    *sf_tray_of(call) = (sf_buffer){0};
+                      .shm = *sf_shm_of(call)};
+    *sf_shm_of(call) = (sf_buffer){0};
     declare(loan, "keys", SF_INT64, 0, counts.keys, 0);
     if (call->work.kind != SFP__WORK__KIND__LIST)
         declare(loan, "counts", SF_INT64, at.numbers, counts.numbers, 0);
@@ -155,7 +155,7 @@ sf_result sf_tray_to_batch(sf_tray_call *call, const char *device, const sf_batc
     }
     if (call->holds_pass) {
         loan->lender = call->client;
-        loan->tray_number = call->work.tray;
+        loan->shm_number = call->work.tray;
         call->taken = false;
     }
     *batch = &loan->batch;

@@ -52,13 +52,13 @@ static sf_result probe(int channel, sf_silence *silence, const sf_client_options
     int unread_bytes = 0;
     if (ioctl(channel, SIOCOUTQ, &unread_bytes) == 0 && unread_bytes > 0)
         return sf_silence_count(silence, options, error);
-    sf_note_wake(channel);
+    sf_ring_msg_wake(channel);
     *silence = (sf_silence){.next_probe_ns = sf_silence_next_probe(options)};
     return SF_OK;
 }
 
-sf_result sf_await_note(int channel, uint64_t deadline, sf_silence *silence,
-                        const sf_client_options *options, sf_error *error)
+sf_result sf_await_ring_msg(int channel, uint64_t deadline, sf_silence *silence,
+                            const sf_client_options *options, sf_error *error)
 {
     if (!silence->next_probe_ns)
         silence->next_probe_ns = sf_silence_next_probe(options);

@@ -25,5 +25,5 @@ sf_result sf_await_answer(int socket, short events, const sf_client_options *opt
                           sf_error *error);
 
 /* As sf_sleep_on, for a note on a reader's channel. `silence` carries over from call to call. */
-sf_result sf_await_note(int channel, uint64_t deadline, sf_silence *silence,
-                        const sf_client_options *options, sf_error *error);
+sf_result sf_await_ring_msg(int channel, uint64_t deadline, sf_silence *silence,
+                            const sf_client_options *options, sf_error *error);

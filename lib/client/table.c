@@ -12,10 +12,10 @@ static void copy(void *to, const void *from, size_t count, size_t item_bytes)
         memcpy(to, from, count * item_bytes);
 }
 
-static sf_result carry_out(sf_tray_call call, sf_error *error)
+static sf_result carry_out(sf_shm_call call, sf_error *error)
 {
-    sf_result result = sf_tray_work(&call, error);
-    return sf_tray_finish(&call, result);
+    sf_result result = sf_shm_work(&call, error);
+    return sf_shm_finish(&call, result);
 }
 
 /* ---- With arrays ---- */
@@ -26,25 +26,25 @@ typedef struct {
     int64_t *numbers_out;
 } cargo;
 
-static sf_result ferry(sf_tray_call *call, const sf_rows *which, cargo load, sf_error *error)
+static sf_result ferry(sf_shm_call *call, const sf_rows *which, cargo load, sf_error *error)
 {
-    const sf_tray_counts counts = call->counts;
-    char *tray;
-    SF_TRY(sf_tray_reserve(call, &tray, error));
-    sf_tray_layout at = sf_tray_lay_out(counts);
-    copy(tray, which->keys, counts.keys, sizeof(uint64_t));
-    copy(tray + at.numbers, which->offsets, counts.numbers, sizeof(int64_t));
-    copy(tray + at.weights, which->weights, counts.weights, sizeof(float));
-    copy(tray + at.rows, load.rows_in, counts.rows * counts.width, sizeof(float));
-    SF_TRY(sf_tray_work(call, error));
+    const sf_shm_counts counts = call->counts;
+    char *shm;
+    SF_TRY(sf_shm_reserve(call, &shm, error));
+    sf_shm_layout at = sf_shm_lay_out(counts);
+    copy(shm, which->keys, counts.keys, sizeof(uint64_t));
+    copy(shm + at.numbers, which->offsets, counts.numbers, sizeof(int64_t));
+    copy(shm + at.weights, which->weights, counts.weights, sizeof(float));
+    copy(shm + at.rows, load.rows_in, counts.rows * counts.width, sizeof(float));
+    SF_TRY(sf_shm_work(call, error));
     if (load.numbers_out)
-        copy(load.numbers_out, tray + at.numbers, counts.numbers, sizeof(int64_t));
+        copy(load.numbers_out, shm + at.numbers, counts.numbers, sizeof(int64_t));
     if (load.rows_out)
-        copy(load.rows_out, tray + at.rows, counts.rows * counts.width, sizeof(float));
+        copy(load.rows_out, shm + at.rows, counts.rows * counts.width, sizeof(float));
     return SF_OK;
 }
 
-static sf_result on_keys(sf_tray_call call, const sf_rows *given, cargo load, sf_error *error)
+static sf_result on_keys(sf_shm_call call, const sf_rows *given, cargo load, sf_error *error)
 {
     sf_rows which = {0};
     SF_ADOPT(&which, given);
@@ -55,46 +55,46 @@ static sf_result on_keys(sf_tray_call call, const sf_rows *given, cargo load, sf
     call.work.frozen = which.frozen;
     call.work.amount = which.learning_rate;
     call.counts = load.numbers_out
-                      ? (sf_tray_counts){which.count, which.count}
-                      : (sf_tray_counts){which.count, which.offsets ? which.bags + 1 : 0,
-                                         which.weights ? which.count : 0,
-                                         which.offsets ? which.bags : which.count, which.width};
-    return sf_tray_finish(&call, ferry(&call, &which, load, error));
+                      ? (sf_shm_counts){which.count, which.count}
+                      : (sf_shm_counts){which.count, which.offsets ? which.bags + 1 : 0,
+                                        which.weights ? which.count : 0,
+                                        which.offsets ? which.bags : which.count, which.width};
+    return sf_shm_finish(&call, ferry(&call, &which, load, error));
 }
 
 sf_result sf_table_index(sf_client *client, const sf_rows *which, int64_t *positions,
                          sf_error *error)
 {
-    return on_keys(SF_TRAY_CALL(client, READ), which, (cargo){.numbers_out = positions}, error);
+    return on_keys(SF_SHM_CALL(client, READ), which, (cargo){.numbers_out = positions}, error);
 }
 
 sf_result sf_table_get(sf_client *client, const sf_rows *which, float *rows, sf_error *error)
 {
-    return on_keys(SF_TRAY_CALL(client, READ), which, (cargo){.rows_out = rows}, error);
+    return on_keys(SF_SHM_CALL(client, READ), which, (cargo){.rows_out = rows}, error);
 }
 
 sf_result sf_table_set(sf_client *client, const sf_rows *which, const float *rows, sf_error *error)
 {
-    return on_keys(SF_TRAY_CALL(client, SET), which, (cargo){rows}, error);
+    return on_keys(SF_SHM_CALL(client, SET), which, (cargo){rows}, error);
 }
 
 sf_result sf_table_add(sf_client *client, const sf_rows *which, const float *rows, sf_error *error)
 {
-    return on_keys(SF_TRAY_CALL(client, ADD), which, (cargo){rows}, error);
+    return on_keys(SF_SHM_CALL(client, ADD), which, (cargo){rows}, error);
 }
 
 sf_result sf_table_push(sf_client *client, const sf_rows *which, const float *gradients,
                         sf_error *error)
 {
-    return on_keys(SF_TRAY_CALL(client, PUSH), which, (cargo){gradients}, error);
+    return on_keys(SF_SHM_CALL(client, PUSH), which, (cargo){gradients}, error);
 }
 
 sf_result sf_table_add_to_dense(sf_client *client, const char *table, float *matrix, size_t height,
                                 uint32_t width, sf_error *error)
 {
-    sf_tray_call call = SF_TRAY_CALL(client, ADD_TO_DENSE, .table = (char *)table);
-    call.counts = (sf_tray_counts){.rows = height, width};
-    return sf_tray_finish(&call, ferry(&call, &(sf_rows){0}, (cargo){matrix, matrix}, error));
+    sf_shm_call call = SF_SHM_CALL(client, ADD_TO_DENSE, .table = (char *)table);
+    call.counts = (sf_shm_counts){.rows = height, width};
+    return sf_shm_finish(&call, ferry(&call, &(sf_rows){0}, (cargo){matrix, matrix}, error));
 }
 
 /* ---- Without ---- */
@@ -102,42 +102,42 @@ sf_result sf_table_add_to_dense(sf_client *client, const char *table, float *mat
 sf_result sf_table_catch_up(sf_client *client, const char *table, float learning_rate,
                             sf_error *error)
 {
-    return carry_out(
-        SF_TRAY_CALL(client, CATCH_UP, .amount = learning_rate, .table = (char *)table), error);
+    return carry_out(SF_SHM_CALL(client, CATCH_UP, .amount = learning_rate, .table = (char *)table),
+                     error);
 }
 
 sf_result sf_table_shrink(sf_client *client, const char *table, float amount, sf_error *error)
 {
-    return carry_out(SF_TRAY_CALL(client, SHRINK, .amount = amount, .table = (char *)table), error);
+    return carry_out(SF_SHM_CALL(client, SHRINK, .amount = amount, .table = (char *)table), error);
 }
 
 sf_result sf_table_clear(sf_client *client, const char *table, sf_error *error)
 {
-    return carry_out(SF_TRAY_CALL(client, CLEAR, .table = (char *)table), error);
+    return carry_out(SF_SHM_CALL(client, CLEAR, .table = (char *)table), error);
 }
 
 sf_result sf_table_admit_pass(sf_client *client, const char *table, uint64_t pass, sf_error *error)
 {
-    return carry_out(SF_TRAY_CALL(client, ADMIT, .pass = pass, .table = (char *)table), error);
+    return carry_out(SF_SHM_CALL(client, ADMIT, .pass = pass, .table = (char *)table), error);
 }
 
 sf_result sf_table_add_table(sf_client *client, const char *table, const char *other,
                              sf_error *error)
 {
-    return carry_out(
-        SF_TRAY_CALL(client, ADD_TABLE, .table = (char *)table, .other = (char *)other), error);
+    return carry_out(SF_SHM_CALL(client, ADD_TABLE, .table = (char *)table, .other = (char *)other),
+                     error);
 }
 
 sf_result sf_table_list(sf_client *client, const char *table, const sf_batch **all, sf_error *error)
 {
-    sf_tray_call call = SF_TRAY_CALL(client, LIST, .table = (char *)table);
-    sf_result result = sf_tray_work(&call, error);
+    sf_shm_call call = SF_SHM_CALL(client, LIST, .table = (char *)table);
+    sf_result result = sf_shm_work(&call, error);
     if (result == SF_OK)
-        result = sf_tray_to_batch(&call, NULL, all, error);
-    return sf_tray_finish(&call, result);
+        result = sf_shm_to_batch(&call, NULL, all, error);
+    return sf_shm_finish(&call, result);
 }
 
-static sf_result on_file(sf_tray_call call, Sfp__Work__Kind if_paddles, const char *path,
+static sf_result on_file(sf_shm_call call, Sfp__Work__Kind if_paddles, const char *path,
                          const char *format, sf_error *error)
 {
     char directory[PATH_MAX] = "", whole[2 * PATH_MAX];
@@ -157,13 +157,13 @@ static sf_result on_file(sf_tray_call call, Sfp__Work__Kind if_paddles, const ch
 sf_result sf_table_save(sf_client *client, const char *table, const char *path, const char *format,
                         sf_error *error)
 {
-    return on_file(SF_TRAY_CALL(client, SAVE, .table = (char *)table), SFP__WORK__KIND__EXPORT,
-                   path, format, error);
+    return on_file(SF_SHM_CALL(client, SAVE, .table = (char *)table), SFP__WORK__KIND__EXPORT, path,
+                   format, error);
 }
 
 sf_result sf_table_load(sf_client *client, const char *table, const char *path, const char *format,
                         sf_error *error)
 {
-    return on_file(SF_TRAY_CALL(client, LOAD, .table = (char *)table), SFP__WORK__KIND__IMPORT,
-                   path, format, error);
+    return on_file(SF_SHM_CALL(client, LOAD, .table = (char *)table), SFP__WORK__KIND__IMPORT, path,
+                   format, error);
 }

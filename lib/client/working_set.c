@@ -23,13 +23,13 @@ sf_result sf_pass_keys(sf_client *client, uint64_t pass, uint32_t devices, uint3
     if (device >= devices)
         return sf_fail(error, SF_INVALID, "device is %u, and must be below devices, which is %u",
                        device, devices);
-    sf_tray_call call = SF_TRAY_CALL(client, KEYS, .pass = pass);
-    sf_result result = sf_tray_work(&call, error);
+    sf_shm_call call = SF_SHM_CALL(client, KEYS, .pass = pass);
+    sf_result result = sf_shm_work(&call, error);
     if (result == SF_OK)
-        result = sf_tray_to_batch(&call, NULL, keys, error);
+        result = sf_shm_to_batch(&call, NULL, keys, error);
     if (result == SF_OK && devices > 1)
         keep_one_device(sf_loan_of(*keys), devices, device);
-    return sf_tray_finish(&call, result);
+    return sf_shm_finish(&call, result);
 }
 
 sf_result sf_begin_pass(sf_client *client, const sf_begin_options *given, const sf_batch **set,
@@ -37,17 +37,17 @@ sf_result sf_begin_pass(sf_client *client, const sf_begin_options *given, const 
 {
     sf_begin_options options = {0};
     SF_ADOPT(&options, given);
-    sf_tray_call call = SF_TRAY_CALL(client, BEGIN, .frozen = options.frozen, .pass = options.pass,
-                                     .rank = options.rank, .world = options.world + !options.world,
-                                     .split = options.split, .table = (char *)options.table);
-    sf_result result = sf_tray_work(&call, error);
+    sf_shm_call call = SF_SHM_CALL(client, BEGIN, .frozen = options.frozen, .pass = options.pass,
+                                   .rank = options.rank, .world = options.world + !options.world,
+                                   .split = options.split, .table = (char *)options.table);
+    sf_result result = sf_shm_work(&call, error);
     if (result == SF_OK)
-        result = sf_tray_to_batch(&call, options.device, set, error);
+        result = sf_shm_to_batch(&call, options.device, set, error);
     if (result == SF_OK) {
         sf_loan_of(*set)->commits = options.split || options.rank == 0;
         sf_loan_of(*set)->state_width = call.state_width;
     }
-    return sf_tray_finish(&call, result);
+    return sf_shm_finish(&call, result);
 }
 
 uint32_t sf_set_state_width(const sf_batch *set)
@@ -71,15 +71,15 @@ static sf_result copy_back(sf_loan *loan, sf_error *error)
         result = SF_CU(device, error, cuStreamSynchronize, loan->streams.at[i]);
     pthread_mutex_unlock(&loan->reader->lock);
     SF_TRY(result);
-    return sf_device_copy_now(device, loan->tray.address, loan->copy.address,
-                              loan->batch.data_bytes, error);
+    return sf_device_copy_now(device, loan->shm.address, loan->copy.address, loan->batch.data_bytes,
+                              error);
 }
 
 /* Finishing this call discards the set's tray. */
-static sf_tray_call resume(sf_client *client, sf_loan *loan, bool write)
+static sf_shm_call resume(sf_client *client, sf_loan *loan, bool write)
 {
-    sf_tray_call call = SF_TRAY_CALL(client, END, .write = write);
-    call.work.tray = loan->tray_number;
+    sf_shm_call call = SF_SHM_CALL(client, END, .write = write);
+    call.work.tray = loan->shm_number;
     call.taken = call.unsound = true;
     loan->lender = NULL;
     return call;
@@ -96,15 +96,15 @@ sf_result sf_end_pass(sf_client *client, const sf_batch *set, bool write, sf_err
         return SF_OK;
     if (loan->lender != client)
         return sf_fail(error, SF_INVALID, "the working set is another client's");
-    sf_tray_call call = resume(client, loan, write);
+    sf_shm_call call = resume(client, loan, write);
     sf_result result = write ? copy_back(loan, error) : SF_OK;
-    return sf_tray_finish(&call, result == SF_OK ? sf_tray_work(&call, error) : result);
+    return sf_shm_finish(&call, result == SF_OK ? sf_shm_work(&call, error) : result);
 }
 
 void sf_abandon_pass(sf_client *client, const sf_batch *set)
 {
     if (sf_loan_of(set)->lender != client)
         return;
-    sf_tray_call call = resume(client, sf_loan_of(set), false);
-    sf_tray_finish(&call, SF_OK);
+    sf_shm_call call = resume(client, sf_loan_of(set), false);
+    sf_shm_finish(&call, SF_OK);
 }

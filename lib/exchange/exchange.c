@@ -22,59 +22,59 @@ typedef struct {
     sf_traffic traffic;
 } portion;
 
-typedef struct sf_trade_slice {
+typedef struct sf_exchange_slice {
     sf_slice records;
     sf_bytes blocks;
     portion *portions;       /* by host */
     SF_VEC(uint64_t) routed; /* each record's host, and then the records by host */
-    sf_meter meter;
+    sf_tracker tracker;
 } slice;
 
-typedef struct sf_arrival {
+typedef struct sf_received_block {
     const char *from;
     uint32_t bytes, host;
     sf_block *block;
     uint64_t checksum;
-} arrival;
+} received_block;
 
-sf_result sf_trade_start(sf_trade *self, sf_error *error)
+sf_result sf_exchange_start(sf_exchange *self, sf_error *error)
 {
-    bool made = (self->partners = calloc(self->hosts, sizeof(sf_partner))) &&
+    bool made = (self->peers = calloc(self->hosts, sizeof(sf_exchange_peer))) &&
                 (self->slices = calloc(MOST_SLICES, sizeof(slice)));
     for (slice *each = self->slices; made && each < self->slices + MOST_SLICES; each++) {
-        each->meter = sf_meter_of(self->target->shards->pool, SF_BUFFERS);
-        each->blocks.payer = each->routed.payer = &each->meter.payer;
+        each->tracker = sf_tracker_of(self->target->arena_lists->pool, SF_BUFFERS);
+        each->blocks.growth_hook = each->routed.growth_hook = &each->tracker.growth_hook;
         made = (each->portions = calloc(self->hosts, sizeof(portion)));
     }
     return made ? SF_OK : sf_fail_memory(error);
 }
 
-void sf_trade_free(sf_trade *self)
+void sf_exchange_free(sf_exchange *self)
 {
-    for (size_t i = 0; self->partners && i < self->hosts; i++)
-        free(self->partners[i].blocks.at);
+    for (size_t i = 0; self->peers && i < self->hosts; i++)
+        free(self->peers[i].blocks.at);
     for (size_t i = 0; self->slices && i < MOST_SLICES; i++) {
         free(self->slices[i].blocks.at);
         free(self->slices[i].portions);
         free(self->slices[i].routed.at);
-        sf_meter_clear(&self->slices[i].meter);
+        sf_tracker_clear(&self->slices[i].tracker);
     }
-    free(self->partners);
+    free(self->peers);
     free(self->slices);
-    free(self->arrivals.at);
-    *self = (sf_trade){0};
+    free(self->received_blocks.at);
+    *self = (sf_exchange){0};
 }
 
 /* ---- Out ---- */
 
 /* With many hosts, slices grow so that their blocks are not tiny. */
-void sf_trade_choose_slices(sf_trade *self)
+void sf_exchange_choose_slices(sf_exchange *self)
 {
     uint64_t wanted =
         sf_min(sf_max(ROUND_BYTES / MOST_SLICES, self->hosts * 32 * SF_KIB), 4 * SF_MIB);
     for (self->slice_count = 0; self->slice_count < ROUND_BYTES / wanted; self->slice_count++) {
         uint64_t first = self->cut;
-        for (uint64_t bytes = 0; bytes < wanted && sf_trade_has_more(self);) {
+        for (uint64_t bytes = 0; bytes < wanted && sf_exchange_has_more(self);) {
             const sf_block_ref *ref = sf_blocks_find(self->source->index, self->cut);
             uint64_t each = sf_ceil_div(ref->block->bytes, ref->block->records) + ROUTING_BYTES;
             uint64_t count = sf_min(sf_ceil_div(wanted - bytes, each), ref[1].first - self->cut);
@@ -85,7 +85,7 @@ void sf_trade_choose_slices(sf_trade *self)
     }
 }
 
-static uint64_t host_of(const sf_trade *self, uint64_t record)
+static uint64_t host_of(const sf_exchange *self, uint64_t record)
 {
     uint64_t number = self->first_index + record;
     if (self->route != SF_AT_RANDOM) {
@@ -99,7 +99,7 @@ static uint64_t host_of(const sf_trade *self, uint64_t record)
 }
 
 /* Leaves each portion's `place` at the end of its records. */
-static bool route(const sf_trade *self, slice *part)
+static bool route(const sf_exchange *self, slice *part)
 {
     size_t count = part->records.stop - part->records.first;
     if (!sf_vec_reserve(&part->routed, 2 * count + 1))
@@ -118,21 +118,21 @@ static bool route(const sf_trade *self, slice *part)
 }
 
 /* Records are copied as they lie, so the block has no digest. Its gaps must not leak the heap. */
-static sf_result gather(const sf_trade *self, slice *part, portion *own, sf_job *job,
+static sf_result gather(const sf_exchange *self, slice *part, portion *own, sf_pack_task *task,
                         sf_error *error)
 {
     uint32_t count = (uint32_t)own->traffic.records;
     size_t most;
-    job->selection =
+    task->selection =
         (sf_selection){self->source, count, count, part->routed.at + own->place - count};
-    job->records.count = 0;
-    SF_TRY(sf_gather_bytes(job, &most, error));
+    task->records.count = 0;
+    SF_TRY(sf_gather_bytes(task, &most, error));
     if (!sf_vec_reserve(&part->blocks, most + SF_CACHE_LINE))
         return sf_fail_memory(error);
     char *start = part->blocks.at + (own->start = part->blocks.count);
     memset(start, 0,
            sf_layout_bytes(self->source->layout) + (count + 1) * sizeof(uint32_t) + SF_CACHE_LINE);
-    sf_gather(job, (sf_block *)start);
+    sf_gather(task, (sf_block *)start);
     size_t bytes = ((sf_block *)start)->bytes;
     part->blocks.count += own->bytes = sf_round_up(bytes, SF_CACHE_LINE);
     memset(start + bytes - SF_BLOCK_SLACK, 0, own->bytes - bytes + SF_BLOCK_SLACK);
@@ -140,20 +140,20 @@ static sf_result gather(const sf_trade *self, slice *part, portion *own, sf_job 
     return SF_OK;
 }
 
-sf_result sf_trade_cut_slice(sf_trade *self, size_t number, sf_error *error)
+sf_result sf_exchange_cut_slice(sf_exchange *self, size_t number, sf_error *error)
 {
     slice *part = &self->slices[number];
-    sf_job job = {0};
+    sf_pack_task task = {0};
     sf_result result = route(self, part) ? SF_OK : sf_fail_memory(error);
     part->blocks.count = 0;
     for (uint32_t host = 0; result == SF_OK && host < self->hosts; host++)
         if (part->portions[host].traffic.records)
-            result = gather(self, part, &part->portions[host], &job, error);
-    sf_job_free(&job);
-    return sf_meter_explain(&part->meter, result, error);
+            result = gather(self, part, &part->portions[host], &task, error);
+    sf_pack_task_free(&task);
+    return sf_tracker_explain(&part->tracker, result, error);
 }
 
-uint64_t sf_trade_place_parcels(sf_trade *self)
+uint64_t sf_exchange_place_messages(sf_exchange *self)
 {
     uint64_t end = 0;
     for (uint32_t host = 0; host < self->hosts; host++) {
@@ -161,21 +161,21 @@ uint64_t sf_trade_place_parcels(sf_trade *self)
             portion *each = &self->slices[i].portions[host];
             each->place = end;
             end += each->bytes;
-            self->partners[host].sent.records += each->traffic.records;
-            self->partners[host].sent.checksum += each->traffic.checksum;
+            self->peers[host].sent.records += each->traffic.records;
+            self->peers[host].sent.checksum += each->traffic.checksum;
         }
     }
     return end;
 }
 
-void sf_trade_write_slice(const sf_trade *self, size_t number, char *parcels, int64_t *sizes)
+void sf_exchange_write_slice(const sf_exchange *self, size_t number, char *messages, int64_t *sizes)
 {
     const slice *part = &self->slices[number];
     for (uint32_t host = 0; host < self->hosts; host++) {
         const portion *own = &part->portions[host];
         const portion *last = &self->slices[self->slice_count - 1].portions[host];
         if (own->bytes)
-            memcpy(parcels + own->place, part->blocks.at + own->start, own->bytes);
+            memcpy(messages + own->place, part->blocks.at + own->start, own->bytes);
         if (number == 0)
             sizes[host] = (int64_t)(last->place + last->bytes - own->place);
     }
@@ -183,25 +183,26 @@ void sf_trade_write_slice(const sf_trade *self, size_t number, char *parcels, in
 
 /* ---- In ---- */
 
-static sf_result refuse_parcel(uint32_t host, sf_error *error)
+static sf_result refuse_message(uint32_t host, sf_error *error)
 {
     return sf_fail(error, SF_DATA, "a parcel from host %u is not whole blocks", host);
 }
 
-sf_result sf_trade_find_blocks(sf_trade *self, const char *parcels, uint64_t most_bytes,
-                               const int64_t *sizes, sf_error *error)
+sf_result sf_exchange_find_blocks(sf_exchange *self, const char *messages, uint64_t most_bytes,
+                                  const int64_t *sizes, sf_error *error)
 {
-    self->arrivals.count = 0;
+    self->received_blocks.count = 0;
     uint64_t at = 0;
     for (uint32_t host = 0; host < self->hosts; host++) {
         uint64_t size = (uint64_t)sizes[host];
         if (size > most_bytes - at || size % SF_CACHE_LINE)
-            return refuse_parcel(host, error);
+            return refuse_message(host, error);
         for (uint64_t end = at + size; at < end;) {
-            uint32_t bytes = ((const volatile sf_block *)(parcels + at))->bytes;
+            uint32_t bytes = ((const volatile sf_block *)(messages + at))->bytes;
             if (bytes < sizeof(sf_block) || bytes > end - at)
-                return refuse_parcel(host, error);
-            if (!sf_vec_push(&self->arrivals, ((arrival){parcels + at, bytes, host})))
+                return refuse_message(host, error);
+            if (!sf_vec_push(&self->received_blocks,
+                             ((received_block){messages + at, bytes, host})))
                 return sf_fail_memory(error);
             at += sf_round_up(bytes, SF_CACHE_LINE);
         }
@@ -209,23 +210,23 @@ sf_result sf_trade_find_blocks(sf_trade *self, const char *parcels, uint64_t mos
     return SF_OK;
 }
 
-sf_result sf_trade_copy_block(sf_trade *self, size_t lane, size_t number, sf_error *error)
+sf_result sf_exchange_copy_block(sf_exchange *self, size_t lane, size_t number, sf_error *error)
 {
-    arrival *each = &self->arrivals.at[number];
+    received_block *each = &self->received_blocks.at[number];
     sf_sink *sink = &self->target->sink;
     void *copy;
     SF_TRY(sink->allocate(sink, lane, each->bytes, &copy, error));
     each->block = memcpy(copy, each->from, each->bytes);
     each->checksum = XXH3_64bits(copy, each->bytes);
     SF_TRY(sf_block_validate(copy, each->bytes, self->schema, error));
-    return each->block->records ? SF_OK : refuse_parcel(each->host, error);
+    return each->block->records ? SF_OK : refuse_message(each->host, error);
 }
 
-sf_result sf_trade_keep_blocks(sf_trade *self, sf_error *error)
+sf_result sf_exchange_keep_blocks(sf_exchange *self, sf_error *error)
 {
-    for (size_t i = 0; i < self->arrivals.count; i++) {
-        const arrival *each = &self->arrivals.at[i];
-        sf_partner *from = &self->partners[each->host];
+    for (size_t i = 0; i < self->received_blocks.count; i++) {
+        const received_block *each = &self->received_blocks.at[i];
+        sf_exchange_peer *from = &self->peers[each->host];
         if (!sf_vec_push(&from->blocks, each->block))
             return sf_fail_memory(error);
         from->received.records += each->block->records;
@@ -234,14 +235,14 @@ sf_result sf_trade_keep_blocks(sf_trade *self, sf_error *error)
     return SF_OK;
 }
 
-sf_result sf_trade_deliver(sf_trade *self, sf_error *error)
+sf_result sf_exchange_deliver(sf_exchange *self, sf_error *error)
 {
     sf_sink *sink = &self->target->sink;
-    for (const sf_partner *from = self->partners; from < self->partners + self->hosts; from++) {
+    for (const sf_exchange_peer *from = self->peers; from < self->peers + self->hosts; from++) {
         for (size_t i = 0; i < from->blocks.count; i++)
             if (!sink->take(sink, from->blocks.at[i]))
                 return sf_fail_memory(error);
-        sink->ledger.total.records += from->received.records;
+        sink->load_stats.total.records += from->received.records;
     }
     return SF_OK;
 }

@@ -22,52 +22,54 @@ typedef struct {
 typedef struct {
     sf_traffic sent, received;
     SF_VEC(const sf_block *) blocks;
-} sf_partner;
+} sf_exchange_peer;
 
 /* Set the first part, and start it. One round is under way at a time. */
 typedef struct {
     const sf_schema *schema;
     const sf_blocks *source; /* or NULL */
-    sf_pass *target;         /* which is open */
+    sf_memory_pass *target;  /* which is open */
     uint32_t hosts;
     sf_route route;
     uint32_t field;
     uint64_t seed, first_index;
 
-    sf_partner *partners;
+    sf_exchange_peer *peers;
     uint64_t cut; /* records so far */
     size_t slice_count;
-    struct sf_trade_slice *slices;
-    SF_VEC(struct sf_arrival) arrivals;
-} sf_trade;
+    struct sf_exchange_slice *slices;
+    SF_VEC(struct sf_received_block) received_blocks;
+} sf_exchange;
 
-sf_result sf_trade_start(sf_trade *trade, sf_error *error);
-void sf_trade_free(sf_trade *trade);
+sf_result sf_exchange_start(sf_exchange *exchange, sf_error *error);
+void sf_exchange_free(sf_exchange *exchange);
 
 /* ---- A round out: these in turn. Slices are cut and written on any threads. ---- */
 
-void sf_trade_choose_slices(sf_trade *trade);
-sf_result sf_trade_cut_slice(sf_trade *trade, size_t slice, sf_error *error);
+void sf_exchange_choose_slices(sf_exchange *exchange);
+sf_result sf_exchange_cut_slice(sf_exchange *exchange, size_t slice, sf_error *error);
 
 /* Gives the bytes of all parcels. */
-uint64_t sf_trade_place_parcels(sf_trade *trade);
+uint64_t sf_exchange_place_messages(sf_exchange *exchange);
 
 /* The first slice also writes each parcel's size. */
-void sf_trade_write_slice(const sf_trade *trade, size_t slice, char *parcels, int64_t *sizes);
+void sf_exchange_write_slice(const sf_exchange *exchange, size_t slice, char *messages,
+                             int64_t *sizes);
 
-static inline bool sf_trade_has_more(const sf_trade *trade)
+static inline bool sf_exchange_has_more(const sf_exchange *exchange)
 {
-    return trade->source && trade->cut < trade->source->records;
+    return exchange->source && exchange->cut < exchange->source->records;
 }
 
 /* ---- A round in. Another process may write to the parcels and their sizes meanwhile. ---- */
 
-sf_result sf_trade_find_blocks(sf_trade *trade, const char *parcels, uint64_t most_bytes,
-                               const int64_t *sizes, sf_error *error);
+sf_result sf_exchange_find_blocks(sf_exchange *exchange, const char *messages, uint64_t most_bytes,
+                                  const int64_t *sizes, sf_error *error);
 
 /* For each of `arrivals`, on any threads. `lane` is below the target's count of them. */
-sf_result sf_trade_copy_block(sf_trade *trade, size_t lane, size_t arrival, sf_error *error);
-sf_result sf_trade_keep_blocks(sf_trade *trade, sf_error *error);
+sf_result sf_exchange_copy_block(sf_exchange *exchange, size_t lane, size_t received_block,
+                                 sf_error *error);
+sf_result sf_exchange_keep_blocks(sf_exchange *exchange, sf_error *error);
 
 /* After the last round: puts all that came into the target's sink. */
-sf_result sf_trade_deliver(sf_trade *trade, sf_error *error);
+sf_result sf_exchange_deliver(sf_exchange *exchange, sf_error *error);

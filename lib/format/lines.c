@@ -56,21 +56,22 @@ size_t sf_line_most_words(sf_line line)
 }
 
 /* Returns where the next group starts. */
-static const char *take_group(sf_intake *intake, const char *at, const char *end, group *next)
+static const char *take_group(sf_record_writer *writer, const char *at, const char *end,
+                              group *next)
 {
     next->count = 0;
     for (end = at + sf_min((size_t)(end - at), GROUP_BYTES);
          at < end && next->count < next->most;) {
         sf_line line = next->lines[next->count] = sf_line_take(&at);
-        next->numbers[next->count] = ++intake->tally->lines;
-        next->count += line.start != line.end && sf_intake_wants(intake);
-        intake->tally->blank += line.start == line.end;
+        next->numbers[next->count] = ++writer->stats->lines;
+        next->count += line.start != line.end && sf_record_writer_wants(writer);
+        writer->stats->blank += line.start == line.end;
     }
     return at;
 }
 
 /* If the group is declined, it is taken a line at a time. */
-static bool parse_group(sf_intake *intake, sf_multislot_fast *fast, const group *all)
+static bool parse_group(sf_record_writer *writer, sf_multislot_fast *fast, const group *all)
 {
     sf_line text = {all->lines[0].start, all->lines[all->count - 1].end};
     size_t bytes = (size_t)(text.end - text.start);
@@ -78,37 +79,38 @@ static bool parse_group(sf_intake *intake, sf_multislot_fast *fast, const group 
     fast = bytes > SF_LONG_LINE ? NULL : fast;
     for (size_t first = 0, count = fast ? all->count : 1; first < all->count;) {
         const sf_line *lines = all->lines + first;
-        sf_draft draft;
+        sf_reservation reserved;
         sf_error why;
-        if (!sf_intake_draft(intake, count, numbers, bytes, &draft))
+        if (!sf_record_writer_reserve(writer, count, numbers, bytes, &reserved))
             return false;
-        bool taken = fast && sf_multislot_fast_parse(fast, lines, count, &draft);
+        bool taken = fast && sf_multislot_fast_parse(fast, lines, count, &reserved);
         if (!taken && count > 1) {
             count = 1;
             continue;
         }
-        if (taken && !sf_multislot_fast_count_wrapped(fast, lines, count, &draft, intake->tally))
+        if (taken && !sf_multislot_fast_count_wrapped(fast, lines, count, &reserved, writer->stats))
             return false;
         bool has_negative = false;
-        taken = taken ||
-                sf_multislot_parse(intake->written, *lines, &draft, &has_negative, &why) == SF_OK;
-        if (has_negative && !sf_multislot_count_wrapped(intake->written, *lines, intake->tally))
+        taken = taken || sf_multislot_parse(writer->input_schema, *lines, &reserved, &has_negative,
+                                            &why) == SF_OK;
+        if (has_negative &&
+            !sf_multislot_count_wrapped(writer->input_schema, *lines, writer->stats))
             return false;
-        if (taken ? !sf_intake_keep(intake, &draft, count, all->numbers + first)
-                  : !sf_tally_reject(intake->tally, all->numbers[first], why.message))
+        if (taken ? !sf_record_writer_keep(writer, &reserved, count, all->numbers + first)
+                  : !sf_parse_stats_reject(writer->stats, all->numbers[first], why.message))
             return false;
         first += count;
     }
     return true;
 }
 
-bool sf_lines_parse(sf_intake *intake, sf_multislot_fast *fast, sf_chunk chunk)
+bool sf_lines_parse(sf_record_writer *writer, sf_multislot_fast *fast, sf_chunk chunk)
 {
-    group next = {.most = sf_intake_group(intake, GROUP_LINES)};
+    group next = {.most = sf_record_writer_group(writer, GROUP_LINES)};
     for (const char *at = chunk.text, *end = at + chunk.bytes;
-         at < end && !sf_intake_stops_at(intake, at);) {
-        at = take_group(intake, at, end, &next);
-        if (next.count && !parse_group(intake, fast, &next))
+         at < end && !sf_record_writer_stops_at(writer, at);) {
+        at = take_group(writer, at, end, &next);
+        if (next.count && !parse_group(writer, fast, &next))
             return false;
     }
     return true;

@@ -13,7 +13,7 @@
 extern const char sf_stray_return[]; /* a reason */
 
 /* `fast` may be NULL. False if memory ran out. */
-bool sf_lines_parse(sf_intake *intake, sf_multislot_fast *fast, sf_chunk chunk);
+bool sf_lines_parse(sf_record_writer *writer, sf_multislot_fast *fast, sf_chunk chunk);
 
 /* Those that are not blank. */
 uint64_t sf_lines_count(sf_chunk chunk);

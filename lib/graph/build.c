@@ -48,13 +48,14 @@ static sf_result prepare(void *context, size_t lane, size_t item, sf_error *erro
 {
     sf_graph_build *self = context;
     const sf_blocks *blocks = &self->pass->blocks;
-    const sf_ledger *ledger = &self->pass->sink.ledger;
+    const sf_load_stats *load_stats = &self->pass->sink.load_stats;
     SF_TRY(sf_region_allocate(&self->patterns, self->pool, SF_PASSES,
                               blocks->count * sizeof(uint64_t), error));
     uint64_t stop = 0;
-    for (size_t file = 0, block = 0; file < ledger->files->list.count; file++)
-        for (stop += ledger->tallies[file].records; blocks->index.refs[block].first < stop; block++)
-            ((uint64_t *)self->patterns.at)[block] = ledger->files->list.at[file].pattern;
+    for (size_t file = 0, block = 0; file < load_stats->files->list.count; file++)
+        for (stop += load_stats->file_stats[file].records; blocks->index.refs[block].first < stop;
+             block++)
+            ((uint64_t *)self->patterns.at)[block] = load_stats->files->list.at[file].pattern;
     SF_TRY(sf_region_allocate(&self->facts, self->pool, SF_PASSES,
                               self->search.keys.count * sizeof(sf_node_facts), error));
     return sf_region_allocate(&self->ends, self->pool, SF_PASSES,
@@ -135,7 +136,7 @@ static sf_result place_edges(const sf_graph_build *self, sf_graph *graph, sf_err
         edges->count = (uint32_t)counts[type];
         edges->offsets = take(graph, graph->nodes + 2ULL, sizeof(uint32_t));
         edges->targets = take(graph, edges->count, sizeof(uint32_t));
-        if (self->spec->grammar.keeps_weights)
+        if (self->spec->format_spec.keeps_weights)
             edges->weights = take(graph, edges->count, sizeof(float));
         if (self->spec->weighted)
             edges->sums = take(graph, edges->count, sizeof(uint64_t));
@@ -172,7 +173,7 @@ static uint64_t fingerprint(const sf_graph_build *self, const sf_graph *graph)
     const sf_graph_spec *spec = self->spec;
     uint64_t facts[] = {graph->walk_len, graph->walk_degree, graph->window, spec->weighted,
                         spec->inferred_types};
-    uint64_t sum = XXH64(facts, sizeof facts, sf_pass_fingerprint(self->pass));
+    uint64_t sum = XXH64(facts, sizeof facts, sf_memory_pass_fingerprint(self->pass));
     sum = XXH64(spec->fan_outs, spec->hops * sizeof(uint32_t), sum);
     sum = XXH64(graph->excluded, graph->node_type_count * sizeof(uint32_t), sum);
     for (uint32_t type = 0; type < graph->edge_type_count; type++)
@@ -214,7 +215,7 @@ static sf_result lay_out(void *context, size_t lane, size_t item, sf_error *erro
 /* ---- The edges. A node's count goes two places on, becomes its start one place on, and as its
  * edges are written that becomes the start of the next. ---- */
 
-SF_SPECIALIZED void visit_edges(const sf_graph_build *self, size_t block, bool writing)
+SF_ALWAYS_INLINE void visit_edges(const sf_graph_build *self, size_t block, bool writing)
 {
     const sf_graph *graph = self->graph.at;
     lines part = lines_of(self, block);
@@ -287,7 +288,7 @@ static sf_result find_starts(void *context, size_t lane, size_t item, sf_error *
         uint32_t first = graph->paths[i].steps[0];
         if (!graph->paths[i].start_count && spec->phase != SF_INFERRING)
             return sf_fail(error, SF_DATA, "no walk can start: no '%s' node has a '%s' edge",
-                           spec->grammar.node_types.at[graph->edges[first].from],
+                           spec->format_spec.node_types.at[graph->edges[first].from],
                            spec->edge_types.at[first]);
     }
     return SF_OK;
@@ -301,7 +302,7 @@ static bool draft_node(const sf_graph_build *self, uint32_t node, sf_builder *bu
 {
     const sf_blocks *blocks = &self->pass->blocks;
     uint64_t line = ((const sf_node_facts *)self->facts.at)[node].line;
-    uint32_t fields = self->served->field_count;
+    uint32_t fields = self->output_schema->field_count;
     memset(spans, 0, (fields + 1) * sizeof *spans);
     if (line) {
         const sf_block_ref *ref = sf_blocks_find(blocks->index, line - 1);
@@ -309,10 +310,11 @@ static bool draft_node(const sf_graph_build *self, uint32_t node, sf_builder *bu
     }
     spans[SF_TYPE_FIELD] =
         (sf_span){(const char *)&self->search.keys.keys[node], 1, sizeof(uint64_t)};
-    sf_draft draft;
-    if (!sf_builder_draft(builder, 1, sf_spans_total(spans + SF_TYPE_FIELD, fields), 0, &draft))
+    sf_reservation reserved;
+    if (!sf_builder_reserve(builder, 1, sf_spans_total(spans + SF_TYPE_FIELD, fields), 0,
+                            &reserved))
         return false;
-    sf_spans_draft(spans + SF_TYPE_FIELD, self->served->fields, &draft);
+    sf_spans_copy(spans + SF_TYPE_FIELD, self->output_schema->fields, &reserved);
     sf_builder_commit(builder, 1);
     return true;
 }
@@ -324,7 +326,7 @@ static sf_result seal_block(sf_graph_build *self, sf_builder *builder, sf_error 
     if (!sf_vec_reserve(&self->records, 1))
         return sf_fail_memory(error);
     SF_TRY(sf_builder_measure(builder, &bytes, error));
-    SF_TRY(sf_shard_allocate(&self->shard, bytes, &block, error));
+    SF_TRY(sf_arena_list_allocate(&self->arena_list, bytes, &block, error));
     sf_builder_seal(builder, block);
     self->records.at[self->records.count++] = block;
     return SF_OK;
@@ -346,21 +348,22 @@ static sf_result make_records(void *context, size_t lane, size_t item, sf_error 
 {
     sf_graph_build *self = context;
     sf_slice nodes = sf_slice_of(item, SLICE_NODES, self->search.keys.count);
-    sf_meter meter = sf_meter_of(self->pool, SF_BUFFERS);
-    sf_builder *builder = sf_builder_new(self->served, &meter.payer);
-    sf_span *spans = calloc(self->served->field_count + 1, sizeof *spans);
+    sf_tracker tracker = sf_tracker_of(self->pool, SF_BUFFERS);
+    sf_builder *builder = sf_builder_new(self->output_schema, &tracker.growth_hook);
+    sf_span *spans = calloc(self->output_schema->field_count + 1, sizeof *spans);
     sf_result result =
         builder && spans ? make_blocks(self, nodes, builder, spans, error) : sf_fail_memory(error);
     sf_builder_free(builder);
     free(spans);
-    sf_meter_clear(&meter);
-    return sf_meter_explain(&meter, result, error);
+    sf_tracker_clear(&tracker);
+    return sf_tracker_explain(&tracker, result, error);
 }
 
 static sf_result replace_records(void *context, size_t lane, size_t item, sf_error *error)
 {
     sf_graph_build *self = context;
-    return sf_pass_replace(self->pass, self->records.at, self->records.count, &self->shard, error);
+    return sf_memory_pass_replace(self->pass, self->records.at, self->records.count,
+                                  &self->arena_list, error);
 }
 
 /* ---- In all ---- */
@@ -387,34 +390,34 @@ static void finish(sf_phases *steps)
     sf_region_free(&self->patterns);
     sf_region_free(&self->ends);
     sf_region_free(&self->facts);
-    sf_shard_free(&self->shard);
+    sf_arena_list_free(&self->arena_list);
     free(self->records.at);
     free(self->ends_only.fields);
     if ((self->pass->outcome = steps->outcome).result != SF_OK) {
         sf_region_free(&self->graph);
-        sf_pass_drop_records(self->pass);
+        sf_memory_pass_drop_records(self->pass);
     }
     sf_workers_submit(steps->workers, self->done);
 }
 
 static void on_numbered(sf_phases *steps)
 {
-    sf_graph_build *self = SF_OWNER(steps->context, sf_graph_build, search);
+    sf_graph_build *self = SF_CONTAINER_OF(steps->context, sf_graph_build, search);
     sf_key_search_finish(&self->search);
     sf_phases_start(steps, steps->workers, steps->lane_count, phases, self, finish);
 }
 
 void sf_graph_build_start(sf_graph_build *self)
 {
-    sf_pass *pass = self->pass;
-    size_t lanes = sf_census_lanes(self->pool, sf_workers_count(pass->workers));
+    sf_memory_pass *pass = self->pass;
+    size_t lanes = sf_key_counter_lanes(self->pool, sf_workers_count(pass->workers));
     if (!(self->ends_only.fields = calloc(pass->blocks.layout->fields[SF_IDS], sizeof(bool)))) {
         (void)sf_fail_memory(&pass->outcome);
         sf_workers_submit(pass->workers, self->done);
         return;
     }
     self->ends_only.fields[SF_ENDS_FIELD] = true;
-    self->shard.pool = self->pool;
+    self->arena_list.pool = self->pool;
     self->search =
         (sf_key_search){sf_keys_of_records(&pass->blocks, &self->ends_only),
                         {self->pool, &self->ends_only.padding, SF_DEFAULT_SHARDS, lanes}};

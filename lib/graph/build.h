@@ -9,8 +9,8 @@
 /* Set the first five. */
 typedef struct {
     const sf_graph_spec *spec;
-    const sf_schema *served;
-    sf_pass *pass;
+    const sf_schema *output_schema;
+    sf_memory_pass *pass;
     sf_pool *pool;
     sf_task *done;
 
@@ -19,16 +19,16 @@ typedef struct {
     uint64_t repeated_nodes; /* lines after a node's first */
     uint64_t shared_ids;     /* that nodes of several types have */
 
-    sf_keyed ends_only;
+    sf_key_fields ends_only;
     sf_key_search search;
     sf_region patterns; /* uint64 by block */
     sf_region ends;     /* two node numbers for each line */
     sf_region facts;    /* by node */
-    sf_shard shard;
+    sf_arena_list arena_list;
     SF_VEC(const sf_block *) records;
 } sf_graph_build;
 
-/* Submits `done` once the pass has its outcome anew. sf_pass_stop stops it. */
+/* Submits `done` once the pass has its outcome anew. sf_memory_pass_stop stops it. */
 void sf_graph_build_start(sf_graph_build *build);
 
 /* ---- For its own files ---- */

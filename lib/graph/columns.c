@@ -22,7 +22,7 @@ typedef enum {
 } content;
 
 typedef struct {
-    sf_producer producer;
+    sf_column_writer writer;
     const sf_graph *graph;
     content what;
     uint32_t hop;
@@ -34,13 +34,13 @@ typedef struct {
     size_t count;
 } values;
 
-static values values_of(const graph_column *self, const sf_job *job)
+static values values_of(const graph_column *self, const sf_pack_task *task)
 {
-    const sf_graph_batch *batch = sf_graph_batch_of(job);
+    const sf_graph_batch *batch = sf_graph_batch_of(task);
     const sf_hop *hop = &batch->hops[self->hop];
     size_t types = self->graph->edge_type_count;
     switch (self->what) {
-    case ONES: return (values){NULL, job->selection.count};
+    case ONES: return (values){NULL, task->selection.count};
     case NUM_NODES: return (values){&hop->nodes_after, 1};
     case NEXT_NUM_NODES: return (values){&hop->nodes_before, 1};
     case EDGES_SRC: return (values){hop->sources.at, hop->sources.count};
@@ -48,20 +48,22 @@ static values values_of(const graph_column *self, const sf_job *job)
     case EDGES_SPLIT: return (values){hop->splits, types};
     case EDGES_WEIGHT: return (values){hop->weights.at, hop->weights.count};
     case INVERSE_INDEX: return (values){batch->inverse.at, batch->nodes.count};
-    case DEGREE: return (values){NULL, types * job->selection.count};
+    case DEGREE: return (values){NULL, types * task->selection.count};
     default: return (values){NULL, batch->nodes.count};
     }
 }
 
-static sf_result bound(const sf_producer *producer, sf_job *job, sf_column *column, sf_error *error)
+static sf_result measure(const sf_column_writer *writer, sf_pack_task *task, sf_column *column,
+                         sf_error *error)
 {
-    const graph_column *self = SF_OWNER(producer, const graph_column, producer);
-    size_t count = values_of(self, job).count;
+    const graph_column *self = SF_CONTAINER_OF(writer, const graph_column, writer);
+    size_t count = values_of(self, task).count;
     column->shape[0] = (int64_t)count;
-    column->values_at = sf_job_take(job, count * (column->type == SF_INT64 ? 8 : 4));
+    column->values_at = sf_pack_task_take(task, count * (column->type == SF_INT64 ? 8 : 4));
     if (self->what == WALK) {
-        column->offsets_at = sf_job_take(job, (job->selection.count + 1ULL) * sizeof(int64_t));
-        column->lengths_at = sf_job_take(job, job->selection.count * sizeof(int32_t));
+        column->offsets_at =
+            sf_pack_task_take(task, (task->selection.count + 1ULL) * sizeof(int64_t));
+        column->lengths_at = sf_pack_task_take(task, task->selection.count * sizeof(int32_t));
     }
     return SF_OK;
 }
@@ -86,25 +88,25 @@ static void fill_degrees(const sf_graph *graph, const sf_selection *nodes, uint3
 {
     for (uint32_t type = 0; type < graph->edge_type_count; type++)
         for (uint32_t row = 0; row < nodes->count; row++)
-            *out++ = sf_fan_of(graph, &graph->edges[type], (uint32_t)nodes->list[row]).degree;
+            *out++ = sf_neighbors_of(graph, &graph->edges[type], (uint32_t)nodes->list[row]).degree;
 }
 
-SF_VECTORIZED static void widen(const uint32_t *numbers, size_t count, int64_t *out)
+SF_TARGET_CLONES static void widen(const uint32_t *numbers, size_t count, int64_t *out)
 {
     for (size_t i = 0; i < count; i++)
         out[i] = numbers ? numbers[i] : 1;
 }
 
-static sf_result fill(const sf_producer *producer, sf_job *job, const sf_column *column, char *data,
-                      sf_error *error)
+static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const sf_column *column,
+                      char *data, sf_error *error)
 {
-    const graph_column *self = SF_OWNER(producer, const graph_column, producer);
-    values found = values_of(self, job);
+    const graph_column *self = SF_CONTAINER_OF(writer, const graph_column, writer);
+    values found = values_of(self, task);
     void *out = data + column->values_at;
     if (self->what == WALK)
-        fill_walks(self->graph, sf_graph_batch_of(job), column, data);
+        fill_walks(self->graph, sf_graph_batch_of(task), column, data);
     else if (self->what == DEGREE)
-        fill_degrees(self->graph, &job->selection, out);
+        fill_degrees(self->graph, &task->selection, out);
     else if (column->type == SF_INT64)
         widen(found.at, found.count, out);
     else if (found.at)
@@ -112,14 +114,14 @@ static sf_result fill(const sf_producer *producer, sf_job *job, const sf_column 
     return SF_OK;
 }
 
-static void free_producer(sf_producer *producer)
+static void free_producer(sf_column_writer *writer)
 {
-    free(SF_OWNER(producer, graph_column, producer));
+    free(SF_CONTAINER_OF(writer, graph_column, writer));
 }
 
 /* A hop's columns end in its number, from 1. */
-static sf_result add(sf_columns *columns, const sf_drawing *drawing, const char *stem, sf_type type,
-                     content what, uint32_t hop, sf_error *error)
+static sf_result add(sf_columns *columns, const sf_graph_reader *graph_reader, const char *stem,
+                     sf_type type, content what, uint32_t hop, sf_error *error)
 {
     char name[SF_MAX_NAME];
     snprintf(name, sizeof name, hop ? "%s_%u" : "%s", stem, hop);
@@ -127,33 +129,36 @@ static sf_result add(sf_columns *columns, const sf_drawing *drawing, const char 
     graph_column *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
-    *self = (graph_column){{bound, fill, free_producer, 0}, drawing->graph, what, hop - (hop > 0)};
-    SF_TRY(sf_columns_add(columns, &self->producer, error));
+    *self = (graph_column){
+        {measure, fill, free_producer, 0}, graph_reader->graph, what, hop - (hop > 0)};
+    SF_TRY(sf_columns_add(columns, &self->writer, error));
     sf_column *column = sf_columns_declare(columns, name, type);
     if (column && (what == EDGES_SRC || what == EDGES_DST))
         column->shape[column->rank++] = 1;
     return column ? SF_OK : sf_fail_memory(error);
 }
 
-sf_result sf_columns_add_graph(sf_columns *columns, const sf_drawing *drawing, sf_error *error)
+sf_result sf_columns_add_graph(sf_columns *columns, const sf_graph_reader *graph_reader,
+                               sf_error *error)
 {
-    const sf_graph_spec *spec = drawing->spec;
-    columns->drawer = &drawing->drawer;
-    if (drawing->phase == SF_WALKING)
-        return add(columns, drawing, SF_WALK_COLUMN, SF_INT64, WALK, 0, error);
-    SF_TRY(add(columns, drawing, "show", SF_INT64, ONES, 0, error));
-    SF_TRY(add(columns, drawing, "click", SF_INT64, ONES, 0, error));
+    const sf_graph_spec *spec = graph_reader->spec;
+    columns->selector = &graph_reader->selector;
+    if (graph_reader->phase == SF_WALKING)
+        return add(columns, graph_reader, SF_WALK_COLUMN, SF_INT64, WALK, 0, error);
+    SF_TRY(add(columns, graph_reader, "show", SF_INT64, ONES, 0, error));
+    SF_TRY(add(columns, graph_reader, "click", SF_INT64, ONES, 0, error));
     for (uint32_t hop = 1; hop <= spec->hops; hop++) {
-        SF_TRY(add(columns, drawing, "num_nodes", SF_INT32, NUM_NODES, hop, error));
-        SF_TRY(add(columns, drawing, "next_num_nodes", SF_INT32, NEXT_NUM_NODES, hop, error));
-        SF_TRY(add(columns, drawing, "edges_src", SF_INT64, EDGES_SRC, hop, error));
-        SF_TRY(add(columns, drawing, "edges_dst", SF_INT64, EDGES_DST, hop, error));
-        SF_TRY(add(columns, drawing, "edges_split", SF_INT32, EDGES_SPLIT, hop, error));
+        SF_TRY(add(columns, graph_reader, "num_nodes", SF_INT32, NUM_NODES, hop, error));
+        SF_TRY(add(columns, graph_reader, "next_num_nodes", SF_INT32, NEXT_NUM_NODES, hop, error));
+        SF_TRY(add(columns, graph_reader, "edges_src", SF_INT64, EDGES_SRC, hop, error));
+        SF_TRY(add(columns, graph_reader, "edges_dst", SF_INT64, EDGES_DST, hop, error));
+        SF_TRY(add(columns, graph_reader, "edges_split", SF_INT32, EDGES_SPLIT, hop, error));
         if (spec->returns_weights)
-            SF_TRY(add(columns, drawing, "edges_weight", SF_FLOAT32, EDGES_WEIGHT, hop, error));
+            SF_TRY(
+                add(columns, graph_reader, "edges_weight", SF_FLOAT32, EDGES_WEIGHT, hop, error));
     }
     if (spec->hops)
-        SF_TRY(add(columns, drawing, "inverse_index", SF_INT32, INVERSE_INDEX, 0, error));
-    return spec->returns_degrees ? add(columns, drawing, "degree", SF_INT32, DEGREE, 0, error)
+        SF_TRY(add(columns, graph_reader, "inverse_index", SF_INT32, INVERSE_INDEX, 0, error));
+    return spec->returns_degrees ? add(columns, graph_reader, "degree", SF_INT32, DEGREE, 0, error)
                                  : SF_OK;
 }

@@ -46,14 +46,14 @@ static void draw_walks(const sf_graph_task *task, uint64_t first)
     size_t count = start_walks(task, first, walkers);
     for (uint32_t column = 1; count && column < graph->walk_len; column++) {
         for (walker *each = walkers; each < walkers + count;) {
-            sf_fan fan = sf_fan_of(graph, each->edges, each->row[column - 1]);
-            if (SF_UNLIKELY(!fan.degree || column == each->walk.path->length)) {
+            sf_neighbors neighbors = sf_neighbors_of(graph, each->edges, each->row[column - 1]);
+            if (SF_UNLIKELY(!neighbors.degree || column == each->walk.path->length)) {
                 *each = walkers[--count];
                 continue;
             }
             uint32_t edge = column == 1 ? sf_first_edge(task, each->walk)
-                                        : sf_next_edge(task, each->walk.number, each->edges, fan,
-                                                       column, &each->four);
+                                        : sf_next_edge(task, each->walk.number, each->edges,
+                                                       neighbors, column, &each->four);
             __builtin_prefetch(each->target =
                                    SF_AT(graph, const uint32_t, each->edges->targets) + edge);
             each++;

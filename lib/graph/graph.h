@@ -64,23 +64,24 @@ typedef struct {
 /* A node's edges of one type are those from `first` on. */
 typedef struct {
     uint32_t first, degree;
-} sf_fan;
+} sf_neighbors;
 
-SF_PORTABLE sf_fan sf_fan_of(const sf_graph *graph, const sf_edge_set *edges, uint32_t node)
+SF_HOST_DEVICE sf_neighbors sf_neighbors_of(const sf_graph *graph, const sf_edge_set *edges,
+                                            uint32_t node)
 {
     const uint32_t *offsets = SF_AT(graph, const uint32_t, edges->offsets) + node;
-    sf_fan fan = {offsets[0], offsets[1] - offsets[0]};
-    return fan;
+    sf_neighbors neighbors = {offsets[0], offsets[1] - offsets[0]};
+    return neighbors;
 }
 
 /* The type of the edges that lead to a column, from 1. */
-SF_PORTABLE const sf_edge_set *sf_path_edges(const sf_graph *graph, const sf_path *path,
-                                             uint32_t column)
+SF_HOST_DEVICE const sf_edge_set *sf_path_edges(const sf_graph *graph, const sf_path *path,
+                                                uint32_t column)
 {
     return &graph->edges[path->steps[(column - 1) % path->step_count]];
 }
 
-SF_PORTABLE bool sf_path_has_pair(const sf_graph *graph, const sf_path *path, sf_pair pair)
+SF_HOST_DEVICE bool sf_path_has_pair(const sf_graph *graph, const sf_path *path, sf_pair pair)
 {
     uint32_t start = graph->edges[path->steps[0]].from;
     if (pair.centre >= path->length || pair.context >= path->length)

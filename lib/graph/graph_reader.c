@@ -6,9 +6,9 @@
 
 #define TASK_NUMBERS (1 << 20) /* about the most in a task of walks or pairs */
 
-static void free_batch(sf_drawn *base)
+static void free_batch(sf_selector_state *base)
 {
-    sf_graph_batch *self = SF_OWNER(base, sf_graph_batch, base);
+    sf_graph_batch *self = SF_CONTAINER_OF(base, sf_graph_batch, base);
     if (self->lane)
         self->sampler->free_lane(self->sampler, self->lane);
     void *arrays[] = {self->in.at,    self->scratch.at, self->out.at,
@@ -20,26 +20,28 @@ static void free_batch(sf_drawn *base)
         free(hop->targets.at);
         free(hop->weights.at);
     }
-    sf_numbering_free(&self->listed);
+    sf_id_map_free(&self->listed);
     free(self);
 }
 
-static sf_drawn *new_batch(const sf_sampler *sampler, sf_payer *payer)
+static sf_selector_state *new_batch(const sf_sampler *sampler, sf_growth_hook *growth_hook)
 {
     sf_graph_batch *self = malloc(sizeof *self);
     if (!self)
         return NULL;
-    *self = (sf_graph_batch){.base.free = free_batch,
-                             .sampler = sampler,
-                             .in.payer = payer,
-                             .scratch.payer = payer,
-                             .out.payer = payer,
-                             .nodes.payer = payer,
-                             .lengths.payer = payer,
-                             .listed = {.keys.payer = payer, .slots.payer = payer},
-                             .inverse.payer = payer};
+    *self = (sf_graph_batch){
+        .base.free = free_batch,
+        .sampler = sampler,
+        .in.growth_hook = growth_hook,
+        .scratch.growth_hook = growth_hook,
+        .out.growth_hook = growth_hook,
+        .nodes.growth_hook = growth_hook,
+        .lengths.growth_hook = growth_hook,
+        .listed = {.keys.growth_hook = growth_hook, .slots.growth_hook = growth_hook},
+        .inverse.growth_hook = growth_hook};
     for (sf_hop *hop = self->hops; hop < self->hops + SF_MAX_HOPS; hop++)
-        hop->sources.payer = hop->targets.payer = hop->weights.payer = payer;
+        hop->sources.growth_hook = hop->targets.growth_hook = hop->weights.growth_hook =
+            growth_hook;
     return &self->base;
 }
 
@@ -105,14 +107,14 @@ static sf_result add_walks(sf_graph_task task, sf_slice part, sf_graph_batch *ba
     return SF_OK;
 }
 
-static uint64_t count_of_type(const sf_drawing *self, uint32_t type)
+static uint64_t count_of_type(const sf_graph_reader *self, uint32_t type)
 {
     const uint64_t *firsts = self->graph->first_member;
     return self->spec->inferred_types >> type & 1 ? firsts[type + 1] - firsts[type] : 0;
 }
 
 /* Each twice, so that a model of pairs takes them as they are. */
-static sf_result add_inferred(const sf_drawing *self, const sf_order *order, sf_slice part,
+static sf_result add_inferred(const sf_graph_reader *self, const sf_order *order, sf_slice part,
                               sf_graph_batch *batch, sf_error *error)
 {
     const sf_graph *graph = self->graph;
@@ -132,7 +134,7 @@ static sf_result add_inferred(const sf_drawing *self, const sf_order *order, sf_
 }
 
 /* Adds those of the selection's rows `first` to `stop` - 1. */
-static sf_result add_rows(const sf_drawing *self, const sf_graph_task *task,
+static sf_result add_rows(const sf_graph_reader *self, const sf_graph_task *task,
                           const sf_selection *chosen, sf_slice rows, sf_graph_batch *batch,
                           sf_error *error)
 {
@@ -154,23 +156,24 @@ static sf_result add_rows(const sf_drawing *self, const sf_graph_task *task,
 
 /* ---- A batch ---- */
 
-static sf_graph_task task_of_epoch(const sf_drawing *self, uint64_t epoch)
+static sf_graph_task task_of_epoch(const sf_graph_reader *self, uint64_t epoch)
 {
     uint64_t ordered = self->phase == SF_INFERRING ? self->positions.records : self->graph->walks;
-    philox4x32_ctr_t mixed = sf_roll(
-        (sf_dice){{{(uint32_t)self->seed, (uint32_t)(self->seed >> 32)}}, epoch, UINT32_MAX}, 0);
+    philox4x32_ctr_t mixed = sf_rng_next4(
+        (sf_rng){{{(uint32_t)self->seed, (uint32_t)(self->seed >> 32)}}, epoch, UINT32_MAX}, 0);
     return (sf_graph_task){.graph = self->graph,
                            .key = {{mixed.v[0], mixed.v[1]}},
                            .order = sf_order_make(0, ordered, self->shuffle, self->seed, epoch)};
 }
 
-static sf_result draw(const sf_drawer *drawer, sf_job *job, sf_error *error)
+static sf_result draw(const sf_selector *selector, sf_pack_task *pack_task, sf_error *error)
 {
-    const sf_drawing *self = SF_OWNER(drawer, const sf_drawing, drawer);
-    if (!job->drawn && !(job->drawn = new_batch(self->sampler, job->payer)))
+    const sf_graph_reader *self = SF_CONTAINER_OF(selector, const sf_graph_reader, selector);
+    if (!pack_task->selector_state &&
+        !(pack_task->selector_state = new_batch(self->sampler, pack_task->growth_hook)))
         return sf_fail_memory(error);
-    sf_graph_batch *batch = sf_graph_batch_of(job);
-    const sf_selection chosen = job->selection;
+    sf_graph_batch *batch = sf_graph_batch_of(pack_task);
+    const sf_selection chosen = pack_task->selection;
     const sf_graph_task task = task_of_epoch(self, self->keeps_epoch ? self->epoch : chosen.epoch);
     batch->nodes.count = batch->lengths.count = 0;
     SF_TRY(add_rows(self, &task, &chosen, (sf_slice){0, chosen.real}, batch, error));
@@ -178,17 +181,17 @@ static sf_result draw(const sf_drawer *drawer, sf_job *job, sf_error *error)
     SF_TRY(add_rows(self, &task, &chosen, (sf_slice){chosen.real, chosen.count}, batch, error));
     if (self->phase == SF_WALKING)
         return SF_OK;
-    job->selection =
+    pack_task->selection =
         (sf_selection){self->nodes, (uint32_t)batch->nodes.count, real, batch->nodes.at};
     if (!self->spec->hops)
         return SF_OK;
     SF_TRY(sf_draw_hops(self, task.key, chosen.order.base + chosen.first, batch, error));
-    job->selection.count = job->selection.real = (uint32_t)batch->listed.keys.count;
-    job->selection.list = batch->listed.keys.at;
+    pack_task->selection.count = pack_task->selection.real = (uint32_t)batch->listed.keys.count;
+    pack_task->selection.list = batch->listed.keys.at;
     return SF_OK;
 }
 
-sf_result sf_drawing_start(sf_drawing *self, sf_error *error)
+sf_result sf_graph_reader_start(sf_graph_reader *self, sf_error *error)
 {
     const sf_graph *graph = self->graph;
     uint64_t count = self->phase == SF_TRAINING
@@ -197,7 +200,7 @@ sf_result sf_drawing_start(sf_drawing *self, sf_error *error)
                                                  : 0;
     for (uint32_t type = 0; self->phase == SF_INFERRING && type < graph->node_type_count; type++)
         count += count_of_type(self, type);
-    self->drawer.draw = draw;
+    self->selector.draw = draw;
     self->positions = (sf_blocks){.records = count};
     if (count)
         return SF_OK;
@@ -207,7 +210,7 @@ sf_result sf_drawing_start(sf_drawing *self, sf_error *error)
                                                : "walks: see its meta_path");
 }
 
-uint64_t sf_drawing_chunk_size(const sf_drawing *self)
+uint64_t sf_graph_reader_chunk_size(const sf_graph_reader *self)
 {
     const sf_graph_spec *spec = self->spec;
     if (self->phase == SF_TRAINING)

@@ -11,7 +11,7 @@
 
 /* Set all but the first. It is borrowed by the columns. */
 typedef struct {
-    sf_drawer drawer;
+    sf_selector selector;
     const sf_graph *graph;
     const sf_graph_spec *spec;
     const sf_blocks *nodes;
@@ -23,23 +23,24 @@ typedef struct {
     uint64_t epoch;
 
     sf_blocks positions; /* only their count, for the plan */
-} sf_drawing;
+} sf_graph_reader;
 
 /* Fills in the rest, and fails if the phase has no positions. */
-sf_result sf_drawing_start(sf_drawing *drawing, sf_error *error);
+sf_result sf_graph_reader_start(sf_graph_reader *graph_reader, sf_error *error);
 
 /* The positions in each chunk but the last. */
-uint64_t sf_drawing_chunk_size(const sf_drawing *drawing);
+uint64_t sf_graph_reader_chunk_size(const sf_graph_reader *graph_reader);
 
 /* Makes it the columns' drawer, and adds all that follow the slots. */
-sf_result sf_columns_add_graph(sf_columns *columns, const sf_drawing *drawing, sf_error *error);
+sf_result sf_columns_add_graph(sf_columns *columns, const sf_graph_reader *graph_reader,
+                               sf_error *error);
 
 /* The keys in the batches that all ranks take of a plan. It borrows all. */
 typedef struct {
-    const sf_drawing *drawing;
+    const sf_graph_reader *graph_reader;
     const sf_plan *plan;
 } sf_chunk_of_graph;
-sf_key_source sf_keys_of_chunk(const sf_chunk_of_graph *chunk, const sf_keyed *keyed);
+sf_key_source sf_keys_of_chunk(const sf_chunk_of_graph *chunk, const sf_key_fields *key_fields);
 
 /* ---- For its own files: what a job holds once it has been drawn ---- */
 
@@ -53,7 +54,7 @@ typedef struct {
 } sf_hop;
 
 typedef struct {
-    sf_drawn base;
+    sf_selector_state base;
     const sf_sampler *sampler;
     void *lane;
     sf_numbers in, scratch, out; /* of a task */
@@ -61,19 +62,19 @@ typedef struct {
     SF_VEC(uint64_t) nodes; /* of the pairs, or of the walks end to end */
     sf_numbers lengths;     /* of the walks */
 
-    sf_numbering listed; /* with hops: the batch's rows */
-    sf_numbers inverse;  /* for each of `nodes` */
+    sf_id_map listed;   /* with hops: the batch's rows */
+    sf_numbers inverse; /* for each of `nodes` */
     sf_hop hops[SF_MAX_HOPS];
 } sf_graph_batch;
 
-static inline sf_graph_batch *sf_graph_batch_of(const sf_job *job)
+static inline sf_graph_batch *sf_graph_batch_of(const sf_pack_task *pack_task)
 {
-    return SF_OWNER(job->drawn, sf_graph_batch, base);
+    return SF_CONTAINER_OF(pack_task->selector_state, sf_graph_batch, base);
 }
 
 /* Gives the task the batch's arrays, and runs it. The caller has filled `in`. */
 sf_result sf_graph_batch_run(sf_graph_batch *batch, sf_graph_task *task, sf_error *error);
 
 /* Lists the batch's distinct nodes, and samples their neighbours. `position` is its first. */
-sf_result sf_draw_hops(const sf_drawing *drawing, philox4x32_key_t key, uint64_t position,
+sf_result sf_draw_hops(const sf_graph_reader *graph_reader, philox4x32_key_t key, uint64_t position,
                        sf_graph_batch *batch, sf_error *error);

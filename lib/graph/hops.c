@@ -20,9 +20,9 @@ static bool list_sorted(sf_graph_batch *batch)
         return false;
     uint64_t *sorted = memcpy(batch->nodes.at + count, batch->nodes.at, count * sizeof *sorted);
     qsort(sorted, count, sizeof *sorted, sf_compare_keys);
-    sf_numbering_clear(&batch->listed);
-    return sf_numbering_add(&batch->listed, sorted, count, batch->inverse.at) &&
-           sf_numbering_add(&batch->listed, batch->nodes.at, count, batch->inverse.at);
+    sf_id_map_clear(&batch->listed);
+    return sf_id_map_add(&batch->listed, sorted, count, batch->inverse.at) &&
+           sf_id_map_add(&batch->listed, batch->nodes.at, count, batch->inverse.at);
 }
 
 /* Fills the task's `in`, and the hop's targets. */
@@ -40,7 +40,8 @@ static sf_result place_edges(sf_graph_task *task, sf_graph_batch *batch, sf_hop 
         __builtin_prefetch(&offsets[nodes[sf_min(i + AHEAD, count - 1)]]);
         in[i] = (uint32_t)nodes[i];
         starts[i] = (uint32_t)total;
-        total += sf_min(sf_fan_of(task->graph, edges, (uint32_t)nodes[i]).degree, task->fan_out);
+        total +=
+            sf_min(sf_neighbors_of(task->graph, edges, (uint32_t)nodes[i]).degree, task->fan_out);
     }
     if (hop->targets.count + total > MAX_HOP_EDGES)
         return sf_fail(error, SF_LIMIT, "a hop has more than %d edges: lower batch_size or samples",
@@ -66,7 +67,7 @@ static bool list_neighbours(const sf_graph_task *task, sf_graph_batch *batch, sf
         size_t taken = sf_min(RUN, count - first);
         for (size_t i = 0; i < taken; i++)
             nodes[i] = task->out[count + first + i];
-        if (!sf_numbering_add(&batch->listed, nodes, taken, hop->sources.at + hop->sources.count))
+        if (!sf_id_map_add(&batch->listed, nodes, taken, hop->sources.at + hop->sources.count))
             return false;
         hop->sources.count += taken;
     }
@@ -84,22 +85,22 @@ static bool add_weights(const sf_graph_task *task, sf_hop *hop)
     return true;
 }
 
-sf_result sf_draw_hops(const sf_drawing *drawing, philox4x32_key_t key, uint64_t position,
+sf_result sf_draw_hops(const sf_graph_reader *graph_reader, philox4x32_key_t key, uint64_t position,
                        sf_graph_batch *batch, sf_error *error)
 {
-    const sf_graph_spec *spec = drawing->spec;
+    const sf_graph_spec *spec = graph_reader->spec;
     if (!list_sorted(batch))
         return sf_fail_memory(error);
     for (uint32_t number = 0; number < spec->hops; number++) {
         sf_hop *hop = &batch->hops[number];
-        philox4x32_ctr_t mixed = sf_roll((sf_dice){key, position, UINT32_MAX}, number);
+        philox4x32_ctr_t mixed = sf_rng_next4((sf_rng){key, position, UINT32_MAX}, number);
         sf_graph_task task = {SF_NEIGHBOURS,
-                              drawing->graph,
+                              graph_reader->graph,
                               {{mixed.v[0], mixed.v[1]}},
                               .fan_out = spec->fan_outs[number]};
         hop->nodes_before = (uint32_t)batch->listed.keys.count;
         hop->sources.count = hop->targets.count = hop->weights.count = 0;
-        for (; task.edge_type < drawing->graph->edge_type_count; task.edge_type++) {
+        for (; task.edge_type < graph_reader->graph->edge_type_count; task.edge_type++) {
             SF_TRY(place_edges(&task, batch, hop, error));
             SF_TRY(sf_graph_batch_run(batch, &task, error));
             if (!list_neighbours(&task, batch, hop) ||

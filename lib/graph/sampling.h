@@ -18,7 +18,7 @@ typedef struct {
     philox4x32_key_t key;
     uint64_t subject;
     uint32_t purpose;
-} sf_dice;
+} sf_rng;
 
 enum {
     SF_FOR_FIRST_STEPS = 0,      /* plus the path; the subject is the start node */
@@ -26,14 +26,14 @@ enum {
     SF_FOR_NEIGHBOURS,           /* plus the edge type; the key is the batch's and the hop's */
 };
 
-SF_PORTABLE philox4x32_ctr_t sf_roll(sf_dice dice, uint32_t nth_four)
+SF_HOST_DEVICE philox4x32_ctr_t sf_rng_next4(sf_rng rng, uint32_t nth_four)
 {
     philox4x32_ctr_t counter = {
-        {(uint32_t)dice.subject, (uint32_t)(dice.subject >> 32), dice.purpose, nth_four}};
-    return philox4x32_R(7, counter, dice.key);
+        {(uint32_t)rng.subject, (uint32_t)(rng.subject >> 32), rng.purpose, nth_four}};
+    return philox4x32_R(7, counter, rng.key);
 }
 
-SF_PORTABLE uint32_t sf_below(uint32_t random, uint32_t bound)
+SF_HOST_DEVICE uint32_t sf_below(uint32_t random, uint32_t bound)
 {
     return (uint32_t)((uint64_t)random * bound >> 32);
 }
@@ -42,23 +42,23 @@ SF_PORTABLE uint32_t sf_below(uint32_t random, uint32_t bound)
 
 /* A shuffle's step i swaps place i with one from there on. Undoing the steps before the nth finds
  * what that one drew, with no array as long as the degree. */
-SF_PORTABLE uint32_t sf_nth_uniform(sf_dice dice, uint32_t degree, uint32_t nth)
+SF_HOST_DEVICE uint32_t sf_nth_uniform(sf_rng rng, uint32_t degree, uint32_t nth)
 {
-    philox4x32_ctr_t four = sf_roll(dice, nth / 4);
+    philox4x32_ctr_t four = sf_rng_next4(rng, nth / 4);
     uint32_t place = nth + sf_below(four.v[nth % 4], degree - nth);
     for (uint32_t i = nth; i-- > 0;) {
         if (i % 4 == 3)
-            four = sf_roll(dice, i / 4);
+            four = sf_rng_next4(rng, i / 4);
         place = place == i + sf_below(four.v[i % 4], degree - i) ? i : place;
     }
     return place;
 }
 
 /* The same for the first `count`. */
-SF_PORTABLE void sf_choose_uniform(sf_dice dice, uint32_t degree, uint32_t count, uint32_t *places)
+SF_HOST_DEVICE void sf_choose_uniform(sf_rng rng, uint32_t degree, uint32_t count, uint32_t *places)
 {
     for (uint32_t first = 0; first < count; first += 4) {
-        philox4x32_ctr_t four = sf_roll(dice, first / 4);
+        philox4x32_ctr_t four = sf_rng_next4(rng, first / 4);
         for (uint32_t i = first; i < first + 4 && i < count; i++)
             places[i] = i + sf_below(four.v[i % 4], degree - i);
     }
@@ -71,13 +71,13 @@ SF_PORTABLE void sf_choose_uniform(sf_dice dice, uint32_t degree, uint32_t count
 
 /* Gives the place that a draw by weight falls on, once the `count` at `taken`, which ascend, have
  * been removed. */
-SF_PORTABLE uint32_t sf_weighted_place(sf_dice dice, uint32_t nth, const uint64_t *sums,
-                                       uint32_t degree, const uint32_t *taken, uint32_t count)
+SF_HOST_DEVICE uint32_t sf_weighted_place(sf_rng rng, uint32_t nth, const uint64_t *sums,
+                                          uint32_t degree, const uint32_t *taken, uint32_t count)
 {
     uint64_t total = sums[degree - 1];
     for (uint32_t i = 0; i < count; i++)
         total -= sums[taken[i]] - (taken[i] ? sums[taken[i] - 1] : 0);
-    philox4x32_ctr_t four = sf_roll(dice, nth);
+    philox4x32_ctr_t four = sf_rng_next4(rng, nth);
     uint64_t point = ((uint64_t)four.v[0] << 32 | four.v[1]) % total;
     for (uint32_t i = 0; i < count; i++) {
         uint64_t before = taken[i] ? sums[taken[i] - 1] : 0;
@@ -90,13 +90,13 @@ SF_PORTABLE uint32_t sf_weighted_place(sf_dice dice, uint32_t nth, const uint64_
 }
 
 /* `places` ascend. Gives the one that was drawn last. */
-SF_PORTABLE uint32_t sf_choose_weighted(sf_dice dice, const uint64_t *sums, uint32_t degree,
-                                        uint32_t count, uint32_t *places)
+SF_HOST_DEVICE uint32_t sf_choose_weighted(sf_rng rng, const uint64_t *sums, uint32_t degree,
+                                           uint32_t count, uint32_t *places)
 {
     uint32_t last = 0;
     for (uint32_t nth = 0; nth < count; nth++) {
         uint32_t at = nth;
-        last = sf_weighted_place(dice, nth, sums, degree, places, nth);
+        last = sf_weighted_place(rng, nth, sums, degree, places, nth);
         for (; at > 0 && places[at - 1] > last; at--)
             places[at] = places[at - 1];
         places[at] = last;
@@ -129,7 +129,7 @@ typedef struct {
 
 /* ---- Walks. A row is walk_len nodes, with SF_NO_NODE after a dead end, and then its path. ---- */
 
-SF_PORTABLE uint32_t *sf_walk_row(const sf_graph_task *task, uint64_t nth)
+SF_HOST_DEVICE uint32_t *sf_walk_row(const sf_graph_task *task, uint64_t nth)
 {
     return (task->kind == SF_WALKS ? task->out : task->scratch) + nth * (task->graph->walk_len + 1);
 }
@@ -141,7 +141,7 @@ typedef struct {
     uint32_t nth; /* of that node's walks */
 } sf_walk;
 
-SF_PORTABLE sf_walk sf_walk_at(const sf_graph_task *task, uint64_t nth)
+SF_HOST_DEVICE sf_walk sf_walk_at(const sf_graph_task *task, uint64_t nth)
 {
     const sf_graph *graph = task->graph;
     sf_walk walk = {0, NULL, NULL, 0};
@@ -164,41 +164,41 @@ SF_PORTABLE sf_walk sf_walk_at(const sf_graph_task *task, uint64_t nth)
 }
 
 /* A start node's walks take different edges. */
-SF_PORTABLE uint32_t sf_first_edge(const sf_graph_task *task, sf_walk walk)
+SF_HOST_DEVICE uint32_t sf_first_edge(const sf_graph_task *task, sf_walk walk)
 {
     const sf_graph *graph = task->graph;
     const sf_edge_set *edges = &graph->edges[walk.path->steps[0]];
-    sf_fan fan = sf_fan_of(graph, edges, *walk.start);
-    sf_dice dice = {task->key, *walk.start,
-                    SF_FOR_FIRST_STEPS + (uint32_t)(walk.path - graph->paths)};
+    sf_neighbors neighbors = sf_neighbors_of(graph, edges, *walk.start);
+    sf_rng rng = {task->key, *walk.start,
+                  SF_FOR_FIRST_STEPS + (uint32_t)(walk.path - graph->paths)};
     uint32_t taken[SF_MAX_WEIGHTED_DEGREE];
-    if (fan.degree <= graph->walk_degree)
-        return fan.first + walk.nth;
+    if (neighbors.degree <= graph->walk_degree)
+        return neighbors.first + walk.nth;
     if (!edges->sums)
-        return fan.first + sf_nth_uniform(dice, fan.degree, walk.nth);
-    return fan.first + sf_choose_weighted(dice,
-                                          SF_AT(graph, const uint64_t, edges->sums) + fan.first,
-                                          fan.degree, walk.nth + 1, taken);
+        return neighbors.first + sf_nth_uniform(rng, neighbors.degree, walk.nth);
+    return neighbors.first +
+           sf_choose_weighted(rng, SF_AT(graph, const uint64_t, edges->sums) + neighbors.first,
+                              neighbors.degree, walk.nth + 1, taken);
 }
 
 /* The edge that leads to a column from 2 on; the fan is not empty. `four` is kept between calls. */
-SF_PORTABLE uint32_t sf_next_edge(const sf_graph_task *task, uint64_t walk,
-                                  const sf_edge_set *edges, sf_fan fan, uint32_t column,
-                                  philox4x32_ctr_t *four)
+SF_HOST_DEVICE uint32_t sf_next_edge(const sf_graph_task *task, uint64_t walk,
+                                     const sf_edge_set *edges, sf_neighbors neighbors,
+                                     uint32_t column, philox4x32_ctr_t *four)
 {
-    sf_dice dice = {task->key, walk, SF_FOR_STEPS};
+    sf_rng rng = {task->key, walk, SF_FOR_STEPS};
     if (edges->sums)
-        return fan.first +
-               sf_weighted_place(dice, column,
-                                 SF_AT(task->graph, const uint64_t, edges->sums) + fan.first,
-                                 fan.degree, NULL, 0);
+        return neighbors.first +
+               sf_weighted_place(rng, column,
+                                 SF_AT(task->graph, const uint64_t, edges->sums) + neighbors.first,
+                                 neighbors.degree, NULL, 0);
     if ((column - 2) % 4 == 0)
-        *four = sf_roll(dice, (column - 2) / 4);
-    return fan.first + sf_below(four->v[(column - 2) % 4], fan.degree);
+        *four = sf_rng_next4(rng, (column - 2) / 4);
+    return neighbors.first + sf_below(four->v[(column - 2) % 4], neighbors.degree);
 }
 
 /* One walk from start to end, as a GPU's thread makes it. */
-SF_PORTABLE void sf_draw_walk(const sf_graph_task *task, uint64_t nth)
+SF_HOST_DEVICE void sf_draw_walk(const sf_graph_task *task, uint64_t nth)
 {
     const sf_graph *graph = task->graph;
     if (nth >= task->walk_count)
@@ -211,11 +211,12 @@ SF_PORTABLE void sf_draw_walk(const sf_graph_task *task, uint64_t nth)
         row[column++] = *walk.start;
     for (; walk.path && column < walk.path->length; column++) {
         const sf_edge_set *edges = sf_path_edges(graph, walk.path, column);
-        sf_fan fan = sf_fan_of(graph, edges, row[column - 1]);
-        if (!fan.degree)
+        sf_neighbors neighbors = sf_neighbors_of(graph, edges, row[column - 1]);
+        if (!neighbors.degree)
             break;
-        uint32_t edge = column == 1 ? sf_first_edge(task, walk)
-                                    : sf_next_edge(task, walk.number, edges, fan, column, &four);
+        uint32_t edge = column == 1
+                            ? sf_first_edge(task, walk)
+                            : sf_next_edge(task, walk.number, edges, neighbors, column, &four);
         row[column] = SF_AT(graph, const uint32_t, edges->targets)[edge];
     }
     while (column < graph->walk_len)
@@ -224,8 +225,8 @@ SF_PORTABLE void sf_draw_walk(const sf_graph_task *task, uint64_t nth)
 
 /* ---- Pairs ---- */
 
-SF_PORTABLE void sf_draw_pair_of(const sf_graph_task *task, uint64_t run, sf_pair pair,
-                                 uint32_t *ends)
+SF_HOST_DEVICE void sf_draw_pair_of(const sf_graph_task *task, uint64_t run, sf_pair pair,
+                                    uint32_t *ends)
 {
     const sf_graph *graph = task->graph;
     uint64_t turn = sf_order_hash(run * graph->walk_len + pair.centre,
@@ -240,7 +241,7 @@ SF_PORTABLE void sf_draw_pair_of(const sf_graph_task *task, uint64_t run, sf_pai
     ends[1] = is_kept ? row[pair.context] : SF_NO_NODE;
 }
 
-SF_PORTABLE void sf_draw_pair(const sf_graph_task *task, uint64_t nth)
+SF_HOST_DEVICE void sf_draw_pair(const sf_graph_task *task, uint64_t nth)
 {
     const sf_graph *graph = task->graph;
     uint64_t position = task->first_pair + nth;
@@ -253,25 +254,25 @@ SF_PORTABLE void sf_draw_pair(const sf_graph_task *task, uint64_t nth)
 /* ---- Neighbours ---- */
 
 /* Writes a node's edges, and gives how many. */
-SF_PORTABLE uint32_t sf_draw_edges(const sf_graph_task *task, uint64_t nth)
+SF_HOST_DEVICE uint32_t sf_draw_edges(const sf_graph_task *task, uint64_t nth)
 {
     const sf_edge_set *edges = &task->graph->edges[task->edge_type];
     uint32_t node = task->in[nth], *chosen = task->out + task->in[task->in_count / 2 + nth];
-    sf_fan fan = sf_fan_of(task->graph, edges, node);
-    sf_dice dice = {task->key, node, SF_FOR_NEIGHBOURS + task->edge_type};
-    bool takes_all = fan.degree <= task->fan_out;
-    uint32_t count = takes_all ? fan.degree : task->fan_out;
+    sf_neighbors neighbors = sf_neighbors_of(task->graph, edges, node);
+    sf_rng rng = {task->key, node, SF_FOR_NEIGHBOURS + task->edge_type};
+    bool takes_all = neighbors.degree <= task->fan_out;
+    uint32_t count = takes_all ? neighbors.degree : task->fan_out;
     if (!takes_all && edges->sums)
-        sf_choose_weighted(dice, SF_AT(task->graph, const uint64_t, edges->sums) + fan.first,
-                           fan.degree, count, chosen);
+        sf_choose_weighted(rng, SF_AT(task->graph, const uint64_t, edges->sums) + neighbors.first,
+                           neighbors.degree, count, chosen);
     else if (!takes_all)
-        sf_choose_uniform(dice, fan.degree, count, chosen);
+        sf_choose_uniform(rng, neighbors.degree, count, chosen);
     for (uint32_t i = 0; i < count; i++)
-        chosen[i] = fan.first + (takes_all ? i : chosen[i]);
+        chosen[i] = neighbors.first + (takes_all ? i : chosen[i]);
     return count;
 }
 
-SF_PORTABLE void sf_draw_neighbours(const sf_graph_task *task, uint64_t nth)
+SF_HOST_DEVICE void sf_draw_neighbours(const sf_graph_task *task, uint64_t nth)
 {
     if (nth >= task->in_count / 2)
         return;

@@ -21,7 +21,7 @@ typedef struct {
 
 typedef struct {
     sf_graph shape; /* its types, paths and numbers, with no arrays */
-    sf_graph_grammar grammar;
+    sf_graph_format_spec format_spec;
     sf_strings edge_types;
     SF_VEC(sf_edge_source) sources; /* by pattern */
     bool weighted, returns_weights, returns_degrees;

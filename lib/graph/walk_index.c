@@ -8,13 +8,13 @@
 void sf_graph_weigh(sf_graph *graph, const sf_edge_set *edges, sf_slice nodes)
 {
     for (uint32_t node = (uint32_t)nodes.first; node < nodes.stop; node++) {
-        sf_fan fan = sf_fan_of(graph, edges, node);
-        const float *weights = SF_AT(graph, float, edges->weights) + fan.first;
-        uint64_t *sums = SF_AT(graph, uint64_t, edges->sums) + fan.first, sum = 0;
+        sf_neighbors neighbors = sf_neighbors_of(graph, edges, node);
+        const float *weights = SF_AT(graph, float, edges->weights) + neighbors.first;
+        uint64_t *sums = SF_AT(graph, uint64_t, edges->sums) + neighbors.first, sum = 0;
         double largest = 0x1p-149;
-        for (uint32_t i = 0; i < fan.degree; i++)
+        for (uint32_t i = 0; i < neighbors.degree; i++)
             largest = weights[i] > largest ? weights[i] : largest;
-        for (uint32_t i = 0; i < fan.degree; i++)
+        for (uint32_t i = 0; i < neighbors.degree; i++)
             sums[i] = sum += sf_max((uint64_t)(weights[i] / largest * 0x1p31), 1);
     }
 }
@@ -27,7 +27,7 @@ void sf_graph_find_starts(sf_graph *graph)
         path->first_walk = graph->walks;
         for (uint64_t i = graph->first_member[edges->from];
              i < graph->first_member[edges->from + 1]; i++) {
-            uint32_t degree = sf_fan_of(graph, edges, members[i]).degree;
+            uint32_t degree = sf_neighbors_of(graph, edges, members[i]).degree;
             if (!degree)
                 continue;
             if (path->firsts)

@@ -15,11 +15,11 @@ enum {
     COUNTERS_SHARE = 16, /* of the pool's room */
 };
 
-struct sf_counter {
+struct sf_local_counter {
     _Alignas(16) sf_counted cache[1 << CACHE_BITS];
     uint64_t pending[RUN];
     size_t pending_count;
-    sf_census *census;
+    sf_key_counter *key_counter;
     sf_counted *queues;
     uint32_t queued[SF_MAX_SHARDS];
 };
@@ -34,7 +34,7 @@ static inline bool count_in(sf_counted *places, unsigned bits, sf_counted more)
     return is_new;
 }
 
-static sf_result make_room(sf_pool *pool, sf_census_shard *shard, size_t more, sf_error *error)
+static sf_result make_room(sf_pool *pool, sf_key_counter_shard *shard, size_t more, sf_error *error)
 {
     unsigned bits = sf_bits_for((shard->distinct + more) * 3 / 2 + 1);
     if (bits <= shard->bits)
@@ -51,7 +51,7 @@ static sf_result make_room(sf_pool *pool, sf_census_shard *shard, size_t more, s
     return SF_OK;
 }
 
-static sf_result deliver(sf_pool *pool, sf_census_shard *shard, const sf_counted *more,
+static sf_result deliver(sf_pool *pool, sf_key_counter_shard *shard, const sf_counted *more,
                          size_t count, sf_error *error)
 {
     sf_result result = SF_OK;
@@ -72,21 +72,22 @@ static sf_result deliver(sf_pool *pool, sf_census_shard *shard, const sf_counted
     return result;
 }
 
-static sf_result flush(sf_counter *self, size_t shard, sf_error *error)
+static sf_result flush(sf_local_counter *self, size_t shard, sf_error *error)
 {
-    sf_census *census = self->census;
+    sf_key_counter *key_counter = self->key_counter;
     size_t count = self->queued[shard];
     self->queued[shard] = 0;
-    return count ? deliver(census->pool, &census->shards[shard],
-                           self->queues + shard * census->queue_length, count, error)
+    return count ? deliver(key_counter->pool, &key_counter->shards[shard],
+                           self->queues + shard * key_counter->queue_length, count, error)
                  : SF_OK;
 }
 
-static sf_result enqueue(sf_counter *self, const sf_counted *fallen, size_t count, sf_error *error)
+static sf_result enqueue(sf_local_counter *self, const sf_counted *fallen, size_t count,
+                         sf_error *error)
 {
-    const sf_padding padding = *self->census->padding;
-    const sf_divisor shards = sf_divisor_of(self->census->shard_count);
-    size_t length = self->census->queue_length;
+    const sf_padding padding = *self->key_counter->padding;
+    const sf_divisor shards = sf_divisor_of(self->key_counter->shard_count);
+    size_t length = self->key_counter->queue_length;
     for (size_t i = 0; i < count; i++) {
         if (!fallen[i].count || sf_is_padding(&padding, fallen[i].key))
             continue;
@@ -119,7 +120,7 @@ static uint64_t count_cached(sf_counted *restrict cache, const uint64_t *restric
     return ~found;
 }
 
-static sf_result count_pending(sf_counter *self, sf_error *error)
+static sf_result count_pending(sf_local_counter *self, sf_error *error)
 {
     sf_counted fallen[RUN], *next = fallen;
     uint64_t missed[RUN / 64];
@@ -137,8 +138,8 @@ static sf_result count_pending(sf_counter *self, sf_error *error)
     return enqueue(self, fallen, (size_t)(next - fallen), error);
 }
 
-sf_result sf_counter_add(sf_counter *self, const void *ids, size_t count, size_t id_bytes,
-                         sf_error *error)
+sf_result sf_local_counter_add(sf_local_counter *self, const void *ids, size_t count,
+                               size_t id_bytes, sf_error *error)
 {
     for (size_t first = 0, taken; first < count; first += taken) {
         uint64_t *to = self->pending + self->pending_count;
@@ -153,52 +154,52 @@ sf_result sf_counter_add(sf_counter *self, const void *ids, size_t count, size_t
     return SF_OK;
 }
 
-sf_result sf_counter_finish(sf_counter *self, sf_error *error)
+sf_result sf_local_counter_finish(sf_local_counter *self, sf_error *error)
 {
     for (size_t i = 0; i < self->pending_count; i++)
         SF_TRY(enqueue(self, &(sf_counted){self->pending[i], 1}, 1, error));
     SF_TRY(enqueue(self, self->cache, SF_COUNT(self->cache), error));
-    for (size_t shard = 0; shard < self->census->shard_count; shard++)
+    for (size_t shard = 0; shard < self->key_counter->shard_count; shard++)
         SF_TRY(flush(self, shard, error));
     return SF_OK;
 }
 
-sf_counter *sf_census_counter(sf_census *census, size_t lane)
+sf_local_counter *sf_key_counter_counter(sf_key_counter *key_counter, size_t lane)
 {
-    return (sf_counter *)census->counters.at + lane;
+    return (sf_local_counter *)key_counter->counters.at + lane;
 }
 
-sf_pool *sf_counter_pool(const sf_counter *self)
+sf_pool *sf_local_counter_pool(const sf_local_counter *self)
 {
-    return self->census->pool;
+    return self->key_counter->pool;
 }
 
-size_t sf_census_lanes(sf_pool *pool, size_t most)
+size_t sf_key_counter_lanes(sf_pool *pool, size_t most)
 {
-    size_t lane_bytes = sizeof(sf_counter) + LEAST_QUEUED * sizeof(sf_counted);
+    size_t lane_bytes = sizeof(sf_local_counter) + LEAST_QUEUED * sizeof(sf_counted);
     return sf_max(sf_min(most, sf_pool_room(pool) / COUNTERS_SHARE / lane_bytes), 1);
 }
 
-sf_result sf_census_start(sf_census *self, uint64_t ids, sf_error *error)
+sf_result sf_key_counter_start(sf_key_counter *self, uint64_t ids, sf_error *error)
 {
     if (!(self->shards = aligned_alloc(SF_CACHE_LINE, self->shard_count * sizeof *self->shards)))
         return sf_fail_memory(error);
     size_t queued = sf_min(sf_max(ids / IDS_PER_QUEUED / self->lanes, LEAST_QUEUED), MOST_QUEUED);
     self->queue_length = queued / self->shard_count;
     for (size_t i = 0; i < self->shard_count; i++)
-        self->shards[i] = (sf_census_shard){PTHREAD_MUTEX_INITIALIZER};
-    SF_TRY(sf_region_allocate(&self->counters, self->pool, SF_PASSES,
-                              self->lanes * (sizeof(sf_counter) + queued * sizeof(sf_counted)),
-                              error));
-    sf_counted *queues = (sf_counted *)sf_census_counter(self, self->lanes);
+        self->shards[i] = (sf_key_counter_shard){PTHREAD_MUTEX_INITIALIZER};
+    SF_TRY(sf_region_allocate(
+        &self->counters, self->pool, SF_PASSES,
+        self->lanes * (sizeof(sf_local_counter) + queued * sizeof(sf_counted)), error));
+    sf_counted *queues = (sf_counted *)sf_key_counter_counter(self, self->lanes);
     for (size_t lane = 0; lane < self->lanes; lane++) {
-        sf_census_counter(self, lane)->census = self;
-        sf_census_counter(self, lane)->queues = queues + lane * queued;
+        sf_key_counter_counter(self, lane)->key_counter = self;
+        sf_key_counter_counter(self, lane)->queues = queues + lane * queued;
     }
     return SF_OK;
 }
 
-void sf_census_free(sf_census *self)
+void sf_key_counter_free(sf_key_counter *self)
 {
     for (size_t i = 0; self->shards && i < self->shard_count; i++)
         sf_region_free(&self->shards[i].places);

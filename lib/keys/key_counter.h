@@ -21,7 +21,7 @@ typedef struct {
     sf_region places; /* 2^bits of sf_counted */
     unsigned bits;
     uint64_t distinct;
-} sf_census_shard;
+} sf_key_counter_shard;
 
 /* The ids that stand for no key. */
 typedef SF_VEC(uint64_t) sf_padding;
@@ -34,35 +34,35 @@ static inline bool sf_is_padding(const sf_padding *padding, uint64_t id)
     return found;
 }
 
-typedef struct sf_counter sf_counter;
+typedef struct sf_local_counter sf_local_counter;
 
 /* Set the first four, and start it. */
 typedef struct {
     sf_pool *pool;
     const sf_padding *padding;
     size_t shard_count, lanes;
-    sf_census_shard *shards;
+    sf_key_counter_shard *shards;
     sf_region counters;
     size_t queue_length;
-} sf_census;
+} sf_key_counter;
 
 /* How many of `most` lanes to count in: each has a counter, and those should leave the pool's room
  * to the keys. At least one. */
-size_t sf_census_lanes(sf_pool *pool, size_t most);
+size_t sf_key_counter_lanes(sf_pool *pool, size_t most);
 
 /* `ids` is about how many will come. Free it even if this fails. */
-sf_result sf_census_start(sf_census *census, uint64_t ids, sf_error *error);
-void sf_census_free(sf_census *census);
+sf_result sf_key_counter_start(sf_key_counter *key_counter, uint64_t ids, sf_error *error);
+void sf_key_counter_free(sf_key_counter *key_counter);
 
 /* One thread at a time uses a lane's. */
-sf_counter *sf_census_counter(sf_census *census, size_t lane);
+sf_local_counter *sf_key_counter_counter(sf_key_counter *key_counter, size_t lane);
 
 /* That pays for the census, and for what a scan needs besides. */
-sf_pool *sf_counter_pool(const sf_counter *counter);
+sf_pool *sf_local_counter_pool(const sf_local_counter *counter);
 
 /* `id_bytes` is 4 or 8. */
-sf_result sf_counter_add(sf_counter *counter, const void *ids, size_t count, size_t id_bytes,
-                         sf_error *error);
+sf_result sf_local_counter_add(sf_local_counter *counter, const void *ids, size_t count,
+                               size_t id_bytes, sf_error *error);
 
 /* After it, the shards have all that was added. */
-sf_result sf_counter_finish(sf_counter *counter, sf_error *error);
+sf_result sf_local_counter_finish(sf_local_counter *counter, sf_error *error);

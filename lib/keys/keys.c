@@ -20,12 +20,12 @@ static size_t count_parts(void *context)
 
 static size_t count_lanes(void *context)
 {
-    return ((sf_key_search *)context)->census.lanes;
+    return ((sf_key_search *)context)->key_counter.lanes;
 }
 
 static size_t count_shards(void *context)
 {
-    return ((sf_key_search *)context)->census.shard_count;
+    return ((sf_key_search *)context)->key_counter.shard_count;
 }
 
 static size_t count_buckets(void *context)
@@ -38,24 +38,26 @@ static size_t count_buckets(void *context)
 static sf_result start(void *context, size_t lane, size_t item, sf_error *error)
 {
     sf_key_search *self = context;
-    return sf_census_start(&self->census, self->source.ids, error);
+    return sf_key_counter_start(&self->key_counter, self->source.ids, error);
 }
 
 static sf_result scan(void *context, size_t lane, size_t part, sf_error *error)
 {
     sf_key_search *self = context;
-    return self->source.scan(&self->source, part, sf_census_counter(&self->census, lane), error);
+    return self->source.scan(&self->source, part, sf_key_counter_counter(&self->key_counter, lane),
+                             error);
 }
 
 static sf_result finish_lane(void *context, size_t lane, size_t item, sf_error *error)
 {
-    return sf_counter_finish(sf_census_counter(&((sf_key_search *)context)->census, item), error);
+    return sf_local_counter_finish(
+        sf_key_counter_counter(&((sf_key_search *)context)->key_counter, item), error);
 }
 
 /* Moves its keys to its first places. They stay in hash order, which makes any of them a sample. */
 static sf_result compact(void *context, size_t lane, size_t number, sf_error *error)
 {
-    const sf_census_shard *shard = &((sf_key_search *)context)->census.shards[number];
+    const sf_key_counter_shard *shard = &((sf_key_search *)context)->key_counter.shards[number];
     sf_counted *places = shard->places.at;
     for (size_t from = 0, to = 0, all = shard->distinct; to < all; from++) {
         sf_counted each = places[from];
@@ -70,20 +72,20 @@ static sf_result compact(void *context, size_t lane, size_t number, sf_error *er
 static sf_result choose_splitters(void *context, size_t lane, size_t item, sf_error *error)
 {
     sf_key_search *self = context;
-    const sf_census *census = &self->census;
+    const sf_key_counter *key_counter = &self->key_counter;
     uint64_t count = 0;
-    sf_region_free(&self->census.counters);
-    for (size_t i = 0; i < census->shard_count; i++)
-        count += census->shards[i].distinct;
+    sf_region_free(&self->key_counter.counters);
+    for (size_t i = 0; i < key_counter->shard_count; i++)
+        count += key_counter->shards[i].distinct;
     if (count > SF_MAX_KEYS)
         return sf_fail(error, SF_LIMIT, "the pass has %" PRIu64 " keys, and the limit is %d", count,
                        SF_MAX_KEYS);
     self->keys.count = count;
     size_t buckets = sf_min(1ULL << sf_bits_for(count / BUCKET_KEYS), MOST_BUCKETS);
     size_t samples = (self->bucket_count = buckets) * SAMPLES_PER_BUCKET;
-    SF_TRY(sf_region_allocate(&self->splitters, census->pool, SF_PASSES, samples * 8, error));
+    SF_TRY(sf_region_allocate(&self->splitters, key_counter->pool, SF_PASSES, samples * 8, error));
     uint64_t *sample = self->splitters.at, before = 0;
-    const sf_census_shard *shard = census->shards;
+    const sf_key_counter_shard *shard = key_counter->shards;
     for (size_t i = 0; count && i < samples; i++) {
         uint64_t nth = i * count / samples;
         for (; nth >= before + shard->distinct; shard++)
@@ -93,8 +95,8 @@ static sf_result choose_splitters(void *context, size_t lane, size_t item, sf_er
     qsort(sample, samples, sizeof *sample, sf_compare_keys);
     for (size_t i = 0; i < buckets; i++)
         sample[i] = sample[i * SAMPLES_PER_BUCKET];
-    return sf_region_allocate(&self->places, census->pool, SF_PASSES,
-                              census->shard_count * buckets * sizeof(uint32_t), error);
+    return sf_region_allocate(&self->places, key_counter->pool, SF_PASSES,
+                              key_counter->shard_count * buckets * sizeof(uint32_t), error);
 }
 
 /* By bucket: how many keys the shard has there, then where its next goes, and so where they end. */
@@ -103,9 +105,9 @@ static uint32_t *places_of(const sf_key_search *self, size_t shard)
     return (uint32_t *)self->places.at + shard * self->bucket_count;
 }
 
-SF_SPECIALIZED void visit(sf_key_search *self, size_t number, bool moving)
+SF_ALWAYS_INLINE void visit(sf_key_search *self, size_t number, bool moving)
 {
-    const sf_census_shard *shard = &self->census.shards[number];
+    const sf_key_counter_shard *shard = &self->key_counter.shards[number];
     const sf_counted *all = shard->places.at;
     const uint64_t *splitters = self->splitters.at;
     uint32_t *places = places_of(self, number);
@@ -136,7 +138,7 @@ static sf_result lay_out(void *context, size_t lane, size_t item, sf_error *erro
     sf_key_search *self = context;
     uint32_t start = 0;
     for (size_t bucket = 0; bucket < self->bucket_count; bucket++) {
-        for (size_t shard = 0; shard < self->census.shard_count; shard++) {
+        for (size_t shard = 0; shard < self->key_counter.shard_count; shard++) {
             uint32_t count = places_of(self, shard)[bucket];
             places_of(self, shard)[bucket] = start;
             start += count;
@@ -144,7 +146,7 @@ static sf_result lay_out(void *context, size_t lane, size_t item, sf_error *erro
     }
     sf_keys *keys = &self->keys;
     keys->bits = sf_bits_for(2 * keys->count);
-    SF_TRY(sf_region_allocate(&keys->memory, self->census.pool, SF_PASSES,
+    SF_TRY(sf_region_allocate(&keys->memory, self->key_counter.pool, SF_PASSES,
                               2 * keys->count * sizeof(uint64_t) + (sizeof(uint32_t) << keys->bits),
                               error));
     keys->keys = keys->memory.at;
@@ -156,7 +158,7 @@ static sf_result lay_out(void *context, size_t lane, size_t item, sf_error *erro
 static sf_result deal(void *context, size_t lane, size_t shard, sf_error *error)
 {
     visit(context, shard, true);
-    sf_region_free(&((sf_key_search *)context)->census.shards[shard].places);
+    sf_region_free(&((sf_key_search *)context)->key_counter.shards[shard].places);
     return SF_OK;
 }
 
@@ -188,7 +190,7 @@ static sf_counted *radix_sort(sf_counted *from, sf_counted *to, size_t count)
 
 static sf_slice bucket_rows(const sf_key_search *self, size_t bucket)
 {
-    const uint32_t *ends = places_of(self, self->census.shard_count - 1);
+    const uint32_t *ends = places_of(self, self->key_counter.shard_count - 1);
     return (sf_slice){bucket ? ends[bucket - 1] : 0, ends[bucket]};
 }
 
@@ -202,7 +204,7 @@ static sf_result sort(void *context, size_t lane, size_t bucket, sf_error *error
     if (count < 2)
         return SF_OK;
     sf_region scratch;
-    SF_TRY(sf_region_allocate(&scratch, self->census.pool, SF_PASSES,
+    SF_TRY(sf_region_allocate(&scratch, self->key_counter.pool, SF_PASSES,
                               2 * count * sizeof(sf_counted), error));
     sf_counted *room = scratch.at;
     for (size_t i = 0; i < count; i++)
@@ -266,7 +268,7 @@ const sf_phase sf_key_phases[] = {
 
 void sf_key_search_finish(sf_key_search *self)
 {
-    sf_census_free(&self->census);
+    sf_key_counter_free(&self->key_counter);
     sf_region_free(&self->splitters);
     sf_region_free(&self->places);
 }

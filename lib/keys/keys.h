@@ -36,7 +36,7 @@ static inline void sf_keys_free(sf_keys *keys)
 typedef struct sf_key_source {
     size_t parts;
     uint64_t ids; /* roughly */
-    sf_result (*scan)(const struct sf_key_source *source, size_t part, sf_counter *counter,
+    sf_result (*scan)(const struct sf_key_source *source, size_t part, sf_local_counter *counter,
                       sf_error *error);
     const void *of, *choice; /* the scanner's own */
 } sf_key_source;
@@ -44,7 +44,7 @@ typedef struct sf_key_source {
 /* The context of sf_key_phases. Set `source` and the first four of `census`. */
 typedef struct {
     sf_key_source source;
-    sf_census census;
+    sf_key_counter key_counter;
     sf_keys keys; /* the caller's, afterwards */
 
     size_t bucket_count; /* a power of two */

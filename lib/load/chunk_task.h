@@ -7,11 +7,11 @@
 #include "load/workspace.h"
 
 typedef struct {
-    uint64_t number; /* within its file */
-    uint32_t pieces; /* so far */
-    bool is_read;    /* and so has text in a workspace, or with it while it is suspended */
-    sf_reading reading;
-} sf_chunk_job;
+    uint64_t number;  /* within its file */
+    uint32_t results; /* so far */
+    bool is_read;     /* and so has text in a workspace, or with it while it is suspended */
+    sf_read_result reading;
+} sf_chunk_task;
 
 /* In a cache entry, blocks are numbered by chunk and then by piece. */
 static inline uint64_t sf_first_block_of(uint64_t chunk)
@@ -21,30 +21,31 @@ static inline uint64_t sf_first_block_of(uint64_t chunk)
 
 /* What one turn of a job made. */
 typedef struct {
-    sf_piece piece;
+    sf_chunk_result parsed;
     uint64_t stored_bytes; /* of the file that it stands for */
-    bool lacked_buffers;   /* see sf_ledger */
-} sf_job_output;
+    bool lacked_buffers;   /* see sf_load_stats */
+} sf_pack_task_output;
 
 /* Makes the next block of a job that is read, in memory from that `lane` of the sink, and writes it
  * to the file's cache entry; on a hit it takes the block from there. Without the sink's lock. The
  * piece is the caller's whatever the result. */
-sf_result sf_chunk_job_run(sf_chunk_job *job, const sf_input *input, sf_workspace *workspace,
-                           sf_sink *sink, size_t lane, sf_job_output *out, sf_error *error);
+sf_result sf_chunk_task_run(sf_chunk_task *task, const sf_input_file *input,
+                            sf_workspace *workspace, sf_sink *sink, size_t lane,
+                            sf_pack_task_output *out, sf_error *error);
 
 /* A file's suspended jobs, the earliest first. NULL is an empty list. */
-typedef struct sf_suspended_job {
-    sf_chunk_job job;
+typedef struct sf_suspended_task {
+    sf_chunk_task task;
     sf_text text;
-    sf_meter meter;
-    struct sf_suspended_job *next;
-} sf_suspended_job;
+    sf_tracker tracker;
+    struct sf_suspended_task *next;
+} sf_suspended_task;
 
 /* Takes the job's text from the workspace. False if memory ran out. */
-bool sf_chunk_job_suspend(sf_suspended_job **list, const sf_chunk_job *job,
-                          sf_workspace *workspace);
+bool sf_chunk_task_suspend(sf_suspended_task **list, const sf_chunk_task *task,
+                           sf_workspace *workspace);
 
 /* Takes the earliest, and gives its text to the workspace. */
-sf_chunk_job sf_chunk_job_resume(sf_suspended_job **list, sf_workspace *workspace);
+sf_chunk_task sf_chunk_task_resume(sf_suspended_task **list, sf_workspace *workspace);
 
-void sf_chunk_jobs_free(sf_suspended_job **list);
+void sf_chunk_tasks_free(sf_suspended_task **list);

@@ -26,11 +26,11 @@ typedef struct {
     XXH64_state_t hash;
 } checksum;
 
-struct sf_pipeline {
+struct sf_command_reader {
     sf_origin origin;
-    const sf_recipe *recipe;
-    bool eager;
-    int alarm;
+    const sf_load_spec *load_spec;
+    bool streaming;
+    int timer;
     int ready;         /* an epoll set of the alarm and the source */
     sf_source *source; /* NULL between attempts */
     sf_text held;
@@ -56,57 +56,58 @@ static void extend(checksum *sum, const char *text, size_t bytes)
     XXH64_update(&sum->hash, text, bytes);
 }
 
-sf_result sf_pipeline_open(const sf_origin *origin, const sf_recipe *recipe, bool eager,
-                           sf_pipeline **out, sf_error *error)
+sf_result sf_command_reader_open(const sf_origin *origin, const sf_load_spec *load_spec,
+                                 bool streaming, sf_command_reader **out, sf_error *error)
 {
-    sf_pipeline *self = *out = malloc(sizeof *self);
+    sf_command_reader *self = *out = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
-    *self = (sf_pipeline){*origin, recipe, eager, sf_alarm_open(), epoll_create1(EPOLL_CLOEXEC)};
-    self->held.meter = origin->meter;
+    *self = (sf_command_reader){*origin, load_spec, streaming, sf_timer_open(),
+                                epoll_create1(EPOLL_CLOEXEC)};
+    self->held.tracker = origin->tracker;
     reset(&self->given);
-    if (self->alarm < 0 || self->ready < 0 || !sf_listen_to(self->ready, self->alarm, EPOLLIN))
+    if (self->timer < 0 || self->ready < 0 || !sf_listen_to(self->ready, self->timer, EPOLLIN))
         return sf_fail_errno(error, "cannot watch a command");
     return SF_OK;
 }
 
 /* Closing is not enough while another thread's child, not yet past exec, has a copy. */
-static void end_attempt(sf_pipeline *self)
+static void end_attempt(sf_command_reader *self)
 {
     if (self->source)
         epoll_ctl(self->ready, EPOLL_CTL_DEL, self->source->ready, NULL);
     sf_source_close(&self->source);
 }
 
-void sf_pipeline_close(sf_pipeline *self)
+void sf_command_reader_close(sf_command_reader *self)
 {
     if (!self)
         return;
     end_attempt(self);
     sf_close(&self->ready);
-    sf_close(&self->alarm);
+    sf_close(&self->timer);
     sf_text_free(&self->held);
     free(self);
 }
 
 /* What the users' own commands take is theirs. The Parquet reader's size only keeps a second one
  * from starting where there is no memory to spare. */
-static sf_result pay_for_processes(sf_pipeline *self, sf_error *error)
+static sf_result pay_for_processes(sf_command_reader *self, sf_error *error)
 {
     const sf_origin *origin = &self->origin;
     size_t commands = (origin->fd < 0 ? 1U : 0) + (origin->command ? 1U : 0);
     uint64_t bytes = commands * SUPERVISOR_BYTES;
     if (origin->plugin)
         bytes += SUPERVISOR_BYTES + PLUGIN_BYTES + SF_HELPER_BYTES;
-    if (self->recipe->grammar.format == SF_PARQUET && origin->meter->is_optional)
+    if (self->load_spec->format_spec.format == SF_PARQUET && origin->tracker->is_optional)
         bytes += PARQUET_READER_BYTES;
     if (!self->is_paid)
-        SF_TRY(sf_meter_add(origin->meter, bytes, error));
+        SF_TRY(sf_tracker_add(origin->tracker, bytes, error));
     self->is_paid = true;
     return SF_OK;
 }
 
-static sf_result begin_attempt(sf_pipeline *self, sf_error *error)
+static sf_result begin_attempt(sf_command_reader *self, sf_error *error)
 {
     SF_TRY(pay_for_processes(self, error));
     self->held.filled = self->held.searched = self->silent_ns = self->flush_at = 0;
@@ -121,14 +122,14 @@ static sf_result begin_attempt(sf_pipeline *self, sf_error *error)
     return SF_OK;
 }
 
-static bool is_skipping(const sf_pipeline *self)
+static bool is_skipping(const sf_command_reader *self)
 {
     return self->retries && self->skipped.bytes < self->given.bytes;
 }
 
 /* A chunk's worth at most, so that the worker is not kept. SF_OK once all is skipped, and SF_END if
  * the text is not what it was. */
-static sf_result skip_given(sf_pipeline *self, sf_error *error)
+static sf_result skip_given(sf_command_reader *self, sf_error *error)
 {
     char text[64 * SF_KIB];
     for (uint64_t stop = self->skipped.bytes + SF_CHUNK_BYTES; is_skipping(self);) {
@@ -144,12 +145,13 @@ static sf_result skip_given(sf_pipeline *self, sf_error *error)
     return XXH64_digest(&self->skipped.hash) == XXH64_digest(&self->given.hash) ? SF_OK : SF_END;
 }
 
-static sf_result next_chunk(sf_pipeline *self, sf_text *text, sf_chunk *chunk, sf_error *error)
+static sf_result next_chunk(sf_command_reader *self, sf_text *text, sf_chunk *chunk,
+                            sf_error *error)
 {
-    sf_framing framing = sf_parser_framing(self->recipe->schema, &self->recipe->grammar);
-    sf_result result = sf_chunk_of_source(self->source, framing, self->recipe->chunk_bytes,
+    sf_framing framing = sf_parser_framing(self->load_spec->schema, &self->load_spec->format_spec);
+    sf_result result = sf_chunk_of_source(self->source, framing, self->load_spec->chunk_bytes,
                                           &self->held, text, chunk, error);
-    if (result == SF_PENDING && self->eager && self->held.filled) {
+    if (result == SF_PENDING && self->streaming && self->held.filled) {
         if (!self->flush_at)
             self->flush_at = sf_now_ns() + LINGER_NS;
         if (sf_now_ns() < self->flush_at)
@@ -157,7 +159,7 @@ static sf_result next_chunk(sf_pipeline *self, sf_text *text, sf_chunk *chunk, s
         result = sf_chunk_of_held(framing, &self->held, text, chunk, error);
     }
     self->flush_at = 0;
-    if (result != SF_OK || !self->eager || !self->recipe->retries)
+    if (result != SF_OK || !self->streaming || !self->load_spec->retries)
         return result;
     if (framing.bookmark) {
         framing.bookmark(*chunk, &self->origin.bookmark);
@@ -169,7 +171,7 @@ static sf_result next_chunk(sf_pipeline *self, sf_text *text, sf_chunk *chunk, s
 }
 
 /* Sets `*differs` if no retry can help. */
-static sf_result attempt(sf_pipeline *self, sf_text *text, sf_chunk *chunk, bool *differs,
+static sf_result attempt(sf_command_reader *self, sf_text *text, sf_chunk *chunk, bool *differs,
                          sf_error *error)
 {
     if (!self->source)
@@ -183,7 +185,7 @@ static sf_result attempt(sf_pipeline *self, sf_text *text, sf_chunk *chunk, bool
                        self->given.bytes);
     if (result == SF_OK)
         result = next_chunk(self, text, chunk, error);
-    uint64_t timeout = self->recipe->timeout_ns;
+    uint64_t timeout = self->load_spec->timeout_ns;
     if (result != SF_PENDING || self->skipped.bytes + self->held.filled != before)
         self->silent_ns = 0;
     else if (timeout && self->silent_ns >= timeout)
@@ -193,8 +195,8 @@ static sf_result attempt(sf_pipeline *self, sf_text *text, sf_chunk *chunk, bool
     return result;
 }
 
-sf_result sf_pipeline_read(sf_pipeline *self, sf_text *text, sf_chunk *chunk, bool *retrying,
-                           sf_error *error)
+sf_result sf_command_reader_read(sf_command_reader *self, sf_text *text, sf_chunk *chunk,
+                                 bool *retrying, sf_error *error)
 {
     if (!self->source && sf_now_ns() < self->resume_at)
         return SF_PENDING;
@@ -205,7 +207,7 @@ sf_result sf_pipeline_read(sf_pipeline *self, sf_text *text, sf_chunk *chunk, bo
     end_attempt(self);
     if (result == SF_END || differs)
         return result;
-    if (self->retries == self->recipe->retries) {
+    if (self->retries == self->load_spec->retries) {
         if (self->retries)
             sf_error_within(error, "after %" PRIu64 " retries", self->retries);
         return result;
@@ -216,24 +218,25 @@ sf_result sf_pipeline_read(sf_pipeline *self, sf_text *text, sf_chunk *chunk, bo
     return SF_PENDING;
 }
 
-sf_result sf_pipeline_watch(sf_pipeline *self, sf_workers *workers, sf_task *task, sf_error *error)
+sf_result sf_command_reader_watch(sf_command_reader *self, sf_workers *workers, sf_task *task,
+                                  sf_error *error)
 {
-    uint64_t timeout = self->recipe->timeout_ns;
+    uint64_t timeout = self->load_spec->timeout_ns;
     self->watched_at = sf_now_ns();
     uint64_t stalls_at =
         timeout ? self->watched_at + timeout - sf_min(self->silent_ns, timeout) : SF_NEVER;
-    sf_alarm_set(self->alarm, !self->source
+    sf_timer_set(self->timer, !self->source
                                   ? self->resume_at
                                   : sf_min(stalls_at, self->flush_at ? self->flush_at : SF_NEVER));
     return sf_workers_watch(workers, self->ready, task, error);
 }
 
-void sf_pipeline_woken(sf_pipeline *self)
+void sf_command_reader_woken(sf_command_reader *self)
 {
     self->silent_ns += sf_now_ns() - self->watched_at;
 }
 
-void sf_pipeline_wake(sf_pipeline *self)
+void sf_command_reader_wake(sf_command_reader *self)
 {
-    sf_alarm_ring(self->alarm);
+    sf_timer_fire(self->timer);
 }

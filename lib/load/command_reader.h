@@ -5,25 +5,27 @@
 #include "load/load_spec.h"
 #include "source/chunk.h"
 
-typedef struct sf_pipeline sf_pipeline;
+typedef struct sf_command_reader sf_command_reader;
 
 /* With `eager`, chunks are served as they come and cannot be taken back: lines do not wait long for
  * a full chunk, and a retry skips those that were given. Without it, a retry starts afresh.
  * Close it even if this fails. */
-sf_result sf_pipeline_open(const sf_origin *origin, const sf_recipe *recipe, bool eager,
-                           sf_pipeline **pipeline, sf_error *error);
-void sf_pipeline_close(sf_pipeline *pipeline);
+sf_result sf_command_reader_open(const sf_origin *origin, const sf_load_spec *load_spec,
+                                 bool streaming, sf_command_reader **command_reader,
+                                 sf_error *error);
+void sf_command_reader_close(sf_command_reader *command_reader);
 
 /* As sf_chunk_of_source. If the commands failed and will be run again, it gives SF_PENDING, sets
  * `*retrying` and leaves their failure in `error`. */
-sf_result sf_pipeline_read(sf_pipeline *pipeline, sf_text *text, sf_chunk *chunk, bool *retrying,
-                           sf_error *error);
+sf_result sf_command_reader_read(sf_command_reader *command_reader, sf_text *text, sf_chunk *chunk,
+                                 bool *retrying, sf_error *error);
 
 /* After SF_PENDING, runs `task` when there is reason to read again. It must call
- * sf_pipeline_woken: only the time in between counts as a stall, so back-pressure does not. */
-sf_result sf_pipeline_watch(sf_pipeline *pipeline, sf_workers *workers, sf_task *task,
-                            sf_error *error);
-void sf_pipeline_woken(sf_pipeline *pipeline);
+ * sf_command_reader_woken: only the time in between counts as a stall, so back-pressure does not.
+ */
+sf_result sf_command_reader_watch(sf_command_reader *command_reader, sf_workers *workers,
+                                  sf_task *task, sf_error *error);
+void sf_command_reader_woken(sf_command_reader *command_reader);
 
 /* Ends a watch early. */
-void sf_pipeline_wake(sf_pipeline *pipeline);
+void sf_command_reader_wake(sf_command_reader *command_reader);

@@ -24,7 +24,7 @@ typedef struct {
     uint64_t max_bad_lines;
     size_t chunk_bytes;  /* at most */
     char *const *plugin; /* see sf_origin */
-    sf_grammar grammar;
+    sf_format_spec format_spec;
     double sample_rate; /* 0 keeps all */
     uint64_t sample_seed;
     uint64_t mapping_digest; /* of the keys that the grammar's mapping was made of */
@@ -32,16 +32,16 @@ typedef struct {
     bool may_be_empty; /* as one host's part may */
 
     /* Once all has been read, in this order; not in a stream. */
-    sf_key merge_key;
+    sf_group_key merge_key;
     uint64_t merge_size; /* 0 for any */
-    sf_key group_key;
-} sf_recipe;
+    sf_group_key group_key;
+} sf_load_spec;
 
 /* What a load shares with others. */
 typedef struct {
     sf_workers *workers;
     sf_pool *pool;
-    sf_quota *commands; /* a permit for each file whose commands are running */
-    uint64_t owner;     /* of those permits: the same for all loads of a dataset */
-    sf_maps *maps;      /* or NULL, to copy cache entries */
+    sf_semaphore *commands; /* a permit for each file whose commands are running */
+    uint64_t owner;         /* of those permits: the same for all loads of a dataset */
+    sf_mapped_files *maps;  /* or NULL, to copy cache entries */
 } sf_resources;

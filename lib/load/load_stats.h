@@ -22,8 +22,8 @@ typedef struct {
 /* All zeros is that of a load which has not begun. */
 typedef struct {
     const sf_files *files;
-    sf_tally *tallies; /* by file */
-    sf_tally total;    /* with no bad lines kept */
+    sf_parse_stats *file_stats; /* by file */
+    sf_parse_stats total;       /* with no bad lines kept */
     uint64_t stored_bytes;
     uint64_t charged; /* for the tallies */
     sf_pool *pool;
@@ -41,23 +41,24 @@ typedef struct {
     /* Only in a stream's. */
     sf_error failure;
     uint64_t left_behind; /* taps that were cast off */
-} sf_ledger;
+} sf_load_stats;
 
 /* It is charged to `pool`, with the `extra_bytes` that the caller keeps for each file. */
-sf_result sf_ledger_open(sf_ledger *ledger, const sf_files *files, size_t extra_bytes,
-                         sf_pool *pool, sf_error *error);
-sf_result sf_ledger_add(sf_ledger *ledger, size_t file, const sf_tally *next, sf_error *error);
+sf_result sf_load_stats_open(sf_load_stats *load_stats, const sf_files *files, size_t extra_bytes,
+                             sf_pool *pool, sf_error *error);
+sf_result sf_load_stats_add(sf_load_stats *load_stats, size_t file, const sf_parse_stats *next,
+                            sf_error *error);
 
 /* It has been read to its end. `warning` is the cache's, and may be SF_OK. */
-void sf_ledger_close_file(sf_ledger *ledger, size_t file, bool was_cached, bool is_now_cached,
-                          const sf_error *warning);
+void sf_load_stats_close_file(sf_load_stats *load_stats, size_t file, bool was_cached,
+                              bool is_now_cached, const sf_error *warning);
 
 /* As if nothing of the file had been read. */
-void sf_ledger_strike(sf_ledger *ledger, size_t file);
-void sf_ledger_free(sf_ledger *ledger);
+void sf_load_stats_discard(sf_load_stats *load_stats, size_t file);
+void sf_load_stats_free(sf_load_stats *load_stats);
 
 /* Words the failure of a load that has more bad lines than `allowed`, from the first of them. */
-void sf_ledger_blame(const sf_ledger *ledger, uint64_t allowed, sf_error *error);
+void sf_load_stats_blame(const sf_load_stats *load_stats, uint64_t allowed, sf_error *error);
 
 /* No records at all is an error. */
-sf_result sf_ledger_refuse_empty(const sf_ledger *ledger, sf_error *error);
+sf_result sf_load_stats_refuse_empty(const sf_load_stats *load_stats, sf_error *error);

@@ -29,9 +29,9 @@ typedef struct open_file {
     bool lacks_memory; /* and so waits for its turn, or for another file to close */
     sf_permit *permit; /* for its commands, or NULL */
     uint64_t dealt;    /* chunks */
-    sf_suspended_job *suspended;
+    sf_suspended_task *suspended;
     uint64_t judged; /* bad lines that count against the allowance */
-    sf_input input;
+    sf_input_file input;
     struct open_file *next;
 } open_file;
 
@@ -45,12 +45,12 @@ typedef struct lane {
 
 struct sf_loader {
     sf_resources shared;
-    sf_recipe recipe;
+    sf_load_spec load_spec;
     const sf_files *files;
     sf_sink *sink;
 
-    sf_shelf shelf;
-    sf_assembly assembly;
+    sf_cache_dir cache_dir;
+    sf_reorder_buffer reorder;
     open_file *open;   /* in file order */
     sf_permit *permit; /* for the next file's commands, or NULL */
     bool awaits_permit;
@@ -73,7 +73,7 @@ struct sf_loader {
 
 static size_t next_file(const sf_loader *loader)
 {
-    return loader->sink->ledger.files_opened;
+    return loader->sink->load_stats.files_opened;
 }
 
 /* Earlier files go on, so that the error reported does not depend on timing. A pass does not wait
@@ -81,7 +81,7 @@ static size_t next_file(const sf_loader *loader)
 static bool is_abandoned(const sf_loader *loader, const open_file *file)
 {
     return file->index >= loader->failed_file ||
-           (loader->failed_file != NO_FAILURE && file->permit && !loader->sink->eager);
+           (loader->failed_file != NO_FAILURE && file->permit && !loader->sink->streaming);
 }
 
 /* With `error` NULL, it is for too many bad lines; any other failure of that file says more. */
@@ -94,9 +94,9 @@ static void fail(sf_loader *loader, size_t index, const sf_error *error)
     }
     for (open_file *file = loader->open; file; file = file->next)
         if (file->state == WAITING && is_abandoned(loader, file))
-            sf_pipeline_wake(file->input.pipeline);
+            sf_command_reader_wake(file->input.command_reader);
     if (loader->awaits_permit)
-        sf_quota_withdraw(loader->shared.commands, loader->permit);
+        sf_semaphore_cancel(loader->shared.commands, loader->permit);
 }
 
 static void fail_for_memory(sf_loader *loader, size_t index)
@@ -117,14 +117,14 @@ static bool has_turn(const open_file *file, uint64_t number)
     const open_file *first = loader->open;
     while (first != file && is_abandoned(loader, first))
         first = first->next;
-    return first == file && number == loader->assembly.parts[file->index].settled;
+    return first == file && number == loader->reorder.parts[file->index].settled;
 }
 
 /* What is parsed ahead of its turn counts against the sink's room. The chunk whose turn it is must
  * not wait for that, or nothing would ever move. */
 static bool has_room(const sf_loader *loader, bool is_its_turn)
 {
-    uint64_t ahead = loader->assembly.bytes + loader->parsing * loader->recipe.chunk_bytes;
+    uint64_t ahead = loader->reorder.bytes + loader->parsing * loader->load_spec.chunk_bytes;
     return loader->sink->room(loader->sink) > (is_its_turn ? 0 : ahead);
 }
 
@@ -132,7 +132,7 @@ static bool can_step(const open_file *file)
 {
     if ((!file->suspended && file->state != AVAILABLE) || is_abandoned(file->loader, file))
         return false;
-    bool is_its_turn = has_turn(file, file->suspended ? file->suspended->job.number : file->dealt);
+    bool is_its_turn = has_turn(file, file->suspended ? file->suspended->task.number : file->dealt);
     return (is_its_turn || !file->lacks_memory) && has_room(file->loader, is_its_turn);
 }
 
@@ -152,7 +152,7 @@ static void ask_for_permit(sf_loader *loader)
     }
     *loader->permit =
         (sf_permit){.owner = loader->shared.owner, .answered = &loader->permit_answered};
-    loader->awaits_permit = !sf_quota_take(loader->shared.commands, loader->permit);
+    loader->awaits_permit = !sf_semaphore_acquire(loader->shared.commands, loader->permit);
     loader->waiting += loader->awaits_permit;
 }
 
@@ -167,7 +167,8 @@ static bool wants_another(const sf_loader *loader)
 
 static bool next_needs_permit(const sf_loader *loader)
 {
-    return sf_input_needs_command(&loader->files->list.at[next_file(loader)], &loader->recipe);
+    return sf_input_file_needs_command(&loader->files->list.at[next_file(loader)],
+                                       &loader->load_spec);
 }
 
 /* Asks for a permit if that is all that is missing. */
@@ -195,13 +196,13 @@ static sf_load_stage stage_of(const sf_loader *loader)
     if (!loader->waiting || !loader->parked)
         return loader->working ? SF_LOAD_PARSE : SF_LOAD_IDLE;
     bool is_queued = loader->awaits_permit && !loader->open &&
-                     !sf_quota_is_held_by(loader->shared.commands, loader->shared.owner);
+                     !sf_semaphore_is_held_by(loader->shared.commands, loader->shared.owner);
     return is_queued ? SF_LOAD_QUEUED : SF_LOAD_COMMAND;
 }
 
 static void note_stage(sf_loader *loader)
 {
-    sf_stopwatch_switch(&loader->sink->ledger.time, stage_of(loader));
+    sf_stopwatch_switch(&loader->sink->load_stats.time, stage_of(loader));
 }
 
 /* A lane that has never run starts only if there is memory to spare, or no other is working. */
@@ -226,21 +227,21 @@ void sf_loader_resume(sf_loader *loader)
         unpark_one(loader);
 }
 
-static void suspend(lane *self, open_file *file, const sf_chunk_job *job)
+static void suspend(lane *self, open_file *file, const sf_chunk_task *task)
 {
-    if (sf_chunk_job_suspend(&file->suspended, job, &self->workspace))
+    if (sf_chunk_task_suspend(&file->suspended, task, &self->workspace))
         self->loader->parsing++;
     else
         fail_for_memory(self->loader, file->index);
 }
 
-static sf_chunk_job take_job(lane *self, open_file *file)
+static sf_chunk_task take_job(lane *self, open_file *file)
 {
     if (file->suspended) {
         self->loader->parsing--;
-        return sf_chunk_job_resume(&file->suspended, &self->workspace);
+        return sf_chunk_task_resume(&file->suspended, &self->workspace);
     }
-    sf_chunk_job next = {.number = file->dealt};
+    sf_chunk_task next = {.number = file->dealt};
     if (!file->input.ranges)
         file->state = HELD;
     else if (++file->dealt == file->input.ranges)
@@ -252,11 +253,11 @@ static sf_chunk_job take_job(lane *self, open_file *file)
  */
 static void judge_lines(sf_loader *loader, open_file *file, bool complete)
 {
-    uint64_t rejected = loader->sink->ledger.tallies[file->index].rejected;
-    if (!complete && file->permit && loader->recipe.retries && !loader->sink->eager)
+    uint64_t rejected = loader->sink->load_stats.file_stats[file->index].rejected;
+    if (!complete && file->permit && loader->load_spec.retries && !loader->sink->streaming)
         return;
     loader->rejected += rejected - file->judged;
-    if (rejected > file->judged && loader->rejected > loader->recipe.max_bad_lines)
+    if (rejected > file->judged && loader->rejected > loader->load_spec.max_bad_lines)
         fail(loader, file->index, NULL);
     file->judged = rejected;
 }
@@ -266,33 +267,34 @@ static void judge_lines(sf_loader *loader, open_file *file, bool complete)
 static void give_back(sf_loader *loader, sf_permit *permit)
 {
     if (permit)
-        sf_quota_give_back(loader->shared.commands, permit);
+        sf_semaphore_release(loader->shared.commands, permit);
     free(permit);
 }
 
 /* Without the lock: it may wait for a command to die. */
 static void close_file(open_file *file)
 {
-    sf_chunk_jobs_free(&file->suspended);
-    sf_input_close(&file->input);
+    sf_chunk_tasks_free(&file->suspended);
+    sf_input_file_close(&file->input);
     give_back(file->loader, file->permit);
 }
 
 /* No other lane touches a complete file, or its tally. */
 static void finish_step(sf_loader *loader, open_file *file)
 {
-    sf_ledger *ledger = &loader->sink->ledger;
-    sf_cached *cached = file->input.cached;
+    sf_load_stats *load_stats = &loader->sink->load_stats;
+    sf_cache_handle *cached = file->input.cached;
     bool is_good = file->index < loader->failed_file;
-    uint64_t first = sf_first_block_of(loader->assembly.parts[file->index].struck);
+    uint64_t first = sf_first_block_of(loader->reorder.parts[file->index].discarded);
     pthread_mutex_unlock(loader->sink->lock);
-    bool is_new = is_good && sf_cached_publish(cached, first, &ledger->tallies[file->index]);
-    bool was_hit = sf_cached_is_hit(cached);
-    sf_error warning = sf_cached_warning(cached);
+    bool is_new =
+        is_good && sf_cache_handle_publish(cached, first, &load_stats->file_stats[file->index]);
+    bool was_hit = sf_cache_handle_is_hit(cached);
+    sf_error warning = sf_cache_handle_warning(cached);
     close_file(file);
     pthread_mutex_lock(loader->sink->lock);
 
-    sf_ledger_close_file(ledger, file->index, was_hit, is_new, &warning);
+    sf_load_stats_close_file(load_stats, file->index, was_hit, is_new, &warning);
     for (open_file **link = &loader->open; *link;) {
         (*link)->lacks_memory = false;
         if (*link == file)
@@ -303,21 +305,22 @@ static void finish_step(sf_loader *loader, open_file *file)
     free(file);
 }
 
-static void settle(sf_loader *loader, open_file *file, sf_piece *piece)
+static void settle(sf_loader *loader, open_file *file, sf_chunk_result *parsed)
 {
-    sf_part *part = &loader->assembly.parts[file->index];
+    sf_file_queue *part = &loader->reorder.parts[file->index];
     sf_error error;
-    if (sf_assembly_add(&loader->assembly, file->index, piece, &error) != SF_OK ||
-        sf_parser_check_total(loader->recipe.schema, &loader->recipe.grammar,
-                              &loader->sink->ledger.total, &error) != SF_OK)
+    if (sf_reorder_buffer_add(&loader->reorder, file->index, parsed, &error) != SF_OK ||
+        sf_parser_check_total(loader->load_spec.schema, &loader->load_spec.format_spec,
+                              &loader->sink->load_stats.total, &error) != SF_OK)
         fail(loader, file->index, &error);
     bool complete = file->state == DEALT_OUT && part->settled == file->dealt;
     judge_lines(loader, file, complete);
     if (complete)
         finish_step(loader, file);
     part->complete = complete;
-    if (!sf_assembly_deliver(&loader->assembly, sf_min(loader->failed_file, next_file(loader))))
-        fail_for_memory(loader, loader->sink->ledger.first_unread);
+    if (!sf_reorder_buffer_deliver(&loader->reorder,
+                                   sf_min(loader->failed_file, next_file(loader))))
+        fail_for_memory(loader, loader->sink->load_stats.first_unread);
 }
 
 /* Even if the load has failed: some lane must end it. */
@@ -331,16 +334,16 @@ static bool end_wait_and_unlock(sf_loader *loader)
 
 static bool wake_file(sf_task *task)
 {
-    open_file *file = SF_OWNER(task, open_file, wake);
+    open_file *file = SF_CONTAINER_OF(task, open_file, wake);
     pthread_mutex_lock(file->loader->sink->lock);
-    sf_pipeline_woken(file->input.pipeline);
+    sf_command_reader_woken(file->input.command_reader);
     file->state = AVAILABLE;
     return end_wait_and_unlock(file->loader);
 }
 
 static bool on_permit_answered(sf_task *task)
 {
-    sf_loader *loader = SF_OWNER(task, sf_loader, permit_answered);
+    sf_loader *loader = SF_CONTAINER_OF(task, sf_loader, permit_answered);
     pthread_mutex_lock(loader->sink->lock);
     loader->awaits_permit = false;
     if (!loader->permit->is_granted) {
@@ -359,7 +362,7 @@ static void open_step(sf_loader *loader)
     }
     *file = (open_file){.wake = {.run = wake_file, .priority = SF_BACKGROUND},
                         .loader = loader,
-                        .index = loader->sink->ledger.files_opened++,
+                        .index = loader->sink->load_stats.files_opened++,
                         .state = HELD,
                         .permit = loader->permit};
     loader->permit = NULL;
@@ -368,15 +371,15 @@ static void open_step(sf_loader *loader)
     *link = file;
     sf_loader_resume(loader);
 
-    sf_input_spec spec = {.files = loader->files,
-                          .recipe = &loader->recipe,
-                          .shelf = &loader->shelf,
-                          .pool = loader->shared.pool,
-                          .maps = loader->shared.maps,
-                          .eager = loader->sink->eager};
+    sf_input_file_spec spec = {.files = loader->files,
+                               .load_spec = &loader->load_spec,
+                               .cache_dir = &loader->cache_dir,
+                               .pool = loader->shared.pool,
+                               .maps = loader->shared.maps,
+                               .streaming = loader->sink->streaming};
     sf_error error;
     pthread_mutex_unlock(loader->sink->lock);
-    sf_result result = sf_input_open(&file->input, &spec, file->index, &error);
+    sf_result result = sf_input_file_open(&file->input, &spec, file->index, &error);
     pthread_mutex_lock(loader->sink->lock);
     file->state = AVAILABLE;
     if (result != SF_OK)
@@ -386,12 +389,12 @@ static void open_step(sf_loader *loader)
 static void note_retry(open_file *file, const sf_error *failure)
 {
     sf_loader *loader = file->loader;
-    sf_ledger *ledger = &loader->sink->ledger;
-    ledger->retries++;
-    ledger->last_retry = *failure;
-    sf_error_within(&ledger->last_retry, "%s", loader->files->list.at[file->index].path);
-    if (!loader->sink->eager)
-        sf_assembly_strike(&loader->assembly, file->index, file->dealt);
+    sf_load_stats *load_stats = &loader->sink->load_stats;
+    load_stats->retries++;
+    load_stats->last_retry = *failure;
+    sf_error_within(&load_stats->last_retry, "%s", loader->files->list.at[file->index].path);
+    if (!loader->sink->streaming)
+        sf_reorder_buffer_discard(&loader->reorder, file->index, file->dealt);
 }
 
 /* Lets go of a file after a read in order, and says whether that gave a chunk. */
@@ -406,8 +409,9 @@ static bool hand_back(open_file *file, sf_result result, sf_error *error)
     }
     if (result == SF_PENDING && is_abandoned(loader, file))
         return false;
-    if (result == SF_PENDING && sf_pipeline_watch(file->input.pipeline, loader->shared.workers,
-                                                  &file->wake, error) == SF_OK) {
+    if (result == SF_PENDING &&
+        sf_command_reader_watch(file->input.command_reader, loader->shared.workers, &file->wake,
+                                error) == SF_OK) {
         file->state = WAITING;
         loader->waiting++;
     } else {
@@ -417,18 +421,18 @@ static bool hand_back(open_file *file, sf_result result, sf_error *error)
 }
 
 /* Says whether it gave a chunk. */
-static bool read_step(lane *self, open_file *file, sf_chunk_job *next)
+static bool read_step(lane *self, open_file *file, sf_chunk_task *next)
 {
     sf_loader *loader = self->loader;
-    sf_reading *reading = &next->reading;
+    sf_read_result *reading = &next->reading;
     sf_text *text = &self->workspace.text;
     bool in_order = !file->input.ranges;
     sf_error error;
-    text->meter->is_optional = !has_turn(file, next->number);
+    text->tracker->is_optional = !has_turn(file, next->number);
     pthread_mutex_unlock(loader->sink->lock);
-    sf_result result = sf_input_read(&file->input, next->number, text, reading, &error);
+    sf_result result = sf_input_file_read(&file->input, next->number, text, reading, &error);
     pthread_mutex_lock(loader->sink->lock);
-    loader->sink->ledger.stored_bytes += reading->stored;
+    loader->sink->load_stats.stored_bytes += reading->stored;
     if (reading->retrying)
         note_retry(file, &error);
     if (reading->cached.offer)
@@ -441,7 +445,7 @@ static bool read_step(lane *self, open_file *file, sf_chunk_job *next)
             suspend(self, file, next);
         return false;
     }
-    loader->sink->ledger.lacked_buffers |= result == SF_LIMIT;
+    loader->sink->load_stats.lacked_buffers |= result == SF_LIMIT;
     if (in_order)
         return hand_back(file, result, &error);
     if (result != SF_OK)
@@ -449,40 +453,40 @@ static bool read_step(lane *self, open_file *file, sf_chunk_job *next)
     return result == SF_OK;
 }
 
-static void parse_step(lane *self, open_file *file, sf_chunk_job *job)
+static void parse_step(lane *self, open_file *file, sf_chunk_task *task)
 {
     sf_loader *loader = self->loader;
-    sf_ledger *ledger = &loader->sink->ledger;
+    sf_load_stats *load_stats = &loader->sink->load_stats;
     size_t number = (size_t)(self - loader->lanes);
-    sf_job_output made;
+    sf_pack_task_output made;
     sf_error error;
     pthread_mutex_unlock(loader->sink->lock);
-    sf_result result =
-        sf_chunk_job_run(job, &file->input, &self->workspace, loader->sink, number, &made, &error);
+    sf_result result = sf_chunk_task_run(task, &file->input, &self->workspace, loader->sink, number,
+                                         &made, &error);
     pthread_mutex_lock(loader->sink->lock);
     if (result == SF_OK) {
-        ledger->parsed_bytes += made.stored_bytes;
-        ledger->parsed_records += made.piece.tally.records;
-        ledger->block_bytes += made.piece.block.bytes;
+        load_stats->parsed_bytes += made.stored_bytes;
+        load_stats->parsed_records += made.parsed.stats.records;
+        load_stats->block_bytes += made.parsed.block.bytes;
     } else {
-        ledger->lacked_buffers |= made.lacked_buffers;
+        load_stats->lacked_buffers |= made.lacked_buffers;
         fail(loader, file->index, &error);
     }
-    if (made.piece.has_sequel)
-        suspend(self, file, job);
-    settle(loader, file, &made.piece);
+    if (made.parsed.has_sequel)
+        suspend(self, file, task);
+    settle(loader, file, &made.parsed);
 }
 
 static void chunk_step(lane *self, open_file *file)
 {
-    sf_chunk_job next = take_job(self, file);
+    sf_chunk_task next = take_job(self, file);
     file->lacks_memory = false;
     sf_loader_resume(self->loader);
     if (!next.is_read && !read_step(self, file, &next))
         return;
     next.is_read = true;
     if (has_turn(file, next.number) ||
-        sf_workspace_reserve_for(&self->workspace, next.reading.passage.chunk)) {
+        sf_workspace_reserve_for(&self->workspace, next.reading.split.chunk)) {
         parse_step(self, file, &next);
     } else {
         file->lacks_memory = true;
@@ -505,18 +509,18 @@ static void conclude(sf_loader *loader)
         sf_workspace_free(&loader->lanes[i].workspace);
     sf_error outcome = loader->error;
     pthread_mutex_lock(sink->lock);
-    sf_assembly_free(&loader->assembly);
+    sf_reorder_buffer_free(&loader->reorder);
     if (loader->blame_lines)
-        sf_ledger_blame(&sink->ledger, loader->recipe.max_bad_lines, &outcome);
-    if (outcome.result == SF_OK && !loader->recipe.may_be_empty)
-        sf_ledger_refuse_empty(&sink->ledger, &outcome);
+        sf_load_stats_blame(&sink->load_stats, loader->load_spec.max_bad_lines, &outcome);
+    if (outcome.result == SF_OK && !loader->load_spec.may_be_empty)
+        sf_load_stats_refuse_empty(&sink->load_stats, &outcome);
     pthread_mutex_unlock(sink->lock);
     sink->end(sink, &outcome);
 }
 
 static bool run_lane(sf_task *task)
 {
-    lane *self = SF_OWNER(task, lane, task);
+    lane *self = SF_CONTAINER_OF(task, lane, task);
     sf_loader *loader = self->loader;
     bool worked = true, last = false;
     pthread_mutex_lock(loader->sink->lock);
@@ -541,15 +545,16 @@ static bool run_lane(sf_task *task)
     return worked;
 }
 
-sf_result sf_loader_start(const sf_resources *shared, const sf_recipe *recipe,
+sf_result sf_loader_start(const sf_resources *shared, const sf_load_spec *load_spec,
                           const sf_files *files, size_t lanes, sf_sink *sink, sf_loader **out,
                           sf_error *error)
 {
-    sf_recipe fitted = *recipe;
+    sf_load_spec fitted = *load_spec;
     lanes = sf_workspaces_fit(&fitted, shared->pool, lanes);
-    SF_TRY(sf_ledger_open(&sink->ledger, files, sizeof(sf_part), shared->pool, error));
+    SF_TRY(
+        sf_load_stats_open(&sink->load_stats, files, sizeof(sf_file_queue), shared->pool, error));
     sf_loader *loader = malloc(sizeof *loader + lanes * sizeof(lane));
-    sf_part *parts = calloc(files->list.count, sizeof *parts);
+    sf_file_queue *parts = calloc(files->list.count, sizeof *parts);
     if (!loader || !parts) {
         free(loader);
         free(parts);
@@ -557,10 +562,10 @@ sf_result sf_loader_start(const sf_resources *shared, const sf_recipe *recipe,
     }
     *loader = (sf_loader){
         .shared = *shared,
-        .recipe = fitted,
+        .load_spec = fitted,
         .files = files,
         .sink = sink,
-        .assembly = {.sink = sink, .parts = parts},
+        .reorder = {.sink = sink, .parts = parts},
         .permit_answered = {.run = on_permit_answered, .priority = SF_BACKGROUND},
         .failed_file = NO_FAILURE,
         .lane_count = lanes,
@@ -569,10 +574,10 @@ sf_result sf_loader_start(const sf_resources *shared, const sf_recipe *recipe,
         *each = (lane){.task = {.run = run_lane, .priority = SF_BACKGROUND},
                        .loader = loader,
                        .next_parked = loader->parked};
-        sf_workspace_init(&each->workspace, &loader->recipe, shared->pool);
+        sf_workspace_init(&each->workspace, &loader->load_spec, shared->pool);
         loader->parked = each;
     }
-    sf_shelf_init(&loader->shelf, recipe->cache.folder, recipe->cache.limit);
+    sf_cache_dir_init(&loader->cache_dir, load_spec->cache.folder, load_spec->cache.limit);
     *out = loader;
     unpark_one(loader);
     return SF_OK;

@@ -10,7 +10,7 @@ typedef struct sf_loader sf_loader;
 
 /* There is at least one file. Opens the sink's ledger, which the caller frees even if this fails.
  */
-sf_result sf_loader_start(const sf_resources *shared, const sf_recipe *recipe,
+sf_result sf_loader_start(const sf_resources *shared, const sf_load_spec *load_spec,
                           const sf_files *files, size_t lanes, sf_sink *sink, sf_loader **loader,
                           sf_error *error);
 

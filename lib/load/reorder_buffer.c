@@ -2,87 +2,89 @@
 
 #include <stdlib.h>
 
-static void drop_block(sf_assembly *assembly, sf_sized_block block)
+static void drop_block(sf_reorder_buffer *reorder, sf_sized_block block)
 {
-    assembly->bytes -= block.bytes;
+    reorder->bytes -= block.bytes;
     if (block.at)
-        assembly->sink->drop(assembly->sink, block.at);
+        reorder->sink->drop(reorder->sink, block.at);
 }
 
-static void drop_settled(sf_assembly *assembly, sf_part *part)
+static void drop_settled(sf_reorder_buffer *reorder, sf_file_queue *part)
 {
     while (part->blocks.count)
-        drop_block(assembly, part->blocks.at[--part->blocks.count]);
+        drop_block(reorder, part->blocks.at[--part->blocks.count]);
 }
 
-static void drop_piece(sf_assembly *assembly, sf_piece *piece)
+static void drop_parsed(sf_reorder_buffer *reorder, sf_chunk_result *parsed)
 {
-    drop_block(assembly, piece->block);
-    sf_tally_free(&piece->tally);
+    drop_block(reorder, parsed->block);
+    sf_parse_stats_free(&parsed->stats);
 }
 
-static void drop_earliest(sf_assembly *assembly, sf_part *part)
+static void drop_earliest(sf_reorder_buffer *reorder, sf_file_queue *part)
 {
-    sf_piece *piece = part->early;
-    part->early = piece->next;
-    drop_piece(assembly, piece);
-    free(piece);
+    sf_chunk_result *parsed = part->early;
+    part->early = parsed->next;
+    drop_parsed(reorder, parsed);
+    free(parsed);
 }
 
-static sf_result settle(sf_assembly *assembly, size_t file, sf_piece *piece, sf_error *error)
+static sf_result settle(sf_reorder_buffer *reorder, size_t file, sf_chunk_result *parsed,
+                        sf_error *error)
 {
-    sf_part *part = &assembly->parts[file];
+    sf_file_queue *part = &reorder->parts[file];
     if (!sf_vec_reserve(&part->blocks, 1))
         return sf_fail_memory(error);
-    SF_TRY(sf_ledger_add(&assembly->sink->ledger, file, &piece->tally, error));
-    if (piece->block.at)
-        part->blocks.at[part->blocks.count++] = piece->block;
-    piece->block = (sf_sized_block){0};
+    SF_TRY(sf_load_stats_add(&reorder->sink->load_stats, file, &parsed->stats, error));
+    if (parsed->block.at)
+        part->blocks.at[part->blocks.count++] = parsed->block;
+    parsed->block = (sf_sized_block){0};
     return SF_OK;
 }
 
-sf_result sf_assembly_add(sf_assembly *assembly, size_t file, sf_piece *piece, sf_error *error)
+sf_result sf_reorder_buffer_add(sf_reorder_buffer *reorder, size_t file, sf_chunk_result *parsed,
+                                sf_error *error)
 {
-    sf_part *part = &assembly->parts[file];
-    sf_piece **link = &part->early, *kept = malloc(sizeof *kept);
-    assembly->bytes += piece->block.bytes;
+    sf_file_queue *part = &reorder->parts[file];
+    sf_chunk_result **link = &part->early, *kept = malloc(sizeof *kept);
+    reorder->bytes += parsed->block.bytes;
     if (!kept) {
-        drop_piece(assembly, piece);
+        drop_parsed(reorder, parsed);
         return sf_fail_memory(error);
     }
-    while (*link && (*link)->number <= piece->number)
+    while (*link && (*link)->number <= parsed->number)
         link = &(*link)->next;
-    *kept = *piece;
+    *kept = *parsed;
     kept->next = *link;
     *link = kept;
 
-    for (sf_piece *next; (next = part->early) && next->number == part->settled;) {
-        if (next->number >= part->struck)
-            SF_TRY(settle(assembly, file, next, error));
+    for (sf_chunk_result *next; (next = part->early) && next->number == part->settled;) {
+        if (next->number >= part->discarded)
+            SF_TRY(settle(reorder, file, next, error));
         part->settled += !next->has_sequel;
-        drop_earliest(assembly, part);
+        drop_earliest(reorder, part);
     }
     return SF_OK;
 }
 
-void sf_assembly_strike(sf_assembly *assembly, size_t file, uint64_t chunks)
+void sf_reorder_buffer_discard(sf_reorder_buffer *reorder, size_t file, uint64_t chunks)
 {
-    assembly->parts[file].struck = chunks;
-    drop_settled(assembly, &assembly->parts[file]);
-    sf_ledger_strike(&assembly->sink->ledger, file);
+    reorder->parts[file].discarded = chunks;
+    drop_settled(reorder, &reorder->parts[file]);
+    sf_load_stats_discard(&reorder->sink->load_stats, file);
 }
 
-bool sf_assembly_deliver(sf_assembly *assembly, size_t stop)
+bool sf_reorder_buffer_deliver(sf_reorder_buffer *reorder, size_t stop)
 {
-    sf_sink *sink = assembly->sink;
-    for (size_t *file = &sink->ledger.first_unread; *file < stop; ++*file) {
-        sf_part *part = &assembly->parts[*file];
-        if (!part->complete && !sink->eager)
+    sf_sink *sink = reorder->sink;
+    for (size_t *file = &sink->load_stats.first_unread; *file < stop; ++*file) {
+        sf_file_queue *part = &reorder->parts[*file];
+        if (!part->complete && !sink->streaming)
             break;
         for (size_t i = 0; i < part->blocks.count; i++) {
             if (!sink->take(sink, part->blocks.at[i].at))
                 return false;
-            assembly->bytes -= part->blocks.at[i].bytes;
+            reorder->bytes -= part->blocks.at[i].bytes;
             part->blocks.at[i] = (sf_sized_block){0};
         }
         part->blocks.count = 0;
@@ -94,15 +96,15 @@ bool sf_assembly_deliver(sf_assembly *assembly, size_t stop)
     return true;
 }
 
-void sf_assembly_free(sf_assembly *assembly)
+void sf_reorder_buffer_free(sf_reorder_buffer *reorder)
 {
-    for (size_t i = 0; assembly->parts && i < assembly->sink->ledger.files_opened; i++) {
-        sf_part *part = &assembly->parts[i];
+    for (size_t i = 0; reorder->parts && i < reorder->sink->load_stats.files_opened; i++) {
+        sf_file_queue *part = &reorder->parts[i];
         while (part->early)
-            drop_earliest(assembly, part);
-        drop_settled(assembly, part);
+            drop_earliest(reorder, part);
+        drop_settled(reorder, part);
         free(part->blocks.at);
     }
-    free(assembly->parts);
-    assembly->parts = NULL;
+    free(reorder->parts);
+    reorder->parts = NULL;
 }

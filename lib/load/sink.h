@@ -24,9 +24,9 @@ struct sf_sink {
 
     /* Under the lock, unless it is NULL. It may take over a map, leaving NULL, and is then given
      * that map's blocks in place of copies. */
-    void (*adopt)(sf_sink *sink, sf_map **map);
+    void (*adopt)(sf_sink *sink, sf_mapped_file **map);
 
     pthread_mutex_t *lock; /* it is the loader's too, and guards the ledger */
-    bool eager;            /* it takes a file's blocks before the file has been vouched for */
-    sf_ledger ledger;
+    bool streaming;        /* it takes a file's blocks before the file has been vouched for */
+    sf_load_stats load_stats;
 };

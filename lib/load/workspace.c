@@ -13,37 +13,40 @@ enum {
 };
 
 /* Every block has a header of 12 bytes for each slot, which should stay a small part of it. */
-size_t sf_recipe_block_bytes(const sf_recipe *recipe)
+size_t sf_load_spec_block_bytes(const sf_load_spec *load_spec)
 {
-    return sf_max(BLOCK_GROWTH * recipe->chunk_bytes, (size_t)recipe->schema->field_count * 512);
+    return sf_max(BLOCK_GROWTH * load_spec->chunk_bytes,
+                  (size_t)load_spec->schema->field_count * 512);
 }
 
 /* Only an estimate: the meter charges what is really taken. */
-static size_t usual_bytes(const sf_recipe *recipe)
+static size_t usual_bytes(const sf_load_spec *load_spec)
 {
-    const sf_schema *schema = recipe->schema;
-    return recipe->chunk_bytes + sf_recipe_block_bytes(recipe) * 5 / 4 + GROUP_BYTES +
-           sf_parser_bytes(schema, &recipe->grammar) + schema->total_width * 3 * sizeof(uint64_t);
+    const sf_schema *schema = load_spec->schema;
+    return load_spec->chunk_bytes + sf_load_spec_block_bytes(load_spec) * 5 / 4 + GROUP_BYTES +
+           sf_parser_bytes(schema, &load_spec->format_spec) +
+           schema->total_width * 3 * sizeof(uint64_t);
 }
 
-size_t sf_workspaces_fit(sf_recipe *recipe, sf_pool *pool, size_t lanes)
+size_t sf_workspaces_fit(sf_load_spec *load_spec, sf_pool *pool, size_t lanes)
 {
     uint64_t room = sf_pool_headroom(pool) / 2;
-    while (lanes * usual_bytes(recipe) > room && recipe->chunk_bytes > LEAST_CHUNK_BYTES)
-        recipe->chunk_bytes /= 2;
-    return sf_max(sf_min(lanes, room / usual_bytes(recipe)), 1);
+    while (lanes * usual_bytes(load_spec) > room && load_spec->chunk_bytes > LEAST_CHUNK_BYTES)
+        load_spec->chunk_bytes /= 2;
+    return sf_max(sf_min(lanes, room / usual_bytes(load_spec)), 1);
 }
 
-void sf_workspace_init(sf_workspace *self, const sf_recipe *recipe, sf_pool *pool)
+void sf_workspace_init(sf_workspace *self, const sf_load_spec *load_spec, sf_pool *pool)
 {
-    *self = (sf_workspace){
-        .recipe = recipe, .meter = sf_meter_of(pool, SF_BUFFERS), .text.meter = &self->meter};
+    *self = (sf_workspace){.load_spec = load_spec,
+                           .tracker = sf_tracker_of(pool, SF_BUFFERS),
+                           .text.tracker = &self->tracker};
 }
 
 static bool reserve(sf_workspace *self, uint64_t more)
 {
-    self->meter.is_optional = true;
-    return sf_meter_prepay(&self->meter, usual_bytes(self->recipe) + more);
+    self->tracker.is_optional = true;
+    return sf_tracker_reserve(&self->tracker, usual_bytes(self->load_spec) + more);
 }
 
 bool sf_workspace_reserve(sf_workspace *self)
@@ -53,43 +56,44 @@ bool sf_workspace_reserve(sf_workspace *self)
 
 bool sf_workspace_reserve_for(sf_workspace *self, sf_chunk chunk)
 {
-    const sf_recipe *recipe = self->recipe;
-    size_t usual = recipe->chunk_bytes + recipe->chunk_bytes / 2;
-    bool is_binary = sf_parser_framing(recipe->schema, &recipe->grammar).is_binary;
+    const sf_load_spec *load_spec = self->load_spec;
+    size_t usual = load_spec->chunk_bytes + load_spec->chunk_bytes / 2;
+    bool is_binary = sf_parser_framing(load_spec->schema, &load_spec->format_spec).is_binary;
     size_t growth = is_binary ? LONG_FRAME_GROWTH : LONG_LINE_GROWTH;
     return chunk.bytes <= usual || reserve(self, growth * chunk.bytes);
 }
 
 bool sf_workspace_is_swollen(const sf_workspace *self)
 {
-    return self->meter.used > 2 * usual_bytes(self->recipe);
+    return self->tracker.used > 2 * usual_bytes(self->load_spec);
 }
 
-static sf_result parse(sf_workspace *self, sf_passage *passage, sf_tally *tally, size_t *bytes,
-                       sf_error *error)
+static sf_result parse(sf_workspace *self, sf_file_split *split, sf_parse_stats *stats,
+                       size_t *bytes, sf_error *error)
 {
-    const sf_recipe *recipe = self->recipe;
+    const sf_load_spec *load_spec = self->load_spec;
     if (!self->parser)
-        self->parser = sf_parser_new(recipe->schema, &recipe->grammar, &self->meter.payer);
+        self->parser =
+            sf_parser_new(load_spec->schema, &load_spec->format_spec, &self->tracker.growth_hook);
     if (!self->builder)
-        self->builder = sf_builder_new(recipe->schema, &self->meter.payer);
+        self->builder = sf_builder_new(load_spec->schema, &self->tracker.growth_hook);
     if (!self->parser || !self->builder)
         return sf_fail_memory(error);
-    size_t block_bytes = sf_recipe_block_bytes(recipe);
-    SF_TRY(sf_parser_run(self->parser, passage, block_bytes, self->builder, tally, error));
-    if (!passage->chunk.bytes && sf_workspace_is_swollen(self)) {
+    size_t block_bytes = sf_load_spec_block_bytes(load_spec);
+    SF_TRY(sf_parser_run(self->parser, split, block_bytes, self->builder, stats, error));
+    if (!split->chunk.bytes && sf_workspace_is_swollen(self)) {
         sf_text_free(&self->text); /* to make room for the block */
-        sf_meter_trim(&self->meter, 0);
+        sf_tracker_trim(&self->tracker, 0);
     }
     return sf_builder_measure(self->builder, bytes, error);
 }
 
-sf_result sf_workspace_parse(sf_workspace *self, sf_passage *passage, sf_tally *tally,
+sf_result sf_workspace_parse(sf_workspace *self, sf_file_split *split, sf_parse_stats *stats,
                              size_t *bytes, sf_error *error)
 {
     *bytes = 0;
-    self->meter.is_optional = false; /* a parser may have written to the text: no second try */
-    return sf_meter_explain(&self->meter, parse(self, passage, tally, bytes, error), error);
+    self->tracker.is_optional = false; /* a parser may have written to the text: no second try */
+    return sf_tracker_explain(&self->tracker, parse(self, split, stats, bytes, error), error);
 }
 
 void sf_workspace_seal(sf_workspace *self, sf_block *block)
@@ -105,18 +109,18 @@ static void drop_buffers(sf_workspace *self)
     sf_text_free(&self->text);
     self->parser = NULL;
     self->builder = NULL;
-    self->meter.used = 0;
+    self->tracker.used = 0;
 }
 
 void sf_workspace_shrink(sf_workspace *self)
 {
     if (sf_workspace_is_swollen(self))
         drop_buffers(self);
-    sf_meter_trim(&self->meter, usual_bytes(self->recipe));
+    sf_tracker_trim(&self->tracker, usual_bytes(self->load_spec));
 }
 
 void sf_workspace_free(sf_workspace *self)
 {
     drop_buffers(self);
-    sf_meter_clear(&self->meter);
+    sf_tracker_clear(&self->tracker);
 }

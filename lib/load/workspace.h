@@ -6,21 +6,21 @@
 
 /* Both chunks and lanes are cut down until a load's workspaces fit in half of the pool's headroom.
  * The rest is for its open files. Sets the recipe's `chunk_bytes`, and returns the lanes. */
-size_t sf_workspaces_fit(sf_recipe *recipe, sf_pool *pool, size_t lanes);
+size_t sf_workspaces_fit(sf_load_spec *load_spec, sf_pool *pool, size_t lanes);
 
 /* About the most that a chunk's block takes; the rest of the chunk then goes into another. */
-size_t sf_recipe_block_bytes(const sf_recipe *recipe);
+size_t sf_load_spec_block_bytes(const sf_load_spec *load_spec);
 
 typedef struct {
-    const sf_recipe *recipe;
-    sf_meter meter;
+    const sf_load_spec *load_spec;
+    sf_tracker tracker;
     sf_text text;
     sf_parser *parser;
     sf_builder *builder;
 } sf_workspace;
 
 /* It must not be moved after this. */
-void sf_workspace_init(sf_workspace *workspace, const sf_recipe *recipe, sf_pool *pool);
+void sf_workspace_init(sf_workspace *workspace, const sf_load_spec *load_spec, sf_pool *pool);
 
 /* Takes, out of what is to spare, the memory that ordinary chunks need. */
 bool sf_workspace_reserve(sf_workspace *workspace);
@@ -30,7 +30,7 @@ bool sf_workspace_reserve_for(sf_workspace *workspace, sf_chunk chunk);
 
 /* Parses as much of the passage as fills a block, and gives that block's size: 0 if there are no
  * records. Seal next, whatever the result. */
-sf_result sf_workspace_parse(sf_workspace *workspace, sf_passage *passage, sf_tally *tally,
+sf_result sf_workspace_parse(sf_workspace *workspace, sf_file_split *split, sf_parse_stats *stats,
                              size_t *bytes, sf_error *error);
 
 /* As sf_builder_seal. */

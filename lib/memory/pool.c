@@ -242,21 +242,22 @@ static sf_arena *take_arena(sf_pool *pool, size_t bytes)
     return arena ? arena : map_arena(sf_max(ARENA_BYTES, sf_round_up(bytes, SF_HUGE_PAGE)));
 }
 
-sf_result sf_shard_allocate(sf_shard *shard, size_t bytes, void **memory, sf_error *error)
+sf_result sf_arena_list_allocate(sf_arena_list *arena_list, size_t bytes, void **memory,
+                                 sf_error *error)
 {
     bytes = sf_round_up(bytes, SF_CACHE_LINE);
-    sf_arena *arena = shard->arenas;
+    sf_arena *arena = arena_list->arenas;
     if (!arena || arena->size - arena->used < bytes) {
-        sf_shard_finish(shard);
-        arena = take_arena(shard->pool, bytes);
+        sf_arena_list_finish(arena_list);
+        arena = take_arena(arena_list->pool, bytes);
         if (!arena)
             return sf_fail_errno(error, "cannot map an arena for %zu bytes", bytes);
-        arena->next = shard->arenas;
-        shard->arenas = arena;
+        arena->next = arena_list->arenas;
+        arena_list->arenas = arena;
     }
     size_t resident = sf_round_up(arena->used + bytes, SF_HUGE_PAGE);
     if (resident > arena->resident) {
-        SF_TRY(charge(shard->pool, SF_PASSES, resident - arena->resident, error));
+        SF_TRY(charge(arena_list->pool, SF_PASSES, resident - arena->resident, error));
         if (arena->is_finished)
             madvise(arena->base, arena->size, MADV_HUGEPAGE);
         arena->is_finished = false;
@@ -264,30 +265,30 @@ sf_result sf_shard_allocate(sf_shard *shard, size_t bytes, void **memory, sf_err
     }
     *memory = arena->base + arena->used;
     arena->used += bytes;
-    shard->bytes += bytes;
+    arena_list->bytes += bytes;
     return SF_OK;
 }
 
-void sf_shard_finish(sf_shard *shard)
+void sf_arena_list_finish(sf_arena_list *arena_list)
 {
-    sf_arena *arena = shard->arenas;
+    sf_arena *arena = arena_list->arenas;
     size_t needed = arena ? sf_round_up(arena->used, (size_t)sysconf(_SC_PAGESIZE)) : 0;
     if (arena && needed < arena->resident) {
         /* khugepaged would fill the last huge page up again. */
         madvise(arena->base + needed, arena->size - needed, MADV_NOHUGEPAGE);
         madvise(arena->base + needed, arena->resident - needed, MADV_DONTNEED);
-        sf_pool_refund(shard->pool, SF_PASSES, arena->resident - needed);
+        sf_pool_refund(arena_list->pool, SF_PASSES, arena->resident - needed);
         arena->resident = needed;
         arena->is_finished = true;
     }
 }
 
-void sf_shard_free(sf_shard *shard)
+void sf_arena_list_free(sf_arena_list *arena_list)
 {
-    sf_pool *pool = shard->pool;
+    sf_pool *pool = arena_list->pool;
     pthread_mutex_lock(&pool->lock);
-    for (sf_arena *arena; (arena = shard->arenas);) {
-        shard->arenas = arena->next;
+    for (sf_arena *arena; (arena = arena_list->arenas);) {
+        arena_list->arenas = arena->next;
         sf_arena **link = &pool->recycled;
         while (*link && (*link)->resident > arena->resident)
             link = &(*link)->next;
@@ -297,6 +298,6 @@ void sf_shard_free(sf_shard *shard)
         pool->usage.recycled += arena->resident;
     }
     pthread_mutex_unlock(&pool->lock);
-    shard->bytes = 0;
+    arena_list->bytes = 0;
     sf_pool_trim(pool, UINT64_MAX);
 }

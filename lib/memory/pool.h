@@ -60,11 +60,12 @@ typedef struct {
     sf_pool *pool;
     sf_arena *arenas; /* the newest first */
     uint64_t bytes;   /* handed out */
-} sf_shard;
+} sf_arena_list;
 
 /* Aligned to a cache line. */
-sf_result sf_shard_allocate(sf_shard *shard, size_t bytes, void **memory, sf_error *error);
+sf_result sf_arena_list_allocate(sf_arena_list *arena_list, size_t bytes, void **memory,
+                                 sf_error *error);
 
 /* Gives back what the newest arena has not used. */
-void sf_shard_finish(sf_shard *shard);
-void sf_shard_free(sf_shard *shard);
+void sf_arena_list_finish(sf_arena_list *arena_list);
+void sf_arena_list_free(sf_arena_list *arena_list);

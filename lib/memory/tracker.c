@@ -2,54 +2,54 @@
 
 #include <stdlib.h>
 
-static sf_result charge_up_to(sf_meter *meter, uint64_t total, sf_error *error)
+static sf_result charge_up_to(sf_tracker *tracker, uint64_t total, sf_error *error)
 {
-    if (total <= meter->charged)
+    if (total <= tracker->charged)
         return SF_OK;
-    uint64_t more = total - meter->charged;
-    if (meter->pool && !meter->is_optional)
-        SF_TRY(sf_pool_charge(meter->pool, meter->account, more, error));
-    else if (meter->pool && !sf_pool_charge_optional(meter->pool, more))
+    uint64_t more = total - tracker->charged;
+    if (tracker->pool && !tracker->is_optional)
+        SF_TRY(sf_pool_charge(tracker->pool, tracker->account, more, error));
+    else if (tracker->pool && !sf_pool_charge_optional(tracker->pool, more))
         return sf_fail(error, SF_LIMIT, "there is no memory to spare");
-    meter->charged = total;
+    tracker->charged = total;
     return SF_OK;
 }
 
-sf_result sf_meter_add(sf_meter *meter, uint64_t bytes, sf_error *error)
+sf_result sf_tracker_add(sf_tracker *tracker, uint64_t bytes, sf_error *error)
 {
-    if (!meter)
+    if (!tracker)
         return SF_OK;
-    SF_TRY(charge_up_to(meter, meter->used + bytes, error));
-    meter->used += bytes;
+    SF_TRY(charge_up_to(tracker, tracker->used + bytes, error));
+    tracker->used += bytes;
     return SF_OK;
 }
 
-void sf_meter_remove(sf_meter *meter, uint64_t bytes)
+void sf_tracker_remove(sf_tracker *tracker, uint64_t bytes)
 {
-    if (!meter)
+    if (!tracker)
         return;
-    meter->used -= bytes;
-    sf_meter_trim(meter, meter->charged - bytes);
+    tracker->used -= bytes;
+    sf_tracker_trim(tracker, tracker->charged - bytes);
 }
 
-static bool pay(sf_payer *payer, size_t bytes)
+static bool charge(sf_growth_hook *growth_hook, size_t bytes)
 {
-    sf_meter *meter = SF_OWNER(payer, sf_meter, payer);
-    return sf_meter_add(meter, bytes, &meter->refusal) == SF_OK;
+    sf_tracker *tracker = SF_CONTAINER_OF(growth_hook, sf_tracker, growth_hook);
+    return sf_tracker_add(tracker, bytes, &tracker->refusal) == SF_OK;
 }
 
-sf_meter sf_meter_of(sf_pool *pool, sf_account account)
+sf_tracker sf_tracker_of(sf_pool *pool, sf_account account)
 {
-    return (sf_meter){.payer.pay = pay, .pool = pool, .account = account};
+    return (sf_tracker){.growth_hook.charge = charge, .pool = pool, .account = account};
 }
 
-bool sf_meter_prepay(sf_meter *meter, uint64_t total)
+bool sf_tracker_reserve(sf_tracker *tracker, uint64_t total)
 {
     sf_error ignored;
-    return charge_up_to(meter, total, &ignored) == SF_OK;
+    return charge_up_to(tracker, total, &ignored) == SF_OK;
 }
 
-void sf_meter_move(sf_meter *from, sf_meter *to, uint64_t bytes)
+void sf_tracker_move(sf_tracker *from, sf_tracker *to, uint64_t bytes)
 {
     if (!from || !to)
         return;
@@ -59,32 +59,34 @@ void sf_meter_move(sf_meter *from, sf_meter *to, uint64_t bytes)
     to->charged += bytes;
 }
 
-void sf_meter_trim(sf_meter *meter, uint64_t total)
+void sf_tracker_trim(sf_tracker *tracker, uint64_t total)
 {
-    total = sf_max(total, meter->used);
-    if (meter->charged <= total)
+    total = sf_max(total, tracker->used);
+    if (tracker->charged <= total)
         return;
-    sf_pool_refund(meter->pool, meter->account, meter->charged - total);
-    meter->charged = total;
+    sf_pool_refund(tracker->pool, tracker->account, tracker->charged - total);
+    tracker->charged = total;
 }
 
-void sf_meter_clear(sf_meter *meter)
+void sf_tracker_clear(sf_tracker *tracker)
 {
-    meter->used = 0;
-    sf_meter_trim(meter, 0);
+    tracker->used = 0;
+    sf_tracker_trim(tracker, 0);
 }
 
-sf_result sf_meter_explain(sf_meter *meter, sf_result result, sf_error *error)
+sf_result sf_tracker_explain(sf_tracker *tracker, sf_result result, sf_error *error)
 {
-    if (result == SF_SYSTEM && meter->refusal.result != SF_OK) {
-        *error = meter->refusal;
+    if (result == SF_SYSTEM && tracker->refusal.result != SF_OK) {
+        *error = tracker->refusal;
         result = error->result;
     }
-    meter->refusal.result = SF_OK;
+    tracker->refusal.result = SF_OK;
     return result;
 }
 
-void *sf_calloc_paid(sf_payer *payer, size_t count, size_t item_bytes)
+void *sf_calloc_tracked(sf_growth_hook *growth_hook, size_t count, size_t item_bytes)
 {
-    return !payer || payer->pay(payer, count * item_bytes) ? calloc(count, item_bytes) : NULL;
+    return !growth_hook || growth_hook->charge(growth_hook, count * item_bytes)
+               ? calloc(count, item_bytes)
+               : NULL;
 }

@@ -6,35 +6,35 @@
 #include "memory/pool.h"
 
 typedef struct {
-    sf_payer payer;
+    sf_growth_hook growth_hook;
     sf_pool *pool; /* NULL counts nothing */
     sf_account account;
     bool is_optional;       /* for now its owner can wait: see sf_pool_charge_optional */
-    uint64_t used, charged; /* more is charged after sf_meter_prepay */
-    sf_error refusal;       /* the last, until sf_meter_explain has given it out */
-} sf_meter;
+    uint64_t used, charged; /* more is charged after sf_tracker_reserve */
+    sf_error refusal;       /* the last, until sf_tracker_explain has given it out */
+} sf_tracker;
 
-sf_meter sf_meter_of(sf_pool *pool, sf_account account);
+sf_tracker sf_tracker_of(sf_pool *pool, sf_account account);
 
 /* These take NULL as a meter that counts nothing. */
-sf_result sf_meter_add(sf_meter *meter, uint64_t bytes, sf_error *error);
-void sf_meter_remove(sf_meter *meter, uint64_t bytes);
+sf_result sf_tracker_add(sf_tracker *tracker, uint64_t bytes, sf_error *error);
+void sf_tracker_remove(sf_tracker *tracker, uint64_t bytes);
 
 /* Makes sure that it can grow to `total` bytes. */
-bool sf_meter_prepay(sf_meter *meter, uint64_t total);
+bool sf_tracker_reserve(sf_tracker *tracker, uint64_t total);
 
 /* Hands over `bytes` that are in use. Both meters have one pool and account. */
-void sf_meter_move(sf_meter *from, sf_meter *to, uint64_t bytes);
+void sf_tracker_move(sf_tracker *from, sf_tracker *to, uint64_t bytes);
 
 /* Refunds what is not in use, but for enough to grow to `total`. */
-void sf_meter_trim(sf_meter *meter, uint64_t total);
+void sf_tracker_trim(sf_tracker *tracker, uint64_t total);
 
 /* Once the memory is freed: refunds all. The meter can be used again. */
-void sf_meter_clear(sf_meter *meter);
+void sf_tracker_clear(sf_tracker *tracker);
 
 /* Code that grows an array knows only that memory ran out. If that was this meter's refusal, it
  * takes the place of such a failure. Returns the result. */
-sf_result sf_meter_explain(sf_meter *meter, sf_result result, sf_error *error);
+sf_result sf_tracker_explain(sf_tracker *tracker, sf_result result, sf_error *error);
 
 /* calloc, once `payer` has paid, unless that is NULL. */
-void *sf_calloc_paid(sf_payer *payer, size_t count, size_t item_bytes);
+void *sf_calloc_tracked(sf_growth_hook *growth_hook, size_t count, size_t item_bytes);

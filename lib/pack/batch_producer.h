@@ -4,7 +4,7 @@
 #include "memory/pool.h"
 #include "pack/packer.h"
 
-typedef struct sf_feed sf_feed;
+typedef struct sf_batch_producer sf_batch_producer;
 
 typedef struct {
     sf_workers *workers;
@@ -18,7 +18,7 @@ typedef struct {
     sf_packer *packer;
 
     sf_task *ended; /* submitted once the feed has stopped and freed its ring */
-} sf_feed_spec;
+} sf_batch_producer_spec;
 
 typedef struct {
     uint64_t batches, records, bytes;
@@ -27,14 +27,15 @@ typedef struct {
     uint64_t waited_ns;  /* by the client, for the feed */
     uint64_t starved_ns; /* by the feed, for the cursor */
     bool awaited;        /* both of them are waiting now */
-} sf_feed_counts;
+} sf_batch_producer_counts;
 
 /* Tickets start at 1, from where the cursor stands. */
-sf_result sf_feed_start(const sf_feed_spec *spec, sf_feed **feed, sf_error *error);
+sf_result sf_batch_producer_start(const sf_batch_producer_spec *spec, sf_batch_producer **producer,
+                                  sf_error *error);
 
 /* From any thread. */
-sf_feed_counts sf_feed_get_counts(sf_feed *feed);
-void sf_feed_stop(sf_feed *feed, const sf_error *why);
+sf_batch_producer_counts sf_batch_producer_get_counts(sf_batch_producer *producer);
+void sf_batch_producer_stop(sf_batch_producer *producer, const sf_error *why);
 
 /* After `ended`: frees the feed and says why it stopped. SF_DISCONNECTED is the usual reason. */
-sf_result sf_feed_finish(sf_feed *feed, sf_error *error);
+sf_result sf_batch_producer_finish(sf_batch_producer *producer, sf_error *error);

@@ -7,12 +7,12 @@
 
 #include "base/text.h"
 
-sf_result sf_columns_add(sf_columns *columns, sf_producer *producer, sf_error *error)
+sf_result sf_columns_add(sf_columns *columns, sf_column_writer *writer, sf_error *error)
 {
-    producer->first_column = (uint32_t)columns->table.count;
-    if (sf_vec_push(&columns->producers, producer))
+    writer->first_column = (uint32_t)columns->table.count;
+    if (sf_vec_push(&columns->writers, writer))
         return SF_OK;
-    producer->free(producer);
+    writer->free(writer);
     return sf_fail_memory(error);
 }
 
@@ -35,45 +35,45 @@ sf_result sf_columns_check_free(const sf_columns *columns, const char *name, sf_
     return SF_OK;
 }
 
-sf_result sf_columns_bound(const sf_columns *columns, sf_job *job, sf_error *error)
+sf_result sf_columns_measure(const sf_columns *columns, sf_pack_task *task, sf_error *error)
 {
-    if (job->table.count == 0) {
-        if (!sf_vec_reserve(&job->table, columns->table.count))
+    if (task->table.count == 0) {
+        if (!sf_vec_reserve(&task->table, columns->table.count))
             return sf_fail_memory(error);
-        job->table.count = columns->table.count;
-        memcpy(job->table.at, columns->table.at, job->table.count * sizeof(sf_column));
+        task->table.count = columns->table.count;
+        memcpy(task->table.at, columns->table.at, task->table.count * sizeof(sf_column));
     }
-    if (columns->drawer)
-        SF_TRY(columns->drawer->draw(columns->drawer, job, error));
-    job->bytes = job->records.count = 0;
-    for (size_t i = columns->producers.count; i-- > 0;) {
-        const sf_producer *producer = columns->producers.at[i];
-        SF_TRY(producer->bound(producer, job, job->table.at + producer->first_column, error));
+    if (columns->selector)
+        SF_TRY(columns->selector->draw(columns->selector, task, error));
+    task->bytes = task->records.count = 0;
+    for (size_t i = columns->writers.count; i-- > 0;) {
+        const sf_column_writer *writer = columns->writers.at[i];
+        SF_TRY(writer->measure(writer, task, task->table.at + writer->first_column, error));
     }
-    if (job->bytes > SF_MAX_BATCH_BYTES)
+    if (task->bytes > SF_MAX_BATCH_BYTES)
         return sf_fail(error, SF_LIMIT,
                        "a batch of %" PRIu32 " records needs %s, and the limit is %s: lower "
                        "batch_size",
-                       job->selection.count, sf_format_size(job->bytes).text,
+                       task->selection.count, sf_format_size(task->bytes).text,
                        sf_format_size(SF_MAX_BATCH_BYTES).text);
     return SF_OK;
 }
 
-sf_result sf_columns_fill(const sf_columns *columns, size_t first, sf_job *job, char *data,
+sf_result sf_columns_fill(const sf_columns *columns, size_t first, sf_pack_task *task, char *data,
                           sf_error *error)
 {
-    for (size_t i = first; i < columns->producers.count; i++) {
-        const sf_producer *producer = columns->producers.at[i];
-        SF_TRY(producer->fill(producer, job, job->table.at + producer->first_column, data, error));
+    for (size_t i = first; i < columns->writers.count; i++) {
+        const sf_column_writer *writer = columns->writers.at[i];
+        SF_TRY(writer->fill(writer, task, task->table.at + writer->first_column, data, error));
     }
     return SF_OK;
 }
 
 void sf_columns_free(sf_columns *columns)
 {
-    for (size_t i = 0; i < columns->producers.count; i++)
-        columns->producers.at[i]->free(columns->producers.at[i]);
-    free(columns->producers.at);
+    for (size_t i = 0; i < columns->writers.count; i++)
+        columns->writers.at[i]->free(columns->writers.at[i]);
+    free(columns->writers.at);
     free(columns->table.at);
     *columns = (sf_columns){0};
 }

@@ -2,10 +2,10 @@
 
 #include "pack/packer.h"
 
-static sf_result pack(sf_packer *packer, void **lane, const sf_columns *columns, sf_job *job,
+static sf_result pack(sf_packer *packer, void **lane, const sf_columns *columns, sf_pack_task *task,
                       uint32_t count, sf_task *done, sf_error *error)
 {
-    return sf_columns_fill(columns, 0, job, job->data, error);
+    return sf_columns_fill(columns, 0, task, task->data, error);
 }
 
 static void free_packer(sf_packer *packer)

@@ -9,4 +9,4 @@ typedef struct {
     uint32_t values;    /* in the whole batch */
     uint64_t values_at;
     uint64_t offsets_at, lengths_at; /* SF_ABSENT in a dense slot */
-} sf_move;
+} sf_field_copy;

@@ -9,26 +9,26 @@ enum {
 };
 
 /* Its block's offsets give a record's size, unless the record had to be converted. */
-static size_t record_bytes(const sf_job *job, uint32_t row)
+static size_t record_bytes(const sf_pack_task *task, uint32_t row)
 {
-    const sf_blocks *blocks = job->selection.blocks;
+    const sf_blocks *blocks = task->selection.blocks;
     if (!blocks->layout->varying)
         return blocks->layout->stride;
-    uint64_t record = sf_selection_record(&job->selection, row);
+    uint64_t record = sf_selection_record(&task->selection, row);
     const sf_block_ref *ref = sf_blocks_find(blocks->index, record);
-    if (ref->common && !job->selection.donors)
-        return (size_t)(sf_block_ref_record(ref, record + 1) - job->records.at[row]);
-    return sf_record_convert(blocks->layout, job->records.at[row], blocks->layout, NULL);
+    if (ref->common && !task->selection.slot_shuffle)
+        return (size_t)(sf_block_ref_record(ref, record + 1) - task->records.at[row]);
+    return sf_record_convert(blocks->layout, task->records.at[row], blocks->layout, NULL);
 }
 
-sf_result sf_gather_bytes(sf_job *job, size_t *bytes, sf_error *error)
+sf_result sf_gather_bytes(sf_pack_task *task, size_t *bytes, sf_error *error)
 {
-    const sf_block *layout = job->selection.blocks->layout;
-    uint32_t count = job->selection.count;
-    SF_TRY(sf_job_locate(job, error));
+    const sf_block *layout = task->selection.blocks->layout;
+    uint32_t count = task->selection.count;
+    SF_TRY(sf_pack_task_locate(task, error));
     *bytes = sf_layout_bytes(layout) + (count + 1) * sizeof(uint32_t) + SF_CACHE_LINE;
     for (uint32_t row = 0; row < count; row++)
-        *bytes += record_bytes(job, row);
+        *bytes += record_bytes(task, row);
     *bytes += SF_BLOCK_SLACK;
     if (*bytes > UINT32_MAX)
         return sf_fail(error, SF_LIMIT, "a batch's records take %zu bytes: lower batch_size",
@@ -36,10 +36,10 @@ sf_result sf_gather_bytes(sf_job *job, size_t *bytes, sf_error *error)
     return SF_OK;
 }
 
-void sf_gather(const sf_job *job, sf_block *block)
+void sf_gather(const sf_pack_task *task, sf_block *block)
 {
-    const sf_block *layout = job->selection.blocks->layout;
-    uint32_t count = job->selection.count;
+    const sf_block *layout = task->selection.blocks->layout;
+    uint32_t count = task->selection.count;
     memcpy(block, layout, sf_layout_bytes(layout));
     block->records = count;
     block->digest = 0;
@@ -48,11 +48,11 @@ void sf_gather(const sf_job *job, sf_block *block)
     uint32_t *offsets = sf_block_offsets(block), at = 0;
     char *out = (char *)block + block->records_at;
     for (uint32_t row = 0; row < count; row++) {
-        size_t bytes = record_bytes(job, row);
-        sf_prefetch(job->records.at[sf_min(row + AHEAD, count - 1)], bytes);
+        size_t bytes = record_bytes(task, row);
+        sf_prefetch(task->records.at[sf_min(row + AHEAD, count - 1)], bytes);
         if (layout->varying)
             offsets[row] = at;
-        memcpy(out + at, job->records.at[row], bytes);
+        memcpy(out + at, task->records.at[row], bytes);
         at += (uint32_t)bytes;
     }
     if (layout->varying)

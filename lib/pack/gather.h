@@ -4,7 +4,7 @@
 #include "pack/pack_task.h"
 
 /* Locates the records, and says how large the block will be. */
-sf_result sf_gather_bytes(sf_job *job, size_t *bytes, sf_error *error);
+sf_result sf_gather_bytes(sf_pack_task *task, size_t *bytes, sf_error *error);
 
 /* `block` has room for that many bytes. Its digest is not computed. */
-void sf_gather(const sf_job *job, sf_block *block);
+void sf_gather(const sf_pack_task *task, sf_block *block);

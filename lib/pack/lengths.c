@@ -11,8 +11,8 @@ enum {
     SIDE = 16,  /* of a square of bytes that is transposed in registers */
 };
 
-SF_VECTORIZED void sf_sum_lengths(const sf_block *layout, const char *const *records,
-                                  uint32_t count, uint64_t *restrict totals)
+SF_TARGET_CLONES void sf_sum_lengths(const sf_block *layout, const char *const *records,
+                                     uint32_t count, uint64_t *restrict totals)
 {
     uint32_t varying = layout->varying;
     for (uint32_t row = 0; row < count; row++) {
@@ -36,8 +36,8 @@ uint32_t sf_matrix_length_bytes(const sf_block *layout, uint32_t fields)
 }
 
 /* Byte `nth + i` of each of SIDE records goes to to[i] + row. */
-SF_SPECIALIZED void transpose_square(const char *const records[SIDE], size_t nth,
-                                     char *const to[SIDE], size_t row)
+SF_ALWAYS_INLINE void transpose_square(const char *const records[SIDE], size_t nth,
+                                       char *const to[SIDE], size_t row)
 {
 #ifdef __SSE2__
     __m128i lines[SIDE], mixed[SIDE];
@@ -61,8 +61,8 @@ SF_SPECIALIZED void transpose_square(const char *const records[SIDE], size_t nth
 #endif
 }
 
-SF_VECTORIZED static void transpose_bytes(const int32_t *codes, uint32_t fields,
-                                          const char *const *records, size_t count, char *matrix)
+SF_TARGET_CLONES static void transpose_bytes(const int32_t *codes, uint32_t fields,
+                                             const char *const *records, size_t count, char *matrix)
 {
     char unwanted[SF_TILE_PITCH];
     const char *last[SIDE];

@@ -6,35 +6,35 @@ enum {
     GROUP = 64
 };
 
-void sf_job_init(sf_job *job, sf_payer *payer)
+void sf_pack_task_init(sf_pack_task *task, sf_growth_hook *growth_hook)
 {
-    *job = (sf_job){
-        .payer = payer,
-        .cursor_room.payer = payer,
-        .table.payer = payer,
-        .records.payer = payer,
-        .converted.payer = payer,
-        .spans.payer = payer,
-        .scratch.payer = payer,
-        .kept.payer = payer,
-        .distinct = {.keys.payer = payer, .slots.payer = payer},
+    *task = (sf_pack_task){
+        .growth_hook = growth_hook,
+        .cursor_room.growth_hook = growth_hook,
+        .table.growth_hook = growth_hook,
+        .records.growth_hook = growth_hook,
+        .converted.growth_hook = growth_hook,
+        .spans.growth_hook = growth_hook,
+        .scratch.growth_hook = growth_hook,
+        .kept.growth_hook = growth_hook,
+        .distinct = {.keys.growth_hook = growth_hook, .slots.growth_hook = growth_hook},
     };
 }
 
 /* Measures when `out` is NULL. */
-static size_t convert_uncommon(sf_job *job, char *out)
+static size_t convert_uncommon(sf_pack_task *task, char *out)
 {
-    const sf_blocks *blocks = job->selection.blocks;
+    const sf_blocks *blocks = task->selection.blocks;
     size_t bytes = 0;
-    for (uint32_t row = 0; row < job->selection.count; row++) {
+    for (uint32_t row = 0; row < task->selection.count; row++) {
         const sf_block_ref *ref =
-            sf_blocks_find(blocks->index, sf_selection_record(&job->selection, row));
+            sf_blocks_find(blocks->index, sf_selection_record(&task->selection, row));
         if (ref->common)
             continue;
         char *to = out ? out + bytes : NULL;
-        bytes += sf_record_convert(ref->block, job->records.at[row], blocks->layout, to);
+        bytes += sf_record_convert(ref->block, task->records.at[row], blocks->layout, to);
         if (to)
-            job->records.at[row] = to;
+            task->records.at[row] = to;
     }
     return bytes;
 }
@@ -47,22 +47,23 @@ static void spans_of(const sf_blocks *blocks, uint64_t record, sf_span *spans)
 }
 
 /* Makes every row anew, with its donor's fields. Measures when `out` is NULL. */
-static size_t splice_donors(sf_job *job, char *out)
+static size_t splice_slot_shuffle(sf_pack_task *task, char *out)
 {
-    const sf_selection *selection = &job->selection;
+    const sf_selection *selection = &task->selection;
     const sf_block *layout = selection->blocks->layout;
-    sf_span *own = job->spans.at, *donated = own + sf_block_fields(layout);
+    sf_span *own = task->spans.at, *donated = own + sf_block_fields(layout);
     size_t bytes = 0;
     for (uint32_t row = 0; row < selection->count; row++) {
         uint64_t record = sf_selection_record(selection, row);
         spans_of(selection->blocks, record, own);
-        spans_of(selection->blocks, sf_donor_of(selection->donors, record), donated);
+        spans_of(selection->blocks, sf_slot_shuffle_source(selection->slot_shuffle, record),
+                 donated);
         for (uint32_t field = 0; field < layout->fields[SF_IDS]; field++)
-            if (selection->donors->fields[field])
+            if (selection->slot_shuffle->fields[field])
                 own[field] = donated[field];
         char *to = out ? out + bytes : NULL;
         bytes += sf_spans_write(own, layout, to);
-        job->records.at[row] = to;
+        task->records.at[row] = to;
     }
     return bytes;
 }
@@ -87,52 +88,53 @@ static bool find_records(const sf_selection *wanted, const char **records)
     return all_common;
 }
 
-sf_result sf_job_locate(sf_job *job, sf_error *error)
+sf_result sf_pack_task_locate(sf_pack_task *task, sf_error *error)
 {
-    if (job->records.count == job->selection.count)
+    if (task->records.count == task->selection.count)
         return SF_OK;
-    if (!sf_vec_reserve(&job->records, job->selection.count))
+    if (!sf_vec_reserve(&task->records, task->selection.count))
         return sf_fail_memory(error);
-    const sf_selection *selection = &job->selection;
-    if (selection->donors &&
-        !sf_vec_reserve(&job->spans, 2 * (size_t)sf_block_fields(selection->blocks->layout)))
+    const sf_selection *selection = &task->selection;
+    if (selection->slot_shuffle &&
+        !sf_vec_reserve(&task->spans, 2 * (size_t)sf_block_fields(selection->blocks->layout)))
         return sf_fail_memory(error);
-    if (selection->donors || !find_records(selection, job->records.at)) {
-        size_t (*rewrite)(sf_job *, char *) = selection->donors ? splice_donors : convert_uncommon;
-        size_t bytes = rewrite(job, NULL) + SF_BLOCK_SLACK;
-        if (!sf_vec_reserve(&job->converted, bytes))
+    if (selection->slot_shuffle || !find_records(selection, task->records.at)) {
+        size_t (*rewrite)(sf_pack_task *, char *) =
+            selection->slot_shuffle ? splice_slot_shuffle : convert_uncommon;
+        size_t bytes = rewrite(task, NULL) + SF_BLOCK_SLACK;
+        if (!sf_vec_reserve(&task->converted, bytes))
             return sf_fail_memory(error);
-        rewrite(job, job->converted.at);
+        rewrite(task, task->converted.at);
     }
-    job->records.count = job->selection.count;
+    task->records.count = task->selection.count;
     return SF_OK;
 }
 
-void *sf_job_scratch(sf_job *job, size_t bytes)
+void *sf_pack_task_scratch(sf_pack_task *task, size_t bytes)
 {
-    return sf_vec_reserve(&job->scratch, bytes + 1) ? job->scratch.at : NULL;
+    return sf_vec_reserve(&task->scratch, bytes + 1) ? task->scratch.at : NULL;
 }
 
-uint64_t sf_job_take(sf_job *job, uint64_t bytes)
+uint64_t sf_pack_task_take(sf_pack_task *task, uint64_t bytes)
 {
-    uint64_t at = job->bytes;
-    job->bytes = sf_round_up(at + bytes, SF_CACHE_LINE);
+    uint64_t at = task->bytes;
+    task->bytes = sf_round_up(at + bytes, SF_CACHE_LINE);
     return at;
 }
 
-void sf_job_free(sf_job *job)
+void sf_pack_task_free(sf_pack_task *task)
 {
-    free(job->cursor_room.at);
-    free(job->table.at);
-    free(job->records.at);
-    free(job->converted.at);
-    free(job->spans.at);
-    free(job->scratch.at);
-    free(job->kept.at);
-    sf_numbering_free(&job->distinct);
-    if (job->inner)
-        sf_job_free(job->inner);
-    free(job->inner);
-    if (job->drawn)
-        job->drawn->free(job->drawn);
+    free(task->cursor_room.at);
+    free(task->table.at);
+    free(task->records.at);
+    free(task->converted.at);
+    free(task->spans.at);
+    free(task->scratch.at);
+    free(task->kept.at);
+    sf_id_map_free(&task->distinct);
+    if (task->inner)
+        sf_pack_task_free(task->inner);
+    free(task->inner);
+    if (task->selector_state)
+        task->selector_state->free(task->selector_state);
 }

@@ -7,12 +7,12 @@
 #include "plan/cursor.h"
 
 /* What a drawer keeps in a job, from batch to batch. */
-typedef struct sf_drawn {
-    void (*free)(struct sf_drawn *drawn);
-} sf_drawn;
+typedef struct sf_selector_state {
+    void (*free)(struct sf_selector_state *selector_state);
+} sf_selector_state;
 
-typedef struct sf_job {
-    sf_payer *payer; /* for all of its arrays, and a drawer's too */
+typedef struct sf_pack_task {
+    sf_growth_hook *growth_hook; /* for all of its arrays, and a drawer's too */
     sf_selection selection;
     sf_bytes cursor_room;
     SF_VEC(sf_column) table; /* the daemon's own copy */
@@ -25,23 +25,23 @@ typedef struct sf_job {
     sf_bytes scratch; /* a producer's, within one call */
 
     /* For a producer that must do its work to know its size: from `bound` until `fill`. */
-    struct sf_job *inner;
+    struct sf_pack_task *inner;
     sf_bytes kept;
-    sf_numbering distinct;
+    sf_id_map distinct;
 
-    sf_drawn *drawn; /* or NULL */
-} sf_job;
+    sf_selector_state *selector_state; /* or NULL */
+} sf_pack_task;
 
-void sf_job_init(sf_job *job, sf_payer *payer);
+void sf_pack_task_init(sf_pack_task *task, sf_growth_hook *growth_hook);
 
 /* Fills `records` unless that is done. They all have the layout of the selection's blocks, since
  * the few that do not are converted, and SF_BLOCK_SLACK bytes after each may be read. */
-sf_result sf_job_locate(sf_job *job, sf_error *error);
+sf_result sf_pack_task_locate(sf_pack_task *task, sf_error *error);
 
 /* `bytes` of `scratch`, or NULL. */
-void *sf_job_scratch(sf_job *job, size_t bytes);
+void *sf_pack_task_scratch(sf_pack_task *task, size_t bytes);
 
 /* Takes `bytes` more of the entry, aligned to a cache line, and returns where. */
-uint64_t sf_job_take(sf_job *job, uint64_t bytes);
+uint64_t sf_pack_task_take(sf_pack_task *task, uint64_t bytes);
 
-void sf_job_free(sf_job *job);
+void sf_pack_task_free(sf_pack_task *task);

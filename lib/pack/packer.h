@@ -13,8 +13,8 @@ struct sf_packer {
     /* Fills the `data` of jobs that have been bounded. `*lane` is the packer's own, and NULL at
      * first. SF_PENDING means that the work is under way: `done` will be submitted, and `finish`
      * then says how it went. After any other result nothing is under way. */
-    sf_result (*pack)(sf_packer *packer, void **lane, const sf_columns *columns, sf_job *jobs,
-                      uint32_t count, sf_task *done, sf_error *error);
+    sf_result (*pack)(sf_packer *packer, void **lane, const sf_columns *columns,
+                      sf_pack_task *tasks, uint32_t count, sf_task *done, sf_error *error);
     sf_result (*finish)(sf_packer *packer, void *lane, sf_error *error);
     void (*free_lane)(sf_packer *packer, void *lane);
     void (*free)(sf_packer *packer);

@@ -13,18 +13,19 @@ enum {
 };
 
 typedef struct {
-    sf_producer producer;
+    sf_column_writer writer;
     uint32_t cmatch_field; /* the rank's is the next */
 } views_producer;
 
-static sf_result bound(const sf_producer *producer, sf_job *job, sf_column *columns,
-                       sf_error *error)
+static sf_result measure(const sf_column_writer *writer, sf_pack_task *task, sf_column *columns,
+                         sf_error *error)
 {
-    columns[0].shape[0] = job->selection.count;
+    columns[0].shape[0] = task->selection.count;
     columns[0].values_at =
-        sf_job_take(job, (uint64_t)job->selection.count * WIDTH * sizeof(int32_t));
-    columns[1].shape[0] = job->selection.group_count + 1;
-    columns[1].values_at = sf_job_take(job, (job->selection.group_count + 1) * sizeof(int64_t));
+        sf_pack_task_take(task, (uint64_t)task->selection.count * WIDTH * sizeof(int32_t));
+    columns[1].shape[0] = task->selection.group_count + 1;
+    columns[1].values_at =
+        sf_pack_task_take(task, (task->selection.group_count + 1) * sizeof(int64_t));
     return SF_OK;
 }
 
@@ -36,13 +37,13 @@ static uint8_t rank_of(const sf_block *layout, const char *record, uint32_t cmat
     return cmatch >= FIRST_CMATCH && cmatch <= LAST_CMATCH && rank <= MAX_RANK ? (uint8_t)rank : 0;
 }
 
-static sf_result fill(const sf_producer *producer, sf_job *job, const sf_column *columns,
+static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const sf_column *columns,
                       char *data, sf_error *error)
 {
-    const sf_selection *selection = &job->selection;
-    uint32_t field = SF_OWNER(producer, const views_producer, producer)->cmatch_field;
-    SF_TRY(sf_job_locate(job, error));
-    uint8_t *ranks = sf_job_scratch(job, selection->count);
+    const sf_selection *selection = &task->selection;
+    uint32_t field = SF_CONTAINER_OF(writer, const views_producer, writer)->cmatch_field;
+    SF_TRY(sf_pack_task_locate(task, error));
+    uint8_t *ranks = sf_pack_task_scratch(task, selection->count);
     if (!ranks)
         return sf_fail_memory(error);
     int32_t(*matrix)[WIDTH] = (void *)(data + columns[0].values_at);
@@ -54,7 +55,7 @@ static sf_result fill(const sf_producer *producer, sf_job *job, const sf_column 
         memset(shared, 0xFF, sizeof shared);
         for (uint32_t row = first; row < stop; row++) {
             size_t rank = ranks[row] =
-                rank_of(selection->blocks->layout, job->records.at[row], field);
+                rank_of(selection->blocks->layout, task->records.at[row], field);
             if (rank) {
                 shared[2 * rank - 1] = (int32_t)rank;
                 shared[2 * rank] = (int32_t)row;
@@ -72,21 +73,21 @@ static sf_result fill(const sf_producer *producer, sf_job *job, const sf_column 
     return SF_OK;
 }
 
-static void free_producer(sf_producer *producer)
+static void free_producer(sf_column_writer *writer)
 {
-    free(SF_OWNER(producer, views_producer, producer));
+    free(SF_CONTAINER_OF(writer, views_producer, writer));
 }
 
-sf_result sf_columns_add_views(sf_columns *columns, const sf_schema *schema, sf_error *error)
+sf_result sf_columns_add_page_views(sf_columns *columns, const sf_schema *schema, sf_error *error)
 {
     SF_TRY(sf_columns_check_free(columns, "rank_offset", error));
     SF_TRY(sf_columns_check_free(columns, "pv_offsets", error));
     views_producer *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
-    *self =
-        (views_producer){{bound, fill, free_producer, 0}, sf_schema_find(schema, SF_CMATCH)->field};
-    SF_TRY(sf_columns_add(columns, &self->producer, error));
+    *self = (views_producer){{measure, fill, free_producer, 0},
+                             sf_schema_find(schema, SF_CMATCH)->field};
+    SF_TRY(sf_columns_add(columns, &self->writer, error));
     sf_column *matrix = sf_columns_declare(columns, "rank_offset", SF_INT32);
     if (matrix)
         matrix->shape[matrix->rank++] = WIDTH;

@@ -16,17 +16,18 @@ typedef struct {
         uint32_t number;
     } data[SF_MAX_ENTRIES];
     _Atomic uint64_t charged; /* host memory, in the pool's account */
-} sf_outlet;
+} sf_ring_writer;
 
 /* `outlet` has its first three members and is otherwise zero. Makes the ring and sends it to the
  * client. Close it even if this fails. */
-sf_result sf_outlet_open(sf_outlet *outlet, uint32_t entries, const sf_columns *columns,
-                         sf_error *error);
-void sf_outlet_close(sf_outlet *outlet);
+sf_result sf_ring_writer_open(sf_ring_writer *ring_writer, uint32_t entries,
+                              const sf_columns *columns, sf_error *error);
+void sf_ring_writer_close(sf_ring_writer *ring_writer);
 
 /* Points a job that has been bounded at the entry's buffer, after replacing one too small. */
-sf_result sf_outlet_fit(sf_outlet *outlet, uint32_t entry, sf_job *job, sf_error *error);
+sf_result sf_ring_writer_fit(sf_ring_writer *ring_writer, uint32_t entry, sf_pack_task *task,
+                             sf_error *error);
 
 /* With `job` NULL, it publishes the end of the epoch. */
-void sf_outlet_publish(sf_outlet *outlet, uint32_t entry, uint64_t ticket, const sf_job *job,
-                       sf_cursor_state after);
+void sf_ring_writer_publish(sf_ring_writer *ring_writer, uint32_t entry, uint64_t seq,
+                            const sf_pack_task *task, sf_cursor_state after);

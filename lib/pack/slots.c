@@ -10,16 +10,16 @@
 #define NO_COLUMN UINT32_MAX
 
 typedef struct {
-    sf_producer producer;
+    sf_column_writer writer;
     SF_VEC(const sf_slot *) slots; /* by column; a spanning column for each kind may follow */
     uint32_t spanning[SF_KINDS];
     uint32_t move_count;
     bool int32_ids;
 } slots_producer;
 
-static const slots_producer *slots_of(const sf_producer *producer)
+static const slots_producer *slots_of(const sf_column_writer *writer)
 {
-    return SF_OWNER(producer, const slots_producer, producer);
+    return SF_CONTAINER_OF(writer, const slots_producer, writer);
 }
 
 static bool is_narrowed(const slots_producer *self, const sf_slot *slot)
@@ -35,13 +35,14 @@ static uint32_t type_bytes(uint32_t type)
 /* ---- Each batch ---- */
 
 /* The length that all rows have. */
-static sf_result infer(const sf_slot *slot, const sf_job *job, uint32_t *length, sf_error *error)
+static sf_result infer(const sf_slot *slot, const sf_pack_task *task, uint32_t *length,
+                       sf_error *error)
 {
-    const sf_block *layout = job->selection.blocks->layout;
+    const sf_block *layout = task->selection.blocks->layout;
     int32_t code = sf_block_codes(layout)[slot->field];
     *length = code < 0 ? slot->width : (uint32_t)code;
-    for (uint32_t row = 0; code < 0 && row < job->selection.count; row++) {
-        uint32_t own = sf_block_length(layout, job->records.at[row], slot->field);
+    for (uint32_t row = 0; code < 0 && row < task->selection.count; row++) {
+        uint32_t own = sf_block_length(layout, task->records.at[row], slot->field);
         if (row && own != *length)
             return sf_fail(error, SF_DATA,
                            "slot '%s': records of %" PRIu32 " and %" PRIu32
@@ -53,7 +54,7 @@ static sf_result infer(const sf_slot *slot, const sf_job *job, uint32_t *length,
     return SF_OK;
 }
 
-static sf_result place_dense(const slots_producer *self, sf_job *job, sf_column *columns,
+static sf_result place_dense(const slots_producer *self, sf_pack_task *task, sf_column *columns,
                              sf_error *error)
 {
     for (size_t i = 0; i < self->slots.count; i++) {
@@ -62,23 +63,23 @@ static sf_result place_dense(const slots_producer *self, sf_job *job, sf_column 
         if (!slot->dense)
             continue;
         if (slot->inferred)
-            SF_TRY(infer(slot, job, &length, error));
+            SF_TRY(infer(slot, task, &length, error));
         for (uint32_t axis = 0; slot->inferred && axis < slot->rank; axis++)
             if (slot->shape[axis] == 0)
                 columns[i].shape[axis + 1] = length / slot->width;
-        columns[i].shape[0] = job->selection.count;
-        columns[i].values_at =
-            sf_job_take(job, (uint64_t)job->selection.count * length * type_bytes(columns[i].type));
+        columns[i].shape[0] = task->selection.count;
+        columns[i].values_at = sf_pack_task_take(task, (uint64_t)task->selection.count * length *
+                                                           type_bytes(columns[i].type));
     }
     return SF_OK;
 }
 
 /* The sparse slots of one kind: all their values, then all lengths, then each one's offsets. */
 static void place_sparse(const slots_producer *self, sf_kind kind, const uint64_t *totals,
-                         sf_job *job, sf_column *columns)
+                         sf_pack_task *task, sf_column *columns)
 {
-    const int32_t *codes = sf_block_codes(job->selection.blocks->layout);
-    uint64_t rows = job->selection.count, values = 0, parts = 0, value_bytes = 0;
+    const int32_t *codes = sf_block_codes(task->selection.blocks->layout);
+    uint64_t rows = task->selection.count, values = 0, parts = 0, value_bytes = 0;
     for (size_t i = 0; i < self->slots.count; i++) {
         const sf_slot *slot = self->slots.at[i];
         if (slot->dense || slot->kind != kind)
@@ -87,12 +88,12 @@ static void place_sparse(const slots_producer *self, sf_kind kind, const uint64_
         uint64_t total = code < 0 ? totals[~code] : rows * (uint64_t)code;
         value_bytes = type_bytes(columns[i].type);
         columns[i].shape[0] = (int64_t)total;
-        columns[i].values_at = job->bytes + values * value_bytes;
+        columns[i].values_at = task->bytes + values * value_bytes;
         values += total;
         parts++;
     }
-    uint64_t values_at = sf_job_take(job, values * value_bytes);
-    uint64_t lengths_at = sf_job_take(job, parts * rows * sizeof(int32_t));
+    uint64_t values_at = sf_pack_task_take(task, values * value_bytes);
+    uint64_t lengths_at = sf_pack_task_take(task, parts * rows * sizeof(int32_t));
     if (self->spanning[kind] != NO_COLUMN) {
         sf_column *all = &columns[self->spanning[kind]];
         all->shape[0] = (int64_t)values;
@@ -103,7 +104,7 @@ static void place_sparse(const slots_producer *self, sf_kind kind, const uint64_
         if (self->slots.at[i]->dense || self->slots.at[i]->kind != kind)
             continue;
         columns[i].lengths_at = lengths_at;
-        columns[i].offsets_at = sf_job_take(job, (rows + 1) * sizeof(int64_t));
+        columns[i].offsets_at = sf_pack_task_take(task, (rows + 1) * sizeof(int64_t));
         lengths_at += rows * sizeof(int32_t);
     }
 }
@@ -121,82 +122,84 @@ static sf_result check_narrow(const slots_producer *self, const sf_block *layout
 }
 
 /* Where no length varies, this looks at no record: a resident pass costs the host nothing. */
-static sf_result bound(const sf_producer *producer, sf_job *job, sf_column *columns,
-                       sf_error *error)
+static sf_result measure(const sf_column_writer *writer, sf_pack_task *task, sf_column *columns,
+                         sf_error *error)
 {
-    const sf_block *layout = job->selection.blocks->layout;
-    SF_TRY(check_narrow(slots_of(producer), layout, error));
-    uint64_t *totals = sf_job_scratch(job, layout->varying * sizeof *totals);
+    const sf_block *layout = task->selection.blocks->layout;
+    SF_TRY(check_narrow(slots_of(writer), layout, error));
+    uint64_t *totals = sf_pack_task_scratch(task, layout->varying * sizeof *totals);
     if (!totals)
         return sf_fail_memory(error);
     if (layout->varying) {
-        SF_TRY(sf_job_locate(job, error));
+        SF_TRY(sf_pack_task_locate(task, error));
         memset(totals, 0, layout->varying * sizeof *totals);
-        sf_sum_lengths(layout, job->records.at, job->selection.count, totals);
+        sf_sum_lengths(layout, task->records.at, task->selection.count, totals);
     }
-    SF_TRY(place_dense(slots_of(producer), job, columns, error));
+    SF_TRY(place_dense(slots_of(writer), task, columns, error));
     for (sf_kind kind = 0; kind < SF_KINDS; kind++)
-        place_sparse(slots_of(producer), kind, totals, job, columns);
+        place_sparse(slots_of(writer), kind, totals, task, columns);
     return SF_OK;
 }
 
-uint32_t sf_slots_move_count(const sf_producer *slots)
+uint32_t sf_slots_move_count(const sf_column_writer *slots)
 {
     return slots_of(slots)->move_count;
 }
 
-void sf_slots_moves(const sf_producer *slots, const sf_job *job, sf_move *moves)
+void sf_slots_moves(const sf_column_writer *slots, const sf_pack_task *task, sf_field_copy *moves)
 {
     const slots_producer *self = slots_of(slots);
-    const int32_t *codes = sf_block_codes(job->selection.blocks->layout);
+    const int32_t *codes = sf_block_codes(task->selection.blocks->layout);
     for (uint32_t field = 0; field < self->move_count; field++)
-        moves[field] = (sf_move){codes[field], .offsets_at = SF_ABSENT, .lengths_at = SF_ABSENT};
+        moves[field] =
+            (sf_field_copy){codes[field], .offsets_at = SF_ABSENT, .lengths_at = SF_ABSENT};
     for (size_t i = 0; i < self->slots.count; i++) {
-        const sf_column *column = &job->table.at[slots->first_column + i];
+        const sf_column *column = &task->table.at[slots->first_column + i];
         const sf_slot *slot = self->slots.at[i];
         int64_t values = 1;
         for (uint32_t axis = 0; axis < column->rank; axis++)
             values *= column->shape[axis];
         moves[slot->field] =
-            (sf_move){codes[slot->field], type_bytes(column->type), (uint32_t)values,
-                      column->values_at,  column->offsets_at,       column->lengths_at};
+            (sf_field_copy){codes[slot->field], type_bytes(column->type), (uint32_t)values,
+                            column->values_at,  column->offsets_at,       column->lengths_at};
     }
 }
 
-uint64_t sf_slots_start(const sf_producer *slots, const sf_job *job)
+uint64_t sf_slots_start(const sf_column_writer *slots, const sf_pack_task *task)
 {
-    uint64_t start = job->bytes;
+    uint64_t start = task->bytes;
     for (size_t i = 0; i < slots_of(slots)->slots.count; i++)
-        start = sf_min(start, job->table.at[slots->first_column + i].values_at);
+        start = sf_min(start, task->table.at[slots->first_column + i].values_at);
     return start;
 }
 
-static sf_result fill(const sf_producer *producer, sf_job *job, const sf_column *columns,
+static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const sf_column *columns,
                       char *data, sf_error *error)
 {
-    uint32_t count = sf_slots_move_count(producer);
-    SF_TRY(sf_job_locate(job, error));
-    const sf_block *layout = job->selection.blocks->layout;
-    bool varying = layout->varying && job->selection.count;
+    uint32_t count = sf_slots_move_count(writer);
+    SF_TRY(sf_pack_task_locate(task, error));
+    const sf_block *layout = task->selection.blocks->layout;
+    bool varying = layout->varying && task->selection.count;
     size_t matrix_bytes =
         varying ? (size_t)count * SF_TILE_PITCH * sf_matrix_length_bytes(layout, count) : 0;
-    char *matrix = sf_job_scratch(job, matrix_bytes + count * (sizeof(sf_move) + sizeof(uint32_t)));
+    char *matrix = sf_pack_task_scratch(
+        task, matrix_bytes + count * (sizeof(sf_field_copy) + sizeof(uint32_t)));
     if (!matrix)
         return sf_fail_memory(error);
-    sf_move *moves = (sf_move *)(matrix + matrix_bytes);
+    sf_field_copy *moves = (sf_field_copy *)(matrix + matrix_bytes);
     uint32_t *written = memset(moves + count, 0, count * sizeof *written);
-    sf_slots_moves(producer, job, moves);
+    sf_slots_moves(writer, task, moves);
     const sf_transposition work = {
-        layout, job->records.at, job->selection.count, moves, count, written, matrix, data};
+        layout, task->records.at, task->selection.count, moves, count, written, matrix, data};
     (varying ? sf_transpose_varying : sf_transpose_fixed)(&work);
     return SF_OK;
 }
 
 /* ---- Once for a reader ---- */
 
-static void free_producer(sf_producer *producer)
+static void free_producer(sf_column_writer *writer)
 {
-    slots_producer *self = SF_OWNER(producer, slots_producer, producer);
+    slots_producer *self = SF_CONTAINER_OF(writer, slots_producer, writer);
     free(self->slots.at);
     free(self);
 }
@@ -239,7 +242,7 @@ static sf_result declare_slot(sf_columns *columns, const sf_slot *slot, bool nar
 static sf_result declare_spanning(slots_producer *self, sf_columns *columns, sf_kind kind,
                                   const char *name, sf_error *error)
 {
-    uint32_t first = self->producer.first_column, index = (uint32_t)columns->table.count;
+    uint32_t first = self->writer.first_column, index = (uint32_t)columns->table.count;
     uint32_t parts = 0, type = 0;
     for (size_t i = 0; i < self->slots.count; i++) {
         if (!self->slots.at[i]->dense && self->slots.at[i]->kind == kind) {
@@ -264,10 +267,10 @@ sf_result sf_columns_add_slots(sf_columns *columns, const sf_schema *schema, con
     slots_producer *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
-    *self = (slots_producer){{bound, fill, free_producer, 0},
+    *self = (slots_producer){{measure, fill, free_producer, 0},
                              .spanning = {NO_COLUMN, NO_COLUMN, NO_COLUMN},
                              .int32_ids = choice->int32_ids};
-    SF_TRY(sf_columns_add(columns, &self->producer, error));
+    SF_TRY(sf_columns_add(columns, &self->writer, error));
 
     bool *taken = calloc(schema->field_count, sizeof *taken);
     sf_result result =

@@ -10,8 +10,8 @@ enum {
 };
 
 /* `at` is where the field lies in a record. */
-SF_SPECIALIZED void move_tile(const sf_transposition *work, const sf_move *move, size_t first,
-                              size_t count, size_t at, size_t in, size_t out)
+SF_ALWAYS_INLINE void move_tile(const sf_transposition *work, const sf_field_copy *move,
+                                size_t first, size_t count, size_t at, size_t in, size_t out)
 {
     const char *const *records = work->records + first;
     size_t length = (size_t)move->code;
@@ -28,7 +28,8 @@ SF_SPECIALIZED void move_tile(const sf_transposition *work, const sf_move *move,
     }
 }
 
-SF_SPECIALIZED void write_lengths_and_offsets(const sf_transposition *work, const sf_move *move)
+SF_ALWAYS_INLINE void write_lengths_and_offsets(const sf_transposition *work,
+                                                const sf_field_copy *move)
 {
     int32_t *lengths = (int32_t *)(work->data + move->lengths_at), length = move->code;
     int64_t *offsets = (int64_t *)(work->data + move->offsets_at), total = 0;
@@ -39,7 +40,7 @@ SF_SPECIALIZED void write_lengths_and_offsets(const sf_transposition *work, cons
         offsets[row] = total;
 }
 
-SF_VECTORIZED void sf_transpose_fixed(const sf_transposition *given)
+SF_TARGET_CLONES void sf_transpose_fixed(const sf_transposition *given)
 {
     const sf_transposition work = *given;
     const sf_block layout = *work.layout;
@@ -54,7 +55,7 @@ SF_VECTORIZED void sf_transpose_fixed(const sf_transposition *given)
         for (uint32_t field = 0; field < fields; field++) {
             for (; fetched * fields < (field + 1) * coming; fetched++)
                 sf_prefetch(work.records[later + fetched], reach);
-            const sf_move *move = &work.moves[field];
+            const sf_field_copy *move = &work.moves[field];
             size_t in = sf_block_value_bytes(&layout, field);
             if (move->out_bytes)
                 SF_FOR_SIZES(in, move->out_bytes, move_tile, &work, move, first, count, at);

@@ -40,11 +40,11 @@ static inline strip strip_from(const sf_transposition *work, uint32_t first)
     return fields;
 }
 
-SF_SPECIALIZED void move_values(const sf_transposition *work, strip fields, tile *rows,
-                                size_t width, const char *lengths, uint32_t length_bytes, size_t in,
-                                size_t out)
+SF_ALWAYS_INLINE void move_values(const sf_transposition *work, strip fields, tile *rows,
+                                  size_t width, const char *lengths, uint32_t length_bytes,
+                                  size_t in, size_t out)
 {
-    const sf_move *moves = work->moves + fields.first;
+    const sf_field_copy *moves = work->moves + fields.first;
     char *to[STRIP];
     const char *limit[STRIP];
     for (size_t i = 0; i < width; i++) {
@@ -67,11 +67,11 @@ SF_SPECIALIZED void move_values(const sf_transposition *work, strip fields, tile
     }
 }
 
-SF_SPECIALIZED void write_lengths_and_offsets(const sf_transposition *work, uint32_t field,
-                                              const tile *rows, const char *lengths,
-                                              uint32_t length_bytes)
+SF_ALWAYS_INLINE void write_lengths_and_offsets(const sf_transposition *work, uint32_t field,
+                                                const tile *rows, const char *lengths,
+                                                uint32_t length_bytes)
 {
-    const sf_move *move = &work->moves[field];
+    const sf_field_copy *move = &work->moves[field];
     uint32_t count = (uint32_t)rows->count, total = work->written[field];
     if (move->offsets_at == SF_ABSENT) {
         work->written[field] += count * (move->values / work->count);
@@ -96,8 +96,8 @@ SF_SPECIALIZED void write_lengths_and_offsets(const sf_transposition *work, uint
     offsets[count] = work->written[field] = total;
 }
 
-SF_SPECIALIZED void walk_strip(const sf_transposition *work, strip fields, tile *rows,
-                               uint32_t length_bytes)
+SF_ALWAYS_INLINE void walk_strip(const sf_transposition *work, strip fields, tile *rows,
+                                 uint32_t length_bytes)
 {
     size_t pitch = (size_t)SF_TILE_PITCH * length_bytes;
     const char *lengths = work->matrix + fields.first * pitch;
@@ -115,7 +115,7 @@ SF_SPECIALIZED void walk_strip(const sf_transposition *work, strip fields, tile 
     }
 }
 
-SF_VECTORIZED void sf_transpose_varying(const sf_transposition *work)
+SF_TARGET_CLONES void sf_transpose_varying(const sf_transposition *work)
 {
     uint32_t length_bytes = sf_matrix_length_bytes(work->layout, work->move_count);
     tile rows;

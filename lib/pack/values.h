@@ -14,14 +14,14 @@
        : (out) == 4 ? (in) == 4 ? function(__VA_ARGS__, 4, 4) : function(__VA_ARGS__, 8, 4)        \
                     : function(__VA_ARGS__, 1, 1))
 
-SF_SPECIALIZED void sf_copy_one(char *to, const char *from, size_t in, size_t out)
+SF_ALWAYS_INLINE void sf_copy_one(char *to, const char *from, size_t in, size_t out)
 {
     uint64_t value = 0;
     memcpy(&value, from, in);
     memcpy(to, &value, out);
 }
 
-SF_SPECIALIZED void sf_copy_burst(char *to, const char *from, size_t in, size_t out)
+SF_ALWAYS_INLINE void sf_copy_burst(char *to, const char *from, size_t in, size_t out)
 {
     if (in == 1)
         memcpy(to, from, 4);
@@ -36,15 +36,15 @@ SF_SPECIALIZED void sf_copy_burst(char *to, const char *from, size_t in, size_t 
 }
 
 /* The last place in a column after which a whole burst still fits. */
-SF_SPECIALIZED const char *sf_burst_limit(const char *column, size_t values, size_t out)
+SF_ALWAYS_INLINE const char *sf_burst_limit(const char *column, size_t values, size_t out)
 {
     return column + values * out - SF_BURST * out;
 }
 
 /* Copies whole bursts, so that a short list's length decides no branch; the next list overwrites
  * the excess. Only past `limit`, where it would reach another column, is it exact. */
-SF_SPECIALIZED void sf_copy_list(char *to, const char *limit, const char *from, size_t length,
-                                 size_t in, size_t out)
+SF_ALWAYS_INLINE void sf_copy_list(char *to, const char *limit, const char *from, size_t length,
+                                   size_t in, size_t out)
 {
     if (SF_UNLIKELY(to + length * out > limit)) {
         for (size_t i = 0; i < length; i++) {
@@ -61,7 +61,7 @@ SF_SPECIALIZED void sf_copy_list(char *to, const char *limit, const char *from, 
         sf_copy_burst(to + done * out, from + done * in, in, out);
 }
 
-SF_SPECIALIZED void sf_prefetch(const char *start, size_t bytes)
+SF_ALWAYS_INLINE void sf_prefetch(const char *start, size_t bytes)
 {
     for (size_t line = 0; line < bytes; line += SF_CACHE_LINE)
         __builtin_prefetch(start + line);

@@ -14,11 +14,11 @@ enum {
     AHEAD = 16, /* records */
 };
 
-typedef struct sf_keyed {
+typedef struct sf_hashed_record {
     uint64_t low; /* well mixed */
     uint32_t high;
     uint32_t record;
-} keyed;
+} key_fields;
 
 static sf_result allocate(void *context, size_t lane, size_t item, sf_error *error)
 {
@@ -29,12 +29,13 @@ static sf_result allocate(void *context, size_t lane, size_t item, sf_error *err
                        UINT32_MAX - 3);
     self->bucket_count = (uint32_t)sf_ceil_div(records, BUCKET_RECORDS);
     void *parts[5];
-    SF_TRY(sf_shard_allocate(&self->scratch, records * sizeof(keyed), &parts[0], error));
-    SF_TRY(sf_shard_allocate(&self->scratch, records * sizeof(keyed), &parts[1], error));
-    SF_TRY(sf_shard_allocate(&self->scratch, (self->bucket_count + 2) * sizeof(uint32_t), &parts[2],
-                             error));
-    SF_TRY(sf_shard_allocate(self->lasting, records * sizeof(uint32_t), &parts[3], error));
-    SF_TRY(sf_shard_allocate(self->lasting, (records + 2) * sizeof(uint32_t), &parts[4], error));
+    SF_TRY(sf_arena_list_allocate(&self->scratch, records * sizeof(key_fields), &parts[0], error));
+    SF_TRY(sf_arena_list_allocate(&self->scratch, records * sizeof(key_fields), &parts[1], error));
+    SF_TRY(sf_arena_list_allocate(&self->scratch, (self->bucket_count + 2) * sizeof(uint32_t),
+                                  &parts[2], error));
+    SF_TRY(sf_arena_list_allocate(self->lasting, records * sizeof(uint32_t), &parts[3], error));
+    SF_TRY(
+        sf_arena_list_allocate(self->lasting, (records + 2) * sizeof(uint32_t), &parts[4], error));
     self->in_order = parts[0];
     self->leaders = parts[0]; /* which is free by then */
     self->by_bucket = parts[1];
@@ -60,7 +61,7 @@ static sf_result read_keys(void *context, size_t lane, size_t item, sf_error *er
     sf_grouping *self = context;
     const sf_block_ref *ref = &self->blocks->index.refs[item];
     const sf_block *block = ref->block;
-    sf_key key = self->key;
+    sf_group_key key = self->key;
     sf_span span = sf_record_span(block, sf_block_record(block, 0), key.field);
     for (uint32_t row = 0, record = (uint32_t)ref->first; row < block->records;
          row++, record++, span.at += block->stride) {
@@ -74,12 +75,12 @@ static sf_result read_keys(void *context, size_t lane, size_t item, sf_error *er
             hash.low64 = mix(key.kind == SF_BY_ID     ? sf_span_id(span, 0)
                              : key.kind == SF_BY_LINE ? record - sf_span_id(span, 0)
                                                       : record);
-        self->in_order[record] = (keyed){hash.low64, (uint32_t)hash.high64, record};
+        self->in_order[record] = (key_fields){hash.low64, (uint32_t)hash.high64, record};
     }
     return SF_OK;
 }
 
-static inline uint32_t bucket_of(keyed each, uint32_t buckets)
+static inline uint32_t bucket_of(key_fields each, uint32_t buckets)
 {
     return (uint32_t)((each.low >> 32) * buckets >> 32);
 }
@@ -96,11 +97,11 @@ static sf_result deal(void *context, size_t lane, size_t item, sf_error *error)
     sf_grouping *self = context;
     uint32_t buckets = self->bucket_count,
              *starts = memset(self->bucket_starts, 0, (buckets + 2) * sizeof *starts);
-    const keyed *end = self->in_order + self->blocks->records;
-    for (const keyed *each = self->in_order; each < end; each++)
+    const key_fields *end = self->in_order + self->blocks->records;
+    for (const key_fields *each = self->in_order; each < end; each++)
         starts[bucket_of(*each, buckets) + 2]++;
     accumulate(starts, buckets);
-    for (const keyed *each = self->in_order; each < end; each++)
+    for (const key_fields *each = self->in_order; each < end; each++)
         self->by_bucket[starts[bucket_of(*each, buckets) + 1]++] = *each;
     return SF_OK;
 }
@@ -113,7 +114,7 @@ static size_t count_buckets(void *context)
 static sf_result match(void *context, size_t lane, size_t bucket, sf_error *error)
 {
     sf_grouping *self = context;
-    const keyed *keys = self->by_bucket + self->bucket_starts[bucket];
+    const key_fields *keys = self->by_bucket + self->bucket_starts[bucket];
     size_t count = self->bucket_starts[bucket + 1] - self->bucket_starts[bucket], size = 1;
     while (size < 3 * count)
         size *= 2;

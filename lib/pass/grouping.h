@@ -18,22 +18,22 @@ typedef enum {
     SF_BY_ID,
     SF_BY_LINE,  /* the field is each record's place in its line */
     SF_BY_INDEX, /* each record alone */
-} sf_key_kind;
+} sf_group_key_kind;
 
 typedef struct {
-    sf_key_kind kind;
+    sf_group_key_kind kind;
     uint32_t field;
-} sf_key;
+} sf_group_key;
 
 /* The context of sf_grouping_phases. Set the first four, and free `scratch` afterwards. */
 typedef struct {
     const sf_blocks *blocks;
-    sf_key key;
-    sf_shard scratch;
-    sf_shard *lasting; /* for the result: one of the blocks', so that it goes with them */
+    sf_group_key key;
+    sf_arena_list scratch;
+    sf_arena_list *lasting; /* for the result: one of the blocks', so that it goes with them */
     sf_groups groups;
 
-    struct sf_keyed *in_order, *by_bucket;
+    struct sf_hashed_record *in_order, *by_bucket;
     uint32_t bucket_count, *bucket_starts;
     uint32_t *leaders; /* by record: the first with its key */
 } sf_grouping;

@@ -15,7 +15,7 @@ typedef struct sf_merge_lane {
     _Alignas(SF_CACHE_LINE) sf_merge_counts counts;
     sf_builder *builder;
     sf_span *chosen, *next; /* by field */
-    sf_meter meter;
+    sf_tracker tracker;
 } merge_lane;
 
 size_t sf_merge_lanes(sf_pool *pool, size_t lanes)
@@ -37,8 +37,8 @@ static sf_result prepare(void *context, size_t lane, size_t item, sf_error *erro
         return sf_fail_memory(error);
     memset(self->lanes, 0, self->lane_count * sizeof(merge_lane));
     for (merge_lane *each = self->lanes; each < self->lanes + self->lane_count; each++) {
-        each->meter = sf_meter_of(self->shards->pool, SF_BUFFERS);
-        if (!(each->builder = sf_builder_new(self->schema, &each->meter.payer)) ||
+        each->tracker = sf_tracker_of(self->arena_lists->pool, SF_BUFFERS);
+        if (!(each->builder = sf_builder_new(self->schema, &each->tracker.growth_hook)) ||
             !(each->chosen = calloc(2 * (size_t)self->schema->field_count, sizeof(sf_span))))
             return sf_fail_memory(error);
         each->next = each->chosen + self->schema->field_count;
@@ -115,11 +115,11 @@ static sf_result merge_run(void *context, size_t lane_number, size_t run, sf_err
                         (sf_dropped){1, stop - first});
             continue;
         }
-        sf_draft draft;
+        sf_reservation reserved;
         size_t values = sf_spans_total(lane->chosen, self->schema->field_count);
-        if (!sf_builder_draft(lane->builder, 1, values, values, &draft))
-            return sf_meter_explain(&lane->meter, sf_fail_memory(error), error);
-        sf_spans_draft(lane->chosen, self->schema->fields, &draft);
+        if (!sf_builder_reserve(lane->builder, 1, values, values, &reserved))
+            return sf_tracker_explain(&lane->tracker, sf_fail_memory(error), error);
+        sf_spans_copy(lane->chosen, self->schema->fields, &reserved);
         sf_builder_commit(lane->builder, 1);
         lane->counts.merged++;
     }
@@ -127,7 +127,7 @@ static sf_result merge_run(void *context, size_t lane_number, size_t run, sf_err
     void *block = NULL;
     SF_TRY(sf_builder_measure(lane->builder, &bytes, error));
     if (bytes)
-        SF_TRY(sf_shard_allocate(&self->shards[lane_number], bytes, &block, error));
+        SF_TRY(sf_arena_list_allocate(&self->arena_lists[lane_number], bytes, &block, error));
     sf_builder_seal(lane->builder, block);
     self->made[run] = block;
     return SF_OK;
@@ -165,7 +165,7 @@ void sf_merge_finish(sf_merge *merge)
     for (size_t i = 0; merge->lanes && i < merge->lane_count; i++) {
         sf_builder_free(merge->lanes[i].builder);
         free(merge->lanes[i].chosen);
-        sf_meter_clear(&merge->lanes[i].meter);
+        sf_tracker_clear(&merge->lanes[i].tracker);
     }
     free(merge->lanes);
     free(merge->made);

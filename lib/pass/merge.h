@@ -22,7 +22,7 @@ typedef struct {
     sf_dialect dialect;
     uint64_t size; /* 0 for any */
     const sf_grouping *source;
-    sf_shard *shards; /* by lane, for the new blocks */
+    sf_arena_list *arena_lists; /* by lane, for the new blocks */
     size_t lane_count;
     bool may_be_empty;
 

@@ -12,12 +12,13 @@ typedef struct {
     const bool *fields; /* by id field */
     sf_order sample;
     uint64_t count; /* the sample is that many positions of the order */
-} sf_donors;
+} sf_slot_shuffle;
 
-SF_PORTABLE uint64_t sf_donor_of(const sf_donors *donors, uint64_t record)
+SF_HOST_DEVICE uint64_t sf_slot_shuffle_source(const sf_slot_shuffle *slot_shuffle, uint64_t record)
 {
-    return sf_order_record(&donors->sample,
-                           sf_order_hash(record, donors->sample.keys[0]) * donors->count >> 32);
+    return sf_order_record(
+        &slot_shuffle->sample,
+        sf_order_hash(record, slot_shuffle->sample.keys[0]) * slot_shuffle->count >> 32);
 }
 
 typedef struct {
@@ -34,12 +35,12 @@ typedef struct {
     const uint32_t *groups;
     uint32_t group_count;
 
-    uint64_t base;           /* the index in the dataset of the blocks' first record */
-    const sf_donors *donors; /* or NULL */
-    uint64_t epoch;          /* from a plan */
+    uint64_t base;                       /* the index in the dataset of the blocks' first record */
+    const sf_slot_shuffle *slot_shuffle; /* or NULL */
+    uint64_t epoch;                      /* from a plan */
 } sf_selection;
 
-SF_PORTABLE uint64_t sf_selection_record(const sf_selection *selection, uint32_t row)
+SF_HOST_DEVICE uint64_t sf_selection_record(const sf_selection *selection, uint32_t row)
 {
     return selection->list ? selection->list[row]
                            : sf_order_record(&selection->order, selection->first + row);
@@ -63,6 +64,6 @@ struct sf_cursor {
 
     /* Optional, and from any thread: each selection is given back once it has been packed. */
     void (*release)(const sf_selection *selection);
-    int alarm;    /* see base/timer.h; only in a cursor that can be pending */
+    int timer;    /* see base/timer.h; only in a cursor that can be pending */
     bool awaited; /* the caller's word, before each `next`, that a trainer has run out of batches */
 };

@@ -11,25 +11,25 @@ typedef struct {
     sf_cursor *inner;
     const sf_blocks *blocks;
     const sf_groups *groups;
-    sf_donors donors;
+    sf_slot_shuffle slot_shuffle;
     bool donated[];
 } wrapper;
 
 static sf_cursor_state save(const sf_cursor *cursor)
 {
-    const sf_cursor *inner = SF_OWNER(cursor, const wrapper, cursor)->inner;
+    const sf_cursor *inner = SF_CONTAINER_OF(cursor, const wrapper, cursor)->inner;
     return inner->save(inner);
 }
 
 static sf_result restore(sf_cursor *cursor, sf_cursor_state state, sf_error *error)
 {
-    sf_cursor *inner = SF_OWNER(cursor, wrapper, cursor)->inner;
+    sf_cursor *inner = SF_CONTAINER_OF(cursor, wrapper, cursor)->inner;
     return inner->restore(inner, state, error);
 }
 
 static void free_wrapper(sf_cursor *cursor)
 {
-    wrapper *self = SF_OWNER(cursor, wrapper, cursor);
+    wrapper *self = SF_CONTAINER_OF(cursor, wrapper, cursor);
     self->inner->free(self->inner);
     free(self);
 }
@@ -49,7 +49,7 @@ static wrapper *wrap(sf_cursor **cursor, size_t fields)
 static sf_result next_groups(sf_cursor *cursor, sf_selection *selection, sf_bytes *room,
                              sf_error *error)
 {
-    wrapper *self = SF_OWNER(cursor, wrapper, cursor);
+    wrapper *self = SF_CONTAINER_OF(cursor, wrapper, cursor);
     const sf_groups *groups = self->groups;
     sf_selection chosen;
     SF_TRY(self->inner->next(self->inner, &chosen, room, error));
@@ -74,8 +74,8 @@ static sf_result next_groups(sf_cursor *cursor, sf_selection *selection, sf_byte
     return SF_OK;
 }
 
-sf_result sf_cursor_of_groups(const sf_blocks *blocks, const sf_groups *groups, sf_cursor **cursor,
-                              sf_error *error)
+sf_result sf_group_cursor(const sf_blocks *blocks, const sf_groups *groups, sf_cursor **cursor,
+                          sf_error *error)
 {
     wrapper *self = wrap(cursor, 0);
     if (!self)
@@ -86,26 +86,26 @@ sf_result sf_cursor_of_groups(const sf_blocks *blocks, const sf_groups *groups, 
     return SF_OK;
 }
 
-static sf_result next_with_donors(sf_cursor *cursor, sf_selection *selection, sf_bytes *room,
-                                  sf_error *error)
+static sf_result next_with_slot_shuffle(sf_cursor *cursor, sf_selection *selection, sf_bytes *room,
+                                        sf_error *error)
 {
-    wrapper *self = SF_OWNER(cursor, wrapper, cursor);
+    wrapper *self = SF_CONTAINER_OF(cursor, wrapper, cursor);
     SF_TRY(self->inner->next(self->inner, selection, room, error));
-    selection->donors = &self->donors;
+    selection->slot_shuffle = &self->slot_shuffle;
     return SF_OK;
 }
 
-sf_result sf_cursor_with_donors(const sf_blocks *blocks, const sf_schema *schema,
-                                char *const *slots, size_t slot_count, uint64_t candidates,
-                                uint64_t seed, sf_cursor **cursor, sf_error *error)
+sf_result sf_slot_shuffle_cursor(const sf_blocks *blocks, const sf_schema *schema,
+                                 char *const *slots, size_t slot_count, uint64_t candidates,
+                                 uint64_t seed, sf_cursor **cursor, sf_error *error)
 {
     wrapper *self = wrap(cursor, schema->fields[SF_IDS]);
     if (!self)
         return sf_fail_memory(error);
-    self->cursor.next = next_with_donors;
-    self->donors =
-        (sf_donors){self->donated, sf_order_make(0, blocks->records, true, seed, DONOR_EPOCH),
-                    sf_min(sf_min(candidates, blocks->records), UINT32_MAX)};
+    self->cursor.next = next_with_slot_shuffle;
+    self->slot_shuffle =
+        (sf_slot_shuffle){self->donated, sf_order_make(0, blocks->records, true, seed, DONOR_EPOCH),
+                          sf_min(sf_min(candidates, blocks->records), UINT32_MAX)};
     for (size_t i = 0; i < slot_count; i++) {
         const sf_slot *slot = sf_schema_find(schema, slots[i]);
         if (!slot || !slot->used)

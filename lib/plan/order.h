@@ -21,14 +21,14 @@ typedef struct {
 sf_order sf_order_make(uint64_t base, uint64_t size, bool shuffle, uint64_t seed, uint64_t epoch);
 
 /* 32 well-mixed bits. */
-SF_PORTABLE uint64_t sf_order_hash(uint64_t part, uint64_t round_key)
+SF_HOST_DEVICE uint64_t sf_order_hash(uint64_t part, uint64_t round_key)
 {
     uint64_t mixed = (part + round_key) * 0xBF58476D1CE4E5B9ULL;
     return (mixed ^ mixed >> 32) * 0x94D049BB133111EBULL >> 32;
 }
 
 /* Positions past the end, which only padding uses, wrap around. */
-SF_PORTABLE uint64_t sf_order_record(const sf_order *order, uint64_t position)
+SF_HOST_DEVICE uint64_t sf_order_record(const sf_order *order, uint64_t position)
 {
     uint64_t at = SF_LIKELY(position < order->size) ? position : position % order->size;
     if (order->high_count == 0)

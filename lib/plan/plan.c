@@ -50,27 +50,27 @@ sf_step sf_plan_step(const sf_plan *plan, uint64_t left, uint64_t steps_left)
 
 static uint64_t positions_of(const sf_plan *plan)
 {
-    return plan->is_paced ? plan->pace : plan->stop - plan->start;
+    return plan->is_synced ? plan->sync_records : plan->stop - plan->start;
 }
 
 /* Where in its own order a paced plan is. */
 static uint64_t own_position(const sf_plan *plan, uint64_t position)
 {
     uint64_t own = plan->stop - plan->start;
-    return plan->tail == SF_SPREAD ? (uint64_t)((__uint128_t)position * own / plan->pace)
+    return plan->tail == SF_SPREAD ? (uint64_t)((__uint128_t)position * own / plan->sync_records)
                                    : position;
 }
 
 static sf_result next(sf_cursor *cursor, sf_selection *selection, sf_bytes *room, sf_error *error)
 {
-    plan_cursor *self = SF_OWNER(cursor, plan_cursor, cursor);
+    plan_cursor *self = SF_CONTAINER_OF(cursor, plan_cursor, cursor);
     const sf_plan *plan = &self->plan;
     if (self->steps_left == 0)
         return SF_END;
     uint64_t first = self->state.position, records = self->order.size;
     sf_step step = sf_plan_step(plan, positions_of(plan) - first, self->steps_left--);
     self->state.position += step.size;
-    if (plan->is_paced) {
+    if (plan->is_synced) {
         first = own_position(plan, first);
         uint64_t size = plan->tail == SF_SPREAD ? own_position(plan, self->state.position) - first
                                                 : sf_plan_full_step(plan);
@@ -87,12 +87,12 @@ static sf_result next(sf_cursor *cursor, sf_selection *selection, sf_bytes *room
 
 static sf_cursor_state save(const sf_cursor *cursor)
 {
-    return SF_OWNER(cursor, const plan_cursor, cursor)->state;
+    return SF_CONTAINER_OF(cursor, const plan_cursor, cursor)->state;
 }
 
 static sf_result restore(sf_cursor *cursor, sf_cursor_state state, sf_error *error)
 {
-    plan_cursor *self = SF_OWNER(cursor, plan_cursor, cursor);
+    plan_cursor *self = SF_CONTAINER_OF(cursor, plan_cursor, cursor);
     const sf_plan *plan = &self->plan;
     uint64_t size = positions_of(plan);
     if (state.position > size)
@@ -108,7 +108,7 @@ static sf_result restore(sf_cursor *cursor, sf_cursor_state state, sf_error *err
 
 static void free_cursor(sf_cursor *cursor)
 {
-    free(SF_OWNER(cursor, plan_cursor, cursor));
+    free(SF_CONTAINER_OF(cursor, plan_cursor, cursor));
 }
 
 sf_result sf_plan_check(const sf_plan *plan, uint64_t records, sf_error *error)
@@ -120,7 +120,7 @@ sf_result sf_plan_check(const sf_plan *plan, uint64_t records, sf_error *error)
     if (plan->rank >= plan->world)
         return sf_fail(error, SF_INVALID, "rank %" PRIu32 " is not below world %" PRIu32,
                        plan->rank, plan->world);
-    if ((plan->start >= plan->stop && !plan->is_paced) || plan->stop > records)
+    if ((plan->start >= plan->stop && !plan->is_synced) || plan->stop > records)
         return sf_fail(error, SF_INVALID,
                        "records %" PRIu64 " to %" PRIu64 " are not a part of the pass's %" PRIu64,
                        plan->start, plan->stop, records);

@@ -26,8 +26,8 @@ typedef struct {
     /* If paced, it takes the steps of this many records, and its positions count those: the largest
      * host's, or for SF_DROP the smallest's. So all hosts have the same steps and the same states.
      * SF_SPREAD makes every batch smaller in proportion. */
-    bool is_paced;
-    uint64_t pace;
+    bool is_synced;
+    uint64_t sync_records;
 } sf_plan;
 
 /* It starts at position 0 of epoch 0. */

@@ -29,14 +29,14 @@ typedef struct {
 
 typedef struct {
     _Alignas(SF_APART) _Atomic uint64_t returned;
-    _Alignas(SF_APART) _Atomic uint64_t ticket; /* 0 until first used */
-    uint32_t ends_epoch;                        /* no batch, and the rest is stale */
+    _Alignas(SF_APART) _Atomic uint64_t seq; /* 0 until first used */
+    uint32_t ends_epoch;                     /* no batch, and the rest is stale */
     uint32_t size, real;
-    uint32_t buffer_number; /* how many SF_NOTE_BUFFERs this entry has had */
+    uint32_t buffer_number; /* how many SF_RING_MSG_BUFFERs this entry has had */
     uint64_t epoch, position;
     uint64_t data_bytes;
     sf_column columns[];
-} sf_entry;
+} sf_ring_entry;
 
 /* One process's handle. */
 typedef struct {
@@ -49,31 +49,31 @@ sf_result sf_ring_create(sf_ring *ring, uint32_t entries, uint32_t columns, int 
 sf_result sf_ring_attach(sf_ring *ring, uint32_t entries, uint32_t columns, int fd,
                          sf_error *error);
 size_t sf_ring_bytes(uint32_t entries, uint32_t columns);
-sf_entry *sf_ring_entry(const sf_ring *ring, uint32_t index);
+sf_ring_entry *sf_ring_entry_at(const sf_ring *ring, uint32_t index);
 
 /* The daemon's side. Publishing returns whether the client must be woken. */
-bool sf_ring_publish(const sf_ring *ring, uint32_t index, uint64_t ticket);
-bool sf_ring_is_returned(const sf_ring *ring, uint32_t index, uint64_t ticket);
+bool sf_ring_publish(const sf_ring *ring, uint32_t index, uint64_t seq);
+bool sf_ring_is_returned(const sf_ring *ring, uint32_t index, uint64_t seq);
 bool sf_ring_is_awaited(const sf_ring *ring); /* and nothing has been published since */
 uint64_t sf_ring_calls(const sf_ring *ring);
 uint64_t sf_ring_waited_ns(const sf_ring *ring);
 
 /* The client's side. After announcing a wait, look once more before sleeping. */
-uint64_t sf_ring_ticket(const sf_ring *ring, uint32_t index);
-void sf_ring_give_back(const sf_ring *ring, uint32_t index, uint64_t ticket);
+uint64_t sf_ring_seq(const sf_ring *ring, uint32_t index);
+void sf_ring_give_back(const sf_ring *ring, uint32_t index, uint64_t seq);
 void sf_ring_announce_wait(const sf_ring *ring);
 void sf_ring_count_call(const sf_ring *ring);
-void sf_ring_note_sleep(const sf_ring *ring, bool begins);
+void sf_ring_record_sleep(const sf_ring *ring, bool begins);
 
 /* ---- The channel: a SOCK_SEQPACKET pair. Closing either end ends the reader. ---- */
 
 typedef enum {
-    SF_NOTE_WAKE = 1,   /* either way: look at the ring */
-    SF_NOTE_RING = 2,   /* the daemon's first, with the ring's descriptor */
-    SF_NOTE_BUFFER = 3, /* with the descriptor of an entry's first or larger buffer */
-    SF_NOTE_FAILED = 4, /* the daemon's last; an sf_error follows */
-    SF_NOTE_SEEK = 5,   /* from the client; tickets go on from a higher number */
-} sf_note_kind;
+    SF_RING_MSG_WAKE = 1,   /* either way: look at the ring */
+    SF_RING_MSG_RING = 2,   /* the daemon's first, with the ring's descriptor */
+    SF_RING_MSG_BUFFER = 3, /* with the descriptor of an entry's first or larger buffer */
+    SF_RING_MSG_FAILED = 4, /* the daemon's last; an sf_error follows */
+    SF_RING_MSG_SEEK = 5,   /* from the client; tickets go on from a higher number */
+} sf_ring_msg_kind;
 
 typedef struct {
     uint64_t kind;
@@ -85,23 +85,23 @@ typedef struct {
             uint64_t entry, bytes;
         } buffer;
         struct {
-            uint64_t epoch, position, ticket;
+            uint64_t epoch, position, seq;
         } seek;
     };
-} sf_note;
+} sf_ring_msg;
 
 typedef struct {
-    sf_note note;
+    sf_ring_msg msg;
     sf_error error;
-} sf_failure_note;
+} sf_ring_failure_msg;
 
 /* SF_PENDING if the channel is full. */
-sf_result sf_note_send(int channel, sf_note note, int fd, sf_error *error);
+sf_result sf_ring_msg_send(int channel, sf_ring_msg msg, int fd, sf_error *error);
 
 /* A full channel already holds a reason to wake, and a closed one is noticed elsewhere. */
-void sf_note_wake(int channel);
-void sf_note_failure(int channel, const sf_error *error);
+void sf_ring_msg_wake(int channel);
+void sf_ring_msg_failure(int channel, const sf_error *error);
 
-/* Never blocks: SF_PENDING if there is none. An SF_NOTE_FAILED comes out as its error. `fd` is as
- * in sf_receive. */
-sf_result sf_note_receive(int channel, sf_note *note, int *fd, sf_error *error);
+/* Never blocks: SF_PENDING if there is none. An SF_RING_MSG_FAILED comes out as its error. `fd` is
+ * as in sf_receive. */
+sf_result sf_ring_msg_receive(int channel, sf_ring_msg *msg, int *fd, sf_error *error);

@@ -43,12 +43,12 @@ static sf_result run_item(void *context, sf_error *error)
 
 static bool run_lane(sf_task *task)
 {
-    lane *own = SF_OWNER(task, lane, task);
+    lane *own = SF_CONTAINER_OF(task, lane, task);
     sf_phases *self = own->phases;
     own->item = self->next_item++;
     if (own->item < self->items && !self->failed && !self->cancelled) {
         sf_error error;
-        if (sf_guarded(run_item, own, &error) != SF_OK)
+        if (sf_sigbus_guard(run_item, own, &error) != SF_OK)
             fail(self, &error);
         return true;
     }

@@ -5,21 +5,22 @@
 
 /* ---- Under the lock ---- */
 
-static size_t count_held(const sf_quota *quota, uint64_t owner)
+static size_t count_held(const sf_semaphore *semaphore, uint64_t owner)
 {
     size_t count = 0;
-    for (const sf_permit *each = TAILQ_FIRST(&quota->granted); each; each = TAILQ_NEXT(each, link))
+    for (const sf_permit *each = TAILQ_FIRST(&semaphore->granted); each;
+         each = TAILQ_NEXT(each, link))
         count += each->owner == owner;
     return count;
 }
 
 /* The first to come of those whose owners hold fewest, or NULL. */
-static sf_permit *neediest(const sf_quota *quota, size_t *held)
+static sf_permit *neediest(const sf_semaphore *semaphore, size_t *held)
 {
     sf_permit *found = NULL;
     *held = SIZE_MAX;
-    for (sf_permit *each = TAILQ_FIRST(&quota->waiting); each; each = TAILQ_NEXT(each, link)) {
-        size_t count = count_held(quota, each->owner);
+    for (sf_permit *each = TAILQ_FIRST(&semaphore->waiting); each; each = TAILQ_NEXT(each, link)) {
+        size_t count = count_held(semaphore, each->owner);
         if (count < *held) {
             *held = count;
             found = each;
@@ -28,119 +29,120 @@ static sf_permit *neediest(const sf_quota *quota, size_t *held)
     return found;
 }
 
-static void grant(sf_quota *quota, sf_permit *permit)
+static void grant(sf_semaphore *semaphore, sf_permit *permit)
 {
-    TAILQ_REMOVE(&quota->waiting, permit, link);
-    TAILQ_INSERT_TAIL(&quota->granted, permit, link);
+    TAILQ_REMOVE(&semaphore->waiting, permit, link);
+    TAILQ_INSERT_TAIL(&semaphore->granted, permit, link);
     permit->is_granted = true;
-    permit->is_extra = quota->taken >= quota->limit;
+    permit->is_extra = semaphore->taken >= semaphore->limit;
     if (!permit->is_extra) {
-        quota->taken++;
-        quota->moved_ns = sf_now_ns();
+        semaphore->taken++;
+        semaphore->moved_ns = sf_now_ns();
     }
 }
 
 /* False if the wait is over, or cannot be timed. */
-static bool wait_for_patience(sf_quota *quota)
+static bool wait_for_max_wait(sf_semaphore *semaphore)
 {
-    uint64_t deadline = quota->moved_ns + SF_QUOTA_PATIENCE_NS;
+    uint64_t deadline = semaphore->moved_ns + SF_SEMAPHORE_MAX_WAIT_NS;
     sf_error ignored;
     if (sf_now_ns() >= deadline)
         return false;
-    if (quota->alarm < 0 && (quota->alarm = sf_alarm_open()) >= 0 &&
-        sf_workers_watch(quota->workers, quota->alarm, &quota->on_alarm, &ignored) != SF_OK)
-        sf_close(&quota->alarm);
-    sf_alarm_set(quota->alarm, deadline);
-    return quota->alarm >= 0;
+    if (semaphore->timer < 0 && (semaphore->timer = sf_timer_open()) >= 0 &&
+        sf_workers_watch(semaphore->workers, semaphore->timer, &semaphore->on_timer, &ignored) !=
+            SF_OK)
+        sf_close(&semaphore->timer);
+    sf_timer_set(semaphore->timer, deadline);
+    return semaphore->timer >= 0;
 }
 
 /* Grants all that can be. `asking` is told by the caller, and the others by their tasks. */
-static void distribute(sf_quota *quota, const sf_permit *asking)
+static void distribute(sf_semaphore *semaphore, const sf_permit *asking)
 {
     size_t held;
-    for (sf_permit *next; (next = neediest(quota, &held));) {
-        bool is_free = quota->taken < quota->limit;
+    for (sf_permit *next; (next = neediest(semaphore, &held));) {
+        bool is_free = semaphore->taken < semaphore->limit;
         if (!is_free && held)
             break;
-        if (!is_free && wait_for_patience(quota))
+        if (!is_free && wait_for_max_wait(semaphore))
             return;
-        grant(quota, next);
+        grant(semaphore, next);
         if (next != asking)
-            sf_workers_submit(quota->workers, next->answered);
+            sf_workers_submit(semaphore->workers, next->answered);
     }
-    if (quota->alarm >= 0)
-        sf_alarm_ring(quota->alarm); /* so that it is closed */
+    if (semaphore->timer >= 0)
+        sf_timer_fire(semaphore->timer); /* so that it is closed */
 }
 
 /* ---- Public ---- */
 
-static bool on_alarm(sf_task *task)
+static bool on_timer(sf_task *task)
 {
-    sf_quota *quota = SF_OWNER(task, sf_quota, on_alarm);
-    pthread_mutex_lock(&quota->lock);
-    sf_close(&quota->alarm);
-    distribute(quota, NULL);
-    pthread_mutex_unlock(&quota->lock);
+    sf_semaphore *semaphore = SF_CONTAINER_OF(task, sf_semaphore, on_timer);
+    pthread_mutex_lock(&semaphore->lock);
+    sf_close(&semaphore->timer);
+    distribute(semaphore, NULL);
+    pthread_mutex_unlock(&semaphore->lock);
     return false;
 }
 
-void sf_quota_init(sf_quota *quota, sf_workers *workers, uint64_t limit)
+void sf_semaphore_init(sf_semaphore *semaphore, sf_workers *workers, uint64_t limit)
 {
-    *quota = (sf_quota){.lock = PTHREAD_MUTEX_INITIALIZER,
-                        .workers = workers,
-                        .limit = limit,
-                        .alarm = -1,
-                        .on_alarm = {.run = on_alarm, .priority = SF_BACKGROUND}};
-    TAILQ_INIT(&quota->waiting);
-    TAILQ_INIT(&quota->granted);
+    *semaphore = (sf_semaphore){.lock = PTHREAD_MUTEX_INITIALIZER,
+                                .workers = workers,
+                                .limit = limit,
+                                .timer = -1,
+                                .on_timer = {.run = on_timer, .priority = SF_BACKGROUND}};
+    TAILQ_INIT(&semaphore->waiting);
+    TAILQ_INIT(&semaphore->granted);
 }
 
-bool sf_quota_take(sf_quota *quota, sf_permit *permit)
+bool sf_semaphore_acquire(sf_semaphore *semaphore, sf_permit *permit)
 {
-    pthread_mutex_lock(&quota->lock);
+    pthread_mutex_lock(&semaphore->lock);
     permit->is_granted = false;
-    TAILQ_INSERT_TAIL(&quota->waiting, permit, link);
-    distribute(quota, permit);
+    TAILQ_INSERT_TAIL(&semaphore->waiting, permit, link);
+    distribute(semaphore, permit);
     bool is_granted = permit->is_granted;
-    pthread_mutex_unlock(&quota->lock);
+    pthread_mutex_unlock(&semaphore->lock);
     return is_granted;
 }
 
-void sf_quota_withdraw(sf_quota *quota, sf_permit *permit)
+void sf_semaphore_cancel(sf_semaphore *semaphore, sf_permit *permit)
 {
-    pthread_mutex_lock(&quota->lock);
-    sf_permit *found = TAILQ_FIRST(&quota->waiting);
+    pthread_mutex_lock(&semaphore->lock);
+    sf_permit *found = TAILQ_FIRST(&semaphore->waiting);
     while (found && found != permit)
         found = TAILQ_NEXT(found, link);
     if (found) {
-        TAILQ_REMOVE(&quota->waiting, permit, link);
-        sf_workers_submit(quota->workers, permit->answered);
-        distribute(quota, NULL);
+        TAILQ_REMOVE(&semaphore->waiting, permit, link);
+        sf_workers_submit(semaphore->workers, permit->answered);
+        distribute(semaphore, NULL);
     }
-    pthread_mutex_unlock(&quota->lock);
+    pthread_mutex_unlock(&semaphore->lock);
 }
 
-void sf_quota_give_back(sf_quota *quota, sf_permit *permit)
+void sf_semaphore_release(sf_semaphore *semaphore, sf_permit *permit)
 {
-    pthread_mutex_lock(&quota->lock);
-    TAILQ_REMOVE(&quota->granted, permit, link);
-    quota->taken -= !permit->is_extra;
-    distribute(quota, NULL);
-    pthread_mutex_unlock(&quota->lock);
+    pthread_mutex_lock(&semaphore->lock);
+    TAILQ_REMOVE(&semaphore->granted, permit, link);
+    semaphore->taken -= !permit->is_extra;
+    distribute(semaphore, NULL);
+    pthread_mutex_unlock(&semaphore->lock);
 }
 
-void sf_quota_resize(sf_quota *quota, uint64_t limit)
+void sf_semaphore_resize(sf_semaphore *semaphore, uint64_t limit)
 {
-    pthread_mutex_lock(&quota->lock);
-    quota->limit = limit;
-    distribute(quota, NULL);
-    pthread_mutex_unlock(&quota->lock);
+    pthread_mutex_lock(&semaphore->lock);
+    semaphore->limit = limit;
+    distribute(semaphore, NULL);
+    pthread_mutex_unlock(&semaphore->lock);
 }
 
-bool sf_quota_is_held_by(sf_quota *quota, uint64_t owner)
+bool sf_semaphore_is_held_by(sf_semaphore *semaphore, uint64_t owner)
 {
-    pthread_mutex_lock(&quota->lock);
-    bool is_held = count_held(quota, owner) > 0;
-    pthread_mutex_unlock(&quota->lock);
+    pthread_mutex_lock(&semaphore->lock);
+    bool is_held = count_held(semaphore, owner) > 0;
+    pthread_mutex_unlock(&semaphore->lock);
     return is_held;
 }

@@ -1,6 +1,6 @@
 /* A counting semaphore that is fair among owners: a free permit goes to the one that holds fewest.
- * Permits cannot be taken back, so once none has changed hands for SF_QUOTA_PATIENCE_NS, an owner
- * that has none gets one above the limit. Nothing blocks. Thread-safe. */
+ * Permits cannot be taken back, so once none has changed hands for SF_SEMAPHORE_MAX_WAIT_NS, an
+ * owner that has none gets one above the limit. Nothing blocks. Thread-safe. */
 #pragma once
 
 #include <sys/queue.h>
@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "runtime/workers.h"
 
-#define SF_QUOTA_PATIENCE_NS (2 * SF_SECOND)
+#define SF_SEMAPHORE_MAX_WAIT_NS (2 * SF_SECOND)
 
 /* A request for a permit, and then the permit. */
 typedef struct sf_permit {
@@ -24,19 +24,19 @@ typedef struct {
     uint64_t limit, taken; /* without the extra ones */
     TAILQ_HEAD(, sf_permit) waiting, granted;
     uint64_t moved_ns; /* when a permit last changed hands */
-    int alarm;         /* -1 unless `on_alarm` is watching it, for an owner that has none */
-    sf_task on_alarm;
-} sf_quota;
+    int timer;         /* -1 unless `on_timer` is watching it, for an owner that has none */
+    sf_task on_timer;
+} sf_semaphore;
 
 /* If it is to have several owners, it must outlive the workers. */
-void sf_quota_init(sf_quota *quota, sf_workers *workers, uint64_t limit);
+void sf_semaphore_init(sf_semaphore *semaphore, sf_workers *workers, uint64_t limit);
 
 /* True if it is granted at once. If not, `answered` is submitted when it is. */
-bool sf_quota_take(sf_quota *quota, sf_permit *permit);
+bool sf_semaphore_acquire(sf_semaphore *semaphore, sf_permit *permit);
 
 /* If it still waits, `answered` is submitted now, and it is not granted. */
-void sf_quota_withdraw(sf_quota *quota, sf_permit *permit);
+void sf_semaphore_cancel(sf_semaphore *semaphore, sf_permit *permit);
 
-void sf_quota_give_back(sf_quota *quota, sf_permit *permit);
-void sf_quota_resize(sf_quota *quota, uint64_t limit);
-bool sf_quota_is_held_by(sf_quota *quota, uint64_t owner);
+void sf_semaphore_release(sf_semaphore *semaphore, sf_permit *permit);
+void sf_semaphore_resize(sf_semaphore *semaphore, uint64_t limit);
+bool sf_semaphore_is_held_by(sf_semaphore *semaphore, uint64_t owner);

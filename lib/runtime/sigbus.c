@@ -14,7 +14,7 @@ static void on_bus_error(int number)
     raise(number);
 }
 
-void sf_guard_install(void)
+void sf_sigbus_install(void)
 {
     /* SA_NODEFER leaves the mask alone, so sigsetjmp needs no system call to save it. */
     struct sigaction action = {.sa_handler = on_bus_error, .sa_flags = SA_NODEFER};
@@ -28,8 +28,8 @@ sf_result sf_fail_unmapped(sf_error *error)
                    "load the dataset again");
 }
 
-sf_result sf_guarded(sf_result (*work)(void *context, sf_error *error), void *context,
-                     sf_error *error)
+sf_result sf_sigbus_guard(sf_result (*work)(void *context, sf_error *error), void *context,
+                          sf_error *error)
 {
     sigjmp_buf here, *const outer = landing;
     if (sigsetjmp(here, 0)) {

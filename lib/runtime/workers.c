@@ -42,7 +42,7 @@ struct sf_workers {
     unsigned streak; /* urgent tasks since the last background one */
     unsigned wanted, running, asleep, watching;
     int epoll;
-    int alarm; /* an edge-triggered eventfd that is never read: each write wakes one sleeper */
+    int timer; /* an edge-triggered eventfd that is never read: each write wakes one sleeper */
 
     pthread_t monitor;
     pthread_cond_t saturated;
@@ -78,7 +78,7 @@ static void wake_if_needed(sf_workers *workers)
 {
     bool work = workers->queues[SF_URGENT].head || workers->queues[SF_BACKGROUND].head;
     if (workers->asleep && (work || workers->running > workers->wanted))
-        eventfd_write(workers->alarm, 1);
+        eventfd_write(workers->timer, 1);
 }
 
 /* Drops the lock while it waits. */
@@ -239,12 +239,12 @@ sf_result sf_workers_start(unsigned threads, sf_workers **out, sf_error *error)
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .all_left = PTHREAD_COND_INITIALIZER,
         .epoll = epoll_create1(EPOLL_CLOEXEC),
-        .alarm = eventfd(0, EFD_CLOEXEC),
+        .timer = eventfd(0, EFD_CLOEXEC),
         .saturated = PTHREAD_COND_INITIALIZER,
     };
     TAILQ_INIT(&workers->turns);
     struct epoll_event event = {.events = EPOLLIN | EPOLLET};
-    sf_result result = epoll_ctl(workers->epoll, EPOLL_CTL_ADD, workers->alarm, &event) == 0
+    sf_result result = epoll_ctl(workers->epoll, EPOLL_CTL_ADD, workers->timer, &event) == 0
                            ? sf_workers_resize(workers, threads, error)
                            : sf_fail_errno(error, "cannot set up the workers");
     if (result == SF_OK)
@@ -268,7 +268,7 @@ void sf_workers_stop(sf_workers *workers)
     if (had_monitor)
         pthread_join(workers->monitor, NULL);
     sf_close(&workers->epoll);
-    sf_close(&workers->alarm);
+    sf_close(&workers->timer);
     free(workers);
 }
 

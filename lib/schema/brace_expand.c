@@ -9,7 +9,7 @@
 
 #define MOST_BYTES 512 /* of a pattern */
 
-sf_result sf_run_expand(const char *pattern, sf_strings *names, sf_error *error)
+sf_result sf_brace_expand(const char *pattern, sf_strings *names, sf_error *error)
 {
     const char *brace = strchr(pattern, '{');
     if (!brace)

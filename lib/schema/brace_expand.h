@@ -5,4 +5,4 @@
 
 /* Adds the names that `pattern` stands for: itself, or the 26 of "C{1..26}". As in the shell,
  * {01..12} keeps its zeros. */
-sf_result sf_run_expand(const char *pattern, sf_strings *names, sf_error *error);
+sf_result sf_brace_expand(const char *pattern, sf_strings *names, sf_error *error);

@@ -34,7 +34,7 @@ sf_result sf_schema_add(sf_schema *schema, const char *name, sf_slot slot, sf_er
     slot.width = (uint32_t)width;
 
     sf_strings names = {0};
-    sf_result result = sf_run_expand(name, &names, error);
+    sf_result result = sf_brace_expand(name, &names, error);
     for (size_t i = 0; result == SF_OK && i < names.count; i++)
         result = append(schema, names.at[i], &slot, error);
     sf_strings_free(&names);

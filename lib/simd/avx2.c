@@ -29,7 +29,7 @@ void sf_splitter_init(sf_splitter *splitter)
     }
 }
 
-AVX2 SF_SPECIALIZED __m256i spaces(const char *text)
+AVX2 SF_ALWAYS_INLINE __m256i spaces(const char *text)
 {
     /* Each white-space byte has its own low nibble, so it alone finds itself in this table. */
     const __m256i table = _mm256_broadcastsi128_si256(
@@ -39,8 +39,8 @@ AVX2 SF_SPECIALIZED __m256i spaces(const char *text)
 }
 
 /* Of the eight offsets in the low half of `offsets`, stores those in `set`. */
-AVX2 SF_SPECIALIZED uint32_t *store_places(const sf_splitter *splitter, uint32_t *places,
-                                           __m256i base, __m128i offsets, uint8_t set)
+AVX2 SF_ALWAYS_INLINE uint32_t *store_places(const sf_splitter *splitter, uint32_t *places,
+                                             __m256i base, __m128i offsets, uint8_t set)
 {
     __m128i shuffle = _mm_loadl_epi64((const __m128i *)splitter->shuffles[set]);
     __m256i chosen = _mm256_cvtepu8_epi32(_mm_shuffle_epi8(offsets, shuffle));
@@ -86,12 +86,12 @@ AVX2 size_t sf_vector_split(const sf_splitter *splitter, const char *text, uint3
     return adjacent ? 0 : (size_t)(out - places - 1);
 }
 
-AVX2 SF_SPECIALIZED uint64_t bits_of(__m256i low, __m256i high)
+AVX2 SF_ALWAYS_INLINE uint64_t bits_of(__m256i low, __m256i high)
 {
     return (uint32_t)_mm256_movemask_epi8(low) | (uint64_t)_mm256_movemask_epi8(high) << 32;
 }
 
-AVX2 SF_SPECIALIZED __m256i awkward(__m256i bytes)
+AVX2 SF_ALWAYS_INLINE __m256i awkward(__m256i bytes)
 {
     return _mm256_or_si256(_mm256_cmpeq_epi8(_mm256_min_epu8(bytes, _mm256_set1_epi8(' ')), bytes),
                            _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8('"')));
@@ -127,19 +127,19 @@ AVX2 size_t sf_vector_cells(const sf_splitter *splitter, const char *text, uint3
 
 /* ---- Eight digits in each of four lanes ---- */
 
-AVX2 SF_SPECIALIZED __m256i each(int64_t value)
+AVX2 SF_ALWAYS_INLINE __m256i each(int64_t value)
 {
     return _mm256_set1_epi64x(value);
 }
 
-AVX2 SF_SPECIALIZED __m256i load_lane(const char *at)
+AVX2 SF_ALWAYS_INLINE __m256i load_lane(const char *at)
 {
     return _mm256_broadcastq_epi64(_mm_loadl_epi64((const __m128i *)at));
 }
 
 /* Eight bytes from each place, with '0' made 0. Blends beat a gather on AMD, and match it on
  * Intel. */
-AVX2 SF_SPECIALIZED __m256i load_digits(const char *const at[LANES], ptrdiff_t offset)
+AVX2 SF_ALWAYS_INLINE __m256i load_digits(const char *const at[LANES], ptrdiff_t offset)
 {
     __m256i low = _mm256_blend_epi32(load_lane(at[0] + offset), load_lane(at[1] + offset), 0x0C);
     __m256i high = _mm256_blend_epi32(load_lane(at[2] + offset), load_lane(at[3] + offset), 0xC0);
@@ -147,25 +147,25 @@ AVX2 SF_SPECIALIZED __m256i load_digits(const char *const at[LANES], ptrdiff_t o
 }
 
 /* The value of each four bytes. The first is the most significant digit. */
-AVX2 SF_SPECIALIZED __m256i fours_of(__m256i digits)
+AVX2 SF_ALWAYS_INLINE __m256i fours_of(__m256i digits)
 {
     __m256i twos = _mm256_maddubs_epi16(digits, _mm256_set1_epi16(1 << 8 | 10));
     return _mm256_madd_epi16(twos, _mm256_set1_epi32(1 << 16 | 100));
 }
 
-AVX2 SF_SPECIALIZED __m256i digits_value(__m256i digits)
+AVX2 SF_ALWAYS_INLINE __m256i digits_value(__m256i digits)
 {
     __m256i fours = fours_of(digits);
     return _mm256_add_epi64(_mm256_mul_epu32(fours, each(10000)), _mm256_srli_epi64(fours, 32));
 }
 
 /* Non-zero in each lane that has a byte above 9. */
-AVX2 SF_SPECIALIZED __m256i non_digits(__m256i digits)
+AVX2 SF_ALWAYS_INLINE __m256i non_digits(__m256i digits)
 {
     return _mm256_subs_epu8(digits, _mm256_set1_epi8(9));
 }
 
-AVX2 SF_SPECIALIZED __m256i token_lengths(const sf_token *tokens)
+AVX2 SF_ALWAYS_INLINE __m256i token_lengths(const sf_token *tokens)
 {
     __m256i pairs = _mm256_loadu_si256((const __m256i *)tokens);
     __m256i spans = _mm256_srli_epi64(_mm256_sub_epi32(pairs, _mm256_slli_epi64(pairs, 32)), 32);
@@ -173,24 +173,24 @@ AVX2 SF_SPECIALIZED __m256i token_lengths(const sf_token *tokens)
 }
 
 /* How many bits of each token are left for its `group`th eight bytes. */
-AVX2 SF_SPECIALIZED __m256i bits_left(__m256i lengths, int64_t group)
+AVX2 SF_ALWAYS_INLINE __m256i bits_left(__m256i lengths, int64_t group)
 {
     return _mm256_subs_epu16(_mm256_slli_epi64(lengths, 3), each(64 * group));
 }
 
-AVX2 SF_SPECIALIZED bool any(__m256i lanes)
+AVX2 SF_ALWAYS_INLINE bool any(__m256i lanes)
 {
     return !_mm256_testz_si256(lanes, lanes);
 }
 
-AVX2 SF_SPECIALIZED unsigned nonzero_lanes(__m256i lanes)
+AVX2 SF_ALWAYS_INLINE unsigned nonzero_lanes(__m256i lanes)
 {
     __m256i zero = _mm256_cmpeq_epi64(lanes, _mm256_setzero_si256());
     return (unsigned)_mm256_movemask_pd(_mm256_castsi256_pd(zero)) ^ 0xF;
 }
 
 /* Spare lanes repeat the first token. */
-SF_SPECIALIZED void fill_last_lanes(sf_token *tokens, size_t count)
+SF_ALWAYS_INLINE void fill_last_lanes(sf_token *tokens, size_t count)
 {
     for (size_t i = 0; count % LANES && i < LANES - 1; i++)
         tokens[count + i] = tokens[0];
@@ -199,7 +199,7 @@ SF_SPECIALIZED void fill_last_lanes(sf_token *tokens, size_t count)
 /* ---- Ids: groups are counted from the token's end ---- */
 
 /* The 32 bytes that end with a token, all but its own made zero. */
-AVX2 SF_SPECIALIZED __m256i long_id_digits(const char *text, sf_token token)
+AVX2 SF_ALWAYS_INLINE __m256i long_id_digits(const char *text, sf_token token)
 {
     static const int64_t window[] = {0, 0, 0, 0, -1, -1, -1, -1};
     size_t length = (token.after - token.before - 1) % 32; /* a longer one is doubted anyway */
@@ -208,22 +208,22 @@ AVX2 SF_SPECIALIZED __m256i long_id_digits(const char *text, sf_token token)
     return _mm256_and_si256(_mm256_xor_si256(bytes, _mm256_set1_epi8('0')), inside);
 }
 
-AVX2 SF_SPECIALIZED __m256i times_1e8(__m256i values)
+AVX2 SF_ALWAYS_INLINE __m256i times_1e8(__m256i values)
 {
     __m256i high = _mm256_mul_epu32(_mm256_srli_epi64(values, 32), each(100000000));
     return _mm256_add_epi64(_mm256_mul_epu32(values, each(100000000)), _mm256_slli_epi64(high, 32));
 }
 
 /* The four groups of each of two tokens, as 32-bit numbers: a0 a1 b0 b1 a2 a3 b2 b3. */
-AVX2 SF_SPECIALIZED __m256i two_ids_groups(__m256i a, __m256i b)
+AVX2 SF_ALWAYS_INLINE __m256i two_ids_groups(__m256i a, __m256i b)
 {
     return _mm256_madd_epi16(_mm256_packus_epi32(fours_of(a), fours_of(b)),
                              _mm256_set1_epi32(1 << 16 | 10000));
 }
 
 /* `doubt` is about all four. */
-AVX2 SF_SPECIALIZED __m256i four_long_ids(const char *text, const sf_token *four, __m256i lengths,
-                                          __m256i *doubt)
+AVX2 SF_ALWAYS_INLINE __m256i four_long_ids(const char *text, const sf_token *four, __m256i lengths,
+                                            __m256i *doubt)
 {
     __m256i a = long_id_digits(text, four[0]), b = long_id_digits(text, four[1]);
     __m256i c = long_id_digits(text, four[2]), d = long_id_digits(text, four[3]);
@@ -244,8 +244,8 @@ AVX2 SF_SPECIALIZED __m256i four_long_ids(const char *text, const sf_token *four
     return values;
 }
 
-AVX2 SF_SPECIALIZED __m256i four_short_ids(const char *text, const sf_token *four, __m256i lengths,
-                                           __m256i *doubt)
+AVX2 SF_ALWAYS_INLINE __m256i four_short_ids(const char *text, const sf_token *four,
+                                             __m256i lengths, __m256i *doubt)
 {
     const char *const ends[LANES] = {text + four[0].after, text + four[1].after,
                                      text + four[2].after, text + four[3].after};
@@ -256,8 +256,8 @@ AVX2 SF_SPECIALIZED __m256i four_short_ids(const char *text, const sf_token *fou
 }
 
 /* Converts from `first` for as long as there is no doubt, and returns where it stopped. */
-AVX2 SF_SPECIALIZED size_t convert_ids(const char *text, const sf_token *tokens, size_t first,
-                                       size_t end, uint64_t *ids, bool is_long)
+AVX2 SF_ALWAYS_INLINE size_t convert_ids(const char *text, const sf_token *tokens, size_t first,
+                                         size_t end, uint64_t *ids, bool is_long)
 {
     for (; first < end; first += LANES) {
         __m256i doubt, lengths = token_lengths(tokens + first);
@@ -292,14 +292,14 @@ AVX2 bool sf_vector_ids(const char *text, sf_token *tokens, size_t count, uint64
 
 /* ---- Floats: groups are counted from the token's start, so a short fraction gains zeros ---- */
 
-AVX2 SF_SPECIALIZED __m256d exact_doubles(__m256i small)
+AVX2 SF_ALWAYS_INLINE __m256d exact_doubles(__m256i small)
 {
     const __m256d magic = _mm256_set1_pd(0x1p52);
     return _mm256_sub_pd(_mm256_or_pd(_mm256_castsi256_pd(small), magic), magic);
 }
 
-AVX2 SF_SPECIALIZED __m256d fraction_group(__m256i digits, __m256i lengths, int64_t group,
-                                           __m256i *doubt)
+AVX2 SF_ALWAYS_INLINE __m256d fraction_group(__m256i digits, __m256i lengths, int64_t group,
+                                             __m256i *doubt)
 {
     digits = _mm256_andnot_si256(_mm256_sllv_epi64(each(-1), bits_left(lengths, group)), digits);
     *doubt = _mm256_or_si256(*doubt, non_digits(digits));
@@ -307,7 +307,7 @@ AVX2 SF_SPECIALIZED __m256d fraction_group(__m256i digits, __m256i lengths, int6
                          _mm256_set1_pd(group == 1 ? 1e-8 : 1e-16));
 }
 
-AVX2 SF_SPECIALIZED __m256i load_halves(const char *low, const char *high)
+AVX2 SF_ALWAYS_INLINE __m256i load_halves(const char *low, const char *high)
 {
     return _mm256_xor_si256(_mm256_loadu2_m128i((const __m128i *)high, (const __m128i *)low),
                             _mm256_set1_epi8('0'));
@@ -315,8 +315,8 @@ AVX2 SF_SPECIALIZED __m256i load_halves(const char *low, const char *high)
 
 /* [-]digits[.digits], with the point or the end among the first eight bytes. Exact for a token of
  * eight bytes or fewer, and else within a few units in the last place. */
-AVX2 SF_SPECIALIZED __m256d four_doubles(const char *text, const sf_token *four, __m256i lengths,
-                                         bool may_be_long, __m256i *doubt)
+AVX2 SF_ALWAYS_INLINE __m256d four_doubles(const char *text, const sf_token *four, __m256i lengths,
+                                           bool may_be_long, __m256i *doubt)
 {
     const char *const starts[LANES] = {text + 1 + four[0].before, text + 1 + four[1].before,
                                        text + 1 + four[2].before, text + 1 + four[3].before};
@@ -354,7 +354,7 @@ AVX2 SF_SPECIALIZED __m256d four_doubles(const char *text, const sf_token *four,
     return _mm256_or_pd(near, _mm256_castsi256_pd(_mm256_slli_epi64(minus, 63)));
 }
 
-AVX2 SF_SPECIALIZED __m256i near_halfway(__m256d values)
+AVX2 SF_ALWAYS_INLINE __m256i near_halfway(__m256d values)
 {
     __m256i past =
         _mm256_sub_epi64(_mm256_castpd_si256(values), each(SF_HALFWAY - SF_HALFWAY_MARGIN));
@@ -363,8 +363,8 @@ AVX2 SF_SPECIALIZED __m256i near_halfway(__m256d values)
 }
 
 /* Into `floats` if `narrow`, and else into `doubles`. */
-AVX2 SF_SPECIALIZED bool convert_reals(const char *text, sf_token *tokens, size_t count,
-                                       float *floats, double *doubles, bool narrow)
+AVX2 SF_ALWAYS_INLINE bool convert_reals(const char *text, sf_token *tokens, size_t count,
+                                         float *floats, double *doubles, bool narrow)
 {
     fill_last_lanes(tokens, count);
     /* Doubts are settled after each 64 tokens: a branch on one would wait for its division. */

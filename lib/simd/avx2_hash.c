@@ -22,31 +22,31 @@ enum {
 typedef uint32_t lanes __attribute__((vector_size(32)));
 typedef int32_t signed_lanes __attribute__((vector_size(32)));
 
-AVX2 SF_SPECIALIZED lanes choose(signed_lanes condition, lanes if_so, lanes if_not)
+AVX2 SF_ALWAYS_INLINE lanes choose(signed_lanes condition, lanes if_so, lanes if_not)
 {
     return (lanes)_mm256_blendv_epi8((__m256i)if_not, (__m256i)if_so, (__m256i)condition);
 }
 
-AVX2 SF_SPECIALIZED bool any(signed_lanes conditions)
+AVX2 SF_ALWAYS_INLINE bool any(signed_lanes conditions)
 {
     return _mm256_movemask_epi8((__m256i)conditions);
 }
 
 /* Or the compiler would make a dozen shifts and additions of it. */
-AVX2 SF_SPECIALIZED lanes times(lanes values, uint32_t prime)
+AVX2 SF_ALWAYS_INLINE lanes times(lanes values, uint32_t prime)
 {
     lanes factor = (lanes){0} + prime;
     __asm__("" : "+x"(factor));
     return values * factor;
 }
 
-AVX2 SF_SPECIALIZED lanes step(lanes hash, lanes input, uint32_t before, int turn, uint32_t after)
+AVX2 SF_ALWAYS_INLINE lanes step(lanes hash, lanes input, uint32_t before, int turn, uint32_t after)
 {
     hash += times(input, before);
     return times(hash << turn | hash >> (32 - turn), after);
 }
 
-AVX2 SF_SPECIALIZED lanes hash_of(const lanes words[4], signed_lanes bytes, uint32_t seed)
+AVX2 SF_ALWAYS_INLINE lanes hash_of(const lanes words[4], signed_lanes bytes, uint32_t seed)
 {
     lanes hash = (lanes)bytes + (seed + PRIME_5), tail = words[0];
 #pragma GCC unroll 3
@@ -66,8 +66,8 @@ AVX2 SF_SPECIALIZED lanes hash_of(const lanes words[4], signed_lanes bytes, uint
 
 /* The lanes hold keys 0 1 4 5 2 3 6 7, as unpacking them into ids wants. `text` lies a prefix's
  * length early, so that the prefix is blended over what comes before each token. */
-AVX2 SF_SPECIALIZED void load_words(const char *text, const sf_token *eight, __m256i prefix,
-                                    __m256i in_prefix, lanes words[4])
+AVX2 SF_ALWAYS_INLINE void load_words(const char *text, const sf_token *eight, __m256i prefix,
+                                      __m256i in_prefix, lanes words[4])
 {
     __m256i keys[4];
 #pragma GCC unroll 4
@@ -86,7 +86,7 @@ AVX2 SF_SPECIALIZED void load_words(const char *text, const sf_token *eight, __m
     words[3] = (lanes)_mm256_unpackhi_epi64(ab, cd);
 }
 
-AVX2 SF_SPECIALIZED signed_lanes token_bytes(const sf_token *eight)
+AVX2 SF_ALWAYS_INLINE signed_lanes token_bytes(const sf_token *eight)
 {
     __m256i low = _mm256_loadu_si256((const __m256i *)eight),
             high = _mm256_loadu_si256((const __m256i *)(eight + 4));
@@ -94,7 +94,7 @@ AVX2 SF_SPECIALIZED signed_lanes token_bytes(const sf_token *eight)
 }
 
 /* The quotient by a reciprocal is at most one short. */
-AVX2 SF_SPECIALIZED __m256i reduce(__m256i ids, __m256i modulo, __m256i reciprocal)
+AVX2 SF_ALWAYS_INLINE __m256i reduce(__m256i ids, __m256i modulo, __m256i reciprocal)
 {
     __m256i quotient = _mm256_srli_epi64(_mm256_mul_epu32(ids, reciprocal), 32);
     __m256i rest = _mm256_sub_epi32(ids, _mm256_mul_epu32(quotient, modulo));

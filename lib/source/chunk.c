@@ -18,10 +18,10 @@ static sf_result reserve(sf_text *text, size_t bytes, sf_error *error)
 {
     if (text->memory && bytes <= text->capacity)
         return SF_OK;
-    SF_TRY(sf_meter_add(text->meter, bytes - text->capacity, error));
+    SF_TRY(sf_tracker_add(text->tracker, bytes - text->capacity, error));
     char *memory = realloc(text->memory, SF_TEXT_MARGIN + bytes + 1 + SF_TEXT_MARGIN);
     if (!memory) {
-        sf_meter_remove(text->meter, bytes - text->capacity);
+        sf_tracker_remove(text->tracker, bytes - text->capacity);
         return sf_fail_memory(error);
     }
     memset(memory, 0, SF_TEXT_MARGIN);
@@ -40,21 +40,21 @@ sf_result sf_text_reserve(sf_text *text, size_t bytes, char **start, sf_error *e
 void sf_text_swap(sf_text *a, sf_text *b)
 {
     sf_text was = *a;
-    sf_meter_move(a->meter, b->meter, a->capacity);
-    sf_meter_move(b->meter, a->meter, b->capacity);
-    sf_meter *other = b->meter;
+    sf_tracker_move(a->tracker, b->tracker, a->capacity);
+    sf_tracker_move(b->tracker, a->tracker, b->capacity);
+    sf_tracker *other = b->tracker;
     *a = *b;
     *b = was;
-    a->meter = was.meter;
-    b->meter = other;
+    a->tracker = was.tracker;
+    b->tracker = other;
     a->searched = b->searched = 0;
 }
 
 void sf_text_free(sf_text *text)
 {
     free(text->memory);
-    sf_meter_remove(text->meter, text->capacity);
-    *text = (sf_text){.meter = text->meter};
+    sf_tracker_remove(text->tracker, text->capacity);
+    *text = (sf_text){.tracker = text->tracker};
 }
 
 /* How far to read next for the end of a long line. Little is read past it. */

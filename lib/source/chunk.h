@@ -34,7 +34,7 @@ typedef struct {
 /* The memory behind a chunk. All zeros is an empty one. Where its meter refuses, the functions
  * below give SF_LIMIT, lose nothing, and may be called again. */
 typedef struct {
-    sf_meter *meter; /* or NULL */
+    sf_tracker *tracker; /* or NULL */
     char *memory;
     size_t capacity, filled;
     size_t searched; /* as `held`: these first bytes hold no whole line */

@@ -21,7 +21,7 @@ typedef struct {
     bool feed_is_dry;
     char *feed_buffer;
     size_t fed, feed_filled;
-    sf_meter *meter;
+    sf_tracker *tracker;
     uint64_t asked, granted; /* bytes; the first are still to be answered */
     size_t tail_bytes;
     char tail[STDERR_KEPT];
@@ -123,7 +123,7 @@ static sf_result grant_memory(command_source *command, sf_error *error)
     if (!command->asked)
         return SF_OK;
     command->asked = sf_min(command->asked, UINT32_MAX);
-    SF_TRY(sf_meter_add(command->meter, command->asked, error));
+    SF_TRY(sf_tracker_add(command->tracker, command->asked, error));
     command->granted += command->asked;
     command->asked = 0;
     sf_send(*socket, "", 1, -1);
@@ -133,7 +133,7 @@ static sf_result grant_memory(command_source *command, sf_error *error)
 static sf_result read_command(sf_source *source, char *into, size_t room, size_t *got,
                               sf_error *error)
 {
-    command_source *command = SF_OWNER(source, command_source, source);
+    command_source *command = SF_CONTAINER_OF(source, command_source, source);
     sf_process *process = &command->process;
     SF_TRY(feed_input(command, error));
     if (process->output >= 0) {
@@ -161,23 +161,23 @@ static sf_result read_command(sf_source *source, char *into, size_t room, size_t
 
 static void close_command(sf_source *source)
 {
-    command_source *command = SF_OWNER(source, command_source, source);
+    command_source *command = SF_CONTAINER_OF(source, command_source, source);
     sf_process_end(&command->process);
     sf_close(&source->ready);
     sf_source_close(&command->feed);
-    sf_meter_remove(command->meter, command->granted);
+    sf_tracker_remove(command->tracker, command->granted);
     free(command->feed_buffer);
     free(command);
 }
 
-sf_result sf_stack_command(const char *role, sf_command wanted, sf_meter *meter, sf_source **source,
-                           sf_error *error)
+sf_result sf_stack_command(const char *role, sf_command wanted, sf_tracker *tracker,
+                           sf_source **source, sf_error *error)
 {
     command_source *command = malloc(sizeof *command);
     if (!command)
         return sf_fail_memory(error);
-    *command =
-        (command_source){{read_command, close_command, -1}, role, .feed = *source, .meter = meter};
+    *command = (command_source){
+        {read_command, close_command, -1}, role, .feed = *source, .tracker = tracker};
     *source = &command->source;
     if (command->feed)
         wanted.input = SF_PIPED_INPUT;

@@ -13,21 +13,21 @@
 typedef struct {
     sf_source source;
     sf_source *below;
-    sf_result supply; /* what `below` last said */
-    bool whole;       /* the input so far ends where an archive may end */
+    sf_result slot_mapping; /* what `below` last said */
+    bool whole;             /* the input so far ends where an archive may end */
     bool in_member;
     uint8_t *input;
     size_t taken, filled;
     struct inflate_state *gzip;
     ZSTD_DCtx *zstd;
-    sf_meter *meter;
+    sf_tracker *tracker;
     uint64_t paid, decoded;
 } archive;
 
 static sf_result pay_up_to(archive *file, uint64_t bytes, sf_error *error)
 {
     if (bytes > file->paid)
-        SF_TRY(sf_meter_add(file->meter, bytes - file->paid, error));
+        SF_TRY(sf_tracker_add(file->tracker, bytes - file->paid, error));
     file->paid = sf_max(file->paid, bytes);
     return SF_OK;
 }
@@ -40,14 +40,15 @@ static size_t input_left(const archive *file)
 static sf_result refill(archive *file, sf_error *error)
 {
     size_t left = input_left(file), got = 0;
-    if (file->supply == SF_END || left >= HEADER_BYTES)
+    if (file->slot_mapping == SF_END || left >= HEADER_BYTES)
         return SF_OK;
     memmove(file->input, file->input + file->taken, left);
-    file->supply =
+    file->slot_mapping =
         file->below->read(file->below, (char *)file->input + left, INPUT_BYTES - left, &got, error);
     file->taken = 0;
     file->filled = left + got;
-    return file->supply == SF_END || file->supply == SF_PENDING ? SF_OK : file->supply;
+    return file->slot_mapping == SF_END || file->slot_mapping == SF_PENDING ? SF_OK
+                                                                            : file->slot_mapping;
 }
 
 /* Called when a decoder made no output. */
@@ -55,14 +56,14 @@ static sf_result end_if_drained(const archive *file, const char *codec, sf_error
 {
     if (input_left(file))
         return SF_OK;
-    if (file->supply != SF_END || file->whole)
-        return file->supply;
+    if (file->slot_mapping != SF_END || file->whole)
+        return file->slot_mapping;
     return sf_fail(error, SF_DATA, "the %s archive is cut off", codec);
 }
 
 static sf_result read_gzip(sf_source *source, char *into, size_t room, size_t *got, sf_error *error)
 {
-    archive *file = SF_OWNER(source, archive, source);
+    archive *file = SF_CONTAINER_OF(source, archive, source);
     struct inflate_state *state = file->gzip;
     SF_TRY(pay_up_to(file, STATE_BYTES, error));
     SF_TRY(refill(file, error));
@@ -77,8 +78,8 @@ static sf_result read_gzip(sf_source *source, char *into, size_t room, size_t *g
     }
     if (!file->in_member) {
         /* ISA-L 2.30 loses its place if a member's header is split between two calls. */
-        if (input_left(file) < HEADER_BYTES && file->supply != SF_END)
-            return file->supply;
+        if (input_left(file) < HEADER_BYTES && file->slot_mapping != SF_END)
+            return file->slot_mapping;
         isal_inflate_reset(state);
     }
     state->crc_flag = ISAL_GZIP;
@@ -102,7 +103,7 @@ static sf_result read_gzip(sf_source *source, char *into, size_t room, size_t *g
 /* zstd reserves a frame's whole window at once, up to 2 GiB, but touches it only as it decodes. */
 static sf_result read_zstd(sf_source *source, char *into, size_t room, size_t *got, sf_error *error)
 {
-    archive *file = SF_OWNER(source, archive, source);
+    archive *file = SF_CONTAINER_OF(source, archive, source);
     room = sf_min(room, SF_MIB);
     uint64_t window = sf_min(file->decoded + room, ZSTD_sizeof_DCtx(file->zstd));
     SF_TRY(pay_up_to(file, STATE_BYTES + window, error));
@@ -122,16 +123,16 @@ static sf_result read_zstd(sf_source *source, char *into, size_t room, size_t *g
 
 static void close_archive(sf_source *source)
 {
-    archive *file = SF_OWNER(source, archive, source);
+    archive *file = SF_CONTAINER_OF(source, archive, source);
     sf_source_close(&file->below);
     ZSTD_freeDCtx(file->zstd);
     free(file->gzip);
     free(file->input);
-    sf_meter_remove(file->meter, file->paid);
+    sf_tracker_remove(file->tracker, file->paid);
     free(file);
 }
 
-sf_result sf_stack_decompressor(sf_codec codec, sf_meter *meter, sf_source **source,
+sf_result sf_stack_decompressor(sf_codec codec, sf_tracker *tracker, sf_source **source,
                                 sf_error *error)
 {
     archive *file = malloc(sizeof *file);
@@ -140,7 +141,7 @@ sf_result sf_stack_decompressor(sf_codec codec, sf_meter *meter, sf_source **sou
     *file = (archive){{codec == SF_GZIP ? read_gzip : read_zstd, close_archive, (*source)->ready},
                       *source,
                       .input = malloc(INPUT_BYTES),
-                      .meter = meter};
+                      .tracker = tracker};
     *source = &file->source;
     if (codec == SF_GZIP && (file->gzip = malloc(sizeof *file->gzip)))
         isal_inflate_init(file->gzip);

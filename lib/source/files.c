@@ -32,7 +32,7 @@ static sf_result add_file(sf_files *files, const char *path, const struct stat *
                           sf_error *error)
 {
     size_t bytes = sizeof(sf_file) + strlen(path) + ALLOCATION_BYTES;
-    if (sf_meter_add(&files->meter, bytes, error) != SF_OK) {
+    if (sf_tracker_add(&files->tracker, bytes, error) != SF_OK) {
         sf_error_within(error, "after listing %zu files", files->list.count);
         return SF_LIMIT;
     }
@@ -197,7 +197,7 @@ sf_result sf_files_expand(const sf_listing *how, char *const *patterns, size_t c
 {
     *files = (sf_files){.confined = how->roots != NULL,
                         .skips_markers = how->skips_markers,
-                        .meter = sf_meter_of(how->pool, how->account)};
+                        .tracker = sf_tracker_of(how->pool, how->account)};
     sf_result result = SF_OK;
     for (size_t i = 0; how->roots && i < how->roots->count; i++)
         if (!sf_strings_add(&files->roots, how->roots->at[i]))
@@ -232,6 +232,6 @@ void sf_files_free(sf_files *files)
         free(files->list.at[i].path);
     free(files->list.at);
     sf_strings_free(&files->roots);
-    sf_meter_clear(&files->meter);
+    sf_tracker_clear(&files->tracker);
     *files = (sf_files){0};
 }

@@ -26,7 +26,7 @@ typedef struct {
     size_t places;
     bool confined, skips_markers;
     sf_strings roots;
-    sf_meter meter;
+    sf_tracker tracker;
 } sf_files;
 
 typedef struct {

@@ -24,7 +24,7 @@ typedef struct {
 
 static sf_result read_file(sf_source *source, char *into, size_t room, size_t *got, sf_error *error)
 {
-    ssize_t bytes = read(SF_OWNER(source, file_source, source)->fd, into, room);
+    ssize_t bytes = read(SF_CONTAINER_OF(source, file_source, source)->fd, into, room);
     if (bytes < 0)
         return sf_fail_errno(error, "cannot read");
     *got = (size_t)bytes;
@@ -33,7 +33,7 @@ static sf_result read_file(sf_source *source, char *into, size_t room, size_t *g
 
 static void close_file(sf_source *source)
 {
-    free(SF_OWNER(source, file_source, source));
+    free(SF_CONTAINER_OF(source, file_source, source));
 }
 
 static sf_result stack_file(int fd, sf_source **source, sf_error *error)
@@ -75,7 +75,7 @@ static sf_result stack_plugin(const sf_origin *origin, sf_source **source, sf_er
                           .input = origin->fd,
                           .arguments = origin->plugin,
                           .asks_for_memory = true};
-    return sf_stack_command(origin->role, command, origin->meter, source, error);
+    return sf_stack_command(origin->role, command, origin->tracker, source, error);
 }
 
 static sf_result stack(const sf_origin *origin, sf_source **source, sf_error *error)
@@ -89,7 +89,7 @@ static sf_result stack(const sf_origin *origin, sf_source **source, sf_error *er
     else if (codec != SF_PLAIN || !(origin->command || origin->plugin))
         SF_TRY(stack_file(origin->fd, source, error));
     if (codec != SF_PLAIN)
-        SF_TRY(sf_stack_decompressor(codec, origin->meter, source, error));
+        SF_TRY(sf_stack_decompressor(codec, origin->tracker, source, error));
     if (origin->command)
         SF_TRY(sf_stack_command("pipe_command", command, NULL, source, error));
     return origin->plugin ? stack_plugin(origin, source, error) : SF_OK;

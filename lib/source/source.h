@@ -43,7 +43,7 @@ typedef struct {
     const char *role;      /* what errors call that */
     bool is_binary;        /* so its first bytes may be anything */
     sf_bookmark bookmark;  /* for the plug-in */
-    sf_meter *meter;       /* or NULL */
+    sf_tracker *tracker;   /* or NULL */
 } sf_origin;
 
 sf_codec sf_origin_codec(const sf_origin *origin);

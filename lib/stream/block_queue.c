@@ -3,72 +3,73 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct sf_parcel {
+typedef struct sf_block_allocation {
     size_t capacity; /* with this header */
-    struct sf_parcel *next;
+    struct sf_block_allocation *next;
     _Alignas(SF_CACHE_LINE) char block[];
-} sf_parcel;
+} sf_block_allocation;
 
-static sf_parcel *pop_spare(sf_backlog *backlog)
+static sf_block_allocation *pop_spare(sf_block_queue *block_queue)
 {
-    sf_parcel *parcel = backlog->spare;
-    backlog->spare = parcel->next;
-    return parcel;
+    sf_block_allocation *allocation = block_queue->spare;
+    block_queue->spare = allocation->next;
+    return allocation;
 }
 
-static void free_parcel(sf_backlog *backlog, sf_parcel *parcel)
+static void free_parcel(sf_block_queue *block_queue, sf_block_allocation *allocation)
 {
-    sf_pool_refund(backlog->pool, SF_STREAMS, parcel->capacity);
-    free(parcel);
+    sf_pool_refund(block_queue->pool, SF_STREAMS, allocation->capacity);
+    free(allocation);
 }
 
 /* Spares of the wrong size are freed on the way, so the total never passes what was once in use. */
-sf_result sf_backlog_allocate(sf_backlog *backlog, size_t bytes, void **memory, sf_error *error)
+sf_result sf_block_queue_allocate(sf_block_queue *block_queue, size_t bytes, void **memory,
+                                  sf_error *error)
 {
-    bytes += sizeof(sf_parcel);
-    while (backlog->spare) {
-        sf_parcel *parcel = pop_spare(backlog);
-        if (parcel->capacity >= bytes && parcel->capacity - bytes <= bytes / 4) {
-            *memory = parcel->block;
+    bytes += sizeof(sf_block_allocation);
+    while (block_queue->spare) {
+        sf_block_allocation *allocation = pop_spare(block_queue);
+        if (allocation->capacity >= bytes && allocation->capacity - bytes <= bytes / 4) {
+            *memory = allocation->block;
             return SF_OK;
         }
-        free_parcel(backlog, parcel);
+        free_parcel(block_queue, allocation);
     }
     size_t capacity = sf_round_up(bytes + bytes / 16, SF_CACHE_LINE); /* to fit the next one too */
-    SF_TRY(sf_pool_charge(backlog->pool, SF_STREAMS, capacity, error));
-    sf_parcel *parcel = aligned_alloc(SF_CACHE_LINE, capacity);
-    if (!parcel) {
-        sf_pool_refund(backlog->pool, SF_STREAMS, capacity);
+    SF_TRY(sf_pool_charge(block_queue->pool, SF_STREAMS, capacity, error));
+    sf_block_allocation *allocation = aligned_alloc(SF_CACHE_LINE, capacity);
+    if (!allocation) {
+        sf_pool_refund(block_queue->pool, SF_STREAMS, capacity);
         return sf_fail_memory(error);
     }
-    parcel->capacity = capacity;
-    *memory = parcel->block;
+    allocation->capacity = capacity;
+    *memory = allocation->block;
     return SF_OK;
 }
 
-void sf_backlog_recycle(sf_backlog *backlog, const sf_block *block)
+void sf_block_queue_recycle(sf_block_queue *block_queue, const sf_block *block)
 {
-    sf_parcel *parcel = SF_OWNER(block, sf_parcel, block);
-    parcel->next = backlog->spare;
-    backlog->spare = parcel;
+    sf_block_allocation *allocation = SF_CONTAINER_OF(block, sf_block_allocation, block);
+    allocation->next = block_queue->spare;
+    block_queue->spare = allocation;
 }
 
-bool sf_backlog_push(sf_backlog *backlog, const sf_block *block)
+bool sf_block_queue_push(sf_block_queue *block_queue, const sf_block *block)
 {
-    if (!sf_vec_reserve(&backlog->starts, 1) || !sf_vec_push(&backlog->blocks, block))
+    if (!sf_vec_reserve(&block_queue->starts, 1) || !sf_vec_push(&block_queue->blocks, block))
         return false;
-    backlog->starts.at[backlog->starts.count++] = backlog->end;
-    backlog->end.records += block->records;
-    backlog->end.bytes += block->bytes;
+    block_queue->starts.at[block_queue->starts.count++] = block_queue->end;
+    block_queue->end.records += block->records;
+    block_queue->end.bytes += block->bytes;
     return true;
 }
 
-size_t sf_backlog_rank(const sf_backlog *backlog, uint64_t record)
+size_t sf_block_queue_rank(const sf_block_queue *block_queue, uint64_t record)
 {
-    size_t low = 0, high = backlog->starts.count;
+    size_t low = 0, high = block_queue->starts.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (backlog->starts.at[middle].records < record)
+        if (block_queue->starts.at[middle].records < record)
             low = middle + 1;
         else
             high = middle;
@@ -76,36 +77,39 @@ size_t sf_backlog_rank(const sf_backlog *backlog, uint64_t record)
     return low;
 }
 
-uint64_t sf_backlog_bytes_from(const sf_backlog *backlog, uint64_t record)
+uint64_t sf_block_queue_bytes_from(const sf_block_queue *block_queue, uint64_t record)
 {
-    size_t first = sf_backlog_rank(backlog, record);
-    return first < backlog->starts.count ? backlog->end.bytes - backlog->starts.at[first].bytes : 0;
+    size_t first = sf_block_queue_rank(block_queue, record);
+    return first < block_queue->starts.count
+               ? block_queue->end.bytes - block_queue->starts.at[first].bytes
+               : 0;
 }
 
-void sf_backlog_trim(sf_backlog *backlog, uint64_t record)
+void sf_block_queue_trim(sf_block_queue *block_queue, uint64_t record)
 {
-    const sf_block **blocks = backlog->blocks.at;
-    sf_mark *starts = backlog->starts.at;
+    const sf_block **blocks = block_queue->blocks.at;
+    sf_mark *starts = block_queue->starts.at;
     size_t gone = 0;
-    while (gone < backlog->blocks.count && starts[gone].records + blocks[gone]->records <= record)
-        sf_backlog_recycle(backlog, blocks[gone++]);
+    while (gone < block_queue->blocks.count &&
+           starts[gone].records + blocks[gone]->records <= record)
+        sf_block_queue_recycle(block_queue, blocks[gone++]);
     if (gone == 0)
         return;
-    backlog->starts.count = backlog->blocks.count -= gone;
-    memmove(blocks, blocks + gone, backlog->blocks.count * sizeof(sf_block *));
-    memmove(starts, starts + gone, backlog->starts.count * sizeof *starts);
+    block_queue->starts.count = block_queue->blocks.count -= gone;
+    memmove(blocks, blocks + gone, block_queue->blocks.count * sizeof(sf_block *));
+    memmove(starts, starts + gone, block_queue->starts.count * sizeof *starts);
 }
 
-void sf_backlog_free_spare(sf_backlog *backlog)
+void sf_block_queue_free_spare(sf_block_queue *block_queue)
 {
-    while (backlog->spare)
-        free_parcel(backlog, pop_spare(backlog));
+    while (block_queue->spare)
+        free_parcel(block_queue, pop_spare(block_queue));
 }
 
-void sf_backlog_free(sf_backlog *backlog)
+void sf_block_queue_free(sf_block_queue *block_queue)
 {
-    sf_backlog_trim(backlog, UINT64_MAX);
-    sf_backlog_free_spare(backlog);
-    free(backlog->blocks.at);
-    free(backlog->starts.at);
+    sf_block_queue_trim(block_queue, UINT64_MAX);
+    sf_block_queue_free_spare(block_queue);
+    free(block_queue->blocks.at);
+    free(block_queue->starts.at);
 }

@@ -17,22 +17,23 @@ typedef struct {
     SF_VEC(const sf_block *) blocks;
     SF_VEC(sf_mark) starts; /* by block */
     sf_mark end;
-    struct sf_parcel *spare;
-} sf_backlog;
+    struct sf_block_allocation *spare;
+} sf_block_queue;
 
 /* A block's memory, which must be either pushed or recycled. */
-sf_result sf_backlog_allocate(sf_backlog *backlog, size_t bytes, void **memory, sf_error *error);
-bool sf_backlog_push(sf_backlog *backlog, const sf_block *block);
-void sf_backlog_recycle(sf_backlog *backlog, const sf_block *block);
+sf_result sf_block_queue_allocate(sf_block_queue *block_queue, size_t bytes, void **memory,
+                                  sf_error *error);
+bool sf_block_queue_push(sf_block_queue *block_queue, const sf_block *block);
+void sf_block_queue_recycle(sf_block_queue *block_queue, const sf_block *block);
 
 /* How many of the blocks start before `record`. */
-size_t sf_backlog_rank(const sf_backlog *backlog, uint64_t record);
+size_t sf_block_queue_rank(const sf_block_queue *block_queue, uint64_t record);
 
 /* Of the blocks that start at `record` or later. */
-uint64_t sf_backlog_bytes_from(const sf_backlog *backlog, uint64_t record);
+uint64_t sf_block_queue_bytes_from(const sf_block_queue *block_queue, uint64_t record);
 
 /* Recycles the blocks that lie wholly before `record`. */
-void sf_backlog_trim(sf_backlog *backlog, uint64_t record);
+void sf_block_queue_trim(sf_block_queue *block_queue, uint64_t record);
 
-void sf_backlog_free_spare(sf_backlog *backlog);
-void sf_backlog_free(sf_backlog *backlog);
+void sf_block_queue_free_spare(sf_block_queue *block_queue);
+void sf_block_queue_free(sf_block_queue *block_queue);

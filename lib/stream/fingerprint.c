@@ -35,21 +35,21 @@ static void sample_markers(size_t *place, size_t stop, uint64_t *hash)
         *hash = XXH64("", 0, *hash);
 }
 
-sf_result sf_sample_fingerprint(const sf_files *files, const sf_recipe *recipe, uint64_t *hash,
-                                sf_error *error)
+sf_result sf_stream_fingerprint(const sf_files *files, const sf_load_spec *load_spec,
+                                uint64_t *hash, sf_error *error)
 {
-    const uint32_t *fields = recipe->schema->fields;
+    const uint32_t *fields = load_spec->schema->fields;
     uint32_t counts[] = {fields[SF_IDS], fields[SF_FLOATS], fields[SF_TEXT]};
     *hash = XXH64(counts, sizeof counts, SAMPLE_VERSION);
-    if (recipe->command)
-        *hash = XXH64(recipe->command, strlen(recipe->command), *hash);
-    const sf_grammar *grammar = &recipe->grammar;
-    uint64_t choices[] = {grammar->format, grammar->rules.dialect,
-                          (uint64_t)(recipe->sample_rate * 0x1p62), recipe->sample_seed};
+    if (load_spec->command)
+        *hash = XXH64(load_spec->command, strlen(load_spec->command), *hash);
+    const sf_format_spec *format_spec = &load_spec->format_spec;
+    uint64_t choices[] = {format_spec->format, format_spec->rules.dialect,
+                          (uint64_t)(load_spec->sample_rate * 0x1p62), load_spec->sample_seed};
     if (choices[0] || choices[1] || choices[2])
         *hash = XXH64(choices, sizeof choices, *hash);
-    if (grammar->mapping)
-        *hash = XXH64(&recipe->mapping_digest, sizeof recipe->mapping_digest, *hash);
+    if (format_spec->mapping)
+        *hash = XXH64(&load_spec->mapping_digest, sizeof load_spec->mapping_digest, *hash);
     size_t place = 0;
     for (size_t i = 0; i < files->list.count; i++, place++) {
         const sf_file *file = &files->list.at[i];

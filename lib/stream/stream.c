@@ -7,78 +7,80 @@
 
 #define LEAST_LOOK_NS (10 * SF_MILLISECOND)
 
-struct sf_tap {
+struct sf_consumer {
     sf_stream *stream;
     sf_pool *pool;
     uint32_t rank, world;
-    int alarm;
-    struct sf_run *run;
+    int timer;
+    struct sf_scan *run;
     uint64_t first, stop; /* what it last asked for */
-    sf_view *view;        /* its last, which may serve again */
+    sf_block_view *view;  /* its last, which may serve again */
     bool pending;
     uint64_t blocked_since, blocked_at; /* by slower taps, and the run's length then */
-    struct sf_tap *next;
+    struct sf_consumer *next;
 };
 
 /* It goes when its loader has ended and it has no taps or views. */
-typedef struct sf_run {
+typedef struct sf_scan {
     sf_sink sink;
     sf_stream *stream;
-    uint64_t cohort;
-    sf_quota commands;
+    uint64_t scan_group;
+    sf_semaphore commands;
     sf_loader *loader;
     bool ended;
     sf_error outcome;
 
-    sf_backlog backlog;
+    sf_block_queue block_queue;
     uint64_t floor; /* no tap can have the records before it */
-    sf_tap *taps;
-    sf_view *views;
-    sf_tap latecomers; /* among `taps` at first, to keep the start for ranks that have not come */
+    sf_consumer *consumers;
+    sf_block_view *views;
+    sf_consumer
+        latecomers; /* among `taps` at first, to keep the start for ranks that have not come */
     uint64_t arrivals, started_ns;
 
     sf_task funeral;
-    struct sf_run *next;
+    struct sf_scan *next;
 } run;
 
 struct sf_stream {
     sf_stream_spec spec;
     pthread_mutex_t lock;
     run *runs;
-    size_t unburied; /* runs, listed or not */
-    sf_ledger past;  /* of the runs that have gone; it owns the tallies of the furthest */
-    sf_ledger shown;
+    size_t unburied;    /* runs, listed or not */
+    sf_load_stats past; /* of the runs that have gone; it owns the tallies of the furthest */
+    sf_load_stats shown;
     sf_task *done;
 };
 
 /* ---- Under the lock ---- */
 
-static sf_tap *slowest_tap(const run *self)
+static sf_consumer *slowest_consumer(const run *self)
 {
-    sf_tap *slowest = self->taps;
-    for (sf_tap *tap = self->taps; tap; tap = tap->next)
-        if (tap->stop < slowest->stop)
-            slowest = tap;
+    sf_consumer *slowest = self->consumers;
+    for (sf_consumer *consumer = self->consumers; consumer; consumer = consumer->next)
+        if (consumer->stop < slowest->stop)
+            slowest = consumer;
     return slowest;
 }
 
 /* Half of the buffer: the loader may hold as much again, of files whose turn has not come. */
 static uint64_t room(const sf_sink *sink)
 {
-    const run *self = SF_OWNER(sink, const run, sink);
+    const run *self = SF_CONTAINER_OF(sink, const run, sink);
     uint64_t half = self->stream->spec.buffer_bytes / 2 + 1;
-    return self->taps
-               ? half - sf_min(half, sf_backlog_bytes_from(&self->backlog, slowest_tap(self)->stop))
+    return self->consumers
+               ? half - sf_min(half, sf_block_queue_bytes_from(&self->block_queue,
+                                                               slowest_consumer(self)->stop))
                : 0;
 }
 
-static void wake_taps(run *self)
+static void wake_consumers(run *self)
 {
     bool stuck = self->ended || room(&self->sink) == 0;
-    for (sf_tap *tap = self->taps; tap; tap = tap->next) {
-        if (tap->pending && (stuck || tap->stop <= self->backlog.end.records)) {
-            tap->pending = false;
-            sf_alarm_ring(tap->alarm);
+    for (sf_consumer *consumer = self->consumers; consumer; consumer = consumer->next) {
+        if (consumer->pending && (stuck || consumer->stop <= self->block_queue.end.records)) {
+            consumer->pending = false;
+            sf_timer_fire(consumer->timer);
         }
     }
 }
@@ -86,27 +88,27 @@ static void wake_taps(run *self)
 static void trim(run *self)
 {
     uint64_t needed = UINT64_MAX;
-    for (const sf_tap *tap = self->taps; tap; tap = tap->next)
-        needed = sf_min(needed, tap->first);
+    for (const sf_consumer *consumer = self->consumers; consumer; consumer = consumer->next)
+        needed = sf_min(needed, consumer->first);
     self->floor = needed;
-    for (const sf_view *view = self->views; view; view = view->next)
+    for (const sf_block_view *view = self->views; view; view = view->next)
         needed = sf_min(needed, view->first);
-    sf_backlog_trim(&self->backlog, needed);
+    sf_block_queue_trim(&self->block_queue, needed);
 }
 
-static void unlink_tap(run *self, const sf_tap *tap)
+static void unlink_consumer(run *self, const sf_consumer *consumer)
 {
-    sf_tap **link = &self->taps;
-    while (*link && *link != tap)
+    sf_consumer **link = &self->consumers;
+    while (*link && *link != consumer)
         link = &(*link)->next;
     if (*link)
-        *link = tap->next;
+        *link = consumer->next;
 }
 
 /* Adds a newer run's ledger to `sum`, and says whether its tallies are now the sum's. */
-static bool combine(sf_ledger *sum, const sf_ledger *newer)
+static bool combine(sf_load_stats *sum, const sf_load_stats *newer)
 {
-    sf_ledger before = *sum;
+    sf_load_stats before = *sum;
     bool is_further = newer->total.lines >= sum->total.lines;
     if (is_further)
         *sum = *newer;
@@ -126,28 +128,28 @@ static bool combine(sf_ledger *sum, const sf_ledger *newer)
 static void tend(run *self)
 {
     sf_stream *stream = self->stream;
-    if (self->taps == &self->latecomers && !self->latecomers.next)
-        self->taps = NULL;
+    if (self->consumers == &self->latecomers && !self->latecomers.next)
+        self->consumers = NULL;
     trim(self);
     if (!self->ended)
-        (self->taps ? sf_loader_resume : sf_loader_cancel)(self->loader);
-    if (!self->ended || self->taps || self->views)
+        (self->consumers ? sf_loader_resume : sf_loader_cancel)(self->loader);
+    if (!self->ended || self->consumers || self->views)
         return;
     run **link = &stream->runs;
     while (*link != self)
         link = &(*link)->next;
     *link = self->next;
-    sf_ledger outdone = stream->past;
-    if (combine(&stream->past, &self->sink.ledger))
-        self->sink.ledger = outdone;
+    sf_load_stats outdone = stream->past;
+    if (combine(&stream->past, &self->sink.load_stats))
+        self->sink.load_stats = outdone;
     sf_workers_submit(stream->spec.workers, &self->funeral);
 }
 
-static void unreference(sf_view *view)
+static void unreference(sf_block_view *view)
 {
     if (!view || --view->references)
         return;
-    sf_view **link = &view->run->views;
+    sf_block_view **link = &view->run->views;
     while (*link != view)
         link = &(*link)->next;
     *link = view->next;
@@ -155,15 +157,15 @@ static void unreference(sf_view *view)
     free(view);
 }
 
-static void leave(sf_tap *tap)
+static void leave(sf_consumer *consumer)
 {
-    run *left = tap->run;
+    run *left = consumer->run;
     if (!left)
         return;
-    unreference(tap->view);
-    unlink_tap(left, tap);
-    tap->view = NULL;
-    tap->run = NULL;
+    unreference(consumer->view);
+    unlink_consumer(left, consumer);
+    consumer->view = NULL;
+    consumer->run = NULL;
     tend(left);
 }
 
@@ -172,8 +174,8 @@ static void leave(sf_tap *tap)
 static sf_result allocate(sf_sink *sink, size_t lane, size_t bytes, void **memory, sf_error *error)
 {
     pthread_mutex_lock(sink->lock);
-    sf_result result =
-        sf_backlog_allocate(&SF_OWNER(sink, run, sink)->backlog, bytes, memory, error);
+    sf_result result = sf_block_queue_allocate(&SF_CONTAINER_OF(sink, run, sink)->block_queue,
+                                               bytes, memory, error);
     pthread_mutex_unlock(sink->lock);
     if (result == SF_LIMIT)
         sf_error_within(error, "the stream's shuffle_window and stream_buffer do not fit");
@@ -182,22 +184,22 @@ static sf_result allocate(sf_sink *sink, size_t lane, size_t bytes, void **memor
 
 static bool take(sf_sink *sink, const sf_block *block)
 {
-    run *self = SF_OWNER(sink, run, sink);
-    if (!sf_backlog_push(&self->backlog, block))
+    run *self = SF_CONTAINER_OF(sink, run, sink);
+    if (!sf_block_queue_push(&self->block_queue, block))
         return false;
     trim(self);
-    wake_taps(self);
+    wake_consumers(self);
     return true;
 }
 
 static void drop(sf_sink *sink, const sf_block *block)
 {
-    sf_backlog_recycle(&SF_OWNER(sink, run, sink)->backlog, block);
+    sf_block_queue_recycle(&SF_CONTAINER_OF(sink, run, sink)->block_queue, block);
 }
 
 static void end(sf_sink *sink, const sf_error *outcome)
 {
-    run *self = SF_OWNER(sink, run, sink);
+    run *self = SF_CONTAINER_OF(sink, run, sink);
     pthread_mutex_t *lock = sink->lock;
     pthread_mutex_lock(lock);
     self->ended = true;
@@ -205,8 +207,8 @@ static void end(sf_sink *sink, const sf_error *outcome)
     if (outcome->result != SF_CANCELLED)
         self->stream->past.failure = *outcome;
     self->stream->spec.announce(self->stream->spec.context);
-    sf_backlog_free_spare(&self->backlog);
-    wake_taps(self);
+    sf_block_queue_free_spare(&self->block_queue);
+    wake_consumers(self);
     tend(self);
     pthread_mutex_unlock(lock);
 }
@@ -219,18 +221,18 @@ static void end_if_idle(sf_stream *stream)
     if (!done)
         return;
     sf_workers *workers = stream->spec.workers;
-    sf_ledger_free(&stream->past);
+    sf_load_stats_free(&stream->past);
     free(stream);
     sf_workers_submit(workers, done);
 }
 
 static bool bury(sf_task *task)
 {
-    run *self = SF_OWNER(task, run, funeral);
+    run *self = SF_CONTAINER_OF(task, run, funeral);
     sf_stream *stream = self->stream;
     sf_loader_free(self->loader);
-    sf_ledger_free(&self->sink.ledger);
-    sf_backlog_free(&self->backlog);
+    sf_load_stats_free(&self->sink.load_stats);
+    sf_block_queue_free(&self->block_queue);
     free(self);
     pthread_mutex_lock(&stream->lock);
     stream->unburied--;
@@ -240,32 +242,35 @@ static bool bury(sf_task *task)
 
 /* ---- Taps, under the lock ---- */
 
-static sf_result start_run(const sf_tap *tap, uint64_t cohort, bool await_others, run **out,
-                           sf_error *error)
+static sf_result start_run(const sf_consumer *consumer, uint64_t scan_group, bool await_others,
+                           run **out, sf_error *error)
 {
-    sf_stream *stream = tap->stream;
+    sf_stream *stream = consumer->stream;
     const sf_stream_spec *spec = &stream->spec;
     run *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
     *self = (run){
-        .sink = {allocate, take, drop, room, end, .lock = &stream->lock, .eager = true},
+        .sink = {allocate, take, drop, room, end, .lock = &stream->lock, .streaming = true},
         .stream = stream,
-        .cohort = cohort,
-        .backlog.pool = tap->pool,
-        .taps = await_others ? &self->latecomers : NULL,
-        .latecomers = {.rank = UINT32_MAX, .run = self, .first = tap->first, .stop = tap->stop},
+        .scan_group = scan_group,
+        .block_queue.pool = consumer->pool,
+        .consumers = await_others ? &self->latecomers : NULL,
+        .latecomers = {.rank = UINT32_MAX,
+                       .run = self,
+                       .first = consumer->first,
+                       .stop = consumer->stop},
         .started_ns = sf_now_ns(),
         .funeral = {bury, SF_URGENT, NULL},
         .next = stream->runs,
     };
-    sf_quota_init(&self->commands, spec->workers, spec->max_commands);
-    sf_resources shared = {spec->workers, tap->pool, &self->commands};
+    sf_semaphore_init(&self->commands, spec->workers, spec->max_commands);
+    sf_resources shared = {spec->workers, consumer->pool, &self->commands};
     sf_result result =
-        sf_loader_start(&shared, &spec->recipe, spec->files, sf_workers_count(spec->workers),
+        sf_loader_start(&shared, &spec->load_spec, spec->files, sf_workers_count(spec->workers),
                         &self->sink, &self->loader, error);
     if (result != SF_OK) {
-        sf_ledger_free(&self->sink.ledger);
+        sf_load_stats_free(&self->sink.load_stats);
         free(self);
         return result;
     }
@@ -276,51 +281,52 @@ static sf_result start_run(const sf_tap *tap, uint64_t cohort, bool await_others
 
 static bool has_rank(const run *self, uint32_t rank)
 {
-    for (const sf_tap *tap = self->taps; tap; tap = tap->next)
-        if (tap->rank == rank)
+    for (const sf_consumer *consumer = self->consumers; consumer; consumer = consumer->next)
+        if (consumer->rank == rank)
             return true;
     return false;
 }
 
-static sf_result join(sf_tap *tap, uint64_t cohort, sf_error *error)
+static sf_result join(sf_consumer *consumer, uint64_t scan_group, sf_error *error)
 {
-    run *found = tap->stream->runs;
+    run *found = consumer->stream->runs;
     bool is_first = true;
     for (; found; found = found->next) {
-        if (found->cohort != cohort || found->backlog.pool != tap->pool || !found->taps ||
-            found->outcome.result != SF_OK || has_rank(found, tap->rank))
+        if (found->scan_group != scan_group || found->block_queue.pool != consumer->pool ||
+            !found->consumers || found->outcome.result != SF_OK || has_rank(found, consumer->rank))
             continue;
-        if (found->floor <= tap->first)
+        if (found->floor <= consumer->first)
             break;
         is_first = false;
     }
     if (!found)
-        SF_TRY(start_run(tap, cohort, is_first, &found, error));
-    if (++found->arrivals == tap->world)
-        unlink_tap(found, &found->latecomers);
-    tap->run = found;
-    tap->next = found->taps;
-    tap->blocked_since = 0;
-    found->taps = tap;
+        SF_TRY(start_run(consumer, scan_group, is_first, &found, error));
+    if (++found->arrivals == consumer->world)
+        unlink_consumer(found, &found->latecomers);
+    consumer->run = found;
+    consumer->next = found->consumers;
+    consumer->blocked_since = 0;
+    found->consumers = consumer;
     return SF_OK;
 }
 
 /* Casts off the taps that have kept this one's trainer waiting for too long. Returns when to look
  * again: nothing says so when a trainer begins to wait. */
-static uint64_t lose_patience(sf_tap *tap, bool awaited)
+static uint64_t lose_max_wait(sf_consumer *consumer, bool awaited)
 {
-    run *self = tap->run;
-    sf_stream *stream = tap->stream;
-    uint64_t now = sf_now_ns(), patience = stream->spec.patience_ns;
-    if (!tap->blocked_since || tap->blocked_at != self->backlog.end.records || !awaited)
-        tap->blocked_since = awaited && room(&self->sink) == 0 ? now : 0;
-    tap->blocked_at = self->backlog.end.records;
+    run *self = consumer->run;
+    sf_stream *stream = consumer->stream;
+    uint64_t now = sf_now_ns(), max_wait = stream->spec.max_wait_ns;
+    if (!consumer->blocked_since || consumer->blocked_at != self->block_queue.end.records ||
+        !awaited)
+        consumer->blocked_since = awaited && room(&self->sink) == 0 ? now : 0;
+    consumer->blocked_at = self->block_queue.end.records;
     while (room(&self->sink) == 0) {
-        sf_tap *slowest = slowest_tap(self);
+        sf_consumer *slowest = slowest_consumer(self);
         bool is_real = slowest != &self->latecomers;
         if (is_real && !awaited)
-            return now + sf_max(patience / 4, LEAST_LOOK_NS);
-        uint64_t deadline = (is_real ? tap->blocked_since : self->started_ns) + patience;
+            return now + sf_max(max_wait / 4, LEAST_LOOK_NS);
+        uint64_t deadline = (is_real ? consumer->blocked_since : self->started_ns) + max_wait;
         if (now < deadline)
             return deadline;
         leave(slowest);
@@ -330,95 +336,99 @@ static uint64_t lose_patience(sf_tap *tap, bool awaited)
     return SF_NEVER;
 }
 
-static sf_result make_view(sf_tap *tap, uint64_t stop, sf_error *error)
+static sf_result make_view(sf_consumer *consumer, uint64_t stop, sf_error *error)
 {
-    run *self = tap->run;
-    size_t first = sf_backlog_rank(&self->backlog, tap->first + 1) - 1;
-    sf_view *view = malloc(sizeof *view);
+    run *self = consumer->run;
+    size_t first = sf_block_queue_rank(&self->block_queue, consumer->first + 1) - 1;
+    sf_block_view *view = malloc(sizeof *view);
     if (!view)
         return sf_fail_memory(error);
-    *view = (sf_view){.first = self->backlog.starts.at[first].records, self, 1, self->views};
-    sf_result result = sf_blocks_init(&view->blocks, self->backlog.blocks.at + first,
-                                      sf_backlog_rank(&self->backlog, stop) - first, error);
+    *view =
+        (sf_block_view){.first = self->block_queue.starts.at[first].records, self, 1, self->views};
+    sf_result result = sf_blocks_init(&view->blocks, self->block_queue.blocks.at + first,
+                                      sf_block_queue_rank(&self->block_queue, stop) - first, error);
     if (result == SF_OK)
-        self->views = tap->view = view;
+        self->views = consumer->view = view;
     else
         free(view);
     return result;
 }
 
 /* One that starts too early would keep blocks that no one needs. */
-static bool fits(const sf_view *view, uint64_t first, uint64_t stop)
+static bool fits(const sf_block_view *view, uint64_t first, uint64_t stop)
 {
     return view->first <= first && first < view->first + view->blocks.index.refs[1].first &&
            stop <= view->first + view->blocks.records;
 }
 
-static sf_result reach(sf_tap *tap, sf_demand *demand, sf_view **view, sf_error *error)
+static sf_result reach(sf_consumer *consumer, sf_demand *demand, sf_block_view **view,
+                       sf_error *error)
 {
-    tap->first = demand->first;
-    tap->stop = demand->stop;
-    if (tap->run && (tap->run->cohort != demand->cohort || tap->first < tap->run->floor))
-        leave(tap);
-    if (!tap->run)
-        SF_TRY(join(tap, demand->cohort, error));
-    run *self = tap->run;
-    uint64_t length = self->backlog.end.records;
+    consumer->first = demand->first;
+    consumer->stop = demand->stop;
+    if (consumer->run &&
+        (consumer->run->scan_group != demand->scan_group || consumer->first < consumer->run->floor))
+        leave(consumer);
+    if (!consumer->run)
+        SF_TRY(join(consumer, demand->scan_group, error));
+    run *self = consumer->run;
+    uint64_t length = self->block_queue.end.records;
     if (self->ended)
         demand->stop = sf_min(demand->stop, length);
-    if (tap->view && !fits(tap->view, demand->first, demand->stop)) {
-        unreference(tap->view);
-        tap->view = NULL;
+    if (consumer->view && !fits(consumer->view, demand->first, demand->stop)) {
+        unreference(consumer->view);
+        consumer->view = NULL;
     }
     tend(self);
-    if ((tap->pending = length < demand->stop)) {
-        sf_alarm_set(tap->alarm, lose_patience(tap, demand->awaited));
+    if ((consumer->pending = length < demand->stop)) {
+        sf_timer_set(consumer->timer, lose_max_wait(consumer, demand->awaited));
         return SF_PENDING;
     }
-    if (length < tap->stop && self->outcome.result != SF_OK) {
+    if (length < consumer->stop && self->outcome.result != SF_OK) {
         *error = self->outcome;
         return error->result;
     }
     if (demand->first >= demand->stop)
         return SF_OK;
-    if (!tap->view)
-        SF_TRY(make_view(tap, demand->stop, error));
-    *view = tap->view;
-    tap->view->references++;
+    if (!consumer->view)
+        SF_TRY(make_view(consumer, demand->stop, error));
+    *view = consumer->view;
+    consumer->view->references++;
     return SF_OK;
 }
 
 /* ---- Public ---- */
 
-sf_result sf_tap_open(sf_stream *stream, sf_pool *pool, uint32_t rank, uint32_t world, int alarm,
-                      sf_tap **tap, sf_error *error)
+sf_result sf_consumer_open(sf_stream *stream, sf_pool *pool, uint32_t rank, uint32_t world,
+                           int timer, sf_consumer **consumer, sf_error *error)
 {
-    if (!(*tap = malloc(sizeof **tap)))
+    if (!(*consumer = malloc(sizeof **consumer)))
         return sf_fail_memory(error);
-    **tap = (sf_tap){stream, pool, rank, world, alarm};
+    **consumer = (sf_consumer){stream, pool, rank, world, timer};
     return SF_OK;
 }
 
-void sf_tap_close(sf_tap *tap)
+void sf_consumer_close(sf_consumer *consumer)
 {
-    if (!tap)
+    if (!consumer)
         return;
-    pthread_mutex_lock(&tap->stream->lock);
-    leave(tap);
-    pthread_mutex_unlock(&tap->stream->lock);
-    free(tap);
+    pthread_mutex_lock(&consumer->stream->lock);
+    leave(consumer);
+    pthread_mutex_unlock(&consumer->stream->lock);
+    free(consumer);
 }
 
-sf_result sf_tap_reach(sf_tap *tap, sf_demand *demand, sf_view **view, sf_error *error)
+sf_result sf_consumer_reach(sf_consumer *consumer, sf_demand *demand, sf_block_view **view,
+                            sf_error *error)
 {
     *view = NULL;
-    pthread_mutex_lock(&tap->stream->lock);
-    sf_result result = reach(tap, demand, view, error);
-    pthread_mutex_unlock(&tap->stream->lock);
+    pthread_mutex_lock(&consumer->stream->lock);
+    sf_result result = reach(consumer, demand, view, error);
+    pthread_mutex_unlock(&consumer->stream->lock);
     return result;
 }
 
-void sf_view_release(sf_view *view)
+void sf_block_view_release(sf_block_view *view)
 {
     run *self = view->run;
     pthread_mutex_t *lock = self->sink.lock;
@@ -449,21 +459,21 @@ void sf_stream_set_limits(sf_stream *stream, uint64_t max_commands, uint64_t buf
     stream->spec.max_commands = max_commands;
     stream->spec.buffer_bytes = buffer_bytes;
     for (run *each = stream->runs; each; each = each->next)
-        wake_taps(each);
+        wake_consumers(each);
     pthread_mutex_unlock(&stream->lock);
 }
 
-const sf_ledger *sf_stream_lock_ledger(sf_stream *stream, uint64_t *bytes)
+const sf_load_stats *sf_stream_lock_load_stats(sf_stream *stream, uint64_t *bytes)
 {
     pthread_mutex_lock(&stream->lock);
     stream->shown = stream->past;
     *bytes = 0;
     for (const run *each = stream->runs; each; each = each->next) {
-        *bytes += sf_backlog_bytes_from(&each->backlog, 0);
-        combine(&stream->shown, &each->sink.ledger);
+        *bytes += sf_block_queue_bytes_from(&each->block_queue, 0);
+        combine(&stream->shown, &each->sink.load_stats);
     }
     if (stream->runs)
-        stream->shown.time = stream->runs->sink.ledger.time;
+        stream->shown.time = stream->runs->sink.load_stats.time;
     return &stream->shown;
 }
 

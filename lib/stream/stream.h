@@ -11,16 +11,16 @@
 #include "load/loader.h"
 
 typedef struct sf_stream sf_stream;
-typedef struct sf_tap sf_tap;
+typedef struct sf_consumer sf_consumer;
 
 /* What it points to is borrowed until the stream has ended. */
 typedef struct {
     sf_workers *workers;
     const sf_files *files;
-    sf_recipe recipe;
+    sf_load_spec load_spec;
     uint64_t max_commands; /* of each run: they last as long as training, so they share no quota */
     uint64_t buffer_bytes;
-    uint64_t patience_ns;
+    uint64_t max_wait_ns;
     void (*announce)(void *context); /* that the ledger has news; from any thread, under the lock */
     void *context;
 } sf_stream_spec;
@@ -36,27 +36,27 @@ void sf_stream_set_limits(sf_stream *stream, uint64_t max_commands, uint64_t buf
 
 /* Valid until it is unlocked: the counts of the run that has got furthest, the times of the newest,
  * the outcome of the last to end, and the incidents of all. `bytes` is what the runs hold. */
-const sf_ledger *sf_stream_lock_ledger(sf_stream *stream, uint64_t *bytes);
+const sf_load_stats *sf_stream_lock_load_stats(sf_stream *stream, uint64_t *bytes);
 void sf_stream_unlock(sf_stream *stream);
 
 /* Blocks that stay in memory until the view is released. */
-typedef struct sf_view {
+typedef struct sf_block_view {
     sf_blocks blocks;
     uint64_t first; /* the index in the stream of their first record */
 
-    struct sf_run *run;
+    struct sf_scan *run;
     size_t references;
-    struct sf_view *next;
-} sf_view;
+    struct sf_block_view *next;
+} sf_block_view;
 
 /* The tap borrows `alarm`, and rings it when there is reason to ask again. The runs that it starts
  * are charged to `pool`, and shared only with taps of that pool. */
-sf_result sf_tap_open(sf_stream *stream, sf_pool *pool, uint32_t rank, uint32_t world, int alarm,
-                      sf_tap **tap, sf_error *error);
-void sf_tap_close(sf_tap *tap);
+sf_result sf_consumer_open(sf_stream *stream, sf_pool *pool, uint32_t rank, uint32_t world,
+                           int timer, sf_consumer **consumer, sf_error *error);
+void sf_consumer_close(sf_consumer *consumer);
 
 typedef struct {
-    uint64_t cohort;      /* only taps of one cohort share a run */
+    uint64_t scan_group;  /* only taps of one cohort share a run */
     uint64_t first, stop; /* of the records */
     bool awaited;         /* a trainer is waiting; reading ahead casts no one off */
 } sf_demand;
@@ -64,5 +64,6 @@ typedef struct {
 /* Asks for those records, and gives up all before them. If the stream ends sooner, `stop` becomes
  * its length, and if that leaves none there is no view. The result may be SF_PENDING, or the
  * failure that came before `stop`. */
-sf_result sf_tap_reach(sf_tap *tap, sf_demand *demand, sf_view **view, sf_error *error);
-void sf_view_release(sf_view *view);
+sf_result sf_consumer_reach(sf_consumer *consumer, sf_demand *demand, sf_block_view **view,
+                            sf_error *error);
+void sf_block_view_release(sf_block_view *view);

@@ -15,9 +15,9 @@ typedef struct {
     sf_cursor cursor;
     sf_plan plan;
     uint64_t window;
-    sf_tap *tap;
+    sf_consumer *consumer;
     sf_cursor_state state;
-    uint64_t cohort;
+    uint64_t scan_group;
 } windows_cursor;
 
 /* `known` positions are there: at least to the end of the window, unless the stream ends in it. */
@@ -44,7 +44,7 @@ static void list_rows(const windows_cursor *self, sf_step step, uint64_t known, 
     }
 }
 
-static sf_result take_step(windows_cursor *self, const sf_view *view, uint64_t known,
+static sf_result take_step(windows_cursor *self, const sf_block_view *view, uint64_t known,
                            sf_selection *selection, sf_bytes *room, sf_error *error)
 {
     uint64_t left = known - self->state.position, steps_left = sf_plan_steps(&self->plan, left);
@@ -63,17 +63,17 @@ static sf_result take_step(windows_cursor *self, const sf_view *view, uint64_t k
 /* A step is known to be full once there is a record for each rank after it. */
 static sf_result next(sf_cursor *cursor, sf_selection *selection, sf_bytes *room, sf_error *error)
 {
-    windows_cursor *self = SF_OWNER(cursor, windows_cursor, cursor);
+    windows_cursor *self = SF_CONTAINER_OF(cursor, windows_cursor, cursor);
     const sf_plan *plan = &self->plan;
     uint64_t position = self->state.position, window = plan->shuffle ? self->window : 1;
     uint64_t after = position + sf_plan_full_step(plan);
     uint64_t wanted = sf_max(sf_ceil_div(after, window) * window,
                              after + (plan->tail == SF_SPREAD ? plan->world : 0));
     uint64_t asked = sf_min(plan->start + wanted, plan->stop);
-    sf_demand demand = {self->cohort, plan->start + position / window * window, asked,
+    sf_demand demand = {self->scan_group, plan->start + position / window * window, asked,
                         cursor->awaited};
-    sf_view *view;
-    SF_TRY(sf_tap_reach(self->tap, &demand, &view, error));
+    sf_block_view *view;
+    SF_TRY(sf_consumer_reach(self->consumer, &demand, &view, error));
 
     uint64_t stop = demand.stop;
     uint64_t least = plan->stop == SF_UNKNOWN ? plan->start + sf_max(position, 1) : plan->stop;
@@ -85,24 +85,24 @@ static sf_result next(sf_cursor *cursor, sf_selection *selection, sf_bytes *room
     else if (view)
         result = take_step(self, view, stop - plan->start, selection, room, error);
     if (view && result != SF_OK)
-        sf_view_release(view);
+        sf_block_view_release(view);
     return result;
 }
 
 static void release(const sf_selection *selection)
 {
-    sf_view_release(SF_OWNER(selection->blocks, sf_view, blocks));
+    sf_block_view_release(SF_CONTAINER_OF(selection->blocks, sf_block_view, blocks));
 }
 
 static sf_cursor_state save(const sf_cursor *cursor)
 {
-    return SF_OWNER(cursor, const windows_cursor, cursor)->state;
+    return SF_CONTAINER_OF(cursor, const windows_cursor, cursor)->state;
 }
 
 /* Ranks that agree on all of this take the same steps, and are likely to be one job's. */
 static sf_result restore(sf_cursor *cursor, sf_cursor_state state, sf_error *error)
 {
-    windows_cursor *self = SF_OWNER(cursor, windows_cursor, cursor);
+    windows_cursor *self = SF_CONTAINER_OF(cursor, windows_cursor, cursor);
     const sf_plan *plan = &self->plan;
     if (state.position > sf_min(plan->stop - plan->start, MAX_POSITION) ||
         plan->start > MAX_POSITION)
@@ -110,31 +110,32 @@ static sf_result restore(sf_cursor *cursor, sf_cursor_state state, sf_error *err
                        state.position);
     uint64_t terms[] = {state.epoch, plan->start,      plan->stop, plan->shuffle,
                         plan->seed,  plan->batch_size, plan->world};
-    self->cohort = XXH64(terms, sizeof terms, 0);
+    self->scan_group = XXH64(terms, sizeof terms, 0);
     self->state = state;
     return SF_OK;
 }
 
 static void free_cursor(sf_cursor *cursor)
 {
-    windows_cursor *self = SF_OWNER(cursor, windows_cursor, cursor);
-    sf_tap_close(self->tap);
-    sf_close(&cursor->alarm);
+    windows_cursor *self = SF_CONTAINER_OF(cursor, windows_cursor, cursor);
+    sf_consumer_close(self->consumer);
+    sf_close(&cursor->timer);
     free(self);
 }
 
-sf_result sf_windows_cursor(const sf_plan *plan, uint64_t window, sf_stream *stream, sf_pool *pool,
-                            sf_cursor **cursor, sf_error *error)
+sf_result sf_window_cursor(const sf_plan *plan, uint64_t window, sf_stream *stream, sf_pool *pool,
+                           sf_cursor **cursor, sf_error *error)
 {
     SF_TRY(sf_plan_check(plan, SF_UNKNOWN, error));
     windows_cursor *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
     *self = (windows_cursor){
-        {next, save, restore, free_cursor, SF_UNKNOWN, release, sf_alarm_open()}, *plan, window};
-    sf_result result = self->cursor.alarm < 0 ? sf_fail_errno(error, "cannot make a reader's alarm")
-                                              : sf_tap_open(stream, pool, plan->rank, plan->world,
-                                                            self->cursor.alarm, &self->tap, error);
+        {next, save, restore, free_cursor, SF_UNKNOWN, release, sf_timer_open()}, *plan, window};
+    sf_result result = self->cursor.timer < 0
+                           ? sf_fail_errno(error, "cannot make a reader's alarm")
+                           : sf_consumer_open(stream, pool, plan->rank, plan->world,
+                                              self->cursor.timer, &self->consumer, error);
     if (result == SF_OK)
         result = restore(&self->cursor, (sf_cursor_state){0, 0}, error);
     if (result == SF_OK)

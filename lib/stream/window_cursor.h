@@ -9,6 +9,6 @@
 #define SF_MAX_WINDOW (1ULL << 32)
 
 /* The plan's `stop` may be SF_UNKNOWN. Padding repeats the last step's records, since the first
- * ones have gone. `pool` is as for sf_tap_open. */
-sf_result sf_windows_cursor(const sf_plan *plan, uint64_t window, sf_stream *stream, sf_pool *pool,
-                            sf_cursor **cursor, sf_error *error);
+ * ones have gone. `pool` is as for sf_consumer_open. */
+sf_result sf_window_cursor(const sf_plan *plan, uint64_t window, sf_stream *stream, sf_pool *pool,
+                           sf_cursor **cursor, sf_error *error);

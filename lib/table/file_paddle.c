@@ -31,12 +31,13 @@ typedef struct __attribute__((packed)) {
 static sf_result write_head(void *context, size_t lane, size_t item, sf_error *error)
 {
     sf_operation *self = context;
-    if (sf_table_file_is_own(self))
+    if (sf_row_table_file_is_own(self))
         return sf_fail(
             error, SF_INVALID,
             "name another file: the table could not start from its own in Paddle's format");
-    SF_TRY(sf_table_file_create(self, error));
-    return sf_table_file_write(self->file, &(head){0, self->snapshot.rows}, sizeof(head), error);
+    SF_TRY(sf_row_table_file_create(self, error));
+    return sf_row_table_file_write(self->file, &(head){0, self->snapshot.rows}, sizeof(head),
+                                   error);
 }
 
 static sf_result write_part(sf_operation *self, size_t item, size_t offset, size_t bytes,
@@ -44,9 +45,9 @@ static sf_result write_part(sf_operation *self, size_t item, size_t offset, size
 {
     sf_slice rows = sf_slice_of(item, SF_SLICE_KEYS, self->snapshot.rows);
     for (uint64_t row = rows.first; row < rows.stop; row++)
-        SF_TRY(sf_table_file_write(self->file,
-                                   (const char *)sf_snapshot_row(&self->snapshot, row) + offset,
-                                   bytes, error));
+        SF_TRY(sf_row_table_file_write(self->file,
+                                       (const char *)sf_snapshot_row(&self->snapshot, row) + offset,
+                                       bytes, error));
     return SF_OK;
 }
 
@@ -65,8 +66,8 @@ static sf_result write_middle(void *context, size_t lane, size_t item, sf_error 
     tensor.n_dims = 2;
     middle between = {self->spec->height ? (int64_t)self->spec->height : INT64_MAX, 0,
                       (uint32_t)sfp__tensor_desc__pack(&tensor, bytes)};
-    SF_TRY(sf_table_file_write(self->file, &between, sizeof between, error));
-    return sf_table_file_write(self->file, bytes, between.description_bytes, error);
+    SF_TRY(sf_row_table_file_write(self->file, &between, sizeof between, error));
+    return sf_row_table_file_write(self->file, bytes, between.description_bytes, error);
 }
 
 static sf_result write_values(void *context, size_t lane, size_t item, sf_error *error)
@@ -82,7 +83,7 @@ const sf_phase sf_export_phases[] = {
 
 /* ---- Import. The scratch holds the keys. ---- */
 
-static sf_result refuse(const sf_table_file *file, sf_error *error)
+static sf_result refuse(const sf_row_table_file *file, sf_error *error)
 {
     return sf_fail(error, SF_DATA, "%s is not a whole SelectedRows stream of version 0",
                    file->path);
@@ -91,7 +92,7 @@ static sf_result refuse(const sf_table_file *file, sf_error *error)
 static sf_result check_tensor(const sf_operation *self, const Sfp__TensorDesc *tensor,
                               sf_error *error)
 {
-    const sf_table_file *file = self->file;
+    const sf_row_table_file *file = self->file;
     uint64_t width = 1, left = file->bytes - (uint64_t)ftello(file->stream), bytes;
     if (!tensor || tensor->n_dims == 0 || (uint64_t)tensor->dims[0] < file->rows)
         return refuse(file, error);
@@ -115,18 +116,18 @@ static sf_result read_to_values(void *context, size_t lane, size_t item, sf_erro
     head first;
     middle between;
     uint8_t bytes[MAX_DESCRIPTION];
-    SF_TRY(sf_table_file_open(self, error));
-    sf_table_file *file = self->file;
-    SF_TRY(sf_table_file_read(file, &first, sizeof first, error));
+    SF_TRY(sf_row_table_file_open(self, error));
+    sf_row_table_file *file = self->file;
+    SF_TRY(sf_row_table_file_read(file, &first, sizeof first, error));
     if (first.version != 0 || first.count > file->bytes / sizeof(uint64_t))
         return refuse(file, error);
     size_t key_bytes = (file->rows = first.count) * sizeof(uint64_t);
     SF_TRY(sf_region_allocate(&self->scratch, self->pool, SF_TABLES, key_bytes, error));
-    SF_TRY(sf_table_file_read(file, self->scratch.at, key_bytes, error));
-    SF_TRY(sf_table_file_read(file, &between, sizeof between, error));
+    SF_TRY(sf_row_table_file_read(file, self->scratch.at, key_bytes, error));
+    SF_TRY(sf_row_table_file_read(file, &between, sizeof between, error));
     if (between.version != 0 || between.description_bytes > sizeof bytes)
         return refuse(file, error);
-    SF_TRY(sf_table_file_read(file, bytes, between.description_bytes, error));
+    SF_TRY(sf_row_table_file_read(file, bytes, between.description_bytes, error));
     Sfp__TensorDesc *tensor = sfp__tensor_desc__unpack(NULL, between.description_bytes, bytes);
     sf_result result = check_tensor(self, tensor, error);
     sfp__tensor_desc__free_unpacked(tensor, NULL);
@@ -136,15 +137,15 @@ static sf_result read_to_values(void *context, size_t lane, size_t item, sf_erro
 static sf_result read_values(void *context, size_t lane, size_t item, sf_error *error)
 {
     sf_operation *self = context;
-    sf_table_file *file = self->file;
-    const sf_table_spec *spec = self->spec;
+    sf_row_table_file *file = self->file;
+    const sf_row_table_spec *spec = self->spec;
     sf_slice rows = sf_slice_of(item, SF_SLICE_KEYS, file->rows);
     for (uint64_t i = rows.first; i < rows.stop; i++) {
         int64_t position;
-        SF_TRY(sf_table_file_read(file, file->row.at, spec->width * sizeof(float), error));
-        SF_TRY(sf_table_admit(file->loaded, spec, ((const uint64_t *)self->scratch.at)[i], true,
-                              &position, error));
-        float *values = sf_row_values(sf_table_row(file->loaded, (uint32_t)position));
+        SF_TRY(sf_row_table_file_read(file, file->row.at, spec->width * sizeof(float), error));
+        SF_TRY(sf_row_table_admit(file->loaded, spec, ((const uint64_t *)self->scratch.at)[i], true,
+                                  &position, error));
+        float *values = sf_row_values(sf_row_table_row(file->loaded, (uint32_t)position));
         sf_add_floats(values, (const float *)file->row.at, 1, spec->width);
         for (uint32_t column = spec->width; column < sf_row_floats(spec); column++)
             values[column] = spec->init_state;
@@ -154,5 +155,5 @@ static sf_result read_values(void *context, size_t lane, size_t item, sf_error *
 
 const sf_phase sf_import_phases[] = {{NULL, read_to_values},
                                      {sf_slices_of_file, read_values, true},
-                                     {NULL, sf_table_file_adopt},
+                                     {NULL, sf_row_table_file_adopt},
                                      {0}};

@@ -12,11 +12,11 @@
 
 static uint64_t version_of(int fd, const struct stat *status)
 {
-    char magic[sizeof SF_TABLE_MAGIC];
+    char magic[sizeof SF_ROW_TABLE_MAGIC];
     uint64_t checksum;
     off_t checksum_at = status->st_size - (off_t)sizeof checksum;
     if (pread(fd, magic, sizeof magic, 0) == sizeof magic &&
-        memcmp(magic, SF_TABLE_MAGIC, sizeof magic) == 0 &&
+        memcmp(magic, SF_ROW_TABLE_MAGIC, sizeof magic) == 0 &&
         pread(fd, &checksum, sizeof checksum, checksum_at) == sizeof checksum)
         return XXH64(&checksum, sizeof checksum, (uint64_t)status->st_size);
     return XXH64(&status->st_ino, sizeof status->st_ino, sf_file_stamp(status));

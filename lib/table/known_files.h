@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/vec.h"
 
-#define SF_TABLE_MAGIC "SFTABLE"
+#define SF_ROW_TABLE_MAGIC "SFTABLE"
 
 typedef struct {
     uint64_t path, version; /* hashes; a path has one entry, for the last that was there */

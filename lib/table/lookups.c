@@ -4,7 +4,7 @@
 
 #include "table/operation.h"
 
-static size_t slices_of_tray(void *context)
+static size_t slices_of_shm(void *context)
 {
     return sf_ceil_div(((sf_operation *)context)->counts.keys, SF_SLICE_KEYS);
 }
@@ -25,8 +25,8 @@ static sf_result locate(sf_operation *self, uint64_t key, bool grow, int64_t *po
                         sf_error *error)
 {
     if (grow)
-        return sf_table_admit(*self->table, self->spec, key, false, position, error);
-    *position = sf_table_find(*self->table, key);
+        return sf_row_table_admit(*self->table, self->spec, key, false, position, error);
+    *position = sf_row_table_find(*self->table, key);
     return SF_OK;
 }
 
@@ -35,29 +35,29 @@ static sf_result locate(sf_operation *self, uint64_t key, bool grow, int64_t *po
 static sf_result read_slice(void *context, size_t lane, size_t item, sf_error *error)
 {
     sf_operation *self = context;
-    sf_table *table = *self->table;
-    sf_tray_arrays tray = sf_operation_arrays(self);
+    sf_row_table *table = *self->table;
+    sf_shm_arrays shm = sf_operation_arrays(self);
     sf_slice slice = sf_slice_of(item, SF_SLICE_KEYS, self->counts.keys);
     size_t width = self->counts.width;
     for (size_t i = slice.first; i < slice.stop; i++) {
-        uint64_t key = tray.keys[i];
+        uint64_t key = shm.keys[i];
         int64_t position;
-        sf_table_lock(table, key);
+        sf_row_table_lock(table, key);
         sf_result result = locate(self, key, grows_on_use(self), &position, error);
         if (self->counts.numbers)
-            tray.numbers[i] = position;
+            shm.numbers[i] = position;
         else if (position < 0)
-            memset(tray.rows + i * width, 0, width * sizeof(float));
+            memset(shm.rows + i * width, 0, width * sizeof(float));
         else
-            memcpy(tray.rows + i * width, sf_row_values(sf_table_row(table, (uint32_t)position)),
+            memcpy(shm.rows + i * width, sf_row_values(sf_row_table_row(table, (uint32_t)position)),
                    width * sizeof(float));
-        sf_table_unlock(table, key);
+        sf_row_table_unlock(table, key);
         SF_TRY(result);
     }
     return SF_OK;
 }
 
-const sf_phase sf_read_phases[] = {{slices_of_tray, read_slice, true}, {0}};
+const sf_phase sf_read_phases[] = {{slices_of_shm, read_slice, true}, {0}};
 
 /* ---- Writing. The scratch holds a row for each distinct key. ---- */
 
@@ -73,15 +73,15 @@ static sf_result check_offsets(const sf_operation *self, sf_error *error)
 
 static void combine(sf_operation *self, const uint32_t *numbers, bool summing)
 {
-    sf_tray_arrays tray = sf_operation_arrays(self);
+    sf_shm_arrays shm = sf_operation_arrays(self);
     size_t width = self->counts.width, next = 0;
     for (size_t row = 0; row < self->counts.rows; row++) {
-        const float *from = tray.rows + row * width;
-        size_t stop = self->counts.numbers ? (size_t)tray.numbers[row + 1] : row + 1;
+        const float *from = shm.rows + row * width;
+        size_t stop = self->counts.numbers ? (size_t)shm.numbers[row + 1] : row + 1;
         for (stop = sf_min(stop, self->counts.keys); next < stop; next++) {
             float *to = (float *)self->scratch.at + numbers[next] * width;
             if (summing)
-                sf_add_floats(to, from, self->counts.weights ? tray.weights[next] : 1, width);
+                sf_add_floats(to, from, self->counts.weights ? shm.weights[next] : 1, width);
             else
                 memcpy(to, from, width * sizeof *to);
         }
@@ -90,11 +90,10 @@ static void combine(sf_operation *self, const uint32_t *numbers, bool summing)
 
 static sf_result number_keys(sf_operation *self, uint32_t *numbers, sf_error *error)
 {
-    self->meter = sf_meter_of(self->pool, SF_TABLES);
-    self->distinct.keys.payer = self->distinct.slots.payer = &self->meter.payer;
-    if (!sf_numbering_add(&self->distinct, sf_operation_arrays(self).keys, self->counts.keys,
-                          numbers))
-        return sf_meter_explain(&self->meter, sf_fail_memory(error), error);
+    self->tracker = sf_tracker_of(self->pool, SF_TABLES);
+    self->distinct.keys.growth_hook = self->distinct.slots.growth_hook = &self->tracker.growth_hook;
+    if (!sf_id_map_add(&self->distinct, sf_operation_arrays(self).keys, self->counts.keys, numbers))
+        return sf_tracker_explain(&self->tracker, sf_fail_memory(error), error);
     size_t bytes = self->distinct.keys.count * self->counts.width * sizeof(float);
     return sf_region_allocate(&self->scratch, self->pool, SF_TABLES, bytes, error);
 }
@@ -129,9 +128,9 @@ static sf_result admit(void *context, size_t lane, size_t item, sf_error *error)
     sf_slice slice = sf_slice_of(item, SF_SLICE_KEYS, self->distinct.keys.count);
     for (size_t i = slice.first; i < slice.stop; i++) {
         uint64_t key = self->distinct.keys.at[i];
-        sf_table_lock(*self->table, key);
+        sf_row_table_lock(*self->table, key);
         sf_result result = locate(self, key, true, &(int64_t){0}, error);
-        sf_table_unlock(*self->table, key);
+        sf_row_table_unlock(*self->table, key);
         SF_TRY(result);
     }
     return SF_OK;
@@ -144,20 +143,20 @@ static size_t slices_to_admit(void *context)
 
 typedef void row_change(const sf_operation *self, sf_row *row, const float *given);
 
-SF_SPECIALIZED sf_result change_slice(sf_operation *self, size_t item, row_change *change)
+SF_ALWAYS_INLINE sf_result change_slice(sf_operation *self, size_t item, row_change *change)
 {
-    sf_table *table = *self->table;
+    sf_row_table *table = *self->table;
     sf_slice slice = sf_slice_of(item, SF_SLICE_KEYS, self->distinct.keys.count);
     for (size_t i = slice.first; i < slice.stop; i++) {
         uint64_t key = self->distinct.keys.at[i];
-        sf_table_lock(table, key);
-        int64_t position = sf_table_find(table, key);
+        sf_row_table_lock(table, key);
+        int64_t position = sf_row_table_find(table, key);
         if (position < 0)
             self->ignored++;
         else
-            change(self, sf_table_row(table, (uint32_t)position),
+            change(self, sf_row_table_row(table, (uint32_t)position),
                    (const float *)self->scratch.at + i * self->counts.width);
-        sf_table_unlock(table, key);
+        sf_row_table_unlock(table, key);
     }
     return SF_OK;
 }

@@ -4,11 +4,11 @@
 
 void sf_operation_finish(sf_operation *self)
 {
-    sf_numbering_free(&self->distinct);
-    sf_meter_clear(&self->meter);
+    sf_id_map_free(&self->distinct);
+    sf_tracker_clear(&self->tracker);
     sf_region_free(&self->scratch);
     sf_region_free(&self->snapshot.copy);
-    sf_table_file_close(self->file);
+    sf_row_table_file_close(self->file);
     self->file = NULL;
 }
 
@@ -19,11 +19,11 @@ static sf_result reserve(void *context, size_t lane, size_t item, sf_error *erro
 
 const sf_phase sf_reserve_phases[] = {{NULL, reserve}, {0}};
 
-sf_tray_arrays sf_operation_arrays(const sf_operation *self)
+sf_shm_arrays sf_operation_arrays(const sf_operation *self)
 {
-    sf_tray_layout at = sf_tray_lay_out(self->counts);
-    return (sf_tray_arrays){(uint64_t *)self->tray, (int64_t *)(self->tray + at.numbers),
-                            (float *)(self->tray + at.weights), (float *)(self->tray + at.rows)};
+    sf_shm_layout at = sf_shm_lay_out(self->counts);
+    return (sf_shm_arrays){(uint64_t *)self->shm, (int64_t *)(self->shm + at.numbers),
+                           (float *)(self->shm + at.weights), (float *)(self->shm + at.rows)};
 }
 
 size_t sf_slices_of_table(void *context)
@@ -37,7 +37,7 @@ void sf_shrink(float *values, size_t count, float amount)
         values[i] -= values[i] > amount ? amount : values[i] < -amount ? -amount : values[i];
 }
 
-void sf_decay(const sf_table_spec *spec, float *values, float rate_times_steps)
+void sf_decay(const sf_row_table_spec *spec, float *values, float rate_times_steps)
 {
     if (spec->l1 > 0)
         sf_shrink(values, spec->width, rate_times_steps * spec->l1);

@@ -13,19 +13,19 @@
 
 /* Set what the operation reads of the first part; the rest starts as zeros. */
 typedef struct sf_operation {
-    sf_table **table; /* clearing and loading replace it */
-    const sf_table_spec *spec;
+    sf_row_table **table; /* clearing and loading replace it */
+    const sf_row_table_spec *spec;
     sf_pool *pool; /* for its scratch */
 
     /* A client may write to the tray at any time: what is read there is checked where it is used.
      * An operation that knows the size of its result itself sets `counts` and calls `make_room`. */
-    char *tray;
-    sf_tray_counts counts;
+    char *shm;
+    sf_shm_counts counts;
     sf_result (*make_room)(struct sf_operation *operation, sf_error *error);
 
     bool frozen;  /* adds no key, and reads zeros for one that is missing */
     float amount; /* a learning rate, or how far to shrink */
-    const sf_table *other;
+    const sf_row_table *other;
     const sf_keys *keys;
     const char *path;
     const char *own_path;       /* the table's file, or NULL */
@@ -38,11 +38,11 @@ typedef struct sf_operation {
     _Atomic uint64_t newcomers;
     uint32_t step;
     bool is_own_file; /* `path` has led to that of `own_path` */
-    sf_numbering distinct;
-    sf_meter meter; /* of `distinct` */
+    sf_id_map distinct;
+    sf_tracker tracker; /* of `distinct` */
     sf_region scratch;
     sf_snapshot snapshot;
-    struct sf_table_file *file;
+    struct sf_row_table_file *file;
 } sf_operation;
 
 /* After the phases, however they ended. */
@@ -93,15 +93,15 @@ typedef struct {
     uint64_t *keys;
     int64_t *numbers;
     float *weights, *rows;
-} sf_tray_arrays;
+} sf_shm_arrays;
 
-sf_tray_arrays sf_operation_arrays(const sf_operation *operation);
+sf_shm_arrays sf_operation_arrays(const sf_operation *operation);
 
 /* As a phase's count. */
 size_t sf_slices_of_table(void *operation);
 
 /* As in Paddle, one linear factor for all the steps that a row has missed, and not a power. */
-void sf_decay(const sf_table_spec *spec, float *values, float rate_times_steps);
+void sf_decay(const sf_row_table_spec *spec, float *values, float rate_times_steps);
 void sf_shrink(float *values, size_t count, float amount);
 
 static inline void sf_add_floats(float *restrict to, const float *restrict from, float factor,

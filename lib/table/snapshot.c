@@ -17,7 +17,7 @@ size_t sf_slices_of_snapshot(void *operation)
 /* A copy only spares writers a wait, so it leaves half of the free memory to loads and readers. */
 static sf_result take(void *operation, size_t lane, size_t item, sf_error *error)
 {
-    const sf_table *table = *((sf_operation *)operation)->table;
+    const sf_row_table *table = *((sf_operation *)operation)->table;
     sf_snapshot *self = snapshot_of(operation);
     *self = (sf_snapshot){.rows = table->rows,
                           .steps = table->steps,
@@ -37,11 +37,11 @@ static size_t slices_to_copy(void *operation)
 
 static sf_result copy(void *operation, size_t lane, size_t item, sf_error *error)
 {
-    const sf_table *table = *((sf_operation *)operation)->table;
+    const sf_row_table *table = *((sf_operation *)operation)->table;
     sf_snapshot *self = snapshot_of(operation);
     sf_slice rows = sf_slice_of(item, SF_SLICE_KEYS, self->rows);
     for (uint32_t row = (uint32_t)rows.first; row < rows.stop; row++)
-        memcpy((char *)self->copy.at + row * self->row_bytes, sf_table_row(table, row),
+        memcpy((char *)self->copy.at + row * self->row_bytes, sf_row_table_row(table, row),
                self->row_bytes);
     return SF_OK;
 }

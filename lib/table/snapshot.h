@@ -11,13 +11,13 @@ typedef struct {
     size_t row_bytes;
     sf_commit commit;
     sf_region copy;
-    const sf_table *borrowed; /* NULL once the table is not needed */
+    const sf_row_table *borrowed; /* NULL once the table is not needed */
 } sf_snapshot;
 
 static inline const sf_row *sf_snapshot_row(const sf_snapshot *self, uint64_t position)
 {
     if (self->borrowed)
-        return sf_table_row(self->borrowed, (uint32_t)position);
+        return sf_row_table_row(self->borrowed, (uint32_t)position);
     return (const sf_row *)((const char *)self->copy.at + position * self->row_bytes);
 }
 

@@ -4,7 +4,7 @@
 
 #include "table/operation.h"
 
-static sf_slice positions(const sf_table *table, size_t item)
+static sf_slice positions(const sf_row_table *table, size_t item)
 {
     return sf_slice_of(item, SF_SLICE_KEYS, table->rows);
 }
@@ -19,7 +19,7 @@ static sf_result catch_up(void *context, size_t lane, size_t item, sf_error *err
     sf_operation *self = context;
     uint32_t now = (*self->table)->steps;
     EACH_POSITION (position, *self->table, item) {
-        sf_row *row = sf_table_row(*self->table, position);
+        sf_row *row = sf_row_table_row(*self->table, position);
         if (row->decayed_to < now)
             sf_decay(self->spec, sf_row_values(row), (float)(now - row->decayed_to) * self->amount);
         row->decayed_to = now;
@@ -33,7 +33,7 @@ static sf_result shrink(void *context, size_t lane, size_t item, sf_error *error
 {
     sf_operation *self = context;
     EACH_POSITION (position, *self->table, item)
-        sf_shrink(sf_row_values(sf_table_row(*self->table, position)), self->spec->width,
+        sf_shrink(sf_row_values(sf_row_table_row(*self->table, position)), self->spec->width,
                   self->amount);
     return SF_OK;
 }
@@ -43,10 +43,10 @@ const sf_phase sf_shrink_phases[] = {{sf_slices_of_table, shrink}, {0}};
 static sf_result clear(void *context, size_t lane, size_t item, sf_error *error)
 {
     sf_operation *self = context;
-    sf_table *empty = sf_table_new((*self->table)->pool, self->spec);
+    sf_row_table *empty = sf_row_table_new((*self->table)->pool, self->spec);
     if (!empty)
         return sf_fail_memory(error);
-    sf_table_free(*self->table);
+    sf_row_table_free(*self->table);
     *self->table = empty;
     return SF_OK;
 }
@@ -59,19 +59,19 @@ static sf_result make_room_for_all(void *context, size_t lane, size_t item, sf_e
 {
     sf_operation *self = context;
     uint64_t rows = (*self->table)->rows;
-    self->counts = (sf_tray_counts){rows, .rows = rows, sf_row_floats(self->spec)};
+    self->counts = (sf_shm_counts){rows, .rows = rows, sf_row_floats(self->spec)};
     return self->make_room(self, error);
 }
 
 static sf_result list(void *context, size_t lane, size_t item, sf_error *error)
 {
     sf_operation *self = context;
-    sf_tray_arrays tray = sf_operation_arrays(self);
+    sf_shm_arrays shm = sf_operation_arrays(self);
     size_t width = self->counts.width;
     EACH_POSITION (position, *self->table, item) {
-        const sf_row *row = sf_table_row(*self->table, position);
-        tray.keys[position] = row->key;
-        memcpy(tray.rows + position * width, sf_row_values(row), width * sizeof(float));
+        const sf_row *row = sf_row_table_row(*self->table, position);
+        shm.keys[position] = row->key;
+        memcpy(shm.rows + position * width, sf_row_values(row), width * sizeof(float));
     }
     return SF_OK;
 }
@@ -84,7 +84,7 @@ static sf_result add_to_dense(void *context, size_t lane, size_t item, sf_error 
     float *dense = sf_operation_arrays(self).rows;
     size_t width = self->counts.width;
     EACH_POSITION (position, *self->table, item) {
-        const sf_row *row = sf_table_row(*self->table, position);
+        const sf_row *row = sf_row_table_row(*self->table, position);
         if (row->key >= self->counts.rows)
             return sf_fail(error, SF_INVALID,
                            "the key %" PRIu64 " is not below the matrix's height of %" PRIu64,
@@ -107,18 +107,19 @@ static sf_result admit_other(void *context, size_t lane, size_t item, sf_error *
 {
     sf_operation *self = context;
     EACH_POSITION (position, self->other, item)
-        SF_TRY(sf_table_admit(*self->table, self->spec, sf_table_row(self->other, position)->key,
-                              false, &(int64_t){0}, error));
+        SF_TRY(sf_row_table_admit(*self->table, self->spec,
+                                  sf_row_table_row(self->other, position)->key, false,
+                                  &(int64_t){0}, error));
     return SF_OK;
 }
 
 static sf_result add_other(void *context, size_t lane, size_t item, sf_error *error)
 {
     sf_operation *self = context;
-    sf_table *table = *self->table;
+    sf_row_table *table = *self->table;
     EACH_POSITION (position, self->other, item) {
-        const sf_row *from = sf_table_row(self->other, position);
-        sf_row *to = sf_table_row(table, (uint32_t)sf_table_find(table, from->key));
+        const sf_row *from = sf_row_table_row(self->other, position);
+        sf_row *to = sf_row_table_row(table, (uint32_t)sf_row_table_find(table, from->key));
         sf_add_floats(sf_row_values(to), sf_row_values(from), 1, self->spec->width);
     }
     return SF_OK;

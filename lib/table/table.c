@@ -8,25 +8,25 @@
 
 #include "source/changes.h"
 
-typedef struct sf_table_shard shard;
+typedef struct sf_row_table_shard shard;
 
 enum {
     FIRST_CHUNK_BITS = 6
 };
 
-sf_table *sf_table_new(sf_pool *pool, const sf_table_spec *spec)
+sf_row_table *sf_row_table_new(sf_pool *pool, const sf_row_table_spec *spec)
 {
-    sf_table *self = aligned_alloc(SF_CACHE_LINE, sizeof *self + spec->shards * sizeof(shard));
+    sf_row_table *self = aligned_alloc(SF_CACHE_LINE, sizeof *self + spec->shards * sizeof(shard));
     if (!self)
         return NULL;
-    *self = (sf_table){pool, sizeof(sf_row) + sf_row_floats(spec) * sizeof(float),
-                       sf_divisor_of(spec->shards), .growth = PTHREAD_MUTEX_INITIALIZER};
+    *self = (sf_row_table){pool, sizeof(sf_row) + sf_row_floats(spec) * sizeof(float),
+                           sf_divisor_of(spec->shards), .growth = PTHREAD_MUTEX_INITIALIZER};
     for (size_t i = 0; i < self->by_shards.value; i++)
         self->shards[i] = (shard){PTHREAD_MUTEX_INITIALIZER};
     return self;
 }
 
-void sf_table_free(sf_table *self)
+void sf_row_table_free(sf_row_table *self)
 {
     for (size_t i = 0; self && i < SF_COUNT(self->chunks); i++)
         sf_region_free(&self->chunks[i]);
@@ -42,38 +42,38 @@ typedef struct {
     size_t offset;
 } address;
 
-static address address_of(const sf_table *self, uint32_t position)
+static address address_of(const sf_row_table *self, uint32_t position)
 {
     uint32_t shifted = position + (1U << FIRST_CHUNK_BITS);
     unsigned chunk = 31 - (unsigned)__builtin_clz(shifted);
     return (address){chunk, (shifted - (1U << chunk)) * self->row_bytes};
 }
 
-sf_row *sf_table_row(const sf_table *self, uint32_t position)
+sf_row *sf_row_table_row(const sf_row_table *self, uint32_t position)
 {
     address at = address_of(self, position);
     return (sf_row *)((char *)self->chunks[at.chunk].at + at.offset);
 }
 
-void sf_table_lock(sf_table *self, uint64_t key)
+void sf_row_table_lock(sf_row_table *self, uint64_t key)
 {
     pthread_mutex_lock(&self->shards[sf_remainder(key, self->by_shards)].lock);
 }
 
-void sf_table_unlock(sf_table *self, uint64_t key)
+void sf_row_table_unlock(sf_row_table *self, uint64_t key)
 {
     pthread_mutex_unlock(&self->shards[sf_remainder(key, self->by_shards)].lock);
 }
 
-static uint32_t *slot_of(const sf_table *self, uint32_t *slots, unsigned bits, uint64_t key)
+static uint32_t *slot_of(const sf_row_table *self, uint32_t *slots, unsigned bits, uint64_t key)
 {
     uint64_t at = sf_hash_key(key, bits);
-    while (slots[at] && sf_table_row(self, slots[at] - 1)->key != key)
+    while (slots[at] && sf_row_table_row(self, slots[at] - 1)->key != key)
         at = (at + 1) & ((1ULL << bits) - 1);
     return &slots[at];
 }
 
-int64_t sf_table_find(const sf_table *self, uint64_t key)
+int64_t sf_row_table_find(const sf_row_table *self, uint64_t key)
 {
     const shard *own = &self->shards[sf_remainder(key, self->by_shards)];
     return own->count ? (int64_t)*slot_of(self, own->slots.at, own->bits, key) - 1 : -1;
@@ -81,7 +81,7 @@ int64_t sf_table_find(const sf_table *self, uint64_t key)
 
 /* ---- Growing ---- */
 
-sf_result sf_check_height(const sf_table_spec *spec, uint64_t key, sf_error *error)
+sf_result sf_check_height(const sf_row_table_spec *spec, uint64_t key, sf_error *error)
 {
     if (!spec->height || key < spec->height)
         return SF_OK;
@@ -89,7 +89,7 @@ sf_result sf_check_height(const sf_table_spec *spec, uint64_t key, sf_error *err
                    key, spec->height);
 }
 
-sf_result sf_check_capacity(const sf_table_spec *spec, uint64_t rows, sf_error *error)
+sf_result sf_check_capacity(const sf_row_table_spec *spec, uint64_t rows, sf_error *error)
 {
     if (rows <= spec->capacity)
         return SF_OK;
@@ -98,7 +98,7 @@ sf_result sf_check_capacity(const sf_table_spec *spec, uint64_t rows, sf_error *
 }
 
 /* Checked for each row, since a row that has been added cannot be taken back. */
-static sf_result read_source(const sf_table_spec *spec, uint64_t key, float *values,
+static sf_result read_source(const sf_row_table_spec *spec, uint64_t key, float *values,
                              sf_error *error)
 {
     size_t bytes = spec->width * sizeof *values;
@@ -117,7 +117,8 @@ static sf_result read_source(const sf_table_spec *spec, uint64_t key, float *val
                    spec->source_path);
 }
 
-sf_result sf_initial_row(const sf_table_spec *spec, uint64_t key, float *values, sf_error *error)
+sf_result sf_initial_row(const sf_row_table_spec *spec, uint64_t key, float *values,
+                         sf_error *error)
 {
     SF_TRY(sf_check_height(spec, key, error));
     for (uint32_t i = 0; i < spec->state_width; i++)
@@ -129,10 +130,11 @@ sf_result sf_initial_row(const sf_table_spec *spec, uint64_t key, float *values,
         return SF_OK;
     }
     for (uint32_t first = 0; first < spec->width; first += 4) {
-        philox2x64_ctr_t drawn = philox2x64_R(10, (philox2x64_ctr_t){{key, first / 4}},
-                                              (philox2x64_key_t){{spec->seed}});
+        philox2x64_ctr_t selector_state = philox2x64_R(10, (philox2x64_ctr_t){{key, first / 4}},
+                                                       (philox2x64_key_t){{spec->seed}});
         for (uint32_t i = 0; i < sf_min(4, spec->width - first); i++) {
-            int32_t steps = (int32_t)(drawn.v[i / 2] >> 32 * (i % 2) & 0xFFFFFF) - 0x800000;
+            int32_t steps =
+                (int32_t)(selector_state.v[i / 2] >> 32 * (i % 2) & 0xFFFFFF) - 0x800000;
             values[first + i] = (float)steps * 0x1p-23F * spec->init_range;
         }
     }
@@ -140,7 +142,7 @@ sf_result sf_initial_row(const sf_table_spec *spec, uint64_t key, float *values,
 }
 
 /* A probe costs a miss on another key's row, so the slots are kept at most half full. */
-static sf_result make_slot(sf_table *self, shard *own, sf_error *error)
+static sf_result make_slot(sf_row_table *self, shard *own, sf_error *error)
 {
     unsigned bits = sf_bits_for(2 * ((uint64_t)own->count + 1));
     if (bits <= own->bits)
@@ -152,7 +154,7 @@ static sf_result make_slot(sf_table *self, shard *own, sf_error *error)
     for (size_t i = 0; old && i < 1ULL << own->bits; i++) {
         if (!old[i])
             continue;
-        uint64_t at = sf_hash_key(sf_table_row(self, old[i] - 1)->key, bits);
+        uint64_t at = sf_hash_key(sf_row_table_row(self, old[i] - 1)->key, bits);
         while (slots[at])
             at = (at + 1) & ((1ULL << bits) - 1);
         slots[at] = old[i];
@@ -165,7 +167,7 @@ static sf_result make_slot(sf_table *self, shard *own, sf_error *error)
 }
 
 /* Under the growth lock. */
-static sf_result append(sf_table *self, const sf_table_spec *spec, uint64_t key, bool blank,
+static sf_result append(sf_row_table *self, const sf_row_table_spec *spec, uint64_t key, bool blank,
                         sf_error *error)
 {
     SF_TRY(sf_check_height(spec, key, error));
@@ -178,7 +180,7 @@ static sf_result append(sf_table *self, const sf_table_spec *spec, uint64_t key,
     SF_TRY(sf_region_use(chunk, at.offset + self->row_bytes, error));
     if (chunk->charged > charged)
         self->bytes += chunk->charged - charged;
-    sf_row *row = sf_table_row(self, self->rows);
+    sf_row *row = sf_row_table_row(self, self->rows);
     *row = (sf_row){key, self->steps};
     if (!blank)
         return sf_initial_row(spec, key, sf_row_values(row), error);
@@ -186,10 +188,10 @@ static sf_result append(sf_table *self, const sf_table_spec *spec, uint64_t key,
     return SF_OK;
 }
 
-sf_result sf_table_admit(sf_table *self, const sf_table_spec *spec, uint64_t key, bool blank,
-                         int64_t *position, sf_error *error)
+sf_result sf_row_table_admit(sf_row_table *self, const sf_row_table_spec *spec, uint64_t key,
+                             bool blank, int64_t *position, sf_error *error)
 {
-    if ((*position = sf_table_find(self, key)) >= 0)
+    if ((*position = sf_row_table_find(self, key)) >= 0)
         return SF_OK;
     shard *own = &self->shards[sf_remainder(key, self->by_shards)];
     SF_TRY(make_slot(self, own, error));

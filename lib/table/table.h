@@ -27,9 +27,9 @@ typedef struct {
     uint64_t min_count; /* in one pass, for a key to get a row */
     bool frozen;
     float learning_rate, l1, l2;
-} sf_table_spec;
+} sf_row_table_spec;
 
-static inline uint32_t sf_row_floats(const sf_table_spec *spec)
+static inline uint32_t sf_row_floats(const sf_row_table_spec *spec)
 {
     return spec->width + spec->state_width;
 }
@@ -63,33 +63,34 @@ typedef struct {
 
     pthread_mutex_t growth;
     sf_region chunks[32]; /* each twice the size of the one before */
-    struct sf_table_shard {
+    struct sf_row_table_shard {
         _Alignas(SF_CACHE_LINE) pthread_mutex_t lock;
         sf_region slots; /* 2^bits of a position plus one, or 0 */
         unsigned bits;
         uint32_t count;
     } shards[];
-} sf_table;
+} sf_row_table;
 
 /* NULL if memory ran out. */
-sf_table *sf_table_new(sf_pool *pool, const sf_table_spec *spec);
-void sf_table_free(sf_table *table);
+sf_row_table *sf_row_table_new(sf_pool *pool, const sf_row_table_spec *spec);
+void sf_row_table_free(sf_row_table *table);
 
-sf_row *sf_table_row(const sf_table *table, uint32_t position);
+sf_row *sf_row_table_row(const sf_row_table *table, uint32_t position);
 
 /* These need the key's lock, or the table to themselves. Several threads may find without. */
-void sf_table_lock(sf_table *table, uint64_t key);
-void sf_table_unlock(sf_table *table, uint64_t key);
+void sf_row_table_lock(sf_row_table *table, uint64_t key);
+void sf_row_table_unlock(sf_row_table *table, uint64_t key);
 
 /* The key's position, or -1. */
-int64_t sf_table_find(const sf_table *table, uint64_t key);
+int64_t sf_row_table_find(const sf_row_table *table, uint64_t key);
 
 /* The same, but adds a key that is missing: with its initial values, or with `blank` zeros. */
-sf_result sf_table_admit(sf_table *table, const sf_table_spec *spec, uint64_t key, bool blank,
-                         int64_t *position, sf_error *error);
+sf_result sf_row_table_admit(sf_row_table *table, const sf_row_table_spec *spec, uint64_t key,
+                             bool blank, int64_t *position, sf_error *error);
 
-sf_result sf_check_height(const sf_table_spec *spec, uint64_t key, sf_error *error);
-sf_result sf_check_capacity(const sf_table_spec *spec, uint64_t rows, sf_error *error);
+sf_result sf_check_height(const sf_row_table_spec *spec, uint64_t key, sf_error *error);
+sf_result sf_check_capacity(const sf_row_table_spec *spec, uint64_t rows, sf_error *error);
 
 /* Writes what the key's row would start as. The seeded values are a stored format. */
-sf_result sf_initial_row(const sf_table_spec *spec, uint64_t key, float *values, sf_error *error);
+sf_result sf_initial_row(const sf_row_table_spec *spec, uint64_t key, float *values,
+                         sf_error *error);

@@ -16,7 +16,7 @@ enum {
     MOST_LINKS = 40 /* as the kernel follows */
 };
 
-bool sf_table_file_is_own(const sf_operation *operation)
+bool sf_row_table_file_is_own(const sf_operation *operation)
 {
     struct stat own, named;
     if (!operation->own_path)
@@ -26,17 +26,17 @@ bool sf_table_file_is_own(const sf_operation *operation)
             own.st_dev == named.st_dev && own.st_ino == named.st_ino);
 }
 
-static sf_table_file *new_file(sf_operation *operation)
+static sf_row_table_file *new_file(sf_operation *operation)
 {
-    sf_table_file *self = operation->file = aligned_alloc(SF_CACHE_LINE, sizeof *self);
+    sf_row_table_file *self = operation->file = aligned_alloc(SF_CACHE_LINE, sizeof *self);
     if (self) {
-        *self = (sf_table_file){.path = operation->path};
+        *self = (sf_row_table_file){.path = operation->path};
         XXH3_64bits_reset(&self->checksum);
     }
     return self;
 }
 
-static sf_result take_over(sf_table_file *self, int fd, const char *mode, sf_error *error)
+static sf_result take_over(sf_row_table_file *self, int fd, const char *mode, sf_error *error)
 {
     if ((self->stream = fdopen(fd, mode)))
         return SF_OK;
@@ -77,15 +77,15 @@ static sf_result claim_part(const char *part, int *fd, sf_error *error)
 /* A caller who names a path means to replace what is there, but never with nothing. */
 static sf_result check_replaceable(const sf_operation *operation, const char *path, sf_error *error)
 {
-    if (operation->file->rows && !sf_table_file_is_own(operation))
+    if (operation->file->rows && !sf_row_table_file_is_own(operation))
         return SF_OK;
     return sf_known_files_check(operation->known, path, error);
 }
 
 /* What a killed save left is written over; the lock tells that from a save that is under way. */
-sf_result sf_table_file_create(sf_operation *operation, sf_error *error)
+sf_result sf_row_table_file_create(sf_operation *operation, sf_error *error)
 {
-    sf_table_file *self = new_file(operation);
+    sf_row_table_file *self = new_file(operation);
     char *part;
     int fd;
     if (!self || !(self->target = follow_links(self->path)) ||
@@ -101,10 +101,10 @@ sf_result sf_table_file_create(sf_operation *operation, sf_error *error)
     return ftruncate(fd, 0) == 0 ? SF_OK : sf_fail_errno(error, "cannot write %s", part);
 }
 
-sf_result sf_table_file_open(sf_operation *operation, sf_error *error)
+sf_result sf_row_table_file_open(sf_operation *operation, sf_error *error)
 {
-    sf_table_file *self = new_file(operation);
-    if (!self || !(self->loaded = sf_table_new((*operation->table)->pool, operation->spec)) ||
+    sf_row_table_file *self = new_file(operation);
+    if (!self || !(self->loaded = sf_row_table_new((*operation->table)->pool, operation->spec)) ||
         !sf_vec_reserve(&self->row, self->loaded->row_bytes))
         return sf_fail_memory(error);
     int fd = open(self->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -120,7 +120,8 @@ sf_result sf_table_file_open(sf_operation *operation, sf_error *error)
     return SF_OK;
 }
 
-sf_result sf_table_file_write(sf_table_file *self, const void *data, size_t bytes, sf_error *error)
+sf_result sf_row_table_file_write(sf_row_table_file *self, const void *data, size_t bytes,
+                                  sf_error *error)
 {
     XXH3_64bits_update(&self->checksum, data, bytes);
     if (fwrite(data, 1, bytes, self->stream) != bytes)
@@ -128,7 +129,7 @@ sf_result sf_table_file_write(sf_table_file *self, const void *data, size_t byte
     return SF_OK;
 }
 
-sf_result sf_table_file_read(sf_table_file *self, void *data, size_t bytes, sf_error *error)
+sf_result sf_row_table_file_read(sf_row_table_file *self, void *data, size_t bytes, sf_error *error)
 {
     if (fread(data, 1, bytes, self->stream) != bytes)
         return ferror(self->stream) ? sf_fail_errno(error, "cannot read %s", self->path)
@@ -142,7 +143,7 @@ size_t sf_slices_of_file(void *context)
     return sf_ceil_div(((sf_operation *)context)->file->rows, SF_SLICE_KEYS);
 }
 
-static sf_result flush_folder(sf_table_file *self, sf_error *error)
+static sf_result flush_folder(sf_row_table_file *self, sf_error *error)
 {
     int folder = open(dirname(self->target), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     sf_result result = folder >= 0 && fsync(folder) == 0
@@ -157,7 +158,7 @@ static sf_result flush_folder(sf_table_file *self, sf_error *error)
 static sf_result publish(void *context, size_t lane, size_t item, sf_error *error)
 {
     sf_operation *operation = context;
-    sf_table_file *self = operation->file;
+    sf_row_table_file *self = operation->file;
     int fd = fileno(self->stream);
     if (fflush(self->stream) != 0 || fsync(fd) != 0)
         return sf_fail_errno(error, "cannot write %s", self->part);
@@ -169,13 +170,13 @@ static sf_result publish(void *context, size_t lane, size_t item, sf_error *erro
     free(self->part);
     self->part = NULL;
     SF_TRY(sf_known_files_add(operation->known, self->path, fd, error));
-    operation->is_own_file = sf_table_file_is_own(operation);
+    operation->is_own_file = sf_row_table_file_is_own(operation);
     return flush_folder(self, error);
 }
 
 const sf_phase sf_publish_phases[] = {{NULL, publish}, {0}};
 
-sf_result sf_table_file_adopt(void *context, size_t lane, size_t item, sf_error *error)
+sf_result sf_row_table_file_adopt(void *context, size_t lane, size_t item, sf_error *error)
 {
     sf_operation *self = context;
     int fd = fileno(self->file->stream);
@@ -184,14 +185,14 @@ sf_result sf_table_file_adopt(void *context, size_t lane, size_t item, sf_error 
         return error->result;
     }
     SF_TRY(sf_known_files_add(self->known, self->path, fd, error));
-    self->is_own_file = sf_table_file_is_own(self);
-    sf_table *old = *self->table;
+    self->is_own_file = sf_row_table_file_is_own(self);
+    sf_row_table *old = *self->table;
     *self->table = self->file->loaded;
     self->file->loaded = old;
     return SF_OK;
 }
 
-void sf_table_file_close(sf_table_file *self)
+void sf_row_table_file_close(sf_row_table_file *self)
 {
     if (!self)
         return;
@@ -199,7 +200,7 @@ void sf_table_file_close(sf_table_file *self)
         unlink(self->part);
     if (self->stream)
         fclose(self->stream);
-    sf_table_free(self->loaded);
+    sf_row_table_free(self->loaded);
     free(self->target);
     free(self->part);
     free(self->row.at);

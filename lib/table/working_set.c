@@ -25,8 +25,8 @@ static sf_result make_room(void *context, size_t lane, size_t item, sf_error *er
 {
     sf_operation *self = context;
     uint64_t count = self->keys->count;
-    self->counts = (sf_tray_counts){count, count, .rows = count + 1,
-                                    self->table ? sf_row_floats(self->spec) : 0};
+    self->counts = (sf_shm_counts){count, count, .rows = count + 1,
+                                   self->table ? sf_row_floats(self->spec) : 0};
     SF_TRY(self->make_room(self, error));
     memset(sf_operation_arrays(self).rows + count * self->counts.width, 0,
            self->counts.width * sizeof(float));
@@ -36,26 +36,26 @@ static sf_result make_room(void *context, size_t lane, size_t item, sf_error *er
 static sf_result copy_keys(void *context, size_t lane, size_t item, sf_error *error)
 {
     sf_operation *self = context;
-    sf_tray_arrays tray = sf_operation_arrays(self);
+    sf_shm_arrays shm = sf_operation_arrays(self);
     sf_slice rows = rows_of(self, item);
     size_t bytes = (rows.stop - rows.first) * sizeof(uint64_t);
-    memcpy(tray.keys + rows.first, self->keys->keys + rows.first, bytes);
-    memcpy(tray.numbers + rows.first, self->keys->counts + rows.first, bytes);
+    memcpy(shm.keys + rows.first, self->keys->keys + rows.first, bytes);
+    memcpy(shm.numbers + rows.first, self->keys->counts + rows.first, bytes);
     return SF_OK;
 }
 
 static sf_result copy_out(void *context, size_t lane, size_t item, sf_error *error)
 {
     sf_operation *self = context;
-    const sf_table *table = *self->table;
+    const sf_row_table *table = *self->table;
     sf_slice rows = rows_of(self, item);
     size_t width = self->counts.width, newcomers = 0;
     float *out = sf_operation_arrays(self).rows + rows.first * width;
     for (size_t row = rows.first; row < rows.stop; row++, out += width) {
         uint64_t key = self->keys->keys[row];
-        int64_t position = sf_table_find(table, key);
+        int64_t position = sf_row_table_find(table, key);
         if (position >= 0) {
-            memcpy(out, sf_row_values(sf_table_row(table, (uint32_t)position)),
+            memcpy(out, sf_row_values(sf_row_table_row(table, (uint32_t)position)),
                    width * sizeof *out);
         } else if (deserves_a_row(self, row)) {
             SF_TRY(sf_initial_row(self->spec, key, out, error));
@@ -93,8 +93,8 @@ static sf_result admit(void *context, size_t lane, size_t item, sf_error *error)
     sf_slice rows = rows_of(self, item);
     for (size_t row = rows.first; row < rows.stop; row++)
         if (deserves_a_row(self, row))
-            SF_TRY(sf_table_admit(*self->table, self->spec, self->keys->keys[row], false,
-                                  &(int64_t){0}, error));
+            SF_TRY(sf_row_table_admit(*self->table, self->spec, self->keys->keys[row], false,
+                                      &(int64_t){0}, error));
     return SF_OK;
 }
 
@@ -102,15 +102,15 @@ static sf_result admit(void *context, size_t lane, size_t item, sf_error *error)
 static sf_result copy_back(void *context, size_t lane, size_t item, sf_error *error)
 {
     sf_operation *self = context;
-    const sf_table *table = *self->table;
+    const sf_row_table *table = *self->table;
     sf_slice rows = rows_of(self, item);
     size_t width = sf_row_floats(self->spec);
     for (size_t row = rows.first; row < rows.stop; row++) {
         uint64_t key = self->keys->keys[row];
-        int64_t position = sf_table_find(table, key);
+        int64_t position = sf_row_table_find(table, key);
         if (position < 0)
             continue;
-        sf_row *to = sf_table_row(table, (uint32_t)position);
+        sf_row *to = sf_row_table_row(table, (uint32_t)position);
         memcpy(sf_row_values(to), self->copies[key % self->copy_count] + row * width,
                width * sizeof(float));
         to->decayed_to = table->steps;

@@ -10,89 +10,90 @@
 #define MOST_BYTES                                                                                 \
     (128 * SF_KIB) /* of the rows, roughly, so that they are still in cache when dealt */
 
-sf_sheet *sf_sheet_new(const sf_mapping *mapping, sf_intake *intake, bool vectors)
+sf_cell_batch *sf_cell_batch_new(const sf_mapping *mapping, sf_record_writer *writer, bool vectors)
 {
-    sf_sheet *sheet = calloc(1, sizeof *sheet);
-    if (!sheet)
+    sf_cell_batch *batch = calloc(1, sizeof *batch);
+    if (!batch)
         return NULL;
-    sheet->mapping = mapping;
-    sheet->intake = intake;
-    sheet->vectors = vectors;
-    sheet->fan_out =
-        mapping->bindings.count - sf_min(mapping->bindings.count, mapping->addresses.count) + 1;
+    batch->mapping = mapping;
+    batch->writer = writer;
+    batch->vectors = vectors;
+    batch->fan_out =
+        mapping->bindings.count - sf_min(mapping->bindings.count, mapping->input_columns.count) + 1;
     if (SF_HAS_VECTORS && vectors)
-        sf_splitter_init(&sheet->splitter);
+        sf_splitter_init(&batch->splitter);
     if (mapping->csv.delimiter[0])
-        sheet->grid = calloc(mapping->addresses.count, sizeof *sheet->grid);
+        batch->grid = calloc(mapping->input_columns.count, sizeof *batch->grid);
     else
-        sheet->columns = calloc(mapping->addresses.count, sizeof *sheet->columns);
-    bool made = sheet->grid || sheet->columns;
-    for (size_t i = 0; made && sheet->columns && i < mapping->addresses.count; i++) {
-        sheet->columns[i].cells.payer = sheet->columns[i].gaps.payer = intake->payer;
-        made = sf_vec_reserve(&sheet->columns[i].cells, SF_VECTOR_SLACK);
+        batch->columns = calloc(mapping->input_columns.count, sizeof *batch->columns);
+    bool made = batch->grid || batch->columns;
+    for (size_t i = 0; made && batch->columns && i < mapping->input_columns.count; i++) {
+        batch->columns[i].cells.growth_hook = batch->columns[i].gaps.growth_hook =
+            writer->growth_hook;
+        made = sf_vec_reserve(&batch->columns[i].cells, SF_VECTOR_SLACK);
     }
-    if (made && (sheet->dealer = sf_dealer_new(sheet)))
-        return sheet;
-    sf_sheet_free(sheet);
+    if (made && (batch->assembler = sf_record_assembler_new(batch)))
+        return batch;
+    sf_cell_batch_free(batch);
     return NULL;
 }
 
-void sf_sheet_free(sf_sheet *sheet)
+void sf_cell_batch_free(sf_cell_batch *batch)
 {
-    if (!sheet)
+    if (!batch)
         return;
-    for (size_t i = 0; sheet->columns && i < sheet->mapping->addresses.count; i++) {
-        free(sheet->columns[i].cells.at);
-        free(sheet->columns[i].gaps.at);
+    for (size_t i = 0; batch->columns && i < batch->mapping->input_columns.count; i++) {
+        free(batch->columns[i].cells.at);
+        free(batch->columns[i].gaps.at);
     }
-    free(sheet->columns);
-    free(sheet->grid);
-    sf_dealer_free(sheet->dealer);
-    free(sheet);
+    free(batch->columns);
+    free(batch->grid);
+    sf_record_assembler_free(batch->assembler);
+    free(batch);
 }
 
-static void flush(sf_sheet *sheet)
+static void flush(sf_cell_batch *batch)
 {
-    sheet->failed |= sheet->rows && !sheet->failed && !sf_dealer_deal(sheet->dealer);
-    for (size_t i = 0; sheet->columns && i < sheet->mapping->addresses.count; i++) {
-        sheet->columns[i].cells.count = sheet->columns[i].gaps.count = 0;
-        sheet->columns[i].has_gaps = false;
-        memset(sheet->columns[i].counts, 0, sizeof sheet->columns[i].counts);
+    batch->failed |= batch->rows && !batch->failed && !sf_record_assembler_run(batch->assembler);
+    for (size_t i = 0; batch->columns && i < batch->mapping->input_columns.count; i++) {
+        batch->columns[i].cells.count = batch->columns[i].gaps.count = 0;
+        batch->columns[i].has_gaps = false;
+        memset(batch->columns[i].counts, 0, sizeof batch->columns[i].counts);
     }
-    sheet->rows = sheet->bytes = sheet->bad = 0;
+    batch->rows = batch->bytes = batch->bad = 0;
 }
 
-size_t sf_sheet_begin(sf_sheet *sheet, sf_line line)
+size_t sf_cell_batch_begin(sf_cell_batch *batch, sf_line line)
 {
-    if (sheet->rows == SF_SHEET_ROWS || sheet->bytes >= MOST_BYTES)
-        flush(sheet);
-    sheet->bytes +=
-        (size_t)(line.end - line.start) * sheet->fan_out + sheet->intake->served->total_width;
-    sheet->lines[sheet->rows] = line;
-    sheet->numbers[sheet->rows] = sheet->intake->tally->lines;
-    return sheet->rows++;
+    if (batch->rows == SF_CELL_BATCH_ROWS || batch->bytes >= MOST_BYTES)
+        flush(batch);
+    batch->bytes += (size_t)(line.end - line.start) * batch->fan_out +
+                    batch->writer->output_schema->total_width;
+    batch->lines[batch->rows] = line;
+    batch->numbers[batch->rows] = batch->writer->stats->lines;
+    return batch->rows++;
 }
 
-bool sf_sheet_finish(sf_sheet *sheet)
+bool sf_cell_batch_finish(sf_cell_batch *batch)
 {
-    flush(sheet);
-    bool failed = sheet->failed;
-    sheet->failed = false;
+    flush(batch);
+    bool failed = batch->failed;
+    batch->failed = false;
     return !failed;
 }
 
-void sf_sheet_reject(sf_sheet *sheet, size_t row, const char *format, ...)
+void sf_cell_batch_reject(sf_cell_batch *batch, size_t row, const char *format, ...)
 {
-    if (sheet->bad >> row & 1)
+    if (batch->bad >> row & 1)
         return;
-    sheet->bad |= 1ULL << row;
-    char *reason = sheet->reasons[row], shown[64];
+    batch->bad |= 1ULL << row;
+    char *reason = batch->reasons[row], shown[64];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(reason, sizeof *sheet->reasons, format, arguments);
+    vsnprintf(reason, sizeof *batch->reasons, format, arguments);
     va_end(arguments);
-    sf_line line = sheet->lines[row];
+    sf_line line = batch->lines[row];
     if (line.start)
-        snprintf(reason + strlen(reason), sizeof *sheet->reasons - strlen(reason), " (line: '%s')",
+        snprintf(reason + strlen(reason), sizeof *batch->reasons - strlen(reason), " (line: '%s')",
                  sf_escape(shown, sizeof shown, line.start, (size_t)(line.end - line.start)));
 }

@@ -7,69 +7,72 @@
 #include "transform/mapping.h"
 #include "transform/record_writer.h"
 
-#define SF_SHEET_ROWS 64
+#define SF_CELL_BATCH_ROWS 64
 
 typedef struct {
     SF_VEC(sf_cell) cells; /* row after row */
     sf_cell_type type;
     bool has_gaps; /* some cells keep the place of a list's missing item */
-    uint32_t counts[SF_SHEET_ROWS];
+    uint32_t counts[SF_CELL_BATCH_ROWS];
 
     /* Only Parquet sets these. */
     SF_VEC(bool) gaps;   /* by cell, if numbers have any */
     unsigned exact_bits; /* see sf_cells; 0 for a double's */
     sf_time_unit unit;
-} sf_sheet_column;
+} sf_cell_batch_column;
 
 /* Where each row has one cell, an empty one keeps its place, so that no store waits on a count. */
-typedef sf_cell sf_grid_column[SF_SHEET_ROWS + SF_VECTOR_SLACK];
+typedef sf_cell sf_grid_column[SF_CELL_BATCH_ROWS + SF_VECTOR_SLACK];
 
 typedef struct {
     const sf_mapping *mapping;
-    sf_intake *intake;
+    sf_record_writer *writer;
     bool vectors;
     sf_splitter splitter;
     const char *text; /* that tokens count from */
     bool failed;      /* memory ran out */
 
     /* One of these, by address. */
-    sf_sheet_column *columns;
+    sf_cell_batch_column *columns;
     sf_grid_column *grid;
 
     size_t fan_out; /* a bound on the bindings that read one address */
     size_t rows, bytes;
-    sf_line lines[SF_SHEET_ROWS]; /* empty if the row is no text */
-    uint64_t numbers[SF_SHEET_ROWS];
+    sf_line lines[SF_CELL_BATCH_ROWS]; /* empty if the row is no text */
+    uint64_t numbers[SF_CELL_BATCH_ROWS];
     uint64_t bad; /* a bit for each row */
-    char reasons[SF_SHEET_ROWS][sizeof(sf_bad_line){0}.reason];
+    char reasons[SF_CELL_BATCH_ROWS][sizeof(sf_bad_line){0}.reason];
 
-    struct sf_dealer *dealer;
-} sf_sheet;
+    struct sf_record_assembler *assembler;
+} sf_cell_batch;
 
-sf_sheet *sf_sheet_new(const sf_mapping *mapping, sf_intake *intake, bool vectors);
-void sf_sheet_free(sf_sheet *sheet);
+sf_cell_batch *sf_cell_batch_new(const sf_mapping *mapping, sf_record_writer *writer, bool vectors);
+void sf_cell_batch_free(sf_cell_batch *batch);
 
 /* Starts the next row, of the tally's last line, after giving the intake those before if there is
  * no room. Returns its number. */
-size_t sf_sheet_begin(sf_sheet *sheet, sf_line line);
+size_t sf_cell_batch_begin(sf_cell_batch *batch, sf_line line);
 
 /* Gives the intake every row. False if memory ran out since the last call. */
-bool sf_sheet_finish(sf_sheet *sheet);
+bool sf_cell_batch_finish(sf_cell_batch *batch);
 
 /* Makes it a bad line, if it is not yet one. */
-void sf_sheet_reject(sf_sheet *sheet, size_t row, const char *format, ...) SF_PRINTF(3, 4);
+void sf_cell_batch_reject(sf_cell_batch *batch, size_t row, const char *format, ...)
+    SF_PRINTF(3, 4);
 
-static inline sf_token sf_sheet_token(const sf_sheet *sheet, const char *start, const char *end)
+static inline sf_token sf_cell_batch_token(const sf_cell_batch *batch, const char *start,
+                                           const char *end)
 {
-    return (sf_token){(uint32_t)(start - 1 - sheet->text), (uint32_t)(end - sheet->text)};
+    return (sf_token){(uint32_t)(start - 1 - batch->text), (uint32_t)(end - batch->text)};
 }
 
 /* To the last row. An empty token is a missing one. */
-static inline void sf_sheet_add(sf_sheet *sheet, size_t row, uint32_t address, sf_token token)
+static inline void sf_cell_batch_add(sf_cell_batch *batch, size_t row, uint32_t input_column,
+                                     sf_token token)
 {
-    sf_sheet_column *column = &sheet->columns[address];
+    sf_cell_batch_column *column = &batch->columns[input_column];
     if (SF_UNLIKELY(!sf_vec_reserve(&column->cells, SF_VECTOR_SLACK))) {
-        sheet->failed = true;
+        batch->failed = true;
         return;
     }
     bool present = token.after - token.before > 1;

@@ -12,9 +12,9 @@
 
 typedef struct {
     sf_converter *converter;
-    sf_sheet *sheet;
+    sf_cell_batch *batch;
     const sf_slot *slot;
-    const sf_supply *supply;
+    const sf_slot_mapping *slot_mapping;
     const sf_binding *binding;
     const sf_transform *transforms; /* the binding's */
     sf_cells cells;
@@ -27,16 +27,17 @@ typedef struct {
 void sf_converter_free(sf_converter *converter)
 {
     free(converter->values.at);
-    free(converter->repairs.at);
+    free(converter->value_stats.at);
     free(converter->items.at);
     free(converter->escaped.at);
     free(converter->text.at);
 }
 
-static bool note_repairs(const job *self, size_t row, sf_repairs repairs)
+static bool note_value_stats(const job *self, size_t row, sf_value_stats value_stats)
 {
-    sf_row_repairs note = {.row = (uint32_t)row, .field = self->slot->field, .repairs = repairs};
-    return sf_vec_push(&self->converter->repairs, note);
+    sf_row_value_stats note = {
+        .row = (uint32_t)row, .field = self->slot->field, .value_stats = value_stats};
+    return sf_vec_push(&self->converter->value_stats, note);
 }
 
 static inline sf_line token_text(const sf_cells *cells, sf_token token)
@@ -72,10 +73,10 @@ static bool means_missing(const sf_strings *missing, sf_line text)
 static inline bool add_item(job *self, sf_item item, size_t *gaps)
 {
     sf_converter *converter = self->converter;
-    if (means_missing(&self->sheet->mapping->missing, item.text))
+    if (means_missing(&self->batch->mapping->missing, item.text))
         item = (sf_item){.text = {item.text.start, item.text.start}};
     *gaps += item.text.start == item.text.end;
-    sf_cell cell = {.token = sf_sheet_token(self->sheet, item.text.start, item.text.end)};
+    sf_cell cell = {.token = sf_cell_batch_token(self->batch, item.text.start, item.text.end)};
     return (!item.has_escapes || sf_vec_push(&converter->escaped, converter->items.count)) &&
            sf_vec_push(&converter->items, cell);
 }
@@ -83,14 +84,15 @@ static inline bool add_item(job *self, sf_item item, size_t *gaps)
 static inline bool add_items(job *self, size_t row, sf_token token, size_t *gaps)
 {
     sf_line cell = token_text(&self->cells, token);
-    if (!self->supply->split[0])
+    if (!self->slot_mapping->split[0])
         return add_item(self, (sf_item){.text = sf_item_trim(cell.start, cell.end)}, gaps);
-    sf_items items = sf_items_of(cell, self->supply->split);
+    sf_items items = sf_items_of(cell, self->slot_mapping->split);
     for (sf_item item; sf_items_next(&items, &item);)
         if (!add_item(self, item, gaps))
             return false;
     /* A trailing separator may also have stood before a missing item, so it is counted. */
-    return !items.has_trailing_separator || note_repairs(self, row, (sf_repairs){.dropped = 1});
+    return !items.has_trailing_separator ||
+           note_value_stats(self, row, (sf_value_stats){.dropped = 1});
 }
 
 /* Tokens count from one text, which other slots may read too; so all move to a new one. */
@@ -122,7 +124,7 @@ static bool itemize(job *self)
     const sf_cell *cell = self->cells.at;
     converter->items.count = converter->escaped.count = 0;
     self->has_gaps = false;
-    for (size_t row = 0; row < self->sheet->rows; row++) {
+    for (size_t row = 0; row < self->batch->rows; row++) {
         size_t first = converter->items.count, gaps = 0;
         for (const sf_cell *end = cell + sf_max(self->counts[row], self->least); cell < end; cell++)
             if (!add_items(self, row, cell->token, &gaps))
@@ -145,11 +147,11 @@ static bool itemize(job *self)
 /* Each keeps its place, where it will get the fill. */
 static bool count_filled_gaps(const job *self)
 {
-    for (size_t row = 0, nth = 0; row < self->sheet->rows; row++) {
+    for (size_t row = 0, nth = 0; row < self->batch->rows; row++) {
         uint64_t gaps = 0;
         for (size_t end = nth + self->counts[row]; nth < end; nth++)
             gaps += sf_cell_is_gap(&self->cells, nth);
-        if (gaps && !note_repairs(self, row, (sf_repairs){.filled = gaps}))
+        if (gaps && !note_value_stats(self, row, (sf_value_stats){.filled = gaps}))
             return false;
     }
     return true;
@@ -161,7 +163,7 @@ static bool drop_gaps(job *self)
     if (!copy_cells(self))
         return false;
     size_t kept = 0;
-    for (size_t row = 0, nth = 0; row < self->sheet->rows; row++) {
+    for (size_t row = 0, nth = 0; row < self->batch->rows; row++) {
         uint32_t gaps = 0;
         bool has_moved = false;
         for (size_t end = nth + self->counts[row]; nth < end; nth++) {
@@ -173,10 +175,10 @@ static bool drop_gaps(job *self)
         }
         self->counts[row] -= gaps;
         if (has_moved && self->transforms->notation >= SF_FLOAT)
-            sf_sheet_reject(self->sheet, row,
-                            "%s: an item of the list is missing; \"default\" gives it a value",
-                            sf_binding_describe(self->sheet, self->slot, self->binding).text);
-        if (gaps && !note_repairs(self, row, (sf_repairs){.dropped = gaps}))
+            sf_cell_batch_reject(self->batch, row,
+                                 "%s: an item of the list is missing; \"default\" gives it a value",
+                                 sf_binding_describe(self->batch, self->slot, self->binding).text);
+        if (gaps && !note_value_stats(self, row, (sf_value_stats){.dropped = gaps}))
             return false;
     }
     self->cells.count = kept;
@@ -189,20 +191,21 @@ static bool drop_gaps(job *self)
 /* Without a unit of the slot's own they stay as they are, and the loader compares the files'. */
 static bool convert_times(job *self)
 {
-    sf_sheet *sheet = self->sheet;
-    sf_time_unit wanted = self->supply->unit;
-    size_t binding = (size_t)(self->binding - sheet->mapping->bindings.at);
+    sf_cell_batch *batch = self->batch;
+    sf_time_unit wanted = self->slot_mapping->unit;
+    size_t binding = (size_t)(self->binding - batch->mapping->bindings.at);
     if (!wanted)
-        return sf_tally_add_units(sheet->intake->tally, binding, (uint8_t)(1U << self->unit));
+        return sf_parse_stats_add_units(batch->writer->stats, binding, (uint8_t)(1U << self->unit));
     if (!copy_cells(self))
         return false;
-    for (size_t row = 0, nth = 0; row < sheet->rows; row++) {
+    for (size_t row = 0, nth = 0; row < batch->rows; row++) {
         for (size_t end = nth + self->counts[row]; nth < end; nth++) {
             int64_t given = (int64_t)self->cells.at[nth].whole, count;
             if (!sf_time_convert(given, self->unit, wanted, &count))
-                sf_sheet_reject(sheet, row, "%s: %" PRId64 " %s do not fit in 64 bits as %s",
-                                sf_binding_describe(sheet, self->slot, self->binding).text, given,
-                                sf_time_unit_names[self->unit], sf_time_unit_names[wanted]);
+                sf_cell_batch_reject(batch, row, "%s: %" PRId64 " %s do not fit in 64 bits as %s",
+                                     sf_binding_describe(batch, self->slot, self->binding).text,
+                                     given, sf_time_unit_names[self->unit],
+                                     sf_time_unit_names[wanted]);
             self->cells.at[nth].whole = (uint64_t)count;
         }
     }
@@ -211,15 +214,15 @@ static bool convert_times(job *self)
 
 /* ---- Flaws ---- */
 
-sf_binding_text sf_binding_describe(const sf_sheet *sheet, const sf_slot *slot,
+sf_binding_text sf_binding_describe(const sf_cell_batch *batch, const sf_slot *slot,
                                     const sf_binding *binding)
 {
-    const sf_cell_address *address = &sheet->mapping->addresses.at[binding->address];
-    bool is_plain =
-        address->name ? strcmp(address->name, slot->name) == 0 : sheet->mapping->is_in_order;
+    const sf_input_column *input_column = &batch->mapping->input_columns.at[binding->input_column];
+    bool is_plain = input_column->name ? strcmp(input_column->name, slot->name) == 0
+                                       : batch->mapping->is_in_order;
     sf_binding_text out;
     snprintf(out.text, sizeof out.text, "slot '%s'%s%s", slot->name, is_plain ? "" : ", from ",
-             is_plain ? "" : sf_cell_address_describe(address).text);
+             is_plain ? "" : sf_input_column_describe(input_column).text);
     return out;
 }
 
@@ -229,19 +232,19 @@ static bool consists_of(const char *text, const char *bytes)
 }
 
 /* What people most often did, and the key that mends it. */
-static const char *likely_cause(const job *self, const sf_transform *how, sf_flaw flaw,
+static const char *likely_cause(const job *self, const sf_transform *how, sf_cell_error cell_error,
                                 const char *cell)
 {
     static const char *const nothings[] = {"NA",  "N/A", "#N/A", "null", "None",
                                            "nan", "\\N", "-",    "?"};
-    const sf_csv *csv = &self->sheet->mapping->csv;
+    const sf_csv *csv = &self->batch->mapping->csv;
     bool is_id = how->notation < SF_FLOAT;
     for (size_t i = 0; i < SF_COUNT(nothings); i++)
         if (strcasecmp(cell, nothings[i]) == 0)
             return "; if that stands for an empty cell, list it in \"missing\"";
-    if (flaw == SF_ROUNDED)
+    if (cell_error == SF_ROUNDED)
         return ", as by a spreadsheet or a column of floats: export it as whole numbers or as text";
-    if (flaw != SF_NOT_AN_ID && flaw != SF_NOT_HEX && flaw != SF_NOT_A_NUMBER)
+    if (cell_error != SF_NOT_AN_ID && cell_error != SF_NOT_HEX && cell_error != SF_NOT_A_NUMBER)
         return "";
     if (how->decimal_comma && strchr(cell, '.'))
         return "; \"decimal\" is a comma, and a number has no thousands marks";
@@ -250,9 +253,9 @@ static const char *likely_cause(const job *self, const sf_transform *how, sf_fla
                "and leave out thousands marks";
     if (strpbrk(cell, " ,;|^") || *cell == '[')
         return "; for a list within a cell, set the slot's \"split\"";
-    if (flaw == SF_NOT_AN_ID && consists_of(cell, "+-.Ee" SF_DIGITS) && strchr(cell, '.'))
+    if (cell_error == SF_NOT_AN_ID && consists_of(cell, "+-.Ee" SF_DIGITS) && strchr(cell, '.'))
         return "; for fractions, the slot's \"type\" is \"float\"";
-    if (flaw == SF_NOT_AN_ID && consists_of(cell, "abcdefABCDEFx" SF_DIGITS))
+    if (cell_error == SF_NOT_AN_ID && consists_of(cell, "abcdefABCDEFx" SF_DIGITS))
         return "; for hexadecimal, set the slot's \"parse\": \"hex\" or its \"hash\"";
     if (csv->delimiter[0] && !csv->header)
         return is_id ? "; a header needs \"header\": true, and words need the slot's \"hash\""
@@ -260,7 +263,8 @@ static const char *likely_cause(const job *self, const sf_transform *how, sf_fla
     return is_id ? "; for words, set the slot's \"hash\"" : "";
 }
 
-static void reject(const job *self, size_t row, size_t nth, const sf_transform *how, sf_flaw flaw)
+static void reject(const job *self, size_t row, size_t nth, const sf_transform *how,
+                   sf_cell_error cell_error)
 {
     static const char *const complaints[] = {
         [SF_NOT_AN_ID] = "is not an id (a whole decimal number)",
@@ -277,11 +281,11 @@ static void reject(const job *self, size_t row, size_t nth, const sf_transform *
     size_t bytes;
     const char *text = sf_cell_text(&self->cells, nth, digits, &bytes);
     sf_escape(cell, sizeof cell, text, bytes);
-    if (flaw == SF_ABOVE_MAX_ID)
+    if (cell_error == SF_ABOVE_MAX_ID)
         snprintf(limit, sizeof limit, "%" PRIu64, how->max_id);
-    sf_sheet_reject(self->sheet, row, "%s: '%s' %s%s%s",
-                    sf_binding_describe(self->sheet, self->slot, self->binding).text, cell,
-                    complaints[flaw], limit, likely_cause(self, how, flaw, cell));
+    sf_cell_batch_reject(self->batch, row, "%s: '%s' %s%s%s",
+                         sf_binding_describe(self->batch, self->slot, self->binding).text, cell,
+                         complaints[cell_error], limit, likely_cause(self, how, cell_error, cell));
 }
 
 /* ---- Values ---- */
@@ -293,15 +297,16 @@ static inline const sf_transform *transform_at(const job *self, size_t place)
 
 static void convert_each(const job *self, void *values)
 {
-    for (size_t row = 0, nth = 0; row < self->sheet->rows; row++) {
+    for (size_t row = 0, nth = 0; row < self->batch->rows; row++) {
         for (size_t place = 0; place < sf_max(self->counts[row], self->least); place++, nth++) {
             const sf_transform *how = transform_at(self, place);
             sf_value value = how->fill;
-            sf_flaw flaw = sf_cell_is_gap(&self->cells, nth)
-                               ? SF_FLAWLESS
-                               : sf_transform_one(how, self->slot, &self->cells, nth, &value);
-            if (SF_UNLIKELY(flaw) && !(self->sheet->bad >> row & 1))
-                reject(self, row, nth, how, flaw);
+            sf_cell_error cell_error =
+                sf_cell_is_gap(&self->cells, nth)
+                    ? SF_CELL_OK
+                    : sf_transform_one(how, self->slot, &self->cells, nth, &value);
+            if (SF_UNLIKELY(cell_error) && !(self->batch->bad >> row & 1))
+                reject(self, row, nth, how, cell_error);
             if (self->slot->kind == SF_IDS)
                 ((uint64_t *)values)[nth] = value.id;
             else
@@ -324,11 +329,11 @@ static inline bool is_negative(const sf_cells *cells, size_t nth)
 /* A hash takes a negative id as it is written, so nothing wraps. */
 static bool count_wrapped(const job *self)
 {
-    for (size_t row = 0, nth = 0; row < self->sheet->rows; row++) {
+    for (size_t row = 0, nth = 0; row < self->batch->rows; row++) {
         uint64_t wrapped = 0;
         for (size_t end = nth + sf_max(self->counts[row], self->least); nth < end; nth++)
             wrapped += is_negative(&self->cells, nth);
-        if (wrapped && !note_repairs(self, row, (sf_repairs){.wrapped = wrapped}))
+        if (wrapped && !note_value_stats(self, row, (sf_value_stats){.wrapped = wrapped}))
             return false;
     }
     return true;
@@ -337,13 +342,13 @@ static bool count_wrapped(const job *self)
 static bool copy_text(const job *self)
 {
     sf_bytes *values = &self->converter->values;
-    for (size_t row = 0, nth = 0; row < self->sheet->rows; row++) {
+    for (size_t row = 0, nth = 0; row < self->batch->rows; row++) {
         char digits[SF_DIGITS_BYTES];
         size_t count = self->counts[row], bytes = 0;
         const char *text = count ? sf_cell_text(&self->cells, nth, digits, &bytes) : "";
         if (count > 1)
-            sf_sheet_reject(self->sheet, row, "slot '%s': a prefix has one value, not %zu",
-                            self->slot->name, count);
+            sf_cell_batch_reject(self->batch, row, "slot '%s': a prefix has one value, not %zu",
+                                 self->slot->name, count);
         if (!sf_vec_reserve(values, bytes + sizeof(uint64_t)))
             return false;
         memcpy(values->at + values->count, text, bytes);
@@ -354,27 +359,27 @@ static bool copy_text(const job *self)
     return true;
 }
 
-SF_SPECIALIZED void take_cells(job *self)
+SF_ALWAYS_INLINE void take_cells(job *self)
 {
-    const sf_sheet *sheet = self->sheet;
-    if (sheet->grid) {
-        sf_cell *cells = sheet->grid[self->binding->address];
+    const sf_cell_batch *batch = self->batch;
+    if (batch->grid) {
+        sf_cell *cells = batch->grid[self->binding->input_column];
         uint32_t *restrict counts = self->counts;
         self->cells = (sf_cells){.type = SF_TOKENS,
                                  .at = cells,
-                                 .count = sheet->rows,
-                                 .text = sheet->text,
+                                 .count = batch->rows,
+                                 .text = batch->text,
                                  .exact_bits = DBL_MANT_DIG};
         self->least = 1;
-        for (size_t row = 0; row < SF_SHEET_ROWS; row++)
+        for (size_t row = 0; row < SF_CELL_BATCH_ROWS; row++)
             counts[row] = cells[row].token.after - cells[row].token.before > 1;
     } else {
-        const sf_sheet_column *column = &sheet->columns[self->binding->address];
+        const sf_cell_batch_column *column = &batch->columns[self->binding->input_column];
         self->cells =
             (sf_cells){.type = column->type,
                        .at = column->cells.at,
                        .count = column->cells.count,
-                       .text = sheet->text,
+                       .text = batch->text,
                        .gaps = column->has_gaps ? column->gaps.at : NULL,
                        .exact_bits = column->exact_bits ? column->exact_bits : DBL_MANT_DIG};
         self->has_gaps = column->has_gaps;
@@ -384,27 +389,28 @@ SF_SPECIALIZED void take_cells(job *self)
 }
 
 /* Leaves a cell for each value. */
-SF_SPECIALIZED bool prepare_cells(job *self)
+SF_ALWAYS_INLINE bool prepare_cells(job *self)
 {
     bool may_have_items =
-        self->supply->split[0] || self->sheet->mapping->missing.count || self->has_gaps;
+        self->slot_mapping->split[0] || self->batch->mapping->missing.count || self->has_gaps;
     if (self->cells.type == SF_TOKENS && may_have_items && !itemize(self))
         return false;
     if (self->unit && self->cells.count && !convert_times(self))
         return false;
     if (!self->has_gaps)
         return true;
-    return self->supply->has_fill ? count_filled_gaps(self) : drop_gaps(self);
+    return self->slot_mapping->has_fill ? count_filled_gaps(self) : drop_gaps(self);
 }
 
-SF_VECTORIZED bool sf_convert(sf_converter *converter, sf_sheet *sheet, const sf_slot *slot,
-                              const sf_supply *supply, const sf_binding *binding, sf_converted *out)
+SF_TARGET_CLONES bool sf_convert(sf_converter *converter, sf_cell_batch *batch, const sf_slot *slot,
+                                 const sf_slot_mapping *slot_mapping, const sf_binding *binding,
+                                 sf_converted *out)
 {
-    const sf_transform *transforms = &sheet->mapping->transforms.at[binding->transform];
+    const sf_transform *transforms = &batch->mapping->transforms.at[binding->transform];
     job self = {.converter = converter,
-                .sheet = sheet,
+                .batch = batch,
                 .slot = slot,
-                .supply = supply,
+                .slot_mapping = slot_mapping,
                 .binding = binding,
                 .transforms = transforms,
                 .counts = out->counts};
@@ -424,7 +430,7 @@ SF_VECTORIZED bool sf_convert(sf_converter *converter, sf_sheet *sheet, const sf
     bool may_be_negative = false;
     if (self.cells.count &&
         (binding->transform_count > 1 ||
-         !sf_transform_all(transforms, self.cells, sheet->vectors, values, &may_be_negative))) {
+         !sf_transform_all(transforms, self.cells, batch->vectors, values, &may_be_negative))) {
         convert_each(&self, values);
         may_be_negative = transforms->notation == SF_DECIMAL && !transforms->hash;
     }

@@ -6,13 +6,13 @@
 /* What was made of one row's values. It counts only if the row turns out to be good. */
 typedef struct {
     uint32_t row, field;
-    sf_repairs repairs;
-} sf_row_repairs;
+    sf_value_stats value_stats;
+} sf_row_value_stats;
 
 /* Memory for the whole sheet. All zeros is an empty one. */
 typedef struct {
     sf_bytes values;
-    SF_VEC(sf_row_repairs) repairs;
+    SF_VEC(sf_row_value_stats) value_stats;
 
     /* Scratch. */
     SF_VEC(sf_cell) items;
@@ -25,17 +25,17 @@ void sf_converter_free(sf_converter *converter);
 typedef struct {
     size_t at;      /* in the converter's values */
     uint32_t least; /* 1 if a row that has none still has a place there, with the fill in it */
-    uint32_t counts[SF_SHEET_ROWS]; /* of ids, floats or bytes */
+    uint32_t counts[SF_CELL_BATCH_ROWS]; /* of ids, floats or bytes */
 } sf_converted;
 
 /* Rejects the rows of cells that have a flaw, whose values are then arbitrary. False if memory ran
  * out. */
-bool sf_convert(sf_converter *converter, sf_sheet *sheet, const sf_slot *slot,
-                const sf_supply *supply, const sf_binding *binding, sf_converted *out);
+bool sf_convert(sf_converter *converter, sf_cell_batch *batch, const sf_slot *slot,
+                const sf_slot_mapping *slot_mapping, const sf_binding *binding, sf_converted *out);
 
 /* "slot 'dense', from 'I3'" */
 typedef struct {
-    char text[SF_MAX_NAME + sizeof(sf_cell_address_text) + 16];
+    char text[SF_MAX_NAME + sizeof(sf_input_column_text) + 16];
 } sf_binding_text;
-sf_binding_text sf_binding_describe(const sf_sheet *sheet, const sf_slot *slot,
+sf_binding_text sf_binding_describe(const sf_cell_batch *batch, const sf_slot *slot,
                                     const sf_binding *binding);

@@ -21,11 +21,11 @@ static sf_lookup key_of(const char *name, uint32_t number)
     return sf_lookup_of(head, strlen(name));
 }
 
-static void enter(sf_mapping *mapping, uint32_t address)
+static void enter(sf_mapping *mapping, uint32_t input_column)
 {
-    sf_cell_address place = mapping->addresses.at[address];
+    sf_input_column place = mapping->input_columns.at[input_column];
     sf_lookup key = key_of(place.name, place.number);
-    key.address = address;
+    key.input_column = input_column;
     *sf_mapping_probe(mapping, key, place.name) = key;
 }
 
@@ -36,44 +36,44 @@ static bool grow_index(sf_mapping *mapping)
     if (!index)
         return false;
     for (size_t i = 0; i < size; i++)
-        index[i].address = SF_NOWHERE;
+        index[i].input_column = SF_NOWHERE;
     free(mapping->index);
     mapping->index = index;
     mapping->index_size = size;
-    for (uint32_t address = 0; address < mapping->addresses.count; address++)
-        enter(mapping, address);
+    for (uint32_t input_column = 0; input_column < mapping->input_columns.count; input_column++)
+        enter(mapping, input_column);
     return true;
 }
 
 uint32_t sf_mapping_find(const sf_mapping *mapping, const char *name, uint32_t number)
 {
-    return sf_mapping_probe(mapping, key_of(name, number), name)->address;
+    return sf_mapping_probe(mapping, key_of(name, number), name)->input_column;
 }
 
-bool sf_mapping_add(sf_mapping *mapping, const char *name, uint32_t number, uint32_t *address)
+bool sf_mapping_add(sf_mapping *mapping, const char *name, uint32_t number, uint32_t *input_column)
 {
-    if (mapping->addresses.count * INDEX_SPREAD >= mapping->index_size && !grow_index(mapping))
+    if (mapping->input_columns.count * INDEX_SPREAD >= mapping->index_size && !grow_index(mapping))
         return false;
-    if ((*address = sf_mapping_find(mapping, name, number)) != SF_NOWHERE)
+    if ((*input_column = sf_mapping_find(mapping, name, number)) != SF_NOWHERE)
         return true;
-    sf_cell_address place = {NULL, name ? (uint32_t)strlen(name) : number};
-    if (!sf_vec_reserve(&mapping->addresses, 1) || (name && !(place.name = strdup(name))))
+    sf_input_column place = {NULL, name ? (uint32_t)strlen(name) : number};
+    if (!sf_vec_reserve(&mapping->input_columns, 1) || (name && !(place.name = strdup(name))))
         return false;
-    *address = (uint32_t)mapping->addresses.count++;
-    mapping->addresses.at[*address] = place;
+    *input_column = (uint32_t)mapping->input_columns.count++;
+    mapping->input_columns.at[*input_column] = place;
     mapping->numbered = (uint32_t)sf_max(mapping->numbered, name ? 0 : number + 1);
-    enter(mapping, *address);
+    enter(mapping, *input_column);
     return true;
 }
 
 void sf_mapping_free(sf_mapping *mapping)
 {
-    for (size_t i = 0; i < mapping->addresses.count; i++)
-        free(mapping->addresses.at[i].name);
+    for (size_t i = 0; i < mapping->input_columns.count; i++)
+        free(mapping->input_columns.at[i].name);
     for (size_t i = 0; i < mapping->boundaries.count; i++)
         free(mapping->boundaries.at[i]);
-    free(mapping->addresses.at);
-    free(mapping->supplies.at);
+    free(mapping->input_columns.at);
+    free(mapping->slots.at);
     free(mapping->bindings.at);
     free(mapping->transforms.at);
     free(mapping->boundaries.at);
@@ -82,37 +82,36 @@ void sf_mapping_free(sf_mapping *mapping)
     *mapping = (sf_mapping){0};
 }
 
-sf_result sf_mapping_check_units(const sf_mapping *mapping, const sf_schema *written,
-                                 const sf_tally *tally, sf_error *error)
+sf_result sf_mapping_check_units(const sf_mapping *mapping, const sf_schema *input_schema,
+                                 const sf_parse_stats *stats, sf_error *error)
 {
     size_t slot = 0;
-    for (size_t binding = 0; binding < sf_min(tally->units.count, mapping->bindings.count);
+    for (size_t binding = 0; binding < sf_min(stats->units.count, mapping->bindings.count);
          binding++) {
-        unsigned units = tally->units.at[binding] & ((2U << SF_NANOSECONDS) - 1);
+        unsigned units = stats->units.at[binding] & ((2U << SF_NANOSECONDS) - 1);
         unsigned others = units & (units - 1);
         if (!others)
             continue;
-        while (slot + 1 < mapping->supplies.count &&
-               mapping->supplies.at[slot + 1].binding <= binding)
+        while (slot + 1 < mapping->slots.count && mapping->slots.at[slot + 1].binding <= binding)
             slot++;
         const char *coarse = sf_time_unit_names[__builtin_ctz(units)];
         const char *fine = sf_time_unit_names[__builtin_ctz(others)];
         return sf_fail(error, SF_DATA,
                        "slot '%s': the files' units of time differ (%s and %s): give the slot one, "
                        "as in \"unit\": \"%s\"",
-                       written->slots.at[slot].name, coarse, fine, fine);
+                       input_schema->slots.at[slot].name, coarse, fine, fine);
     }
     return SF_OK;
 }
 
-sf_cell_address_text sf_cell_address_describe(const sf_cell_address *address)
+sf_input_column_text sf_input_column_describe(const sf_input_column *input_column)
 {
-    sf_cell_address_text out;
+    sf_input_column_text out;
     char name[sizeof out.text - 2];
-    if (address->name)
+    if (input_column->name)
         snprintf(out.text, sizeof out.text, "'%s'",
-                 sf_escape(name, sizeof name, address->name, address->number));
+                 sf_escape(name, sizeof name, input_column->name, input_column->number));
     else
-        snprintf(out.text, sizeof out.text, "column %" PRIu32, address->number);
+        snprintf(out.text, sizeof out.text, "column %" PRIu32, input_column->number);
     return out;
 }

@@ -22,11 +22,11 @@ typedef struct {
     char *name;      /* NULL if it is by number */
     uint32_t number; /* else the name's length */
     bool is_run;     /* the number was written as in "{1..13}", which could be meant as a name */
-} sf_cell_address;
+} sf_input_column;
 
 /* One address of one slot. */
 typedef struct {
-    uint32_t address;
+    uint32_t input_column;
     uint32_t transform, transform_count; /* one, or one for each value of a record */
     uint32_t fills;                      /* how many values stand in if it is missing */
 } sf_binding;
@@ -40,7 +40,7 @@ typedef struct {
     sf_time_unit unit; /* that times are converted to, if any */
     uint32_t max_length;
     char split[SF_MAX_SEPARATOR]; /* of a list within a cell, or "" */
-} sf_supply;
+} sf_slot_mapping;
 
 typedef struct {
     char delimiter[SF_MAX_SEPARATOR];
@@ -51,8 +51,8 @@ typedef struct {
 
 /* All zeros is an empty one. */
 typedef struct {
-    SF_VEC(sf_cell_address) addresses;
-    SF_VEC(sf_supply) supplies; /* by written slot */
+    SF_VEC(sf_input_column) input_columns;
+    SF_VEC(sf_slot_mapping) slots; /* by written slot */
     SF_VEC(sf_binding) bindings;
     SF_VEC(sf_transform) transforms;
     SF_VEC(double *) boundaries; /* that the transforms borrow */
@@ -66,30 +66,30 @@ typedef struct {
 } sf_mapping;
 
 /* Finds or adds one. With `name` NULL it is by number. False if memory ran out. */
-bool sf_mapping_add(sf_mapping *mapping, const char *name, uint32_t number, uint32_t *address);
+bool sf_mapping_add(sf_mapping *mapping, const char *name, uint32_t number, uint32_t *input_column);
 void sf_mapping_free(sf_mapping *mapping);
 
 /* Fails if the tally has seen one column's times in two units. `written` is the mapping's schema.
  */
-sf_result sf_mapping_check_units(const sf_mapping *mapping, const sf_schema *written,
-                                 const sf_tally *tally, sf_error *error);
+sf_result sf_mapping_check_units(const sf_mapping *mapping, const sf_schema *input_schema,
+                                 const sf_parse_stats *stats, sf_error *error);
 
 /* "column 3" or "'C1'" */
 typedef struct {
     char text[160];
-} sf_cell_address_text;
-sf_cell_address_text sf_cell_address_describe(const sf_cell_address *address);
+} sf_input_column_text;
+sf_input_column_text sf_input_column_describe(const sf_input_column *input_column);
 
 /* ---- Lookup, which a parser does for every token. Each gives SF_NOWHERE if there is none. ---- */
 
 /* A name's length and its first 16 bytes, or else a number. */
 typedef struct sf_lookup {
     uint64_t head[2];
-    uint32_t length, address;
+    uint32_t length, input_column;
 } sf_lookup;
 
-SF_SPECIALIZED sf_lookup *sf_mapping_probe(const sf_mapping *mapping, sf_lookup key,
-                                           const char *name)
+SF_ALWAYS_INLINE sf_lookup *sf_mapping_probe(const sf_mapping *mapping, sf_lookup key,
+                                             const char *name)
 {
     uint64_t last = 0;
     if (key.length > sizeof key.head)
@@ -100,15 +100,16 @@ SF_SPECIALIZED sf_lookup *sf_mapping_probe(const sf_mapping *mapping, sf_lookup 
         if (SF_LIKELY(!((entry->head[0] ^ key.head[0]) | (entry->head[1] ^ key.head[1]) |
                         (entry->length ^ key.length))) &&
             (SF_LIKELY(key.length <= sizeof key.head) ||
-             __builtin_memcmp(mapping->addresses.at[entry->address].name, name, key.length) == 0))
+             __builtin_memcmp(mapping->input_columns.at[entry->input_column].name, name,
+                              key.length) == 0))
             return entry;
-        if (entry->address == SF_NOWHERE)
+        if (entry->input_column == SF_NOWHERE)
             return entry;
     }
 }
 
 /* 16 bytes of it may be read. */
-SF_SPECIALIZED sf_lookup sf_lookup_of(const char *name, size_t bytes)
+SF_ALWAYS_INLINE sf_lookup sf_lookup_of(const char *name, size_t bytes)
 {
     static const int64_t window[] = {-1, -1, 0, 0};
     sf_lookup key = {.length = (uint32_t)bytes};
@@ -121,10 +122,10 @@ SF_SPECIALIZED sf_lookup sf_lookup_of(const char *name, size_t bytes)
 }
 
 /* Of a name in a chunk, which is not empty. */
-SF_SPECIALIZED uint32_t sf_mapping_find_token(const sf_mapping *mapping, const char *name,
-                                              size_t bytes)
+SF_ALWAYS_INLINE uint32_t sf_mapping_find_token(const sf_mapping *mapping, const char *name,
+                                                size_t bytes)
 {
-    return sf_mapping_probe(mapping, sf_lookup_of(name, bytes), name)->address;
+    return sf_mapping_probe(mapping, sf_lookup_of(name, bytes), name)->input_column;
 }
 
 uint32_t sf_mapping_find(const sf_mapping *mapping, const char *name, uint32_t number);

@@ -11,8 +11,8 @@ enum {
 };
 
 typedef struct {
-    const sf_rules *rules;
-    const sf_schema *served;
+    const sf_paddle_rules *rules;
+    const sf_schema *output_schema;
     const sf_span *spans;
     uint32_t pieces; /* the records that the line makes */
     uint32_t computed_count;
@@ -42,8 +42,8 @@ sf_result sf_check_span(const sf_slot *slot, sf_span span, sf_error *why)
 /* The computed ids push the later fields along. */
 static const sf_slot *served_slot(const line *self, uint32_t field)
 {
-    bool is_id = field < self->rules->written->fields[SF_IDS];
-    return self->served->by_field[is_id ? field : field + self->computed_count];
+    bool is_id = field < self->rules->input_schema->fields[SF_IDS];
+    return self->output_schema->by_field[is_id ? field : field + self->computed_count];
 }
 
 /* ---- Checks ---- */
@@ -89,11 +89,13 @@ static sf_result check_length(line *self, const sf_slot *slot, uint32_t length, 
 
 static sf_result check(line *self, sf_error *why)
 {
-    const sf_rules *rules = self->rules;
-    uint32_t numbers = rules->written->fields[SF_IDS] + rules->written->fields[SF_FLOATS];
-    if (self->served->has_inferred || rules->split_lines || rules->dialect == SF_PADDLE_QUEUE)
+    const sf_paddle_rules *rules = self->rules;
+    uint32_t numbers = rules->input_schema->fields[SF_IDS] + rules->input_schema->fields[SF_FLOATS];
+    if (self->output_schema->has_inferred || rules->split_lines ||
+        rules->dialect == SF_PADDLE_QUEUE)
         for (uint32_t field = 0; field < numbers; field++)
-            if (self->served->has_inferred || rules->split_lines || self->spans[field].length == 0)
+            if (self->output_schema->has_inferred || rules->split_lines ||
+                self->spans[field].length == 0)
                 SF_TRY(
                     check_length(self, served_slot(self, field), self->spans[field].length, why));
     self->pieces += self->pieces == 0;
@@ -144,7 +146,7 @@ static uint32_t put_floats(sf_dialect dialect, const sf_slot *slot, sf_span span
 }
 
 /* With `whole`, the line is one record. */
-SF_SPECIALIZED sf_span piece_of(const sf_slot *slot, sf_span span, uint32_t piece, bool whole)
+SF_ALWAYS_INLINE sf_span piece_of(const sf_slot *slot, sf_span span, uint32_t piece, bool whole)
 {
     if (whole)
         return span;
@@ -152,13 +154,13 @@ SF_SPECIALIZED sf_span piece_of(const sf_slot *slot, sf_span span, uint32_t piec
                      span.value_bytes};
 }
 
-SF_SPECIALIZED void put_piece(line *self, uint32_t piece, bool whole, sf_draft draft)
+SF_ALWAYS_INLINE void put_piece(line *self, uint32_t piece, bool whole, sf_reservation reserved)
 {
     const sf_dialect dialect = self->rules->dialect;
-    const uint32_t *fields = self->rules->written->fields;
-    const sf_slot *const *slot = self->served->by_field;
+    const uint32_t *fields = self->rules->input_schema->fields;
+    const sf_slot *const *slot = self->output_schema->by_field;
     const sf_span *span = self->spans;
-    sf_draft next = draft;
+    sf_reservation next = reserved;
     for (const sf_span *end = span + fields[SF_IDS]; span < end; span++, slot++)
         next.ids += *next.lengths++ =
             put_ids(dialect, *slot, piece_of(*slot, *span, piece, whole), next.ids);
@@ -176,34 +178,35 @@ SF_SPECIALIZED void put_piece(line *self, uint32_t piece, bool whole, sf_draft d
             memcpy(next.text, span->at, span->length);
         next.text += *next.lengths++ = span->length;
     }
-    *draft.totals =
-        (sf_totals){{(uint32_t)(next.ids - draft.ids), (uint32_t)(next.floats - draft.floats),
-                     (uint32_t)(next.text - draft.text)}};
+    *reserved.totals =
+        (sf_totals){{(uint32_t)(next.ids - reserved.ids), (uint32_t)(next.floats - reserved.floats),
+                     (uint32_t)(next.text - reserved.text)}};
 }
 
-sf_result sf_rules_apply(const sf_rules *rules, const sf_schema *served, const sf_span *spans,
-                         sf_builder *builder, sf_tally *tally, sf_error *why)
+sf_result sf_paddle_rules_apply(const sf_paddle_rules *rules, const sf_schema *output_schema,
+                                const sf_span *spans, sf_builder *builder, sf_parse_stats *stats,
+                                sf_error *why)
 {
-    const sf_schema *written = rules->written;
-    line self = {rules, served, spans,
-                 .computed_count = served->field_count - written->field_count};
-    size_t room = sf_spans_total(spans, written->field_count) + served->total_width;
+    const sf_schema *input_schema = rules->input_schema;
+    line self = {rules, output_schema, spans,
+                 .computed_count = output_schema->field_count - input_schema->field_count};
+    size_t room = sf_spans_total(spans, input_schema->field_count) + output_schema->total_width;
     SF_TRY(check(&self, why));
     if (rules->dialect == SF_PADDLE_SLOTRECORD &&
-        sf_spans_total(spans, written->fields[SF_IDS]) == 0) {
-        tally->no_ids++;
+        sf_spans_total(spans, input_schema->fields[SF_IDS]) == 0) {
+        stats->no_ids++;
         return SF_OK;
     }
     for (uint32_t piece = 0; piece < self.pieces; piece++) {
-        sf_draft draft;
-        if (!sf_builder_draft(builder, 1, room, room, &draft))
+        sf_reservation reserved;
+        if (!sf_builder_reserve(builder, 1, room, room, &reserved))
             return sf_fail_memory(why);
         if (self.pieces == 1)
-            put_piece(&self, 0, true, draft);
+            put_piece(&self, 0, true, reserved);
         else
-            put_piece(&self, piece, false, draft);
+            put_piece(&self, piece, false, reserved);
         sf_builder_commit(builder, 1);
     }
-    tally->records += self.pieces;
+    stats->records += self.pieces;
     return SF_OK;
 }

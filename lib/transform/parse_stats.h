@@ -17,35 +17,35 @@ typedef struct {
     uint64_t cut;     /* were past max_length */
     uint64_t dropped; /* gaps in lists, which no default filled */
     uint64_t wrapped; /* negative ids */
-} sf_repairs;
+} sf_value_stats;
 
 /* lines = records + blank + headers + continued + rejected + sampled_out + no_ids, unless a plug-in
  * or `input_type` makes several records of a line. All zeros is an empty one. */
 typedef struct {
     uint64_t bytes, lines, records, blank, rejected, sampled_out, no_ids;
-    uint64_t headers;   /* with titles and comments */
-    uint64_t continued; /* a row's lines after its first */
-    uint64_t strangers; /* tokens whose name no slot has */
+    uint64_t headers;        /* with titles and comments */
+    uint64_t continued;      /* a row's lines after its first */
+    uint64_t unknown_tokens; /* tokens whose name no slot has */
     SF_VEC(sf_bad_line) bad;
-    SF_VEC(sf_repairs) repairs; /* by written field; it may stop short */
+    SF_VEC(sf_value_stats) value_stats; /* by written field; it may stop short */
     SF_VEC(uint8_t)
     units; /* by binding, likewise: a bit for each sf_time_unit that was served as it is */
     uint64_t
         fatal_line; /* in a chunk's, if its parser failed at a line of the file that it can name */
-} sf_tally;
+} sf_parse_stats;
 
 /* The members before `bad`. A cache entry stores them, so add only at their end. */
-#define SF_TALLY_COUNTS (offsetof(sf_tally, bad) / sizeof(uint64_t))
+#define SF_PARSE_STATS_COUNTS (offsetof(sf_parse_stats, bad) / sizeof(uint64_t))
 
 /* These give false if memory ran out. */
-bool sf_tally_reject(sf_tally *tally, uint64_t line, const char *reason);
-bool sf_tally_repair(sf_tally *tally, size_t field, sf_repairs more);
-bool sf_tally_add_units(sf_tally *tally, size_t binding, uint8_t units);
+bool sf_parse_stats_reject(sf_parse_stats *stats, uint64_t line, const char *reason);
+bool sf_parse_stats_add_values(sf_parse_stats *stats, size_t field, sf_value_stats more);
+bool sf_parse_stats_add_units(sf_parse_stats *stats, size_t binding, uint8_t units);
 
 /* Adds `next`, the tally of the text that follows. */
-bool sf_tally_append(sf_tally *tally, const sf_tally *next);
+bool sf_parse_stats_append(sf_parse_stats *stats, const sf_parse_stats *next);
 
 /* Takes away the numbers of a part that was appended. */
-void sf_tally_subtract(sf_tally *tally, const sf_tally *part);
+void sf_parse_stats_subtract(sf_parse_stats *stats, const sf_parse_stats *part);
 
-void sf_tally_free(sf_tally *tally);
+void sf_parse_stats_free(sf_parse_stats *stats);

@@ -9,7 +9,7 @@
 #include "base/vector_types.h"
 #include "transform/convert.h"
 
-#define ROWS SF_SHEET_ROWS
+#define ROWS SF_CELL_BATCH_ROWS
 
 /* What one binding gives each row: its first `takes` values or, if it has none, as many fills. */
 typedef struct {
@@ -19,8 +19,8 @@ typedef struct {
     bool is_mended; /* some row takes other than it has */
 } share;
 
-struct sf_dealer {
-    sf_sheet *sheet;
+struct sf_record_assembler {
+    sf_cell_batch *batch;
     sf_converter converter;
     share *shares;             /* by binding */
     uint32_t (*lengths)[ROWS]; /* by field */
@@ -30,27 +30,27 @@ struct sf_dealer {
     uint8_t order[ROWS]; /* the rows, as they lie in the draft */
 };
 
-sf_dealer *sf_dealer_new(sf_sheet *sheet)
+sf_record_assembler *sf_record_assembler_new(sf_cell_batch *batch)
 {
-    sf_dealer *self = calloc(1, sizeof *self);
+    sf_record_assembler *self = calloc(1, sizeof *self);
     if (!self)
         return NULL;
-    self->sheet = sheet;
-    sf_payer *payer = sheet->intake->payer;
-    self->converter = (sf_converter){.items.payer = payer,
-                                     .values.payer = payer,
-                                     .repairs.payer = payer,
-                                     .escaped.payer = payer,
-                                     .text.payer = payer};
-    self->shares = calloc(sheet->mapping->bindings.count, sizeof *self->shares);
-    self->lengths = calloc(sheet->intake->written->field_count, sizeof *self->lengths);
+    self->batch = batch;
+    sf_growth_hook *growth_hook = batch->writer->growth_hook;
+    self->converter = (sf_converter){.items.growth_hook = growth_hook,
+                                     .values.growth_hook = growth_hook,
+                                     .value_stats.growth_hook = growth_hook,
+                                     .escaped.growth_hook = growth_hook,
+                                     .text.growth_hook = growth_hook};
+    self->shares = calloc(batch->mapping->bindings.count, sizeof *self->shares);
+    self->lengths = calloc(batch->writer->input_schema->field_count, sizeof *self->lengths);
     if (self->shares && self->lengths)
         return self;
-    sf_dealer_free(self);
+    sf_record_assembler_free(self);
     return NULL;
 }
 
-void sf_dealer_free(sf_dealer *self)
+void sf_record_assembler_free(sf_record_assembler *self)
 {
     if (!self)
         return;
@@ -60,18 +60,18 @@ void sf_dealer_free(sf_dealer *self)
     free(self);
 }
 
-static const sf_supply *supply_of(const sf_sheet *sheet, const sf_slot *slot)
+static const sf_slot_mapping *slot_mapping_of(const sf_cell_batch *batch, const sf_slot *slot)
 {
-    return &sheet->mapping->supplies.at[slot - sheet->intake->written->slots.at];
+    return &batch->mapping->slots.at[slot - batch->writer->input_schema->slots.at];
 }
 
 /* ---- Measuring ---- */
 
-SF_SPECIALIZED void measure_share(share *part, const sf_supply *supply, uint32_t fills, size_t rows,
-                                  uint32_t *restrict lengths)
+SF_ALWAYS_INLINE void measure_share(share *part, const sf_slot_mapping *slot_mapping,
+                                    uint32_t fills, size_t rows, uint32_t *restrict lengths)
 {
-    uint32_t irregular = 0, mended = 0, most = supply->max_length, least = part->values.least;
-    uint32_t others = supply->fills_all ? UINT32_MAX : 0;
+    uint32_t irregular = 0, mended = 0, most = slot_mapping->max_length, least = part->values.least;
+    uint32_t others = slot_mapping->fills_all ? UINT32_MAX : 0;
     for (size_t row = 0; row < rows; row++) {
         uint32_t count = part->values.counts[row], room = most - lengths[row];
         uint32_t take = (count | (lengths[row] & others)) ? count : fills;
@@ -85,45 +85,46 @@ SF_SPECIALIZED void measure_share(share *part, const sf_supply *supply, uint32_t
 }
 
 /* `binding` is NULL if the slot as a whole is wrong. */
-static void reject_count(sf_sheet *sheet, size_t row, const sf_slot *slot,
+static void reject_count(sf_cell_batch *batch, size_t row, const sf_slot *slot,
                          const sf_binding *binding, uint32_t count)
 {
-    const sf_supply *supply = supply_of(sheet, slot);
+    const sf_slot_mapping *slot_mapping = slot_mapping_of(batch, slot);
     sf_binding_text where = sf_binding_describe(
-        sheet, slot, binding ? binding : &sheet->mapping->bindings.at[supply->binding]);
+        batch, slot, binding ? binding : &batch->mapping->bindings.at[slot_mapping->binding]);
     if (count == 0)
-        sf_sheet_reject(sheet, row, "%s: the value is missing%s", where.text,
-                        slot->kind == SF_TEXT ? "" : "; \"default\" gives it one");
+        sf_cell_batch_reject(batch, row, "%s: the value is missing%s", where.text,
+                             slot->kind == SF_TEXT ? "" : "; \"default\" gives it one");
     else
-        sf_sheet_reject(sheet, row,
-                        "%s: there are %" PRIu32 " values, but its shape has room for %" PRIu32,
-                        where.text, count, binding ? 1 : slot->width);
+        sf_cell_batch_reject(
+            batch, row, "%s: there are %" PRIu32 " values, but its shape has room for %" PRIu32,
+            where.text, count, binding ? 1 : slot->width);
 }
 
-SF_SPECIALIZED bool measure_slot(sf_dealer *self, const sf_slot *slot)
+SF_ALWAYS_INLINE bool measure_slot(sf_record_assembler *self, const sf_slot *slot)
 {
-    sf_sheet *sheet = self->sheet;
-    const sf_supply *supply = supply_of(sheet, slot);
+    sf_cell_batch *batch = self->batch;
+    const sf_slot_mapping *slot_mapping = slot_mapping_of(batch, slot);
     uint32_t *lengths = self->lengths[slot->field];
 #pragma GCC unroll 8
     for (size_t row = 0; row < ROWS; row += 8) /* memset would be a slow `rep stos` */
         *(sf_u32x8 *)(lengths + row) = (sf_u32x8){0};
-    for (size_t i = supply->binding; i < supply->binding + supply->binding_count; i++) {
-        const sf_binding *binding = &sheet->mapping->bindings.at[i];
+    for (size_t i = slot_mapping->binding; i < slot_mapping->binding + slot_mapping->binding_count;
+         i++) {
+        const sf_binding *binding = &batch->mapping->bindings.at[i];
         share *part = &self->shares[i];
-        if (!sf_convert(&self->converter, sheet, slot, supply, binding, &part->values))
+        if (!sf_convert(&self->converter, batch, slot, slot_mapping, binding, &part->values))
             return false;
-        measure_share(part, supply, binding->fills, sheet->rows, lengths);
+        measure_share(part, slot_mapping, binding->fills, batch->rows, lengths);
         self->is_regular &= part->is_single;
-        for (size_t row = 0; supply->one_each && !part->is_single && row < sheet->rows; row++)
+        for (size_t row = 0; slot_mapping->one_each && !part->is_single && row < batch->rows; row++)
             if (part->takes[row] != 1)
-                reject_count(sheet, row, slot, binding, part->takes[row]);
+                reject_count(batch, row, slot, binding, part->takes[row]);
     }
     bool is_key = slot->kind == SF_TEXT && strcmp(slot->name, "content") != 0;
-    bool is_checked = sf_slot_is_fixed(slot) && !supply->one_each;
-    for (size_t row = 0; (is_key || is_checked) && row < sheet->rows; row++)
+    bool is_checked = sf_slot_is_fixed(slot) && !slot_mapping->one_each;
+    for (size_t row = 0; (is_key || is_checked) && row < batch->rows; row++)
         if (is_key ? lengths[row] == 0 : lengths[row] != slot->width)
-            reject_count(sheet, row, slot, NULL, lengths[row]);
+            reject_count(batch, row, slot, NULL, lengths[row]);
     for (size_t row = 0; row < ROWS; row++)
         self->totals[slot->kind][row] += lengths[row];
     return true;
@@ -138,7 +139,7 @@ typedef struct {
     size_t stride; /* between cursors, if the sheet is regular; else 0 */
 } targets;
 
-SF_SPECIALIZED void copy_singles(const char *values, size_t rows, size_t bytes, targets *to)
+SF_ALWAYS_INLINE void copy_singles(const char *values, size_t rows, size_t bytes, targets *to)
 {
     size_t shift = to->shift, stride = to->stride;
     char *first = to->cursors[0] + shift;
@@ -150,9 +151,9 @@ SF_SPECIALIZED void copy_singles(const char *values, size_t rows, size_t bytes, 
     to->shift += bytes;
 }
 
-SF_SPECIALIZED void copy_lists(const share *part, const char *values, const sf_binding *binding,
-                               const sf_transform *transforms, size_t rows, size_t bytes,
-                               targets *to)
+SF_ALWAYS_INLINE void copy_lists(const share *part, const char *values, const sf_binding *binding,
+                                 const sf_transform *transforms, size_t rows, size_t bytes,
+                                 targets *to)
 {
     for (size_t row = 0; row < rows; row++) {
         size_t count = part->values.counts[row], take = part->takes[row];
@@ -170,7 +171,7 @@ SF_SPECIALIZED void copy_lists(const share *part, const char *values, const sf_b
     }
 }
 
-SF_SPECIALIZED sf_repairs repairs_of(const share *part, size_t rows, const uint32_t *good)
+SF_ALWAYS_INLINE sf_value_stats value_stats_of(const share *part, size_t rows, const uint32_t *good)
 {
     uint32_t filled = 0, cut = 0;
     for (size_t row = 0; row < rows; row++) {
@@ -178,15 +179,16 @@ SF_SPECIALIZED sf_repairs repairs_of(const share *part, size_t rows, const uint3
         filled += (count ? 0 : take) & good[row];
         cut += (count ? count - take : 0) & good[row];
     }
-    return (sf_repairs){.filled = filled, .cut = cut};
+    return (sf_value_stats){.filled = filled, .cut = cut};
 }
 
 /* The fields of one kind, from `field`, whose values take `bytes` each. */
-SF_SPECIALIZED bool copy_kind(sf_dealer *self, sf_kind kind, size_t field, size_t bytes, void *out)
+SF_ALWAYS_INLINE bool copy_kind(sf_record_assembler *self, sf_kind kind, size_t field, size_t bytes,
+                                void *out)
 {
-    const sf_sheet *sheet = self->sheet;
-    const sf_schema *schema = sheet->intake->written;
-    size_t rows = sheet->rows, place = 0;
+    const sf_cell_batch *batch = self->batch;
+    const sf_schema *schema = batch->writer->input_schema;
+    size_t rows = batch->rows, place = 0;
     if (!schema->fields[kind])
         return true;
     targets to = {.stride = self->is_regular ? self->totals[kind][0] * bytes : 0};
@@ -197,10 +199,11 @@ SF_SPECIALIZED bool copy_kind(sf_dealer *self, sf_kind kind, size_t field, size_
         place += self->totals[kind][*row];
     }
     for (size_t end = field + schema->fields[kind]; field < end; field++) {
-        const sf_supply *supply = supply_of(sheet, schema->by_field[field]);
-        for (size_t i = supply->binding; i < supply->binding + supply->binding_count; i++) {
-            const sf_binding *binding = &sheet->mapping->bindings.at[i];
-            const sf_transform *transforms = &sheet->mapping->transforms.at[binding->transform];
+        const sf_slot_mapping *slot_mapping = slot_mapping_of(batch, schema->by_field[field]);
+        for (size_t i = slot_mapping->binding;
+             i < slot_mapping->binding + slot_mapping->binding_count; i++) {
+            const sf_binding *binding = &batch->mapping->bindings.at[i];
+            const sf_transform *transforms = &batch->mapping->transforms.at[binding->transform];
             const share *part = &self->shares[i];
             const char *values = self->converter.values.at + part->values.at;
             if (part->is_single)
@@ -208,45 +211,46 @@ SF_SPECIALIZED bool copy_kind(sf_dealer *self, sf_kind kind, size_t field, size_
             else
                 copy_lists(part, values, binding, transforms, rows, bytes, &to);
             if (part->is_mended &&
-                !sf_tally_repair(sheet->intake->tally, field, repairs_of(part, rows, self->good)))
+                !sf_parse_stats_add_values(batch->writer->stats, field,
+                                           value_stats_of(part, rows, self->good)))
                 return false;
         }
     }
     return true;
 }
 
-SF_SPECIALIZED bool write_draft(sf_dealer *self, sf_draft *draft)
+SF_ALWAYS_INLINE bool write_draft(sf_record_assembler *self, sf_reservation *reserved)
 {
-    const sf_sheet *sheet = self->sheet;
-    const sf_schema *schema = sheet->intake->written;
+    const sf_cell_batch *batch = self->batch;
+    const sf_schema *schema = batch->writer->input_schema;
     size_t sums[SF_KINDS] = {0}, fields = schema->field_count;
-    for (size_t row = 0; row < sheet->rows; row++)
+    for (size_t row = 0; row < batch->rows; row++)
         for (sf_kind kind = 0; kind < SF_KINDS; kind++)
             sums[kind] += self->totals[kind][row];
-    if (!sf_intake_draft(sheet->intake, sheet->rows, sf_max(sums[SF_IDS], sums[SF_FLOATS]),
-                         sums[SF_TEXT], draft))
+    if (!sf_record_writer_reserve(batch->writer, batch->rows, sf_max(sums[SF_IDS], sums[SF_FLOATS]),
+                                  sums[SF_TEXT], reserved))
         return false;
-    for (size_t place = 0; place < sheet->rows; place++) {
+    for (size_t place = 0; place < batch->rows; place++) {
         size_t row = self->order[place];
-        uint32_t *restrict lengths = draft->lengths + place * fields;
+        uint32_t *restrict lengths = reserved->lengths + place * fields;
         if (self->is_regular && place)
-            memcpy(lengths, draft->lengths, fields * sizeof *lengths);
+            memcpy(lengths, reserved->lengths, fields * sizeof *lengths);
         else
             for (size_t field = 0; field < fields; field++)
                 lengths[field] = self->lengths[field][row];
         for (sf_kind kind = 0; kind < SF_KINDS; kind++)
-            draft->totals[place].of[kind] = self->totals[kind][row];
+            reserved->totals[place].of[kind] = self->totals[kind][row];
     }
-    return copy_kind(self, SF_IDS, 0, sizeof(uint64_t), draft->ids) &&
-           copy_kind(self, SF_FLOATS, schema->fields[SF_IDS], sizeof(float), draft->floats) &&
-           copy_kind(self, SF_TEXT, fields - schema->fields[SF_TEXT], 1, draft->text);
+    return copy_kind(self, SF_IDS, 0, sizeof(uint64_t), reserved->ids) &&
+           copy_kind(self, SF_FLOATS, schema->fields[SF_IDS], sizeof(float), reserved->floats) &&
+           copy_kind(self, SF_TEXT, fields - schema->fields[SF_TEXT], 1, reserved->text);
 }
 
-SF_VECTORIZED bool sf_dealer_deal(sf_dealer *self)
+SF_TARGET_CLONES bool sf_record_assembler_run(sf_record_assembler *self)
 {
-    sf_sheet *sheet = self->sheet;
-    const sf_schema *schema = sheet->intake->written;
-    self->converter.values.count = self->converter.repairs.count = 0;
+    sf_cell_batch *batch = self->batch;
+    const sf_schema *schema = batch->writer->input_schema;
+    self->converter.values.count = self->converter.value_stats.count = 0;
     self->is_regular = true;
     memset(self->totals, 0, sizeof self->totals);
     for (const sf_slot *slot = schema->slots.at; slot < schema->slots.at + schema->slots.count;
@@ -255,23 +259,24 @@ SF_VECTORIZED bool sf_dealer_deal(sf_dealer *self)
             return false;
 
     uint64_t numbers[ROWS];
-    size_t good = 0, last = sheet->rows;
-    for (size_t row = 0; row < sheet->rows; row++) {
-        bool is_bad = sheet->bad >> row & 1;
+    size_t good = 0, last = batch->rows;
+    for (size_t row = 0; row < batch->rows; row++) {
+        bool is_bad = batch->bad >> row & 1;
         self->is_regular &= !is_bad;
         self->good[row] = is_bad ? 0 : UINT32_MAX;
-        numbers[good] = sheet->numbers[row];
+        numbers[good] = batch->numbers[row];
         self->order[is_bad ? --last : good++] = (uint8_t)row;
         if (is_bad &&
-            !sf_tally_reject(sheet->intake->tally, sheet->numbers[row], sheet->reasons[row]))
+            !sf_parse_stats_reject(batch->writer->stats, batch->numbers[row], batch->reasons[row]))
             return false;
     }
-    for (size_t i = 0; i < self->converter.repairs.count; i++) {
-        const sf_row_repairs *note = &self->converter.repairs.at[i];
+    for (size_t i = 0; i < self->converter.value_stats.count; i++) {
+        const sf_row_value_stats *note = &self->converter.value_stats.at[i];
         if (self->good[note->row] &&
-            !sf_tally_repair(sheet->intake->tally, note->field, note->repairs))
+            !sf_parse_stats_add_values(batch->writer->stats, note->field, note->value_stats))
             return false;
     }
-    sf_draft draft;
-    return write_draft(self, &draft) && sf_intake_keep(sheet->intake, &draft, good, numbers);
+    sf_reservation reserved;
+    return write_draft(self, &reserved) &&
+           sf_record_writer_keep(batch->writer, &reserved, good, numbers);
 }

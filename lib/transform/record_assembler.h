@@ -3,10 +3,10 @@
 
 #include "transform/cell_batch.h"
 
-typedef struct sf_dealer sf_dealer;
+typedef struct sf_record_assembler sf_record_assembler;
 
-sf_dealer *sf_dealer_new(sf_sheet *sheet);
-void sf_dealer_free(sf_dealer *dealer);
+sf_record_assembler *sf_record_assembler_new(sf_cell_batch *batch);
+void sf_record_assembler_free(sf_record_assembler *assembler);
 
 /* Gives the intake the good rows, and its tally the bad ones. False if memory ran out. */
-bool sf_dealer_deal(sf_dealer *dealer);
+bool sf_record_assembler_run(sf_record_assembler *assembler);

@@ -4,74 +4,78 @@
 
 #define GROUP_VALUES 65536 /* that the slots' shapes alone may make of one group */
 
-size_t sf_intake_group(const sf_intake *intake, size_t most)
+size_t sf_record_writer_group(const sf_record_writer *writer, size_t most)
 {
-    return sf_min(most, sf_ceil_div(GROUP_VALUES, intake->served->total_width));
+    return sf_min(most, sf_ceil_div(GROUP_VALUES, writer->output_schema->total_width));
 }
 
-static void note_fullness(sf_intake *intake)
+static void note_fullness(sf_record_writer *writer)
 {
-    intake->is_full = sf_builder_bytes(intake->builder) >= intake->block_bytes;
+    writer->is_full = sf_builder_bytes(writer->builder) >= writer->block_bytes;
 }
 
-bool sf_intake_draws(sf_intake *intake)
+bool sf_record_writer_draws(sf_record_writer *writer)
 {
-    philox2x64_ctr_t counter = {{intake->sample.place++, 0}};
-    uint64_t drawn = philox2x64_R(10, counter, (philox2x64_key_t){{intake->sample.key}}).v[0];
-    bool kept = (double)(drawn >> 11) * 0x1p-53 < intake->sample.rate;
-    intake->tally->sampled_out += !kept;
+    philox2x64_ctr_t counter = {{writer->sample.place++, 0}};
+    uint64_t selector_state =
+        philox2x64_R(10, counter, (philox2x64_key_t){{writer->sample.key}}).v[0];
+    bool kept = (double)(selector_state >> 11) * 0x1p-53 < writer->sample.rate;
+    writer->stats->sampled_out += !kept;
     return kept;
 }
 
-bool sf_intake_draft(sf_intake *intake, size_t records, size_t numbers, size_t text_bytes,
-                     sf_draft *draft)
+bool sf_record_writer_reserve(sf_record_writer *writer, size_t records, size_t numbers,
+                              size_t text_bytes, sf_reservation *reserved)
 {
-    return sf_builder_draft(intake->scratch ? intake->scratch : intake->builder, records, numbers,
-                            text_bytes, draft);
+    return sf_builder_reserve(writer->scratch ? writer->scratch : writer->builder, records, numbers,
+                              text_bytes, reserved);
 }
 
-bool sf_intake_keep_spans(sf_intake *intake, uint64_t line)
+bool sf_record_writer_keep_spans(sf_record_writer *writer, uint64_t line)
 {
-    if (intake->scratch) {
+    if (writer->scratch) {
         sf_error why;
-        sf_result result = sf_rules_apply(intake->rules, intake->served, intake->spans,
-                                          intake->builder, intake->tally, &why);
-        note_fullness(intake);
-        return result == SF_DATA ? sf_tally_reject(intake->tally, line, why.message)
+        sf_result result =
+            sf_paddle_rules_apply(writer->rules, writer->output_schema, writer->spans,
+                                  writer->builder, writer->stats, &why);
+        note_fullness(writer);
+        return result == SF_DATA ? sf_parse_stats_reject(writer->stats, line, why.message)
                                  : result == SF_OK;
     }
-    sf_draft draft;
-    size_t values = sf_spans_total(intake->spans, intake->written->field_count);
-    if (!sf_intake_draft(intake, 1, values, values, &draft))
+    sf_reservation reserved;
+    size_t values = sf_spans_total(writer->spans, writer->input_schema->field_count);
+    if (!sf_record_writer_reserve(writer, 1, values, values, &reserved))
         return false;
-    sf_spans_draft(intake->spans, intake->written->fields, &draft);
-    sf_builder_commit(intake->builder, 1);
-    intake->tally->records++;
-    note_fullness(intake);
+    sf_spans_copy(writer->spans, writer->input_schema->fields, &reserved);
+    sf_builder_commit(writer->builder, 1);
+    writer->stats->records++;
+    note_fullness(writer);
     return true;
 }
 
-bool sf_intake_keep(sf_intake *intake, const sf_draft *draft, size_t records, const uint64_t *lines)
+bool sf_record_writer_keep(sf_record_writer *writer, const sf_reservation *reserved, size_t records,
+                           const uint64_t *lines)
 {
-    if (!intake->scratch) {
-        sf_builder_commit(intake->builder, records);
-        intake->tally->records += records;
-        note_fullness(intake);
+    if (!writer->scratch) {
+        sf_builder_commit(writer->builder, records);
+        writer->stats->records += records;
+        note_fullness(writer);
         return true;
     }
     static const uint32_t value_bytes[SF_KINDS] = {sizeof(uint64_t), sizeof(float), 1};
-    const char *next[SF_KINDS] = {(const char *)draft->ids, (const char *)draft->floats,
-                                  draft->text};
-    const uint32_t *lengths = draft->lengths;
+    const char *next[SF_KINDS] = {(const char *)reserved->ids, (const char *)reserved->floats,
+                                  reserved->text};
+    const uint32_t *lengths = reserved->lengths;
     for (size_t record = 0; record < records; record++) {
-        sf_span *span = intake->spans;
+        sf_span *span = writer->spans;
         for (sf_kind kind = 0; kind < SF_KINDS; kind++) {
-            for (const sf_span *end = span + intake->written->fields[kind]; span < end; span++) {
+            for (const sf_span *end = span + writer->input_schema->fields[kind]; span < end;
+                 span++) {
                 *span = (sf_span){next[kind], *lengths++, value_bytes[kind]};
                 next[kind] += (size_t)span->length * span->value_bytes;
             }
         }
-        if (!sf_intake_keep_spans(intake, lines[record]))
+        if (!sf_record_writer_keep_spans(writer, lines[record]))
             return false;
     }
     return true;

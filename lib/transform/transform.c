@@ -70,7 +70,7 @@ static uint64_t hash_in_parts(const sf_transform *how, const char *text, size_t 
     return XXH3_64bits_digest(&state);
 }
 
-SF_SPECIALIZED uint64_t hash_key(sf_hash hash, uint64_t seed, const char *key, size_t bytes)
+SF_ALWAYS_INLINE uint64_t hash_key(sf_hash hash, uint64_t seed, const char *key, size_t bytes)
 {
     return hash == SF_XXH32   ? XXH32(key, bytes, (uint32_t)seed)
            : hash == SF_XXH64 ? XXH64(key, bytes, seed)
@@ -97,8 +97,8 @@ uint64_t sf_transform_hash(const sf_transform *how, const char *text, size_t byt
     return how->modulo ? id % how->modulo : id;
 }
 
-static sf_flaw read_whole(const sf_transform *how, const sf_cells *cells, sf_cell cell,
-                          uint64_t *whole, bool *negative)
+static sf_cell_error read_whole(const sf_transform *how, const sf_cells *cells, sf_cell cell,
+                                uint64_t *whole, bool *negative)
 {
     if (cells->type == SF_REALS) {
         if (!isfinite(cell.real) || cell.real != trunc(cell.real))
@@ -110,7 +110,7 @@ static sf_flaw read_whole(const sf_transform *how, const sf_cells *cells, sf_cel
     if (cells->type != SF_TOKENS) {
         *whole = cell.whole;
         *negative = cells->type != SF_UNSIGNED && cell.whole > INT64_MAX;
-        return SF_FLAWLESS;
+        return SF_CELL_OK;
     }
     const char *start = cells->text + cell.token.before + 1, *end = cells->text + cell.token.after;
     char point = how->decimal_comma ? ',' : '.';
@@ -118,14 +118,15 @@ static sf_flaw read_whole(const sf_transform *how, const sf_cells *cells, sf_cel
                            ? sf_parse_hex(start, end, whole)
                            : sf_parse_whole(start, end, point, cells->exact_bits, whole);
     *negative = parsed == SF_NUMBER_OK && *start == '-' && *whole;
-    return parsed == SF_NUMBER_OK             ? SF_FLAWLESS
+    return parsed == SF_NUMBER_OK             ? SF_CELL_OK
            : parsed == SF_NUMBER_OUT_OF_RANGE ? SF_TOO_WIDE
            : parsed == SF_NUMBER_ROUNDED      ? SF_ROUNDED
            : how->notation == SF_HEX          ? SF_NOT_HEX
                                               : SF_NOT_AN_ID;
 }
 
-static sf_flaw make_id(const sf_transform *how, const sf_cells *cells, size_t nth, uint64_t *id)
+static sf_cell_error make_id(const sf_transform *how, const sf_cells *cells, size_t nth,
+                             uint64_t *id)
 {
     char digits[SF_DIGITS_BYTES];
     if (how->notation == SF_UNPARSED && cells->type == SF_TOKENS) {
@@ -134,16 +135,16 @@ static sf_flaw make_id(const sf_transform *how, const sf_cells *cells, size_t nt
         *id = hash_of(how, text, bytes);
     } else {
         bool negative;
-        sf_flaw flaw = read_whole(how, cells, cells->at[nth], id, &negative);
-        if (flaw)
-            return flaw;
+        sf_cell_error cell_error = read_whole(how, cells, cells->at[nth], id, &negative);
+        if (cell_error)
+            return cell_error;
         if (how->hash) {
             const char *text = write_digits(*id, negative, digits);
             *id = hash_of(how, text, (size_t)(digits + SF_DIGITS_BYTES - text));
         }
     }
     *id = how->modulo ? *id % how->modulo : *id;
-    return *id > how->max_id ? SF_ABOVE_MAX_ID : SF_FLAWLESS;
+    return *id > how->max_id ? SF_ABOVE_MAX_ID : SF_CELL_OK;
 }
 
 /* ---- Floats ---- */
@@ -184,15 +185,15 @@ static inline size_t bucket_of(const sf_transform *how, double real)
     return (size_t)(first - how->boundaries) + (*first <= real);
 }
 
-SF_SPECIALIZED double rescale(const sf_transform *how, double real)
+SF_ALWAYS_INLINE double rescale(const sf_transform *how, double real)
 {
     real = (real + how->offset) * how->times / how->over;
     real = real < how->least ? how->least : real;
     return real > how->most ? how->most : real;
 }
 
-static sf_flaw make_real(const sf_transform *how, const sf_slot *slot, const sf_cells *cells,
-                         size_t nth, sf_value *value)
+static sf_cell_error make_real(const sf_transform *how, const sf_slot *slot, const sf_cells *cells,
+                               size_t nth, sf_value *value)
 {
     double real;
     sf_number parsed = read_real(how, cells, cells->at[nth], &real);
@@ -211,11 +212,11 @@ static sf_flaw make_real(const sf_transform *how, const sf_slot *slot, const sf_
         value->id = bucket_of(how, real);
     else
         value->real = (float)bucket_of(how, real);
-    return SF_FLAWLESS;
+    return SF_CELL_OK;
 }
 
-sf_flaw sf_transform_one(const sf_transform *how, const sf_slot *slot, const sf_cells *cells,
-                         size_t nth, sf_value *value)
+sf_cell_error sf_transform_one(const sf_transform *how, const sf_slot *slot, const sf_cells *cells,
+                               size_t nth, sf_value *value)
 {
     return how->notation >= SF_FLOAT ? make_real(how, slot, cells, nth, value)
                                      : make_id(how, cells, nth, &value->id);
@@ -223,14 +224,14 @@ sf_flaw sf_transform_one(const sf_transform *how, const sf_slot *slot, const sf_
 
 /* ---- In bulk. Gaps come at random, so none may decide a branch. ---- */
 
-SF_SPECIALIZED uint32_t bytes_of(sf_token token)
+SF_ALWAYS_INLINE uint32_t bytes_of(sf_token token)
 {
     return token.after - token.before - 1;
 }
 
 /* Keys are all written before any is read, or each read would wait for the two stores it spans. */
-SF_SPECIALIZED void hash_tokens(const sf_transform *how, const char *text, const sf_token *tokens,
-                                size_t count, uint64_t *ids)
+SF_ALWAYS_INLINE void hash_tokens(const sf_transform *how, const char *text, const sf_token *tokens,
+                                  size_t count, uint64_t *ids)
 {
     char keys[STAGED][SF_MAX_HASH_PREFIX + STAGED_BYTES];
     uint32_t prefix_bytes = how->prefix_bytes;
@@ -252,7 +253,7 @@ SF_SPECIALIZED void hash_tokens(const sf_transform *how, const char *text, const
 }
 
 /* The quotient by a reciprocal is at most one short. */
-SF_SPECIALIZED void reduce(uint64_t modulo, uint64_t *ids, size_t count)
+SF_ALWAYS_INLINE void reduce(uint64_t modulo, uint64_t *ids, size_t count)
 {
     uint64_t reciprocal = UINT64_MAX / modulo;
     for (size_t i = 0; i < count; i++) {
@@ -261,8 +262,8 @@ SF_SPECIALIZED void reduce(uint64_t modulo, uint64_t *ids, size_t count)
     }
 }
 
-SF_SPECIALIZED bool make_ids(const sf_transform *how, const char *text, sf_token *tokens,
-                             size_t count, uint64_t *restrict ids, bool *has_negative)
+SF_ALWAYS_INLINE bool make_ids(const sf_transform *how, const char *text, sf_token *tokens,
+                               size_t count, uint64_t *restrict ids, bool *has_negative)
 {
     bool is_reduced = !how->modulo, is_above = false;
     if (how->notation == SF_DECIMAL) {
@@ -292,8 +293,8 @@ SF_SPECIALIZED bool make_ids(const sf_transform *how, const char *text, sf_token
     return !is_above;
 }
 
-SF_SPECIALIZED bool make_floats(const sf_transform *given, const char *text, sf_token *tokens,
-                                size_t count, float *restrict floats)
+SF_ALWAYS_INLINE bool make_floats(const sf_transform *given, const char *text, sf_token *tokens,
+                                  size_t count, float *restrict floats)
 {
     const sf_transform how = *given;
     if (how.notation == SF_FLOAT && !sf_vector_floats(text, tokens, count, floats))
@@ -321,8 +322,8 @@ SF_SPECIALIZED bool make_floats(const sf_transform *given, const char *text, sf_
     return exponents <= INT32_MAX;
 }
 
-SF_VECTORIZED bool sf_transform_all(const sf_transform *how, sf_cells cells, bool vectors,
-                                    void *values, bool *has_negative)
+SF_TARGET_CLONES bool sf_transform_all(const sf_transform *how, sf_cells cells, bool vectors,
+                                       void *values, bool *has_negative)
 {
     if (!SF_HAS_VECTORS || !vectors || cells.type != SF_TOKENS || how->decimal_comma ||
         how->boundaries)

@@ -81,7 +81,7 @@ typedef struct {
 
 /* Why a cell gives no value. */
 typedef enum {
-    SF_FLAWLESS,
+    SF_CELL_OK,
     SF_NOT_AN_ID,
     SF_NOT_HEX,
     SF_TOO_WIDE,
@@ -90,11 +90,11 @@ typedef enum {
     SF_NOT_A_NUMBER,
     SF_NOT_FINITE,
     SF_MADE_NOT_FINITE,
-} sf_flaw;
+} sf_cell_error;
 
 /* The definition, for a cell that is not empty. `slot` gives the value's kind. */
-sf_flaw sf_transform_one(const sf_transform *how, const sf_slot *slot, const sf_cells *cells,
-                         size_t nth, sf_value *value);
+sf_cell_error sf_transform_one(const sf_transform *how, const sf_slot *slot, const sf_cells *cells,
+                               size_t nth, sf_value *value);
 
 /* The same for all of the cells, into ids or floats with SF_VECTOR_SLACK to spare. An empty token
  * gives the fill. It may decline, as it does if one has a flaw. Sets `*has_negative` if an id has a

@@ -117,7 +117,7 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*record)(random_state *);
-        bool keyed; /* it ends when its keys do, at about that size */
+        bool key_fields; /* it ends when its keys do, at about that size */
     } workloads[] = {
         {"criteo", criteo},     {"wide", wide},   {"mlperf", mlperf}, {"halves", halves, true},
         {"views", views, true}, {"named", named}, {"raw", raw},       {0}};
@@ -131,7 +131,7 @@ int main(int argc, char **argv)
     random_state random = {strtoull(argv[3], NULL, 10)};
     wanted = strtoull(argv[2], NULL, 10);
     for (uint64_t lines = 0;
-         (workloads[which].keyed ? lines < wanted / 350 : written < wanted) && !ferror(stdout);
+         (workloads[which].key_fields ? lines < wanted / 350 : written < wanted) && !ferror(stdout);
          lines++) {
         workloads[which].record(&random);
         EMIT("\n");

@@ -10,7 +10,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                         "1 id 1 7 0\n1 other 1 99999999999 3 1 2 3"};
     const char *text = texts[size % 2];
     sf_schema schema = schema_from((5 | 2 << 3) << 1);
-    sf_block *block = parse_block(&schema, text, strlen(text), &(sf_grammar){0}, &(sf_tally){0});
+    sf_block *block =
+        parse_block(&schema, text, strlen(text), &(sf_format_spec){0}, &(sf_parse_stats){0});
     size_t bytes = block->bytes;
     for (size_t i = 0; i + 1 < size; i += 2)
         ((uint8_t *)block)[data[i] % bytes] = data[i + 1];

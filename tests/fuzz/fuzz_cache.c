@@ -10,24 +10,24 @@
 #include "cache/cache_file.h"
 #include "support.h"
 
-static const sf_entry_key key = {{1, 2}, 3};
+static const sf_cache_file_key key = {{1, 2}, 3};
 
 static void forge_checksums(char *entry, size_t bytes, size_t index_at)
 {
-    sf_entry_header *header = (sf_entry_header *)entry;
-    sf_placed_block *placed = (sf_placed_block *)(entry + index_at + sizeof(sf_entry_index));
+    sf_cache_file_header *header = (sf_cache_file_header *)entry;
+    sf_placed_block *placed = (sf_placed_block *)(entry + index_at + sizeof(sf_cache_file_index));
     if (placed->at <= bytes && placed->bytes <= bytes - placed->at)
         placed->checksum = XXH3_64bits(entry + placed->at, placed->bytes);
     if (header->index_at <= bytes)
         header->index_checksum = XXH3_64bits(entry + header->index_at, bytes - header->index_at);
-    header->checksum = XXH3_64bits(header, offsetof(sf_entry_header, checksum));
+    header->checksum = XXH3_64bits(header, offsetof(sf_cache_file_header, checksum));
 }
 
 static void damage(int fd, const uint8_t *data, size_t size)
 {
-    _Alignas(sf_entry_header) char entry[4096];
+    _Alignas(sf_cache_file_header) char entry[4096];
     size_t bytes = (size_t)pread(fd, entry, sizeof entry, 0);
-    size_t index_at = ((sf_entry_header *)entry)->index_at;
+    size_t index_at = ((sf_cache_file_header *)entry)->index_at;
     for (size_t i = 0; i + 2 < size; i += 3)
         entry[(data[i] | (size_t)data[i + 1] << 8) % bytes] = (char)data[i + 2];
     if (size % 2)
@@ -39,21 +39,21 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const char text[] = "1 id 1 7 0\nbad\n1 other 1 99999999999 3 1 2 3";
     sf_schema schema = schema_from((5 | 2 << 3) << 1);
-    sf_tally tally = {0};
+    sf_parse_stats stats = {0};
     sf_error error;
-    sf_block *block = parse_block(&schema, text, strlen(text), &(sf_grammar){0}, &tally);
-    sf_entry_writer writer = {file_of("", 0).fd, PTHREAD_MUTEX_INITIALIZER};
-    CHECK(sf_entry_put(&writer, 0, block, &error) == SF_OK);
-    CHECK(sf_entry_seal(&writer, key, 0, &tally, &error) == SF_OK);
+    sf_block *block = parse_block(&schema, text, strlen(text), &(sf_format_spec){0}, &stats);
+    sf_cache_file_writer writer = {file_of("", 0).fd, PTHREAD_MUTEX_INITIALIZER};
+    CHECK(sf_cache_file_put(&writer, 0, block, &error) == SF_OK);
+    CHECK(sf_cache_file_seal(&writer, key, 0, &stats, &error) == SF_OK);
     damage(writer.fd, data, size);
 
-    sf_entry_reader reader;
-    bool passes = sf_entry_open(&reader, writer.fd, key, &error) == SF_OK;
+    sf_cache_file_reader reader;
+    bool passes = sf_cache_file_open(&reader, writer.fd, key, &error) == SF_OK;
     for (size_t i = 0; passes && i < reader.index->blocks; i++) {
         size_t bytes = reader.blocks[i].bytes;
         sf_block *found = malloc(bytes);
-        passes = sf_entry_read_block(&reader, i, found, &error) == SF_OK &&
-                 sf_entry_check_block(&reader, i, found, &schema, &error) == SF_OK;
+        passes = sf_cache_file_read_block(&reader, i, found, &error) == SF_OK &&
+                 sf_cache_file_check_block(&reader, i, found, &schema, &error) == SF_OK;
         if (passes) {
             const char *last = sf_block_record(found, found->records - 1);
             CHECK(last + sf_record_convert(found, last, found, NULL) <= (char *)found + bytes);
@@ -62,12 +62,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         free(found);
     }
     CHECK(passes || size >= 3);
-    CHECK(!passes || sf_entry_tally(&reader, &tally));
+    CHECK(!passes || sf_cache_file_stats(&reader, &stats));
     free(reader.index);
     close(writer.fd);
     free(writer.blocks.at);
     free(block);
-    sf_tally_free(&tally);
+    sf_parse_stats_free(&stats);
     sf_schema_free(&schema);
     return 0;
 }

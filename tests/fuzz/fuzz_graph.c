@@ -8,7 +8,7 @@ static const char settings[] = "{\"datasets\": {\"g\": {\"graph\": {\"edges\": {
                                "{\"files\": \"e\"}}, \"return_weight\": true,"
                                "\"nodes\": {\"files\": \"n\", \"slots\": [\"a\", \"b\"]}}}}}";
 
-static const sf_recipe *recipe_of_graph(void)
+static const sf_load_spec *load_spec_of_graph(void)
 {
     static config *kept;
     if (!kept) {
@@ -16,18 +16,18 @@ static const sf_recipe *recipe_of_graph(void)
         CHECK(config_read(file.path, ".", NULL, &kept, &(sf_error){0}) == SF_OK);
         close(file.fd);
     }
-    return &kept->datasets.at->recipe;
+    return &kept->datasets.at->load_spec;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (size == 0)
         return 0;
-    const sf_recipe *recipe = recipe_of_graph();
-    sf_graph_grammar graph = *recipe->grammar.graph;
-    sf_grammar grammar = recipe->grammar;
+    const sf_load_spec *load_spec = load_spec_of_graph();
+    sf_graph_format_spec graph = *load_spec->format_spec.graph;
+    sf_format_spec format_spec = load_spec->format_spec;
     graph.edge_patterns = data[0] % 2;
-    grammar.graph = &graph;
-    check_both_parsers(recipe->schema, grammar, data + 1, size - 1);
+    format_spec.graph = &graph;
+    check_both_parsers(load_spec->schema, format_spec, data + 1, size - 1);
     return 0;
 }

@@ -5,7 +5,7 @@
 #include "support.h"
 #include "table/operation.h"
 
-static const sf_table_spec spec = {2, 1, 3, .source = -1, .capacity = SF_MAX_ROWS};
+static const sf_row_table_spec spec = {2, 1, 3, .source = -1, .capacity = SF_MAX_ROWS};
 
 static sf_result run_list(const sf_phase *phase, sf_operation *operation)
 {
@@ -16,7 +16,7 @@ static sf_result run_list(const sf_phase *phase, sf_operation *operation)
     return SF_OK;
 }
 
-static sf_result run(const sf_phase *const *lists, sf_table **table, const char *path)
+static sf_result run(const sf_phase *const *lists, sf_row_table **table, const char *path)
 {
     sf_known_files known = {0};
     sf_operation operation = {table, &spec, (*table)->pool, .path = path, .known = &known};
@@ -36,7 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     memory_file file = file_of(data, size);
     sf_pool *pool = sf_pool_new(16 * SF_MIB, 0);
-    sf_table *table = sf_table_new(pool, &spec);
+    sf_row_table *table = sf_row_table_new(pool, &spec);
     if (run(load, &table, file.path) == SF_OK || run(import, &table, file.path) == SF_OK) {
         uint32_t rows = table->rows;
         unlink("fuzzed.rows");
@@ -45,7 +45,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     } else {
         CHECK(table->rows == 0);
     }
-    sf_table_free(table);
+    sf_row_table_free(table);
     CHECK(sf_pool_get_usage(pool).tables == 0);
     sf_pool_free(pool);
     close(file.fd);

@@ -35,31 +35,32 @@ sf_schema schema_from(uint16_t choice)
 }
 
 sf_block *parse_block(const sf_schema *schema, const void *text, size_t bytes,
-                      const sf_grammar *grammar, sf_tally *tally)
+                      const sf_format_spec *format_spec, sf_parse_stats *stats)
 {
     char *padded = calloc(1, SF_TEXT_MARGIN + bytes + 1 + SF_TEXT_MARGIN);
-    sf_parser *parser = sf_parser_new(schema, grammar, NULL);
+    sf_parser *parser = sf_parser_new(schema, format_spec, NULL);
     sf_builder *builder = sf_builder_new(schema, NULL);
     sf_error error;
     size_t size;
     memcpy(padded + SF_TEXT_MARGIN, text, bytes);
     padded[SF_TEXT_MARGIN + bytes] = '\n';
-    sf_framing framing = sf_parser_framing(schema, grammar);
-    sf_passage passage = {{padded + SF_TEXT_MARGIN, bytes + !framing.is_binary}, .is_first = true};
+    sf_framing framing = sf_parser_framing(schema, format_spec);
+    sf_file_split split = {{padded + SF_TEXT_MARGIN, bytes + !framing.is_binary}, .is_first = true};
     sf_heading heading = {0};
-    if (grammar->format == SF_CSV && sf_heading_read(&heading, grammar->mapping, passage.chunk,
-                                                     true, &passage.preface, &error) != SF_OK)
-        passage = (sf_passage){{passage.chunk.text}};
-    passage.heading = heading.width ? &heading : NULL;
+    if (format_spec->format == SF_CSV &&
+        sf_heading_read(&heading, format_spec->mapping, split.chunk, true, &split.preface,
+                        &error) != SF_OK)
+        split = (sf_file_split){{split.chunk.text}};
+    split.heading = heading.width ? &heading : NULL;
     if (framing.whole)
-        CHECK(framing.whole(framing.context, passage.chunk.text, passage.chunk.bytes,
-                            &(uint64_t){0}) <= passage.chunk.bytes);
-    sf_parser_count(schema, grammar, &passage);
+        CHECK(framing.whole(framing.context, split.chunk.text, split.chunk.bytes, &(uint64_t){0}) <=
+              split.chunk.bytes);
+    sf_parser_count(schema, format_spec, &split);
     sf_result result;
     do /* the builder is soon full, so every format is stopped and resumed */
-        result = sf_parser_run(parser, &passage, 64, builder, tally, &error);
-    while (result == SF_OK && passage.chunk.bytes);
-    CHECK(result == SF_OK || (result == SF_DATA && (framing.is_binary || tally->fatal_line)));
+        result = sf_parser_run(parser, &split, 64, builder, stats, &error);
+    while (result == SF_OK && split.chunk.bytes);
+    CHECK(result == SF_OK || (result == SF_DATA && (framing.is_binary || stats->fatal_line)));
     sf_heading_free(&heading);
     CHECK(sf_builder_measure(builder, &size, &error) == SF_OK);
     sf_block *block = size ? malloc(size) : NULL; /* exact, so that an overrun is seen */
@@ -70,14 +71,15 @@ sf_block *parse_block(const sf_schema *schema, const void *text, size_t bytes,
     return block;
 }
 
-void check_both_parsers(const sf_schema *schema, sf_grammar grammar, const void *text, size_t bytes)
+void check_both_parsers(const sf_schema *schema, sf_format_spec format_spec, const void *text,
+                        size_t bytes)
 {
-    sf_tally fast = {0}, portable = {0};
-    sf_block *one = parse_block(schema, text, bytes, &grammar, &fast);
-    grammar.portable = true;
-    sf_block *other = parse_block(schema, text, bytes, &grammar, &portable);
+    sf_parse_stats fast = {0}, portable = {0};
+    sf_block *one = parse_block(schema, text, bytes, &format_spec, &fast);
+    format_spec.portable = true;
+    sf_block *other = parse_block(schema, text, bytes, &format_spec, &portable);
     CHECK(fast.lines == fast.records + fast.blank + fast.rejected + fast.headers + fast.continued);
-    CHECK(memcmp(&fast, &portable, offsetof(sf_tally, bad)) == 0);
+    CHECK(memcmp(&fast, &portable, offsetof(sf_parse_stats, bad)) == 0);
     if (one) {
         sf_error error;
         CHECK(sf_block_validate(one, one->bytes, schema, &error) == SF_OK);
@@ -85,8 +87,8 @@ void check_both_parsers(const sf_schema *schema, sf_grammar grammar, const void 
     }
     free(one);
     free(other);
-    sf_tally_free(&fast);
-    sf_tally_free(&portable);
+    sf_parse_stats_free(&fast);
+    sf_parse_stats_free(&portable);
 }
 
 void check_dataset(const char *json, config **kept, const uint8_t *data, size_t size)
@@ -99,8 +101,9 @@ void check_dataset(const char *json, config **kept, const uint8_t *data, size_t 
     }
     if (size == 0)
         return;
-    const sf_recipe *recipe = &(*kept)->datasets.at[data[0] % (*kept)->datasets.count].recipe;
-    check_both_parsers(recipe->schema, recipe->grammar, data + 1, size - 1);
+    const sf_load_spec *load_spec =
+        &(*kept)->datasets.at[data[0] % (*kept)->datasets.count].load_spec;
+    check_both_parsers(load_spec->schema, load_spec->format_spec, data + 1, size - 1);
 }
 
 memory_file file_of(const void *data, size_t size)

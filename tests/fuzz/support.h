@@ -14,10 +14,10 @@ sf_schema schema_from(uint16_t choice);
 
 /* The caller frees the block, which is NULL if no line is good, and the tally's bad lines. */
 sf_block *parse_block(const sf_schema *schema, const void *text, size_t bytes,
-                      const sf_grammar *grammar, sf_tally *tally);
+                      const sf_format_spec *format_spec, sf_parse_stats *stats);
 
 /* The vector parser and the portable one must make the same block, and count every line. */
-void check_both_parsers(const sf_schema *schema, sf_grammar grammar, const void *text,
+void check_both_parsers(const sf_schema *schema, sf_format_spec format_spec, const void *text,
                         size_t bytes);
 
 /* The same for the dataset of a config that the first byte chooses. `*kept` is NULL at first. */

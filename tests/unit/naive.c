@@ -51,7 +51,7 @@ static bool naive_line(const sf_schema *schema, char *line, flat_records *flat)
     return !token;
 }
 
-flat_records naive_parse(const sf_schema *schema, const sf_bytes *text, sf_tally *tally)
+flat_records naive_parse(const sf_schema *schema, const sf_bytes *text, sf_parse_stats *stats)
 {
     flat_records flat = {0};
     char *copy = calloc(1, text->count + 1), *rest = copy;
@@ -61,15 +61,15 @@ flat_records naive_parse(const sf_schema *schema, const sf_bytes *text, sf_tally
         char *line = strsep(&rest, "\n");
         size_t before = flat.count;
         line += strncmp(line, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
-        tally->lines++;
+        stats->lines++;
         if (!line[strspn(line, SPACES)]) {
-            tally->blank++;
+            stats->blank++;
         } else if (naive_line(schema, line, &flat)) {
-            tally->records++;
+            stats->records++;
         } else {
             flat.count = before;
-            if (tally->rejected++ < SF_BAD_LINES_KEPT &&
-                !sf_vec_push(&tally->bad, (sf_bad_line){.line = tally->lines}))
+            if (stats->rejected++ < SF_BAD_LINES_KEPT &&
+                !sf_vec_push(&stats->bad, (sf_bad_line){.line = stats->lines}))
                 abort();
         }
     }

@@ -77,7 +77,7 @@ void flatten_record(const sf_schema *schema, const sf_blocks *blocks, uint64_t r
 
 static bool release_latch(sf_task *task)
 {
-    sem_post(&SF_OWNER(task, latch, task)->done);
+    sem_post(&SF_CONTAINER_OF(task, latch, task)->done);
     return false;
 }
 
@@ -104,23 +104,23 @@ loaded *list_text(const sf_bytes *text, unsigned threads)
     return self;
 }
 
-loaded *load_text(const sf_bytes *text, sf_recipe recipe, unsigned threads)
+loaded *load_text(const sf_bytes *text, sf_load_spec load_spec, unsigned threads)
 {
     loaded *self = list_text(text, threads);
-    sf_quota commands;
-    sf_quota_init(&commands, self->workers, 1);
+    sf_semaphore commands;
+    sf_semaphore_init(&commands, self->workers, 1);
     sf_error error;
     latch ended;
-    recipe.directory = "/";
-    MUST(sf_pass_start(&self->pass, &(sf_resources){self->workers, self->pool, &commands}, &recipe,
-                       &self->files, latch_open(&ended), &error));
+    load_spec.directory = "/";
+    MUST(sf_memory_pass_start(&self->pass, &(sf_resources){self->workers, self->pool, &commands},
+                              &load_spec, &self->files, latch_open(&ended), &error));
     sem_wait(&ended.done);
     return self;
 }
 
 void unload(loaded *self)
 {
-    sf_pass_free(&self->pass);
+    sf_memory_pass_free(&self->pass);
     sf_files_free(&self->files);
     sf_pool_usage left = sf_pool_get_usage(self->pool);
     ck_assert_uint_eq(left.passes + left.streams + left.buffers, 0);

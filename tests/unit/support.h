@@ -28,7 +28,7 @@ void push(flat_records *flat, uint64_t value);
 void assert_same(const flat_records *a, const flat_records *b);
 
 /* The grammar once more, with strtok, strtoull and strtof, and none of the product's code. */
-flat_records naive_parse(const sf_schema *schema, const sf_bytes *text, sf_tally *tally);
+flat_records naive_parse(const sf_schema *schema, const sf_bytes *text, sf_parse_stats *stats);
 void flatten_record(const sf_schema *schema, const sf_blocks *blocks, uint64_t record,
                     flat_records *flat);
 
@@ -43,10 +43,10 @@ typedef struct {
     sf_pool *pool;
     int file;
     sf_files files;
-    sf_pass pass;
+    sf_memory_pass pass;
 } loaded;
 
 /* Puts `text` in a real file; the second also loads it. The recipe needs no directory. */
 loaded *list_text(const sf_bytes *text, unsigned threads);
-loaded *load_text(const sf_bytes *text, sf_recipe recipe, unsigned threads);
+loaded *load_text(const sf_bytes *text, sf_load_spec load_spec, unsigned threads);
 void unload(loaded *self);

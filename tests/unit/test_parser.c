@@ -4,7 +4,7 @@
 #include "format/multislot/multislot.h"
 #include "support.h"
 
-static void assert_same_tally(const sf_tally *got, const sf_tally *wanted)
+static void assert_same_stats(const sf_parse_stats *got, const sf_parse_stats *wanted)
 {
     ck_assert_uint_eq(got->lines, wanted->lines);
     ck_assert_uint_eq(got->records, wanted->records);
@@ -16,23 +16,23 @@ static void assert_same_tally(const sf_tally *got, const sf_tally *wanted)
 }
 
 /* Returns the fingerprint. */
-static uint64_t assert_load_is_naive(const sf_bytes *text, sf_recipe recipe, unsigned threads)
+static uint64_t assert_load_is_naive(const sf_bytes *text, sf_load_spec load_spec, unsigned threads)
 {
-    sf_tally tally = {0};
-    flat_records wanted = naive_parse(recipe.schema, text, &tally), got = {0};
-    recipe.max_bad_lines = UINT64_MAX;
-    loaded *load = load_text(text, recipe, threads);
+    sf_parse_stats stats = {0};
+    flat_records wanted = naive_parse(load_spec.schema, text, &stats), got = {0};
+    load_spec.max_bad_lines = UINT64_MAX;
+    loaded *load = load_text(text, load_spec, threads);
     ck_assert_msg(load->pass.outcome.result == SF_OK, "%s", load->pass.outcome.message);
-    assert_same_tally(load->pass.sink.ledger.tallies, &tally);
+    assert_same_stats(load->pass.sink.load_stats.file_stats, &stats);
     for (uint64_t record = 0; record < load->pass.blocks.records; record++)
-        flatten_record(recipe.schema, &load->pass.blocks, record, &got);
+        flatten_record(load_spec.schema, &load->pass.blocks, record, &got);
     assert_same(&got, &wanted);
 
-    uint64_t fingerprint = sf_pass_fingerprint(&load->pass);
+    uint64_t fingerprint = sf_memory_pass_fingerprint(&load->pass);
     unload(load);
     free(wanted.at);
     free(got.at);
-    sf_tally_free(&tally);
+    sf_parse_stats_free(&stats);
     return fingerprint;
 }
 
@@ -42,11 +42,11 @@ START_TEST(both_parsers_agree_with_the_naive_one_at_any_cut_and_thread_count)
     sf_schema schema = random_schema(&random);
     sf_bytes text = random_text(&schema, &random, 200, true);
     uint64_t fingerprint =
-        assert_load_is_naive(&text, (sf_recipe){&schema, .chunk_bytes = SF_CHUNK_BYTES}, 1);
+        assert_load_is_naive(&text, (sf_load_spec){&schema, .chunk_bytes = SF_CHUNK_BYTES}, 1);
     for (unsigned way = 0; way < 4; way++) {
-        sf_recipe recipe = {&schema, way & 1 ? "cat" : NULL, .grammar.portable = way & 2,
-                            .chunk_bytes = 16 + random_below(&random, way == 0 ? 200 : 5000)};
-        ck_assert_uint_eq(assert_load_is_naive(&text, recipe, way == 3 ? 1 : 8), fingerprint);
+        sf_load_spec load_spec = {&schema, way & 1 ? "cat" : NULL, .format_spec.portable = way & 2,
+                                  .chunk_bytes = 16 + random_below(&random, way == 0 ? 200 : 5000)};
+        ck_assert_uint_eq(assert_load_is_naive(&text, load_spec, way == 3 ? 1 : 8), fingerprint);
     }
     free(text.at);
     sf_schema_free(&schema);
@@ -60,8 +60,8 @@ START_TEST(a_cut_may_fall_on_any_byte)
     append(&text, "\xEF\xBB\xBF"
                   "1 7 1 .5\r\n\n\n0 0\nbad\n2 1 2 0 \n \n0 1 8");
     for (size_t bytes = 1; bytes <= text.count + 1; bytes++) {
-        assert_load_is_naive(&text, (sf_recipe){&schema, .chunk_bytes = bytes}, 2);
-        assert_load_is_naive(&text, (sf_recipe){&schema, "cat", .chunk_bytes = bytes}, 2);
+        assert_load_is_naive(&text, (sf_load_spec){&schema, .chunk_bytes = bytes}, 2);
+        assert_load_is_naive(&text, (sf_load_spec){&schema, "cat", .chunk_bytes = bytes}, 2);
     }
     free(text.at);
     sf_schema_free(&schema);
@@ -82,7 +82,8 @@ START_TEST(floats_equal_strtof_bit_for_bit)
         append(&text, "\n");
     }
     assert_load_is_naive(
-        &text, (sf_recipe){&schema, .chunk_bytes = SF_CHUNK_BYTES, .grammar.portable = _i}, 2);
+        &text, (sf_load_spec){&schema, .chunk_bytes = SF_CHUNK_BYTES, .format_spec.portable = _i},
+        2);
     free(text.at);
     sf_schema_free(&schema);
 }
@@ -98,11 +99,11 @@ START_TEST(the_fast_parser_takes_ordinary_lines)
     sf_line line = {text.at + 64, strchr(text.at, '\n')};
     sf_builder *builder = sf_builder_new(&schema, NULL);
     sf_multislot_fast *fast = sf_multislot_fast_new(&schema, NULL);
-    sf_draft draft;
-    ck_assert(sf_builder_draft(builder, 1, text.count, text.count, &draft));
-    ck_assert(sf_multislot_fast_parse(fast, &line, 1, &draft));
-    ck_assert_uint_eq(draft.totals->of[SF_IDS], 5);
-    ck_assert_uint_eq(draft.ids[3], UINT64_MAX);
+    sf_reservation reserved;
+    ck_assert(sf_builder_reserve(builder, 1, text.count, text.count, &reserved));
+    ck_assert(sf_multislot_fast_parse(fast, &line, 1, &reserved));
+    ck_assert_uint_eq(reserved.totals->of[SF_IDS], 5);
+    ck_assert_uint_eq(reserved.ids[3], UINT64_MAX);
     sf_multislot_fast_free(fast);
     sf_builder_free(builder);
     free(text.at);

@@ -88,14 +88,15 @@ START_TEST(ranks_take_equal_steps_and_serve_the_order_once)
         uint64_t size = plan.stop - plan.start, full = (uint64_t)plan.batch_size * plan.world;
         uint64_t steps = plan.tail == SF_DROP ? size / full : sf_ceil_div(size, full);
         if (plan.tail != SF_DROP && trial % 3 == 0) {
-            plan.is_paced = true;
-            steps = sf_ceil_div(plan.pace = size + random_below(&random, 3 * size), full);
+            plan.is_synced = true;
+            steps = sf_ceil_div(plan.sync_records = size + random_below(&random, 3 * size), full);
         }
         outcome out = {.state.epoch = random_below(&random, 3)};
         run(plan, &out, UINT64_MAX);
         REQUIRE(out.steps == steps);
         assert_prefix_of_order(&plan, &out, plan.tail == SF_DROP ? steps * full : size);
-        if (plan.tail == SF_SPREAD && !plan.is_paced) /* none is empty unless the count forces it */
+        if (plan.tail == SF_SPREAD &&
+            !plan.is_synced) /* none is empty unless the count forces it */
             REQUIRE(out.empty_batches == steps * plan.world - sf_min(size, steps * plan.world));
         free(out.served.at);
     }

@@ -16,7 +16,7 @@ START_TEST(a_block_takes_the_tightest_layout)
     sf_schema schema = schema_of("iif");
     sf_bytes text = {0};
     append(&text, "%s", cases[_i].text);
-    loaded *load = load_text(&text, (sf_recipe){&schema, .chunk_bytes = SF_CHUNK_BYTES}, 1);
+    loaded *load = load_text(&text, (sf_load_spec){&schema, .chunk_bytes = SF_CHUNK_BYTES}, 1);
     const sf_block *block = load->pass.blocks.index.refs->block;
     ck_assert_uint_eq(block->id_bytes, cases[_i].id_bytes);
     ck_assert_uint_eq(block->varying, cases[_i].varying);
@@ -48,7 +48,7 @@ START_TEST(the_validator_passes_what_is_built_and_nothing_unsafe)
     random_state random = {.seed = (uint64_t)_i};
     sf_schema schema = random_schema(&random);
     sf_bytes text = random_text(&schema, &random, 60, false);
-    loaded *load = load_text(&text, (sf_recipe){&schema, .chunk_bytes = 2000}, 2);
+    loaded *load = load_text(&text, (sf_load_spec){&schema, .chunk_bytes = 2000}, 2);
     size_t refused = 0;
     for (size_t i = 0; i < load->pass.blocks.count; i++) {
         const sf_block *block = load->pass.blocks.index.refs[i].block;
@@ -72,20 +72,20 @@ END_TEST
 START_TEST(arenas_are_recycled_up_to_the_cap_and_give_way_to_the_limit)
 {
     sf_pool *pool = sf_pool_new(200 * SF_MIB, 70 * SF_MIB);
-    sf_shard shard = {.pool = pool};
+    sf_arena_list arena_list = {.pool = pool};
     sf_error error;
     void *first, *second, *again;
-    MUST(sf_shard_allocate(&shard, 60 * SF_MIB, &first, &error));
-    MUST(sf_shard_allocate(&shard, 50 * SF_MIB, &second, &error));
-    ck_assert_int_eq(sf_shard_allocate(&shard, 100 * SF_MIB, &again, &error), SF_LIMIT);
-    sf_shard_free(&shard);
+    MUST(sf_arena_list_allocate(&arena_list, 60 * SF_MIB, &first, &error));
+    MUST(sf_arena_list_allocate(&arena_list, 50 * SF_MIB, &second, &error));
+    ck_assert_int_eq(sf_arena_list_allocate(&arena_list, 100 * SF_MIB, &again, &error), SF_LIMIT);
+    sf_arena_list_free(&arena_list);
     ck_assert_uint_eq(sf_pool_get_usage(pool).recycled, 60 * SF_MIB);
 
-    MUST(sf_shard_allocate(&shard, SF_MIB, &again, &error));
+    MUST(sf_arena_list_allocate(&arena_list, SF_MIB, &again, &error));
     ck_assert_ptr_eq(again, first);
-    sf_shard_finish(&shard);
+    sf_arena_list_finish(&arena_list);
     ck_assert_uint_eq(sf_pool_get_usage(pool).passes, SF_MIB);
-    sf_shard_free(&shard);
+    sf_arena_list_free(&arena_list);
 
     MUST(sf_pool_charge(pool, SF_RINGS, 200 * SF_MIB, &error));
     ck_assert_uint_eq(sf_pool_get_usage(pool).recycled, 0);

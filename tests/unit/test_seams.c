@@ -18,7 +18,7 @@ typedef struct {
 
 static sf_result next(sf_cursor *cursor, sf_selection *selection, sf_bytes *room, sf_error *error)
 {
-    backwards *self = SF_OWNER(cursor, backwards, cursor);
+    backwards *self = SF_CONTAINER_OF(cursor, backwards, cursor);
     uint64_t left = self->blocks->records - self->state.position;
     uint32_t count = (uint32_t)sf_min(left, 1 + self->state.position / 3), groups = (count + 1) / 2;
     if (count == 0)
@@ -38,34 +38,35 @@ static sf_result next(sf_cursor *cursor, sf_selection *selection, sf_bytes *room
 
 static sf_cursor_state save(const sf_cursor *cursor)
 {
-    return SF_OWNER(cursor, const backwards, cursor)->state;
+    return SF_CONTAINER_OF(cursor, const backwards, cursor)->state;
 }
 
 static sf_result restore(sf_cursor *cursor, sf_cursor_state state, sf_error *error)
 {
-    SF_OWNER(cursor, backwards, cursor)->state = state;
+    SF_CONTAINER_OF(cursor, backwards, cursor)->state = state;
     return SF_OK;
 }
 
 /* ---- A column: the size of each group ---- */
 
-static sf_result bound(const sf_producer *producer, sf_job *job, sf_column *column, sf_error *error)
+static sf_result measure(const sf_column_writer *writer, sf_pack_task *task, sf_column *column,
+                         sf_error *error)
 {
-    column->shape[0] = job->selection.group_count;
-    column->values_at = sf_job_take(job, job->selection.group_count * sizeof(uint32_t));
+    column->shape[0] = task->selection.group_count;
+    column->values_at = sf_pack_task_take(task, task->selection.group_count * sizeof(uint32_t));
     return SF_OK;
 }
 
-static sf_result fill(const sf_producer *producer, sf_job *job, const sf_column *column, char *data,
-                      sf_error *error)
+static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const sf_column *column,
+                      char *data, sf_error *error)
 {
-    const uint32_t *groups = job->selection.groups;
-    for (uint32_t group = 0; group < job->selection.group_count; group++)
+    const uint32_t *groups = task->selection.groups;
+    for (uint32_t group = 0; group < task->selection.group_count; group++)
         ((uint32_t *)(data + column->values_at))[group] = groups[group + 1] - groups[group];
     return SF_OK;
 }
 
-static void leave_alone(sf_producer *producer)
+static void leave_alone(sf_column_writer *writer)
 {
 }
 
@@ -151,12 +152,12 @@ START_TEST(a_new_cursor_and_a_new_column_need_nothing_of_ring_or_client)
     random_state random = {.seed = (uint64_t)_i};
     sf_schema schema = random_schema(&random);
     sf_bytes text = random_text(&schema, &random, _i % 4 ? 600 : 20, false);
-    loaded *load = load_text(&text, (sf_recipe){&schema, .chunk_bytes = 3000}, _i % 2 ? 8 : 1);
+    loaded *load = load_text(&text, (sf_load_spec){&schema, .chunk_bytes = 3000}, _i % 2 ? 8 : 1);
     const sf_blocks *blocks = &load->pass.blocks;
 
     sf_error error;
     sf_columns columns = {0};
-    sf_producer group_sizes = {bound, fill, leave_alone, 0};
+    sf_column_writer group_sizes = {measure, fill, leave_alone, 0};
     backwards cursor = {{next, save, restore, NULL, SF_UNKNOWN}, blocks, {0, 0}};
     MUST(sf_columns_add_slots(&columns, &schema, blocks->layout, &(sf_slot_choice){0}, &error));
     MUST(sf_columns_add(&columns, &group_sizes, &error));
@@ -164,18 +165,18 @@ START_TEST(a_new_cursor_and_a_new_column_need_nothing_of_ring_or_client)
 
     int ends[2];
     latch ended;
-    sf_feed *feed;
+    sf_batch_producer *producer;
     ck_assert_int_eq(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends), 0);
-    sf_feed_spec spec = {load->workers,  load->pool, ends[0],         4,
-                         &cursor.cursor, &columns,   sf_cpu_packer(), latch_open(&ended)};
-    MUST(sf_feed_start(&spec, &feed, &error));
+    sf_batch_producer_spec spec = {load->workers,  load->pool, ends[0],         4,
+                                   &cursor.cursor, &columns,   sf_cpu_packer(), latch_open(&ended)};
+    MUST(sf_batch_producer_start(&spec, &producer, &error));
     sf_reader *reader = open_on(ends[1], blocks->records);
     read_from(reader, 0, &schema, blocks);
     read_from(reader, blocks->records / 2, &schema, blocks);
     sf_reader_close(reader);
 
     sem_wait(&ended.done);
-    ck_assert_int_eq(sf_feed_finish(feed, &error), SF_DISCONNECTED);
+    ck_assert_int_eq(sf_batch_producer_finish(producer, &error), SF_DISCONNECTED);
     ck_assert_uint_eq(sf_pool_get_usage(load->pool).rings, 0);
     spec.packer->free(spec.packer);
     sf_close(&ends[0]);

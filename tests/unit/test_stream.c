@@ -25,7 +25,7 @@ static sf_result take_step(const rig *test, sf_cursor *cursor, flat_records *ord
     sf_result result;
     cursor->awaited = true;
     while ((result = cursor->next(cursor, &rows, &room, &error)) == SF_PENDING)
-        poll(&(struct pollfd){cursor->alarm, POLLIN, 0}, 1, -1);
+        poll(&(struct pollfd){cursor->timer, POLLIN, 0}, 1, -1);
     ck_assert_msg(result == SF_OK || result == SF_END, "%s", error.message);
     flat_records got = {0}, wanted = {0};
     for (uint32_t row = 0; result == SF_OK && row < rows.count; row++) {
@@ -51,8 +51,8 @@ static flat_records read_epoch(const rig *test, sf_plan plan, uint64_t position)
     sf_error error;
     flat_records order = {0};
     for (plan.rank = 0; plan.rank < plan.world; plan.rank++) {
-        MUST(sf_windows_cursor(&plan, test->window, test->stream, test->whole->pool,
-                               &ranks[plan.rank], &error));
+        MUST(sf_window_cursor(&plan, test->window, test->stream, test->whole->pool,
+                              &ranks[plan.rank], &error));
         MUST(ranks[plan.rank]->restore(ranks[plan.rank], (sf_cursor_state){3, position}, &error));
     }
     uint64_t steps = sf_plan_steps(&plan, test->whole->pass.blocks.records - plan.start - position);
@@ -86,12 +86,12 @@ START_TEST(one_order_at_any_world_batch_size_buffer_and_place_of_resuming)
     random_state random = {.seed = (uint64_t)_i};
     sf_schema schema = random_schema(&random);
     sf_bytes text = random_text(&schema, &random, 3 + random_below(&random, 200), false);
-    sf_recipe recipe = {&schema, _i % 8 ? NULL : "cat", .directory = "/",
-                        .chunk_bytes = 50 + random_below(&random, 3000)};
-    loaded *whole = load_text(&text, recipe, 1 + (unsigned)_i % 4);
+    sf_load_spec load_spec = {&schema, _i % 8 ? NULL : "cat", .directory = "/",
+                              .chunk_bytes = 50 + random_below(&random, 3000)};
+    loaded *whole = load_text(&text, load_spec, 1 + (unsigned)_i % 4);
     sf_stream_spec spec = {whole->workers,
                            &whole->files,
-                           recipe,
+                           load_spec,
                            2,
                            random_below(&random, 20000),
                            _i % 2 ? SF_MILLISECOND : 0,

@@ -52,7 +52,7 @@ static void print_slots(const json_t *facts)
     }
 }
 
-static void print_repairs(const json_t *facts)
+static void print_value_stats(const json_t *facts)
 {
     size_t i, shown = 0;
     const json_t *slot;
@@ -94,7 +94,7 @@ static sf_result report(const invocation *call, json_t *facts, sf_error *error)
         print_files(facts);
         if (!failure && !json_object_get(facts, "graph"))
             print_slots(facts);
-        print_repairs(facts);
+        print_value_stats(facts);
         print_bad_lines(facts);
     }
     if (failure)

@@ -36,11 +36,11 @@ sf_result wait_for_pass(const invocation *call, uint64_t pass, sf_error *error)
     int64_t timeout = isatty(STDERR_FILENO) ? REDRAW_MS : SF_FOREVER;
     sf_progress now = {0};
     sf_result result;
-    bool drawn = false;
+    bool selector_state = false;
     for (; (result = sf_pass_wait(call->client, pass, timeout, &now, error)) == SF_PENDING;
-         drawn = true)
+         selector_state = true)
         draw_bar(&now);
-    if (drawn)
+    if (selector_state)
         fputs("\r\033[K", stderr);
     return result;
 }

@@ -260,14 +260,14 @@ static bool report_silence(void *context, const char *message, uint32_t seconds)
 /* A private daemon is the slotfeedd that lies beside this program. */
 static sf_result reach_daemon(arguments *parsed, sf_error *error)
 {
-    sf_client_options patience = {
-        .struct_size = sizeof patience,
+    sf_client_options max_wait = {
+        .struct_size = sizeof max_wait,
         .wait_ms = 1000, /* for a daemon that is starting */
         .context = &parsed->call,
         .silent = report_silence,
     };
     if (parsed->socket)
-        return sf_connect(parsed->socket, &patience, &parsed->call.client, error);
+        return sf_connect(parsed->socket, &max_wait, &parsed->call.client, error);
     char self[PATH_MAX], program[PATH_MAX + sizeof "/slotfeedd"];
     if (!realpath("/proc/self/exe", self))
         return sf_fail_errno(error, "cannot find this program's folder");
@@ -275,7 +275,7 @@ static sf_result reach_daemon(arguments *parsed, sf_error *error)
     parsed->call.is_private = true;
     sf_start_options start = {sizeof start, program, parsed->config,
                               .no_load = parsed->command->loads_for_itself};
-    return sf_start(&start, &patience, &parsed->call.client, error);
+    return sf_start(&start, &max_wait, &parsed->call.client, error);
 }
 
 static int run(int argc, char **argv, arguments *parsed)

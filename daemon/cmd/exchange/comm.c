@@ -19,12 +19,12 @@ static void give_up(int number)
     _exit(write(STDERR_FILENO, message, sizeof message - 1) ? 1 : 2);
 }
 
-void crew_wind_up(const crew *self)
+void comm_wind_up(const comm *self)
 {
     alarm(self->timeout_s);
 }
 
-void crew_rest(void)
+void comm_rest(void)
 {
     alarm(0);
 }
@@ -42,14 +42,14 @@ static const char *launcher_variable(void)
 
 /* An MPI that does not speak its launcher's protocol starts each process as a singleton, rank 0
  * of 1, and says nothing. Each host would then shuffle its own records and report success. */
-sf_result crew_join(crew *self, unsigned timeout_s, sf_error *error)
+sf_result comm_join(comm *self, unsigned timeout_s, sf_error *error)
 {
     const char *variable = launcher_variable(); /* before MPI_Init sets its own */
     const char *size = variable ? getenv(variable) : NULL;
     long launched = size ? strtol(size, NULL, 10) : 0;
-    *self = (crew){.all = MPI_COMM_WORLD, .timeout_s = timeout_s};
+    *self = (comm){.all = MPI_COMM_WORLD, .timeout_s = timeout_s};
     signal(SIGALRM, give_up);
-    crew_wind_up(self);
+    comm_wind_up(self);
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(self->all, &self->own);
     MPI_Comm_size(self->all, &self->count);
@@ -61,9 +61,9 @@ sf_result crew_join(crew *self, unsigned timeout_s, sf_error *error)
                    variable, launched, self->count);
 }
 
-void crew_leave(const crew *self)
+void comm_leave(const comm *self)
 {
-    crew_wind_up(self);
+    comm_wind_up(self);
     MPI_Finalize();
 }
 
@@ -77,7 +77,7 @@ static void sleep_until_done(MPI_Request request)
     }
 }
 
-sf_result crew_agree(const crew *self, sf_result own, sf_error *error)
+sf_result comm_agree(const comm *self, sf_result own, sf_error *error)
 {
     int pending = self->count, least;
     int vote = own == SF_OK ? pending + 1 : own == SF_PENDING ? pending : self->own;
@@ -85,7 +85,7 @@ sf_result crew_agree(const crew *self, sf_result own, sf_error *error)
     MPI_Iallreduce(&vote, &least, 1, MPI_INT, MPI_MIN, self->all, &request);
     sleep_until_done(request);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
-    crew_wind_up(self);
+    comm_wind_up(self);
     if (least >= pending)
         return least == pending ? SF_PENDING : SF_OK;
     char name[256] = "";
@@ -96,7 +96,7 @@ sf_result crew_agree(const crew *self, sf_result own, sf_error *error)
     return error->result;
 }
 
-void *crew_allocate(size_t count, size_t bytes)
+void *comm_allocate(size_t count, size_t bytes)
 {
     void *memory = calloc(count, bytes);
     if (memory)

@@ -10,19 +10,19 @@ typedef struct {
     MPI_Comm all;
     int own, count;
     unsigned timeout_s;
-} crew;
+} comm;
 
 /* Fails if MPI has not joined as many processes as the launcher started. Leave even then. */
-sf_result crew_join(crew *self, unsigned timeout_s, sf_error *error);
-void crew_leave(const crew *self);
+sf_result comm_join(comm *self, unsigned timeout_s, sf_error *error);
+void comm_leave(const comm *self);
 
 /* Starts the time for the next step afresh; or stops it, for a wait that is no step. */
-void crew_wind_up(const crew *self);
-void crew_rest(void);
+void comm_wind_up(const comm *self);
+void comm_rest(void);
 
 /* Every host calls it with its own outcome, and all get the same: the first host's failure, or else
  * SF_PENDING if any has that. It sleeps as it waits, so the daemon has this core meanwhile. */
-sf_result crew_agree(const crew *self, sf_result own, sf_error *error);
+sf_result comm_agree(const comm *self, sf_result own, sf_error *error);
 
 /* Memory that it cannot go on without. */
-void *crew_allocate(size_t count, size_t bytes);
+void *comm_allocate(size_t count, size_t bytes);

@@ -68,7 +68,7 @@ static sf_result read_arguments(int argc, char **argv, arguments *parsed, sf_err
     return sf_fail(error, SF_INVALID, "give --socket and one dataset");
 }
 
-static int run_once(const crew *hosts, const shuffle_order *order)
+static int run_once(const comm *hosts, const shuffle_order *order)
 {
     shuffle_report report;
     sf_error error;
@@ -80,7 +80,7 @@ static int run_once(const crew *hosts, const shuffle_order *order)
                 "slotfeed-exchange: %d hosts had %" PRIu64 " records and have %" PRIu64 "; %" PRIu64
                 " bytes moved in %.3f s, of %.3f s in all\n",
                 hosts->count, report.records_before, report.records, report.bytes,
-                report.trade_seconds, report.seconds);
+                report.exchange_seconds, report.seconds);
         printf("%" PRIu64 "\n", report.pass);
     }
     return result == SF_OK ? 0 : EXIT_FAILED;
@@ -88,10 +88,10 @@ static int run_once(const crew *hosts, const shuffle_order *order)
 
 /* A rank can join MPI only once, so slotfeed.paddle keeps one of these beside each worker. It
  * answers each line, "sum N" or "shuffle SOCKET DATASET SEED [BY]", with "RESULT NUMBER-OR-WHY". */
-static void accompany(const crew *hosts)
+static void accompany(const comm *hosts)
 {
     char line[MAX_LINE_BYTES];
-    while (crew_rest(), fgets(line, sizeof line, stdin)) {
+    while (comm_rest(), fgets(line, sizeof line, stdin)) {
         char *rest, *words[5];
         for (size_t i = 0; i < SF_COUNT(words); i++)
             words[i] = strtok_r(i ? NULL : line, " \n", &rest);
@@ -102,7 +102,7 @@ static void accompany(const crew *hosts)
         sf_result result = sums || read_number(words[3], &order.seed)
                                ? SF_OK
                                : sf_fail(&error, SF_INVALID, "the companion got a wrong line");
-        result = crew_agree(hosts, result, &error); /* workers come when they are ready */
+        result = comm_agree(hosts, result, &error); /* workers come when they are ready */
         if (result == SF_OK && sums)
             MPI_Allreduce(MPI_IN_PLACE, &report.pass, 1, MPI_UINT64_T, MPI_SUM, hosts->all);
         else if (result == SF_OK)
@@ -122,7 +122,7 @@ static int refuse_to_run(const arguments *parsed, const sf_error *why)
         fprintf(stderr, "slotfeed-exchange: %s\n", why->message);
         return EXIT_FAILED;
     }
-    crew_rest();
+    comm_rest();
     for (char line[MAX_LINE_BYTES]; fgets(line, sizeof line, stdin); fflush(stdout))
         printf("%d %s\n", why->result, why->message);
     return EXIT_FAILED;
@@ -139,15 +139,15 @@ int main(int argc, char **argv)
         fprintf(stderr, "slotfeed-exchange: %s\n\n%s", error.message, usage);
         return EXIT_USAGE;
     }
-    crew hosts;
+    comm hosts;
     int status = 0;
-    if (crew_join(&hosts, (unsigned)parsed.timeout_s, &error) != SF_OK)
+    if (comm_join(&hosts, (unsigned)parsed.timeout_s, &error) != SF_OK)
         status = refuse_to_run(&parsed, &error);
     else if (parsed.is_companion)
         accompany(&hosts);
     else
         status = run_once(&hosts, &parsed.order);
     fflush(stdout);
-    crew_leave(&hosts);
+    comm_leave(&hosts);
     return status;
 }

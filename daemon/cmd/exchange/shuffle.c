@@ -24,7 +24,7 @@ typedef struct {
 } standing;
 
 typedef struct {
-    crew hosts;
+    comm hosts;
     sf_client *daemon;
     Sfp__Exchange request;
     sf_answer answer;
@@ -43,7 +43,7 @@ static sf_result take_step(shuffler *self, Sfp__Exchange__Step step, sf_error *e
                                sf_deadline(HEARTBEAT_MS), &self->answer, error);
         if (own == SF_OK || own == SF_PENDING)
             self->request.pass = self->answer.reply->id;
-    } while ((result = crew_agree(&self->hosts, own, error)) == SF_PENDING);
+    } while ((result = comm_agree(&self->hosts, own, error)) == SF_PENDING);
     SF_TRY(result);
     const Sfp__Standing *told = self->answer.reply->standing;
     standing ours = {
@@ -149,10 +149,10 @@ static uint64_t fingerprint(const shuffler *self)
 static sf_result open_pass(shuffler *self, sf_error *error)
 {
     uint64_t id = 0;
-    sf_result drawn = getrandom(&id, sizeof id, 0) == sizeof id
-                          ? SF_OK
-                          : sf_fail_errno(error, "cannot draw an id");
-    SF_TRY(crew_agree(&self->hosts, drawn, error));
+    sf_result selector_state = getrandom(&id, sizeof id, 0) == sizeof id
+                                   ? SF_OK
+                                   : sf_fail_errno(error, "cannot draw an id");
+    SF_TRY(comm_agree(&self->hosts, selector_state, error));
     MPI_Bcast(&id, 1, MPI_UINT64_T, 0, self->hosts.all);
     self->request.id = id >> 12 | 1ULL << 52;
     self->request.host = (uint32_t)self->hosts.own;
@@ -166,7 +166,7 @@ static sf_result open_pass(shuffler *self, sf_error *error)
 static sf_result check_traffic(const shuffler *self, uint64_t had, sf_error *error)
 {
     const Sfp__Standing *told = self->answer.reply->standing;
-    uint64_t *due = crew_allocate(told->n_sent, sizeof *due), sent = 0;
+    uint64_t *due = comm_allocate(told->n_sent, sizeof *due), sent = 0;
     sf_result result = SF_OK;
     MPI_Alltoall(told->sent, 2, MPI_UINT64_T, due, 2, MPI_UINT64_T, self->hosts.all);
     for (size_t i = 0; i < told->n_sent; i += 2) {
@@ -179,7 +179,7 @@ static sf_result check_traffic(const shuffler *self, uint64_t had, sf_error *err
     free(due);
     if (sent != had)
         result = sf_fail(error, SF_DATA, "%" PRIu64 " of %" PRIu64 " records were sent", sent, had);
-    return crew_agree(&self->hosts, result, error);
+    return comm_agree(&self->hosts, result, error);
 }
 
 static sf_result commit(shuffler *self, sf_error *error)
@@ -188,8 +188,8 @@ static sf_result commit(shuffler *self, sf_error *error)
     Sfp__Exchange *request = &self->request;
     if (!records_before(self, self->hosts.count))
         return sf_fail(error, SF_DATA, "no records: merge_by_ins_id dropped every group");
-    request->records = crew_allocate(request->n_records = count, sizeof(uint64_t));
-    request->groups = crew_allocate(request->n_groups = count, sizeof(uint64_t));
+    request->records = comm_allocate(request->n_records = count, sizeof(uint64_t));
+    request->groups = comm_allocate(request->n_groups = count, sizeof(uint64_t));
     for (size_t host = 0; host < count; host++) {
         const standing *each = &self->all[host];
         request->records[host] = each->records;
@@ -203,8 +203,8 @@ static sf_result make_pass(shuffler *self, shuffle_report *report, sf_error *err
     uint64_t had = self->all[self->hosts.own].records;
     SF_TRY(open_pass(self, error));
     uint64_t start = sf_now_ns();
-    SF_TRY(trade_all(&self->hosts, self->daemon, self->request.pass, &report->bytes, error));
-    report->trade_seconds = sf_seconds_since(start);
+    SF_TRY(exchange_all(&self->hosts, self->daemon, self->request.pass, &report->bytes, error));
+    report->exchange_seconds = sf_seconds_since(start);
     MPI_Allreduce(MPI_IN_PLACE, &report->bytes, 1, MPI_UINT64_T, MPI_SUM, self->hosts.all);
     SF_TRY(take_step(self, STEP(SEAL), error));
     SF_TRY(check_traffic(self, had, error));
@@ -228,12 +228,12 @@ static sf_result run(shuffler *self, shuffle_report *report, sf_error *error)
     return take_step(self, STEP(FINISH), error);
 }
 
-sf_result shuffle(const crew *hosts, const shuffle_order *order, shuffle_report *report,
+sf_result shuffle(const comm *hosts, const shuffle_order *order, shuffle_report *report,
                   sf_error *error)
 {
     uint64_t start = sf_now_ns();
     shuffler self = {*hosts, NULL, SFP__EXCHANGE__INIT, SF_NO_ANSWER,
-                     crew_allocate((size_t)hosts->count, sizeof(standing))};
+                     comm_allocate((size_t)hosts->count, sizeof(standing))};
     self.request.dataset = (char *)order->dataset;
     self.request.by = (char *)order->by;
     self.request.seed = order->seed;
@@ -241,7 +241,7 @@ sf_result shuffle(const crew *hosts, const shuffle_order *order, shuffle_report 
     sf_client_options for_one_starting = {sizeof for_one_starting,
                                           .wait_ms = hosts->timeout_s * 250L};
     sf_result result =
-        crew_agree(hosts, sf_connect(order->socket, &for_one_starting, &self.daemon, error), error);
+        comm_agree(hosts, sf_connect(order->socket, &for_one_starting, &self.daemon, error), error);
     if (result == SF_OK)
         result = run(&self, report, error);
     report->seconds = sf_seconds_since(start);

@@ -11,9 +11,9 @@ typedef struct {
 typedef struct {
     uint64_t pass;                           /* its id on all hosts */
     uint64_t records_before, records, bytes; /* over all hosts */
-    double trade_seconds, seconds;
+    double exchange_seconds, seconds;
 } shuffle_report;
 
 /* One global shuffle, from the agreement to the last commit. All hosts get the same result. */
-sf_result shuffle(const crew *hosts, const shuffle_order *order, shuffle_report *report,
+sf_result shuffle(const comm *hosts, const shuffle_order *order, shuffle_report *report,
                   sf_error *error);

@@ -19,7 +19,7 @@
 
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
-sf_result daemon_notice(daemon_state *daemon, int *fd, sf_error *error)
+sf_result daemon_change_fd(daemon_state *daemon, int *fd, sf_error *error)
 {
     if ((daemon->notice[0] < 0 && pipe2(daemon->notice, O_CLOEXEC) != 0) ||
         (*fd = fcntl(daemon->notice[0], F_DUPFD_CLOEXEC, 0)) < 0)
@@ -27,46 +27,47 @@ sf_result daemon_notice(daemon_state *daemon, int *fd, sf_error *error)
     return SF_OK;
 }
 
-void daemon_settle(daemon_state *daemon)
+void daemon_update(daemon_state *daemon)
 {
     reload_advance(daemon);
     budgets_follow_config(daemon);
-    jobs_expire(daemon);
+    rendezvous_expire(daemon);
     if (daemon->stopping)
         table_files_save_on_stop(daemon);
-    tables_sweep(daemon);
+    tables_collect(daemon);
     if (!daemon->stopping)
         table_files_open_all(daemon);
-    trays_advance(daemon);
-    passes_sweep(daemon);
+    async_ops_advance(daemon);
+    passes_collect(daemon);
     if (!daemon->stopping)
         readers_watch_idle(daemon);
     sf_close(&daemon->notice[0]);
     sf_close(&daemon->notice[1]);
     if (daemon->stopping && !daemon->passes && !daemon->readers && !daemon->reload &&
-        !daemon->trays && !daemon->tables_being_freed && !daemon->trimming)
-        mailbox_close(&daemon->mailbox); /* the last handle: the loop ends */
+        !daemon->async_ops && !daemon->tables_being_freed && !daemon->trimming)
+        completion_queue_close(&daemon->completion_queue); /* the last handle: the loop ends */
 }
 
-static void trim_to_limit(errand *self)
+static void trim_to_limit(async_work *self)
 {
-    sf_pool_trim(SF_OWNER(self, daemon_state, trim)->pool, UINT64_MAX);
+    sf_pool_trim(SF_CONTAINER_OF(self, daemon_state, trim)->pool, UINT64_MAX);
 }
 
-static void trim_all(errand *self)
+static void trim_all(async_work *self)
 {
-    sf_pool_trim(SF_OWNER(self, daemon_state, trim)->pool, 0);
+    sf_pool_trim(SF_CONTAINER_OF(self, daemon_state, trim)->pool, 0);
 }
 
-static void on_trimmed(errand *self)
+static void on_trimmed(async_work *self)
 {
-    SF_OWNER(self, daemon_state, trim)->trimming = false;
+    SF_CONTAINER_OF(self, daemon_state, trim)->trimming = false;
 }
 
 void daemon_trim(daemon_state *daemon, bool all)
 {
     if (!daemon->trimming)
-        errand_run(&daemon->trim, &daemon->mailbox, all ? trim_all : trim_to_limit, on_trimmed);
+        async_work_run(&daemon->trim, &daemon->completion_queue, all ? trim_all : trim_to_limit,
+                       on_trimmed);
     daemon->trimming = true;
 }
 
@@ -80,7 +81,7 @@ void daemon_stop(daemon_state *daemon)
     signal(SIGHUP, SIG_IGN); /* but a late reload must not cut a save short */
     uv_close((uv_handle_t *)&daemon->idle_timer, NULL);
     uv_close((uv_handle_t *)&daemon->rank_timer, NULL);
-    service_stopping(daemon);
+    systemd_stopping(daemon);
     metrics_close(daemon);
     listener_close(daemon);
     while (daemon->connections)
@@ -88,7 +89,7 @@ void daemon_stop(daemon_state *daemon)
     readers_stop(daemon);
     for (pass *each = daemon->passes; each; each = each->next)
         pass_release(each);
-    daemon_settle(daemon);
+    daemon_update(daemon);
 }
 
 static void on_signal(uv_signal_t *handle, int number)
@@ -96,7 +97,7 @@ static void on_signal(uv_signal_t *handle, int number)
     daemon_state *daemon = handle->loop->data;
     if (number == SIGHUP) {
         reload_ask(daemon);
-        daemon_settle(daemon);
+        daemon_update(daemon);
     } else {
         log_info("stopping");
         daemon_stop(daemon);
@@ -105,7 +106,7 @@ static void on_signal(uv_signal_t *handle, int number)
 
 static void after_errands(void *daemon)
 {
-    daemon_settle(daemon);
+    daemon_update(daemon);
 }
 
 static sf_result open_doors(daemon_state *daemon, sf_error *error)
@@ -123,14 +124,14 @@ static sf_result open_doors(daemon_state *daemon, sf_error *error)
         pass *loading;
         if (settings->datasets.at[i].files.count)
             SF_TRY(pass_load(daemon,
-                             &(load_order){settings, &settings->datasets.at[i], .listed = true},
+                             &(load_params){settings, &settings->datasets.at[i], .listed = true},
                              &loading, error));
     }
-    daemon_settle(daemon);
+    daemon_update(daemon);
     if (socket)
         log_info("listening on %s with %u threads", listener_path(daemon),
                  (unsigned)settings->threads);
-    service_ready(daemon);
+    systemd_ready(daemon);
     return SF_OK;
 }
 
@@ -138,8 +139,8 @@ static sf_result open_loop(daemon_state *daemon, sf_error *error)
 {
     int status = uv_loop_init(&daemon->loop);
     if (status == 0)
-        status =
-            mailbox_open(&daemon->mailbox, &daemon->loop, daemon->workers, after_errands, daemon);
+        status = completion_queue_open(&daemon->completion_queue, &daemon->loop, daemon->workers,
+                                       after_errands, daemon);
     if (status != 0)
         return sf_fail(error, SF_SYSTEM, "cannot start the loop: %s", uv_strerror(status));
     daemon->loop.data = daemon;
@@ -149,7 +150,7 @@ static sf_result open_loop(daemon_state *daemon, sf_error *error)
     }
     uv_timer_init(&daemon->loop, &daemon->idle_timer);
     uv_timer_init(&daemon->loop, &daemon->rank_timer);
-    service_open(daemon);
+    systemd_open(daemon);
     return SF_OK;
 }
 
@@ -168,8 +169,8 @@ sf_result daemon_start(daemon_state *daemon, const daemon_options *options, conf
         return sf_fail_memory(error);
     SF_TRY(config_memory_charge(&first->memory, daemon->pool, error));
     SF_TRY(sf_workers_start((unsigned)first->threads, &daemon->workers, error));
-    sf_quota_init(&daemon->commands, daemon->workers, first->max_commands);
-    SF_TRY(sf_maps_start(daemon->pool, &daemon->maps, error));
+    sf_semaphore_init(&daemon->commands, daemon->workers, first->max_commands);
+    SF_TRY(sf_mapped_files_start(daemon->pool, &daemon->maps, error));
     SF_TRY(open_loop(daemon, error));
     sf_result result = open_doors(daemon, error);
     if (result != SF_OK)
@@ -185,7 +186,7 @@ void daemon_run(daemon_state *daemon)
     }
     if (daemon->workers)
         sf_workers_stop(daemon->workers);
-    sf_maps_stop(daemon->maps);
+    sf_mapped_files_stop(daemon->maps);
     config_unreference(daemon->config);
     budgets_free(daemon);
     sf_pool_free(daemon->pool);

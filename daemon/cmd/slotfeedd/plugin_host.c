@@ -15,7 +15,7 @@
 #include "slotfeed_plugin.h"
 #include "source/process.h"
 
-#define PARCEL_BYTES (256 * SF_KIB)
+#define FRAME_BYTES (256 * SF_KIB)
 #define READ_BYTES (64 * SF_KIB)
 #define LINGER_NS (100 * SF_MILLISECOND)
 
@@ -31,7 +31,7 @@ typedef struct {
     sf_span *spans;
 
     sf_builder *builder;
-    sf_tally tally;
+    sf_parse_stats stats;
     size_t unsent_bytes;
     uint64_t sent_at;
     sf_bytes block;
@@ -39,7 +39,7 @@ typedef struct {
     sf_bookmark reached, resume; /* nothing is sent until the first has come to the second */
     bool is_skipping;
 
-    sf_payer payer;
+    sf_growth_hook growth_hook;
     size_t credit; /* bytes that the daemon has granted, and that are not yet in use */
 } host;
 
@@ -64,9 +64,9 @@ static void need(bool memory)
 }
 
 /* The daemon answers once it has the memory, and kills this process if it never will. */
-static bool pay(sf_payer *payer, size_t bytes)
+static bool charge(sf_growth_hook *growth_hook, size_t bytes)
 {
-    host *self = SF_OWNER(payer, host, payer);
+    host *self = SF_CONTAINER_OF(growth_hook, host, growth_hook);
     if (bytes > self->credit) {
         uint64_t more = sf_round_up(bytes - self->credit, SF_MIB);
         char granted;
@@ -79,20 +79,20 @@ static bool pay(sf_payer *payer, size_t bytes)
     return true;
 }
 
-static void write_parcel(const host *self, sf_parcel_header header)
+static void write_frame(const host *self, sf_plugin_frame header)
 {
-    header.magic = SF_PARCEL_MAGIC;
+    header.magic = SF_PLUGIN_FRAME_MAGIC;
     fwrite(&header, sizeof header, 1, self->out);
     for (size_t i = 0; i < header.bad_lines; i++)
-        fwrite(&self->tally.bad.at[i], sizeof(sf_bad_line), 1, self->out);
+        fwrite(&self->stats.bad.at[i], sizeof(sf_bad_line), 1, self->out);
     fwrite(self->block.at, 1, sf_round_up(header.block_bytes, 8), self->out);
     fail_if(fflush(self->out) == 0 && !ferror(self->out) ? NULL : "cannot write to the daemon");
 }
 
 /* While skipping, parcels are empty, and show only that the process has not stalled. */
-static void send_parcel(host *self)
+static void send_frame(host *self)
 {
-    const sf_tally *tally = &self->tally;
+    const sf_parse_stats *stats = &self->stats;
     size_t bytes;
     sf_error error;
     fail_if(sf_builder_measure(self->builder, &bytes, &error) == SF_OK ? NULL : error.message);
@@ -101,15 +101,15 @@ static void send_parcel(host *self)
     sf_builder_seal(self->builder, block);
     if (block)
         self->reached.digest = sf_digest_join(self->reached.digest, block->digest, block->records);
-    sf_parcel_header header = {.bad_lines = (uint32_t)tally->bad.count,
-                               .block_bytes = bytes,
-                               .bytes = tally->bytes,
-                               .lines = tally->lines,
-                               .blank = tally->blank,
-                               .rejected = tally->rejected,
-                               .bookmark = self->reached};
-    write_parcel(self, self->is_skipping ? (sf_parcel_header){.bookmark = self->resume} : header);
-    sf_tally_free(&self->tally);
+    sf_plugin_frame header = {.bad_lines = (uint32_t)stats->bad.count,
+                              .block_bytes = bytes,
+                              .bytes = stats->bytes,
+                              .lines = stats->lines,
+                              .blank = stats->blank,
+                              .rejected = stats->rejected,
+                              .bookmark = self->reached};
+    write_frame(self, self->is_skipping ? (sf_plugin_frame){.bookmark = self->resume} : header);
+    sf_parse_stats_free(&self->stats);
     self->unsent_bytes = 0;
     self->sent_at = sf_now_ns();
 }
@@ -126,7 +126,7 @@ static void stop_skipping_if_due(host *self)
     if (!self->is_skipping || self->reached.lines < self->resume.lines ||
         self->reached.records < self->resume.records)
         return;
-    send_parcel(self);
+    send_frame(self);
     if (memcmp(&self->reached, &self->resume, sizeof self->resume) != 0)
         fail_to_resume();
     self->is_skipping = false;
@@ -134,7 +134,7 @@ static void stop_skipping_if_due(host *self)
 
 static void count_line(host *self)
 {
-    self->tally.lines++;
+    self->stats.lines++;
     self->reached.lines++;
 }
 
@@ -164,16 +164,16 @@ static sf_result walk_records(host *self, bool keep, sf_error *why)
         }
         if (!keep)
             continue;
-        sf_draft draft;
+        sf_reservation reserved;
         size_t values = sf_spans_total(self->spans, schema->field_count);
-        need(sf_builder_draft(self->builder, 1, values, values, &draft));
-        sf_spans_draft(self->spans, schema->fields, &draft);
+        need(sf_builder_reserve(self->builder, 1, values, values, &reserved));
+        sf_spans_copy(self->spans, schema->fields, &reserved);
         sf_builder_commit(self->builder, 1);
         self->unsent_bytes += (values + fields) * sizeof(uint64_t);
         self->reached.records++;
         stop_skipping_if_due(self);
-        if (self->unsent_bytes >= PARCEL_BYTES)
-            send_parcel(self);
+        if (self->unsent_bytes >= FRAME_BYTES)
+            send_frame(self);
     }
     return SF_OK;
 }
@@ -190,7 +190,7 @@ static void end_line(host *self, const char *failure)
         failure = why.message;
     count_line(self);
     if (failure)
-        need(sf_tally_reject(&self->tally, self->tally.lines, failure));
+        need(sf_parse_stats_reject(&self->stats, self->stats.lines, failure));
     else
         walk_records(self, true, &why);
     for (size_t field = 0; field < fields; field++)
@@ -199,14 +199,14 @@ static void end_line(host *self, const char *failure)
     open_record(self);
     stop_skipping_if_due(self);
     if (sf_now_ns() - self->sent_at >= LINGER_NS)
-        send_parcel(self);
+        send_frame(self);
 }
 
 /* ---- What the plug-in calls ---- */
 
 static void add(sf_plugin_host *public, size_t number, const void *values, size_t count)
 {
-    host *self = SF_OWNER(public, host, public);
+    host *self = SF_CONTAINER_OF(public, host, public);
     fail_if(number < public->slot_count ? NULL : "the plug-in named a slot that does not exist");
     const sf_slot *slot = &self->schema.slots.at[number];
     if (!slot->used || count == 0)
@@ -225,7 +225,7 @@ static void add(sf_plugin_host *public, size_t number, const void *values, size_
 
 static void end_record(sf_plugin_host *public)
 {
-    host *self = SF_OWNER(public, host, public);
+    host *self = SF_CONTAINER_OF(public, host, public);
     open_record(self);
     if (self->by_file)
         end_line(self, NULL);
@@ -234,13 +234,13 @@ static void end_record(sf_plugin_host *public)
 static size_t read_bytes(sf_plugin_host *public, void *bytes, size_t count)
 {
     size_t got = fread(bytes, 1, count, stdin);
-    SF_OWNER(public, host, public)->tally.bytes += got;
+    SF_CONTAINER_OF(public, host, public)->stats.bytes += got;
     return got;
 }
 
 static void reject(sf_plugin_host *public, const char *reason)
 {
-    end_line(SF_OWNER(public, host, public), reason ? reason : "the plug-in rejected it");
+    end_line(SF_CONTAINER_OF(public, host, public), reason ? reason : "the plug-in rejected it");
 }
 
 /* ---- The process ---- */
@@ -248,11 +248,11 @@ static void reject(sf_plugin_host *public, const char *reason)
 /* There is room for a NUL after it. */
 static void parse_line(host *self, const sf_plugin *plugin, char *text, size_t bytes)
 {
-    self->tally.bytes += bytes;
+    self->stats.bytes += bytes;
     sf_line trimmed = sf_line_trim(text, text + bytes);
     if (trimmed.start == trimmed.end) {
         count_line(self);
-        self->tally.blank++;
+        self->stats.blank++;
         stop_skipping_if_due(self);
         return;
     }
@@ -268,7 +268,7 @@ static void parse_line(host *self, const sf_plugin *plugin, char *text, size_t b
 /* Not getline, which would grow without asking. */
 static void parse_lines(host *self, const sf_plugin *plugin)
 {
-    sf_bytes text = {.payer = &self->payer};
+    sf_bytes text = {.growth_hook = &self->growth_hook};
     for (;;) {
         need(sf_vec_reserve(&text, READ_BYTES + 1));
         ssize_t got = TEMP_FAILURE_RETRY(read(STDIN_FILENO, text.at + text.count, READ_BYTES));
@@ -311,13 +311,13 @@ static void prepare(host *self, char **words)
     sf_plugin_slot *slots = calloc(schema->slots.count, sizeof *slots);
     self->values = calloc(schema->field_count, sizeof *self->values);
     self->spans = calloc(schema->field_count, sizeof *self->spans);
-    self->builder = sf_builder_new(schema, &self->payer);
+    self->builder = sf_builder_new(schema, &self->growth_hook);
     need(slots && self->values && self->spans && self->builder);
-    self->payer.pay = pay;
+    self->growth_hook.charge = charge;
     self->credit = SF_HELPER_BYTES;
-    self->lengths.payer = self->block.payer = &self->payer;
+    self->lengths.growth_hook = self->block.growth_hook = &self->growth_hook;
     for (size_t field = 0; field < schema->field_count; field++)
-        self->values[field].payer = &self->payer;
+        self->values[field].growth_hook = &self->growth_hook;
     for (size_t i = 0; i < schema->slots.count; i++) {
         const sf_slot *slot = &schema->slots.at[i];
         slots[i] = (sf_plugin_slot){slot->name, slot->kind, slot->dense ? slot->width : 0};
@@ -362,7 +362,7 @@ int plugin_host_main(char **words)
     fail_if(ferror(stdin) ? "cannot read the file" : NULL);
     if (self.is_skipping)
         fail_to_resume();
-    send_parcel(&self);
+    send_frame(&self);
     fflush(stdout);
     _exit(SF_PLUGIN_DONE);
 }

@@ -29,8 +29,8 @@ static inline uint32_t value_bytes(const sf_slot *slot)
 /* Walks a run of id lists, and with `ids` also copies them. Returns the place after it, which is
  * past `end` if it is cut off. The branch lets the processor run ahead, instead of waiting for each
  * count to find the next. */
-SF_SPECIALIZED const char *walk_lists(const char *at, const char *end, uint32_t lists,
-                                      uint32_t *lengths, uint64_t **ids)
+SF_ALWAYS_INLINE const char *walk_lists(const char *at, const char *end, uint32_t lists,
+                                        uint32_t *lengths, uint64_t **ids)
 {
     uint64_t *to = ids ? *ids : NULL;
     for (uint32_t list = 0; list < lists && at <= end; list++) {
@@ -100,12 +100,12 @@ static sf_result check_extent(const sf_slot *slot, const char *at, uint32_t valu
 
 /* Appends to the draft, which it moves on. SF_END if the record is cut off. */
 static inline sf_result parse_record(const sf_schema *schema, const char **start, const char *end,
-                                     sf_draft *draft, sf_error *why)
+                                     sf_reservation *reserved, sf_error *why)
 {
     const char *at = *start;
-    uint64_t *ids = draft->ids;
-    char *to[SF_KINDS] = {NULL, (char *)draft->floats, draft->text};
-    uint32_t *lengths = draft->lengths;
+    uint64_t *ids = reserved->ids;
+    char *to[SF_KINDS] = {NULL, (char *)reserved->floats, reserved->text};
+    uint32_t *lengths = reserved->lengths;
     for (const sf_slot *slot = schema->slots.at, *last = slot + schema->slots.count; slot < last;
          slot++) {
         if (slot->id_lists) {
@@ -131,31 +131,32 @@ static inline sf_result parse_record(const sf_schema *schema, const char **start
         }
         at += head + bytes;
     }
-    *draft->totals = (sf_totals){{(uint32_t)(ids - draft->ids),
-                                  (uint32_t)((float *)to[SF_FLOATS] - draft->floats),
-                                  (uint32_t)(to[SF_TEXT] - draft->text)}};
-    *draft = (sf_draft){lengths + schema->field_count, draft->totals + 1, ids,
-                        (float *)to[SF_FLOATS], to[SF_TEXT]};
+    *reserved->totals = (sf_totals){{(uint32_t)(ids - reserved->ids),
+                                     (uint32_t)((float *)to[SF_FLOATS] - reserved->floats),
+                                     (uint32_t)(to[SF_TEXT] - reserved->text)}};
+    *reserved = (sf_reservation){lengths + schema->field_count, reserved->totals + 1, ids,
+                                 (float *)to[SF_FLOATS], to[SF_TEXT]};
     *start = at;
     return SF_OK;
 }
 
 /* Takes records until the group is full or one is bad. */
-static sf_result parse_group(sf_intake *intake, const char **at, const char *end, sf_error *error)
+static sf_result parse_group(sf_record_writer *writer, const char **at, const char *end,
+                             sf_error *error)
 {
-    const sf_schema *schema = intake->written;
-    sf_draft draft;
-    if (!sf_intake_draft(intake, GROUP, (size_t)(end - *at) / sizeof(float), (size_t)(end - *at),
-                         &draft))
+    const sf_schema *schema = writer->input_schema;
+    sf_reservation reserved;
+    if (!sf_record_writer_reserve(writer, GROUP, (size_t)(end - *at) / sizeof(float),
+                                  (size_t)(end - *at), &reserved))
         return sf_fail_memory(error);
-    sf_draft next = draft;
+    sf_reservation next = reserved;
     uint64_t lines[GROUP];
-    size_t count = 0, most = sf_intake_group(intake, GROUP);
+    size_t count = 0, most = sf_record_writer_group(writer, GROUP);
     sf_error why;
     sf_result result = SF_OK;
     while (result == SF_OK && count < most && *at < end) {
-        lines[count] = ++intake->tally->lines;
-        if (sf_intake_wants(intake) &&
+        lines[count] = ++writer->stats->lines;
+        if (sf_record_writer_wants(writer) &&
             (result = parse_record(schema, at, end, &next, &why)) == SF_OK) {
             count++;
             continue;
@@ -167,16 +168,16 @@ static sf_result parse_group(sf_intake *intake, const char **at, const char *end
                 "the last record is cut off, or the file is not multislot-binary with these slots");
         *at += size;
     }
-    bool kept =
-        sf_intake_keep(intake, &draft, count, lines) &&
-        (result == SF_OK || sf_tally_reject(intake->tally, intake->tally->lines, why.message));
+    bool kept = sf_record_writer_keep(writer, &reserved, count, lines) &&
+                (result == SF_OK ||
+                 sf_parse_stats_reject(writer->stats, writer->stats->lines, why.message));
     return kept ? SF_OK : sf_fail_memory(error);
 }
 
-sf_result sf_binary_parse(sf_intake *intake, sf_chunk chunk, sf_error *error)
+sf_result sf_binary_parse(sf_record_writer *writer, sf_chunk chunk, sf_error *error)
 {
     for (const char *at = chunk.text, *end = at + chunk.bytes;
-         at < end && !sf_intake_stops_at(intake, at);)
-        SF_TRY(parse_group(intake, &at, end, error));
+         at < end && !sf_record_writer_stops_at(writer, at);)
+        SF_TRY(parse_group(writer, &at, end, error));
     return SF_OK;
 }

@@ -12,4 +12,4 @@
 sf_framer sf_binary_whole;
 
 /* Fails if the chunk ends within a record. */
-sf_result sf_binary_parse(sf_intake *intake, sf_chunk chunk, sf_error *error);
+sf_result sf_binary_parse(sf_record_writer *writer, sf_chunk chunk, sf_error *error);

@@ -13,8 +13,8 @@ typedef struct {
 void sf_csv_cutter_free(sf_csv_cutter *cutter);
 
 /* `heading` may be NULL if all of the chunk is its `preface`. */
-void sf_csv_cut(sf_csv_cutter *cutter, sf_sheet *sheet, const sf_heading *heading, sf_chunk chunk,
-                size_t preface);
+void sf_csv_cut(sf_csv_cutter *cutter, sf_cell_batch *batch, const sf_heading *heading,
+                sf_chunk chunk, size_t preface);
 
 /* The rows that are neither blank nor a header. */
 uint64_t sf_csv_count(const sf_csv *csv, const sf_heading *heading, sf_chunk chunk, size_t preface);

@@ -70,16 +70,16 @@ static uint32_t column_named(const sf_csv_row *row, const char *name, uint32_t *
 }
 
 /* Returns how many addresses the row has, and the first that it lacks. */
-static size_t locate(search *self, const sf_cell_address **lacking)
+static size_t locate(search *self, const sf_input_column **lacking)
 {
     size_t found = 0;
-    for (size_t i = self->mapping->addresses.count; i-- > 0;) {
-        const sf_cell_address *address = &self->mapping->addresses.at[i];
+    for (size_t i = self->mapping->input_columns.count; i-- > 0;) {
+        const sf_input_column *input_column = &self->mapping->input_columns.at[i];
         uint32_t column = self->heading->columns[i] =
-            address->name ? column_named(&self->row, address->name, &(uint32_t){0})
-                          : address->number;
+            input_column->name ? column_named(&self->row, input_column->name, &(uint32_t){0})
+                               : input_column->number;
         found += column < self->row.cells.count;
-        *lacking = column < self->row.cells.count ? *lacking : address;
+        *lacking = column < self->row.cells.count ? *lacking : input_column;
     }
     return found;
 }
@@ -106,8 +106,8 @@ static bool looks_like_record(const search *self)
 
 static bool has_names(const sf_mapping *mapping)
 {
-    for (size_t i = 0; i < mapping->addresses.count; i++)
-        if (mapping->addresses.at[i].name)
+    for (size_t i = 0; i < mapping->input_columns.count; i++)
+        if (mapping->input_columns.at[i].name)
             return true;
     return false;
 }
@@ -121,7 +121,7 @@ static bool is_padded_title(const sf_csv_row *row)
     return row->cells.count > 1;
 }
 
-static void note_title(search *self, size_t found, const sf_cell_address *lacking)
+static void note_title(search *self, size_t found, const sf_input_column *lacking)
 {
     sf_heading *heading = self->heading;
     size_t score = found * SF_MAX_LINE_BYTES + sf_min(bytes_of(self->line), 1000) * !found + 1;
@@ -139,24 +139,25 @@ static void note_title(search *self, size_t found, const sf_cell_address *lackin
     heading->best_found = score;
     sf_error_set(&heading->best, SF_DATA, "the header lacks %s%s%s (line %" PRIu64 ": '%s')",
                  lacking && lacking->name ? "the column " : "",
-                 lacking ? sf_cell_address_describe(lacking).text : "names", advice, heading->lines,
+                 lacking ? sf_input_column_describe(lacking).text : "names", advice, heading->lines,
                  sf_escape(shown, sizeof shown, self->line.start, bytes_of(self->line)));
 }
 
-static sf_result check_addresses(const search *self)
+static sf_result check_input_columns(const search *self)
 {
-    for (size_t i = 0; i < self->mapping->addresses.count; i++) {
-        const sf_cell_address *address = &self->mapping->addresses.at[i];
+    for (size_t i = 0; i < self->mapping->input_columns.count; i++) {
+        const sf_input_column *input_column = &self->mapping->input_columns.at[i];
         char digits[16];
         uint32_t second;
-        snprintf(digits, sizeof digits, "%" PRIu32, address->number);
-        uint32_t first = column_named(&self->row, address->name ? address->name : digits, &second);
-        if (address->name && second != SF_NOWHERE)
+        snprintf(digits, sizeof digits, "%" PRIu32, input_column->number);
+        uint32_t first =
+            column_named(&self->row, input_column->name ? input_column->name : digits, &second);
+        if (input_column->name && second != SF_NOWHERE)
             return sf_fail(self->error, SF_DATA,
                            "columns %" PRIu32 " and %" PRIu32
                            " are both named '%s': give \"from\" as a number",
-                           first, second, address->name);
-        if (address->is_run && first != SF_NOWHERE && first != address->number)
+                           first, second, input_column->name);
+        if (input_column->is_run && first != SF_NOWHERE && first != input_column->number)
             return sf_fail(
                 self->error, SF_DATA,
                 "a run of bare numbers in \"from\" counts columns from 0, but column %" PRIu32
@@ -179,7 +180,7 @@ static sf_result adopt_header(search *self)
                            "line %" PRIu64
                            " looks like a record, but the header is below it, on line %" PRIu64,
                            heading->above[i].line, heading->lines);
-    SF_TRY(check_addresses(self));
+    SF_TRY(check_input_columns(self));
     heading->width = (uint32_t)self->row.cells.count;
     return SF_OK;
 }
@@ -188,7 +189,7 @@ static sf_result consider(search *self)
 {
     sf_heading *heading = self->heading;
     const sf_mapping *mapping = self->mapping;
-    const sf_cell_address *lacking = NULL;
+    const sf_input_column *lacking = NULL;
     if (memchr(self->line.start, '\0', bytes_of(self->line)) || (uint8_t)*self->line.start >= 0xFE)
         return sf_fail(self->error, SF_DATA,
                        "the file is UTF-16 or binary: save it as UTF-8, or set \"pipe_command\": "
@@ -209,7 +210,8 @@ static sf_result consider(search *self)
     memcpy(heading->header.at, self->line.start, heading->header.count = bytes_of(self->line));
     sf_csv_unescape(&self->row);
     size_t found = self->row.fault ? 0 : locate(self, &lacking);
-    if (found == mapping->addresses.count && (has_names(mapping) || !is_padded_title(&self->row)))
+    if (found == mapping->input_columns.count &&
+        (has_names(mapping) || !is_padded_title(&self->row)))
         return adopt_header(self);
     if (heading->titles == SF_MOST_TITLES)
         return (*self->error = heading->best).result;
@@ -240,9 +242,10 @@ sf_result sf_heading_read(sf_heading *heading, const sf_mapping *mapping, sf_chu
 {
     *preface = 0;
     if (!heading->columns &&
-        !(heading->columns = calloc(mapping->addresses.count, sizeof *heading->columns)))
+        !(heading->columns = calloc(mapping->input_columns.count, sizeof *heading->columns)))
         return sf_fail_memory(error);
-    search self = {heading, mapping, .row.cells.payer = heading->header.payer, .error = error};
+    search self = {heading, mapping, .row.cells.growth_hook = heading->header.growth_hook,
+                   .error = error};
     sf_result result = read_rows(&self, chunk, preface);
     free(self.row.cells.at);
     if (result == SF_OK && is_last && !heading->width && heading->titles)

@@ -25,11 +25,11 @@ static sf_result read_id(sf_line cell, uint64_t *id, sf_error *why)
 }
 
 /* For an id of a line that is known to be good. */
-static inline sf_result count_wrapped(const sf_intake *intake, size_t field, sf_line cell,
+static inline sf_result count_wrapped(const sf_record_writer *writer, size_t field, sf_line cell,
                                       sf_error *why)
 {
     if (SF_UNLIKELY(sf_is_negative_id(cell.start, cell.end)) &&
-        !sf_tally_repair(intake->tally, field, (sf_repairs){.wrapped = 1}))
+        !sf_parse_stats_add_values(writer->stats, field, (sf_value_stats){.wrapped = 1}))
         return sf_fail_memory(why);
     return SF_OK;
 }
@@ -127,24 +127,24 @@ static sf_result read_weight(sf_line cell, float *weight, sf_error *why)
                    SF_SHOWN(cell));
 }
 
-static sf_result read_edge(const sf_intake *intake, const sf_graph_grammar *grammar,
-                           const edge_cells *edge, const sf_draft *draft, sf_error *why)
+static sf_result read_edge(const sf_record_writer *writer, const sf_graph_format_spec *format_spec,
+                           const edge_cells *edge, const sf_reservation *reserved, sf_error *why)
 {
-    SF_TRY(read_id(edge->source, &draft->ids[0], why));
-    SF_TRY(read_id(edge->target, &draft->ids[1], why));
-    SF_TRY(read_weight(edge->weight, draft->floats, why));
-    draft->lengths[SF_ENDS_FIELD] = 2;
-    draft->lengths[intake->written->fields[SF_IDS]] = grammar->keeps_weights;
-    *draft->totals = (sf_totals){{2, grammar->keeps_weights}};
-    SF_TRY(count_wrapped(intake, SF_ENDS_FIELD, edge->source, why));
-    return count_wrapped(intake, SF_ENDS_FIELD, edge->target, why);
+    SF_TRY(read_id(edge->source, &reserved->ids[0], why));
+    SF_TRY(read_id(edge->target, &reserved->ids[1], why));
+    SF_TRY(read_weight(edge->weight, reserved->floats, why));
+    reserved->lengths[SF_ENDS_FIELD] = 2;
+    reserved->lengths[writer->input_schema->fields[SF_IDS]] = format_spec->keeps_weights;
+    *reserved->totals = (sf_totals){{2, format_spec->keeps_weights}};
+    SF_TRY(count_wrapped(writer, SF_ENDS_FIELD, edge->source, why));
+    return count_wrapped(writer, SF_ENDS_FIELD, edge->target, why);
 }
 
 /* ---- Nodes ---- */
 
 /* With `places` NULL it only counts each field's values. */
-static sf_result read_features(const sf_intake *intake, sf_cutter words, const sf_draft *draft,
-                               sf_span *places, sf_error *why)
+static sf_result read_features(const sf_record_writer *writer, sf_cutter words,
+                               const sf_reservation *reserved, sf_span *places, sf_error *why)
 {
     for (sf_line word, value; sf_cutter_take(&words, &word);) {
         const char *colon = memrchr(word.start, ':', (size_t)(word.end - word.start));
@@ -152,119 +152,119 @@ static sf_result read_features(const sf_intake *intake, sf_cutter words, const s
         if (!colon)
             return sf_fail(why, SF_DATA, "'%.*s' is not slot:value,value...", SF_SHOWN(word));
         snprintf(name, sizeof name, "%.*s", (int)(colon - word.start), word.start);
-        const sf_slot *slot = sf_schema_find(intake->written, name);
-        intake->tally->strangers += !slot && places;
+        const sf_slot *slot = sf_schema_find(writer->input_schema, name);
+        writer->stats->unknown_tokens += !slot && places;
         sf_cutter values = {{colon + 1, word.end}, ',', colon + 1 == word.end};
         while (slot && sf_cutter_take(&values, &value)) {
             uint64_t id;
             SF_TRY(read_id(value, &id, why));
             if (places) {
-                draft->ids[places[slot->field].length++] = id;
-                SF_TRY(count_wrapped(intake, slot->field, value, why));
+                reserved->ids[places[slot->field].length++] = id;
+                SF_TRY(count_wrapped(writer, slot->field, value, why));
             } else {
-                draft->lengths[slot->field]++;
+                reserved->lengths[slot->field]++;
             }
         }
     }
     return SF_OK;
 }
 
-static sf_result read_node(const sf_intake *intake, const sf_graph_grammar *grammar, sf_line line,
-                           const sf_draft *draft, sf_error *why)
+static sf_result read_node(const sf_record_writer *writer, const sf_graph_format_spec *format_spec,
+                           sf_line line, const sf_reservation *reserved, sf_error *why)
 {
     sf_cutter words = sf_line_has(line, ':') ? (sf_cutter){line} : sf_cutter_of(line);
     sf_line type, id;
     if (!sf_cutter_take(&words, &type) || !sf_cutter_take(&words, &id))
         return sf_fail(why, SF_DATA, "a node is a type and an id, between tabs or spaces");
-    SF_TRY(read_id(id, &draft->ids[0], why));
+    SF_TRY(read_id(id, &reserved->ids[0], why));
     size_t number = 0, bytes = (size_t)(type.end - type.start);
-    for (char **name = grammar->node_types.at;
+    for (char **name = format_spec->node_types.at;
          strlen(name[number]) != bytes || memcmp(name[number], type.start, bytes) != 0;)
-        if (++number == grammar->node_types.count)
+        if (++number == format_spec->node_types.count)
             return sf_fail(why, SF_DATA, "no edge type has nodes of the type '%.*s'",
                            SF_SHOWN(type));
-    draft->ids[1] = draft->ids[0];
-    draft->ids[2] = number;
-    draft->lengths[SF_ENDS_FIELD] = 2;
-    draft->lengths[SF_TYPE_FIELD] = 1;
-    SF_TRY(read_features(intake, words, draft, NULL, why));
+    reserved->ids[1] = reserved->ids[0];
+    reserved->ids[2] = number;
+    reserved->lengths[SF_ENDS_FIELD] = 2;
+    reserved->lengths[SF_TYPE_FIELD] = 1;
+    SF_TRY(read_features(writer, words, reserved, NULL, why));
     uint32_t total = 0;
-    for (uint32_t field = 0; field < intake->written->fields[SF_IDS]; field++) {
-        intake->spans[field].length = total;
-        total += draft->lengths[field];
+    for (uint32_t field = 0; field < writer->input_schema->fields[SF_IDS]; field++) {
+        writer->spans[field].length = total;
+        total += reserved->lengths[field];
     }
-    *draft->totals = (sf_totals){{total}};
-    SF_TRY(count_wrapped(intake, SF_ENDS_FIELD, id, why));
-    return read_features(intake, words, draft, intake->spans, why);
+    *reserved->totals = (sf_totals){{total}};
+    SF_TRY(count_wrapped(writer, SF_ENDS_FIELD, id, why));
+    return read_features(writer, words, reserved, writer->spans, why);
 }
 
 /* ---- Lines ---- */
 
 /* `columns` is NULL for a node. `start` is where the line was before it was trimmed. */
-static sf_result read_line(const sf_intake *intake, const sf_graph_grammar *grammar,
+static sf_result read_line(const sf_record_writer *writer, const sf_graph_format_spec *format_spec,
                            const sf_edge_columns *columns, const char *start, sf_line line,
-                           const sf_draft *draft, sf_error *why)
+                           const sf_reservation *reserved, sf_error *why)
 {
-    memset(draft->lengths, 0, intake->written->field_count * sizeof *draft->lengths);
+    memset(reserved->lengths, 0, writer->input_schema->field_count * sizeof *reserved->lengths);
     if (sf_line_has(line, '\r'))
         return sf_fail(why, SF_DATA, "%s", sf_stray_return);
     if (*line.start == '%' && sf_graph_line_is_matrix_market(line))
         return sf_refuse_matrix_market(line, why);
     if (!columns)
-        return read_node(intake, grammar, line, draft, why);
+        return read_node(writer, format_spec, line, reserved, why);
     edge_cells edge = {0};
     SF_TRY(columns->count ? cut_by_columns(columns, start, line, &edge, why)
                           : cut_by_position(start, line, &edge, why));
-    return read_edge(intake, grammar, &edge, draft, why);
+    return read_edge(writer, format_spec, &edge, reserved, why);
 }
 
-static bool reject(sf_intake *intake, sf_line line, const sf_error *why)
+static bool reject(sf_record_writer *writer, sf_line line, const sf_error *why)
 {
     sf_error reason;
     sf_error_set(&reason, SF_DATA, "%s (line: '%.*s')",
                  sf_line_has(line, '\0') ? "the file is UTF-16 or binary: save it as UTF-8"
                                          : why->message,
                  SF_SHOWN(line));
-    return sf_tally_reject(intake->tally, intake->tally->lines, reason.message);
+    return sf_parse_stats_reject(writer->stats, writer->stats->lines, reason.message);
 }
 
 /* False if memory ran out. */
-static bool take_record(sf_intake *intake, const sf_graph_grammar *grammar,
+static bool take_record(sf_record_writer *writer, const sf_graph_format_spec *format_spec,
                         const sf_edge_columns *columns, const char *start, sf_line line)
 {
-    sf_draft draft;
+    sf_reservation reserved;
     sf_error why;
-    if (!sf_intake_draft(intake, 1, (size_t)(line.end - line.start) + 2, 0, &draft))
+    if (!sf_record_writer_reserve(writer, 1, (size_t)(line.end - line.start) + 2, 0, &reserved))
         return false;
-    sf_result result = read_line(intake, grammar, columns, start, line, &draft, &why);
+    sf_result result = read_line(writer, format_spec, columns, start, line, &reserved, &why);
     if (result == SF_OK)
-        return sf_intake_keep(intake, &draft, 1, &intake->tally->lines);
-    return result == SF_DATA && reject(intake, line, &why);
+        return sf_record_writer_keep(writer, &reserved, 1, &writer->stats->lines);
+    return result == SF_DATA && reject(writer, line, &why);
 }
 
-sf_result sf_graph_lines_parse(sf_intake *intake, const sf_graph_grammar *grammar, sf_chunk chunk,
-                               size_t pattern, bool is_first, sf_error *error)
+sf_result sf_graph_lines_parse(sf_record_writer *writer, const sf_graph_format_spec *format_spec,
+                               sf_chunk chunk, size_t pattern, bool is_first, sf_error *error)
 {
-    sf_tally *tally = intake->tally;
+    sf_parse_stats *stats = writer->stats;
     const sf_edge_columns *columns =
-        pattern < grammar->edge_patterns ? &grammar->columns.at[pattern] : NULL;
+        pattern < format_spec->edge_patterns ? &format_spec->columns.at[pattern] : NULL;
     sf_graph_preface preface = {0};
-    if (is_first &&
-        sf_graph_preface_read(chunk, columns, grammar->keeps_weights, &preface, error) != SF_OK) {
-        tally->fatal_line = preface.line;
+    if (is_first && sf_graph_preface_read(chunk, columns, format_spec->keeps_weights, &preface,
+                                          error) != SF_OK) {
+        stats->fatal_line = preface.line;
         return error->result;
     }
     for (const char *at = chunk.text;
-         at < chunk.text + chunk.bytes && !sf_intake_stops_at(intake, at);) {
+         at < chunk.text + chunk.bytes && !sf_record_writer_stops_at(writer, at);) {
         const char *start = at;
         sf_line line = sf_line_take(&at);
-        tally->lines++;
+        stats->lines++;
         if (sf_graph_line_is_blank(line))
-            tally->blank++;
+            stats->blank++;
         else if (start < chunk.text + preface.bytes ||
                  (*line.start < '0' && sf_graph_line_is_comment(line)))
-            tally->headers++;
-        else if (!take_record(intake, grammar, columns, start, line))
+            stats->headers++;
+        else if (!take_record(writer, format_spec, columns, start, line))
             return sf_fail_memory(error);
     }
     return SF_OK;

@@ -25,8 +25,8 @@ typedef struct {
     SF_VEC(sf_edge_columns) columns; /* by pattern */
     size_t edge_patterns;            /* the files of later patterns hold nodes */
     bool keeps_weights;
-} sf_graph_grammar;
+} sf_graph_format_spec;
 
 /* A bad line is no failure, but a file whose columns are in doubt is. */
-sf_result sf_graph_lines_parse(sf_intake *intake, const sf_graph_grammar *grammar, sf_chunk chunk,
-                               size_t pattern, bool is_first, sf_error *error);
+sf_result sf_graph_lines_parse(sf_record_writer *writer, const sf_graph_format_spec *format_spec,
+                               sf_chunk chunk, size_t pattern, bool is_first, sf_error *error);

@@ -60,15 +60,15 @@ static void compile_slot(sf_multislot_fast *fast, const sf_slot *slot)
         fast->runs.at[fast->runs.count++] = next;
 }
 
-sf_multislot_fast *sf_multislot_fast_new(const sf_schema *schema, sf_payer *payer)
+sf_multislot_fast *sf_multislot_fast_new(const sf_schema *schema, sf_growth_hook *growth_hook)
 {
     sf_multislot_fast *fast = calloc(1, sizeof *fast);
     if (!fast)
         return NULL;
     sf_splitter_init(&fast->splitter);
-    fast->places.payer = payer;
+    fast->places.growth_hook = growth_hook;
     for (size_t kind = 0; kind < SF_COUNT(fast->tokens); kind++)
-        fast->tokens[kind].payer = payer;
+        fast->tokens[kind].growth_hook = growth_hook;
     fast->field_count = schema->field_count;
     fast->id_fields = schema->fields[SF_IDS];
     fast->first_text_field = schema->fields[SF_IDS] + schema->fields[SF_FLOATS];
@@ -217,16 +217,16 @@ static uint32_t copy_text(const char *text, const sf_token *tokens, const sf_tok
     return total;
 }
 
-SF_VECTORIZED bool sf_multislot_fast_parse(sf_multislot_fast *fast, const sf_line *lines,
-                                           size_t count, const sf_draft *draft)
+SF_TARGET_CLONES bool sf_multislot_fast_parse(sf_multislot_fast *fast, const sf_line *lines,
+                                              size_t count, const sf_reservation *reserved)
 {
     const char *text = lines->start - 1; /* place 0 is the separator before the first token */
     size_t length = (size_t)(lines[count - 1].end - text);
     if (length > fast->longest && !make_room(fast, length))
         return false;
     sf_token *ends[SF_KINDS + 1] = {fast->tokens[SF_IDS].at, fast->tokens[SF_FLOATS].at};
-    uint32_t *lengths = draft->lengths;
-    char *strings = draft->text;
+    uint32_t *lengths = reserved->lengths;
+    char *strings = reserved->text;
 
     for (size_t line = 0; line < count; line++, lengths += fast->field_count) {
         const uint32_t *place = fast->places.at;
@@ -245,28 +245,29 @@ SF_VECTORIZED bool sf_multislot_fast_parse(sf_multislot_fast *fast, const sf_lin
         uint32_t bytes = copy_text(text, fast->tokens[SF_TEXT].at, ends[SF_TEXT],
                                    lengths + fast->first_text_field, strings);
         strings += bytes;
-        draft->totals[line] = (sf_totals){
+        reserved->totals[line] = (sf_totals){
             {(uint32_t)(ends[SF_IDS] - ids), (uint32_t)(ends[SF_FLOATS] - floats), bytes}};
     }
     sf_token *ids = fast->tokens[SF_IDS].at, *floats = fast->tokens[SF_FLOATS].at;
     fast->has_negative = false;
-    return sf_vector_ids(text, ids, (size_t)(ends[SF_IDS] - ids), draft->ids,
+    return sf_vector_ids(text, ids, (size_t)(ends[SF_IDS] - ids), reserved->ids,
                          &fast->has_negative) &&
-           sf_vector_floats(text, floats, (size_t)(ends[SF_FLOATS] - floats), draft->floats);
+           sf_vector_floats(text, floats, (size_t)(ends[SF_FLOATS] - floats), reserved->floats);
 }
 
 bool sf_multislot_fast_count_wrapped(const sf_multislot_fast *fast, const sf_line *lines,
-                                     size_t count, const sf_draft *draft, sf_tally *tally)
+                                     size_t count, const sf_reservation *reserved,
+                                     sf_parse_stats *stats)
 {
     const char *text = lines->start - 1;
     const sf_token *tokens = fast->tokens[SF_IDS].at;
     for (size_t line = 0, nth = 0; fast->has_negative && line < count; line++) {
-        const uint32_t *lengths = draft->lengths + line * fast->field_count;
+        const uint32_t *lengths = reserved->lengths + line * fast->field_count;
         for (size_t field = 0; field < fast->id_fields; field++) {
             uint64_t wrapped = 0;
             for (size_t end = nth + lengths[field]; nth < end; nth++)
-                wrapped += (text[tokens[nth].before + 1] == '-') & (draft->ids[nth] != 0);
-            if (!sf_tally_repair(tally, field, (sf_repairs){.wrapped = wrapped}))
+                wrapped += (text[tokens[nth].before + 1] == '-') & (reserved->ids[nth] != 0);
+            if (!sf_parse_stats_add_values(stats, field, (sf_value_stats){.wrapped = wrapped}))
                 return false;
         }
     }
@@ -280,7 +281,7 @@ bool sf_multislot_fast_available(void)
     return false;
 }
 
-sf_multislot_fast *sf_multislot_fast_new(const sf_schema *schema, sf_payer *payer)
+sf_multislot_fast *sf_multislot_fast_new(const sf_schema *schema, sf_growth_hook *growth_hook)
 {
     return NULL;
 }
@@ -290,13 +291,14 @@ void sf_multislot_fast_free(sf_multislot_fast *fast)
 }
 
 bool sf_multislot_fast_parse(sf_multislot_fast *fast, const sf_line *lines, size_t count,
-                             const sf_draft *draft)
+                             const sf_reservation *reserved)
 {
     return false;
 }
 
 bool sf_multislot_fast_count_wrapped(const sf_multislot_fast *fast, const sf_line *lines,
-                                     size_t count, const sf_draft *draft, sf_tally *tally)
+                                     size_t count, const sf_reservation *reserved,
+                                     sf_parse_stats *stats)
 {
     return true;
 }

@@ -12,7 +12,7 @@ typedef struct {
     sf_line token; /* the last one taken */
     const sf_slot *slot;
     sf_error *why;
-    sf_sheet *sheet; /* in place of a draft */
+    sf_cell_batch *batch; /* in place of a draft */
     bool has_negative;
 } scanner;
 
@@ -84,20 +84,20 @@ static sf_result take_count(scanner *scan, uint64_t *count)
     *count = negative ? 0 : *count;
     if (slot->kind == SF_TEXT && *count != 1)
         return reject_token(scan, "is not 1, the count of a prefix");
-    if (slot->used && sf_slot_is_fixed(slot) && *count != slot->width && !scan->sheet)
+    if (slot->used && sf_slot_is_fixed(slot) && *count != slot->width && !scan->batch)
         return sf_fail(scan->why, SF_DATA,
                        "slot '%s': the count is '%" PRIu64 "', but its shape holds %" PRIu32,
                        slot->name, *count, slot->width);
     return SF_OK;
 }
 
-static inline sf_result store_token(scanner *scan, const sf_draft *draft, uint32_t *total)
+static inline sf_result store_token(scanner *scan, const sf_reservation *reserved, uint32_t *total)
 {
     sf_line token = scan->token;
     sf_number parsed;
     switch (scan->slot->kind) {
     case SF_IDS:
-        parsed = sf_parse_id(token.start, token.end, &draft->ids[(*total)++]);
+        parsed = sf_parse_id(token.start, token.end, &reserved->ids[(*total)++]);
         scan->has_negative |= *token.start == '-';
         if (parsed == SF_NUMBER_OK)
             return SF_OK;
@@ -105,26 +105,26 @@ static inline sf_result store_token(scanner *scan, const sf_draft *draft, uint32
                                       ? "does not fit in 64 bits"
                                       : "is not an id (a whole decimal number)");
     case SF_FLOATS:
-        parsed = sf_parse_float(token.start, token.end, &draft->floats[(*total)++]);
+        parsed = sf_parse_float(token.start, token.end, &reserved->floats[(*total)++]);
         if (parsed == SF_NUMBER_MALFORMED)
             return reject_token(scan, "is not a number");
         if (parsed == SF_NUMBER_OUT_OF_RANGE && !scan->slot->non_finite)
             return reject_token(scan, "is not a finite float32; \"non_finite\": true allows it");
         return SF_OK;
     case SF_TEXT:
-        memcpy(draft->text + *total, token.start, (size_t)(token.end - token.start));
+        memcpy(reserved->text + *total, token.start, (size_t)(token.end - token.start));
         *total += (uint32_t)(token.end - token.start);
         break;
     }
     return SF_OK;
 }
 
-SF_SPECIALIZED sf_result scan_line(scanner *scan, const sf_draft *draft)
+SF_ALWAYS_INLINE sf_result scan_line(scanner *scan, const sf_reservation *reserved)
 {
-    sf_sheet *sheet = scan->sheet;
+    sf_cell_batch *batch = scan->batch;
     for (uint32_t i = 0; i < scan->schema->slots.count; i++) {
         const sf_slot *slot = scan->slot = &scan->schema->slots.at[i];
-        uint32_t *total = &draft->totals->of[slot->kind], before = *total;
+        uint32_t *total = &reserved->totals->of[slot->kind], before = *total;
         uint64_t count = 0;
         SF_TRY(take_count(scan, &count));
         for (uint64_t taken = 0; taken < count; taken++) {
@@ -133,29 +133,29 @@ SF_SPECIALIZED sf_result scan_line(scanner *scan, const sf_draft *draft)
                                "slot '%s': the count is '%" PRIu64
                                "', but the line ends after %" PRIu64 " of them",
                                slot->name, count, taken);
-            if (sheet)
-                sf_sheet_add(sheet, sheet->rows - 1, i,
-                             sf_sheet_token(sheet, scan->token.start, scan->token.end));
+            if (batch)
+                sf_cell_batch_add(batch, batch->rows - 1, i,
+                                  sf_cell_batch_token(batch, scan->token.start, scan->token.end));
             else if (slot->used)
-                SF_TRY(store_token(scan, draft, total));
+                SF_TRY(store_token(scan, reserved, total));
         }
-        if (slot->used && !sheet)
-            draft->lengths[slot->field] = *total - before;
+        if (slot->used && !batch)
+            reserved->lengths[slot->field] = *total - before;
     }
     return take_token(scan) ? reject_token(scan, "is left over after this, the last slot") : SF_OK;
 }
 
-sf_result sf_multislot_parse(const sf_schema *schema, sf_line line, const sf_draft *draft,
+sf_result sf_multislot_parse(const sf_schema *schema, sf_line line, const sf_reservation *reserved,
                              bool *has_negative, sf_error *why)
 {
     scanner scan = {schema, line, {line.start, line.start}, schema->slots.at, why};
-    *draft->totals = (sf_totals){0};
-    SF_TRY(scan_line(&scan, draft));
+    *reserved->totals = (sf_totals){0};
+    SF_TRY(scan_line(&scan, reserved));
     *has_negative = scan.has_negative;
     return SF_OK;
 }
 
-bool sf_multislot_count_wrapped(const sf_schema *schema, sf_line line, sf_tally *tally)
+bool sf_multislot_count_wrapped(const sf_schema *schema, sf_line line, sf_parse_stats *stats)
 {
     sf_error why;
     scanner scan = {schema, line, {line.start, line.start}, schema->slots.at, &why};
@@ -165,20 +165,21 @@ bool sf_multislot_count_wrapped(const sf_schema *schema, sf_line line, sf_tally 
         for (; count && take_token(&scan); count--)
             wrapped += sf_is_negative_id(scan.token.start, scan.token.end);
         if (scan.slot->used && scan.slot->kind == SF_IDS &&
-            !sf_tally_repair(tally, scan.slot->field, (sf_repairs){.wrapped = wrapped}))
+            !sf_parse_stats_add_values(stats, scan.slot->field,
+                                       (sf_value_stats){.wrapped = wrapped}))
             return false;
     }
     return true;
 }
 
-void sf_multislot_cut(sf_sheet *sheet, sf_line line)
+void sf_multislot_cut(sf_cell_batch *batch, sf_line line)
 {
-    const sf_schema *schema = sheet->intake->written;
+    const sf_schema *schema = batch->writer->input_schema;
     sf_error why;
-    scanner scan = {schema, line, {line.start, line.start}, schema->slots.at, &why, sheet};
+    scanner scan = {schema, line, {line.start, line.start}, schema->slots.at, &why, batch};
     sf_totals unused = {0};
-    if (scan_line(&scan, &(sf_draft){.totals = &unused}) == SF_OK)
+    if (scan_line(&scan, &(sf_reservation){.totals = &unused}) == SF_OK)
         return;
-    sheet->lines[sheet->rows - 1] = (sf_line){0}; /* the reason quotes it already */
-    sf_sheet_reject(sheet, sheet->rows - 1, "%s", why.message);
+    batch->lines[batch->rows - 1] = (sf_line){0}; /* the reason quotes it already */
+    sf_cell_batch_reject(batch, batch->rows - 1, "%s", why.message);
 }

@@ -10,23 +10,25 @@ typedef struct {
     uint32_t text_at;    /* from the sheet's text, if it has tokens */
 } column_rest;
 
-static bool is_sound(const sf_slab *slab)
+static bool is_sound(const sf_column_frame *frame)
 {
-    return slab->magic == SF_SLAB_MAGIC && slab->bytes >= sizeof *slab && slab->bytes % 8 == 0;
+    return frame->magic == SF_COLUMN_FRAME_MAGIC && frame->bytes >= sizeof *frame &&
+           frame->bytes % 8 == 0;
 }
 
 /* A damaged header takes all that follows, so that parsing reports it. */
-size_t sf_slabs_whole(const void *context, const char *data, size_t bytes, uint64_t *records)
+size_t sf_column_frames_whole(const void *context, const char *data, size_t bytes,
+                              uint64_t *records)
 {
     size_t whole = 0;
-    while (bytes - whole >= sizeof(sf_slab)) {
-        const sf_slab *slab = (const sf_slab *)(data + whole);
-        if (!is_sound(slab))
+    while (bytes - whole >= sizeof(sf_column_frame)) {
+        const sf_column_frame *frame = (const sf_column_frame *)(data + whole);
+        if (!is_sound(frame))
             return bytes;
-        if (slab->bytes > bytes - whole)
+        if (frame->bytes > bytes - whole)
             break;
-        *records += slab->rows;
-        whole += slab->bytes;
+        *records += frame->rows;
+        whole += frame->bytes;
     }
     return whole;
 }
@@ -41,10 +43,10 @@ static const void *take(const char **at, const char *end, uint64_t bytes)
     return start;
 }
 
-static bool open_column(sf_sheet *sheet, size_t address, uint32_t rows, const char **at,
+static bool open_column(sf_cell_batch *batch, size_t input_column, uint32_t rows, const char **at,
                         const char *end, column_rest *out)
 {
-    const sf_slab_column *column = take(at, end, sizeof *column);
+    const sf_frame_column *column = take(at, end, sizeof *column);
     if (!column || column->type > SF_REALS ||
         column->unit > (column->type == SF_SIGNED ? SF_NANOSECONDS : SF_NO_UNIT))
         return false;
@@ -63,20 +65,21 @@ static bool open_column(sf_sheet *sheet, size_t address, uint32_t rows, const ch
             text[token.after] != '\n')
             return false;
     }
-    sheet->columns[address].type = (sf_cell_type)column->type;
-    sheet->columns[address].unit = (sf_time_unit)column->unit;
-    sheet->columns[address].exact_bits = column->exact_bits;
-    out->text_at = (uint32_t)(text - sheet->text);
+    batch->columns[input_column].type = (sf_cell_type)column->type;
+    batch->columns[input_column].unit = (sf_time_unit)column->unit;
+    batch->columns[input_column].exact_bits = column->exact_bits;
+    out->text_at = (uint32_t)(text - batch->text);
     return total == column->count;
 }
 
-static void put_cells(sf_sheet *sheet, size_t row, uint32_t address, const column_rest *from)
+static void put_cells(sf_cell_batch *batch, size_t row, uint32_t input_column,
+                      const column_rest *from)
 {
-    sf_sheet_column *column = &sheet->columns[address];
+    sf_cell_batch_column *column = &batch->columns[input_column];
     size_t count = *from->counts;
     if (!sf_vec_reserve(&column->cells, count + SF_VECTOR_SLACK) ||
         (from->gaps && !sf_vec_reserve(&column->gaps, count))) {
-        sheet->failed = true;
+        batch->failed = true;
         return;
     }
     sf_cell *cells = column->cells.at + column->cells.count;
@@ -95,44 +98,46 @@ static void put_cells(sf_sheet *sheet, size_t row, uint32_t address, const colum
     column->counts[row] = (uint32_t)count;
 }
 
-static sf_result cut_slab(sf_sheet *sheet, const sf_slab *slab, column_rest *columns,
-                          sf_error *error)
+static sf_result cut_frame(sf_cell_batch *batch, const sf_column_frame *frame, column_rest *columns,
+                           sf_error *error)
 {
-    uint32_t count = (uint32_t)sheet->mapping->addresses.count;
-    const char *at = (const char *)(slab + 1), *end = (const char *)slab + slab->bytes;
+    uint32_t count = (uint32_t)batch->mapping->input_columns.count;
+    const char *at = (const char *)(frame + 1), *end = (const char *)frame + frame->bytes;
     for (uint32_t i = 0; i < count; i++)
-        if (!open_column(sheet, i, slab->rows, &at, end, &columns[i]))
+        if (!open_column(batch, i, frame->rows, &at, end, &columns[i]))
             return sf_fail(error, SF_DATA, "a column from the Parquet reader is damaged");
-    sf_intake *intake = sheet->intake;
+    sf_record_writer *writer = batch->writer;
     uint32_t done = 0;
-    for (; done < slab->rows && !sf_intake_stops_at(intake, (const char *)slab); done++) {
-        bool is_new = done >= intake->skip;
-        intake->tally->lines += is_new;
-        bool is_wanted = is_new && sf_intake_wants(intake);
-        size_t row = is_wanted ? sf_sheet_begin(sheet, (sf_line){0}) : 0;
+    for (; done < frame->rows && !sf_record_writer_stops_at(writer, (const char *)frame); done++) {
+        bool is_new = done >= writer->skip;
+        writer->stats->lines += is_new;
+        bool is_wanted = is_new && sf_record_writer_wants(writer);
+        size_t row = is_wanted ? sf_cell_batch_begin(batch, (sf_line){0}) : 0;
         for (uint32_t i = 0; i < count; i++) {
             if (is_wanted)
-                put_cells(sheet, row, i, &columns[i]);
+                put_cells(batch, row, i, &columns[i]);
             if (columns[i].gaps)
                 columns[i].gaps += *columns[i].counts;
             columns[i].cells += *columns[i].counts++;
         }
     }
-    intake->skip = intake->rest ? done : 0;
-    return sf_sheet_finish(sheet) ? SF_OK : sf_fail_memory(error); /* types may change after it */
+    writer->skip = writer->rest ? done : 0;
+    return sf_cell_batch_finish(batch) ? SF_OK
+                                       : sf_fail_memory(error); /* types may change after it */
 }
 
-sf_result sf_slabs_cut(sf_sheet *sheet, sf_chunk chunk, sf_error *error)
+sf_result sf_column_frames_cut(sf_cell_batch *batch, sf_chunk chunk, sf_error *error)
 {
-    column_rest *columns = calloc(sheet->mapping->addresses.count, sizeof *columns);
+    column_rest *columns = calloc(batch->mapping->input_columns.count, sizeof *columns);
     sf_result result = columns ? SF_OK : sf_fail_memory(error);
-    for (size_t at = 0; result == SF_OK && at < chunk.bytes && !sheet->intake->rest;) {
-        const sf_slab *slab = (const sf_slab *)(chunk.text + at);
-        if (chunk.bytes - at < sizeof *slab || !is_sound(slab) || slab->bytes > chunk.bytes - at) {
+    for (size_t at = 0; result == SF_OK && at < chunk.bytes && !batch->writer->rest;) {
+        const sf_column_frame *frame = (const sf_column_frame *)(chunk.text + at);
+        if (chunk.bytes - at < sizeof *frame || !is_sound(frame) ||
+            frame->bytes > chunk.bytes - at) {
             result = sf_fail(error, SF_DATA, "the Parquet reader's output is damaged");
         } else {
-            result = cut_slab(sheet, slab, columns, error);
-            at += slab->bytes;
+            result = cut_frame(batch, frame, columns, error);
+            at += frame->bytes;
         }
     }
     free(columns);

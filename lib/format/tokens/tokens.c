@@ -18,7 +18,7 @@ typedef struct {
 } spelling;
 
 struct sf_words {
-    sf_sheet *sheet;
+    sf_cell_batch *batch;
     sf_format format;
     uint32_t prefixes;
     uint32_t bare; /* words that a line starts with; libsvm's label is not among them */
@@ -29,33 +29,33 @@ struct sf_words {
 
 static bool learn_spellings(sf_words *self)
 {
-    const sf_mapping *mapping = self->sheet->mapping;
-    if (!(self->spellings = calloc(mapping->addresses.count + 1, sizeof *self->spellings)))
+    const sf_mapping *mapping = self->batch->mapping;
+    if (!(self->spellings = calloc(mapping->input_columns.count + 1, sizeof *self->spellings)))
         return false;
-    for (size_t i = 0; i < mapping->addresses.count; i++) {
-        sf_cell_address address = mapping->addresses.at[i];
+    for (size_t i = 0; i < mapping->input_columns.count; i++) {
+        sf_input_column input_column = mapping->input_columns.at[i];
         spelling *each = &self->spellings[i];
-        *each = (spelling){{1}, .name_bytes = address.number}; /* which nothing matches */
-        if (!address.name || address.number >= sizeof each->bytes)
+        *each = (spelling){{1}, .name_bytes = input_column.number}; /* which nothing matches */
+        if (!input_column.name || input_column.number >= sizeof each->bytes)
             continue;
         bool name_first = self->format == SF_NAME_VALUE;
-        size_t at = name_first ? 0 : sizeof each->bytes - address.number - 1;
+        size_t at = name_first ? 0 : sizeof each->bytes - input_column.number - 1;
         each->bytes[0] = 0;
-        memset((char *)each->bytes + at, ':', address.number + 1);
-        memcpy((char *)each->bytes + at + !name_first, address.name, address.number);
-        memset((char *)each->inside + at, 0xFF, address.number + 1);
+        memset((char *)each->bytes + at, ':', input_column.number + 1);
+        memcpy((char *)each->bytes + at + !name_first, input_column.name, input_column.number);
+        memset((char *)each->inside + at, 0xFF, input_column.number + 1);
     }
     return true;
 }
 
-sf_words *sf_words_new(sf_sheet *sheet, sf_format format)
+sf_words *sf_words_new(sf_cell_batch *batch, sf_format format)
 {
-    const sf_mapping *mapping = sheet->mapping;
-    uint32_t prefixes = sheet->intake->written->fields[SF_TEXT];
+    const sf_mapping *mapping = batch->mapping;
+    uint32_t prefixes = batch->writer->input_schema->fields[SF_TEXT];
     sf_words *self = malloc(sizeof *self);
     if (!self)
         return NULL;
-    *self = (sf_words){sheet,
+    *self = (sf_words){batch,
                        format,
                        prefixes,
                        format >= SF_LIBSVM ? prefixes : mapping->numbered,
@@ -65,7 +65,7 @@ sf_words *sf_words_new(sf_sheet *sheet, sf_format format)
                        sf_mapping_find(mapping, SF_SVM_IDS, 0),
                        sf_mapping_find(mapping, SF_SVM_WEIGHTS, 0),
                        sf_mapping_find(mapping, SF_SVM_FIELDS, 0)};
-    self->places.payer = sheet->intake->payer;
+    self->places.growth_hook = batch->writer->growth_hook;
     if (format > SF_VALUE_NAME || format < SF_NAME_VALUE || learn_spellings(self))
         return self;
     free(self);
@@ -84,11 +84,11 @@ void sf_words_free(sf_words *self)
 /* Word n lies between places n and n + 1, and may be empty. Returns their count. */
 static size_t split(sf_words *self, sf_token line)
 {
-    const char *text = self->sheet->text;
+    const char *text = self->batch->text;
     uint32_t *places = self->places.at;
     size_t count =
-        SF_HAS_VECTORS && self->sheet->vectors
-            ? sf_vector_split(&self->sheet->splitter, text, line.before + 1, line.after, places)
+        SF_HAS_VECTORS && self->batch->vectors
+            ? sf_vector_split(&self->batch->splitter, text, line.before + 1, line.after, places)
             : 0;
     if (count)
         return count;
@@ -100,16 +100,17 @@ static size_t split(sf_words *self, sf_token line)
     return count;
 }
 
-static inline void put(sf_words *self, uint32_t address, const char *start, const char *end)
+static inline void put(sf_words *self, uint32_t input_column, const char *start, const char *end)
 {
-    sf_sheet *sheet = self->sheet;
-    if (address != SF_NOWHERE)
-        sf_sheet_add(sheet, sheet->rows - 1, address, sf_sheet_token(sheet, start, end));
+    sf_cell_batch *batch = self->batch;
+    if (input_column != SF_NOWHERE)
+        sf_cell_batch_add(batch, batch->rows - 1, input_column,
+                          sf_cell_batch_token(batch, start, end));
 }
 
 static inline uint32_t find(const sf_words *self, const char *start, const char *end)
 {
-    return start < end ? sf_mapping_find_token(self->sheet->mapping, start, (size_t)(end - start))
+    return start < end ? sf_mapping_find_token(self->batch->mapping, start, (size_t)(end - start))
                        : SF_NOWHERE;
 }
 
@@ -141,7 +142,7 @@ static inline const char *last_colon_in(const char *start, const char *end)
 
 static inline sf_line word_at(const sf_words *self, const uint32_t *place)
 {
-    return (sf_line){self->sheet->text + place[0] + 1, self->sheet->text + place[1]};
+    return (sf_line){self->batch->text + place[0] + 1, self->batch->text + place[1]};
 }
 
 /* ---- Bad lines ---- */
@@ -164,14 +165,15 @@ static void reject_word(sf_words *self, sf_line word)
                                          [SF_LIBSVM] = "index:value",
                                          [SF_LIBFFM] = "field:index:value"};
     char shown[64];
-    sf_sheet_reject(self->sheet, self->sheet->rows - 1, "'%s' is not %s%s",
-                    sf_escape(shown, sizeof shown, word.start, (size_t)(word.end - word.start)),
-                    shapes[self->format], likely_cause(word));
+    sf_cell_batch_reject(
+        self->batch, self->batch->rows - 1, "'%s' is not %s%s",
+        sf_escape(shown, sizeof shown, word.start, (size_t)(word.end - word.start)),
+        shapes[self->format], likely_cause(word));
 }
 
 /* ---- name:value and value:name ---- */
 
-static uint32_t address_of(const sf_words *self, sf_line word)
+static uint32_t input_column_of(const sf_words *self, sf_line word)
 {
     bool name_first = self->format != SF_VALUE_NAME;
     const char *colon = (name_first ? colon_in : last_colon_in)(word.start, word.end);
@@ -180,8 +182,8 @@ static uint32_t address_of(const sf_words *self, sf_line word)
     return name_first ? find(self, word.start, colon) : find(self, colon + 1, word.end);
 }
 
-SF_SPECIALIZED bool is_spelt(const spelling *name, const char *text, const uint32_t *place,
-                             bool name_first)
+SF_ALWAYS_INLINE bool is_spelt(const spelling *name, const char *text, const uint32_t *place,
+                               bool name_first)
 {
     uint64_t bytes[2];
     memcpy(bytes, name_first ? text + place[0] + 1 : text + place[1] - sizeof bytes, sizeof bytes);
@@ -190,9 +192,10 @@ SF_SPECIALIZED bool is_spelt(const spelling *name, const char *text, const uint3
 }
 
 /* Takes the word at `place`, and more of the same name. Returns where it stopped. */
-SF_SPECIALIZED const uint32_t *take_run(sf_sheet_column *column, size_t row, const spelling *name,
-                                        const char *text, const uint32_t *place,
-                                        const uint32_t *end, bool name_first)
+SF_ALWAYS_INLINE const uint32_t *take_run(sf_cell_batch_column *column, size_t row,
+                                          const spelling *name, const char *text,
+                                          const uint32_t *place, const uint32_t *end,
+                                          bool name_first)
 {
     sf_cell *first = column->cells.at + column->cells.count, *out = first;
     const sf_cell *full = column->cells.at + column->cells.capacity - SF_VECTOR_SLACK;
@@ -209,29 +212,31 @@ SF_SPECIALIZED const uint32_t *take_run(sf_sheet_column *column, size_t row, con
 }
 
 /* Returns whether a slot knows any. */
-SF_SPECIALIZED bool take_pairs(sf_words *self, const uint32_t *place, size_t count, bool name_first)
+SF_ALWAYS_INLINE bool take_pairs(sf_words *self, const uint32_t *place, size_t count,
+                                 bool name_first)
 {
-    sf_sheet *sheet = self->sheet;
-    const char *text = sheet->text;
-    spelling *spellings = self->spellings, *start = spellings + sheet->mapping->addresses.count,
+    sf_cell_batch *batch = self->batch;
+    const char *text = batch->text;
+    spelling *spellings = self->spellings, *start = spellings + batch->mapping->input_columns.count,
              *last = start;
-    size_t row = sheet->rows - 1;
+    size_t row = batch->rows - 1;
     for (const uint32_t *end = place + count; place < end;) {
-        uint32_t address = last->next;
-        if (SF_UNLIKELY(!is_spelt(&spellings[address], text, place, name_first))) {
-            if ((address = address_of(self, word_at(self, place))) >= NO_PAIR) {
-                sheet->intake->tally->strangers += address == SF_NOWHERE;
-                if (address == NO_PAIR && place[0] + 1 < place[1])
+        uint32_t input_column = last->next;
+        if (SF_UNLIKELY(!is_spelt(&spellings[input_column], text, place, name_first))) {
+            if ((input_column = input_column_of(self, word_at(self, place))) >= NO_PAIR) {
+                batch->writer->stats->unknown_tokens += input_column == SF_NOWHERE;
+                if (input_column == NO_PAIR && place[0] + 1 < place[1])
                     reject_word(self, word_at(self, place));
                 place++;
                 continue;
             }
-            last->next = address;
+            last->next = input_column;
         }
-        sf_sheet_column *column = &sheet->columns[address];
+        sf_cell_batch_column *column = &batch->columns[input_column];
         if (SF_UNLIKELY(!sf_vec_reserve(&column->cells, SF_VECTOR_SLACK + 1)))
-            return sheet->failed = true;
-        place = take_run(column, row, last = &spellings[address], text, place, end, name_first);
+            return batch->failed = true;
+        place =
+            take_run(column, row, last = &spellings[input_column], text, place, end, name_first);
     }
     return last != start;
 }
@@ -261,7 +266,7 @@ static inline bool take_feature(sf_words *self, sf_line word)
         put(self, field, id, colon);
         put(self, field + 1, colon + 1, word.end);
     }
-    self->sheet->intake->tally->strangers += field == SF_NOWHERE && self->ids == SF_NOWHERE;
+    self->batch->writer->stats->unknown_tokens += field == SF_NOWHERE && self->ids == SF_NOWHERE;
     return is_number;
 }
 
@@ -287,11 +292,11 @@ static bool take_label(sf_words *self, sf_line word)
         return false;
     char shown[64];
     sf_escape(shown, sizeof shown, word.start, (size_t)(word.end - word.start));
-    sf_sheet_reject(self->sheet, self->sheet->rows - 1,
-                    "slot 'label', from column %" PRIu32 ": the value is missing, or '%s' is "
-                    "label:weight. For that, add the slot {\"name\": \"" SF_SVM_LABEL_WEIGHT
-                    "\", \"type\": \"float\"}; if lines have no label, leave out its slot",
-                    self->prefixes, shown);
+    sf_cell_batch_reject(self->batch, self->batch->rows - 1,
+                         "slot 'label', from column %" PRIu32 ": the value is missing, or '%s' is "
+                         "label:weight. For that, add the slot {\"name\": \"" SF_SVM_LABEL_WEIGHT
+                         "\", \"type\": \"float\"}; if lines have no label, leave out its slot",
+                         self->prefixes, shown);
     return true;
 }
 
@@ -314,28 +319,29 @@ static void take_features(sf_words *self, const uint32_t *places, size_t count)
 /* A prefix may hold a colon, as an ins_id often does. Returns how many words were taken. */
 static size_t take_bare(sf_words *self, size_t count)
 {
-    sf_sheet *sheet = self->sheet;
+    sf_cell_batch *batch = self->batch;
     size_t next = 0;
     uint32_t taken = 0;
     for (; taken < self->bare && next < count; next++) {
         sf_line word = word_at(self, self->places.at + next);
-        uint32_t address = address_of(self, word);
-        if (address < NO_PAIR || (address == SF_NOWHERE && taken >= self->prefixes))
+        uint32_t input_column = input_column_of(self, word);
+        if (input_column < NO_PAIR || (input_column == SF_NOWHERE && taken >= self->prefixes))
             break;
         if (word.start < word.end)
-            put(self, sf_mapping_find(sheet->mapping, NULL, taken++), word.start, word.end);
+            put(self, sf_mapping_find(batch->mapping, NULL, taken++), word.start, word.end);
     }
     if (taken < self->bare)
-        sf_sheet_reject(sheet, sheet->rows - 1,
-                        "the line starts with %" PRIu32 " bare fields, and the slots need %" PRIu32,
-                        taken, self->bare);
+        sf_cell_batch_reject(batch, batch->rows - 1,
+                             "the line starts with %" PRIu32
+                             " bare fields, and the slots need %" PRIu32,
+                             taken, self->bare);
     return next;
 }
 
-SF_VECTORIZED static void cut_words(sf_words *self, sf_line line)
+SF_TARGET_CLONES static void cut_words(sf_words *self, sf_line line)
 {
-    sf_sheet *sheet = self->sheet;
-    size_t count = split(self, sf_sheet_token(sheet, line.start, line.end));
+    sf_cell_batch *batch = self->batch;
+    size_t count = split(self, sf_cell_batch_token(batch, line.start, line.end));
     size_t bare = take_bare(self, count);
     const uint32_t *rest = self->places.at + bare;
     if (self->format >= SF_LIBSVM) {
@@ -343,36 +349,37 @@ SF_VECTORIZED static void cut_words(sf_words *self, sf_line line)
     } else if (!(self->format == SF_NAME_VALUE ? take_pairs(self, rest, count - bare, true)
                                                : take_pairs(self, rest, count - bare, false)) &&
                self->bare == self->prefixes) {
-        sf_sheet_reject(sheet, sheet->rows - 1,
-                        "no token has the name of a slot; check \"from\", and whether \"format\" "
-                        "is name:value or value:name");
+        sf_cell_batch_reject(
+            batch, batch->rows - 1,
+            "no token has the name of a slot; check \"from\", and whether \"format\" "
+            "is name:value or value:name");
     }
 }
 
 void sf_words_cut(sf_words *self, sf_chunk chunk)
 {
-    sf_sheet *sheet = self->sheet;
-    sf_tally *tally = sheet->intake->tally;
+    sf_cell_batch *batch = self->batch;
+    sf_parse_stats *stats = batch->writer->stats;
     for (const char *at = chunk.text, *end = at + chunk.bytes;
-         at < end && !sheet->failed && !sf_intake_stops_at(sheet->intake, at);) {
+         at < end && !batch->failed && !sf_record_writer_stops_at(batch->writer, at);) {
         sf_line line = sf_line_take(&at);
         size_t bytes = (size_t)(line.end - line.start);
-        tally->lines++;
-        tally->blank += bytes == 0;
-        if (bytes == 0 || !sf_intake_wants(sheet->intake))
+        stats->lines++;
+        stats->blank += bytes == 0;
+        if (bytes == 0 || !sf_record_writer_wants(batch->writer))
             continue;
         if (self->format >= SF_LIBSVM && *line.start == '#') {
-            tally->headers++;
+            stats->headers++;
         } else if (sf_vec_reserve(&self->places, sf_line_most_words(line) + SF_VECTOR_SLACK)) {
-            size_t row = sf_sheet_begin(sheet, line);
+            size_t row = sf_cell_batch_begin(batch, line);
             if (SF_UNLIKELY(memchr(line.start, '\r', bytes)))
-                sf_sheet_reject(sheet, row, "%s", sf_stray_return);
+                sf_cell_batch_reject(batch, row, "%s", sf_stray_return);
             if (self->format == SF_MULTISLOT)
-                sf_multislot_cut(sheet, line);
+                sf_multislot_cut(batch, line);
             else
                 cut_words(self, line);
         } else {
-            sheet->failed = true;
+            batch->failed = true;
         }
     }
 }

@@ -12,7 +12,7 @@
 
 typedef struct sf_words sf_words;
 
-sf_words *sf_words_new(sf_sheet *sheet, sf_format format);
+sf_words *sf_words_new(sf_cell_batch *batch, sf_format format);
 void sf_words_free(sf_words *words);
 
 void sf_words_cut(sf_words *words, sf_chunk chunk);

@@ -7,31 +7,31 @@
 /* One block of threads, backwards: nothing may count on their order. */
 typedef struct {
     const char *name;
-    void (*block)(const sf_kernel_job *job, uint32_t x, uint32_t y);
+    void (*block)(const sf_kernel_task *task, uint32_t x, uint32_t y);
     void (*thread)(const sf_graph_task *task, uint64_t nth); /* in place of that */
 } kernel;
 
-static void locate(const sf_kernel_job *job, uint32_t x, uint32_t y)
+static void locate(const sf_kernel_task *task, uint32_t x, uint32_t y)
 {
     for (uint32_t thread = SF_KERNEL_THREADS; thread-- > 0;)
-        sf_kernel_locate(job, x * SF_KERNEL_THREADS + thread);
+        sf_kernel_locate(task, x * SF_KERNEL_THREADS + thread);
 }
 
 /* In place of CUB's scan, the one part of the kernels that has no host form. */
-static void scan(const sf_kernel_job *job, uint32_t x, uint32_t y)
+static void scan(const sf_kernel_task *task, uint32_t x, uint32_t y)
 {
-    uint32_t *places = sf_kernel_places(job, y), sum = 0;
-    for (uint32_t row = 0; sf_kernel_scans(job, y) && row <= job->count; row++) {
-        uint32_t length = row < job->count ? places[row] : 0;
+    uint32_t *places = sf_kernel_places(task, y), sum = 0;
+    for (uint32_t row = 0; sf_kernel_scans(task, y) && row <= task->count; row++) {
+        uint32_t length = row < task->count ? places[row] : 0;
         places[row] = sum;
         sum += length;
     }
 }
 
-static void copy(const sf_kernel_job *job, uint32_t x, uint32_t y)
+static void copy(const sf_kernel_task *task, uint32_t x, uint32_t y)
 {
     for (uint32_t thread = SF_KERNEL_THREADS; thread-- > 0;)
-        sf_kernel_copy(job, y, x * SF_KERNEL_THREADS + thread);
+        sf_kernel_copy(task, y, x * SF_KERNEL_THREADS + thread);
 }
 
 static const kernel kernels[] = {{"sf_locate", locate},
@@ -66,7 +66,7 @@ int cuModuleGetFunction(void **function, void *module, const char *name)
 static void run_grid(const step *self)
 {
     static _Atomic uint64_t launches;
-    const sf_kernel_job *jobs = self->source;
+    const sf_kernel_task *tasks = self->source;
     if (launches++ >= setting("HOST_DRIVER_FAULT_AFTER"))
         fault = ILLEGAL_ADDRESS;
     const kernel *body = self->target;
@@ -75,7 +75,7 @@ static void run_grid(const step *self)
     for (uint32_t z = self->grid[2]; !fault && body->block && z-- > 0;)
         for (uint32_t y = self->grid[1]; y-- > 0;)
             for (uint32_t x = self->grid[0]; x-- > 0;)
-                body->block(&jobs[z], x, y);
+                body->block(&tasks[z], x, y);
 }
 
 int cuLaunchKernel(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,

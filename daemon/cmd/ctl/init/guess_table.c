@@ -141,7 +141,7 @@ void guess_parquet(const json_t *columns, json_t *dataset)
                     "type", &type);
         if (!type || !name[0])
             continue;
-        column *each = survey_column(&seen, (sf_line){name, name + strlen(name)}, -1);
+        column_summary *each = survey_column(&seen, (sf_line){name, name + strlen(name)}, -1);
         each->from = each->from < 0 ? -1 : (int64_t)i;
         each->content = type[0] == 't' ? WORDS : type[0] == 'r' ? FRACTIONS : WHOLE_NUMBERS;
         each->rows = each->shortest = 1;

@@ -34,7 +34,7 @@ static const char *find(sf_line text, char byte)
     return memchr(text.start, byte, (size_t)(text.end - text.start));
 }
 
-static column *numbered_column(survey *seen, const char *stem, size_t number, int64_t from)
+static column_summary *numbered_column(survey *seen, const char *stem, size_t number, int64_t from)
 {
     char name[32];
     return survey_column(
@@ -48,9 +48,9 @@ typedef struct {
     size_t words[2];   /* on the left of the colon, and on the right */
     json_t *values[2]; /* those that differ, as keys */
     bool has_qid, has_fractional_label;
-} census;
+} key_counter;
 
-static void count_pair(census *all, sf_line word, const char *colon, uint64_t *last)
+static void count_pair(key_counter *all, sf_line word, const char *colon, uint64_t *last)
 {
     sf_line sides[] = {{word.start, colon}, {colon + 1, word.end}};
     uint64_t index = strtoull(word.start, NULL, 10);
@@ -68,7 +68,7 @@ static void count_pair(census *all, sf_line word, const char *colon, uint64_t *l
     }
 }
 
-static void take_census(sf_chunk sample, census *all)
+static void take_key_counter(sf_chunk sample, key_counter *all)
 {
     sf_line line;
     for (const char *at = sample.text; take_line(sample, &at, &line);) {
@@ -87,7 +87,7 @@ static void take_census(sf_chunk sample, census *all)
     }
 }
 
-static void add_features(const census *all, bool has_fields, json_t *dataset)
+static void add_features(const key_counter *all, bool has_fields, json_t *dataset)
 {
     set(dataset, "format", json_string(has_fields ? "libffm" : "libsvm"));
     json_t *slots = needed(json_pack("[{ss ss} {ss ss}]", "name", "ids", "type", "uint64", "name",
@@ -106,7 +106,7 @@ static void add_features(const census *all, bool has_fields, json_t *dataset)
 
 static int compare_columns(const void *a, const void *b)
 {
-    const char *one = ((const column *)a)->name, *other = ((const column *)b)->name;
+    const char *one = ((const column_summary *)a)->name, *other = ((const column_summary *)b)->name;
     int numbers_last = (one[0] <= '9') - (other[0] <= '9');
     return numbers_last ? numbers_last : strverscmp(one, other);
 }
@@ -115,15 +115,15 @@ static int compare_columns(const void *a, const void *b)
 static void fill_gaps(survey *seen)
 {
     size_t least = SIZE_MAX, most = 0;
-    for (const column *each = seen->columns.at; each < seen->columns.at + seen->columns.count;
-         each++) {
+    for (const column_summary *each = seen->columns.at;
+         each < seen->columns.at + seen->columns.count; each++) {
         if (!each->name[strspn(each->name, SF_DIGITS)]) {
             least = sf_min(least, strtoull(each->name, NULL, 10));
             most = sf_max(most, strtoull(each->name, NULL, 10));
         }
     }
     for (size_t number = least; most - least < 4 * seen->columns.count && number < most; number++) {
-        column *each = numbered_column(seen, "", number, -1);
+        column_summary *each = numbered_column(seen, "", number, -1);
         each->content = (content)sf_max(each->content, WHOLE_NUMBERS);
     }
 }
@@ -139,15 +139,15 @@ static void add_pairs(sf_chunk sample, bool name_first, json_t *dataset)
                                     ? find(word, ':')
                                     : memrchr(word.start, ':', (size_t)(word.end - word.start));
             sf_line left = {word.start, colon}, right = {colon ? colon + 1 : NULL, word.end};
-            column *named = colon ? survey_column(&seen, name_first ? left : right, -1)
-                                  : numbered_column(&seen, "bare_", place, (int64_t)place);
+            column_summary *named = colon ? survey_column(&seen, name_first ? left : right, -1)
+                                          : numbered_column(&seen, "bare_", place, (int64_t)place);
             if (named)
                 survey_cell(&seen, named, !colon ? word : name_first ? right : left);
         }
     }
     fill_gaps(&seen);
     if (seen.columns.count)
-        qsort(seen.columns.at, seen.columns.count, sizeof(column), compare_columns);
+        qsort(seen.columns.at, seen.columns.count, sizeof(column_summary), compare_columns);
     set(dataset, "format", json_string(name_first ? "name:value" : "value:name"));
     add_survey(&seen, dataset);
     survey_free(&seen);
@@ -156,8 +156,8 @@ static void add_pairs(sf_chunk sample, bool name_first, json_t *dataset)
 /* Names repeat more than values do. */
 bool guess_words(sf_chunk sample, json_t *dataset)
 {
-    census all = {.values = {needed(json_object()), needed(json_object())}};
-    take_census(sample, &all);
+    key_counter all = {.values = {needed(json_object()), needed(json_object())}};
+    take_key_counter(sample, &all);
     size_t lefts = json_object_size(all.values[0]), rights = json_object_size(all.values[1]);
     json_decref(all.values[0]);
     json_decref(all.values[1]);
@@ -182,7 +182,7 @@ static bool survey_line(survey *seen, sf_line line)
     size_t slot = 0, known = seen->columns.count;
     for (sf_line word = {0}; take_word(line, &word); slot++) {
         uint64_t count;
-        column *each = numbered_column(seen, "slot", slot, -1);
+        column_summary *each = numbered_column(seen, "slot", slot, -1);
         if (sf_parse_id(word.start, word.end, &count) != SF_NUMBER_OK)
             return false;
         for (; count; count--) {

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "daemon/cmd/ctl/init/survey.h"
 
-static bool is_label(const survey *self, const column *seen)
+static bool is_label(const survey *self, const column_summary *seen)
 {
     static const char *const names[] = {"label", "click", "clk", "clicked", "show", "y"};
     bool is_named = seen->from >= 0 || (seen == self->columns.at && seen->rows);
@@ -17,7 +17,7 @@ static bool is_label(const survey *self, const column *seen)
 }
 
 /* Whole numbers are ids, unless they look like counts and are not named like categories. */
-static bool holds_floats(const survey *self, const column *seen)
+static bool holds_floats(const survey *self, const column_summary *seen)
 {
     const char *name = seen->name;
     bool is_numbered = name[0] && name[1] && !name[1 + strspn(name + 1, SF_DIGITS)];
@@ -29,7 +29,7 @@ static bool holds_floats(const survey *self, const column *seen)
 }
 
 /* All but its name. */
-static json_t *keys_of(const survey *self, const column *seen)
+static json_t *keys_of(const survey *self, const column_summary *seen)
 {
     json_t *slot = needed(json_object());
     bool is_float = !is_label(self, seen) && holds_floats(self, seen);
@@ -77,7 +77,7 @@ static json_t *name_of_run(const char *first, const char *last)
 static json_t *runs_of(const survey *self, bool has_keys)
 {
     json_t *runs = needed(json_array());
-    for (const column *first = self->columns.at, *end = first + self->columns.count, *last;
+    for (const column_summary *first = self->columns.at, *end = first + self->columns.count, *last;
          first < end; first = last + 1) {
         json_t *keys = keys_of(self, first);
         for (last = first; last + 1 < end && follows(last->name, last[1].name); last++) {

@@ -36,7 +36,7 @@ static bool is_usable_name(sf_line name)
            !memchr(name.start, '{', bytes_of(name)) && !memchr(name.start, '\0', bytes_of(name));
 }
 
-column *survey_column(survey *self, sf_line name, int64_t from)
+column_summary *survey_column(survey *self, sf_line name, int64_t from)
 {
     self->numbers = self->numbers ? self->numbers : needed(json_object());
     const json_t *known = json_object_getn(self->numbers, name.start, bytes_of(name));
@@ -52,7 +52,8 @@ column *survey_column(survey *self, sf_line name, int64_t from)
     }
     if (!is_usable_name(name))
         return NULL;
-    column added = {needed(strndup(name.start, bytes_of(name))), from, .shortest = UINT32_MAX};
+    column_summary added = {needed(strndup(name.start, bytes_of(name))), from,
+                            .shortest = UINT32_MAX};
     set(self->numbers, added.name, json_integer((json_int_t)self->columns.count));
     needed(sf_vec_push(&self->columns, added) ? self : NULL);
     return &self->columns.at[self->columns.count - 1];
@@ -92,7 +93,7 @@ static bool is_nothing(survey *self, sf_line text)
     return text.start == text.end;
 }
 
-static void survey_value(survey *self, column *seen, sf_line text)
+static void survey_value(survey *self, column_summary *seen, sf_line text)
 {
     if (is_nothing(self, text))
         return;
@@ -106,7 +107,7 @@ static void survey_value(survey *self, column *seen, sf_line text)
 }
 
 /* Says whether all are numbers, and surveys them unless `seen` is NULL. */
-static bool each_item(survey *self, column *seen, sf_line cell, char split, size_t *count)
+static bool each_item(survey *self, column_summary *seen, sf_line cell, char split, size_t *count)
 {
     bool all_numbers = true;
     for (const char *at = cell.start, *end; at <= cell.end; at = end + 1, ++*count) {
@@ -120,7 +121,7 @@ static bool each_item(survey *self, column *seen, sf_line cell, char split, size
     return all_numbers;
 }
 
-void survey_cell(survey *self, column *seen, sf_line cell)
+void survey_cell(survey *self, column_summary *seen, sf_line cell)
 {
     bool is_bracketed = bytes_of(cell) >= 2 && *cell.start == '[' && cell.end[-1] == ']';
     cell = (sf_line){cell.start + is_bracketed, cell.end - is_bracketed};
@@ -147,7 +148,8 @@ void survey_cell(survey *self, column *seen, sf_line cell)
 void survey_end_row(survey *self)
 {
     self->rows++;
-    for (column *seen = self->columns.at; seen < self->columns.at + self->columns.count; seen++) {
+    for (column_summary *seen = self->columns.at; seen < self->columns.at + self->columns.count;
+         seen++) {
         if (seen->in_this_row) {
             seen->rows++;
             seen->shortest = (uint32_t)sf_min(seen->shortest, seen->in_this_row);

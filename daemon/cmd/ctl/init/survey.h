@@ -22,11 +22,11 @@ typedef struct {
     uint64_t rows;              /* that have a value */
     uint32_t shortest, longest; /* among those */
     uint32_t in_this_row;
-} column;
+} column_summary;
 
 /* All zeros is an empty one. */
 typedef struct {
-    SF_VEC(column) columns;
+    SF_VEC(column_summary) columns;
     json_t *numbers; /* by name */
     json_t *missing; /* the words for nothing that were met, as keys */
     uint64_t rows;
@@ -36,8 +36,8 @@ typedef struct {
 } survey;
 
 /* Finds or adds it. The pointer holds until the next call. */
-column *survey_column(survey *self, sf_line name, int64_t from);
-void survey_cell(survey *self, column *seen, sf_line cell);
+column_summary *survey_column(survey *self, sf_line name, int64_t from);
+void survey_cell(survey *self, column_summary *seen, sf_line cell);
 void survey_end_row(survey *self);
 
 /* With runs such as C{1..26} where slots are alike. */
