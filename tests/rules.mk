@@ -64,7 +64,26 @@ $(BUILD)/tests/trapped-exchange: $(BUILD)/obj/tests/faults/traps.o | exchange
 	@$(LINK) $< $(EXCHANGE) -o $@ $(MPI_LIBS)
 $(BUILD)/tests/trapped-exchange: $(wildcard daemon/cmd/exchange/*.[ch]) $(CLIENT)
 
-HELPERS = $(addprefix tests/,sum_ids driver/libcuda.so.1 faulty-slotfeedd faulty-slotfeedctl)
+# slotfeedd once more, with each file of tests/extension and the registry line that it asks for.
+# A registry is included by its path, so a longer copy that comes first takes its place.
+EXTENSIONS = $(wildcard tests/extension/*.c)
+EXTENDED = $(BUILD)/extended
+REGISTRIES = $(shell sed -n 's|^ \*     \(.*\)\.def: .*|\1|p' $(EXTENSIONS) /dev/null)
+
+$(EXTENDED)/%.def: %.def $(EXTENSIONS)
+	@mkdir -p $(@D)
+	@sed -n 's|^ \*     $<: \(.*)\).*|\1|p' $(EXTENSIONS) | cat $< - >$@
+
+$(EXTENDED)/%.o: %.c $(EXTENDED)/%.def $(BUILD)/obj/%.o
+	@$(subst $(INCLUDES),-I$(EXTENDED) -I$(EXTENDED)/lib $(INCLUDES),$(COMPILE)) -c $< -o $@
+
+$(BUILD)/tests/extended-slotfeedd: $(REGISTRIES:%=$(EXTENDED)/%.o) $(EXTENSIONS:%.c=$(BUILD)/obj/%.o) \
+                                   $(filter-out $(REGISTRIES:%=$(BUILD)/obj/%.o),$(DAEMON))
+	@mkdir -p $(@D)
+	@$(LINK) $^ -o $@ $(DAEMON_LIBS)
+
+HELPERS = $(addprefix tests/,sum_ids driver/libcuda.so.1 faulty-slotfeedd faulty-slotfeedctl \
+                             extended-slotfeedd)
 TEST_PROGRAMS = all $(UNIT_TESTS) $(addprefix $(BUILD)/,$(HELPERS) tests/generate) \
                 $(if $(shell pkg-config --exists mpi-c && echo yes),$(BUILD)/tests/trapped-exchange)
 

@@ -49,6 +49,15 @@ typedef struct {
     bool is_staged;            /* the reload that read this has a load of it */
 } dataset_config;
 
+enum {
+    CAN_GROUP = 1,
+};
+
+static inline bool dataset_can(const dataset_config *dataset, unsigned capabilities)
+{
+    return !dataset->is_stream;
+}
+
 typedef struct {
     const char *name;
     dataset_config *dataset;

@@ -5,10 +5,9 @@
 
 #include "base/number.h"
 #include "daemon/config/cache.h"
+#include "daemon/config/format.h"
 #include "daemon/config/graph.h"
 #include "daemon/config/mapping.h"
-#include "daemon/config/parquet_command.h"
-#include "daemon/config/plugin_command.h"
 #include "daemon/config/slots.h"
 #include "daemon/config/table.h"
 #include "stream/window_cursor.h"
@@ -58,9 +57,6 @@ static const char *const dataset_keys[] = {"slots",
                                            "graph",
                                            "share",
                                            NULL};
-static const char *const formats[] = {
-    "multislot", "multislot-binary", "plugin", "name:value", "value:name",
-    "libsvm",    "libffm",           "csv",    "parquet",    NULL};
 static const char *const modes[] = {"memory", "stream", NULL};
 
 /* One that does not name the variable gets it as a last argument, as Paddle's gets the path. */
@@ -90,34 +86,6 @@ static sf_result read_load_spec(const json_node *at, const config *top, dataset_
     SF_TRY(cfg_integer(cfg_member(at, "retries"), 0, MAX_RETRIES, &load_spec->retries, error));
     return cfg_integer(cfg_member(at, "max_bad_lines"), 0, 1ULL << 53, &load_spec->max_bad_lines,
                        error);
-}
-
-static sf_result read_format(const json_node *at, const config *top, dataset_config *dataset,
-                             sf_error *error)
-{
-    json_node plugin = cfg_member(at, "plugin");
-    const char *library = NULL, *options = "", *python = NULL;
-    int format = plugin.value ? SF_PLUGIN : SF_MULTISLOT;
-    SF_TRY(cfg_choice(cfg_member(at, "format"), formats, &format, error));
-    SF_TRY(cfg_string(plugin, &library, error));
-    SF_TRY(cfg_string(cfg_member(at, "plugin_options"), &options, error));
-    if ((format == SF_PLUGIN) != (library != NULL))
-        return cfg_fail(&plugin, error,
-                        library ? "goes only with the format plugin"
-                                : "is required: the path of a library");
-    dataset->load_spec.format_spec.format = (sf_format)format;
-    SF_TRY(mapping_config_read(at, dataset, error));
-    SF_TRY(cfg_string(cfg_member(at, "python"), &python, error));
-    if (library && !(plugin_command(top->directory, library, options, &dataset->input_schema,
-                                    &dataset->plugin) &&
-                     sf_strings_add(&dataset->cache_depends, plugin_library(&dataset->plugin))))
-        return sf_fail_memory(error);
-    if (format == SF_PARQUET &&
-        !parquet_command(python, dataset->mapping.input_columns.at,
-                         dataset->mapping.input_columns.count, &dataset->plugin))
-        return sf_fail_memory(error);
-    dataset->load_spec.plugin = dataset->plugin.at;
-    return SF_OK;
 }
 
 static sf_result read_mode(const json_node *at, const config *top, dataset_config *dataset,
@@ -183,7 +151,7 @@ static sf_result read_records(const json_node *at, const config *top, dataset_co
                               sf_error *error)
 {
     SF_TRY(records_config_read(at, dataset, error));
-    SF_TRY(read_format(at, top, dataset, error));
+    SF_TRY(format_config_read(at, top, dataset, error));
     SF_TRY(read_share(cfg_member(at, "share"), dataset, error));
     return cache_config_read(at, dataset, error);
 }

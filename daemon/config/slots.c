@@ -168,7 +168,8 @@ static sf_result read_switch(const json_node *at, const char *const *known,
                              const dataset_config *dataset, bool *on, sf_error *error)
 {
     *on = at->value && !json_is_false(at->value);
-    if (*on && (dataset->is_stream || dataset->load_spec.format_spec.rules.split_lines))
+    if (*on &&
+        (!dataset_can(dataset, CAN_GROUP) || dataset->load_spec.format_spec.rules.split_lines))
         return cfg_fail(at, error, "needs the mode memory and input_type 0");
     return *on && !json_is_true(at->value) ? cfg_object(at, known, error) : SF_OK;
 }
@@ -212,7 +213,7 @@ sf_result records_config_read(const json_node *at, dataset_config *dataset, sf_e
     json_node type = cfg_member(at, "input_type");
     uint64_t input_type = 0;
     SF_TRY(cfg_integer(type, 0, 1, &input_type, error));
-    if (input_type && dataset->is_stream)
+    if (input_type && !dataset_can(dataset, CAN_GROUP))
         return cfg_fail(&type, error, "1 needs the mode memory");
     dataset->load_spec.format_spec.rules.split_lines = input_type;
     SF_TRY(read_schemas(at, dataset, error));
