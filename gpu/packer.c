@@ -11,22 +11,16 @@ enum {
     SPARE_LANES = 2
 };
 
-const char *const sf_gpu_mode_names[] = {"auto", "resident", "staged", "copy", NULL};
-
 typedef struct {
     sf_packer packer;
-    sf_gpu_spec spec;
+    sf_device_packer_spec spec;
+    sf_resident_set *residents;
     sf_device *device;
     void *module; /* NULL if it only copies */
     sf_kernels kernels;
     sf_resident *resident;
     sf_gpu_sampler sampler;
 } gpu_packer;
-
-bool sf_gpu_has_kernels(void)
-{
-    return (uintptr_t)sf_kernel_image_end > (uintptr_t)sf_kernel_image;
-}
 
 /* ---- Lanes ---- */
 
@@ -52,7 +46,7 @@ static sf_result pack(sf_packer *packer, void **state, const sf_columns *columns
         SF_TRY(sf_gpu_stream_new(self->device, self->spec.workers, state, error));
     sf_gpu_stream *lane = *state;
     lane->done = done;
-    sf_result result = self->module && !self->spec.graph
+    sf_result result = self->module && !self->spec.residency.graph
                            ? sf_gpu_stream_launch(lane, &self->kernels, self->resident, columns,
                                                   tasks, count, error)
                            : sf_gpu_stream_copy(lane, columns, tasks, error);
@@ -83,7 +77,7 @@ static void free_packer(sf_packer *packer)
 {
     gpu_packer *self = SF_CONTAINER_OF(packer, gpu_packer, packer);
     if (self->resident)
-        sf_resident_release(self->spec.residents, self->resident);
+        sf_resident_release(self->residents, self->resident);
     if (self->module)
         SF_CU(self->device, NULL, cuModuleUnload, self->module);
     sf_device_close(self->device);
@@ -106,49 +100,66 @@ static sf_result load_kernels(gpu_packer *self, sf_error *error)
     return SF_CU(device, error, cuModuleGetFunction, &kernels->copy, self->module, "sf_copy");
 }
 
-static sf_result prepare(gpu_packer *self, sf_error *error)
+/* The mode to try. SF_DEVICE_AUTO remains only where the pass may become resident. */
+static sf_result check_mode(const sf_device_packer_spec *spec, sf_device_mode *mode,
+                            sf_error *error)
 {
-    const sf_gpu_spec *spec = &self->spec;
-    sf_gpu_mode mode =
-        spec->mode == SF_GPU_AUTO && !sf_gpu_has_kernels() ? SF_GPU_COPY : spec->mode;
-    if (!spec->blocks && mode == SF_GPU_RESIDENT)
+    bool may_be_resident = spec->residency.blocks || spec->residency.graph;
+    *mode = spec->mode == SF_DEVICE_AUTO && !sf_gpu_has_kernels() ? SF_DEVICE_COPY : spec->mode;
+    if (!may_be_resident && *mode == SF_DEVICE_RESIDENT)
         return sf_fail(error, SF_INVALID,
                        "a stream, page views and shuffled slots cannot be resident: use packer "
                        "staged or copy");
-    if (spec->graph && mode == SF_GPU_STAGED)
+    if (spec->residency.graph && *mode == SF_DEVICE_STAGED)
         return sf_fail(error, SF_INVALID, "a graph cannot be staged: use packer resident or copy");
-    if (!spec->blocks && mode == SF_GPU_AUTO)
-        mode = SF_GPU_STAGED;
-    sf_device *device;
-    SF_TRY(sf_device_open(&spec->uuid, 0, &device, error));
-    self->device = device;
-    if (mode != SF_GPU_COPY)
-        SF_TRY(load_kernels(self, error));
-    if (mode == SF_GPU_AUTO || mode == SF_GPU_RESIDENT) {
-        sf_original original = {spec->blocks, spec->graph};
-        sf_result result = sf_resident_acquire(spec->residents, original, &spec->uuid,
-                                               spec->resident_limit, &self->resident, error);
-        if (result != SF_OK && mode == SF_GPU_RESIDENT)
-            return result;
-        mode = result == SF_OK ? SF_GPU_RESIDENT : spec->graph ? SF_GPU_COPY : SF_GPU_STAGED;
-    }
-    if (spec->graph && self->resident) {
-        SF_TRY(sf_gpu_sampler_open(&self->sampler, self->resident, self->module, error));
-        *spec->sampler = &self->sampler.sampler;
-    }
-    self->packer.name = sf_gpu_mode_names[mode];
-    self->packer.device = self->device;
-    self->packer.group = mode == SF_GPU_RESIDENT && !spec->graph ? SF_MAX_GROUP : 1;
+    if (!may_be_resident && *mode == SF_DEVICE_AUTO)
+        *mode = SF_DEVICE_STAGED;
     return SF_OK;
 }
 
-sf_result sf_gpu_packer(const sf_gpu_spec *spec, sf_packer **packer, sf_error *error)
+static sf_result prepare(gpu_packer *self, sf_error *error)
+{
+    const sf_device_packer_spec *spec = &self->spec;
+    bool is_graph = spec->residency.graph;
+    sf_device_mode mode;
+    SF_TRY(check_mode(spec, &mode, error));
+    sf_device *device;
+    SF_TRY(sf_device_open(&spec->uuid, 0, &device, error));
+    self->device = device;
+    if (mode != SF_DEVICE_COPY)
+        SF_TRY(load_kernels(self, error));
+    if (mode == SF_DEVICE_AUTO || mode == SF_DEVICE_RESIDENT) {
+        sf_result result = sf_resident_acquire(self->residents, spec, &self->resident, error);
+        if (result != SF_OK && mode == SF_DEVICE_RESIDENT)
+            return result;
+        sf_device_mode fallback = is_graph ? SF_DEVICE_COPY : SF_DEVICE_STAGED;
+        mode = result == SF_OK ? SF_DEVICE_RESIDENT : fallback;
+    }
+    if (is_graph && self->resident) {
+        SF_TRY(sf_gpu_sampler_open(&self->sampler, self->resident, self->module, error));
+        *spec->residency.sampler = &self->sampler.sampler;
+    }
+    self->packer.name = sf_device_mode_names[mode];
+    self->packer.device = self->device;
+    self->packer.group = mode == SF_DEVICE_RESIDENT && !is_graph ? SF_MAX_GROUP : 1;
+    return SF_OK;
+}
+
+sf_result sf_gpu_packer_new(const sf_device_packer_spec *spec, sf_resident_set *residents,
+                            sf_packer **packer, sf_error *error)
 {
     gpu_packer *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
-    *self = (gpu_packer){{pack, finish, free_lane, free_packer, .spare_lanes = SPARE_LANES},
-                         .spec = *spec};
+    *self = (gpu_packer){
+        .packer = {.pack = pack,
+                   .finish = finish,
+                   .free_lane = free_lane,
+                   .free = free_packer,
+                   .spare_lanes = SPARE_LANES},
+        .spec = *spec,
+        .residents = residents,
+    };
     sf_result result = prepare(self, error);
     if (result == SF_OK)
         *packer = &self->packer;

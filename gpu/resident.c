@@ -4,9 +4,10 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "graph/graph.h"
 #include "runtime/sigbus.h"
 
-/* A copy is the refs, the cells and then the blocks, each aligned to a cache line. */
+/* A copy of blocks is the index's refs, its cells and the blocks, each cache-line aligned. */
 static size_t refs_bytes(const sf_blocks *blocks)
 {
     return sf_round_up((blocks->count + 1) * sizeof(sf_block_ref), SF_CACHE_LINE);
@@ -34,7 +35,7 @@ static sf_result measure(void *context, sf_error *error)
 static sf_result upload(void *context, sf_error *error)
 {
     sf_resident *resident = context;
-    const sf_blocks *blocks = resident->blocks;
+    const sf_blocks *blocks = resident->original;
     char *base = resident->memory.address, *at = base + index_bytes(blocks);
     char *index = calloc(1, index_bytes(blocks));
     if (!index)
@@ -52,9 +53,9 @@ static sf_result upload(void *context, sf_error *error)
     if (result == SF_OK)
         result = sf_device_copy_now(resident->device, base, index, index_bytes(blocks), error);
     free(index);
-    resident->index =
-        (sf_block_index){(const sf_block_ref *)base, (const uint32_t *)(base + refs_bytes(blocks)),
-                         blocks->index.shift};
+    resident->index = (sf_block_index){.refs = (const sf_block_ref *)base,
+                                       .cells = (const uint32_t *)(base + refs_bytes(blocks)),
+                                       .shift = blocks->index.shift};
     return result;
 }
 
@@ -65,67 +66,75 @@ static void free_resident(sf_resident *resident)
     free(resident);
 }
 
-static sf_result find_or_make(sf_residents *all, sf_original original, const sf_uuid *uuid,
-                              uint64_t limit, sf_resident **out, sf_error *error)
+static sf_result make_resident(const sf_device_packer_spec *spec, const void *original,
+                               uint64_t bytes, sf_resident **out, sf_error *error)
 {
-    const sf_blocks *blocks = original.blocks;
-    measurement copy = {.blocks = blocks};
-    if (!original.graph)
-        SF_TRY(sf_sigbus_guard(measure, &copy, error));
-    uint64_t taken = 0, bytes = original.graph ? original.graph->bytes : copy.bytes;
-    for (*out = all->first; *out; *out = (*out)->next) {
-        if (memcmp(&(*out)->device->uuid, uuid, sizeof *uuid) != 0)
-            continue;
-        if ((*out)->blocks == blocks)
-            return SF_OK;
-        taken += (*out)->memory.bytes;
-    }
-    if (taken + bytes > limit)
-        return sf_fail(
-            error, SF_LIMIT,
-            "the pass needs %s on the GPU, where others hold %s and resident_limit is %s",
-            sf_format_size(bytes).text, sf_format_size(taken).text, sf_format_size(limit).text);
-
     sf_resident *resident = calloc(1, sizeof *resident);
     if (!resident)
         return sf_fail_memory(error);
-    resident->blocks = blocks;
-    sf_result result = sf_device_open(uuid, 0, &resident->device, error);
+    resident->original = original;
+    sf_result result = sf_device_open(&spec->uuid, 0, &resident->device, error);
     if (result == SF_OK)
         result = sf_buffer_allocate(&resident->memory, SF_CUDA, resident->device, bytes, error);
+    if (result == SF_OK && spec->residency.graph)
+        result =
+            sf_device_copy_now(resident->device, resident->memory.address, original, bytes, error);
+    else if (result == SF_OK)
+        result = sf_sigbus_guard(upload, resident, error);
     if (result == SF_OK)
-        result = original.graph ? sf_device_copy_now(resident->device, resident->memory.address,
-                                                     original.graph, bytes, error)
-                                : sf_sigbus_guard(upload, resident, error);
-    if (result != SF_OK) {
+        *out = resident;
+    else
         free_resident(resident);
-        return result;
-    }
-    resident->next = all->first;
-    all->first = *out = resident;
-    return SF_OK;
-}
-
-sf_result sf_resident_acquire(sf_residents *all, sf_original original, const sf_uuid *uuid,
-                              uint64_t limit, sf_resident **resident, sf_error *error)
-{
-    pthread_mutex_lock(&all->lock);
-    sf_result result = find_or_make(all, original, uuid, limit, resident, error);
-    if (result == SF_OK)
-        (*resident)->readers++;
-    pthread_mutex_unlock(&all->lock);
     return result;
 }
 
-void sf_resident_release(sf_residents *all, sf_resident *resident)
+static sf_result find_or_make(sf_resident_set *set, const sf_device_packer_spec *spec,
+                              sf_resident **out, sf_error *error)
 {
-    pthread_mutex_lock(&all->lock);
-    if (--resident->readers == 0) {
-        sf_resident **link = &all->first;
-        while (*link != resident)
-            link = &(*link)->next;
-        *link = resident->next;
+    const sf_graph *graph = spec->residency.graph;
+    measurement copy = {.blocks = spec->residency.blocks, .bytes = graph ? graph->bytes : 0};
+    const void *original = graph ? (const void *)graph : copy.blocks;
+    if (!graph)
+        SF_TRY(sf_sigbus_guard(measure, &copy, error));
+    uint64_t taken = 0;
+    sf_resident *each;
+    LIST_FOREACH (each, &set->list, link) {
+        if (memcmp(&each->device->uuid, &spec->uuid, sizeof spec->uuid) != 0)
+            continue;
+        if (each->original == original) {
+            *out = each;
+            return SF_OK;
+        }
+        taken += each->memory.bytes;
+    }
+    if (taken + copy.bytes > spec->resident_limit)
+        return sf_fail(
+            error, SF_LIMIT,
+            "the pass needs %s on the GPU, where others hold %s and resident_limit is %s",
+            sf_format_size(copy.bytes).text, sf_format_size(taken).text,
+            sf_format_size(spec->resident_limit).text);
+    SF_TRY(make_resident(spec, original, copy.bytes, out, error));
+    LIST_INSERT_HEAD(&set->list, *out, link);
+    return SF_OK;
+}
+
+sf_result sf_resident_acquire(sf_resident_set *set, const sf_device_packer_spec *spec,
+                              sf_resident **resident, sf_error *error)
+{
+    pthread_mutex_lock(&set->lock);
+    sf_result result = find_or_make(set, spec, resident, error);
+    if (result == SF_OK)
+        (*resident)->references++;
+    pthread_mutex_unlock(&set->lock);
+    return result;
+}
+
+void sf_resident_release(sf_resident_set *set, sf_resident *resident)
+{
+    pthread_mutex_lock(&set->lock);
+    if (--resident->references == 0) {
+        LIST_REMOVE(resident, link);
         free_resident(resident);
     }
-    pthread_mutex_unlock(&all->lock);
+    pthread_mutex_unlock(&set->lock);
 }

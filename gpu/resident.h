@@ -1,36 +1,35 @@
-/* Passes that have been copied to a GPU. Readers of one pass on one GPU share a copy, which goes
- * with the last of them. */
+/* Passes that have been copied to a GPU. Readers of one pass on one GPU share a reference-counted
+ * copy. */
 #pragma once
 
 #include <pthread.h>
+#include <sys/queue.h>
 
-#include "block/blocks.h"
 #include "buffer/buffer.h"
-#include "graph/graph.h"
-
-/* What is copied: the graph or, if that is NULL, the blocks. */
-typedef struct {
-    const sf_blocks *blocks;
-    const sf_graph *graph;
-} sf_original;
+#include "pack/device_backend.h"
 
 typedef struct sf_resident {
-    sf_block_index index; /* with the device's pointers */
-
-    const sf_blocks *blocks;
+    const void *original; /* the host's sf_blocks or sf_graph: the key of a look-up */
     sf_device *device;
     sf_buffer memory;
-    size_t readers;
-    struct sf_resident *next;
+    sf_block_index index; /* of blocks, with the device's pointers */
+    size_t references;
+    LIST_ENTRY(sf_resident) link;
 } sf_resident;
 
-/* Start it as {PTHREAD_MUTEX_INITIALIZER}. */
+typedef struct {
+    pthread_mutex_t lock; /* held for a whole upload, so that a pass is never copied twice */
+    LIST_HEAD(, sf_resident) list;
+} sf_resident_set;
+
+/* Finds or uploads the copy of the spec's graph or blocks. Slow. SF_LIMIT if all copies on that GPU
+ * would exceed the spec's resident_limit. */
+sf_result sf_resident_acquire(sf_resident_set *set, const sf_device_packer_spec *spec,
+                              sf_resident **resident, sf_error *error);
+void sf_resident_release(sf_resident_set *set, sf_resident *resident);
+
+/* SHIM: until the daemon uses sf_device_backend. */
 typedef struct {
     pthread_mutex_t lock;
-    sf_resident *first;
+    void *first;
 } sf_residents;
-
-/* Slow. SF_LIMIT if all copies on that GPU would take more than `limit` bytes. */
-sf_result sf_resident_acquire(sf_residents *all, sf_original original, const sf_uuid *uuid,
-                              uint64_t limit, sf_resident **resident, sf_error *error);
-void sf_resident_release(sf_residents *all, sf_resident *resident);

@@ -159,7 +159,7 @@ static bool all_within(const sf_resident *resident, const sf_pack_task *tasks, u
 {
     for (uint32_t i = 0; i < count; i++)
         if (tasks[i].selection.list || tasks[i].selection.slot_shuffle ||
-            tasks[i].selection.blocks != resident->blocks)
+            tasks[i].selection.blocks != resident->original)
             return false;
     return true;
 }

@@ -43,7 +43,7 @@ typedef struct {
     uint16_t nth; /* of the run's walks, from that with the widest radius at the centre */
 } sf_pair;
 
-typedef struct {
+typedef struct sf_graph {
     uint64_t bytes;
     uint32_t nodes;
     uint64_t ids; /* uint64, ascending */

@@ -158,7 +158,7 @@ static sf_result add_rows(const sf_graph_reader *self, const sf_graph_task *task
 
 static sf_graph_task task_of_epoch(const sf_graph_reader *self, uint64_t epoch)
 {
-    uint64_t ordered = self->phase == SF_INFERRING ? self->positions.records : self->graph->walks;
+    uint64_t ordered = self->phase == SF_INFERRING ? self->position_count : self->graph->walks;
     philox4x32_ctr_t mixed = sf_rng_next4(
         (sf_rng){{{(uint32_t)self->seed, (uint32_t)(self->seed >> 32)}}, epoch, UINT32_MAX}, 0);
     return (sf_graph_task){.graph = self->graph,
@@ -191,9 +191,19 @@ static sf_result draw(const sf_selector *selector, sf_pack_task *pack_task, sf_e
     return SF_OK;
 }
 
-sf_result sf_graph_reader_start(sf_graph_reader *self, sf_error *error)
+sf_result sf_graph_reader_init(sf_graph_reader *self, const sf_graph *graph,
+                               const sf_graph_spec *spec, const sf_blocks *nodes,
+                               sf_graph_phase phase, bool shuffle, uint64_t seed, sf_error *error)
 {
-    const sf_graph *graph = self->graph;
+    *self = (sf_graph_reader){
+        .graph = graph,
+        .spec = spec,
+        .nodes = nodes,
+        .sampler = &sf_cpu_sampler,
+        .phase = phase,
+        .shuffle = shuffle,
+        .seed = seed,
+    };
     uint64_t count = self->phase == SF_TRAINING
                          ? sf_ceil_div(graph->walks, graph->window) * graph->pair_count
                      : self->phase == SF_WALKING ? graph->walks
@@ -201,7 +211,8 @@ sf_result sf_graph_reader_start(sf_graph_reader *self, sf_error *error)
     for (uint32_t type = 0; self->phase == SF_INFERRING && type < graph->node_type_count; type++)
         count += count_of_type(self, type);
     self->selector.draw = draw;
-    self->positions = (sf_blocks){.records = count};
+    self->position_count = count;
+    self->positions.records = count; /* SHIM */
     if (count)
         return SF_OK;
     return sf_fail(error, SF_INVALID, "the graph has no %s",

@@ -5,11 +5,12 @@
 #include "graph/sampler.h"
 #include "graph/spec.h"
 #include "keys/key_fields.h"
+#include "pack/device_backend.h"
 #include "plan/plan.h"
 
 #define SF_WALK_COLUMN "walk"
 
-/* Set all but the first. It is borrowed by the columns. */
+/* A plain value that owns nothing: it may be copied until columns or a packer borrow it. */
 typedef struct {
     sf_selector selector;
     const sf_graph *graph;
@@ -22,11 +23,33 @@ typedef struct {
     bool keeps_epoch; /* it draws from `epoch`, whatever the cursor's */
     uint64_t epoch;
 
-    sf_blocks positions; /* only their count, for the plan */
+    uint64_t position_count; /* in an epoch */
+    sf_blocks positions;     /* SHIM */
 } sf_graph_reader;
 
-/* Fills in the rest, and fails if the phase has no positions. */
-sf_result sf_graph_reader_start(sf_graph_reader *graph_reader, sf_error *error);
+/* Borrows `graph`, `spec` and `nodes`, which has one record for each node. The reader samples on
+ * the CPU. Fails if the phase has no positions. */
+sf_result sf_graph_reader_init(sf_graph_reader *reader, const sf_graph *graph,
+                               const sf_graph_spec *spec, const sf_blocks *nodes,
+                               sf_graph_phase phase, bool shuffle, uint64_t seed, sf_error *error);
+
+/* SHIM */
+#define sf_graph_reader_start(r, error)                                                            \
+    sf_graph_reader_init(r, (r)->graph, (r)->spec, (r)->nodes, (r)->phase, (r)->shuffle,           \
+                         (r)->seed, error)
+
+/* Makes the reader sample this epoch, whatever its cursor's. A chunk belongs to one epoch. */
+static inline void sf_graph_reader_fix_epoch(sf_graph_reader *reader, uint64_t epoch)
+{
+    reader->keeps_epoch = true;
+    reader->epoch = epoch;
+}
+
+/* Lets a device backend copy the graph, and replace the reader's sampler with its own. */
+static inline sf_residency sf_graph_reader_residency(sf_graph_reader *reader)
+{
+    return (sf_residency){.graph = reader->graph, .sampler = &reader->sampler};
+}
 
 /* The positions in each chunk but the last. */
 uint64_t sf_graph_reader_chunk_size(const sf_graph_reader *graph_reader);

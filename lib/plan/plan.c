@@ -130,7 +130,7 @@ sf_result sf_plan_check(const sf_plan *plan, uint64_t records, sf_error *error)
 sf_result sf_plan_cursor(const sf_plan *plan, const sf_blocks *blocks, sf_cursor **cursor,
                          sf_error *error)
 {
-    SF_TRY(sf_plan_check(plan, blocks->records, error));
+    SF_TRY(sf_plan_check(plan, blocks ? blocks->records : plan->stop, error));
     plan_cursor *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);

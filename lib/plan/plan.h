@@ -30,7 +30,8 @@ typedef struct {
     uint64_t sync_records;
 } sf_plan;
 
-/* It starts at position 0 of epoch 0. */
+/* The cursor starts at position 0 of epoch 0. `blocks` is NULL if the positions are not records,
+ * and a selector will turn them into records. */
 sf_result sf_plan_cursor(const sf_plan *plan, const sf_blocks *blocks, sf_cursor **cursor,
                          sf_error *error);
 
