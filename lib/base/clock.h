@@ -1,3 +1,4 @@
+/* Monotonic time in nanoseconds: deadlines and a stopwatch. */
 #pragma once
 
 #include <time.h>
@@ -20,15 +21,15 @@ static inline double sf_seconds_since(uint64_t start_ns)
     return (double)(sf_now_ns() - start_ns) / 1e9;
 }
 
-/* A negative timeout never comes, nor does one of a century. */
+/* SF_NEVER for a negative timeout, or one of over a century. */
 static inline uint64_t sf_deadline(int64_t timeout_ms)
 {
     return (uint64_t)timeout_ms >> 42 ? SF_NEVER
                                       : sf_now_ns() + (uint64_t)timeout_ms * SF_MILLISECOND;
 }
 
-/* Shares the time that passes among a few states. All zeros is one that stands in state 0, whose
- * time is not kept. */
+/* Adds up the time spent in each of a few states. State 0 is not timed, and all zeros is a
+ * stopwatch in that state. */
 typedef struct {
     uint64_t ns[4];
     uint64_t since;

@@ -1,4 +1,4 @@
-/* Small tools for all C and CUDA code. */
+/* Compiler attributes, sizes and integer arithmetic, for all C and CUDA code. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,7 +9,7 @@
 #error "blocks and fingerprints are little-endian"
 #endif
 
-/* A function that kernels call too. */
+/* A function that GPU kernels call too. */
 #ifdef __CUDACC__
 #define SF_HOST_DEVICE static inline __host__ __device__
 #else
@@ -19,7 +19,8 @@
 /* A loop body that is compiled anew for each caller's constants. */
 #define SF_ALWAYS_INLINE static inline __attribute__((always_inline))
 
-/* Plain C that is also compiled for AVX2; the loader picks. It picks before sanitizers start. */
+/* Plain C that is also compiled for AVX2. The dynamic linker chooses a version before a sanitizer's
+ * runtime has started, so sanitized builds go without. */
 #if defined(__x86_64__) && !defined(SF_SANITIZED) && !defined(__clang__)
 #define SF_TARGET_CLONES __attribute__((target_clones("avx2", "default")))
 #else
@@ -59,19 +60,19 @@ SF_HOST_DEVICE uint64_t sf_round_up(uint64_t n, uint64_t unit)
     return (n + unit - 1) & ~(unit - 1);
 }
 
-/* A key's place in a hash table of 2^bits, with bits from 1 to 64. Never stored. */
+/* Fibonacci hashing: a key's index in a table of 2^bits, with bits from 1 to 64. Never stored. */
 SF_HOST_DEVICE uint64_t sf_hash_key(uint64_t key, unsigned bits)
 {
     return (key ^ key >> 32) * 0x9E3779B97F4A7C15ULL >> (64 - bits);
 }
 
-/* The fewest, from 1, for which 2^bits is at least n. */
+/* ceil(log2(n)), but at least 1. */
 static inline unsigned sf_bits_for(uint64_t n)
 {
     return n <= 2 ? 1 : 64 - (unsigned)__builtin_clzll(n - 1);
 }
 
-/* For many remainders by one number, which a multiplication gives several times as fast. */
+/* Barrett reduction: many remainders by one divisor, several times as fast as by division. */
 typedef struct {
     uint64_t value, inverse;
 } sf_divisor;

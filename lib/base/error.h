@@ -19,7 +19,7 @@
 /* The whole message is escaped by sf_escape, so arguments may hold any of a user's text. */
 void sf_error_set(sf_error *error, sf_result code, const char *format, ...) SF_PRINTF(3, 4);
 
-/* "message: what errno says" */
+/* SF_SYSTEM, with the message "message: strerror(errno)". */
 void sf_error_set_errno(sf_error *error, const char *format, ...) SF_PRINTF(2, 3);
 
 /* Puts "context: " before the message. */

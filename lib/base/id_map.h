@@ -1,5 +1,5 @@
-/* Numbers keys from 0 in the order in which they first appear. One thread owns it, and its memory
- * is reused. All zeros is an empty one. */
+/* Gives keys dense numbers from 0, in order of first appearance: a hash table with linear probing.
+ * One thread owns a map, and clearing it keeps its memory. All zeros is an empty map. */
 #pragma once
 
 #include "base/vec.h"
@@ -12,10 +12,9 @@ typedef struct {
     unsigned bits;
 } sf_id_map;
 
-/* Forgets all keys. */
 void sf_id_map_clear(sf_id_map *map);
 
-/* Sets each key's number. It reads each key once. False if memory, or numbers, ran out. */
+/* Sets each key's number, reading each key only once. False if memory or numbers ran out. */
 bool sf_id_map_add(sf_id_map *map, const uint64_t *keys, size_t count, uint32_t *numbers);
 
 void sf_id_map_free(sf_id_map *map);

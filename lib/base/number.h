@@ -1,5 +1,5 @@
-/* Tokens to numbers, one at a time. A token is [start, end), and it is taken for malformed
- * if the byte after it could go on a number. */
+/* Scalar parsing of numbers. A token is [start, end). The byte at `end` may be read, and the token
+ * counts as malformed if that byte could continue the number. */
 #pragma once
 
 #include "base/core.h"
@@ -19,13 +19,13 @@ static inline bool sf_is_space(char c)
 /* A decimal from -2^63 to 2^64 - 1; a negative one wraps. */
 sf_number sf_parse_id(const char *start, const char *end, uint64_t *id);
 
-/* The same, or a whole number that is written as a float: tables write 260 as 260.0 once its column
- * has a gap, and NumPy as 2.600e+02. Such a one is taken for rounded unless its digits reach the
- * units, and it is below 2^`exact_bits`. */
+/* Like sf_parse_id, but also takes a whole number written as a float: tables write 260 as 260.0
+ * once its column has a gap, and NumPy as 2.600e+02. That form gives SF_NUMBER_ROUNDED unless its
+ * digits reach the units and it is below 2^`exact_bits`. */
 sf_number sf_parse_whole(const char *start, const char *end, char point, unsigned exact_bits,
                          uint64_t *id);
 
-/* Of a token that is known to be an id. */
+/* The token is known to be an id. Minus zero is not negative. */
 static inline bool sf_is_negative_id(const char *start, const char *end)
 {
     if (start == end || *start++ != '-')
@@ -35,21 +35,21 @@ static inline bool sf_is_negative_id(const char *start, const char *end)
     return start < end && *start >= '1' && *start <= '9';
 }
 
-/* Up to 16 digits, after "0x" or not. */
+/* Up to 16 digits, with or without "0x". */
 sf_number sf_parse_hex(const char *start, const char *end, uint64_t *id);
 
-/* The bits that strtof and strtod give. */
+/* Bit for bit the results of strtof and strtod. */
 sf_number sf_parse_float(const char *start, const char *end, float *value);
 sf_number sf_parse_double(const char *start, const char *end, double *value);
 
-/* Of a float's bits. An exponent of all ones carries into the sign. */
+/* Sets the top bit if a float's bits are NaN or infinity: an exponent of all ones carries. */
 static inline uint32_t sf_sign_unless_finite(uint32_t bits)
 {
     return (bits & 0x7F800000) + 0x00800000;
 }
 
-/* A double within a few units in the last place of a decimal rounds to the same float as the
- * decimal does, unless it lies this close to halfway between two floats. */
+/* Double rounding: a double within a few units in the last place of a decimal rounds to the same
+ * float as the decimal does, unless it lies this close to halfway between two floats. */
 #define SF_DROPPED_BITS 0x1FFFFFFF
 #define SF_HALFWAY 0x10000000
 #define SF_HALFWAY_MARGIN 16

@@ -1,4 +1,4 @@
-/* Unix sockets that carry descriptors. */
+/* Unix sockets that pass file descriptors (SCM_RIGHTS), and small helpers for descriptors. */
 #pragma once
 
 #include <sys/socket.h>
@@ -12,14 +12,15 @@ typedef struct {
     socklen_t length;
 } sf_address;
 
-/* A path, or "@name" for an abstract address. Refuses one that would be cut short. */
+/* A path, or "@name" for an abstract address. Refuses an address that is too long. */
 sf_result sf_address_parse(const char *text, sf_address *address, sf_error *error);
 
-/* Never blocks or raises SIGPIPE. `passed` goes with the first byte unless it is -1. */
+/* Never blocks or raises SIGPIPE. The descriptor `passed`, unless -1, goes with the first byte. */
 ssize_t sf_send(int socket, const void *data, size_t bytes, int passed);
 
 /* Never blocks. Sets `*passed` only if a descriptor came, closing the one it held; with NULL the
- * kernel drops what a peer sends. Fails with EMFILE if this process had no room for one. */
+ * kernel drops what a peer sends. Fails with EMFILE if this process has too many descriptors to
+ * take it. */
 ssize_t sf_receive(int socket, void *data, size_t bytes, int *passed);
 
 /* Adds `fd` to an epoll set, or changes its events there. Does nothing to -1. */

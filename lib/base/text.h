@@ -1,3 +1,4 @@
+/* Helpers for strings and messages. */
 #pragma once
 
 #include "base/core.h"
@@ -15,7 +16,7 @@ typedef struct {
 } sf_size_text;
 sf_size_text sf_format_size(uint64_t bytes);
 
-/* The index of `word` in a NULL-ended list, or -1. */
+/* The index of `word` in a NULL-terminated list, or -1. */
 int sf_word_index(const char *const *words, const char *word);
 
 bool sf_ends_with(const char *text, const char *suffix);

@@ -1,5 +1,5 @@
-/* A descriptor that is readable from a set time on. It is how a task waits for a deadline, for
- * another thread, or for whichever comes first. */
+/* A timerfd: a descriptor that is readable from a set time on. A task watches one to wait for a
+ * deadline, for another thread's sf_timer_fire, or for whichever comes first. */
 #pragma once
 
 #include <sys/timerfd.h>
@@ -12,7 +12,7 @@ static inline int sf_timer_open(void)
     return timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
 }
 
-/* Replaces the time that was set before, even one that has come. It may be SF_NEVER. */
+/* Replaces the previous deadline, even if that has passed. SF_NEVER disarms the timer. */
 static inline void sf_timer_set(int timer, uint64_t deadline)
 {
     struct itimerspec when = {0};

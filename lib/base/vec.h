@@ -1,9 +1,9 @@
-/* A growing array of any type. All zeros is an empty one. */
+/* A dynamic array of any type. All zeros is an empty array. */
 #pragma once
 
 #include "base/core.h"
 
-/* Is asked before an array grows, and may refuse; see memory/tracker.h. */
+/* Called before an array grows, and may refuse; see memory/tracker.h. */
 typedef struct sf_growth_hook {
     bool (*charge)(struct sf_growth_hook *growth_hook, size_t bytes);
 } sf_growth_hook;
@@ -28,7 +28,7 @@ typedef SF_VEC(char) sf_bytes;
 bool sf_vec_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_bytes,
                  sf_growth_hook *growth_hook);
 
-/* Strings that it owns. */
+/* An array that owns its strings. */
 typedef SF_VEC(char *) sf_strings;
 
 /* Adds a copy. False if memory ran out. */

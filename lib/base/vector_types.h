@@ -1,4 +1,4 @@
-/* Several integers at once, on any CPU. They may lie at any address. */
+/* Portable SIMD types, by GCC's vector extension. They need no alignment. */
 #pragma once
 
 #include "base/core.h"
@@ -12,7 +12,7 @@ typedef uint64_t sf_u64x4 __attribute__((vector_size(32), aligned(1), may_alias)
 #define SF_WIDEN(four) ((sf_u64x4){(four)[0], (four)[1], (four)[2], (four)[3]})
 #define SF_NARROW(four) __builtin_convertvector(four, sf_u32x4)
 
-/* a, a + b, a + b + c, a + b + c + d */
+/* The prefix sum: a, a + b, a + b + c, a + b + c + d */
 SF_ALWAYS_INLINE sf_u32x4 sf_running_sums(sf_u32x4 four)
 {
 #if defined(__clang__) || __GNUC__ >= 12

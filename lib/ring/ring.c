@@ -11,7 +11,8 @@ _Static_assert(sizeof(sf_column) == 232 && offsetof(sf_ring_entry, columns) == 1
 
 static size_t entry_bytes(uint32_t columns)
 {
-    return sf_round_up(offsetof(sf_ring_entry, columns) + columns * sizeof(sf_column), SF_APART);
+    return sf_round_up(offsetof(sf_ring_entry, columns) + columns * sizeof(sf_column),
+                       SF_RING_ALIGN);
 }
 
 static sf_ring_header *header_of(const sf_ring *ring)
@@ -21,12 +22,13 @@ static sf_ring_header *header_of(const sf_ring *ring)
 
 size_t sf_ring_bytes(uint32_t entries, uint32_t columns)
 {
-    return SF_APART + entries * entry_bytes(columns);
+    return SF_RING_ALIGN + entries * entry_bytes(columns);
 }
 
 sf_ring_entry *sf_ring_entry_at(const sf_ring *ring, uint32_t index)
 {
-    return (sf_ring_entry *)(ring->memory.address + SF_APART + index * entry_bytes(ring->columns));
+    return (sf_ring_entry *)(ring->memory.address + SF_RING_ALIGN +
+                             index * entry_bytes(ring->columns));
 }
 
 sf_result sf_ring_create(sf_ring *ring, uint32_t entries, uint32_t columns, int *fd,

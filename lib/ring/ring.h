@@ -1,12 +1,12 @@
 /* What a reader shares with the daemon: a ring of entries in one memfd, a buffer of column data
- * for each entry, and a channel for the rare note. This is part of the protocol.
+ * for each entry, and a channel for rare messages. This is part of the protocol.
  *
- * Batches are numbered by tickets. The daemon packs a batch into any free entry and then stores
- * its ticket there; the client looks for the ticket that it wants, and gives the entry back, in
- * any order, by storing that ticket in `returned`. Each hand-over is one store, so either side may
+ * Each batch has a sequence number. The daemon packs a batch into any free entry and then stores
+ * its number in `seq`; the client looks for the number that it wants, and gives the entry back, in
+ * any order, by storing that number in `returned`. Each hand-over is one store, so either side may
  * die at any point. The client can write anywhere in the ring, so the daemon keeps its own copy of
- * all that it relies on, and reads back only `returned` and the header: a lie in those harms the
- * liar alone. */
+ * all that it relies on, and reads back only `returned` and the header: wrong values there harm
+ * only that client. */
 #pragma once
 
 #include <stdatomic.h>
@@ -16,21 +16,21 @@
 #define SF_MIN_ENTRIES 4
 #define SF_DEFAULT_ENTRIES 8
 #define SF_MAX_ENTRIES 64
-#define SF_APART 128 /* two cache lines, which some CPUs fetch together */
+#define SF_RING_ALIGN 128 /* two cache lines, which some CPUs fetch together */
 
 typedef struct {
     _Atomic uint32_t waiting; /* the client is asleep on the channel, or about to be */
 
-    /* The client's account of itself, for status and the idle timeout. */
+    /* The client's own statistics, for status and the idle timeout. */
     _Atomic uint64_t calls;        /* for a batch */
     _Atomic uint64_t waited_ns;    /* in its sleeps that have ended */
     _Atomic uint64_t asleep_since; /* or 0 */
 } sf_ring_header;
 
 typedef struct {
-    _Alignas(SF_APART) _Atomic uint64_t returned;
-    _Alignas(SF_APART) _Atomic uint64_t seq; /* 0 until first used */
-    uint32_t ends_epoch;                     /* no batch, and the rest is stale */
+    _Alignas(SF_RING_ALIGN) _Atomic uint64_t returned;
+    _Alignas(SF_RING_ALIGN) _Atomic uint64_t seq; /* 0 until first used */
+    uint32_t ends_epoch; /* a marker, not a batch: the other fields are stale */
     uint32_t size, real;
     uint32_t buffer_number; /* how many SF_RING_MSG_BUFFERs this entry has had */
     uint64_t epoch, position;
@@ -72,7 +72,7 @@ typedef enum {
     SF_RING_MSG_RING = 2,   /* the daemon's first, with the ring's descriptor */
     SF_RING_MSG_BUFFER = 3, /* with the descriptor of an entry's first or larger buffer */
     SF_RING_MSG_FAILED = 4, /* the daemon's last; an sf_error follows */
-    SF_RING_MSG_SEEK = 5,   /* from the client; tickets go on from a higher number */
+    SF_RING_MSG_SEEK = 5,   /* from the client; sequence numbers go on from a higher one */
 } sf_ring_msg_kind;
 
 typedef struct {
@@ -102,6 +102,6 @@ sf_result sf_ring_msg_send(int channel, sf_ring_msg msg, int fd, sf_error *error
 void sf_ring_msg_wake(int channel);
 void sf_ring_msg_failure(int channel, const sf_error *error);
 
-/* Never blocks: SF_PENDING if there is none. An SF_RING_MSG_FAILED comes out as its error. `fd` is
- * as in sf_receive. */
+/* Never blocks: SF_PENDING if no message waits. SF_RING_MSG_FAILED is returned as its error. `fd`
+ * is as in sf_receive. */
 sf_result sf_ring_msg_receive(int channel, sf_ring_msg *msg, int *fd, sf_error *error);

@@ -1,6 +1,5 @@
-/* The limits of this process's control group and those above it, in either version of the
- * hierarchy. Each is UINT64_MAX if there is none. `root` stands before /proc and /sys, and is ""
- * but in a test. */
+/* The lowest limits of this process's cgroup and its ancestors, in cgroup v1 or v2. Each is
+ * UINT64_MAX if there is none. `root` is a prefix for /proc and /sys: "" except in tests. */
 #pragma once
 
 #include "base/core.h"

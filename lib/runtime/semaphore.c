@@ -37,14 +37,14 @@ static void grant(sf_semaphore *semaphore, sf_permit *permit)
     permit->is_extra = semaphore->taken >= semaphore->limit;
     if (!permit->is_extra) {
         semaphore->taken++;
-        semaphore->moved_ns = sf_now_ns();
+        semaphore->granted_ns = sf_now_ns();
     }
 }
 
 /* False if the wait is over, or cannot be timed. */
 static bool wait_for_max_wait(sf_semaphore *semaphore)
 {
-    uint64_t deadline = semaphore->moved_ns + SF_SEMAPHORE_MAX_WAIT_NS;
+    uint64_t deadline = semaphore->granted_ns + SF_SEMAPHORE_MAX_WAIT_NS;
     sf_error ignored;
     if (sf_now_ns() >= deadline)
         return false;

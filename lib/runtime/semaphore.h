@@ -1,6 +1,7 @@
-/* A counting semaphore that is fair among owners: a free permit goes to the one that holds fewest.
- * Permits cannot be taken back, so once none has changed hands for SF_SEMAPHORE_MAX_WAIT_NS, an
- * owner that has none gets one above the limit. Nothing blocks. Thread-safe. */
+/* An asynchronous counting semaphore that is fair among owners: a free permit goes to the owner
+ * that holds fewest. Permits cannot be revoked, so to prevent starvation an owner with none gets an
+ * extra permit, above the limit, once none has been granted for SF_SEMAPHORE_MAX_WAIT_NS.
+ * Thread-safe; no call blocks. Its lock is taken before the workers' lock. */
 #pragma once
 
 #include <sys/queue.h>
@@ -21,20 +22,20 @@ typedef struct sf_permit {
 typedef struct {
     pthread_mutex_t lock;
     sf_workers *workers;
-    uint64_t limit, taken; /* without the extra ones */
+    uint64_t limit, taken; /* extra permits do not count */
     TAILQ_HEAD(, sf_permit) waiting, granted;
-    uint64_t moved_ns; /* when a permit last changed hands */
-    int timer;         /* -1 unless `on_timer` is watching it, for an owner that has none */
+    uint64_t granted_ns; /* when a permit within the limit was last granted */
+    int timer;           /* open, and watched by `on_timer`, only while an owner with none waits */
     sf_task on_timer;
 } sf_semaphore;
 
-/* If it is to have several owners, it must outlive the workers. */
+/* A semaphore with several owners must outlive the workers, which may still run `on_timer`. */
 void sf_semaphore_init(sf_semaphore *semaphore, sf_workers *workers, uint64_t limit);
 
-/* True if it is granted at once. If not, `answered` is submitted when it is. */
+/* True if the permit is granted at once. Otherwise its `answered` is submitted on the grant. */
 bool sf_semaphore_acquire(sf_semaphore *semaphore, sf_permit *permit);
 
-/* If it still waits, `answered` is submitted now, and it is not granted. */
+/* If the permit is still waiting, withdraws it and submits its `answered`, with no grant. */
 void sf_semaphore_cancel(sf_semaphore *semaphore, sf_permit *permit);
 
 void sf_semaphore_release(sf_semaphore *semaphore, sf_permit *permit);

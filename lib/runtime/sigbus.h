@@ -4,13 +4,13 @@
 
 #include "base/error.h"
 
-/* Once for a process. Outside sf_sigbus_guard, the signal still kills. */
+/* Call once per process. Outside sf_sigbus_guard, the signal still kills. */
 void sf_sigbus_install(void);
 
-/* Runs `work`, which may be left at any access to a record: it holds no lock there, and what it
- * has allocated should hang off its context. */
+/* Runs `work`, which a longjmp may abandon at any access to a record. So `work` must hold no lock
+ * there, and whatever it allocates must be reachable from its context. */
 sf_result sf_sigbus_guard(sf_result (*work)(void *context, sf_error *error), void *context,
                           sf_error *error);
 
-/* The failure that it gives. */
+/* The error that sf_sigbus_guard gives after SIGBUS. */
 sf_result sf_fail_unmapped(sf_error *error);

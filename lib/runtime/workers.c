@@ -11,7 +11,6 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/queue.h>
 
 #include "base/clock.h"
 #include "base/socket.h"
@@ -24,9 +23,7 @@ enum {
     MOST_DETACHED = 128,
 };
 
-typedef struct {
-    sf_task *head, *tail;
-} queue;
+typedef STAILQ_HEAD(, sf_task) task_queue;
 
 /* A task in progress. It lives on its thread's stack. */
 typedef struct turn {
@@ -38,8 +35,8 @@ typedef struct turn {
 struct sf_workers {
     pthread_mutex_t lock;
     pthread_cond_t all_left;
-    queue queues[2]; /* by priority */
-    unsigned streak; /* urgent tasks since the last background one */
+    task_queue queues[2]; /* by priority */
+    unsigned streak;      /* urgent tasks since the last background one */
     unsigned wanted, running, asleep, watching;
     int epoll;
     int timer; /* an edge-triggered eventfd that is never read: each write wakes one sleeper */
@@ -54,21 +51,18 @@ struct sf_workers {
 
 static void push(sf_workers *workers, sf_task *task)
 {
-    queue *line = &workers->queues[task->priority];
-    task->next = NULL;
-    *(line->head ? &line->tail->next : &line->head) = task;
-    line->tail = task;
+    STAILQ_INSERT_TAIL(&workers->queues[task->priority], task, link);
 }
 
 static sf_task *pop(sf_workers *workers)
 {
-    queue *urgent = &workers->queues[SF_URGENT], *background = &workers->queues[SF_BACKGROUND];
-    bool owed = background->head && workers->streak >= URGENT_STREAK;
-    queue *line = urgent->head && !owed ? urgent : background;
-    sf_task *task = line->head;
+    task_queue *urgent = &workers->queues[SF_URGENT], *background = &workers->queues[SF_BACKGROUND];
+    bool is_background_due = !STAILQ_EMPTY(background) && workers->streak >= URGENT_STREAK;
+    task_queue *queue = STAILQ_EMPTY(urgent) || is_background_due ? background : urgent;
+    sf_task *task = STAILQ_FIRST(queue);
     if (task) {
-        line->head = task->next;
-        workers->streak = line == urgent ? workers->streak + 1 : 0;
+        STAILQ_REMOVE_HEAD(queue, link);
+        workers->streak = queue == urgent ? workers->streak + 1 : 0;
     }
     return task;
 }
@@ -76,7 +70,8 @@ static sf_task *pop(sf_workers *workers)
 /* Alarms can merge, so whoever wakes calls this again. */
 static void wake_if_needed(sf_workers *workers)
 {
-    bool work = workers->queues[SF_URGENT].head || workers->queues[SF_BACKGROUND].head;
+    bool work = !STAILQ_EMPTY(&workers->queues[SF_URGENT]) ||
+                !STAILQ_EMPTY(&workers->queues[SF_BACKGROUND]);
     if (workers->asleep && (work || workers->running > workers->wanted))
         eventfd_write(workers->timer, 1);
 }
@@ -242,6 +237,8 @@ sf_result sf_workers_start(unsigned threads, sf_workers **out, sf_error *error)
         .timer = eventfd(0, EFD_CLOEXEC),
         .saturated = PTHREAD_COND_INITIALIZER,
     };
+    STAILQ_INIT(&workers->queues[SF_URGENT]);
+    STAILQ_INIT(&workers->queues[SF_BACKGROUND]);
     TAILQ_INIT(&workers->turns);
     struct epoll_event event = {.events = EPOLLIN | EPOLLET};
     sf_result result = epoll_ctl(workers->epoll, EPOLL_CTL_ADD, workers->timer, &event) == 0

@@ -1,9 +1,10 @@
-/* The thread pool that does all the work. To wait for a peer, a task names a descriptor. It may
- * wait for a disk, as in fsync or a listing: within 20 ms it is left its thread, and a new worker
- * serves the others. */
+/* The thread pool that does all the work. A task never blocks on a peer: it watches a descriptor
+ * instead. It may block on a disk, as in fsync or a listing, since within 20 ms its thread is
+ * detached from the pool and a new worker serves the other tasks. */
 #pragma once
 
 #include <pthread.h>
+#include <sys/queue.h>
 
 #include "base/error.h"
 
@@ -14,18 +15,19 @@ typedef enum {
     SF_BACKGROUND, /* gets a turn after every few urgent tasks */
 } sf_priority;
 
-/* Lives inside its owner, and is queued or watching at most once at a time. */
+/* A task is embedded in its owner, and is queued or watching at most once at a time. */
 typedef struct sf_task {
     bool (*run)(struct sf_task *task); /* true to go to the back of the queue */
     sf_priority priority;
-    struct sf_task *next;
+    void *unused; /* SHIM: takes the NULL of positional initializers */
+    STAILQ_ENTRY(sf_task) link;
 } sf_task;
 
 typedef struct sf_workers sf_workers;
 
 sf_result sf_workers_start(unsigned threads, sf_workers **workers, sf_error *error);
 
-/* Extra threads leave after the task that they are running. On failure the count stays. */
+/* Surplus threads exit after their current task. On failure the count is unchanged. */
 sf_result sf_workers_resize(sf_workers *workers, unsigned threads, sf_error *error);
 unsigned sf_workers_count(sf_workers *workers);
 
@@ -34,9 +36,9 @@ void sf_workers_stop(sf_workers *workers);
 
 void sf_workers_submit(sf_workers *workers, sf_task *task);
 
-/* Runs `task` once, when `fd` is readable or hung up. There is no taking that back, which would
+/* Runs `task` once, when `fd` is readable or hung up. A watch cannot be removed, since that would
  * race with the wake-up: to cancel, make `fd` ready. */
 sf_result sf_workers_watch(sf_workers *workers, int fd, sf_task *task, sf_error *error);
 
-/* pthread_create, with every signal blocked but those of faults. */
+/* pthread_create, with every signal blocked but SIGSEGV and SIGBUS. */
 int sf_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);

@@ -1,5 +1,5 @@
-/* What a record holds. Slots are in line order. Those that are used become a block's fields,
- * which are ordered by kind and then as the slots are. */
+/* The slots of a record, in the order of the input line. The used slots become a block's fields,
+ * which are ordered by kind and then by slot. */
 #pragma once
 
 #include "base/error.h"
@@ -22,14 +22,14 @@ typedef struct {
     bool dense;
     bool non_finite; /* NaN and infinity are values, not errors */
     bool expand;     /* padded or made one-hot, to its width */
-    bool computed;   /* from other slots; it is not in the files */
+    bool computed;   /* from other slots, and absent from the files */
     uint32_t rank;
     uint32_t shape[SF_MAX_RANK - 1]; /* of one record; 0 is a dimension to infer */
 
-    /* Derived. */
-    bool inferred;
-    uint32_t id_lists; /* the used lists of ids in a row that start with this one */
-    uint32_t width; /* the values in a dense slot; if it is inferred, it has a multiple of them */
+    /* Set by sf_schema_add and sf_schema_finish. */
+    bool inferred;     /* the shape has a 0 */
+    uint32_t id_lists; /* how many consecutive slots, from this one, are used lists of ids */
+    uint32_t width;    /* values in a dense slot; an inferred slot has a multiple of this */
     uint32_t field;
 } sf_slot;
 
@@ -38,23 +38,23 @@ static inline bool sf_slot_is_fixed(const sf_slot *slot)
     return slot->dense && !slot->inferred;
 }
 
-/* All zeros is an empty one. Add slots, finish, and then only read it. */
+/* All zeros is an empty schema. Add slots and finish it; after that it is read-only. */
 typedef struct {
     SF_VEC(sf_slot) slots;
     uint32_t fields[SF_KINDS];
     uint32_t field_count;
     const sf_slot **by_name, **by_field;
-    size_t total_width; /* of the used slots, a list's being 1 */
+    size_t total_width; /* of the used slots; a list counts as 1 */
     bool has_inferred;
-    bool negative_is_empty; /* as a count */
+    bool negative_is_empty; /* a negative count of values means none */
 } sf_schema;
 
-/* `slot` has all but the name and the derived members. "C{1..26}" adds a run of slots. */
+/* `slot` needs no name or derived members. The name "C{1..26}" adds 26 slots. */
 sf_result sf_schema_add(sf_schema *schema, const char *name, sf_slot slot, sf_error *error);
 sf_result sf_schema_finish(sf_schema *schema, sf_error *error);
 void sf_schema_free(sf_schema *schema);
 
 const sf_slot *sf_schema_find(const sf_schema *schema, const char *name);
 
-/* As the config spells it. */
+/* The kind's name in the config. */
 const char *sf_kind_name(sf_kind kind);

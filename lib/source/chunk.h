@@ -1,4 +1,4 @@
-/* Text cut into runs of whole lines or records, which threads can parse side by side. */
+/* Splits input into chunks of whole lines or records, which threads can parse in parallel. */
 #pragma once
 
 #include "source/source.h"
@@ -13,37 +13,37 @@ typedef struct {
     size_t bytes;
 } sf_chunk;
 
-/* Some of a chunk's text. */
+/* A span of a chunk's text. */
 typedef struct {
     const char *start, *end;
 } sf_line;
 
-/* The bytes of the whole records that `data` starts with. It adds their number to `*records`. */
+/* Returns the size of the whole records at the start of `data`; adds their count to `*records`. */
 typedef size_t sf_framer(const void *context, const char *data, size_t bytes, uint64_t *records);
 
-/* Where a format may be cut. All zeros means at every newline. */
+/* Where a format may be split. All zeros means at every newline. */
 typedef struct {
     sf_framer *whole;
     const void *context;
     bool is_binary;
 
-    /* Only where the producer can resume by itself: where it had got to at the chunk's end. */
+    /* Gives the producer's position at the chunk's end. NULL unless the producer can resume. */
     void (*bookmark)(sf_chunk chunk, sf_bookmark *bookmark);
 } sf_framing;
 
-/* The memory behind a chunk. All zeros is an empty one. Where its meter refuses, the functions
- * below give SF_LIMIT, lose nothing, and may be called again. */
+/* The buffer behind a chunk. All zeros is an empty buffer. If its tracker refuses memory, the
+ * functions below give SF_LIMIT, lose nothing, and may be called again. */
 typedef struct {
     sf_tracker *tracker; /* or NULL */
     char *memory;
     size_t capacity, filled;
-    size_t searched; /* as `held`: these first bytes hold no whole line */
+    size_t searched; /* in a `held` buffer: this many first bytes have no whole line */
 } sf_text;
 
 /* Room for `bytes`, aligned to 8. */
 sf_result sf_text_reserve(sf_text *text, size_t bytes, char **start, sf_error *error);
 
-/* Swaps their memory, and what their meters pay for it. */
+/* Swaps two buffers' memory, and moves the charges between their trackers. */
 void sf_text_swap(sf_text *a, sf_text *b);
 void sf_text_free(sf_text *text);
 
@@ -52,14 +52,13 @@ void sf_text_free(sf_text *text);
 sf_result sf_chunk_of_range(int fd, uint64_t size, uint64_t start, uint64_t stop, sf_text *text,
                             sf_chunk *chunk, sf_error *error);
 
-/* The source's next lines, about `bytes` of them, in `text`. `held` goes with the source and keeps
- * what has been read but not handed out; the two may trade memory. Gives SF_PENDING as the source
- * does, and SF_END with the last chunk, which is why a failed command's half line is never seen.
- * A binary file's last chunk may end in part of a record. */
+/* Puts the source's next lines, about `bytes` of them, in `text`. `held` belongs with the source
+ * and keeps what has been read but not handed out; the two buffers may swap memory. Gives
+ * SF_PENDING as the source does, and SF_END with the last chunk, so a failed command's half line is
+ * never seen. A binary file's last chunk may end in part of a record. */
 sf_result sf_chunk_of_source(sf_source *source, sf_framing framing, size_t bytes, sf_text *held,
                              sf_text *text, sf_chunk *chunk, sf_error *error);
 
-/* The whole lines in `held`, for one who cannot wait for a full chunk. SF_PENDING if it has none.
- */
+/* The whole lines in `held`, for a caller that cannot wait for a full chunk; SF_PENDING if none. */
 sf_result sf_chunk_of_held(sf_framing framing, sf_text *held, sf_text *text, sf_chunk *chunk,
                            sf_error *error);
