@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "block/digest.h"
 
 enum {
@@ -107,4 +110,12 @@ void sf_blocks_free(sf_blocks *set)
     free((void *)set->index.cells);
     free(set->layout);
     *set = (sf_blocks){0};
+}
+
+uint64_t sf_blocks_fingerprint(const sf_blocks *set)
+{
+    const uint32_t *fields = set->layout->fields;
+    uint64_t inputs[] = {set->digest, set->records, fields[SF_IDS], fields[SF_FLOATS],
+                         fields[SF_TEXT]};
+    return XXH64(inputs, sizeof inputs, SF_FINGERPRINT_VERSION);
 }

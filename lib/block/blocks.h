@@ -34,6 +34,11 @@ sf_result sf_blocks_init(sf_blocks *set, const sf_block *const *blocks, size_t c
 sf_result sf_blocks_init_empty(sf_blocks *set, const sf_schema *schema, sf_error *error);
 void sf_blocks_free(sf_blocks *set);
 
+#define SF_FINGERPRINT_VERSION 1
+
+/* Depends on the records and their order, and on nothing else. A stored format. */
+uint64_t sf_blocks_fingerprint(const sf_blocks *set);
+
 sf_block_ref sf_block_ref_of(const sf_block *block, uint64_t first);
 
 SF_HOST_DEVICE const sf_block_ref *sf_blocks_find(sf_block_index index, uint64_t record)

@@ -337,3 +337,16 @@ void sf_builder_seal(sf_builder *builder, sf_block *block)
     builder->totals.count = builder->lengths_at.count = builder->lengths.count = 0;
     builder->ids.count = builder->floats.count = builder->text.count = 0;
 }
+
+sf_result sf_builder_seal_into(sf_builder *builder, sf_arena_list *arenas, const sf_block **block,
+                               sf_error *error)
+{
+    size_t bytes;
+    void *memory = NULL;
+    SF_TRY(sf_builder_measure(builder, &bytes, error));
+    if (bytes)
+        SF_TRY(sf_arena_list_allocate(arenas, bytes, &memory, error));
+    sf_builder_seal(builder, memory);
+    *block = memory;
+    return SF_OK;
+}

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "block/block.h"
+#include "memory/arena_list.h"
 
 /* A draft may write this many values past its last: vector stores need no tail loop. */
 #define SF_RESERVATION_SLACK 32
@@ -45,3 +46,7 @@ sf_result sf_builder_measure(sf_builder *builder, size_t *bytes, sf_error *error
 /* Writes the block into memory that is aligned to a cache line, or with NULL drops the records.
  * Either way the builder starts afresh. */
 void sf_builder_seal(sf_builder *builder, sf_block *block);
+
+/* Measures, allocates from `arenas` and seals. `*block` is NULL if there were no records. */
+sf_result sf_builder_seal_into(sf_builder *builder, sf_arena_list *arenas, const sf_block **block,
+                               sf_error *error);

@@ -1,11 +1,11 @@
-/* What walks need, beyond the edges. */
+#include "graph/walk_index.h"
+
 #include <stdlib.h>
 
-#include "graph/build.h"
 #include "plan/order.h"
 
-/* A node's largest weight becomes 2^31, and none becomes less than 1. */
-void sf_graph_weigh(sf_graph *graph, const sf_edge_set *edges, sf_slice nodes)
+/* A node's largest weight becomes 2^31, and no weight becomes less than 1. */
+void sf_graph_sum_weights(sf_graph *graph, const sf_edge_set *edges, sf_slice nodes)
 {
     for (uint32_t node = (uint32_t)nodes.first; node < nodes.stop; node++) {
         sf_neighbors neighbors = sf_neighbors_of(graph, edges, node);
@@ -24,6 +24,8 @@ void sf_graph_find_starts(sf_graph *graph)
     const uint32_t *members = SF_AT(graph, uint32_t, graph->members);
     for (sf_path *path = graph->paths; path < graph->paths + graph->path_count; path++) {
         const sf_edge_set *edges = &graph->edges[path->steps[0]];
+        uint64_t *firsts = SF_AT(graph, uint64_t, path->firsts);
+        uint32_t *starts = SF_AT(graph, uint32_t, path->starts);
         path->first_walk = graph->walks;
         for (uint64_t i = graph->first_member[edges->from];
              i < graph->first_member[edges->from + 1]; i++) {
@@ -31,9 +33,8 @@ void sf_graph_find_starts(sf_graph *graph)
             if (!degree)
                 continue;
             if (path->firsts)
-                SF_AT(graph, uint64_t, path->firsts)
-            [path->start_count] = graph->walks - path->first_walk;
-            SF_AT(graph, uint32_t, path->starts)[path->start_count++] = members[i];
+                firsts[path->start_count] = graph->walks - path->first_walk;
+            starts[path->start_count++] = members[i];
             graph->walks += sf_min(degree, graph->walk_degree);
         }
     }
@@ -47,19 +48,19 @@ static bool any_path_has(const sf_graph *graph, sf_pair pair)
     return found;
 }
 
-/* They are mixed, so that a small batch does not fall wholly on columns that few walks reach. */
+/* Pairs are shuffled, so that a small batch does not fall wholly on columns few walks reach. */
 uint32_t sf_graph_list_pairs(const sf_graph *graph, sf_pair *pairs)
 {
-    const sf_order mixed = sf_order_make(0, graph->pair_count, true, 0, 0);
+    const sf_order shuffled = sf_order_make(0, graph->pair_count, true, 0, 0);
     int window = (int)graph->window;
     uint32_t count = 0;
     for (int centre = 0; centre < (int)graph->walk_len; centre++) {
         for (int offset = centre < window ? -centre : -window; offset <= window; offset++) {
-            sf_pair pair = {(uint16_t)centre, (uint16_t)(centre + offset), 0};
+            sf_pair pair = {.centre = (uint16_t)centre, .context = (uint16_t)(centre + offset)};
             int wide_enough = offset && any_path_has(graph, pair) ? window + 1 - abs(offset) : 0;
             for (; pair.nth < wide_enough; pair.nth++, count++)
                 if (pairs)
-                    pairs[sf_order_record(&mixed, count)] = pair;
+                    pairs[sf_order_record(&shuffled, count)] = pair;
         }
     }
     return count;

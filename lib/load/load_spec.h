@@ -1,8 +1,8 @@
 #pragma once
 
+#include "block/groups.h"
 #include "cache/mapped_file.h"
 #include "format/parser.h"
-#include "pass/grouping.h"
 #include "runtime/semaphore.h"
 #include "source/files.h"
 

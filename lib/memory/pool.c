@@ -5,29 +5,20 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "base/text.h"
-#include "memory/region.h"
+#include "memory/pages.h"
 
 #define ARENA_BYTES (64 * SF_MIB)
 #define LEAST_HEADROOM (16 * SF_MIB)
 #define REFUSAL " more would pass "
 #define LIMIT_NAME "memory_limit"
 
-/* Only the resident part of an arena is charged, so a small pass is cheap. */
-struct sf_arena {
-    sf_arena *next;
-    char *base;
-    size_t size, resident, used;
-    bool is_finished; /* its unused part has been given back */
-};
-
 struct sf_pool {
     pthread_mutex_t lock;
     sf_pool_usage usage;
-    sf_arena *recycled; /* the most resident first */
-    sf_pool *whole;     /* of which it is a budget, or NULL */
+    sf_arenas recycled; /* sorted by resident bytes, descending */
+    sf_pool *parent;    /* NULL unless this pool is a budget */
     char name[96];
 };
 
@@ -43,29 +34,27 @@ static sf_arena *map_arena(size_t size)
     return arena;
 }
 
-static void unmap_arenas(sf_arena *arena)
+static void unmap_arenas(sf_arenas arenas)
 {
-    while (arena) {
-        sf_arena *next = arena->next;
+    for (sf_arena *arena; (arena = SLIST_FIRST(&arenas));) {
+        SLIST_REMOVE_HEAD(&arenas, link);
         munmap(arena->base, arena->size);
         free(arena);
-        arena = next;
     }
 }
 
-/* Under the lock. The caller unmaps what it returns, after unlocking. */
-static sf_arena *evict(sf_pool *pool, uint64_t keep)
+/* Under the lock. Returns the recycled arenas beyond `keep` bytes, to unmap after unlocking. */
+static sf_arenas evict(sf_pool *pool, uint64_t keep)
 {
-    sf_arena *evicted = NULL;
+    sf_arenas evicted = {0};
     uint64_t kept = 0;
-    for (sf_arena **link = &pool->recycled, *arena; (arena = *link);) {
+    for (sf_arena *arena = SLIST_FIRST(&pool->recycled), *next; arena; arena = next) {
+        next = SLIST_NEXT(arena, link);
         if (arena->resident && kept + arena->resident <= keep) {
             kept += arena->resident;
-            link = &arena->next;
         } else {
-            *link = arena->next;
-            arena->next = evicted;
-            evicted = arena;
+            SLIST_REMOVE(&pool->recycled, arena, sf_arena, link);
+            SLIST_INSERT_HEAD(&evicted, arena, link);
         }
     }
     pool->usage.recycled = kept;
@@ -128,7 +117,7 @@ static sf_result charge(sf_pool *pool, sf_account account, uint64_t bytes, sf_er
     sf_pool_usage before = pool->usage, after = before;
     *balance(&after, account) += bytes;
     bool fits = admits(&after, account, !error);
-    sf_arena *evicted = NULL;
+    sf_arenas evicted = {0};
     if (fits) {
         pool->usage = after;
         uint64_t free_bytes = after.limit - sf_min(held_in(&after), after.limit);
@@ -139,7 +128,7 @@ static sf_result charge(sf_pool *pool, sf_account account, uint64_t bytes, sf_er
     unmap_arenas(evicted);
     if (!fits)
         return error ? refuse(pool, &before, bytes, error) : SF_LIMIT;
-    sf_result result = pool->whole ? charge(pool->whole, account, bytes, error) : SF_OK;
+    sf_result result = pool->parent ? charge(pool->parent, account, bytes, error) : SF_OK;
     if (result != SF_OK)
         refund_one(pool, account, bytes);
     return result;
@@ -162,7 +151,7 @@ bool sf_pool_charge_optional(sf_pool *pool, uint64_t bytes)
 
 void sf_pool_refund(sf_pool *pool, sf_account account, uint64_t bytes)
 {
-    for (; pool; pool = pool->whole)
+    for (; pool; pool = pool->parent)
         refund_one(pool, account, bytes);
 }
 
@@ -172,12 +161,12 @@ uint64_t sf_pool_headroom(sf_pool *pool)
     return headroom_of(&usage);
 }
 
-sf_pool *sf_pool_new_budget(sf_pool *whole, const char *name, uint64_t limit)
+sf_pool *sf_pool_new_budget(sf_pool *parent, const char *name, uint64_t limit)
 {
     sf_pool *pool = malloc(sizeof *pool);
     if (!pool)
         return NULL;
-    *pool = (sf_pool){.lock = PTHREAD_MUTEX_INITIALIZER, .usage.limit = limit, .whole = whole};
+    *pool = (sf_pool){.lock = PTHREAD_MUTEX_INITIALIZER, .usage.limit = limit, .parent = parent};
     snprintf(pool->name, sizeof pool->name, "%s", name);
     return pool;
 }
@@ -209,7 +198,7 @@ uint64_t sf_pool_room(sf_pool *pool)
 {
     sf_pool_usage usage = sf_pool_get_usage(pool);
     uint64_t room = usage.limit - sf_min(held_in(&usage), usage.limit);
-    return pool->whole ? sf_min(room, sf_pool_room(pool->whole)) : room;
+    return pool->parent ? sf_min(room, sf_pool_room(pool->parent)) : room;
 }
 
 void sf_pool_set_limits(sf_pool *pool, uint64_t limit, uint64_t recycle_limit)
@@ -223,81 +212,47 @@ void sf_pool_set_limits(sf_pool *pool, uint64_t limit, uint64_t recycle_limit)
 void sf_pool_trim(sf_pool *pool, uint64_t keep)
 {
     pthread_mutex_lock(&pool->lock);
-    sf_arena *evicted = evict(pool, sf_min(keep, pool->usage.recycle_limit));
+    sf_arenas evicted = evict(pool, sf_min(keep, pool->usage.recycle_limit));
     pthread_mutex_unlock(&pool->lock);
     unmap_arenas(evicted);
 }
 
-static sf_arena *take_arena(sf_pool *pool, size_t bytes)
+sf_arena *sf_pool_take_arena(sf_pool *pool, size_t bytes)
 {
     pthread_mutex_lock(&pool->lock);
-    sf_arena *arena = pool->recycled && pool->recycled->size >= bytes ? pool->recycled : NULL;
-    if (arena) {
-        pool->recycled = arena->next;
+    sf_arena *arena = SLIST_FIRST(&pool->recycled);
+    bool fits = arena && arena->size >= bytes;
+    if (fits) {
+        SLIST_REMOVE_HEAD(&pool->recycled, link);
         pool->usage.recycled -= arena->resident;
         pool->usage.passes += arena->resident;
         arena->used = 0;
     }
     pthread_mutex_unlock(&pool->lock);
-    return arena ? arena : map_arena(sf_max(ARENA_BYTES, sf_round_up(bytes, SF_HUGE_PAGE)));
+    return fits ? arena : map_arena(sf_max(ARENA_BYTES, sf_round_up(bytes, SF_HUGE_PAGE)));
 }
 
-sf_result sf_arena_list_allocate(sf_arena_list *arena_list, size_t bytes, void **memory,
-                                 sf_error *error)
+static void insert_sorted(sf_arenas *arenas, sf_arena *arena)
 {
-    bytes = sf_round_up(bytes, SF_CACHE_LINE);
-    sf_arena *arena = arena_list->arenas;
-    if (!arena || arena->size - arena->used < bytes) {
-        sf_arena_list_finish(arena_list);
-        arena = take_arena(arena_list->pool, bytes);
-        if (!arena)
-            return sf_fail_errno(error, "cannot map an arena for %zu bytes", bytes);
-        arena->next = arena_list->arenas;
-        arena_list->arenas = arena;
-    }
-    size_t resident = sf_round_up(arena->used + bytes, SF_HUGE_PAGE);
-    if (resident > arena->resident) {
-        SF_TRY(charge(arena_list->pool, SF_PASSES, resident - arena->resident, error));
-        if (arena->is_finished)
-            madvise(arena->base, arena->size, MADV_HUGEPAGE);
-        arena->is_finished = false;
-        arena->resident = resident;
-    }
-    *memory = arena->base + arena->used;
-    arena->used += bytes;
-    arena_list->bytes += bytes;
-    return SF_OK;
+    sf_arena *before = NULL;
+    for (sf_arena *each = SLIST_FIRST(arenas); each && each->resident > arena->resident;
+         each = SLIST_NEXT(each, link))
+        before = each;
+    if (before)
+        SLIST_INSERT_AFTER(before, arena, link);
+    else
+        SLIST_INSERT_HEAD(arenas, arena, link);
 }
 
-void sf_arena_list_finish(sf_arena_list *arena_list)
+void sf_pool_recycle(sf_pool *pool, sf_arenas *arenas)
 {
-    sf_arena *arena = arena_list->arenas;
-    size_t needed = arena ? sf_round_up(arena->used, (size_t)sysconf(_SC_PAGESIZE)) : 0;
-    if (arena && needed < arena->resident) {
-        /* khugepaged would fill the last huge page up again. */
-        madvise(arena->base + needed, arena->size - needed, MADV_NOHUGEPAGE);
-        madvise(arena->base + needed, arena->resident - needed, MADV_DONTNEED);
-        sf_pool_refund(arena_list->pool, SF_PASSES, arena->resident - needed);
-        arena->resident = needed;
-        arena->is_finished = true;
-    }
-}
-
-void sf_arena_list_free(sf_arena_list *arena_list)
-{
-    sf_pool *pool = arena_list->pool;
     pthread_mutex_lock(&pool->lock);
-    for (sf_arena *arena; (arena = arena_list->arenas);) {
-        arena_list->arenas = arena->next;
-        sf_arena **link = &pool->recycled;
-        while (*link && (*link)->resident > arena->resident)
-            link = &(*link)->next;
-        arena->next = *link;
-        *link = arena;
+    for (sf_arena *arena; (arena = SLIST_FIRST(arenas));) {
+        SLIST_REMOVE_HEAD(arenas, link);
+        insert_sorted(&pool->recycled, arena);
         pool->usage.passes -= arena->resident;
         pool->usage.recycled += arena->resident;
     }
     pthread_mutex_unlock(&pool->lock);
-    arena_list->bytes = 0;
     sf_pool_trim(pool, UINT64_MAX);
 }

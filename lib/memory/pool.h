@@ -1,12 +1,13 @@
-/* The daemon's memory: arenas for blocks, and the account of all that counts against the limit.
+/* The daemon's memory: accounts of all that counts against the limit, and a free list of arenas.
  * Touching a fresh page costs about as much as parsing into it, so freed arenas are kept for the
  * next load, up to the recycle limit. All functions of the pool are thread-safe. */
 #pragma once
 
+#include <sys/queue.h>
+
 #include "base/error.h"
 
 typedef struct sf_pool sf_pool;
-typedef struct sf_arena sf_arena;
 
 typedef struct {
     uint64_t limit, recycle_limit;
@@ -15,13 +16,13 @@ typedef struct {
 
 sf_pool *sf_pool_new(uint64_t limit, uint64_t recycle_limit);
 
-/* A part of `whole`, which outlives it, with a limit of its own. What is charged to it counts
- * against both; it has no arenas. Its refusals say "... more would pass `name` (limit)". */
-sf_pool *sf_pool_new_budget(sf_pool *whole, const char *name, uint64_t limit);
+/* A child pool with a limit of its own and no arenas. A charge counts against both the budget and
+ * `parent`, which must outlive it. Its refusals say "... more would pass `name` (limit)". */
+sf_pool *sf_pool_new_budget(sf_pool *parent, const char *name, uint64_t limit);
 void sf_pool_free(sf_pool *pool);
 sf_pool_usage sf_pool_get_usage(sf_pool *pool);
 
-/* What is free below its limit, and below that of any pool that it is part of. */
+/* The bytes free below the pool's limit and its parents'. */
 uint64_t sf_pool_room(sf_pool *pool);
 
 /* Cheap; sf_pool_trim applies a lower recycle limit. */
@@ -30,19 +31,19 @@ void sf_pool_set_limits(sf_pool *pool, uint64_t limit, uint64_t recycle_limit);
 /* Gives recycled arenas to the system until at most `keep` bytes, and the recycle limit, remain. */
 void sf_pool_trim(sf_pool *pool, uint64_t keep);
 
-/* Memory that lies outside the arenas. Readers need rings and streams to go on, so a load leaves
- * some of the limit free for those to grow into. */
+/* What memory is charged for. Readers need rings and streams to go on, so a charge to SF_PASSES
+ * must leave some of the limit free for those to grow into. */
 typedef enum {
     SF_RINGS,
     SF_STREAMS,
     SF_TABLES,
     SF_PASSES,
-    SF_BUFFERS, /* of work in progress; the headroom is theirs, and then what the limit has free */
-    SF_FILES,   /* lists of them, with their counts */
+    SF_BUFFERS, /* of work in progress: from the headroom first, then from the limit */
+    SF_FILES,   /* file lists and per-file statistics */
 } sf_account;
 
 /* How far buffers may pass the limit, so that a pass which only just fits can still be parsed: a
- * sixteenth of it and 16 MiB. */
+ * sixteenth of the limit plus 16 MiB. */
 uint64_t sf_pool_headroom(sf_pool *pool);
 
 sf_result sf_pool_charge(sf_pool *pool, sf_account account, uint64_t bytes, sf_error *error);
@@ -54,18 +55,20 @@ void sf_pool_refund(sf_pool *pool, sf_account account, uint64_t bytes);
 /* Whether a failure came from the memory limit. */
 bool sf_pool_refused(const sf_error *error);
 
-/* The arenas that one thread fills for one pass, with no lock between arenas. All is freed at
- * once. Start one as {pool}. */
-typedef struct {
-    sf_pool *pool;
-    sf_arena *arenas; /* the newest first */
-    uint64_t bytes;   /* handed out */
-} sf_arena_list;
+/* ---- Arenas, for memory/arena_list.h ---- */
 
-/* Aligned to a cache line. */
-sf_result sf_arena_list_allocate(sf_arena_list *arena_list, size_t bytes, void **memory,
-                                 sf_error *error);
+/* Only the resident part of an arena is charged, to SF_PASSES, so a small pass is cheap. */
+typedef struct sf_arena {
+    SLIST_ENTRY(sf_arena) link;
+    char *base;
+    size_t size, resident, used;
+    bool is_trimmed; /* the unused end has gone back to the system */
+} sf_arena;
 
-/* Gives back what the newest arena has not used. */
-void sf_arena_list_finish(sf_arena_list *arena_list);
-void sf_arena_list_free(sf_arena_list *arena_list);
+typedef SLIST_HEAD(, sf_arena) sf_arenas;
+
+/* An unused arena of at least `bytes`, recycled if possible. NULL with errno on failure. */
+sf_arena *sf_pool_take_arena(sf_pool *pool, size_t bytes);
+
+/* Empties `arenas` into the pool. */
+void sf_pool_recycle(sf_pool *pool, sf_arenas *arenas);

@@ -3,22 +3,6 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-void *sf_pages_map(size_t bytes)
-{
-    char *mapping = mmap(NULL, bytes + SF_HUGE_PAGE, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (mapping == MAP_FAILED)
-        return NULL;
-    size_t lead = -(uintptr_t)mapping & (SF_HUGE_PAGE - 1);
-    char *base = mapping + lead;
-    if (lead)
-        munmap(mapping, lead);
-    munmap(base + bytes, SF_HUGE_PAGE - lead);
-    madvise(base, bytes, MADV_HUGEPAGE);
-    madvise(base, bytes, MADV_DONTDUMP);
-    return base;
-}
-
 sf_result sf_region_reserve(sf_region *region, sf_pool *pool, sf_account account, size_t bytes,
                             sf_error *error)
 {
@@ -27,7 +11,7 @@ sf_result sf_region_reserve(sf_region *region, sf_pool *pool, sf_account account
     void *at = small ? calloc(bytes, 1) : sf_pages_map(bytes);
     if (!at)
         return sf_fail_memory(error);
-    *region = (sf_region){at, bytes, 0, pool, account};
+    *region = (sf_region){.at = at, .bytes = bytes, .pool = pool, .account = account};
     return SF_OK;
 }
 

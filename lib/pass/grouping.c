@@ -1,5 +1,6 @@
-/* Keys are dealt into buckets small enough for the cache, and each bucket is matched through a hash
- * table of its own, so the time for a record does not grow with the pass. */
+/* A partitioned hash group-by: a counting sort puts the keys' hashes in buckets that fit the CPU's
+ * cache, and each bucket is matched in a table of its own, with linear probing. So the time for a
+ * record does not grow with the pass. */
 #include "pass/grouping.h"
 
 #include <stdlib.h>
@@ -11,55 +12,58 @@
 
 enum {
     BUCKET_RECORDS = 8192,
-    AHEAD = 16, /* records */
+    PREFETCH_DISTANCE = 16, /* records */
 };
 
 typedef struct sf_hashed_record {
     uint64_t low; /* well mixed */
     uint32_t high;
     uint32_t record;
-} key_fields;
+} hashed_record;
 
 static sf_result allocate(void *context, size_t lane, size_t item, sf_error *error)
 {
     sf_grouping *self = context;
-    size_t records = self->blocks->records;
+    size_t records = self->data->blocks.records;
     if (records >= UINT32_MAX - 2)
         return sf_fail(error, SF_LIMIT, "at most %u records can be merged or grouped",
                        UINT32_MAX - 3);
     self->bucket_count = (uint32_t)sf_ceil_div(records, BUCKET_RECORDS);
     void *parts[5];
-    SF_TRY(sf_arena_list_allocate(&self->scratch, records * sizeof(key_fields), &parts[0], error));
-    SF_TRY(sf_arena_list_allocate(&self->scratch, records * sizeof(key_fields), &parts[1], error));
+    SF_TRY(
+        sf_arena_list_allocate(&self->scratch, records * sizeof(hashed_record), &parts[0], error));
+    SF_TRY(
+        sf_arena_list_allocate(&self->scratch, records * sizeof(hashed_record), &parts[1], error));
     SF_TRY(sf_arena_list_allocate(&self->scratch, (self->bucket_count + 2) * sizeof(uint32_t),
                                   &parts[2], error));
-    SF_TRY(sf_arena_list_allocate(self->lasting, records * sizeof(uint32_t), &parts[3], error));
     SF_TRY(
-        sf_arena_list_allocate(self->lasting, (records + 2) * sizeof(uint32_t), &parts[4], error));
+        sf_arena_list_allocate(self->data->arenas, records * sizeof(uint32_t), &parts[3], error));
+    SF_TRY(sf_arena_list_allocate(self->data->arenas, (records + 2) * sizeof(uint32_t), &parts[4],
+                                  error));
     self->in_order = parts[0];
-    self->leaders = parts[0]; /* which is free by then */
+    self->leaders = parts[0]; /* `in_order` is no longer needed by then */
     self->by_bucket = parts[1];
     self->bucket_starts = parts[2];
-    self->groups = (sf_groups){0, parts[4], parts[3]};
+    self->groups = (sf_groups){.starts = parts[4], .members = parts[3]};
     return SF_OK;
 }
 
 static size_t count_blocks(void *context)
 {
-    return ((sf_grouping *)context)->blocks->count;
+    return ((sf_grouping *)context)->data->blocks.count;
 }
 
-/* A bijection, so ids that differ never meet. */
+/* A bijection, so distinct ids never collide. */
 static uint64_t mix(uint64_t id)
 {
     id = (id ^ id >> 32) * 0xBF58476D1CE4E5B9ULL;
     return (id ^ id >> 29) * 0x94D049BB133111EBULL;
 }
 
-static sf_result read_keys(void *context, size_t lane, size_t item, sf_error *error)
+static sf_result hash_keys(void *context, size_t lane, size_t item, sf_error *error)
 {
     sf_grouping *self = context;
-    const sf_block_ref *ref = &self->blocks->index.refs[item];
+    const sf_block_ref *ref = &self->data->blocks.index.refs[item];
     const sf_block *block = ref->block;
     sf_group_key key = self->key;
     sf_span span = sf_record_span(block, sf_block_record(block, 0), key.field);
@@ -67,7 +71,7 @@ static sf_result read_keys(void *context, size_t lane, size_t item, sf_error *er
          row++, record++, span.at += block->stride) {
         if (block->varying)
             span = sf_record_span(block, sf_block_record(block, row), key.field);
-        __builtin_prefetch(span.at + AHEAD * (size_t)block->stride);
+        __builtin_prefetch(span.at + PREFETCH_DISTANCE * (size_t)block->stride);
         XXH128_hash_t hash = {0};
         if (key.kind == SF_BY_TEXT)
             hash = XXH3_128bits(span.at, span.length);
@@ -75,33 +79,34 @@ static sf_result read_keys(void *context, size_t lane, size_t item, sf_error *er
             hash.low64 = mix(key.kind == SF_BY_ID     ? sf_span_id(span, 0)
                              : key.kind == SF_BY_LINE ? record - sf_span_id(span, 0)
                                                       : record);
-        self->in_order[record] = (key_fields){hash.low64, (uint32_t)hash.high64, record};
+        self->in_order[record] = (hashed_record){hash.low64, (uint32_t)hash.high64, record};
     }
     return SF_OK;
 }
 
-static inline uint32_t bucket_of(key_fields each, uint32_t buckets)
+static inline uint32_t bucket_of(hashed_record each, uint32_t buckets)
 {
     return (uint32_t)((each.low >> 32) * buckets >> 32);
 }
 
-/* Turns counts, at [n + 2], into starts at [n + 1]. Placing the items moves those back to [n]. */
-static void accumulate(uint32_t *counts, size_t kinds)
+/* The prefix sum of a counting sort. Bin n has its count at [n + 2] before, and its start at
+ * [n + 1] after. Scattering then advances that to the bin's end, which leaves its start at [n]. */
+static void prefix_sum(uint32_t *counts, size_t bins)
 {
-    for (size_t i = 2; i < kinds + 2; i++)
+    for (size_t i = 2; i < bins + 2; i++)
         counts[i] += counts[i - 1];
 }
 
-static sf_result deal(void *context, size_t lane, size_t item, sf_error *error)
+static sf_result partition(void *context, size_t lane, size_t item, sf_error *error)
 {
     sf_grouping *self = context;
-    uint32_t buckets = self->bucket_count,
-             *starts = memset(self->bucket_starts, 0, (buckets + 2) * sizeof *starts);
-    const key_fields *end = self->in_order + self->blocks->records;
-    for (const key_fields *each = self->in_order; each < end; each++)
+    uint32_t buckets = self->bucket_count;
+    uint32_t *starts = memset(self->bucket_starts, 0, (buckets + 2) * sizeof *starts);
+    const hashed_record *end = self->in_order + self->data->blocks.records;
+    for (const hashed_record *each = self->in_order; each < end; each++)
         starts[bucket_of(*each, buckets) + 2]++;
-    accumulate(starts, buckets);
-    for (const key_fields *each = self->in_order; each < end; each++)
+    prefix_sum(starts, buckets);
+    for (const hashed_record *each = self->in_order; each < end; each++)
         self->by_bucket[starts[bucket_of(*each, buckets) + 1]++] = *each;
     return SF_OK;
 }
@@ -114,11 +119,11 @@ static size_t count_buckets(void *context)
 static sf_result match(void *context, size_t lane, size_t bucket, sf_error *error)
 {
     sf_grouping *self = context;
-    const key_fields *keys = self->by_bucket + self->bucket_starts[bucket];
+    const hashed_record *keys = self->by_bucket + self->bucket_starts[bucket];
     size_t count = self->bucket_starts[bucket + 1] - self->bucket_starts[bucket], size = 1;
     while (size < 3 * count)
         size *= 2;
-    uint32_t *table = calloc(size, sizeof *table); /* a place in `keys`, plus one */
+    uint32_t *table = calloc(size, sizeof *table); /* an index into `keys`, plus one */
     if (!table)
         return sf_fail_memory(error);
     for (uint32_t i = 0; i < count; i++) {
@@ -133,11 +138,11 @@ static sf_result match(void *context, size_t lane, size_t bucket, sf_error *erro
     return SF_OK;
 }
 
-/* Each record's leader becomes its group's number. */
+/* Overwrites each record's leader with its group's number, then counting-sorts by group. */
 static sf_result collect(void *context, size_t lane, size_t item, sf_error *error)
 {
     sf_grouping *self = context;
-    uint32_t records = (uint32_t)self->blocks->records, *numbers = self->leaders, count = 0;
+    uint32_t records = (uint32_t)self->data->blocks.records, *numbers = self->leaders, count = 0;
     uint32_t *starts = memset(self->groups.starts, 0, (records + 2) * sizeof *starts);
     for (uint32_t record = 0; record < records; record++) {
         uint32_t leader = numbers[record];
@@ -147,14 +152,40 @@ static sf_result collect(void *context, size_t lane, size_t item, sf_error *erro
     }
     for (uint32_t record = 0; record < records; record++)
         starts[numbers[record] + 2]++;
-    accumulate(starts, count);
+    prefix_sum(starts, count);
     for (uint32_t record = 0; record < records; record++)
         self->groups.members[starts[numbers[record] + 1]++] = record;
     self->groups.count = count;
     return SF_OK;
 }
 
-const sf_phase sf_grouping_phases[] = {
-    {NULL, allocate},       {count_blocks, read_keys}, {NULL, deal},
-    {count_buckets, match}, {NULL, collect},           {0},
+static const sf_phase phases[] = {
+    {.work = allocate},  {.count = count_blocks, .work = hash_keys},
+    {.work = partition}, {.count = count_buckets, .work = match},
+    {.work = collect},   {0},
 };
+
+static sf_result next(sf_pass_step *step, sf_pass_data *data, unsigned round, sf_step_work *work,
+                      sf_error *error)
+{
+    sf_grouping *self = SF_CONTAINER_OF(step, sf_grouping, step);
+    self->data = data;
+    self->scratch.pool = data->pool;
+    if (round == 0 && self->key.kind != SF_BY_NOTHING && data->blocks.records)
+        *work = (sf_step_work){.phases = phases, .context = self, .lanes = data->lanes};
+    return SF_OK;
+}
+
+static void finish(sf_pass_step *step, sf_pass_data *data, bool succeeded)
+{
+    sf_grouping *self = SF_CONTAINER_OF(step, sf_grouping, step);
+    sf_arena_list_free(&self->scratch);
+    if (succeeded)
+        data->groups = self->groups;
+}
+
+sf_grouping sf_grouping_by(sf_group_key key)
+{
+    static const sf_pass_step_ops ops = {.next = next, .finish = finish};
+    return (sf_grouping){.step.ops = &ops, .key = key};
+}

@@ -2,153 +2,94 @@
 
 #include <stdlib.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
+#include "pass/grouping.h"
 #include "runtime/sigbus.h"
 
-uint64_t sf_memory_pass_fingerprint(const sf_memory_pass *pass)
+static void trim_arenas(sf_memory_pass *pass)
 {
-    const uint32_t *fields = pass->blocks.layout->fields;
-    uint64_t facts[] = {pass->blocks.digest, pass->blocks.records, fields[SF_IDS],
-                        fields[SF_FLOATS], fields[SF_TEXT]};
-    return XXH64(facts, sizeof facts, SF_FINGERPRINT_VERSION);
+    for (size_t lane = 0; lane < pass->data.lanes; lane++)
+        sf_arena_list_trim(&pass->data.arenas[lane]);
 }
 
-uint64_t sf_memory_pass_bytes(const sf_memory_pass *pass)
+/* ---- The steps ---- */
+
+static void on_round_ended(sf_phases *phases);
+
+/* Starts the first step's next round. False if the step is over, or the pass has failed. */
+static bool start_round(sf_memory_pass *pass)
 {
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < pass->arena_list_count; i++)
-        bytes += pass->arena_lists[i].bytes;
-    for (size_t i = 0; i < pass->maps.count; i++)
-        bytes += pass->maps.at[i]->bytes;
-    return bytes;
+    sf_pass_step *step = STAILQ_FIRST(&pass->steps);
+    sf_step_work work = {0};
+    if (pass->round == 0)
+        pass->step_started_ns = sf_now_ns();
+    if (pass->outcome.result != SF_OK ||
+        step->ops->next(step, &pass->data, pass->round++, &work, &pass->outcome) != SF_OK ||
+        !work.phases)
+        return false;
+    sf_phases_start(&pass->phases, pass->shared.workers, work.lanes, work.phases, work.context,
+                    on_round_ended);
+    return true;
 }
 
-sf_result sf_memory_pass_check_maps(const sf_memory_pass *pass, sf_error *error)
+static void finish_step(sf_memory_pass *pass)
 {
-    for (size_t i = 0; i < pass->maps.count; i++)
-        if (pass->maps.at[i]->is_lost)
-            return sf_fail_unmapped(error);
-    return SF_OK;
+    sf_pass_step *step = STAILQ_FIRST(&pass->steps);
+    STAILQ_REMOVE_HEAD(&pass->steps, link);
+    step->ops->finish(step, &pass->data, pass->outcome.result == SF_OK);
+    step->ns = sf_now_ns() - pass->step_started_ns;
+    pass->round = 0;
+    trim_arenas(pass);
 }
 
-static void drop_records(sf_memory_pass *pass, size_t arena_lists)
+/* Goes on until a round is running, or else submits `done`. The pass may be gone on return. */
+static void run_steps(sf_memory_pass *pass)
 {
-    sf_blocks_free(&pass->blocks);
-    pass->grouping.groups = (sf_groups){0};
-    for (size_t i = 0; i < arena_lists; i++)
-        sf_arena_list_free(&pass->arena_lists[i]);
-    while (pass->maps.count)
-        sf_mapped_file_close(pass->maps.at[--pass->maps.count]);
-}
-
-void sf_memory_pass_drop_records(sf_memory_pass *pass)
-{
-    drop_records(pass, pass->arena_list_count);
-}
-
-sf_result sf_memory_pass_replace(sf_memory_pass *pass, const sf_block *const *blocks, size_t count,
-                                 sf_arena_list *arena_list, sf_error *error)
-{
-    sf_memory_pass_drop_records(pass);
-    sf_arena_list_finish(arena_list);
-    pass->arena_lists[0] = *arena_list;
-    *arena_list = (sf_arena_list){arena_list->pool};
-    return sf_blocks_init(&pass->blocks, blocks, count, error);
-}
-
-void sf_memory_pass_free(sf_memory_pass *pass)
-{
-    sf_memory_pass_drop_records(pass);
-    free(pass->arena_lists);
-    free(pass->maps.at);
-    free(pass->arrived.at);
-    sf_loader_free(pass->loader);
-    sf_load_stats_free(&pass->sink.load_stats);
-}
-
-/* ---- The steps after loading, each of which goes on to the next ---- */
-
-size_t sf_memory_pass_lanes(const sf_memory_pass *pass)
-{
-    return pass->arena_list_count / 2;
-}
-
-static void finish(sf_phases *steps)
-{
-    sf_memory_pass *pass = SF_CONTAINER_OF(steps, sf_memory_pass, steps);
-    if (pass->outcome.result == SF_OK)
-        pass->outcome = steps->outcome;
+    while (!STAILQ_EMPTY(&pass->steps) && (pass->round > 0 || pass->outcome.result == SF_OK)) {
+        if (start_round(pass))
+            return;
+        finish_step(pass);
+    }
     if (pass->outcome.result != SF_OK)
-        sf_memory_pass_drop_records(pass);
-    sf_arena_list_free(&pass->grouping.scratch);
-    for (size_t i = 0; i < pass->arena_list_count; i++)
-        sf_arena_list_finish(&pass->arena_lists[i]);
-    pass->steps_ns = sf_now_ns() - pass->steps_ns;
-    sf_workers_submit(pass->workers, pass->done);
+        sf_pass_data_clear(&pass->data);
+    pass->steps_ns = sf_memory_pass_grouping_ns(pass); /* SHIM */
+    sf_workers_submit(pass->shared.workers, pass->done);
 }
 
-static void group_by(sf_memory_pass *pass, sf_group_key key, void (*then)(sf_phases *))
+static void on_round_ended(sf_phases *phases)
 {
-    pass->grouping.blocks = &pass->blocks;
-    pass->grouping.key = key;
-    pass->grouping.lasting =
-        &pass->arena_lists[pass->merge.arena_lists ? sf_memory_pass_lanes(pass) : 0];
-    if (key.kind == SF_BY_NOTHING || !pass->blocks.records)
-        then(&pass->steps);
-    else
-        sf_phases_start(&pass->steps, pass->workers, sf_memory_pass_lanes(pass), sf_grouping_phases,
-                        &pass->grouping, then);
+    sf_memory_pass *pass = SF_CONTAINER_OF(phases, sf_memory_pass, phases);
+    pass->outcome = phases->outcome;
+    run_steps(pass);
 }
 
-static void on_merged(sf_phases *steps)
+void sf_memory_pass_add_step(sf_memory_pass *pass, sf_pass_step *step)
 {
-    sf_memory_pass *pass = SF_CONTAINER_OF(steps, sf_memory_pass, steps);
-    sf_merge_finish(&pass->merge);
-    drop_records(pass, sf_memory_pass_lanes(pass));
-    pass->blocks = pass->merge.blocks;
-    group_by(pass, pass->load_spec.group_key, finish);
+    STAILQ_INSERT_TAIL(&pass->steps, step, link);
 }
 
-static void on_matched(sf_phases *steps)
-{
-    sf_memory_pass *pass = SF_CONTAINER_OF(steps, sf_memory_pass, steps);
-    const sf_load_spec *load_spec = &pass->load_spec;
-    sf_arena_list_free(&pass->grouping.scratch);
-    size_t lanes = sf_merge_lanes(pass->arena_lists->pool, sf_memory_pass_lanes(pass));
-    pass->merge = (sf_merge){.schema = load_spec->schema,
-                             .dialect = load_spec->format_spec.rules.dialect,
-                             .size = load_spec->merge_size,
-                             .source = &pass->grouping,
-                             .arena_lists = pass->arena_lists + sf_memory_pass_lanes(pass),
-                             .lane_count = lanes,
-                             .may_be_empty = load_spec->may_be_empty};
-    sf_phases_start(steps, pass->workers, lanes, sf_merge_phases, &pass->merge, on_merged);
-}
-
-/* ---- As a sink ---- */
+/* ---- The sink ---- */
 
 static sf_memory_pass *pass_of(sf_sink *sink)
 {
     return SF_CONTAINER_OF(sink, sf_memory_pass, sink);
 }
 
-/* Each lane has a shard, so that no two fault in one huge page. Their unused ends must not make a
- * pass fail that would fit, so at the first refusal those are given back. */
+/* Each lane has its own arenas, so that no two fault in one huge page. Their unused ends must not
+ * fail a pass that would fit, so the first refusal trims them all. */
 static sf_result allocate(sf_sink *sink, size_t lane, size_t bytes, void **memory, sf_error *error)
 {
     sf_memory_pass *pass = pass_of(sink);
-    pthread_mutex_lock(&pass->arena_lists_lock);
-    sf_arena_list *arena_list = &pass->arena_lists[pass->is_tight ? 0 : lane];
-    sf_result result = sf_arena_list_allocate(arena_list, bytes, memory, error);
+    sf_arena_list *arenas = pass->data.arenas;
+    pthread_mutex_lock(&pass->arenas_lock);
+    if (pass->is_tight)
+        lane = 0;
+    sf_result result = sf_arena_list_allocate(&arenas[lane], bytes, memory, error);
     if (result == SF_LIMIT && !pass->is_tight) {
         pass->is_tight = true;
-        for (size_t i = 0; i < pass->arena_list_count; i++)
-            sf_arena_list_finish(&pass->arena_lists[i]);
-        result = sf_arena_list_allocate(&pass->arena_lists[0], bytes, memory, error);
+        trim_arenas(pass);
+        result = sf_arena_list_allocate(&arenas[0], bytes, memory, error);
     }
-    pthread_mutex_unlock(&pass->arena_lists_lock);
+    pthread_mutex_unlock(&pass->arenas_lock);
     return result;
 }
 
@@ -157,14 +98,14 @@ static bool take(sf_sink *sink, const sf_block *block)
     return sf_vec_push(&pass_of(sink)->arrived, block);
 }
 
-/* The block of a failed attempt stays in its arena until the pass goes. */
+/* The block of a failed attempt stays in its arena until the pass is freed. */
 static void drop(sf_sink *sink, const sf_block *block)
 {
 }
 
 static void adopt(sf_sink *sink, sf_mapped_file **map)
 {
-    if (sf_vec_push(&pass_of(sink)->maps, *map))
+    if (sf_vec_push(&pass_of(sink)->data.maps, *map))
         *map = NULL;
 }
 
@@ -177,73 +118,214 @@ static sf_result index_blocks(void *context, sf_error *error)
 {
     sf_memory_pass *pass = context;
     if (!pass->arrived.count)
-        return sf_blocks_init_empty(&pass->blocks, pass->load_spec.schema, error);
-    return sf_blocks_init(&pass->blocks, pass->arrived.at, pass->arrived.count, error);
+        return sf_blocks_init_empty(&pass->data.blocks, pass->spec.schema, error);
+    return sf_blocks_init(&pass->data.blocks, pass->arrived.at, pass->arrived.count, error);
 }
 
 static void end(sf_sink *sink, const sf_error *outcome)
 {
     sf_memory_pass *pass = pass_of(sink);
     pass->outcome = *outcome;
-    pass->steps_ns = sf_now_ns();
     if (outcome->result == SF_OK)
         sf_sigbus_guard(index_blocks, pass, &pass->outcome);
-    for (size_t i = 0; i < pass->arena_list_count; i++)
-        sf_arena_list_finish(&pass->arena_lists[i]);
+    trim_arenas(pass);
     free(pass->arrived.at);
     pass->arrived.at = NULL;
-    if (pass->outcome.result != SF_OK || !pass->blocks.records)
-        finish(&pass->steps);
-    else if (pass->load_spec.merge_key.kind != SF_BY_NOTHING)
-        group_by(pass, pass->load_spec.merge_key, on_matched);
-    else
-        group_by(pass, pass->load_spec.group_key, finish);
+    run_steps(pass);
 }
 
+/* ---- Life cycle ---- */
+
+static void add_spec_steps(sf_memory_pass *pass)
+{
+    pass->merge_grouping = sf_grouping_by(pass->spec.merge_key);
+    pass->merge = sf_merge_step();
+    pass->grouping = sf_grouping_by(pass->spec.group_key);
+    STAILQ_INIT(&pass->steps);
+    sf_memory_pass_add_step(pass, &pass->merge_grouping.step);
+    sf_memory_pass_add_step(pass, &pass->merge.step);
+    sf_memory_pass_add_step(pass, &pass->grouping.step);
+}
+
+/* SHIM: to be folded into sf_memory_pass_new. */
 sf_result sf_memory_pass_open(sf_memory_pass *pass, const sf_resources *shared,
-                              const sf_load_spec *load_spec, sf_error *error)
+                              const sf_load_spec *spec, sf_error *error)
 {
     size_t lanes = sf_workers_count(shared->workers);
-    if (!(pass->arena_lists = calloc(2 * lanes, sizeof *pass->arena_lists)))
+    sf_arena_list *arenas = calloc(2 * lanes, sizeof *arenas);
+    if (!arenas)
         return sf_fail_memory(error);
-    for (; pass->arena_list_count < 2 * lanes; pass->arena_list_count++)
-        pass->arena_lists[pass->arena_list_count].pool = shared->pool;
-    pass->sink = (sf_sink){allocate, take, drop, room, end, adopt, .lock = &pass->lock};
-    pass->grouping.scratch.pool = shared->pool;
-    pthread_mutex_init(&pass->arena_lists_lock, NULL);
-    pass->load_spec = *load_spec;
-    pass->workers = shared->workers;
+    for (size_t i = 0; i < 2 * lanes; i++)
+        arenas[i].pool = shared->pool;
+    pass->sink = (sf_sink){.allocate = allocate,
+                           .take = take,
+                           .drop = drop,
+                           .room = room,
+                           .end = end,
+                           .adopt = adopt,
+                           .lock = &pass->lock};
+    pass->shared = *shared;
+    pass->spec = *spec;
+    pass->data = (sf_pass_data){.arenas = arenas,
+                                .new_arenas = arenas + lanes,
+                                .spec = &pass->spec,
+                                .load_stats = &pass->sink.load_stats,
+                                .pool = shared->pool,
+                                .lanes = lanes};
+    pass->arena_lists = arenas; /* SHIM */
+    pthread_mutex_init(&pass->arenas_lock, NULL);
+    add_spec_steps(pass);
     return SF_OK;
+}
+
+sf_result sf_memory_pass_new(const sf_resources *shared, const sf_load_spec *spec,
+                             sf_memory_pass **out, sf_error *error)
+{
+    sf_memory_pass *pass = malloc(sizeof *pass);
+    if (!pass)
+        return sf_fail_memory(error);
+    *pass = (sf_memory_pass){.lock = PTHREAD_MUTEX_INITIALIZER, .is_on_heap = true};
+    if (sf_memory_pass_open(pass, shared, spec, error) != SF_OK) {
+        free(pass);
+        return SF_SYSTEM;
+    }
+    *out = pass;
+    return SF_OK;
+}
+
+void sf_memory_pass_free(sf_memory_pass *pass)
+{
+    if (!pass)
+        return;
+    sf_pass_data_clear(&pass->data);
+    free(pass->data.arenas);
+    free(pass->data.maps.at);
+    free(pass->arrived.at);
+    sf_loader_free(pass->loader);
+    sf_load_stats_free(&pass->sink.load_stats);
+    if (pass->is_on_heap) /* SHIM: always */
+        free(pass);
 }
 
 void sf_memory_pass_close(sf_memory_pass *pass, sf_task *done)
 {
     pass->done = done;
-    end(&pass->sink, &(sf_error){SF_OK});
+    end(&pass->sink, &(sf_error){.result = SF_OK});
 }
 
-sf_result sf_memory_pass_start(sf_memory_pass *pass, const sf_resources *shared,
-                               const sf_load_spec *load_spec, const sf_files *files, sf_task *done,
-                               sf_error *error)
+sf_result sf_memory_pass_load(sf_memory_pass *pass, const sf_files *files, sf_task *done,
+                              sf_error *error)
 {
-    SF_TRY(sf_memory_pass_open(pass, shared, load_spec, error));
     if (!files->list.count) {
         sf_memory_pass_close(pass, done);
         return SF_OK;
     }
     pass->done = done;
     pthread_mutex_lock(&pass->lock);
-    sf_result result = sf_loader_start(shared, load_spec, files, sf_memory_pass_lanes(pass),
+    sf_result result = sf_loader_start(&pass->shared, &pass->spec, files, pass->data.lanes,
                                        &pass->sink, &pass->loader, error);
     pthread_mutex_unlock(&pass->lock);
     return result;
 }
 
-void sf_memory_pass_stop(sf_memory_pass *pass)
+void sf_memory_pass_cancel(sf_memory_pass *pass)
 {
-    sf_phases_cancel(&pass->steps);
+    sf_phases_cancel(&pass->phases);
     pthread_mutex_lock(&pass->lock);
     if (pass->loader)
         sf_loader_cancel(pass->loader);
     pthread_mutex_unlock(&pass->lock);
+}
+
+void sf_memory_pass_drop_records(sf_memory_pass *pass)
+{
+    sf_pass_data_clear(&pass->data);
+}
+
+/* ---- Accessors ---- */
+
+sf_sink *sf_memory_pass_sink(sf_memory_pass *pass)
+{
+    return &pass->sink;
+}
+
+size_t sf_memory_pass_lanes(const sf_memory_pass *pass)
+{
+    return pass->data.lanes;
+}
+
+sf_pool *sf_memory_pass_pool(const sf_memory_pass *pass)
+{
+    return pass->data.pool;
+}
+
+const sf_load_stats *sf_memory_pass_lock_stats(sf_memory_pass *pass)
+{
+    pthread_mutex_lock(&pass->lock);
+    return &pass->sink.load_stats;
+}
+
+void sf_memory_pass_unlock_stats(sf_memory_pass *pass)
+{
+    pthread_mutex_unlock(&pass->lock);
+}
+
+const sf_error *sf_memory_pass_outcome(const sf_memory_pass *pass)
+{
+    return &pass->outcome;
+}
+
+const sf_blocks *sf_memory_pass_blocks(const sf_memory_pass *pass)
+{
+    return &pass->data.blocks;
+}
+
+const sf_groups *sf_memory_pass_groups(const sf_memory_pass *pass)
+{
+    return &pass->data.groups;
+}
+
+const sf_merge_counts *sf_memory_pass_merge_counts(const sf_memory_pass *pass)
+{
+    return &pass->merge.counts;
+}
+
+uint64_t sf_memory_pass_grouping_ns(const sf_memory_pass *pass)
+{
+    return pass->merge_grouping.step.ns + pass->merge.step.ns + pass->grouping.step.ns;
+}
+
+uint64_t sf_memory_pass_bytes(const sf_memory_pass *pass)
+{
+    uint64_t bytes = 0;
+    for (size_t lane = 0; lane < pass->data.lanes; lane++)
+        bytes += pass->data.arenas[lane].bytes;
+    for (size_t i = 0; i < pass->data.maps.count; i++)
+        bytes += pass->data.maps.at[i]->bytes;
+    return bytes;
+}
+
+sf_result sf_memory_pass_check_maps(const sf_memory_pass *pass, sf_error *error)
+{
+    for (size_t i = 0; i < pass->data.maps.count; i++)
+        if (pass->data.maps.at[i]->is_lost)
+            return sf_fail_unmapped(error);
+    return SF_OK;
+}
+
+/* SHIM: to the end of the file. */
+
+sf_result sf_memory_pass_start(sf_memory_pass *pass, const sf_resources *shared,
+                               const sf_load_spec *spec, const sf_files *files, sf_task *done,
+                               sf_error *error)
+{
+    SF_TRY(sf_memory_pass_open(pass, shared, spec, error));
+    return sf_memory_pass_load(pass, files, done, error);
+}
+
+void sf_memory_pass_run_step(sf_memory_pass *pass, sf_pass_step *step, sf_task *done)
+{
+    pass->done = done;
+    sf_memory_pass_add_step(pass, step);
+    run_steps(pass);
 }

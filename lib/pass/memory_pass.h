@@ -1,65 +1,98 @@
-/* One complete load of a dataset: blocks in file order. Immutable once it has loaded. */
+/* One complete load of a dataset into memory: blocks in file order, and then a list of steps over
+ * them (pass/step.h). The pass is immutable once its `done` task has been submitted. */
 #pragma once
 
 #include "load/loader.h"
+#include "pass/grouping.h" /* SHIM: for the struct below */
 #include "pass/merge.h"
 
-#define SF_FINGERPRINT_VERSION 1
+typedef struct sf_memory_pass sf_memory_pass;
 
-/* Start it as {.lock = PTHREAD_MUTEX_INITIALIZER}. */
-typedef struct {
-    pthread_mutex_t lock; /* for `sink.ledger` */
-    sf_sink sink;
+/* Copies `shared` and `spec`. The first steps are the merging and grouping that `spec` asks for. */
+sf_result sf_memory_pass_new(const sf_resources *shared, const sf_load_spec *spec,
+                             sf_memory_pass **pass, sf_error *error);
 
-    /* Once it has loaded. A failure leaves only the ledger. */
-    sf_error outcome;
-    sf_blocks blocks;
-    sf_grouping grouping;       /* its `groups`, if the recipe has a group key */
-    sf_merge merge;             /* its `counts` */
-    uint64_t steps_ns;          /* that merging and grouping took */
-    sf_arena_list *arena_lists; /* by lane, and then as many for merging into */
-    size_t arena_list_count;
-    pthread_mutex_t arena_lists_lock; /* while it loads */
-    bool is_tight;                    /* so all lanes fill the first shard */
-    SF_VEC(sf_mapped_file *) maps;    /* of cache entries */
+/* Not while a load or a step runs. Giving memory back is slow, so call this on a worker. */
+void sf_memory_pass_free(sf_memory_pass *pass);
 
-    sf_load_spec load_spec;
-    sf_phases steps;
-    sf_workers *workers;
-    sf_task *done;
-    sf_loader *loader;
-    SF_VEC(const sf_block *) arrived;
-} sf_memory_pass;
+/* ---- Filling ---- */
 
-/* Submits `done` when the load has ended. `files` are borrowed for the pass's life. */
-sf_result sf_memory_pass_start(sf_memory_pass *pass, const sf_resources *shared,
-                               const sf_load_spec *load_spec, const sf_files *files, sf_task *done,
-                               sf_error *error);
+/* Appends a step, before the pass is loaded or closed. */
+void sf_memory_pass_add_step(sf_memory_pass *pass, sf_pass_step *step);
 
-/* In place of that, for records that come from no file: the caller fills the sink in between. */
-sf_result sf_memory_pass_open(sf_memory_pass *pass, const sf_resources *shared,
-                              const sf_load_spec *load_spec, sf_error *error);
+/* Loads `files`, which must outlive the pass, runs the steps, and submits `done`. If this call
+ * fails, `done` is not submitted. */
+sf_result sf_memory_pass_load(sf_memory_pass *pass, const sf_files *files, sf_task *done,
+                              sf_error *error);
+
+/* In place of a load, for records that come from no file: fill the sink, on up to
+ * sf_memory_pass_lanes lanes. Closing then runs the steps, and submits `done`. */
+sf_sink *sf_memory_pass_sink(sf_memory_pass *pass);
+size_t sf_memory_pass_lanes(const sf_memory_pass *pass);
+sf_pool *sf_memory_pass_pool(const sf_memory_pass *pass);
 void sf_memory_pass_close(sf_memory_pass *pass, sf_task *done);
 
-/* How many its sink has. */
-size_t sf_memory_pass_lanes(const sf_memory_pass *pass);
+/* From any thread. A load or step that has work left ends with SF_CANCELLED. */
+void sf_memory_pass_cancel(sf_memory_pass *pass);
 
-/* Does nothing unless it is loading. */
-void sf_memory_pass_stop(sf_memory_pass *pass);
+/* At any time. The load stands still until the statistics are unlocked. */
+const sf_load_stats *sf_memory_pass_lock_stats(sf_memory_pass *pass);
+void sf_memory_pass_unlock_stats(sf_memory_pass *pass);
 
-/* Depends on the records and their order, and on nothing else. A stored format. */
-uint64_t sf_memory_pass_fingerprint(const sf_memory_pass *pass);
+/* ---- After `done`. A pass that failed keeps its statistics and has no records. ---- */
 
-/* Once it has loaded: frees its records, and takes over these and the shard that they lie in. */
-sf_result sf_memory_pass_replace(sf_memory_pass *pass, const sf_block *const *blocks, size_t count,
-                                 sf_arena_list *arena_list, sf_error *error);
-void sf_memory_pass_drop_records(sf_memory_pass *pass);
+const sf_error *sf_memory_pass_outcome(const sf_memory_pass *pass);
+const sf_blocks *sf_memory_pass_blocks(const sf_memory_pass *pass);
+const sf_groups *sf_memory_pass_groups(const sf_memory_pass *pass);
+const sf_merge_counts *sf_memory_pass_merge_counts(const sf_memory_pass *pass);
 
-/* Fails if it has lost a cache entry that it maps, and so must be loaded again. */
-sf_result sf_memory_pass_check_maps(const sf_memory_pass *pass, sf_error *error);
+/* The time that merging and grouping took. */
+uint64_t sf_memory_pass_grouping_ns(const sf_memory_pass *pass);
 
-/* What its blocks take. */
+/* The size of the blocks, whether in arenas or in mapped cache files. */
 uint64_t sf_memory_pass_bytes(const sf_memory_pass *pass);
 
-/* It gives memory back to the system, which is slow: call it on a worker. */
-void sf_memory_pass_free(sf_memory_pass *pass);
+/* Fails if a mapped cache file has been lost, so that the pass must be loaded again. */
+sf_result sf_memory_pass_check_maps(const sf_memory_pass *pass, sf_error *error);
+
+/* For a pass that will never be read. As slow as sf_memory_pass_free. */
+void sf_memory_pass_drop_records(sf_memory_pass *pass);
+
+/* SHIM: from here on, for callers that embed a pass. The struct belongs in memory_pass.c. */
+struct sf_memory_pass {
+    pthread_mutex_t lock; /* the sink's */
+    sf_sink sink;
+    sf_resources shared;
+    sf_load_spec spec;
+    sf_task *done;
+    sf_error outcome;
+    union { /* SHIM: just `data` */
+        sf_pass_data data;
+        sf_blocks blocks;
+    };
+
+    sf_loader *loader;
+    SF_VEC(const sf_block *) arrived;
+    pthread_mutex_t arenas_lock;
+    bool is_tight; /* the pool has refused once, so all lanes share the first arena list */
+
+    STAILQ_HEAD(, sf_pass_step) steps; /* those not finished; the first is running */
+    unsigned round;
+    uint64_t step_started_ns;
+    sf_phases phases;
+    sf_grouping merge_grouping, grouping;
+    sf_merge merge;
+
+    sf_arena_list *arena_lists; /* SHIM */
+    uint64_t steps_ns;          /* SHIM */
+    bool is_on_heap;            /* SHIM */
+};
+
+sf_result sf_memory_pass_open(sf_memory_pass *pass, const sf_resources *shared,
+                              const sf_load_spec *spec, sf_error *error);
+sf_result sf_memory_pass_start(sf_memory_pass *pass, const sf_resources *shared,
+                               const sf_load_spec *spec, const sf_files *files, sf_task *done,
+                               sf_error *error);
+void sf_memory_pass_run_step(sf_memory_pass *pass, sf_pass_step *step, sf_task *done);
+#define sf_memory_pass_stop sf_memory_pass_cancel
+#define sf_memory_pass_fingerprint(pass) sf_blocks_fingerprint(sf_memory_pass_blocks(pass))

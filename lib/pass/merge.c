@@ -3,12 +3,14 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "block/builder.h"
+#include "block/record.h"
 #include "memory/tracker.h"
 
 enum {
-    RUN_BYTES = 1 << 20,  /* of the members that go into one block */
-    LANE_BYTES = 6 << 20, /* of a builder that holds them, and the unused end of a shard */
-    AHEAD = 12,           /* members */
+    BLOCK_BYTES = 1 << 20,  /* of the members that go into one block */
+    LANE_BYTES = 6 << 20,   /* of a builder that holds them, and the unused end of an arena */
+    PREFETCH_DISTANCE = 12, /* members */
 };
 
 typedef struct sf_merge_lane {
@@ -18,37 +20,34 @@ typedef struct sf_merge_lane {
     sf_tracker tracker;
 } merge_lane;
 
-size_t sf_merge_lanes(sf_pool *pool, size_t lanes)
-{
-    return sf_min(lanes, sf_pool_headroom(pool) / LANE_BYTES);
-}
-
 static sf_result prepare(void *context, size_t lane, size_t item, sf_error *error)
 {
     sf_merge *self = context;
-    const sf_blocks *blocks = self->source->blocks;
-    uint64_t bytes = 1, groups = self->source->groups.count;
+    const sf_blocks *blocks = &self->data->blocks;
+    const sf_schema *schema = self->data->spec->schema;
+    uint64_t bytes = 1, groups = self->data->groups.count;
     for (size_t i = 0; i < blocks->count; i++)
         bytes += blocks->index.refs[i].block->bytes;
-    self->run_groups = (uint32_t)sf_min(sf_ceil_div(groups * RUN_BYTES, bytes), RUN_BYTES);
-    self->run_count = sf_ceil_div(groups, self->run_groups);
-    if (!(self->made = calloc(self->run_count, sizeof(sf_block *))) ||
+    self->groups_per_block =
+        (uint32_t)sf_min(sf_ceil_div(groups * BLOCK_BYTES, bytes), BLOCK_BYTES);
+    self->block_count = sf_ceil_div(groups, self->groups_per_block);
+    if (!(self->blocks = calloc(self->block_count, sizeof(sf_block *))) ||
         !(self->lanes = aligned_alloc(SF_CACHE_LINE, self->lane_count * sizeof(merge_lane))))
         return sf_fail_memory(error);
     memset(self->lanes, 0, self->lane_count * sizeof(merge_lane));
     for (merge_lane *each = self->lanes; each < self->lanes + self->lane_count; each++) {
-        each->tracker = sf_tracker_of(self->arena_lists->pool, SF_BUFFERS);
-        if (!(each->builder = sf_builder_new(self->schema, &each->tracker.growth_hook)) ||
-            !(each->chosen = calloc(2 * (size_t)self->schema->field_count, sizeof(sf_span))))
+        each->tracker = sf_tracker_of(self->data->pool, SF_BUFFERS);
+        if (!(each->builder = sf_builder_new(schema, &each->tracker.growth_hook)) ||
+            !(each->chosen = calloc(2 * (size_t)schema->field_count, sizeof(sf_span))))
             return sf_fail_memory(error);
-        each->next = each->chosen + self->schema->field_count;
+        each->next = each->chosen + schema->field_count;
     }
     return SF_OK;
 }
 
-static size_t count_runs(void *context)
+static size_t count_blocks(void *context)
 {
-    return ((sf_merge *)context)->run_count;
+    return ((sf_merge *)context)->block_count;
 }
 
 /* Where a dialect pads empty lists with a zero, zeros are no values. */
@@ -63,31 +62,32 @@ static inline bool has_values(sf_dialect dialect, const sf_slot *slot, sf_span s
     return false;
 }
 
-static void read_member(const sf_merge *self, uint32_t place, sf_span *spans)
+static void read_member(const sf_merge *self, uint32_t member, sf_span *spans)
 {
-    const sf_blocks *blocks = self->source->blocks;
-    const uint32_t *members = self->source->groups.members;
-    uint32_t later = members[sf_min(place + AHEAD, blocks->records - 1)];
+    const sf_blocks *blocks = &self->data->blocks;
+    const uint32_t *members = self->data->groups.members;
+    uint32_t later = members[sf_min(member + PREFETCH_DISTANCE, blocks->records - 1)];
     const char *coming = sf_block_ref_record(sf_blocks_find(blocks->index, later), later);
     for (size_t line = 0; line < 4; line++)
         __builtin_prefetch(coming + line * SF_CACHE_LINE);
-    const sf_block_ref *ref = sf_blocks_find(blocks->index, members[place]);
-    sf_record_spans(ref->block, sf_block_ref_record(ref, members[place]), self->schema->field_count,
-                    spans);
+    const sf_block_ref *ref = sf_blocks_find(blocks->index, members[member]);
+    sf_record_spans(ref->block, sf_block_ref_record(ref, members[member]),
+                    self->data->spec->schema->field_count, spans);
 }
 
-/* False if they conflict. */
+/* Chooses each field's values among members `first` to `stop` - 1. False if they conflict. */
 static bool choose(const sf_merge *self, merge_lane *lane, uint32_t first, uint32_t stop)
 {
-    const sf_schema *schema = self->schema;
+    const sf_schema *schema = self->data->spec->schema;
+    sf_dialect dialect = self->data->spec->format_spec.rules.dialect;
     read_member(self, first, lane->chosen);
-    for (uint32_t place = first + 1; place < stop; place++) {
-        read_member(self, place, lane->next);
+    for (uint32_t member = first + 1; member < stop; member++) {
+        read_member(self, member, lane->next);
         for (uint32_t field = 0; field < schema->field_count - schema->fields[SF_TEXT]; field++) {
             const sf_slot *slot = schema->by_field[field];
-            if (slot->computed || !has_values(self->dialect, slot, lane->next[field]))
+            if (slot->computed || !has_values(dialect, slot, lane->next[field]))
                 continue;
-            if (!slot->dense && has_values(self->dialect, slot, lane->chosen[field]))
+            if (!slot->dense && has_values(dialect, slot, lane->chosen[field]))
                 return false;
             lane->chosen[field] = lane->next[field];
         }
@@ -100,42 +100,38 @@ static void add_dropped(sf_dropped *sum, sf_dropped part)
     *sum = (sf_dropped){sum->groups + part.groups, sum->records + part.records};
 }
 
-static sf_result merge_run(void *context, size_t lane_number, size_t run, sf_error *error)
+static sf_result merge_block(void *context, size_t lane_number, size_t block, sf_error *error)
 {
     sf_merge *self = context;
     merge_lane *lane = &self->lanes[lane_number];
-    const sf_groups *groups = &self->source->groups;
-    for (size_t group = run * self->run_groups,
-                end = sf_min(group + self->run_groups, groups->count);
-         group < end; group++) {
+    const sf_load_spec *spec = self->data->spec;
+    const sf_schema *schema = spec->schema;
+    const sf_groups *groups = &self->data->groups;
+    sf_slice slice = sf_slice_of(block, self->groups_per_block, groups->count);
+    for (size_t group = slice.first; group < slice.stop; group++) {
         uint32_t first = groups->starts[group], stop = groups->starts[group + 1];
-        bool fits = self->size == 0 || stop - first == self->size;
+        bool fits = spec->merge_size == 0 || stop - first == spec->merge_size;
         if (!fits || !choose(self, lane, first, stop)) {
             add_dropped(fits ? &lane->counts.conflicting : &lane->counts.wrong_size,
                         (sf_dropped){1, stop - first});
             continue;
         }
         sf_reservation reserved;
-        size_t values = sf_spans_total(lane->chosen, self->schema->field_count);
+        size_t values = sf_spans_total(lane->chosen, schema->field_count);
         if (!sf_builder_reserve(lane->builder, 1, values, values, &reserved))
             return sf_tracker_explain(&lane->tracker, sf_fail_memory(error), error);
-        sf_spans_copy(lane->chosen, self->schema->fields, &reserved);
+        sf_spans_copy(lane->chosen, schema->fields, &reserved);
         sf_builder_commit(lane->builder, 1);
         lane->counts.merged++;
     }
-    size_t bytes;
-    void *block = NULL;
-    SF_TRY(sf_builder_measure(lane->builder, &bytes, error));
-    if (bytes)
-        SF_TRY(sf_arena_list_allocate(&self->arena_lists[lane_number], bytes, &block, error));
-    sf_builder_seal(lane->builder, block);
-    self->made[run] = block;
-    return SF_OK;
+    sf_arena_list *arenas = &self->data->new_arenas[lane_number];
+    return sf_builder_seal_into(lane->builder, arenas, &self->blocks[block], error);
 }
 
-static sf_result conclude(void *context, size_t lane, size_t item, sf_error *error)
+static sf_result replace_records(void *context, size_t lane, size_t item, sf_error *error)
 {
     sf_merge *self = context;
+    const sf_load_spec *spec = self->data->spec;
     sf_merge_counts *counts = &self->counts;
     for (size_t i = 0; i < self->lane_count; i++) {
         counts->merged += self->lanes[i].counts.merged;
@@ -143,30 +139,51 @@ static sf_result conclude(void *context, size_t lane, size_t item, sf_error *err
         add_dropped(&counts->conflicting, self->lanes[i].counts.conflicting);
     }
     size_t count = 0;
-    for (size_t run = 0; run < self->run_count; run++)
-        if (self->made[run])
-            self->made[count++] = self->made[run];
-    if (count)
-        return sf_blocks_init(&self->blocks, self->made, count, error);
-    if (self->may_be_empty)
-        return sf_blocks_init_empty(&self->blocks, self->schema, error);
+    for (size_t block = 0; block < self->block_count; block++)
+        if (self->blocks[block])
+            self->blocks[count++] = self->blocks[block];
+    if (count || spec->may_be_empty)
+        return sf_pass_data_replace(self->data, self->blocks, count, error);
     return sf_fail(error, SF_DATA,
                    "no records: merge_by_ins_id dropped every group: %" PRIu64
                    " for not having %" PRIu64 " members, and %" PRIu64
                    " because two members have values in one list",
-                   counts->wrong_size.groups, self->size, counts->conflicting.groups);
+                   counts->wrong_size.groups, spec->merge_size, counts->conflicting.groups);
 }
 
-const sf_phase sf_merge_phases[] = {
-    {NULL, prepare}, {count_runs, merge_run}, {NULL, conclude}, {0}};
+static const sf_phase phases[] = {
+    {.work = prepare},
+    {.count = count_blocks, .work = merge_block},
+    {.work = replace_records},
+    {0},
+};
 
-void sf_merge_finish(sf_merge *merge)
+static sf_result next(sf_pass_step *step, sf_pass_data *data, unsigned round, sf_step_work *work,
+                      sf_error *error)
 {
-    for (size_t i = 0; merge->lanes && i < merge->lane_count; i++) {
-        sf_builder_free(merge->lanes[i].builder);
-        free(merge->lanes[i].chosen);
-        sf_tracker_clear(&merge->lanes[i].tracker);
+    sf_merge *self = SF_CONTAINER_OF(step, sf_merge, step);
+    if (round > 0 || !data->groups.count)
+        return SF_OK;
+    self->data = data;
+    self->lane_count = sf_min(data->lanes, sf_pool_headroom(data->pool) / LANE_BYTES);
+    *work = (sf_step_work){.phases = phases, .context = self, .lanes = self->lane_count};
+    return SF_OK;
+}
+
+static void finish(sf_pass_step *step, sf_pass_data *data, bool succeeded)
+{
+    sf_merge *self = SF_CONTAINER_OF(step, sf_merge, step);
+    for (size_t i = 0; self->lanes && i < self->lane_count; i++) {
+        sf_builder_free(self->lanes[i].builder);
+        free(self->lanes[i].chosen);
+        sf_tracker_clear(&self->lanes[i].tracker);
     }
-    free(merge->lanes);
-    free(merge->made);
+    free(self->lanes);
+    free(self->blocks);
+}
+
+sf_merge sf_merge_step(void)
+{
+    static const sf_pass_step_ops ops = {.next = next, .finish = finish};
+    return (sf_merge){.step.ops = &ops};
 }

@@ -83,7 +83,7 @@ START_TEST(arenas_are_recycled_up_to_the_cap_and_give_way_to_the_limit)
 
     MUST(sf_arena_list_allocate(&arena_list, SF_MIB, &again, &error));
     ck_assert_ptr_eq(again, first);
-    sf_arena_list_finish(&arena_list);
+    sf_arena_list_trim(&arena_list);
     ck_assert_uint_eq(sf_pool_get_usage(pool).passes, SF_MIB);
     sf_arena_list_free(&arena_list);
 
