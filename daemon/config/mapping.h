@@ -1,11 +1,14 @@
+/* Builds a dataset's mapping from its "prefix" and "slots". */
 #pragma once
 
 #include "daemon/config/config.h"
 #include "daemon/config/transform.h"
 
 #define MAPPING_SLOT_KEYS "from", "split", "max_length", "unit", TRANSFORM_KEYS
-#define MAPPING_KEYS "delimiter", "header", "columns", "quoting", "decimal", "missing"
+#define MAPPING_KEYS "delimiter", "header", "columns", "quoting", "decimal", "missing" /* SHIM */
 
-/* After the schemas and the format. A MultiSlot dataset has a mapping only if a key calls for it.
- */
+/* Call it once the schemas and the format have been read. Not every format has a mapping. */
 sf_result mapping_config_read(const json_node *at, dataset_config *dataset, sf_error *error);
+
+/* Reads a separator of cells or of a list's items. Leaves `out` alone if the key is absent. */
+sf_result separator_read(json_node at, char out[SF_MAX_SEPARATOR], sf_error *error);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "daemon/config/mapping.h"
+#include "daemon/config/stage/stage.h"
 #include "plan/plan.h"
 
 enum {
@@ -14,7 +15,6 @@ static const char *const slot_keys[] = {"name",       "type",   "shape",        
                                         "non_finite", "expand", MAPPING_SLOT_KEYS, NULL};
 static const char *const types[] = {[SF_IDS] = "uint64", [SF_FLOATS] = "float", NULL};
 static const char *const prefixes[] = {"ins_id", "content", "logkey", NULL};
-static const char *const dialects[] = {"paddle-queue", "paddle-memory", "paddle-slotrecord", NULL};
 
 /* ---- Slots ---- */
 
@@ -70,18 +70,14 @@ static sf_result read_slot(const json_node *at, dataset_config *dataset, sf_erro
     if (rules->split_lines && (slot.expand || slot.inferred))
         return cfg_fail(at, error,
                         "with input_type 1, a slot has no expand and no -1 in its shape");
-    if (slot.expand || slot.inferred)
-        rules->input_schema = &dataset->input_schema;
     return add_slot(at, name, slot, dataset, error);
 }
 
 static sf_result add_computed(const json_node *cause, const char *name, dataset_config *dataset,
                               sf_error *error)
 {
-    dataset->load_spec.format_spec.rules.input_schema = &dataset->input_schema;
-    return add_slot(cause, name,
-                    (sf_slot){.kind = SF_IDS, .used = true, .dense = true, .computed = true},
-                    dataset, error);
+    sf_slot slot = {.kind = SF_IDS, .used = true, .dense = true, .computed = true};
+    return add_slot(cause, name, slot, dataset, error);
 }
 
 static sf_result read_schemas(const json_node *at, dataset_config *dataset, sf_error *error)
@@ -129,26 +125,7 @@ static const sf_slot *find_prefix(const sf_schema *schema, const char *name)
     return slot && slot->kind == SF_TEXT ? slot : NULL;
 }
 
-/* ---- Rules ---- */
-
-static sf_result read_rules(const json_node *at, dataset_config *dataset, sf_error *error)
-{
-    sf_paddle_rules *rules = &dataset->load_spec.format_spec.rules;
-    json_node uid_key = cfg_member(at, "uid_slot");
-    const char *uid = NULL;
-    int dialect = -1;
-    SF_TRY(cfg_choice(cfg_member(at, "dialect"), dialects, &dialect, error));
-    SF_TRY(cfg_string(uid_key, &uid, error));
-    rules->dialect = (sf_dialect)(dialect + 1);
-    rules->logkey = find_prefix(&dataset->input_schema, "logkey");
-    rules->uid = uid ? sf_schema_find(&dataset->input_schema, uid) : NULL;
-    if (uid && (!rules->uid || !rules->uid->used || rules->uid->kind != SF_IDS))
-        return cfg_fail(&uid_key, error, "'%s' is not a uint64 slot that is used", uid);
-    dataset->input_schema.negative_is_empty = rules->dialect >= SF_PADDLE_MEMORY;
-    if (rules->dialect || uid)
-        rules->input_schema = &dataset->input_schema;
-    return SF_OK;
-}
+/* ---- Sampling ---- */
 
 static sf_result read_sample(const json_node *at, sf_load_spec *load_spec, sf_error *error)
 {
@@ -222,7 +199,7 @@ sf_result records_config_read(const json_node *at, dataset_config *dataset, sf_e
             (sf_group_key){SF_BY_LINE, sf_schema_find(&dataset->schema, SF_LINE_INDEX)->field};
         dataset->batch_size = 1;
     }
-    SF_TRY(read_rules(at, dataset, error));
+    SF_TRY(stages_config_read(at, dataset, error));
     SF_TRY(read_sample(at, &dataset->load_spec, error));
     SF_TRY(read_merge(cfg_member(at, "merge_by_ins_id"), dataset, error));
     return read_page_views(cfg_member(at, "page_views"), dataset, error);

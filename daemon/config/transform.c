@@ -83,8 +83,10 @@ static sf_result read_prefix(const reading *self, const json_node *hash)
     SF_TRY(pick(self, hash, "prefix", &at));
     SF_TRY(cfg_string(at, &text, self->error));
     if (at.value == cfg_member(hash, "prefix").value && strchr(text, '{')) {
-        if (!run->count && sf_brace_expand(text, run, self->error) != SF_OK)
-            return cfg_prefix_path(&at, self->error), self->error->result;
+        if (!run->count && sf_brace_expand(text, run, self->error) != SF_OK) {
+            cfg_prefix_path(&at, self->error);
+            return self->error->result;
+        }
         if (run->count != self->entry->columns)
             return refuse_length(self, &at, run->count);
         text = run->at[self->column];
@@ -241,19 +243,24 @@ sf_result transform_config_read(transform_entry *entry, size_t column, sf_mappin
                           .over = 1,
                           .least = -INFINITY,
                           .most = INFINITY,
-                          .decimal_comma = entry->decimal_comma};
+                          .decimal_comma = mapping->decimal_comma};
     SF_TRY(config_memory_add(sizeof plain + sizeof(sf_binding), error));
     if (!sf_vec_push(&mapping->transforms, plain))
         return sf_fail_memory(error);
     if (entry->kind == SF_TEXT)
         return SF_OK;
-    reading self = {entry, column, &mapping->transforms.at[mapping->transforms.count - 1], error};
+    reading self = {.entry = entry,
+                    .column = column,
+                    .how = &mapping->transforms.at[mapping->transforms.count - 1],
+                    .error = error};
     bool is_real = entry->kind == SF_FLOATS || cfg_member(entry->at, "buckets").value;
     const char *misplaced = first_present(entry->at, is_real ? id_keys : float_keys);
-    if (misplaced)
-        return cfg_fail((&(json_node){NULL, entry->at, misplaced}), error,
+    if (misplaced) {
+        json_node key = cfg_member(entry->at, misplaced);
+        return cfg_fail(&key, error,
                         is_real ? "is for a uint64 slot without buckets"
                                 : "is for a slot whose \"type\" is \"float\", or that has buckets");
+    }
     SF_TRY(is_real ? read_float_steps(&self, mapping) : read_id_steps(&self));
     return read_fill(&self);
 }

@@ -13,7 +13,6 @@ typedef struct {
     const json_node *at;
     sf_kind kind;
     size_t columns;
-    bool decimal_comma;
     sf_strings prefixes; /* of the hash, if they are a run; the caller frees them */
 } transform_entry;
 

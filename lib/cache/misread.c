@@ -6,8 +6,9 @@
 static bool may_misread_lists(const sf_format_spec *format_spec, const sf_slot *slot,
                               const sf_slot_mapping *slot_mapping, const sf_transform *how)
 {
-    bool may_have_gaps = slot_mapping->split[0] || format_spec->format == SF_PARQUET ||
-                         (format_spec->mapping->missing.count && format_spec->format != SF_CSV);
+    unsigned flags = sf_format_of(format_spec)->flags;
+    bool may_have_gaps = slot_mapping->split[0] || flags & SF_FORMAT_TYPED ||
+                         (format_spec->mapping->missing.count && !(flags & SF_FORMAT_GRID));
     bool holds_one = sf_slot_is_fixed(slot) && slot->width == slot_mapping->binding_count;
     bool keeps_places = slot_mapping->has_fill || how->notation >= SF_FLOAT;
     return (slot_mapping->split[0] && how->hash) || (may_have_gaps && keeps_places && !holds_one);
@@ -20,7 +21,7 @@ static bool may_misread_ids(const sf_format_spec *format_spec, const sf_transfor
 {
     if (how->notation != SF_DECIMAL)
         return false;
-    if (format_spec->format == SF_PARQUET)
+    if (sf_format_of(format_spec)->flags & SF_FORMAT_TYPED)
         return largest >> FLT_MANT_DIG;
     int64_t id = (int64_t)largest;
     return id >= 1LL << DBL_MANT_DIG && id >> __builtin_ctzll(largest) < 1LL << DBL_MANT_DIG;
@@ -30,7 +31,7 @@ static bool may_misread_ids(const sf_format_spec *format_spec, const sf_transfor
 static bool may_misread_label(const sf_cache_file_reader *entry, const sf_format_spec *format_spec,
                               const sf_slot *slot, const sf_binding *binding)
 {
-    return format_spec->format == SF_LIBSVM && slot->kind != SF_TEXT &&
+    return sf_format_of(format_spec)->flags & SF_FORMAT_WEIGHTED_LABEL && slot->kind != SF_TEXT &&
            !format_spec->mapping->input_columns.at[binding->input_column].name &&
            (!sf_slot_is_fixed(slot) || sf_cache_file_value_stats(entry, slot->field).filled);
 }
@@ -44,8 +45,7 @@ bool sf_cache_file_may_be_misread(const sf_cache_file_reader *entry, const uint6
         return false;
     if (entry->index->counts[offsetof(sf_parse_stats, continued) / sizeof(uint64_t)])
         return true; /* stray quotes may have swallowed rows */
-    const sf_schema *input_schema =
-        format_spec->rules.input_schema ? format_spec->rules.input_schema : load_spec->schema;
+    const sf_schema *input_schema = sf_stages_input_schema(&format_spec->stages, load_spec->schema);
     for (size_t i = 0; i < input_schema->slots.count; i++) {
         const sf_slot *slot = &input_schema->slots.at[i];
         if (!slot->used)

@@ -2,19 +2,6 @@
 
 #include "base/number.h"
 
-/* Lines are parsed in groups, which fills vector lanes and shares the cost of starting each loop.
- * A group's tokens still fit the first cache. */
-enum {
-    GROUP_LINES = 32,
-    GROUP_BYTES = 4096
-};
-
-typedef struct {
-    sf_line lines[GROUP_LINES];
-    uint64_t numbers[GROUP_LINES];
-    size_t count, most;
-} group;
-
 const char sf_stray_return[] = "the line holds a carriage return: lines must end in LF or CRLF";
 
 /* A mark can start any line, because people join files with cat. */
@@ -55,63 +42,27 @@ size_t sf_line_most_words(sf_line line)
     return bytes > SF_LONG_LINE ? spaces + 1 : bytes;
 }
 
-/* Returns where the next group starts. */
-static const char *take_group(sf_record_writer *writer, const char *at, const char *end,
-                              group *next)
+size_t sf_lines_add_row(sf_parser *parser, sf_line line)
 {
-    next->count = 0;
-    for (end = at + sf_min((size_t)(end - at), GROUP_BYTES);
-         at < end && next->count < next->most;) {
-        sf_line line = next->lines[next->count] = sf_line_take(&at);
-        next->numbers[next->count] = ++writer->stats->lines;
-        next->count += line.start != line.end && sf_record_writer_wants(writer);
-        writer->stats->blank += line.start == line.end;
-    }
-    return at;
+    size_t row = sf_record_assembler_add_row(parser->assembler, line);
+    if (SF_UNLIKELY(memchr(line.start, '\r', (size_t)(line.end - line.start))))
+        sf_cell_batch_reject(parser->cells, row, "%s", sf_stray_return);
+    return row;
 }
 
-/* If the group is declined, it is taken a line at a time. */
-static bool parse_group(sf_record_writer *writer, sf_multislot_fast *fast, const group *all)
+sf_result sf_lines_count_splits(sf_format_file *file, uint64_t *count, sf_error *error)
 {
-    sf_line text = {all->lines[0].start, all->lines[all->count - 1].end};
-    size_t bytes = (size_t)(text.end - text.start);
-    size_t numbers = sf_min(bytes / 2, sf_line_most_words(text));
-    fast = bytes > SF_LONG_LINE ? NULL : fast;
-    for (size_t first = 0, count = fast ? all->count : 1; first < all->count;) {
-        const sf_line *lines = all->lines + first;
-        sf_reservation reserved;
-        sf_error why;
-        if (!sf_record_writer_reserve(writer, count, numbers, bytes, &reserved))
-            return false;
-        bool taken = fast && sf_multislot_fast_parse(fast, lines, count, &reserved);
-        if (!taken && count > 1) {
-            count = 1;
-            continue;
-        }
-        if (taken && !sf_multislot_fast_count_wrapped(fast, lines, count, &reserved, writer->stats))
-            return false;
-        bool has_negative = false;
-        taken = taken || sf_multislot_parse(writer->input_schema, *lines, &reserved, &has_negative,
-                                            &why) == SF_OK;
-        if (has_negative &&
-            !sf_multislot_count_wrapped(writer->input_schema, *lines, writer->stats))
-            return false;
-        if (taken ? !sf_record_writer_keep(writer, &reserved, count, all->numbers + first)
-                  : !sf_parse_stats_reject(writer->stats, all->numbers[first], why.message))
-            return false;
-        first += count;
-    }
-    return true;
+    if (file->bytes > file->split_bytes)
+        *count = sf_ceil_div(file->bytes, file->split_bytes);
+    return SF_OK;
 }
 
-bool sf_lines_parse(sf_record_writer *writer, sf_multislot_fast *fast, sf_chunk chunk)
+sf_result sf_lines_read_split(const sf_format_file *file, uint64_t number, sf_text *text,
+                              sf_file_split *split, uint64_t *stored_bytes, sf_error *error)
 {
-    group next = {.most = sf_record_writer_group(writer, GROUP_LINES)};
-    for (const char *at = chunk.text, *end = at + chunk.bytes;
-         at < end && !sf_record_writer_stops_at(writer, at);) {
-        at = take_group(writer, at, end, &next);
-        if (next.count && !parse_group(writer, fast, &next))
-            return false;
-    }
-    return true;
+    uint64_t start = number * file->split_bytes;
+    uint64_t stop = sf_min(start + file->split_bytes, file->bytes);
+    SF_TRY(sf_chunk_of_range(file->fd, file->bytes, start, stop, text, &split->chunk, error));
+    *stored_bytes = stop - start;
+    return SF_OK;
 }

@@ -63,43 +63,46 @@ sf_result sf_chunk_task_run(sf_chunk_task *task, const sf_input_file *input,
 
 /* ---- Suspending ---- */
 
-bool sf_chunk_task_suspend(sf_suspended_task **list, const sf_chunk_task *task,
-                           sf_workspace *workspace)
+bool sf_suspended_add(sf_suspended_list *list, const sf_chunk_task *task, sf_workspace *workspace)
 {
-    sf_suspended_task *kept = malloc(sizeof *kept);
-    if (!kept)
+    sf_suspended_task *added = malloc(sizeof *added), *before = NULL, *each;
+    if (!added)
         return false;
-    while (*list && (*list)->task.number < task->number)
-        list = &(*list)->next;
-    *kept = (sf_suspended_task){.task = *task,
-                                .text.tracker = &kept->tracker,
-                                .tracker = sf_tracker_of(workspace->tracker.pool, SF_BUFFERS),
-                                .next = *list};
+    *added = (sf_suspended_task){.task = *task,
+                                 .text.tracker = &added->tracker,
+                                 .tracker = sf_tracker_of(workspace->tracker.pool, SF_BUFFERS)};
     if (task->is_read)
-        sf_text_swap(&kept->text, &workspace->text);
-    *list = kept;
+        sf_text_swap(&added->text, &workspace->text);
+    SLIST_FOREACH (each, list, link)
+        if (each->task.number < task->number)
+            before = each;
+    if (before)
+        SLIST_INSERT_AFTER(before, added, link);
+    else
+        SLIST_INSERT_HEAD(list, added, link);
     return true;
 }
 
-static void free_first(sf_suspended_task **list)
+static void free_first(sf_suspended_list *list)
 {
-    sf_suspended_task *first = *list;
-    *list = first->next;
+    sf_suspended_task *first = SLIST_FIRST(list);
+    SLIST_REMOVE_HEAD(list, link);
     sf_text_free(&first->text);
     free(first);
 }
 
-sf_chunk_task sf_chunk_task_resume(sf_suspended_task **list, sf_workspace *workspace)
+sf_chunk_task sf_suspended_take(sf_suspended_list *list, sf_workspace *workspace)
 {
-    sf_chunk_task task = (*list)->task;
+    sf_suspended_task *first = SLIST_FIRST(list);
+    sf_chunk_task task = first->task;
     if (task.is_read)
-        sf_text_swap(&(*list)->text, &workspace->text);
+        sf_text_swap(&first->text, &workspace->text);
     free_first(list);
     return task;
 }
 
-void sf_chunk_tasks_free(sf_suspended_task **list)
+void sf_suspended_free(sf_suspended_list *list)
 {
-    while (*list)
+    while (!SLIST_EMPTY(list))
         free_first(list);
 }

@@ -2,6 +2,8 @@
  * because a block is full or memory is short, and go on later in any lane. */
 #pragma once
 
+#include <sys/queue.h>
+
 #include "load/input_file.h"
 #include "load/reorder_buffer.h"
 #include "load/workspace.h"
@@ -33,19 +35,27 @@ sf_result sf_chunk_task_run(sf_chunk_task *task, const sf_input_file *input,
                             sf_workspace *workspace, sf_sink *sink, size_t lane,
                             sf_pack_task_output *out, sf_error *error);
 
-/* A file's suspended jobs, the earliest first. NULL is an empty list. */
 typedef struct sf_suspended_task {
     sf_chunk_task task;
     sf_text text;
     sf_tracker tracker;
-    struct sf_suspended_task *next;
+    SLIST_ENTRY(sf_suspended_task) link;
 } sf_suspended_task;
 
-/* Takes the job's text from the workspace. False if memory ran out. */
-bool sf_chunk_task_suspend(sf_suspended_task **list, const sf_chunk_task *task,
-                           sf_workspace *workspace);
+/* A file's suspended tasks, the earliest first. All zeros is an empty list. */
+typedef SLIST_HEAD(, sf_suspended_task) sf_suspended_list;
 
-/* Takes the earliest, and gives its text to the workspace. */
-sf_chunk_task sf_chunk_task_resume(sf_suspended_task **list, sf_workspace *workspace);
+/* Takes the task's text from the workspace. False if memory ran out. */
+bool sf_suspended_add(sf_suspended_list *list, const sf_chunk_task *task, sf_workspace *workspace);
 
-void sf_chunk_tasks_free(sf_suspended_task **list);
+/* Removes the earliest task, and gives its text to the workspace. */
+sf_chunk_task sf_suspended_take(sf_suspended_list *list, sf_workspace *workspace);
+
+void sf_suspended_free(sf_suspended_list *list);
+
+/* SHIM, to the end: the same on a bare pointer. */
+#define sf_chunk_task_suspend(first, ...)                                                          \
+    sf_suspended_add((sf_suspended_list *)(first), __VA_ARGS__)
+#define sf_chunk_task_resume(first, ...)                                                           \
+    sf_suspended_take((sf_suspended_list *)(first), __VA_ARGS__)
+#define sf_chunk_tasks_free(first) sf_suspended_free((sf_suspended_list *)(first))

@@ -18,7 +18,6 @@
 
 #define SUPERVISOR_BYTES (SF_MIB + 512 * SF_KIB) /* three shells, and the buffer of their input */
 #define PLUGIN_BYTES SF_MIB                      /* of the process, before it has read anything */
-#define PARQUET_READER_BYTES (150 * SF_MIB)
 
 /* The text so far. */
 typedef struct {
@@ -62,9 +61,12 @@ sf_result sf_command_reader_open(const sf_origin *origin, const sf_load_spec *lo
     sf_command_reader *self = *out = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
-    *self = (sf_command_reader){*origin, load_spec, streaming, sf_timer_open(),
-                                epoll_create1(EPOLL_CLOEXEC)};
-    self->held.tracker = origin->tracker;
+    *self = (sf_command_reader){.origin = *origin,
+                                .load_spec = load_spec,
+                                .streaming = streaming,
+                                .timer = sf_timer_open(),
+                                .ready = epoll_create1(EPOLL_CLOEXEC),
+                                .held.tracker = origin->tracker};
     reset(&self->given);
     if (self->timer < 0 || self->ready < 0 || !sf_listen_to(self->ready, self->timer, EPOLLIN))
         return sf_fail_errno(error, "cannot watch a command");
@@ -90,7 +92,7 @@ void sf_command_reader_close(sf_command_reader *self)
     free(self);
 }
 
-/* What the users' own commands take is theirs. The Parquet reader's size only keeps a second one
+/* What the users' own commands take is theirs. A format's process_bytes only keeps a second one
  * from starting where there is no memory to spare. */
 static sf_result pay_for_processes(sf_command_reader *self, sf_error *error)
 {
@@ -99,8 +101,8 @@ static sf_result pay_for_processes(sf_command_reader *self, sf_error *error)
     uint64_t bytes = commands * SUPERVISOR_BYTES;
     if (origin->plugin)
         bytes += SUPERVISOR_BYTES + PLUGIN_BYTES + SF_HELPER_BYTES;
-    if (self->load_spec->format_spec.format == SF_PARQUET && origin->tracker->is_optional)
-        bytes += PARQUET_READER_BYTES;
+    if (origin->tracker->is_optional)
+        bytes += sf_format_of(&self->load_spec->format_spec)->process_bytes;
     if (!self->is_paid)
         SF_TRY(sf_tracker_add(origin->tracker, bytes, error));
     self->is_paid = true;

@@ -44,6 +44,7 @@ sf_result sf_input_file_open(sf_input_file *input, const sf_input_file_spec *spe
 {
     const sf_load_spec *load_spec = spec->load_spec;
     const sf_file *file = &spec->files->list.at[index];
+    const sf_format_ops *format = sf_format_of(&load_spec->format_spec);
     sf_framing framing = sf_parser_framing(load_spec->schema, &load_spec->format_spec);
     *input = (sf_input_file){
         .load_spec = load_spec,
@@ -53,15 +54,18 @@ sf_result sf_input_file_open(sf_input_file *input, const sf_input_file_spec *spe
                    .command = load_spec->command,
                    .directory = load_spec->directory,
                    .plugin = load_spec->plugin,
-                   .role =
-                       load_spec->format_spec.format == SF_PARQUET ? "Parquet reader" : "plug-in",
+                   .role = format->process_name,
                    .is_binary = framing.is_binary,
                    .tracker = &input->tracker},
         .pattern = file->pattern,
         .streaming = spec->streaming,
         .tracker = sf_tracker_of(spec->pool, SF_BUFFERS),
-        .sample = {load_spec->sample_rate, load_spec->sample_seed * FILE_STRIDE + file->place},
-        .is_afresh = true,
+        .sample = {.rate = load_spec->sample_rate,
+                   .key = load_spec->sample_seed * FILE_STRIDE + file->place},
+        .file = {.spec = &load_spec->format_spec,
+                 .split_bytes = load_spec->chunk_bytes,
+                 .growth_hook = &input->tracker.growth_hook},
+        .is_at_start = true,
         .held.tracker = &input->tracker,
     };
     if (!file->remote)
@@ -71,59 +75,43 @@ sf_result sf_input_file_open(sf_input_file *input, const sf_input_file_spec *spe
         sf_cache_handle_open(spec->cache_dir, spec->maps, load_spec, spec->files, index, status);
     if (sf_cache_handle_is_hit(input->cached))
         return SF_OK;
-    if (sf_input_file_needs_command(file, load_spec) || size_of(input) <= load_spec->chunk_bytes ||
-        framing.whole || load_spec->sample_rate > 0 || sf_origin_codec(&input->origin) != SF_PLAIN)
-        return open_in_order(input, error);
-    input->ranges = sf_ceil_div(size_of(input), load_spec->chunk_bytes);
-    return SF_OK;
-}
-
-/* A chunk cannot be put back, so this memory is never optional. */
-static sf_result read_heading(sf_input_file *input, bool is_last, sf_file_split *split,
-                              sf_error *error)
-{
-    input->tracker.is_optional = false;
-    if (input->is_afresh) {
-        sf_heading *fresh = calloc(1, sizeof *fresh);
-        if (!fresh)
-            return sf_fail_memory(error);
-        fresh->header.growth_hook = &input->tracker.growth_hook;
-        fresh->next = input->headings;
-        input->headings = fresh;
-    }
-    sf_heading *heading = input->headings;
-    if (!heading->width)
-        SF_TRY(sf_heading_read(heading, input->load_spec->format_spec.mapping, split->chunk,
-                               is_last, &split->preface, error));
-    split->heading = heading->width ? heading : NULL;
-    return SF_OK;
+    input->file.fd = input->origin.fd;
+    input->file.bytes = size_of(input);
+    if (format->count_splits && !sf_input_file_needs_command(file, load_spec) &&
+        load_spec->sample_rate == 0 && sf_origin_codec(&input->origin) == SF_PLAIN)
+        SF_TRY(format->count_splits(&input->file, &input->ranges, error));
+    return input->ranges ? SF_OK : open_in_order(input, error);
 }
 
 static sf_result read_in_order(sf_input_file *input, sf_text *text, sf_read_result *reading,
                                sf_error *error)
 {
     const sf_load_spec *load_spec = input->load_spec;
+    const sf_format_ops *format = sf_format_of(input->file.spec);
+    sf_framing framing = sf_parser_framing(load_spec->schema, &load_spec->format_spec);
     sf_file_split *split = &reading->split;
     if (!input->command_reader && !input->source) /* its entry has turned out to be damaged */
         SF_TRY(open_in_order(input, error));
-    sf_result result =
-        input->command_reader
-            ? sf_command_reader_read(input->command_reader, text, &split->chunk, &reading->retrying,
-                                     error)
-            : sf_chunk_of_source(input->source,
-                                 sf_parser_framing(load_spec->schema, &load_spec->format_spec),
-                                 load_spec->chunk_bytes, &input->held, text, &split->chunk, error);
-    input->is_afresh |= reading->retrying && !input->streaming;
+    sf_result result = input->command_reader
+                           ? sf_command_reader_read(input->command_reader, text, &split->chunk,
+                                                    &reading->retrying, error)
+                           : sf_chunk_of_source(input->source, framing, load_spec->chunk_bytes,
+                                                &input->held, text, &split->chunk, error);
+    input->is_at_start |= reading->retrying && !input->streaming;
     if (result != SF_OK && result != SF_END)
         return result;
-    if (load_spec->format_spec.format == SF_CSV)
-        SF_TRY(read_heading(input, result == SF_END, split, error));
-    input->sample.place = input->is_afresh ? 0 : input->sample.place;
-    split->is_first = input->is_afresh;
-    input->is_afresh = false;
+    split->is_first = input->is_at_start;
+    if (format->read_header) {
+        input->tracker.is_optional = false; /* a chunk cannot be put back to wait for memory */
+        SF_TRY(format->read_header(&input->file, split, result == SF_END, error));
+    }
+    if (split->is_first)
+        input->sample.position = 0;
+    input->is_at_start = false;
     split->sample = input->sample;
     if (input->sample.rate > 0)
-        input->sample.place += sf_parser_count(load_spec->schema, &load_spec->format_spec, split);
+        input->sample.position +=
+            sf_parser_count(load_spec->schema, &load_spec->format_spec, split);
     return result;
 }
 
@@ -145,11 +133,9 @@ static void note_progress(sf_input_file *input, sf_result result, sf_read_result
 static sf_result read_range(const sf_input_file *input, uint64_t number, sf_text *text,
                             sf_read_result *reading, sf_error *error)
 {
-    uint64_t start = number * input->load_spec->chunk_bytes;
-    uint64_t stop = sf_min(start + input->load_spec->chunk_bytes, size_of(input));
-    SF_TRY(sf_chunk_of_range(input->origin.fd, size_of(input), start, stop, text,
-                             &reading->split.chunk, error));
-    reading->stored = stop - start;
+    const sf_format_ops *format = sf_format_of(input->file.spec);
+    SF_TRY(
+        format->read_split(&input->file, number, text, &reading->split, &reading->stored, error));
     reading->share = reading->split.chunk.bytes;
     return SF_OK;
 }
@@ -177,7 +163,7 @@ sf_result sf_input_file_read(sf_input_file *input, uint64_t number, sf_text *tex
     if (result != SF_PENDING && !reading->is_cached && origin->fd >= 0)
         SF_TRY(sf_file_check_unchanged(origin->fd, origin->path, &input->opened, error));
     const sf_tracker *tracker =
-        input->ranges ? text->tracker : &input->tracker; /* see read_heading */
+        input->ranges ? text->tracker : &input->tracker; /* see read_in_order */
     reading->can_wait = result == SF_LIMIT && tracker->is_optional;
     return result;
 }
@@ -187,10 +173,8 @@ void sf_input_file_close(sf_input_file *input)
     sf_command_reader_close(input->command_reader);
     sf_source_close(&input->source);
     sf_cache_handle_close(input->cached);
-    for (sf_heading *heading; (heading = input->headings); free(heading)) {
-        input->headings = heading->next;
-        sf_heading_free(heading);
-    }
+    if (input->file.state)
+        sf_format_of(input->file.spec)->close_file(&input->file);
     sf_text_free(&input->held);
     sf_tracker_clear(&input->tracker);
     sf_close(&input->origin.fd);

@@ -1,7 +1,6 @@
-/* One file while it is being loaded. A large file of plain lines is read by ranges, on any number
- * of threads at once. Any other is read in order, by one thread at a time: one that is sampled, one
- * that is in the cache, and CSV, where only the text before a newline tells whether it ends a row.
- */
+/* One file while it is being loaded: it yields splits, or blocks from the cache. A plain local file
+ * whose format can number its splits is read on any number of threads at once. Any other file, and
+ * one that is sampled or cached, is read in order, by one thread at a time. */
 #pragma once
 
 #include "cache/cache.h"
@@ -23,20 +22,20 @@ typedef struct {
     struct stat opened; /* of a local file; else zeros */
     size_t pattern;
     bool streaming;
-    sf_tracker tracker;   /* of what reading in order takes: text, decoders and processes */
-    sf_sample sample;     /* for the next chunk */
-    sf_heading *headings; /* the present attempt's first; chunks of the others may be in a lane */
-    bool is_afresh;       /* the next chunk is an attempt's first */
+    sf_tracker tracker;      /* of what reading in order takes: text, decompressors and processes */
+    sf_sample sample;        /* for the next split */
+    sf_format_file file;     /* as the format sees it */
+    bool is_at_start;        /* the next split is the first, of the file or of a retry */
     sf_cache_handle *cached; /* or NULL */
 
-    /* One of these three, unless the cache has it. */
-    uint64_t ranges;
+    /* One of these three is set, unless the cache has the file. */
+    uint64_t ranges; /* the count of splits that may be read at once */
     sf_command_reader *command_reader;
     sf_source *source;
 
-    sf_text held;      /* with `source` */
+    sf_text held;      /* read from `source`, and not yet in a split */
     uint64_t position; /* how much of the stored file has been consumed in order */
-    uint64_t credited; /* and of that, by chunks that have been handed out */
+    uint64_t credited; /* how much of that the splits so far stand for */
 } sf_input_file;
 
 /* What one read gave. */

@@ -1,6 +1,9 @@
-#include "simd/simd.h"
+/* Finds separators 64 bytes at a time, and converts tokens four at a time. A token whose value the
+ * vector code cannot prove right (a "doubt") goes to the scalar parsers of base/number.h. */
+#include "simd/avx2.h"
 
 #include "base/number.h"
+#include "simd/avx2_hash.h"
 
 #ifdef __x86_64__
 
@@ -13,21 +16,24 @@ enum {
     MOST_BYTES = 24, /* of a token: three groups of eight */
 };
 
-bool sf_vector_available(void)
+static bool is_supported(void)
 {
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
 }
 
 /* ---- Separators ---- */
 
-void sf_splitter_init(sf_splitter *splitter)
-{
-    for (unsigned set = 0; set < SF_COUNT(splitter->shuffles); set++) {
-        uint8_t *next = splitter->shuffles[set];
-        for (unsigned lanes = set; lanes; lanes &= lanes - 1)
-            *next++ = (uint8_t)__builtin_ctz(lanes);
-    }
-}
+/* The left-packing table: for each 8-bit mask, the indices of its set bits, a byte each. */
+#define INDEX(mask, bit)                                                                           \
+    ((uint64_t)((mask) >> (bit)&1) * (bit) << 8 * __builtin_popcount((mask) & ((1 << (bit)) - 1)))
+#define PACK_1(mask)                                                                               \
+    (INDEX(mask, 1) | INDEX(mask, 2) | INDEX(mask, 3) | INDEX(mask, 4) | INDEX(mask, 5) |          \
+     INDEX(mask, 6) | INDEX(mask, 7))
+#define PACK_4(mask) PACK_1(mask), PACK_1((mask) + 1), PACK_1((mask) + 2), PACK_1((mask) + 3)
+#define PACK_16(mask) PACK_4(mask), PACK_4((mask) + 4), PACK_4((mask) + 8), PACK_4((mask) + 12)
+#define PACK_64(mask)                                                                              \
+    PACK_16(mask), PACK_16((mask) + 16), PACK_16((mask) + 32), PACK_16((mask) + 48)
+static const uint64_t left_pack[256] = {PACK_64(0), PACK_64(64), PACK_64(128), PACK_64(192)};
 
 AVX2 SF_ALWAYS_INLINE __m256i spaces(const char *text)
 {
@@ -39,10 +45,10 @@ AVX2 SF_ALWAYS_INLINE __m256i spaces(const char *text)
 }
 
 /* Of the eight offsets in the low half of `offsets`, stores those in `set`. */
-AVX2 SF_ALWAYS_INLINE uint32_t *store_places(const sf_splitter *splitter, uint32_t *places,
-                                             __m256i base, __m128i offsets, uint8_t set)
+AVX2 SF_ALWAYS_INLINE uint32_t *store_places(uint32_t *places, __m256i base, __m128i offsets,
+                                             uint8_t set)
 {
-    __m128i shuffle = _mm_loadl_epi64((const __m128i *)splitter->shuffles[set]);
+    __m128i shuffle = _mm_loadl_epi64((const __m128i *)&left_pack[set]);
     __m256i chosen = _mm256_cvtepu8_epi32(_mm_shuffle_epi8(offsets, shuffle));
     _mm256_storeu_si256((__m256i *)places, _mm256_add_epi32(chosen, base));
     return places + _mm_popcnt_u64(set);
@@ -50,8 +56,7 @@ AVX2 SF_ALWAYS_INLINE uint32_t *store_places(const sf_splitter *splitter, uint32
 
 /* Two neighbouring bytes hold one separator at most, so 64 bytes are 32 lanes. No branch depends on
  * the text. */
-AVX2 size_t sf_vector_split(const sf_splitter *splitter, const char *text, uint32_t start,
-                            uint32_t end, uint32_t *places)
+AVX2 static size_t split_words(const char *text, uint32_t start, uint32_t end, uint32_t *places)
 {
     const __m256i evens =
         _mm256_setr_epi8(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30, 32, 34, 36, 38,
@@ -76,10 +81,10 @@ AVX2 size_t sf_vector_split(const sf_splitter *splitter, const char *text, uint3
 
         uint32_t set = firsts | seconds;
         __m128i low = _mm256_castsi256_si128(offsets), high = _mm256_extracti128_si256(offsets, 1);
-        out = store_places(splitter, out, base, low, (uint8_t)set);
-        out = store_places(splitter, out, base, _mm_srli_si128(low, 8), (uint8_t)(set >> 8));
-        out = store_places(splitter, out, base, high, (uint8_t)(set >> 16));
-        out = store_places(splitter, out, base, _mm_srli_si128(high, 8), (uint8_t)(set >> 24));
+        out = store_places(out, base, low, (uint8_t)set);
+        out = store_places(out, base, _mm_srli_si128(low, 8), (uint8_t)(set >> 8));
+        out = store_places(out, base, high, (uint8_t)(set >> 16));
+        out = store_places(out, base, _mm_srli_si128(high, 8), (uint8_t)(set >> 24));
         base = _mm256_add_epi32(base, _mm256_set1_epi32(64));
     }
     out[-1] = end; /* or it would be the byte after, if that is white space too */
@@ -97,8 +102,8 @@ AVX2 SF_ALWAYS_INLINE __m256i awkward(__m256i bytes)
                            _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8('"')));
 }
 
-AVX2 size_t sf_vector_cells(const sf_splitter *splitter, const char *text, uint32_t start,
-                            uint32_t end, char delimiter, uint32_t *places)
+AVX2 static size_t split_cells(const char *text, uint32_t start, uint32_t end, char delimiter,
+                               uint32_t *places)
 {
     uint32_t *out = places + 1;
     uint64_t others = 0;
@@ -114,7 +119,7 @@ AVX2 size_t sf_vector_cells(const sf_splitter *splitter, const char *text, uint3
         others |= bits_of(awkward(low), awkward(high)) & inside & ~found;
 #pragma GCC unroll 8
         for (int eighth = 0; eighth < 8; eighth++, found >>= 8) {
-            __m128i offsets = _mm_loadl_epi64((const __m128i *)splitter->shuffles[(uint8_t)found]);
+            __m128i offsets = _mm_loadl_epi64((const __m128i *)&left_pack[(uint8_t)found]);
             _mm256_storeu_si256((__m256i *)out,
                                 _mm256_add_epi32(_mm256_cvtepu8_epi32(offsets), base));
             out += _mm_popcnt_u64((uint8_t)found);
@@ -278,8 +283,8 @@ static bool one_id(const char *start, const char *end, uint64_t *id, bool *has_n
 }
 
 /* After one long id, more are likely: the kernel for those takes any, and no branch is missed. */
-AVX2 bool sf_vector_ids(const char *text, sf_token *tokens, size_t count, uint64_t *ids,
-                        bool *has_negative)
+AVX2 static bool parse_ids(const char *text, sf_token *tokens, size_t count, uint64_t *ids,
+                           bool *has_negative)
 {
     fill_last_lanes(tokens, count);
     for (size_t i = convert_ids(text, tokens, 0, count, ids, false);
@@ -392,14 +397,25 @@ AVX2 SF_ALWAYS_INLINE bool convert_reals(const char *text, sf_token *tokens, siz
     return true;
 }
 
-AVX2 bool sf_vector_floats(const char *text, sf_token *tokens, size_t count, float *floats)
+AVX2 static bool parse_floats(const char *text, sf_token *tokens, size_t count, float *floats)
 {
     return convert_reals(text, tokens, count, floats, NULL, true);
 }
 
-AVX2 bool sf_vector_doubles(const char *text, sf_token *tokens, size_t count, double *doubles)
+AVX2 static bool parse_doubles(const char *text, sf_token *tokens, size_t count, double *doubles)
 {
     return convert_reals(text, tokens, count, NULL, doubles, false);
 }
+
+const sf_simd_ops sf_simd_avx2 = {
+    .name = "avx2",
+    .is_supported = is_supported,
+    .split_words = split_words,
+    .split_cells = split_cells,
+    .parse_ids = parse_ids,
+    .parse_floats = parse_floats,
+    .parse_doubles = parse_doubles,
+    .xxh32 = sf_avx2_xxh32,
+};
 
 #endif

@@ -1,6 +1,6 @@
 /* XXH32 as its specification has it for fewer than 16 bytes: up to three words, up to three bytes
  * and the avalanche. All lanes take the steps that any needs, and keep only their own. */
-#include "simd/simd.h"
+#include "simd/avx2_hash.h"
 
 #ifdef __x86_64__
 
@@ -81,7 +81,8 @@ AVX2 SF_ALWAYS_INLINE void load_words(const char *text, const sf_token *eight, _
             cd = _mm256_unpacklo_epi32(keys[2], keys[3]);
     words[0] = (lanes)_mm256_unpacklo_epi64(ab, cd);
     words[1] = (lanes)_mm256_unpackhi_epi64(ab, cd);
-    ab = _mm256_unpackhi_epi32(keys[0], keys[1]), cd = _mm256_unpackhi_epi32(keys[2], keys[3]);
+    ab = _mm256_unpackhi_epi32(keys[0], keys[1]);
+    cd = _mm256_unpackhi_epi32(keys[2], keys[3]);
     words[2] = (lanes)_mm256_unpacklo_epi64(ab, cd);
     words[3] = (lanes)_mm256_unpackhi_epi64(ab, cd);
 }
@@ -101,8 +102,8 @@ AVX2 SF_ALWAYS_INLINE __m256i reduce(__m256i ids, __m256i modulo, __m256i recipr
     return _mm256_min_epu32(rest, _mm256_sub_epi32(rest, modulo));
 }
 
-AVX2 bool sf_vector_xxh32(const char *text, sf_token *tokens, size_t count,
-                          const sf_short_hash *how, uint64_t *ids)
+AVX2 bool sf_avx2_xxh32(const char *text, sf_token *tokens, size_t count, const sf_short_hash *how,
+                        uint64_t *ids)
 {
     static const int64_t window[] = {-1, -1, 0, 0};
     if (how->prefix_bytes >= KEY_BYTES)

@@ -1,51 +1,19 @@
-/* AVX2 kernels for any text format: find a line's separators 64 bytes at a time, then convert its
- * tokens four at a time. They judge nothing: a token that they cannot prove right goes to the
- * one-at-a-time parsers. All read up to SF_TEXT_MARGIN bytes on either side of the line. */
+/* Vector kernels for text: they find a line's separators and convert its tokens in bulk. Each
+ * instruction set is a level, with one table of kernels.
+ *
+ * A kernel may decline its input, and a level may lack any kernel. The caller then uses its own
+ * scalar code, which defines the result and words every error. Kernels read up to SF_TEXT_MARGIN
+ * bytes on either side of the text. */
 #pragma once
 
 #include "base/core.h"
 
 #define SF_VECTOR_SLACK 48 /* items that a kernel may touch past the end of an array */
 
-/* The places of the separators on either side. */
+/* A token, as the positions in its text of the separators on either side. */
 typedef struct {
     uint32_t before, after;
 } sf_token;
-
-/* Call nothing else here unless this is true. Only x86-64 has any of it, so elsewhere a call must
- * be behind SF_HAS_VECTORS too, to be compiled out. */
-bool sf_vector_available(void);
-
-#ifdef __x86_64__
-#define SF_HAS_VECTORS true
-#else
-#define SF_HAS_VECTORS false
-#endif
-
-/* For each set of lanes out of eight, the shuffle that brings them to the front. */
-typedef struct {
-    uint8_t shuffles[256][8];
-} sf_splitter;
-
-void sf_splitter_init(sf_splitter *splitter);
-
-/* Stores start - 1, and then the place of each white-space byte in text[start..end]. Returns the
- * count of those, or 0 if two are adjacent. */
-size_t sf_vector_split(const sf_splitter *splitter, const char *text, uint32_t start, uint32_t end,
-                       uint32_t *places);
-
-/* The same for each delimiter in text[start..end), adjacent or not, and then `end`. Returns the
- * count of cells, or 0 if another byte is a quote, a space or a control character. */
-size_t sf_vector_cells(const sf_splitter *splitter, const char *text, uint32_t start, uint32_t end,
-                       char delimiter, uint32_t *places);
-
-/* False if a token is malformed or out of range. An empty one gives 0. Nothing past the
- * tokens is written if their count is a multiple of four. An id with a minus sign sets
- * `*has_negative`, which costs the others nothing. */
-bool sf_vector_ids(const char *text, sf_token *tokens, size_t count, uint64_t *ids,
-                   bool *has_negative);
-bool sf_vector_floats(const char *text, sf_token *tokens, size_t count, float *floats);
-bool sf_vector_doubles(const char *text, sf_token *tokens, size_t count, double *doubles);
 
 typedef struct {
     const char *prefix; /* 16 bytes of it may be read */
@@ -53,7 +21,34 @@ typedef struct {
     uint64_t modulo; /* 0 for none */
 } sf_short_hash;
 
-/* XXH32 of the prefix and each token, eight at a time. False if one has 16 bytes or more with it.
- */
-bool sf_vector_xxh32(const char *text, sf_token *tokens, size_t count, const sf_short_hash *how,
-                     uint64_t *ids);
+typedef struct {
+    const char *name;           /* as the status shows it */
+    bool (*is_supported)(void); /* by this CPU; NULL if every CPU does */
+
+    /* Stores start - 1, and then the position of each white-space byte in text[start..end]. Returns
+     * the count of those, or 0 if two are adjacent. */
+    size_t (*split_words)(const char *text, uint32_t start, uint32_t end, uint32_t *positions);
+
+    /* The same for each delimiter in text[start..end), adjacent or not, and then `end`. Returns the
+     * count of cells, or 0 if another byte is a quote, a space or a control character. */
+    size_t (*split_cells)(const char *text, uint32_t start, uint32_t end, char delimiter,
+                          uint32_t *positions);
+
+    /* A level has all three of these or none. False if a token is malformed or out of range. An
+     * empty token gives 0. Nothing past the tokens is written if their count is a multiple of four.
+     * An id with a minus sign sets `*has_negative`. */
+    bool (*parse_ids)(const char *text, sf_token *tokens, size_t count, uint64_t *ids,
+                      bool *has_negative);
+    bool (*parse_floats)(const char *text, sf_token *tokens, size_t count, float *floats);
+    bool (*parse_doubles)(const char *text, sf_token *tokens, size_t count, double *doubles);
+
+    /* XXH32 of the prefix and each token. False if the two together have 16 bytes or more. */
+    bool (*xxh32)(const char *text, sf_token *tokens, size_t count, const sf_short_hash *hash,
+                  uint64_t *ids);
+} sf_simd_ops;
+
+/* The levels that this CPU supports, from the fastest to the scalar one, and then NULL. */
+const sf_simd_ops *sf_simd_level(size_t nth);
+
+/* The fastest level, or with `portable` the scalar one. */
+const sf_simd_ops *sf_simd_select(bool portable);

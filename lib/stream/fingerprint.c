@@ -44,12 +44,14 @@ sf_result sf_stream_fingerprint(const sf_files *files, const sf_load_spec *load_
     if (load_spec->command)
         *hash = XXH64(load_spec->command, strlen(load_spec->command), *hash);
     const sf_format_spec *format_spec = &load_spec->format_spec;
-    uint64_t choices[] = {format_spec->format, format_spec->rules.dialect,
+    uint64_t choices[] = {sf_format_of(format_spec)->stored_id, format_spec->rules.dialect,
                           (uint64_t)(load_spec->sample_rate * 0x1p62), load_spec->sample_seed};
     if (choices[0] || choices[1] || choices[2])
         *hash = XXH64(choices, sizeof choices, *hash);
     if (format_spec->mapping)
         *hash = XXH64(&load_spec->mapping_digest, sizeof load_spec->mapping_digest, *hash);
+    if (format_spec->stages_digest)
+        *hash = XXH64(&format_spec->stages_digest, sizeof format_spec->stages_digest, *hash);
     size_t place = 0;
     for (size_t i = 0; i < files->list.count; i++, place++) {
         const sf_file *file = &files->list.at[i];

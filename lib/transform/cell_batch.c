@@ -5,24 +5,17 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "transform/record_assembler.h"
 
-#define MOST_BYTES                                                                                 \
-    (128 * SF_KIB) /* of the rows, roughly, so that they are still in cache when dealt */
-
-sf_cell_batch *sf_cell_batch_new(const sf_mapping *mapping, sf_record_writer *writer, bool vectors)
+sf_cell_batch *sf_cell_batch_new(const sf_mapping *mapping, sf_record_writer *writer,
+                                 const sf_simd_ops *simd, bool is_grid)
 {
     sf_cell_batch *batch = calloc(1, sizeof *batch);
     if (!batch)
         return NULL;
     batch->mapping = mapping;
     batch->writer = writer;
-    batch->vectors = vectors;
-    batch->fan_out =
-        mapping->bindings.count - sf_min(mapping->bindings.count, mapping->input_columns.count) + 1;
-    if (SF_HAS_VECTORS && vectors)
-        sf_splitter_init(&batch->splitter);
-    if (mapping->csv.delimiter[0])
+    batch->simd = simd;
+    if (is_grid)
         batch->grid = calloc(mapping->input_columns.count, sizeof *batch->grid);
     else
         batch->columns = calloc(mapping->input_columns.count, sizeof *batch->columns);
@@ -32,7 +25,7 @@ sf_cell_batch *sf_cell_batch_new(const sf_mapping *mapping, sf_record_writer *wr
             writer->growth_hook;
         made = sf_vec_reserve(&batch->columns[i].cells, SF_VECTOR_SLACK);
     }
-    if (made && (batch->assembler = sf_record_assembler_new(batch)))
+    if (made)
         return batch;
     sf_cell_batch_free(batch);
     return NULL;
@@ -48,38 +41,17 @@ void sf_cell_batch_free(sf_cell_batch *batch)
     }
     free(batch->columns);
     free(batch->grid);
-    sf_record_assembler_free(batch->assembler);
     free(batch);
 }
 
-static void flush(sf_cell_batch *batch)
+void sf_cell_batch_clear(sf_cell_batch *batch)
 {
-    batch->failed |= batch->rows && !batch->failed && !sf_record_assembler_run(batch->assembler);
     for (size_t i = 0; batch->columns && i < batch->mapping->input_columns.count; i++) {
         batch->columns[i].cells.count = batch->columns[i].gaps.count = 0;
         batch->columns[i].has_gaps = false;
         memset(batch->columns[i].counts, 0, sizeof batch->columns[i].counts);
     }
-    batch->rows = batch->bytes = batch->bad = 0;
-}
-
-size_t sf_cell_batch_begin(sf_cell_batch *batch, sf_line line)
-{
-    if (batch->rows == SF_CELL_BATCH_ROWS || batch->bytes >= MOST_BYTES)
-        flush(batch);
-    batch->bytes += (size_t)(line.end - line.start) * batch->fan_out +
-                    batch->writer->output_schema->total_width;
-    batch->lines[batch->rows] = line;
-    batch->numbers[batch->rows] = batch->writer->stats->lines;
-    return batch->rows++;
-}
-
-bool sf_cell_batch_finish(sf_cell_batch *batch)
-{
-    flush(batch);
-    bool failed = batch->failed;
-    batch->failed = false;
-    return !failed;
+    batch->rows = batch->bad = 0;
 }
 
 void sf_cell_batch_reject(sf_cell_batch *batch, size_t row, const char *format, ...)

@@ -1,6 +1,6 @@
-/* Some lines' cells, by address. Every format with a mapping only cuts lines into one of these.
- * Cells are then converted a column at a time, which fills vector lanes and pays for a slot's keys
- * once for all rows, and are dealt into records. One thread owns a sheet. */
+/* Up to 64 rows of cells, stored by input column. A format with a mapping only tokenizes its rows
+ * into a cell batch. The record assembler then converts them a column at a time, which fills
+ * vectors and reads a slot's settings once for all rows. One thread owns a cell batch. */
 #pragma once
 
 #include "source/chunk.h"
@@ -27,34 +27,28 @@ typedef sf_cell sf_grid_column[SF_CELL_BATCH_ROWS + SF_VECTOR_SLACK];
 typedef struct {
     const sf_mapping *mapping;
     sf_record_writer *writer;
-    bool vectors;
-    sf_splitter splitter;
+    const sf_simd_ops *simd;
     const char *text; /* that tokens count from */
     bool failed;      /* memory ran out */
 
-    /* One of these, by address. */
+    /* By input column. One of the two is NULL. */
     sf_cell_batch_column *columns;
     sf_grid_column *grid;
 
-    size_t fan_out; /* a bound on the bindings that read one address */
-    size_t rows, bytes;
-    sf_line lines[SF_CELL_BATCH_ROWS]; /* empty if the row is no text */
-    uint64_t numbers[SF_CELL_BATCH_ROWS];
-    uint64_t bad; /* a bit for each row */
+    size_t rows;
+    sf_line lines[SF_CELL_BATCH_ROWS];    /* empty if the row is no text */
+    uint64_t numbers[SF_CELL_BATCH_ROWS]; /* of those lines */
+    uint64_t bad;                         /* a bit for each row */
     char reasons[SF_CELL_BATCH_ROWS][sizeof(sf_bad_line){0}.reason];
-
-    struct sf_record_assembler *assembler;
 } sf_cell_batch;
 
-sf_cell_batch *sf_cell_batch_new(const sf_mapping *mapping, sf_record_writer *writer, bool vectors);
+/* With `is_grid`, every row has one cell in each column. NULL if memory ran out. */
+sf_cell_batch *sf_cell_batch_new(const sf_mapping *mapping, sf_record_writer *writer,
+                                 const sf_simd_ops *simd, bool is_grid);
 void sf_cell_batch_free(sf_cell_batch *batch);
 
-/* Starts the next row, of the tally's last line, after giving the intake those before if there is
- * no room. Returns its number. */
-size_t sf_cell_batch_begin(sf_cell_batch *batch, sf_line line);
-
-/* Gives the intake every row. False if memory ran out since the last call. */
-bool sf_cell_batch_finish(sf_cell_batch *batch);
+/* Drops all rows. */
+void sf_cell_batch_clear(sf_cell_batch *batch);
 
 /* Makes it a bad line, if it is not yet one. */
 void sf_cell_batch_reject(sf_cell_batch *batch, size_t row, const char *format, ...)

@@ -237,7 +237,6 @@ static const char *likely_cause(const job *self, const sf_transform *how, sf_cel
 {
     static const char *const nothings[] = {"NA",  "N/A", "#N/A", "null", "None",
                                            "nan", "\\N", "-",    "?"};
-    const sf_csv *csv = &self->batch->mapping->csv;
     bool is_id = how->notation < SF_FLOAT;
     for (size_t i = 0; i < SF_COUNT(nothings); i++)
         if (strcasecmp(cell, nothings[i]) == 0)
@@ -257,7 +256,7 @@ static const char *likely_cause(const job *self, const sf_transform *how, sf_cel
         return "; for fractions, the slot's \"type\" is \"float\"";
     if (cell_error == SF_NOT_AN_ID && consists_of(cell, "abcdefABCDEFx" SF_DIGITS))
         return "; for hexadecimal, set the slot's \"parse\": \"hex\" or its \"hash\"";
-    if (csv->delimiter[0] && !csv->header)
+    if (self->batch->mapping->lacks_header)
         return is_id ? "; a header needs \"header\": true, and words need the slot's \"hash\""
                      : "; a header needs \"header\": true";
     return is_id ? "; for words, set the slot's \"hash\"" : "";
@@ -430,7 +429,7 @@ SF_TARGET_CLONES bool sf_convert(sf_converter *converter, sf_cell_batch *batch, 
     bool may_be_negative = false;
     if (self.cells.count &&
         (binding->transform_count > 1 ||
-         !sf_transform_all(transforms, self.cells, batch->vectors, values, &may_be_negative))) {
+         !sf_transform_all(transforms, self.cells, batch->simd, values, &may_be_negative))) {
         convert_each(&self, values);
         may_be_negative = transforms->notation == SF_DECIMAL && !transforms->hash;
     }

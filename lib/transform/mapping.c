@@ -16,17 +16,17 @@ static sf_lookup key_of(const char *name, uint32_t number)
 {
     char head[16] = "";
     if (!name)
-        return (sf_lookup){{number, 1}};
+        return (sf_lookup){.head = {number, 1}};
     memcpy(head, name, strnlen(name, sizeof head));
     return sf_lookup_of(head, strlen(name));
 }
 
-static void enter(sf_mapping *mapping, uint32_t input_column)
+static void add_to_index(sf_mapping *mapping, uint32_t input_column)
 {
-    sf_input_column place = mapping->input_columns.at[input_column];
-    sf_lookup key = key_of(place.name, place.number);
+    sf_input_column column = mapping->input_columns.at[input_column];
+    sf_lookup key = key_of(column.name, column.number);
     key.input_column = input_column;
-    *sf_mapping_probe(mapping, key, place.name) = key;
+    *sf_mapping_probe(mapping, key, column.name) = key;
 }
 
 static bool grow_index(sf_mapping *mapping)
@@ -41,7 +41,7 @@ static bool grow_index(sf_mapping *mapping)
     mapping->index = index;
     mapping->index_size = size;
     for (uint32_t input_column = 0; input_column < mapping->input_columns.count; input_column++)
-        enter(mapping, input_column);
+        add_to_index(mapping, input_column);
     return true;
 }
 
@@ -50,20 +50,21 @@ uint32_t sf_mapping_find(const sf_mapping *mapping, const char *name, uint32_t n
     return sf_mapping_probe(mapping, key_of(name, number), name)->input_column;
 }
 
-bool sf_mapping_add(sf_mapping *mapping, const char *name, uint32_t number, uint32_t *input_column)
+sf_result sf_mapping_add(sf_mapping *mapping, const char *name, uint32_t number,
+                         uint32_t *input_column, sf_error *error)
 {
     if (mapping->input_columns.count * INDEX_SPREAD >= mapping->index_size && !grow_index(mapping))
-        return false;
+        return sf_fail_memory(error);
     if ((*input_column = sf_mapping_find(mapping, name, number)) != SF_NOWHERE)
-        return true;
-    sf_input_column place = {NULL, name ? (uint32_t)strlen(name) : number};
-    if (!sf_vec_reserve(&mapping->input_columns, 1) || (name && !(place.name = strdup(name))))
-        return false;
+        return SF_OK;
+    sf_input_column column = {.number = name ? (uint32_t)strlen(name) : number};
+    if (!sf_vec_reserve(&mapping->input_columns, 1) || (name && !(column.name = strdup(name))))
+        return sf_fail_memory(error);
     *input_column = (uint32_t)mapping->input_columns.count++;
-    mapping->input_columns.at[*input_column] = place;
+    mapping->input_columns.at[*input_column] = column;
     mapping->numbered = (uint32_t)sf_max(mapping->numbered, name ? 0 : number + 1);
-    enter(mapping, *input_column);
-    return true;
+    add_to_index(mapping, *input_column);
+    return SF_OK;
 }
 
 void sf_mapping_free(sf_mapping *mapping)

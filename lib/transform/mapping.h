@@ -1,5 +1,5 @@
-/* Where each slot's values are in a line that is not simply the slots in order, and what is done to
- * them. It is made with a dataset, and then only read. */
+/* A dataset's mapping: which input columns each slot's values come from, and how they are
+ * transformed. It is built with the config, and then only read. */
 #pragma once
 
 #include "transform/parse_stats.h"
@@ -8,14 +8,6 @@
 
 #define SF_NOWHERE UINT32_MAX
 #define SF_MAX_SEPARATOR 8 /* bytes, with the NUL */
-
-/* The names of a libsvm or libffm line's parts. The weights of one of libffm's fields are at the
- * address after its ids. */
-#define SF_SVM_LABEL_WEIGHT "label_weight"
-#define SF_SVM_QID "qid"
-#define SF_SVM_IDS "ids"
-#define SF_SVM_WEIGHTS "weights"
-#define SF_SVM_FIELDS "fields"
 
 /* A token's name, a column, or a bare field. Any number of slots may read one. */
 typedef struct {
@@ -42,35 +34,29 @@ typedef struct {
     char split[SF_MAX_SEPARATOR]; /* of a list within a cell, or "" */
 } sf_slot_mapping;
 
-typedef struct {
-    char delimiter[SF_MAX_SEPARATOR];
-    bool quoting, header;
-    bool trusts_quotes; /* even those that span lines which look like rows */
-    uint32_t width;     /* the cells in a row, or 0 if the file tells */
-} sf_csv;
-
 /* All zeros is an empty one. */
 typedef struct {
     SF_VEC(sf_input_column) input_columns;
-    SF_VEC(sf_slot_mapping) slots; /* by written slot */
+    SF_VEC(sf_slot_mapping) slots; /* by slot of the input schema */
     SF_VEC(sf_binding) bindings;
     SF_VEC(sf_transform) transforms;
     SF_VEC(double *) boundaries; /* that the transforms borrow */
     sf_strings missing;          /* words that stand for an empty cell */
-    sf_csv csv;
-    bool is_in_order;  /* MultiSlot: the addresses are the slots' own numbers */
-    uint32_t numbered; /* one more than the highest number of an address */
+    bool decimal_comma;
+    bool lacks_header; /* a header is possible but not expected, so errors suggest one */
+    bool is_in_order;  /* the input columns are the slots' own numbers */
+    uint32_t numbered; /* one more than the highest number of an input column */
 
-    struct sf_lookup *index; /* a hash table of the addresses */
+    struct sf_lookup *index; /* a hash table of the input columns, with linear probing */
     size_t index_size;
 } sf_mapping;
 
-/* Finds or adds one. With `name` NULL it is by number. False if memory ran out. */
-bool sf_mapping_add(sf_mapping *mapping, const char *name, uint32_t number, uint32_t *input_column);
+/* Finds or adds an input column, by number if `name` is NULL. */
+sf_result sf_mapping_add(sf_mapping *mapping, const char *name, uint32_t number,
+                         uint32_t *input_column, sf_error *error);
 void sf_mapping_free(sf_mapping *mapping);
 
-/* Fails if the tally has seen one column's times in two units. `written` is the mapping's schema.
- */
+/* Fails if the stats have seen one column's times in two units. */
 sf_result sf_mapping_check_units(const sf_mapping *mapping, const sf_schema *input_schema,
                                  const sf_parse_stats *stats, sf_error *error);
 

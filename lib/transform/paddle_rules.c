@@ -12,37 +12,17 @@ enum {
 
 typedef struct {
     const sf_paddle_rules *rules;
-    const sf_schema *output_schema;
+    const sf_schema *input_schema, *output_schema;
     const sf_span *spans;
-    uint32_t pieces; /* the records that the line makes */
+    uint32_t records; /* the records that the line makes */
     uint32_t computed_count;
     uint64_t computed[MOST_COMPUTED];
-} line;
-
-sf_result sf_check_span(const sf_slot *slot, sf_span span, sf_error *why)
-{
-    if (sf_slot_is_fixed(slot) && span.length != slot->width)
-        return sf_fail(why, SF_DATA,
-                       "slot '%s': the count is '%" PRIu32 "', but its shape holds %" PRIu32,
-                       slot->name, span.length, slot->width);
-    uint32_t highest = 0;
-    if (slot->kind == SF_FLOATS && !slot->non_finite)
-        for (const uint32_t *bits = (const uint32_t *)span.at, *end = bits + span.length;
-             bits < end; bits++)
-            highest |= sf_sign_unless_finite(*bits);
-    bool finite = highest <= INT32_MAX;
-    return finite
-               ? SF_OK
-               : sf_fail(
-                     why, SF_DATA,
-                     "slot '%s': a value is not a finite float32; \"non_finite\": true allows it",
-                     slot->name);
-}
+} paddle_line;
 
 /* The computed ids push the later fields along. */
-static const sf_slot *served_slot(const line *self, uint32_t field)
+static const sf_slot *output_slot(const paddle_line *self, uint32_t field)
 {
-    bool is_id = field < self->rules->input_schema->fields[SF_IDS];
+    bool is_id = field < self->input_schema->fields[SF_IDS];
     return self->output_schema->by_field[is_id ? field : field + self->computed_count];
 }
 
@@ -53,7 +33,7 @@ static bool read_hex(const char *text, size_t digits, uint64_t *value)
     return (text[1] | 0x20) != 'x' && sf_parse_hex(text, text + digits, value) == SF_NUMBER_OK;
 }
 
-static sf_result read_logkey(line *self, sf_error *why)
+static sf_result read_logkey(paddle_line *self, sf_error *why)
 {
     sf_span key = self->spans[self->rules->logkey->field];
     if (key.length == LOGKEY_BYTES && read_hex(key.at + 16, 16, &self->computed[0]) &&
@@ -65,7 +45,8 @@ static sf_result read_logkey(line *self, sf_error *why)
                    sf_escape(shown, sizeof shown, key.at, key.length), LOGKEY_BYTES);
 }
 
-static sf_result check_length(line *self, const sf_slot *slot, uint32_t length, sf_error *why)
+static sf_result check_length(paddle_line *self, const sf_slot *slot, uint32_t length,
+                              sf_error *why)
 {
     if (slot->inferred && (length == 0 || length % slot->width))
         return sf_fail(why, SF_DATA,
@@ -78,28 +59,28 @@ static sf_result check_length(line *self, const sf_slot *slot, uint32_t length, 
                        slot->name);
     if (!self->rules->split_lines)
         return SF_OK;
-    self->pieces = self->pieces ? self->pieces : (uint32_t)sf_max(length / slot->width, 1);
-    if (length == (uint64_t)self->pieces * slot->width)
+    self->records = self->records ? self->records : (uint32_t)sf_max(length / slot->width, 1);
+    if (length == (uint64_t)self->records * slot->width)
         return SF_OK;
     return sf_fail(why, SF_DATA,
                    "slot '%s': the count is '%" PRIu32
                    "', but with input_type 1 the line's %" PRIu32 " records need %" PRIu32 " each",
-                   slot->name, length, self->pieces, slot->width);
+                   slot->name, length, self->records, slot->width);
 }
 
-static sf_result check(line *self, sf_error *why)
+static sf_result check(paddle_line *self, sf_error *why)
 {
     const sf_paddle_rules *rules = self->rules;
-    uint32_t numbers = rules->input_schema->fields[SF_IDS] + rules->input_schema->fields[SF_FLOATS];
+    uint32_t numbers = self->input_schema->fields[SF_IDS] + self->input_schema->fields[SF_FLOATS];
     if (self->output_schema->has_inferred || rules->split_lines ||
         rules->dialect == SF_PADDLE_QUEUE)
         for (uint32_t field = 0; field < numbers; field++)
             if (self->output_schema->has_inferred || rules->split_lines ||
                 self->spans[field].length == 0)
                 SF_TRY(
-                    check_length(self, served_slot(self, field), self->spans[field].length, why));
-    self->pieces += self->pieces == 0;
-    if (rules->uid && self->spans[rules->uid->field].length != self->pieces)
+                    check_length(self, output_slot(self, field), self->spans[field].length, why));
+    self->records += self->records == 0;
+    if (rules->uid && self->spans[rules->uid->field].length != self->records)
         return sf_fail(why, SF_DATA, "slot '%s': the uid_slot must have one value",
                        rules->uid->name);
     return rules->logkey ? read_logkey(self, why) : SF_OK;
@@ -146,33 +127,35 @@ static uint32_t put_floats(sf_dialect dialect, const sf_slot *slot, sf_span span
 }
 
 /* With `whole`, the line is one record. */
-SF_ALWAYS_INLINE sf_span piece_of(const sf_slot *slot, sf_span span, uint32_t piece, bool whole)
+SF_ALWAYS_INLINE sf_span span_of_record(const sf_slot *slot, sf_span span, uint32_t nth,
+                                        bool is_whole_line)
 {
-    if (whole)
+    if (is_whole_line)
         return span;
-    return (sf_span){span.at + (size_t)piece * slot->width * span.value_bytes, slot->width,
+    return (sf_span){span.at + (size_t)nth * slot->width * span.value_bytes, slot->width,
                      span.value_bytes};
 }
 
-SF_ALWAYS_INLINE void put_piece(line *self, uint32_t piece, bool whole, sf_reservation reserved)
+SF_ALWAYS_INLINE void put_record(paddle_line *self, uint32_t nth, bool is_whole_line,
+                                 sf_reservation reserved)
 {
     const sf_dialect dialect = self->rules->dialect;
-    const uint32_t *fields = self->rules->input_schema->fields;
+    const uint32_t *fields = self->input_schema->fields;
     const sf_slot *const *slot = self->output_schema->by_field;
     const sf_span *span = self->spans;
     sf_reservation next = reserved;
     for (const sf_span *end = span + fields[SF_IDS]; span < end; span++, slot++)
         next.ids += *next.lengths++ =
-            put_ids(dialect, *slot, piece_of(*slot, *span, piece, whole), next.ids);
+            put_ids(dialect, *slot, span_of_record(*slot, *span, nth, is_whole_line), next.ids);
     if (self->rules->split_lines)
-        self->computed[self->computed_count - 1] = piece;
+        self->computed[self->computed_count - 1] = nth;
     for (uint32_t i = 0; i < self->computed_count; i++, slot++) {
         *next.lengths++ = 1;
         *next.ids++ = self->computed[i];
     }
     for (const sf_span *end = span + fields[SF_FLOATS]; span < end; span++, slot++)
-        next.floats += *next.lengths++ =
-            put_floats(dialect, *slot, piece_of(*slot, *span, piece, whole), next.floats);
+        next.floats += *next.lengths++ = put_floats(
+            dialect, *slot, span_of_record(*slot, *span, nth, is_whole_line), next.floats);
     for (const sf_span *end = span + fields[SF_TEXT]; span < end; span++) {
         if (span->length)
             memcpy(next.text, span->at, span->length);
@@ -183,30 +166,48 @@ SF_ALWAYS_INLINE void put_piece(line *self, uint32_t piece, bool whole, sf_reser
                      (uint32_t)(next.text - reserved.text)}};
 }
 
-sf_result sf_paddle_rules_apply(const sf_paddle_rules *rules, const sf_schema *output_schema,
-                                const sf_span *spans, sf_builder *builder, sf_parse_stats *stats,
-                                sf_error *why)
+/* False if memory ran out. */
+static bool apply_rules(const sf_paddle_rules *rules, sf_stage_io *io)
 {
-    const sf_schema *input_schema = rules->input_schema;
-    line self = {rules, output_schema, spans,
-                 .computed_count = output_schema->field_count - input_schema->field_count};
-    size_t room = sf_spans_total(spans, input_schema->field_count) + output_schema->total_width;
-    SF_TRY(check(&self, why));
+    const sf_schema *input_schema = io->input_schema, *output_schema = io->output_schema;
+    paddle_line self = {.rules = rules,
+                        .input_schema = input_schema,
+                        .output_schema = output_schema,
+                        .spans = io->record,
+                        .computed_count = output_schema->field_count - input_schema->field_count};
+    sf_error why;
+    if (check(&self, &why) != SF_OK)
+        return sf_stage_reject(io, why.message);
     if (rules->dialect == SF_PADDLE_SLOTRECORD &&
-        sf_spans_total(spans, input_schema->fields[SF_IDS]) == 0) {
-        stats->no_ids++;
-        return SF_OK;
+        sf_spans_total(self.spans, input_schema->fields[SF_IDS]) == 0) {
+        sf_stage_drop(io, &io->stats->no_ids);
+        return true;
     }
-    for (uint32_t piece = 0; piece < self.pieces; piece++) {
+    size_t room =
+        sf_spans_total(self.spans, input_schema->field_count) + output_schema->total_width;
+    for (uint32_t nth = 0; nth < self.records; nth++) {
         sf_reservation reserved;
-        if (!sf_builder_reserve(builder, 1, room, room, &reserved))
-            return sf_fail_memory(why);
-        if (self.pieces == 1)
-            put_piece(&self, 0, true, reserved);
+        if (!sf_stage_reserve(io, room, &reserved))
+            return false;
+        if (self.records == 1)
+            put_record(&self, 0, true, reserved);
         else
-            put_piece(&self, piece, false, reserved);
-        sf_builder_commit(builder, 1);
+            put_record(&self, nth, false, reserved);
+        sf_stage_commit(io);
     }
-    stats->records += self.pieces;
-    return SF_OK;
+    return true;
+}
+
+static bool run(const sf_stage *stage, sf_stage_io *io)
+{
+    const sf_paddle_stage *self = (const sf_paddle_stage *)stage;
+    while (sf_stage_next(io))
+        if (!apply_rules(&self->rules, io))
+            return false;
+    return true;
+}
+
+sf_paddle_stage sf_paddle_stage_of(sf_paddle_rules rules, const sf_schema *input_schema)
+{
+    return (sf_paddle_stage){.stage = {.run = run, .input_schema = input_schema}, .rules = rules};
 }

@@ -1,8 +1,8 @@
-/* What is done to a record between its file and its block, whatever the format. */
+/* Paddle's rules for records, fused into one stage: dialects, the logkey's computed slots, the uid
+ * slot's check, `expand`, inferred dimensions, and lines that hold a whole batch. */
 #pragma once
 
-#include "block/record.h"
-#include "transform/parse_stats.h"
+#include "transform/stage.h"
 
 typedef enum {
     SF_AS_WRITTEN,
@@ -18,11 +18,8 @@ typedef enum {
 
 /* All zeros leaves records as they are. */
 typedef struct {
-    /* The slots as the files have them: without the computed ones, and as lists where a rule gives
-     * a dense slot its width. NULL if no rule below applies. */
-    const sf_schema *input_schema;
     sf_dialect dialect;
-    const sf_slot *logkey, *uid; /* in `written` */
+    const sf_slot *logkey, *uid; /* in the input schema; or NULL */
     bool split_lines; /* a line is a whole batch: each list has a value for each record */
 } sf_paddle_rules;
 
@@ -32,11 +29,11 @@ static inline bool sf_is_negligible(float value)
     return value < 1e-6 && value > -1e-6;
 }
 
-/* Gives the builder, whose schema is `served`, what becomes of one record of `written`, and counts
- * that. SF_DATA means a bad line, and is not counted. */
-sf_result sf_paddle_rules_apply(const sf_paddle_rules *rules, const sf_schema *output_schema,
-                                const sf_span *spans, sf_builder *builder, sf_parse_stats *stats,
-                                sf_error *why);
+/* Its input schema has the slots as the files have them: without the computed ones, and as lists
+ * where a rule gives a dense slot its width. */
+typedef struct {
+    sf_stage stage;
+    sf_paddle_rules rules;
+} sf_paddle_stage;
 
-/* What the text parsers check as they go, for a record that came as numbers. */
-sf_result sf_check_span(const sf_slot *slot, sf_span span, sf_error *why);
+sf_paddle_stage sf_paddle_stage_of(sf_paddle_rules rules, const sf_schema *input_schema);

@@ -1,4 +1,4 @@
-/* What became of the lines of some text. In a binary file, each record is a line. */
+/* The counts of what became of some text's lines. In a binary file, each record is a line. */
 #pragma once
 
 #include "base/vec.h"
@@ -19,19 +19,23 @@ typedef struct {
     uint64_t wrapped; /* negative ids */
 } sf_value_stats;
 
-/* lines = records + blank + headers + continued + rejected + sampled_out + no_ids, unless a plug-in
- * or `input_type` makes several records of a line. All zeros is an empty one. */
+/* lines = records + blank + headers + continued + rejected + sampled_out + no_ids + filtered,
+ * unless a plug-in or a stage makes several records of a line. All zeros is empty. */
 typedef struct {
     uint64_t bytes, lines, records, blank, rejected, sampled_out, no_ids;
     uint64_t headers;        /* with titles and comments */
     uint64_t continued;      /* a row's lines after its first */
     uint64_t unknown_tokens; /* tokens whose name no slot has */
+    uint64_t filtered;       /* records that a stage dropped */
     SF_VEC(sf_bad_line) bad;
-    SF_VEC(sf_value_stats) value_stats; /* by written field; it may stop short */
-    SF_VEC(uint8_t)
-    units; /* by binding, likewise: a bit for each sf_time_unit that was served as it is */
-    uint64_t
-        fatal_line; /* in a chunk's, if its parser failed at a line of the file that it can name */
+
+    /* By field of the input schema. It may stop short. */
+    SF_VEC(sf_value_stats) value_stats;
+
+    /* By binding, likewise: a bit for each sf_time_unit that was served unconverted. */
+    SF_VEC(uint8_t) units;
+
+    uint64_t fatal_line; /* in a chunk's stats: the file's line at which its parser failed, or 0 */
 } sf_parse_stats;
 
 /* The members before `bad`. A cache entry stores them, so add only at their end. */

@@ -10,6 +10,7 @@
 #include "transform/convert.h"
 
 #define ROWS SF_CELL_BATCH_ROWS
+#define MOST_BYTES (128 * SF_KIB) /* of a batch, roughly, so that it stays in the CPU's cache */
 
 /* What one binding gives each row: its first `takes` values or, if it has none, as many fills. */
 typedef struct {
@@ -21,6 +22,8 @@ typedef struct {
 
 struct sf_record_assembler {
     sf_cell_batch *batch;
+    size_t bytes;   /* that the batch's rows count for */
+    size_t fan_out; /* a bound on the bindings that read one input column */
     sf_converter converter;
     share *shares;             /* by binding */
     uint32_t (*lengths)[ROWS]; /* by field */
@@ -35,14 +38,16 @@ sf_record_assembler *sf_record_assembler_new(sf_cell_batch *batch)
     sf_record_assembler *self = calloc(1, sizeof *self);
     if (!self)
         return NULL;
+    size_t bindings = batch->mapping->bindings.count;
     self->batch = batch;
+    self->fan_out = bindings - sf_min(bindings, batch->mapping->input_columns.count) + 1;
     sf_growth_hook *growth_hook = batch->writer->growth_hook;
     self->converter = (sf_converter){.items.growth_hook = growth_hook,
                                      .values.growth_hook = growth_hook,
                                      .value_stats.growth_hook = growth_hook,
                                      .escaped.growth_hook = growth_hook,
                                      .text.growth_hook = growth_hook};
-    self->shares = calloc(batch->mapping->bindings.count, sizeof *self->shares);
+    self->shares = calloc(bindings, sizeof *self->shares);
     self->lengths = calloc(batch->writer->input_schema->field_count, sizeof *self->lengths);
     if (self->shares && self->lengths)
         return self;
@@ -246,7 +251,7 @@ SF_ALWAYS_INLINE bool write_draft(sf_record_assembler *self, sf_reservation *res
            copy_kind(self, SF_TEXT, fields - schema->fields[SF_TEXT], 1, reserved->text);
 }
 
-SF_TARGET_CLONES bool sf_record_assembler_run(sf_record_assembler *self)
+SF_TARGET_CLONES static bool assemble(sf_record_assembler *self)
 {
     sf_cell_batch *batch = self->batch;
     const sf_schema *schema = batch->writer->input_schema;
@@ -279,4 +284,33 @@ SF_TARGET_CLONES bool sf_record_assembler_run(sf_record_assembler *self)
     sf_reservation reserved;
     return write_draft(self, &reserved) &&
            sf_record_writer_keep(batch->writer, &reserved, good, numbers);
+}
+
+static void flush(sf_record_assembler *self)
+{
+    sf_cell_batch *batch = self->batch;
+    if (batch->rows && !batch->failed && !assemble(self))
+        batch->failed = true;
+    sf_cell_batch_clear(batch);
+    self->bytes = 0;
+}
+
+size_t sf_record_assembler_add_row(sf_record_assembler *self, sf_line line)
+{
+    sf_cell_batch *batch = self->batch;
+    if (batch->rows == ROWS || self->bytes >= MOST_BYTES)
+        flush(self);
+    self->bytes +=
+        (size_t)(line.end - line.start) * self->fan_out + batch->writer->output_schema->total_width;
+    batch->lines[batch->rows] = line;
+    batch->numbers[batch->rows] = batch->writer->stats->lines;
+    return batch->rows++;
+}
+
+bool sf_record_assembler_finish(sf_record_assembler *self)
+{
+    flush(self);
+    bool failed = self->batch->failed;
+    self->batch->failed = false;
+    return !failed;
 }

@@ -252,39 +252,34 @@ SF_ALWAYS_INLINE void hash_tokens(const sf_transform *how, const char *text, con
     }
 }
 
-/* The quotient by a reciprocal is at most one short. */
-SF_ALWAYS_INLINE void reduce(uint64_t modulo, uint64_t *ids, size_t count)
-{
-    uint64_t reciprocal = UINT64_MAX / modulo;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t rest = ids[i] - (uint64_t)((__uint128_t)ids[i] * reciprocal >> 64) * modulo;
-        ids[i] = rest >= modulo ? rest - modulo : rest;
-    }
-}
-
-SF_ALWAYS_INLINE bool make_ids(const sf_transform *how, const char *text, sf_token *tokens,
-                               size_t count, uint64_t *restrict ids, bool *has_negative)
+SF_ALWAYS_INLINE bool make_ids(const sf_simd_ops *simd, const sf_transform *how, const char *text,
+                               sf_token *tokens, size_t count, uint64_t *restrict ids,
+                               bool *has_negative)
 {
     bool is_reduced = !how->modulo, is_above = false;
+    sf_short_hash short_hash = {.prefix = how->prefix,
+                                .prefix_bytes = how->prefix_bytes,
+                                .seed = (uint32_t)how->seed,
+                                .modulo = how->modulo};
     if (how->notation == SF_DECIMAL) {
-        if (how->hash || !sf_vector_ids(text, tokens, count, ids, has_negative))
+        if (how->hash || !simd->parse_ids(text, tokens, count, ids, has_negative))
             return false;
     } else if (how->notation == SF_HEX) {
         for (size_t i = 0; i < count; i++)
             if (how->hash ||
                 sf_parse_hex(text + tokens[i].before + 1, text + tokens[i].after, &ids[i]))
                 return false;
-    } else if (how->hash == SF_XXH32 &&
-               sf_vector_xxh32(text, tokens, count,
-                               &(sf_short_hash){how->prefix, how->prefix_bytes, (uint32_t)how->seed,
-                                                how->modulo},
-                               ids)) {
+    } else if (how->hash == SF_XXH32 && simd->xxh32 &&
+               simd->xxh32(text, tokens, count, &short_hash, ids)) {
         is_reduced = true;
     } else {
         hash_tokens(how, text, tokens, count, ids);
     }
-    if (!is_reduced)
-        reduce(how->modulo, ids, count);
+    if (!is_reduced) {
+        sf_divisor modulo = sf_divisor_of(how->modulo);
+        for (size_t i = 0; i < count; i++)
+            ids[i] = sf_remainder(ids[i], modulo);
+    }
     uint64_t fill = how->fill.id, most = how->max_id;
     for (size_t i = 0; i < count; i++)
         ids[i] ^= (ids[i] ^ fill) & -(uint64_t)(bytes_of(tokens[i]) == 0);
@@ -293,16 +288,17 @@ SF_ALWAYS_INLINE bool make_ids(const sf_transform *how, const char *text, sf_tok
     return !is_above;
 }
 
-SF_ALWAYS_INLINE bool make_floats(const sf_transform *given, const char *text, sf_token *tokens,
-                                  size_t count, float *restrict floats)
+SF_ALWAYS_INLINE bool make_floats(const sf_simd_ops *simd, const sf_transform *given,
+                                  const char *text, sf_token *tokens, size_t count,
+                                  float *restrict floats)
 {
     const sf_transform how = *given;
-    if (how.notation == SF_FLOAT && !sf_vector_floats(text, tokens, count, floats))
+    if (how.notation == SF_FLOAT && !simd->parse_floats(text, tokens, count, floats))
         return false;
     for (size_t first = 0; how.notation == SF_DOUBLE && first < count; first += STAGED) {
         size_t part = sf_min(count - first, STAGED);
         double reals[STAGED];
-        if (!sf_vector_doubles(text, tokens + first, part, reals))
+        if (!simd->parse_doubles(text, tokens + first, part, reals))
             return false;
         for (size_t i = 0; i < part; i++)
             reals[i] = rescale(&how, reals[i]);
@@ -322,13 +318,13 @@ SF_ALWAYS_INLINE bool make_floats(const sf_transform *given, const char *text, s
     return exponents <= INT32_MAX;
 }
 
-SF_TARGET_CLONES bool sf_transform_all(const sf_transform *how, sf_cells cells, bool vectors,
-                                       void *values, bool *has_negative)
+SF_TARGET_CLONES bool sf_transform_all(const sf_transform *how, sf_cells cells,
+                                       const sf_simd_ops *simd, void *values, bool *has_negative)
 {
-    if (!SF_HAS_VECTORS || !vectors || cells.type != SF_TOKENS || how->decimal_comma ||
-        how->boundaries)
+    if (!simd->parse_ids || cells.type != SF_TOKENS || how->decimal_comma || how->boundaries)
         return false;
     return how->notation >= SF_FLOAT
-               ? make_floats(how, cells.text, &cells.at->token, cells.count, values)
-               : make_ids(how, cells.text, &cells.at->token, cells.count, values, has_negative);
+               ? make_floats(simd, how, cells.text, &cells.at->token, cells.count, values)
+               : make_ids(simd, how, cells.text, &cells.at->token, cells.count, values,
+                          has_negative);
 }

@@ -99,8 +99,8 @@ sf_cell_error sf_transform_one(const sf_transform *how, const sf_slot *slot, con
 /* The same for all of the cells, into ids or floats with SF_VECTOR_SLACK to spare. An empty token
  * gives the fill. It may decline, as it does if one has a flaw. Sets `*has_negative` if an id has a
  * minus sign. */
-bool sf_transform_all(const sf_transform *how, sf_cells cells, bool vectors, void *values,
-                      bool *has_negative);
+bool sf_transform_all(const sf_transform *how, sf_cells cells, const sf_simd_ops *simd,
+                      void *values, bool *has_negative);
 
 /* The id of text that is not parsed. */
 uint64_t sf_transform_hash(const sf_transform *how, const char *text, size_t bytes);

@@ -24,10 +24,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (size == 0)
         return 0;
     const sf_load_spec *load_spec = load_spec_of_graph();
-    sf_graph_format_spec graph = *load_spec->format_spec.graph;
+    sf_graph_format_spec graph = *(const sf_graph_format_spec *)load_spec->format_spec.options;
     sf_format_spec format_spec = load_spec->format_spec;
     graph.edge_patterns = data[0] % 2;
-    format_spec.graph = &graph;
+    format_spec.options = &graph;
     check_both_parsers(load_spec->schema, format_spec, data + 1, size - 1);
     return 0;
 }

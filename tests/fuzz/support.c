@@ -45,13 +45,12 @@ sf_block *parse_block(const sf_schema *schema, const void *text, size_t bytes,
     memcpy(padded + SF_TEXT_MARGIN, text, bytes);
     padded[SF_TEXT_MARGIN + bytes] = '\n';
     sf_framing framing = sf_parser_framing(schema, format_spec);
-    sf_file_split split = {{padded + SF_TEXT_MARGIN, bytes + !framing.is_binary}, .is_first = true};
-    sf_heading heading = {0};
-    if (format_spec->format == SF_CSV &&
-        sf_heading_read(&heading, format_spec->mapping, split.chunk, true, &split.preface,
-                        &error) != SF_OK)
-        split = (sf_file_split){{split.chunk.text}};
-    split.heading = heading.width ? &heading : NULL;
+    sf_file_split split = {.chunk = {padded + SF_TEXT_MARGIN, bytes + !framing.is_binary},
+                           .is_first = true};
+    const sf_format_ops *format = sf_format_of(format_spec);
+    sf_format_file file = {.spec = format_spec};
+    if (format->read_header && format->read_header(&file, &split, true, &error) != SF_OK)
+        split = (sf_file_split){.chunk.text = split.chunk.text};
     if (framing.whole)
         CHECK(framing.whole(framing.context, split.chunk.text, split.chunk.bytes, &(uint64_t){0}) <=
               split.chunk.bytes);
@@ -61,7 +60,8 @@ sf_block *parse_block(const sf_schema *schema, const void *text, size_t bytes,
         result = sf_parser_run(parser, &split, 64, builder, stats, &error);
     while (result == SF_OK && split.chunk.bytes);
     CHECK(result == SF_OK || (result == SF_DATA && (framing.is_binary || stats->fatal_line)));
-    sf_heading_free(&heading);
+    if (file.state)
+        format->close_file(&file);
     CHECK(sf_builder_measure(builder, &size, &error) == SF_OK);
     sf_block *block = size ? malloc(size) : NULL; /* exact, so that an overrun is seen */
     sf_builder_seal(builder, block);
@@ -76,7 +76,7 @@ void check_both_parsers(const sf_schema *schema, sf_format_spec format_spec, con
 {
     sf_parse_stats fast = {0}, portable = {0};
     sf_block *one = parse_block(schema, text, bytes, &format_spec, &fast);
-    format_spec.portable = true;
+    format_spec.simd = sf_simd_select(true);
     sf_block *other = parse_block(schema, text, bytes, &format_spec, &portable);
     CHECK(fast.lines == fast.records + fast.blank + fast.rejected + fast.headers + fast.continued);
     CHECK(memcmp(&fast, &portable, offsetof(sf_parse_stats, bad)) == 0);
@@ -108,7 +108,7 @@ void check_dataset(const char *json, config **kept, const uint8_t *data, size_t 
 
 memory_file file_of(const void *data, size_t size)
 {
-    memory_file file = {memfd_create("input", MFD_CLOEXEC)};
+    memory_file file = {.fd = memfd_create("input", MFD_CLOEXEC)};
     CHECK(pwrite(file.fd, data, size, 0) == (ssize_t)size);
     snprintf(file.path, sizeof file.path, "/proc/self/fd/%d", file.fd);
     return file;

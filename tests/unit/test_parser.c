@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "format/multislot/multislot.h"
+#include "format/multislot/fast.h"
 #include "support.h"
 
 static void assert_same_stats(const sf_parse_stats *got, const sf_parse_stats *wanted)
@@ -36,17 +36,24 @@ static uint64_t assert_load_is_naive(const sf_bytes *text, sf_load_spec load_spe
     return fingerprint;
 }
 
-START_TEST(both_parsers_agree_with_the_naive_one_at_any_cut_and_thread_count)
+START_TEST(each_level_agrees_with_the_naive_one_at_any_cut_and_thread_count)
 {
     random_state random = {.seed = (uint64_t)_i};
     sf_schema schema = random_schema(&random);
     sf_bytes text = random_text(&schema, &random, 200, true);
-    uint64_t fingerprint =
-        assert_load_is_naive(&text, (sf_load_spec){&schema, .chunk_bytes = SF_CHUNK_BYTES}, 1);
-    for (unsigned way = 0; way < 4; way++) {
-        sf_load_spec load_spec = {&schema, way & 1 ? "cat" : NULL, .format_spec.portable = way & 2,
-                                  .chunk_bytes = 16 + random_below(&random, way == 0 ? 200 : 5000)};
-        ck_assert_uint_eq(assert_load_is_naive(&text, load_spec, way == 3 ? 1 : 8), fingerprint);
+    uint64_t fingerprint = assert_load_is_naive(
+        &text, (sf_load_spec){.schema = &schema, .chunk_bytes = SF_CHUNK_BYTES}, 1);
+    const sf_simd_ops *simd;
+    for (size_t level = 0; (simd = sf_simd_level(level)); level++) {
+        for (int is_piped = 0; is_piped < 2; is_piped++) {
+            bool is_tiny = level == 0 && !is_piped;
+            sf_load_spec spec = {.schema = &schema,
+                                 .command = is_piped ? "cat" : NULL,
+                                 .format_spec.simd = simd,
+                                 .chunk_bytes = 16 + random_below(&random, is_tiny ? 200 : 5000)};
+            unsigned threads = level && is_piped ? 1 : 8;
+            ck_assert_uint_eq(assert_load_is_naive(&text, spec, threads), fingerprint);
+        }
     }
     free(text.at);
     sf_schema_free(&schema);
@@ -60,8 +67,9 @@ START_TEST(a_cut_may_fall_on_any_byte)
     append(&text, "\xEF\xBB\xBF"
                   "1 7 1 .5\r\n\n\n0 0\nbad\n2 1 2 0 \n \n0 1 8");
     for (size_t bytes = 1; bytes <= text.count + 1; bytes++) {
-        assert_load_is_naive(&text, (sf_load_spec){&schema, .chunk_bytes = bytes}, 2);
-        assert_load_is_naive(&text, (sf_load_spec){&schema, "cat", .chunk_bytes = bytes}, 2);
+        assert_load_is_naive(&text, (sf_load_spec){.schema = &schema, .chunk_bytes = bytes}, 2);
+        assert_load_is_naive(
+            &text, (sf_load_spec){.schema = &schema, .command = "cat", .chunk_bytes = bytes}, 2);
     }
     free(text.at);
     sf_schema_free(&schema);
@@ -81,9 +89,11 @@ START_TEST(floats_equal_strtof_bit_for_bit)
         }
         append(&text, "\n");
     }
-    assert_load_is_naive(
-        &text, (sf_load_spec){&schema, .chunk_bytes = SF_CHUNK_BYTES, .format_spec.portable = _i},
-        2);
+    assert_load_is_naive(&text,
+                         (sf_load_spec){.schema = &schema,
+                                        .chunk_bytes = SF_CHUNK_BYTES,
+                                        .format_spec.simd = sf_simd_level((size_t)_i)},
+                         2);
     free(text.at);
     sf_schema_free(&schema);
 }
@@ -98,7 +108,7 @@ START_TEST(the_fast_parser_takes_ordinary_lines)
            "", "");
     sf_line line = {text.at + 64, strchr(text.at, '\n')};
     sf_builder *builder = sf_builder_new(&schema, NULL);
-    sf_multislot_fast *fast = sf_multislot_fast_new(&schema, NULL);
+    sf_multislot_fast *fast = sf_multislot_fast_new(&schema, sf_simd_level((size_t)_i), NULL);
     sf_reservation reserved;
     ck_assert(sf_builder_reserve(builder, 1, text.count, text.count, &reserved));
     ck_assert(sf_multislot_fast_parse(fast, &line, 1, &reserved));
@@ -113,10 +123,13 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, both_parsers_agree_with_the_naive_one_at_any_cut_and_thread_count, 0,
+    tcase_add_loop_test(tests, each_level_agrees_with_the_naive_one_at_any_cut_and_thread_count, 0,
                         60);
     tcase_add_test(tests, a_cut_may_fall_on_any_byte);
-    tcase_add_loop_test(tests, floats_equal_strtof_bit_for_bit, 0, 2);
-    if (sf_multislot_fast_available())
-        tcase_add_test(tests, the_fast_parser_takes_ordinary_lines);
+    const sf_simd_ops *simd;
+    for (int level = 0; (simd = sf_simd_level((size_t)level)); level++) {
+        tcase_add_loop_test(tests, floats_equal_strtof_bit_for_bit, level, level + 1);
+        if (sf_multislot_fast_runs_on(simd))
+            tcase_add_loop_test(tests, the_fast_parser_takes_ordinary_lines, level, level + 1);
+    }
 }

@@ -11,7 +11,7 @@
 #include "block/digest.h"
 #include "daemon/config/plugin_command.h"
 #include "format/lines.h"
-#include "format/plugin/frames.h"
+#include "format/plugin/plugin.h"
 #include "slotfeed_plugin.h"
 #include "source/process.h"
 
@@ -42,8 +42,6 @@ typedef struct {
     sf_growth_hook growth_hook;
     size_t credit; /* bytes that the daemon has granted, and that are not yet in use */
 } host;
-
-static const uint32_t value_bytes[SF_KINDS] = {sizeof(uint64_t), sizeof(float), 1};
 
 static _Noreturn void fail(const char *reason)
 {
@@ -153,7 +151,7 @@ static sf_result walk_records(host *self, bool keep, sf_error *why)
     size_t fields = schema->field_count;
     for (size_t field = 0; field < fields; field++)
         self->spans[field] =
-            (sf_span){self->values[field].at, 0, value_bytes[schema->by_field[field]->kind]};
+            (sf_span){self->values[field].at, 0, sf_value_bytes(schema->by_field[field]->kind)};
     for (size_t first = 0; first + fields < self->lengths.count; first += fields) {
         for (size_t field = 0; field < fields; field++) {
             sf_span *span = &self->spans[field];
@@ -212,7 +210,7 @@ static void add(sf_plugin_host *public, size_t number, const void *values, size_
     if (!slot->used || count == 0)
         return;
     sf_bytes *kept = &self->values[slot->field];
-    size_t bytes = count * value_bytes[slot->kind];
+    size_t bytes = count * sf_value_bytes(slot->kind);
     fail_if(count <= SF_MAX_LINE_BYTES && kept->count <= SF_MAX_LINE_BYTES
                 ? NULL
                 : "the plug-in made more than 64 MiB of one line");
@@ -322,15 +320,15 @@ static void prepare(host *self, char **words)
         const sf_slot *slot = &schema->slots.at[i];
         slots[i] = (sf_plugin_slot){slot->name, slot->kind, slot->dense ? slot->width : 0};
     }
-    self->public = (sf_plugin_host){SF_PLUGIN_VERSION,
-                                    getenv("SLOTFEED_FILE"),
-                                    words[1],
-                                    slots,
-                                    schema->slots.count,
-                                    add,
-                                    end_record,
-                                    read_bytes,
-                                    reject};
+    self->public = (sf_plugin_host){.version = SF_PLUGIN_VERSION,
+                                    .path = getenv("SLOTFEED_FILE"),
+                                    .options = words[1],
+                                    .slots = slots,
+                                    .slot_count = schema->slots.count,
+                                    .add = add,
+                                    .end_record = end_record,
+                                    .read = read_bytes,
+                                    .reject = reject};
     open_record(self);
     self->out = fdopen(dup(STDOUT_FILENO), "w");
     need(self->out && dup2(STDERR_FILENO, STDOUT_FILENO) >= 0);

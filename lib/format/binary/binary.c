@@ -1,6 +1,11 @@
-#include "format/binary/binary.h"
-
+/* multislot-binary: for each slot of each record, a uint16 n and then n items, unpadded.
+ *
+ * The items are uint64 ids, float32s, or a prefix's bytes. A used slot with an inferred dimension
+ * starts with that dimension, as a uint64 which n counts. Paddle also writes one, of 1, for the
+ * batch's -1 in a fixed shape, and that is accepted. */
 #include <inttypes.h>
+
+#include "format/format.h"
 
 enum {
     GROUP = 32, /* records in one draft */
@@ -19,11 +24,6 @@ static inline uint32_t count_at(const char *at)
 static inline bool has_extent(const sf_slot *slot, uint32_t count)
 {
     return slot->used && slot->dense && (slot->inferred ? count > 0 : count == slot->width + 1);
-}
-
-static inline uint32_t value_bytes(const sf_slot *slot)
-{
-    return slot->kind == SF_IDS ? sizeof(uint64_t) : slot->kind == SF_FLOATS ? sizeof(float) : 1;
 }
 
 /* Walks a run of id lists, and with `ids` also copies them. Returns the place after it, which is
@@ -70,12 +70,13 @@ static inline size_t measure(const sf_schema *schema, const char *data, size_t b
         }
         uint32_t count = count_at(at), extents = has_extent(slot, count);
         at += sizeof(uint16_t) + extents * sizeof(uint64_t) +
-              (size_t)(count - extents) * value_bytes(slot++);
+              (size_t)(count - extents) * sf_value_bytes(slot->kind);
+        slot++;
     }
     return (size_t)(at - data);
 }
 
-size_t sf_binary_whole(const void *schema, const char *data, size_t bytes, uint64_t *records)
+static size_t whole_records(const void *schema, const char *data, size_t bytes, uint64_t *records)
 {
     size_t whole = 0;
     for (size_t size; (size = measure(schema, data + whole, bytes - whole)) <= bytes - whole;
@@ -91,7 +92,7 @@ static sf_result check_extent(const sf_slot *slot, const char *at, uint32_t valu
     if (extent <= values && extent * slot->width == values)
         return SF_OK;
     if (!slot->inferred)
-        return sf_check_span(slot, (sf_span){at, values + 1}, why);
+        return sf_check_span(slot, (sf_span){.at = at, .length = values + 1}, why);
     return sf_fail(why, SF_DATA,
                    "slot '%s': the inferred dimension is %" PRIu64 ", but there are %" PRIu32
                    " values",
@@ -116,15 +117,16 @@ static inline sf_result parse_record(const sf_schema *schema, const char **start
         }
         uint32_t count = count_at(at), extents = has_extent(slot, count);
         size_t head = sizeof(uint16_t) + extents * sizeof(uint64_t),
-               bytes = (size_t)(count - extents) * value_bytes(slot);
+               bytes = (size_t)(count - extents) * sf_value_bytes(slot->kind);
         if (head + bytes > (size_t)(end - at))
             return SF_END;
         if (extents)
             SF_TRY(check_extent(slot, at + sizeof(uint16_t), count - 1, why));
         if (slot->used) {
             to[SF_IDS] = (char *)ids;
-            sf_span span = {memcpy(to[slot->kind], at + head, bytes),
-                            lengths[slot->field] = count - extents};
+            memcpy(to[slot->kind], at + head, bytes);
+            lengths[slot->field] = count - extents;
+            sf_span span = {.at = to[slot->kind], .length = count - extents};
             SF_TRY(sf_check_span(slot, span, why));
             to[slot->kind] += bytes;
             ids = (uint64_t *)to[SF_IDS];
@@ -134,8 +136,11 @@ static inline sf_result parse_record(const sf_schema *schema, const char **start
     *reserved->totals = (sf_totals){{(uint32_t)(ids - reserved->ids),
                                      (uint32_t)((float *)to[SF_FLOATS] - reserved->floats),
                                      (uint32_t)(to[SF_TEXT] - reserved->text)}};
-    *reserved = (sf_reservation){lengths + schema->field_count, reserved->totals + 1, ids,
-                                 (float *)to[SF_FLOATS], to[SF_TEXT]};
+    *reserved = (sf_reservation){.lengths = lengths + schema->field_count,
+                                 .totals = reserved->totals + 1,
+                                 .ids = ids,
+                                 .floats = (float *)to[SF_FLOATS],
+                                 .text = to[SF_TEXT]};
     *start = at;
     return SF_OK;
 }
@@ -174,10 +179,23 @@ static sf_result parse_group(sf_record_writer *writer, const char **at, const ch
     return kept ? SF_OK : sf_fail_memory(error);
 }
 
-sf_result sf_binary_parse(sf_record_writer *writer, sf_chunk chunk, sf_error *error)
+/* Fails if the split ends within a record. */
+static sf_result parse(sf_parser *parser, const sf_file_split *split, sf_error *error)
 {
-    for (const char *at = chunk.text, *end = at + chunk.bytes;
-         at < end && !sf_record_writer_stops_at(writer, at);)
-        SF_TRY(parse_group(writer, &at, end, error));
+    for (const char *at = split->chunk.text, *end = at + split->chunk.bytes;
+         at < end && !sf_record_writer_stops_at(&parser->writer, at);)
+        SF_TRY(parse_group(&parser->writer, &at, end, error));
     return SF_OK;
 }
+
+static sf_framing framing(const sf_format_spec *spec, const sf_schema *input_schema)
+{
+    return (sf_framing){.whole = whole_records, .context = input_schema, .is_binary = true};
+}
+
+const sf_format_ops sf_format_multislot_binary = {
+    .name = "multislot-binary",
+    .stored_id = 1,
+    .framing = framing,
+    .parse = parse,
+};

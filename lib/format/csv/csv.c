@@ -5,111 +5,128 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "format/columns.h"
+#include "format/csv/header.h"
 #include "format/lines.h"
 
-void sf_csv_cutter_free(sf_csv_cutter *cutter)
-{
-    free(cutter->places.at);
-    free(cutter->row.cells.at);
-}
+/* A parser's scratch memory. */
+typedef struct {
+    const sf_csv *csv;
+    SF_VEC(uint32_t) places;
+    sf_csv_row row;
+} csv_parser;
 
-static inline bool is_header(const sf_heading *heading, sf_line line)
+/* A file's headers, one for each attempt of its command, the latest first. */
+typedef SLIST_HEAD(, sf_csv_header) header_list;
+
+/* ---- Rows ---- */
+
+static inline bool is_header(const sf_csv_header *header, sf_line line)
 {
     size_t bytes = (size_t)(line.end - line.start);
-    return bytes == heading->header.count &&
-           strncasecmp(line.start, heading->header.at, bytes) == 0;
+    return bytes == header->text.count && strncasecmp(line.start, header->text.at, bytes) == 0;
 }
 
-uint64_t sf_csv_count(const sf_csv *csv, const sf_heading *heading, sf_chunk chunk, size_t preface)
+static uint64_t count_records(const sf_format_spec *spec, const sf_file_split *split)
 {
+    const sf_csv *csv = spec->options;
+    const sf_csv_header *header = split->header;
+    const char *end = split->chunk.text + split->chunk.bytes;
     uint64_t count = 0;
-    for (const char *at = chunk.text + preface, *end = chunk.text + chunk.bytes; at < end;) {
+    for (const char *at = split->chunk.text + split->header_bytes; at < end;) {
         sf_line line = sf_csv_take(csv, &at, end, true);
-        count += !sf_csv_is_blank(csv, line) && !is_header(heading, line);
+        count += !sf_csv_is_blank(csv, line) && !is_header(header, line);
     }
     return count;
 }
 
-static void reject_width(sf_cell_batch *batch, size_t row, const sf_heading *heading, size_t cells)
+static void reject_width(const sf_csv *csv, sf_cell_batch *batch, size_t row,
+                         const sf_csv_header *header, size_t cells)
 {
-    const sf_csv *csv = &batch->mapping->csv;
     const char *advice = sf_other_delimiter(csv, batch->lines[row]);
     sf_line line = batch->lines[row];
     if (memchr(line.start, '\n', (size_t)(line.end - line.start)))
         advice = "; a quoted cell spans lines: if quotes are plain text, set \"quoting\": false";
-    if (!advice[0] && cells > heading->width)
+    if (!advice[0] && cells > header->width)
         advice = "; a cell that holds the delimiter, as in a decimal comma or a list, needs quotes";
     sf_cell_batch_reject(batch, row, "the row has %zu columns, where %" PRIu32 " were expected%s",
-                         cells, heading->width, advice);
+                         cells, header->width, advice);
 }
 
-static void put_plain(sf_cell_batch *batch, size_t row, const sf_heading *heading,
+static void put_plain(sf_cell_batch *batch, size_t row, const sf_csv_header *header,
                       const uint32_t *places)
 {
     sf_grid_column *column = batch->grid;
 #pragma GCC unroll 4
-    for (const uint32_t *number = heading->columns,
+    for (const uint32_t *number = header->columns,
                         *end = number + batch->mapping->input_columns.count;
          number < end; number++)
         memcpy(&(*column++)[row], places + *number, sizeof(sf_token));
 }
 
-static void put_any(sf_csv_cutter *self, sf_cell_batch *batch, size_t row,
-                    const sf_heading *heading)
+static void put_any(csv_parser *self, sf_cell_batch *batch, size_t row, const sf_csv_header *header)
 {
-    sf_csv_row *cut = &self->row;
-    const sf_csv *csv = &batch->mapping->csv;
-    bool is_split = sf_csv_split(csv, batch->lines[row], cut);
-    bool is_stray = is_split && sf_csv_swallows_rows(csv, batch->lines[row], cut, heading->width);
-    bool is_good = is_split && !is_stray && !cut->fault && cut->cells.count == heading->width;
+    sf_csv_row *parsed = &self->row;
+    const sf_csv *csv = self->csv;
+    bool is_split = sf_csv_split(csv, batch->lines[row], parsed);
+    bool is_stray = is_split && sf_csv_swallows_rows(csv, batch->lines[row], parsed, header->width);
+    bool is_good = is_split && !is_stray && !parsed->fault && parsed->cells.count == header->width;
     batch->failed |= !is_split;
     if (is_good)
-        sf_csv_unescape(cut);
+        sf_csv_unescape(parsed);
     else if (is_stray)
         sf_cell_batch_reject(
             batch, row,
             "a quoted cell spans lines that each look like a row; if quotes are plain "
             "text, set \"quoting\": false, or if it is one cell, \"quoting\": true");
-    else if (cut->fault)
-        sf_cell_batch_reject(batch, row, "%s%s", cut->fault,
+    else if (parsed->fault)
+        sf_cell_batch_reject(batch, row, "%s%s", parsed->fault,
                              sf_other_delimiter(csv, batch->lines[row]));
     else
-        reject_width(batch, row, heading, cut->cells.count);
+        reject_width(csv, batch, row, header, parsed->cells.count);
     for (size_t i = 0; i < batch->mapping->input_columns.count; i++) {
-        sf_line cell = is_good ? cut->cells.at[heading->columns[i]]
+        sf_line cell = is_good ? parsed->cells.at[header->columns[i]]
                                : (sf_line){batch->text + 1, batch->text + 1};
         batch->grid[i][row].token = sf_cell_batch_token(batch, cell.start, cell.end);
     }
 }
 
 /* Its count of cells, or 0 if it is not plain. */
-static inline size_t split_plain(sf_csv_cutter *self, const sf_cell_batch *batch, sf_line line)
+static inline size_t split_plain(csv_parser *self, const sf_cell_batch *batch, sf_line line)
 {
-    const char *delimiter = batch->mapping->csv.delimiter;
+    const char *delimiter = self->csv->delimiter;
     size_t bytes = (size_t)(line.end - line.start);
-    if (!SF_HAS_VECTORS || !batch->vectors || delimiter[1] || bytes > SF_LONG_LINE ||
+    if (!batch->simd->split_cells || delimiter[1] || bytes > SF_LONG_LINE ||
         !sf_vec_reserve(&self->places, bytes + SF_VECTOR_SLACK))
         return 0;
-    return sf_vector_cells(&batch->splitter, batch->text, (uint32_t)(line.start - batch->text),
-                           (uint32_t)(line.end - batch->text), delimiter[0], self->places.at);
+    return batch->simd->split_cells(batch->text, (uint32_t)(line.start - batch->text),
+                                    (uint32_t)(line.end - batch->text), delimiter[0],
+                                    self->places.at);
 }
 
 static void count_continued(sf_parse_stats *stats, sf_line line)
 {
-    for (const char *at = line.start; (at = memchr(at, '\n', (size_t)(line.end - at))); at++)
-        stats->lines++, stats->continued++;
+    for (const char *at = line.start; (at = memchr(at, '\n', (size_t)(line.end - at))); at++) {
+        stats->lines++;
+        stats->continued++;
+    }
 }
 
-void sf_csv_cut(sf_csv_cutter *self, sf_cell_batch *batch, const sf_heading *heading,
-                sf_chunk chunk, size_t preface)
+/* The split has no header if all of it is titles. */
+static sf_result parse(sf_parser *parser, const sf_file_split *split, sf_error *error)
 {
-    const sf_csv *csv = &batch->mapping->csv;
+    csv_parser *self = parser->state;
+    const sf_csv *csv = self->csv;
+    const sf_csv_header *header = split->header;
+    sf_cell_batch *batch = parser->cells;
     sf_parse_stats *stats = batch->writer->stats;
-    const char *at = chunk.text, *end = at + chunk.bytes;
-    while (at < chunk.text + preface) {
+    const char *at = split->chunk.text, *end = at + split->chunk.bytes;
+    while (at < split->chunk.text + split->header_bytes) {
         const char *newline = rawmemchr(at, '\n');
+        bool is_blank = sf_csv_is_blank(csv, sf_csv_trim(at, newline));
         stats->lines++;
-        ++*(sf_csv_is_blank(csv, sf_csv_trim(at, newline)) ? &stats->blank : &stats->headers);
+        stats->blank += is_blank;
+        stats->headers += !is_blank;
         at = newline + 1;
     }
     while (at < end && !sf_record_writer_stops_at(batch->writer, at)) {
@@ -123,16 +140,120 @@ void sf_csv_cut(sf_csv_cutter *self, sf_cell_batch *batch, const sf_heading *hea
         stats->lines++;
         if (sf_csv_is_blank(csv, line)) {
             stats->blank++;
-        } else if (is_header(heading, line)) {
+        } else if (is_header(header, line)) {
             stats->headers++;
         } else if (sf_record_writer_wants(batch->writer)) {
-            size_t row = sf_cell_batch_begin(batch, line);
-            if (cells == heading->width)
-                put_plain(batch, row, heading, self->places.at);
+            size_t row = sf_record_assembler_add_row(parser->assembler, line);
+            if (cells == header->width)
+                put_plain(batch, row, header, self->places.at);
             else
-                put_any(self, batch, row, heading);
+                put_any(self, batch, row, header);
         }
         if (!cells)
             count_continued(stats, line);
     }
+    return SF_OK;
 }
+
+static bool parser_init(sf_parser *parser)
+{
+    sf_growth_hook *growth_hook = parser->writer.growth_hook;
+    csv_parser *self = parser->state = malloc(sizeof *self);
+    if (self)
+        *self = (csv_parser){.csv = parser->spec->options,
+                             .places.growth_hook = growth_hook,
+                             .row.cells.growth_hook = growth_hook};
+    return self != NULL;
+}
+
+static void parser_free(sf_parser *parser)
+{
+    csv_parser *self = parser->state;
+    free(self->places.at);
+    free(self->row.cells.at);
+    free(self);
+}
+
+/* ---- Files ---- */
+
+static sf_framing framing(const sf_format_spec *spec, const sf_schema *input_schema)
+{
+    return (sf_framing){.whole = sf_csv_whole, .context = spec->options};
+}
+
+static sf_result read_header(sf_format_file *file, sf_file_split *split, bool is_last,
+                             sf_error *error)
+{
+    if (!file->state && !(file->state = calloc(1, sizeof(header_list))))
+        return sf_fail_memory(error);
+    header_list *headers = file->state;
+    if (split->is_first) {
+        sf_csv_header *fresh = calloc(1, sizeof *fresh);
+        if (!fresh)
+            return sf_fail_memory(error);
+        fresh->text.growth_hook = file->growth_hook;
+        SLIST_INSERT_HEAD(headers, fresh, link);
+    }
+    sf_csv_header *header = SLIST_FIRST(headers);
+    if (!header->width)
+        SF_TRY(sf_csv_header_read(header, file->spec->options, file->spec->mapping, split->chunk,
+                                  is_last, &split->header_bytes, error));
+    split->header = header->width ? header : NULL;
+    return SF_OK;
+}
+
+static void close_file(sf_format_file *file)
+{
+    header_list *headers = file->state;
+    while (!SLIST_EMPTY(headers)) {
+        sf_csv_header *header = SLIST_FIRST(headers);
+        SLIST_REMOVE_HEAD(headers, link);
+        sf_csv_header_free(header);
+        free(header);
+    }
+    free(headers);
+}
+
+/* ---- Columns ---- */
+
+static sf_result number_of_name(const sf_csv *csv, const char *name, uint32_t *number,
+                                sf_error *error)
+{
+    for (*number = 0; *number < csv->columns.count; ++*number)
+        if (strcmp(csv->columns.at[*number], name) == 0)
+            return SF_OK;
+    if (sf_column_name_is_number(name, number))
+        return SF_OK;
+    return sf_fail(error, SF_INVALID,
+                   "no header names the column '%s': list it in the dataset's \"columns\", or give "
+                   "the slot's \"from\" as a number",
+                   name);
+}
+
+static sf_result resolve_column(const void *options, sf_mapping *mapping, sf_column_ref ref,
+                                uint32_t *column, sf_error *error)
+{
+    const sf_csv *csv = options;
+    if (csv->header)
+        return sf_resolve_table_column(options, mapping, ref, column, error);
+    if (ref.name && (csv->columns.count || !sf_column_ref_is_bare_prefix(ref)))
+        SF_TRY(number_of_name(csv, ref.name, &ref.number, error));
+    if (csv->columns.count && ref.number >= csv->columns.count)
+        return sf_fail(error, SF_INVALID, "there are %zu \"columns\", and they count from 0",
+                       csv->columns.count);
+    return sf_mapping_add(mapping, NULL, ref.number, column, error);
+}
+
+const sf_format_ops sf_format_csv = {
+    .name = "csv",
+    .stored_id = 7,
+    .flags = SF_FORMAT_GRID,
+    .resolve_column = resolve_column,
+    .framing = framing,
+    .read_header = read_header,
+    .count_records = count_records,
+    .close_file = close_file,
+    .parser_init = parser_init,
+    .parser_free = parser_free,
+    .parse = parse,
+};

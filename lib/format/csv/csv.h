@@ -1,20 +1,8 @@
-/* CSV rows, cut into a sheet. */
+/* CSV. Its options are an sf_csv. Files are read in order, because only the text before a newline
+ * tells whether the newline ends a row. */
 #pragma once
 
-#include "format/csv/header.h"
-#include "transform/cell_batch.h"
+#include "format/csv/row.h"
+#include "format/format.h"
 
-/* Scratch. All zeros is an empty one. */
-typedef struct {
-    SF_VEC(uint32_t) places;
-    sf_csv_row row;
-} sf_csv_cutter;
-
-void sf_csv_cutter_free(sf_csv_cutter *cutter);
-
-/* `heading` may be NULL if all of the chunk is its `preface`. */
-void sf_csv_cut(sf_csv_cutter *cutter, sf_cell_batch *batch, const sf_heading *heading,
-                sf_chunk chunk, size_t preface);
-
-/* The rows that are neither blank nor a header. */
-uint64_t sf_csv_count(const sf_csv *csv, const sf_heading *heading, sf_chunk chunk, size_t preface);
+extern const sf_format_ops sf_format_csv;

@@ -11,7 +11,8 @@
 #include "format/lines.h"
 
 typedef struct {
-    sf_heading *heading;
+    sf_csv_header *header;
+    const sf_csv *csv;
     const sf_mapping *mapping;
     sf_line line;
     sf_csv_row row;
@@ -75,7 +76,7 @@ static size_t locate(search *self, const sf_input_column **lacking)
     size_t found = 0;
     for (size_t i = self->mapping->input_columns.count; i-- > 0;) {
         const sf_input_column *input_column = &self->mapping->input_columns.at[i];
-        uint32_t column = self->heading->columns[i] =
+        uint32_t column = self->header->columns[i] =
             input_column->name ? column_named(&self->row, input_column->name, &(uint32_t){0})
                                : input_column->number;
         found += column < self->row.cells.count;
@@ -121,25 +122,25 @@ static bool is_padded_title(const sf_csv_row *row)
     return row->cells.count > 1;
 }
 
-static void note_title(search *self, size_t found, const sf_input_column *lacking)
+static void add_title(search *self, size_t found, const sf_input_column *lacking)
 {
-    sf_heading *heading = self->heading;
+    sf_csv_header *header = self->header;
     size_t score = found * SF_MAX_LINE_BYTES + sf_min(bytes_of(self->line), 1000) * !found + 1;
     bool is_record = looks_like_record(self);
-    heading->above[heading->titles].line = heading->lines;
-    heading->above[heading->titles++].width = is_record ? self->row.cells.count : 0;
-    if (score <= heading->best_found || (heading->best_found && !found && heading->titles > 3))
+    header->above[header->titles].line = header->lines;
+    header->above[header->titles++].width = is_record ? self->row.cells.count : 0;
+    if (score <= header->best_found || (header->best_found && !found && header->titles > 3))
         return;
     char shown[200];
-    const char *advice = sf_other_delimiter(&self->mapping->csv, self->line);
+    const char *advice = sf_other_delimiter(self->csv, self->line);
     if (!advice[0])
         advice = is_record ? "; if there is no header, set \"header\": false and give each slot's "
                              "\"from\" as a number"
                            : "; a slot's \"from\" names its column";
-    heading->best_found = score;
-    sf_error_set(&heading->best, SF_DATA, "the header lacks %s%s%s (line %" PRIu64 ": '%s')",
+    header->best_found = score;
+    sf_error_set(&header->best, SF_DATA, "the header lacks %s%s%s (line %" PRIu64 ": '%s')",
                  lacking && lacking->name ? "the column " : "",
-                 lacking ? sf_input_column_describe(lacking).text : "names", advice, heading->lines,
+                 lacking ? sf_input_column_describe(lacking).text : "names", advice, header->lines,
                  sf_escape(shown, sizeof shown, self->line.start, bytes_of(self->line)));
 }
 
@@ -169,92 +170,100 @@ static sf_result check_input_columns(const search *self)
 
 static sf_result adopt_header(search *self)
 {
-    sf_heading *heading = self->heading;
+    sf_csv_header *header = self->header;
     if (!has_names(self->mapping) && looks_like_record(self))
         return sf_fail(self->error, SF_DATA,
                        "line %" PRIu64 " looks like a record, not a header: set \"header\": false",
-                       heading->lines);
-    for (size_t i = 0; i < heading->titles; i++)
-        if (heading->above[i].width == self->row.cells.count)
+                       header->lines);
+    for (size_t i = 0; i < header->titles; i++)
+        if (header->above[i].width == self->row.cells.count)
             return sf_fail(self->error, SF_DATA,
                            "line %" PRIu64
                            " looks like a record, but the header is below it, on line %" PRIu64,
-                           heading->above[i].line, heading->lines);
+                           header->above[i].line, header->lines);
     SF_TRY(check_input_columns(self));
-    heading->width = (uint32_t)self->row.cells.count;
+    header->width = (uint32_t)self->row.cells.count;
     return SF_OK;
 }
 
-static sf_result consider(search *self)
+static sf_result examine_row(search *self)
 {
-    sf_heading *heading = self->heading;
+    sf_csv_header *header = self->header;
     const sf_mapping *mapping = self->mapping;
     const sf_input_column *lacking = NULL;
     if (memchr(self->line.start, '\0', bytes_of(self->line)) || (uint8_t)*self->line.start >= 0xFE)
         return sf_fail(self->error, SF_DATA,
                        "the file is UTF-16 or binary: save it as UTF-8, or set \"pipe_command\": "
                        "\"iconv -f UTF-16 -t UTF-8\"");
-    if (!mapping->csv.header) {
+    if (!self->csv->header) {
         locate(self, &lacking);
-        heading->width = mapping->csv.width
-                             ? mapping->csv.width
-                             : (uint32_t)sf_max(self->row.cells.count, mapping->numbered);
+        header->width = self->csv->width
+                            ? self->csv->width
+                            : (uint32_t)sf_max(self->row.cells.count, mapping->numbered);
         return SF_OK;
     }
     if (self->row.fault == sf_stray_return)
         return sf_fail(self->error, SF_DATA, "%s", self->row.fault);
 
-    heading->header.count = 0;
-    if (!sf_vec_reserve(&heading->header, bytes_of(self->line)))
+    header->text.count = 0;
+    if (!sf_vec_reserve(&header->text, bytes_of(self->line)))
         return sf_fail_memory(self->error);
-    memcpy(heading->header.at, self->line.start, heading->header.count = bytes_of(self->line));
+    header->text.count = bytes_of(self->line);
+    memcpy(header->text.at, self->line.start, header->text.count);
     sf_csv_unescape(&self->row);
     size_t found = self->row.fault ? 0 : locate(self, &lacking);
     if (found == mapping->input_columns.count &&
         (has_names(mapping) || !is_padded_title(&self->row)))
         return adopt_header(self);
-    if (heading->titles == SF_MOST_TITLES)
-        return (*self->error = heading->best).result;
-    note_title(self, found, lacking);
+    if (header->titles == SF_MOST_TITLES) {
+        *self->error = header->best;
+        return header->best.result;
+    }
+    add_title(self, found, lacking);
     return SF_OK;
 }
 
-static sf_result read_rows(search *self, sf_chunk chunk, size_t *preface)
+static sf_result read_rows(search *self, sf_chunk chunk, size_t *header_bytes)
 {
-    sf_heading *heading = self->heading;
-    const sf_csv *csv = &self->mapping->csv;
-    for (const char *at = chunk.text, *end = at + chunk.bytes; at < end && !heading->width;) {
+    sf_csv_header *header = self->header;
+    const sf_csv *csv = self->csv;
+    for (const char *at = chunk.text, *end = at + chunk.bytes; at < end && !header->width;) {
         self->line = sf_csv_take(csv, &at, end, true);
-        heading->lines++;
+        header->lines++;
         if (!sf_csv_split(csv, self->line, &self->row))
             return sf_fail_memory(self->error);
         if (!sf_csv_is_blank(csv, self->line))
-            SF_TRY(consider(self));
-        heading->lines += occurrences(self->line, '\n');
-        if (csv->header || !heading->width)
-            *preface = (size_t)(at - chunk.text);
+            SF_TRY(examine_row(self));
+        header->lines += occurrences(self->line, '\n');
+        if (csv->header || !header->width)
+            *header_bytes = (size_t)(at - chunk.text);
     }
     return SF_OK;
 }
 
-sf_result sf_heading_read(sf_heading *heading, const sf_mapping *mapping, sf_chunk chunk,
-                          bool is_last, size_t *preface, sf_error *error)
+sf_result sf_csv_header_read(sf_csv_header *header, const sf_csv *csv, const sf_mapping *mapping,
+                             sf_chunk chunk, bool is_last, size_t *header_bytes, sf_error *error)
 {
-    *preface = 0;
-    if (!heading->columns &&
-        !(heading->columns = calloc(mapping->input_columns.count, sizeof *heading->columns)))
+    *header_bytes = 0;
+    if (!header->columns &&
+        !(header->columns = calloc(mapping->input_columns.count, sizeof *header->columns)))
         return sf_fail_memory(error);
-    search self = {heading, mapping, .row.cells.growth_hook = heading->header.growth_hook,
+    search self = {.header = header,
+                   .csv = csv,
+                   .mapping = mapping,
+                   .row.cells.growth_hook = header->text.growth_hook,
                    .error = error};
-    sf_result result = read_rows(&self, chunk, preface);
+    sf_result result = read_rows(&self, chunk, header_bytes);
     free(self.row.cells.at);
-    if (result == SF_OK && is_last && !heading->width && heading->titles)
-        return (*error = heading->best).result;
+    if (result == SF_OK && is_last && !header->width && header->titles) {
+        *error = header->best;
+        return header->best.result;
+    }
     return result;
 }
 
-void sf_heading_free(sf_heading *heading)
+void sf_csv_header_free(sf_csv_header *header)
 {
-    free(heading->columns);
-    free(heading->header.at);
+    free(header->columns);
+    free(header->text.at);
 }

@@ -1,16 +1,18 @@
 /* What the top of one CSV file says of its rows. */
 #pragma once
 
+#include <sys/queue.h>
+
 #include "format/csv/row.h"
 
 #define SF_MOST_TITLES 20 /* rows above a header */
 
 /* All zeros is one that has seen nothing. Once it is known it does not change, and threads may
  * share it. */
-typedef struct sf_heading {
+typedef struct sf_csv_header {
     uint32_t width;    /* the cells in a row; 0 until it is known */
     uint32_t *columns; /* by address */
-    sf_bytes header;   /* to know it again where files have been joined */
+    sf_bytes text;     /* to know it again where files have been joined */
 
     /* While it is sought. */
     uint64_t lines;
@@ -22,14 +24,14 @@ typedef struct sf_heading {
     size_t best_found;
     sf_error best; /* what is wrong with the row that comes closest */
 
-    struct sf_heading *next; /* for its owner */
-} sf_heading;
+    SLIST_ENTRY(sf_csv_header) link; /* for its owner */
+} sf_csv_header;
 
 /* Goes on with a file's next chunk. `*preface` is how many of its bytes are titles and the header.
  */
-sf_result sf_heading_read(sf_heading *heading, const sf_mapping *mapping, sf_chunk chunk,
-                          bool is_last, size_t *preface, sf_error *error);
-void sf_heading_free(sf_heading *heading);
+sf_result sf_csv_header_read(sf_csv_header *header, const sf_csv *csv, const sf_mapping *mapping,
+                             sf_chunk chunk, bool is_last, size_t *header_bytes, sf_error *error);
+void sf_csv_header_free(sf_csv_header *header);
 
 /* Advice, or "", for a row that does not have the cells it should. */
 const char *sf_other_delimiter(const sf_csv *csv, sf_line line);

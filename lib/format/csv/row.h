@@ -5,6 +5,15 @@
 #include "source/chunk.h"
 #include "transform/mapping.h"
 
+/* A dataset's CSV options. */
+typedef struct {
+    char delimiter[SF_MAX_SEPARATOR];
+    bool quoting, header;
+    bool trusts_quotes; /* even those that span lines which look like rows */
+    uint32_t width;     /* the cells in a row, or 0 if the file tells */
+    sf_strings columns; /* the config's names for them, while the mapping is built */
+} sf_csv;
+
 /* All zeros is an empty one. */
 typedef struct {
     SF_VEC(sf_line) cells;

@@ -242,15 +242,19 @@ static bool take_record(sf_record_writer *writer, const sf_graph_format_spec *fo
     return result == SF_DATA && reject(writer, line, &why);
 }
 
-sf_result sf_graph_lines_parse(sf_record_writer *writer, const sf_graph_format_spec *format_spec,
-                               sf_chunk chunk, size_t pattern, bool is_first, sf_error *error)
+/* A bad line is no failure, but a file whose columns are in doubt is. */
+static sf_result parse(sf_parser *parser, const sf_file_split *split, sf_error *error)
 {
+    const sf_graph_format_spec *format_spec = parser->spec->options;
+    sf_record_writer *writer = &parser->writer;
+    sf_chunk chunk = split->chunk;
+    size_t pattern = split->pattern;
     sf_parse_stats *stats = writer->stats;
     const sf_edge_columns *columns =
         pattern < format_spec->edge_patterns ? &format_spec->columns.at[pattern] : NULL;
     sf_graph_preface preface = {0};
-    if (is_first && sf_graph_preface_read(chunk, columns, format_spec->keeps_weights, &preface,
-                                          error) != SF_OK) {
+    if (split->is_first && sf_graph_preface_read(chunk, columns, format_spec->keeps_weights,
+                                                 &preface, error) != SF_OK) {
         stats->fatal_line = preface.line;
         return error->result;
     }
@@ -269,3 +273,11 @@ sf_result sf_graph_lines_parse(sf_record_writer *writer, const sf_graph_format_s
     }
     return SF_OK;
 }
+
+const sf_format_ops sf_format_graph = {
+    .name = "graph",
+    .stored_id = 9,
+    .count_splits = sf_lines_count_splits,
+    .read_split = sf_lines_read_split,
+    .parse = parse,
+};

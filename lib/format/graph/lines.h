@@ -4,8 +4,11 @@
  *     type id [slot:value,value...]...    ends (the id, twice), type, features */
 #pragma once
 
-#include "source/chunk.h"
-#include "transform/record_writer.h"
+#include "format/format.h"
+
+/* Its options are an sf_graph_format_spec. No config names it, so it is in no registry. */
+extern const sf_format_ops sf_format_graph;
+#define SF_GRAPH (&sf_format_graph) /* SHIM */
 
 /* Its first fields. The features follow, and then the weight. */
 enum {
@@ -26,7 +29,3 @@ typedef struct {
     size_t edge_patterns;            /* the files of later patterns hold nodes */
     bool keeps_weights;
 } sf_graph_format_spec;
-
-/* A bad line is no failure, but a file whose columns are in doubt is. */
-sf_result sf_graph_lines_parse(sf_record_writer *writer, const sf_graph_format_spec *format_spec,
-                               sf_chunk chunk, size_t pattern, bool is_first, sf_error *error);

@@ -1,15 +1,13 @@
 /* Three passes, none of which waits on the digits of the token before: split a line, walk its
  * counts to sort its tokens by kind, and convert each kind in bulk for a whole group of lines. */
+#include "format/multislot/fast.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/vector_types.h"
-#include "format/multislot/multislot.h"
-#include "simd/simd.h"
-
-#ifdef __x86_64__
 
 /* A fourth kind, whose tokens are sorted out and dropped. */
 enum {
@@ -25,7 +23,7 @@ typedef struct {
 } run;
 
 struct sf_multislot_fast {
-    sf_splitter splitter;
+    const sf_simd_ops *simd;
     SF_VEC(run) runs;
     uint32_t field_count, id_fields, first_text_field;
     bool has_negative; /* among the last lines' ids */
@@ -35,14 +33,9 @@ struct sf_multislot_fast {
     SF_VEC(sf_token) tokens[SF_KINDS + 1];
 };
 
-bool sf_multislot_fast_available(void)
-{
-    return sf_vector_available();
-}
-
 static void compile_slot(sf_multislot_fast *fast, const sf_slot *slot)
 {
-    run next = {slot->used ? slot->kind : UNUSED, slot->field, 1};
+    run next = {.kind = slot->used ? slot->kind : UNUSED, .field = slot->field, .slots = 1};
     if (slot->used && (sf_slot_is_fixed(slot) || slot->kind == SF_TEXT)) {
         char text[16] = "";
         size_t bytes = (size_t)snprintf(text, sizeof text, "%" PRIu32 " ", slot->width);
@@ -60,12 +53,13 @@ static void compile_slot(sf_multislot_fast *fast, const sf_slot *slot)
         fast->runs.at[fast->runs.count++] = next;
 }
 
-sf_multislot_fast *sf_multislot_fast_new(const sf_schema *schema, sf_growth_hook *growth_hook)
+sf_multislot_fast *sf_multislot_fast_new(const sf_schema *schema, const sf_simd_ops *simd,
+                                         sf_growth_hook *growth_hook)
 {
     sf_multislot_fast *fast = calloc(1, sizeof *fast);
     if (!fast)
         return NULL;
-    sf_splitter_init(&fast->splitter);
+    fast->simd = simd;
     fast->places.growth_hook = growth_hook;
     for (size_t kind = 0; kind < SF_COUNT(fast->tokens); kind++)
         fast->tokens[kind].growth_hook = growth_hook;
@@ -231,8 +225,8 @@ SF_TARGET_CLONES bool sf_multislot_fast_parse(sf_multislot_fast *fast, const sf_
     for (size_t line = 0; line < count; line++, lengths += fast->field_count) {
         const uint32_t *place = fast->places.at;
         const uint32_t *last =
-            place + sf_vector_split(&fast->splitter, text, (uint32_t)(lines[line].start - text),
-                                    (uint32_t)(lines[line].end - text), fast->places.at);
+            place + fast->simd->split_words(text, (uint32_t)(lines[line].start - text),
+                                            (uint32_t)(lines[line].end - text), fast->places.at);
         const sf_token *ids = ends[SF_IDS], *floats = ends[SF_FLOATS];
         ends[SF_TEXT] = fast->tokens[SF_TEXT].at;
         ends[UNUSED] = fast->tokens[UNUSED].at;
@@ -250,9 +244,10 @@ SF_TARGET_CLONES bool sf_multislot_fast_parse(sf_multislot_fast *fast, const sf_
     }
     sf_token *ids = fast->tokens[SF_IDS].at, *floats = fast->tokens[SF_FLOATS].at;
     fast->has_negative = false;
-    return sf_vector_ids(text, ids, (size_t)(ends[SF_IDS] - ids), reserved->ids,
-                         &fast->has_negative) &&
-           sf_vector_floats(text, floats, (size_t)(ends[SF_FLOATS] - floats), reserved->floats);
+    return fast->simd->parse_ids(text, ids, (size_t)(ends[SF_IDS] - ids), reserved->ids,
+                                 &fast->has_negative) &&
+           fast->simd->parse_floats(text, floats, (size_t)(ends[SF_FLOATS] - floats),
+                                    reserved->floats);
 }
 
 bool sf_multislot_fast_count_wrapped(const sf_multislot_fast *fast, const sf_line *lines,
@@ -273,34 +268,3 @@ bool sf_multislot_fast_count_wrapped(const sf_multislot_fast *fast, const sf_lin
     }
     return true;
 }
-
-#else
-
-bool sf_multislot_fast_available(void)
-{
-    return false;
-}
-
-sf_multislot_fast *sf_multislot_fast_new(const sf_schema *schema, sf_growth_hook *growth_hook)
-{
-    return NULL;
-}
-
-void sf_multislot_fast_free(sf_multislot_fast *fast)
-{
-}
-
-bool sf_multislot_fast_parse(sf_multislot_fast *fast, const sf_line *lines, size_t count,
-                             const sf_reservation *reserved)
-{
-    return false;
-}
-
-bool sf_multislot_fast_count_wrapped(const sf_multislot_fast *fast, const sf_line *lines,
-                                     size_t count, const sf_reservation *reserved,
-                                     sf_parse_stats *stats)
-{
-    return true;
-}
-
-#endif

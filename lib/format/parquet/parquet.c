@@ -1,6 +1,9 @@
-#include "format/parquet/frames.h"
+#include "format/parquet/parquet.h"
 
 #include <stdlib.h>
+
+#include "format/columns.h"
+#include "format/frames.h"
 
 /* What is left of one column. */
 typedef struct {
@@ -10,27 +13,17 @@ typedef struct {
     uint32_t text_at;    /* from the sheet's text, if it has tokens */
 } column_rest;
 
-static bool is_sound(const sf_column_frame *frame)
+static uint64_t size_of(const void *header)
 {
-    return frame->magic == SF_COLUMN_FRAME_MAGIC && frame->bytes >= sizeof *frame &&
-           frame->bytes % 8 == 0;
+    const sf_column_frame *frame = header;
+    bool is_sound = frame->magic == SF_COLUMN_FRAME_MAGIC && frame->bytes >= sizeof *frame &&
+                    frame->bytes % 8 == 0;
+    return is_sound ? frame->bytes : 0;
 }
 
-/* A damaged header takes all that follows, so that parsing reports it. */
-size_t sf_column_frames_whole(const void *context, const char *data, size_t bytes,
-                              uint64_t *records)
+static uint64_t records_in(const void *header)
 {
-    size_t whole = 0;
-    while (bytes - whole >= sizeof(sf_column_frame)) {
-        const sf_column_frame *frame = (const sf_column_frame *)(data + whole);
-        if (!is_sound(frame))
-            return bytes;
-        if (frame->bytes > bytes - whole)
-            break;
-        *records += frame->rows;
-        whole += frame->bytes;
-    }
-    return whole;
+    return ((const sf_column_frame *)header)->rows;
 }
 
 /* NULL if there are not that many. */
@@ -98,9 +91,11 @@ static void put_cells(sf_cell_batch *batch, size_t row, uint32_t input_column,
     column->counts[row] = (uint32_t)count;
 }
 
-static sf_result cut_frame(sf_cell_batch *batch, const sf_column_frame *frame, column_rest *columns,
-                           sf_error *error)
+static sf_result parse_frame(sf_parser *parser, const void *header, sf_error *error)
 {
+    const sf_column_frame *frame = header;
+    sf_cell_batch *batch = parser->cells;
+    column_rest *columns = parser->state;
     uint32_t count = (uint32_t)batch->mapping->input_columns.count;
     const char *at = (const char *)(frame + 1), *end = (const char *)frame + frame->bytes;
     for (uint32_t i = 0; i < count; i++)
@@ -112,7 +107,7 @@ static sf_result cut_frame(sf_cell_batch *batch, const sf_column_frame *frame, c
         bool is_new = done >= writer->skip;
         writer->stats->lines += is_new;
         bool is_wanted = is_new && sf_record_writer_wants(writer);
-        size_t row = is_wanted ? sf_cell_batch_begin(batch, (sf_line){0}) : 0;
+        size_t row = is_wanted ? sf_record_assembler_add_row(parser->assembler, (sf_line){0}) : 0;
         for (uint32_t i = 0; i < count; i++) {
             if (is_wanted)
                 put_cells(batch, row, i, &columns[i]);
@@ -122,24 +117,56 @@ static sf_result cut_frame(sf_cell_batch *batch, const sf_column_frame *frame, c
         }
     }
     writer->skip = writer->rest ? done : 0;
-    return sf_cell_batch_finish(batch) ? SF_OK
-                                       : sf_fail_memory(error); /* types may change after it */
+    /* The next frame's columns may have other types. */
+    return sf_record_assembler_finish(parser->assembler) ? SF_OK : sf_fail_memory(error);
 }
 
-sf_result sf_column_frames_cut(sf_cell_batch *batch, sf_chunk chunk, sf_error *error)
+static const sf_frame_ops frames = {
+    .sender = "Parquet reader",
+    .header_bytes = sizeof(sf_column_frame),
+    .size_of = size_of,
+    .records_in = records_in,
+    .parse = parse_frame,
+};
+
+static sf_framing framing(const sf_format_spec *spec, const sf_schema *input_schema)
 {
-    column_rest *columns = calloc(batch->mapping->input_columns.count, sizeof *columns);
-    sf_result result = columns ? SF_OK : sf_fail_memory(error);
-    for (size_t at = 0; result == SF_OK && at < chunk.bytes && !batch->writer->rest;) {
-        const sf_column_frame *frame = (const sf_column_frame *)(chunk.text + at);
-        if (chunk.bytes - at < sizeof *frame || !is_sound(frame) ||
-            frame->bytes > chunk.bytes - at) {
-            result = sf_fail(error, SF_DATA, "the Parquet reader's output is damaged");
-        } else {
-            result = cut_frame(batch, frame, columns, error);
-            at += frame->bytes;
-        }
-    }
-    free(columns);
-    return result;
+    return sf_frames_framing(&frames);
 }
+
+static sf_result parse(sf_parser *parser, const sf_file_split *split, sf_error *error)
+{
+    return sf_frames_parse(&frames, parser, split->chunk, error);
+}
+
+static bool parser_init(sf_parser *parser)
+{
+    parser->state = calloc(parser->spec->mapping->input_columns.count, sizeof(column_rest));
+    return parser->state != NULL;
+}
+
+static void parser_free(sf_parser *parser)
+{
+    free(parser->state);
+}
+
+/* Nothing of an unused slot is fetched. */
+static sf_result resolve_column(const void *options, sf_mapping *mapping, sf_column_ref ref,
+                                uint32_t *column, sf_error *error)
+{
+    *column = SF_NOWHERE;
+    return ref.slot->used ? sf_resolve_table_column(options, mapping, ref, column, error) : SF_OK;
+}
+
+const sf_format_ops sf_format_parquet = {
+    .name = "parquet",
+    .stored_id = 8,
+    .flags = SF_FORMAT_TYPED,
+    .resolve_column = resolve_column,
+    .framing = framing,
+    .process_name = "Parquet reader",
+    .process_bytes = 150 * SF_MIB,
+    .parser_init = parser_init,
+    .parser_free = parser_free,
+    .parse = parse,
+};

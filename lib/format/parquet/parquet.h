@@ -1,9 +1,8 @@
-/* What the Parquet reader's process sends: slabs, each some rows of every address, column by
- * column. The daemon carries that reader's source, so this is no stored format. Nothing in it is
- * trusted.
+/* Parquet. A Python child process reads each file with pyarrow, and sends frames (see
+ * format/frames.h), each with some rows of every input column, column by column:
  *
  *     sf_column_frame
- *     for each address:  sf_frame_column
+ *     for each column:   sf_frame_column
  *                        uint32 counts[rows]    a null has none, and a list its length
  *                        8-byte cells[count]    numbers, or sf_tokens that count from the text
  *                        uint8 gaps[count]      if has_gaps: which numbers are a list's nulls
@@ -12,7 +11,9 @@
  * Each part is padded to a multiple of 8 bytes. */
 #pragma once
 
-#include "transform/cell_batch.h"
+#include "format/format.h"
+
+extern const sf_format_ops sf_format_parquet;
 
 #define SF_COLUMN_FRAME_MAGIC 0x42414C53U /* "SLAB" */
 
@@ -29,8 +30,3 @@ typedef struct {
     uint32_t count;
     uint64_t text_bytes;
 } sf_frame_column;
-
-sf_framer sf_column_frames_whole;
-
-/* The chunk is aligned to 8. */
-sf_result sf_column_frames_cut(sf_cell_batch *batch, sf_chunk chunk, sf_error *error);
