@@ -25,23 +25,23 @@ typedef struct {
     sf_order order;
     uint64_t first;
     uint32_t count;
-    uint32_t move_count, id_fields;
-    const sf_field_copy *moves;
+    uint32_t copy_count, id_fields;
+    const sf_field_copy *copies;
     char *data;
 
     sf_kernel_row *rows; /* [count] */
     uint32_t *starts;    /* [move][count]: bytes into the record */
-    uint32_t *places;    /* [move][count + 1]: lengths, and after the scan their running sum */
+    uint32_t *offsets;   /* [move][count + 1]: lengths, and after the scan their running sum */
 } sf_kernel_task;
 
-SF_HOST_DEVICE uint32_t *sf_kernel_places(const sf_kernel_task *task, uint32_t field)
+SF_HOST_DEVICE uint32_t *sf_kernel_offsets(const sf_kernel_task *task, uint32_t field)
 {
-    return task->places + (size_t)field * (task->count + 1);
+    return task->offsets + (size_t)field * (task->count + 1);
 }
 
 SF_HOST_DEVICE bool sf_kernel_scans(const sf_kernel_task *task, uint32_t field)
 {
-    return task->moves[field].code < 0 && task->moves[field].out_bytes;
+    return task->copies[field].code < 0 && task->copies[field].out_bytes;
 }
 
 SF_HOST_DEVICE void sf_kernel_locate(const sf_kernel_task *task, uint32_t row)
@@ -56,55 +56,55 @@ SF_HOST_DEVICE void sf_kernel_locate(const sf_kernel_task *task, uint32_t row)
     task->rows[row].id_bytes = block->id_bytes;
 
     uint32_t at = block->values_at;
-    for (uint32_t field = 0; field < task->move_count; field++) {
+    for (uint32_t field = 0; field < task->copy_count; field++) {
         uint32_t length = sf_block_length(block, record, field);
         task->starts[(size_t)field * task->count + row] = at;
         if (sf_kernel_scans(task, field))
-            sf_kernel_places(task, field)[row] = length;
+            sf_kernel_offsets(task, field)[row] = length;
         at += length * sf_block_value_bytes(block, field);
     }
 }
 
 /* The `nth` value of a row's field becomes the column's value number `place`. */
-SF_HOST_DEVICE void sf_kernel_copy_value(const sf_kernel_task *task, const sf_field_copy *move,
-                                         uint32_t field, uint32_t row, uint32_t nth, size_t place)
+SF_HOST_DEVICE void sf_kernel_copy_value(const sf_kernel_task *task, const sf_field_copy *copy,
+                                         uint32_t field, uint32_t row, uint32_t nth, size_t offset)
 {
     const char *from = task->rows[row].record + task->starts[(size_t)field * task->count + row];
-    char *to = task->data + move->values_at;
-    if (move->out_bytes == 1) {
-        to[place] = from[nth];
+    char *to = task->data + copy->values_at;
+    if (copy->out_bytes == 1) {
+        to[offset] = from[nth];
         return;
     }
     bool wide = field < task->id_fields && task->rows[row].id_bytes == 8;
     uint64_t value = wide ? ((const uint64_t *)from)[nth] : ((const uint32_t *)from)[nth];
-    if (move->out_bytes == 8)
-        ((uint64_t *)to)[place] = value;
+    if (copy->out_bytes == 8)
+        ((uint64_t *)to)[offset] = value;
     else
-        ((uint32_t *)to)[place] = (uint32_t)value;
+        ((uint32_t *)to)[offset] = (uint32_t)value;
 }
 
 /* Runs for rows 0 to count: the last writes only the final offset. */
 SF_HOST_DEVICE void sf_kernel_copy(const sf_kernel_task *task, uint32_t field, uint32_t row)
 {
-    const sf_field_copy move = task->moves[field];
-    if (!move.out_bytes || row > task->count)
+    const sf_field_copy copy = task->copies[field];
+    if (!copy.out_bytes || row > task->count)
         return;
-    const uint32_t *places = sf_kernel_places(task, field);
-    uint32_t place = move.code < 0 ? places[row] : row * (uint32_t)move.code;
-    if (move.offsets_at != SF_ABSENT)
-        ((int64_t *)(task->data + move.offsets_at))[row] = place;
+    const uint32_t *offsets = sf_kernel_offsets(task, field);
+    uint32_t offset = copy.code < 0 ? offsets[row] : row * (uint32_t)copy.code;
+    if (copy.offsets_at != SF_ABSENT)
+        ((int64_t *)(task->data + copy.offsets_at))[row] = offset;
     if (row == task->count)
         return;
-    uint32_t length = move.code < 0 ? places[row + 1] - place : (uint32_t)move.code;
-    if (move.lengths_at != SF_ABSENT)
-        ((int32_t *)(task->data + move.lengths_at))[row] = (int32_t)length;
+    uint32_t length = copy.code < 0 ? offsets[row + 1] - offset : (uint32_t)copy.code;
+    if (copy.lengths_at != SF_ABSENT)
+        ((int32_t *)(task->data + copy.lengths_at))[row] = (int32_t)length;
 
-    if (move.code < 0) {
+    if (copy.code < 0) {
         for (uint32_t nth = 0; nth < length; nth++)
-            sf_kernel_copy_value(task, &move, field, row, nth, place + nth);
+            sf_kernel_copy_value(task, &copy, field, row, nth, offset + nth);
         return;
     }
     /* With a fixed length, neighbouring threads can write neighbouring values. */
     for (uint32_t turn = 0, at = row; turn < length; turn++, at += task->count)
-        sf_kernel_copy_value(task, &move, field, at / length, at % length, at);
+        sf_kernel_copy_value(task, &copy, field, at / length, at % length, at);
 }

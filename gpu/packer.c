@@ -95,9 +95,12 @@ static sf_result load_kernels(gpu_packer *self, sf_error *error)
                             : "slotfeedd was built without nvcc, so has no kernels");
         return SF_DEVICE;
     }
-    SF_TRY(SF_CU(device, error, cuModuleGetFunction, &kernels->locate, self->module, "sf_locate"));
-    SF_TRY(SF_CU(device, error, cuModuleGetFunction, &kernels->scan, self->module, "sf_scan"));
-    return SF_CU(device, error, cuModuleGetFunction, &kernels->copy, self->module, "sf_copy");
+    SF_TRY(SF_CU(device, error, cuModuleGetFunction, &kernels->locate, self->module,
+                 "sf_locate_kernel"));
+    SF_TRY(
+        SF_CU(device, error, cuModuleGetFunction, &kernels->scan, self->module, "sf_scan_kernel"));
+    return SF_CU(device, error, cuModuleGetFunction, &kernels->copy, self->module,
+                 "sf_copy_kernel");
 }
 
 /* The mode to try. SF_DEVICE_AUTO remains only where the pass may become resident. */

@@ -23,10 +23,10 @@ static sf_result queue(const sf_gpu_sampler *self, sf_gpu_stream *lane, const sf
     SF_TRY(sf_device_copy(lane->device, device, host, out_at, lane->stream, error));
     if (task->walk_count)
         SF_TRY(sf_gpu_stream_run(lane, self->walks, task->walk_count, 1, 1, error));
-    if (task->kind == SF_PAIRS)
+    if (task->kind == SF_SAMPLE_PAIRS)
         SF_TRY(sf_gpu_stream_run(lane, self->pairs, task->out_count / 2, 1, 1, error));
-    if (task->kind == SF_NEIGHBOURS)
-        SF_TRY(sf_gpu_stream_run(lane, self->neighbours, task->in_count / 2, 1, 1, error));
+    if (task->kind == SF_SAMPLE_NEIGHBORS)
+        SF_TRY(sf_gpu_stream_run(lane, self->neighbors, task->in_count / 2, 1, 1, error));
     return sf_device_copy(lane->device, host + out_at, device + out_at, out_bytes, lane->stream,
                           error);
 }
@@ -56,7 +56,8 @@ sf_result sf_gpu_sampler_open(sf_gpu_sampler *self, const sf_resident *resident,
 {
     const sf_device *device = resident->device;
     *self = (sf_gpu_sampler){{run, free_lane}, resident};
-    SF_TRY(SF_CU(device, error, cuModuleGetFunction, &self->walks, module, "sf_walks"));
-    SF_TRY(SF_CU(device, error, cuModuleGetFunction, &self->pairs, module, "sf_pairs"));
-    return SF_CU(device, error, cuModuleGetFunction, &self->neighbours, module, "sf_neighbours");
+    SF_TRY(SF_CU(device, error, cuModuleGetFunction, &self->walks, module, "sf_walks_kernel"));
+    SF_TRY(SF_CU(device, error, cuModuleGetFunction, &self->pairs, module, "sf_pairs_kernel"));
+    return SF_CU(device, error, cuModuleGetFunction, &self->neighbors, module,
+                 "sf_neighbors_kernel");
 }

@@ -8,7 +8,7 @@
 typedef struct {
     sf_sampler sampler;
     const sf_resident *resident;
-    void *walks, *pairs, *neighbours; /* kernels */
+    void *walks, *pairs, *neighbors; /* kernels */
 } sf_gpu_sampler;
 
 sf_result sf_gpu_sampler_open(sf_gpu_sampler *sampler, const sf_resident *resident, void *module,

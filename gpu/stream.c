@@ -15,7 +15,7 @@ typedef struct {
 /* Where one job's parts lie. The first three are in the head, which is at the same place in the
  * staging and the work buffer and goes over in one copy. */
 typedef struct {
-    size_t moves, index, block;
+    size_t copies, index, block;
     size_t host_columns;         /* in the staging */
     size_t rows, starts, places; /* in the work buffer */
 } job_map;
@@ -93,13 +93,13 @@ sf_result sf_gpu_stream_copy(sf_gpu_stream *lane, const sf_columns *columns, sf_
 static sf_result draw_map(lane_map *map, const sf_column_writer *slots, bool staged,
                           sf_pack_task *tasks, uint32_t count, sf_error *error)
 {
-    size_t moves = sf_slots_move_count(slots);
+    size_t copies = sf_slots_copy_count(slots);
     take(&map->head, count * sizeof(sf_kernel_task));
     for (uint32_t i = 0; i < count; i++) {
         size_t block_bytes = 0;
         if (staged)
             SF_TRY(sf_gather_bytes(&tasks[i], &block_bytes, error));
-        map->tasks[i].moves = take(&map->head, moves * sizeof(sf_field_copy));
+        map->tasks[i].copies = take(&map->head, copies * sizeof(sf_field_copy));
         map->tasks[i].index = take(&map->head, staged ? sizeof(staged_index) : 0);
         map->tasks[i].block = take(&map->head, block_bytes);
     }
@@ -108,8 +108,8 @@ static sf_result draw_map(lane_map *map, const sf_column_writer *slots, bool sta
         size_t rows = tasks[i].selection.count;
         map->tasks[i].host_columns = take(&map->staging, sf_slots_start(slots, &tasks[i]));
         map->tasks[i].rows = take(&map->work, rows * sizeof(sf_kernel_row));
-        map->tasks[i].starts = take(&map->work, moves * rows * sizeof(uint32_t));
-        map->tasks[i].places = take(&map->work, moves * (rows + 1) * sizeof(uint32_t));
+        map->tasks[i].starts = take(&map->work, copies * rows * sizeof(uint32_t));
+        map->tasks[i].places = take(&map->work, copies * (rows + 1) * sizeof(uint32_t));
     }
     return SF_OK;
 }
@@ -138,15 +138,15 @@ static sf_kernel_task describe(const sf_gpu_stream *lane, const job_map *map,
         .order = task->selection.order,
         .first = task->selection.first,
         .count = task->selection.count,
-        .move_count = sf_slots_move_count(slots),
+        .copy_count = sf_slots_copy_count(slots),
         .id_fields = task->selection.blocks->layout->fields[SF_IDS],
-        .moves = (const sf_field_copy *)(work + map->moves),
+        .copies = (const sf_field_copy *)(work + map->copies),
         .data = task->data,
         .rows = (sf_kernel_row *)(work + map->rows),
         .starts = (uint32_t *)(work + map->starts),
         .places = (uint32_t *)(work + map->places),
     };
-    sf_slots_moves(slots, task, (sf_field_copy *)(lane->staging.address + map->moves));
+    sf_slots_copies(slots, task, (sf_field_copy *)(lane->staging.address + map->copies));
     if (resident)
         told.index = resident->index;
     else
@@ -176,7 +176,7 @@ sf_result sf_gpu_stream_launch(sf_gpu_stream *lane, const sf_kernels *kernels,
     SF_TRY(sf_gpu_stream_grow(lane, map.staging, map.work, error));
 
     sf_kernel_task *told = (sf_kernel_task *)lane->staging.address;
-    uint32_t rows = 0, fields = sf_slots_move_count(slots);
+    uint32_t rows = 0, fields = sf_slots_copy_count(slots);
     bool varying = false;
     for (uint32_t i = 0; i < count; i++) {
         char *host_columns = lane->staging.address + map.tasks[i].host_columns;

@@ -60,7 +60,7 @@ static sf_result load_driver(sf_driver *driver, sf_error *error)
     return SF_OK;
 }
 
-static sf_result choose(sf_device *device, const sf_uuid *uuid, int ordinal, sf_error *error)
+static sf_result find_device(sf_device *device, const sf_uuid *uuid, int ordinal, sf_error *error)
 {
     const sf_driver *cu = &device->driver;
     int count = 0;
@@ -86,7 +86,7 @@ sf_result sf_device_open(const sf_uuid *uuid, int ordinal, sf_device **out, sf_e
 {
     sf_device device = {0};
     SF_TRY(load_driver(&device.driver, error));
-    SF_TRY(choose(&device, uuid, ordinal, error));
+    SF_TRY(find_device(&device, uuid, ordinal, error));
     SF_TRY(sf_device_check(&device, "cuDevicePrimaryCtxRetain",
                            device.driver.cuDevicePrimaryCtxRetain(&device.context, device.handle),
                            error));

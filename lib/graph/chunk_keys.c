@@ -10,15 +10,15 @@ static uint64_t steps_in_part(const sf_plan *plan)
     return sf_max(PART_POSITIONS / sf_plan_full_step(plan), 2);
 }
 
-static sf_result count_batch(const sf_graph_reader *graph_reader, const sf_pack_task *task,
+static sf_result count_batch(const sf_graph_reader *reader, const sf_pack_task *task,
                              const sf_key_fields *key_fields, sf_local_counter *counter,
                              sf_error *error)
 {
     const sf_graph_batch *batch = sf_graph_batch_of(task);
-    bool has_rows = graph_reader->phase != SF_WALKING;
+    bool has_rows = reader->phase != SF_WALKING;
     const uint64_t *nodes = has_rows ? task->selection.list : batch->nodes.at;
     for (size_t i = 0; i < (has_rows ? task->selection.count : batch->nodes.count); i++) {
-        const sf_block_ref *ref = sf_blocks_find(graph_reader->nodes->index, nodes[i]);
+        const sf_block_ref *ref = sf_blocks_find(reader->nodes->index, nodes[i]);
         const char *record = sf_block_ref_record(ref, nodes[i]);
         const char *ids = record + ref->block->values_at;
         for (uint32_t field = 0; field < ref->block->fields[SF_IDS]; field++) {
@@ -34,17 +34,17 @@ static sf_result count_batch(const sf_graph_reader *graph_reader, const sf_pack_
 static sf_result scan_rank(const sf_key_source *source, const sf_plan *plan, size_t part,
                            sf_pack_task *task, sf_local_counter *counter, sf_error *error)
 {
-    const sf_graph_reader *graph_reader = ((const sf_chunk_of_graph *)source->of)->graph_reader;
+    const sf_graph_reader *reader = ((const sf_chunk_of_graph *)source->of)->reader;
     uint64_t steps = steps_in_part(plan);
     sf_cursor *cursor;
-    SF_TRY(sf_plan_cursor(plan, &graph_reader->positions, &cursor, error));
+    SF_TRY(sf_plan_cursor(plan, &reader->positions, &cursor, error));
     sf_result result = cursor->restore(
         cursor, (sf_cursor_state){0, part * steps * sf_plan_full_step(plan)}, error);
     for (uint64_t step = 0; result == SF_OK && (step < steps || part + 1 == source->parts);
          step++) {
         if ((result = cursor->next(cursor, &task->selection, NULL, error)) == SF_OK &&
-            (result = graph_reader->selector.draw(&graph_reader->selector, task, error)) == SF_OK)
-            result = count_batch(graph_reader, task, source->choice, counter, error);
+            (result = reader->selector.draw(&reader->selector, task, error)) == SF_OK)
+            result = count_batch(reader, task, source->choice, counter, error);
     }
     cursor->free(cursor);
     return result == SF_END ? SF_OK : result;

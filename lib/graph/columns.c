@@ -5,7 +5,7 @@
 #include "graph/graph_reader.h"
 
 enum {
-    AHEAD = 32
+    PREFETCH_AHEAD = 32
 };
 
 typedef enum {
@@ -59,11 +59,11 @@ static sf_result measure(const sf_column_writer *writer, sf_pack_task *task, sf_
     const graph_column *self = SF_CONTAINER_OF(writer, const graph_column, writer);
     size_t count = values_of(self, task).count;
     column->shape[0] = (int64_t)count;
-    column->values_at = sf_pack_task_take(task, count * (column->type == SF_INT64 ? 8 : 4));
+    column->values_at = sf_pack_task_reserve(task, count * (column->type == SF_INT64 ? 8 : 4));
     if (self->what == WALK) {
         column->offsets_at =
-            sf_pack_task_take(task, (task->selection.count + 1ULL) * sizeof(int64_t));
-        column->lengths_at = sf_pack_task_take(task, task->selection.count * sizeof(int32_t));
+            sf_pack_task_reserve(task, (task->selection.count + 1ULL) * sizeof(int64_t));
+        column->lengths_at = sf_pack_task_reserve(task, task->selection.count * sizeof(int32_t));
     }
     return SF_OK;
 }
@@ -74,7 +74,7 @@ static void fill_walks(const sf_graph *graph, const sf_graph_batch *batch, const
     const uint64_t *ids = SF_AT(graph, const uint64_t, graph->ids), *nodes = batch->nodes.at;
     uint64_t *out = (uint64_t *)(data + column->values_at);
     for (size_t i = 0, count = batch->nodes.count; i < count; i++) {
-        __builtin_prefetch(&ids[nodes[sf_min(i + AHEAD, count - 1)]]);
+        __builtin_prefetch(&ids[nodes[sf_min(i + PREFETCH_AHEAD, count - 1)]]);
         out[i] = ids[nodes[i]];
     }
     int64_t *offsets = (int64_t *)(data + column->offsets_at), end = offsets[0] = 0;
@@ -114,13 +114,13 @@ static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const 
     return SF_OK;
 }
 
-static void free_producer(sf_column_writer *writer)
+static void free_writer(sf_column_writer *writer)
 {
     free(SF_CONTAINER_OF(writer, graph_column, writer));
 }
 
 /* A hop's columns end in its number, from 1. */
-static sf_result add(sf_columns *columns, const sf_graph_reader *graph_reader, const char *stem,
+static sf_result add(sf_columns *columns, const sf_graph_reader *reader, const char *stem,
                      sf_type type, content what, uint32_t hop, sf_error *error)
 {
     char name[SF_MAX_NAME];
@@ -129,8 +129,7 @@ static sf_result add(sf_columns *columns, const sf_graph_reader *graph_reader, c
     graph_column *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
-    *self = (graph_column){
-        {measure, fill, free_producer, 0}, graph_reader->graph, what, hop - (hop > 0)};
+    *self = (graph_column){{measure, fill, free_writer, 0}, reader->graph, what, hop - (hop > 0)};
     SF_TRY(sf_columns_add(columns, &self->writer, error));
     sf_column *column = sf_columns_declare(columns, name, type);
     if (column && (what == EDGES_SRC || what == EDGES_DST))
@@ -138,27 +137,25 @@ static sf_result add(sf_columns *columns, const sf_graph_reader *graph_reader, c
     return column ? SF_OK : sf_fail_memory(error);
 }
 
-sf_result sf_columns_add_graph(sf_columns *columns, const sf_graph_reader *graph_reader,
-                               sf_error *error)
+sf_result sf_columns_add_graph(sf_columns *columns, const sf_graph_reader *reader, sf_error *error)
 {
-    const sf_graph_spec *spec = graph_reader->spec;
-    columns->selector = &graph_reader->selector;
-    if (graph_reader->phase == SF_WALKING)
-        return add(columns, graph_reader, SF_WALK_COLUMN, SF_INT64, WALK, 0, error);
-    SF_TRY(add(columns, graph_reader, "show", SF_INT64, ONES, 0, error));
-    SF_TRY(add(columns, graph_reader, "click", SF_INT64, ONES, 0, error));
+    const sf_graph_spec *spec = reader->spec;
+    columns->selector = &reader->selector;
+    if (reader->phase == SF_WALKING)
+        return add(columns, reader, SF_WALK_COLUMN, SF_INT64, WALK, 0, error);
+    SF_TRY(add(columns, reader, "show", SF_INT64, ONES, 0, error));
+    SF_TRY(add(columns, reader, "click", SF_INT64, ONES, 0, error));
     for (uint32_t hop = 1; hop <= spec->hops; hop++) {
-        SF_TRY(add(columns, graph_reader, "num_nodes", SF_INT32, NUM_NODES, hop, error));
-        SF_TRY(add(columns, graph_reader, "next_num_nodes", SF_INT32, NEXT_NUM_NODES, hop, error));
-        SF_TRY(add(columns, graph_reader, "edges_src", SF_INT64, EDGES_SRC, hop, error));
-        SF_TRY(add(columns, graph_reader, "edges_dst", SF_INT64, EDGES_DST, hop, error));
-        SF_TRY(add(columns, graph_reader, "edges_split", SF_INT32, EDGES_SPLIT, hop, error));
+        SF_TRY(add(columns, reader, "num_nodes", SF_INT32, NUM_NODES, hop, error));
+        SF_TRY(add(columns, reader, "next_num_nodes", SF_INT32, NEXT_NUM_NODES, hop, error));
+        SF_TRY(add(columns, reader, "edges_src", SF_INT64, EDGES_SRC, hop, error));
+        SF_TRY(add(columns, reader, "edges_dst", SF_INT64, EDGES_DST, hop, error));
+        SF_TRY(add(columns, reader, "edges_split", SF_INT32, EDGES_SPLIT, hop, error));
         if (spec->returns_weights)
-            SF_TRY(
-                add(columns, graph_reader, "edges_weight", SF_FLOAT32, EDGES_WEIGHT, hop, error));
+            SF_TRY(add(columns, reader, "edges_weight", SF_FLOAT32, EDGES_WEIGHT, hop, error));
     }
     if (spec->hops)
-        SF_TRY(add(columns, graph_reader, "inverse_index", SF_INT32, INVERSE_INDEX, 0, error));
-    return spec->returns_degrees ? add(columns, graph_reader, "degree", SF_INT32, DEGREE, 0, error)
+        SF_TRY(add(columns, reader, "inverse_index", SF_INT32, INVERSE_INDEX, 0, error));
+    return spec->returns_degrees ? add(columns, reader, "degree", SF_INT32, DEGREE, 0, error)
                                  : SF_OK;
 }

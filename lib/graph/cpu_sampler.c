@@ -3,8 +3,8 @@
 #include "graph/sampler.h"
 
 enum {
-    ABREAST = 64,
-    AHEAD = 24
+    INTERLEAVED_WALKS = 64,
+    PREFETCH_AHEAD = 24
 };
 
 typedef struct {
@@ -13,7 +13,7 @@ typedef struct {
     uint32_t step; /* of the path */
     const sf_edge_set *edges;
     const uint32_t *target;
-    philox4x32_ctr_t four;
+    philox4x32_ctr_t random;
 } walker;
 
 /* Gives how many there are, which is fewer at the epoch's end. */
@@ -21,7 +21,7 @@ static size_t start_walks(const sf_graph_task *task, uint64_t first, walker *wal
 {
     const sf_graph *graph = task->graph;
     size_t count = 0;
-    for (uint64_t nth = first; nth < sf_min(first + ABREAST, task->walk_count); nth++) {
+    for (uint64_t nth = first; nth < sf_min(first + INTERLEAVED_WALKS, task->walk_count); nth++) {
         walker *each = &walkers[count];
         *each = (walker){sf_walk_at(task, nth), sf_walk_row(task, nth)};
         for (uint32_t column = 0; column < graph->walk_len; column++)
@@ -39,10 +39,10 @@ static size_t start_walks(const sf_graph_task *task, uint64_t first, walker *wal
     return count;
 }
 
-static void draw_walks(const sf_graph_task *task, uint64_t first)
+static void sample_walks(const sf_graph_task *task, uint64_t first)
 {
     const sf_graph *graph = task->graph;
-    walker walkers[ABREAST];
+    walker walkers[INTERLEAVED_WALKS];
     size_t count = start_walks(task, first, walkers);
     for (uint32_t column = 1; count && column < graph->walk_len; column++) {
         for (walker *each = walkers; each < walkers + count;) {
@@ -53,7 +53,7 @@ static void draw_walks(const sf_graph_task *task, uint64_t first)
             }
             uint32_t edge = column == 1 ? sf_first_edge(task, each->walk)
                                         : sf_next_edge(task, each->walk.number, each->edges,
-                                                       neighbors, column, &each->four);
+                                                       neighbors, column, &each->random);
             __builtin_prefetch(each->target =
                                    SF_AT(graph, const uint32_t, each->edges->targets) + edge);
             each++;
@@ -71,44 +71,44 @@ static void draw_walks(const sf_graph_task *task, uint64_t first)
     }
 }
 
-static void draw_pairs(const sf_graph_task *task)
+static void sample_pairs(const sf_graph_task *task)
 {
     const sf_graph *graph = task->graph;
     const sf_pair *pairs = SF_AT(graph, const sf_pair, graph->pairs);
     uint64_t run = task->first_pair / graph->pair_count, nth = task->first_pair % graph->pair_count;
     for (uint32_t *ends = task->out; ends < task->out + task->out_count; ends += 2) {
-        sf_draw_pair_of(task, run, pairs[nth], ends);
+        sf_sample_pair_of(task, run, pairs[nth], ends);
         if (++nth == graph->pair_count)
             nth = 0, run++;
     }
 }
 
-static void draw_neighbours(const sf_graph_task *task)
+static void sample_neighbors(const sf_graph_task *task)
 {
     const sf_edge_set *edges = &task->graph->edges[task->edge_type];
     const uint32_t *offsets = SF_AT(task->graph, const uint32_t, edges->offsets);
     const uint32_t *targets = SF_AT(task->graph, const uint32_t, edges->targets);
     size_t nodes = task->in_count / 2, count = task->out_count / 2;
     for (size_t nth = 0; nth < nodes; nth++) {
-        __builtin_prefetch(&offsets[task->in[sf_min(nth + AHEAD, nodes - 1)]]);
-        sf_draw_edges(task, nth);
+        __builtin_prefetch(&offsets[task->in[sf_min(nth + PREFETCH_AHEAD, nodes - 1)]]);
+        sf_sample_edges(task, nth);
     }
     for (size_t i = 0; i < count; i++) {
-        __builtin_prefetch(&targets[task->out[sf_min(i + AHEAD, count - 1)]]);
+        __builtin_prefetch(&targets[task->out[sf_min(i + PREFETCH_AHEAD, count - 1)]]);
         task->out[count + i] = targets[task->out[i]];
     }
 }
 
-static sf_result run(const sf_sampler *sampler, void **lane, const sf_graph_task *given,
+static sf_result run(const sf_sampler *sampler, void **lane, const sf_graph_task *argument,
                      sf_error *error)
 {
-    const sf_graph_task task = *given; /* which no store to a row can then be taken to change */
-    for (uint64_t first = 0; first < task.walk_count; first += ABREAST)
-        draw_walks(&task, first);
-    if (task.kind == SF_PAIRS)
-        draw_pairs(&task);
-    if (task.kind == SF_NEIGHBOURS)
-        draw_neighbours(&task);
+    const sf_graph_task task = *argument; /* which no store to a row can then be taken to change */
+    for (uint64_t first = 0; first < task.walk_count; first += INTERLEAVED_WALKS)
+        sample_walks(&task, first);
+    if (task.kind == SF_SAMPLE_PAIRS)
+        sample_pairs(&task);
+    if (task.kind == SF_SAMPLE_NEIGHBORS)
+        sample_neighbors(&task);
     return SF_OK;
 }
 

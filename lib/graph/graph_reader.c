@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-#define TASK_NUMBERS (1 << 20) /* about the most in a task of walks or pairs */
+#define MAX_TASK_OUTPUT (1 << 20) /* about the most in a task of walks or pairs */
 
 static void free_batch(sf_selector_state *base)
 {
@@ -20,7 +20,7 @@ static void free_batch(sf_selector_state *base)
         free(hop->targets.at);
         free(hop->weights.at);
     }
-    sf_id_map_free(&self->listed);
+    sf_id_map_free(&self->node_map);
     free(self);
 }
 
@@ -37,7 +37,7 @@ static sf_selector_state *new_batch(const sf_sampler *sampler, sf_growth_hook *g
         .out.growth_hook = growth_hook,
         .nodes.growth_hook = growth_hook,
         .lengths.growth_hook = growth_hook,
-        .listed = {.keys.growth_hook = growth_hook, .slots.growth_hook = growth_hook},
+        .node_map = {.keys.growth_hook = growth_hook, .slots.growth_hook = growth_hook},
         .inverse.growth_hook = growth_hook};
     for (sf_hop *hop = self->hops; hop < self->hops + SF_MAX_HOPS; hop++)
         hop->sources.growth_hook = hop->targets.growth_hook = hop->weights.growth_hook =
@@ -62,7 +62,7 @@ static sf_result add_pairs(sf_graph_task task, sf_slice part, sf_graph_batch *ba
                            sf_error *error)
 {
     const sf_graph *graph = task.graph;
-    task.kind = SF_PAIRS;
+    task.kind = SF_SAMPLE_PAIRS;
     task.first_pair = part.first;
     task.first_walk = part.first / graph->pair_count * graph->window;
     task.walk_count = sf_ceil_div(part.stop, graph->pair_count) * graph->window - task.first_walk;
@@ -86,7 +86,7 @@ static sf_result add_walks(sf_graph_task task, sf_slice part, sf_graph_batch *ba
                            sf_error *error)
 {
     uint32_t most = task.graph->walk_len;
-    task.kind = SF_WALKS;
+    task.kind = SF_SAMPLE_WALKS;
     task.first_walk = part.first;
     task.walk_count = part.stop - part.first;
     task.out_count = task.walk_count * (most + 1);
@@ -138,7 +138,7 @@ static sf_result add_rows(const sf_graph_reader *self, const sf_graph_task *task
                           const sf_selection *chosen, sf_slice rows, sf_graph_batch *batch,
                           sf_error *error)
 {
-    uint64_t most = TASK_NUMBERS / (self->phase == SF_WALKING ? self->graph->walk_len : 2);
+    uint64_t most = MAX_TASK_OUTPUT / (self->phase == SF_WALKING ? self->graph->walk_len : 2);
     while (rows.first < rows.stop) {
         uint64_t first = sf_selection_record(chosen, (uint32_t)rows.first);
         sf_slice part = {first, sf_min(first + sf_min(rows.stop - rows.first, most),
@@ -185,9 +185,9 @@ static sf_result draw(const sf_selector *selector, sf_pack_task *pack_task, sf_e
         (sf_selection){self->nodes, (uint32_t)batch->nodes.count, real, batch->nodes.at};
     if (!self->spec->hops)
         return SF_OK;
-    SF_TRY(sf_draw_hops(self, task.key, chosen.order.base + chosen.first, batch, error));
-    pack_task->selection.count = pack_task->selection.real = (uint32_t)batch->listed.keys.count;
-    pack_task->selection.list = batch->listed.keys.at;
+    SF_TRY(sf_sample_hops(self, task.key, chosen.order.base + chosen.first, batch, error));
+    pack_task->selection.count = pack_task->selection.real = (uint32_t)batch->node_map.keys.count;
+    pack_task->selection.list = batch->node_map.keys.at;
     return SF_OK;
 }
 

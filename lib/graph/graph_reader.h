@@ -52,26 +52,25 @@ static inline sf_residency sf_graph_reader_residency(sf_graph_reader *reader)
 }
 
 /* The positions in each chunk but the last. */
-uint64_t sf_graph_reader_chunk_size(const sf_graph_reader *graph_reader);
+uint64_t sf_graph_reader_chunk_size(const sf_graph_reader *reader);
 
 /* Makes it the columns' drawer, and adds all that follow the slots. */
-sf_result sf_columns_add_graph(sf_columns *columns, const sf_graph_reader *graph_reader,
-                               sf_error *error);
+sf_result sf_columns_add_graph(sf_columns *columns, const sf_graph_reader *reader, sf_error *error);
 
 /* The keys in the batches that all ranks take of a plan. It borrows all. */
 typedef struct {
-    const sf_graph_reader *graph_reader;
+    const sf_graph_reader *reader;
     const sf_plan *plan;
 } sf_chunk_of_graph;
 sf_key_source sf_keys_of_chunk(const sf_chunk_of_graph *chunk, const sf_key_fields *key_fields);
 
 /* ---- For its own files: what a job holds once it has been drawn ---- */
 
-typedef SF_VEC(uint32_t) sf_numbers;
+typedef SF_VEC(uint32_t) sf_u32_vec;
 
 typedef struct {
     uint32_t nodes_before, nodes_after;
-    sf_numbers sources, targets; /* places in the list of nodes: the neighbour's, the sampler's */
+    sf_u32_vec sources, targets; /* places in the list of nodes: the neighbour's, the sampler's */
     SF_VEC(float) weights;
     uint32_t splits[SF_MAX_EDGE_TYPES];
 } sf_hop;
@@ -80,13 +79,13 @@ typedef struct {
     sf_selector_state base;
     const sf_sampler *sampler;
     void *lane;
-    sf_numbers in, scratch, out; /* of a task */
+    sf_u32_vec in, scratch, out; /* of a task */
 
     SF_VEC(uint64_t) nodes; /* of the pairs, or of the walks end to end */
-    sf_numbers lengths;     /* of the walks */
+    sf_u32_vec lengths;     /* of the walks */
 
-    sf_id_map listed;   /* with hops: the batch's rows */
-    sf_numbers inverse; /* for each of `nodes` */
+    sf_id_map node_map; /* with hops: the batch's rows */
+    sf_u32_vec inverse; /* for each of `nodes` */
     sf_hop hops[SF_MAX_HOPS];
 } sf_graph_batch;
 
@@ -99,5 +98,5 @@ static inline sf_graph_batch *sf_graph_batch_of(const sf_pack_task *pack_task)
 sf_result sf_graph_batch_run(sf_graph_batch *batch, sf_graph_task *task, sf_error *error);
 
 /* Lists the batch's distinct nodes, and samples their neighbours. `position` is its first. */
-sf_result sf_draw_hops(const sf_graph_reader *graph_reader, philox4x32_key_t key, uint64_t position,
-                       sf_graph_batch *batch, sf_error *error);
+sf_result sf_sample_hops(const sf_graph_reader *reader, philox4x32_key_t key, uint64_t position,
+                         sf_graph_batch *batch, sf_error *error);

@@ -6,13 +6,13 @@
 #define MAX_HOP_EDGES (1 << 26)
 
 enum {
-    RUN = 1024,
-    AHEAD = 24
+    NODES_AT_ONCE = 1024,
+    PREFETCH_AHEAD = 24
 };
 
 /* Node numbers are in the order of the ids. `nodes` gets room for a sorted copy, and as much again
  * that stays untouched, and pays for the buffer of qsort's merge sort. */
-static bool list_sorted(sf_graph_batch *batch)
+static bool map_sorted_nodes(sf_graph_batch *batch)
 {
     size_t count = batch->nodes.count;
     if (!sf_vec_reserve(&batch->inverse, count + 1) ||
@@ -20,24 +20,24 @@ static bool list_sorted(sf_graph_batch *batch)
         return false;
     uint64_t *sorted = memcpy(batch->nodes.at + count, batch->nodes.at, count * sizeof *sorted);
     qsort(sorted, count, sizeof *sorted, sf_compare_keys);
-    sf_id_map_clear(&batch->listed);
-    return sf_id_map_add(&batch->listed, sorted, count, batch->inverse.at) &&
-           sf_id_map_add(&batch->listed, batch->nodes.at, count, batch->inverse.at);
+    sf_id_map_clear(&batch->node_map);
+    return sf_id_map_add(&batch->node_map, sorted, count, batch->inverse.at) &&
+           sf_id_map_add(&batch->node_map, batch->nodes.at, count, batch->inverse.at);
 }
 
 /* Fills the task's `in`, and the hop's targets. */
-static sf_result place_edges(sf_graph_task *task, sf_graph_batch *batch, sf_hop *hop,
-                             sf_error *error)
+static sf_result lay_out_edges(sf_graph_task *task, sf_graph_batch *batch, sf_hop *hop,
+                               sf_error *error)
 {
     const sf_edge_set *edges = &task->graph->edges[task->edge_type];
     const uint32_t *offsets = SF_AT(task->graph, const uint32_t, edges->offsets);
-    const uint64_t *nodes = batch->listed.keys.at;
+    const uint64_t *nodes = batch->node_map.keys.at;
     size_t count = hop->nodes_before, total = 0;
     if (!sf_vec_reserve(&batch->in, 2 * count + 1))
         return sf_fail_memory(error);
     uint32_t *in = batch->in.at, *starts = in + count;
     for (size_t i = 0; i < count; i++) {
-        __builtin_prefetch(&offsets[nodes[sf_min(i + AHEAD, count - 1)]]);
+        __builtin_prefetch(&offsets[nodes[sf_min(i + PREFETCH_AHEAD, count - 1)]]);
         in[i] = (uint32_t)nodes[i];
         starts[i] = (uint32_t)total;
         total +=
@@ -59,15 +59,15 @@ static sf_result place_edges(sf_graph_task *task, sf_graph_batch *batch, sf_hop 
     return SF_OK;
 }
 
-static bool list_neighbours(const sf_graph_task *task, sf_graph_batch *batch, sf_hop *hop)
+static bool add_neighbors(const sf_graph_task *task, sf_graph_batch *batch, sf_hop *hop)
 {
     size_t count = task->out_count / 2;
-    for (size_t first = 0; first < count; first += RUN) {
-        uint64_t nodes[RUN];
-        size_t taken = sf_min(RUN, count - first);
+    for (size_t first = 0; first < count; first += NODES_AT_ONCE) {
+        uint64_t nodes[NODES_AT_ONCE];
+        size_t taken = sf_min(NODES_AT_ONCE, count - first);
         for (size_t i = 0; i < taken; i++)
             nodes[i] = task->out[count + first + i];
-        if (!sf_id_map_add(&batch->listed, nodes, taken, hop->sources.at + hop->sources.count))
+        if (!sf_id_map_add(&batch->node_map, nodes, taken, hop->sources.at + hop->sources.count))
             return false;
         hop->sources.count += taken;
     }
@@ -85,30 +85,30 @@ static bool add_weights(const sf_graph_task *task, sf_hop *hop)
     return true;
 }
 
-sf_result sf_draw_hops(const sf_graph_reader *graph_reader, philox4x32_key_t key, uint64_t position,
-                       sf_graph_batch *batch, sf_error *error)
+sf_result sf_sample_hops(const sf_graph_reader *reader, philox4x32_key_t key, uint64_t position,
+                         sf_graph_batch *batch, sf_error *error)
 {
-    const sf_graph_spec *spec = graph_reader->spec;
-    if (!list_sorted(batch))
+    const sf_graph_spec *spec = reader->spec;
+    if (!map_sorted_nodes(batch))
         return sf_fail_memory(error);
     for (uint32_t number = 0; number < spec->hops; number++) {
         sf_hop *hop = &batch->hops[number];
         philox4x32_ctr_t mixed = sf_rng_next4((sf_rng){key, position, UINT32_MAX}, number);
-        sf_graph_task task = {SF_NEIGHBOURS,
-                              graph_reader->graph,
+        sf_graph_task task = {SF_SAMPLE_NEIGHBORS,
+                              reader->graph,
                               {{mixed.v[0], mixed.v[1]}},
                               .fan_out = spec->fan_outs[number]};
-        hop->nodes_before = (uint32_t)batch->listed.keys.count;
+        hop->nodes_before = (uint32_t)batch->node_map.keys.count;
         hop->sources.count = hop->targets.count = hop->weights.count = 0;
-        for (; task.edge_type < graph_reader->graph->edge_type_count; task.edge_type++) {
-            SF_TRY(place_edges(&task, batch, hop, error));
+        for (; task.edge_type < reader->graph->edge_type_count; task.edge_type++) {
+            SF_TRY(lay_out_edges(&task, batch, hop, error));
             SF_TRY(sf_graph_batch_run(batch, &task, error));
-            if (!list_neighbours(&task, batch, hop) ||
+            if (!add_neighbors(&task, batch, hop) ||
                 (spec->returns_weights && !add_weights(&task, hop)))
                 return sf_fail_memory(error);
             hop->splits[task.edge_type] = (uint32_t)hop->sources.count;
         }
-        hop->nodes_after = (uint32_t)batch->listed.keys.count;
+        hop->nodes_after = (uint32_t)batch->node_map.keys.count;
     }
     return SF_OK;
 }

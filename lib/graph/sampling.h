@@ -21,19 +21,19 @@ typedef struct {
 } sf_rng;
 
 enum {
-    SF_FOR_FIRST_STEPS = 0,      /* plus the path; the subject is the start node */
-    SF_FOR_STEPS = SF_MAX_PATHS, /* the subject is the walk */
-    SF_FOR_NEIGHBOURS,           /* plus the edge type; the key is the batch's and the hop's */
+    SF_RNG_FIRST_STEPS = 0,      /* plus the path; the subject is the start node */
+    SF_RNG_STEPS = SF_MAX_PATHS, /* the subject is the walk */
+    SF_RNG_NEIGHBORS,            /* plus the edge type; the key is the batch's and the hop's */
 };
 
-SF_HOST_DEVICE philox4x32_ctr_t sf_rng_next4(sf_rng rng, uint32_t nth_four)
+SF_HOST_DEVICE philox4x32_ctr_t sf_rng_next4(sf_rng rng, uint32_t counter_index)
 {
     philox4x32_ctr_t counter = {
-        {(uint32_t)rng.subject, (uint32_t)(rng.subject >> 32), rng.purpose, nth_four}};
+        {(uint32_t)rng.subject, (uint32_t)(rng.subject >> 32), rng.purpose, counter_index}};
     return philox4x32_R(7, counter, rng.key);
 }
 
-SF_HOST_DEVICE uint32_t sf_below(uint32_t random, uint32_t bound)
+SF_HOST_DEVICE uint32_t sf_random_below(uint32_t random, uint32_t bound)
 {
     return (uint32_t)((uint64_t)random * bound >> 32);
 }
@@ -44,62 +44,63 @@ SF_HOST_DEVICE uint32_t sf_below(uint32_t random, uint32_t bound)
  * what that one drew, with no array as long as the degree. */
 SF_HOST_DEVICE uint32_t sf_nth_uniform(sf_rng rng, uint32_t degree, uint32_t nth)
 {
-    philox4x32_ctr_t four = sf_rng_next4(rng, nth / 4);
-    uint32_t place = nth + sf_below(four.v[nth % 4], degree - nth);
+    philox4x32_ctr_t random = sf_rng_next4(rng, nth / 4);
+    uint32_t index = nth + sf_random_below(random.v[nth % 4], degree - nth);
     for (uint32_t i = nth; i-- > 0;) {
         if (i % 4 == 3)
-            four = sf_rng_next4(rng, i / 4);
-        place = place == i + sf_below(four.v[i % 4], degree - i) ? i : place;
+            random = sf_rng_next4(rng, i / 4);
+        index = index == i + sf_random_below(random.v[i % 4], degree - i) ? i : index;
     }
-    return place;
+    return index;
 }
 
 /* The same for the first `count`. */
-SF_HOST_DEVICE void sf_choose_uniform(sf_rng rng, uint32_t degree, uint32_t count, uint32_t *places)
+SF_HOST_DEVICE void sf_choose_uniform(sf_rng rng, uint32_t degree, uint32_t count,
+                                      uint32_t *indexes)
 {
     for (uint32_t first = 0; first < count; first += 4) {
-        philox4x32_ctr_t four = sf_rng_next4(rng, first / 4);
+        philox4x32_ctr_t random = sf_rng_next4(rng, first / 4);
         for (uint32_t i = first; i < first + 4 && i < count; i++)
-            places[i] = i + sf_below(four.v[i % 4], degree - i);
+            indexes[i] = i + sf_random_below(random.v[i % 4], degree - i);
     }
     for (uint32_t i = count; i-- > 0;) {
-        uint32_t swapped = places[i];
+        uint32_t swapped = indexes[i];
         for (uint32_t later = i + 1; later < count; later++)
-            places[later] = places[later] == swapped ? i : places[later];
+            indexes[later] = indexes[later] == swapped ? i : indexes[later];
     }
 }
 
 /* Gives the place that a draw by weight falls on, once the `count` at `taken`, which ascend, have
  * been removed. */
-SF_HOST_DEVICE uint32_t sf_weighted_place(sf_rng rng, uint32_t nth, const uint64_t *sums,
+SF_HOST_DEVICE uint32_t sf_weighted_index(sf_rng rng, uint32_t nth, const uint64_t *sums,
                                           uint32_t degree, const uint32_t *taken, uint32_t count)
 {
     uint64_t total = sums[degree - 1];
     for (uint32_t i = 0; i < count; i++)
         total -= sums[taken[i]] - (taken[i] ? sums[taken[i] - 1] : 0);
-    philox4x32_ctr_t four = sf_rng_next4(rng, nth);
-    uint64_t point = ((uint64_t)four.v[0] << 32 | four.v[1]) % total;
+    philox4x32_ctr_t random = sf_rng_next4(rng, nth);
+    uint64_t point = ((uint64_t)random.v[0] << 32 | random.v[1]) % total;
     for (uint32_t i = 0; i < count; i++) {
         uint64_t before = taken[i] ? sums[taken[i] - 1] : 0;
         point += point >= before ? sums[taken[i]] - before : 0;
     }
-    uint32_t place = 0;
+    uint32_t index = 0;
     for (uint32_t left = degree; left > 1; left -= left / 2)
-        place += sums[place + left / 2 - 1] <= point ? left / 2 : 0;
-    return place;
+        index += sums[index + left / 2 - 1] <= point ? left / 2 : 0;
+    return index;
 }
 
 /* `places` ascend. Gives the one that was drawn last. */
 SF_HOST_DEVICE uint32_t sf_choose_weighted(sf_rng rng, const uint64_t *sums, uint32_t degree,
-                                           uint32_t count, uint32_t *places)
+                                           uint32_t count, uint32_t *indexes)
 {
     uint32_t last = 0;
     for (uint32_t nth = 0; nth < count; nth++) {
         uint32_t at = nth;
-        last = sf_weighted_place(rng, nth, sums, degree, places, nth);
-        for (; at > 0 && places[at - 1] > last; at--)
-            places[at] = places[at - 1];
-        places[at] = last;
+        last = sf_weighted_index(rng, nth, sums, degree, indexes, nth);
+        for (; at > 0 && indexes[at - 1] > last; at--)
+            indexes[at] = indexes[at - 1];
+        indexes[at] = last;
     }
     return last;
 }
@@ -107,13 +108,14 @@ SF_HOST_DEVICE uint32_t sf_choose_weighted(sf_rng rng, const uint64_t *sums, uin
 /* ---- Tasks: many choices at once, on the CPU or a GPU ---- */
 
 typedef enum {
-    SF_WALKS,     /* out: a row for each walk */
-    SF_PAIRS,     /* scratch: those rows; out: two nodes for each pair, or SF_NO_NODE */
-    SF_NEIGHBOURS /* in: the nodes, then where each one's go in out; out: edges, then targets */
-} sf_task_kind;
+    SF_SAMPLE_WALKS,    /* out: a row for each walk */
+    SF_SAMPLE_PAIRS,    /* scratch: those rows; out: two nodes for each pair, or SF_NO_NODE */
+    SF_SAMPLE_NEIGHBORS /* in: the nodes, then where each one's go in out; out: edges, then targets
+                         */
+} sf_graph_task_kind;
 
 typedef struct {
-    sf_task_kind kind;
+    sf_graph_task_kind kind;
     const sf_graph *graph;
     philox4x32_key_t key;
     const uint32_t *in;
@@ -131,7 +133,8 @@ typedef struct {
 
 SF_HOST_DEVICE uint32_t *sf_walk_row(const sf_graph_task *task, uint64_t nth)
 {
-    return (task->kind == SF_WALKS ? task->out : task->scratch) + nth * (task->graph->walk_len + 1);
+    return (task->kind == SF_SAMPLE_WALKS ? task->out : task->scratch) +
+           nth * (task->graph->walk_len + 1);
 }
 
 typedef struct {
@@ -170,7 +173,7 @@ SF_HOST_DEVICE uint32_t sf_first_edge(const sf_graph_task *task, sf_walk walk)
     const sf_edge_set *edges = &graph->edges[walk.path->steps[0]];
     sf_neighbors neighbors = sf_neighbors_of(graph, edges, *walk.start);
     sf_rng rng = {task->key, *walk.start,
-                  SF_FOR_FIRST_STEPS + (uint32_t)(walk.path - graph->paths)};
+                  SF_RNG_FIRST_STEPS + (uint32_t)(walk.path - graph->paths)};
     uint32_t taken[SF_MAX_WEIGHTED_DEGREE];
     if (neighbors.degree <= graph->walk_degree)
         return neighbors.first + walk.nth;
@@ -184,28 +187,28 @@ SF_HOST_DEVICE uint32_t sf_first_edge(const sf_graph_task *task, sf_walk walk)
 /* The edge that leads to a column from 2 on; the fan is not empty. `four` is kept between calls. */
 SF_HOST_DEVICE uint32_t sf_next_edge(const sf_graph_task *task, uint64_t walk,
                                      const sf_edge_set *edges, sf_neighbors neighbors,
-                                     uint32_t column, philox4x32_ctr_t *four)
+                                     uint32_t column, philox4x32_ctr_t *random)
 {
-    sf_rng rng = {task->key, walk, SF_FOR_STEPS};
+    sf_rng rng = {task->key, walk, SF_RNG_STEPS};
     if (edges->sums)
         return neighbors.first +
-               sf_weighted_place(rng, column,
+               sf_weighted_index(rng, column,
                                  SF_AT(task->graph, const uint64_t, edges->sums) + neighbors.first,
                                  neighbors.degree, NULL, 0);
     if ((column - 2) % 4 == 0)
-        *four = sf_rng_next4(rng, (column - 2) / 4);
-    return neighbors.first + sf_below(four->v[(column - 2) % 4], neighbors.degree);
+        *random = sf_rng_next4(rng, (column - 2) / 4);
+    return neighbors.first + sf_random_below(random->v[(column - 2) % 4], neighbors.degree);
 }
 
 /* One walk from start to end, as a GPU's thread makes it. */
-SF_HOST_DEVICE void sf_draw_walk(const sf_graph_task *task, uint64_t nth)
+SF_HOST_DEVICE void sf_sample_walk(const sf_graph_task *task, uint64_t nth)
 {
     const sf_graph *graph = task->graph;
     if (nth >= task->walk_count)
         return;
     sf_walk walk = sf_walk_at(task, nth);
     uint32_t *row = sf_walk_row(task, nth), column = 0;
-    philox4x32_ctr_t four = {{0}};
+    philox4x32_ctr_t random = {{0}};
     row[graph->walk_len] = walk.path ? (uint32_t)(walk.path - graph->paths) : 0;
     if (walk.path)
         row[column++] = *walk.start;
@@ -216,7 +219,7 @@ SF_HOST_DEVICE void sf_draw_walk(const sf_graph_task *task, uint64_t nth)
             break;
         uint32_t edge = column == 1
                             ? sf_first_edge(task, walk)
-                            : sf_next_edge(task, walk.number, edges, neighbors, column, &four);
+                            : sf_next_edge(task, walk.number, edges, neighbors, column, &random);
         row[column] = SF_AT(graph, const uint32_t, edges->targets)[edge];
     }
     while (column < graph->walk_len)
@@ -225,15 +228,15 @@ SF_HOST_DEVICE void sf_draw_walk(const sf_graph_task *task, uint64_t nth)
 
 /* ---- Pairs ---- */
 
-SF_HOST_DEVICE void sf_draw_pair_of(const sf_graph_task *task, uint64_t run, sf_pair pair,
-                                    uint32_t *ends)
+SF_HOST_DEVICE void sf_sample_pair_of(const sf_graph_task *task, uint64_t walk_group, sf_pair pair,
+                                      uint32_t *ends)
 {
     const sf_graph *graph = task->graph;
-    uint64_t turn = sf_order_hash(run * graph->walk_len + pair.centre,
-                                  (uint64_t)task->key.v[0] << 32 | task->key.v[1]);
-    uint32_t within = sf_below((uint32_t)turn, graph->window) + pair.nth;
+    uint64_t rotation = sf_order_hash(walk_group * graph->walk_len + pair.centre,
+                                      (uint64_t)task->key.v[0] << 32 | task->key.v[1]);
+    uint32_t within = sf_random_below((uint32_t)rotation, graph->window) + pair.nth;
     within -= within >= graph->window ? graph->window : 0;
-    const uint32_t *row = sf_walk_row(task, run * graph->window + within - task->first_walk);
+    const uint32_t *row = sf_walk_row(task, walk_group * graph->window + within - task->first_walk);
     bool is_kept = row[pair.centre] != SF_NO_NODE && row[pair.context] != SF_NO_NODE &&
                    (graph->path_count == 1 ||
                     sf_path_has_pair(graph, &graph->paths[row[graph->walk_len]], pair));
@@ -241,25 +244,25 @@ SF_HOST_DEVICE void sf_draw_pair_of(const sf_graph_task *task, uint64_t run, sf_
     ends[1] = is_kept ? row[pair.context] : SF_NO_NODE;
 }
 
-SF_HOST_DEVICE void sf_draw_pair(const sf_graph_task *task, uint64_t nth)
+SF_HOST_DEVICE void sf_sample_pair(const sf_graph_task *task, uint64_t nth)
 {
     const sf_graph *graph = task->graph;
     uint64_t position = task->first_pair + nth;
     if (2 * nth < task->out_count)
-        sf_draw_pair_of(task, position / graph->pair_count,
-                        SF_AT(graph, const sf_pair, graph->pairs)[position % graph->pair_count],
-                        task->out + 2 * nth);
+        sf_sample_pair_of(task, position / graph->pair_count,
+                          SF_AT(graph, const sf_pair, graph->pairs)[position % graph->pair_count],
+                          task->out + 2 * nth);
 }
 
 /* ---- Neighbours ---- */
 
 /* Writes a node's edges, and gives how many. */
-SF_HOST_DEVICE uint32_t sf_draw_edges(const sf_graph_task *task, uint64_t nth)
+SF_HOST_DEVICE uint32_t sf_sample_edges(const sf_graph_task *task, uint64_t nth)
 {
     const sf_edge_set *edges = &task->graph->edges[task->edge_type];
     uint32_t node = task->in[nth], *chosen = task->out + task->in[task->in_count / 2 + nth];
     sf_neighbors neighbors = sf_neighbors_of(task->graph, edges, node);
-    sf_rng rng = {task->key, node, SF_FOR_NEIGHBOURS + task->edge_type};
+    sf_rng rng = {task->key, node, SF_RNG_NEIGHBORS + task->edge_type};
     bool takes_all = neighbors.degree <= task->fan_out;
     uint32_t count = takes_all ? neighbors.degree : task->fan_out;
     if (!takes_all && edges->sums)
@@ -272,13 +275,13 @@ SF_HOST_DEVICE uint32_t sf_draw_edges(const sf_graph_task *task, uint64_t nth)
     return count;
 }
 
-SF_HOST_DEVICE void sf_draw_neighbours(const sf_graph_task *task, uint64_t nth)
+SF_HOST_DEVICE void sf_sample_neighbors(const sf_graph_task *task, uint64_t nth)
 {
     if (nth >= task->in_count / 2)
         return;
     const uint32_t *targets =
         SF_AT(task->graph, const uint32_t, task->graph->edges[task->edge_type].targets);
     uint32_t *chosen = task->out + task->in[task->in_count / 2 + nth];
-    for (uint32_t i = 0, count = sf_draw_edges(task, nth); i < count; i++)
+    for (uint32_t i = 0, count = sf_sample_edges(task, nth); i < count; i++)
         chosen[task->out_count / 2 + i] = targets[chosen[i]];
 }

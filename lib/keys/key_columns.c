@@ -10,11 +10,11 @@ typedef struct {
     SF_VEC(bool) key_fields; /* by list */
     const sf_padding *padding;
     const sf_keys *keys;
-} key_producer;
+} key_writer;
 
-static const key_producer *keys_of(const sf_column_writer *writer)
+static const key_writer *keys_of(const sf_column_writer *writer)
 {
-    return SF_CONTAINER_OF(writer, const key_producer, writer);
+    return SF_CONTAINER_OF(writer, const key_writer, writer);
 }
 
 static size_t count_ids(const sf_pack_task *inner)
@@ -25,7 +25,7 @@ static size_t count_ids(const sf_pack_task *inner)
 /* An id that is no key gets this at first, and in the end the number after the last key's. */
 #define NO_KEY UINT32_MAX
 
-static bool number_list(const key_producer *self, sf_pack_task *task, const uint64_t *ids,
+static bool number_list(const key_writer *self, sf_pack_task *task, const uint64_t *ids,
                         size_t count, uint32_t *numbers)
 {
     if (self->keys) {
@@ -45,7 +45,7 @@ static bool number_list(const key_producer *self, sf_pack_task *task, const uint
 }
 
 /* Leaves the inner batch at the start of `kept`, and each id's number after it. */
-static sf_result number_ids(const key_producer *self, sf_pack_task *task, sf_error *error)
+static sf_result number_ids(const key_writer *self, sf_pack_task *task, sf_error *error)
 {
     if (!task->inner) {
         if (!(task->inner = malloc(sizeof *task->inner)))
@@ -80,7 +80,7 @@ static sf_result measure(const sf_column_writer *writer, sf_pack_task *task, sf_
     const size_t counts[] = {count_ids(task->inner), task->distinct.keys.count};
     for (size_t i = 0; i < (keys_of(writer)->keys ? 1 : 2); i++) {
         columns[i].shape[0] = (int64_t)counts[i];
-        columns[i].values_at = sf_pack_task_take(task, counts[i] * sizeof(uint64_t));
+        columns[i].values_at = sf_pack_task_reserve(task, counts[i] * sizeof(uint64_t));
     }
     return SF_OK;
 }
@@ -104,18 +104,17 @@ static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const 
     return SF_OK;
 }
 
-static void free_producer(sf_column_writer *writer)
+static void free_writer(sf_column_writer *writer)
 {
-    key_producer *self = SF_CONTAINER_OF(writer, key_producer, writer);
+    key_writer *self = SF_CONTAINER_OF(writer, key_writer, writer);
     sf_columns_free(&self->lists);
     free(self->key_fields.at);
     free(self);
 }
 
 /* The lists of ids that the reader's first producer has declared. */
-static sf_result choose_lists(key_producer *self, const sf_columns *columns,
-                              const sf_schema *schema, const sf_key_fields *key_fields,
-                              sf_strings *names, sf_error *error)
+static sf_result choose_lists(key_writer *self, const sf_columns *columns, const sf_schema *schema,
+                              const sf_key_fields *key_fields, sf_strings *names, sf_error *error)
 {
     for (size_t i = 0; i < columns->table.count; i++) {
         const sf_column *column = &columns->table.at[i];
@@ -134,11 +133,10 @@ static sf_result choose_lists(key_producer *self, const sf_columns *columns,
 sf_result sf_columns_add_keys(sf_columns *columns, const sf_schema *schema,
                               const sf_key_fields *key_fields, const sf_keys *keys, sf_error *error)
 {
-    key_producer *self = malloc(sizeof *self);
+    key_writer *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
-    *self =
-        (key_producer){{measure, fill, free_producer, 0}, .padding = &key_fields->padding, keys};
+    *self = (key_writer){{measure, fill, free_writer, 0}, .padding = &key_fields->padding, keys};
     SF_TRY(sf_columns_add(columns, &self->writer, error));
     sf_strings names = {0};
     sf_result result = choose_lists(self, columns, schema, key_fields, &names, error);

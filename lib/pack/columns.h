@@ -8,7 +8,7 @@
 /* Immutable, and called from many threads at once. `columns` are its own, in the job's table. */
 typedef struct sf_column_writer sf_column_writer;
 struct sf_column_writer {
-    /* Sets their shapes for this selection, and their places with sf_pack_task_take. */
+    /* Sets their shapes for this selection, and their places with sf_pack_task_reserve. */
     sf_result (*measure)(const sf_column_writer *writer, sf_pack_task *task, sf_column *columns,
                          sf_error *error);
     /* Writes them into host memory, which it must not read: a client can write there too. */

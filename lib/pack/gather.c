@@ -5,7 +5,7 @@
 #include "pack/values.h"
 
 enum {
-    AHEAD = 16
+    PREFETCH_AHEAD = 16
 };
 
 /* Its block's offsets give a record's size, unless the record had to be converted. */
@@ -49,7 +49,7 @@ void sf_gather(const sf_pack_task *task, sf_block *block)
     char *out = (char *)block + block->records_at;
     for (uint32_t row = 0; row < count; row++) {
         size_t bytes = record_bytes(task, row);
-        sf_prefetch(task->records.at[sf_min(row + AHEAD, count - 1)], bytes);
+        sf_prefetch(task->records.at[sf_min(row + PREFETCH_AHEAD, count - 1)], bytes);
         if (layout->varying)
             offsets[row] = at;
         memcpy(out + at, task->records.at[row], bytes);

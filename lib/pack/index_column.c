@@ -8,7 +8,7 @@ static sf_result measure(const sf_column_writer *writer, sf_pack_task *task, sf_
                          sf_error *error)
 {
     column->shape[0] = task->selection.count;
-    column->values_at = sf_pack_task_take(task, task->selection.count * sizeof(uint64_t));
+    column->values_at = sf_pack_task_reserve(task, task->selection.count * sizeof(uint64_t));
     return SF_OK;
 }
 
@@ -22,7 +22,7 @@ static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const 
     return SF_OK;
 }
 
-static void free_producer(sf_column_writer *writer)
+static void free_writer(sf_column_writer *writer)
 {
     free(writer);
 }
@@ -33,7 +33,7 @@ sf_result sf_columns_add_index(sf_columns *columns, sf_error *error)
     sf_column_writer *writer = malloc(sizeof *writer);
     if (!writer)
         return sf_fail_memory(error);
-    *writer = (sf_column_writer){measure, fill, free_producer, 0};
+    *writer = (sf_column_writer){measure, fill, free_writer, 0};
     SF_TRY(sf_columns_add(columns, writer, error));
     return sf_columns_declare(columns, NAME, SF_INT64) ? SF_OK : sf_fail_memory(error);
 }

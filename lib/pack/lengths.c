@@ -7,8 +7,8 @@
 #endif
 
 enum {
-    AHEAD = 16, /* records */
-    SIDE = 16,  /* of a square of bytes that is transposed in registers */
+    PREFETCH_AHEAD = 16, /* records */
+    SIDE = 16,           /* of a square of bytes that is transposed in registers */
 };
 
 SF_TARGET_CLONES void sf_sum_lengths(const sf_block *layout, const char *const *records,
@@ -16,7 +16,7 @@ SF_TARGET_CLONES void sf_sum_lengths(const sf_block *layout, const char *const *
 {
     uint32_t varying = layout->varying;
     for (uint32_t row = 0; row < count; row++) {
-        sf_prefetch(records[sf_min(row + AHEAD, count - 1)], layout->values_at);
+        sf_prefetch(records[sf_min(row + PREFETCH_AHEAD, count - 1)], layout->values_at);
         const char *record = records[row];
         if (layout->length_bytes == 1)
             for (uint32_t i = 0; i < varying; i++)

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 enum {
-    GROUP = 64
+    ROWS_AT_ONCE = 64
 };
 
 void sf_pack_task_init(sf_pack_task *task, sf_growth_hook *growth_hook)
@@ -74,9 +74,9 @@ static bool find_records(const sf_selection *wanted, const char **records)
     const sf_selection selection = *wanted;
     const sf_block_index index = selection.blocks->index;
     bool all_common = true;
-    for (uint32_t first = 0; first < selection.count; first += GROUP) {
-        uint64_t numbers[GROUP];
-        uint32_t count = (uint32_t)sf_min(GROUP, selection.count - first);
+    for (uint32_t first = 0; first < selection.count; first += ROWS_AT_ONCE) {
+        uint64_t numbers[ROWS_AT_ONCE];
+        uint32_t count = (uint32_t)sf_min(ROWS_AT_ONCE, selection.count - first);
         for (uint32_t i = 0; i < count; i++)
             numbers[i] = sf_selection_record(&selection, first + i);
         for (uint32_t i = 0; i < count; i++) {
@@ -115,7 +115,7 @@ void *sf_pack_task_scratch(sf_pack_task *task, size_t bytes)
     return sf_vec_reserve(&task->scratch, bytes + 1) ? task->scratch.at : NULL;
 }
 
-uint64_t sf_pack_task_take(sf_pack_task *task, uint64_t bytes)
+uint64_t sf_pack_task_reserve(sf_pack_task *task, uint64_t bytes)
 {
     uint64_t at = task->bytes;
     task->bytes = sf_round_up(at + bytes, SF_CACHE_LINE);

@@ -42,6 +42,6 @@ sf_result sf_pack_task_locate(sf_pack_task *task, sf_error *error);
 void *sf_pack_task_scratch(sf_pack_task *task, size_t bytes);
 
 /* Takes `bytes` more of the entry, aligned to a cache line, and returns where. */
-uint64_t sf_pack_task_take(sf_pack_task *task, uint64_t bytes);
+uint64_t sf_pack_task_reserve(sf_pack_task *task, uint64_t bytes);
 
 void sf_pack_task_free(sf_pack_task *task);

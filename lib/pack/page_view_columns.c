@@ -15,17 +15,17 @@ enum {
 typedef struct {
     sf_column_writer writer;
     uint32_t cmatch_field; /* the rank's is the next */
-} views_producer;
+} page_view_writer;
 
 static sf_result measure(const sf_column_writer *writer, sf_pack_task *task, sf_column *columns,
                          sf_error *error)
 {
     columns[0].shape[0] = task->selection.count;
     columns[0].values_at =
-        sf_pack_task_take(task, (uint64_t)task->selection.count * WIDTH * sizeof(int32_t));
+        sf_pack_task_reserve(task, (uint64_t)task->selection.count * WIDTH * sizeof(int32_t));
     columns[1].shape[0] = task->selection.group_count + 1;
     columns[1].values_at =
-        sf_pack_task_take(task, (task->selection.group_count + 1) * sizeof(int64_t));
+        sf_pack_task_reserve(task, (task->selection.group_count + 1) * sizeof(int64_t));
     return SF_OK;
 }
 
@@ -41,7 +41,7 @@ static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const 
                       char *data, sf_error *error)
 {
     const sf_selection *selection = &task->selection;
-    uint32_t field = SF_CONTAINER_OF(writer, const views_producer, writer)->cmatch_field;
+    uint32_t field = SF_CONTAINER_OF(writer, const page_view_writer, writer)->cmatch_field;
     SF_TRY(sf_pack_task_locate(task, error));
     uint8_t *ranks = sf_pack_task_scratch(task, selection->count);
     if (!ranks)
@@ -73,20 +73,20 @@ static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const 
     return SF_OK;
 }
 
-static void free_producer(sf_column_writer *writer)
+static void free_writer(sf_column_writer *writer)
 {
-    free(SF_CONTAINER_OF(writer, views_producer, writer));
+    free(SF_CONTAINER_OF(writer, page_view_writer, writer));
 }
 
 sf_result sf_columns_add_page_views(sf_columns *columns, const sf_schema *schema, sf_error *error)
 {
     SF_TRY(sf_columns_check_free(columns, "rank_offset", error));
     SF_TRY(sf_columns_check_free(columns, "pv_offsets", error));
-    views_producer *self = malloc(sizeof *self);
+    page_view_writer *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
-    *self = (views_producer){{measure, fill, free_producer, 0},
-                             sf_schema_find(schema, SF_CMATCH)->field};
+    *self = (page_view_writer){{measure, fill, free_writer, 0},
+                               sf_schema_find(schema, SF_CMATCH)->field};
     SF_TRY(sf_columns_add(columns, &self->writer, error));
     sf_column *matrix = sf_columns_declare(columns, "rank_offset", SF_INT32);
     if (matrix)

@@ -20,14 +20,14 @@ typedef struct {
 
 /* `outlet` has its first three members and is otherwise zero. Makes the ring and sends it to the
  * client. Close it even if this fails. */
-sf_result sf_ring_writer_open(sf_ring_writer *ring_writer, uint32_t entries,
-                              const sf_columns *columns, sf_error *error);
-void sf_ring_writer_close(sf_ring_writer *ring_writer);
+sf_result sf_ring_writer_open(sf_ring_writer *writer, uint32_t entries, const sf_columns *columns,
+                              sf_error *error);
+void sf_ring_writer_close(sf_ring_writer *writer);
 
 /* Points a job that has been bounded at the entry's buffer, after replacing one too small. */
-sf_result sf_ring_writer_fit(sf_ring_writer *ring_writer, uint32_t entry, sf_pack_task *task,
+sf_result sf_ring_writer_fit(sf_ring_writer *writer, uint32_t entry, sf_pack_task *task,
                              sf_error *error);
 
 /* With `job` NULL, it publishes the end of the epoch. */
-void sf_ring_writer_publish(sf_ring_writer *ring_writer, uint32_t entry, uint64_t seq,
+void sf_ring_writer_publish(sf_ring_writer *writer, uint32_t entry, uint64_t seq,
                             const sf_pack_task *task, sf_cursor_state after);

@@ -13,16 +13,16 @@ typedef struct {
     sf_column_writer writer;
     SF_VEC(const sf_slot *) slots; /* by column; a spanning column for each kind may follow */
     uint32_t spanning[SF_KINDS];
-    uint32_t move_count;
+    uint32_t copy_count;
     bool int32_ids;
-} slots_producer;
+} slots_writer;
 
-static const slots_producer *slots_of(const sf_column_writer *writer)
+static const slots_writer *slots_of(const sf_column_writer *writer)
 {
-    return SF_CONTAINER_OF(writer, const slots_producer, writer);
+    return SF_CONTAINER_OF(writer, const slots_writer, writer);
 }
 
-static bool is_narrowed(const slots_producer *self, const sf_slot *slot)
+static bool is_narrowed(const slots_writer *self, const sf_slot *slot)
 {
     return self->int32_ids && slot->kind == SF_IDS && !slot->dense;
 }
@@ -54,7 +54,7 @@ static sf_result infer(const sf_slot *slot, const sf_pack_task *task, uint32_t *
     return SF_OK;
 }
 
-static sf_result place_dense(const slots_producer *self, sf_pack_task *task, sf_column *columns,
+static sf_result place_dense(const slots_writer *self, sf_pack_task *task, sf_column *columns,
                              sf_error *error)
 {
     for (size_t i = 0; i < self->slots.count; i++) {
@@ -68,14 +68,14 @@ static sf_result place_dense(const slots_producer *self, sf_pack_task *task, sf_
             if (slot->shape[axis] == 0)
                 columns[i].shape[axis + 1] = length / slot->width;
         columns[i].shape[0] = task->selection.count;
-        columns[i].values_at = sf_pack_task_take(task, (uint64_t)task->selection.count * length *
-                                                           type_bytes(columns[i].type));
+        columns[i].values_at = sf_pack_task_reserve(task, (uint64_t)task->selection.count * length *
+                                                              type_bytes(columns[i].type));
     }
     return SF_OK;
 }
 
 /* The sparse slots of one kind: all their values, then all lengths, then each one's offsets. */
-static void place_sparse(const slots_producer *self, sf_kind kind, const uint64_t *totals,
+static void place_sparse(const slots_writer *self, sf_kind kind, const uint64_t *totals,
                          sf_pack_task *task, sf_column *columns)
 {
     const int32_t *codes = sf_block_codes(task->selection.blocks->layout);
@@ -92,8 +92,8 @@ static void place_sparse(const slots_producer *self, sf_kind kind, const uint64_
         values += total;
         parts++;
     }
-    uint64_t values_at = sf_pack_task_take(task, values * value_bytes);
-    uint64_t lengths_at = sf_pack_task_take(task, parts * rows * sizeof(int32_t));
+    uint64_t values_at = sf_pack_task_reserve(task, values * value_bytes);
+    uint64_t lengths_at = sf_pack_task_reserve(task, parts * rows * sizeof(int32_t));
     if (self->spanning[kind] != NO_COLUMN) {
         sf_column *all = &columns[self->spanning[kind]];
         all->shape[0] = (int64_t)values;
@@ -104,12 +104,12 @@ static void place_sparse(const slots_producer *self, sf_kind kind, const uint64_
         if (self->slots.at[i]->dense || self->slots.at[i]->kind != kind)
             continue;
         columns[i].lengths_at = lengths_at;
-        columns[i].offsets_at = sf_pack_task_take(task, (rows + 1) * sizeof(int64_t));
+        columns[i].offsets_at = sf_pack_task_reserve(task, (rows + 1) * sizeof(int64_t));
         lengths_at += rows * sizeof(int32_t);
     }
 }
 
-static sf_result check_narrow(const slots_producer *self, const sf_block *layout, sf_error *error)
+static sf_result check_narrow(const slots_writer *self, const sf_block *layout, sf_error *error)
 {
     for (size_t i = 0; self->int32_ids && i < self->slots.count; i++) {
         const sf_slot *slot = self->slots.at[i];
@@ -141,17 +141,17 @@ static sf_result measure(const sf_column_writer *writer, sf_pack_task *task, sf_
     return SF_OK;
 }
 
-uint32_t sf_slots_move_count(const sf_column_writer *slots)
+uint32_t sf_slots_copy_count(const sf_column_writer *slots)
 {
-    return slots_of(slots)->move_count;
+    return slots_of(slots)->copy_count;
 }
 
-void sf_slots_moves(const sf_column_writer *slots, const sf_pack_task *task, sf_field_copy *moves)
+void sf_slots_copies(const sf_column_writer *slots, const sf_pack_task *task, sf_field_copy *copies)
 {
-    const slots_producer *self = slots_of(slots);
+    const slots_writer *self = slots_of(slots);
     const int32_t *codes = sf_block_codes(task->selection.blocks->layout);
-    for (uint32_t field = 0; field < self->move_count; field++)
-        moves[field] =
+    for (uint32_t field = 0; field < self->copy_count; field++)
+        copies[field] =
             (sf_field_copy){codes[field], .offsets_at = SF_ABSENT, .lengths_at = SF_ABSENT};
     for (size_t i = 0; i < self->slots.count; i++) {
         const sf_column *column = &task->table.at[slots->first_column + i];
@@ -159,7 +159,7 @@ void sf_slots_moves(const sf_column_writer *slots, const sf_pack_task *task, sf_
         int64_t values = 1;
         for (uint32_t axis = 0; axis < column->rank; axis++)
             values *= column->shape[axis];
-        moves[slot->field] =
+        copies[slot->field] =
             (sf_field_copy){codes[slot->field], type_bytes(column->type), (uint32_t)values,
                             column->values_at,  column->offsets_at,       column->lengths_at};
     }
@@ -176,7 +176,7 @@ uint64_t sf_slots_start(const sf_column_writer *slots, const sf_pack_task *task)
 static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const sf_column *columns,
                       char *data, sf_error *error)
 {
-    uint32_t count = sf_slots_move_count(writer);
+    uint32_t count = sf_slots_copy_count(writer);
     SF_TRY(sf_pack_task_locate(task, error));
     const sf_block *layout = task->selection.blocks->layout;
     bool varying = layout->varying && task->selection.count;
@@ -186,26 +186,26 @@ static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const 
         task, matrix_bytes + count * (sizeof(sf_field_copy) + sizeof(uint32_t)));
     if (!matrix)
         return sf_fail_memory(error);
-    sf_field_copy *moves = (sf_field_copy *)(matrix + matrix_bytes);
-    uint32_t *written = memset(moves + count, 0, count * sizeof *written);
-    sf_slots_moves(writer, task, moves);
+    sf_field_copy *copies = (sf_field_copy *)(matrix + matrix_bytes);
+    uint32_t *written = memset(copies + count, 0, count * sizeof *written);
+    sf_slots_copies(writer, task, copies);
     const sf_transposition work = {
-        layout, task->records.at, task->selection.count, moves, count, written, matrix, data};
+        layout, task->records.at, task->selection.count, copies, count, written, matrix, data};
     (varying ? sf_transpose_varying : sf_transpose_fixed)(&work);
     return SF_OK;
 }
 
 /* ---- Once for a reader ---- */
 
-static void free_producer(sf_column_writer *writer)
+static void free_writer(sf_column_writer *writer)
 {
-    slots_producer *self = SF_CONTAINER_OF(writer, slots_producer, writer);
+    slots_writer *self = SF_CONTAINER_OF(writer, slots_writer, writer);
     free(self->slots.at);
     free(self);
 }
 
-static sf_result choose_slots(slots_producer *self, const sf_schema *schema,
-                              const sf_slot_choice *choice, bool *taken, sf_error *error)
+static sf_result choose_slots(slots_writer *self, const sf_schema *schema,
+                              const sf_slot_choice *choice, bool *is_chosen, sf_error *error)
 {
     size_t count = choice->name_count ? choice->name_count : schema->slots.count;
     for (size_t i = 0; i < count; i++) {
@@ -215,13 +215,13 @@ static sf_result choose_slots(slots_producer *self, const sf_schema *schema,
             return sf_fail(error, SF_NOT_FOUND, "there is no slot '%s'", choice->names[i]);
         if (!slot->used && !choice->name_count)
             continue;
-        if (!slot->used || taken[slot->field])
+        if (!slot->used || is_chosen[slot->field])
             return sf_fail(error, SF_INVALID, "slot '%s' %s", slot->name,
                            slot->used ? "is asked for twice" : "has \"used\": false");
         if (!sf_vec_push(&self->slots, slot))
             return sf_fail_memory(error);
-        taken[slot->field] = true;
-        self->move_count = (uint32_t)sf_max(self->move_count, slot->field + 1);
+        is_chosen[slot->field] = true;
+        self->copy_count = (uint32_t)sf_max(self->copy_count, slot->field + 1);
     }
     return SF_OK;
 }
@@ -239,7 +239,7 @@ static sf_result declare_slot(sf_columns *columns, const sf_slot *slot, bool nar
     return SF_OK;
 }
 
-static sf_result declare_spanning(slots_producer *self, sf_columns *columns, sf_kind kind,
+static sf_result declare_spanning(slots_writer *self, sf_columns *columns, sf_kind kind,
                                   const char *name, sf_error *error)
 {
     uint32_t first = self->writer.first_column, index = (uint32_t)columns->table.count;
@@ -264,18 +264,18 @@ static sf_result declare_spanning(slots_producer *self, sf_columns *columns, sf_
 sf_result sf_columns_add_slots(sf_columns *columns, const sf_schema *schema, const sf_block *layout,
                                const sf_slot_choice *choice, sf_error *error)
 {
-    slots_producer *self = malloc(sizeof *self);
+    slots_writer *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
-    *self = (slots_producer){{measure, fill, free_producer, 0},
-                             .spanning = {NO_COLUMN, NO_COLUMN, NO_COLUMN},
-                             .int32_ids = choice->int32_ids};
+    *self = (slots_writer){{measure, fill, free_writer, 0},
+                           .spanning = {NO_COLUMN, NO_COLUMN, NO_COLUMN},
+                           .int32_ids = choice->int32_ids};
     SF_TRY(sf_columns_add(columns, &self->writer, error));
 
-    bool *taken = calloc(schema->field_count, sizeof *taken);
+    bool *is_chosen = calloc(schema->field_count, sizeof *is_chosen);
     sf_result result =
-        taken ? choose_slots(self, schema, choice, taken, error) : sf_fail_memory(error);
-    free(taken);
+        is_chosen ? choose_slots(self, schema, choice, is_chosen, error) : sf_fail_memory(error);
+    free(is_chosen);
     SF_TRY(result);
     if (layout)
         SF_TRY(check_narrow(self, layout, error));

@@ -15,10 +15,11 @@ sf_result sf_columns_add_slots(sf_columns *columns, const sf_schema *schema, con
                                const sf_slot_choice *choice, sf_error *error);
 
 /* How many fields, from the first, must be walked to reach all that are wanted. */
-uint32_t sf_slots_move_count(const sf_column_writer *slots);
+uint32_t sf_slots_copy_count(const sf_column_writer *slots);
 
 /* Writes that many moves for a job that has been bounded. */
-void sf_slots_moves(const sf_column_writer *slots, const sf_pack_task *task, sf_field_copy *moves);
+void sf_slots_copies(const sf_column_writer *slots, const sf_pack_task *task,
+                     sf_field_copy *copies);
 
 /* Where the producer's part of the entry starts. */
 uint64_t sf_slots_start(const sf_column_writer *slots, const sf_pack_task *task);

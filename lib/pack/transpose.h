@@ -8,8 +8,8 @@ typedef struct {
     const sf_block *layout;
     const char *const *records;
     uint32_t count;
-    const sf_field_copy *moves;
-    uint32_t move_count;
+    const sf_field_copy *copies;
+    uint32_t copy_count;
     uint32_t *written; /* zeroed scratch, by move */
     char *matrix;      /* scratch, for sf_transpose_lengths */
     char *data;

@@ -10,13 +10,13 @@ enum {
 };
 
 /* `at` is where the field lies in a record. */
-SF_ALWAYS_INLINE void move_tile(const sf_transposition *work, const sf_field_copy *move,
+SF_ALWAYS_INLINE void copy_tile(const sf_transposition *work, const sf_field_copy *copy,
                                 size_t first, size_t count, size_t at, size_t in, size_t out)
 {
     const char *const *records = work->records + first;
-    size_t length = (size_t)move->code;
-    char *values = work->data + move->values_at, *to = values + first * length * out;
-    const char *limit = sf_burst_limit(values, move->values, out);
+    size_t length = (size_t)copy->code;
+    char *values = work->data + copy->values_at, *to = values + first * length * out;
+    const char *limit = sf_burst_limit(values, copy->values, out);
     sf_prefetch(to + TILE * length * out, sf_min(TILE * length * out, WRITE_AHEAD));
     if (length == 1 && count == TILE) {
 #pragma GCC unroll 32
@@ -29,10 +29,10 @@ SF_ALWAYS_INLINE void move_tile(const sf_transposition *work, const sf_field_cop
 }
 
 SF_ALWAYS_INLINE void write_lengths_and_offsets(const sf_transposition *work,
-                                                const sf_field_copy *move)
+                                                const sf_field_copy *copy)
 {
-    int32_t *lengths = (int32_t *)(work->data + move->lengths_at), length = move->code;
-    int64_t *offsets = (int64_t *)(work->data + move->offsets_at), total = 0;
+    int32_t *lengths = (int32_t *)(work->data + copy->lengths_at), length = copy->code;
+    int64_t *offsets = (int64_t *)(work->data + copy->offsets_at), total = 0;
     size_t count = work->count;
     for (size_t row = 0; row < count; row++)
         lengths[row] = length;
@@ -40,29 +40,30 @@ SF_ALWAYS_INLINE void write_lengths_and_offsets(const sf_transposition *work,
         offsets[row] = total;
 }
 
-SF_TARGET_CLONES void sf_transpose_fixed(const sf_transposition *given)
+SF_TARGET_CLONES void sf_transpose_fixed(const sf_transposition *argument)
 {
-    const sf_transposition work = *given;
+    const sf_transposition work = *argument;
     const sf_block layout = *work.layout;
-    size_t fields = work.move_count, reach = 0;
+    size_t fields = work.copy_count, wanted_bytes = 0;
     for (uint32_t field = 0; field < fields; field++)
-        reach += (size_t)work.moves[field].code * sf_block_value_bytes(&layout, field);
+        wanted_bytes += (size_t)work.copies[field].code * sf_block_value_bytes(&layout, field);
 
     for (size_t first = 0; first < work.count; first += TILE) {
-        size_t count = sf_min(TILE, work.count - first), later = first + TILE;
-        size_t coming = later < work.count ? sf_min(TILE, work.count - later) : 0, fetched = 0;
+        size_t count = sf_min(TILE, work.count - first), next_first = first + TILE;
+        size_t next_count = next_first < work.count ? sf_min(TILE, work.count - next_first) : 0,
+               fetched = 0;
         size_t at = 0;
         for (uint32_t field = 0; field < fields; field++) {
-            for (; fetched * fields < (field + 1) * coming; fetched++)
-                sf_prefetch(work.records[later + fetched], reach);
-            const sf_field_copy *move = &work.moves[field];
+            for (; fetched * fields < (field + 1) * next_count; fetched++)
+                sf_prefetch(work.records[next_first + fetched], wanted_bytes);
+            const sf_field_copy *copy = &work.copies[field];
             size_t in = sf_block_value_bytes(&layout, field);
-            if (move->out_bytes)
-                SF_FOR_SIZES(in, move->out_bytes, move_tile, &work, move, first, count, at);
-            at += (size_t)move->code * in;
+            if (copy->out_bytes)
+                SF_FOR_SIZES(in, copy->out_bytes, copy_tile, &work, copy, first, count, at);
+            at += (size_t)copy->code * in;
         }
     }
     for (uint32_t field = 0; field < fields; field++)
-        if (work.moves[field].offsets_at != SF_ABSENT)
-            write_lengths_and_offsets(&work, &work.moves[field]);
+        if (work.copies[field].offsets_at != SF_ABSENT)
+            write_lengths_and_offsets(&work, &work.copies[field]);
 }

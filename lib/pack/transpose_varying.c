@@ -8,13 +8,14 @@
 
 enum {
     STRIP = 4,
-    WRITE_AHEAD = 256, /* bytes */
-    AHEAD = 16,        /* records */
+    WRITE_AHEAD = 256,   /* bytes */
+    PREFETCH_AHEAD = 16, /* records */
 };
 
 typedef struct {
     size_t first, count;
-    const char *at[SF_TILE_ROWS + AHEAD]; /* each record's first field that has not been walked */
+    const char
+        *at[SF_TILE_ROWS + PREFETCH_AHEAD]; /* each record's first field that has not been walked */
 } tile;
 
 /* Neighbouring fields whose values have the same sizes. */
@@ -27,33 +28,33 @@ typedef struct {
 static inline strip strip_from(const sf_transposition *work, uint32_t first)
 {
     strip fields = {first, 0, sf_block_value_bytes(work->layout, first),
-                    work->moves[first].out_bytes, 0};
+                    work->copies[first].out_bytes, 0};
     size_t values = 0;
-    for (uint32_t field = first; field < work->move_count && fields.count < STRIP; field++) {
-        if (work->moves[field].out_bytes != fields.out ||
+    for (uint32_t field = first; field < work->copy_count && fields.count < STRIP; field++) {
+        if (work->copies[field].out_bytes != fields.out ||
             sf_block_value_bytes(work->layout, field) != fields.in)
             break;
-        values += work->moves[field].values;
+        values += work->copies[field].values;
         fields.count++;
     }
     fields.mean_bytes = values * fields.in / work->count;
     return fields;
 }
 
-SF_ALWAYS_INLINE void move_values(const sf_transposition *work, strip fields, tile *rows,
+SF_ALWAYS_INLINE void copy_values(const sf_transposition *work, strip fields, tile *rows,
                                   size_t width, const char *lengths, uint32_t length_bytes,
                                   size_t in, size_t out)
 {
-    const sf_field_copy *moves = work->moves + fields.first;
+    const sf_field_copy *copies = work->copies + fields.first;
     char *to[STRIP];
     const char *limit[STRIP];
     for (size_t i = 0; i < width; i++) {
-        to[i] = work->data + moves[i].values_at + work->written[fields.first + i] * out;
-        limit[i] = sf_burst_limit(work->data + moves[i].values_at, moves[i].values, out);
+        to[i] = work->data + copies[i].values_at + work->written[fields.first + i] * out;
+        limit[i] = sf_burst_limit(work->data + copies[i].values_at, copies[i].values, out);
     }
     for (const char **at = rows->at, **end = at + rows->count; at < end;
          at++, lengths += length_bytes) {
-        sf_prefetch(at[AHEAD], fields.mean_bytes + SF_CACHE_LINE);
+        sf_prefetch(at[PREFETCH_AHEAD], fields.mean_bytes + SF_CACHE_LINE);
         const char *from = *at;
 #pragma GCC unroll 8
         for (uint32_t i = 0; i < width; i++) {
@@ -71,14 +72,14 @@ SF_ALWAYS_INLINE void write_lengths_and_offsets(const sf_transposition *work, ui
                                                 const tile *rows, const char *lengths,
                                                 uint32_t length_bytes)
 {
-    const sf_field_copy *move = &work->moves[field];
+    const sf_field_copy *copy = &work->copies[field];
     uint32_t count = (uint32_t)rows->count, total = work->written[field];
-    if (move->offsets_at == SF_ABSENT) {
-        work->written[field] += count * (move->values / work->count);
+    if (copy->offsets_at == SF_ABSENT) {
+        work->written[field] += count * (copy->values / work->count);
         return;
     }
-    int64_t *offsets = (int64_t *)(work->data + move->offsets_at) + rows->first;
-    uint32_t *out = (uint32_t *)(work->data + move->lengths_at) + rows->first, wide[SF_TILE_ROWS];
+    int64_t *offsets = (int64_t *)(work->data + copy->offsets_at) + rows->first;
+    uint32_t *out = (uint32_t *)(work->data + copy->lengths_at) + rows->first, wide[SF_TILE_ROWS];
     for (size_t row = 0; row < count; row++)
         out[row] = wide[row] =
             length_bytes == 1 ? (uint8_t)lengths[row] : ((const uint32_t *)lengths)[row];
@@ -102,9 +103,9 @@ SF_ALWAYS_INLINE void walk_strip(const sf_transposition *work, strip fields, til
     size_t pitch = (size_t)SF_TILE_PITCH * length_bytes;
     const char *lengths = work->matrix + fields.first * pitch;
     if (fields.out && fields.count == STRIP && length_bytes == 1)
-        SF_FOR_SIZES(fields.in, fields.out, move_values, work, fields, rows, STRIP, lengths, 1);
+        SF_FOR_SIZES(fields.in, fields.out, copy_values, work, fields, rows, STRIP, lengths, 1);
     else if (fields.out)
-        SF_FOR_SIZES(fields.in, fields.out, move_values, work, fields, rows, fields.count, lengths,
+        SF_FOR_SIZES(fields.in, fields.out, copy_values, work, fields, rows, fields.count, lengths,
                      length_bytes);
     for (uint32_t i = 0; i < fields.count; i++, lengths += pitch) {
         if (fields.out)
@@ -117,15 +118,15 @@ SF_ALWAYS_INLINE void walk_strip(const sf_transposition *work, strip fields, til
 
 SF_TARGET_CLONES void sf_transpose_varying(const sf_transposition *work)
 {
-    uint32_t length_bytes = sf_matrix_length_bytes(work->layout, work->move_count);
+    uint32_t length_bytes = sf_matrix_length_bytes(work->layout, work->copy_count);
     tile rows;
     for (rows.first = 0; rows.first < work->count; rows.first += SF_TILE_ROWS) {
         const char *const *records = work->records + rows.first;
         rows.count = sf_min(SF_TILE_ROWS, work->count - rows.first);
-        sf_transpose_lengths(work->layout, work->move_count, records, rows.count, work->matrix);
-        for (size_t row = 0; row < rows.count + AHEAD; row++)
+        sf_transpose_lengths(work->layout, work->copy_count, records, rows.count, work->matrix);
+        for (size_t row = 0; row < rows.count + PREFETCH_AHEAD; row++)
             rows.at[row] = records[sf_min(row, rows.count - 1)] + work->layout->values_at;
-        for (uint32_t field = 0; field < work->move_count;) {
+        for (uint32_t field = 0; field < work->copy_count;) {
             strip fields = strip_from(work, field);
             if (length_bytes == 1)
                 walk_strip(work, fields, &rows, 1);

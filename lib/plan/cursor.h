@@ -56,7 +56,8 @@ typedef struct sf_cursor sf_cursor;
 struct sf_cursor {
     /* SF_END after the epoch's last, or SF_PENDING until `alarm` rings. Lists go in `room`, which
      * lasts until the batch is packed. */
-    sf_result (*next)(sf_cursor *cursor, sf_selection *selection, sf_bytes *room, sf_error *error);
+    sf_result (*next)(sf_cursor *cursor, sf_selection *selection, sf_bytes *buffer,
+                      sf_error *error);
     sf_cursor_state (*save)(const sf_cursor *cursor);
     sf_result (*restore)(sf_cursor *cursor, sf_cursor_state state, sf_error *error);
     void (*free)(sf_cursor *cursor);

@@ -46,13 +46,13 @@ static wrapper *wrap(sf_cursor **cursor, size_t fields)
 }
 
 /* The room holds the groups' bounds, and then the list. */
-static sf_result next_groups(sf_cursor *cursor, sf_selection *selection, sf_bytes *room,
+static sf_result next_groups(sf_cursor *cursor, sf_selection *selection, sf_bytes *buffer,
                              sf_error *error)
 {
     wrapper *self = SF_CONTAINER_OF(cursor, wrapper, cursor);
     const sf_groups *groups = self->groups;
     sf_selection chosen;
-    SF_TRY(self->inner->next(self->inner, &chosen, room, error));
+    SF_TRY(self->inner->next(self->inner, &chosen, buffer, error));
     size_t list_at = sf_round_up((chosen.count + 1) * sizeof(uint32_t), sizeof(uint64_t)), rows = 0;
     for (uint32_t i = 0; i <= chosen.count; i++) {
         const uint32_t *start =
@@ -61,15 +61,15 @@ static sf_result next_groups(sf_cursor *cursor, sf_selection *selection, sf_byte
         if (rows + size > SF_MAX_BATCH_SIZE)
             return sf_fail(error, SF_LIMIT, "a batch of groups has more than %d records",
                            SF_MAX_BATCH_SIZE);
-        if (!sf_vec_reserve(room, list_at + (rows + size) * sizeof(uint64_t)))
+        if (!sf_vec_reserve(buffer, list_at + (rows + size) * sizeof(uint64_t)))
             return sf_fail_memory(error);
-        ((uint32_t *)room->at)[i] = (uint32_t)rows;
+        ((uint32_t *)buffer->at)[i] = (uint32_t)rows;
         for (uint32_t member = 0; member < size; member++)
-            ((uint64_t *)(room->at + list_at))[rows++] = groups->members[first + member];
+            ((uint64_t *)(buffer->at + list_at))[rows++] = groups->members[first + member];
     }
-    const uint32_t *bounds = (const uint32_t *)room->at;
+    const uint32_t *bounds = (const uint32_t *)buffer->at;
     *selection = (sf_selection){self->blocks,        (uint32_t)rows,
-                                bounds[chosen.real], (uint64_t *)(room->at + list_at),
+                                bounds[chosen.real], (uint64_t *)(buffer->at + list_at),
                                 .groups = bounds,    chosen.count};
     return SF_OK;
 }
@@ -86,11 +86,11 @@ sf_result sf_group_cursor(const sf_blocks *blocks, const sf_groups *groups, sf_c
     return SF_OK;
 }
 
-static sf_result next_with_slot_shuffle(sf_cursor *cursor, sf_selection *selection, sf_bytes *room,
-                                        sf_error *error)
+static sf_result next_with_slot_shuffle(sf_cursor *cursor, sf_selection *selection,
+                                        sf_bytes *buffer, sf_error *error)
 {
     wrapper *self = SF_CONTAINER_OF(cursor, wrapper, cursor);
-    SF_TRY(self->inner->next(self->inner, selection, room, error));
+    SF_TRY(self->inner->next(self->inner, selection, buffer, error));
     selection->slot_shuffle = &self->slot_shuffle;
     return SF_OK;
 }

@@ -4,7 +4,7 @@
 
 /* A network on a tiny domain is visibly biased, so small sizes walk within a larger one. */
 enum {
-    LEAST_BITS = 4
+    MIN_LOW_BITS = 4
 };
 
 sf_order sf_order_make(uint64_t base, uint64_t size, bool shuffle, uint64_t seed, uint64_t epoch)
@@ -12,10 +12,11 @@ sf_order sf_order_make(uint64_t base, uint64_t size, bool shuffle, uint64_t seed
     sf_order order = {.base = base, .size = size};
     if (!shuffle)
         return order;
-    order.low_bits = LEAST_BITS;
+    order.low_bits = MIN_LOW_BITS;
     while (size >> order.low_bits >> order.low_bits > 1)
         order.low_bits++;
-    order.high_count = (uint32_t)sf_max(sf_ceil_div(size, 1ULL << order.low_bits), 1 << LEAST_BITS);
+    order.high_count =
+        (uint32_t)sf_max(sf_ceil_div(size, 1ULL << order.low_bits), 1 << MIN_LOW_BITS);
     for (uint64_t i = 0; i < SF_ORDER_KEYS; i++) {
         philox2x64_ctr_t counter = {{epoch, i}};
         philox2x64_key_t key = {{seed}};

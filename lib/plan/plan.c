@@ -32,11 +32,11 @@ uint64_t sf_plan_steps(const sf_plan *plan, uint64_t left)
 }
 
 /* This rank's part of a step of `size`, when `left` records are. */
-static sf_step share_of(const sf_plan *plan, uint64_t size, uint64_t left)
+static sf_step rank_part(const sf_plan *plan, uint64_t size, uint64_t left)
 {
-    uint64_t share = size / plan->world, extra = size % plan->world;
-    uint64_t skipped = plan->rank * share + sf_min(plan->rank, extra);
-    uint64_t count = share + (plan->rank < extra);
+    uint64_t each = size / plan->world, extra = size % plan->world;
+    uint64_t skipped = plan->rank * each + sf_min(plan->rank, extra);
+    uint64_t count = each + (plan->rank < extra);
     return (sf_step){sf_min(size, left), skipped, (uint32_t)count,
                      (uint32_t)sf_min(count, left - sf_min(skipped, left))};
 }
@@ -45,7 +45,7 @@ sf_step sf_plan_step(const sf_plan *plan, uint64_t left, uint64_t steps_left)
 {
     uint64_t size =
         plan->tail == SF_SPREAD ? spread_step(plan, left, steps_left) : sf_plan_full_step(plan);
-    return share_of(plan, size, left);
+    return rank_part(plan, size, left);
 }
 
 static uint64_t positions_of(const sf_plan *plan)
@@ -61,7 +61,7 @@ static uint64_t own_position(const sf_plan *plan, uint64_t position)
                                    : position;
 }
 
-static sf_result next(sf_cursor *cursor, sf_selection *selection, sf_bytes *room, sf_error *error)
+static sf_result next(sf_cursor *cursor, sf_selection *selection, sf_bytes *buffer, sf_error *error)
 {
     plan_cursor *self = SF_CONTAINER_OF(cursor, plan_cursor, cursor);
     const sf_plan *plan = &self->plan;
@@ -74,7 +74,7 @@ static sf_result next(sf_cursor *cursor, sf_selection *selection, sf_bytes *room
         first = own_position(plan, first);
         uint64_t size = plan->tail == SF_SPREAD ? own_position(plan, self->state.position) - first
                                                 : sf_plan_full_step(plan);
-        step = share_of(plan, records ? size : 0, records - sf_min(first, records));
+        step = rank_part(plan, records ? size : 0, records - sf_min(first, records));
     }
     *selection = (sf_selection){self->blocks,
                                 step.count,

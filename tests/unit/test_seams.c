@@ -16,16 +16,16 @@ typedef struct {
     sf_cursor_state state;
 } backwards;
 
-static sf_result next(sf_cursor *cursor, sf_selection *selection, sf_bytes *room, sf_error *error)
+static sf_result next(sf_cursor *cursor, sf_selection *selection, sf_bytes *buffer, sf_error *error)
 {
     backwards *self = SF_CONTAINER_OF(cursor, backwards, cursor);
     uint64_t left = self->blocks->records - self->state.position;
     uint32_t count = (uint32_t)sf_min(left, 1 + self->state.position / 3), groups = (count + 1) / 2;
     if (count == 0)
         return SF_END;
-    if (!sf_vec_reserve(room, count * sizeof(uint64_t) + (groups + 1) * sizeof(uint32_t)))
+    if (!sf_vec_reserve(buffer, count * sizeof(uint64_t) + (groups + 1) * sizeof(uint32_t)))
         return sf_fail_memory(error);
-    uint64_t *list = (uint64_t *)room->at;
+    uint64_t *list = (uint64_t *)buffer->at;
     uint32_t *bounds = (uint32_t *)(list + count);
     for (uint32_t row = 0; row < count; row++)
         list[row] = left - 1 - row;
@@ -53,7 +53,7 @@ static sf_result measure(const sf_column_writer *writer, sf_pack_task *task, sf_
                          sf_error *error)
 {
     column->shape[0] = task->selection.group_count;
-    column->values_at = sf_pack_task_take(task, task->selection.group_count * sizeof(uint32_t));
+    column->values_at = sf_pack_task_reserve(task, task->selection.group_count * sizeof(uint32_t));
     return SF_OK;
 }
 

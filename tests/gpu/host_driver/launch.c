@@ -20,10 +20,10 @@ static void locate(const sf_kernel_task *task, uint32_t x, uint32_t y)
 /* In place of CUB's scan, the one part of the kernels that has no host form. */
 static void scan(const sf_kernel_task *task, uint32_t x, uint32_t y)
 {
-    uint32_t *places = sf_kernel_places(task, y), sum = 0;
+    uint32_t *offsets = sf_kernel_offsets(task, y), sum = 0;
     for (uint32_t row = 0; sf_kernel_scans(task, y) && row <= task->count; row++) {
-        uint32_t length = row < task->count ? places[row] : 0;
-        places[row] = sum;
+        uint32_t length = row < task->count ? offsets[row] : 0;
+        offsets[row] = sum;
         sum += length;
     }
 }
@@ -34,12 +34,12 @@ static void copy(const sf_kernel_task *task, uint32_t x, uint32_t y)
         sf_kernel_copy(task, y, x * SF_KERNEL_THREADS + thread);
 }
 
-static const kernel kernels[] = {{"sf_locate", locate},
-                                 {"sf_scan", scan},
-                                 {"sf_copy", copy},
-                                 {"sf_walks", NULL, sf_draw_walk},
-                                 {"sf_pairs", NULL, sf_draw_pair},
-                                 {"sf_neighbours", NULL, sf_draw_neighbours}};
+static const kernel kernels[] = {{"sf_locate_kernel", locate},
+                                 {"sf_scan_kernel", scan},
+                                 {"sf_copy_kernel", copy},
+                                 {"sf_walks_kernel", NULL, sf_sample_walk},
+                                 {"sf_pairs_kernel", NULL, sf_sample_pair},
+                                 {"sf_neighbors_kernel", NULL, sf_sample_neighbors}};
 
 int cuModuleLoadData(void **module, const void *image)
 {
