@@ -1,11 +1,12 @@
-/* Holds lib/buffer/driver.h against the toolkit's header. Compiled where there is one, and never
- * linked. */
+/* Checks lib/buffer/driver.h against the toolkit's header. Compiled where there is a toolkit, and
+ * never linked. */
 #include <cuda.h>
 
 #include "buffer/device.h"
 
 #define SAME(ours, theirs) _Static_assert((size_t)(ours) == (size_t)(theirs), #ours)
 
+SAME(SF_CU_OUT_OF_MEMORY, CUDA_ERROR_OUT_OF_MEMORY);
 SAME(SF_CU_NOT_READY, CUDA_ERROR_NOT_READY);
 SAME(SF_CU_ALLOCATION_PINNED, CU_MEM_ALLOCATION_TYPE_PINNED);
 SAME(SF_CU_HANDLE_FD, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);

@@ -1,8 +1,9 @@
 /* The bodies of the kernels that turn blocks on a GPU into columns. Each is one thread's work, and
- * compiles for the host too. Three run in turn, for several batches at once:
+ * compiles for the host too. Three run in turn, for several batches at once, though the scan only
+ * if some field varies:
  *
  *     locate  by row            finds the record, and where each field starts in it
- *     scan    by varying field  turns its lengths into places (only if some field varies)
+ *     scan    by varying field  turns its lengths into offsets, by an exclusive prefix sum
  *     copy    by field and row  writes values, lengths and offsets
  *
  * They read nothing from an entry, because the trainer can write there. */
@@ -30,8 +31,8 @@ typedef struct {
     char *data;
 
     sf_kernel_row *rows; /* [count] */
-    uint32_t *starts;    /* [move][count]: bytes into the record */
-    uint32_t *offsets;   /* [move][count + 1]: lengths, and after the scan their running sum */
+    uint32_t *starts;    /* [field][count]: bytes into the record */
+    uint32_t *offsets;   /* [field][count + 1]: lengths, and after the scan their prefix sums */
 } sf_kernel_task;
 
 SF_HOST_DEVICE uint32_t *sf_kernel_offsets(const sf_kernel_task *task, uint32_t field)
@@ -65,7 +66,7 @@ SF_HOST_DEVICE void sf_kernel_locate(const sf_kernel_task *task, uint32_t row)
     }
 }
 
-/* The `nth` value of a row's field becomes the column's value number `place`. */
+/* The `nth` value of a row's field goes to index `offset` of the column. */
 SF_HOST_DEVICE void sf_kernel_copy_value(const sf_kernel_task *task, const sf_field_copy *copy,
                                          uint32_t field, uint32_t row, uint32_t nth, size_t offset)
 {
@@ -104,7 +105,7 @@ SF_HOST_DEVICE void sf_kernel_copy(const sf_kernel_task *task, uint32_t field, u
             sf_kernel_copy_value(task, &copy, field, row, nth, offset + nth);
         return;
     }
-    /* With a fixed length, neighbouring threads can write neighbouring values. */
+    /* With a fixed length, adjacent threads write adjacent values, so their stores coalesce. */
     for (uint32_t turn = 0, at = row; turn < length; turn++, at += task->count)
         sf_kernel_copy_value(task, &copy, field, at / length, at % length, at);
 }

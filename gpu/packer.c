@@ -2,11 +2,12 @@
 
 #include <stdlib.h>
 
+#include "gpu/device_pack.h"
 #include "gpu/image.h"
 #include "gpu/sampler.h"
-#include "gpu/stream.h"
 
-/* One on the bus and one in kernels, while every worker gathers. */
+/* One lane's copy and another's kernels can run while every worker gathers for a lane of its own.
+ */
 enum {
     SPARE_LANES = 2
 };
@@ -16,26 +17,70 @@ typedef struct {
     sf_device_packer_spec spec;
     sf_resident_set *residents;
     sf_device *device;
-    void *module; /* NULL if it only copies */
-    sf_kernels kernels;
+    void *module; /* NULL in the mode "copy" */
+    sf_pack_kernels kernels;
     sf_resident *resident;
     sf_gpu_sampler sampler;
 } gpu_packer;
 
 /* ---- Lanes ---- */
 
-static void free_lane(sf_packer *packer, void *lane)
+typedef struct {
+    sf_gpu_stream stream;
+    sf_workers *workers;
+    sf_task *done;
+    int status; /* the stream's, when it last finished */
+
+    /* The callback may run before cuStreamAddCallback returns. `finish` takes this lock, so that
+     * the lane is not reused or freed until that call has returned. */
+    pthread_mutex_t callback_lock;
+} gpu_lane;
+
+static sf_result new_lane(const gpu_packer *self, void **out, sf_error *error)
 {
-    sf_gpu_stream_free(lane);
+    gpu_lane *lane = malloc(sizeof *lane);
+    if (!lane)
+        return sf_fail_memory(error);
+    *lane = (gpu_lane){.workers = self->spec.workers, .callback_lock = PTHREAD_MUTEX_INITIALIZER};
+    sf_result result = sf_gpu_stream_open(&lane->stream, self->device, error);
+    if (result == SF_OK)
+        *out = lane;
+    else
+        free(lane);
+    return result;
 }
 
-/* On a thread of the driver's, where CUDA may not be called. Unlike a host function, a stream
+static void free_lane(sf_packer *packer, void *state)
+{
+    gpu_lane *lane = state;
+    sf_gpu_stream_close(&lane->stream);
+    free(lane);
+}
+
+/* Runs on a thread of the driver's, where CUDA may not be called. Unlike a host function, a stream
  * callback also runs after a fault, so the reader is told rather than left waiting. */
 static void on_stream_finished(void *stream, int status, void *argument)
 {
-    sf_gpu_stream *lane = argument;
+    gpu_lane *lane = argument;
     lane->status = status;
     sf_workers_submit(lane->workers, lane->done);
+}
+
+/* Packs the tasks on the host, and queues their copies to the device. */
+static sf_result pack_on_host(sf_gpu_stream *stream, const sf_columns *columns, sf_pack_task *tasks,
+                              uint32_t count, sf_error *error)
+{
+    size_t bytes = 0;
+    for (uint32_t i = 0; i < count; i++)
+        bytes += tasks[i].bytes;
+    SF_TRY(sf_gpu_stream_reserve(stream, bytes, 0, error));
+    char *staged = stream->staging.address;
+    for (sf_pack_task *task = tasks; task < tasks + count; task++) {
+        SF_TRY(sf_columns_fill(columns, NULL, task, staged, error));
+        SF_TRY(sf_gpu_stream_copy(stream, task->data, staged, task->bytes, error));
+        staged += task->bytes;
+    }
+    return SF_OK;
 }
 
 static sf_result pack(sf_packer *packer, void **state, const sf_columns *columns,
@@ -43,31 +88,34 @@ static sf_result pack(sf_packer *packer, void **state, const sf_columns *columns
 {
     gpu_packer *self = SF_CONTAINER_OF(packer, gpu_packer, packer);
     if (!*state)
-        SF_TRY(sf_gpu_stream_new(self->device, self->spec.workers, state, error));
-    sf_gpu_stream *lane = *state;
+        SF_TRY(new_lane(self, state, error));
+    gpu_lane *lane = *state;
+    sf_gpu_stream *stream = &lane->stream;
     lane->done = done;
-    sf_result result = self->module && !self->spec.residency.graph
-                           ? sf_gpu_stream_launch(lane, &self->kernels, self->resident, columns,
-                                                  tasks, count, error)
-                           : sf_gpu_stream_copy(lane, columns, tasks, error);
+    sf_result result;
+    if (self->module && !self->spec.residency.graph && columns->device_writer)
+        result =
+            sf_device_pack(stream, &self->kernels, self->resident, columns, tasks, count, error);
+    else
+        result = pack_on_host(stream, columns, tasks, count, error);
     if (result == SF_OK) {
-        pthread_mutex_lock(&lane->ending);
-        result = SF_CU(lane->device, error, cuStreamAddCallback, lane->stream, on_stream_finished,
-                       lane, 0);
-        pthread_mutex_unlock(&lane->ending);
+        pthread_mutex_lock(&lane->callback_lock);
+        result = SF_CU(stream->device, error, cuStreamAddCallback, stream->handle,
+                       on_stream_finished, lane, 0);
+        pthread_mutex_unlock(&lane->callback_lock);
     }
     if (result == SF_OK)
         return SF_PENDING;
-    SF_CU(lane->device, NULL, cuStreamSynchronize, lane->stream);
+    SF_CU(stream->device, NULL, cuStreamSynchronize, stream->handle);
     return result;
 }
 
 static sf_result finish(sf_packer *packer, void *state, sf_error *error)
 {
-    sf_gpu_stream *lane = state;
-    pthread_mutex_lock(&lane->ending);
-    sf_result result = sf_device_check(lane->device, "a stream", lane->status, error);
-    pthread_mutex_unlock(&lane->ending);
+    gpu_lane *lane = state;
+    pthread_mutex_lock(&lane->callback_lock);
+    sf_result result = sf_device_check(lane->stream.device, "a stream", lane->status, error);
+    pthread_mutex_unlock(&lane->callback_lock);
     return result;
 }
 
@@ -87,7 +135,6 @@ static void free_packer(sf_packer *packer)
 static sf_result load_kernels(gpu_packer *self, sf_error *error)
 {
     const sf_device *device = self->device;
-    sf_kernels *kernels = &self->kernels;
     if (SF_CU(device, error, cuModuleLoadData, &self->module, sf_kernel_image) != SF_OK) {
         sf_error_within(error, "%s; packer \"copy\" needs none",
                         sf_gpu_has_kernels()
@@ -95,12 +142,7 @@ static sf_result load_kernels(gpu_packer *self, sf_error *error)
                             : "slotfeedd was built without nvcc, so has no kernels");
         return SF_DEVICE;
     }
-    SF_TRY(SF_CU(device, error, cuModuleGetFunction, &kernels->locate, self->module,
-                 "sf_locate_kernel"));
-    SF_TRY(
-        SF_CU(device, error, cuModuleGetFunction, &kernels->scan, self->module, "sf_scan_kernel"));
-    return SF_CU(device, error, cuModuleGetFunction, &kernels->copy, self->module,
-                 "sf_copy_kernel");
+    return sf_pack_kernels_find(&self->kernels, device, self->module, error);
 }
 
 /* The mode to try. SF_DEVICE_AUTO remains only where the pass may become resident. */

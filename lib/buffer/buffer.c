@@ -15,15 +15,16 @@ sf_result sf_buffer_allocate(sf_buffer *buffer, sf_memory memory, const sf_devic
 {
     void *address = NULL;
     bytes = sf_round_up(sf_max(bytes, 1), SF_CACHE_LINE);
-    sf_result result;
+    sf_result result = SF_OK;
     if (memory == SF_CUDA)
         result = SF_CU(device, error, cuMemAlloc_v2, &address, bytes);
     else if (memory == SF_PINNED)
         result = SF_CU(device, error, cuMemHostAlloc, &address, bytes, SF_CU_HOST_PORTABLE);
-    else
-        result = (address = aligned_alloc(SF_CACHE_LINE, bytes)) ? SF_OK : sf_fail_memory(error);
+    else if (!(address = aligned_alloc(SF_CACHE_LINE, bytes)))
+        result = sf_fail_memory(error);
     if (result == SF_OK)
-        *buffer = (sf_buffer){address, bytes, memory, false, device};
+        *buffer =
+            (sf_buffer){.address = address, .bytes = bytes, .memory = memory, .device = device};
     else
         sf_error_within(error, "cannot allocate %zu bytes", bytes);
     return result;
@@ -40,7 +41,7 @@ static sf_result map_host(sf_buffer *buffer, int fd, size_t bytes, sf_error *err
     void *address = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
     if (address == MAP_FAILED)
         return sf_fail_errno(error, "cannot map %zu bytes of shared memory", bytes);
-    *buffer = (sf_buffer){address, bytes, SF_HOST, true, NULL};
+    *buffer = (sf_buffer){.address = address, .bytes = bytes, .memory = SF_HOST, .shared = true};
     return SF_OK;
 }
 
@@ -58,11 +59,13 @@ static sf_result pin(sf_buffer *buffer, const sf_device *device, sf_error *error
 {
     sf_result result = SF_CU(device, error, cuMemHostRegister_v2, buffer->address, buffer->bytes,
                              SF_CU_HOST_PORTABLE);
-    if (result == SF_OK)
-        *buffer = (sf_buffer){buffer->address, buffer->bytes, SF_PINNED, true, device};
-    else
+    if (result != SF_OK) {
         sf_buffer_free(buffer);
-    return result;
+        return result;
+    }
+    buffer->memory = SF_PINNED;
+    buffer->device = device;
+    return SF_OK;
 }
 
 /* ---- Shared device memory ---- */
@@ -70,7 +73,9 @@ static sf_result pin(sf_buffer *buffer, const sf_device *device, sf_error *error
 static sf_result map_device(sf_buffer *buffer, const sf_device *device, void *handle, size_t bytes,
                             sf_error *error)
 {
-    const sf_cu_access access = {SF_CU_LOCATION_DEVICE, device->handle, SF_CU_ACCESS_READ_WRITE};
+    const sf_cu_access access = {.location_type = SF_CU_LOCATION_DEVICE,
+                                 .location_id = device->handle,
+                                 .flags = SF_CU_ACCESS_READ_WRITE};
     void *address;
     SF_TRY(SF_CU(device, error, cuMemAddressReserve, &address, bytes, 0, NULL, 0));
     sf_result result = SF_CU(device, error, cuMemMap, address, bytes, 0, handle, 0);
@@ -78,7 +83,8 @@ static sf_result map_device(sf_buffer *buffer, const sf_device *device, void *ha
         SF_CU(device, NULL, cuMemAddressFree, address, bytes);
         return result;
     }
-    *buffer = (sf_buffer){address, bytes, SF_CUDA, true, device};
+    *buffer = (sf_buffer){
+        .address = address, .bytes = bytes, .memory = SF_CUDA, .shared = true, .device = device};
     result = SF_CU(device, error, cuMemSetAccess, address, bytes, &access, 1);
     if (result != SF_OK)
         sf_buffer_free(buffer);
@@ -105,7 +111,7 @@ static sf_result export_device(sf_buffer *buffer, const sf_device *device, size_
         SF_CU(device, error, cuMemExportToShareableHandle, fd, handle, SF_CU_HANDLE_FD, 0);
     if (result == SF_OK)
         result = map_device(buffer, device, handle, bytes, error);
-    SF_CU(device, NULL, cuMemRelease, handle); /* the mapping and the descriptor keep it */
+    SF_CU(device, NULL, cuMemRelease, handle); /* the mapping and the descriptor keep the memory */
     return result;
 }
 

@@ -11,8 +11,9 @@ static const char *remedy(int status)
     for (size_t i = 0; i < SF_COUNT(fatal); i++)
         if (status == fatal[i])
             return "; the process that met it must be restarted before it can use this GPU again";
-    return status == 2 ? "; free memory on the GPU, or lower resident_limit, entries or batch_size"
-                       : "";
+    return status == SF_CU_OUT_OF_MEMORY
+               ? "; free memory on the GPU, or lower resident_limit, entries or batch_size"
+               : "";
 }
 
 sf_result sf_device_check(const sf_device *device, const char *function, int status,
@@ -87,9 +88,8 @@ sf_result sf_device_open(const sf_uuid *uuid, int ordinal, sf_device **out, sf_e
     sf_device device = {0};
     SF_TRY(load_driver(&device.driver, error));
     SF_TRY(find_device(&device, uuid, ordinal, error));
-    SF_TRY(sf_device_check(&device, "cuDevicePrimaryCtxRetain",
-                           device.driver.cuDevicePrimaryCtxRetain(&device.context, device.handle),
-                           error));
+    int status = device.driver.cuDevicePrimaryCtxRetain(&device.context, device.handle);
+    SF_TRY(sf_device_check(&device, "cuDevicePrimaryCtxRetain", status, error));
     *out = malloc(sizeof device);
     if (!*out) {
         device.driver.cuDevicePrimaryCtxRelease_v2(device.handle);

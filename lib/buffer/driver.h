@@ -1,11 +1,12 @@
 /* The part of the CUDA driver's interface that slotfeed calls. It is declared here and opened at
- * run time, so that building needs no toolkit and starting needs no driver. gpu/abi_check.c holds
+ * run time, so that building needs no toolkit and starting needs no driver. gpu/abi_check.c checks
  * it against the real header. */
 #pragma once
 
 #include "base/core.h"
 
 enum {
+    SF_CU_OUT_OF_MEMORY = 2,
     SF_CU_NOT_READY = 600,
     SF_CU_ALLOCATION_PINNED = 1,
     SF_CU_HANDLE_FD = 1,

@@ -1,10 +1,10 @@
-/* A chunk's keys are found by drawing its batches, which its readers will then draw again. */
-#include "graph/graph_reader.h"
+#include "graph/chunk_keys.h"
+
 #include "memory/tracker.h"
 
 #define PART_POSITIONS 65536
 
-/* At least two, so that the steps that a tail evens out are all in the last part. */
+/* At least two, so that the steps that SF_SPREAD evens out are all in the last part. */
 static uint64_t steps_in_part(const sf_plan *plan)
 {
     return sf_max(PART_POSITIONS / sf_plan_full_step(plan), 2);
@@ -14,10 +14,11 @@ static sf_result count_batch(const sf_graph_reader *reader, const sf_pack_task *
                              const sf_key_fields *key_fields, sf_local_counter *counter,
                              sf_error *error)
 {
-    const sf_graph_batch *batch = sf_graph_batch_of(task);
+    const sf_graph_batch *batch = sf_graph_reader_batch(reader, task);
     bool has_rows = reader->phase != SF_WALKING;
     const uint64_t *nodes = has_rows ? task->selection.list : batch->nodes.at;
-    for (size_t i = 0; i < (has_rows ? task->selection.count : batch->nodes.count); i++) {
+    size_t count = has_rows ? task->selection.count : batch->nodes.count;
+    for (size_t i = 0; i < count; i++) {
         const sf_block_ref *ref = sf_blocks_find(reader->nodes->index, nodes[i]);
         const char *record = sf_block_ref_record(ref, nodes[i]);
         const char *ids = record + ref->block->values_at;
@@ -34,16 +35,18 @@ static sf_result count_batch(const sf_graph_reader *reader, const sf_pack_task *
 static sf_result scan_rank(const sf_key_source *source, const sf_plan *plan, size_t part,
                            sf_pack_task *task, sf_local_counter *counter, sf_error *error)
 {
-    const sf_graph_reader *reader = ((const sf_chunk_of_graph *)source->of)->reader;
+    const sf_graph_reader *reader = ((const sf_chunk_of_graph *)source->of)->graph_reader;
     uint64_t steps = steps_in_part(plan);
     sf_cursor *cursor;
-    SF_TRY(sf_plan_cursor(plan, &reader->positions, &cursor, error));
-    sf_result result = cursor->restore(
-        cursor, (sf_cursor_state){0, part * steps * sf_plan_full_step(plan)}, error);
-    for (uint64_t step = 0; result == SF_OK && (step < steps || part + 1 == source->parts);
-         step++) {
-        if ((result = cursor->next(cursor, &task->selection, NULL, error)) == SF_OK &&
-            (result = reader->selector.draw(&reader->selector, task, error)) == SF_OK)
+    SF_TRY(sf_plan_cursor(plan, NULL, &cursor, error));
+    sf_cursor_state start = {.position = part * steps * sf_plan_full_step(plan)};
+    sf_result result = cursor->restore(cursor, start, error);
+    bool is_last = part + 1 == source->parts; /* it runs to the end of the plan */
+    for (uint64_t step = 0; result == SF_OK && (step < steps || is_last); step++) {
+        result = cursor->next(cursor, &task->selection, NULL, error);
+        if (result == SF_OK)
+            result = sf_graph_reader_sample(reader, task, error);
+        if (result == SF_OK)
             result = count_batch(reader, task, source->choice, counter, error);
     }
     cursor->free(cursor);
@@ -69,6 +72,7 @@ sf_key_source sf_keys_of_chunk(const sf_chunk_of_graph *chunk, const sf_key_fiel
 {
     const sf_plan *plan = chunk->plan;
     uint64_t positions = plan->stop - plan->start;
-    return (sf_key_source){sf_max(sf_plan_steps(plan, positions) / steps_in_part(plan), 1),
-                           2 * positions, scan, chunk, key_fields};
+    uint64_t parts = sf_max(sf_plan_steps(plan, positions) / steps_in_part(plan), 1);
+    return (sf_key_source){
+        .parts = parts, .ids = 2 * positions, .scan = scan, .of = chunk, .choice = key_fields};
 }

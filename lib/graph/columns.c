@@ -1,8 +1,9 @@
-/* A graph's columns but for the nodes' slots. Each is a producer of its own. */
+#include "graph/columns.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "graph/graph_reader.h"
+#define WALK_COLUMN "walk"
 
 enum {
     PREFETCH_AHEAD = 32
@@ -19,27 +20,28 @@ typedef enum {
     INVERSE_INDEX,
     DEGREE,
     WALK,
-} content;
+} column_kind;
 
+/* Writes one column. */
 typedef struct {
     sf_column_writer writer;
-    const sf_graph *graph;
-    content what;
-    uint32_t hop;
-} graph_column;
+    const sf_graph_reader *reader;
+    column_kind kind;
+    uint32_t hop; /* from 0 */
+} graph_writer;
 
-/* Its values, if they are there as 32-bit numbers already. */
+/* A column's values. `at` is NULL unless the batch already has them as 32-bit numbers. */
 typedef struct {
     const void *at;
     size_t count;
 } values;
 
-static values values_of(const graph_column *self, const sf_pack_task *task)
+static values values_of(const graph_writer *self, const sf_pack_task *task)
 {
-    const sf_graph_batch *batch = sf_graph_batch_of(task);
+    const sf_graph_batch *batch = sf_graph_reader_batch(self->reader, task);
     const sf_hop *hop = &batch->hops[self->hop];
-    size_t types = self->graph->edge_type_count;
-    switch (self->what) {
+    size_t types = self->reader->graph->edge_type_count;
+    switch (self->kind) {
     case ONES: return (values){NULL, task->selection.count};
     case NUM_NODES: return (values){&hop->nodes_after, 1};
     case NEXT_NUM_NODES: return (values){&hop->nodes_before, 1};
@@ -56,11 +58,11 @@ static values values_of(const graph_column *self, const sf_pack_task *task)
 static sf_result measure(const sf_column_writer *writer, sf_pack_task *task, sf_column *column,
                          sf_error *error)
 {
-    const graph_column *self = SF_CONTAINER_OF(writer, const graph_column, writer);
+    const graph_writer *self = SF_CONTAINER_OF(writer, const graph_writer, writer);
     size_t count = values_of(self, task).count;
     column->shape[0] = (int64_t)count;
-    column->values_at = sf_pack_task_reserve(task, count * (column->type == SF_INT64 ? 8 : 4));
-    if (self->what == WALK) {
+    column->values_at = sf_pack_task_reserve(task, count * sf_column_value_bytes(column));
+    if (self->kind == WALK) {
         column->offsets_at =
             sf_pack_task_reserve(task, (task->selection.count + 1ULL) * sizeof(int64_t));
         column->lengths_at = sf_pack_task_reserve(task, task->selection.count * sizeof(int32_t));
@@ -77,10 +79,12 @@ static void fill_walks(const sf_graph *graph, const sf_graph_batch *batch, const
         __builtin_prefetch(&ids[nodes[sf_min(i + PREFETCH_AHEAD, count - 1)]]);
         out[i] = ids[nodes[i]];
     }
-    int64_t *offsets = (int64_t *)(data + column->offsets_at), end = offsets[0] = 0;
+    int64_t *offsets = (int64_t *)(data + column->offsets_at), end = 0;
+    offsets[0] = 0;
     for (size_t i = 0; i < batch->lengths.count; i++) {
         ((uint32_t *)(data + column->lengths_at))[i] = batch->lengths.at[i];
-        offsets[i + 1] = end += batch->lengths.at[i];
+        end += batch->lengths.at[i];
+        offsets[i + 1] = end;
     }
 }
 
@@ -91,6 +95,7 @@ static void fill_degrees(const sf_graph *graph, const sf_selection *nodes, uint3
             *out++ = sf_neighbors_of(graph, &graph->edges[type], (uint32_t)nodes->list[row]).degree;
 }
 
+/* With `numbers` NULL, writes ones. */
 SF_TARGET_CLONES static void widen(const uint32_t *numbers, size_t count, int64_t *out)
 {
     for (size_t i = 0; i < count; i++)
@@ -100,13 +105,13 @@ SF_TARGET_CLONES static void widen(const uint32_t *numbers, size_t count, int64_
 static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const sf_column *column,
                       char *data, sf_error *error)
 {
-    const graph_column *self = SF_CONTAINER_OF(writer, const graph_column, writer);
+    const graph_writer *self = SF_CONTAINER_OF(writer, const graph_writer, writer);
     values found = values_of(self, task);
     void *out = data + column->values_at;
-    if (self->what == WALK)
-        fill_walks(self->graph, sf_graph_batch_of(task), column, data);
-    else if (self->what == DEGREE)
-        fill_degrees(self->graph, &task->selection, out);
+    if (self->kind == WALK)
+        fill_walks(self->reader->graph, sf_graph_reader_batch(self->reader, task), column, data);
+    else if (self->kind == DEGREE)
+        fill_degrees(self->reader->graph, &task->selection, out);
     else if (column->type == SF_INT64)
         widen(found.at, found.count, out);
     else if (found.at)
@@ -116,33 +121,58 @@ static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const 
 
 static void free_writer(sf_column_writer *writer)
 {
-    free(SF_CONTAINER_OF(writer, graph_column, writer));
+    free(SF_CONTAINER_OF(writer, graph_writer, writer));
 }
 
-/* A hop's columns end in its number, from 1. */
+/* `hop` counts from 1 and ends the column's name, or is 0 for a column of no hop. */
 static sf_result add(sf_columns *columns, const sf_graph_reader *reader, const char *stem,
-                     sf_type type, content what, uint32_t hop, sf_error *error)
+                     sf_type type, column_kind kind, uint32_t hop, sf_error *error)
 {
     char name[SF_MAX_NAME];
     snprintf(name, sizeof name, hop ? "%s_%u" : "%s", stem, hop);
-    SF_TRY(sf_columns_check_free(columns, name, error));
-    graph_column *self = malloc(sizeof *self);
+    SF_TRY(sf_columns_check_unused(columns, name, error));
+    graph_writer *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
-    *self = (graph_column){{measure, fill, free_writer, 0}, reader->graph, what, hop - (hop > 0)};
+    *self = (graph_writer){
+        .writer = {.measure = measure, .fill = fill, .free = free_writer},
+        .reader = reader,
+        .kind = kind,
+        .hop = hop ? hop - 1 : 0,
+    };
     SF_TRY(sf_columns_add(columns, &self->writer, error));
     sf_column *column = sf_columns_declare(columns, name, type);
-    if (column && (what == EDGES_SRC || what == EDGES_DST))
+    if (column && (kind == EDGES_SRC || kind == EDGES_DST))
         column->shape[column->rank++] = 1;
     return column ? SF_OK : sf_fail_memory(error);
+}
+
+typedef struct {
+    sf_selector selector;
+    const sf_graph_reader *reader;
+} graph_selector;
+
+static sf_result apply(const sf_selector *selector, sf_pack_task *task, sf_error *error)
+{
+    const graph_selector *self = SF_CONTAINER_OF(selector, const graph_selector, selector);
+    return sf_graph_reader_sample(self->reader, task, error);
+}
+
+static void free_selector(sf_selector *selector)
+{
+    free(SF_CONTAINER_OF(selector, graph_selector, selector));
 }
 
 sf_result sf_columns_add_graph(sf_columns *columns, const sf_graph_reader *reader, sf_error *error)
 {
     const sf_graph_spec *spec = reader->spec;
-    columns->selector = &reader->selector;
+    graph_selector *self = malloc(sizeof *self);
+    if (!self)
+        return sf_fail_memory(error);
+    *self = (graph_selector){.selector = {.apply = apply, .free = free_selector}, .reader = reader};
+    SF_TRY(sf_columns_add_selector(columns, &self->selector, error));
     if (reader->phase == SF_WALKING)
-        return add(columns, reader, SF_WALK_COLUMN, SF_INT64, WALK, 0, error);
+        return add(columns, reader, WALK_COLUMN, SF_INT64, WALK, 0, error);
     SF_TRY(add(columns, reader, "show", SF_INT64, ONES, 0, error));
     SF_TRY(add(columns, reader, "click", SF_INT64, ONES, 0, error));
     for (uint32_t hop = 1; hop <= spec->hops; hop++) {

@@ -1,5 +1,5 @@
-/* Each step of a walk is two cache misses, and the second needs the first. So many walks go side by
- * side, and each miss is asked for a whole turn before it is needed. */
+/* The sampler for the CPU. Each step of a walk is two dependent cache misses, so many walks are
+ * interleaved, and each load is prefetched a whole round before it is needed. */
 #include "graph/sampler.h"
 
 enum {
@@ -16,14 +16,14 @@ typedef struct {
     philox4x32_ctr_t random;
 } walker;
 
-/* Gives how many there are, which is fewer at the epoch's end. */
+/* Returns how many walks it started: fewer at the end of the task or of the epoch. */
 static size_t start_walks(const sf_graph_task *task, uint64_t first, walker *walkers)
 {
     const sf_graph *graph = task->graph;
     size_t count = 0;
     for (uint64_t nth = first; nth < sf_min(first + INTERLEAVED_WALKS, task->walk_count); nth++) {
         walker *each = &walkers[count];
-        *each = (walker){sf_walk_at(task, nth), sf_walk_row(task, nth)};
+        *each = (walker){.walk = sf_walk_at(task, nth), .row = sf_walk_row(task, nth)};
         for (uint32_t column = 0; column < graph->walk_len; column++)
             each->row[column] = SF_NO_NODE;
         each->row[graph->walk_len] =
@@ -54,14 +54,14 @@ static void sample_walks(const sf_graph_task *task, uint64_t first)
             uint32_t edge = column == 1 ? sf_first_edge(task, each->walk)
                                         : sf_next_edge(task, each->walk.number, each->edges,
                                                        neighbors, column, &each->random);
-            __builtin_prefetch(each->target =
-                                   SF_AT(graph, const uint32_t, each->edges->targets) + edge);
+            each->target = SF_AT(graph, const uint32_t, each->edges->targets) + edge;
+            __builtin_prefetch(each->target);
             each++;
         }
         for (walker *each = walkers; each < walkers + count; each++) {
             const sf_path *path = each->walk.path;
-            uint32_t node = *each->target,
-                     step = each->step + 1 == path->step_count ? 0 : each->step + 1;
+            uint32_t node = *each->target;
+            uint32_t step = each->step + 1 == path->step_count ? 0 : each->step + 1;
             const sf_edge_set *edges = &graph->edges[path->steps[step]];
             __builtin_prefetch(SF_AT(graph, const uint32_t, edges->offsets) + node);
             each->row[column] = node;
@@ -75,11 +75,14 @@ static void sample_pairs(const sf_graph_task *task)
 {
     const sf_graph *graph = task->graph;
     const sf_pair *pairs = SF_AT(graph, const sf_pair, graph->pairs);
-    uint64_t run = task->first_pair / graph->pair_count, nth = task->first_pair % graph->pair_count;
+    uint64_t walk_group = task->first_pair / graph->pair_count;
+    uint64_t nth = task->first_pair % graph->pair_count;
     for (uint32_t *ends = task->out; ends < task->out + task->out_count; ends += 2) {
-        sf_sample_pair_of(task, run, pairs[nth], ends);
-        if (++nth == graph->pair_count)
-            nth = 0, run++;
+        sf_sample_pair_of(task, walk_group, pairs[nth], ends);
+        if (++nth == graph->pair_count) {
+            nth = 0;
+            walk_group++;
+        }
     }
 }
 
@@ -102,7 +105,7 @@ static void sample_neighbors(const sf_graph_task *task)
 static sf_result run(const sf_sampler *sampler, void **lane, const sf_graph_task *argument,
                      sf_error *error)
 {
-    const sf_graph_task task = *argument; /* which no store to a row can then be taken to change */
+    const sf_graph_task task = *argument; /* a copy, which stores to the rows cannot alias */
     for (uint64_t first = 0; first < task.walk_count; first += INTERLEAVED_WALKS)
         sample_walks(&task, first);
     if (task.kind == SF_SAMPLE_PAIRS)
@@ -112,4 +115,4 @@ static sf_result run(const sf_sampler *sampler, void **lane, const sf_graph_task
     return SF_OK;
 }
 
-const sf_sampler sf_cpu_sampler = {run, NULL};
+const sf_sampler sf_cpu_sampler = {.run = run};

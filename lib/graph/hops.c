@@ -1,7 +1,8 @@
-/* Sage mode: at each hop, every node that is listed so far samples its neighbours of every type. */
+#include "graph/hops.h"
+
 #include <stdlib.h>
 
-#include "graph/graph_reader.h"
+#include "keys/keys.h"
 
 #define MAX_HOP_EDGES (1 << 26)
 
@@ -10,8 +11,9 @@ enum {
     PREFETCH_AHEAD = 24
 };
 
-/* Node numbers are in the order of the ids. `nodes` gets room for a sorted copy, and as much again
- * that stays untouched, and pays for the buffer of qsort's merge sort. */
+/* Makes the distinct nodes the batch's first rows, in the order of their numbers and so of their
+ * ids. `nodes` grows by a sorted copy, and by as much again that is never touched: that part
+ * charges the pool for the buffer of qsort's merge sort. */
 static bool map_sorted_nodes(sf_graph_batch *batch)
 {
     size_t count = batch->nodes.count;
@@ -25,7 +27,8 @@ static bool map_sorted_nodes(sf_graph_batch *batch)
            sf_id_map_add(&batch->node_map, batch->nodes.at, count, batch->inverse.at);
 }
 
-/* Fills the task's `in`, and the hop's targets. */
+/* Fills the task's `in`, by a prefix sum of how many edges each node gets, and the hop's targets.
+ */
 static sf_result lay_out_edges(sf_graph_task *task, sf_graph_batch *batch, sf_hop *hop,
                                sf_error *error)
 {
@@ -85,22 +88,22 @@ static bool add_weights(const sf_graph_task *task, sf_hop *hop)
     return true;
 }
 
-sf_result sf_sample_hops(const sf_graph_reader *reader, philox4x32_key_t key, uint64_t position,
-                         sf_graph_batch *batch, sf_error *error)
+sf_result sf_sample_hops(const sf_graph *graph, const sf_graph_spec *spec, philox4x32_key_t key,
+                         uint64_t position, sf_graph_batch *batch, sf_error *error)
 {
-    const sf_graph_spec *spec = reader->spec;
     if (!map_sorted_nodes(batch))
         return sf_fail_memory(error);
     for (uint32_t number = 0; number < spec->hops; number++) {
         sf_hop *hop = &batch->hops[number];
-        philox4x32_ctr_t mixed = sf_rng_next4((sf_rng){key, position, UINT32_MAX}, number);
-        sf_graph_task task = {SF_SAMPLE_NEIGHBORS,
-                              reader->graph,
-                              {{mixed.v[0], mixed.v[1]}},
-                              .fan_out = spec->fan_outs[number]};
+        sf_graph_task task = {
+            .kind = SF_SAMPLE_NEIGHBORS,
+            .graph = graph,
+            .key = sf_rng_derive_key(key, position, number),
+            .fan_out = spec->fan_outs[number],
+        };
         hop->nodes_before = (uint32_t)batch->node_map.keys.count;
         hop->sources.count = hop->targets.count = hop->weights.count = 0;
-        for (; task.edge_type < reader->graph->edge_type_count; task.edge_type++) {
+        for (; task.edge_type < graph->edge_type_count; task.edge_type++) {
             SF_TRY(lay_out_edges(&task, batch, hop, error));
             SF_TRY(sf_graph_batch_run(batch, &task, error));
             if (!add_neighbors(&task, batch, hop) ||

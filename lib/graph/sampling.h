@@ -1,6 +1,7 @@
-/* Every random choice in a graph, for the CPU and for kernels alike. Each is a function of a key
- * and of what it is for, in whole numbers alone, so it is the same wherever and whenever it is
- * made. They are a stored format, since a checkpoint is a position among them. */
+/* Every random choice in a graph, for the CPU and for kernels alike. The generator is Philox, which
+ * is counter-based: each choice is a function of a key and of what the choice is for, in integer
+ * arithmetic alone, so it is the same wherever and whenever it is made. The choices are a stored
+ * format, since a checkpoint is a position among them. */
 #pragma once
 
 #ifdef __CUDACC__
@@ -11,9 +12,9 @@
 #include "graph/graph.h"
 #include "plan/order.h"
 
-#define SF_MAX_WEIGHTED_DEGREE 256 /* as a walk_degree */
+#define SF_MAX_WEIGHTED_DEGREE 256 /* the largest walk_degree of a weighted graph */
 
-/* A list of random numbers, in fours. */
+/* A stream of random numbers, which is read four at a time and in any order. */
 typedef struct {
     philox4x32_key_t key;
     uint64_t subject;
@@ -33,6 +34,17 @@ SF_HOST_DEVICE philox4x32_ctr_t sf_rng_next4(sf_rng rng, uint32_t counter_index)
     return philox4x32_R(7, counter, rng.key);
 }
 
+/* An independent key, for an epoch or for one hop of a batch. */
+SF_HOST_DEVICE philox4x32_key_t sf_rng_derive_key(philox4x32_key_t key, uint64_t subject,
+                                                  uint32_t nth)
+{
+    sf_rng rng = {key, subject, UINT32_MAX};
+    philox4x32_ctr_t random = sf_rng_next4(rng, nth);
+    philox4x32_key_t derived = {{random.v[0], random.v[1]}};
+    return derived;
+}
+
+/* Lemire's multiply-shift range reduction. */
 SF_HOST_DEVICE uint32_t sf_random_below(uint32_t random, uint32_t bound)
 {
     return (uint32_t)((uint64_t)random * bound >> 32);
@@ -40,8 +52,8 @@ SF_HOST_DEVICE uint32_t sf_random_below(uint32_t random, uint32_t bound)
 
 /* ---- Choosing among a node's edges, without replacement ---- */
 
-/* A shuffle's step i swaps place i with one from there on. Undoing the steps before the nth finds
- * what that one drew, with no array as long as the degree. */
+/* The nth item of a Fisher-Yates shuffle of 0 to degree - 1, with no array of that length. Step i
+ * swaps index i with a random one from i on, so undoing the steps before the nth finds its item. */
 SF_HOST_DEVICE uint32_t sf_nth_uniform(sf_rng rng, uint32_t degree, uint32_t nth)
 {
     philox4x32_ctr_t random = sf_rng_next4(rng, nth / 4);
@@ -54,7 +66,7 @@ SF_HOST_DEVICE uint32_t sf_nth_uniform(sf_rng rng, uint32_t degree, uint32_t nth
     return index;
 }
 
-/* The same for the first `count`. */
+/* The first `count` items of the same shuffle. */
 SF_HOST_DEVICE void sf_choose_uniform(sf_rng rng, uint32_t degree, uint32_t count,
                                       uint32_t *indexes)
 {
@@ -70,8 +82,8 @@ SF_HOST_DEVICE void sf_choose_uniform(sf_rng rng, uint32_t degree, uint32_t coun
     }
 }
 
-/* Gives the place that a draw by weight falls on, once the `count` at `taken`, which ascend, have
- * been removed. */
+/* Chooses an index by weight, with a binary search of the prefix sums. It excludes the `count`
+ * indexes in `taken`, which ascend. */
 SF_HOST_DEVICE uint32_t sf_weighted_index(sf_rng rng, uint32_t nth, const uint64_t *sums,
                                           uint32_t degree, const uint32_t *taken, uint32_t count)
 {
@@ -90,7 +102,8 @@ SF_HOST_DEVICE uint32_t sf_weighted_index(sf_rng rng, uint32_t nth, const uint64
     return index;
 }
 
-/* `places` ascend. Gives the one that was drawn last. */
+/* Chooses `count` indexes by weight, and writes them in ascending order. Returns the last chosen.
+ */
 SF_HOST_DEVICE uint32_t sf_choose_weighted(sf_rng rng, const uint64_t *sums, uint32_t degree,
                                            uint32_t count, uint32_t *indexes)
 {
@@ -110,8 +123,7 @@ SF_HOST_DEVICE uint32_t sf_choose_weighted(sf_rng rng, const uint64_t *sums, uin
 typedef enum {
     SF_SAMPLE_WALKS,    /* out: a row for each walk */
     SF_SAMPLE_PAIRS,    /* scratch: those rows; out: two nodes for each pair, or SF_NO_NODE */
-    SF_SAMPLE_NEIGHBORS /* in: the nodes, then where each one's go in out; out: edges, then targets
-                         */
+    SF_SAMPLE_NEIGHBORS /* in: nodes, then their offsets into out; out: edges, then targets */
 } sf_graph_task_kind;
 
 typedef struct {
@@ -123,7 +135,7 @@ typedef struct {
     uint64_t in_count, scratch_count, out_count;
 
     sf_order order;                  /* of the epoch's walks */
-    uint64_t first_walk, walk_count; /* positions in that, which may run past its end */
+    uint64_t first_walk, walk_count; /* positions in `order`, which may run past its end */
     uint64_t first_pair;
 
     uint32_t edge_type, fan_out;
@@ -141,7 +153,7 @@ typedef struct {
     uint64_t number;
     const sf_path *path; /* NULL past the epoch's end */
     const uint32_t *start;
-    uint32_t nth; /* of that node's walks */
+    uint32_t nth; /* among the start node's walks */
 } sf_walk;
 
 SF_HOST_DEVICE sf_walk sf_walk_at(const sf_graph_task *task, uint64_t nth)
@@ -184,7 +196,8 @@ SF_HOST_DEVICE uint32_t sf_first_edge(const sf_graph_task *task, sf_walk walk)
                               neighbors.degree, walk.nth + 1, taken);
 }
 
-/* The edge that leads to a column from 2 on; the fan is not empty. `four` is kept between calls. */
+/* The edge that leads to a column from 2 on; `neighbors` is not empty. The caller keeps `random`
+ * from one column to the next. */
 SF_HOST_DEVICE uint32_t sf_next_edge(const sf_graph_task *task, uint64_t walk,
                                      const sf_edge_set *edges, sf_neighbors neighbors,
                                      uint32_t column, philox4x32_ctr_t *random)
@@ -254,9 +267,9 @@ SF_HOST_DEVICE void sf_sample_pair(const sf_graph_task *task, uint64_t nth)
                           task->out + 2 * nth);
 }
 
-/* ---- Neighbours ---- */
+/* ---- Neighbors ---- */
 
-/* Writes a node's edges, and gives how many. */
+/* Samples up to fan_out of the nth node's edges into `out`, and returns how many. */
 SF_HOST_DEVICE uint32_t sf_sample_edges(const sf_graph_task *task, uint64_t nth)
 {
     const sf_edge_set *edges = &task->graph->edges[task->edge_type];

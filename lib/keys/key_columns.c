@@ -1,31 +1,87 @@
-/* The entry's own ids may be on a GPU, and a client can write to them, so these columns come from
- * a private batch of the id lists alone: the job's inner one. */
+/* The writer of a batch's key columns, which give each id's row in a working set or its index among
+ * the batch's unique ids. The entry's own ids may be on a GPU, and a client can write to them, so
+ * the writer packs the id lists again, into private memory. */
 #include <stdlib.h>
 
+#include "base/id_map.h"
 #include "keys/key_fields.h"
+
+/* The number of an id that is no key. `fill` turns it into the number after the last key's. */
+#define NO_KEY UINT32_MAX
 
 typedef struct {
     sf_column_writer writer;
-    sf_columns lists;        /* of the inner job; the last column spans the others */
-    SF_VEC(bool) key_fields; /* by list */
+    sf_columns lists;    /* of the private batch; the last column spans the others */
+    SF_VEC(bool) is_key; /* by list */
     const sf_padding *padding;
-    const sf_keys *keys;
+    const sf_keys *keys; /* or NULL, to number each batch's unique ids */
 } key_writer;
+
+/* The count of unique ids decides a column's size, so `measure` does the work, and leaves this in
+ * the task for `fill`. */
+typedef struct {
+    sf_pack_task lists; /* packs the private batch */
+    sf_bytes data;      /* the private batch, and then each id's number */
+    sf_id_map unique;
+} key_state;
 
 static const key_writer *keys_of(const sf_column_writer *writer)
 {
     return SF_CONTAINER_OF(writer, const key_writer, writer);
 }
 
-static size_t count_ids(const sf_pack_task *inner)
+static void release_state(void *argument)
 {
-    return (size_t)inner->table.at[inner->table.count - 1].shape[0];
+    key_state *state = argument;
+    sf_pack_task_free(&state->lists);
+    free(state->data.at);
+    sf_id_map_free(&state->unique);
 }
 
-/* An id that is no key gets this at first, and in the end the number after the last key's. */
-#define NO_KEY UINT32_MAX
+/* NULL if memory ran out. */
+static key_state *find_or_add_state(const sf_column_writer *writer, sf_pack_task *task)
+{
+    key_state *state = sf_pack_task_state(task, writer);
+    if (state)
+        return state;
+    state = sf_pack_task_add_state(task, writer, sizeof *state, release_state);
+    if (!state)
+        return NULL;
+    sf_pack_task_init(&state->lists, task->growth_hook);
+    state->data.growth_hook = task->growth_hook;
+    state->unique.keys.growth_hook = state->unique.slots.growth_hook = task->growth_hook;
+    return state;
+}
 
-static bool number_list(const key_writer *self, sf_pack_task *task, const uint64_t *ids,
+static size_t count_ids(const key_state *state)
+{
+    return (size_t)state->lists.table.at[state->lists.table.count - 1].shape[0];
+}
+
+static uint32_t *numbers_of(const key_state *state)
+{
+    return (uint32_t *)(state->data.at + state->lists.bytes);
+}
+
+/* Packs the records that `task` has located, so that the lists show what its selectors did. */
+static sf_result pack_lists(const key_writer *self, sf_pack_task *task, key_state *state,
+                            sf_error *error)
+{
+    sf_pack_task *lists = &state->lists;
+    SF_TRY(sf_pack_task_locate(task, error));
+    sf_pack_task_select(lists, task->selection);
+    if (!sf_vec_reserve(&lists->records, task->records.count))
+        return sf_fail_memory(error);
+    lists->records.count = task->records.count;
+    if (lists->records.count)
+        memcpy(lists->records.at, task->records.at, lists->records.count * sizeof(char *));
+    SF_TRY(sf_columns_lay_out(&self->lists, lists, error));
+    if (!sf_vec_reserve(&state->data, lists->bytes + count_ids(state) * sizeof(uint32_t) + 1))
+        return sf_fail_memory(error);
+    return sf_columns_fill(&self->lists, NULL, lists, state->data.at, error);
+}
+
+static bool number_list(const key_writer *self, sf_id_map *unique, const uint64_t *ids,
                         size_t count, uint32_t *numbers)
 {
     if (self->keys) {
@@ -36,7 +92,7 @@ static bool number_list(const key_writer *self, sf_pack_task *task, const uint64
         stop = self->padding->count ? first : count;
         while (stop < count && !sf_is_padding(self->padding, ids[stop]))
             stop++;
-        if (!sf_id_map_add(&task->distinct, ids + first, stop - first, numbers + first))
+        if (!sf_id_map_add(unique, ids + first, stop - first, numbers + first))
             return false;
         if (stop < count)
             numbers[stop] = NO_KEY;
@@ -44,63 +100,59 @@ static bool number_list(const key_writer *self, sf_pack_task *task, const uint64
     return true;
 }
 
-/* Leaves the inner batch at the start of `kept`, and each id's number after it. */
-static sf_result number_ids(const key_writer *self, sf_pack_task *task, sf_error *error)
+static bool number_ids(const key_writer *self, key_state *state)
 {
-    if (!task->inner) {
-        if (!(task->inner = malloc(sizeof *task->inner)))
-            return sf_fail_memory(error);
-        sf_pack_task_init(task->inner, task->growth_hook);
-    }
-    sf_pack_task *inner = task->inner;
-    inner->selection = task->selection;
-    SF_TRY(sf_columns_measure(&self->lists, inner, error));
-    if (!sf_vec_reserve(&task->kept, inner->bytes + count_ids(inner) * sizeof(uint32_t) + 1))
-        return sf_fail_memory(error);
-    SF_TRY(sf_columns_fill(&self->lists, 0, inner, task->kept.at, error));
-    sf_id_map_clear(&task->distinct);
-    uint32_t *numbers = (uint32_t *)(task->kept.at + inner->bytes);
-    for (size_t i = 0; i < self->key_fields.count; i++) {
-        const sf_column *list = &inner->table.at[i];
+    sf_id_map_clear(&state->unique);
+    uint32_t *numbers = numbers_of(state);
+    for (size_t i = 0; i < self->is_key.count; i++) {
+        const sf_column *list = &state->lists.table.at[i];
+        const uint64_t *ids = (const uint64_t *)(state->data.at + list->values_at);
         size_t count = (size_t)list->shape[0];
-        if (!self->key_fields.at[i])
-            memset(numbers, 0xFF, count * sizeof *numbers);
-        else if (!number_list(self, task, (const uint64_t *)(task->kept.at + list->values_at),
-                              count, numbers))
-            return sf_fail_memory(error);
+        if (!self->is_key.at[i])
+            memset(numbers, 0xFF, count * sizeof *numbers); /* NO_KEY */
+        else if (!number_list(self, &state->unique, ids, count, numbers))
+            return false;
         numbers += count;
     }
-    return SF_OK;
+    return true;
 }
 
 static sf_result measure(const sf_column_writer *writer, sf_pack_task *task, sf_column *columns,
                          sf_error *error)
 {
-    SF_TRY(number_ids(keys_of(writer), task, error));
-    const size_t counts[] = {count_ids(task->inner), task->distinct.keys.count};
-    for (size_t i = 0; i < (keys_of(writer)->keys ? 1 : 2); i++) {
+    const key_writer *self = keys_of(writer);
+    key_state *state = find_or_add_state(writer, task);
+    if (!state)
+        return sf_fail_memory(error);
+    SF_TRY(pack_lists(self, task, state, error));
+    if (!number_ids(self, state))
+        return sf_fail_memory(error);
+    const size_t counts[] = {count_ids(state), state->unique.keys.count};
+    for (size_t i = 0; i < (self->keys ? 1 : 2); i++) {
         columns[i].shape[0] = (int64_t)counts[i];
         columns[i].values_at = sf_pack_task_reserve(task, counts[i] * sizeof(uint64_t));
     }
     return SF_OK;
 }
 
-SF_TARGET_CLONES static void widen(const uint32_t *numbers, size_t count, uint32_t most,
+SF_TARGET_CLONES static void widen(const uint32_t *numbers, size_t count, uint32_t no_key,
                                    uint64_t *out)
 {
     for (size_t i = 0; i < count; i++)
-        out[i] = numbers[i] < most ? numbers[i] : most;
+        out[i] = numbers[i] < no_key ? numbers[i] : no_key;
 }
 
 static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const sf_column *columns,
                       char *data, sf_error *error)
 {
     const sf_keys *keys = keys_of(writer)->keys;
-    size_t distinct = task->distinct.keys.count;
-    widen((const uint32_t *)(task->kept.at + task->inner->bytes), count_ids(task->inner),
-          (uint32_t)(keys ? keys->count : distinct), (uint64_t *)(data + columns[0].values_at));
-    if (distinct)
-        memcpy(data + columns[1].values_at, task->distinct.keys.at, distinct * sizeof(uint64_t));
+    const key_state *state = sf_pack_task_state(task, writer);
+    size_t unique = state->unique.keys.count;
+    uint32_t key_count = (uint32_t)(keys ? keys->count : unique);
+    widen(numbers_of(state), count_ids(state), key_count,
+          (uint64_t *)(data + columns[0].values_at));
+    if (unique)
+        memcpy(data + columns[1].values_at, state->unique.keys.at, unique * sizeof(uint64_t));
     return SF_OK;
 }
 
@@ -108,11 +160,11 @@ static void free_writer(sf_column_writer *writer)
 {
     key_writer *self = SF_CONTAINER_OF(writer, key_writer, writer);
     sf_columns_free(&self->lists);
-    free(self->key_fields.at);
+    free(self->is_key.at);
     free(self);
 }
 
-/* The lists of ids that the reader's first producer has declared. */
+/* Gives the private batch the lists of ids that the reader's slots have declared. */
 static sf_result choose_lists(key_writer *self, const sf_columns *columns, const sf_schema *schema,
                               const sf_key_fields *key_fields, sf_strings *names, sf_error *error)
 {
@@ -120,14 +172,14 @@ static sf_result choose_lists(key_writer *self, const sf_columns *columns, const
         const sf_column *column = &columns->table.at[i];
         if (column->part_of < 0 || strcmp(columns->table.at[column->part_of].name, SF_ALL_IDS) != 0)
             continue;
-        bool is_key_fields = key_fields->fields[sf_schema_find(schema, column->name)->field];
-        if (!sf_strings_add(names, column->name) || !sf_vec_push(&self->key_fields, is_key_fields))
+        bool is_key = key_fields->fields[sf_schema_find(schema, column->name)->field];
+        if (!sf_strings_add(names, column->name) || !sf_vec_push(&self->is_key, is_key))
             return sf_fail_memory(error);
     }
     if (!names->count)
         return sf_fail(error, SF_INVALID, "columns of keys need a slot that is a list of ids");
-    return sf_columns_add_slots(&self->lists, schema, NULL,
-                                &(sf_slot_choice){names->at, names->count}, error);
+    sf_slot_choice choice = {.names = names->at, .name_count = names->count};
+    return sf_columns_add_slots(&self->lists, schema, NULL, &choice, error);
 }
 
 sf_result sf_columns_add_keys(sf_columns *columns, const sf_schema *schema,
@@ -136,7 +188,11 @@ sf_result sf_columns_add_keys(sf_columns *columns, const sf_schema *schema,
     key_writer *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
-    *self = (key_writer){{measure, fill, free_writer, 0}, .padding = &key_fields->padding, keys};
+    *self = (key_writer){
+        .writer = {.measure = measure, .fill = fill, .free = free_writer},
+        .padding = &key_fields->padding,
+        .keys = keys,
+    };
     SF_TRY(sf_columns_add(columns, &self->writer, error));
     sf_strings names = {0};
     sf_result result = choose_lists(self, columns, schema, key_fields, &names, error);

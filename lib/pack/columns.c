@@ -7,13 +7,24 @@
 
 #include "base/text.h"
 
+sf_result sf_columns_add_selector(sf_columns *columns, sf_selector *selector, sf_error *error)
+{
+    if (sf_vec_push(&columns->selectors, selector))
+        return SF_OK;
+    selector->free(selector);
+    return sf_fail_memory(error);
+}
+
 sf_result sf_columns_add(sf_columns *columns, sf_column_writer *writer, sf_error *error)
 {
+    if (!sf_vec_push(&columns->writers, writer)) {
+        writer->free(writer);
+        return sf_fail_memory(error);
+    }
     writer->first_column = (uint32_t)columns->table.count;
-    if (sf_vec_push(&columns->writers, writer))
-        return SF_OK;
-    writer->free(writer);
-    return sf_fail_memory(error);
+    if (writer->fill_device && !columns->device_writer)
+        columns->device_writer = writer;
+    return SF_OK;
 }
 
 sf_column *sf_columns_declare(sf_columns *columns, const char *name, sf_type type)
@@ -26,7 +37,7 @@ sf_column *sf_columns_declare(sf_columns *columns, const char *name, sf_type typ
     return &columns->table.at[columns->table.count - 1];
 }
 
-sf_result sf_columns_check_free(const sf_columns *columns, const char *name, sf_error *error)
+sf_result sf_columns_check_unused(const sf_columns *columns, const char *name, sf_error *error)
 {
     for (size_t i = 0; i < columns->table.count; i++)
         if (strcmp(columns->table.at[i].name, name) == 0)
@@ -37,19 +48,32 @@ sf_result sf_columns_check_free(const sf_columns *columns, const char *name, sf_
 
 sf_result sf_columns_measure(const sf_columns *columns, sf_pack_task *task, sf_error *error)
 {
+    sf_pack_task_select(task, task->selection);
+    for (size_t i = 0; i < columns->selectors.count; i++)
+        SF_TRY(columns->selectors.at[i]->apply(columns->selectors.at[i], task, error));
+    return sf_columns_lay_out(columns, task, error);
+}
+
+static sf_result measure(const sf_column_writer *writer, sf_pack_task *task, sf_error *error)
+{
+    return writer->measure(writer, task, task->table.at + writer->first_column, error);
+}
+
+sf_result sf_columns_lay_out(const sf_columns *columns, sf_pack_task *task, sf_error *error)
+{
     if (task->table.count == 0) {
         if (!sf_vec_reserve(&task->table, columns->table.count))
             return sf_fail_memory(error);
         task->table.count = columns->table.count;
         memcpy(task->table.at, columns->table.at, task->table.count * sizeof(sf_column));
     }
-    if (columns->selector)
-        SF_TRY(columns->selector->draw(columns->selector, task, error));
-    task->bytes = task->records.count = 0;
-    for (size_t i = columns->writers.count; i-- > 0;) {
-        const sf_column_writer *writer = columns->writers.at[i];
-        SF_TRY(writer->measure(writer, task, task->table.at + writer->first_column, error));
-    }
+    task->bytes = 0;
+    for (size_t i = columns->writers.count; i-- > 0;)
+        if (columns->writers.at[i] != columns->device_writer)
+            SF_TRY(measure(columns->writers.at[i], task, error));
+    task->host_bytes = task->bytes;
+    if (columns->device_writer)
+        SF_TRY(measure(columns->device_writer, task, error));
     if (task->bytes > SF_MAX_BATCH_BYTES)
         return sf_fail(error, SF_LIMIT,
                        "a batch of %" PRIu32 " records needs %s, and the limit is %s: lower "
@@ -59,18 +83,22 @@ sf_result sf_columns_measure(const sf_columns *columns, sf_pack_task *task, sf_e
     return SF_OK;
 }
 
-sf_result sf_columns_fill(const sf_columns *columns, size_t first, sf_pack_task *task, char *data,
-                          sf_error *error)
+sf_result sf_columns_fill(const sf_columns *columns, const sf_column_writer *skipped,
+                          sf_pack_task *task, char *data, sf_error *error)
 {
-    for (size_t i = first; i < columns->writers.count; i++) {
+    for (size_t i = 0; i < columns->writers.count; i++) {
         const sf_column_writer *writer = columns->writers.at[i];
-        SF_TRY(writer->fill(writer, task, task->table.at + writer->first_column, data, error));
+        if (writer != skipped)
+            SF_TRY(writer->fill(writer, task, task->table.at + writer->first_column, data, error));
     }
     return SF_OK;
 }
 
 void sf_columns_free(sf_columns *columns)
 {
+    for (size_t i = 0; i < columns->selectors.count; i++)
+        columns->selectors.at[i]->free(columns->selectors.at[i]);
+    free(columns->selectors.at);
     for (size_t i = 0; i < columns->writers.count; i++)
         columns->writers.at[i]->free(columns->writers.at[i]);
     free(columns->writers.at);

@@ -1,59 +1,81 @@
-/* A reader's columns are a list of producers. Rings and clients know none of them. */
+/* What a reader does to each batch: an ordered list of selectors changes the pack task's rows, and
+ * then a list of column writers turns the rows into columns. Rings and clients know neither.
+ *
+ * Selectors and writers are immutable, and called from many threads at once. What they must keep
+ * goes in the task: see sf_pack_task_add_state. */
 #pragma once
 
+#include "pack/field_copy.h"
 #include "pack/pack_task.h"
 
 #define SF_MAX_BATCH_BYTES (2 * SF_GIB) /* so that a batch's ids can be counted in an int32 */
 
-/* Immutable, and called from many threads at once. `columns` are its own, in the job's table. */
-typedef struct sf_column_writer sf_column_writer;
-struct sf_column_writer {
-    /* Sets their shapes for this selection, and their places with sf_pack_task_reserve. */
-    sf_result (*measure)(const sf_column_writer *writer, sf_pack_task *task, sf_column *columns,
-                         sf_error *error);
-    /* Writes them into host memory, which it must not read: a client can write there too. */
-    sf_result (*fill)(const sf_column_writer *writer, sf_pack_task *task, const sf_column *columns,
-                      char *data, sf_error *error);
-    void (*free)(sf_column_writer *writer);
-    uint32_t first_column;
+/* A per-batch stage. It runs outside the cursor's lock, so it may be slow. */
+typedef struct sf_selector sf_selector;
+struct sf_selector {
+    /* Chooses other rows with sf_pack_task_select; or points all of the task's `records` at records
+     * of its own, in the common layout, and sets `is_rewritten`. */
+    sf_result (*apply)(const sf_selector *selector, sf_pack_task *task, sf_error *error);
+    void (*free)(sf_selector *selector);
 };
 
-/* Where a cursor's positions are not records, this turns a job's selection into one of records.
- * It is the work that is too slow for the cursor's lock. */
-typedef struct sf_selector {
-    sf_result (*draw)(const struct sf_selector *selector, sf_pack_task *task, sf_error *error);
-} sf_selector;
+/* In each operation, `columns` are the writer's own, in the task's table. */
+typedef struct sf_column_writer sf_column_writer;
+struct sf_column_writer {
+    /* Sets the columns' shapes for this batch, and their offsets with sf_pack_task_reserve. */
+    sf_result (*measure)(const sf_column_writer *writer, sf_pack_task *task, sf_column *columns,
+                         sf_error *error);
+    /* Writes the columns into host memory, which it must not read: a client can write there too. */
+    sf_result (*fill)(const sf_column_writer *writer, sf_pack_task *task, const sf_column *columns,
+                      char *data, sf_error *error);
+    /* Optional: the device-side form of `fill`. Describes the columns as `copy_count` copies, one
+     * for each leading field of the records, which a device's kernels carry out. */
+    void (*fill_device)(const sf_column_writer *writer, const sf_pack_task *task,
+                        const sf_column *columns, sf_field_copy *copies);
+    void (*free)(sf_column_writer *writer);
+    uint32_t copy_count;
+    uint32_t first_column; /* set by sf_columns_add */
+};
 
 /* All zeros is an empty one. */
 typedef struct {
-    const sf_selector *selector; /* borrowed, or NULL */
+    SF_VEC(sf_selector *) selectors;
     SF_VEC(sf_column_writer *) writers;
-    SF_VEC(sf_column) table; /* names, types and ranks */
+    const sf_column_writer *device_writer; /* the first with fill_device; others run on the host */
+    SF_VEC(sf_column) table;               /* names, types and ranks */
 } sf_columns;
 
-/* Takes over the producer, even when it fails. The columns declared next are that producer's. */
+static inline uint32_t sf_column_value_bytes(const sf_column *column)
+{
+    return column->type == SF_INT64 ? 8 : column->type == SF_BYTE ? 1 : 4;
+}
+
+/* ---- Once for a reader ---- */
+
+/* Takes over the selector, even on failure. Selectors run in the order in which they were added. */
+sf_result sf_columns_add_selector(sf_columns *columns, sf_selector *selector, sf_error *error);
+
+/* Takes over the writer, even on failure. The columns declared next are that writer's. */
 sf_result sf_columns_add(sf_columns *columns, sf_column_writer *writer, sf_error *error);
 
-/* A column of rank 1 with no places, for the caller to amend before it declares the next. NULL if
- * memory ran out. */
+/* A column of rank 1 with no offsets or lengths, for the caller to amend before it declares the
+ * next. NULL if memory ran out. */
 sf_column *sf_columns_declare(sf_columns *columns, const char *name, sf_type type);
 
 /* Fails if a slot has taken the name. */
-sf_result sf_columns_check_free(const sf_columns *columns, const char *name, sf_error *error);
-
-/* Gives the job its table and size. Later producers lie first in the entry, so that a device
- * packer, which runs the first as kernels, can copy all the rest in one piece. */
-sf_result sf_columns_measure(const sf_columns *columns, sf_pack_task *task, sf_error *error);
-
-/* Runs the producers from `first` on. */
-sf_result sf_columns_fill(const sf_columns *columns, size_t first, sf_pack_task *task, char *data,
-                          sf_error *error);
+sf_result sf_columns_check_unused(const sf_columns *columns, const char *name, sf_error *error);
 
 void sf_columns_free(sf_columns *columns);
 
-/* The column "index": each record's place in file order. */
-sf_result sf_columns_add_index(sf_columns *columns, sf_error *error);
+/* ---- For each batch ---- */
 
-/* For selections in groups, of a schema with a logkey: Paddle's "rank_offset" matrix, and
- * "pv_offsets", where each page view's rows start. */
-sf_result sf_columns_add_page_views(sf_columns *columns, const sf_schema *schema, sf_error *error);
+/* Given a task with a new selection, applies the selectors and then lays out the columns. */
+sf_result sf_columns_measure(const sf_columns *columns, sf_pack_task *task, sf_error *error);
+
+/* Sets the task's table and size, keeping any records that it has located. The device writer's
+ * columns lie last, so that a device packer can copy all others from the host in one piece. */
+sf_result sf_columns_lay_out(const sf_columns *columns, sf_pack_task *task, sf_error *error);
+
+/* Has each writer fill its columns in `data`, except `skipped`, which may be NULL. */
+sf_result sf_columns_fill(const sf_columns *columns, const sf_column_writer *skipped,
+                          sf_pack_task *task, char *data, sf_error *error);

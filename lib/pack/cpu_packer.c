@@ -1,3 +1,4 @@
+/* The packer for entries in host memory: the column writers fill the entry directly. */
 #include <stdlib.h>
 
 #include "pack/packer.h"
@@ -5,7 +6,7 @@
 static sf_result pack(sf_packer *packer, void **lane, const sf_columns *columns, sf_pack_task *task,
                       uint32_t count, sf_task *done, sf_error *error)
 {
-    return sf_columns_fill(columns, 0, task, task->data, error);
+    return sf_columns_fill(columns, NULL, task, task->data, error);
 }
 
 static void free_packer(sf_packer *packer)

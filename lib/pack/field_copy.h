@@ -1,8 +1,9 @@
+/* What one field of the records becomes in one batch. The CPU's loops and the GPU's kernels both
+ * follow these, so the struct is part of the kernels' ABI. */
 #pragma once
 
 #include "base/core.h"
 
-/* What one field of the records becomes in one batch. CPU loops and kernels both follow these. */
 typedef struct {
     int32_t code;       /* in the common layout: the length, or negative if that varies */
     uint32_t out_bytes; /* of a value; 0 if the reader does not want the field */

@@ -8,7 +8,7 @@ enum {
     PREFETCH_AHEAD = 16
 };
 
-/* Its block's offsets give a record's size, unless the record had to be converted. */
+/* The block's offsets give a record's size, unless the record was converted or rewritten. */
 static size_t record_bytes(const sf_pack_task *task, uint32_t row)
 {
     const sf_blocks *blocks = task->selection.blocks;
@@ -16,7 +16,7 @@ static size_t record_bytes(const sf_pack_task *task, uint32_t row)
         return blocks->layout->stride;
     uint64_t record = sf_selection_record(&task->selection, row);
     const sf_block_ref *ref = sf_blocks_find(blocks->index, record);
-    if (ref->common && !task->selection.slot_shuffle)
+    if (ref->common && !task->is_rewritten)
         return (size_t)(sf_block_ref_record(ref, record + 1) - task->records.at[row]);
     return sf_record_convert(blocks->layout, task->records.at[row], blocks->layout, NULL);
 }

@@ -1,6 +1,6 @@
-#include <stdlib.h>
+#include "pack/index_column.h"
 
-#include "pack/columns.h"
+#include <stdlib.h>
 
 #define NAME "index"
 
@@ -29,11 +29,11 @@ static void free_writer(sf_column_writer *writer)
 
 sf_result sf_columns_add_index(sf_columns *columns, sf_error *error)
 {
-    SF_TRY(sf_columns_check_free(columns, NAME, error));
+    SF_TRY(sf_columns_check_unused(columns, NAME, error));
     sf_column_writer *writer = malloc(sizeof *writer);
     if (!writer)
         return sf_fail_memory(error);
-    *writer = (sf_column_writer){measure, fill, free_writer, 0};
+    *writer = (sf_column_writer){.measure = measure, .fill = fill, .free = free_writer};
     SF_TRY(sf_columns_add(columns, writer, error));
     return sf_columns_declare(columns, NAME, SF_INT64) ? SF_OK : sf_fail_memory(error);
 }

@@ -1,12 +1,11 @@
-/* The lengths that records store, by field instead of by record. */
+/* Sums and transposes the lengths that records store, to have them by field and not by record. */
 #pragma once
 
 #include "block/block.h"
 
 #define SF_TILE_ROWS 512
-#define SF_TILE_PITCH                                                                              \
-    (SF_TILE_ROWS + SF_CACHE_LINE) /* padded, or fields would share cache sets                     \
-                                    */
+/* Padded, or the fields' rows would fall in the same cache sets. */
+#define SF_TILE_PITCH (SF_TILE_ROWS + SF_CACHE_LINE)
 
 /* Adds each record's stored lengths to totals[layout->varying]. */
 void sf_sum_lengths(const sf_block *layout, const char *const *records, uint32_t count,

@@ -6,6 +6,13 @@ enum {
     ROWS_AT_ONCE = 64
 };
 
+typedef struct sf_pack_state {
+    SLIST_ENTRY(sf_pack_state) link;
+    const void *owner;
+    void (*release)(void *state);
+    max_align_t payload[];
+} sf_pack_state;
+
 void sf_pack_task_init(sf_pack_task *task, sf_growth_hook *growth_hook)
 {
     *task = (sf_pack_task){
@@ -14,14 +21,34 @@ void sf_pack_task_init(sf_pack_task *task, sf_growth_hook *growth_hook)
         .table.growth_hook = growth_hook,
         .records.growth_hook = growth_hook,
         .converted.growth_hook = growth_hook,
-        .spans.growth_hook = growth_hook,
         .scratch.growth_hook = growth_hook,
-        .kept.growth_hook = growth_hook,
-        .distinct = {.keys.growth_hook = growth_hook, .slots.growth_hook = growth_hook},
     };
 }
 
-/* Measures when `out` is NULL. */
+void sf_pack_task_free(sf_pack_task *task)
+{
+    free(task->cursor_room.at);
+    free(task->table.at);
+    free(task->records.at);
+    free(task->converted.at);
+    free(task->scratch.at);
+    while (!SLIST_EMPTY(&task->states)) {
+        sf_pack_state *state = SLIST_FIRST(&task->states);
+        SLIST_REMOVE_HEAD(&task->states, link);
+        state->release(state->payload);
+        free(state);
+    }
+}
+
+void sf_pack_task_select(sf_pack_task *task, sf_selection selection)
+{
+    task->selection = selection;
+    task->records.count = 0;
+    task->is_rewritten = false;
+}
+
+/* Converts the records whose blocks lack the common layout, and returns their size. With `out` NULL
+ * it only measures. */
 static size_t convert_uncommon(sf_pack_task *task, char *out)
 {
     const sf_blocks *blocks = task->selection.blocks;
@@ -39,36 +66,8 @@ static size_t convert_uncommon(sf_pack_task *task, char *out)
     return bytes;
 }
 
-static void spans_of(const sf_blocks *blocks, uint64_t record, sf_span *spans)
-{
-    const sf_block_ref *ref = sf_blocks_find(blocks->index, record);
-    sf_record_spans(ref->block, sf_block_ref_record(ref, record), sf_block_fields(ref->block),
-                    spans);
-}
-
-/* Makes every row anew, with its donor's fields. Measures when `out` is NULL. */
-static size_t splice_slot_shuffle(sf_pack_task *task, char *out)
-{
-    const sf_selection *selection = &task->selection;
-    const sf_block *layout = selection->blocks->layout;
-    sf_span *own = task->spans.at, *donated = own + sf_block_fields(layout);
-    size_t bytes = 0;
-    for (uint32_t row = 0; row < selection->count; row++) {
-        uint64_t record = sf_selection_record(selection, row);
-        spans_of(selection->blocks, record, own);
-        spans_of(selection->blocks, sf_slot_shuffle_source(selection->slot_shuffle, record),
-                 donated);
-        for (uint32_t field = 0; field < layout->fields[SF_IDS]; field++)
-            if (selection->slot_shuffle->fields[field])
-                own[field] = donated[field];
-        char *to = out ? out + bytes : NULL;
-        bytes += sf_spans_write(own, layout, to);
-        task->records.at[row] = to;
-    }
-    return bytes;
-}
-
-/* In two short loops, so that the processor overlaps many rows' hashes, and then their misses. */
+/* Returns whether all records have the common layout. It works in two short loops, so that the
+ * processor overlaps many rows' hashes, and then their cache misses. */
 static bool find_records(const sf_selection *wanted, const char **records)
 {
     const sf_selection selection = *wanted;
@@ -94,17 +93,11 @@ sf_result sf_pack_task_locate(sf_pack_task *task, sf_error *error)
         return SF_OK;
     if (!sf_vec_reserve(&task->records, task->selection.count))
         return sf_fail_memory(error);
-    const sf_selection *selection = &task->selection;
-    if (selection->slot_shuffle &&
-        !sf_vec_reserve(&task->spans, 2 * (size_t)sf_block_fields(selection->blocks->layout)))
-        return sf_fail_memory(error);
-    if (selection->slot_shuffle || !find_records(selection, task->records.at)) {
-        size_t (*rewrite)(sf_pack_task *, char *) =
-            selection->slot_shuffle ? splice_slot_shuffle : convert_uncommon;
-        size_t bytes = rewrite(task, NULL) + SF_BLOCK_SLACK;
+    if (!find_records(&task->selection, task->records.at)) {
+        size_t bytes = convert_uncommon(task, NULL) + SF_BLOCK_SLACK;
         if (!sf_vec_reserve(&task->converted, bytes))
             return sf_fail_memory(error);
-        rewrite(task, task->converted.at);
+        convert_uncommon(task, task->converted.at);
     }
     task->records.count = task->selection.count;
     return SF_OK;
@@ -122,19 +115,23 @@ uint64_t sf_pack_task_reserve(sf_pack_task *task, uint64_t bytes)
     return at;
 }
 
-void sf_pack_task_free(sf_pack_task *task)
+void *sf_pack_task_state(const sf_pack_task *task, const void *owner)
 {
-    free(task->cursor_room.at);
-    free(task->table.at);
-    free(task->records.at);
-    free(task->converted.at);
-    free(task->spans.at);
-    free(task->scratch.at);
-    free(task->kept.at);
-    sf_id_map_free(&task->distinct);
-    if (task->inner)
-        sf_pack_task_free(task->inner);
-    free(task->inner);
-    if (task->selector_state)
-        task->selector_state->free(task->selector_state);
+    sf_pack_state *state;
+    SLIST_FOREACH (state, &task->states, link)
+        if (state->owner == owner)
+            return state->payload;
+    return NULL;
+}
+
+void *sf_pack_task_add_state(sf_pack_task *task, const void *owner, size_t bytes,
+                             void (*release)(void *state))
+{
+    sf_pack_state *state = calloc(1, sizeof *state + bytes);
+    if (!state)
+        return NULL;
+    state->owner = owner;
+    state->release = release;
+    SLIST_INSERT_HEAD(&task->states, state, link);
+    return state->payload;
 }

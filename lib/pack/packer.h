@@ -1,5 +1,5 @@
-/* A packer fills entries: on the CPU, or on a GPU's streams. Several lanes pack for one reader at
- * once; one thread at a time uses a lane. */
+/* A packer fills ring entries: on the CPU, or on a GPU's streams. Several lanes pack for one reader
+ * at once; one thread at a time uses a lane. */
 #pragma once
 
 #include "buffer/device.h"
@@ -10,9 +10,10 @@
 
 typedef struct sf_packer sf_packer;
 struct sf_packer {
-    /* Fills the `data` of jobs that have been bounded. `*lane` is the packer's own, and NULL at
-     * first. SF_PENDING means that the work is under way: `done` will be submitted, and `finish`
-     * then says how it went. After any other result nothing is under way. */
+    /* Fills the `data` of tasks that have been measured. `*lane` is the packer's state for the
+     * calling lane, NULL at first. SF_PENDING means that the work is under way: `done` will be
+     * submitted, and `finish` then gives the result. After any other result nothing is under way.
+     */
     sf_result (*pack)(sf_packer *packer, void **lane, const sf_columns *columns,
                       sf_pack_task *tasks, uint32_t count, sf_task *done, sf_error *error);
     sf_result (*finish)(sf_packer *packer, void *lane, sf_error *error);
@@ -21,7 +22,7 @@ struct sf_packer {
 
     const char *name;
     const sf_device *device; /* where the entries are; NULL for the host */
-    uint32_t group;          /* the most jobs that one call takes */
+    uint32_t group;          /* the most tasks that one call takes */
     uint32_t spare_lanes;    /* beyond one for each thread, to cover the time on a stream */
 };
 

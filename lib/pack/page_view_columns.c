@@ -1,8 +1,6 @@
-/* The columns of a batch of page views. */
-#include <stdlib.h>
+#include "pack/page_view_columns.h"
 
-#include "pack/columns.h"
-#include "transform/paddle_rules.h"
+#include <stdlib.h>
 
 /* As in Paddle. */
 enum {
@@ -29,7 +27,7 @@ static sf_result measure(const sf_column_writer *writer, sf_pack_task *task, sf_
     return SF_OK;
 }
 
-/* 0 if the record does not qualify. */
+/* 0 if the record has no part in the matrix. */
 static uint8_t rank_of(const sf_block *layout, const char *record, uint32_t cmatch_field)
 {
     sf_span both = sf_record_span(layout, record, cmatch_field);
@@ -51,11 +49,11 @@ static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const 
     offsets[0] = 0;
     for (uint32_t view = 0; view < selection->group_count; view++) {
         uint32_t first = selection->groups[view], stop = selection->groups[view + 1];
-        int32_t shared[WIDTH];
+        int32_t shared[WIDTH]; /* the own rank, then a (rank, row) pair for each rank; -1 if none */
         memset(shared, 0xFF, sizeof shared);
         for (uint32_t row = first; row < stop; row++) {
-            size_t rank = ranks[row] =
-                rank_of(selection->blocks->layout, task->records.at[row], field);
+            size_t rank = rank_of(selection->blocks->layout, task->records.at[row], field);
+            ranks[row] = (uint8_t)rank;
             if (rank) {
                 shared[2 * rank - 1] = (int32_t)rank;
                 shared[2 * rank] = (int32_t)row;
@@ -78,15 +76,18 @@ static void free_writer(sf_column_writer *writer)
     free(SF_CONTAINER_OF(writer, page_view_writer, writer));
 }
 
-sf_result sf_columns_add_page_views(sf_columns *columns, const sf_schema *schema, sf_error *error)
+sf_result sf_columns_add_page_view_offsets(sf_columns *columns, const sf_slot *cmatch,
+                                           sf_error *error)
 {
-    SF_TRY(sf_columns_check_free(columns, "rank_offset", error));
-    SF_TRY(sf_columns_check_free(columns, "pv_offsets", error));
+    SF_TRY(sf_columns_check_unused(columns, "rank_offset", error));
+    SF_TRY(sf_columns_check_unused(columns, "pv_offsets", error));
     page_view_writer *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
-    *self = (page_view_writer){{measure, fill, free_writer, 0},
-                               sf_schema_find(schema, SF_CMATCH)->field};
+    *self = (page_view_writer){
+        .writer = {.measure = measure, .fill = fill, .free = free_writer},
+        .cmatch_field = cmatch->field,
+    };
     SF_TRY(sf_columns_add(columns, &self->writer, error));
     sf_column *matrix = sf_columns_declare(columns, "rank_offset", SF_INT32);
     if (matrix)

@@ -27,6 +27,11 @@ static sf_result send_descriptor(const sf_ring_writer *self, sf_ring_msg msg, in
     return result;
 }
 
+void sf_ring_writer_init(sf_ring_writer *self, sf_pool *pool, const sf_device *device, int channel)
+{
+    *self = (sf_ring_writer){.pool = pool, .device = device, .channel = channel};
+}
+
 sf_result sf_ring_writer_open(sf_ring_writer *self, uint32_t entries, const sf_columns *columns,
                               sf_error *error)
 {
@@ -37,8 +42,8 @@ sf_result sf_ring_writer_open(sf_ring_writer *self, uint32_t entries, const sf_c
     for (uint32_t i = 0; i < entries; i++)
         memcpy(sf_ring_entry_at(&self->ring, i)->columns, columns->table.at,
                count * sizeof(sf_column));
-    return send_descriptor(self, (sf_ring_msg){SF_RING_MSG_RING, .ring = {entries, count}}, fd,
-                           error);
+    sf_ring_msg msg = {.kind = SF_RING_MSG_RING, .ring = {.entries = entries, .columns = count}};
+    return send_descriptor(self, msg, fd, error);
 }
 
 void sf_ring_writer_close(sf_ring_writer *self)
@@ -49,10 +54,10 @@ void sf_ring_writer_close(sf_ring_writer *self)
     refund(self, self->charged);
 }
 
-/* Batches that vary get room to spare, and more each time that it was not enough. */
+/* Batches that vary in size get an eighth to spare, and a buffer grows by at least a quarter. */
 static uint64_t grown_size(const sf_pack_task *task, uint64_t outgrown)
 {
-    bool varies = task->selector_state || task->selection.blocks->layout->varying;
+    bool varies = task->size_varies || task->selection.blocks->layout->varying;
     uint64_t bytes = task->bytes + (varies ? task->bytes / 8 : 0);
     return sf_round_up(sf_max(sf_max(bytes, 1), outgrown + outgrown / 4), 4 * SF_KIB);
 }
@@ -71,8 +76,9 @@ sf_result sf_ring_writer_fit(sf_ring_writer *self, uint32_t entry, sf_pack_task 
         }
         SF_TRY(sf_buffer_export(buffer, self->device, bytes, &fd, error));
         self->data[entry].number++;
-        SF_TRY(send_descriptor(
-            self, (sf_ring_msg){SF_RING_MSG_BUFFER, .buffer = {entry, buffer->bytes}}, fd, error));
+        sf_ring_msg msg = {.kind = SF_RING_MSG_BUFFER,
+                           .buffer = {.entry = entry, .bytes = buffer->bytes}};
+        SF_TRY(send_descriptor(self, msg, fd, error));
     }
     task->data = buffer->address;
     return SF_OK;
@@ -90,7 +96,7 @@ void sf_ring_writer_publish(sf_ring_writer *self, uint32_t entry, uint64_t seq,
         shared->epoch = after.epoch;
         shared->position = after.position;
         shared->data_bytes = task->bytes;
-        /* Names and types were written once. */
+        /* sf_ring_writer_open wrote the names and types. */
         const size_t fixed = offsetof(sf_column, shape);
         for (size_t i = 0; i < task->table.count; i++)
             memcpy((char *)&shared->columns[i] + fixed, (const char *)&task->table.at[i] + fixed,

@@ -1,5 +1,5 @@
-/* The daemon's end of a ring: its memory, and what goes into an entry. Entries are handed out by
- * the feed, and the one that holds an entry needs no lock. */
+/* The daemon's end of a ring: its memory, and what goes into an entry. The batch producer assigns
+ * each entry to one lane at a time, so calls for an entry need no lock. */
 #pragma once
 
 #include "memory/pool.h"
@@ -13,21 +13,24 @@ typedef struct {
     sf_ring ring;
     struct {
         sf_buffer buffer;
-        uint32_t number;
+        uint32_t number; /* counts the buffers that the entry has had */
     } data[SF_MAX_ENTRIES];
     _Atomic uint64_t charged; /* host memory, in the pool's account */
 } sf_ring_writer;
 
-/* `outlet` has its first three members and is otherwise zero. Makes the ring and sends it to the
- * client. Close it even if this fails. */
+/* `device` is where the entries' data goes, or NULL for the host. */
+void sf_ring_writer_init(sf_ring_writer *writer, sf_pool *pool, const sf_device *device,
+                         int channel);
+
+/* Makes the ring and sends it to the client. Close the writer even if this fails. */
 sf_result sf_ring_writer_open(sf_ring_writer *writer, uint32_t entries, const sf_columns *columns,
                               sf_error *error);
 void sf_ring_writer_close(sf_ring_writer *writer);
 
-/* Points a job that has been bounded at the entry's buffer, after replacing one too small. */
+/* Points a measured task at the entry's buffer, which it first replaces if that is too small. */
 sf_result sf_ring_writer_fit(sf_ring_writer *writer, uint32_t entry, sf_pack_task *task,
                              sf_error *error);
 
-/* With `job` NULL, it publishes the end of the epoch. */
+/* With `task` NULL, publishes the end of the epoch. */
 void sf_ring_writer_publish(sf_ring_writer *writer, uint32_t entry, uint64_t seq,
                             const sf_pack_task *task, sf_cursor_state after);

@@ -12,8 +12,7 @@
 typedef struct {
     sf_column_writer writer;
     SF_VEC(const sf_slot *) slots; /* by column; a spanning column for each kind may follow */
-    uint32_t spanning[SF_KINDS];
-    uint32_t copy_count;
+    uint32_t spanning[SF_KINDS];   /* that column, or NO_COLUMN */
     bool int32_ids;
 } slots_writer;
 
@@ -27,16 +26,11 @@ static bool is_narrowed(const slots_writer *self, const sf_slot *slot)
     return self->int32_ids && slot->kind == SF_IDS && !slot->dense;
 }
 
-static uint32_t type_bytes(uint32_t type)
-{
-    return type == SF_INT64 ? 8 : type == SF_BYTE ? 1 : 4;
-}
-
 /* ---- Each batch ---- */
 
-/* The length that all rows have. */
-static sf_result infer(const sf_slot *slot, const sf_pack_task *task, uint32_t *length,
-                       sf_error *error)
+/* For a dense slot with a -1 in its shape: finds the length that all rows must have. */
+static sf_result infer_length(const sf_slot *slot, const sf_pack_task *task, uint32_t *length,
+                              sf_error *error)
 {
     const sf_block *layout = task->selection.blocks->layout;
     int32_t code = sf_block_codes(layout)[slot->field];
@@ -54,8 +48,8 @@ static sf_result infer(const sf_slot *slot, const sf_pack_task *task, uint32_t *
     return SF_OK;
 }
 
-static sf_result place_dense(const slots_writer *self, sf_pack_task *task, sf_column *columns,
-                             sf_error *error)
+static sf_result lay_out_dense(const slots_writer *self, sf_pack_task *task, sf_column *columns,
+                               sf_error *error)
 {
     for (size_t i = 0; i < self->slots.count; i++) {
         const sf_slot *slot = self->slots.at[i];
@@ -63,20 +57,21 @@ static sf_result place_dense(const slots_writer *self, sf_pack_task *task, sf_co
         if (!slot->dense)
             continue;
         if (slot->inferred)
-            SF_TRY(infer(slot, task, &length, error));
+            SF_TRY(infer_length(slot, task, &length, error));
         for (uint32_t axis = 0; slot->inferred && axis < slot->rank; axis++)
             if (slot->shape[axis] == 0)
                 columns[i].shape[axis + 1] = length / slot->width;
         columns[i].shape[0] = task->selection.count;
-        columns[i].values_at = sf_pack_task_reserve(task, (uint64_t)task->selection.count * length *
-                                                              type_bytes(columns[i].type));
+        uint64_t values = (uint64_t)task->selection.count * length;
+        columns[i].values_at =
+            sf_pack_task_reserve(task, values * sf_column_value_bytes(&columns[i]));
     }
     return SF_OK;
 }
 
-/* The sparse slots of one kind: all their values, then all lengths, then each one's offsets. */
-static void place_sparse(const slots_writer *self, sf_kind kind, const uint64_t *totals,
-                         sf_pack_task *task, sf_column *columns)
+/* Lays out the sparse slots of one kind: all values, then all lengths, then each slot's offsets. */
+static void lay_out_sparse(const slots_writer *self, sf_kind kind, const uint64_t *totals,
+                           sf_pack_task *task, sf_column *columns)
 {
     const int32_t *codes = sf_block_codes(task->selection.blocks->layout);
     uint64_t rows = task->selection.count, values = 0, parts = 0, value_bytes = 0;
@@ -86,7 +81,7 @@ static void place_sparse(const slots_writer *self, sf_kind kind, const uint64_t 
             continue;
         int32_t code = codes[slot->field];
         uint64_t total = code < 0 ? totals[~code] : rows * (uint64_t)code;
-        value_bytes = type_bytes(columns[i].type);
+        value_bytes = sf_column_value_bytes(&columns[i]);
         columns[i].shape[0] = (int64_t)total;
         columns[i].values_at = task->bytes + values * value_bytes;
         values += total;
@@ -121,7 +116,7 @@ static sf_result check_narrow(const slots_writer *self, const sf_block *layout, 
     return SF_OK;
 }
 
-/* Where no length varies, this looks at no record: a resident pass costs the host nothing. */
+/* Where no length varies, measuring reads no record: a resident pass costs the host nothing. */
 static sf_result measure(const sf_column_writer *writer, sf_pack_task *task, sf_column *columns,
                          sf_error *error)
 {
@@ -135,48 +130,38 @@ static sf_result measure(const sf_column_writer *writer, sf_pack_task *task, sf_
         memset(totals, 0, layout->varying * sizeof *totals);
         sf_sum_lengths(layout, task->records.at, task->selection.count, totals);
     }
-    SF_TRY(place_dense(slots_of(writer), task, columns, error));
+    SF_TRY(lay_out_dense(slots_of(writer), task, columns, error));
     for (sf_kind kind = 0; kind < SF_KINDS; kind++)
-        place_sparse(slots_of(writer), kind, totals, task, columns);
+        lay_out_sparse(slots_of(writer), kind, totals, task, columns);
     return SF_OK;
 }
 
-uint32_t sf_slots_copy_count(const sf_column_writer *slots)
+static void describe_copies(const sf_column_writer *writer, const sf_pack_task *task,
+                            const sf_column *columns, sf_field_copy *copies)
 {
-    return slots_of(slots)->copy_count;
-}
-
-void sf_slots_copies(const sf_column_writer *slots, const sf_pack_task *task, sf_field_copy *copies)
-{
-    const slots_writer *self = slots_of(slots);
+    const slots_writer *self = slots_of(writer);
     const int32_t *codes = sf_block_codes(task->selection.blocks->layout);
-    for (uint32_t field = 0; field < self->copy_count; field++)
+    for (uint32_t field = 0; field < writer->copy_count; field++)
         copies[field] =
-            (sf_field_copy){codes[field], .offsets_at = SF_ABSENT, .lengths_at = SF_ABSENT};
+            (sf_field_copy){.code = codes[field], .offsets_at = SF_ABSENT, .lengths_at = SF_ABSENT};
     for (size_t i = 0; i < self->slots.count; i++) {
-        const sf_column *column = &task->table.at[slots->first_column + i];
-        const sf_slot *slot = self->slots.at[i];
+        const sf_column *column = &columns[i];
         int64_t values = 1;
         for (uint32_t axis = 0; axis < column->rank; axis++)
             values *= column->shape[axis];
-        copies[slot->field] =
-            (sf_field_copy){codes[slot->field], type_bytes(column->type), (uint32_t)values,
-                            column->values_at,  column->offsets_at,       column->lengths_at};
+        sf_field_copy *copy = &copies[self->slots.at[i]->field];
+        copy->out_bytes = sf_column_value_bytes(column);
+        copy->values = (uint32_t)values;
+        copy->values_at = column->values_at;
+        copy->offsets_at = column->offsets_at;
+        copy->lengths_at = column->lengths_at;
     }
-}
-
-uint64_t sf_slots_start(const sf_column_writer *slots, const sf_pack_task *task)
-{
-    uint64_t start = task->bytes;
-    for (size_t i = 0; i < slots_of(slots)->slots.count; i++)
-        start = sf_min(start, task->table.at[slots->first_column + i].values_at);
-    return start;
 }
 
 static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const sf_column *columns,
                       char *data, sf_error *error)
 {
-    uint32_t count = sf_slots_copy_count(writer);
+    uint32_t count = writer->copy_count;
     SF_TRY(sf_pack_task_locate(task, error));
     const sf_block *layout = task->selection.blocks->layout;
     bool varying = layout->varying && task->selection.count;
@@ -188,10 +173,21 @@ static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const 
         return sf_fail_memory(error);
     sf_field_copy *copies = (sf_field_copy *)(matrix + matrix_bytes);
     uint32_t *written = memset(copies + count, 0, count * sizeof *written);
-    sf_slots_copies(writer, task, copies);
+    describe_copies(writer, task, columns, copies);
     const sf_transposition work = {
-        layout, task->records.at, task->selection.count, copies, count, written, matrix, data};
-    (varying ? sf_transpose_varying : sf_transpose_fixed)(&work);
+        .layout = layout,
+        .records = task->records.at,
+        .count = task->selection.count,
+        .copies = copies,
+        .copy_count = count,
+        .written = written,
+        .matrix = matrix,
+        .data = data,
+    };
+    if (varying)
+        sf_transpose_varying(&work);
+    else
+        sf_transpose_fixed(&work);
     return SF_OK;
 }
 
@@ -221,7 +217,7 @@ static sf_result choose_slots(slots_writer *self, const sf_schema *schema,
         if (!sf_vec_push(&self->slots, slot))
             return sf_fail_memory(error);
         is_chosen[slot->field] = true;
-        self->copy_count = (uint32_t)sf_max(self->copy_count, slot->field + 1);
+        self->writer.copy_count = (uint32_t)sf_max(self->writer.copy_count, slot->field + 1);
     }
     return SF_OK;
 }
@@ -267,9 +263,14 @@ sf_result sf_columns_add_slots(sf_columns *columns, const sf_schema *schema, con
     slots_writer *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
-    *self = (slots_writer){{measure, fill, free_writer, 0},
-                           .spanning = {NO_COLUMN, NO_COLUMN, NO_COLUMN},
-                           .int32_ids = choice->int32_ids};
+    *self = (slots_writer){
+        .writer = {.measure = measure,
+                   .fill = fill,
+                   .fill_device = describe_copies,
+                   .free = free_writer},
+        .spanning = {NO_COLUMN, NO_COLUMN, NO_COLUMN},
+        .int32_ids = choice->int32_ids,
+    };
     SF_TRY(sf_columns_add(columns, &self->writer, error));
 
     bool *is_chosen = calloc(schema->field_count, sizeof *is_chosen);

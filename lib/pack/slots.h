@@ -1,8 +1,8 @@
-/* The producer of a column for each slot, and of the two that span the sparse ones. */
+/* The writer of a column for each slot, and of the two columns that span the sparse slots. It is
+ * the writer that can run on a device. */
 #pragma once
 
 #include "pack/columns.h"
-#include "pack/field_copy.h"
 
 typedef struct {
     char *const *names; /* in the order wanted; none means all that are used */
@@ -14,12 +14,12 @@ typedef struct {
 sf_result sf_columns_add_slots(sf_columns *columns, const sf_schema *schema, const sf_block *layout,
                                const sf_slot_choice *choice, sf_error *error);
 
-/* How many fields, from the first, must be walked to reach all that are wanted. */
-uint32_t sf_slots_copy_count(const sf_column_writer *slots);
-
-/* Writes that many moves for a job that has been bounded. */
-void sf_slots_copies(const sf_column_writer *slots, const sf_pack_task *task,
-                     sf_field_copy *copies);
-
-/* Where the producer's part of the entry starts. */
-uint64_t sf_slots_start(const sf_column_writer *slots, const sf_pack_task *task);
+/* SHIM, to the end of the file: for daemon/reader/setup.c. */
+#include "pack/index_column.h"
+#include "pack/page_view_columns.h"
+#include "pack/slot_shuffle.h"
+#define sf_columns_add_page_views(columns, schema, error)                                          \
+    sf_columns_add_page_view_offsets(columns, sf_schema_find(schema, SF_CMATCH), error)
+#define sf_slot_shuffle_cursor(blocks, schema, names, count, candidates, seed, cursor, error)      \
+    sf_columns_add_slot_shuffle(&self->columns, blocks, schema, names, count, candidates, seed,    \
+                                error)

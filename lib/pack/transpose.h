@@ -1,4 +1,4 @@
-/* The CPU's inner loops: records scattered over a pass in, columns out. */
+/* The CPU's inner loops, which transpose records scattered over a pass into columns. */
 #pragma once
 
 #include "block/block.h"
@@ -10,11 +10,13 @@ typedef struct {
     uint32_t count;
     const sf_field_copy *copies;
     uint32_t copy_count;
-    uint32_t *written; /* zeroed scratch, by move */
+    uint32_t *written; /* zeroed scratch, by field: the values written so far */
     char *matrix;      /* scratch, for sf_transpose_lengths */
     char *data;
 } sf_transposition;
 
-/* The first is for no records, or a layout in which no field varies; the second for the rest. */
+/* For a layout in which no field varies, or for no records. */
 void sf_transpose_fixed(const sf_transposition *work);
+
+/* For all other batches. */
 void sf_transpose_varying(const sf_transposition *work);

@@ -1,12 +1,13 @@
-/* Records are taken a tile at a time, and the tile a field at a time: the tile stays in the first
- * cache while each column gets a run of whole lines. Each field also prefetches a share of the next
- * tile, and the lines that it will write next, so that memory and the processor work at once. */
+/* The transposition for records of a fixed layout, with loop tiling. Records are taken a tile at a
+ * time, and the tile a field at a time: the tile stays in L1 while each column gets whole cache
+ * lines. Each field also prefetches a part of the next tile, and the lines that it will write next,
+ * so that memory and the processor work at once. */
 #include "pack/transpose.h"
 #include "pack/values.h"
 
 enum {
     TILE = 32,
-    WRITE_AHEAD = 512 /* bytes; the processor follows a longer run by itself */
+    WRITE_AHEAD = 512 /* bytes; beyond them the hardware prefetcher takes over */
 };
 
 /* `at` is where the field lies in a record. */

@@ -1,7 +1,7 @@
-/* Where lengths vary, a record must be walked from its start, and may hold hundreds of fields. A
- * tile of records is walked a strip of fields at a time: that reads a few neighbouring lines of
- * each record, and writes so few columns at once that their places stay in registers. The loop is
- * bound by its stores, so it makes none but the values. */
+/* The transposition for records whose lengths vary. Such a record must be walked from its start,
+ * and may hold hundreds of fields. A tile of records is walked a strip of fields at a time: that
+ * reads a few adjacent cache lines of each record, and writes so few columns at once that their
+ * pointers stay in registers. Stores limit the loop's speed, so it stores nothing but values. */
 #include "pack/lengths.h"
 #include "pack/transpose.h"
 #include "pack/values.h"
@@ -18,7 +18,7 @@ typedef struct {
         *at[SF_TILE_ROWS + PREFETCH_AHEAD]; /* each record's first field that has not been walked */
 } tile;
 
-/* Neighbouring fields whose values have the same sizes. */
+/* Adjacent fields whose values have the same sizes. */
 typedef struct {
     uint32_t first, count;
     size_t in, out;
@@ -27,8 +27,9 @@ typedef struct {
 
 static inline strip strip_from(const sf_transposition *work, uint32_t first)
 {
-    strip fields = {first, 0, sf_block_value_bytes(work->layout, first),
-                    work->copies[first].out_bytes, 0};
+    strip fields = {.first = first,
+                    .in = sf_block_value_bytes(work->layout, first),
+                    .out = work->copies[first].out_bytes};
     size_t values = 0;
     for (uint32_t field = first; field < work->copy_count && fields.count < STRIP; field++) {
         if (work->copies[field].out_bytes != fields.out ||

@@ -6,7 +6,7 @@
 
 #include "base/vector_types.h"
 
-#define SF_BURST 4 /* values in one move */
+#define SF_BURST 4 /* values in one vector copy */
 
 /* Calls `function(..., in, out)` with each pair of sizes that a field can have. */
 #define SF_FOR_SIZES(in, out, function, ...)                                                       \
@@ -35,14 +35,14 @@ SF_ALWAYS_INLINE void sf_copy_burst(char *to, const char *from, size_t in, size_
         *(sf_u32x4 *)to = SF_NARROW(*(const sf_u64x4 *)from);
 }
 
-/* The last place in a column after which a whole burst still fits. */
+/* The last address in a column after which a whole burst still fits. */
 SF_ALWAYS_INLINE const char *sf_burst_limit(const char *column, size_t values, size_t out)
 {
     return column + values * out - SF_BURST * out;
 }
 
 /* Copies whole bursts, so that a short list's length decides no branch; the next list overwrites
- * the excess. Only past `limit`, where it would reach another column, is it exact. */
+ * the excess. Past `limit`, where the excess would reach another column, the copy is exact. */
 SF_ALWAYS_INLINE void sf_copy_list(char *to, const char *limit, const char *from, size_t length,
                                    size_t in, size_t out)
 {

@@ -1,4 +1,5 @@
-/* A cursor says which records come next. Packers see only its selections. */
+/* A cursor says which records come next, as one selection for each batch. Packers see only the
+ * selections. */
 #pragma once
 
 #include "base/error.h"
@@ -6,25 +7,12 @@
 #include "block/blocks.h"
 #include "plan/order.h"
 
-/* Some id fields of each row are not its own, but a donor's: one of a sample of the records, chosen
- * by the row's record alone. */
 typedef struct {
-    const bool *fields; /* by id field */
-    sf_order sample;
-    uint64_t count; /* the sample is that many positions of the order */
-} sf_slot_shuffle;
-
-SF_HOST_DEVICE uint64_t sf_slot_shuffle_source(const sf_slot_shuffle *slot_shuffle, uint64_t record)
-{
-    return sf_order_record(
-        &slot_shuffle->sample,
-        sf_order_hash(record, slot_shuffle->sample.keys[0]) * slot_shuffle->count >> 32);
-}
-
-typedef struct {
-    const sf_blocks *blocks; /* they last until the selection is released */
+    /* Valid until the selection is released. NULL if the rows are not records, until a selector has
+     * turned them into records (pack/columns.h). */
+    const sf_blocks *blocks;
     uint32_t count;
-    uint32_t real; /* the first `real` are not padding */
+    uint32_t real; /* the first `real` rows are not padding */
 
     /* The rows: a list or, if that is NULL, `count` positions of an order from `first`. */
     const uint64_t *list;
@@ -35,9 +23,8 @@ typedef struct {
     const uint32_t *groups;
     uint32_t group_count;
 
-    uint64_t base;                       /* the index in the dataset of the blocks' first record */
-    const sf_slot_shuffle *slot_shuffle; /* or NULL */
-    uint64_t epoch;                      /* from a plan */
+    uint64_t base;  /* the index in the dataset of the blocks' first record */
+    uint64_t epoch; /* set by the plan cursor only */
 } sf_selection;
 
 SF_HOST_DEVICE uint64_t sf_selection_record(const sf_selection *selection, uint32_t row)
@@ -51,11 +38,11 @@ typedef struct {
     uint64_t position; /* records handed to all ranks */
 } sf_cursor_state;
 
-/* One thread at a time calls it, under a lock: `next` must be quick. */
+/* Called by one thread at a time, under the batch producer's lock: `next` must be quick. */
 typedef struct sf_cursor sf_cursor;
 struct sf_cursor {
-    /* SF_END after the epoch's last, or SF_PENDING until `alarm` rings. Lists go in `room`, which
-     * lasts until the batch is packed. */
+    /* SF_END after the epoch's last batch, or SF_PENDING until `timer` fires. The selection's lists
+     * go in `buffer`, which lasts until the batch is packed. */
     sf_result (*next)(sf_cursor *cursor, sf_selection *selection, sf_bytes *buffer,
                       sf_error *error);
     sf_cursor_state (*save)(const sf_cursor *cursor);
@@ -63,8 +50,8 @@ struct sf_cursor {
     void (*free)(sf_cursor *cursor);
     uint64_t steps; /* in a whole epoch, or SF_UNKNOWN */
 
-    /* Optional, and from any thread: each selection is given back once it has been packed. */
+    /* Optional. Called from any thread for each selection, once its batch has been packed. */
     void (*release)(const sf_selection *selection);
     int timer;    /* see base/timer.h; only in a cursor that can be pending */
-    bool awaited; /* the caller's word, before each `next`, that a trainer has run out of batches */
+    bool awaited; /* set by the caller before each `next`: the trainer has run out of batches */
 };

@@ -1,15 +1,14 @@
-/* Cursors over a pass that are made of another. Whatever the result, `*cursor` is the one to free.
- */
+/* A cursor whose batches are whole groups of records, such as page views. */
 #pragma once
 
-#include "pass/grouping.h"
 #include "plan/cursor.h"
 
-/* The inner one's rows are numbers of groups. Each becomes all of its members. */
-sf_result sf_group_cursor(const sf_blocks *blocks, const sf_groups *groups, sf_cursor **cursor,
-                          sf_error *error);
+/* Wraps and takes over `*cursor`, whose rows are group numbers, and expands each row into the
+ * group's records. The groups are borrowed, in CSR form: group g is members[starts[g]] to
+ * members[starts[g + 1] - 1]. Whatever the result, the caller frees `*cursor`. */
+sf_result sf_group_cursor_wrap(const sf_blocks *blocks, const uint32_t *starts,
+                               const uint32_t *members, sf_cursor **cursor, sf_error *error);
 
-/* Gives the named id slots of each row to a donor, from a sample of `candidates` records. */
-sf_result sf_slot_shuffle_cursor(const sf_blocks *blocks, const sf_schema *schema,
-                                 char *const *slots, size_t slot_count, uint64_t candidates,
-                                 uint64_t seed, sf_cursor **cursor, sf_error *error);
+/* SHIM */
+#define sf_group_cursor(blocks, groups, cursor, error)                                             \
+    sf_group_cursor_wrap(blocks, (groups)->starts, (groups)->members, cursor, error)

@@ -2,7 +2,7 @@
 
 #include <Random123/philox.h>
 
-/* A network on a tiny domain is visibly biased, so small sizes walk within a larger one. */
+/* A Feistel network on a tiny domain is visibly biased, so small sizes cycle-walk a larger one. */
 enum {
     MIN_LOW_BITS = 4
 };

@@ -1,15 +1,16 @@
-/* An epoch's order: a function from position to record, which moves no data and needs no table.
- * It is a stored format, since a checkpoint is a position in it.
+/* An epoch's order: a pseudorandom permutation from position to record, which moves no data and
+ * needs no table. It is a stored format, since a checkpoint is a position in it.
  *
- * A position splits into a high digit below `high_count` and `low_bits` low bits. Each round adds
- * a keyed hash of one part to the other, which is a bijection. That domain exceeds the size by
- * less than its square root, so a result outside is rare; it is sent round again. */
+ * The method is a cycle-walking Feistel network. A position splits into a high digit below
+ * `high_count` and `low_bits` low bits, and each round adds a keyed hash of one part to the other.
+ * Unlike in the textbook network, the high part's radix is not a power of two, so the domain
+ * exceeds the size by less than its square root. The rare result beyond the size goes through the
+ * network again: that is the cycle walking. It is not fit for cryptography. */
 #pragma once
 
 #include "base/core.h"
 
-#define SF_ORDER_VERSION 1
-#define SF_ORDER_KEYS 6
+#define SF_ORDER_KEYS 6 /* one for each round */
 
 typedef struct {
     uint64_t base, size; /* the records base to base + size - 1 */
@@ -20,7 +21,7 @@ typedef struct {
 
 sf_order sf_order_make(uint64_t base, uint64_t size, bool shuffle, uint64_t seed, uint64_t epoch);
 
-/* 32 well-mixed bits. */
+/* The round function: 32 well-mixed bits. */
 SF_HOST_DEVICE uint64_t sf_order_hash(uint64_t part, uint64_t round_key)
 {
     uint64_t mixed = (part + round_key) * 0xBF58476D1CE4E5B9ULL;

@@ -15,8 +15,8 @@ typedef struct {
 } plan_cursor;
 
 /* A step is full as long as that leaves a record for each rank in each later step; after that,
- * what is left is shared evenly. It depends only on what is left, so a resume takes the same
- * steps as a run that never stopped. */
+ * the rest is divided evenly. The size depends only on what is left, so a resumed reader takes the
+ * same steps as one that never stopped. */
 static uint64_t spread_step(const sf_plan *plan, uint64_t left, uint64_t steps_left)
 {
     uint64_t full = sf_plan_full_step(plan);
@@ -31,14 +31,17 @@ uint64_t sf_plan_steps(const sf_plan *plan, uint64_t left)
     return plan->tail == SF_DROP ? left / full : sf_ceil_div(left, full);
 }
 
-/* This rank's part of a step of `size`, when `left` records are. */
+/* This rank's part of a step of `size` positions, when `left` records remain. */
 static sf_step rank_part(const sf_plan *plan, uint64_t size, uint64_t left)
 {
     uint64_t each = size / plan->world, extra = size % plan->world;
     uint64_t skipped = plan->rank * each + sf_min(plan->rank, extra);
     uint64_t count = each + (plan->rank < extra);
-    return (sf_step){sf_min(size, left), skipped, (uint32_t)count,
-                     (uint32_t)sf_min(count, left - sf_min(skipped, left))};
+    uint64_t real = sf_min(count, left - sf_min(skipped, left));
+    return (sf_step){.size = sf_min(size, left),
+                     .skipped = skipped,
+                     .count = (uint32_t)count,
+                     .real = (uint32_t)real};
 }
 
 sf_step sf_plan_step(const sf_plan *plan, uint64_t left, uint64_t steps_left)
@@ -53,7 +56,7 @@ static uint64_t positions_of(const sf_plan *plan)
     return plan->is_synced ? plan->sync_records : plan->stop - plan->start;
 }
 
-/* Where in its own order a paced plan is. */
+/* Maps a synced plan's position, which all hosts have in common, to one in this host's order. */
 static uint64_t own_position(const sf_plan *plan, uint64_t position)
 {
     uint64_t own = plan->stop - plan->start;
@@ -68,7 +71,8 @@ static sf_result next(sf_cursor *cursor, sf_selection *selection, sf_bytes *buff
     if (self->steps_left == 0)
         return SF_END;
     uint64_t first = self->state.position, records = self->order.size;
-    sf_step step = sf_plan_step(plan, positions_of(plan) - first, self->steps_left--);
+    sf_step step = sf_plan_step(plan, positions_of(plan) - first, self->steps_left);
+    self->steps_left--;
     self->state.position += step.size;
     if (plan->is_synced) {
         first = own_position(plan, first);
@@ -76,9 +80,9 @@ static sf_result next(sf_cursor *cursor, sf_selection *selection, sf_bytes *buff
                                                 : sf_plan_full_step(plan);
         step = rank_part(plan, records ? size : 0, records - sf_min(first, records));
     }
-    *selection = (sf_selection){self->blocks,
-                                step.count,
-                                step.real,
+    *selection = (sf_selection){.blocks = self->blocks,
+                                .count = step.count,
+                                .real = step.real,
                                 .order = self->order,
                                 .first = first + step.skipped,
                                 .epoch = self->state.epoch};
@@ -134,8 +138,12 @@ sf_result sf_plan_cursor(const sf_plan *plan, const sf_blocks *blocks, sf_cursor
     plan_cursor *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
-    *self = (plan_cursor){{next, save, restore, free_cursor, 0}, *plan, .blocks = blocks};
-    restore(&self->cursor, (sf_cursor_state){0, 0}, error);
+    *self = (plan_cursor){
+        .cursor = {.next = next, .save = save, .restore = restore, .free = free_cursor},
+        .plan = *plan,
+        .blocks = blocks,
+    };
+    restore(&self->cursor, (sf_cursor_state){0}, error);
     self->cursor.steps = self->steps_left;
     *cursor = &self->cursor;
     return SF_OK;

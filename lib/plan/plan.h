@@ -1,5 +1,6 @@
-/* The cursor over a pass. Each step is the next batch_size x world positions of the epoch's
- * order, cut into one run for each rank; every rank takes the same number of steps. */
+/* A plan divides an epoch's order into steps, and the plan cursor follows it. A step is the next
+ * batch_size x world positions, split into one contiguous range for each rank; every rank takes the
+ * same number of steps. */
 #pragma once
 
 #include "plan/cursor.h"
@@ -13,7 +14,7 @@ typedef enum {
     SF_PAD,    /* full steps, filled up from the start of the order */
 } sf_tail;
 
-/* By sf_tail, and NULL. */
+/* Indexed by sf_tail, and ended by NULL. */
 extern const char *const sf_tail_names[];
 
 typedef struct {
@@ -23,9 +24,9 @@ typedef struct {
     uint32_t batch_size, rank, world;
     sf_tail tail;
 
-    /* If paced, it takes the steps of this many records, and its positions count those: the largest
-     * host's, or for SF_DROP the smallest's. So all hosts have the same steps and the same states.
-     * SF_SPREAD makes every batch smaller in proportion. */
+    /* A plan that is synced between hosts counts its steps and positions as if it had
+     * `sync_records` records: as many as the largest host or, for SF_DROP, the smallest. So all
+     * hosts have the same steps and states. SF_SPREAD shrinks every batch in proportion. */
     bool is_synced;
     uint64_t sync_records;
 } sf_plan;
@@ -35,7 +36,7 @@ typedef struct {
 sf_result sf_plan_cursor(const sf_plan *plan, const sf_blocks *blocks, sf_cursor **cursor,
                          sf_error *error);
 
-/* ---- For other cursors that keep to a plan ---- */
+/* ---- For other cursors that follow a plan ---- */
 
 sf_result sf_plan_check(const sf_plan *plan, uint64_t records, sf_error *error);
 
@@ -44,14 +45,15 @@ static inline uint64_t sf_plan_full_step(const sf_plan *plan)
     return (uint64_t)plan->batch_size * plan->world;
 }
 
-/* How many steps take `left` positions. */
+/* The number of steps needed for `left` positions. */
 uint64_t sf_plan_steps(const sf_plan *plan, uint64_t left);
 
 typedef struct {
-    uint64_t size;    /* the positions that all ranks take, less the padding */
-    uint64_t skipped; /* those of the ranks before this one */
-    uint32_t count, real;
+    uint64_t size;        /* the positions that all ranks take, less the padding */
+    uint64_t skipped;     /* the positions of the ranks before this one */
+    uint32_t count, real; /* this rank's rows, and how many of them are not padding */
 } sf_step;
 
-/* Any `left` of at least a full step and one for each rank gives the same. */
+/* The next step, with `left` positions to go. The result is the same for every `left` of at least a
+ * full step plus one position for each rank, so a stream need not know its length. */
 sf_step sf_plan_step(const sf_plan *plan, uint64_t left, uint64_t steps_left);

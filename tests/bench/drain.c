@@ -19,14 +19,14 @@ int main(int argc, char **argv)
     uint64_t start = sf_now_ns(), total = 0;
     sf_source *source;
     sf_error error;
-    sf_result result =
-        sf_source_open(&(sf_origin){argv[1], fd, NULL, argv[2], "."}, &source, &error);
+    sf_origin origin = {.path = argv[1], .fd = fd, .command = argv[2], .directory = "."};
+    sf_result result = sf_source_open(&origin, &source, &error);
     while (result == SF_OK || result == SF_PENDING) {
         size_t got = 0;
         result = source->read(source, buffer, sizeof buffer, &got, &error);
         total += got;
         if (result == SF_PENDING)
-            poll(&(struct pollfd){source->ready, POLLIN, 0}, 1, -1);
+            poll(&(struct pollfd){.fd = source->ready, .events = POLLIN}, 1, -1);
     }
     if (result != SF_END) {
         fprintf(stderr, "drain: %s\n", error.message);

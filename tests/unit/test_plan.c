@@ -20,11 +20,10 @@ typedef struct {
 /* Steps all ranks together, checking what must hold at every step. */
 static void run(sf_plan plan, outcome *out, uint64_t most_steps)
 {
-    const sf_blocks blocks = {.records = plan.stop};
     sf_cursor *cursors[MOST_RANKS] = {0};
     sf_error error;
     for (plan.rank = 0; plan.rank < plan.world; plan.rank++) {
-        REQUIRE(sf_plan_cursor(&plan, &blocks, &cursors[plan.rank], &error) == SF_OK);
+        REQUIRE(sf_plan_cursor(&plan, NULL, &cursors[plan.rank], &error) == SF_OK);
         REQUIRE(cursors[plan.rank]->restore(cursors[plan.rank], out->state, &error) == SF_OK);
     }
     bool from_start = out->state.position == 0;

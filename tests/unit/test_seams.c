@@ -1,5 +1,5 @@
-/* Adds a cursor of unknown length and a derived column, and reads them through the real feed, ring
- * and client, none of which knows of either. */
+/* Adds a cursor of unknown length, two selectors and a derived column, and reads them through the
+ * real batch producer, ring and client, none of which knows of them. */
 #include <stdlib.h>
 
 #include "base/socket.h"
@@ -31,7 +31,12 @@ static sf_result next(sf_cursor *cursor, sf_selection *selection, sf_bytes *buff
         list[row] = left - 1 - row;
     for (uint32_t group = 0; group <= groups; group++)
         bounds[group] = (uint32_t)sf_min(2ULL * group, count);
-    *selection = (sf_selection){self->blocks, count, count, list, .groups = bounds, groups};
+    *selection = (sf_selection){.blocks = self->blocks,
+                                .count = count,
+                                .real = count,
+                                .list = list,
+                                .groups = bounds,
+                                .group_count = groups};
     self->state.position += count;
     return SF_OK;
 }
@@ -45,6 +50,43 @@ static sf_result restore(sf_cursor *cursor, sf_cursor_state state, sf_error *err
 {
     SF_CONTAINER_OF(cursor, backwards, cursor)->state = state;
     return SF_OK;
+}
+
+/* ---- A selector: replaces record r with (r * factor + addend) modulo the count ---- */
+
+typedef struct {
+    sf_selector selector;
+    uint64_t factor, addend;
+} affine;
+
+static void release_list(void *list)
+{
+    free(((flat_records *)list)->at);
+}
+
+static sf_result apply(const sf_selector *selector, sf_pack_task *task, sf_error *error)
+{
+    const affine *self = SF_CONTAINER_OF(selector, const affine, selector);
+    SF_TRY(sf_pack_task_locate(task, error)); /* the new selection must undo this */
+    flat_records *list = sf_pack_task_state(task, self);
+    if (!list)
+        list = sf_pack_task_add_state(task, self, sizeof *list, release_list);
+    if (!list)
+        return sf_fail_memory(error);
+    list->growth_hook = task->growth_hook;
+    list->count = 0;
+    sf_selection selection = task->selection;
+    for (uint32_t row = 0; row < selection.count; row++) {
+        uint64_t record = sf_selection_record(&selection, row);
+        push(list, (record * self->factor + self->addend) % selection.blocks->records);
+    }
+    selection.list = list->at;
+    sf_pack_task_select(task, selection);
+    return SF_OK;
+}
+
+static void leave_selector(sf_selector *selector)
+{
 }
 
 /* ---- A column: the size of each group ---- */
@@ -91,8 +133,9 @@ static sf_reader *open_on(int channel, uint64_t records)
     sf_client *client;
     sf_reader *reader;
     MUST(sf_client_new(control[0], 0, NULL, &client, &error));
-    MUST(sf_reader_open(client, &(sf_reader_options){sizeof(sf_reader_options), .pass = 1}, &reader,
-                        &error));
+    MUST(sf_reader_open(client,
+                        &(sf_reader_options){.struct_size = sizeof(sf_reader_options), .pass = 1},
+                        &reader, &error));
     sf_disconnect(client);
     sf_close(&control[1]);
     sf_close(&channel);
@@ -109,7 +152,7 @@ static void flatten_row(const sf_schema *schema, const sf_batch *batch, uint32_t
         if (!column)
             continue;
         const int64_t *offsets = sf_offsets(batch, column);
-        size_t width = column->type == SF_INT64 ? 8 : column->type == SF_BYTE ? 1 : 4;
+        size_t width = sf_column_value_bytes(column);
         size_t first = offsets ? (size_t)offsets[row] : (size_t)row * slot->width;
         size_t end = offsets ? (size_t)offsets[row + 1] : first + slot->width;
         push(flat, offsets ? (size_t)sf_lengths(batch, column)[row] : slot->width);
@@ -130,12 +173,14 @@ static void read_from(sf_reader *reader, uint64_t position, const sf_schema *sch
     MUST(sf_reader_seek(reader, 0, position, &error));
     while (sf_reader_next(reader, SF_FOREVER, &batch, &error) == SF_OK) {
         const sf_column *sizes = sf_batch_find(batch, "group_size");
+        ck_assert_uint_eq(sizes->values_at, 0); /* a host writer's columns lie first */
         ck_assert_int_eq(sizes->shape[0], (batch->size + 1) / 2);
         ck_assert_int_eq(((int32_t *)sf_values(batch, sizes))[sizes->shape[0] - 1],
                          2 - batch->size % 2);
         for (uint32_t row = 0; row < batch->size; row++) {
             flatten_row(schema, batch, row, &got);
-            flatten_record(schema, blocks, blocks->records - ++position, &wanted);
+            uint64_t record = blocks->records - ++position;
+            flatten_record(schema, blocks, (record + 5) * 3 % blocks->records, &wanted);
         }
         ck_assert_uint_eq(batch->position, position);
         sf_batch_release(batch);
@@ -147,28 +192,45 @@ static void read_from(sf_reader *reader, uint64_t position, const sf_schema *sch
     free(wanted.at);
 }
 
-START_TEST(a_new_cursor_and_a_new_column_need_nothing_of_ring_or_client)
+START_TEST(new_cursors_selectors_and_columns_need_nothing_of_ring_or_client)
 {
     random_state random = {.seed = (uint64_t)_i};
     sf_schema schema = random_schema(&random);
     sf_bytes text = random_text(&schema, &random, _i % 4 ? 600 : 20, false);
-    loaded *load = load_text(&text, (sf_load_spec){&schema, .chunk_bytes = 3000}, _i % 2 ? 8 : 1);
+    loaded *load =
+        load_text(&text, (sf_load_spec){.schema = &schema, .chunk_bytes = 3000}, _i % 2 ? 8 : 1);
     const sf_blocks *blocks = &load->pass.blocks;
 
     sf_error error;
     sf_columns columns = {0};
-    sf_column_writer group_sizes = {measure, fill, leave_alone, 0};
-    backwards cursor = {{next, save, restore, NULL, SF_UNKNOWN}, blocks, {0, 0}};
-    MUST(sf_columns_add_slots(&columns, &schema, blocks->layout, &(sf_slot_choice){0}, &error));
+    sf_column_writer group_sizes = {.measure = measure, .fill = fill, .free = leave_alone};
+    backwards cursor = {
+        .cursor = {.next = next, .save = save, .restore = restore, .steps = SF_UNKNOWN},
+        .blocks = blocks,
+    };
+    affine add = {.selector = {.apply = apply, .free = leave_selector}, .factor = 1, .addend = 5};
+    affine multiply = {.selector = add.selector, .factor = 3};
+    MUST(sf_columns_add_selector(&columns, &add.selector, &error));
+    MUST(sf_columns_add_selector(&columns, &multiply.selector, &error));
     MUST(sf_columns_add(&columns, &group_sizes, &error));
     ck_assert(sf_columns_declare(&columns, "group_size", SF_INT32));
+    MUST(sf_columns_add_slots(&columns, &schema, blocks->layout, &(sf_slot_choice){0}, &error));
+    ck_assert_ptr_eq(columns.device_writer, columns.writers.at[1]);
 
     int ends[2];
     latch ended;
     sf_batch_producer *producer;
     ck_assert_int_eq(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends), 0);
-    sf_batch_producer_spec spec = {load->workers,  load->pool, ends[0],         4,
-                                   &cursor.cursor, &columns,   sf_cpu_packer(), latch_open(&ended)};
+    sf_batch_producer_spec spec = {
+        .workers = load->workers,
+        .pool = load->pool,
+        .channel = ends[0],
+        .entries = 4,
+        .cursor = &cursor.cursor,
+        .columns = &columns,
+        .packer = sf_cpu_packer(),
+        .ended = latch_open(&ended),
+    };
     MUST(sf_batch_producer_start(&spec, &producer, &error));
     sf_reader *reader = open_on(ends[1], blocks->records);
     read_from(reader, 0, &schema, blocks);
@@ -189,5 +251,6 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, a_new_cursor_and_a_new_column_need_nothing_of_ring_or_client, 0, 40);
+    tcase_add_loop_test(tests, new_cursors_selectors_and_columns_need_nothing_of_ring_or_client, 0,
+                        40);
 }

@@ -4,11 +4,12 @@
 #include "graph/sampling.h"
 #include "host_driver.h"
 
-/* One block of threads, backwards: nothing may count on their order. */
+/* A kernel's body, for a block of threads or for one thread. Threads run backwards, since nothing
+ * may count on their order. */
 typedef struct {
     const char *name;
     void (*block)(const sf_kernel_task *task, uint32_t x, uint32_t y);
-    void (*thread)(const sf_graph_task *task, uint64_t nth); /* in place of that */
+    void (*thread)(const sf_graph_task *task, uint64_t nth);
 } kernel;
 
 static void locate(const sf_kernel_task *task, uint32_t x, uint32_t y)
@@ -34,12 +35,14 @@ static void copy(const sf_kernel_task *task, uint32_t x, uint32_t y)
         sf_kernel_copy(task, y, x * SF_KERNEL_THREADS + thread);
 }
 
-static const kernel kernels[] = {{"sf_locate_kernel", locate},
-                                 {"sf_scan_kernel", scan},
-                                 {"sf_copy_kernel", copy},
-                                 {"sf_walks_kernel", NULL, sf_sample_walk},
-                                 {"sf_pairs_kernel", NULL, sf_sample_pair},
-                                 {"sf_neighbors_kernel", NULL, sf_sample_neighbors}};
+static const kernel kernels[] = {
+    {.name = "sf_locate_kernel", .block = locate},
+    {.name = "sf_scan_kernel", .block = scan},
+    {.name = "sf_copy_kernel", .block = copy},
+    {.name = "sf_walks_kernel", .thread = sf_sample_walk},
+    {.name = "sf_pairs_kernel", .thread = sf_sample_pair},
+    {.name = "sf_neighbors_kernel", .thread = sf_sample_neighbors},
+};
 
 int cuModuleLoadData(void **module, const void *image)
 {
@@ -84,6 +87,8 @@ int cuLaunchKernel(void *function, unsigned grid_x, unsigned grid_y, unsigned gr
 {
     if (!grid_x || !grid_y || !grid_z || grid_y > UINT16_MAX || block_x != SF_KERNEL_THREADS)
         return INVALID_VALUE;
-    return enqueue(stream, (step){run_grid, function, *(void **)parameters[0],
+    return enqueue(stream, (step){.run = run_grid,
+                                  .target = function,
+                                  .source = *(void **)parameters[0],
                                   .grid = {grid_x, grid_y, grid_z}});
 }

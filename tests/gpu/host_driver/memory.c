@@ -125,5 +125,5 @@ static void copy(const step *self)
 
 int cuMemcpyAsync(void *to, const void *from, size_t bytes, void *stream)
 {
-    return enqueue(stream, (step){copy, to, from, .amount = bytes});
+    return enqueue(stream, (step){.run = copy, .target = to, .source = from, .amount = bytes});
 }

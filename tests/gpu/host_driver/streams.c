@@ -89,7 +89,7 @@ static void call_back(const step *self)
 
 int cuStreamAddCallback(void *stream, sf_cu_callback *callback, void *argument, unsigned flags)
 {
-    return enqueue(stream, (step){call_back, argument, .callback = callback});
+    return enqueue(stream, (step){.run = call_back, .target = argument, .callback = callback});
 }
 
 static void block(const step *self)
@@ -99,7 +99,7 @@ static void block(const step *self)
 
 int host_driver_block(void *stream, int fd)
 {
-    return enqueue(stream, (step){block, .amount = (size_t)fd});
+    return enqueue(stream, (step){.run = block, .amount = (size_t)fd});
 }
 
 /* ---- An event is a bool under the lock: whether it has passed ---- */
@@ -119,7 +119,7 @@ static void pass_event(const step *self)
 
 int cuEventRecord(void *event, void *stream)
 {
-    return enqueue(stream, (step){pass_event, .target = event});
+    return enqueue(stream, (step){.run = pass_event, .target = event});
 }
 
 int cuEventQuery(void *event)

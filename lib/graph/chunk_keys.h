@@ -1,0 +1,15 @@
+/* Finds the keys of a graph's chunk by sampling its batches, which its readers then sample again.
+ */
+#pragma once
+
+#include "graph/graph_reader.h"
+#include "keys/key_fields.h"
+#include "plan/plan.h"
+
+typedef struct {
+    const sf_graph_reader *graph_reader;
+    const sf_plan *plan;
+} sf_chunk_of_graph;
+
+/* The ids in the batches that all ranks take of the plan. The source borrows both arguments. */
+sf_key_source sf_keys_of_chunk(const sf_chunk_of_graph *chunk, const sf_key_fields *key_fields);
