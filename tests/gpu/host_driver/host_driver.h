@@ -10,6 +10,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <sys/queue.h>
 
 #include "buffer/driver.h"
 
@@ -45,7 +46,7 @@ typedef struct step {
     size_t amount;
     unsigned grid[3];
     sf_cu_callback *callback;
-    struct step *next;
+    STAILQ_ENTRY(step) link;
 } step;
 
 int enqueue(void *stream, step work);

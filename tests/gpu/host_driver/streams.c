@@ -11,7 +11,7 @@ enum {
 
 typedef struct {
     pthread_t thread;
-    step *first, **last;
+    STAILQ_HEAD(, step) queue;
     bool ending;
 } stream_state;
 
@@ -23,13 +23,13 @@ static void *run_stream(void *argument)
 {
     stream_state *self = argument;
     pthread_mutex_lock(&lock);
-    while (self->first || !self->ending) {
-        step *work = self->first;
+    while (!STAILQ_EMPTY(&self->queue) || !self->ending) {
+        step *work = STAILQ_FIRST(&self->queue);
         if (!work) {
             pthread_cond_wait(&changed, &lock);
             continue;
         }
-        self->first = work->next;
+        STAILQ_REMOVE_HEAD(&self->queue, link);
         pthread_mutex_unlock(&lock);
         usleep(DAWDLE_US);
         work->run(work);
@@ -43,7 +43,10 @@ static void *run_stream(void *argument)
 int cuStreamCreate(void **stream, unsigned flags)
 {
     stream_state *self = *stream = calloc(1, sizeof *self);
-    return self && pthread_create(&self->thread, NULL, run_stream, self) == 0 ? 0 : OUT_OF_MEMORY;
+    if (!self)
+        return OUT_OF_MEMORY;
+    STAILQ_INIT(&self->queue);
+    return pthread_create(&self->thread, NULL, run_stream, self) == 0 ? 0 : OUT_OF_MEMORY;
 }
 
 int cuStreamDestroy_v2(void *stream)
@@ -75,8 +78,7 @@ int enqueue(void *stream, step work)
     if ((uintptr_t)stream <= 2 && !default_stream && cuStreamCreate(&default_stream, 0) != 0)
         abort();
     stream_state *self = (uintptr_t)stream <= 2 ? default_stream : stream;
-    *(self->first ? self->last : &self->first) = queued;
-    self->last = &queued->next;
+    STAILQ_INSERT_TAIL(&self->queue, queued, link);
     pthread_cond_broadcast(&changed);
     pthread_mutex_unlock(&lock);
     return 0;
