@@ -1,3 +1,4 @@
+/* Opening a reader: finding its pass, sending its options, and attaching to its ring. */
 #include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -5,6 +6,7 @@
 #include "base/clock.h"
 #include "base/socket.h"
 #include "client/reader.h"
+#include "proto/reader_wire.h"
 
 /* "name" or "name:N" */
 static bool names_device(const char *text, const char *name, int *ordinal)
@@ -32,44 +34,26 @@ sf_result sf_reader_open_device(sf_reader *reader, const char *text, sf_error *e
     return sf_device_open(NULL, ordinal, &reader->device, error);
 }
 
-static Sfp__Open message_of(const sf_reader_options *options)
+static sf_reader_options with_defaults(const sf_reader_options *given)
 {
-    Sfp__Open open = SFP__OPEN__INIT;
-    open.pass = options->pass;
-    open.batch_size = options->batch_size;
-    open.rank = options->rank;
-    open.world = options->world;
-    open.shuffle = options->shuffle;
-    open.seed = options->seed;
-    open.start = options->start;
-    open.stop = options->stop;
-    open.epoch = options->epoch;
-    open.position = options->position;
-    open.index = options->index;
-    open.int32_ids = options->int32_ids;
-    open.entries = options->entries ? options->entries : SF_DEFAULT_ENTRIES;
-    open.tail = (char *)options->tail;
-    open.slots = (char **)options->slots;
-    open.n_slots = options->slot_count;
-    open.packer = (char *)options->packer;
-    open.keys = (char *)options->keys;
-    open.phase = (char *)options->phase;
-    open.shuffle_slots = (char **)options->shuffle_slots;
-    open.n_shuffle_slots = options->shuffle_slot_count;
-    open.candidates = options->candidates;
-    open.has_candidates = true;
-    open.job = options->dataset ? (char *)options->job : NULL;
-    return open;
+    sf_reader_options options = {0};
+    SF_ADOPT(&options, given);
+#define OPTION(name, type, fallback, ...) options.name = options.name ? options.name : (fallback);
+#define LIST_OPTION(...)
+#include "proto/reader_options.def"
+    if (!options.dataset)
+        options.job = NULL;
+    return options;
 }
 
 sf_result sf_pass_chunk(sf_client *client, const sf_reader_options *given, uint64_t number,
                         uint64_t *pass, sf_error *error)
 {
-    sf_reader_options options = {0};
-    SF_ADOPT(&options, given);
-    options.world += options.world == 0;
-    Sfp__Open open = message_of(&options);
-    Sfp__Chunk chunk = {PROTOBUF_C_MESSAGE_INIT(&sfp__chunk__descriptor), &open, number};
+    sf_reader_options options = with_defaults(given);
+    Sfp__Open open = sf_reader_options_to_wire(&options);
+    Sfp__Chunk chunk = SFP__CHUNK__INIT;
+    chunk.options = &open;
+    chunk.number = number;
     Sfp__Request request = SF_REQUEST(CHUNK, .chunk = &chunk);
     return sf_ask_for_id(client, &request, NULL, pass, error);
 }
@@ -77,9 +61,11 @@ sf_result sf_pass_chunk(sf_client *client, const sf_reader_options *given, uint6
 static sf_result ask_for_channel(sf_client *client, sf_reader *reader,
                                  const sf_reader_options *options, sf_error *error)
 {
-    Sfp__Open open = message_of(options);
-    if ((open.has_device = reader->memory == SF_CUDA))
-        open.device = (ProtobufCBinaryData){sizeof(sf_uuid), reader->device->uuid.bytes};
+    Sfp__Open open = sf_reader_options_to_wire(options);
+    open.has_device = reader->memory == SF_CUDA;
+    if (open.has_device)
+        open.device =
+            (ProtobufCBinaryData){.len = sizeof(sf_uuid), .data = reader->device->uuid.bytes};
 
     Sfp__Request request = SF_REQUEST(OPEN, .open = &open);
     sf_answer answer = SF_NO_ANSWER;
@@ -154,9 +140,7 @@ static sf_result open_dataset(sf_client *client, sf_reader *reader, sf_reader_op
 sf_result sf_reader_open(sf_client *client, const sf_reader_options *given, sf_reader **out,
                          sf_error *error)
 {
-    sf_reader_options options = {0};
-    SF_ADOPT(&options, given);
-    options.world += options.world == 0;
+    sf_reader_options options = with_defaults(given);
     if (!options.dataset == !options.pass)
         return sf_fail(error, SF_INVALID, "give one of a dataset and a pass");
     sf_reader *reader = malloc(sizeof *reader);

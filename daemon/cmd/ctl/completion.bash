@@ -6,10 +6,10 @@ _slotfeed() {
     commands=$(grep -oP '^  \K[a-z]+' <<<"$usage")
     case $previous in
     --socket | --config | --directory) return ;;
-    --tail | --packer | --phase | --keys | --format) words=$(grep -oP -- "$previous \K[^] ]+" <<<"$usage" | tr '|' ' ') ;;
     --device) words="cpu cuda pinned" ;;
-    *) words=$commands ;;
+    --*) words=$(grep -oP -- '--[a-z-]+ [a-z-]+\|[^] ]+' <<<"$usage" | grep -F -- "$previous " | cut -d' ' -f2 | tr '|' ' ') ;;
     esac
+    words=${words:-$commands}
     for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
         if [[ $words == "$commands" ]] && grep -qxF -- "$word" <<<"$commands"; then
             words=

@@ -127,24 +127,6 @@ static PyObject *find(PyObject *self, PyObject *arguments)
     return result == SF_OK ? PyLong_FromUnsignedLongLong(pass) : raise_error(&error);
 }
 
-/* None past the last. */
-static PyObject *chunk(PyObject *self, PyObject *arguments)
-{
-    sf_reader_options o = {.struct_size = sizeof o};
-    uint64_t number, pass = 0;
-    int shuffle;
-    if (!PyArg_ParseTuple(arguments, "kkIIpkkss", &o.pass, &number, &o.batch_size, &o.world,
-                          &shuffle, &o.seed, &o.epoch, &o.tail, &o.phase))
-        return NULL;
-    o.shuffle = shuffle;
-    sf_result result;
-    sf_error error;
-    HANDLE_CALL(self, result, &error, sf_pass_chunk(it, &o, number, &pass, &error));
-    if (result == SF_END)
-        Py_RETURN_NONE;
-    return result == SF_OK ? PyLong_FromUnsignedLongLong(pass) : raise_error(&error);
-}
-
 static PyObject *wait_for_pass(PyObject *self, PyObject *arguments)
 {
     unsigned long long pass;
@@ -218,9 +200,9 @@ static PyMethodDef methods[] = {
     {"cancel", cancel, METH_VARARGS, NULL},
     {"drop", drop, METH_VARARGS, NULL},
     {"release", release, METH_VARARGS, NULL},
-    {"open", (PyCFunction)(void (*)(void))ring_open, METH_VARARGS | METH_KEYWORDS, NULL},
+    {"open", (PyCFunction)(void (*)(void))client_open, METH_VARARGS | METH_KEYWORDS, NULL},
     {"find", find, METH_VARARGS, NULL},
-    {"chunk", chunk, METH_VARARGS, NULL},
+    {"chunk", (PyCFunction)(void (*)(void))client_chunk, METH_VARARGS | METH_KEYWORDS, NULL},
     {"keys", rows_keys, METH_VARARGS, NULL},
     {"begin", rows_begin, METH_VARARGS, NULL},
     {"end", rows_end, METH_VARARGS, NULL},

@@ -38,7 +38,10 @@ const native_types *types_of(PyObject *instance)
 
 const char **strings_of(PyObject *tuple, size_t *count)
 {
-    *count = (size_t)PyTuple_Size(tuple);
+    Py_ssize_t size = PyTuple_Size(tuple);
+    if (size < 0)
+        return NULL;
+    *count = (size_t)size;
     const char **strings = PyMem_Malloc((*count + 1) * sizeof *strings);
     if (!strings)
         PyErr_NoMemory();

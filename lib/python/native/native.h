@@ -59,7 +59,10 @@ const native_types *types_of(PyObject *instance);
 extern PyType_Spec client_spec, ring_spec, loan_spec;
 PyObject *native_connect(PyObject *module, PyObject *arguments);
 PyObject *native_start(PyObject *module, PyObject *arguments);
-PyObject *ring_open(PyObject *client, PyObject *arguments, PyObject *keywords);
+
+/* Methods of a client whose keywords are a reader's options. */
+PyObject *client_open(PyObject *client, PyObject *arguments, PyObject *keywords);
+PyObject *client_chunk(PyObject *client, PyObject *arguments, PyObject *keywords);
 
 /* Methods of a client, for slotfeed_rows.h. */
 PyObject *rows_keys(PyObject *client, PyObject *arguments);

@@ -1,6 +1,8 @@
 /* An sf_reader. A Python Reader has one for each of its live iterators. */
 #include "native.h"
 
+#include "proto/reader_options.h"
+
 static void abort_reader(void *reader)
 {
     sf_reader_abort(reader);
@@ -11,43 +13,96 @@ static void free_reader(void *reader)
     sf_reader_close(reader);
 }
 
-/* Python has checked the ranges, which these formats would not. */
-PyObject *ring_open(PyObject *client, PyObject *arguments, PyObject *keywords)
-{
-    static const handle_kind kind = {"the reader is closed", abort_reader, free_reader};
-    const char *names[] = {"dataset", "pass_id", "job",   "batch_size",    "rank",
-                           "world",   "shuffle", "seed",  "tail",          "start",
-                           "stop",    "slots",   "index", "int32_ids",     "device",
-                           "packer",  "entries", "phase", "shuffle_slots", "candidates",
-                           "keys",    NULL};
-    sf_reader_options o = {.struct_size = sizeof o};
-    int shuffle, index, int32_ids;
-    PyObject *tuple, *shuffled_tuple;
-    const char **slots, **shuffled;
-    if (!PyArg_ParseTupleAndKeywords(
-            arguments, keywords, "zkzIIIpkskkO!ppssIsO!kz", (char **)names, &o.dataset, &o.pass,
-            &o.job, &o.batch_size, &o.rank, &o.world, &shuffle, &o.seed, &o.tail, &o.start, &o.stop,
-            &PyTuple_Type, &tuple, &index, &int32_ids, &o.device, &o.packer, &o.entries, &o.phase,
-            &PyTuple_Type, &shuffled_tuple, &o.candidates, &o.keys) ||
-        !(o.slots = slots = strings_of(tuple, &o.slot_count)))
-        return NULL;
-    if (!(o.shuffle_slots = shuffled = strings_of(shuffled_tuple, &o.shuffle_slot_count))) {
-        PyMem_Free(slots);
-        return NULL;
-    }
-    o.shuffle = shuffle;
-    o.index = index;
-    o.int32_ids = int32_ids;
+/* ---- Options: a keyword for each line of reader_options.def ---- */
 
-    sf_reader *reader = NULL;
-    sf_result result;
-    sf_error error;
-    HANDLE_CALL(client, result, &error, sf_reader_open(it, &o, &reader, &error));
-    PyMem_Free(slots);
-    PyMem_Free(shuffled);
-    return result == SF_OK ? handle_new(types_of(client)->ring, &kind, reader)
-                           : raise_error(&error);
+/* Numbers wrap here: slotfeed.daemon has checked their ranges. Strings are borrowed. */
+static bool parse_option(const sf_option *option, PyObject *value, sf_reader_options *options)
+{
+    void *member = (char *)options + option->offset;
+    switch (option->type) {
+    case SF_OPTION_BOOL: {
+        int truth = PyObject_IsTrue(value);
+        *(bool *)member = truth > 0;
+        return truth >= 0;
+    }
+    case SF_OPTION_U32:
+    case SF_OPTION_COUNT: return PyArg_Parse(value, "I", member);
+    case SF_OPTION_U64: return PyArg_Parse(value, "k", member);
+    case SF_OPTION_TEXT:
+        if (PyUnicode_Check(value) || (value == Py_None && !option->has_default))
+            return PyArg_Parse(value, "z", member);
+        PyErr_Format(PyExc_TypeError, "%s must be str, not %R", option->name, value);
+        return false;
+    case SF_OPTION_LIST: {
+        size_t *count = (size_t *)((char *)options + option->count_offset);
+        return (*(const char ***)member = strings_of(value, count)) != NULL;
+    }
+    }
+    return false;
 }
+
+/* Call free_lists afterwards, even after a failure. */
+static bool parse_options(PyObject *keywords, sf_reader_options *options)
+{
+    *options = (sf_reader_options){.struct_size = sizeof *options};
+    PyObject *name, *value;
+    for (Py_ssize_t at = 0; keywords && PyDict_Next(keywords, &at, &name, &value);) {
+        const sf_option *option = sf_reader_option_table;
+        while (option->name && PyUnicode_CompareWithASCIIString(name, option->name) != 0)
+            option++;
+        if (!option->name)
+            PyErr_Format(PyExc_TypeError, "a reader has no option %R", name);
+        if (!option->name || !parse_option(option, value, options))
+            return false;
+    }
+    return true;
+}
+
+static void free_lists(sf_reader_options *options)
+{
+    for (const sf_option *option = sf_reader_option_table; option->name; option++)
+        if (option->type == SF_OPTION_LIST)
+            PyMem_Free(*(const char ***)((char *)options + option->offset));
+}
+
+/* ---- Methods of a client ---- */
+
+PyObject *client_open(PyObject *client, PyObject *arguments, PyObject *keywords)
+{
+    static const handle_kind kind = {
+        .closed_message = "the reader is closed", .abort = abort_reader, .free = free_reader};
+    sf_reader_options options;
+    sf_reader *reader = NULL;
+    sf_result result = SF_INVALID;
+    sf_error error;
+    bool parsed = parse_options(keywords, &options);
+    if (parsed)
+        HANDLE_CALL(client, result, &error, sf_reader_open(it, &options, &reader, &error));
+    free_lists(&options);
+    if (result == SF_OK)
+        return handle_new(types_of(client)->ring, &kind, reader);
+    return parsed ? raise_error(&error) : NULL;
+}
+
+/* The id of a graph's chunk, or None past the last. */
+PyObject *client_chunk(PyObject *client, PyObject *arguments, PyObject *keywords)
+{
+    sf_reader_options options;
+    uint64_t number, pass = 0;
+    sf_result result = SF_INVALID;
+    sf_error error;
+    bool parsed = parse_options(keywords, &options) && PyArg_ParseTuple(arguments, "k", &number);
+    if (parsed)
+        HANDLE_CALL(client, result, &error, sf_pass_chunk(it, &options, number, &pass, &error));
+    free_lists(&options);
+    if (result == SF_END)
+        Py_RETURN_NONE;
+    if (result == SF_OK)
+        return PyLong_FromUnsignedLongLong(pass);
+    return parsed ? raise_error(&error) : NULL;
+}
+
+/* ---- Methods of a ring ---- */
 
 static PyObject *next(PyObject *self, PyObject *unused)
 {

@@ -100,9 +100,9 @@ class Daemon:
         names = () if slots is None else slot_names(slots)
         if slots is not None and not names:
             raise InvalidError("slots is empty")
-        options = {
+        options = {  # By their names in proto/reader_options.def.
             "dataset": source if isinstance(source, str) else None,
-            "pass_id": 0 if isinstance(source, str) else id_of_pass(source),
+            "pass": 0 if isinstance(source, str) else id_of_pass(source),
             "job": job,
             "batch_size": 0
             if batch_size is None
@@ -164,10 +164,18 @@ class Daemon:
         held = self.find(graph) if isinstance(graph, str) else graph
         size = 0 if batch_size is None else whole("batch_size", batch_size, 1, INT32_MAX)
         _, ranks = rank_and_world(None if world is None else 0, world)
-        options = (size, ranks, shuffle, whole("seed", seed), whole("epoch", epoch), tail, phase)
+        options = {
+            "batch_size": size,
+            "world": ranks,
+            "shuffle": shuffle,
+            "seed": whole("seed", seed),
+            "epoch": whole("epoch", epoch),
+            "tail": tail,
+            "phase": phase,
+        }
 
         def chunk(number: int) -> Pass | None:
-            found = self._client.chunk(held.id, number, *options)
+            found = self._client.chunk(number, **options, **{"pass": held.id})
             return Pass(self._client, found, owner=self) if found else None
 
         following = chunk(whole("start", start))

@@ -76,7 +76,7 @@ class Reader:
         # Each live iterator needs a ring to itself; finished ones pass theirs on.
         self._reopen = options | {
             "dataset": None,
-            "pass_id": self.pass_id,
+            "pass": self.pass_id,
             "batch_size": self.batch_size,
         }
         self._rings = [ring]
