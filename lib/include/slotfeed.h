@@ -6,7 +6,7 @@
  *     const sf_batch *batch;
  *
  *     sf_connect("slotfeed.sock", NULL, &client, &error);
- *     sf_reader_options options = {sizeof options, .dataset = "ctr", .shuffle = true};
+ *     sf_reader_options options = {.struct_size = sizeof options, .dataset = "ctr"};
  *     sf_reader_open(client, &options, &reader, &error);
  *     while (sf_reader_next(reader, SF_FOREVER, &batch, &error) == SF_OK) {
  *         const int64_t *ids = sf_values(batch, sf_batch_find(batch, "C1"));
@@ -17,13 +17,13 @@
  *     sf_disconnect(client);
  *
  * Errors.   A call that can fail returns an sf_result and, unless that is SF_OK, fills `error`.
- * Options.  An options struct starts with its own size, so that it can grow; zero is the default
- *           of every other field.
+ * Options.  Set an options struct's `struct_size` to its sizeof, so that later releases can add
+ *           fields. In every other field, zero means the default.
  * Threads.  Threads may share a client. One thread at a time reads a reader. Any thread may
  *           release a batch.
  * Forks.    In a forked child, closing and releasing free only the child's copies, and every
- *           other call fails. Close inherited handles there: while they are open, the daemon
- *           cannot see the parent die.
+ *           other call fails. Close inherited clients and readers there: while they are open, the
+ *           daemon cannot see the parent die.
  */
 #ifndef SLOTFEED_H
 #define SLOTFEED_H
@@ -51,7 +51,7 @@ typedef enum {
     SF_INVALID = 4,      /* a wrong argument or config */
     SF_NOT_FOUND = 5,    /* no such dataset, pass or slot */
     SF_DATA = 6,         /* a file, a command or a line is bad */
-    SF_LIMIT = 7,        /* a stated limit was passed */
+    SF_LIMIT = 7,        /* a configured or documented limit was exceeded */
     SF_SYSTEM = 8,       /* a system call or an allocation failed */
     SF_DISCONNECTED = 9, /* the daemon is not there, or the handle was closed */
     SF_DEVICE = 10,      /* no GPU, or a CUDA call failed */
@@ -72,12 +72,12 @@ typedef struct sf_client sf_client;
 typedef struct {
     size_t struct_size;
     int64_t wait_ms; /* how long sf_connect waits for the socket to appear, or SF_FOREVER */
-    /* Asked after a signal, and once a second, while this client or one of its readers waits.
-     * True ends the wait. */
+    /* Called after a signal, and once a second, while this client or one of its readers waits.
+     * Returning true ends the wait with SF_INTERRUPTED. */
     bool (*interrupted)(void *context);
-    void *context;
-    /* Told when the daemon has not answered this client or one of its readers for 5 seconds, then
-     * 10, 20 and so on. A slow load or command is not silence. True ends the wait, as above. */
+    void *context; /* passed to both hooks */
+    /* Called when the daemon has not answered this client or one of its readers for 5 seconds, then
+     * 10, 20 and so on; a slow load or command does not count. Returning true ends the wait. */
     bool (*silent)(void *context, const char *message, uint32_t seconds);
 } sf_client_options;
 
@@ -88,9 +88,9 @@ SF_API sf_result sf_connect(const char *socket, const sf_client_options *options
 typedef struct {
     size_t struct_size;
     const char *program;     /* default: slotfeedd on the PATH */
-    const char *config_path; /* either this, */
-    const char *config_json; /* or this, with paths relative to the working directory */
-    const char *socket;      /* where it listens for others; default: nowhere */
+    const char *config_path; /* the config's file, */
+    const char *config_json; /* or its text, with paths relative to the working directory */
+    const char *socket;      /* where other clients can connect; default: nowhere */
     bool no_load;            /* load nothing until asked */
 } sf_start_options;
 
@@ -98,7 +98,7 @@ typedef struct {
 SF_API sf_result sf_start(const sf_start_options *start, const sf_client_options *options,
                           sf_client **client, sf_error *error);
 
-/* Ends the connection and any wait on it in another thread. The client must still be freed. */
+/* Closes the connection and ends other threads' waits on it. Call sf_disconnect afterwards. */
 SF_API void sf_client_abort(sf_client *client);
 
 /* Frees the client and drops its holds on passes. Readers of a shared daemon go on. */
@@ -111,16 +111,17 @@ SF_API sf_result sf_status(sf_client *client, char **json, sf_error *error);
 SF_API sf_result sf_reload(sf_client *client, sf_error *error);
 
 /* ---- Passes ----------------------------------------------------------------------------------
- * A pass is one complete load of a dataset. It stays in memory while it is its dataset's newest,
- * a reader reads it, or a client holds it. sf_load and sf_pass_find each give one hold. The pass
- * of a stream is only its list of files, which every epoch reads anew. */
+ * A pass is one complete load of a dataset, known by its id. It stays in memory while it is its
+ * dataset's newest, a reader reads it, or a client has a hold (a counted reference) on it. sf_load
+ * and sf_pass_find each give one hold. The pass of a stream is only its list of files, which every
+ * epoch reads again. */
 
 typedef struct {
     size_t struct_size;
     const char *dataset;
     const char *const *files; /* paths, globs or folders; default: the dataset's own */
     size_t file_count;
-    bool unlisted; /* only its id reaches the pass, and dropping the hold cancels the load */
+    bool unlisted; /* reachable by id only, not by name; dropping the hold cancels the load */
     bool tolerant; /* skip and count any number of bad lines; implies unlisted */
 } sf_load_options;
 
@@ -152,14 +153,14 @@ SF_API sf_result sf_pass_describe(sf_client *client, uint64_t pass, char **json,
 /* The same without "files", so that its cost does not depend on their number. */
 SF_API sf_result sf_pass_summarize(sf_client *client, uint64_t pass, char **json, sf_error *error);
 
-/* Stops the load; does nothing to one that has finished. */
+/* Stops the load. Does nothing if it has finished. */
 SF_API sf_result sf_pass_cancel(sf_client *client, uint64_t pass, sf_error *error);
 
 /* Drops one of this client's holds. */
 SF_API sf_result sf_pass_drop(sf_client *client, uint64_t pass, sf_error *error);
 
-/* Takes the pass from its dataset and from all who hold it, so that it goes with its last reader.
- * With `wait`, returns once its memory, and all recycled memory, is back with the system. */
+/* Removes the pass from its dataset and drops all holds on it, so that it is freed with its last
+ * reader. With `wait`, returns once the system has its memory back, and all recycled memory. */
 SF_API sf_result sf_pass_release(sf_client *client, uint64_t pass, bool wait, sf_error *error);
 
 /* The same for every pass of a dataset. */
@@ -189,13 +190,13 @@ typedef enum {
 #define SF_ALL_IDS "@ids"
 #define SF_ALL_FLOATS "@floats"
 
-/* What a reader's option `keys` adds. The first two have an int64 for each id of SF_ALL_IDS. An id
- * that is padding, or in a slot that holds no keys, has the number after the last key's. */
-#define SF_KEY_ROWS "@rows"     /* "rows": its row in the pass's working set */
-#define SF_INVERSE "@inverse"   /* "unique": its place in SF_UNIQUE_IDS */
-#define SF_UNIQUE_IDS "@unique" /* "unique": the batch's keys, as they first appear */
+/* The columns that a reader's option `keys` adds. The first two have an int64 for each id of
+ * SF_ALL_IDS. For an id that is padding, or in a slot that holds no keys, it is the key count. */
+#define SF_KEY_ROWS "@rows"     /* "rows": the id's row in the pass's working set */
+#define SF_INVERSE "@inverse"   /* "unique": the id's index in SF_UNIQUE_IDS */
+#define SF_UNIQUE_IDS "@unique" /* "unique": the batch's keys, in order of appearance */
 
-/* Every batch of a reader has the same columns in the same order. Each `_at` is a distance in
+/* Every batch of a reader has the same columns in the same order. Each `_at` is an offset in
  * bytes from the batch's `data`, or SF_ABSENT. */
 typedef struct {
     char name[SF_MAX_NAME];
@@ -209,12 +210,13 @@ typedef struct {
     uint64_t lengths_at; /* int32 x size, or x (size * parts); absent in dense columns */
 } sf_column;
 
-/* A loan. The borrower may write into `data`. It outlives its reader and the daemon. */
+/* Valid until it is released, even after its reader and the daemon have gone. The caller may write
+ * into `data`. */
 typedef struct {
     uint32_t size;     /* records */
-    uint32_t real;     /* the first `real` of them are not padding */
+    uint32_t real;     /* the first `real` records are not padding */
     uint64_t epoch;    /* with `position`, where sf_reader_seek resumes after this batch */
-    uint64_t position; /* records handed to all ranks so far */
+    uint64_t position; /* records served to all ranks so far in the epoch */
     const sf_column *columns;
     uint32_t column_count;
     sf_memory memory;
@@ -243,14 +245,14 @@ static inline int32_t *sf_lengths(const sf_batch *batch, const sf_column *column
                                            : (int32_t *)((char *)batch->data + column->lengths_at);
 }
 
-/* Says that work on a CUDA stream reads the batch. Its memory is reused only after the stream has
- * finished all that it was given before the release. Does nothing to an SF_HOST batch. */
+/* Records that a CUDA stream reads the batch. The batch's memory is reused only after the stream
+ * has finished the work queued before the release. Does nothing to an SF_HOST batch. */
 SF_API sf_result sf_batch_use_on(const sf_batch *batch, void *stream, sf_error *error);
 
 /* A copy in this process's own host memory, to be released like any batch. */
 SF_API sf_result sf_batch_to_host(const sf_batch *batch, const sf_batch **copy, sf_error *error);
 
-/* The loan ends at the last release: one for sf_reader_next and one for each retain. */
+/* Reference counting. A new batch has one reference, and the last release gives up its memory. */
 SF_API void sf_batch_retain(const sf_batch *batch);
 SF_API void sf_batch_release(const sf_batch *batch);
 
@@ -260,34 +262,34 @@ typedef struct sf_reader sf_reader;
 
 typedef struct {
     size_t struct_size;
-    const char *dataset; /* its newest pass, */
-    uint64_t pass;       /* or this one */
-    const char *job;     /* with `dataset`: the ranks of a job get the same pass */
+    const char *dataset; /* read this dataset's newest pass, */
+    uint64_t pass;       /* or the pass with this id */
+    const char *job;     /* with `dataset`: ranks that give the same name get the same pass */
 
-    uint32_t batch_size; /* per rank; default: the dataset's */
-    uint32_t rank, world;
+    uint32_t batch_size;  /* per rank; default: the dataset's */
+    uint32_t rank, world; /* this trainer, of how many; default 0 of 1 */
     bool shuffle;
     uint64_t seed;
-    const char *tail;     /* "spread" (default), "drop" or "pad" */
-    uint64_t start, stop; /* the records to read, chosen before shuffling; stop 0 is the end */
-    uint64_t epoch, position;
+    const char *tail;         /* a last partial step: "spread" (default), "drop" or "pad" */
+    uint64_t start, stop;     /* the records to read, chosen before shuffling; stop 0 is the end */
+    uint64_t epoch, position; /* where to begin, as in sf_reader_seek */
 
     const char *const *slots; /* default: all that are used */
     size_t slot_count;
-    bool index;     /* adds the column "index": each record's place in file order */
+    bool index;     /* adds the column "index": each record's number in file order */
     bool int32_ids; /* sparse ids as int32; refused unless all of them fit */
 
     const char *device; /* "cpu" (default), "cuda[:N]" or "pinned[:N]" */
     const char *packer; /* for "cuda": "auto" (default), "resident", "staged" or "copy" */
-    uint32_t entries;   /* batches in the ring, 4 to 64; default 8 */
+    uint32_t entries;   /* batches in the shared ring buffer, 4 to 64; default 8 */
 
-    /* "update" (default) or, with page_views, "join": batches of whole views, with the columns
-     * "rank_offset" and "pv_offsets". Batch sizes, ranges and positions then count views. Of a
-     * graph, "pairs", "walks" or "infer", which is also what they count. */
+    /* "update" (default) or, with page_views, "join": batches of whole page views, with the
+     * columns "rank_offset" and "pv_offsets". Batch sizes, ranges and positions then count views.
+     * For a graph, "pairs", "walks" or "infer": they then count pairs, walks or nodes. */
     const char *phase;
 
-    /* These slots' ids come from a donor record, one of `candidates` (default 10,000) that the seed
-     * draws from the pass. */
+    /* For permutation importance: each record takes these slots' ids from another record, one of
+     * `candidates` (default 10,000) that the seed samples from the pass. */
     const char *const *shuffle_slots;
     size_t shuffle_slot_count;
     uint64_t candidates;
@@ -297,24 +299,24 @@ typedef struct {
 
 typedef struct {
     uint64_t pass;
-    /* Of the pass's records and their order. A checkpoint of a stream that has a plug-in should
-     * also keep the "plugin_digest" of the pass's description. */
+    /* A hash of the pass's records and their order. A checkpoint of a stream that has a plug-in
+     * should also keep the "plugin_digest" of the pass's description. */
     uint64_t fingerprint;
     uint64_t records; /* in an epoch, over all ranks; or SF_UNKNOWN */
     uint64_t steps;   /* batches in a whole epoch, or SF_UNKNOWN */
     uint32_t batch_size;
     uint64_t wakeups; /* how often this reader has had to wake the daemon */
-    uint64_t copies;  /* batches copied because too many were on loan */
-    uint32_t hosts;   /* that slotfeed-exchange spread the pass over; or 0 */
+    uint64_t copies;  /* batches copied because the caller held too many */
+    uint32_t hosts;   /* the number of hosts after slotfeed-exchange, or 0 */
 } sf_reader_info;
 
-/* Waits for the load, and fails with its error. The reader keeps its pass for life. */
+/* Waits for the load, and fails with its error. The pass stays while the reader is open. */
 SF_API sf_result sf_reader_open(sf_client *client, const sf_reader_options *options,
                                 sf_reader **reader, sf_error *error);
 
-/* A part of the epoch that these options take of the graph `options->pass`, as a pass whose keys
- * are those in its batches. It gives one hold, and SF_END past the last. A reader of the chunk
- * needs only its own rank, the same world, and its columns. */
+/* Chunk `number` of the epoch that a reader with these options would read from the graph
+ * `options->pass`. A chunk is a pass whose keys are those in its batches. Gives one hold, or SF_END
+ * past the last chunk. A reader of it sets only its rank, the same world, and its columns. */
 SF_API sf_result sf_pass_chunk(sf_client *client, const sf_reader_options *options, uint64_t number,
                                uint64_t *pass, sf_error *error);
 
@@ -322,15 +324,15 @@ SF_API sf_result sf_pass_chunk(sf_client *client, const sf_reader_options *optio
 SF_API const sf_reader_info *sf_reader_get_info(const sf_reader *reader);
 
 /* SF_OK with a batch, SF_END after the epoch's last, or SF_PENDING at the timeout. Any number of
- * batches may be held: when the ring runs short, they are copies. */
+ * batches may be held: when the ring runs short of entries, new ones are copies. */
 SF_API sf_result sf_reader_next(sf_reader *reader, int64_t timeout_ms, const sf_batch **batch,
                                 sf_error *error);
 
-/* Goes on from `position` of `epoch`, whatever the world and batch size that reached it. */
+/* Resumes at `position` of `epoch`, which may have been saved at another world or batch size. */
 SF_API sf_result sf_reader_seek(sf_reader *reader, uint64_t epoch, uint64_t position,
                                 sf_error *error);
 
-/* Ends the reader and any wait on it in another thread. It must still be closed. */
+/* Stops the reader and ends other threads' waits on it. Call sf_reader_close afterwards. */
 SF_API void sf_reader_abort(sf_reader *reader);
 
 SF_API void sf_reader_close(sf_reader *reader);

@@ -2,7 +2,8 @@
  *
  * Each file gets a new process, which loads the library and calls it from one thread. A plug-in may
  * therefore keep state in globals, print, and even crash: that fails one load. Its standard output
- * goes to standard error, whose end is shown if it fails. docs/examples/plugin.c is an example. */
+ * goes to standard error, whose last lines are shown on a failure. docs/examples/plugin.c is an
+ * example. */
 #ifndef SLOTFEED_PLUGIN_H
 #define SLOTFEED_PLUGIN_H
 
@@ -19,7 +20,7 @@ extern "C" {
 typedef enum {
     SF_PLUGIN_IDS = 0,
     SF_PLUGIN_FLOATS = 1,
-    SF_PLUGIN_TEXT = 2, /* a prefix */
+    SF_PLUGIN_TEXT = 2, /* a prefix, such as ins_id */
 } sf_plugin_type;
 
 typedef struct {
@@ -33,8 +34,8 @@ struct sf_plugin_host {
     uint32_t version;
     const char *path;    /* of the file */
     const char *options; /* the dataset's plugin_options, or "" */
-    const sf_plugin_slot
-        *slots; /* prefixes and then slots, in the config's order, unused ones too */
+    /* Prefixes and then slots, in the config's order, unused ones too. */
+    const sf_plugin_slot *slots;
     size_t slot_count;
 
     /* Appends uint64_t, float or char values to a slot of the next record. Slots may be filled in
@@ -42,20 +43,20 @@ struct sf_plugin_host {
     void (*add)(sf_plugin_host *host, size_t slot, const void *values, size_t count);
     void (*end_record)(sf_plugin_host *host);
 
-    /* Only for `parse_file`. The first gives fewer bytes than asked only at the end of the file.
-     * The second counts a bad line, and drops the record that has not been ended. */
+    /* Only for `parse_file`. `read` gives fewer bytes than asked only at the end of the file.
+     * `reject` counts a bad line, and drops the record that has not been ended. */
     size_t (*read)(sf_plugin_host *host, void *bytes, size_t count);
     void (*reject)(sf_plugin_host *host, const char *reason);
 };
 
-/* Each function returns NULL, or the reason for a failure. Define one of the last two. */
+/* Each function returns NULL, or the reason for a failure. Define parse_line or parse_file. */
 typedef struct {
     uint32_t version; /* SF_PLUGIN_VERSION */
 
     /* Optional. A failure fails the load. */
     const char *(*start)(sf_plugin_host *host);
 
-    /* Ends any number of records. A failure drops all of them, and counts a bad line. The line is
+    /* Makes any number of records. A failure drops all of them, and counts a bad line. The line is
      * not blank and has no line ending; it is followed by a NUL, and may be written to. */
     const char *(*parse_line)(sf_plugin_host *host, char *line, size_t length);
 
