@@ -11,27 +11,8 @@
 #include "base/socket.h"
 
 enum {
-    RETRY_MS = 20,
-    ASK_HOOK_MS = 1000, /* a signal can land just before poll, or in another thread */
+    CONNECT_RETRY_MS = 20
 };
-
-sf_result sf_sleep_on(int fd, short events, uint64_t deadline, const sf_client_options *options,
-                      sf_error *error)
-{
-    for (;;) {
-        uint64_t left_ms = sf_ceil_div(deadline - sf_min(sf_now_ns(), deadline), 1000000);
-        int nap_ms = (int)sf_min(left_ms, options->interrupted ? ASK_HOOK_MS : INT32_MAX);
-        int ready = poll(&(struct pollfd){fd, events, 0}, 1, nap_ms);
-        if (ready > 0)
-            return SF_OK;
-        if (ready < 0 && errno != EINTR)
-            return sf_fail_errno(error, "cannot wait");
-        if (options->interrupted && options->interrupted(options->context))
-            return sf_fail(error, SF_INTERRUPTED, "the wait was interrupted");
-        if (sf_now_ns() >= deadline)
-            return sf_fail(error, SF_PENDING, "the timeout ran out");
-    }
-}
 
 sf_result sf_refuse_forked(pid_t owner, sf_error *error)
 {
@@ -49,7 +30,7 @@ void sf_hang_up(int *socket, pid_t owner)
         sf_close(socket);
 }
 
-/* ---- Exchanges ---- */
+/* ---- Requests and replies ---- */
 
 void sf_answer_free(sf_answer *answer)
 {
@@ -92,8 +73,8 @@ static sf_result receive_reply(sf_client *client, sf_answer *answer, sf_error *e
     }
 }
 
-static sf_result exchange(sf_client *client, const Sfp__Request *request, sf_answer *answer,
-                          sf_error *error)
+static sf_result round_trip(sf_client *client, const Sfp__Request *request, sf_answer *answer,
+                            sf_error *error)
 {
     for (; client->unanswered; client->unanswered--)
         SF_TRY(receive_reply(client, answer, error));
@@ -111,7 +92,7 @@ sf_result sf_ask(sf_client *client, const Sfp__Request *request, sf_answer *answ
     SF_TRY(sf_refuse_forked(client->owner, error));
     if (pthread_mutex_lock(&client->lock) != 0)
         return sf_fail(error, SF_INVALID, "a hook cannot make requests");
-    sf_result result = exchange(client, request, answer, error);
+    sf_result result = round_trip(client, request, answer, error);
     pthread_mutex_unlock(&client->lock);
     SF_TRY(result);
     const Sfp__Reply *reply = answer->reply;
@@ -136,7 +117,18 @@ sf_result sf_ask_until(sf_client *client, const Sfp__Request *request, uint64_t 
     }
 }
 
-/* ---- Start and end ---- */
+sf_result sf_ask_for_id(sf_client *client, const Sfp__Request *request, uint64_t *echo,
+                        uint64_t *id, sf_error *error)
+{
+    sf_answer answer = SF_NO_ANSWER;
+    sf_result result = sf_ask_until(client, request, echo, SF_NEVER, &answer, error);
+    if (result == SF_OK && id)
+        *id = answer.reply->id;
+    sf_answer_free(&answer);
+    return result;
+}
+
+/* ---- Connecting and disconnecting ---- */
 
 static void end_connection(int socket, pid_t owner, pid_t daemon)
 {
@@ -146,10 +138,10 @@ static void end_connection(int socket, pid_t owner, pid_t daemon)
         return;
     int status;
     while (TEMP_FAILURE_RETRY(waitpid(daemon, &status, WUNTRACED)) > 0 && WIFSTOPPED(status))
-        kill(daemon, SIGCONT); /* or it would never end */
+        kill(daemon, SIGCONT); /* a stopped daemon would never exit */
 }
 
-sf_result sf_say_hello(sf_client *client, sf_error *error)
+sf_result sf_send_hello(sf_client *client, sf_error *error)
 {
     Sfp__Hello hello = SFP__HELLO__INIT;
     hello.version = SF_PROTOCOL_VERSION;
@@ -165,11 +157,13 @@ sf_result sf_client_new(int socket, pid_t daemon, const sf_client_options *optio
         end_connection(socket, getpid(), daemon);
         return sf_fail_memory(error);
     }
-    *client =
-        (sf_client){socket, getpid(), daemon, .lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP};
+    *client = (sf_client){.socket = socket,
+                          .owner = getpid(),
+                          .daemon = daemon,
+                          .lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP};
     SF_ADOPT(&client->options, options);
 
-    sf_result result = sf_say_hello(client, error);
+    sf_result result = sf_send_hello(client, error);
     if (result == SF_OK)
         *out = client;
     else
@@ -193,13 +187,13 @@ sf_result sf_connect(const char *path, const sf_client_options *given, sf_client
         bool absent = reason == ENOENT || reason == ECONNREFUSED, busy = reason == EAGAIN;
         sf_error_set_errno(error, "cannot connect to slotfeedd at %s", path);
         sf_close(&fd);
-        if (!busy && (!absent || sf_now_ns() >= deadline))
-            return error->result = absent             ? SF_DISCONNECTED
-                                   : reason == EACCES ? SF_DENIED
-                                                      : SF_SYSTEM;
-        if (sf_sleep_on(-1, 0, sf_deadline(RETRY_MS), &options, error) != SF_PENDING)
+        if (!busy && (!absent || sf_now_ns() >= deadline)) {
+            error->result = absent ? SF_DISCONNECTED : reason == EACCES ? SF_DENIED : SF_SYSTEM;
             return error->result;
-        if (busy && sf_now_ns() >= silence.next_probe_ns) /* its backlog stays full */
+        }
+        if (sf_sleep_on(-1, 0, sf_deadline(CONNECT_RETRY_MS), &options, error) != SF_PENDING)
+            return error->result;
+        if (busy && sf_now_ns() >= silence.next_probe_ns) /* the listen backlog stays full */
             SF_TRY(sf_silence_count(&silence, &options, error));
     }
 }

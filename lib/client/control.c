@@ -5,17 +5,6 @@
 #include "base/clock.h"
 #include "client/client.h"
 
-sf_result sf_ask_for_id(sf_client *client, const Sfp__Request *request, uint64_t *echo,
-                        uint64_t *id, sf_error *error)
-{
-    sf_answer answer = SF_NO_ANSWER;
-    sf_result result = sf_ask_until(client, request, echo, SF_NEVER, &answer, error);
-    if (result == SF_OK && id)
-        *id = answer.reply->id;
-    sf_answer_free(&answer);
-    return result;
-}
-
 static sf_result ask_for_json(sf_client *client, const Sfp__Request *request, char **json,
                               sf_error *error)
 {
@@ -50,8 +39,9 @@ static sf_result request_load(sf_client *client, const sf_load_options *given, b
     if (!options.dataset)
         return sf_fail(error, SF_INVALID, "a load needs a dataset");
     Sfp__Load load = SFP__LOAD__INIT;
-    if (options.file_count && !(load.directory = getcwd(directory, sizeof directory)))
+    if (options.file_count && !getcwd(directory, sizeof directory))
         return sf_fail_errno(error, "cannot find the working directory");
+    load.directory = options.file_count ? directory : NULL;
     load.dataset = (char *)options.dataset;
     load.files = (char **)options.files;
     load.n_files = options.file_count;
@@ -73,17 +63,12 @@ sf_result sf_load_uncached(sf_client *client, const sf_load_options *given, uint
     return request_load(client, given, true, pass, error);
 }
 
-sf_result sf_find_for_job(sf_client *client, Sfp__Find *find, uint64_t *pass, sf_error *error)
-{
-    Sfp__Request request = SF_REQUEST(FIND, .find = find);
-    return sf_ask_for_id(client, &request, NULL, pass, error);
-}
-
 sf_result sf_pass_find(sf_client *client, const char *dataset, uint64_t *pass, sf_error *error)
 {
     Sfp__Find find = SFP__FIND__INIT;
     find.dataset = (char *)dataset;
-    return sf_find_for_job(client, &find, pass, error);
+    Sfp__Request request = SF_REQUEST(FIND, .find = &find);
+    return sf_ask_for_id(client, &request, NULL, pass, error);
 }
 
 sf_result sf_pass_wait(sf_client *client, uint64_t pass, int64_t timeout_ms, sf_progress *progress,
@@ -93,10 +78,13 @@ sf_result sf_pass_wait(sf_client *client, uint64_t pass, int64_t timeout_ms, sf_
     sf_answer answer = SF_NO_ANSWER;
     sf_result result =
         sf_ask_until(client, &request, NULL, sf_deadline(timeout_ms), &answer, error);
-    const Sfp__Progress *told = answer.reply ? answer.reply->progress : NULL;
-    if (progress && told)
-        *progress = (sf_progress){told->records, told->bytes, told->total_bytes, told->files,
-                                  told->total_files};
+    const Sfp__Progress *reported = answer.reply ? answer.reply->progress : NULL;
+    if (progress && reported)
+        *progress = (sf_progress){.records = reported->records,
+                                  .bytes = reported->bytes,
+                                  .total_bytes = reported->total_bytes,
+                                  .files = reported->files,
+                                  .total_files = reported->total_files};
     sf_answer_free(&answer);
     return result;
 }
@@ -129,13 +117,13 @@ sf_result sf_pass_drop(sf_client *client, uint64_t pass, sf_error *error)
 static sf_result release(sf_client *client, const char *dataset, uint64_t pass, bool wait,
                          sf_error *error)
 {
-    Sfp__Release what = SFP__RELEASE__INIT;
-    what.dataset = (char *)dataset;
-    what.has_pass = what.has_up_to = what.has_wait = true;
-    what.pass = pass;
-    what.wait = wait;
-    Sfp__Request request = SF_REQUEST(RELEASE, .release = &what);
-    return sf_ask_for_id(client, &request, &what.up_to, NULL, error);
+    Sfp__Release message = SFP__RELEASE__INIT;
+    message.dataset = (char *)dataset;
+    message.has_pass = message.has_up_to = message.has_wait = true;
+    message.pass = pass;
+    message.wait = wait;
+    Sfp__Request request = SF_REQUEST(RELEASE, .release = &message);
+    return sf_ask_for_id(client, &request, &message.up_to, NULL, error);
 }
 
 sf_result sf_pass_release(sf_client *client, uint64_t pass, bool wait, sf_error *error)

@@ -1,3 +1,4 @@
+/* The life of a loan, from taking a ring's entry to returning it once no CUDA stream reads it. */
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -18,7 +19,7 @@ static sf_result copy_batch(const sf_batch *batch, const sf_device *device, sf_m
     sf_loan *loan = malloc(sizeof *loan + table_bytes);
     if (!loan)
         return sf_fail_memory(error);
-    *loan = (sf_loan){*batch, 1, .entry = -1};
+    *loan = (sf_loan){.batch = *batch, .references = 1, .entry = -1};
     sf_result result = sf_buffer_allocate(&loan->copy, memory, device, batch->data_bytes, error);
     if (result == SF_OK && batch->memory == SF_CUDA)
         result =
@@ -56,7 +57,7 @@ sf_result sf_loan_take(sf_reader *reader, uint32_t index, bool copy, const sf_ba
     if (copy) {
         SF_TRY(copy_batch(&batch, reader->device, reader->memory, &loan, error));
     } else if ((loan = malloc(sizeof *loan))) {
-        *loan = (sf_loan){batch, 1, .entry = (int)index};
+        *loan = (sf_loan){.batch = batch, .references = 1, .entry = (int)index};
         reader->entries[index].lent = true;
         reader->lent++;
     } else {
@@ -72,6 +73,33 @@ sf_result sf_loan_take(sf_reader *reader, uint32_t index, bool copy, const sf_ba
 
 /* ---- The end of a loan ---- */
 
+void sf_reader_wake_daemon(sf_reader *reader)
+{
+    if (reader->returned_since_wake && !reader->at_end) {
+        sf_ring_msg_wake(reader->channel);
+        reader->info.wakeups++;
+    }
+    reader->returned_since_wake = 0;
+}
+
+void sf_reader_return_entry(sf_reader *reader, uint32_t entry)
+{
+    sf_ring_give_back(&reader->ring, entry, reader->entries[entry].seq);
+    if (++reader->returned_since_wake * 2 >= reader->ring.entries - reader->lent)
+        sf_reader_wake_daemon(reader);
+}
+
+void sf_reader_unref_and_unlock(sf_reader *reader)
+{
+    bool last = --reader->references == 0;
+    pthread_mutex_unlock(&reader->lock);
+    if (!last)
+        return;
+    sf_buffer_free(&reader->ring.memory);
+    sf_device_close(reader->device);
+    free(reader);
+}
+
 static void wait_for_fences(sf_loan *loan)
 {
     while (loan->streams.count)
@@ -86,23 +114,22 @@ static void end_loan(sf_reader *reader, sf_loan *loan)
         if (reader->closed)
             sf_buffer_free(&reader->entries[loan->entry].buffer);
         else
-            sf_reader_give_back(reader, (uint32_t)loan->entry);
+            sf_reader_return_entry(reader, (uint32_t)loan->entry);
     }
     free_loan(loan);
 }
 
 void sf_loans_reap(sf_reader *reader)
 {
-    for (sf_loan **link = &reader->fenced, *loan; (loan = *link);) {
+    for (sf_loan *loan = TAILQ_FIRST(&reader->fenced), *next; loan; loan = next) {
+        next = TAILQ_NEXT(loan, fenced_link);
         size_t passed = 0;
         while (passed < loan->streams.count &&
                sf_fence_passed(reader->device, loan->streams.at[passed]))
             passed++;
-        if (passed < loan->streams.count) {
-            link = &loan->next;
+        if (passed < loan->streams.count)
             continue;
-        }
-        *link = loan->next;
+        TAILQ_REMOVE(&reader->fenced, loan, fenced_link);
         wait_for_fences(loan);
         end_loan(reader, loan);
         reader->references--; /* not the last: the caller has the reader open */
@@ -111,8 +138,8 @@ void sf_loans_reap(sf_reader *reader)
 
 void sf_loans_wait_for_oldest(sf_reader *reader)
 {
-    sf_loan *loan = reader->fenced;
-    reader->fenced = loan->next;
+    sf_loan *loan = TAILQ_FIRST(&reader->fenced);
+    TAILQ_REMOVE(&reader->fenced, loan, fenced_link);
     pthread_mutex_unlock(&reader->lock);
     wait_for_fences(loan);
     pthread_mutex_lock(&reader->lock);
@@ -120,7 +147,7 @@ void sf_loans_wait_for_oldest(sf_reader *reader)
     reader->references--;
 }
 
-/* If a stream takes no fence, waiting for it now is just as safe. */
+/* Replaces each stream with a fence on it. A stream that refuses a fence is waited for now. */
 static void place_fences(sf_loan *loan)
 {
     const sf_device *device = loan->reader->device;
@@ -158,16 +185,13 @@ void sf_batch_release(const sf_batch *batch)
     pthread_mutex_lock(&reader->lock);
     reader->lent -= loan->entry >= 0;
     if (loan->streams.count && !reader->closed) {
-        sf_loan **link = &reader->fenced;
-        while (*link)
-            link = &(*link)->next;
-        *link = loan;
+        TAILQ_INSERT_TAIL(&reader->fenced, loan, fenced_link);
         pthread_mutex_unlock(&reader->lock);
         return;
     }
     wait_for_fences(loan);
     end_loan(reader, loan);
-    sf_reader_unreference(reader);
+    sf_reader_unref_and_unlock(reader);
 }
 
 sf_result sf_batch_use_on(const sf_batch *batch, void *stream, sf_error *error)
@@ -177,12 +201,12 @@ sf_result sf_batch_use_on(const sf_batch *batch, void *stream, sf_error *error)
     sf_loan *loan = sf_loan_of(batch);
     SF_TRY(sf_refuse_forked(loan->reader->owner, error));
     pthread_mutex_lock(&loan->reader->lock);
-    bool noted = false;
+    bool known = false;
     for (size_t i = 0; i < loan->streams.count; i++)
-        noted |= loan->streams.at[i] == stream;
-    noted = noted || sf_vec_push(&loan->streams, stream);
+        known |= loan->streams.at[i] == stream;
+    known = known || sf_vec_push(&loan->streams, stream);
     pthread_mutex_unlock(&loan->reader->lock);
-    return noted ? SF_OK : sf_fail_memory(error);
+    return known ? SF_OK : sf_fail_memory(error);
 }
 
 sf_result sf_batch_to_host(const sf_batch *batch, const sf_batch **copy, sf_error *error)

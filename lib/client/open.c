@@ -8,8 +8,8 @@
 #include "client/reader.h"
 #include "proto/reader_wire.h"
 
-/* "name" or "name:N" */
-static bool names_device(const char *text, const char *name, int *ordinal)
+/* Whether `text` is "name" or "name:N". */
+static bool parse_device(const char *text, const char *name, int *ordinal)
 {
     size_t length = strlen(name);
     if (strncmp(text, name, length) != 0)
@@ -25,9 +25,9 @@ sf_result sf_reader_open_device(sf_reader *reader, const char *text, sf_error *e
     int ordinal;
     if (!text || strcmp(text, "cpu") == 0)
         return SF_OK;
-    if (names_device(text, "cuda", &ordinal))
+    if (parse_device(text, "cuda", &ordinal))
         reader->memory = SF_CUDA;
-    else if (names_device(text, "pinned", &ordinal))
+    else if (parse_device(text, "pinned", &ordinal))
         reader->memory = SF_PINNED;
     else
         return sf_fail(error, SF_INVALID, "device is cpu, cuda[:N] or pinned[:N], not '%s'", text);
@@ -72,10 +72,10 @@ static sf_result ask_for_channel(sf_client *client, sf_reader *reader,
     sf_result result = sf_ask_until(client, &request, NULL, SF_NEVER, &answer, error);
     if (result == SF_OK) {
         const Sfp__Opened *opened = answer.reply->opened;
-        reader->info = (sf_reader_info){options->pass,
-                                        opened->fingerprint,
-                                        opened->records,
-                                        opened->steps,
+        reader->info = (sf_reader_info){.pass = options->pass,
+                                        .fingerprint = opened->fingerprint,
+                                        .records = opened->records,
+                                        .steps = opened->steps,
                                         .batch_size = opened->batch_size,
                                         .hosts = opened->hosts};
         reader->channel = answer.fd;
@@ -85,7 +85,8 @@ static sf_result ask_for_channel(sf_client *client, sf_reader *reader,
     return result;
 }
 
-/* A GPU's packer may take long to make, and until then nothing in the daemon reads the channel. */
+/* The daemon may take long to set up a GPU's packer, and reads the channel only afterwards. So the
+ * probes for silence go over the control connection. */
 static sf_result await_ring(sf_client *client, const sf_reader *reader, sf_error *error)
 {
     for (;;) {
@@ -93,7 +94,7 @@ static sf_result await_ring(sf_client *client, const sf_reader *reader, sf_error
         sf_result result = sf_sleep_on(reader->channel, POLLIN, probe_at, &reader->options, error);
         if (result != SF_PENDING)
             return result;
-        SF_TRY(sf_say_hello(client, error));
+        SF_TRY(sf_send_hello(client, error));
     }
 }
 
@@ -130,7 +131,8 @@ static sf_result open_dataset(sf_client *client, sf_reader *reader, sf_reader_op
     find.has_rank = find.has_world = true;
     find.rank = options->rank;
     find.world = options->world;
-    SF_TRY(sf_find_for_job(client, &find, &options->pass, error));
+    Sfp__Request request = SF_REQUEST(FIND, .find = &find);
+    SF_TRY(sf_ask_for_id(client, &request, NULL, &options->pass, error));
     sf_result result = open_pass(client, reader, options, error);
     sf_error ignored;
     sf_pass_drop(client, options->pass, &ignored);
@@ -151,12 +153,13 @@ sf_result sf_reader_open(sf_client *client, const sf_reader_options *given, sf_r
         .channel = -1,
         .options = client->options,
         .lock = PTHREAD_MUTEX_INITIALIZER,
-        .wanted = 1,
-        .untouched = true,
+        .next_seq = 1,
+        .at_seek_target = true,
         .epoch = options.epoch,
         .position = options.position,
         .references = 1,
     };
+    TAILQ_INIT(&reader->fenced);
     sf_result result = sf_reader_open_device(reader, options.device, error);
     if (result == SF_OK)
         result = options.dataset ? open_dataset(client, reader, &options, error)

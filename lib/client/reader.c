@@ -15,34 +15,17 @@ enum {
 
 /* ---- Under the lock ---- */
 
-void sf_reader_announce(sf_reader *reader)
-{
-    if (reader->unannounced && !reader->at_end) {
-        sf_ring_msg_wake(reader->channel);
-        reader->info.wakeups++;
-    }
-    reader->unannounced = 0;
-}
-
-/* The daemon is woken once half of the entries in circulation are back. */
-void sf_reader_give_back(sf_reader *reader, uint32_t entry)
-{
-    sf_ring_give_back(&reader->ring, entry, reader->entries[entry].seq);
-    if (++reader->unannounced * 2 >= reader->ring.entries - reader->lent)
-        sf_reader_announce(reader);
-}
-
-/* The entry with the wanted ticket, or -1. What was packed before a seek goes straight back. */
-static int find_wanted(sf_reader *reader)
+/* The entry that holds `next_seq`, or -1. Entries packed before a seek are returned on the way. */
+static int find_next(sf_reader *reader)
 {
     int found = -1;
     for (uint32_t i = 0; i < reader->ring.entries; i++) {
         uint64_t seq = sf_ring_seq(&reader->ring, i);
-        if (seq == reader->wanted) {
+        if (seq == reader->next_seq) {
             found = (int)i;
-        } else if (seq < reader->wanted && seq != reader->entries[i].seq) {
+        } else if (seq < reader->next_seq && seq != reader->entries[i].seq) {
             reader->entries[i].seq = seq;
-            sf_reader_give_back(reader, i);
+            sf_reader_return_entry(reader, i);
         }
     }
     return found;
@@ -60,7 +43,7 @@ static sf_result replace_buffer(sf_reader *reader, const sf_ring_msg *msg, int f
     return SF_OK;
 }
 
-static void read_notes(sf_reader *reader)
+static void read_messages(sf_reader *reader)
 {
     while (reader->failure.result == SF_OK) {
         sf_ring_msg msg;
@@ -79,9 +62,9 @@ static sf_result take(sf_reader *reader, uint32_t index, const sf_batch **batch,
     const sf_ring_entry *entry = sf_ring_entry_at(&reader->ring, index);
     bool lend = !entry->ends_epoch && reader->lent + RESERVED_ENTRIES < reader->ring.entries;
     if (!entry->ends_epoch) {
-        /* A new buffer's note is sent before its batch is published. */
+        /* A new buffer's message is sent before its batch is published. */
         if (entry->buffer_number != reader->entries[index].buffer_number)
-            read_notes(reader);
+            read_messages(reader);
         if (entry->buffer_number != reader->entries[index].buffer_number) {
             *error = reader->failure;
             return error->result ? error->result : sf_fail(error, SF_PROTOCOL, "a buffer is lost");
@@ -89,11 +72,11 @@ static sf_result take(sf_reader *reader, uint32_t index, const sf_batch **batch,
         SF_TRY(sf_loan_take(reader, index, !lend, batch, error));
         reader->info.copies += !lend;
     }
-    reader->entries[index].seq = reader->wanted++;
+    reader->entries[index].seq = reader->next_seq++;
     reader->at_end = entry->ends_epoch;
-    reader->untouched = false;
+    reader->at_seek_target = false;
     if (!lend)
-        sf_reader_give_back(reader, index);
+        sf_reader_return_entry(reader, index);
     return reader->at_end ? SF_END : SF_OK;
 }
 
@@ -114,11 +97,11 @@ static sf_result next_locked(sf_reader *reader, int64_t timeout_ms, const sf_bat
         if (reader->at_end)
             return SF_END;
         sf_loans_reap(reader);
-        int entry = find_wanted(reader);
+        int entry = find_next(reader);
         if (entry < 0) {
-            read_notes(reader);
+            read_messages(reader);
             sf_ring_announce_wait(&reader->ring);
-            entry = find_wanted(reader);
+            entry = find_next(reader);
         }
         if (entry >= 0)
             return take(reader, (uint32_t)entry, batch, error);
@@ -126,11 +109,11 @@ static sf_result next_locked(sf_reader *reader, int64_t timeout_ms, const sf_bat
             *error = reader->failure;
             return error->result;
         }
-        if (!has_entry_to_pack(reader) && reader->fenced) {
+        if (!has_entry_to_pack(reader) && !TAILQ_EMPTY(&reader->fenced)) {
             sf_loans_wait_for_oldest(reader);
             continue;
         }
-        sf_reader_announce(reader);
+        sf_reader_wake_daemon(reader);
         deadline = deadline ? deadline : sf_deadline(timeout_ms);
         pthread_mutex_unlock(&reader->lock);
         sf_ring_record_sleep(&reader->ring, true);
@@ -144,37 +127,27 @@ static sf_result next_locked(sf_reader *reader, int64_t timeout_ms, const sf_bat
 
 static sf_result seek_locked(sf_reader *reader, uint64_t epoch, uint64_t position, sf_error *error)
 {
-    if (reader->untouched && epoch == reader->epoch && position == reader->position)
+    if (reader->at_seek_target && epoch == reader->epoch && position == reader->position)
         return SF_OK;
-    /* Until the daemon reads the note it goes on from the old place, refilling each stale entry
-     * that we give back. A ring's worth of margin is not enough; this it cannot reach. */
-    uint64_t seq = reader->wanted + (1ULL << 32);
-    read_notes(reader);
-    sf_result result = SF_OK;
-    for (sf_ring_msg msg = {SF_RING_MSG_SEEK, .seek = {epoch, position, seq}};
-         (result = sf_ring_msg_send(reader->channel, msg, -1, error)) == SF_PENDING;)
+    /* Until the daemon reads the seek, it refills returned entries from the old position. So the
+     * sequence numbers jump by far more than a ring's worth, to where the old ones cannot get. */
+    uint64_t seq = reader->next_seq + (1ULL << 32);
+    read_messages(reader);
+    sf_ring_msg msg = {.kind = SF_RING_MSG_SEEK,
+                       .seek = {.epoch = epoch, .position = position, .seq = seq}};
+    sf_result result;
+    while ((result = sf_ring_msg_send(reader->channel, msg, -1, error)) == SF_PENDING)
         SF_TRY(sf_sleep_on(reader->channel, POLLOUT, SF_NEVER, &(sf_client_options){0}, error));
-    if (result != SF_OK && result != SF_DISCONNECTED) /* the next read says why it ended */
+    if (result != SF_OK && result != SF_DISCONNECTED) /* the next read reports the cause */
         return result;
-    reader->wanted = seq;
+    reader->next_seq = seq;
     reader->epoch = epoch;
     reader->position = position;
-    reader->untouched = true;
+    reader->at_seek_target = true;
     reader->at_end = false;
-    find_wanted(reader);
-    sf_reader_announce(reader);
+    find_next(reader);
+    sf_reader_wake_daemon(reader);
     return SF_OK;
-}
-
-void sf_reader_unreference(sf_reader *reader)
-{
-    bool last = --reader->references == 0;
-    pthread_mutex_unlock(&reader->lock);
-    if (!last)
-        return;
-    sf_buffer_free(&reader->ring.memory);
-    sf_device_close(reader->device);
-    free(reader);
 }
 
 /* ---- Public ---- */
@@ -215,7 +188,7 @@ void sf_reader_abort(sf_reader *reader)
         return;
     pthread_mutex_lock(&reader->lock);
     reader->closed = true;
-    while (reader->fenced)
+    while (!TAILQ_EMPTY(&reader->fenced))
         sf_loans_wait_for_oldest(reader);
     for (uint32_t i = 0; i < reader->ring.entries; i++)
         if (!reader->entries[i].lent)
@@ -223,7 +196,7 @@ void sf_reader_abort(sf_reader *reader)
     pthread_mutex_unlock(&reader->lock);
 }
 
-/* A forked child keeps the memory: the lock may belong to a thread that it does not have. */
+/* A forked child frees nothing: a thread of its parent may have held the lock at the fork. */
 void sf_reader_close(sf_reader *reader)
 {
     if (!reader)
@@ -233,5 +206,5 @@ void sf_reader_close(sf_reader *reader)
         return;
     pthread_mutex_lock(&reader->lock);
     sf_close(&reader->channel);
-    sf_reader_unreference(reader);
+    sf_reader_unref_and_unlock(reader);
 }

@@ -1,5 +1,9 @@
-/* Inside libslotfeed: the client's end of a ring, and the loans that come out of it. */
+/* Inside libslotfeed: the client's end of a ring (ring/ring.h), and its loans. A loan is a
+ * reference-counted sf_batch: an entry of the ring, a copy of one, or the result of a table call.
+ */
 #pragma once
+
+#include <sys/queue.h>
 
 #include "client/client.h"
 #include "ring/ring.h"
@@ -7,21 +11,22 @@
 typedef struct sf_loan {
     sf_batch batch;
     _Atomic unsigned references;
-    sf_reader *reader; /* NULL in a copy in host memory, which needs nothing of it */
-    int entry;         /* -1 in a copy */
+    sf_reader *reader; /* NULL in a copy in host memory, which needs no reader */
+    int entry;         /* of the ring, or -1 */
     sf_buffer copy;
 
-    sf_buffer shm;           /* its memory, if it came from one; a device has the `copy` */
-    const sf_client *lender; /* while it holds a pass open */
+    /* The result of a table call. On a GPU, the batch is the `copy` of `shm`. */
+    sf_buffer shm;
+    const sf_client *lender; /* through which a working set holds its pass open, or NULL */
     uint32_t shm_number, state_width;
     bool commits;
 
-    SF_VEC(void *) streams; /* once it is released, a fence for each */
-    struct sf_loan *next;
-    sf_column columns[]; /* a copy's */
+    SF_VEC(void *) streams; /* CUDA streams that read the batch; after its release, their fences */
+    TAILQ_ENTRY(sf_loan) fenced_link;
+    sf_column columns[]; /* unless they are in the ring */
 } sf_loan;
 
-/* It lasts until it is closed and all its loans have ended. */
+/* Freed once it is closed and all its loans have ended. */
 struct sf_reader {
     pid_t owner;
     int channel;
@@ -32,43 +37,48 @@ struct sf_reader {
     sf_ring ring;
     sf_silence silence; /* only the thread that reads uses it */
 
-    pthread_mutex_t lock; /* releases come from any thread */
+    pthread_mutex_t lock; /* guards the rest, since any thread may release a batch */
     struct {
         sf_buffer buffer;
         uint32_t buffer_number;
-        uint64_t seq; /* the last that we have dealt with */
+        uint64_t seq; /* the last that was taken or skipped in this entry */
         bool lent;
     } entries[SF_MAX_ENTRIES];
-    uint64_t wanted; /* the next batch's ticket */
+    uint64_t next_seq; /* of the next batch to take */
     bool at_end;
-    bool untouched; /* nothing has been taken since the seek to `epoch` and `position` */
+    bool at_seek_target; /* nothing has been taken since the seek to `epoch` and `position` */
     uint64_t epoch, position;
-    uint32_t lent;        /* entries that the trainer holds */
-    uint32_t unannounced; /* entries given back since the daemon was last woken */
-    sf_loan *fenced;      /* released, but a stream may still be reading; the oldest first */
-    size_t references;
+    uint32_t lent;                /* entries that the trainer holds */
+    uint32_t returned_since_wake; /* entries returned since the daemon was last woken */
+    TAILQ_HEAD(, sf_loan) fenced; /* released, but a stream may still read them; oldest first */
+    size_t references;            /* one until it is closed, and one for each loan that needs it */
     bool closed;
-    sf_error failure; /* lasting */
+    sf_error failure; /* sticky */
 };
 
-/* Under the lock. */
-void sf_reader_give_back(sf_reader *reader, uint32_t entry);
-void sf_reader_announce(sf_reader *reader);
+/* ---- In loan.c. The caller holds the reader's lock. ---- */
 
-/* Drops a reference, and unlocks. */
-void sf_reader_unreference(sf_reader *reader);
+/* Lets the daemon refill an entry. Wakes it once half of the entries in circulation are back. */
+void sf_reader_return_entry(sf_reader *reader, uint32_t entry);
 
-/* Under the lock: the batch in an entry, as a loan of the entry or as a copy. */
+/* Wakes the daemon now, if it has entries to refill. */
+void sf_reader_wake_daemon(sf_reader *reader);
+
+void sf_reader_unref_and_unlock(sf_reader *reader);
+
+/* The batch in an entry, as a loan of the entry or as a copy. */
 sf_result sf_loan_take(sf_reader *reader, uint32_t entry, bool copy, const sf_batch **batch,
                        sf_error *error);
 
-/* Under the lock: ends the released loans whose fences have passed. */
+/* Ends the released loans whose fences have passed. */
 void sf_loans_reap(sf_reader *reader);
 
-/* Under the lock, which it drops meanwhile: waits for the oldest released loan, and ends it. */
+/* Waits for the oldest released loan, without the lock, and ends that loan. */
 void sf_loans_wait_for_oldest(sf_reader *reader);
 
-/* Sets its `memory` and `device` from a name such as "cuda:1". */
+/* ---- In open.c ---- */
+
+/* Sets the reader's `memory` and `device` from a name such as "cuda:1". */
 sf_result sf_reader_open_device(sf_reader *reader, const char *name, sf_error *error);
 
 static inline sf_loan *sf_loan_of(const sf_batch *batch)

@@ -1,5 +1,5 @@
-/* A private daemon has its first connection as standard input, and ends when that does. So there
- * is no socket to wait for, and no way for the parent to die that the daemon would miss. */
+/* Starting a private daemon. Its standard input is its first connection, and it exits when that
+ * closes. So there is no socket to wait for, and the daemon cannot miss its parent's death. */
 #include <errno.h>
 #include <signal.h>
 #include <spawn.h>
@@ -16,16 +16,16 @@
 /* Returns an errno. */
 static int spawn(const sf_start_options *start, int connection, int config, pid_t *pid)
 {
-    const char *words[10] = {start->program ? start->program : "slotfeedd", "--private", "--config",
-                             config >= 0 ? CONFIG_FD_PATH : start->config_path};
+    const char *argv[10] = {start->program ? start->program : "slotfeedd", "--private", "--config",
+                            config >= 0 ? CONFIG_FD_PATH : start->config_path};
     size_t count = 4;
     if (config >= 0)
-        words[count++] = "--directory=.";
+        argv[count++] = "--directory=.";
     if (start->no_load)
-        words[count++] = "--no-load";
+        argv[count++] = "--no-load";
     if (start->socket) {
-        words[count++] = "--socket";
-        words[count++] = start->socket;
+        argv[count++] = "--socket";
+        argv[count++] = start->socket;
     }
 
     sigset_t none;
@@ -40,7 +40,7 @@ static int spawn(const sf_start_options *start, int connection, int config, pid_
     if (!failure && config >= 0)
         failure = posix_spawn_file_actions_adddup2(&actions, config, CONFIG_FD);
     if (!failure)
-        failure = posix_spawnp(pid, words[0], &actions, &attributes, (char *const *)words, environ);
+        failure = posix_spawnp(pid, argv[0], &actions, &attributes, (char *const *)argv, environ);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     return failure;
@@ -57,11 +57,14 @@ sf_result sf_start(const sf_start_options *given, const sf_client_options *optio
     int ends[2] = {-1, -1}, config = -1;
     pid_t daemon = 0;
     bool ready = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0;
-    if (ready && start.config_json)
-        ready = (config = memfd_create("slotfeed-config", MFD_CLOEXEC)) >= 0 &&
-                dprintf(config, "%s", start.config_json) >= 0;
-    if (ready)
-        ready = (errno = spawn(&start, ends[1], config, &daemon)) == 0;
+    if (ready && start.config_json) {
+        config = memfd_create("slotfeed-config", MFD_CLOEXEC);
+        ready = config >= 0 && dprintf(config, "%s", start.config_json) >= 0;
+    }
+    if (ready) {
+        errno = spawn(&start, ends[1], config, &daemon);
+        ready = errno == 0;
+    }
     if (!ready) {
         sf_error_set_errno(error, "cannot start %s", start.program ? start.program : "slotfeedd");
         sf_close(&ends[0]);

@@ -7,23 +7,24 @@
 sf_result run_load(const invocation *call, sf_error *error)
 {
     uint64_t pass;
-    json_t *facts;
+    json_t *description;
     SF_TRY(start_load(call, (sf_load_options){0}, &pass, error));
     if (call->no_wait) {
         printf("pass %llu is loading\n", (unsigned long long)pass);
         return SF_OK;
     }
     SF_TRY(wait_for_pass(call, pass, error));
-    SF_TRY(summarize_pass(call, pass, &facts, error));
-    if (is_stream(facts))
-        printf("pass %llu streams %llu files\n", number_in(facts, "id"),
-               number_in(facts, "file_count"));
+    SF_TRY(summarize_pass(call, pass, &description, error));
+    if (is_stream(description))
+        printf("pass %llu streams %llu files\n", number_in(description, "id"),
+               number_in(description, "file_count"));
     else
         printf("pass %llu: %llu records from %llu files in %.2f s; %llu bad lines skipped\n",
-               number_in(facts, "id"), number_in(facts, "records"), number_in(facts, "file_count"),
-               real_in(facts, "load_seconds"), number_in(facts, "rejected"));
-    bool outdated = json_is_true(json_object_get(facts, "outdated"));
-    json_decref(facts);
+               number_in(description, "id"), number_in(description, "records"),
+               number_in(description, "file_count"), real_in(description, "load_seconds"),
+               number_in(description, "rejected"));
+    bool outdated = json_is_true(json_object_get(description, "outdated"));
+    json_decref(description);
     return outdated ? sf_fail(error, SF_CANCELLED,
                               "a reload changed the dataset meanwhile, so this pass does not "
                               "serve: load again")

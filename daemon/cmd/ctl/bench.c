@@ -1,17 +1,18 @@
+/* bench: the rates at which a dataset loads and is served. */
 #include <stdio.h>
 
 #include "base/clock.h"
 #include "daemon/cmd/ctl/ctl.h"
 
-#define LEAST_SECONDS 0.5
+#define MIN_SECONDS 0.5
 
 typedef struct {
     double epochs, batches, records, bytes;
-} served;
+} totals;
 
 static sf_result count_batch(const sf_batch *batch, void *context, sf_error *error)
 {
-    served *total = context;
+    totals *total = context;
     total->batches++;
     total->records += batch->real;
     total->bytes += (double)batch->data_bytes;
@@ -19,21 +20,21 @@ static sf_result count_batch(const sf_batch *batch, void *context, sf_error *err
 }
 
 /* The first epoch, which allocates the ring, is not timed. */
-static sf_result serve(sf_reader *reader, const sf_reader_options *options, served *total,
+static sf_result serve(sf_reader *reader, const sf_reader_options *options, totals *total,
                        double *seconds, sf_error *error)
 {
-    SF_TRY(visit_epoch(reader, count_batch, &(served){0}, error));
+    SF_TRY(visit_epoch(reader, count_batch, &(totals){0}, error));
     uint64_t start = sf_now_ns(), epoch = options->epoch;
     do {
         SF_TRY(sf_reader_seek(reader, ++epoch, options->position, error));
         SF_TRY(visit_epoch(reader, count_batch, total, error));
         total->epochs++;
-    } while ((*seconds = sf_seconds_since(start)) < LEAST_SECONDS);
+    } while ((*seconds = sf_seconds_since(start)) < MIN_SECONDS);
     return SF_OK;
 }
 
 /* A stream is loaded in every epoch. */
-static sf_result report(const invocation *call, const json_t *pass, served total, double seconds,
+static sf_result report(const invocation *call, const json_t *pass, totals total, double seconds,
                         sf_error *error)
 {
     double load_seconds = is_stream(pass) ? seconds / total.epochs : real_in(pass, "load_seconds");
@@ -60,7 +61,7 @@ sf_result run_bench(const invocation *call, sf_error *error)
 {
     sf_reader_options options = call->reader;
     sf_reader *reader;
-    served total = {0};
+    totals total = {0};
     double seconds = 0;
     json_t *pass;
     SF_TRY(start_load(call, (sf_load_options){.unlisted = true}, &options.pass, error));

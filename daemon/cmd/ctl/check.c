@@ -1,7 +1,9 @@
+/* check: reads a whole dataset, tolerating bad lines, and reports what it found. */
 #include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "daemon/cmd/ctl/details.h"
 #include "daemon/cmd/ctl/statistics.h"
 
 static void print_counts(const json_t *counts, const char *label)
@@ -11,16 +13,16 @@ static void print_counts(const json_t *counts, const char *label)
            label);
 }
 
-static void print_files(const json_t *facts)
+static void print_files(const json_t *description)
 {
     size_t i;
-    const json_t *files = json_object_get(facts, "files"), *file;
+    const json_t *files = json_object_get(description, "files"), *file;
     printf("%12s %12s %8s %8s  %s\n", "lines", "records", "blank", "bad", "file");
     json_array_foreach (files, i, file)
         print_counts(file, text_in(file, "path"));
     if (json_array_size(files) > 1)
-        print_counts(facts, "in all");
-    print_remarks(facts, "");
+        print_counts(description, "in all");
+    print_pass_details(description, "");
 }
 
 static void print_extreme(const json_t *value)
@@ -31,50 +33,48 @@ static void print_extreme(const json_t *value)
         printf(" %20s", json_is_string(value) ? json_string_value(value) : "-");
 }
 
-static void print_slots(const json_t *facts)
+static void print_slots(const json_t *description)
 {
-    size_t i;
+    size_t i, shown = 0;
     const json_t *slot;
-    printf("\n%-6s %12s %10s %10s %11s %20s %20s  %s\n", "type", "values", "zeros", "empty",
-           "lengths", "min", "max", "slot");
-    json_array_foreach (json_object_get(facts, "slots"), i, slot) {
+    json_array_foreach (json_object_get(description, "slots"), i, slot) {
         if (!json_object_get(slot, "values"))
             continue;
-        char lengths[48], escaped[4 * SF_MAX_NAME + 8];
-        const char *name = text_in(slot, "name");
+        if (!shown++)
+            printf("\n%-6s %12s %10s %10s %11s %20s %20s  %s\n", "type", "values", "zeros", "empty",
+                   "lengths", "min", "max", "slot");
+        char lengths[48];
         snprintf(lengths, sizeof lengths, "%llu..%llu", number_in(slot, "min_length"),
                  number_in(slot, "max_length"));
         printf("%-6s %12llu %10llu %10llu %11s", text_in(slot, "type"), number_in(slot, "values"),
                number_in(slot, "zeros"), number_in(slot, "empty"), lengths);
         print_extreme(json_object_get(slot, "min"));
         print_extreme(json_object_get(slot, "max"));
-        printf("  %s\n", sf_escape(escaped, sizeof escaped, name, strlen(name)));
+        printf("  %s\n", escape_name(text_in(slot, "name")).text);
     }
 }
 
-static void print_value_stats(const json_t *facts)
+static void print_value_stats(const json_t *description)
 {
     size_t i, shown = 0;
     const json_t *slot;
-    json_array_foreach (json_object_get(facts, "slots"), i, slot) {
-        char escaped[4 * SF_MAX_NAME + 8];
-        const char *name = text_in(slot, "name");
+    json_array_foreach (json_object_get(description, "slots"), i, slot) {
         if (!number_in(slot, "filled") && !number_in(slot, "cut"))
             continue;
         if (!shown++)
             printf("\n%19s %19s  %s\n", "missing, and filled", "past max_length", "slot");
         printf("%19llu %19llu  %s\n", number_in(slot, "filled"), number_in(slot, "cut"),
-               sf_escape(escaped, sizeof escaped, name, strlen(name)));
+               escape_name(text_in(slot, "name")).text);
     }
 }
 
-static void print_bad_lines(const json_t *facts)
+static void print_bad_lines(const json_t *description)
 {
     size_t i, j;
     const json_t *file, *bad;
-    if (number_in(facts, "rejected"))
+    if (number_in(description, "rejected"))
         putchar('\n');
-    json_array_foreach (json_object_get(facts, "files"), i, file) {
+    json_array_foreach (json_object_get(description, "files"), i, file) {
         json_array_foreach (json_object_get(file, "bad_lines"), j, bad)
             printf("%s:%llu: %s\n", text_in(file, "path"), number_in(bad, "line"),
                    text_in(bad, "reason"));
@@ -85,53 +85,56 @@ static void print_bad_lines(const json_t *facts)
 }
 
 /* Fails where a real load would have. */
-static sf_result report(const invocation *call, json_t *facts, sf_error *error)
+static sf_result report(const invocation *call, json_t *description, sf_error *error)
 {
-    const char *failure = text_in(facts, "error");
+    const char *failure = text_in(description, "error");
     if (call->json) {
-        SF_TRY(print_json(facts, JSON_INDENT(2), error));
-    } else if (number_in(facts, "lines")) {
-        print_files(facts);
-        if (!failure && !json_object_get(facts, "graph"))
-            print_slots(facts);
-        print_value_stats(facts);
-        print_bad_lines(facts);
+        SF_TRY(print_json(description, JSON_INDENT(2), error));
+    } else if (number_in(description, "lines")) {
+        print_files(description);
+        if (!failure)
+            print_slots(description);
+        print_value_stats(description);
+        print_bad_lines(description);
     }
     if (failure)
         return sf_fail(error, SF_DATA, "%s", failure);
-    if (number_in(facts, "rejected") > number_in(facts, "max_bad_lines"))
+    if (number_in(description, "rejected") > number_in(description, "max_bad_lines"))
         return sf_fail(error, SF_DATA, "bad lines: %llu, and max_bad_lines is %llu",
-                       number_in(facts, "rejected"), number_in(facts, "max_bad_lines"));
+                       number_in(description, "rejected"), number_in(description, "max_bad_lines"));
     return SF_OK;
 }
 
-/* Only reading a stream fills in its counts, and shows whether it fails. */
-static sf_result examine(const invocation *call, uint64_t pass, json_t *facts, sf_error *error)
+/* Describes the pass again afterwards, since a stream has counts and errors only once it is read.
+ * A graph is skipped: its batches are samples, and not its records. */
+static sf_result add_statistics(const invocation *call, uint64_t pass, json_t *description,
+                                sf_error *error)
 {
-    if (text_in(facts, "error") || json_object_get(facts, "graph"))
+    if (text_in(description, "error") || json_object_get(description, "graph"))
         return SF_OK;
     sf_error failure;
-    sf_result result = add_slot_statistics(call, pass, facts, &failure);
+    sf_result result = add_slot_statistics(call, pass, description, &failure);
     json_t *later;
     SF_TRY(describe_pass(call, pass, &later, error));
     size_t i;
     json_t *slot;
     json_array_foreach (json_object_get(later, "slots"), i, slot)
-        json_object_update_missing(slot, json_array_get(json_object_get(facts, "slots"), i));
-    if (json_object_update_new(facts, later) != 0 ||
-        (result != SF_OK && json_object_set_new(facts, "error", json_string(failure.message)) != 0))
+        json_object_update_missing(slot, json_array_get(json_object_get(description, "slots"), i));
+    if (json_object_update_new(description, later) != 0 ||
+        (result != SF_OK &&
+         json_object_set_new(description, "error", json_string(failure.message)) != 0))
         return sf_fail_memory(error);
     return SF_OK;
 }
 
-/* The caller drops `*facts`, even after a failure. */
-static sf_result read_all(const invocation *call, json_t **facts, sf_error *error)
+/* The caller drops `*description`, even after a failure. */
+static sf_result read_all(const invocation *call, json_t **description, sf_error *error)
 {
     uint64_t pass;
     SF_TRY(start_load(call, (sf_load_options){.tolerant = true}, &pass, error));
     wait_for_pass(call, pass, error); /* a failure is part of the description */
-    SF_TRY(describe_pass(call, pass, facts, error));
-    SF_TRY(examine(call, pass, *facts, error));
+    SF_TRY(describe_pass(call, pass, description, error));
+    SF_TRY(add_statistics(call, pass, *description, error));
     return sf_pass_drop(call->client, pass, error);
 }
 
@@ -182,12 +185,12 @@ static sf_result read_again(const invocation *call, const json_t *first, sf_erro
 
 sf_result run_check(const invocation *call, sf_error *error)
 {
-    json_t *facts = NULL;
-    sf_result result = read_all(call, &facts, error);
+    json_t *description = NULL;
+    sf_result result = read_all(call, &description, error);
     if (result == SF_OK)
-        result = report(call, facts, error);
+        result = report(call, description, error);
     if (result == SF_OK && call->twice)
-        result = read_again(call, facts, error);
-    json_decref(facts);
+        result = read_again(call, description, error);
+    json_decref(description);
     return result;
 }

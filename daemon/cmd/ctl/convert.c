@@ -11,25 +11,27 @@
 typedef struct {
     bool binary;
     SF_VEC(const char *) names;
-    SF_VEC(int) inferred_axes; /* by name: in the column's shape, or 0 */
+    SF_VEC(int)
+    inferred_axes; /* for each name, the column's axis that the config gives as -1; or 0 */
 } converter;
 
 /* One slot of one record. */
 typedef struct {
     const sf_column *column;
     const char *values;
-    size_t count, value_bytes;
+    size_t count;
 } cell;
 
 static cell cell_at(const sf_batch *batch, const sf_column *column, uint32_t row)
 {
     const int64_t *offsets = sf_offsets(batch, column);
-    size_t count = 1, value_bytes = column->type == SF_INT64 ? 8 : column->type == SF_BYTE ? 1 : 4;
+    size_t count = 1;
     for (uint32_t axis = 1; axis < column->rank; axis++)
         count *= (size_t)column->shape[axis];
     size_t first = offsets ? (size_t)offsets[row] : row * count;
-    return (cell){column, (const char *)sf_values(batch, column) + first * value_bytes,
-                  offsets ? (size_t)offsets[row + 1] - first : count, value_bytes};
+    return (cell){.column = column,
+                  .values = (const char *)sf_values(batch, column) + first * value_bytes(column),
+                  .count = offsets ? (size_t)offsets[row + 1] - first : count};
 }
 
 static sf_result write_binary(FILE *out, cell slot, int inferred_axis, sf_error *error)
@@ -42,7 +44,7 @@ static sf_result write_binary(FILE *out, cell slot, int inferred_axis, sf_error 
     fwrite_unlocked(&(uint16_t){(uint16_t)items}, sizeof(uint16_t), 1, out);
     if (inferred_axis)
         fwrite_unlocked(&slot.column->shape[inferred_axis], sizeof(int64_t), 1, out);
-    fwrite_unlocked(slot.values, slot.value_bytes, slot.count, out);
+    fwrite_unlocked(slot.values, value_bytes(slot.column), slot.count, out);
     return SF_OK;
 }
 
@@ -87,11 +89,11 @@ static sf_result write_batch(const sf_batch *batch, void *context, sf_error *err
     return ferror(stdout) ? sf_fail_errno(error, "cannot write the output") : SF_OK;
 }
 
-static sf_result choose_slots(converter *self, const json_t *facts, sf_error *error)
+static sf_result choose_slots(converter *self, const json_t *description, sf_error *error)
 {
     size_t i, axis;
     const json_t *slot, *extent;
-    json_array_foreach (json_object_get(facts, "slots"), i, slot) {
+    json_array_foreach (json_object_get(description, "slots"), i, slot) {
         int inferred = 0;
         if (!json_is_true(json_object_get(slot, "used")) ||
             json_is_true(json_object_get(slot, "computed")))
@@ -106,14 +108,14 @@ static sf_result choose_slots(converter *self, const json_t *facts, sf_error *er
 }
 
 static sf_result convert(const invocation *call, converter *self, uint64_t pass,
-                         const json_t *facts, sf_error *error)
+                         const json_t *description, sf_error *error)
 {
-    SF_TRY(choose_slots(self, facts, error));
+    SF_TRY(choose_slots(self, description, error));
     sf_reader_options options = call->reader;
     options.pass = pass;
     options.slots = self->names.at;
     options.slot_count = self->names.count;
-    options.batch_size = has_inferred_shape(facts) ? 1 : options.batch_size;
+    options.batch_size = has_inferred_shape(description) ? 1 : options.batch_size;
     sf_reader *reader;
     SF_TRY(sf_reader_open(call->client, &options, &reader, error));
     sf_result result = visit_epoch(reader, write_batch, self, error);
@@ -123,15 +125,15 @@ static sf_result convert(const invocation *call, converter *self, uint64_t pass,
 
 sf_result run_convert(const invocation *call, sf_error *error)
 {
-    converter self = {call->format && strcmp(call->format, "multislot-binary") == 0};
+    converter self = {.binary = call->format && strcmp(call->format, "multislot-binary") == 0};
     if (self.binary && isatty(STDOUT_FILENO))
         return sf_fail(error, SF_INVALID, "this is a terminal: send the output to a file");
     uint64_t pass;
-    json_t *facts;
-    SF_TRY(choose_pass(call, &pass, error));
-    SF_TRY(summarize_pass(call, pass, &facts, error));
-    sf_result result = convert(call, &self, pass, facts, error);
-    json_decref(facts);
+    json_t *description;
+    SF_TRY(find_or_load_pass(call, &pass, error));
+    SF_TRY(summarize_pass(call, pass, &description, error));
+    sf_result result = convert(call, &self, pass, description, error);
+    json_decref(description);
     free(self.names.at);
     free(self.inferred_axes.at);
     return result;

@@ -1,3 +1,4 @@
+/* dump: prints a line of JSON for each batch. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -60,10 +61,10 @@ static int add_column(json_t *columns, const sf_batch *batch, const sf_column *c
                               : set_integers(object, "shape", column->shape, column->rank));
 }
 
-static sf_result print_batch(const sf_batch *anywhere, void *context, sf_error *error)
+static sf_result print_batch(const sf_batch *served, void *context, sf_error *error)
 {
     const sf_batch *batch;
-    SF_TRY(sf_batch_to_host(anywhere, &batch, error));
+    SF_TRY(sf_batch_to_host(served, &batch, error));
     json_t *line =
         json_pack("{sI so* s{}}", "size", (json_int_t)batch->size, "real",
                   batch->real < batch->size ? json_integer(batch->real) : NULL, "columns");
@@ -81,7 +82,7 @@ sf_result run_dump(const invocation *call, sf_error *error)
 {
     sf_reader_options options = call->reader;
     sf_reader *reader;
-    SF_TRY(choose_pass(call, &options.pass, error));
+    SF_TRY(find_or_load_pass(call, &options.pass, error));
     SF_TRY(sf_reader_open(call->client, &options, &reader, error));
     sf_result result = visit_epoch(reader, print_batch, NULL, error);
     sf_reader_close(reader);

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static sf_result find_name(char path[PATH_MAX], sf_error *error)
+static sf_result path_of_stdin(char path[PATH_MAX], sf_error *error)
 {
     struct stat input;
     if (realpath("/dev/stdin", path) && stat(path, &input) == 0 && S_ISREG(input.st_mode))
@@ -25,11 +25,11 @@ static sf_result find_name(char path[PATH_MAX], sf_error *error)
     return result;
 }
 
-sf_result name_input(const invocation *call, char path[PATH_MAX], sf_error *error)
+sf_result resolve_stdin(const invocation *call, char path[PATH_MAX], sf_error *error)
 {
     for (size_t i = 0; i < call->file_count; i++) {
         if (strcmp(call->files[i], "-") == 0) {
-            SF_TRY(find_name(path, error));
+            SF_TRY(path_of_stdin(path, error));
             call->files[i] = path;
         }
     }

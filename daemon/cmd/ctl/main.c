@@ -23,8 +23,8 @@ static bool report_silence(void *context, const char *message, uint32_t seconds)
     return false;
 }
 
-/* A private daemon is the slotfeedd that lies beside this program. */
-static sf_result reach_daemon(arguments *parsed, sf_error *error)
+/* A private daemon is the slotfeedd in this program's folder. */
+static sf_result connect_or_start(arguments *parsed, sf_error *error)
 {
     sf_client_options options = {
         .struct_size = sizeof options,
@@ -58,9 +58,9 @@ static int run(int argc, char **argv, arguments *parsed)
         return EXIT_USAGE;
     }
     char input[PATH_MAX];
-    result = name_input(&parsed->call, input, &error);
+    result = resolve_stdin(&parsed->call, input, &error);
     if (result == SF_OK && parsed->needs_daemon)
-        result = reach_daemon(parsed, &error);
+        result = connect_or_start(parsed, &error);
     if (result == SF_OK)
         result = parsed->run(&parsed->call, &error);
     if ((fflush(stdout) != 0 || ferror(stdout)) && result == SF_OK)

@@ -9,7 +9,7 @@ sf_result run_keys(const invocation *call, sf_error *error)
 {
     uint64_t pass;
     const sf_batch *found;
-    SF_TRY(choose_pass(call, &pass, error));
+    SF_TRY(find_or_load_pass(call, &pass, error));
     SF_TRY(sf_pass_keys(call->client, pass, call->devices, call->device, &found, error));
     const uint64_t *keys = sf_values(found, sf_batch_find(found, "keys"));
     const uint64_t *counts = sf_values(found, sf_batch_find(found, "counts"));

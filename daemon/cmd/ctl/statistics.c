@@ -9,17 +9,17 @@
 
 enum {
     BATCH_BYTES = 4 << 20,
-    STREAM_BATCH_SIZE = 256, /* the size of its records is not known yet */
+    FALLBACK_BATCH_SIZE = 256, /* until a record has been read, as in a stream */
 };
 
 typedef struct {
     uint64_t values, empty, zeros;
-    uint64_t shortest, longest;
-    uint64_t least_id, most_id;
-    float least, most; /* of the finite floats */
+    uint64_t min_length, max_length;
+    uint64_t min_id, max_id;
+    float min, max; /* of the finite floats */
     sf_type type;
 
-    /* Each is of one sequence, so that neither depends on where batches end. */
+    /* Lengths and values are hashed apart, so that the digests do not depend on the batch size. */
     bool is_digested;
     XXH64_state_t lengths_digest, values_digest;
 } statistics;
@@ -29,25 +29,24 @@ static void count_values(statistics *slot, const void *values, uint64_t count)
     for (uint64_t i = 0; slot->type == SF_INT64 && i < count; i++) {
         uint64_t id = ((const uint64_t *)values)[i];
         slot->zeros += id == 0;
-        slot->least_id = sf_min(slot->least_id, id);
-        slot->most_id = sf_max(slot->most_id, id);
+        slot->min_id = sf_min(slot->min_id, id);
+        slot->max_id = sf_max(slot->max_id, id);
     }
     for (uint64_t i = 0; slot->type == SF_FLOAT32 && i < count; i++) {
         float value = ((const float *)values)[i];
         slot->zeros += value == 0;
-        slot->least = isfinite(value) && value < slot->least ? value : slot->least;
-        slot->most = isfinite(value) && value > slot->most ? value : slot->most;
+        slot->min = isfinite(value) && value < slot->min ? value : slot->min;
+        slot->max = isfinite(value) && value > slot->max ? value : slot->max;
     }
 }
 
 static void digest_column(statistics *slot, const sf_batch *batch, const sf_column *column,
                           uint64_t values)
 {
-    size_t value_bytes = column->type == SF_INT64 ? 8 : column->type == SF_BYTE ? 1 : 4;
     const int32_t *lengths = sf_lengths(batch, column);
     if (lengths)
         XXH64_update(&slot->lengths_digest, lengths, batch->size * sizeof *lengths);
-    XXH64_update(&slot->values_digest, sf_values(batch, column), values * value_bytes);
+    XXH64_update(&slot->values_digest, sf_values(batch, column), values * value_bytes(column));
 }
 
 static sf_result count_batch(const sf_batch *batch, void *context, sf_error *error)
@@ -62,8 +61,8 @@ static sf_result count_batch(const sf_batch *batch, void *context, sf_error *err
         for (uint32_t row = 0; row < batch->size; row++) {
             uint64_t length = lengths ? (uint64_t)lengths[row] : width;
             slot->empty += length == 0;
-            slot->shortest = sf_min(slot->shortest, length);
-            slot->longest = sf_max(slot->longest, length);
+            slot->min_length = sf_min(slot->min_length, length);
+            slot->max_length = sf_max(slot->max_length, length);
             values += length;
         }
         slot->type = (sf_type)column->type;
@@ -77,33 +76,36 @@ static sf_result count_batch(const sf_batch *batch, void *context, sf_error *err
 
 static json_t *as_json(const statistics *slot)
 {
-    json_t *least = NULL, *most = NULL;
-    if (slot->least_id <= slot->most_id) {
-        least = json_sprintf("%" PRIu64, slot->least_id);
-        most = json_sprintf("%" PRIu64, slot->most_id);
-    } else if (slot->least <= slot->most) {
-        least = json_real(slot->least);
-        most = json_real(slot->most);
+    json_t *min = NULL, *max = NULL;
+    if (slot->min_id <= slot->max_id) {
+        min = json_sprintf("%" PRIu64, slot->min_id);
+        max = json_sprintf("%" PRIu64, slot->max_id);
+    } else if (slot->min <= slot->max) {
+        min = json_real(slot->min);
+        max = json_real(slot->max);
     }
     uint64_t sum = XXH64_digest(&slot->values_digest) - XXH64_digest(&slot->lengths_digest);
     json_t *digest = slot->is_digested ? json_sprintf("%016" PRIx64, sum) : NULL;
     return json_pack("{so* sI sI sI sI sI so? so?}", "digest", digest, "values",
                      (json_int_t)slot->values, "empty", (json_int_t)slot->empty, "zeros",
-                     (json_int_t)slot->zeros, "min_length", (json_int_t)slot->shortest,
-                     "max_length", (json_int_t)slot->longest, "min", least, "max", most);
+                     (json_int_t)slot->zeros, "min_length", (json_int_t)slot->min_length,
+                     "max_length", (json_int_t)slot->max_length, "min", min, "max", max);
 }
 
-static sf_result gather(const invocation *call, uint64_t pass, const json_t *facts, statistics *all,
-                        sf_error *error)
+static sf_result read_pass(const invocation *call, uint64_t pass, const json_t *description,
+                           statistics *all, sf_error *error)
 {
-    sf_reader_options options = {sizeof options, .pass = pass, .entries = 4,
-                                 .batch_size = STREAM_BATCH_SIZE};
-    if (!is_stream(facts)) {
-        uint64_t record_bytes = number_in(facts, "bytes") / number_in(facts, "records") +
-                                json_array_size(json_object_get(facts, "slots")) * sizeof(int64_t);
+    sf_reader_options options = {.struct_size = sizeof options,
+                                 .pass = pass,
+                                 .entries = 4,
+                                 .batch_size = FALLBACK_BATCH_SIZE};
+    if (number_in(description, "records")) {
+        uint64_t record_bytes =
+            number_in(description, "bytes") / number_in(description, "records") +
+            json_array_size(json_object_get(description, "slots")) * sizeof(int64_t);
         options.batch_size = (uint32_t)sf_max(BATCH_BYTES / record_bytes, 1);
     }
-    if (has_inferred_shape(facts))
+    if (has_inferred_shape(description))
         options.batch_size = 1;
     sf_reader *reader;
     SF_TRY(sf_reader_open(call->client, &options, &reader, error));
@@ -112,23 +114,24 @@ static sf_result gather(const invocation *call, uint64_t pass, const json_t *fac
     return result;
 }
 
-sf_result add_slot_statistics(const invocation *call, uint64_t pass, json_t *facts, sf_error *error)
+sf_result add_slot_statistics(const invocation *call, uint64_t pass, json_t *description,
+                              sf_error *error)
 {
-    json_t *slots = json_object_get(facts, "slots"), *slot;
+    json_t *slots = json_object_get(description, "slots"), *slot;
     statistics *all = calloc(json_array_size(slots), sizeof *all), *next = all;
     if (!all)
         return sf_fail_memory(error);
     size_t i;
     json_array_foreach (slots, i, slot) {
-        all[i] = (statistics){.shortest = UINT64_MAX,
-                              .least_id = UINT64_MAX,
-                              .least = INFINITY,
-                              .most = -INFINITY,
+        all[i] = (statistics){.min_length = UINT64_MAX,
+                              .min_id = UINT64_MAX,
+                              .min = INFINITY,
+                              .max = -INFINITY,
                               .is_digested = call->twice};
         XXH64_reset(&all[i].lengths_digest, 0);
         XXH64_reset(&all[i].values_digest, 0);
     }
-    sf_result result = gather(call, pass, facts, all, error);
+    sf_result result = read_pass(call, pass, description, all, error);
     json_array_foreach (slots, i, slot)
         if (result == SF_OK && json_is_true(json_object_get(slot, "used")) &&
             json_object_update_new(slot, as_json(next++)) != 0)

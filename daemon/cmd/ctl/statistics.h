@@ -1,8 +1,9 @@
+/* The statistics of slots that check prints. */
 #pragma once
 
 #include "daemon/cmd/ctl/ctl.h"
 
 /* Reads a pass, and adds to each used slot in its description: values, empty, zeros, min_length,
  * max_length, and for numbers min and max. */
-sf_result add_slot_statistics(const invocation *call, uint64_t pass, json_t *facts,
+sf_result add_slot_statistics(const invocation *call, uint64_t pass, json_t *description,
                               sf_error *error);

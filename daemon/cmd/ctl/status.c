@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "daemon/cmd/ctl/ctl.h"
+#include "daemon/cmd/ctl/details.h"
 
 /* A status, and for top the one before it. */
 typedef struct {
@@ -16,13 +16,13 @@ static sf_size_text size_in(const json_t *object, const char *key)
     return sf_format_size(number_in(object, key));
 }
 
-/* Of the records of an item in `list`, since the screen before. */
-static void print_rate(screen shown, const char *list, const json_t *item)
+/* Records per second of a pass or a reader, an `item` of `list`, since the previous status. */
+static void print_rate(screen view, const char *list, const json_t *item)
 {
     size_t i;
     const json_t *earlier;
-    double seconds = real_in(shown.now, "uptime_seconds") - real_in(shown.before, "uptime_seconds");
-    json_array_foreach (json_object_get(shown.before, list), i, earlier) {
+    double seconds = real_in(view.now, "uptime_seconds") - real_in(view.before, "uptime_seconds");
+    json_array_foreach (json_object_get(view.before, list), i, earlier) {
         double gain = real_in(item, "records") - real_in(earlier, "records");
         if (number_in(earlier, "id") == number_in(item, "id") && gain > 0)
             printf(", %.0f records/s", gain / seconds);
@@ -49,7 +49,7 @@ static void print_files(const json_t *pass)
                number_in(pass, "file_count") - i);
 }
 
-static void print_reader(screen shown, const json_t *reader)
+static void print_reader(screen view, const json_t *reader)
 {
     printf("    reader %llu: pid %llu, uid %llu, rank %llu of %llu, %s packer, %llu batches of "
            "%llu, ring %s",
@@ -57,23 +57,23 @@ static void print_reader(screen shown, const json_t *reader)
            number_in(reader, "rank"), number_in(reader, "world"), text_in(reader, "packer"),
            number_in(reader, "batches"), number_in(reader, "batch_size"),
            size_in(reader, "ring_bytes").text);
-    print_rate(shown, "readers", reader);
+    print_rate(view, "readers", reader);
     print_slowest(reader);
 }
 
-static void print_pass(screen shown, const json_t *pass)
+static void print_pass(screen view, const json_t *pass)
 {
     printf("  pass %llu: %s%s, %llu records, %llu of %llu files, %s, %llu bad lines",
            number_in(pass, "id"), text_in(pass, "state"), is_stream(pass) ? " to stream" : "",
            number_in(pass, "records"), number_in(pass, "files_read"), number_in(pass, "file_count"),
            size_in(pass, "bytes").text, number_in(pass, "rejected"));
-    print_rate(shown, "passes", pass);
+    print_rate(view, "passes", pass);
     print_slowest(pass);
     if (text_in(pass, "error"))
         printf("    error: %s\n", text_in(pass, "error"));
     if (text_in(pass, "keys_error"))
         printf("    its keys were not found: %s\n", text_in(pass, "keys_error"));
-    print_remarks(pass, "    ");
+    print_pass_details(pass, "    ");
     if (number_in(pass, "keys"))
         printf("    %llu keys\n", number_in(pass, "keys"));
     if (number_in(pass, "ranks_left_behind"))
@@ -84,21 +84,21 @@ static void print_pass(screen shown, const json_t *pass)
                text_in(pass, "last_retry"));
     size_t i;
     const json_t *reader;
-    json_array_foreach (json_object_get(shown.now, "readers"), i, reader)
+    json_array_foreach (json_object_get(view.now, "readers"), i, reader)
         if (number_in(reader, "pass") == number_in(pass, "id"))
-            print_reader(shown, reader);
+            print_reader(view, reader);
     print_files(pass);
 }
 
-static void print_dataset(screen shown, const char *name, const char *remark)
+static void print_dataset(screen view, const char *name, const char *suffix)
 {
     char escaped[256];
     size_t i, passes = 0;
     const json_t *pass;
-    printf("dataset %s%s\n", sf_escape(escaped, sizeof escaped, name, strlen(name)), remark);
-    json_array_foreach (json_object_get(shown.now, "passes"), i, pass) {
+    printf("dataset %s%s\n", sf_escape(escaped, sizeof escaped, name, strlen(name)), suffix);
+    json_array_foreach (json_object_get(view.now, "passes"), i, pass) {
         if (strcmp(text_in(pass, "dataset"), name) == 0) {
-            print_pass(shown, pass);
+            print_pass(view, pass);
             passes++;
         }
     }
@@ -133,11 +133,11 @@ static void print_user(const json_t *user)
            size_in(user, "old_pass_bytes").text, number_in(user, "chunks"));
 }
 
-static void print_screen(screen shown)
+static void print_screen(screen view)
 {
-    const json_t *status = shown.now, *memory = json_object_get(status, "memory"), *each;
+    const json_t *status = view.now, *memory = json_object_get(status, "memory"), *each;
     json_t *datasets = json_object_get(status, "datasets");
-    const char *name, *refusal = text_in(json_object_get(status, "reloads"), "error");
+    const char *name, *reload_error = text_in(json_object_get(status, "reloads"), "error");
     size_t i;
     printf("slotfeedd %s, pid %llu, %llu threads, %s parser, %llu connections\n",
            text_in(status, "version"), number_in(status, "pid"), number_in(status, "threads"),
@@ -148,16 +148,17 @@ static void print_screen(screen shown)
         size_in(memory, "rings").text, size_in(memory, "streams").text,
         size_in(memory, "buffers").text, size_in(memory, "recycled").text,
         size_in(memory, "limit").text);
-    if (refusal)
-        printf("error: %s\n", refusal);
+    if (reload_error)
+        printf("error: %s\n", reload_error);
     if (text_in(status, "gpu_error"))
         printf("a GPU reader failed; CPU and pinned readers go on: %s\n",
                text_in(status, "gpu_error"));
     json_object_foreach (datasets, name, each)
-        print_dataset(shown, name, "");
+        print_dataset(view, name, "");
     json_array_foreach (json_object_get(status, "passes"), i, each) {
-        if (!json_object_get(datasets, name = text_in(each, "dataset"))) {
-            print_dataset(shown, name, " (no longer in the config)");
+        name = text_in(each, "dataset");
+        if (!json_object_get(datasets, name)) {
+            print_dataset(view, name, " (no longer in the config)");
             json_object_set_new(datasets, name, json_null());
         }
     }
@@ -167,15 +168,18 @@ static void print_screen(screen shown)
         print_user(each);
 }
 
-/* Leaves only that dataset, with all the files of its passes. One may have gone meanwhile. */
-static sf_result narrow_to(const invocation *call, json_t *status, sf_error *error)
+/* Leaves only that dataset, with all the files of its passes. A pass may be gone by now. */
+static sf_result keep_one_dataset(const invocation *call, json_t *status, sf_error *error)
 {
-    json_t *datasets = json_object_get(status, "datasets"), *each, *facts;
+    json_t *datasets = json_object_get(status, "datasets"), *each, *description;
     const char *name;
     void *next;
     SF_TRY(require_dataset(call, status, error));
-    json_object_foreach_safe(datasets, next, name, each) if (strcmp(name, call->dataset) != 0)
-        json_object_del(datasets, name);
+    json_object_foreach_safe(datasets, next, name, each)
+    {
+        if (strcmp(name, call->dataset) != 0)
+            json_object_del(datasets, name);
+    }
     for (const char *const *key = (const char *[]){"readers", "passes", NULL}; *key; key++) {
         json_t *list = json_object_get(status, *key);
         for (size_t i = json_array_size(list); i-- > 0;)
@@ -184,8 +188,8 @@ static sf_result narrow_to(const invocation *call, json_t *status, sf_error *err
     }
     size_t i;
     json_array_foreach (json_object_get(status, "passes"), i, each)
-        if (describe_pass(call, number_in(each, "id"), &facts, error) == SF_OK)
-            json_object_update_new(each, facts);
+        if (describe_pass(call, number_in(each, "id"), &description, error) == SF_OK)
+            json_object_update_new(each, description);
     return SF_OK;
 }
 
@@ -193,28 +197,28 @@ sf_result run_status(const invocation *call, sf_error *error)
 {
     json_t *status;
     SF_TRY(fetch_status(call, &status, error));
-    sf_result result = call->dataset ? narrow_to(call, status, error) : SF_OK;
+    sf_result result = call->dataset ? keep_one_dataset(call, status, error) : SF_OK;
     if (result == SF_OK && call->json)
         result = print_json(status, JSON_INDENT(2), error);
     else if (result == SF_OK)
-        print_screen((screen){status, NULL});
+        print_screen((screen){.now = status});
     json_decref(status);
     return result;
 }
 
 sf_result run_top(const invocation *call, sf_error *error)
 {
-    screen shown = {0};
+    screen view = {0};
     sf_result result;
-    for (uint32_t left = call->count; (result = fetch_status(call, &shown.now, error)) == SF_OK;
+    for (uint32_t left = call->count; (result = fetch_status(call, &view.now, error)) == SF_OK;
          sleep(1)) {
-        fputs(isatty(STDOUT_FILENO) ? "\033[H\033[J" : shown.before ? "\n" : "", stdout);
-        print_screen(shown);
-        json_decref(shown.before);
-        shown.before = shown.now;
+        fputs(isatty(STDOUT_FILENO) ? "\033[H\033[J" : view.before ? "\n" : "", stdout);
+        print_screen(view);
+        json_decref(view.before);
+        view.before = view.now;
         if (fflush(stdout) != 0 || (call->count && --left == 0))
             break;
     }
-    json_decref(shown.before);
+    json_decref(view.before);
     return result;
 }

@@ -1,3 +1,4 @@
+/* An sf_client, and the calls of slotfeed.h on it. */
 #include "native.h"
 
 static bool run_signal_handlers(void *context)
@@ -34,11 +35,12 @@ static void free_client(void *client)
     sf_disconnect(client);
 }
 
-/* With `start` NULL, it connects to `socket`. */
+/* Starts a private daemon or, if `start` is NULL, connects to `socket`. */
 static PyObject *new_client(PyObject *module, const sf_start_options *start, const char *socket,
                             int64_t wait_ms)
 {
-    static const handle_kind kind = {"the connection is closed", abort_client, free_client};
+    static const handle_kind kind = {
+        .closed_message = "the connection is closed", .abort = abort_client, .free = free_client};
     sf_client_options options = {
         .struct_size = sizeof options,
         .wait_ms = wait_ms,
@@ -71,7 +73,8 @@ PyObject *native_start(PyObject *module, PyObject *arguments)
     int is_json;
     if (!PyArg_ParseTuple(arguments, "yypy", &start.program, &config, &is_json, &start.socket))
         return NULL;
-    *(is_json ? &start.config_json : &start.config_path) = config;
+    start.config_json = is_json ? config : NULL;
+    start.config_path = is_json ? NULL : config;
     return new_client(module, &start, NULL, 0);
 }
 
@@ -103,10 +106,12 @@ static PyObject *load(PyObject *self, PyObject *arguments)
 {
     sf_load_options options = {.struct_size = sizeof options};
     PyObject *tuple;
-    const char **files;
-    if (!PyArg_ParseTuple(arguments, "sO!", &options.dataset, &PyTuple_Type, &tuple) ||
-        !(options.files = files = strings_of(tuple, &options.file_count)))
+    if (!PyArg_ParseTuple(arguments, "sO!", &options.dataset, &PyTuple_Type, &tuple))
         return NULL;
+    const char **files = strings_of(tuple, &options.file_count);
+    if (!files)
+        return NULL;
+    options.files = files;
     uint64_t pass = 0;
     sf_result result;
     sf_error error;
@@ -214,4 +219,7 @@ static PyMethodDef methods[] = {
 };
 
 static PyType_Slot slots[] = {{Py_tp_methods, methods}, {Py_tp_dealloc, handle_dealloc}, {0}};
-PyType_Spec client_spec = {"slotfeed._native.Client", sizeof(handle), 0, NATIVE_TYPE_FLAGS, slots};
+PyType_Spec client_spec = {.name = "slotfeed._native.Client",
+                           .basicsize = sizeof(handle),
+                           .flags = NATIVE_TYPE_FLAGS,
+                           .slots = slots};

@@ -9,7 +9,7 @@
 typedef struct {
     PyObject_HEAD
     const sf_batch *batch;
-    sf_batch facts; /* a copy, for the members */
+    sf_batch fields; /* a copy of *batch, since PyMemberDef takes only offsets */
 } loan;
 
 typedef struct {
@@ -30,7 +30,7 @@ PyObject *loan_new(PyObject *type, const sf_batch *batch)
         return NULL;
     }
     self->batch = batch;
-    self->facts = *batch;
+    self->fields = *batch;
     return (PyObject *)self;
 }
 
@@ -40,7 +40,7 @@ static void dealloc(PyObject *self)
     free_object(self);
 }
 
-/* (name, type, shape, values_at, offsets_at, lengths_at, part_of, parts); an absent place is -1. */
+/* (name, type, shape, values_at, offsets_at, lengths_at, part_of, parts); an absent array is -1. */
 static PyObject *column(PyObject *self, PyObject *number)
 {
     size_t index = PyLong_AsSize_t(number);
@@ -64,7 +64,7 @@ static PyObject *array_interface(PyObject *self, void *closure)
                          PyLong_FromVoidPtr(batch->data), Py_False, "version", 3);
 }
 
-/* It may run on any thread, without the GIL. */
+/* May run on any thread, without the GIL. */
 static void delete_tensor(DLManagedTensor *tensor)
 {
     sf_batch_release(tensor->manager_ctx);
@@ -78,7 +78,7 @@ static void delete_capsule(PyObject *capsule)
         delete_tensor(PyCapsule_GetPointer(capsule, CAPSULE_NAME));
 }
 
-/* The pointer itself is moved, since some consumers ignore byte_offset. */
+/* The offset is added to the pointer, since some consumers ignore byte_offset. */
 static PyObject *dlpack(PyObject *self, PyObject *arguments)
 {
     static const DLDataType types[] = {[SF_INT64] = {kDLInt, 64, 1},
@@ -102,9 +102,14 @@ static PyObject *dlpack(PyObject *self, PyObject *arguments)
     DLDevice device =
         batch->memory == SF_CUDA ? (DLDevice){kDLCUDA, batch->device} : (DLDevice){kDLCPU, 0};
     tensor->managed = (DLManagedTensor){
-        {(char *)batch->data + at, device, rank, types[type], tensor->shape, NULL, 0},
-        (void *)batch,
-        delete_tensor};
+        .dl_tensor = {.data = (char *)batch->data + at,
+                      .device = device,
+                      .ndim = rank,
+                      .dtype = types[type],
+                      .shape = tensor->shape},
+        .manager_ctx = (void *)batch,
+        .deleter = delete_tensor,
+    };
     sf_batch_retain(batch);
     PyObject *capsule = PyCapsule_New(tensor, CAPSULE_NAME, delete_capsule);
     if (!capsule)
@@ -149,13 +154,13 @@ static PyMethodDef methods[] = {
 };
 
 static PyMemberDef members[] = {
-    {"size", T_UINT, offsetof(loan, facts.size), READONLY, NULL},
-    {"real", T_UINT, offsetof(loan, facts.real), READONLY, NULL},
-    {"position", T_ULONG, offsetof(loan, facts.position), READONLY, NULL},
-    {"column_count", T_UINT, offsetof(loan, facts.column_count), READONLY, NULL},
-    {"memory", T_INT, offsetof(loan, facts.memory), READONLY, NULL},
-    {"device", T_INT, offsetof(loan, facts.device), READONLY, NULL},
-    {"data_bytes", T_ULONG, offsetof(loan, facts.data_bytes), READONLY, NULL},
+    {"size", T_UINT, offsetof(loan, fields.size), READONLY, NULL},
+    {"real", T_UINT, offsetof(loan, fields.real), READONLY, NULL},
+    {"position", T_ULONG, offsetof(loan, fields.position), READONLY, NULL},
+    {"column_count", T_UINT, offsetof(loan, fields.column_count), READONLY, NULL},
+    {"memory", T_INT, offsetof(loan, fields.memory), READONLY, NULL},
+    {"device", T_INT, offsetof(loan, fields.device), READONLY, NULL},
+    {"data_bytes", T_ULONG, offsetof(loan, fields.data_bytes), READONLY, NULL},
     {0},
 };
 
@@ -166,4 +171,7 @@ static PyType_Slot slots[] = {{Py_tp_methods, methods},
                               {Py_tp_getset, properties},
                               {Py_tp_dealloc, dealloc},
                               {0}};
-PyType_Spec loan_spec = {"slotfeed._native.Loan", sizeof(loan), 0, NATIVE_TYPE_FLAGS, slots};
+PyType_Spec loan_spec = {.name = "slotfeed._native.Loan",
+                         .basicsize = sizeof(loan),
+                         .flags = NATIVE_TYPE_FLAGS,
+                         .slots = slots};

@@ -1,3 +1,4 @@
+/* The module itself, its errors, and the handles that wrap clients and readers. */
 #include "native.h"
 
 #define WORKER_ADVICE                                                                              \
@@ -104,7 +105,7 @@ void handle_leave(PyObject *object, PyThreadState *thread)
     PyEval_RestoreThread(thread);
 }
 
-static void shut(PyObject *object)
+static void close_once(PyObject *object)
 {
     handle *self = (handle *)object;
     if (self->closed)
@@ -118,13 +119,13 @@ static void shut(PyObject *object)
 
 PyObject *handle_close(PyObject *object, PyObject *unused)
 {
-    shut(object);
+    close_once(object);
     Py_RETURN_NONE;
 }
 
 void handle_dealloc(PyObject *object)
 {
-    shut(object);
+    close_once(object);
     free_object(object);
 }
 
@@ -142,8 +143,8 @@ static PyMethodDef functions[] = {
     {0},
 };
 
-static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "slotfeed._native", NULL,
-                                 sizeof(native_types), .m_methods = functions};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "slotfeed._native",
+                                 .m_size = sizeof(native_types), .m_methods = functions};
 
 PyMODINIT_FUNC PyInit__native(void);
 PyMODINIT_FUNC PyInit__native(void)

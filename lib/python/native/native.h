@@ -8,15 +8,15 @@
 
 #include "slotfeed.h"
 
-/* A client or a reader. It can be closed while another thread, or the code under a signal
- * handler, waits on it: the wait ends, and the last user frees it. The GIL guards all members. */
+/* Wraps an sf_client or an sf_reader. A thread or a signal handler may close a handle during a wait
+ * on it: the wait ends, and the last user frees the pointer. The GIL guards all members. */
 typedef struct {
     PyObject_HEAD
     void *pointer;
     const struct handle_kind *kind;
     unsigned users;
     bool closed;
-    pid_t owner; /* any other process is a forked child, in which it is closed */
+    pid_t owner; /* any other process is a forked child, which closes the handle */
 } handle;
 
 typedef struct handle_kind {
@@ -30,10 +30,10 @@ PyObject *handle_new(PyObject *type, const handle_kind *kind, void *pointer);
 PyObject *handle_close(PyObject *object, PyObject *unused);
 void handle_dealloc(PyObject *object);
 
-/* __reduce__ of a handle: it says why there is no pickling one. */
+/* A handle's __reduce__: raises a TypeError that says what to do instead. */
 PyObject *handle_refuse_pickle(PyObject *object, PyObject *unused);
 
-/* Between these two the GIL is released, and the pointer is safe to use. */
+/* Between these two the GIL is released, and the pointer stays valid. It is NULL once closed. */
 void *handle_enter(PyObject *object, PyThreadState **thread, sf_error *error);
 void handle_leave(PyObject *object, PyThreadState *thread);
 

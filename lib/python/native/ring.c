@@ -126,18 +126,24 @@ static PyObject *seek(PyObject *self, PyObject *arguments)
     return none_or_raise(result, &error);
 }
 
+static sf_result copy_info(const sf_reader *reader, sf_reader_info *copy)
+{
+    *copy = *sf_reader_get_info(reader);
+    return SF_OK;
+}
+
 static PyObject *info(PyObject *self, PyObject *unused)
 {
-    sf_reader_info facts = {0};
+    sf_reader_info copy = {0};
     sf_result result;
     sf_error error;
-    HANDLE_CALL(self, result, &error, (facts = *sf_reader_get_info(it), SF_OK));
+    HANDLE_CALL(self, result, &error, copy_info(it, &copy));
     if (result != SF_OK)
         return raise_error(&error);
-    return Py_BuildValue("{sI sk sk sk sk sI sk sk}", "hosts", facts.hosts, "pass", facts.pass,
-                         "fingerprint", facts.fingerprint, "records", facts.records, "steps",
-                         facts.steps, "batch_size", facts.batch_size, "wakeups", facts.wakeups,
-                         "copies", facts.copies);
+    return Py_BuildValue("{sI sk sk sk sk sI sk sk}", "hosts", copy.hosts, "pass", copy.pass,
+                         "fingerprint", copy.fingerprint, "records", copy.records, "steps",
+                         copy.steps, "batch_size", copy.batch_size, "wakeups", copy.wakeups,
+                         "copies", copy.copies);
 }
 
 static PyMethodDef methods[] = {
@@ -150,4 +156,7 @@ static PyMethodDef methods[] = {
 };
 
 static PyType_Slot slots[] = {{Py_tp_methods, methods}, {Py_tp_dealloc, handle_dealloc}, {0}};
-PyType_Spec ring_spec = {"slotfeed._native.Ring", sizeof(handle), 0, NATIVE_TYPE_FLAGS, slots};
+PyType_Spec ring_spec = {.name = "slotfeed._native.Ring",
+                         .basicsize = sizeof(handle),
+                         .flags = NATIVE_TYPE_FLAGS,
+                         .slots = slots};

@@ -26,6 +26,7 @@ _WORLD_VARIABLES = (
 
 
 def whole(name: str, value: Any, least: int = 0, most: int = UINT64_MAX) -> int:
+    """`value` as an int, if it is a whole number in this range."""
     try:
         number = operator.index(value)
     except TypeError:
@@ -41,7 +42,7 @@ def slot_names(names: Iterable[str]) -> tuple[bytes, ...]:
 
 
 def milliseconds(seconds: float | None) -> int:
-    """None and infinity never run out."""
+    """A timeout for libslotfeed. None and infinity give SF_FOREVER."""
     if seconds is None or seconds > INT32_MAX:
         return -1
     return max(math.ceil(seconds * 1000), 0)
@@ -83,14 +84,14 @@ def rank_and_world(rank: int | None, world: int | None) -> tuple[int, int]:
 
 
 def _loader_workers() -> int:
-    """How many workers the DataLoader has that this process is a worker of; or 1."""
+    """In a DataLoader's worker process, how many workers there are; otherwise 1."""
     modules = filter(None, map(sys.modules.get, ("torch.utils.data", "paddle.io")))
     infos = filter(None, (module.get_worker_info() for module in modules))
     return next((int(info.num_workers) for info in infos), 1)
 
 
 def warn_of_repeats_in_workers(world: int) -> None:
-    """Not a refusal, and no share is guessed: the caller may divide the records in its own way."""
+    """Only warns, and picks no rank: the caller may divide the records in its own way."""
     workers = _loader_workers()
     if workers == 1:
         return

@@ -10,7 +10,7 @@ from .errors import InvalidError
 
 
 def maker(batch: Batch) -> Callable[[Place], Any]:
-    """Paddle files DLPack deleters by address, so no address is imported twice at once."""
+    """Paddle keys DLPack deleters by address, so no address is imported twice at once."""
     if not paddle.in_dynamic_mode():
         raise InvalidError(
             "tensors need Paddle's dynamic mode; slotfeed.paddle feeds the static one"
@@ -21,7 +21,7 @@ def maker(batch: Batch) -> Callable[[Place], Any]:
     device = f"gpu:{loan.device}" if loan.memory == CUDA else "cpu"
 
     def tensor(place: Place) -> Any:
-        if 0 in place.shape:  # It has the next column's address.
+        if 0 in place.shape:  # An empty array has the next column's address.
             return paddle.empty(place.shape, DTYPES[place.type].name).to(device)
         key = ("paddle", place.at)
         if key not in batch._tensors:

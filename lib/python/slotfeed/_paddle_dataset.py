@@ -107,7 +107,7 @@ class DatasetBase(Settings):
         }
 
     def _start(self) -> Daemon:
-        """A daemon with other settings goes when its last pass and reader have."""
+        """After a change of settings, the old daemon exits with its last pass and reader."""
         config = self._make_config()
         if self._daemon is None or config != self._config:
             self._daemon, self._config = start(config), config
@@ -121,7 +121,7 @@ class DatasetBase(Settings):
         raise NotImplementedError
 
     def _open(self, source: Pass, **options: Any) -> Reader:
-        """Paddle's workers each have files of their own, so this one reads every record."""
+        """Paddle's workers each have files of their own, so this worker reads every record."""
         daemon = source._owner
         assert isinstance(daemon, Daemon)
         options.setdefault("batch_size", self._settings["batch_size"])
@@ -166,10 +166,10 @@ class InMemoryDataset(DatasetBase):
     def __init__(self) -> None:
         super().__init__()
         self._loaded: Pass | None = None
-        self._coming: Pass | None = None
+        self._preloading: Pass | None = None
         # Each pass's files and dataset keys.
         self._origins: WeakKeyDictionary[Pass, tuple[list[AnyPath], Any]] = WeakKeyDictionary()
-        self._has_none = False  # One worker of several may have no files.
+        self._has_no_files = False  # One worker of several may have no files.
         self._shuffles = 0
         self._shuffled = False
         self._shuffled_slots: list[str] = []
@@ -185,8 +185,8 @@ class InMemoryDataset(DatasetBase):
 
     def preload_into_memory(self, thread_num: int | None = None) -> None:
         """The records that are loaded keep serving until `wait_preload_done`."""
-        self._has_none = not self.filelist and _workers.count() > 1
-        self._coming = None if self._has_none else self._load(self.filelist)
+        self._has_no_files = not self.filelist and _workers.count() > 1
+        self._preloading = None if self._has_no_files else self._load(self.filelist)
 
     def _load(self, files: list[AnyPath]) -> Pass:
         loading = super()._load(files)
@@ -204,12 +204,12 @@ class InMemoryDataset(DatasetBase):
         return self._loaded
 
     def wait_preload_done(self) -> None:
-        coming, self._coming = self._coming, None
-        if self._has_none:
+        preloading, self._preloading = self._preloading, None
+        if self._has_no_files:
             self.release_memory()
-        elif coming is None:
+        elif preloading is None:
             raise InvalidError("call preload_into_memory first")
-        self._loaded, self._shuffled = coming and coming.wait(), False
+        self._loaded, self._shuffled = preloading and preloading.wait(), False
 
     def local_shuffle(self) -> None:
         """Gives later epochs a new order, which depends only on the seed and the calls so far."""
@@ -230,7 +230,7 @@ class InMemoryDataset(DatasetBase):
         self.local_shuffle()
 
     def slots_shuffle(self, slots: Iterable[str]) -> None:
-        """Later epochs take these slots' ids from donors. An empty list restores them."""
+        """Later epochs take these slots' ids from other records. An empty list restores them."""
         self._shuffled_slots = list(slots)
 
     def set_current_phase(self, current_phase: int) -> None:

@@ -1,4 +1,4 @@
-"""The programs that the package carries, and the wheel's commands for them."""
+"""The programs bundled in the package, and the wheel's entry points for them."""
 
 import os
 import signal
@@ -9,20 +9,20 @@ from typing import NoReturn
 FOLDER = Path(__file__).parent / "bin"
 
 
-def offer_python() -> None:
+def set_default_python() -> None:
     """A daemon that starts from here reads Parquet with this Python, unless told otherwise."""
     os.environ.setdefault("SLOTFEED_PYTHON", sys.executable)
 
 
-def _become(name: str) -> NoReturn:
-    offer_python()
+def _exec(name: str) -> NoReturn:
+    set_default_python()
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that would be inherited.
     os.execv(FOLDER / name, [name, *sys.argv[1:]])
 
 
 def slotfeedd() -> NoReturn:
-    _become("slotfeedd")
+    _exec("slotfeedd")
 
 
 def slotfeedctl() -> NoReturn:
-    _become("slotfeedctl")
+    _exec("slotfeedctl")

@@ -17,7 +17,7 @@ class Hop(NamedTuple):
 
 
 class Subgraph(NamedTuple):
-    """`hops` are outermost first, as layers run; `pairs` are places in the last one's output."""
+    """`hops` are outermost first, as layers run; `pairs` index the last layer's output."""
 
     n_id: Any
     hops: list[Hop]

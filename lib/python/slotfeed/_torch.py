@@ -10,12 +10,12 @@ from .batch import BYTE, CUDA, DTYPES, PINNED, Batch, DeviceArray, Place
 _TYPES = (torch.int64, torch.int32, torch.float32, torch.uint8)
 
 
-def note_current_stream(batch: Batch) -> None:
+def record_current_stream(batch: Batch) -> None:
     batch.record_stream(torch.cuda.current_stream(batch._loan.device))
 
 
 def part_of(whole: Any, place: Place) -> Any:
-    """Unlike a slice, it has its own version counter, so writing to it upsets no other's grad."""
+    """A view with its own version counter, so that autograd allows writes to other columns."""
     empty = torch.empty(0, dtype=_TYPES[place.type], device=whole.device)
     return empty.set_(whole.untyped_storage(), place.at // DTYPES[place.type].itemsize, place.shape)
 
@@ -23,13 +23,13 @@ def part_of(whole: Any, place: Place) -> Any:
 def maker(batch: Batch, copy: bool) -> Callable[[Place], Any]:
     loan = batch._loan
     if loan.memory == PINNED:
-        note_current_stream(batch)
+        record_current_stream(batch)
     if loan.memory != CUDA:
         return lambda place: torch.from_numpy(batch._view(place))
 
     whole = batch._tensors.get("torch") if copy else None
     if whole is None:
-        note_current_stream(batch)
+        record_current_stream(batch)
         whole = torch.from_dlpack(DeviceArray(loan, Place(0, BYTE, (loan.data_bytes,))))
         if copy:
             whole = batch._tensors["torch"] = whole.clone()

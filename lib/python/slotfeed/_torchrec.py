@@ -50,7 +50,7 @@ class PipelineBatch(Pipelineable):  # type: ignore[misc, unused-ignore]
 
     def to(self, device: Any, non_blocking: bool = False) -> PipelineBatch:
         if self._pinned:
-            _torch.note_current_stream(self._pinned)
+            _torch.record_current_stream(self._pinned)
         return PipelineBatch(*(p.to(device, non_blocking=non_blocking) for p in self._parts()))
 
     def record_stream(self, stream: Any) -> None:

@@ -24,7 +24,7 @@ def _launcher_descriptors() -> list[int]:
 
 @functools.cache
 def _companion() -> subprocess.Popen[str]:
-    """It stands for this rank in MPI, until this process ends and so closes its input."""
+    """The child that is this worker's MPI rank. It exits when its standard input closes."""
     beside = _programs.FOLDER / "slotfeed-exchange"
     command = [str(beside) if beside.exists() else beside.name, "--companion"]
     command += ["--timeout", os.environ.get(_TIMEOUT_VARIABLE, "600")]
@@ -43,7 +43,7 @@ def _companion() -> subprocess.Popen[str]:
 
 
 def ask(*words: object) -> int:
-    """Every worker must ask the same things in the same order."""
+    """A collective call: every worker must make the same calls in the same order."""
     companion = _companion()
     assert companion.stdin and companion.stdout
     print(*words, file=companion.stdin, flush=True)

@@ -137,7 +137,7 @@ class Batch:
         self._loan = loan
         self._layout = layout
         self._bytes: Any = None
-        self._tensors: dict[object, Any] = {}  # What the frameworks' views must make only once.
+        self._tensors: dict[object, Any] = {}  # Tensors that a framework may import only once.
 
     def __getitem__(self, column: str | int) -> Column:
         """By name, or by position in `keys()`."""
@@ -183,7 +183,7 @@ class Batch:
     def record_stream(self, stream: Any) -> None:
         """Keeps a GPU or pinned batch from being reused until `stream` has finished with it.
 
-        `stream` is PyTorch's, or a raw handle. Streams that made a view are known already.
+        `stream` is PyTorch's, or a raw handle. A stream that made a view is recorded already.
         """
         self._loan.use_on(getattr(stream, "cuda_stream", stream))
 

@@ -28,13 +28,13 @@ from .rows import Table, WorkingSet
 _open_daemons: weakref.WeakSet[Daemon] = weakref.WeakSet()
 
 
-def _drop_inherited() -> None:
+def _close_inherited() -> None:
     # A forked worker's copies of the sockets would hide its parent's death from the daemon.
     for daemon in list(_open_daemons):
         daemon.close()
 
 
-os.register_at_fork(after_in_child=_drop_inherited)
+os.register_at_fork(after_in_child=_close_inherited)
 
 
 def connect(socket: AnyPath, wait: float | bool = False) -> Daemon:
@@ -55,7 +55,7 @@ def start(config: AnyPath | Mapping[str, Any], socket: AnyPath | None = None) ->
     else:
         source, is_json = os.fsencode(config), False
     program = os.fsencode(_programs.FOLDER / "slotfeedd")
-    _programs.offer_python()
+    _programs.set_default_python()
     return Daemon(_native.start(program, source, is_json, os.fsencode(address)), address)
 
 

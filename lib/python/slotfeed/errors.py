@@ -2,7 +2,7 @@
 
 
 class Error(RuntimeError):
-    """Raised as it stands when a system call fails or the protocol is broken."""
+    """Raised itself, and not as a subclass, when a system call fails or the protocol is broken."""
 
 
 class InvalidError(Error, ValueError):

@@ -14,16 +14,16 @@ from .rows import Table, WorkingSet
 
 
 def _tensor(array: Any, device: Any) -> Any:
-    """A copy, so that the graph does not keep the batch from its ring."""
+    """A copy, so that the autograd graph does not hold the batch's ring entry."""
     return torch.from_dlpack(array).to(device, copy=True)
 
 
-def _pool(batch: Batch, places: Any, rows: Any, mode: str) -> Any:
-    """`rows` has one more, of zeros, for ids that are no key: they count in no bag."""
+def _pool(batch: Batch, indices: Any, rows: Any, mode: str) -> Any:
+    """`rows` ends with a row of zeros, for ids that are no key: they count in no bag."""
     lengths = _tensor(batch[ALL_IDS].lengths, rows.device)
     offsets = functional.pad(lengths.cumsum(0), (1, 0))
     bags = functional.embedding_bag(
-        places, rows, offsets, mode=mode, include_last_offset=True, padding_idx=len(rows) - 1
+        indices, rows, offsets, mode=mode, include_last_offset=True, padding_idx=len(rows) - 1
     )
     return bags.view(len(batch._layout.sparse_ids), batch.size, rows.shape[1]).transpose(0, 1)
 
@@ -72,13 +72,13 @@ class EmbeddingBag(torch.nn.Module):  # type: ignore[misc, unused-ignore]
     def forward(self, batch: Batch) -> Any:
         if batch._layout.pass_id != self._working_set().pass_id:
             raise InvalidError("the batch is of another pass than the working set")
-        wanted = _tensor(_column(batch, "@rows", "rows"), self._rows.device)
-        spare = wanted.new_full((1,), len(self._rows) - 1)
-        distinct, places = torch.unique(torch.cat([wanted, spare]), return_inverse=True)
+        row_numbers = _tensor(_column(batch, "@rows", "rows"), self._rows.device)
+        padding_row = row_numbers.new_full((1,), len(self._rows) - 1)
+        distinct, indices = torch.unique(torch.cat([row_numbers, padding_row]), return_inverse=True)
         rows = self._rows[distinct, : self.width]
         if self.training and torch.is_grad_enabled():
             self._used.append((distinct, rows.requires_grad_()))
-        return _pool(batch, places[:-1], rows, self.mode)
+        return _pool(batch, indices[:-1], rows, self.mode)
 
     def step(self, all_reduce: bool | None = None) -> None:
         """After `backward`. Under torch.distributed, it first averages all ranks' gradients."""
@@ -88,11 +88,11 @@ class EmbeddingBag(torch.nn.Module):  # type: ignore[misc, unused-ignore]
         numbers = torch.cat([self._rows.new_empty(0, dtype=torch.int64), *(n for n, _ in used)])
         gradients = torch.cat([self._rows.new_empty(0, self.width), *(g for _, g in used)])
         if torch.distributed.is_initialized() if all_reduce is None else all_reduce:
-            numbers, gradients = _gathered(numbers), _gathered(gradients)
+            numbers, gradients = _all_gather(numbers), _all_gather(gradients)
             gradients /= torch.distributed.get_world_size()
-        distinct, places = torch.unique(numbers, return_inverse=True)
+        distinct, indices = torch.unique(numbers, return_inverse=True)
         summed = gradients.new_zeros(len(distinct), self.width)
-        summed.index_put_((places,), gradients, accumulate=True)
+        summed.index_put_((indices,), gradients, accumulate=True)
         rows = self._rows[distinct]
         if rows.shape[1] > self.width:
             rows[:, self.width :] += summed**2
@@ -101,7 +101,7 @@ class EmbeddingBag(torch.nn.Module):  # type: ignore[misc, unused-ignore]
         self._rows[distinct] = rows
 
 
-def _gathered(own: Any) -> Any:
+def _all_gather(own: Any) -> Any:
     """All ranks' tensors, whose lengths differ, end to end."""
     world = torch.distributed.get_world_size()
     counts = [torch.zeros(1, dtype=torch.int64, device=own.device) for _ in range(world)]
@@ -126,9 +126,9 @@ class PulledEmbeddingBag(torch.nn.Module):  # type: ignore[misc, unused-ignore]
         self.device = device
 
     def forward(self, batch: Batch) -> Any:
-        places = _tensor(_column(batch, "@inverse", "unique"), self.device)
+        indices = _tensor(_column(batch, "@inverse", "unique"), self.device)
         keys = _tensor(batch["@unique"].values, "cpu").numpy()
         rows = torch.from_numpy(self.table.get(keys, frozen=not self.training))
         if self.training and torch.is_grad_enabled():
             rows.requires_grad_().register_hook(lambda grad: self.table.push(keys, grad.numpy()))
-        return _pool(batch, places, functional.pad(rows, (0, 0, 0, 1)).to(self.device), self.mode)
+        return _pool(batch, indices, functional.pad(rows, (0, 0, 0, 1)).to(self.device), self.mode)

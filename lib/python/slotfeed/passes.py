@@ -27,11 +27,11 @@ class Slot:
     max_id: int | None
 
     @classmethod
-    def from_json(cls, facts: dict[str, Any]) -> Slot:
-        shape, max_id = facts["shape"], facts["max_id"]
+    def from_json(cls, description: dict[str, Any]) -> Slot:
+        shape, max_id = description["shape"], description["max_id"]
         return cls(
-            facts["name"],
-            facts["type"],
+            description["name"],
+            description["type"],
             None if shape is None else tuple(shape),
             None if max_id is None else int(max_id),
         )
@@ -45,7 +45,7 @@ class Keys(NamedTuple):
 
 
 def id_of_pass(source: object) -> int:
-    """Of a `Pass`, a `Reader` or an id."""
+    """`source` is a `Pass`, a `Reader` or an id."""
     found = source.id if isinstance(source, Pass) else getattr(source, "pass_id", source)
     return whole("a pass's id", found, 1)
 
@@ -56,33 +56,33 @@ def _drop(client: _native.Client, pass_id: int) -> None:
 
 
 class Pass:
-    """Keeps its pass in memory, even after a newer one has loaded, until it is dropped."""
+    """A hold: the pass stays in memory, even after a newer one loads, while this object lives."""
 
     def __init__(self, client: _native.Client, pass_id: int, owner: object) -> None:
         self.id = pass_id
         self._client = client
-        self._owner = owner  # A fork finds the connection through it.
+        self._owner = owner  # Keeps the Daemon alive, so that a forked child closes it.
         weakref.finalize(self, _drop, client, pass_id).atexit = False
 
     def wait(self, timeout: float | None = None) -> Pass:
-        """Returns once it has loaded. Raises the load's error, or `TimedOutError`."""
+        """Returns once the pass has loaded. Raises the load's error, or `TimedOutError`."""
         self._client.wait(self.id, milliseconds(timeout))
         return self
 
     def describe(self, files: bool = True) -> dict[str, Any]:
-        """Its state now, with its slots and, unless `files` is false, each file's counts."""
+        """The pass's state now, its slots and, unless `files` is false, each file's counts."""
         return dict(json.loads(self._client.describe(self.id, files)))
 
     @property
     def records(self) -> int | None:
         """Waits for the load. A stream's length is not known."""
-        facts = self.wait().describe(files=False)
-        return None if facts["mode"] == "stream" else int(facts["records"])
+        description = self.wait().describe(files=False)
+        return None if description["mode"] == "stream" else int(description["records"])
 
     def keys(self, devices: int = 1, device: int = 0) -> Keys:
-        """Those whose `key mod devices` is `device`. Waits for the load, and for the search."""
-        share = whole("devices", devices, 1, INT32_MAX), whole("device", device, 0, INT32_MAX)
-        loan = self._client.keys(self.id, *share)
+        """The keys whose `key mod devices` is `device`. Waits for the load and the count."""
+        shard = whole("devices", devices, 1, INT32_MAX), whole("device", device, 0, INT32_MAX)
+        loan = self._client.keys(self.id, *shard)
         found = Batch(loan, Layout(loan))
         return Keys(found["keys"].values.view(np.uint64), found["counts"].values)
 
@@ -91,7 +91,7 @@ class Pass:
         self._client.cancel(self.id)
 
     def release(self, wait: bool = False) -> None:
-        """Takes it from its dataset and frees it with its last reader; `wait` waits for that."""
+        """Removes the pass from its dataset. It is freed with its last reader; `wait` waits."""
         self._client.release(None, self.id, wait)
 
     def __repr__(self) -> str:

@@ -1,4 +1,4 @@
-"""Epochs of batches, and where a trainer stands in them."""
+"""Epochs of batches, and a trainer's position in them."""
 
 from __future__ import annotations
 
@@ -33,12 +33,12 @@ _WHY_REFUSED = {
 
 @dataclass
 class _Progress:
-    """Where an iterator started, and then where it stood after each batch."""
+    """An iterator's position at its start, and then after each batch."""
 
-    serial: int  # A higher one is newer.
+    serial: int  # Higher for a newer iterator.
     positions: array[int]
     finished: bool = False
-    missed_epoch: int | None = None  # One that the sampler announced after the first batch.
+    missed_epoch: int | None = None  # Set by the sampler too late, after the first batch.
 
 
 class Reader:
@@ -56,12 +56,12 @@ class Reader:
 
         description = json.loads(client.describe(self.pass_id, False))
         slots = description["slots"]
-        used = {facts["name"]: Slot.from_json(facts) for facts in slots if facts["used"]}
+        used = {slot["name"]: Slot.from_json(slot) for slot in slots if slot["used"]}
         chosen = [name.decode() for name in options["slots"]] or used
         self.schema: dict[str, Slot] = {name: used[name] for name in chosen}
 
         self._client = client
-        self._owner = owner  # A fork finds the connection through it.
+        self._owner = owner  # Keeps the Daemon alive, so that a forked child closes it.
         self._steps = info["steps"]
         self._order = {
             "fingerprint": f"{info['fingerprint']:016x}",
@@ -73,7 +73,7 @@ class Reader:
             self._order["hosts"] = info["hosts"]
         if description.get("plugin_digest"):
             self._order["plugin"] = description["plugin_digest"]
-        # Each live iterator needs a ring to itself; finished ones pass theirs on.
+        # Each live iterator needs a ring to itself; a finished iterator's is reused.
         self._reopen = options | {
             "dataset": None,
             "pass": self.pass_id,
@@ -83,8 +83,8 @@ class Reader:
         self._idle = [ring]
         self._layout: Layout | None = None
         self._pid = os.getpid()
-        # An iterator's progress becomes the reader's only with its first batch, so that one which
-        # fails to start, or is never used, leaves the state as it was.
+        # An iterator's progress becomes the reader's only with its first batch, so that an iterator
+        # that fails to start, or is never used, leaves the state as it was.
         self._serials = itertools.count()
         self._progress = self._new_progress(0)
         self._unstarted: weakref.WeakSet[_Epoch] = weakref.WeakSet()
@@ -140,12 +140,12 @@ class Reader:
         """
         positions = self._progress.positions
         step = -1 if steps is None else whole("steps", steps, 0, len(positions) - 1)
-        place = {"epoch": self.epoch, "position": positions[step]}
+        cursor = {"epoch": self.epoch, "position": positions[step]}
         if self._follows_sampler and self._progress.finished and steps is None:
             # On resuming, Lightning fetches from a stream before it announces the epoch, and would
             # take the end of this one for an empty next one.
-            place = {"epoch": self.epoch + 1, "position": 0}
-        return dict(json.loads(json.dumps({"version": STATE_VERSION, **self._order, **place})))
+            cursor = {"epoch": self.epoch + 1, "position": 0}
+        return dict(json.loads(json.dumps({"version": STATE_VERSION, **self._order, **cursor})))
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next iterator go on from `state`, at any world size and batch size."""
@@ -170,7 +170,7 @@ class Reader:
         return {key: sum(info[key] for info in infos) for key in ("wakeups", "copies")}
 
     def close(self) -> None:
-        """Lets go of the pass. Batches stay valid."""
+        """Stops keeping the pass in memory. Batches stay valid."""
         while self._rings:
             self._rings.pop().close()
 
@@ -186,8 +186,8 @@ class _Sampler:
         self._reader = reader
 
     def set_epoch(self, epoch: int) -> None:
-        """As with PyTorch's samplers, it also holds for an iterator that has yet to yield: at the
-        start of a fit, Lightning calls `iter` first."""
+        """As with PyTorch's samplers, this also applies to an iterator that has yet to yield: at
+        the start of a fit, Lightning calls `iter` first."""
         reader = self._reader
         reader._follows_sampler = True
         if epoch != reader.epoch:
@@ -228,7 +228,7 @@ class _Epoch:
             reader._progress, reader._restored = self._progress, False
         if loan is None:
             self._progress.finished = True
-            self._pass_ring_on()
+            self._recycle_ring()
             raise StopIteration
         if reader._layout is None:
             reader._layout = Layout(loan, reader.pass_id)
@@ -245,9 +245,9 @@ class _Epoch:
             stacklevel=3,
         )
 
-    def _pass_ring_on(self) -> None:
+    def _recycle_ring(self) -> None:
         if self._ring:
             self._reader._idle.append(self._ring)
             self._ring = None
 
-    __del__ = _pass_ring_on
+    __del__ = _recycle_ring

@@ -1,4 +1,4 @@
-"""The daemon's tables of rows, and a pass's working set of one."""
+"""The daemon's tables of rows, and working sets: a table's rows for the keys of one pass."""
 
 from __future__ import annotations
 
@@ -54,21 +54,21 @@ class Table:
     def __init__(self, client: _native.Client, name: str, owner: object) -> None:
         self.name = name
         self._client = client
-        self._owner = owner  # A fork finds the connection through it.
-        facts = self._facts()
-        self.width: int = facts["width"]
-        self.state_width: int = facts["state_width"]
+        self._owner = owner  # Keeps the Daemon alive, so that a forked child closes it.
+        status = self._status()
+        self.width: int = status["width"]
+        self.state_width: int = status["state_width"]
 
-    def _facts(self) -> dict[str, Any]:
-        for facts in json.loads(self._client.status())["tables"]:
-            if facts["id"] == self.name:
-                return dict(facts)
+    def _status(self) -> dict[str, Any]:
+        for status in json.loads(self._client.status())["tables"]:
+            if status["id"] == self.name:
+                return dict(status)
         raise NotFoundError(f"there is no table {self.name!r} that you may read")
 
     def describe(self) -> dict[str, Any]:
-        """Its `rows`, `bytes`, `steps`, `last_commit` and more, once its file has loaded."""
+        """The table's `rows`, `bytes`, `steps`, `last_commit` and more, once it has loaded."""
         self.has(())
-        return self._facts()
+        return self._status()
 
     def __len__(self) -> int:
         return int(self.describe()["rows"])
@@ -93,9 +93,10 @@ class Table:
         rate: float = 0,
     ) -> Any:
         count = len(array if keys is None else keys)
-        cargo = (_address(keys), count, _address(array), array.shape[-1] * (array.ndim - 1))
+        width = array.shape[-1] if array.ndim == 2 else 0
+        arrays = (_address(keys), count, _address(array), width)
         bags = (_address(offsets), len(array), _address(weights))
-        self._client.on_keys(verb, self.name, *cargo, frozen, *bags, rate)
+        self._client.on_keys(verb, self.name, *arrays, frozen, *bags, rate)
         return array
 
     def _on_table(
@@ -218,7 +219,7 @@ def _rate(given: float | None) -> float:
 
 
 def _abandon(client: _native.Client, loan: _native.Loan, pid: int) -> None:
-    with contextlib.suppress(Error):  # A closed connection has left already.
+    with contextlib.suppress(Error):  # Closing the connection has abandoned it already.
         if pid == os.getpid():
             client.end(loan, None)
 
@@ -243,7 +244,7 @@ class WorkingSet:
         self.has_ended = False
         self.commits = commits
         self._client = client
-        self._owner = owner  # A fork finds the connection through it.
+        self._owner = owner  # Keeps the Daemon alive, so that a forked child closes it.
         self._batch = Batch(loan, Layout(loan))
         self.keys = self._batch["keys"].values
         self.counts = self._batch["counts"].values
@@ -263,11 +264,11 @@ class WorkingSet:
         return self._batch.torch(copy=False)["rows"]
 
     def record_stream(self, stream: Any) -> None:
-        """Has `end` wait for a CUDA stream that writes the rows. That of `torch` is known."""
+        """Has `end` wait for a CUDA stream that writes the rows. `torch()` records its own."""
         self._batch.record_stream(stream)
 
     def end(self, write: bool | None = None) -> None:
-        """End pass. A committer writes by default, and returns once the table has all rows.
+        """Ends the pass. A committer writes by default, and returns once the table has all rows.
 
         If the table saves on commit, it returns once they are on disk, and raises if they are not.
         """

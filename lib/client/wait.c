@@ -1,16 +1,35 @@
-#include "client/silence.h"
+#include "client/wait.h"
 
+#include <errno.h>
 #include <linux/sockios.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 
 #include "base/clock.h"
-#include "client/client.h"
 #include "ring/ring.h"
 
 enum {
-    FIRST_REPORT_SECONDS = 5
+    FIRST_REPORT_SECONDS = 5,
+    HOOK_PERIOD_MS = 1000, /* a signal can land just before poll, or in another thread */
 };
+
+sf_result sf_sleep_on(int fd, short events, uint64_t deadline, const sf_client_options *options,
+                      sf_error *error)
+{
+    for (;;) {
+        uint64_t left_ms = sf_ceil_div(deadline - sf_min(sf_now_ns(), deadline), 1000000);
+        int timeout_ms = (int)sf_min(left_ms, options->interrupted ? HOOK_PERIOD_MS : INT32_MAX);
+        int ready = poll(&(struct pollfd){.fd = fd, .events = events}, 1, timeout_ms);
+        if (ready > 0)
+            return SF_OK;
+        if (ready < 0 && errno != EINTR)
+            return sf_fail_errno(error, "cannot wait");
+        if (options->interrupted && options->interrupted(options->context))
+            return sf_fail(error, SF_INTERRUPTED, "the wait was interrupted");
+        if (sf_now_ns() >= deadline)
+            return sf_fail(error, SF_PENDING, "the timeout ran out");
+    }
+}
 
 uint64_t sf_silence_next_probe(const sf_client_options *options)
 {
