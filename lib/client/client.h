@@ -1,6 +1,5 @@
-/* The control connection: requests to the daemon, and its replies. Private to libslotfeed, and to
- * slotfeed-exchange, which links the library's objects to send requests that have no public call.
- */
+/* The control connection: requests to the daemon, and its replies. Private to libslotfeed, except
+ * that slotfeed-exchange includes it, to send the requests that have no public call. */
 #pragma once
 
 #include <pthread.h>

@@ -1,6 +1,5 @@
-/* Inside libslotfeed: the client's end of a ring (ring/ring.h), and its loans. A loan is a
- * reference-counted sf_batch: an entry of the ring, a copy of one, or the result of a table call.
- */
+/* Private to libslotfeed: the client's end of a ring (ring/ring.h), and its loans. A loan is a
+ * reference-counted sf_batch: an entry of the ring, a copy of one, or a table call's result. */
 #pragma once
 
 #include <sys/queue.h>

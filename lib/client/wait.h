@@ -29,6 +29,6 @@ sf_result sf_silence_count(sf_silence *silence, const sf_client_options *options
 sf_result sf_await_answer(int socket, short events, const sf_client_options *options,
                           sf_error *error);
 
-/* As sf_sleep_on, for a message on a reader's channel. `silence` carries over between calls. */
+/* As sf_sleep_on, for a message on a reader's channel. Keep `silence` between calls. */
 sf_result sf_await_ring_msg(int channel, uint64_t deadline, sf_silence *silence,
                             const sf_client_options *options, sf_error *error);

@@ -3,6 +3,5 @@
 
 #include "daemon/cmd/ctl/ctl.h"
 
-/* Each only if there is something to say: the pass's graph, hosts, cache, skipped lines and merge.
- */
+/* The pass's graph, hosts, cache, skipped lines and merge, for those that it has. */
 void print_pass_details(const json_t *pass, const char *indent);
