@@ -1,4 +1,4 @@
-/* A block is an immutable run of records with no pointers inside, so it reads the same in an
+/* A block is an immutable sequence of records with no pointers inside, so it reads the same in an
  * arena, a file or a GPU.
  *
  *     sf_block

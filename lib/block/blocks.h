@@ -1,4 +1,5 @@
-/* Blocks in order, with an index that finds any record in constant time. */
+/* Blocks in order, with an index that finds any record in constant time: a table of equal ranges of
+ * records (cells) gives a block at or just before the right one. */
 #pragma once
 
 #include "block/block.h"
@@ -10,7 +11,7 @@ typedef struct {
     uint32_t records_at;
     uint32_t offsets_at; /* 0 if no field varies */
     uint32_t stride;
-    uint32_t common; /* whether it has the layout of the whole set */
+    uint32_t common; /* whether the block has the layout of the whole set */
 } sf_block_ref;
 
 /* A plain value that a kernel can take, once its pointers are the device's. */

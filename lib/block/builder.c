@@ -30,7 +30,7 @@ struct sf_builder {
     SF_VEC(uint64_t) ids;
     SF_VEC(float) floats;
     sf_bytes text;
-    SF_VEC(uint64_t) peaks;  /* over regular records: the largest id at each place */
+    SF_VEC(uint64_t) peaks;  /* over regular records: the largest id at each position */
     SF_VEC(uint16_t) owners; /* scratch: the field of each id of a record */
     uint32_t *changed; /* by field: the bits in which a length differed from the first record's */
     field_run *varying;
@@ -98,9 +98,11 @@ bool sf_builder_reserve(sf_builder *builder, size_t records, size_t numbers, siz
         !sf_vec_reserve(&builder->owners, scratch))
         return false;
     *reserved = (sf_reservation){
-        builder->lengths.at + builder->lengths.count, builder->totals.at + builder->totals.count,
-        builder->ids.at + builder->ids.count,         builder->floats.at + builder->floats.count,
-        builder->text.at + builder->text.count,
+        .lengths = builder->lengths.at + builder->lengths.count,
+        .totals = builder->totals.at + builder->totals.count,
+        .ids = builder->ids.at + builder->ids.count,
+        .floats = builder->floats.at + builder->floats.count,
+        .text = builder->text.at + builder->text.count,
     };
     return true;
 }
@@ -143,7 +145,7 @@ SF_ALWAYS_INLINE void raise_peaks(uint64_t *peaks, const uint64_t *ids, size_t c
     }
 }
 
-/* Returns where the lengths now are. */
+/* Stores an irregular record's lengths, and returns their index in `builder->lengths`. */
 SF_ALWAYS_INLINE uint32_t keep_irregular(sf_builder *builder, const uint32_t *lengths)
 {
     size_t fields = builder->field_count, at = builder->lengths.count;
@@ -262,7 +264,7 @@ SF_ALWAYS_INLINE bool all_narrow(const uint64_t *ids, size_t count)
     return count == 0;
 }
 
-/* Returns their size. */
+/* Returns the bytes written. */
 SF_ALWAYS_INLINE size_t write_values(char *start, const sf_reservation *from, sf_totals totals,
                                      bool narrow)
 {
@@ -278,7 +280,8 @@ SF_ALWAYS_INLINE size_t write_values(char *start, const sf_reservation *from, sf
 SF_TARGET_CLONES static void write_records(const sf_builder *builder, sf_block *block)
 {
     const sf_block header = *block;
-    sf_reservation from = {.ids = builder->ids.at, builder->floats.at, builder->text.at};
+    sf_reservation from = {
+        .ids = builder->ids.at, .floats = builder->floats.at, .text = builder->text.at};
     char *start = (char *)block + header.records_at, *out = start;
     size_t lengths_bytes = builder->field_count * sizeof(uint32_t);
     uint64_t digest = 0, regular_hash = XXH3_64bits(builder->lengths.at, lengths_bytes);

@@ -1,4 +1,4 @@
-/* Makes blocks for every format and step. Records are drafted at full width in memory that is
+/* Makes blocks for every format and step. Records are staged at full width in memory that is
  * reused, and so stays in cache; sealing picks the tightest layout and writes each byte of the
  * block once. One thread owns a builder. */
 #pragma once
@@ -6,7 +6,7 @@
 #include "block/block.h"
 #include "memory/arena_list.h"
 
-/* A draft may write this many values past its last: vector stores need no tail loop. */
+/* A writer may go this many values past its reservation: vector stores need no tail loop. */
 #define SF_RESERVATION_SLACK 32
 
 /* The sum of a record's lengths for each kind. */
@@ -25,19 +25,19 @@ typedef struct {
 
 typedef struct sf_builder sf_builder;
 
-/* `payer` may be NULL. */
+/* `growth_hook` may be NULL. */
 sf_builder *sf_builder_new(const sf_schema *schema, sf_growth_hook *growth_hook);
 void sf_builder_free(sf_builder *builder);
 
 /* Makes room for `records` that hold in all at most `numbers` ids, as many floats, and
- * `text_bytes`. A draft that is not committed leaves no trace. False if memory ran out. */
+ * `text_bytes`. A reservation that is not committed leaves no trace. False if memory ran out. */
 bool sf_builder_reserve(sf_builder *builder, size_t records, size_t numbers, size_t text_bytes,
                         sf_reservation *reserved);
 
-/* Keeps the first `records` of the draft. */
+/* Keeps the first `records` of the reservation. */
 void sf_builder_commit(sf_builder *builder, size_t records);
 
-/* The memory that its records take, which their block never much exceeds. */
+/* The memory that the staged records take, which their block never much exceeds. */
 size_t sf_builder_bytes(const sf_builder *builder);
 
 /* Chooses the layout, and gives the size of the block: 0 if there are no records. Seal next. */

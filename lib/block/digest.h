@@ -1,9 +1,9 @@
-/* The digest of a run of records. It is a stored format, since fingerprints are made of it.
+/* The digest of a sequence of records. It is a stored format, since fingerprints are made of it.
  *
  * A record's hash joins two XXH3: of its lengths (uint32, by field), and of its ids, floats and
- * text end to end, the ids as uint32 if all of the record's fit and else as uint64. A run's digest
- * is the polynomial in SF_DIGEST_BASE of those hashes, modulo 2^64. Runs can thus be joined, and
- * the result owes nothing to where blocks were cut or how they were laid out. */
+ * text end to end, the ids as uint32 if all of the record's fit and else as uint64. A sequence's
+ * digest is the polynomial hash in SF_DIGEST_BASE of those hashes, modulo 2^64. Digests can thus be
+ * joined, and the result does not depend on where blocks were cut or how they were laid out. */
 #pragma once
 
 #include "base/core.h"

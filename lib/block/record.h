@@ -40,10 +40,10 @@ static inline sf_span sf_record_span(const sf_block *block, const char *record, 
 /* The values in all of a record's spans, which bounds those of each kind. */
 size_t sf_spans_total(const sf_span *spans, uint32_t fields);
 
-/* Writes them as the draft's first record. */
+/* Writes the spans as the reservation's first record. */
 void sf_spans_copy(const sf_span *spans, const uint32_t fields[SF_KINDS],
                    const sf_reservation *reserved);
 
-/* Writes them as a record of `layout`, which must be able to hold them, and returns its size. With
- * `out` NULL it only measures. */
+/* Writes the spans as a record of `layout`, which must be able to hold them, and returns its size.
+ * With `out` NULL it only measures. */
 size_t sf_spans_write(const sf_span *spans, const sf_block *layout, char *out);

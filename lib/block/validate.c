@@ -49,7 +49,7 @@ SF_ALWAYS_INLINE uint64_t record_bytes(const sf_block *block, outline shape, con
     const uint32_t value_bytes[SF_KINDS] = {block->id_bytes, sizeof(float), 1};
     uint64_t bytes = block->values_at + shape.fixed_bytes;
     for (size_t kind = 0; kind < SF_KINDS; kind++) {
-        uint32_t short_sum = 0; /* cannot overflow, and fills twice the lanes */
+        uint32_t short_sum = 0; /* cannot overflow, and fills twice the vector elements */
         uint64_t sum = 0;
         for (size_t i = 0; block->length_bytes == 1 && i < shape.varying[kind]; i++)
             short_sum += ((const uint8_t *)record)[i];

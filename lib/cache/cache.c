@@ -14,25 +14,26 @@
 
 #include "base/socket.h"
 #include "cache/misread.h"
+#include "runtime/atomic_file.h"
 #include "runtime/sigbus.h"
 
 #define CHECK_BYTES (8 * SF_MIB) /* in one turn of a worker */
-#define PATH_BYTES (PATH_MAX + SF_CACHE_FILE_NAME_DIGITS + sizeof SF_WHOLE_SUFFIX)
+#define PATH_BYTES (PATH_MAX + SF_CACHE_FILE_NAME_DIGITS + sizeof SF_CACHE_FILE_SUFFIX)
 
 struct sf_cache_handle {
-    sf_cache_dir *cache_dir;
-    const sf_load_spec *load_spec;
+    sf_cache_params params;
     const char *source;
     sf_cache_file_key key;
     uint64_t depends_stamp;
 
     sf_cache_file_reader reader; /* its `index` is set on a hit, and then it owns its `fd` */
-    sf_mapped_file *map;         /* or NULL; also once it has been taken over */
-    const char *mapped;          /* the entry's start, or NULL */
+    sf_mapped_file *map;         /* NULL if not mapped, or once the sink has taken it over */
+    const char *mapped;          /* the map's base, or NULL */
     size_t checked, next;        /* blocks */
     bool is_checked;
     uint64_t *largest; /* by id field, over the blocks that have been checked */
 
+    sf_atomic_file output;
     sf_cache_file_writer writer; /* its lock guards these too: */
     bool has_failed;
     sf_error warning;
@@ -42,9 +43,9 @@ struct sf_cache_handle {
 
 static uint64_t stamp_of(const struct stat *status, uint64_t before)
 {
-    int64_t facts[] = {status->st_size,        status->st_mtim.tv_sec,  status->st_mtim.tv_nsec,
-                       status->st_ctim.tv_sec, status->st_ctim.tv_nsec, (int64_t)status->st_ino};
-    return XXH64(facts, sizeof facts, before);
+    int64_t inputs[] = {status->st_size,        status->st_mtim.tv_sec,  status->st_mtim.tv_nsec,
+                        status->st_ctim.tv_sec, status->st_ctim.tv_nsec, (int64_t)status->st_ino};
+    return XXH64(inputs, sizeof inputs, before);
 }
 
 static uint64_t stamp_of_depends(const sf_files *depends)
@@ -59,22 +60,20 @@ static uint64_t stamp_of_depends(const sf_files *depends)
     return stamp;
 }
 
-/* A sample depends on the file's place in the list. */
+/* A stored format: the key names the cache file. */
 static sf_cache_file_key key_of(const sf_cache_handle *self, uint64_t identity, size_t place,
                                 const struct stat *status)
 {
-    const sf_load_spec *load_spec = self->load_spec;
-    uint64_t seed = load_spec->sample_rate > 0 ? place + 1 : 0;
+    uint64_t seed = self->params.is_sampled ? place + 1 : 0;
     seed = XXH64(&identity, sizeof identity, seed);
     XXH128_hash_t name = XXH3_128bits_withSeed(self->source, strlen(self->source), seed);
-    return (sf_cache_file_key){{name.high64, name.low64},
-                               status ? stamp_of(status, self->depends_stamp)
-                                      : self->depends_stamp};
+    uint64_t stamp = status ? stamp_of(status, self->depends_stamp) : self->depends_stamp;
+    return (sf_cache_file_key){.name = {name.high64, name.low64}, .stamp = stamp};
 }
 
 static const char *path_of(const sf_cache_handle *self, const char *suffix, char path[PATH_BYTES])
 {
-    snprintf(path, PATH_BYTES, "%s/%016" PRIx64 "%016" PRIx64 "%s", self->cache_dir->folder,
+    snprintf(path, PATH_BYTES, "%s/%016" PRIx64 "%016" PRIx64 "%s", self->params.dir->folder,
              self->key.name[0], self->key.name[1], suffix);
     return path;
 }
@@ -83,7 +82,7 @@ static const char *path_of(const sf_cache_handle *self, const char *suffix, char
 
 static void give_up(sf_cache_handle *self, sf_error *why)
 {
-    sf_error_within(why, "%s is not cached in %s", self->source, self->cache_dir->folder);
+    sf_error_within(why, "%s is not cached in %s", self->source, self->params.dir->folder);
     pthread_mutex_lock(&self->writer.lock);
     if (!self->has_failed)
         self->warning = *why;
@@ -102,28 +101,32 @@ static void make_folder(const char *folder)
     mkdir(path, S_IRWXU);
 }
 
-/* If another load is writing this entry, it is left to that. */
+static sf_result open_part(sf_cache_handle *self, const char *path)
+{
+    char part[PATH_BYTES];
+    sf_atomic_file_options options = {.part = path_of(self, SF_PART_SUFFIX, part),
+                                      .mode = S_IRUSR | S_IWUSR};
+    return sf_atomic_file_open(&self->output, path, options, &self->writer.fd);
+}
+
+/* If another load is writing the same cache file, this one writes nothing. */
 static void start_writing(sf_cache_handle *self)
 {
     char path[PATH_BYTES];
-    const int flags = O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW;
-    sf_error why;
-    unlink(path_of(self, SF_WHOLE_SUFFIX, path));
-    int fd = open(path_of(self, SF_PART_SUFFIX, path), flags, S_IRUSR | S_IWUSR);
-    if (fd < 0 && errno == ENOENT) {
-        make_folder(self->cache_dir->folder);
-        fd = open(path, flags, S_IRUSR | S_IWUSR);
+    unlink(path_of(self, SF_CACHE_FILE_SUFFIX, path));
+    sf_result result = open_part(self, path);
+    if (result == SF_SYSTEM && errno == ENOENT) {
+        make_folder(self->params.dir->folder);
+        result = open_part(self, path);
     }
-    if (fd < 0) {
+    if (result == SF_SYSTEM) {
+        sf_error why;
         sf_error_set_errno(&why, "cannot create an entry");
         give_up(self, &why);
-    } else if (!sf_part_claim(fd, AT_FDCWD, path)) {
-        sf_close(&fd);
-    } else if (lseek(fd, 0, SEEK_END) > 0 && ftruncate(fd, 0) == 0) {
+    } else if (result == SF_OK && self->output.found_orphan) {
         sf_error_set(&self->warning, SF_DATA,
                      "the cache entry of %s was half-written, and is rebuilt", self->source);
     }
-    self->writer.fd = fd;
 }
 
 static bool is_writing(sf_cache_handle *self)
@@ -139,23 +142,23 @@ static bool is_writing(sf_cache_handle *self)
 void sf_cache_handle_put(sf_cache_handle *self, uint64_t number, const sf_block *block)
 {
     sf_error why;
-    if (block && is_writing(self) &&
-        (sf_cache_dir_reserve(self->cache_dir, sf_round_up(block->bytes, SF_CACHE_LINE), &why) !=
-             SF_OK ||
-         sf_cache_file_put(&self->writer, number, block, &why) != SF_OK))
+    if (!block || !is_writing(self))
+        return;
+    uint64_t bytes = sf_round_up(block->bytes, SF_CACHE_LINE);
+    if (sf_cache_dir_reserve(self->params.dir, bytes, &why) != SF_OK ||
+        sf_cache_file_put(&self->writer, number, block, &why) != SF_OK)
         give_up(self, &why);
 }
 
 static sf_result publish(sf_cache_handle *self, uint64_t first, const sf_parse_stats *stats,
                          sf_error *why)
 {
-    char part[PATH_BYTES], whole[PATH_BYTES];
-    if (stamp_of_depends(self->load_spec->cache.depends) != self->depends_stamp)
+    if (stamp_of_depends(self->params.spec->depends) != self->depends_stamp)
         return sf_fail(why, SF_DATA, "a file that it depends on changed while it was read");
-    SF_TRY(
-        sf_cache_dir_reserve(self->cache_dir, sf_cache_file_seal_bytes(&self->writer, stats), why));
+    SF_TRY(sf_cache_dir_reserve(self->params.dir, sf_cache_file_seal_bytes(&self->writer, stats),
+                                why));
     SF_TRY(sf_cache_file_seal(&self->writer, self->key, first, stats, why));
-    if (rename(path_of(self, SF_PART_SUFFIX, part), path_of(self, SF_WHOLE_SUFFIX, whole)) != 0)
+    if (!sf_atomic_file_commit(&self->output))
         return sf_fail_errno(why, "cannot rename the entry");
     fchmod(self->writer.fd, S_IRUSR);
     sf_close(&self->writer.fd);
@@ -175,7 +178,7 @@ bool sf_cache_handle_publish(sf_cache_handle *self, uint64_t first, const sf_par
 
 /* ---- Reading ---- */
 
-static void close_entry(sf_cache_handle *self)
+static void close_file(sf_cache_handle *self)
 {
     sf_mapped_file_close(self->map);
     sf_close(&self->reader.fd);
@@ -187,10 +190,10 @@ static void close_entry(sf_cache_handle *self)
     self->mapped = NULL;
 }
 
-/* An entry is replaced only if the fault is its own, and not this process's lack of something. */
+/* A cache file is rebuilt only if the fault is its own, not this process's lack of resources. */
 static void miss(sf_cache_handle *self, sf_result result, const sf_error *why)
 {
-    close_entry(self);
+    close_file(self);
     if (result == SF_SYSTEM) {
         sf_error_set(&self->warning, SF_SYSTEM, "the cache entry of %s is kept, but not used: %s",
                      self->source, why->message);
@@ -203,69 +206,65 @@ static void miss(sf_cache_handle *self, sf_result result, const sf_error *why)
     start_writing(self);
 }
 
-static sf_result open_entry(sf_cache_handle *self, sf_error *error)
+static sf_result open_file(sf_cache_handle *self, sf_error *error)
 {
     char path[PATH_BYTES];
-    int fd = open(path_of(self, SF_WHOLE_SUFFIX, path), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int fd = open(path_of(self, SF_CACHE_FILE_SUFFIX, path), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd >= 0)
         return sf_cache_file_open(&self->reader, fd, self->key, error);
-    bool is_lacking = errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == EAGAIN;
-    return is_lacking ? sf_fail_errno(error, "cannot open it") : SF_NOT_FOUND;
+    bool lacks_resources = errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == EAGAIN;
+    return lacks_resources ? sf_fail_errno(error, "cannot open it") : SF_NOT_FOUND;
 }
 
-static sf_result find_entry(sf_cache_handle *self, size_t place, const struct stat *status,
-                            sf_error *error)
+static sf_result find_file(sf_cache_handle *self, size_t place, const struct stat *status,
+                           sf_error *error)
 {
-    const sf_cache_spec *spec = &self->load_spec->cache;
+    const sf_cache_spec *spec = self->params.spec;
     sf_cache_file_key own = self->key = key_of(self, spec->identity, place, status);
-    sf_result result = open_entry(self, error);
+    sf_result result = open_file(self, error);
     if (result != SF_NOT_FOUND || spec->former_identity == spec->identity)
         return result;
-    close_entry(self);
+    close_file(self);
     self->key = key_of(self, spec->former_identity, place, status);
-    result = open_entry(self, error);
+    result = open_file(self, error);
     if (result == SF_NOT_FOUND)
         self->key = own;
     return result;
 }
 
-sf_cache_handle *sf_cache_handle_open(sf_cache_dir *cache_dir, sf_mapped_files *maps,
-                                      const sf_load_spec *load_spec, const sf_files *files,
-                                      size_t index, const struct stat *status)
+sf_cache_handle *sf_cache_handle_new(const sf_cache_params *params, const sf_file *file,
+                                     const struct stat *status)
 {
     bool is_wanted =
-        cache_dir->folder && (status ? S_ISREG(status->st_mode) : load_spec->cache.remote);
+        params->dir->folder && (status ? S_ISREG(status->st_mode) : params->spec->remote);
     sf_cache_handle *self = is_wanted ? malloc(sizeof *self) : NULL;
     if (!self)
         return NULL;
-    *self = (sf_cache_handle){.cache_dir = cache_dir,
-                              .load_spec = load_spec,
-                              .source = files->list.at[index].path,
-                              .depends_stamp = stamp_of_depends(load_spec->cache.depends),
+    *self = (sf_cache_handle){.params = *params,
+                              .source = file->path,
+                              .depends_stamp = stamp_of_depends(params->spec->depends),
                               .reader.fd = -1,
                               .writer = {.fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER}};
     sf_error why;
-    sf_result result = find_entry(self, files->list.at[index].place, status, &why);
+    sf_result result = find_file(self, file->place, status, &why);
     if (result != SF_OK) {
         miss(self, result, &why);
         return self;
     }
-    self->map = maps ? sf_mapped_file_open(maps, self->reader.fd) : NULL;
+    self->map = params->maps ? sf_mapped_file_open(params->maps, self->reader.fd) : NULL;
     if (self->map && self->map->bytes == self->reader.bytes)
         self->mapped = self->map->base;
-    futimens(self->reader.fd, NULL);
+    futimens(self->reader.fd, NULL); /* for the folder's LRU order */
     return self;
 }
 
 void sf_cache_handle_close(sf_cache_handle *self)
 {
-    char path[PATH_BYTES];
     if (!self)
         return;
-    if (self->writer.fd >= 0)
-        unlink(path_of(self, SF_PART_SUFFIX, path));
+    sf_atomic_file_discard(&self->output);
     sf_close(&self->writer.fd);
-    close_entry(self);
+    close_file(self);
     free(self->writer.blocks.at);
     free(self);
 }
@@ -279,10 +278,10 @@ static sf_result read_and_check(const sf_cache_handle *self, size_t nth, void *i
                                 sf_error *error)
 {
     SF_TRY(sf_cache_file_read_block(&self->reader, nth, into, error));
-    return sf_cache_file_check_block(&self->reader, nth, into, self->load_spec->schema, error);
+    return sf_cache_file_check_block(&self->reader, nth, into, self->params.schema, error);
 }
 
-static void note_largest(const sf_cache_handle *self, const sf_block *block)
+static void raise_largest(const sf_cache_handle *self, const sf_block *block)
 {
     for (uint32_t field = 0; field < block->fields[SF_IDS]; field++)
         self->largest[field] = sf_max(self->largest[field], sf_block_largest(block)[field]);
@@ -296,9 +295,9 @@ static sf_result check_mapped(void *context, sf_error *error)
     const char *block = self->mapped + placed.at;
     uint64_t lead = placed.at % (uint64_t)sysconf(_SC_PAGESIZE);
     madvise((char *)block - lead, lead + placed.bytes, MADV_POPULATE_READ);
-    SF_TRY(sf_cache_file_check_block(&self->reader, self->checked, block, self->load_spec->schema,
-                                     error));
-    note_largest(self, (const sf_block *)block);
+    SF_TRY(
+        sf_cache_file_check_block(&self->reader, self->checked, block, self->params.schema, error));
+    raise_largest(self, (const sf_block *)block);
     return SF_OK;
 }
 
@@ -307,14 +306,14 @@ static sf_result check_copied(const sf_cache_handle *self, sf_text *scratch, sf_
     char *block;
     SF_TRY(sf_text_reserve(scratch, self->reader.blocks[self->checked].bytes, &block, error));
     SF_TRY(read_and_check(self, self->checked, block, error));
-    note_largest(self, (const sf_block *)block);
+    raise_largest(self, (const sf_block *)block);
     return SF_OK;
 }
 
 /* SF_PENDING until all is checked, and SF_NOT_FOUND if the file had better be parsed again. */
 static sf_result check_some(sf_cache_handle *self, sf_text *scratch, sf_error *error)
 {
-    size_t fields = self->load_spec->schema->field_count;
+    size_t fields = self->params.schema->field_count;
     if (!self->largest && !(self->largest = calloc(fields, sizeof *self->largest)))
         return sf_fail_memory(error);
     for (uint64_t done = 0; self->checked < self->reader.index->blocks; self->checked++) {
@@ -324,7 +323,10 @@ static sf_result check_some(sf_cache_handle *self, sf_text *scratch, sf_error *e
                             : check_copied(self, scratch, error));
         done += self->reader.blocks[self->checked].bytes;
     }
-    return sf_cache_file_may_be_misread(&self->reader, self->largest, self->load_spec)
+    return sf_cache_file_may_be_misread(
+               &self->reader, self->largest,
+               &(sf_load_spec){.schema = self->params.schema,
+                               .format_spec = *self->params.format_spec} /* SHIM */)
                ? SF_NOT_FOUND
                : SF_OK;
 }
@@ -371,5 +373,5 @@ sf_result sf_cache_handle_copy(const sf_cache_handle *self, size_t nth, void *in
 
 sf_error sf_cache_handle_warning(const sf_cache_handle *self)
 {
-    return self ? self->warning : (sf_error){SF_OK};
+    return self ? self->warning : (sf_error){.result = SF_OK};
 }

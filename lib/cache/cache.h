@@ -1,38 +1,54 @@
-/* One input file's dealings with its dataset's cache: its entry is read, or else written. Nothing
- * here fails a load, but for an entry that is damaged after it has been checked. Other trouble is a
- * warning, and costs at most the entry. */
+/* One input file's use of its dataset's cache: the cache file is read on a hit, and written on a
+ * miss. Only a cache file that is damaged after it was checked fails a load. Any other trouble is a
+ * warning, and costs at most that cache file. Messages and the manual call it a "cache entry". */
 #pragma once
 
 #include "cache/cache_dir.h"
 #include "cache/cache_file.h"
+#include "cache/cache_spec.h"
 #include "cache/mapped_file.h"
-#include "load/load_spec.h"
+#include "format/parser.h"
 
 typedef struct sf_cache_handle sf_cache_handle;
 
-/* `status` is a snapshot, or NULL for a remote file. With `maps` NULL no entry is mapped. Gives
- * NULL if the file is not to be cached. */
-sf_cache_handle *sf_cache_handle_open(sf_cache_dir *cache_dir, sf_mapped_files *maps,
-                                      const sf_load_spec *load_spec, const sf_files *files,
-                                      size_t index, const struct stat *status);
+/* A handle borrows all of these. */
+typedef struct {
+    const sf_cache_spec *spec;
+    sf_cache_dir *dir;
+    sf_mapped_files *maps; /* or NULL, to map nothing */
+    const sf_schema *schema;
+    const sf_format_spec *format_spec; /* for misread.h */
+    bool is_sampled;                   /* so the blocks depend on the file's place in its list */
+} sf_cache_params;
 
-/* An entry that has not been published goes with it. */
+/* `status` is the open file's, or NULL for a remote file. NULL if the file is not to be cached. */
+sf_cache_handle *sf_cache_handle_new(const sf_cache_params *params, const sf_file *file,
+                                     const struct stat *status);
+
+/* SHIM */
+#define sf_cache_handle_open(dir, maps, load, files, index, status)                                \
+    sf_cache_handle_new(&(sf_cache_params){&(load)->cache, dir, maps, (load)->schema,              \
+                                           &(load)->format_spec, (load)->sample_rate > 0},         \
+                        &(files)->list.at[index], status)
+
+/* Removes a cache file that was being written and has not been published. */
 void sf_cache_handle_close(sf_cache_handle *cached);
 
 /* ---- Reading ---- */
 
-/* Whether there is an entry, and it has not been found to be damaged. */
+/* Whether there is a cache file that has not been found to be damaged. */
 bool sf_cache_handle_is_hit(const sf_cache_handle *cached);
 
 typedef struct {
     size_t nth;
-    uint32_t bytes;         /* 0 while the entry is being checked */
+    uint32_t bytes;         /* 0 while the cache file is being checked */
     const sf_block *mapped; /* if this is NULL, sf_cache_handle_copy reads it */
-    sf_mapped_file *
-        *offer; /* once: blocks are mapped only if the caller takes this over, leaving NULL */
+
+    /* Set once. Blocks are mapped only if the caller takes the map over, leaving NULL. */
+    sf_mapped_file **offer;
 } sf_cache_block;
 
-/* One turn's work on a hit. The file's tally comes before the first block, and SF_END after the
+/* One turn's work on a hit. The file's statistics come before the first block, and SF_END after the
  * last. `scratch` may refuse to grow, as in source/chunk.h. */
 sf_result sf_cache_handle_read(sf_cache_handle *cached, sf_text *scratch, sf_cache_block *out,
                                sf_parse_stats *stats, sf_error *error);
@@ -46,8 +62,8 @@ sf_result sf_cache_handle_copy(const sf_cache_handle *cached, size_t nth, void *
 /* Thread-safe. */
 void sf_cache_handle_put(sf_cache_handle *cached, uint64_t number, const sf_block *block);
 
-/* With the blocks from number `first` on. Returns whether there now is a new entry. */
+/* Completes the cache file with the blocks from number `first` on. True if it is now in place. */
 bool sf_cache_handle_publish(sf_cache_handle *cached, uint64_t first, const sf_parse_stats *stats);
 
-/* The last, or SF_OK. */
+/* The last warning, or SF_OK. */
 sf_error sf_cache_handle_warning(const sf_cache_handle *cached);

@@ -8,28 +8,29 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/socket.h"
 #include "base/text.h"
 #include "base/vec.h"
+#include "runtime/atomic_file.h"
 
 enum {
-    SPARE_SHARE = 16 /* of the limit is freed as well, so that the folder is seldom listed */
+    SPARE_FRACTION = 16 /* of the limit is freed as well, so that the folder is seldom listed */
 };
 
 typedef struct {
-    char name[SF_CACHE_FILE_NAME_DIGITS + sizeof SF_WHOLE_SUFFIX];
+    char name[SF_CACHE_FILE_NAME_DIGITS + sizeof SF_CACHE_FILE_SUFFIX];
     struct timespec used;
     uint64_t bytes;
-} shelved;
+} listed_file;
 
-typedef SF_VEC(shelved) inventory;
+typedef SF_VEC(listed_file) file_list;
 
-void sf_cache_dir_init(sf_cache_dir *cache_dir, const char *folder, uint64_t limit)
+void sf_cache_dir_init(sf_cache_dir *dir, const char *folder, uint64_t limit)
 {
-    *cache_dir = (sf_cache_dir){folder, limit, .lock = PTHREAD_MUTEX_INITIALIZER};
-    clock_gettime(CLOCK_REALTIME_COARSE, &cache_dir->opened); /* the clock of files' times */
+    *dir = (sf_cache_dir){.folder = folder, .limit = limit, .lock = PTHREAD_MUTEX_INITIALIZER};
+    clock_gettime(CLOCK_REALTIME_COARSE, &dir->opened); /* the clock of files' times */
 }
 
+/* SHIM */
 bool sf_part_claim(int fd, int folder, const char *path)
 {
     struct stat held, named;
@@ -45,7 +46,7 @@ static int compare_times(struct timespec a, struct timespec b)
 
 static int compare_use(const void *a, const void *b)
 {
-    return compare_times(((const shelved *)a)->used, ((const shelved *)b)->used);
+    return compare_times(((const listed_file *)a)->used, ((const listed_file *)b)->used);
 }
 
 static bool is_ours(const char *name, const char *suffix)
@@ -54,69 +55,64 @@ static bool is_ours(const char *name, const char *suffix)
            strcmp(name + SF_CACHE_FILE_NAME_DIGITS, suffix) == 0;
 }
 
-static bool remove_if_orphaned(int folder, const char *name)
+/* Also sets `used`. The first listing leaves orphaned parts, so that a load which rebuilds one can
+ * report it. False if memory ran out. */
+static bool list_files(sf_cache_dir *dir, DIR *folder, file_list *files)
 {
-    int fd = openat(folder, name, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
-    bool removed = fd >= 0 && sf_part_claim(fd, folder, name) && unlinkat(folder, name, 0) == 0;
-    sf_close(&fd);
-    return removed;
-}
-
-/* Sets `used`. Orphans stay the first time, to be noticed by whoever wants them. False if memory
- * ran out. */
-static bool survey(sf_cache_dir *cache_dir, DIR *folder, inventory *entries)
-{
-    cache_dir->used = 0;
+    dir->used = 0;
     for (const struct dirent *found; (found = readdir(folder));) {
         const char *name = found->d_name;
-        bool is_whole = is_ours(name, SF_WHOLE_SUFFIX);
+        bool is_complete = is_ours(name, SF_CACHE_FILE_SUFFIX),
+             is_part = is_ours(name, SF_PART_SUFFIX);
         struct stat status;
-        if ((!is_whole && !is_ours(name, SF_PART_SUFFIX)) ||
-            fstatat(dirfd(folder), name, &status, 0) != 0 ||
-            (!is_whole && cache_dir->surveyed && remove_if_orphaned(dirfd(folder), name)))
+        if ((!is_complete && !is_part) || fstatat(dirfd(folder), name, &status, 0) != 0)
             continue;
-        shelved entry = {"", status.st_mtim, (uint64_t)status.st_size};
-        cache_dir->used += entry.bytes;
-        if (is_whole && !sf_vec_push(entries, (memcpy(entry.name, name, sizeof entry.name), entry)))
+        if (is_part && dir->is_listed && sf_atomic_file_remove_orphan(dirfd(folder), name))
+            continue;
+        dir->used += (uint64_t)status.st_size;
+        if (is_part)
+            continue;
+        listed_file file = {.used = status.st_mtim, .bytes = (uint64_t)status.st_size};
+        memcpy(file.name, name, sizeof file.name);
+        if (!sf_vec_push(files, file))
             return false;
     }
     return true;
 }
 
-static sf_result make_room(sf_cache_dir *cache_dir, uint64_t bytes, sf_error *error)
+static sf_result evict(sf_cache_dir *dir, uint64_t bytes, sf_error *error)
 {
-    DIR *folder = opendir(cache_dir->folder);
+    DIR *folder = opendir(dir->folder);
     if (!folder)
         return sf_fail_errno(error, "cannot list it");
-    inventory entries = {0};
-    cache_dir->surveyed = survey(cache_dir, folder, &entries);
-    uint64_t wanted =
-        cache_dir->used + bytes > cache_dir->limit ? bytes + cache_dir->limit / SPARE_SHARE : 0;
-    if (entries.count)
-        qsort(entries.at, entries.count, sizeof *entries.at, compare_use);
-    for (size_t i = 0; i < entries.count && cache_dir->used + wanted > cache_dir->limit &&
-                       compare_times(entries.at[i].used, cache_dir->opened) < 0;
-         i++)
-        if (unlinkat(dirfd(folder), entries.at[i].name, 0) == 0)
-            cache_dir->used -= entries.at[i].bytes;
-    free(entries.at);
+    file_list files = {0};
+    dir->is_listed = list_files(dir, folder, &files);
+    uint64_t wanted = dir->used + bytes > dir->limit ? bytes + dir->limit / SPARE_FRACTION : 0;
+    if (files.count)
+        qsort(files.at, files.count, sizeof *files.at, compare_use);
+    for (size_t i = 0; i < files.count && dir->used + wanted > dir->limit; i++) {
+        bool is_older_than_load = compare_times(files.at[i].used, dir->opened) < 0;
+        if (is_older_than_load && unlinkat(dirfd(folder), files.at[i].name, 0) == 0)
+            dir->used -= files.at[i].bytes;
+    }
+    free(files.at);
     closedir(folder);
-    return cache_dir->surveyed ? SF_OK : sf_fail_memory(error);
+    return dir->is_listed ? SF_OK : sf_fail_memory(error);
 }
 
-sf_result sf_cache_dir_reserve(sf_cache_dir *cache_dir, uint64_t bytes, sf_error *error)
+sf_result sf_cache_dir_reserve(sf_cache_dir *dir, uint64_t bytes, sf_error *error)
 {
     sf_result result = SF_OK;
-    pthread_mutex_lock(&cache_dir->lock);
-    if (!cache_dir->full && !cache_dir->surveyed)
-        result = make_room(cache_dir, bytes, error);
-    if (!cache_dir->full && result == SF_OK && cache_dir->used + bytes > cache_dir->limit)
-        result = make_room(cache_dir, bytes, error);
-    if (result == SF_OK && (cache_dir->full || cache_dir->used + bytes > cache_dir->limit))
+    pthread_mutex_lock(&dir->lock);
+    if (!dir->is_full && !dir->is_listed)
+        result = evict(dir, bytes, error);
+    if (!dir->is_full && result == SF_OK && dir->used + bytes > dir->limit)
+        result = evict(dir, bytes, error);
+    if (result == SF_OK && (dir->is_full || dir->used + bytes > dir->limit))
         result = sf_fail(error, SF_LIMIT, "this load's files do not all fit in cache_limit (%s)",
-                         sf_format_size(cache_dir->limit).text);
-    cache_dir->full = result != SF_OK;
-    cache_dir->used += bytes;
-    pthread_mutex_unlock(&cache_dir->lock);
+                         sf_format_size(dir->limit).text);
+    dir->is_full = result != SF_OK;
+    dir->used += bytes;
+    pthread_mutex_unlock(&dir->lock);
     return result;
 }

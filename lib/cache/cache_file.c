@@ -124,9 +124,9 @@ bool sf_cache_file_stats(const sf_cache_file_reader *self, sf_parse_stats *stats
         bad[i] = stored[i];
         bad[i].reason[sizeof bad->reason - 1] = '\0';
     }
-    sf_parse_stats all = {
-        .bad = {bad, index->bad_lines},
-        .units = {(uint8_t *)stored_value_stats(self, index->value_stats), index->units}};
+    sf_parse_stats all = {.bad = {.at = bad, .count = index->bad_lines},
+                          .units = {.at = (uint8_t *)stored_value_stats(self, index->value_stats),
+                                    .count = index->units}};
     memcpy(&all, index->counts, offsetof(sf_parse_stats, bad));
     for (size_t field = 0; field < index->value_stats; field++)
         if (!sf_parse_stats_add_values(stats, field, sf_cache_file_value_stats(self, field)))
@@ -150,14 +150,15 @@ static sf_result write_at(int fd, const void *data, size_t bytes, uint64_t at, s
 sf_result sf_cache_file_put(sf_cache_file_writer *self, uint64_t number, const sf_block *block,
                             sf_error *error)
 {
-    sf_placed_block placed = {number, 0, block->bytes, XXH3_64bits(block, block->bytes)};
+    sf_placed_block placed = {
+        .number = number, .bytes = block->bytes, .checksum = XXH3_64bits(block, block->bytes)};
     pthread_mutex_lock(&self->lock);
     placed.at = sizeof(sf_cache_file_header) + self->block_bytes;
     self->block_bytes += sf_round_up(block->bytes, SF_CACHE_LINE);
-    bool noted = sf_vec_push(&self->blocks, placed);
+    bool listed = sf_vec_push(&self->blocks, placed);
     pthread_mutex_unlock(&self->lock);
-    return noted ? write_at(self->fd, block, block->bytes, placed.at, error)
-                 : sf_fail_memory(error);
+    return listed ? write_at(self->fd, block, block->bytes, placed.at, error)
+                  : sf_fail_memory(error);
 }
 
 uint64_t sf_cache_file_seal_bytes(const sf_cache_file_writer *self, const sf_parse_stats *stats)
@@ -201,8 +202,11 @@ sf_result sf_cache_file_seal(sf_cache_file_writer *self, sf_cache_file_key key, 
         ((uint8_t *)(value_stats + stats->value_stats.count))[i] = stats->units.at[i];
 
     size_t bytes = size_of(index, SF_CACHE_FILE_VERSION);
-    sf_cache_file_header header = {SF_CACHE_FILE_MAGIC, SF_CACHE_FILE_VERSION, key,
-                                   sizeof header + self->block_bytes, XXH3_64bits(index, bytes)};
+    sf_cache_file_header header = {.magic = SF_CACHE_FILE_MAGIC,
+                                   .version = SF_CACHE_FILE_VERSION,
+                                   .key = key,
+                                   .index_at = sizeof header + self->block_bytes,
+                                   .index_checksum = XXH3_64bits(index, bytes)};
     header.checksum = checksum_of(&header);
     sf_result result = write_at(self->fd, index, bytes, header.index_at, error);
     free(index);

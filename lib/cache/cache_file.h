@@ -8,8 +8,8 @@
  *
  * Version 1 has no units, and only `filled` and `cut` of each sf_value_stats.
  *
- * Every byte that is used lies under an XXH3 checksum, so an entry needs no fsync: whatever a crash
- * or a power cut leaves of one is found to be damaged. */
+ * Every byte that is used lies under an XXH3 checksum, so the file needs no fsync: whatever a crash
+ * or a power cut leaves of it is found to be damaged. */
 #pragma once
 
 #include <pthread.h>
@@ -20,7 +20,7 @@
 #define SF_CACHE_FILE_MAGIC "SFCACHE"
 #define SF_CACHE_FILE_VERSION 2
 
-/* Whose blocks they are, which gives the file its name, and of what state of the inputs. */
+/* `name` hashes the input's path and settings, and names the file; `stamp` hashes its state. */
 typedef struct {
     uint64_t name[2];
     uint64_t stamp;
@@ -37,7 +37,7 @@ typedef struct {
 
 typedef struct {
     uint64_t blocks, bad_lines, value_stats;
-    uint64_t counts[12]; /* the tally's, and then zeros */
+    uint64_t counts[12]; /* those of sf_parse_stats, and then zeros */
     uint64_t units;
 } sf_cache_file_index;
 
@@ -60,26 +60,26 @@ typedef struct {
     const sf_placed_block *blocks;
 } sf_cache_file_reader;
 
-/* It borrows `fd`. SF_NOT_FOUND if the entry is whole but of another key or version, and SF_DATA if
- * it is damaged. Free `index` whatever this gives. */
+/* Borrows `fd`. SF_NOT_FOUND if the file is whole but of another key or version, and SF_DATA if
+ * it is damaged. Free `index` whatever the result. */
 sf_result sf_cache_file_open(sf_cache_file_reader *reader, int fd, sf_cache_file_key key,
                              sf_error *error);
 
 sf_result sf_cache_file_read_block(const sf_cache_file_reader *reader, size_t nth, void *into,
                                    sf_error *error);
 
-/* Of a block that has been read or mapped, before it is used. */
+/* Verifies a block that has been read or mapped, before it is used. */
 sf_result sf_cache_file_check_block(const sf_cache_file_reader *reader, size_t nth,
                                     const void *block, const sf_schema *schema, sf_error *error);
 
 sf_value_stats sf_cache_file_value_stats(const sf_cache_file_reader *reader, size_t field);
 
-/* Adds the entry's. False if memory ran out. */
+/* Adds the stored statistics to `stats`. False if memory ran out. */
 bool sf_cache_file_stats(const sf_cache_file_reader *reader, sf_parse_stats *stats);
 
 /* ---- Writing ---- */
 
-/* Start it as {fd, PTHREAD_MUTEX_INITIALIZER}, and free `blocks.at`. */
+/* A new writer is {.fd = fd, .lock = PTHREAD_MUTEX_INITIALIZER}. Free `blocks.at` afterwards. */
 typedef struct {
     int fd;
     pthread_mutex_t lock;
@@ -94,6 +94,6 @@ sf_result sf_cache_file_put(sf_cache_file_writer *writer, uint64_t number, const
 /* The most that sealing adds. */
 uint64_t sf_cache_file_seal_bytes(const sf_cache_file_writer *writer, const sf_parse_stats *stats);
 
-/* Leaves out the blocks whose numbers are below `first`. */
+/* Writes the index and then the header. Leaves out the blocks whose numbers are below `first`. */
 sf_result sf_cache_file_seal(sf_cache_file_writer *writer, sf_cache_file_key key, uint64_t first,
                              const sf_parse_stats *stats, sf_error *error);

@@ -82,7 +82,7 @@ static void yield_to_writer(sf_mapped_file *map)
     end_lease(map);
 }
 
-/* Signals merge, so each one means a look at every lease. */
+/* Signals coalesce, so each one is a reason to check every lease. */
 static void *watch_leases(void *context)
 {
     sf_mapped_files *maps = context;

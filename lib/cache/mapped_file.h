@@ -1,7 +1,8 @@
-/* The cache entries that a process has mapped. Readers trust a pass's blocks, so a mapped file must
+/* The cache files that a process has mapped. Readers trust a pass's blocks, so a mapped file must
  * not change. Each is held under a read lease (fcntl(2)): the kernel makes whoever would write to
- * it wait, and tells a thread here. That puts a private copy in the mapping's place or, if there is
- * no memory for one, pages whose use fails; see runtime/sigbus.h. All of it is thread-safe. */
+ * it wait, and signals a thread here. That thread puts a private copy in the mapping's place or, if
+ * there is no memory for one, pages whose use fails; see runtime/sigbus.h. All of it is
+ * thread-safe. */
 #pragma once
 
 #include <stdatomic.h>
@@ -25,12 +26,12 @@ typedef struct sf_mapped_file {
 /* Copies are charged to `pool`. */
 sf_result sf_mapped_files_start(sf_pool *pool, sf_mapped_files **maps, sf_error *error);
 
-/* Once all are closed. It takes NULL. */
+/* Once all maps are closed. Accepts NULL. */
 void sf_mapped_files_stop(sf_mapped_files *maps);
 
-/* Maps a file that is open for reading alone. NULL if it had better be read: there are
- * too many, or no lease or address space is to be had. */
+/* Maps a file that is open for reading alone. NULL if the caller should read it instead: there
+ * are too many maps, or no lease or address space is available. */
 sf_mapped_file *sf_mapped_file_open(sf_mapped_files *maps, int fd);
 
-/* It takes NULL. */
+/* Accepts NULL. */
 void sf_mapped_file_close(sf_mapped_file *map);

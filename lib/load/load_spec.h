@@ -1,19 +1,12 @@
+/* What a load is given: a dataset's settings, and the daemon's resources. */
 #pragma once
 
 #include "block/groups.h"
+#include "cache/cache_spec.h"
 #include "cache/mapped_file.h"
 #include "format/parser.h"
 #include "runtime/semaphore.h"
 #include "source/files.h"
-
-typedef struct {
-    const char *folder; /* NULL for no cache */
-    uint64_t limit;
-    bool remote;              /* remote files are cached too, by their names alone */
-    uint64_t identity;        /* of all the keys that decide what blocks a file gives */
-    uint64_t former_identity; /* under which the first release stored them, or the same */
-    const sf_files *depends;  /* or NULL */
-} sf_cache_spec;
 
 /* How a dataset's files become records. All of it is borrowed for the length of a load. */
 typedef struct {
@@ -27,11 +20,11 @@ typedef struct {
     sf_format_spec format_spec;
     double sample_rate; /* 0 keeps all */
     uint64_t sample_seed;
-    uint64_t mapping_digest; /* of the keys that the grammar's mapping was made of */
+    uint64_t mapping_digest; /* of the config keys that the format's mapping was made from */
     sf_cache_spec cache;
     bool may_be_empty; /* as one host's part may */
 
-    /* Once all has been read, in this order; not in a stream. */
+    /* For the steps of a memory pass, in this order. The loader ignores them. */
     sf_group_key merge_key;
     uint64_t merge_size; /* 0 for any */
     sf_group_key group_key;
@@ -43,5 +36,5 @@ typedef struct {
     sf_pool *pool;
     sf_semaphore *commands; /* a permit for each file whose commands are running */
     uint64_t owner;         /* of those permits: the same for all loads of a dataset */
-    sf_mapped_files *maps;  /* or NULL, to copy cache entries */
+    sf_mapped_files *maps;  /* or NULL, to copy from cache files and map none */
 } sf_resources;

@@ -6,11 +6,10 @@
 
 typedef struct sf_loader sf_loader;
 
-/* The caller has the sink's lock for all of these but the last. */
+/* The caller holds the sink's lock for all of these but sf_loader_free. */
 
-/* There is at least one file. Opens the sink's ledger, which the caller frees even if this fails.
- */
-sf_result sf_loader_start(const sf_resources *shared, const sf_load_spec *load_spec,
+/* Needs at least one file. Opens the sink's statistics, for the caller to free even on failure. */
+sf_result sf_loader_start(const sf_resources *shared, const sf_load_spec *spec,
                           const sf_files *files, size_t lanes, sf_sink *sink, sf_loader **loader,
                           sf_error *error);
 

@@ -2,6 +2,8 @@
  * and gives their blocks to the sink. The caller has the sink's lock. */
 #pragma once
 
+#include <sys/queue.h>
+
 #include "load/sink.h"
 
 /* A mapped block must not be touched under the lock, so its size goes with it. */
@@ -10,32 +12,32 @@ typedef struct {
     uint32_t bytes;
 } sf_sized_block;
 
-/* What became of one chunk or, if that filled several blocks, of a part of it. A chunk's pieces
- * are added in their order. */
+/* What became of one chunk or, if that filled several blocks, of a part of it. A chunk's results
+ * are added in order. */
 typedef struct sf_chunk_result {
     uint64_t number; /* the chunk's, within its file */
-    bool has_sequel;
+    bool has_sequel; /* the chunk has another result to come */
     sf_sized_block block;
     sf_parse_stats stats;
-    struct sf_chunk_result *next;
+    SLIST_ENTRY(sf_chunk_result) link;
 } sf_chunk_result;
 
 typedef struct {
-    uint64_t settled;              /* chunks 0 to settled - 1 are in the ledger, */
-    uint64_t discarded;            /* but for these first ones, which came from a failed attempt */
-    sf_chunk_result *early;        /* those that wait for an earlier one, in order */
-    SF_VEC(sf_sized_block) blocks; /* settled, and not yet with the sink */
+    uint64_t committed; /* chunks 0 to committed - 1 are in the load's statistics, */
+    uint64_t discarded; /* but for these first ones, which came from a failed attempt */
+    SLIST_HEAD(, sf_chunk_result) early; /* results that wait for an earlier one, sorted */
+    SF_VEC(sf_sized_block) blocks;       /* committed, and not yet with the sink */
     bool complete;
 } sf_file_queue;
 
 typedef struct {
     sf_sink *sink;
-    sf_file_queue *parts; /* by file */
-    uint64_t bytes;       /* of the blocks that are here */
+    sf_file_queue *queues; /* by file */
+    uint64_t bytes;        /* of the blocks that are here */
 } sf_reorder_buffer;
 
-/* Takes over the piece's block and tally, even when it fails. */
-sf_result sf_reorder_buffer_add(sf_reorder_buffer *reorder, size_t file, sf_chunk_result *parsed,
+/* Takes over the result's block and statistics, even on failure. */
+sf_result sf_reorder_buffer_add(sf_reorder_buffer *reorder, size_t file, sf_chunk_result *result,
                                 sf_error *error);
 
 /* Drops the file's first `chunks`, whether they have come yet or not. */

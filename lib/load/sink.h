@@ -16,17 +16,18 @@ struct sf_sink {
     bool (*take)(sf_sink *sink, const sf_block *block); /* false if memory ran out */
     void (*drop)(sf_sink *sink, const sf_block *block);
 
-    /* Under the lock: how many more bytes it wants now. At 0 the load pauses until resumed. */
+    /* Under the lock: how many more bytes the sink wants now. At 0 the load pauses until resumed.
+     */
     uint64_t (*room)(const sf_sink *sink);
 
     /* Without the lock, and last. The loader may then be freed. */
     void (*end)(sf_sink *sink, const sf_error *outcome);
 
-    /* Under the lock, unless it is NULL. It may take over a map, leaving NULL, and is then given
-     * that map's blocks in place of copies. */
+    /* Optional, and under the lock. The sink may take over a mapped cache file, leaving NULL, and
+     * is then given the mapped blocks in place of copies. */
     void (*adopt)(sf_sink *sink, sf_mapped_file **map);
 
-    pthread_mutex_t *lock; /* it is the loader's too, and guards the ledger */
-    bool streaming;        /* it takes a file's blocks before the file has been vouched for */
+    pthread_mutex_t *lock; /* the loader's too; guards `load_stats` */
+    bool streaming;        /* takes a file's blocks before the whole file is known to be good */
     sf_load_stats load_stats;
 };

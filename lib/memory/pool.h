@@ -52,7 +52,9 @@ sf_result sf_pool_charge(sf_pool *pool, sf_account account, uint64_t bytes, sf_e
 bool sf_pool_charge_optional(sf_pool *pool, uint64_t bytes);
 void sf_pool_refund(sf_pool *pool, sf_account account, uint64_t bytes);
 
-/* Whether a failure came from the memory limit. */
+/* Whether a failure is a refusal by the memory limit itself, and not by a budget or another limit.
+ * sf_error is public and has only SF_LIMIT for all of them, so this looks for the pool's own words,
+ * which survive copies and sf_error_within. */
 bool sf_pool_refused(const sf_error *error);
 
 /* ---- Arenas, for memory/arena_list.h ---- */

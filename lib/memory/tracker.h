@@ -1,5 +1,5 @@
-/* One owner's share of a pool, for heap memory: it is charged before it grows, and refunded all at
- * once. An array is metered by giving it the meter's `payer`. One thread at a time uses a meter. */
+/* Tracks one owner's heap memory against a pool: charged before it grows, and refunded all at once.
+ * To track a vector, give it the tracker's `growth_hook`. One thread at a time uses a tracker. */
 #pragma once
 
 #include "base/vec.h"
@@ -16,25 +16,25 @@ typedef struct {
 
 sf_tracker sf_tracker_of(sf_pool *pool, sf_account account);
 
-/* These take NULL as a meter that counts nothing. */
+/* These two accept a NULL tracker, and then count nothing. */
 sf_result sf_tracker_add(sf_tracker *tracker, uint64_t bytes, sf_error *error);
 void sf_tracker_remove(sf_tracker *tracker, uint64_t bytes);
 
-/* Makes sure that it can grow to `total` bytes. */
+/* Charges in advance, so that the owner can grow to `total` bytes. */
 bool sf_tracker_reserve(sf_tracker *tracker, uint64_t total);
 
-/* Hands over `bytes` that are in use. Both meters have one pool and account. */
+/* Hands over `bytes` that are in use. Both trackers have one pool and account. */
 void sf_tracker_move(sf_tracker *from, sf_tracker *to, uint64_t bytes);
 
 /* Refunds what is not in use, but for enough to grow to `total`. */
 void sf_tracker_trim(sf_tracker *tracker, uint64_t total);
 
-/* Once the memory is freed: refunds all. The meter can be used again. */
+/* Once the memory is freed: refunds all. The tracker can be used again. */
 void sf_tracker_clear(sf_tracker *tracker);
 
-/* Code that grows an array knows only that memory ran out. If that was this meter's refusal, it
- * takes the place of such a failure. Returns the result. */
+/* Code that grows an array knows only that memory ran out. If the cause was this tracker's refusal,
+ * the refusal replaces that error. Returns the result. */
 sf_result sf_tracker_explain(sf_tracker *tracker, sf_result result, sf_error *error);
 
-/* calloc, once `payer` has paid, unless that is NULL. */
+/* calloc, charged to `growth_hook` unless that is NULL. */
 void *sf_calloc_tracked(sf_growth_hook *growth_hook, size_t count, size_t item_bytes);

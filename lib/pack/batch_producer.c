@@ -1,7 +1,7 @@
-/* A lane claims free entries and the cursor's next selections, packs and publishes them, and goes
- * round again. When no entry is free it parks; the listener, which hears the client's notes,
- * starts one again. So does the sleeper, when a cursor that had nothing rings its alarm. Steps are
- * claimed in order, so the earliest always has an entry. */
+/* A lane claims free entries and the cursor's next selections, packs and publishes them, and
+ * repeats. When no entry is free it parks. A message on the client's channel wakes a lane, and so
+ * does the timer of a cursor that was pending. Steps are claimed in order, so the earliest always
+ * has an entry. */
 #include "pack/batch_producer.h"
 
 #include <pthread.h>
@@ -11,11 +11,12 @@
 #include "base/timer.h"
 #include "memory/tracker.h"
 #include "pack/ring_writer.h"
+#include "runtime/scheduler.h"
 #include "runtime/sigbus.h"
 
 /* A client that floods its channel must not keep a worker. */
 enum {
-    NOTES_AT_ONCE = 64
+    MESSAGES_PER_TURN = 64
 };
 
 typedef struct {
@@ -24,21 +25,20 @@ typedef struct {
     sf_cursor_state after;
 } claim;
 
-typedef struct lane {
-    sf_task task;
+typedef struct {
+    sf_lane base;
     sf_batch_producer *producer;
     void *packer_lane;
-    bool under_way; /* the packer will submit `task` */
+    bool is_packing; /* the packer will submit the lane's task */
     uint32_t count;
     claim claims[SF_MAX_GROUP];
     sf_pack_task pack_tasks[SF_MAX_GROUP];
-    sf_tracker tracker; /* of the jobs' arrays */
-    struct lane *next_parked;
+    sf_tracker tracker; /* of the pack tasks' arrays */
 } lane;
 
 struct sf_batch_producer {
     sf_batch_producer_spec spec;
-    sf_task listener, sleeper;
+    sf_task channel_task, timer_task;
     sf_ring_writer ring_writer;
 
     pthread_mutex_t lock;
@@ -52,10 +52,9 @@ struct sf_batch_producer {
     } entries[SF_MAX_ENTRIES];
     uint64_t next_seq;
     bool at_end;
-    lane *parked;
-    bool sleeping;        /* the sleeper is watching */
+    sf_scheduler scheduler; /* its waits are the channel's and the timer's */
+    bool awaits_timer;
     sf_stopwatch starved; /* in state 1 while the cursor is pending */
-    size_t busy;          /* lanes that are not parked, the listener and the sleeper */
     sf_batch_producer_counts counts;
     sf_error error; /* the first; once it is set, nothing more is claimed */
 
@@ -69,8 +68,8 @@ static void stop(sf_batch_producer *producer, const sf_error *why)
 {
     if (producer->error.result == SF_OK)
         producer->error = *why;
-    shutdown(producer->spec.channel, SHUT_RD); /* ends the listener; we can still send the reason */
-    if (producer->sleeping)
+    shutdown(producer->spec.channel, SHUT_RD); /* wakes `channel_task`; sending still works */
+    if (producer->awaits_timer)
         sf_timer_fire(producer->spec.cursor->timer);
 }
 
@@ -89,30 +88,24 @@ static int usable_entry(sf_batch_producer *producer)
     return -1;
 }
 
-static lane *unpark_if_useful(sf_batch_producer *producer)
+static bool could_use_another_lane(sf_batch_producer *producer)
 {
-    lane *idle = producer->parked;
-    if (!idle || usable_entry(producer) < 0)
-        return NULL;
-    producer->parked = idle->next_parked;
-    producer->busy++;
-    return idle;
+    return sf_scheduler_peek(&producer->scheduler) && usable_entry(producer) >= 0;
 }
 
 static void wake_a_lane(sf_batch_producer *producer)
 {
-    lane *idle = unpark_if_useful(producer);
-    if (idle)
-        sf_workers_submit(producer->spec.workers, &idle->task);
+    if (could_use_another_lane(producer))
+        sf_scheduler_wake(&producer->scheduler);
 }
 
 static sf_result wait_for_cursor(sf_batch_producer *producer, sf_error *error)
 {
-    if (!producer->sleeping)
+    if (!producer->awaits_timer)
         SF_TRY(sf_workers_watch(producer->spec.workers, producer->spec.cursor->timer,
-                                &producer->sleeper, error));
-    producer->busy += !producer->sleeping;
-    producer->sleeping = true;
+                                &producer->timer_task, error));
+    producer->scheduler.waits += !producer->awaits_timer;
+    producer->awaits_timer = true;
     return SF_OK;
 }
 
@@ -120,22 +113,28 @@ static void claim_steps(sf_batch_producer *producer, lane *self)
 {
     sf_cursor *cursor = producer->spec.cursor;
     self->count = 0;
-    for (int entry;
-         self->count < producer->spec.packer->group && (entry = usable_entry(producer)) >= 0;) {
+    while (self->count < producer->spec.packer->group) {
+        int entry = usable_entry(producer);
+        if (entry < 0)
+            return;
         sf_pack_task *pack_task = &self->pack_tasks[self->count];
         sf_error error;
         cursor->awaited = sf_ring_is_awaited(&producer->ring_writer.ring);
         sf_result result =
             cursor->next(cursor, &pack_task->selection, &pack_task->cursor_room, &error);
         sf_stopwatch_switch(&producer->starved, result == SF_PENDING);
-        if (result == SF_PENDING && (result = wait_for_cursor(producer, &error)) == SF_OK)
-            return;
+        if (result == SF_PENDING) {
+            result = wait_for_cursor(producer, &error);
+            if (result == SF_OK)
+                return;
+        }
         if (result != SF_OK && result != SF_END) {
             sf_tracker_explain(&self->tracker, result, &error);
             stop(producer, &error);
             return;
         }
-        claim step = {(uint32_t)entry, producer->next_seq++, cursor->save(cursor)};
+        claim step = {
+            .entry = (uint32_t)entry, .seq = producer->next_seq++, .after = cursor->save(cursor)};
         producer->entries[entry].seq = step.seq;
         producer->entries[entry].state = result == SF_END ? LENT : PACKING;
         producer->at_end = result == SF_END;
@@ -146,32 +145,34 @@ static void claim_steps(sf_batch_producer *producer, lane *self)
     }
 }
 
-static sf_result obey(sf_batch_producer *producer, const sf_ring_msg *msg, sf_error *error)
+static sf_result handle_message(sf_batch_producer *producer, const sf_ring_msg *msg,
+                                sf_error *error)
 {
     if (msg->kind == SF_RING_MSG_WAKE)
         return SF_OK;
     if (msg->kind != SF_RING_MSG_SEEK)
-        return sf_fail(error, SF_PROTOCOL, "the client sent a note of an unknown kind");
+        return sf_fail(error, SF_PROTOCOL, "the client sent a message of an unknown kind");
     producer->next_seq = msg->seek.seq;
     producer->at_end = false;
     sf_cursor *cursor = producer->spec.cursor;
-    return cursor->restore(cursor, (sf_cursor_state){msg->seek.epoch, msg->seek.position}, error);
+    return cursor->restore(
+        cursor, (sf_cursor_state){.epoch = msg->seek.epoch, .position = msg->seek.position}, error);
 }
 
 /* ---- Tasks ---- */
 
-/* Unlocks. The last to leave a stopped feed frees what it holds. */
-static void leave(sf_batch_producer *producer)
+/* The channel is watched until the producer stops, so an idle producer has stopped. */
+static void unlock_and_end_if_idle(sf_batch_producer *producer)
 {
-    bool last = --producer->busy == 0;
+    bool last = sf_scheduler_is_idle(&producer->scheduler);
     pthread_mutex_unlock(&producer->lock);
     if (!last)
         return;
     for (size_t i = 0; i < producer->lane_count; i++) {
         if (producer->lanes[i].packer_lane)
             producer->spec.packer->free_lane(producer->spec.packer, producer->lanes[i].packer_lane);
-        for (size_t pack_task = 0; pack_task < SF_MAX_GROUP; pack_task++)
-            sf_pack_task_free(&producer->lanes[i].pack_tasks[pack_task]);
+        for (size_t nth = 0; nth < SF_MAX_GROUP; nth++)
+            sf_pack_task_free(&producer->lanes[i].pack_tasks[nth]);
         sf_tracker_clear(&producer->lanes[i].tracker);
     }
     sf_ring_writer_close(&producer->ring_writer);
@@ -189,10 +190,10 @@ static sf_result pack_claims(void *context, sf_error *error)
     }
     sf_packer *packer = producer->spec.packer;
     return packer->pack(packer, &self->packer_lane, producer->spec.columns, self->pack_tasks,
-                        self->count, &self->task, error);
+                        self->count, &self->base.task, error);
 }
 
-static void deliver(lane *self, sf_result result, const sf_error *error)
+static void publish_claims(lane *self, sf_result result, const sf_error *error)
 {
     sf_batch_producer *producer = self->producer;
     for (uint32_t i = 0; result == SF_OK && i < self->count; i++) {
@@ -212,58 +213,61 @@ static void deliver(lane *self, sf_result result, const sf_error *error)
         producer->counts.bytes += self->pack_tasks[i].bytes;
     }
     pthread_mutex_unlock(&producer->lock);
-    self->under_way = false;
+    self->is_packing = false;
 }
 
 static bool run_lane(sf_task *task)
 {
-    lane *self = SF_CONTAINER_OF(task, lane, task);
+    lane *self = SF_CONTAINER_OF(task, lane, base.task);
     sf_batch_producer *producer = self->producer;
     sf_error error;
-    if (self->under_way)
-        deliver(self,
-                producer->spec.packer->finish(producer->spec.packer, self->packer_lane, &error),
-                &error);
+    if (self->is_packing) {
+        sf_packer *packer = producer->spec.packer;
+        sf_result result = packer->finish(packer, self->packer_lane, &error);
+        publish_claims(self, result, &error);
+    }
 
     pthread_mutex_lock(&producer->lock);
     claim_steps(producer, self);
     if (self->count == 0) {
-        self->next_parked = producer->parked;
-        producer->parked = self;
-        leave(producer);
+        sf_scheduler_park(&producer->scheduler, &self->base);
+        unlock_and_end_if_idle(producer);
         return false;
     }
-    lane *helper = unpark_if_useful(producer);
+    sf_task *helper =
+        could_use_another_lane(producer) ? sf_scheduler_unpark(&producer->scheduler) : NULL;
     pthread_mutex_unlock(&producer->lock);
     if (helper)
-        sf_workers_submit(producer->spec.workers, &helper->task);
+        sf_workers_submit(producer->spec.workers, helper);
 
-    self->under_way = true;
+    self->is_packing = true;
     sf_result result = sf_sigbus_guard(pack_claims, self, &error);
     if (result == SF_PENDING)
         return false; /* another worker may be running this lane already */
-    deliver(self, sf_tracker_explain(&self->tracker, result, &error), &error);
+    result = sf_tracker_explain(&self->tracker, result, &error);
+    publish_claims(self, result, &error);
     return true;
 }
 
-static bool run_listener(sf_task *task)
+static bool on_channel_ready(sf_task *task)
 {
-    sf_batch_producer *producer = SF_CONTAINER_OF(task, sf_batch_producer, listener);
+    sf_batch_producer *producer = SF_CONTAINER_OF(task, sf_batch_producer, channel_task);
     const sf_batch_producer_spec *spec = &producer->spec;
     sf_error error;
     sf_result result = SF_OK;
     pthread_mutex_lock(&producer->lock);
-    for (int heard = 0; result == SF_OK && heard < NOTES_AT_ONCE; heard++) {
+    for (int received = 0; result == SF_OK && received < MESSAGES_PER_TURN; received++) {
         sf_ring_msg msg;
         result = sf_ring_msg_receive(spec->channel, &msg, NULL, &error);
         if (result == SF_OK)
-            result = obey(producer, &msg, &error);
+            result = handle_message(producer, &msg, &error);
     }
     if (result == SF_OK || result == SF_PENDING)
         result = sf_workers_watch(spec->workers, spec->channel, task, &error);
     if (result != SF_OK) {
         stop(producer, &error);
-        leave(producer);
+        producer->scheduler.waits--;
+        unlock_and_end_if_idle(producer);
         return false;
     }
     wake_a_lane(producer);
@@ -271,13 +275,14 @@ static bool run_listener(sf_task *task)
     return false;
 }
 
-static bool run_sleeper(sf_task *task)
+static bool on_timer_fired(sf_task *task)
 {
-    sf_batch_producer *producer = SF_CONTAINER_OF(task, sf_batch_producer, sleeper);
+    sf_batch_producer *producer = SF_CONTAINER_OF(task, sf_batch_producer, timer_task);
     pthread_mutex_lock(&producer->lock);
-    producer->sleeping = false;
+    producer->awaits_timer = false;
+    producer->scheduler.waits--;
     wake_a_lane(producer);
-    leave(producer);
+    unlock_and_end_if_idle(producer);
     return false;
 }
 
@@ -293,20 +298,21 @@ sf_result sf_batch_producer_start(const sf_batch_producer_spec *spec, sf_batch_p
     if (!producer)
         return sf_fail_memory(error);
     producer->spec = *spec;
-    producer->listener = (sf_task){run_listener, SF_URGENT, NULL};
-    producer->sleeper = (sf_task){run_sleeper, SF_URGENT, NULL};
+    producer->channel_task = (sf_task){.run = on_channel_ready, .priority = SF_URGENT};
+    producer->timer_task = (sf_task){.run = on_timer_fired, .priority = SF_URGENT};
     producer->ring_writer.pool = spec->pool;
     producer->ring_writer.device = spec->packer->device;
     producer->ring_writer.channel = spec->channel;
     pthread_mutex_init(&producer->lock, NULL);
-    producer->next_seq = producer->busy = 1;
+    producer->next_seq = 1;
+    producer->scheduler = (sf_scheduler){.workers = spec->workers, .waits = 1};
     producer->lane_count = lanes;
     for (lane *each = producer->lanes; each < producer->lanes + lanes; each++) {
-        *each = (lane){{run_lane, SF_URGENT, NULL}, producer, .next_parked = producer->parked};
-        producer->parked = each;
+        each->producer = producer;
+        sf_scheduler_add(&producer->scheduler, &each->base, run_lane, SF_URGENT);
         each->tracker = sf_tracker_of(spec->pool, SF_RINGS);
-        for (size_t pack_task = 0; pack_task < SF_MAX_GROUP; pack_task++)
-            sf_pack_task_init(&each->pack_tasks[pack_task], &each->tracker.growth_hook);
+        for (size_t nth = 0; nth < SF_MAX_GROUP; nth++)
+            sf_pack_task_init(&each->pack_tasks[nth], &each->tracker.growth_hook);
     }
     sf_result result =
         sf_ring_writer_open(&producer->ring_writer, spec->entries, spec->columns, error);
@@ -316,14 +322,14 @@ sf_result sf_batch_producer_start(const sf_batch_producer_spec *spec, sf_batch_p
         return result;
     }
     *out = producer;
-    sf_workers_submit(spec->workers, &producer->listener);
+    sf_workers_submit(spec->workers, &producer->channel_task);
     return SF_OK;
 }
 
 sf_batch_producer_counts sf_batch_producer_get_counts(sf_batch_producer *producer)
 {
     pthread_mutex_lock(&producer->lock);
-    if (producer->busy) { /* or the ring is being freed */
+    if (!sf_scheduler_is_idle(&producer->scheduler)) { /* else the ring is being freed */
         producer->counts.calls = sf_ring_calls(&producer->ring_writer.ring);
         producer->counts.awaited =
             producer->starved.state && sf_ring_is_awaited(&producer->ring_writer.ring);

@@ -207,6 +207,16 @@ void sf_memory_pass_free(sf_memory_pass *pass)
         free(pass);
 }
 
+bool sf_memory_pass_append(sf_memory_pass *pass, const sf_block *block)
+{
+    pthread_mutex_lock(&pass->lock);
+    bool is_taken = take(&pass->sink, block);
+    if (is_taken)
+        pass->sink.load_stats.total.records += block->records;
+    pthread_mutex_unlock(&pass->lock);
+    return is_taken;
+}
+
 void sf_memory_pass_close(sf_memory_pass *pass, sf_task *done)
 {
     pass->done = done;

@@ -25,11 +25,13 @@ void sf_memory_pass_add_step(sf_memory_pass *pass, sf_pass_step *step);
 sf_result sf_memory_pass_load(sf_memory_pass *pass, const sf_files *files, sf_task *done,
                               sf_error *error);
 
-/* In place of a load, for records that come from no file: fill the sink, on up to
- * sf_memory_pass_lanes lanes. Closing then runs the steps, and submits `done`. */
+/* In place of a load, for records that come from no file: allocate blocks from the sink, on up to
+ * sf_memory_pass_lanes lanes, and append them in order (false if memory ran out). Closing then runs
+ * the steps, and submits `done`. */
 sf_sink *sf_memory_pass_sink(sf_memory_pass *pass);
 size_t sf_memory_pass_lanes(const sf_memory_pass *pass);
 sf_pool *sf_memory_pass_pool(const sf_memory_pass *pass);
+bool sf_memory_pass_append(sf_memory_pass *pass, const sf_block *block);
 void sf_memory_pass_close(sf_memory_pass *pass, sf_task *done);
 
 /* From any thread. A load or step that has work left ends with SF_CANCELLED. */

@@ -69,8 +69,9 @@ void sf_phases_start(sf_phases *self, sf_workers *workers, size_t lanes, const s
     self->lane_count = lanes;
     if (!(self->lanes = calloc(lanes, sizeof(lane))))
         fail(self, &(sf_error){SF_SYSTEM, "out of memory"});
+    sf_priority priority = self->urgent ? SF_URGENT : SF_BACKGROUND;
     for (size_t i = 0; self->lanes && i < lanes; i++)
-        self->lanes[i] = (lane){{run_lane, self->urgent ? SF_URGENT : SF_BACKGROUND, NULL}, self};
+        self->lanes[i] = (lane){.task = {.run = run_lane, .priority = priority}, .phases = self};
     begin_phase(self);
 }
 

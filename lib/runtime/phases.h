@@ -1,4 +1,5 @@
-/* Runs phases one after another, and the items of each on all workers. Nothing blocks. */
+/* Fork-join parallelism: a list of phases, each a parallel for loop over its items, with a barrier
+ * after each. No thread blocks: the last lane to finish a phase starts the next. */
 #pragma once
 
 #include <stdatomic.h>
@@ -11,7 +12,7 @@ typedef struct {
     bool in_order; /* its items run one after another */
 } sf_phase;
 
-/* All zeros is an idle one. It may be started again from `ended`. */
+/* All zeros is idle. `ended` may start it again. */
 typedef struct sf_phases {
     const sf_phase *phase; /* the list ends with no `work` */
     void *context;
@@ -27,11 +28,11 @@ typedef struct sf_phases {
     struct sf_phase_lane *lanes;
 } sf_phases;
 
-/* Calls `ended` even if it cannot start. One lane is one thread at a time. */
+/* Calls `ended` even on a failure to start. Items of one lane never run at the same time. */
 void sf_phases_start(sf_phases *phases, sf_workers *workers, size_t lanes, const sf_phase *list,
                      void *context, void (*ended)(sf_phases *));
 
-/* From any thread. It also holds for later starts. */
+/* From any thread. Later starts are cancelled too. */
 void sf_phases_cancel(sf_phases *phases);
 
 /* Items first to stop - 1 of a longer list, which one item of a phase takes. */

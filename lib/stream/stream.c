@@ -1,27 +1,38 @@
 #include "stream/stream.h"
 
 #include <stdlib.h>
+#include <sys/queue.h>
 
+#include "base/socket.h"
 #include "base/timer.h"
 #include "stream/block_queue.h"
 
-#define LEAST_LOOK_NS (10 * SF_MILLISECOND)
+#define MIN_POLL_NS (10 * SF_MILLISECOND)
 
-struct sf_consumer {
+typedef struct stream_scan stream_scan;
+
+typedef struct scan_view {
+    sf_block_view view;
+    stream_scan *scan;
+    size_t references;
+    LIST_ENTRY(scan_view) link;
+} scan_view;
+
+typedef struct stream_consumer {
+    sf_block_store store;
     sf_stream *stream;
     sf_pool *pool;
     uint32_t rank, world;
-    int timer;
-    struct sf_scan *run;
-    uint64_t first, stop; /* what it last asked for */
-    sf_block_view *view;  /* its last, which may serve again */
+    stream_scan *scan;    /* NULL until the first request, and while detached */
+    uint64_t first, stop; /* of the last request */
+    scan_view *view;      /* the last one made, which may serve again */
     bool pending;
-    uint64_t blocked_since, blocked_at; /* by slower taps, and the run's length then */
-    struct sf_consumer *next;
-};
+    uint64_t blocked_since, blocked_at; /* by slower consumers: the time, and the scan's length */
+    LIST_ENTRY(stream_consumer) link;
+} stream_consumer;
 
-/* It goes when its loader has ended and it has no taps or views. */
-typedef struct sf_scan {
+/* Destroyed once its loader has ended and it has no consumers or views. */
+struct stream_scan {
     sf_sink sink;
     sf_stream *stream;
     uint64_t scan_group;
@@ -30,34 +41,34 @@ typedef struct sf_scan {
     bool ended;
     sf_error outcome;
 
-    sf_block_queue block_queue;
-    uint64_t floor; /* no tap can have the records before it */
-    sf_consumer *consumers;
-    sf_block_view *views;
-    sf_consumer
-        latecomers; /* among `taps` at first, to keep the start for ranks that have not come */
+    sf_block_queue queue;
+    uint64_t floor; /* the records before this are no longer available to consumers */
+    LIST_HEAD(, stream_consumer) consumers;
+    LIST_HEAD(, scan_view) views;
+    stream_consumer placeholder; /* holds the scan's start for ranks that have not yet joined */
     uint64_t arrivals, started_ns;
 
-    sf_task funeral;
-    struct sf_scan *next;
-} run;
+    sf_task destroy_task;
+    LIST_ENTRY(stream_scan) link;
+};
 
 struct sf_stream {
     sf_stream_spec spec;
     pthread_mutex_t lock;
-    run *runs;
-    size_t unburied;    /* runs, listed or not */
-    sf_load_stats past; /* of the runs that have gone; it owns the tallies of the furthest */
-    sf_load_stats shown;
+    LIST_HEAD(, stream_scan) scans; /* the newest first */
+    size_t live_scans;              /* with those that are unlinked and not yet destroyed */
+    sf_load_stats past; /* of the destroyed scans; owns the per-file statistics of the furthest */
+    sf_load_stats snapshot;
     sf_task *done;
 };
 
 /* ---- Under the lock ---- */
 
-static sf_consumer *slowest_consumer(const run *self)
+static stream_consumer *slowest_consumer(const stream_scan *self)
 {
-    sf_consumer *slowest = self->consumers;
-    for (sf_consumer *consumer = self->consumers; consumer; consumer = consumer->next)
+    stream_consumer *slowest = LIST_FIRST(&self->consumers);
+    stream_consumer *consumer;
+    LIST_FOREACH (consumer, &self->consumers, link)
         if (consumer->stop < slowest->stop)
             slowest = consumer;
     return slowest;
@@ -66,47 +77,54 @@ static sf_consumer *slowest_consumer(const run *self)
 /* Half of the buffer: the loader may hold as much again, of files whose turn has not come. */
 static uint64_t room(const sf_sink *sink)
 {
-    const run *self = SF_CONTAINER_OF(sink, const run, sink);
+    const stream_scan *self = SF_CONTAINER_OF(sink, const stream_scan, sink);
     uint64_t half = self->stream->spec.buffer_bytes / 2 + 1;
-    return self->consumers
-               ? half - sf_min(half, sf_block_queue_bytes_from(&self->block_queue,
-                                                               slowest_consumer(self)->stop))
-               : 0;
+    if (LIST_EMPTY(&self->consumers))
+        return 0;
+    uint64_t ahead = sf_block_queue_bytes_from(&self->queue, slowest_consumer(self)->stop);
+    return half - sf_min(half, ahead);
 }
 
-static void wake_consumers(run *self)
+static void wake_consumers(stream_scan *self)
 {
     bool stuck = self->ended || room(&self->sink) == 0;
-    for (sf_consumer *consumer = self->consumers; consumer; consumer = consumer->next) {
-        if (consumer->pending && (stuck || consumer->stop <= self->block_queue.end.records)) {
+    stream_consumer *consumer;
+    LIST_FOREACH (consumer, &self->consumers, link) {
+        if (consumer->pending && (stuck || consumer->stop <= self->queue.end.records)) {
             consumer->pending = false;
-            sf_timer_fire(consumer->timer);
+            sf_timer_fire(consumer->store.timer);
         }
     }
 }
 
-static void trim(run *self)
+static void trim(stream_scan *self)
 {
     uint64_t needed = UINT64_MAX;
-    for (const sf_consumer *consumer = self->consumers; consumer; consumer = consumer->next)
+    const stream_consumer *consumer;
+    LIST_FOREACH (consumer, &self->consumers, link)
         needed = sf_min(needed, consumer->first);
     self->floor = needed;
-    for (const sf_block_view *view = self->views; view; view = view->next)
-        needed = sf_min(needed, view->first);
-    sf_block_queue_trim(&self->block_queue, needed);
+    const scan_view *view;
+    LIST_FOREACH (view, &self->views, link)
+        needed = sf_min(needed, view->view.first);
+    sf_block_queue_trim(&self->queue, needed);
 }
 
-static void unlink_consumer(run *self, const sf_consumer *consumer)
+static void link_consumer(stream_scan *self, stream_consumer *consumer)
 {
-    sf_consumer **link = &self->consumers;
-    while (*link && *link != consumer)
-        link = &(*link)->next;
-    if (*link)
-        *link = consumer->next;
+    LIST_INSERT_HEAD(&self->consumers, consumer, link);
+    consumer->scan = self;
 }
 
-/* Adds a newer run's ledger to `sum`, and says whether its tallies are now the sum's. */
-static bool combine(sf_load_stats *sum, const sf_load_stats *newer)
+static void unlink_consumer(stream_consumer *consumer)
+{
+    if (consumer->scan)
+        LIST_REMOVE(consumer, link);
+    consumer->scan = NULL;
+}
+
+/* Adds a newer scan's statistics to `sum`. True if `sum` now has that scan's per-file arrays. */
+static bool merge_stats(sf_load_stats *sum, const sf_load_stats *newer)
 {
     sf_load_stats before = *sum;
     bool is_further = newer->total.lines >= sum->total.lines;
@@ -117,65 +135,66 @@ static bool combine(sf_load_stats *sum, const sf_load_stats *newer)
     sum->retries = before.retries + newer->retries;
     sum->last_retry = newer->retries ? newer->last_retry : before.last_retry;
     sum->left_behind = before.left_behind;
-    sum->cache = (sf_cache_counts){
-        before.cache.hits + newer->cache.hits, before.cache.written + newer->cache.written,
-        before.cache.warnings + newer->cache.warnings,
-        newer->cache.warnings ? newer->cache.last_warning : before.cache.last_warning};
+    sum->cache.hits = before.cache.hits + newer->cache.hits;
+    sum->cache.written = before.cache.written + newer->cache.written;
+    sum->cache.warnings = before.cache.warnings + newer->cache.warnings;
+    sum->cache.last_warning =
+        newer->cache.warnings ? newer->cache.last_warning : before.cache.last_warning;
     return is_further;
 }
 
-/* After any change to its taps or views. */
-static void tend(run *self)
+/* After any change to a scan's consumers or views: resumes, cancels or destroys the scan. */
+static void update_scan(stream_scan *self)
 {
     sf_stream *stream = self->stream;
-    if (self->consumers == &self->latecomers && !self->latecomers.next)
-        self->consumers = NULL;
+    if (LIST_FIRST(&self->consumers) == &self->placeholder && !LIST_NEXT(&self->placeholder, link))
+        unlink_consumer(&self->placeholder);
     trim(self);
-    if (!self->ended)
-        (self->consumers ? sf_loader_resume : sf_loader_cancel)(self->loader);
-    if (!self->ended || self->consumers || self->views)
+    bool has_consumers = !LIST_EMPTY(&self->consumers);
+    if (!self->ended && has_consumers)
+        sf_loader_resume(self->loader);
+    else if (!self->ended)
+        sf_loader_cancel(self->loader);
+    if (!self->ended || has_consumers || !LIST_EMPTY(&self->views))
         return;
-    run **link = &stream->runs;
-    while (*link != self)
-        link = &(*link)->next;
-    *link = self->next;
-    sf_load_stats outdone = stream->past;
-    if (combine(&stream->past, &self->sink.load_stats))
-        self->sink.load_stats = outdone;
-    sf_workers_submit(stream->spec.workers, &self->funeral);
+    LIST_REMOVE(self, link);
+    sf_load_stats superseded = stream->past;
+    if (merge_stats(&stream->past, &self->sink.load_stats))
+        self->sink.load_stats = superseded;
+    sf_workers_submit(stream->spec.workers, &self->destroy_task);
 }
 
-static void unreference(sf_block_view *view)
+static void unreference(scan_view *view)
 {
     if (!view || --view->references)
         return;
-    sf_block_view **link = &view->run->views;
-    while (*link != view)
-        link = &(*link)->next;
-    *link = view->next;
-    sf_blocks_free(&view->blocks);
+    LIST_REMOVE(view, link);
+    sf_blocks_free(&view->view.blocks);
     free(view);
 }
 
-static void leave(sf_consumer *consumer)
+static void leave(stream_consumer *consumer)
 {
-    run *left = consumer->run;
-    if (!left)
+    stream_scan *scan = consumer->scan;
+    if (!scan)
         return;
     unreference(consumer->view);
-    unlink_consumer(left, consumer);
     consumer->view = NULL;
-    consumer->run = NULL;
-    tend(left);
+    unlink_consumer(consumer);
+    update_scan(scan);
 }
 
-/* ---- A run as a sink ---- */
+/* ---- A scan as a sink ---- */
+
+static stream_scan *scan_of(sf_sink *sink)
+{
+    return SF_CONTAINER_OF(sink, stream_scan, sink);
+}
 
 static sf_result allocate(sf_sink *sink, size_t lane, size_t bytes, void **memory, sf_error *error)
 {
     pthread_mutex_lock(sink->lock);
-    sf_result result = sf_block_queue_allocate(&SF_CONTAINER_OF(sink, run, sink)->block_queue,
-                                               bytes, memory, error);
+    sf_result result = sf_block_queue_allocate(&scan_of(sink)->queue, bytes, memory, error);
     pthread_mutex_unlock(sink->lock);
     if (result == SF_LIMIT)
         sf_error_within(error, "the stream's shuffle_window and stream_buffer do not fit");
@@ -184,8 +203,8 @@ static sf_result allocate(sf_sink *sink, size_t lane, size_t bytes, void **memor
 
 static bool take(sf_sink *sink, const sf_block *block)
 {
-    run *self = SF_CONTAINER_OF(sink, run, sink);
-    if (!sf_block_queue_push(&self->block_queue, block))
+    stream_scan *self = scan_of(sink);
+    if (!sf_block_queue_push(&self->queue, block))
         return false;
     trim(self);
     wake_consumers(self);
@@ -194,12 +213,12 @@ static bool take(sf_sink *sink, const sf_block *block)
 
 static void drop(sf_sink *sink, const sf_block *block)
 {
-    sf_block_queue_recycle(&SF_CONTAINER_OF(sink, run, sink)->block_queue, block);
+    sf_block_queue_recycle(&scan_of(sink)->queue, block);
 }
 
 static void end(sf_sink *sink, const sf_error *outcome)
 {
-    run *self = SF_CONTAINER_OF(sink, run, sink);
+    stream_scan *self = scan_of(sink);
     pthread_mutex_t *lock = sink->lock;
     pthread_mutex_lock(lock);
     self->ended = true;
@@ -207,16 +226,15 @@ static void end(sf_sink *sink, const sf_error *outcome)
     if (outcome->result != SF_CANCELLED)
         self->stream->past.failure = *outcome;
     self->stream->spec.announce(self->stream->spec.context);
-    sf_block_queue_free_spare(&self->block_queue);
+    sf_block_queue_free_spare(&self->queue);
     wake_consumers(self);
-    tend(self);
+    update_scan(self);
     pthread_mutex_unlock(lock);
 }
 
-/* Unlocks. */
-static void end_if_idle(sf_stream *stream)
+static void unlock_and_free_if_ended(sf_stream *stream)
 {
-    sf_task *done = stream->unburied ? NULL : stream->done;
+    sf_task *done = stream->live_scans ? NULL : stream->done;
     pthread_mutex_unlock(&stream->lock);
     if (!done)
         return;
@@ -226,46 +244,50 @@ static void end_if_idle(sf_stream *stream)
     sf_workers_submit(workers, done);
 }
 
-static bool bury(sf_task *task)
+static bool destroy_scan(sf_task *task)
 {
-    run *self = SF_CONTAINER_OF(task, run, funeral);
+    stream_scan *self = SF_CONTAINER_OF(task, stream_scan, destroy_task);
     sf_stream *stream = self->stream;
     sf_loader_free(self->loader);
     sf_load_stats_free(&self->sink.load_stats);
-    sf_block_queue_free(&self->block_queue);
+    sf_block_queue_free(&self->queue);
     free(self);
     pthread_mutex_lock(&stream->lock);
-    stream->unburied--;
-    end_if_idle(stream);
+    stream->live_scans--;
+    unlock_and_free_if_ended(stream);
     return false;
 }
 
-/* ---- Taps, under the lock ---- */
+/* ---- Consumers, under the lock ---- */
 
-static sf_result start_run(const sf_consumer *consumer, uint64_t scan_group, bool await_others,
-                           run **out, sf_error *error)
+static sf_result start_scan(const stream_consumer *consumer, uint64_t scan_group, bool await_others,
+                            stream_scan **out, sf_error *error)
 {
     sf_stream *stream = consumer->stream;
     const sf_stream_spec *spec = &stream->spec;
-    run *self = malloc(sizeof *self);
+    stream_scan *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
-    *self = (run){
-        .sink = {allocate, take, drop, room, end, .lock = &stream->lock, .streaming = true},
+    *self = (stream_scan){
+        .sink = {.allocate = allocate,
+                 .take = take,
+                 .drop = drop,
+                 .room = room,
+                 .end = end,
+                 .lock = &stream->lock,
+                 .streaming = true},
         .stream = stream,
         .scan_group = scan_group,
-        .block_queue.pool = consumer->pool,
-        .consumers = await_others ? &self->latecomers : NULL,
-        .latecomers = {.rank = UINT32_MAX,
-                       .run = self,
-                       .first = consumer->first,
-                       .stop = consumer->stop},
+        .queue.pool = consumer->pool,
+        .placeholder = {.rank = UINT32_MAX, .first = consumer->first, .stop = consumer->stop},
         .started_ns = sf_now_ns(),
-        .funeral = {bury, SF_URGENT, NULL},
-        .next = stream->runs,
+        .destroy_task = {.run = destroy_scan, .priority = SF_URGENT},
     };
+    if (await_others)
+        link_consumer(self, &self->placeholder);
     sf_semaphore_init(&self->commands, spec->workers, spec->max_commands);
-    sf_resources shared = {spec->workers, consumer->pool, &self->commands};
+    sf_resources shared = {
+        .workers = spec->workers, .pool = consumer->pool, .commands = &self->commands};
     sf_result result =
         sf_loader_start(&shared, &spec->load_spec, spec->files, sf_workers_count(spec->workers),
                         &self->sink, &self->loader, error);
@@ -274,58 +296,64 @@ static sf_result start_run(const sf_consumer *consumer, uint64_t scan_group, boo
         free(self);
         return result;
     }
-    stream->runs = *out = self;
-    stream->unburied++;
+    LIST_INSERT_HEAD(&stream->scans, self, link);
+    *out = self;
+    stream->live_scans++;
     return SF_OK;
 }
 
-static bool has_rank(const run *self, uint32_t rank)
+static bool has_rank(const stream_scan *self, uint32_t rank)
 {
-    for (const sf_consumer *consumer = self->consumers; consumer; consumer = consumer->next)
+    const stream_consumer *consumer;
+    LIST_FOREACH (consumer, &self->consumers, link)
         if (consumer->rank == rank)
             return true;
     return false;
 }
 
-static sf_result join(sf_consumer *consumer, uint64_t scan_group, sf_error *error)
+static bool may_share(const stream_scan *self, const stream_consumer *consumer, uint64_t scan_group)
 {
-    run *found = consumer->stream->runs;
+    return self->scan_group == scan_group && self->queue.pool == consumer->pool &&
+           !LIST_EMPTY(&self->consumers) && self->outcome.result == SF_OK &&
+           !has_rank(self, consumer->rank);
+}
+
+/* Only a group's first scan waits for other ranks: a later one is a straggler's. */
+static sf_result join(stream_consumer *consumer, uint64_t scan_group, sf_error *error)
+{
+    stream_scan *scan;
     bool is_first = true;
-    for (; found; found = found->next) {
-        if (found->scan_group != scan_group || found->block_queue.pool != consumer->pool ||
-            !found->consumers || found->outcome.result != SF_OK || has_rank(found, consumer->rank))
+    LIST_FOREACH (scan, &consumer->stream->scans, link) {
+        if (!may_share(scan, consumer, scan_group))
             continue;
-        if (found->floor <= consumer->first)
+        if (scan->floor <= consumer->first)
             break;
         is_first = false;
     }
-    if (!found)
-        SF_TRY(start_run(consumer, scan_group, is_first, &found, error));
-    if (++found->arrivals == consumer->world)
-        unlink_consumer(found, &found->latecomers);
-    consumer->run = found;
-    consumer->next = found->consumers;
+    if (!scan)
+        SF_TRY(start_scan(consumer, scan_group, is_first, &scan, error));
+    if (++scan->arrivals == consumer->world)
+        unlink_consumer(&scan->placeholder);
     consumer->blocked_since = 0;
-    found->consumers = consumer;
+    link_consumer(scan, consumer);
     return SF_OK;
 }
 
-/* Casts off the taps that have kept this one's trainer waiting for too long. Returns when to look
- * again: nothing says so when a trainer begins to wait. */
-static uint64_t lose_max_wait(sf_consumer *consumer, bool awaited)
+/* Detaches the consumers that have kept this one's trainer waiting for too long. Returns when to
+ * check again: no event tells when a trainer begins to wait, so that is polled. */
+static uint64_t detach_laggards(stream_consumer *consumer, bool awaited)
 {
-    run *self = consumer->run;
+    stream_scan *self = consumer->scan;
     sf_stream *stream = consumer->stream;
     uint64_t now = sf_now_ns(), max_wait = stream->spec.max_wait_ns;
-    if (!consumer->blocked_since || consumer->blocked_at != self->block_queue.end.records ||
-        !awaited)
+    if (!consumer->blocked_since || consumer->blocked_at != self->queue.end.records || !awaited)
         consumer->blocked_since = awaited && room(&self->sink) == 0 ? now : 0;
-    consumer->blocked_at = self->block_queue.end.records;
+    consumer->blocked_at = self->queue.end.records;
     while (room(&self->sink) == 0) {
-        sf_consumer *slowest = slowest_consumer(self);
-        bool is_real = slowest != &self->latecomers;
+        stream_consumer *slowest = slowest_consumer(self);
+        bool is_real = slowest != &self->placeholder;
         if (is_real && !awaited)
-            return now + sf_max(max_wait / 4, LEAST_LOOK_NS);
+            return now + sf_max(max_wait / 4, MIN_POLL_NS);
         uint64_t deadline = (is_real ? consumer->blocked_since : self->started_ns) + max_wait;
         if (now < deadline)
             return deadline;
@@ -336,113 +364,135 @@ static uint64_t lose_max_wait(sf_consumer *consumer, bool awaited)
     return SF_NEVER;
 }
 
-static sf_result make_view(sf_consumer *consumer, uint64_t stop, sf_error *error)
+static sf_result make_view(stream_consumer *consumer, uint64_t stop, sf_error *error)
 {
-    run *self = consumer->run;
-    size_t first = sf_block_queue_rank(&self->block_queue, consumer->first + 1) - 1;
-    sf_block_view *view = malloc(sizeof *view);
+    stream_scan *self = consumer->scan;
+    size_t first = sf_block_queue_rank(&self->queue, consumer->first + 1) - 1;
+    size_t count = sf_block_queue_rank(&self->queue, stop) - first;
+    scan_view *view = malloc(sizeof *view);
     if (!view)
         return sf_fail_memory(error);
-    *view =
-        (sf_block_view){.first = self->block_queue.starts.at[first].records, self, 1, self->views};
-    sf_result result = sf_blocks_init(&view->blocks, self->block_queue.blocks.at + first,
-                                      sf_block_queue_rank(&self->block_queue, stop) - first, error);
-    if (result == SF_OK)
-        self->views = consumer->view = view;
-    else
+    *view = (scan_view){
+        .view = {.store = &consumer->store, .first = self->queue.starts.at[first].records},
+        .scan = self,
+        .references = 1};
+    sf_result result =
+        sf_blocks_init(&view->view.blocks, self->queue.blocks.at + first, count, error);
+    if (result != SF_OK) {
         free(view);
-    return result;
+        return result;
+    }
+    LIST_INSERT_HEAD(&self->views, view, link);
+    consumer->view = view;
+    return SF_OK;
 }
 
-/* One that starts too early would keep blocks that no one needs. */
+/* A view that starts too early does not fit: it would keep blocks that no one needs. */
 static bool fits(const sf_block_view *view, uint64_t first, uint64_t stop)
 {
     return view->first <= first && first < view->first + view->blocks.index.refs[1].first &&
            stop <= view->first + view->blocks.records;
 }
 
-static sf_result reach(sf_consumer *consumer, sf_demand *demand, sf_block_view **view,
-                       sf_error *error)
+static sf_result pin_locked(stream_consumer *consumer, sf_pin_request *request,
+                            sf_block_view **view, sf_error *error)
 {
-    consumer->first = demand->first;
-    consumer->stop = demand->stop;
-    if (consumer->run &&
-        (consumer->run->scan_group != demand->scan_group || consumer->first < consumer->run->floor))
+    consumer->first = request->first;
+    consumer->stop = request->stop;
+    if (consumer->scan && (consumer->scan->scan_group != request->scan_group ||
+                           consumer->first < consumer->scan->floor))
         leave(consumer);
-    if (!consumer->run)
-        SF_TRY(join(consumer, demand->scan_group, error));
-    run *self = consumer->run;
-    uint64_t length = self->block_queue.end.records;
+    if (!consumer->scan)
+        SF_TRY(join(consumer, request->scan_group, error));
+    stream_scan *self = consumer->scan;
+    uint64_t length = self->queue.end.records;
     if (self->ended)
-        demand->stop = sf_min(demand->stop, length);
-    if (consumer->view && !fits(consumer->view, demand->first, demand->stop)) {
+        request->stop = sf_min(request->stop, length);
+    if (consumer->view && !fits(&consumer->view->view, request->first, request->stop)) {
         unreference(consumer->view);
         consumer->view = NULL;
     }
-    tend(self);
-    if ((consumer->pending = length < demand->stop)) {
-        sf_timer_set(consumer->timer, lose_max_wait(consumer, demand->awaited));
+    update_scan(self);
+    consumer->pending = length < request->stop;
+    if (consumer->pending) {
+        sf_timer_set(consumer->store.timer, detach_laggards(consumer, request->awaited));
         return SF_PENDING;
     }
     if (length < consumer->stop && self->outcome.result != SF_OK) {
         *error = self->outcome;
         return error->result;
     }
-    if (demand->first >= demand->stop)
+    if (request->first >= request->stop)
         return SF_OK;
     if (!consumer->view)
-        SF_TRY(make_view(consumer, demand->stop, error));
-    *view = consumer->view;
+        SF_TRY(make_view(consumer, request->stop, error));
+    *view = &consumer->view->view;
     consumer->view->references++;
     return SF_OK;
 }
 
-/* ---- Public ---- */
+/* ---- A consumer as a block store ---- */
 
-sf_result sf_consumer_open(sf_stream *stream, sf_pool *pool, uint32_t rank, uint32_t world,
-                           int timer, sf_consumer **consumer, sf_error *error)
+static sf_result pin(sf_block_store *store, sf_pin_request *request, sf_block_view **view,
+                     sf_error *error)
 {
-    if (!(*consumer = malloc(sizeof **consumer)))
-        return sf_fail_memory(error);
-    **consumer = (sf_consumer){stream, pool, rank, world, timer};
-    return SF_OK;
-}
-
-void sf_consumer_close(sf_consumer *consumer)
-{
-    if (!consumer)
-        return;
-    pthread_mutex_lock(&consumer->stream->lock);
-    leave(consumer);
-    pthread_mutex_unlock(&consumer->stream->lock);
-    free(consumer);
-}
-
-sf_result sf_consumer_reach(sf_consumer *consumer, sf_demand *demand, sf_block_view **view,
-                            sf_error *error)
-{
+    stream_consumer *consumer = SF_CONTAINER_OF(store, stream_consumer, store);
     *view = NULL;
     pthread_mutex_lock(&consumer->stream->lock);
-    sf_result result = reach(consumer, demand, view, error);
+    sf_result result = pin_locked(consumer, request, view, error);
     pthread_mutex_unlock(&consumer->stream->lock);
     return result;
 }
 
-void sf_block_view_release(sf_block_view *view)
+static void release(sf_block_view *view)
 {
-    run *self = view->run;
-    pthread_mutex_t *lock = self->sink.lock;
+    scan_view *self = SF_CONTAINER_OF(view, scan_view, view);
+    stream_scan *scan = self->scan;
+    pthread_mutex_t *lock = scan->sink.lock;
     pthread_mutex_lock(lock);
-    unreference(view);
-    tend(self);
+    unreference(self);
+    update_scan(scan);
     pthread_mutex_unlock(lock);
 }
+
+static void free_consumer(sf_block_store *store)
+{
+    stream_consumer *consumer = SF_CONTAINER_OF(store, stream_consumer, store);
+    pthread_mutex_lock(&consumer->stream->lock);
+    leave(consumer);
+    pthread_mutex_unlock(&consumer->stream->lock);
+    sf_close(&store->timer);
+    free(consumer);
+}
+
+sf_result sf_stream_open_store(sf_stream *stream, sf_pool *pool, uint32_t rank, uint32_t world,
+                               sf_block_store **store, sf_error *error)
+{
+    static const sf_block_store_ops ops = {.pin = pin, .release = release, .free = free_consumer};
+    int timer = sf_timer_open();
+    if (timer < 0)
+        return sf_fail_errno(error, "cannot make a reader's timer");
+    stream_consumer *consumer = malloc(sizeof *consumer);
+    if (!consumer) {
+        sf_close(&timer);
+        return sf_fail_memory(error);
+    }
+    *consumer = (stream_consumer){.store = {.ops = &ops, .timer = timer},
+                                  .stream = stream,
+                                  .pool = pool,
+                                  .rank = rank,
+                                  .world = world};
+    *store = &consumer->store;
+    return SF_OK;
+}
+
+/* ---- The stream ---- */
 
 sf_stream *sf_stream_new(const sf_stream_spec *spec)
 {
     sf_stream *stream = malloc(sizeof *stream);
     if (stream)
-        *stream = (sf_stream){*spec, PTHREAD_MUTEX_INITIALIZER};
+        *stream = (sf_stream){.spec = *spec, .lock = PTHREAD_MUTEX_INITIALIZER};
     return stream;
 }
 
@@ -450,7 +500,7 @@ void sf_stream_end(sf_stream *stream, sf_task *done)
 {
     pthread_mutex_lock(&stream->lock);
     stream->done = done;
-    end_if_idle(stream);
+    unlock_and_free_if_ended(stream);
 }
 
 void sf_stream_set_limits(sf_stream *stream, uint64_t max_commands, uint64_t buffer_bytes)
@@ -458,7 +508,8 @@ void sf_stream_set_limits(sf_stream *stream, uint64_t max_commands, uint64_t buf
     pthread_mutex_lock(&stream->lock);
     stream->spec.max_commands = max_commands;
     stream->spec.buffer_bytes = buffer_bytes;
-    for (run *each = stream->runs; each; each = each->next)
+    stream_scan *each;
+    LIST_FOREACH (each, &stream->scans, link)
         wake_consumers(each);
     pthread_mutex_unlock(&stream->lock);
 }
@@ -466,15 +517,16 @@ void sf_stream_set_limits(sf_stream *stream, uint64_t max_commands, uint64_t buf
 const sf_load_stats *sf_stream_lock_load_stats(sf_stream *stream, uint64_t *bytes)
 {
     pthread_mutex_lock(&stream->lock);
-    stream->shown = stream->past;
+    stream->snapshot = stream->past;
     *bytes = 0;
-    for (const run *each = stream->runs; each; each = each->next) {
-        *bytes += sf_block_queue_bytes_from(&each->block_queue, 0);
-        combine(&stream->shown, &each->sink.load_stats);
+    const stream_scan *each;
+    LIST_FOREACH (each, &stream->scans, link) {
+        *bytes += sf_block_queue_bytes_from(&each->queue, 0);
+        merge_stats(&stream->snapshot, &each->sink.load_stats);
     }
-    if (stream->runs)
-        stream->shown.time = stream->runs->sink.load_stats.time;
-    return &stream->shown;
+    if (!LIST_EMPTY(&stream->scans))
+        stream->snapshot.time = LIST_FIRST(&stream->scans)->sink.load_stats.time;
+    return &stream->snapshot;
 }
 
 void sf_stream_unlock(sf_stream *stream)

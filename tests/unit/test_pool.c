@@ -16,8 +16,9 @@ START_TEST(a_block_takes_the_tightest_layout)
     sf_schema schema = schema_of("iif");
     sf_bytes text = {0};
     append(&text, "%s", cases[_i].text);
-    loaded *load = load_text(&text, (sf_load_spec){&schema, .chunk_bytes = SF_CHUNK_BYTES}, 1);
-    const sf_block *block = load->pass.blocks.index.refs->block;
+    loaded *load =
+        load_text(&text, (sf_load_spec){.schema = &schema, .chunk_bytes = SF_CHUNK_BYTES}, 1);
+    const sf_block *block = sf_memory_pass_blocks(&load->pass)->index.refs->block;
     ck_assert_uint_eq(block->id_bytes, cases[_i].id_bytes);
     ck_assert_uint_eq(block->varying, cases[_i].varying);
     ck_assert_uint_eq(block->stride, cases[_i].stride);
@@ -48,10 +49,11 @@ START_TEST(the_validator_passes_what_is_built_and_nothing_unsafe)
     random_state random = {.seed = (uint64_t)_i};
     sf_schema schema = random_schema(&random);
     sf_bytes text = random_text(&schema, &random, 60, false);
-    loaded *load = load_text(&text, (sf_load_spec){&schema, .chunk_bytes = 2000}, 2);
+    loaded *load = load_text(&text, (sf_load_spec){.schema = &schema, .chunk_bytes = 2000}, 2);
+    const sf_blocks *blocks = sf_memory_pass_blocks(&load->pass);
     size_t refused = 0;
-    for (size_t i = 0; i < load->pass.blocks.count; i++) {
-        const sf_block *block = load->pass.blocks.index.refs[i].block;
+    for (size_t i = 0; i < blocks->count; i++) {
+        const sf_block *block = blocks->index.refs[i].block;
         ck_assert(passes_and_reads(block, block->bytes, &schema));
         ck_assert(!passes_and_reads(block, block->bytes - 1, &schema));
         for (int trial = 0; trial < 40; trial++) {
@@ -93,8 +95,27 @@ START_TEST(arenas_are_recycled_up_to_the_cap_and_give_way_to_the_limit)
 }
 END_TEST
 
+START_TEST(a_refusal_by_the_limit_is_told_from_one_by_a_budget)
+{
+    sf_pool *pool = sf_pool_new(10 * SF_MIB, 0);
+    sf_pool *budget = sf_pool_new_budget(pool, "user_memory_limit", 8 * SF_MIB);
+    sf_error error;
+    ck_assert_int_eq(sf_pool_charge(budget, SF_TABLES, 9 * SF_MIB, &error), SF_LIMIT);
+    ck_assert(!sf_pool_refused(&error));
+
+    MUST(sf_pool_charge(pool, SF_TABLES, 5 * SF_MIB, &error));
+    ck_assert_int_eq(sf_pool_charge(budget, SF_TABLES, 6 * SF_MIB, &error), SF_LIMIT);
+    sf_error_within(&error, "some context");
+    ck_assert(sf_pool_refused(&error));
+    ck_assert_uint_eq(sf_pool_get_usage(budget).tables, 0);
+    sf_pool_free(budget);
+    sf_pool_free(pool);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_refusal_by_the_limit_is_told_from_one_by_a_budget);
     tcase_add_loop_test(tests, a_block_takes_the_tightest_layout, 0, 3);
     tcase_add_loop_test(tests, the_validator_passes_what_is_built_and_nothing_unsafe, 0, 20);
     tcase_add_test(tests, arenas_are_recycled_up_to_the_cap_and_give_way_to_the_limit);
