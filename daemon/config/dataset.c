@@ -6,10 +6,10 @@
 #include "base/number.h"
 #include "daemon/config/cache.h"
 #include "daemon/config/format.h"
-#include "daemon/config/graph.h"
 #include "daemon/config/mapping.h"
 #include "daemon/config/slots.h"
 #include "daemon/config/table.h"
+#include "daemon/kind/graph_config.h"
 #include "stream/window_cursor.h"
 
 #define DEFAULT_STREAM_BUFFER (256 * SF_MIB)

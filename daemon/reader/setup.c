@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "daemon/pass/kind_graph.h"
+#include "daemon/kind/graph.h"
 #include "pack/slots.h"
 #include "plan/group_cursor.h"
 #include "stream/window_cursor.h"

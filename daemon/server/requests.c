@@ -6,12 +6,12 @@
 
 #include "daemon/auth/access.h"
 #include "daemon/cluster/steps.h"
-#include "daemon/pass/kind_graph.h"
+#include "daemon/kind/graph.h"
 #include "daemon/pass/pass.h"
 #include "daemon/pass/rendezvous.h"
 #include "daemon/reader/reader.h"
 #include "daemon/server/description.h"
-#include "daemon/server/reload.h"
+#include "daemon/service/reload.h"
 #include "daemon/status/status.h"
 #include "daemon/table/request.h"
 

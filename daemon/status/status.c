@@ -11,11 +11,11 @@
 #include "base/text.h"
 #include "daemon/auth/access.h"
 #include "daemon/config/plugin_command.h"
+#include "daemon/kind/graph.h"
 #include "daemon/pass/eviction.h"
-#include "daemon/pass/kind_graph.h"
 #include "daemon/reader/bottleneck.h"
 #include "daemon/server/listener.h"
-#include "daemon/status/http.h"
+#include "daemon/server/metrics.h"
 #include "daemon/table/working_set.h"
 
 #define NUMBER(value) ((json_int_t)(value))

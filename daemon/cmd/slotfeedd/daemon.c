@@ -12,9 +12,9 @@
 #include "daemon/reader/reader.h"
 #include "daemon/server/connection.h"
 #include "daemon/server/listener.h"
-#include "daemon/server/reload.h"
-#include "daemon/server/systemd.h"
-#include "daemon/status/http.h"
+#include "daemon/server/metrics.h"
+#include "daemon/service/reload.h"
+#include "daemon/service/systemd.h"
 #include "daemon/table/files.h"
 
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};

@@ -1,4 +1,4 @@
-#include "daemon/status/http.h"
+#include "daemon/server/metrics.h"
 
 #include <microhttpd.h>
 #include <netdb.h>

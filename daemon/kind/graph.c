@@ -1,4 +1,4 @@
-#include "daemon/pass/kind_graph.h"
+#include "daemon/kind/graph.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "daemon/server/reload.h"
+#include "daemon/service/reload.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "daemon/core/log.h"
 #include "daemon/pass/pass.h"
-#include "daemon/server/systemd.h"
+#include "daemon/service/systemd.h"
 #include "daemon/table/table.h"
 
 typedef struct reload {

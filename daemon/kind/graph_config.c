@@ -1,4 +1,4 @@
-#include "daemon/config/graph.h"
+#include "daemon/kind/graph_config.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "daemon/server/systemd.h"
+#include "daemon/service/systemd.h"
 
 #include <inttypes.h>
 #include <systemd/sd-daemon.h>

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "daemon/config/graph.h"
+#include "daemon/kind/graph_config.h"
 
 int graph_config_find(const sf_strings *names, const char *name, size_t bytes)
 {
