@@ -1,6 +1,7 @@
 /* What a client may do. It is judged at each request, by the config of that moment. */
 #pragma once
 
+#include "daemon/auth/peer.h"
 #include "daemon/config/config.h"
 
 /* Each includes those before it. */
@@ -19,8 +20,9 @@ sf_result access_require(const config *settings, const peer *who, const char *da
 /* MAY_ADMINISTER is the right to write. `table` may be NULL. */
 right access_to_table(const table_config *table, const peer *who);
 
-/* Whether it can have a use for a tray of its own size: for a table's rows, or for an exchange. */
+/* Whether the peer has a use for a shared buffer of a size that it chooses: for a table's rows, or
+ * for an exchange. */
 bool access_may_reserve(const config *settings, const peer *who);
 
-/* One with no right to any dataset or table is not let in. */
+/* A peer with no right to any dataset or table is not let in. */
 sf_result access_admit(const config *settings, const peer *who, sf_error *error);

@@ -1,40 +1,58 @@
 #include "daemon/auth/budget.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-static bool open_pool(daemon_state *daemon, budget *self)
+#include "daemon/auth/access.h"
+
+struct budgets {
+    SLIST_HEAD(, budget) list;
+    sf_pool *shared_pool;
+    uint64_t last_client_id;
+};
+
+bool budgets_open(daemon_state *daemon)
 {
-    const config *settings = daemon->config;
-    if (!daemon->users_pool)
-        daemon->users_pool = sf_pool_new_budget(daemon->pool, "all_users_memory_limit",
-                                                settings->all_users_memory_limit);
-    char name[48];
-    snprintf(name, sizeof name, "the user_memory_limit of uid %u", self->uid);
-    self->pool = daemon->users_pool
-                     ? sf_pool_new_budget(daemon->users_pool, name, settings->user_memory_limit)
-                     : NULL;
-    return self->pool != NULL;
+    daemon->budgets = calloc(1, sizeof *daemon->budgets);
+    return daemon->budgets != NULL;
 }
 
-sf_result budget_find(daemon_state *daemon, const peer *who, budget **out, sf_error *error)
+void budgets_close(daemon_state *daemon)
 {
-    uid_t uid = peer_is_owner(who) ? geteuid() : who->uid;
-    for (*out = daemon->budgets; *out; *out = (*out)->next)
-        if ((*out)->uid == uid)
-            return SF_OK;
-    budget *self = malloc(sizeof *self);
-    if (!self)
-        return sf_fail_memory(error);
-    *self = (budget){
-        .uid = uid, .is_owners = peer_is_owner(who), .pool = daemon->pool, .next = daemon->budgets};
-    if (!self->is_owners && !open_pool(daemon, self)) {
-        free(self);
-        return sf_fail_memory(error);
+    struct budgets *all = daemon->budgets;
+    if (!all)
+        return;
+    while (!SLIST_EMPTY(&all->list)) {
+        budget *first = SLIST_FIRST(&all->list);
+        SLIST_REMOVE_HEAD(&all->list, link);
+        if (!first->is_owners)
+            sf_pool_free(first->pool);
+        free(first);
     }
-    daemon->budgets = *out = self;
-    return SF_OK;
+    sf_pool_free(all->shared_pool);
+    free(all);
+}
+
+void budgets_follow_config(daemon_state *daemon)
+{
+    if (daemon->budgets->shared_pool)
+        sf_pool_set_limits(daemon->budgets->shared_pool, daemon->config->all_users_memory_limit, 0);
+    const budget *each;
+    BUDGET_FOREACH (each, daemon)
+        if (!each->is_owners)
+            sf_pool_set_limits(each->pool, daemon->config->user_memory_limit, 0);
+}
+
+budget *budgets_first(const daemon_state *daemon)
+{
+    return SLIST_FIRST(&daemon->budgets->list);
+}
+
+sf_pool *budgets_shared_pool(const daemon_state *daemon)
+{
+    return daemon->budgets->shared_pool;
 }
 
 uint64_t budget_used(sf_pool *pool)
@@ -43,22 +61,76 @@ uint64_t budget_used(sf_pool *pool)
     return usage.passes + usage.rings + usage.streams + usage.tables + usage.buffers + usage.files;
 }
 
-void budgets_follow_config(daemon_state *daemon)
+static sf_pool *new_user_pool(daemon_state *daemon, uid_t uid)
 {
-    if (daemon->users_pool)
-        sf_pool_set_limits(daemon->users_pool, daemon->config->all_users_memory_limit, 0);
-    for (budget *each = daemon->budgets; each; each = each->next)
-        if (!each->is_owners)
-            sf_pool_set_limits(each->pool, daemon->config->user_memory_limit, 0);
+    const config *settings = daemon->config;
+    struct budgets *all = daemon->budgets;
+    if (!all->shared_pool)
+        all->shared_pool = sf_pool_new_budget(daemon->pool, "all_users_memory_limit",
+                                              settings->all_users_memory_limit);
+    if (!all->shared_pool)
+        return NULL;
+    char name[48];
+    snprintf(name, sizeof name, "the user_memory_limit of uid %u", uid);
+    return sf_pool_new_budget(all->shared_pool, name, settings->user_memory_limit);
 }
 
-void budgets_free(daemon_state *daemon)
+/* Root shares the owner's. NULL if memory ran out. */
+static budget *find_or_add(daemon_state *daemon, const peer *who)
 {
-    for (budget *each; (each = daemon->budgets);) {
-        daemon->budgets = each->next;
-        if (!each->is_owners)
-            sf_pool_free(each->pool);
-        free(each);
+    bool is_owners = peer_is_owner(who);
+    uid_t uid = is_owners ? geteuid() : who->uid;
+    budget *self;
+    BUDGET_FOREACH (self, daemon)
+        if (self->uid == uid)
+            return self;
+    if (!(self = malloc(sizeof *self)))
+        return NULL;
+    *self = (budget){.uid = uid, .is_owners = is_owners};
+    self->pool = is_owners ? daemon->pool : new_user_pool(daemon, uid);
+    if (!self->pool) {
+        free(self);
+        return NULL;
     }
-    sf_pool_free(daemon->users_pool);
+    SLIST_INSERT_HEAD(&daemon->budgets->list, self, link);
+    return self;
+}
+
+sf_result client_admit(daemon_state *daemon, int socket, client *self, sf_error *error)
+{
+    SF_TRY(peer_identify(socket, &self->who, error));
+    SF_TRY(access_admit(daemon->config, &self->who, error));
+    budget *user = find_or_add(daemon, &self->who);
+    if (!user)
+        return sf_fail_memory(error);
+    uint64_t count = 0;
+    const client *each;
+    LIST_FOREACH (each, &user->clients, link)
+        count += each->who.uid == self->who.uid;
+    if (count >= daemon->config->max_connections)
+        return sf_fail(error, SF_LIMIT,
+                       "uid %u has %" PRIu64 " connections, and max_connections is %" PRIu64,
+                       self->who.uid, count, daemon->config->max_connections);
+    self->id = ++daemon->budgets->last_client_id;
+    self->budget = user;
+    LIST_INSERT_HEAD(&user->clients, self, link);
+    return SF_OK;
+}
+
+void client_leave(client *self)
+{
+    if (self->budget)
+        LIST_REMOVE(self, link);
+    free(self->who.groups.at);
+}
+
+size_t clients_count(const daemon_state *daemon)
+{
+    size_t count = 0;
+    const budget *user;
+    const client *each;
+    BUDGET_FOREACH (user, daemon)
+        LIST_FOREACH (each, &user->clients, link)
+            count++;
+    return count;
 }

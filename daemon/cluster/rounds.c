@@ -1,9 +1,11 @@
 /* The work on an exchange's trays. */
+#include "daemon/cluster/kind.h"
 #include "daemon/cluster/steps.h"
+#include "daemon/op/async_op.h"
 
 static sf_exchange *exchange_of(void *operation)
 {
-    return &SF_CONTAINER_OF(operation, async_op, operation)->pass->cluster.exchange;
+    return &cluster_of(SF_CONTAINER_OF(operation, async_op, operation)->pass)->exchange;
 }
 
 static size_t count_slices(void *operation)

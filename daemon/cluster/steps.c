@@ -9,16 +9,23 @@
 
 #include "base/text.h"
 #include "daemon/auth/access.h"
+#include "daemon/cluster/kind.h"
+#include "daemon/pass/load.h"
 
 #define LEAST_ID (1ULL << 52) /* far above any serial, and still exact in JSON */
 
 typedef struct {
-    const connection *from;
-    const Sfp__Exchange *request;
+    daemon_state *daemon;
+    const exchange_params *request;
     dataset_config *dataset;
-    Sfp__Standing *standing;
+    host_state *state;
     pass *pass;
 } step;
+
+static memory_pass *memory_of(const pass *base)
+{
+    return SF_CONTAINER_OF(base, memory_pass, base);
+}
 
 /* ---- Routes ---- */
 
@@ -93,46 +100,54 @@ static uint64_t digest_of_slots(const dataset_config *dataset)
 /* Even if it is still loading, or has failed: an older one is not what the operator means. */
 static pass *newest_listed(const daemon_state *daemon, const char *dataset)
 {
-    pass *each = daemon->passes;
-    while (each && !(each->listed && strcmp(each->dataset->name, dataset) == 0))
-        each = each->next;
-    return each;
+    pass *each;
+    PASS_FOREACH (each, daemon)
+        if (each->listed && strcmp(each->dataset->name, dataset) == 0)
+            return each;
+    return NULL;
 }
 
 /* NULL for a host that has no files. A pass that merged by itself has dropped groups whose other
  * members are on other hosts, so its files are read again. */
 static sf_result choose_source(const step *self, pass **out, sf_error *error)
 {
-    daemon_state *daemon = self->from->daemon;
     const dataset_config *dataset = self->dataset;
-    pass *found = newest_listed(daemon, dataset->name);
+    pass *found = newest_listed(self->daemon, dataset->name);
     if (!found && (dataset->files.count || !json_object_get(dataset->definition, "files")))
         return sf_fail(
             error, SF_NOT_FOUND,
             "dataset '%s' has no pass: load it, or give a host without files \"files\": []",
             dataset->name);
-    *out = found && self->request->retreat && found->cluster.unfinished ? found->cluster.source
-                                                                        : found;
-    if (!*out || (*out)->cluster.hosts || (*out)->load_spec.merge_key.kind == SF_BY_NOTHING)
+    const cluster_pass *cluster = found ? cluster_of(found) : NULL;
+    *out = cluster && cluster->unfinished && self->request->rolls_back ? found->parent.pass : found;
+    if (!found || !*out || (*out)->hosts || (*out)->load_spec.merge_key.kind == SF_BY_NOTHING)
         return SF_OK;
-    load_params again = {daemon->config,      self->dataset,         found->directory,
-                         found->patterns.at,  found->patterns.count, found->confined,
+    load_params again = {.config = self->daemon->config,
+                         .dataset = self->dataset,
+                         .directory = found->directory,
+                         .files = found->patterns.at,
+                         .file_count = found->patterns.count,
+                         .confined = found->confined,
                          .for_exchange = true};
-    return pass_load(daemon, &again, out, error);
+    sf_result result = pass_load(self->daemon, &again, out, error);
+    if (result != SF_OK)
+        *out = NULL;
+    return result;
 }
 
-static void describe(const pass *source, Sfp__Standing *standing)
+static void describe(const pass *source, host_state *state)
 {
-    const cluster_state *cluster = &source->cluster;
-    standing->slots = digest_of_slots(source->dataset);
-    standing->origin = cluster->hosts ? source->id : 0;
-    standing->unfinished = cluster->unfinished;
-    standing->list = source->list_digest;
-    standing->host = cluster->hosts ? cluster->host : source->dataset->share.host;
-    standing->hosts = cluster->hosts ? cluster->hosts : source->dataset->share.hosts;
-    standing->records = source->contents.blocks.records;
-    standing->groups = source->contents.grouping.groups.count;
-    standing->fingerprint = source->fingerprint;
+    const memory_pass *memory = memory_of(source);
+    const cluster_pass *cluster = cluster_of(source);
+    state->slots_digest = digest_of_slots(source->dataset);
+    state->origin = cluster ? source->id : 0;
+    state->unfinished = cluster ? cluster->unfinished : 0;
+    state->list_digest = memory->list_digest;
+    state->host = cluster ? cluster->host : source->dataset->share.host;
+    state->hosts = cluster ? source->hosts : source->dataset->share.hosts;
+    state->records = sf_memory_pass_blocks(memory->records)->records;
+    state->groups = sf_memory_pass_groups(memory->records)->count;
+    state->fingerprint = source->fingerprint;
 }
 
 static sf_result offer(step *self, pass **held, sf_error *error)
@@ -143,12 +158,12 @@ static sf_result offer(step *self, pass **held, sf_error *error)
         SF_TRY(choose_source(self, held, error));
         self->pass = *held;
     }
-    self->standing->recipe = digest_of_route(by, self->request->seed);
-    self->standing->slots = digest_of_slots(self->dataset);
+    self->state->route_digest = digest_of_route(by, self->request->seed);
+    self->state->slots_digest = digest_of_slots(self->dataset);
     if (!self->pass)
         return SF_OK;
     SF_TRY(pass_outcome(self->pass, error));
-    describe(self->pass, self->standing);
+    describe(self->pass, self->state);
     return SF_OK;
 }
 
@@ -156,156 +171,185 @@ static sf_result offer(step *self, pass **held, sf_error *error)
 
 static sf_result check_opening(const step *self, sf_error *error)
 {
-    const Sfp__Exchange *request = self->request;
+    const exchange_params *request = self->request;
     pass *same;
     if (request->id / LEAST_ID != 1 || request->host >= request->hosts ||
-        request->hosts > MAX_HOSTS ||
-        pass_by_id(self->from->daemon, request->id, &same, error) == SF_OK)
+        request->hosts > MAX_HOSTS || pass_by_id(self->daemon, request->id, &same, error) == SF_OK)
         return sf_fail(error, SF_INVALID, "an exchange takes a new id, and %d hosts at most",
                        MAX_HOSTS);
-    if (!self->pass)
-        return SF_OK;
-    SF_TRY(pass_outcome(self->pass, error));
-    if (self->pass->outdated)
+    if (self->pass)
+        SF_TRY(pass_outcome(self->pass, error));
+    if (self->pass && self->pass->outdated)
         return sf_fail(error, SF_CANCELLED, "a reload has changed the dataset");
-    return SF_OK;
+    return passes_check_count(self->daemon, error);
+}
+
+static sf_result start_exchange(const step *self, int by, cluster_pass *target, sf_error *error)
+{
+    const exchange_params *request = self->request;
+    const sf_slot *slot = by == RANDOM ? NULL : slot_of_route(self->dataset, by);
+    SF_TRY(memory_create_records(&target->memory, error));
+    target->exchange = (sf_exchange){
+        .schema = &self->dataset->schema,
+        .source = self->pass ? sf_memory_pass_blocks(memory_of(self->pass)->records) : NULL,
+        .target = target->memory.records,
+        .hosts = request->hosts,
+        .route = !slot          ? SF_AT_RANDOM
+                 : by == INS_ID ? SF_BY_TEXT_FIELD
+                                : SF_BY_FIRST_ID,
+        .field = slot ? slot->field : 0,
+        .seed = request->seed,
+        .first_index = request->first_index};
+    return sf_exchange_start(&target->exchange, error);
 }
 
 static sf_result open_target(step *self, pass **held, sf_error *error)
 {
-    daemon_state *daemon = self->from->daemon;
-    const Sfp__Exchange *request = self->request;
-    pass *source = self->pass, *target;
+    const exchange_params *request = self->request;
+    pass *source = self->pass;
     int by;
     SF_TRY(choose_route(self, &by, error));
     SF_TRY(check_opening(self, error));
-    SF_TRY(pass_new(daemon, daemon->config, self->dataset, &target, error));
-    target->id = request->id;
-    target->state = PASS_RECEIVING;
-    target->load_spec.may_be_empty = true;
-    if (source && source->cluster.hosts)
-        target->load_spec.merge_key.kind = SF_BY_NOTHING;
+    SF_TRY(
+        pass_create(self->daemon, &kind_cluster, self->daemon->config, self->dataset, held, error));
+
+    pass *base = *held;
+    base->id = request->id;
+    base->hosts = request->hosts;
+    base->state = PASS_LOADING;
+    base->load_spec.may_be_empty = true;
+    if (source && source->hosts) /* an earlier exchange has merged it */
+        base->load_spec.merge_key.kind = SF_BY_NOTHING;
+    base->parent.role = PASS_PIN;
     if (source)
-        source->borrowers++;
-    const sf_slot *slot = by == RANDOM ? NULL : slot_of_route(self->dataset, by);
-    sf_route route = !slot ? SF_AT_RANDOM : by == INS_ID ? SF_BY_TEXT_FIELD : SF_BY_FIRST_ID;
-    target->cluster = (cluster_state){
-        request->host,
-        request->hosts,
-        {&self->dataset->schema, source ? &source->contents.blocks : NULL, &target->contents,
-         request->hosts, route, slot ? slot->field : 0, request->seed, request->first_index},
-        .unfinished = digest_of_route(by, request->seed),
-        source};
-    *held = target;
-    sf_resources shared = {daemon->workers, daemon->pool};
-    if (sf_memory_pass_open(&target->contents, &shared, &target->load_spec, error) == SF_OK &&
-        sf_exchange_start(&target->cluster.exchange, error) == SF_OK)
-        return SF_OK;
-    pass_cancel(target);
-    return error->result;
+        pass_ref_take(&base->parent, source);
+
+    cluster_pass *target = cluster_of(base);
+    target->host = request->host;
+    target->is_receiving = true;
+    target->unfinished = digest_of_route(by, request->seed);
+    sf_result result = start_exchange(self, by, target, error);
+    if (result != SF_OK)
+        pass_cancel(base);
+    return result;
 }
 
 /* ---- Seal, commit and finish ---- */
 
-static sf_result seal(step *self, uint64_t **traffic, sf_error *error)
+static sf_result check_current(const pass *target, sf_error *error)
 {
-    pass *target = self->pass;
-    const sf_exchange *exchange = &target->cluster.exchange;
-    if (target->state == PASS_RECEIVING && !target->cluster.is_trading) {
-        if (sf_exchange_deliver(&target->cluster.exchange, error) != SF_OK) {
-            pass_cancel(target);
-            return error->result;
-        }
-        pass_close(target);
-    }
-    SF_TRY(pass_outcome(target, error));
     if (target->outdated || target->released)
         return sf_fail(error, SF_CANCELLED, "the dataset was changed or released meanwhile");
-    const pass *newest = newest_listed(target->daemon, target->dataset->name);
-    if (newest && newest->serial > target->serial)
-        return sf_fail(error, SF_CANCELLED, "another pass was loaded meanwhile");
-    size_t count = 2 * (size_t)exchange->hosts;
-    if (!(*traffic = calloc(2 * count + 1, sizeof **traffic)))
-        return sf_fail_memory(error);
-    for (size_t host = 0; host < exchange->hosts; host++) {
-        memcpy(*traffic + 2 * host, &exchange->peers[host].sent, sizeof(sf_traffic));
-        memcpy(*traffic + count + 2 * host, &exchange->peers[host].received, sizeof(sf_traffic));
-    }
-    describe(target, self->standing);
-    self->standing->sent = *traffic;
-    self->standing->received = *traffic + count;
-    self->standing->n_sent = self->standing->n_received = count;
     return SF_OK;
+}
+
+static sf_result report_traffic(const sf_exchange *exchange, host_state *state, sf_error *error)
+{
+    size_t length = 2 * (size_t)exchange->hosts;
+    if (!(state->traffic = calloc(2 * length + 1, sizeof *state->traffic)))
+        return sf_fail_memory(error);
+    state->traffic_length = length;
+    for (size_t host = 0; host < exchange->hosts; host++) {
+        uint64_t *sent = state->traffic + 2 * host;
+        memcpy(sent, &exchange->peers[host].sent, sizeof(sf_traffic));
+        memcpy(sent + length, &exchange->peers[host].received, sizeof(sf_traffic));
+    }
+    return SF_OK;
+}
+
+static sf_result seal(step *self, cluster_pass *target, sf_error *error)
+{
+    pass *base = self->pass;
+    if (target->is_receiving && !target->is_in_round) {
+        if (sf_exchange_deliver(&target->exchange, error) != SF_OK) {
+            pass_cancel(base);
+            return error->result;
+        }
+        target->is_receiving = false;
+        memory_close_records(&target->memory);
+    }
+    SF_TRY(pass_outcome(base, error));
+    SF_TRY(check_current(base, error));
+    const pass *newest = newest_listed(self->daemon, base->dataset->name);
+    if (newest && newest->serial > base->serial)
+        return sf_fail(error, SF_CANCELLED, "another pass was loaded meanwhile");
+    describe(base, self->state);
+    return report_traffic(&target->exchange, self->state, error);
 }
 
 static host_counts sum_up(const uint64_t *counts, size_t hosts)
 {
     host_counts all = {.least = UINT64_MAX};
-    for (size_t i = 0; i < hosts; i++)
-        all = (host_counts){all.total + counts[i], sf_min(all.least, counts[i]),
-                            sf_max(all.most, counts[i])};
+    for (size_t i = 0; i < hosts; i++) {
+        all.total += counts[i];
+        all.least = sf_min(all.least, counts[i]);
+        all.most = sf_max(all.most, counts[i]);
+    }
     return all;
 }
 
-static sf_result commit(step *self, sf_error *error)
+static sf_result commit(step *self, cluster_pass *target, sf_error *error)
 {
-    const Sfp__Exchange *request = self->request;
-    pass *target = self->pass;
-    cluster_state *cluster = &target->cluster;
-    SF_TRY(pass_outcome(target, error));
-    if (cluster->is_committed || request->n_records != cluster->hosts ||
-        request->n_groups != cluster->hosts ||
-        request->records[cluster->host] != target->contents.blocks.records ||
-        request->groups[cluster->host] != target->contents.grouping.groups.count)
+    const exchange_params *request = self->request;
+    pass *base = self->pass;
+    SF_TRY(pass_outcome(base, error));
+    host_state own = {0};
+    describe(base, &own);
+    if (target->is_committed || request->count_length != base->hosts ||
+        request->records[target->host] != own.records ||
+        request->groups[target->host] != own.groups)
         return sf_fail(error, SF_PROTOCOL, "the commit does not fit the pass");
-    if (target->outdated || target->released)
-        return sf_fail(error, SF_CANCELLED, "the dataset was changed or released meanwhile");
-    sf_exchange_free(&cluster->exchange);
-    cluster->records = sum_up(request->records, cluster->hosts);
-    cluster->groups = sum_up(request->groups, cluster->hosts);
-    target->fingerprint = request->fingerprint;
-    cluster->is_committed = target->listed = true;
+    SF_TRY(check_current(base, error));
+    sf_exchange_free(&target->exchange);
+    target->records = sum_up(request->records, base->hosts);
+    target->groups = sum_up(request->groups, base->hosts);
+    target->is_committed = true;
+    base->fingerprint = request->fingerprint;
+    base->listed = true;
     return SF_OK;
 }
 
-static sf_result finish(cluster_state *cluster, sf_error *error)
+static sf_result finish(step *self, cluster_pass *target, sf_error *error)
 {
-    if (!cluster->is_committed)
+    if (!target->is_committed)
         return sf_fail(error, SF_PROTOCOL, "the exchange has not committed");
-    if (cluster->source)
-        cluster->source->borrowers--;
-    cluster->source = NULL;
-    cluster->unfinished = 0;
+    pass_ref_drop(&self->pass->parent);
+    target->unfinished = 0;
     return SF_OK;
 }
 
-sf_result exchange_step(const connection *from, const Sfp__Exchange *request, pass **held,
-                        Sfp__Standing *standing, uint64_t **traffic, sf_error *error)
+static sf_result find_subject(step *self, const client *from, sf_error *error)
 {
-    daemon_state *daemon = from->daemon;
-    SF_TRY(access_require(daemon->config, &from->who, request->dataset, MAY_ADMINISTER, error));
-    step self = {from, request, config_dataset(daemon->config, request->dataset, error), standing};
-    if (!self.dataset)
+    const config *settings = self->daemon->config;
+    const exchange_params *request = self->request;
+    SF_TRY(access_require(settings, &from->who, request->dataset, MAY_ADMINISTER, error));
+    if (!(self->dataset = config_dataset(settings, request->dataset, error)))
         return SF_NOT_FOUND;
-    if (self.dataset->is_stream || self.dataset->graph ||
-        self.dataset->load_spec.format_spec.rules.split_lines)
-        return sf_fail(error, SF_INVALID, "a stream, a graph and input_type 1 cannot be exchanged");
-    if (request->pass)
-        SF_TRY(pass_by_id(daemon, request->pass, &self.pass, error));
-    if (self.pass && strcmp(self.pass->dataset->name, request->dataset) != 0)
+    SF_TRY(mode_require(self->dataset->mode, CAN_EXCHANGE, error));
+    if (self->dataset->load_spec.format_spec.rules.split_lines)
+        return sf_fail(error, SF_INVALID, "input_type 1 cannot be exchanged");
+    if (!request->pass)
+        return SF_OK;
+    SF_TRY(pass_by_id(self->daemon, request->pass, &self->pass, error));
+    if (strcmp(self->pass->dataset->name, request->dataset) != 0)
         return sf_fail(error, SF_INVALID, "pass %" PRIu64 " is another dataset's", request->pass);
-    standing->version = SF_VERSION;
-    if (request->step == SFP__EXCHANGE__STEP__OFFER)
+    return pass_require(self->pass, CAN_EXCHANGE, error);
+}
+
+sf_result exchange_run_step(daemon_state *daemon, const client *from, const exchange_params *params,
+                            pass **held, host_state *state, sf_error *error)
+{
+    step self = {.daemon = daemon, .request = params, .state = state};
+    SF_TRY(find_subject(&self, from, error));
+    if (params->step == STEP_OFFER)
         return offer(&self, held, error);
-    if (request->step == SFP__EXCHANGE__STEP__OPEN)
+    if (params->step == STEP_OPEN)
         return open_target(&self, held, error);
-    if (!self.pass || !self.pass->cluster.hosts)
+    cluster_pass *target = self.pass ? cluster_of(self.pass) : NULL;
+    if (!target)
         return sf_fail(error, SF_PROTOCOL, "the pass is not an exchange's");
-    if (request->step == SFP__EXCHANGE__STEP__SEAL)
-        return seal(&self, traffic, error);
-    if (request->step == SFP__EXCHANGE__STEP__COMMIT)
-        return commit(&self, error);
-    if (request->step == SFP__EXCHANGE__STEP__FINISH)
-        return finish(&self.pass->cluster, error);
-    return sf_fail(error, SF_PROTOCOL, "slotfeedd " SF_VERSION " does not know this step");
+    if (params->step == STEP_SEAL)
+        return seal(&self, target, error);
+    return params->step == STEP_COMMIT ? commit(&self, target, error)
+                                       : finish(&self, target, error);
 }

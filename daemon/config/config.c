@@ -9,7 +9,7 @@
 #include <uv.h>
 
 #include "daemon/config/dataset.h"
-#include "daemon/config/plugin_command.h"
+#include "daemon/config/format.h"
 #include "daemon/config/table.h"
 #include "daemon/core/machine.h"
 
@@ -191,9 +191,7 @@ sf_result config_list_files(const dataset_config *dataset, const sf_listing *how
     const sf_strings *wanted = &dataset->cache_depends;
     sf_listing own = {dataset->load_spec.directory};
     *files = *depends = (sf_files){0};
-    if (dataset->load_spec.format_spec.format == SF_PLUGIN &&
-        access(plugin_library(&dataset->plugin), F_OK) != 0)
-        return sf_fail_errno(error, "cannot find the plug-in %s", plugin_library(&dataset->plugin));
+    SF_TRY(format_config_check(dataset, error));
     if (wanted->count &&
         sf_files_expand(&own, wanted->at, wanted->count, depends, error) != SF_OK) {
         sf_error_within(error, "cache_depends");

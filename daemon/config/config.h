@@ -3,8 +3,8 @@
 #include <netinet/in.h>
 
 #include "daemon/config/memory.h"
+#include "daemon/config/mode.h"
 #include "daemon/config/users.h"
-#include "graph/spec.h"
 #include "keys/key_fields.h"
 #include "load/load_spec.h"
 #include "source/files.h"
@@ -12,8 +12,10 @@
 
 #define MAX_HOSTS 4096
 
-typedef struct {
+typedef struct dataset_config {
     char *name;
+    const dataset_mode *mode;
+    void *mode_config;              /* the mode's own, or NULL */
     sf_schema schema, input_schema; /* see sf_paddle_rules */
     sf_strings files;
     sf_load_spec load_spec; /* it points into the rest */
@@ -25,11 +27,7 @@ typedef struct {
     uint64_t batch_size;
     uint64_t pv_batch_size; /* 0 without page views */
 
-    bool is_stream;
     uint64_t shuffle_window, stream_buffer, max_rank_wait_ns;
-
-    sf_graph_spec
-        *graph; /* or NULL. Its lines are of the `written` schema, its nodes of the other. */
 
     struct {
         bool is_on;           /* its loads are one host's part, and wait for an exchange to merge */
@@ -49,13 +47,9 @@ typedef struct {
     bool is_staged;            /* the reload that read this has a load of it */
 } dataset_config;
 
-enum {
-    CAN_GROUP = 1,
-};
-
-static inline bool dataset_can(const dataset_config *dataset, unsigned capabilities)
+static inline bool dataset_can(const dataset_config *dataset, unsigned wanted)
 {
-    return !dataset->is_stream;
+    return (dataset->mode->capabilities & wanted) == wanted;
 }
 
 typedef struct {

@@ -6,10 +6,9 @@
 #include "base/number.h"
 #include "daemon/config/cache.h"
 #include "daemon/config/format.h"
-#include "daemon/config/mapping.h"
+#include "daemon/config/keys.h"
 #include "daemon/config/slots.h"
 #include "daemon/config/table.h"
-#include "daemon/kind/graph_config.h"
 #include "stream/window_cursor.h"
 
 #define DEFAULT_STREAM_BUFFER (256 * SF_MIB)
@@ -22,44 +21,8 @@ enum {
     MAX_RETRIES = 1000,
 };
 
-static const char *const dataset_keys[] = {"slots",
-                                           "files",
-                                           "pipe_command",
-                                           "download_command",
-                                           "timeout",
-                                           "retries",
-                                           "batch_size",
-                                           "max_bad_lines",
-                                           "prefix",
-                                           "format",
-                                           "mode",
-                                           "shuffle_window",
-                                           "stream_buffer",
-                                           "max_rank_wait",
-                                           "readers",
-                                           "admins",
-                                           "roots",
-                                           "like",
-                                           "dialect",
-                                           "uid_slot",
-                                           "input_type",
-                                           "sample_rate",
-                                           "sample_seed",
-                                           "merge_by_ins_id",
-                                           "page_views",
-                                           "plugin",
-                                           "plugin_options",
-                                           "python",
-                                           MAPPING_KEYS,
-                                           CACHE_KEYS,
-                                           "keys",
-                                           "table",
-                                           "graph",
-                                           "share",
-                                           NULL};
-static const char *const modes[] = {"memory", "stream", NULL};
-
-/* One that does not name the variable gets it as a last argument, as Paddle's gets the path. */
+/* A command that does not name the variable gets it as a last argument, as Paddle's gets the path.
+ */
 static sf_result read_download(json_node at, dataset_config *dataset, sf_error *error)
 {
     const char *text = "";
@@ -76,12 +39,13 @@ static sf_result read_load_spec(const json_node *at, const config *top, dataset_
 {
     sf_load_spec *load_spec = &dataset->load_spec;
     SF_TRY(read_download(cfg_member(at, "download_command"), dataset, error));
-    *load_spec = (sf_load_spec){&dataset->schema, NULL, dataset->download, top->directory,
+    *load_spec = (sf_load_spec){.schema = &dataset->schema,
+                                .download = dataset->download,
+                                .directory = top->directory,
                                 .chunk_bytes = SF_CHUNK_BYTES};
     SF_TRY(cfg_string(cfg_member(at, "pipe_command"), &load_spec->command, error));
     if (load_spec->command && !load_spec->command[0])
         load_spec->command = NULL;
-    load_spec->format_spec.portable = top->portable_parser;
     SF_TRY(cfg_duration(cfg_member(at, "timeout"), &load_spec->timeout_ns, error));
     SF_TRY(cfg_integer(cfg_member(at, "retries"), 0, MAX_RETRIES, &load_spec->retries, error));
     return cfg_integer(cfg_member(at, "max_bad_lines"), 0, 1ULL << 53, &load_spec->max_bad_lines,
@@ -91,9 +55,7 @@ static sf_result read_load_spec(const json_node *at, const config *top, dataset_
 static sf_result read_mode(const json_node *at, const config *top, dataset_config *dataset,
                            sf_error *error)
 {
-    int mode = 0;
-    SF_TRY(cfg_choice(cfg_member(at, "mode"), modes, &mode, error));
-    dataset->is_stream = mode;
+    SF_TRY(mode_read(at, &dataset->mode, error));
     dataset->shuffle_window = DEFAULT_WINDOW;
     dataset->stream_buffer = sf_min(DEFAULT_STREAM_BUFFER, top->memory_limit / 8);
     dataset->max_rank_wait_ns = DEFAULT_RANK_WAIT_NS;
@@ -134,9 +96,10 @@ static sf_result read_host_number(json_node at, uint32_t least, uint32_t most, u
 
 static sf_result read_share(json_node at, dataset_config *dataset, sf_error *error)
 {
-    if (!(dataset->share.is_on = at.value && !json_is_false(at.value)))
+    dataset->share.is_on = at.value && !json_is_false(at.value);
+    if (!dataset->share.is_on)
         return SF_OK;
-    if (dataset->is_stream)
+    if (!dataset_can(dataset, CAN_EXCHANGE))
         return cfg_fail(&at, error, "needs the mode memory");
     dataset->load_spec.may_be_empty = true;
     if (json_is_true(at.value))
@@ -156,16 +119,16 @@ static sf_result read_records(const json_node *at, const config *top, dataset_co
     return cache_config_read(at, dataset, error);
 }
 
-/* A change to these is no reason to read the files again. A stream's pass keeps its recipe. */
-static void drop_incidental_keys(dataset_config *dataset)
+/* Leaves the keys whose change makes a reload read the files again. */
+static void trim_definition(dataset_config *dataset)
 {
-    static const char *const always[] = {"like",   "batch_size", "readers",
-                                         "admins", "roots",      "table"};
-    static const char *const once_loaded[] = {"timeout", "retries"};
-    for (size_t i = 0; i < SF_COUNT(always); i++)
-        json_object_del(dataset->definition, always[i]);
-    for (size_t i = 0; !dataset->is_stream && i < SF_COUNT(once_loaded); i++)
-        json_object_del(dataset->definition, once_loaded[i]);
+    unsigned dropped = NO_RELOAD | (dataset_can(dataset, REREADS_FILES) ? 0 : WHILE_READING);
+    const char *name;
+    json_t *value;
+    void *next;
+    json_object_foreach_safe (dataset->definition, next, name, value)
+        if (key_flags(name) & dropped)
+            json_object_del(dataset->definition, name);
 }
 
 /* ---- `like` ---- */
@@ -179,7 +142,7 @@ static sf_result check_keys(const json_node *at, sf_error *error)
 {
     json_node like = cfg_member(at, "like");
     const char *name = NULL;
-    SF_TRY(cfg_object(at, dataset_keys, error));
+    SF_TRY(keys_check(at, NULL, error));
     SF_TRY(cfg_string(like, &name, error));
     if (name && !json_object_get(at->parent->value, name))
         return cfg_fail(&like, error, "there is no dataset '%s'", name);
@@ -255,8 +218,7 @@ static sf_result count_memory(const dataset_config *dataset, sf_error *error)
     size_t ids = dataset->readers.users.count + dataset->readers.groups.count +
                  dataset->admins.users.count + dataset->admins.groups.count;
     size_t bytes = sizeof *dataset + schema_bytes(&dataset->schema) +
-                   schema_bytes(&dataset->input_schema) + ids * sizeof(uid_t) +
-                   (dataset->graph ? sizeof *dataset->graph : 0);
+                   schema_bytes(&dataset->input_schema) + ids * sizeof(uid_t);
     const char *const copies[] = {dataset->name, dataset->download, dataset->cache, dataset->table};
     for (size_t i = 0; i < SF_COUNT(copies); i++)
         bytes += copies[i] ? strlen(copies[i]) : 0;
@@ -277,19 +239,21 @@ sf_result dataset_config_read(const json_node *node, const config *top, dataset_
     SF_TRY(read_mode(&at, top, dataset, error));
     SF_TRY(cfg_strings(cfg_member(&at, "files"), &dataset->files, error));
     SF_TRY(read_load_spec(&at, top, dataset, error));
-    SF_TRY(cfg_member(&at, "graph").value ? graph_config_read(&at, dataset, error)
-                                          : read_records(&at, top, dataset, error));
+    SF_TRY(keys_check(&at, dataset->mode, error));
+    SF_TRY(dataset_can(dataset, HAS_SLOTS) ? read_records(&at, top, dataset, error)
+                                           : dataset->mode->read_config(&at, dataset, error));
     SF_TRY(keys_config_read(&at, top, dataset, error));
     SF_TRY(read_access(&at, top, dataset, error));
     SF_TRY(cfg_integer(cfg_member(&at, "batch_size"), 1, SF_MAX_BATCH_SIZE, &dataset->batch_size,
                        error));
-    drop_incidental_keys(dataset);
+    trim_definition(dataset);
     return count_memory(dataset, error);
 }
 
 void dataset_config_free(dataset_config *dataset)
 {
     free(dataset->name);
+    format_config_free(dataset);
     sf_schema_free(&dataset->schema);
     sf_schema_free(&dataset->input_schema);
     sf_strings_free(&dataset->plugin);
@@ -301,7 +265,8 @@ void dataset_config_free(dataset_config *dataset)
     free(dataset->key_fields.fields);
     free(dataset->key_fields.padding.at);
     free(dataset->table);
-    graph_config_free(dataset->graph);
+    if (dataset->mode_config)
+        dataset->mode->free_config(dataset->mode_config);
     users_free(&dataset->readers);
     users_free(&dataset->admins);
     sf_strings_free(&dataset->roots);

@@ -188,10 +188,10 @@ static sf_result read_slots(json_node at, dataset_config *dataset, sf_error *err
         return sf_fail_memory(error);
     for (uint32_t field = 0; !at.value && field < schema->fields[SF_IDS]; field++)
         dataset->key_fields.fields[field] = is_id_list(schema->by_field[field]);
-    sf_strings input_schema = {0}, names = {0};
-    sf_result result = cfg_strings(at, &input_schema, error);
-    for (size_t i = 0; result == SF_OK && i < input_schema.count; i++)
-        if ((result = sf_brace_expand(input_schema.at[i], &names, error)) != SF_OK)
+    sf_strings patterns = {0}, names = {0};
+    sf_result result = cfg_strings(at, &patterns, error);
+    for (size_t i = 0; result == SF_OK && i < patterns.count; i++)
+        if ((result = sf_brace_expand(patterns.at[i], &names, error)) != SF_OK)
             cfg_prefix_path(&at, error);
     for (size_t i = 0; result == SF_OK && i < names.count; i++) {
         const sf_slot *slot = sf_schema_find(schema, names.at[i]);
@@ -200,7 +200,7 @@ static sf_result read_slots(json_node at, dataset_config *dataset, sf_error *err
         else
             result = cfg_fail(&at, error, "'%s' is not a used list of ids", names.at[i]);
     }
-    sf_strings_free(&input_schema);
+    sf_strings_free(&patterns);
     sf_strings_free(&names);
     return result;
 }
@@ -231,7 +231,7 @@ sf_result keys_config_read(const json_node *at, const config *top, dataset_confi
         return sf_fail_memory(error);
     if (keys.value)
         SF_TRY(cfg_object(&keys, (const char *[]){"slots", "shards", "padding", NULL}, error));
-    dataset->prepares_keys = (keys.value || name) && !dataset->is_stream && !dataset->graph;
+    dataset->prepares_keys = (keys.value || name) && dataset_can(dataset, HAS_SLOTS | HAS_KEYS);
     dataset->key_fields.shards = SF_DEFAULT_SHARDS;
     SF_TRY(cfg_integer(cfg_member(&keys, "shards"), 1, SF_MAX_SHARDS, &dataset->key_fields.shards,
                        error));

@@ -4,33 +4,10 @@
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #define MAX_ID (UINT32_MAX - 1)
 #define ENTRY_BYTES (4 * SF_MIB) /* a group's entry lists all its members */
-
-sf_result peer_identify(int socket, peer *who, sf_error *error)
-{
-    struct ucred facts;
-    socklen_t bytes = 0;
-    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &facts, &(socklen_t){sizeof facts}) != 0)
-        return sf_fail_errno(error, "cannot identify a client");
-    getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, NULL, &bytes); /* fails, and gives the size */
-    *who = (peer){facts.pid, facts.uid};
-    if (!sf_vec_reserve(&who->groups, bytes / sizeof(gid_t) + 1))
-        return sf_fail_memory(error);
-    if (bytes && getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, who->groups.at, &bytes) != 0)
-        return sf_fail_errno(error, "cannot identify a client");
-    who->groups.count = bytes / sizeof(gid_t);
-    who->groups.at[who->groups.count++] = facts.gid;
-    return SF_OK;
-}
-
-bool peer_is_owner(const peer *who)
-{
-    return who->uid == 0 || who->uid == geteuid();
-}
 
 static sf_result look_up(const json_node *at, const char *name, bool is_group, uint64_t *id,
                          sf_error *error)
@@ -96,18 +73,6 @@ sf_result users_read_or(json_node at, gid_t group, users *list, sf_error *error)
     if (!at.value && group != NO_GROUP && !sf_vec_push(&list->groups, group))
         return sf_fail_memory(error);
     return users_read(at, list, error);
-}
-
-bool users_include(const users *list, const peer *who)
-{
-    for (size_t i = 0; i < list->users.count; i++)
-        if (list->users.at[i] == who->uid)
-            return true;
-    for (size_t i = 0; i < list->groups.count; i++)
-        for (size_t j = 0; j < who->groups.count; j++)
-            if (list->groups.at[i] == who->groups.at[j])
-                return true;
-    return list->everyone;
 }
 
 void users_free(users *list)

@@ -1,4 +1,4 @@
-/* Who a client is, by the kernel's word, and lists of users from the config. */
+/* Lists of users and groups in the config. */
 #pragma once
 
 #include <sys/types.h>
@@ -6,19 +6,6 @@
 #include "daemon/config/json.h"
 
 #define NO_GROUP ((gid_t)-1)
-
-/* As it was when it connected. */
-typedef struct {
-    pid_t pid;
-    uid_t uid;
-    SF_VEC(gid_t) groups;
-} peer;
-
-/* `who` starts as zeros. Free its `groups` even if this fails. */
-sf_result peer_identify(int socket, peer *who, sf_error *error);
-
-/* The daemon's own user, or root: one who could do all that the daemon can. */
-bool peer_is_owner(const peer *who);
 
 /* All zeros is no one. */
 typedef struct {
@@ -32,7 +19,6 @@ sf_result users_read(json_node at, users *list, sf_error *error);
 
 /* If the key is absent, the list is `group`, unless that is NO_GROUP. */
 sf_result users_read_or(json_node at, gid_t group, users *list, sf_error *error);
-bool users_include(const users *list, const peer *who);
 void users_free(users *list);
 
 /* A name or a gid. Leaves `*group` alone if the key is absent. */

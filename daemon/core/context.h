@@ -1,78 +1,72 @@
-/* All of the daemon's state. It belongs to the loop's thread; workers see only their errands. */
+/* What all of the daemon's modules share: the event loop, the thread pool, the memory pool and the
+ * current config. Each module keeps its own state behind one opaque pointer here.
+ *
+ * All of it belongs to the loop's thread. Workers see only what an async_work hands them. */
 #pragma once
 
-#include <uv.h>
-
-#include "daemon/config/config.h"
 #include "daemon/core/async_work.h"
-#include "gpu/resident.h"
 #include "memory/pool.h"
 
 typedef struct {
     const char *config_path;
     const char *directory; /* in place of the config's folder */
     const char *socket;    /* in place of the config's */
-    bool is_private;       /* standard input is a connection, and its end is the daemon's */
+    bool is_private;       /* standard input is a connection, and the daemon ends with it */
     bool no_load;
 } daemon_options;
 
 typedef struct daemon_state {
     daemon_options options;
-    config *config;
-    uint64_t started_ns;
-    bool stopping;
-    bool has_lost_rows; /* the stop has dropped changes of a table that has a file */
-
-    uv_loop_t loop;
-    uv_signal_t signals[3];
+    struct config *config;
+    uv_loop_t loop; /* its `data` is this context */
     sf_workers *workers;
     completion_queue completion_queue;
     sf_pool *pool;
-    sf_pool *users_pool; /* see budgets.h; NULL until another user comes */
-    sf_semaphore commands;
-    sf_mapped_files *maps;
-    sf_residents residents;
-    uv_timer_t idle_timer, rank_timer, watchdog;
+    uint64_t started_ns;
+    const char *socket_address, *metrics_address; /* NULL unless the server listens there */
+    bool stopping;
 
-    struct listener *listener;
-    struct metrics *metrics;
-    struct connection *connections;
-    struct budget *budgets;
-    struct pass *passes; /* the newest first */
-    struct reader *readers;
-    struct rendezvous *rounds;
+    /* The only calls from a module to the program above it. */
+    void (*advance)(struct daemon_state *daemon); /* see daemon_update */
+    void (*stop)(struct daemon_state *daemon);
+
+    struct budgets *budgets;
+    struct passes *passes;
+    struct rendezvous_list *rendezvous;
+    struct readers *readers;
+    struct reloader *reloader;
+    struct connections *connections;
+    struct program *program;
+    /* SHIM: until daemon/op and daemon/table have a pointer each. */
+    struct async_op *async_ops;
     struct table *tables;
     size_t tables_being_freed;
-    struct async_op *async_ops;
-    uint64_t last_connection, last_pass, last_reader; /* ids */
-    int notice[2]; /* a pipe that is closed when something changes; -1 while no one waits */
+    uv_timer_t rank_timer;
+    bool has_lost_rows;
+
+    /* context.c's own. */
+    int change_pipe[2]; /* closed to announce a change; -1 while no client waits */
     async_work trim;
-    bool trimming;
-
-    struct reload *reload; /* the one under way */
-    uint64_t reloads_asked, reloads_ended;
-    sf_error reload_outcome;
-
-    sf_error gpu_failure; /* the last */
-    struct {
-        uint64_t loads, failed_loads, failed_readers;
-    } counts;
+    bool is_trimming;
 } daemon_state;
 
-/* Takes over `first`. If it fails, the daemon is already stopping. */
-sf_result daemon_start(daemon_state *daemon, const daemon_options *options, config *first,
-                       sf_error *error);
+/* Starts the workers and the loop. The caller has set `options`, `config`, `pool`, `advance` and
+ * `stop`, and calls daemon_context_close even if this fails. */
+sf_result daemon_context_open(daemon_state *daemon, unsigned threads, sf_error *error);
+/* Runs the loop until its last handle has closed, and stops the workers. */
+void daemon_context_close(daemon_state *daemon);
 
-/* Follows any start: serves until told to stop, and returns only when all is freed. */
-void daemon_run(daemon_state *daemon);
-void daemon_stop(daemon_state *daemon);
-
-/* Call it after any change. It moves a reload on, frees what is no longer needed, wakes the
- * clients that wait, and ends a stop. */
+/* Call it after any change. It runs every module's state machine, which frees what is no longer
+ * needed and ends a stop, and then wakes the clients that wait. */
 void daemon_update(daemon_state *daemon);
-
 /* A descriptor that hangs up at the next daemon_update. The caller closes it. */
 sf_result daemon_change_fd(daemon_state *daemon, int *fd, sf_error *error);
 
-/* Has a worker give recycled memory above `recycle_limit`, or with `all` all of it, back. */
+/* Has a worker give recycled memory back to the system: what is above `recycle_limit`, or `all`. */
 void daemon_trim(daemon_state *daemon, bool all);
+bool daemon_is_trimming(const daemon_state *daemon);
+
+/* SHIM: daemon/cmd/slotfeedd/daemon.h */
+sf_result daemon_start(daemon_state *daemon, const daemon_options *options, struct config *first,
+                       sf_error *error);
+void daemon_run(daemon_state *daemon);

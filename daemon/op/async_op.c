@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/socket.h"
+#include "daemon/cluster/kind.h"
 #include "daemon/table/files.h"
 #include "daemon/table/working_set.h"
 
@@ -60,8 +61,9 @@ void async_op_refer(async_op *self, table *rows, table *other, pass *source, boo
         rows->changers++;
     if ((self->other = other))
         other->async_ops++;
+    self->ref.role = is_changer ? PASS_PIN : PASS_USE;
     if ((self->pass = source))
-        source->borrowers++;
+        pass_ref_take(&self->ref, source);
 }
 
 static void let_go(async_op *self)
@@ -72,8 +74,7 @@ static void let_go(async_op *self)
     }
     if (self->other)
         self->other->async_ops--;
-    if (self->pass)
-        self->pass->borrowers--;
+    pass_ref_drop(&self->ref);
     config_unreference(self->config);
     free(self->path);
     self->table = self->other = NULL;
@@ -190,7 +191,7 @@ static void on_worked(async_work *trip)
     if (self->kind->traits & ON_FILE)
         self->table->gate.on_file = false;
     if (self->kind->traits & TRADES) {
-        self->pass->cluster.is_trading = false;
+        cluster_of(self->pass)->is_in_round = false;
         if (outcome->result != SF_OK)
             pass_cancel(self->pass);
     }
@@ -210,8 +211,9 @@ static void come_home(sf_phases *phases)
 static void run_stage(async_op *self, const sf_phase *stage)
 {
     daemon_state *daemon = self->daemon;
-    size_t lanes = self->kind->traits & TRADES ? sf_memory_pass_lanes(&self->pass->contents)
-                                               : sf_workers_count(daemon->workers);
+    size_t lanes = self->kind->traits & TRADES
+                       ? sf_memory_pass_lanes(cluster_of(self->pass)->memory.records)
+                       : sf_workers_count(daemon->workers);
     self->stage = stage;
     self->phases = (sf_phases){.urgent = self->kind->traits & OF_ASYNC_OP};
     async_work_prepare(&self->async_work, &daemon->completion_queue, NULL, on_worked);
@@ -222,9 +224,9 @@ static sf_result take_exchange(pass *target, sf_error *error)
 {
     if (target->state == PASS_FAILED)
         return pass_outcome(target, error);
-    if (target->state != PASS_RECEIVING || target->cluster.is_trading)
+    if (!cluster_of(target) || !cluster_of(target)->is_receiving || cluster_of(target)->is_in_round)
         return sf_fail(error, SF_PROTOCOL, "the pass is not waiting for a round");
-    target->cluster.is_trading = true;
+    cluster_of(target)->is_in_round = true;
     return SF_OK;
 }
 

@@ -54,6 +54,7 @@ typedef struct async_op {
     config *config;
     table *table, *other;
     pass *pass;
+    pass_ref ref;
     char *path;
     bool is_changer; /* among its table's */
 

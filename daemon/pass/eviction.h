@@ -5,7 +5,6 @@
  * load needs the room. Only then is it evicted: its readers fail, and its handles lead nowhere. */
 #pragma once
 
-#include "daemon/auth/budget.h"
 #include "daemon/pass/pass.h"
 
 /* The bytes of the old passes that could be evicted and that the user keeps; with NULL, any user.

@@ -1,3 +1,4 @@
+/* The end of an out-of-memory error: who has the memory. */
 #pragma once
 
 #include "daemon/pass/pass.h"

@@ -1,131 +1,100 @@
-/* The life of each pass, from the load that was asked for until its memory is back. Nothing frees
- * a pass directly: what needs it marks it, and passes_collect frees those with no mark. */
+/* A pass of any kind, from the request for it until its memory is back:
+ *
+ *     loading ─► ready ──┬─► freeing
+ *         └────► failed ─┘
+ *
+ * Nothing frees a pass directly. It lives while its dataset's name leads to it (it is *listed*), a
+ * reload has staged it, or a pass_ref points to it; passes_collect frees the rest. */
 #pragma once
 
-#include "daemon/core/context.h"
-#include "daemon/pass/keys.h"
-#include "exchange/exchange.h"
-#include "graph/build.h"
-#include "graph/graph_reader.h"
-#include "pass/memory_pass.h"
-#include "stream/stream.h"
+#include "daemon/auth/budget.h"
+#include "daemon/pass/reader_source.h"
+#include "keys/keys.h"
+#include "load/load_stats.h"
+
+typedef struct pass pass;
+
+sf_result passes_open(daemon_state *daemon, sf_error *error);
+/* After the workers have stopped. */
+void passes_close(daemon_state *daemon);
+/* Unlists the passes that newer ones have replaced, and frees those that nothing needs. */
+void passes_collect(daemon_state *daemon);
+
+/* Newest first, with those that are being freed. */
+pass *passes_first(const daemon_state *daemon);
+pass *pass_next(const pass *self);
+#define PASS_FOREACH(each, daemon)                                                                 \
+    for ((each) = passes_first(daemon); (each); (each) = pass_next(each))
+
+sf_result pass_by_id(const daemon_state *daemon, uint64_t id, pass **out, sf_error *error);
+/* The dataset's newest listed pass that is ready, or else loading, or else failed. */
+sf_result pass_by_name(const daemon_state *daemon, const char *dataset, pass **out,
+                       sf_error *error);
+
+/* ---- References ---- */
 
 typedef enum {
-    PASS_LISTING, /* a worker is expanding its files */
-    PASS_LOADING,
-    PASS_RECEIVING, /* from an exchange */
-    PASS_READY,
-    PASS_FAILED,
-    PASS_FREEING,
-} pass_state;
+    PASS_HOLD,   /* a client's handle; releasing the pass drops it */
+    PASS_READER, /* an open reader */
+    PASS_PART,   /* a pass that is a part of this one, and is evicted with it */
+    PASS_USE,    /* work under way */
+    PASS_PIN,    /* work that eviction must not disturb */
+} pass_role;
 
-typedef struct {
-    uint64_t total, least, most;
-} host_counts;
+/* Lives inside its owner, which sets all but `pass` and `link`. All zeros refers to nothing. */
+typedef struct pass_ref {
+    pass *pass;
+    pass_role role;
+    const budget *user; /* who answers for keeping an old pass, or NULL; see eviction.h */
+    LIST_ENTRY(pass_ref) link;
 
-/* Of a pass that an exchange has made, or is making. */
-typedef struct {
-    uint32_t host, hosts; /* 0 hosts in any other */
-    sf_exchange exchange;
-    bool is_trading;   /* a tray has the trade */
-    bool is_committed; /* only then may it be read */
+    /* Only a reader's. */
+    pid_t pid;
+    uint64_t (*ring_bytes)(const struct pass_ref *ref);
+    void (*evicted)(struct pass_ref *ref);
+} pass_ref;
 
-    /* Until all hosts have committed. */
-    uint64_t unfinished; /* a digest of how it was routed; then 0 */
-    struct pass *source; /* or NULL */
+/* A PASS_HOLD on a pass that has been released refers to nothing. */
+void pass_ref_take(pass_ref *ref, pass *target);
+/* Does nothing to a reference to nothing. */
+void pass_ref_drop(pass_ref *ref);
 
-    host_counts records, groups;
-} cluster_state;
+/* ---- Any pass ---- */
 
-typedef struct pass {
-    uint64_t serial;
-    uint64_t id; /* the same, unless an exchange chose it for all hosts */
-    daemon_state *daemon;
-    config *config;
-    dataset_config *dataset;
-    pass_state state;
-    sf_files files;          /* the loop may not look while it is listing or freeing */
-    sf_files depends;        /* the same */
-    sf_memory_pass contents; /* nor at the blocks until it is ready */
-    sf_stream *stream;       /* in place of the contents */
-    sf_graph_build build;    /* of a graph */
-    struct {
-        struct pass *whole; /* NULL unless this is a chunk of that graph, with no contents */
-        struct budget *budget;
-        sf_graph_reader graph_reader;
-        sf_plan plan;
-        sf_chunk_of_graph both;
-    } chunk;
-    cluster_state cluster;
-    uint64_t list_digest; /* of the files that it took its share of, or 0 */
-    pass_keys keys;
-    uint64_t fingerprint;
-    sf_error error;
-    double load_seconds;
+uint64_t pass_id(const pass *self);
+/* Rises with each new pass. */
+uint64_t pass_serial(const pass *self);
+uint64_t passes_last_serial(const daemon_state *daemon);
+/* As the config was when the load began. */
+const dataset_config *pass_dataset(const pass *self);
+/* How many hosts an exchange has spread it over, or 0. */
+uint32_t pass_hosts(const pass *self);
+/* NULL, or the key of the limit for which it was evicted. */
+const char *pass_evicted_for(const pass *self);
+sf_result pass_require(const pass *self, capability needed, sf_error *error);
 
-    /* The marks. */
-    bool listed; /* its dataset's name can lead to it */
-    bool staged; /* a reload will list it, if all goes well */
-    size_t holds, readers;
-    size_t borrowers; /* trays, chunks and exchanges */
-    bool outdated;    /* a reload has changed its dataset */
-    bool released;    /* no one can hold it any more */
-
-    const char *evicted; /* NULL, or the limit beyond which it was kept; see eviction.h */
-    bool awaits_room;    /* its load starts again once the evicted passes have gone */
-
-    bool confined, cancelled;
-    sf_load_spec load_spec;
-    char *directory; /* with `patterns`, if a client named the files */
-    sf_strings patterns;
-    uint64_t started_ns;
-    uint64_t logged_rejected, logged_retries, logged_left_behind, logged_cache_warnings;
-    async_work async_work;
-    struct pass *next;
-} pass;
-
-typedef struct {
-    config *config;
-    dataset_config *dataset;
-    const char *directory;
-    char *const *files; /* none means the dataset's own */
-    size_t file_count;
-    bool confined; /* to the dataset's roots */
-    bool listed, tolerant, uncached;
-    bool for_exchange; /* as with the key `share` */
-} load_params;
-
-/* Unless it is listed, mark the pass before the next sweep. */
-sf_result pass_load(daemon_state *daemon, const load_params *order, pass **out, sf_error *error);
-
-/* One that is listing, with nothing under way. Mark it before the next sweep. */
-sf_result pass_new(daemon_state *daemon, config *settings, dataset_config *dataset, pass **out,
-                   sf_error *error);
-
-/* The same for a chunk of a graph, which counts against the user's budget. */
-sf_result pass_new_chunk(pass *whole, struct budget *user, pass **out, sf_error *error);
-
-sf_result pass_by_id(daemon_state *daemon, uint64_t id, pass **out, sf_error *error);
-
-/* The newest that is ready, or else loading, or else failed. */
-sf_result pass_by_name(daemon_state *daemon, const char *dataset, pass **out, sf_error *error);
-
-/* Has the steps after a load run on what it has received. */
-void pass_close(pass *self);
-
-/* Whether the dataset merges, and this pass has left that to an exchange. */
-bool pass_is_unmerged(const pass *self);
-
-/* SF_OK, SF_PENDING, or why the load failed. */
+/* SF_OK, SF_PENDING, or why the pass cannot be read. */
 sf_result pass_outcome(const pass *self, sf_error *error);
 sf_progress pass_progress(pass *self);
-
-/* Its account so far, and the bytes of its records. Loading stands still until it is unlocked. */
-const sf_load_stats *pass_lock_load_stats(pass *self, uint64_t *bytes);
-void pass_unlock_load_stats(pass *self);
+/* The load's statistics so far. The load stands still until they are unlocked. */
+const sf_load_stats *pass_lock_stats(pass *self);
+void pass_unlock_stats(pass *self);
+/* Of its records and keys. */
 uint64_t pass_bytes(pass *self);
 
+/* Stops a load. */
 void pass_cancel(pass *self);
-void pass_release(pass *self);
-void pass_drop_hold(daemon_state *daemon, uint64_t id);
-void passes_collect(daemon_state *daemon);
+/* Also unlists it and drops its holds, so that it goes with its last reader. Returns false if that
+ * had been done. */
+bool pass_release(pass *self);
+
+/* ---- A ready pass ---- */
+
+uint64_t pass_fingerprint(const pass *self);
+/* Has its kind fill `source`, and then adds the columns that any kind may have. */
+sf_result pass_open(pass *self, const reader_params *params, reader_source *source,
+                    sf_error *error);
+/* SF_PENDING until the keys are found, or why the load or the search failed. A search that this
+ * starts is charged to `pool`. A failed search is reported once to a caller with that pool, and is
+ * tried again at any other call. */
+sf_result pass_keys_get(pass *self, sf_pool *pool, const sf_keys **keys, sf_error *error);

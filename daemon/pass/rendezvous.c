@@ -3,133 +3,155 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define ROUND_NS (30 * 60 * SF_SECOND)
-#define MAX_ROUNDS 4096 /* for each user */
+#define LIFETIME_NS (30 * 60 * SF_SECOND)
+#define MAX_PER_USER 4096
 
 typedef struct {
     uint32_t rank;
-    uint64_t connection; /* 0 once it has closed */
+    uint64_t client; /* 0 once it has gone */
 } member;
 
-/* It holds its pass. */
 typedef struct rendezvous {
     char *job, *dataset;
     uid_t uid;
     uint32_t world;
-    uint64_t pass, started_ns;
+    uint64_t pass_id, started_ns;
+    pass_ref hold;
     SF_VEC(member) members;
-    struct rendezvous *next;
+    TAILQ_ENTRY(rendezvous) link;
 } rendezvous;
 
-static void end_round(daemon_state *daemon, rendezvous **link)
+TAILQ_HEAD(rendezvous_list, rendezvous); /* the oldest first */
+
+bool rendezvous_open(daemon_state *daemon)
 {
-    rendezvous *round = *link;
-    *link = round->next;
-    pass_drop_hold(daemon, round->pass);
-    free(round->job);
-    free(round->dataset);
-    free(round->members.at);
-    free(round);
+    daemon->rendezvous = malloc(sizeof *daemon->rendezvous);
+    if (daemon->rendezvous)
+        TAILQ_INIT(daemon->rendezvous);
+    return daemon->rendezvous != NULL;
 }
 
-static bool awaits(const rendezvous *round, const Sfp__Find *request)
+void rendezvous_close(daemon_state *daemon)
 {
-    for (size_t i = 0; i < round->members.count; i++)
-        if (round->members.at[i].rank == request->rank)
+    free(daemon->rendezvous);
+}
+
+static void end(daemon_state *daemon, rendezvous *self)
+{
+    TAILQ_REMOVE(daemon->rendezvous, self, link);
+    pass_ref_drop(&self->hold);
+    free(self->job);
+    free(self->dataset);
+    free(self->members.at);
+    free(self);
+}
+
+static bool awaits(const rendezvous *self, const char *dataset, job_rank who)
+{
+    for (size_t i = 0; i < self->members.count; i++)
+        if (self->members.at[i].rank == who.rank)
             return false;
-    return round->world == request->world && strcmp(round->job, request->job) == 0 &&
-           strcmp(round->dataset, request->dataset) == 0;
+    return self->world == who.world && strcmp(self->job, who.job) == 0 &&
+           strcmp(self->dataset, dataset) == 0;
 }
 
-static sf_result start_round(daemon_state *daemon, uid_t uid, const Sfp__Find *request,
-                             rendezvous **link, sf_error *error)
+static sf_result find_or_start(daemon_state *daemon, const client *from, const char *dataset,
+                               job_rank who, rendezvous **out, sf_error *error)
 {
-    pass *newest;
-    SF_TRY(pass_by_name(daemon, request->dataset, &newest, error));
-    if (!(*link = malloc(sizeof **link)))
-        return sf_fail_memory(error);
-    **link = (rendezvous){
-        strdup(request->job), strdup(request->dataset), uid, request->world, newest->id,
-        sf_now_ns()};
-    newest->holds++;
-    if ((*link)->job && (*link)->dataset)
-        return SF_OK;
-    end_round(daemon, link);
-    return sf_fail_memory(error);
-}
-
-sf_result rendezvous_join(const connection *from, const Sfp__Find *request, pass **out,
-                          sf_error *error)
-{
-    if (request->rank >= request->world)
-        return sf_fail(error, SF_INVALID, "rank %u is not below world %u", request->rank,
-                       request->world);
-    daemon_state *daemon = from->daemon;
-    rendezvous **link = &daemon->rounds;
-    size_t waiting = 0;
-    for (; *link && ((*link)->uid != from->who.uid || !awaits(*link, request));
-         link = &(*link)->next)
-        waiting += (*link)->uid == from->who.uid;
-    if (!*link && waiting >= MAX_ROUNDS)
+    size_t count = 0;
+    TAILQ_FOREACH (*out, daemon->rendezvous, link) {
+        if ((*out)->uid != from->who.uid)
+            continue;
+        if (awaits(*out, dataset, who))
+            return SF_OK;
+        count++;
+    }
+    if (count >= MAX_PER_USER)
         return sf_fail(
             error, SF_LIMIT,
             "%d of this user's readers wait for the other ranks of their jobs, which is the limit",
-            MAX_ROUNDS);
-    if (!*link)
-        SF_TRY(start_round(daemon, from->who.uid, request, link, error));
+            MAX_PER_USER);
 
-    rendezvous *round = *link;
-    bool joined = sf_vec_push(&round->members, ((member){request->rank, from->id}));
-    sf_result result = joined ? pass_by_id(daemon, round->pass, out, error) : sf_fail_memory(error);
-    if (round->members.count == round->world || round->members.count == 0)
-        end_round(daemon, link);
+    pass *newest;
+    SF_TRY(pass_by_name(daemon, dataset, &newest, error));
+    rendezvous *self = *out = malloc(sizeof *self);
+    if (!self)
+        return sf_fail_memory(error);
+    *self = (rendezvous){.job = strdup(who.job),
+                         .dataset = strdup(dataset),
+                         .uid = from->who.uid,
+                         .world = who.world,
+                         .pass_id = pass_id(newest),
+                         .started_ns = sf_now_ns(),
+                         .hold = {.role = PASS_HOLD, .user = from->budget}};
+    pass_ref_take(&self->hold, newest);
+    TAILQ_INSERT_TAIL(daemon->rendezvous, self, link);
+    if (self->job && self->dataset)
+        return SF_OK;
+    end(daemon, self);
+    return sf_fail_memory(error);
+}
+
+sf_result rendezvous_join(daemon_state *daemon, const client *from, const char *dataset,
+                          job_rank who, pass **out, sf_error *error)
+{
+    if (who.rank >= who.world)
+        return sf_fail(error, SF_INVALID, "rank %u is not below world %u", who.rank, who.world);
+    rendezvous *self;
+    SF_TRY(find_or_start(daemon, from, dataset, who, &self, error));
+    member newcomer = {.rank = who.rank, .client = from->id};
+    sf_result result = sf_vec_push(&self->members, newcomer)
+                           ? pass_by_id(daemon, self->pass_id, out, error)
+                           : sf_fail_memory(error);
+    if (self->members.count == self->world || self->members.count == 0)
+        end(daemon, self);
     return result;
 }
 
-void rendezvous_withdraw(const connection *from, const Sfp__Open *request)
+void rendezvous_withdraw(daemon_state *daemon, const client *from, job_rank who, uint64_t id)
 {
-    for (rendezvous **link = &from->daemon->rounds; request->job && *link; link = &(*link)->next) {
-        rendezvous *round = *link;
-        for (size_t i = 0; i < round->members.count; i++) {
-            member *each = &round->members.at[i];
-            if (each->connection != from->id || each->rank != request->rank ||
-                round->pass != request->pass || strcmp(round->job, request->job) != 0)
+    rendezvous *self;
+    TAILQ_FOREACH (self, daemon->rendezvous, link) {
+        if (self->pass_id != id || strcmp(self->job, who.job) != 0)
+            continue;
+        for (size_t i = 0; i < self->members.count; i++) {
+            member *each = &self->members.at[i];
+            if (each->client != from->id || each->rank != who.rank)
                 continue;
-            *each = round->members.at[--round->members.count];
-            if (round->members.count == 0)
-                end_round(from->daemon, link);
+            *each = self->members.at[--self->members.count];
+            if (self->members.count == 0)
+                end(daemon, self);
             return;
         }
     }
 }
 
-bool rendezvous_hold(const connection *from, uint64_t pass_id)
+bool rendezvous_forget(daemon_state *daemon, const client *gone)
 {
-    for (const rendezvous *round = from->daemon->rounds; round; round = round->next)
-        if (round->uid == from->who.uid && round->pass == pass_id)
-            return true;
-    return false;
-}
-
-void rendezvous_forget(daemon_state *daemon, uint64_t connection_id)
-{
-    for (rendezvous **link = &daemon->rounds; *link;) {
+    bool any_ended = false;
+    for (rendezvous *self = TAILQ_FIRST(daemon->rendezvous), *next; self; self = next) {
+        next = TAILQ_NEXT(self, link);
         bool anyone_left = false;
-        for (size_t i = 0; i < (*link)->members.count; i++) {
-            member *each = &(*link)->members.at[i];
-            if (each->connection == connection_id)
-                each->connection = 0;
-            anyone_left |= each->connection != 0;
+        for (size_t i = 0; i < self->members.count; i++) {
+            member *each = &self->members.at[i];
+            if (each->client == gone->id)
+                each->client = 0;
+            anyone_left |= each->client != 0;
         }
-        if (anyone_left)
-            link = &(*link)->next;
-        else
-            end_round(daemon, link);
+        if (!anyone_left) {
+            end(daemon, self);
+            any_ended = true;
+        }
     }
+    return any_ended;
 }
 
 void rendezvous_expire(daemon_state *daemon)
 {
-    while (daemon->rounds && sf_now_ns() - daemon->rounds->started_ns > ROUND_NS)
-        end_round(daemon, &daemon->rounds);
+    rendezvous *oldest = TAILQ_FIRST(daemon->rendezvous);
+    while (oldest && sf_now_ns() - oldest->started_ns > LIFETIME_NS) {
+        rendezvous *next = TAILQ_NEXT(oldest, link);
+        end(daemon, oldest);
+        oldest = next;
+    }
 }

@@ -5,15 +5,26 @@
 #include <unistd.h>
 
 #include "base/socket.h"
-#include "daemon/auth/access.h"
 #include "daemon/core/log.h"
 #include "daemon/op/async_op.h"
-#include "daemon/pass/pass.h"
 #include "daemon/pass/rendezvous.h"
-#include "daemon/server/description.h"
 #include "daemon/server/requests.h"
 
 #define KEPT_BYTES (64 * SF_KIB) /* of a buffer, between messages */
+
+typedef struct connection {
+    client_state state;
+    uv_poll_t poll;
+    int fd;
+    bool is_lifeline;
+    sf_bytes incoming, outgoing;
+    uint64_t charged; /* for those, to the client's budget */
+    size_t sent;
+    int passing; /* a descriptor that goes with `outgoing` */
+    LIST_ENTRY(connection) link;
+} connection;
+
+LIST_HEAD(connections, connection);
 
 static void shrink(sf_bytes *buffer)
 {
@@ -26,7 +37,7 @@ static void shrink(sf_bytes *buffer)
 static void refund(connection *self)
 {
     if (self->charged)
-        sf_pool_refund(self->budget->pool, SF_BUFFERS, self->charged);
+        sf_pool_refund(self->state.client.budget->pool, SF_BUFFERS, self->charged);
     self->charged = 0;
 }
 
@@ -35,9 +46,10 @@ static void refund(connection *self)
 static sf_result charge_for_waiting(connection *self, sf_error *error)
 {
     uint64_t bytes = self->incoming.capacity + self->outgoing.capacity;
-    if (self->budget->is_owners || bytes <= 2 * KEPT_BYTES || bytes <= self->charged)
+    if (self->state.client.budget->is_owners || bytes <= 2 * KEPT_BYTES || bytes <= self->charged)
         return SF_PENDING;
-    SF_TRY(sf_pool_charge(self->budget->pool, SF_BUFFERS, bytes - self->charged, error));
+    SF_TRY(
+        sf_pool_charge(self->state.client.budget->pool, SF_BUFFERS, bytes - self->charged, error));
     self->charged = bytes;
     return SF_PENDING;
 }
@@ -59,46 +71,75 @@ static sf_result take_request(connection *self, sf_error *error)
     ProtobufCMessage *request;
     SF_TRY(sf_frame_receive(self->fd, &sfp__request__descriptor, SF_MAX_REQUEST_BYTES,
                             &self->incoming, &request, NULL, error));
-    sf_result result =
-        request_answer(self, (const Sfp__Request *)request, &self->outgoing, &self->passing, error);
+    sf_result result = request_answer(&self->state, (const Sfp__Request *)request, &self->outgoing,
+                                      &self->passing, error);
     protobuf_c_message_free_unpacked(request, NULL);
     return result;
 }
 
 static bool is_replying(const connection *self)
 {
-    return self->outgoing.count || self->description;
+    return self->outgoing.count || self->state.description;
 }
 
 static sf_result send_reply(connection *self, sf_error *error)
 {
-    if (!self->description)
+    if (!self->state.description)
         return sf_frame_send(self->fd, &self->outgoing, &self->sent, self->passing, error);
-    SF_TRY(description_continue(self->description, self->fd, error));
-    description_free(self->description);
-    self->description = NULL;
+    SF_TRY(description_continue(self->state.description, self->fd, error));
+    description_free(self->state.description);
+    self->state.description = NULL;
     return SF_OK;
+}
+
+static void free_connection(uv_handle_t *handle)
+{
+    connection *self = SF_CONTAINER_OF(handle, connection, poll);
+    free(self->incoming.at);
+    free(self->outgoing.at);
+    description_free(self->state.description);
+    free(self);
+}
+
+/* Returns whether the client leaves anything for daemon_update to collect. */
+static bool close_connection(connection *self)
+{
+    daemon_state *daemon = self->state.daemon;
+    client *gone = &self->state.client;
+    bool has_left_any = self->state.holds.count || daemon->async_ops;
+    holds_free(&self->state.holds);
+    has_left_any |= rendezvous_forget(daemon, gone);
+    async_ops_forget(daemon, gone->id);
+    refund(self);
+    client_leave(gone);
+    LIST_REMOVE(self, link);
+    uv_close((uv_handle_t *)&self->poll, free_connection);
+    sf_close(&self->fd);
+    sf_close(&self->passing);
+    return has_left_any;
 }
 
 /* One request a turn, and none while a reply is unsent: a client that floods or never reads costs
  * the others little time and the daemon no memory. */
+static sf_result take_turn(connection *self, sf_error *error)
+{
+    if (!is_replying(self))
+        SF_TRY(take_request(self, error));
+    SF_TRY(send_reply(self, error));
+    self->outgoing.count = self->sent = 0;
+    sf_close(&self->passing);
+    shrink(&self->incoming);
+    shrink(&self->outgoing);
+    refund(self);
+    return SF_OK;
+}
+
 static void on_ready(uv_poll_t *poll, int status, int events)
 {
     connection *self = SF_CONTAINER_OF(poll, connection, poll);
-    daemon_state *daemon = self->daemon;
+    daemon_state *daemon = self->state.daemon;
     sf_error error;
-    sf_result result = status < 0          ? SF_DISCONNECTED
-                       : is_replying(self) ? SF_OK
-                                           : take_request(self, &error);
-    if (result == SF_OK)
-        result = send_reply(self, &error);
-    if (result == SF_OK) {
-        self->outgoing.count = self->sent = 0;
-        sf_close(&self->passing);
-        shrink(&self->incoming);
-        shrink(&self->outgoing);
-        refund(self);
-    }
+    sf_result result = status < 0 ? SF_DISCONNECTED : take_turn(self, &error);
     if (result == SF_PENDING)
         result = charge_for_waiting(self, &error);
     if (result == SF_OK || result == SF_PENDING) {
@@ -106,81 +147,60 @@ static void on_ready(uv_poll_t *poll, int status, int events)
         return;
     }
     if (result != SF_DISCONNECTED) {
-        log_warning("dropping the client with pid %d: %s", (int)self->who.pid, error.message);
+        log_warning("dropping the client with pid %d: %s", (int)self->state.client.who.pid,
+                    error.message);
         if (self->sent == 0)
             connection_refuse(self->fd, &error);
     }
-    bool changes_anything = self->holds.count || daemon->rounds || daemon->async_ops;
     if (self->is_lifeline)
-        daemon_stop(daemon);
-    else
-        connection_close(self);
-    if (changes_anything)
+        daemon->stop(daemon);
+    else if (close_connection(self))
         daemon_update(daemon);
 }
 
 static sf_result admit(connection *self, sf_error *error)
 {
-    daemon_state *daemon = self->daemon;
-    SF_TRY(peer_identify(self->fd, &self->who, error));
-    SF_TRY(access_admit(daemon->config, &self->who, error));
-    uint64_t count = 0;
-    for (const connection *each = daemon->connections; each; each = each->next)
-        count += each->who.uid == self->who.uid;
-    if (count >= daemon->config->max_connections)
-        return sf_fail(error, SF_LIMIT,
-                       "uid %u has %" PRIu64 " connections, and max_connections is %" PRIu64,
-                       self->who.uid, count, daemon->config->max_connections);
-    SF_TRY(budget_find(daemon, &self->who, &self->budget, error));
-    int status = uv_poll_init(&daemon->loop, &self->poll, self->fd);
-    return status == 0
-               ? SF_OK
-               : sf_fail(error, SF_SYSTEM, "cannot serve a client: %s", uv_strerror(status));
-}
-
-static void free_connection(uv_handle_t *handle)
-{
-    connection *self = SF_CONTAINER_OF(handle, connection, poll);
-    free(self->who.groups.at);
-    free(self->holds.at);
-    free(self->incoming.at);
-    free(self->outgoing.at);
-    description_free(self->description);
-    free(self);
+    daemon_state *daemon = self->state.daemon;
+    sf_result result = client_admit(daemon, self->fd, &self->state.client, error);
+    int status = result == SF_OK ? uv_poll_init(&daemon->loop, &self->poll, self->fd) : 0;
+    if (status != 0)
+        result = sf_fail(error, SF_SYSTEM, "cannot serve a client: %s", uv_strerror(status));
+    if (result != SF_OK)
+        client_leave(&self->state.client);
+    return result;
 }
 
 sf_result connection_open(daemon_state *daemon, int fd, bool is_lifeline, sf_error *error)
 {
     connection *self = malloc(sizeof *self);
     if (self)
-        *self = (connection){daemon,        ++daemon->last_connection,
-                             .fd = fd,      .is_lifeline = is_lifeline,
-                             .passing = -1, .next = daemon->connections};
+        *self = (connection){
+            .state.daemon = daemon, .fd = fd, .is_lifeline = is_lifeline, .passing = -1};
     sf_result result = self ? admit(self, error) : sf_fail_memory(error);
     if (result == SF_OK) {
-        daemon->connections = self;
+        LIST_INSERT_HEAD(daemon->connections, self, link);
         uv_poll_start(&self->poll, UV_READABLE, on_ready);
         return SF_OK;
     }
     connection_refuse(fd, error);
     sf_close(&fd);
-    if (self)
-        free_connection((uv_handle_t *)&self->poll);
+    free(self);
     return result;
 }
 
-void connection_close(connection *self)
+bool connections_open(daemon_state *daemon)
 {
-    connection **link = &self->daemon->connections;
-    while (*link != self)
-        link = &(*link)->next;
-    *link = self->next;
-    while (self->holds.count)
-        pass_drop_hold(self->daemon, self->holds.at[--self->holds.count]);
-    refund(self);
-    rendezvous_forget(self->daemon, self->id);
-    async_ops_forget(self->daemon, self->id);
-    uv_close((uv_handle_t *)&self->poll, free_connection);
-    sf_close(&self->fd);
-    sf_close(&self->passing);
+    daemon->connections = calloc(1, sizeof *daemon->connections);
+    return daemon->connections != NULL;
+}
+
+void connections_hang_up(daemon_state *daemon)
+{
+    while (!LIST_EMPTY(daemon->connections))
+        close_connection(LIST_FIRST(daemon->connections));
+}
+
+void connections_close(daemon_state *daemon)
+{
+    free(daemon->connections);
 }

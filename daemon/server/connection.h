@@ -1,31 +1,17 @@
-/* One client's control connection: frames in and out, and the passes that it holds. */
+/* Clients' control connections: a frame in, a frame out. */
 #pragma once
 
-#include "daemon/auth/budget.h"
-#include "proto/frame.h"
+#include "daemon/config/config.h" /* SHIM: for main.c */
+#include "daemon/core/context.h"
 
-typedef struct connection {
-    daemon_state *daemon;
-    uint64_t id;
-    peer who;
-    budget *budget;
-    bool greeted;
-    SF_VEC(uint64_t) holds; /* pass ids, once for each hold */
+/* False if memory ran out. */
+bool connections_open(daemon_state *daemon);
+void connections_hang_up(daemon_state *daemon);
+/* After the loop has ended. */
+void connections_close(daemon_state *daemon);
 
-    uv_poll_t poll;
-    int fd;
-    bool is_lifeline; /* a private daemon's first */
-    sf_bytes incoming, outgoing;
-    uint64_t charged; /* for those, to its budget */
-    size_t sent;
-    int passing;                     /* a descriptor that goes with `outgoing` */
-    struct description *description; /* a reply in place of `outgoing`, or NULL */
-    struct connection *next;
-} connection;
-
-/* Takes over `fd`. A client that is refused is told why. */
+/* Takes over `fd`. A client that is refused is told why. The daemon stops when its `lifeline`
+ * closes: that is a private daemon's first connection. */
 sf_result connection_open(daemon_state *daemon, int fd, bool is_lifeline, sf_error *error);
-void connection_close(connection *self);
-
 /* Answers a client's Hello with an error, whether or not that has come yet. */
 void connection_refuse(int fd, const sf_error *error);

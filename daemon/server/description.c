@@ -4,7 +4,8 @@
 #include <string.h>
 #include <zstd.h>
 
-#include "daemon/status/status.h"
+#include "daemon/core/to_json.h"
+#include "daemon/pass/describe.h"
 #include "proto/frame.h"
 
 enum {
@@ -57,7 +58,7 @@ static sf_result close_page(description *self, sf_error *error)
 /* The summary's object, left open in the list of files. */
 static sf_result write_summary(description *self, pass *subject, sf_error *error)
 {
-    char *summary = status_text(status_of_pass(subject));
+    char *summary = json_to_text(pass_describe(subject));
     if (!summary)
         return sf_fail_memory(error);
     *strrchr(summary, '}') = ',';
@@ -69,7 +70,7 @@ static sf_result write_summary(description *self, pass *subject, sf_error *error
 static sf_result write_files(description *self, pass *subject, sf_error *error)
 {
     size_t count = sf_min(self->file_count - self->next_file, FILES_IN_PAGE);
-    char *files = status_of_files(subject, self->next_file, count);
+    char *files = pass_describe_files(subject, self->next_file, count);
     bool written = files && append(&self->text, files);
     free(files);
     self->next_file += count;
@@ -116,16 +117,16 @@ static void open_page(description *self)
 
 /* ---- Public ---- */
 
-sf_result description_start(pass *subject, description **out, sf_error *error)
+sf_result description_start(daemon_state *daemon, pass *subject, description **out, sf_error *error)
 {
     description *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
-    *self = (description){.daemon = subject->daemon, .pass_id = subject->id};
+    *self = (description){.daemon = daemon, .pass_id = pass_id(subject)};
     sf_result result = write_summary(self, subject, error);
-    const sf_files *files = pass_lock_load_stats(subject, &(uint64_t){0})->files;
+    const sf_files *files = pass_lock_stats(subject)->files;
     self->file_count = files ? files->list.count : 0;
-    pass_unlock_load_stats(subject);
+    pass_unlock_stats(subject);
     if (result == SF_OK)
         *out = self;
     else

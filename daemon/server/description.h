@@ -10,8 +10,10 @@
 
 typedef struct description description;
 
-/* It keeps no mark on the pass: if that goes before the last page is written, the reply says so. */
-sf_result description_start(pass *subject, description **out, sf_error *error);
+/* It keeps no reference to the pass: if that goes before the last page is written, the reply says
+ * so. */
+sf_result description_start(daemon_state *daemon, pass *subject, description **out,
+                            sf_error *error);
 
 /* Writes or sends one page. SF_PENDING until the whole reply has gone. */
 sf_result description_continue(description *self, int socket, sf_error *error);

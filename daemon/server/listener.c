@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/socket.h"
+#include "daemon/config/config.h"
 #include "daemon/core/log.h"
 #include "daemon/server/connection.h"
 
@@ -18,13 +19,13 @@ enum {
     PAUSE_MS = 200
 };
 
-typedef struct listener {
+struct listener {
     uv_poll_t poll;
     uv_timer_t pause; /* while accepting fails, the socket stays readable and would spin */
     int fd;
     bool owns_file;
     char path[sizeof((sf_address){0}.name.sun_path)];
-} listener;
+};
 
 static void on_readable(uv_poll_t *poll, int status, int events);
 
@@ -120,7 +121,7 @@ static void close_socket(listener *self)
     sf_close(&self->fd);
 }
 
-sf_result listener_open(daemon_state *daemon, const char *path, sf_error *error)
+sf_result listener_open(daemon_state *daemon, const char *path, listener **out, sf_error *error)
 {
     listener *self = malloc(sizeof *self);
     if (!self)
@@ -138,7 +139,8 @@ sf_result listener_open(daemon_state *daemon, const char *path, sf_error *error)
     }
     uv_timer_init(&daemon->loop, &self->pause);
     uv_poll_start(&self->poll, UV_READABLE, on_readable);
-    daemon->listener = self;
+    daemon->socket_address = self->path;
+    *out = self;
     return SF_OK;
 }
 
@@ -152,18 +154,12 @@ static void on_poll_closed(uv_handle_t *poll)
     uv_close((uv_handle_t *)&SF_CONTAINER_OF(poll, listener, poll)->pause, on_timer_closed);
 }
 
-void listener_close(daemon_state *daemon)
+void listener_close(daemon_state *daemon, listener *self)
 {
-    listener *self = daemon->listener;
     if (!self)
         return;
     uv_timer_stop(&self->pause);
     uv_close((uv_handle_t *)&self->poll, on_poll_closed);
     close_socket(self);
-    daemon->listener = NULL;
-}
-
-const char *listener_path(const daemon_state *daemon)
-{
-    return daemon->listener ? daemon->listener->path : NULL;
+    daemon->socket_address = NULL;
 }

@@ -3,12 +3,10 @@
 
 #include "daemon/core/context.h"
 
+typedef struct listener listener;
+
 /* Takes systemd's socket if there is one. Otherwise it replaces a dead daemon's at `path`, but not
- * a live one's. */
-sf_result listener_open(daemon_state *daemon, const char *path, sf_error *error);
-
-/* Does nothing if none is open. */
-void listener_close(daemon_state *daemon);
-
-/* NULL if none is open. */
-const char *listener_path(const daemon_state *daemon);
+ * a live one's. Sets the daemon's `socket_address`. */
+sf_result listener_open(daemon_state *daemon, const char *path, listener **out, sf_error *error);
+/* It takes NULL. */
+void listener_close(daemon_state *daemon, listener *self);

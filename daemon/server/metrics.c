@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/socket.h"
+#include "daemon/config/config.h"
 #include "daemon/status/prometheus.h"
 #include "daemon/status/status.h"
 
@@ -14,12 +15,12 @@ enum {
     SCRAPER_SECONDS = 10
 };
 
-typedef struct metrics {
+struct metrics {
     struct MHD_Daemon *server;
     uv_poll_t poll;
     uv_timer_t timer;
     char address[INET6_ADDRSTRLEN + sizeof "[]:65535"];
-} metrics;
+};
 
 static enum MHD_Result respond(struct MHD_Connection *scraper, unsigned code, const char *text)
 {
@@ -97,7 +98,7 @@ static sf_result start_server(metrics *self, daemon_state *daemon, sf_error *err
     return SF_OK;
 }
 
-sf_result metrics_open(daemon_state *daemon, sf_error *error)
+sf_result metrics_open(daemon_state *daemon, metrics **out, sf_error *error)
 {
     if (daemon->config->metrics.any.sa_family == AF_UNSPEC)
         return SF_OK;
@@ -112,7 +113,8 @@ sf_result metrics_open(daemon_state *daemon, sf_error *error)
     }
     uv_timer_init(&daemon->loop, &self->timer);
     uv_poll_start(&self->poll, UV_READABLE, on_readable);
-    daemon->metrics = self;
+    daemon->metrics_address = self->address;
+    *out = self;
     return SF_OK;
 }
 
@@ -126,18 +128,12 @@ static void on_poll_closed(uv_handle_t *poll)
     uv_close((uv_handle_t *)&SF_CONTAINER_OF(poll, metrics, poll)->timer, on_timer_closed);
 }
 
-void metrics_close(daemon_state *daemon)
+void metrics_close(daemon_state *daemon, metrics *self)
 {
-    metrics *self = daemon->metrics;
     if (!self)
         return;
     uv_timer_stop(&self->timer);
     uv_close((uv_handle_t *)&self->poll, on_poll_closed);
     MHD_stop_daemon(self->server);
-    daemon->metrics = NULL;
-}
-
-const char *metrics_address(const daemon_state *daemon)
-{
-    return daemon->metrics ? daemon->metrics->address : NULL;
+    daemon->metrics_address = NULL;
 }

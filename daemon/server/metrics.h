@@ -1,10 +1,11 @@
-/* GET /metrics over HTTP, on the loop, if the config has an address for it. */
+/* GET /metrics over HTTP, on the loop. */
 #pragma once
 
 #include "daemon/core/context.h"
 
-sf_result metrics_open(daemon_state *daemon, sf_error *error);
-void metrics_close(daemon_state *daemon);
+typedef struct metrics metrics;
 
-/* "host:port", or NULL. */
-const char *metrics_address(const daemon_state *daemon);
+/* Does nothing unless the config has an address for it. Sets the daemon's `metrics_address`. */
+sf_result metrics_open(daemon_state *daemon, metrics **out, sf_error *error);
+/* It takes NULL. */
+void metrics_close(daemon_state *daemon, metrics *self);

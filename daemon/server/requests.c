@@ -1,159 +1,151 @@
 #include "daemon/server/requests.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "daemon/auth/access.h"
 #include "daemon/cluster/steps.h"
-#include "daemon/kind/graph.h"
-#include "daemon/pass/pass.h"
+#include "daemon/core/to_json.h"
+#include "daemon/kind/graph/chunk.h"
+#include "daemon/pass/describe.h"
+#include "daemon/pass/load.h"
 #include "daemon/pass/rendezvous.h"
 #include "daemon/reader/reader.h"
-#include "daemon/server/description.h"
 #include "daemon/service/reload.h"
 #include "daemon/status/status.h"
 #include "daemon/table/request.h"
-
-#define MAX_HOLDS 65536 /* of one connection */
+#include "proto/reader_wire.h"
 
 /* One request and its reply. */
 typedef struct {
-    connection *from;
     daemon_state *daemon;
+    client_state *from;
+    const client *client;
     Sfp__Reply reply;
     Sfp__Progress progress;
     Sfp__Opened opened;
     Sfp__Counts counts;
     Sfp__Standing standing;
-    uint64_t *traffic;
+    host_state host;
     int *fd;
     bool changed; /* something that others may be waiting on */
     sf_error error;
-} dialogue;
+} request_context;
 
-static sf_result hello(dialogue *x, const Sfp__Hello *request)
+static sf_result hello(request_context *x, const Sfp__Hello *request)
 {
     if (request->version < 1)
         return sf_fail(&x->error, SF_PROTOCOL, "slotfeedd speaks protocol versions 1 to %d",
                        SF_PROTOCOL_VERSION);
-    x->from->greeted = true;
+    x->from->has_said_hello = true;
     x->reply.id = sf_min(request->version, SF_PROTOCOL_VERSION);
     return SF_OK;
 }
 
-static sf_result require(dialogue *x, const char *dataset, right needed)
+static sf_result require(request_context *x, const char *dataset, right needed)
 {
-    return access_require(x->daemon->config, &x->from->who, dataset, needed, &x->error);
+    return access_require(x->daemon->config, &x->client->who, dataset, needed, &x->error);
 }
 
-static sf_result reach(dialogue *x, uint64_t id, right needed, pass **wanted)
+static sf_result find_pass(request_context *x, uint64_t id, right needed, pass **wanted)
 {
     SF_TRY(pass_by_id(x->daemon, id, wanted, &x->error));
-    return require(x, (*wanted)->dataset->name, needed);
+    return require(x, pass_dataset(*wanted)->name, needed);
 }
 
-static sf_result make_room_to_hold(dialogue *x)
-{
-    if (x->from->holds.count >= MAX_HOLDS)
-        return sf_fail(&x->error, SF_LIMIT,
-                       "this connection has %d holds on passes, which is the limit", MAX_HOLDS);
-    return sf_vec_reserve(&x->from->holds, 1) ? SF_OK : sf_fail_memory(&x->error);
-}
+/* ---- Passes ---- */
 
-static sf_result hold(dialogue *x, pass *held)
+/* After holds_reserve. */
+static sf_result hold_and_reply(request_context *x, pass *held)
 {
-    held->holds += !held->released;
-    x->reply.id = x->from->holds.at[x->from->holds.count++] = held->id;
+    holds_add(&x->from->holds, x->client->budget, held);
+    x->reply.id = pass_id(held);
     return SF_OK;
 }
 
-static sf_result load(dialogue *x, const Sfp__Load *request)
+static sf_result load(request_context *x, const Sfp__Load *request)
 {
     SF_TRY(require(x, request->dataset, MAY_ADMINISTER));
-    SF_TRY(make_room_to_hold(x));
-    load_params order = {.config = x->daemon->config,
-                         .dataset = config_dataset(x->daemon->config, request->dataset, &x->error),
-                         .directory = request->directory,
-                         .files = request->files,
-                         .file_count = request->n_files,
-                         .confined = !peer_is_owner(&x->from->who),
-                         .listed = !request->unlisted && !request->tolerant,
-                         .uncached = request->uncached,
-                         .tolerant = request->tolerant};
-    if (!order.dataset)
+    SF_TRY(holds_reserve(&x->from->holds, &x->error));
+    dataset_config *dataset = config_dataset(x->daemon->config, request->dataset, &x->error);
+    if (!dataset)
         return SF_NOT_FOUND;
+    load_params params = {.config = x->daemon->config,
+                          .dataset = dataset,
+                          .directory = request->directory,
+                          .files = request->files,
+                          .file_count = request->n_files,
+                          .confined = !peer_is_owner(&x->client->who),
+                          .listed = !request->unlisted && !request->tolerant,
+                          .uncached = request->uncached,
+                          .tolerant = request->tolerant};
     pass *loading;
-    SF_TRY(pass_load(x->daemon, &order, &loading, &x->error));
-    return hold(x, loading);
+    SF_TRY(pass_load(x->daemon, &params, &loading, &x->error));
+    return hold_and_reply(x, loading);
 }
 
-static sf_result find(dialogue *x, const Sfp__Find *request)
+static sf_result find(request_context *x, const Sfp__Find *request)
 {
-    pass *found;
     SF_TRY(require(x, request->dataset, MAY_READ));
-    SF_TRY(make_room_to_hold(x));
-    SF_TRY(request->job ? rendezvous_join(x->from, request, &found, &x->error)
-                        : pass_by_name(x->daemon, request->dataset, &found, &x->error));
-    return hold(x, found);
+    SF_TRY(holds_reserve(&x->from->holds, &x->error));
+    job_rank rank = {.job = request->job, .rank = request->rank, .world = request->world};
+    pass *found;
+    if (rank.job)
+        SF_TRY(rendezvous_join(x->daemon, x->client, request->dataset, rank, &found, &x->error));
+    else
+        SF_TRY(pass_by_name(x->daemon, request->dataset, &found, &x->error));
+    return hold_and_reply(x, found);
 }
 
-static sf_result chunk(dialogue *x, const Sfp__Chunk *request)
+static sf_result chunk(request_context *x, const Sfp__Chunk *request)
 {
+    reader_params params = reader_params_from_wire(request->options);
     pass *whole, *part;
-    SF_TRY(reach(x, request->options->pass, MAY_READ, &whole));
-    SF_TRY(make_room_to_hold(x));
+    SF_TRY(find_pass(x, params.pass, MAY_READ, &whole));
+    SF_TRY(holds_reserve(&x->from->holds, &x->error));
     SF_TRY(
-        graph_chunk(whole, request->options, request->number, x->from->budget, &part, &x->error));
-    return hold(x, part);
+        chunk_find_or_create(whole, &params, request->number, x->client->budget, &part, &x->error));
+    return hold_and_reply(x, part);
 }
 
-static sf_result exchange(dialogue *x, const Sfp__Exchange *request)
+static sf_result drop(request_context *x, uint64_t id)
 {
-    pass *held = NULL;
-    SF_TRY(make_room_to_hold(x));
-    sf_result result = exchange_step(x->from, request, &held, &x->standing, &x->traffic, &x->error);
-    x->reply.id = request->pass;
-    if (held)
-        hold(x, held);
-    x->reply.standing = result == SF_OK ? &x->standing : NULL;
-    x->changed = result != SF_PENDING;
-    return result;
+    SF_TRY(holds_drop(&x->from->holds, id, &x->error));
+    x->changed = true;
+    return SF_OK;
 }
 
-static sf_result drop(dialogue *x, uint64_t id)
-{
-    for (size_t i = 0; i < x->from->holds.count; i++) {
-        if (x->from->holds.at[i] == id) {
-            x->from->holds.at[i] = x->from->holds.at[--x->from->holds.count];
-            pass_drop_hold(x->daemon, id);
-            x->changed = true;
-            return SF_OK;
-        }
-    }
-    return sf_fail(&x->error, SF_NOT_FOUND, "this client does not hold pass %" PRIu64, id);
-}
-
-static sf_result wait_for_pass(dialogue *x, uint64_t id)
+static sf_result wait_for_pass(request_context *x, uint64_t id)
 {
     pass *wanted;
-    SF_TRY(reach(x, id, MAY_READ, &wanted));
+    SF_TRY(find_pass(x, id, MAY_READ, &wanted));
     sf_progress now = pass_progress(wanted);
-    x->progress = (Sfp__Progress){x->progress.base, now.records, now.bytes,
-                                  now.total_bytes,  now.files,   now.total_files};
+    x->progress.records = now.records;
+    x->progress.bytes = now.bytes;
+    x->progress.total_bytes = now.total_bytes;
+    x->progress.files = now.files;
+    x->progress.total_files = now.total_files;
     x->reply.progress = &x->progress;
     return pass_outcome(wanted, &x->error);
 }
 
-static sf_result cancel(dialogue *x, uint64_t id)
+static sf_result cancel(request_context *x, uint64_t id)
 {
     pass *wanted;
-    SF_TRY(reach(x, id, MAY_ADMINISTER, &wanted));
+    SF_TRY(find_pass(x, id, MAY_ADMINISTER, &wanted));
     pass_cancel(wanted);
     return SF_OK;
 }
 
-static sf_result release(dialogue *x, const Sfp__Release *request)
+static bool is_to_release(const Sfp__Release *request, uint64_t last_serial, const pass *each)
+{
+    if (!request->dataset)
+        return pass_id(each) == request->pass;
+    return pass_serial(each) <= last_serial &&
+           strcmp(pass_dataset(each)->name, request->dataset) == 0;
+}
+
+static sf_result release(request_context *x, const Sfp__Release *request)
 {
     daemon_state *daemon = x->daemon;
     if (request->dataset)
@@ -161,42 +153,109 @@ static sf_result release(dialogue *x, const Sfp__Release *request)
     if (request->dataset && !request->up_to &&
         !config_dataset(daemon->config, request->dataset, &x->error))
         return SF_NOT_FOUND;
-    x->reply.id = request->up_to ? request->up_to : daemon->last_pass;
+    x->reply.id = request->up_to ? request->up_to : passes_last_serial(daemon);
     bool any_left = false;
-    for (pass *each = daemon->passes; each; each = each->next) {
-        if (request->dataset
-                ? each->serial <= x->reply.id && strcmp(each->dataset->name, request->dataset) == 0
-                : each->id == request->pass) {
-            SF_TRY(require(x, each->dataset->name, MAY_ADMINISTER));
-            x->changed |= !each->released;
-            pass_release(each);
-            any_left = true;
-        }
+    pass *each;
+    PASS_FOREACH (each, daemon) {
+        if (!is_to_release(request, x->reply.id, each))
+            continue;
+        SF_TRY(require(x, pass_dataset(each)->name, MAY_ADMINISTER));
+        x->changed |= pass_release(each);
+        any_left = true;
     }
     if (request->wait && !any_left && sf_pool_get_usage(daemon->pool).recycled)
         daemon_trim(daemon, true);
-    if (request->wait && (any_left || daemon->trimming))
+    if (request->wait && (any_left || daemon_is_trimming(daemon)))
         return sf_fail(&x->error, SF_PENDING, "readers still have the pass");
     return SF_OK;
 }
 
-static sf_result open_reader(dialogue *x, const Sfp__Open *request)
+/* ---- Readers ---- */
+
+static sf_result open_reader(request_context *x, const Sfp__Open *request)
 {
+    reader_params params = reader_params_from_wire(request);
     pass *source;
-    SF_TRY(reach(x, request->pass, MAY_READ, &source));
-    sf_result result = reader_open(x->from, source, request, &x->opened, x->fd, &x->error);
+    opened_reader opened;
+    SF_TRY(find_pass(x, params.pass, MAY_READ, &source));
+    sf_result result = reader_open(x->daemon, x->client, source, &params, &opened, &x->error);
+    if (result != SF_OK) {
+        job_rank rank = {.job = params.job, .rank = params.rank, .world = params.world};
+        if (result != SF_PENDING && rank.job)
+            rendezvous_withdraw(x->daemon, x->client, rank, params.pass);
+        return result;
+    }
+    x->opened.fingerprint = opened.fingerprint;
+    x->opened.records = opened.records;
+    x->opened.steps = opened.steps;
+    x->opened.batch_size = opened.batch_size;
+    x->opened.has_hosts = true;
+    x->opened.hosts = pass_hosts(source);
+    x->reply.opened = &x->opened;
+    *x->fd = opened.channel;
+    return SF_OK;
+}
+
+/* ---- Exchanges ---- */
+
+static void reply_with_host_state(request_context *x)
+{
+    const host_state *host = &x->host;
+    Sfp__Standing *wire = x->reply.standing = &x->standing;
+    wire->version = SF_VERSION;
+    wire->slots = host->slots_digest;
+    wire->recipe = host->route_digest;
+    wire->origin = host->origin;
+    wire->unfinished = host->unfinished;
+    wire->list = host->list_digest;
+    wire->host = host->host;
+    wire->hosts = host->hosts;
+    wire->records = host->records;
+    wire->groups = host->groups;
+    wire->fingerprint = host->fingerprint;
+    wire->n_sent = wire->n_received = host->traffic_length;
+    wire->sent = host->traffic;
+    wire->received = host->traffic ? host->traffic + host->traffic_length : NULL;
+}
+
+static sf_result exchange(request_context *x, const Sfp__Exchange *request)
+{
+    if (request->step < SFP__EXCHANGE__STEP__OFFER || request->step > SFP__EXCHANGE__STEP__FINISH)
+        return sf_fail(&x->error, SF_PROTOCOL, "slotfeedd " SF_VERSION " does not know this step");
+    SF_TRY(holds_reserve(&x->from->holds, &x->error));
+    exchange_params params = {
+        .step = (exchange_step)(request->step - SFP__EXCHANGE__STEP__OFFER),
+        .dataset = request->dataset,
+        .pass = request->pass,
+        .rolls_back = request->retreat,
+        .by = request->by,
+        .seed = request->seed,
+        .id = request->id,
+        .first_index = request->first_index,
+        .host = request->host,
+        .hosts = request->hosts,
+        .fingerprint = request->fingerprint,
+        .records = request->records,
+        .groups = request->groups,
+        .count_length = request->n_records == request->n_groups ? request->n_records : SIZE_MAX};
+    pass *held = NULL;
+    sf_result result = exchange_run_step(x->daemon, x->client, &params, &held, &x->host, &x->error);
+    x->reply.id = request->pass;
+    if (held)
+        hold_and_reply(x, held);
     if (result == SF_OK)
-        x->reply.opened = &x->opened;
-    else if (result != SF_PENDING)
-        rendezvous_withdraw(x->from, request);
+        reply_with_host_state(x);
+    x->changed = result != SF_PENDING;
     return result;
 }
 
-static sf_result work(dialogue *x, const Sfp__Work *request)
+/* ---- Operations on shared memory ---- */
+
+static sf_result work(request_context *x, const Sfp__Work *request)
 {
-    async_op *on = async_op_find(x->daemon, x->from->id, request->tray);
+    async_op *on = async_op_find(x->daemon, x->client->id, request->tray);
     if (!request->again) {
-        SF_TRY(table_request_submit(x->from, request, &on, &x->error));
+        SF_TRY(table_request_submit(x->daemon, x->client, request, &on, &x->error));
         async_ops_advance(x->daemon);
         x->changed = request->kind == SFP__WORK__KIND__END;
     }
@@ -218,45 +277,44 @@ static sf_result work(dialogue *x, const Sfp__Work *request)
     return x->error.result;
 }
 
-static sf_result discard(dialogue *x, uint32_t number)
+static sf_result discard(request_context *x, uint32_t number)
 {
-    async_op *unwanted = async_op_find(x->daemon, x->from->id, number);
+    async_op *unwanted = async_op_find(x->daemon, x->client->id, number);
     if ((x->changed = unwanted))
         async_op_discard(unwanted);
     return SF_OK;
 }
 
+/* ---- The daemon ---- */
+
 /* Takes over `json`. */
-static sf_result reply_with(dialogue *x, json_t *json)
+static sf_result reply_with(request_context *x, json_t *json)
 {
-    x->reply.json = status_text(json);
+    x->reply.json = json_to_text(json);
     return x->reply.json ? SF_OK : sf_fail_memory(&x->error);
 }
 
-static sf_result describe(dialogue *x, uint64_t id, bool without_files)
+static sf_result describe(request_context *x, uint64_t id, bool without_files)
 {
     pass *wanted;
-    SF_TRY(reach(x, id, MAY_READ, &wanted));
+    SF_TRY(find_pass(x, id, MAY_READ, &wanted));
     if (without_files)
-        return reply_with(x, status_of_pass(wanted));
-    return description_start(wanted, &x->from->description, &x->error);
+        return reply_with(x, pass_describe(wanted));
+    return description_start(x->daemon, wanted, &x->from->description, &x->error);
 }
 
-static sf_result reload(dialogue *x, uint64_t number)
+static sf_result reload(request_context *x, uint64_t number)
 {
-    if (!peer_is_owner(&x->from->who))
+    if (!peer_is_owner(&x->client->who))
         return sf_fail(&x->error, SF_DENIED, "only the daemon's own user and root may reload");
     x->changed = number == 0;
     x->reply.id = number ? number : reload_ask(x->daemon);
-    if (x->daemon->reloads_ended < x->reply.id)
-        return sf_fail(&x->error, SF_PENDING, "the reload is under way");
-    x->error = x->daemon->reload_outcome;
-    return x->error.result;
+    return reload_outcome(x->daemon, x->reply.id, &x->error);
 }
 
-static sf_result carry_out(dialogue *x, const Sfp__Request *request)
+static sf_result dispatch(request_context *x, const Sfp__Request *request)
 {
-    if (!x->from->greeted && request->kind_case != SFP__REQUEST__KIND_HELLO)
+    if (!x->from->has_said_hello && request->kind_case != SFP__REQUEST__KIND_HELLO)
         return sf_fail(&x->error, SF_PROTOCOL, "the first request must be a Hello");
     switch (request->kind_case) {
     case SFP__REQUEST__KIND_HELLO: return hello(x, request->hello);
@@ -269,7 +327,7 @@ static sf_result carry_out(dialogue *x, const Sfp__Request *request)
     case SFP__REQUEST__KIND_RELEASE: return release(x, request->release);
     case SFP__REQUEST__KIND_OPEN: return open_reader(x, request->open);
     case SFP__REQUEST__KIND_STATUS:
-        return reply_with(x, status_of_daemon(x->daemon, &x->from->who));
+        return reply_with(x, status_of_daemon(x->daemon, &x->client->who));
     case SFP__REQUEST__KIND_RELOAD: return reload(x, request->reload);
     case SFP__REQUEST__KIND_WORK: return work(x, request->work);
     case SFP__REQUEST__KIND_DISCARD: return discard(x, request->discard);
@@ -281,21 +339,22 @@ static sf_result carry_out(dialogue *x, const Sfp__Request *request)
     }
 }
 
-sf_result request_answer(connection *from, const Sfp__Request *request, sf_bytes *frame, int *fd,
+sf_result request_answer(client_state *from, const Sfp__Request *request, sf_bytes *frame, int *fd,
                          sf_error *error)
 {
-    dialogue x = {from,
-                  from->daemon,
-                  SFP__REPLY__INIT,
-                  SFP__PROGRESS__INIT,
-                  SFP__OPENED__INIT,
-                  SFP__COUNTS__INIT,
-                  SFP__STANDING__INIT,
-                  .fd = fd};
-    x.reply.result = carry_out(&x, request);
+    request_context x = {.daemon = from->daemon,
+                         .from = from,
+                         .client = &from->client,
+                         .reply = SFP__REPLY__INIT,
+                         .progress = SFP__PROGRESS__INIT,
+                         .opened = SFP__OPENED__INIT,
+                         .counts = SFP__COUNTS__INIT,
+                         .standing = SFP__STANDING__INIT,
+                         .fd = fd};
+    x.reply.result = dispatch(&x, request);
     if (from->description) /* which is the reply */
         return SF_OK;
-    /* The notice comes first, so that it hangs up if settling brings the awaited change. */
+    /* The descriptor comes first, so that it hangs up if the update brings the awaited change. */
     if (x.reply.result == SF_PENDING && daemon_change_fd(x.daemon, fd, &x.error) != SF_OK)
         x.reply.result = SF_SYSTEM;
     if (x.changed)
@@ -304,6 +363,6 @@ sf_result request_answer(connection *from, const Sfp__Request *request, sf_bytes
         x.reply.message = x.error.message;
     sf_result result = sf_frame_pack(&x.reply.base, SF_MAX_REPLY_BYTES, frame, error);
     free(x.reply.json);
-    free(x.traffic);
+    free(x.host.traffic);
     return result;
 }

@@ -3,10 +3,20 @@
  * keep their passes throughout. */
 #pragma once
 
+#include <jansson.h>
+
 #include "daemon/core/context.h"
 
-/* Returns the number that `reloads_ended` will reach. It joins a reload under way: the config is
- * read again, and only the loads that differ start anew. Follow it with daemon_update. */
-uint64_t reload_ask(daemon_state *daemon);
+/* False if memory ran out. */
+bool reloader_open(daemon_state *daemon);
+void reloader_close(daemon_state *daemon);
 
+/* Returns the request's number. It joins a reload under way: the config is read again, and only the
+ * loads that differ start anew. Follow it with daemon_update. */
+uint64_t reload_ask(daemon_state *daemon);
+/* SF_PENDING until a reload has answered that request, and then the last reload's outcome. */
+sf_result reload_outcome(const daemon_state *daemon, uint64_t number, sf_error *error);
+bool reload_is_under_way(const daemon_state *daemon);
 void reload_advance(daemon_state *daemon);
+/* A refusal may quote any dataset, so it is shown only `with_error`. */
+json_t *reload_describe(const daemon_state *daemon, bool with_error);

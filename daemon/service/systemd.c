@@ -5,25 +5,25 @@
 
 #include "base/clock.h"
 
+#include "base/clock.h"
+
 static void ping(uv_timer_t *timer)
 {
     sd_notify(false, "WATCHDOG=1");
 }
 
-void systemd_open(daemon_state *daemon)
+void systemd_open(daemon_state *daemon, uv_timer_t *watchdog)
 {
     uint64_t microseconds;
-    uv_timer_init(&daemon->loop, &daemon->watchdog);
+    uv_timer_init(&daemon->loop, watchdog);
     if (!daemon->options.is_private && sd_watchdog_enabled(false, &microseconds) > 0)
-        uv_timer_start(&daemon->watchdog, ping, 0, sf_ceil_div(microseconds / 3, 1000));
+        uv_timer_start(watchdog, ping, 0, sf_ceil_div(microseconds / 3, 1000));
 }
 
-void systemd_ready(const daemon_state *daemon)
+void systemd_ready(const daemon_state *daemon, const char *refusal)
 {
-    const sf_error *refusal = &daemon->reload_outcome;
     if (!daemon->options.is_private)
-        sd_notifyf(false, "READY=1\nSTATUS=%s",
-                   refusal->result == SF_OK ? "serving" : refusal->message);
+        sd_notifyf(false, "READY=1\nSTATUS=%s", refusal ? refusal : "serving");
 }
 
 void systemd_reloading(const daemon_state *daemon)
@@ -32,9 +32,9 @@ void systemd_reloading(const daemon_state *daemon)
         sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64, sf_now_ns() / 1000);
 }
 
-void systemd_stopping(daemon_state *daemon)
+void systemd_stopping(daemon_state *daemon, uv_timer_t *watchdog)
 {
-    uv_close((uv_handle_t *)&daemon->watchdog, NULL);
+    uv_close((uv_handle_t *)watchdog, NULL);
     if (!daemon->options.is_private)
         sd_notify(false, "STOPPING=1");
 }

@@ -45,10 +45,10 @@ static const work_kind *kind_of(Sfp__Work__Kind kind)
     return (size_t)kind < SF_COUNT(kinds) && kinds[kind].phases ? &kinds[kind] : NULL;
 }
 
-static sf_result reach_table(const connection *from, const char *name, right needed,
-                             const table_config **settings, sf_error *error)
+static sf_result reach_table(daemon_state *daemon, const client *from, const char *name,
+                             right needed, const table_config **settings, sf_error *error)
 {
-    *settings = config_table(from->daemon->config, name);
+    *settings = config_table(daemon->config, name);
     if (access_to_table(*settings, &from->who) < needed)
         return sf_fail(error, SF_DENIED, "uid %u is not among the %s of a table '%s'",
                        from->who.uid, needed == MAY_READ ? "readers" : "writers", name);
@@ -58,7 +58,8 @@ static sf_result reach_table(const connection *from, const char *name, right nee
 /* ---- One order ---- */
 
 typedef struct {
-    const connection *from;
+    daemon_state *daemon;
+    const client *from;
     const Sfp__Work *request;
     unsigned traits;
     async_op *async_op;
@@ -78,24 +79,24 @@ static sf_result choose_table(order *self, sf_error *error)
     const Sfp__Work *request = self->request;
     const char *name = request->table;
     if (!name && self->pass) {
-        const dataset_config *old = self->pass->dataset;
-        const dataset_config *now = config_dataset(self->from->daemon->config, old->name, NULL);
+        const dataset_config *old = pass_dataset(self->pass);
+        const dataset_config *now = config_dataset(self->daemon->config, old->name, NULL);
         if (!(name = (now ? now : old)->table))
             return sf_fail(error, SF_INVALID, "dataset '%s' has no \"table\"", old->name);
     }
     if (!name)
         return sf_fail(error, SF_INVALID, "name a table");
-    SF_TRY(reach_table(self->from, name, MAY_READ, &self->table, error));
+    SF_TRY(reach_table(self->daemon, self->from, name, MAY_READ, &self->table, error));
     const sf_row_table_spec *spec = self->operation.spec = &self->table->spec;
     self->operation.frozen = self->traits & GROWS && (request->frozen || spec->frozen);
     if (needs_writer(self))
-        SF_TRY(reach_table(self->from, name, MAY_ADMINISTER, &self->table, error));
+        SF_TRY(reach_table(self->daemon, self->from, name, MAY_ADMINISTER, &self->table, error));
     if (spec->frozen && self->traits & WRITES && !(self->traits & STARTS_AFRESH))
         return sf_fail(error, SF_DENIED, "table '%s' is frozen", name);
     if (request->kind != KIND(ADD_TABLE))
         return SF_OK;
-    SF_TRY(reach_table(self->from, request->other ? request->other : name, MAY_READ, &self->other,
-                       error));
+    SF_TRY(reach_table(self->daemon, self->from, request->other ? request->other : name, MAY_READ,
+                       &self->other, error));
     if (self->other == self->table || self->other->spec.width != spec->width)
         return sf_fail(error, SF_INVALID, "only another table of its width can be added to '%s'",
                        name);
@@ -138,7 +139,7 @@ static sf_result check_counts(order *self, sf_error *error)
     self->operation.counts = counts;
     if (!(self->traits & (OF_ASYNC_OP | TRADES)))
         return SF_OK;
-    if (!(self->pass ? counts.numbers > self->pass->cluster.hosts : counts_agree(kind, counts)) ||
+    if (!(self->pass ? counts.numbers > pass_hosts(self->pass) : counts_agree(kind, counts)) ||
         sf_shm_lay_out(counts).end >= self->async_op->buffer.bytes)
         return sf_fail(error, SF_PROTOCOL, "the counts do not fit the work or the tray");
     if (!self->table)
@@ -171,7 +172,7 @@ static sf_result check_numbers(order *self, sf_error *error)
         return sf_fail(error, SF_INVALID, "rank must be below world, and that at most %d",
                        SF_MAX_WORLD);
     if (request->kind == KIND(BEGIN) && request->world > 1 && self->pass &&
-        self->pass->cluster.hosts > 1)
+        pass_hosts(self->pass) > 1)
         return sf_fail(
             error, SF_INVALID,
             "the pass spans hosts and a table does not: each host has its own, which one "
@@ -181,12 +182,12 @@ static sf_result check_numbers(order *self, sf_error *error)
 
 static sf_result check(order *self, sf_error *error)
 {
-    daemon_state *daemon = self->from->daemon;
+    daemon_state *daemon = self->daemon;
     if (self->traits & (OF_PASS | TRADES)) {
         right needed = self->traits & TRADES ? MAY_ADMINISTER : MAY_READ;
         SF_TRY(pass_by_id(daemon, self->request->pass, &self->pass, error));
-        SF_TRY(access_require(daemon->config, &self->from->who, self->pass->dataset->name, needed,
-                              error));
+        SF_TRY(access_require(daemon->config, &self->from->who, pass_dataset(self->pass)->name,
+                              needed, error));
     }
     if (self->request->kind == KIND(RESERVE) &&
         !access_may_reserve(daemon->config, &self->from->who))
@@ -206,12 +207,12 @@ static sf_result check(order *self, sf_error *error)
 static sf_pool *pool_for(const order *self)
 {
     bool is_privileged = needs_writer(self) || self->traits & TRADES;
-    return is_privileged ? self->from->daemon->pool : self->from->budget->pool;
+    return is_privileged ? self->daemon->pool : self->from->budget->pool;
 }
 
 static sf_result queue(const order *self, sf_error *error)
 {
-    daemon_state *daemon = self->from->daemon;
+    daemon_state *daemon = self->daemon;
     const Sfp__Work *request = self->request;
     async_op *onto = self->async_op;
     table *rows = NULL, *other = NULL;
@@ -234,36 +235,35 @@ static sf_result queue(const order *self, sf_error *error)
 }
 
 /* Each may take a mapping and a descriptor, of which the process has only so many. */
-static sf_result new_async_op(const connection *from, uint32_t number, async_op **out,
-                              sf_error *error)
+static sf_result new_async_op(daemon_state *daemon, const client *from, uint32_t number,
+                              async_op **out, sf_error *error)
 {
     budget *user = from->budget;
-    uint64_t most =
-        SF_MAX_SHM_BUFFERS + ASYNC_OPS_PER_CONNECTION * from->daemon->config->max_connections;
+    uint64_t most = SF_MAX_SHM_BUFFERS + ASYNC_OPS_PER_CONNECTION * daemon->config->max_connections;
     if (!user->is_owners && user->async_ops >= most)
         return sf_fail(error, SF_LIMIT,
                        "uid %u has %zu working sets and calls at once, which is all that "
                        "max_connections allows",
                        user->uid, user->async_ops);
-    *out = async_op_new(from->daemon, from->id, number, user);
+    *out = async_op_new(daemon, from->id, number, user);
     return *out ? SF_OK : sf_fail_memory(error);
 }
 
-sf_result table_request_submit(const connection *from, const Sfp__Work *request, async_op **out,
-                               sf_error *error)
+sf_result table_request_submit(daemon_state *daemon, const client *from, const Sfp__Work *request,
+                               async_op **out, sf_error *error)
 {
     if (request->tray >= SF_MAX_SHM_BUFFERS)
         return sf_fail(error, SF_LIMIT, "a client may have %d working sets and calls at once",
                        SF_MAX_SHM_BUFFERS);
-    if (!(*out = async_op_find(from->daemon, from->id, request->tray)))
-        SF_TRY(new_async_op(from, request->tray, out, error));
+    if (!(*out = async_op_find(daemon, from->id, request->tray)))
+        SF_TRY(new_async_op(daemon, from, request->tray, out, error));
     if ((*out)->state != ASYNC_OP_IDLE || ((*out)->set != SET_NONE && request->kind != KIND(END)))
         return sf_fail(error, SF_PROTOCOL, "the tray is in use");
     if (request->kind == KIND(END))
         return working_set_return(*out, request->write, error);
     if (!kind_of(request->kind))
         return sf_fail(error, SF_PROTOCOL, "slotfeedd " SF_VERSION " does not know this work");
-    order self = {from, request, kind_of(request->kind)->traits, *out};
+    order self = {daemon, from, request, kind_of(request->kind)->traits, *out};
     SF_TRY(check(&self, error));
     return queue(&self, error);
 }

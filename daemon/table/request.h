@@ -2,8 +2,8 @@
 #pragma once
 
 #include "daemon/op/async_op.h"
-#include "daemon/server/connection.h"
+#include "proto/frame.h"
 
 /* With SF_OK, `*out` has the work's outcome or will get it. */
-sf_result table_request_submit(const connection *from, const Sfp__Work *request, async_op **out,
-                               sf_error *error);
+sf_result table_request_submit(daemon_state *daemon, const client *from, const Sfp__Work *request,
+                               async_op **out, sf_error *error);

@@ -1,6 +1,7 @@
 /* The row tables, which outlive any one config. */
 #pragma once
 
+#include "daemon/config/config.h"
 #include "daemon/core/context.h"
 #include "daemon/table/lock.h"
 #include "table/known_files.h"

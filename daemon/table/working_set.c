@@ -52,7 +52,7 @@ static void give_up(const async_op *self, const char *why)
 {
     sf_error verdict;
     sf_error_set(&verdict, SF_CANCELLED,
-                 "pass %" PRIu64 " was not written back: rank %" PRIu32 " %s", self->pass->id,
+                 "pass %" PRIu64 " was not written back: rank %" PRIu32 " %s", pass_id(self->pass),
                  self->rank, why);
     if (self->world > 1 || !self->connection)
         log_warning("table '%s': %s", self->table->name, verdict.message);
@@ -72,7 +72,7 @@ static sf_result awaits_to_begin(const async_op *self, sf_error *error)
         if (each->rank == self->rank && each->connection == self->connection &&
             each->set == SET_OUT)
             return sf_fail(error, SF_INVALID, "this client has pass %" PRIu64 " open: end it first",
-                           each->pass->id);
+                           pass_id(each->pass));
         other = other && other->rank == self->rank ? other : each;
     }
     if (other && (other->rank == self->rank || other->world != self->world))
@@ -82,7 +82,7 @@ static sf_result awaits_to_begin(const async_op *self, sf_error *error)
     return sf_fail(error, SF_INVALID,
                    "rank %" PRIu32 " has begun pass %" PRIu64
                    " %s split: all ranks must do the same",
-                   other->rank, other->pass->id, other->split ? "with" : "without");
+                   other->rank, pass_id(other->pass), other->split ? "with" : "without");
 }
 
 static void look_again(uv_timer_t *timer)
@@ -137,9 +137,9 @@ static sf_result gather_copies(async_op *self, sf_error *error)
             copies[each->rank] = (const float *)(each->buffer.address + at);
     operation->copies = copies;
     operation->copy_count = count;
-    operation->commit.fingerprint = self->pass->fingerprint;
+    operation->commit.fingerprint = pass_fingerprint(self->pass);
     snprintf(operation->commit.dataset, sizeof operation->commit.dataset, "%s",
-             self->pass->dataset->name);
+             pass_dataset(self->pass)->name);
     return SF_OK;
 }
 
@@ -157,7 +157,7 @@ sf_result working_set_starts(async_op *self, sf_error *error)
                working_set_holders(self->daemon, self->table, &open)) {
         return sf_fail(error, SF_DENIED,
                        "pass %" PRIu64 " is open, and until it ends only its committers may write",
-                       open->id);
+                       pass_id(open));
     }
     return SF_OK;
 }

@@ -61,6 +61,7 @@ void print_pass_details(const json_t *pass, const char *indent)
     print_if_any(pass, "continued", indent, "lines that continue a quoted cell");
     print_if_any(pass, "unknown_tokens", indent, "tokens skipped, whose names no slot has");
     print_if_any(pass, "sampled_out", indent, "sampled out");
+    print_if_any(pass, "filtered", indent, "dropped by a stage");
     print_if_any(pass, "no_ids", indent, "dropped for having no ids");
     print_by_slot(pass, "wrapped_ids", indent, "negative ids wrapped around 2^64");
     print_by_slot(

@@ -175,8 +175,7 @@ static sf_result keep_one_dataset(const invocation *call, json_t *status, sf_err
     const char *name;
     void *next;
     SF_TRY(require_dataset(call, status, error));
-    json_object_foreach_safe(datasets, next, name, each)
-    {
+    json_object_foreach_safe (datasets, next, name, each) {
         if (strcmp(name, call->dataset) != 0)
             json_object_del(datasets, name);
     }

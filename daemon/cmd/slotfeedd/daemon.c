@@ -1,13 +1,11 @@
-#include "daemon/core/context.h"
-
+/* Puts the modules together: the order in which they start, advance and stop. */
 #include <fcntl.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "base/socket.h"
 #include "daemon/core/log.h"
-#include "daemon/pass/pass.h"
+#include "daemon/pass/load.h"
 #include "daemon/pass/rendezvous.h"
 #include "daemon/reader/reader.h"
 #include "daemon/server/connection.h"
@@ -16,18 +14,25 @@
 #include "daemon/service/reload.h"
 #include "daemon/service/systemd.h"
 #include "daemon/table/files.h"
+#include "gpu/backend.h"
 
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
-sf_result daemon_change_fd(daemon_state *daemon, int *fd, sf_error *error)
+struct program {
+    uv_signal_t signals[SF_COUNT(handled_signals)];
+    uv_timer_t watchdog;
+    sf_device_backend *devices;
+    listener *listener;
+    metrics *metrics;
+};
+
+static bool has_work_left(const daemon_state *daemon)
 {
-    if ((daemon->notice[0] < 0 && pipe2(daemon->notice, O_CLOEXEC) != 0) ||
-        (*fd = fcntl(daemon->notice[0], F_DUPFD_CLOEXEC, 0)) < 0)
-        return sf_fail_errno(error, "cannot make a pipe");
-    return SF_OK;
+    return passes_first(daemon) || !readers_have_ended(daemon) || reload_is_under_way(daemon) ||
+           daemon->async_ops || daemon->tables_being_freed || daemon_is_trimming(daemon);
 }
 
-void daemon_update(daemon_state *daemon)
+static void advance(daemon_state *daemon)
 {
     reload_advance(daemon);
     budgets_follow_config(daemon);
@@ -41,53 +46,27 @@ void daemon_update(daemon_state *daemon)
     passes_collect(daemon);
     if (!daemon->stopping)
         readers_watch_idle(daemon);
-    sf_close(&daemon->notice[0]);
-    sf_close(&daemon->notice[1]);
-    if (daemon->stopping && !daemon->passes && !daemon->readers && !daemon->reload &&
-        !daemon->async_ops && !daemon->tables_being_freed && !daemon->trimming)
+    else if (!has_work_left(daemon))
         completion_queue_close(&daemon->completion_queue); /* the last handle: the loop ends */
 }
 
-static void trim_to_limit(async_work *self)
+static void stop(daemon_state *daemon)
 {
-    sf_pool_trim(SF_CONTAINER_OF(self, daemon_state, trim)->pool, UINT64_MAX);
-}
-
-static void trim_all(async_work *self)
-{
-    sf_pool_trim(SF_CONTAINER_OF(self, daemon_state, trim)->pool, 0);
-}
-
-static void on_trimmed(async_work *self)
-{
-    SF_CONTAINER_OF(self, daemon_state, trim)->trimming = false;
-}
-
-void daemon_trim(daemon_state *daemon, bool all)
-{
-    if (!daemon->trimming)
-        async_work_run(&daemon->trim, &daemon->completion_queue, all ? trim_all : trim_to_limit,
-                       on_trimmed);
-    daemon->trimming = true;
-}
-
-void daemon_stop(daemon_state *daemon)
-{
+    struct program *self = daemon->program;
     if (daemon->stopping)
         return;
     daemon->stopping = true;
     for (size_t i = 0; i < SF_COUNT(handled_signals); i++)
-        uv_close((uv_handle_t *)&daemon->signals[i], NULL); /* a second signal kills */
+        uv_close((uv_handle_t *)&self->signals[i], NULL); /* a second signal kills */
     signal(SIGHUP, SIG_IGN); /* but a late reload must not cut a save short */
-    uv_close((uv_handle_t *)&daemon->idle_timer, NULL);
     uv_close((uv_handle_t *)&daemon->rank_timer, NULL);
-    systemd_stopping(daemon);
-    metrics_close(daemon);
-    listener_close(daemon);
-    while (daemon->connections)
-        connection_close(daemon->connections);
+    systemd_stopping(daemon, &self->watchdog);
+    metrics_close(daemon, self->metrics);
+    listener_close(daemon, self->listener);
+    connections_hang_up(daemon);
     readers_stop(daemon);
-    for (pass *each = daemon->passes; each; each = each->next)
+    pass *each;
+    PASS_FOREACH (each, daemon)
         pass_release(each);
     daemon_update(daemon);
 }
@@ -100,94 +79,100 @@ static void on_signal(uv_signal_t *handle, int number)
         daemon_update(daemon);
     } else {
         log_info("stopping");
-        daemon_stop(daemon);
+        stop(daemon);
     }
 }
 
-static void after_errands(void *daemon)
+static sf_result load_all(daemon_state *daemon, sf_error *error)
 {
-    daemon_update(daemon);
-}
-
-static sf_result open_doors(daemon_state *daemon, sf_error *error)
-{
-    const daemon_options *options = &daemon->options;
     config *settings = daemon->config;
-    const char *socket =
-        options->socket || options->is_private ? options->socket : settings->socket;
-    if (socket)
-        SF_TRY(listener_open(daemon, socket, error));
-    SF_TRY(options->is_private
-               ? connection_open(daemon, fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), true, error)
-               : metrics_open(daemon, error));
-    for (size_t i = 0; i < settings->datasets.count && !options->no_load; i++) {
+    for (size_t i = 0; i < settings->datasets.count; i++) {
+        load_params params = {
+            .config = settings, .dataset = &settings->datasets.at[i], .listed = true};
         pass *loading;
-        if (settings->datasets.at[i].files.count)
-            SF_TRY(pass_load(daemon,
-                             &(load_params){settings, &settings->datasets.at[i], .listed = true},
-                             &loading, error));
+        if (params.dataset->files.count)
+            SF_TRY(pass_load(daemon, &params, &loading, error));
     }
-    daemon_update(daemon);
-    if (socket)
-        log_info("listening on %s with %u threads", listener_path(daemon),
-                 (unsigned)settings->threads);
-    systemd_ready(daemon);
     return SF_OK;
 }
 
-static sf_result open_loop(daemon_state *daemon, sf_error *error)
+static sf_result start_serving(daemon_state *daemon, sf_error *error)
 {
-    int status = uv_loop_init(&daemon->loop);
-    if (status == 0)
-        status = completion_queue_open(&daemon->completion_queue, &daemon->loop, daemon->workers,
-                                       after_errands, daemon);
-    if (status != 0)
-        return sf_fail(error, SF_SYSTEM, "cannot start the loop: %s", uv_strerror(status));
-    daemon->loop.data = daemon;
-    for (size_t i = 0; i < SF_COUNT(handled_signals); i++) {
-        uv_signal_init(&daemon->loop, &daemon->signals[i]);
-        uv_signal_start(&daemon->signals[i], on_signal, handled_signals[i]);
+    const daemon_options *options = &daemon->options;
+    struct program *self = daemon->program;
+    const char *socket = options->socket;
+    if (!socket && !options->is_private)
+        socket = daemon->config->socket;
+    if (socket)
+        SF_TRY(listener_open(daemon, socket, &self->listener, error));
+    if (options->is_private)
+        SF_TRY(connection_open(daemon, fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), true, error));
+    else
+        SF_TRY(metrics_open(daemon, &self->metrics, error));
+    if (!options->no_load)
+        SF_TRY(load_all(daemon, error));
+    daemon_update(daemon);
+    if (socket)
+        log_info("listening on %s with %u threads", daemon->socket_address,
+                 (unsigned)daemon->config->threads);
+    systemd_ready(daemon, NULL);
+    return SF_OK;
+}
+
+/* After it, only `stop` ends the loop. */
+static sf_result open_modules(daemon_state *daemon, sf_error *error)
+{
+    struct program *self = daemon->program = calloc(1, sizeof *self);
+    if (!self || !(self->devices = sf_gpu_backend_new()) || !budgets_open(daemon) ||
+        !rendezvous_open(daemon) || !reloader_open(daemon) || !connections_open(daemon))
+        return sf_fail_memory(error);
+    SF_TRY(daemon_context_open(daemon, (unsigned)daemon->config->threads, error));
+    sf_result result = passes_open(daemon, error);
+    if (result == SF_OK && !readers_open(daemon, self->devices))
+        result = sf_fail_memory(error);
+    if (result != SF_OK) {
+        completion_queue_close(&daemon->completion_queue);
+        return result;
     }
-    uv_timer_init(&daemon->loop, &daemon->idle_timer);
+    for (size_t i = 0; i < SF_COUNT(handled_signals); i++) {
+        uv_signal_init(&daemon->loop, &self->signals[i]);
+        uv_signal_start(&self->signals[i], on_signal, handled_signals[i]);
+    }
     uv_timer_init(&daemon->loop, &daemon->rank_timer);
-    systemd_open(daemon);
+    systemd_open(daemon, &self->watchdog);
     return SF_OK;
 }
 
 sf_result daemon_start(daemon_state *daemon, const daemon_options *options, config *first,
                        sf_error *error)
 {
-    *daemon = (daemon_state){
-        .options = *options,
-        .config = first,
-        .started_ns = sf_now_ns(),
-        .pool = sf_pool_new(first->memory_limit, first->recycle_limit),
-        .residents = {PTHREAD_MUTEX_INITIALIZER, NULL},
-        .notice = {-1, -1},
-    };
+    *daemon = (daemon_state){.options = *options,
+                             .config = first,
+                             .pool = sf_pool_new(first->memory_limit, first->recycle_limit),
+                             .advance = advance,
+                             .stop = stop};
     if (!daemon->pool)
         return sf_fail_memory(error);
     SF_TRY(config_memory_charge(&first->memory, daemon->pool, error));
-    SF_TRY(sf_workers_start((unsigned)first->threads, &daemon->workers, error));
-    sf_semaphore_init(&daemon->commands, daemon->workers, first->max_commands);
-    SF_TRY(sf_mapped_files_start(daemon->pool, &daemon->maps, error));
-    SF_TRY(open_loop(daemon, error));
-    sf_result result = open_doors(daemon, error);
+    SF_TRY(open_modules(daemon, error));
+    sf_result result = start_serving(daemon, error);
     if (result != SF_OK)
-        daemon_stop(daemon);
+        stop(daemon);
     return result;
 }
 
 void daemon_run(daemon_state *daemon)
 {
-    if (daemon->loop.data) {
-        uv_run(&daemon->loop, UV_RUN_DEFAULT);
-        uv_loop_close(&daemon->loop);
-    }
-    if (daemon->workers)
-        sf_workers_stop(daemon->workers);
-    sf_mapped_files_stop(daemon->maps);
+    daemon_context_close(daemon);
+    connections_close(daemon);
+    reloader_close(daemon);
+    readers_close(daemon);
+    rendezvous_close(daemon);
+    passes_close(daemon);
     config_unreference(daemon->config);
-    budgets_free(daemon);
+    budgets_close(daemon);
+    if (daemon->program && daemon->program->devices)
+        daemon->program->devices->free(daemon->program->devices);
+    free(daemon->program);
     sf_pool_free(daemon->pool);
 }

@@ -1,4 +1,4 @@
-#include "daemon/kind/graph_config.h"
+#include "daemon/kind/graph/config.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,10 +6,11 @@
 
 #include "base/text.h"
 #include "daemon/config/column_ref.h"
+#include "daemon/kind/graph/meta_path.h"
 #include "graph/sampling.h"
 #include "plan/plan.h"
 
-/* GraphConfig's. */
+/* Those of Paddle's GraphConfig. */
 enum {
     DEFAULT_WALK_LEN = 20,
     DEFAULT_WINDOW = 5,
@@ -24,22 +25,6 @@ enum {
     MAX_WALK_DEGREE = 4096,
     MAX_FAN_OUT = 1024,
 };
-
-static const char *const beside_graph[] = {"graph",
-                                           "columns",
-                                           "pipe_command",
-                                           "download_command",
-                                           "timeout",
-                                           "retries",
-                                           "batch_size",
-                                           "max_bad_lines",
-                                           "readers",
-                                           "admins",
-                                           "roots",
-                                           "like",
-                                           "keys",
-                                           "table",
-                                           NULL};
 
 static const char *const graph_keys[] = {"edges",
                                          "nodes",
@@ -89,7 +74,7 @@ static sf_result add_edge_type(sf_graph_spec *spec, const char *name, uint32_t *
     SF_TRY(number_name(nodes, name, strcspn(name, "2"), SF_MAX_NODE_TYPES, &from, error));
     SF_TRY(number_name(nodes, target, strlen(target), SF_MAX_NODE_TYPES, &to, error));
     SF_TRY(number_name(&spec->edge_types, name, strlen(name), SF_MAX_EDGE_TYPES, type, error));
-    spec->shape.edges[*type] = (sf_edge_set){.from = (uint8_t)from, (uint8_t)to};
+    spec->shape.edges[*type] = (sf_edge_set){.from = (uint8_t)from, .to = (uint8_t)to};
     spec->shape.node_type_count = (uint32_t)nodes->count;
     spec->shape.edge_type_count = (uint32_t)spec->edge_types.count;
     return SF_OK;
@@ -113,7 +98,8 @@ static sf_result place_columns(const json_node *at, const sf_strings *names,
         char *name = names->at[i];
         if (has_rest)
             return cfg_fail(at, error, "only the last name may end in ...");
-        if ((has_rest = sf_ends_with(name, "...")))
+        has_rest = sf_ends_with(name, "...");
+        if (has_rest)
             name[strlen(name) - strlen("...")] = '\0';
         int role = sf_word_index(roles, name);
         if (role >= 0 && places[role] != UINT32_MAX)
@@ -137,11 +123,11 @@ static sf_result place_columns(const json_node *at, const sf_strings *names,
 /* Leaves `*columns` alone if the key is absent. */
 static sf_result read_columns(json_node at, sf_edge_columns *columns, sf_error *error)
 {
-    input_column_book book = {0};
-    sf_result result = input_columns_name_columns(&book, at, error);
+    sf_strings names = {0};
+    sf_result result = column_names_read(at, &names, error);
     if (result == SF_OK && at.value)
-        result = place_columns(&at, &book.columns, columns, error);
-    sf_strings_free(&book.columns);
+        result = place_columns(&at, &names, columns, error);
+    sf_strings_free(&names);
     return result;
 }
 
@@ -149,7 +135,7 @@ static sf_result read_columns(json_node at, sf_edge_columns *columns, sf_error *
 static sf_result read_edges(const json_node *at, sf_edge_columns columns, dataset_config *dataset,
                             sf_error *error)
 {
-    sf_graph_spec *spec = dataset->graph;
+    sf_graph_spec *spec = dataset->mode_config;
     const char *name = at->name, *first = strchr(name, '2'), *last = strrchr(name, '2');
     if (!first || first == name || !last[1] || strlen(name) >= SF_MAX_NAME ||
         strpbrk(name, "-; \t"))
@@ -263,7 +249,7 @@ static sf_result read_sage(const json_node *at, sf_graph_spec *spec, sf_error *e
 
 static sf_result read_numbers(const json_node *at, dataset_config *dataset, sf_error *error)
 {
-    sf_graph_spec *spec = dataset->graph;
+    sf_graph_spec *spec = dataset->mode_config;
     sf_graph *shape = &spec->shape;
     uint64_t starts = DEFAULT_STARTS, rounds = DEFAULT_ROUNDS;
     bool trains = true;
@@ -291,20 +277,20 @@ static sf_result read_numbers(const json_node *at, dataset_config *dataset, sf_e
 sf_result graph_config_read(const json_node *dataset_keys, dataset_config *dataset, sf_error *error)
 {
     json_node at = cfg_member(dataset_keys, "graph"), edges = cfg_member(&at, "edges");
-    SF_TRY(cfg_object(dataset_keys, beside_graph, error));
     SF_TRY(cfg_object(&at, graph_keys, error));
     SF_TRY(cfg_object(&edges, NULL, error));
     if (!json_object_size(edges.value))
         return cfg_fail(&edges, error, "needs at least one type");
-    sf_graph_spec *spec = dataset->graph = malloc(sizeof *spec);
+    sf_graph_spec *spec = dataset->mode_config = malloc(sizeof *spec);
     if (!spec)
         return sf_fail_memory(error);
-    *spec =
-        (sf_graph_spec){{.walk_len = DEFAULT_WALK_LEN, .walk_degree = 1, .window = DEFAULT_WINDOW},
-                        .chunk_nodes = DEFAULT_INFERRED};
+    *spec = (sf_graph_spec){
+        .shape = {.walk_len = DEFAULT_WALK_LEN, .walk_degree = 1, .window = DEFAULT_WINDOW},
+        .chunk_nodes = DEFAULT_INFERRED};
+    SF_TRY(config_memory_add(sizeof *spec, error));
     dataset->load_spec.schema = &dataset->input_schema;
-    dataset->load_spec.format_spec.format = SF_GRAPH;
-    dataset->load_spec.format_spec.graph = &spec->format_spec;
+    dataset->load_spec.format_spec.format = &sf_format_graph;
+    dataset->load_spec.format_spec.options = &spec->format_spec;
     sf_edge_columns columns = {0};
     SF_TRY(read_columns(cfg_member(dataset_keys, "columns"), &columns, error));
     const char *name;
@@ -316,10 +302,17 @@ sf_result graph_config_read(const json_node *dataset_keys, dataset_config *datas
     return graph_config_read_paths(&at, spec, error);
 }
 
-void graph_config_free(sf_graph_spec *spec)
+/* A node's id has another name in the lines. */
+const sf_slot *graph_config_input_slot(const dataset_config *dataset, const sf_slot *served)
 {
-    if (!spec)
-        return;
+    const sf_schema *lines = &dataset->input_schema;
+    return served == dataset->schema.slots.at ? lines->by_field[SF_ENDS_FIELD]
+                                              : sf_schema_find(lines, served->name);
+}
+
+void graph_config_free(void *mode_config)
+{
+    sf_graph_spec *spec = mode_config;
     sf_strings_free(&spec->format_spec.node_types);
     sf_strings_free(&spec->edge_types);
     free(spec->format_spec.columns.at);

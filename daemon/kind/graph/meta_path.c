@@ -1,6 +1,6 @@
-#include <string.h>
+#include "daemon/kind/graph/meta_path.h"
 
-#include "daemon/kind/graph_config.h"
+#include <string.h>
 
 int graph_config_find(const sf_strings *names, const char *name, size_t bytes)
 {

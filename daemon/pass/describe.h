@@ -1,0 +1,18 @@
+/* Passes as JSON. All of these give NULL if memory ran out. */
+#pragma once
+
+#include <jansson.h>
+
+#include "daemon/pass/pass.h"
+
+/* The members "datasets", "passes", "loads" and "failed_loads" of the daemon's status, with only
+ * the datasets that `who` may read. */
+json_t *passes_describe(daemon_state *daemon, const peer *who);
+/* With its slots, and without its files. */
+json_t *pass_describe(pass *self);
+/* Some items of the array of its files, as text that goes on from the items before. The caller
+ * frees it. */
+char *pass_describe_files(pass *self, size_t first, size_t count);
+/* What a load has mostly waited for: "command", "parse" or "max_commands"; NULL if it has not
+ * begun. */
+const char *bottleneck_of_load(const sf_load_stats *stats);

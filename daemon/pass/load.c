@@ -1,0 +1,147 @@
+#include "daemon/pass/load.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "daemon/core/log.h"
+#include "daemon/pass/eviction.h"
+#include "daemon/pass/memory_report.h"
+#include "daemon/pass/pass_internal.h"
+
+/* Whether `*logged` was behind; it catches up. */
+static bool is_news(uint64_t *logged, uint64_t count)
+{
+    bool was_behind = count > *logged;
+    *logged = sf_max(*logged, count);
+    return was_behind;
+}
+
+void pass_log_incidents(pass *self)
+{
+    const char *name = self->dataset->name;
+    const sf_load_stats *stats = pass_lock_stats(self);
+    uint64_t rejected = stats->total.rejected;
+    if (is_news(&self->logged.retries, stats->retries))
+        log_warning("dataset '%s': %" PRIu64 " commands were run again; the last: %s", name,
+                    stats->retries, stats->last_retry.message);
+    if (is_news(&self->logged.left_behind, stats->left_behind))
+        log_warning("dataset '%s': %" PRIu64 " ranks have lagged by max_rank_wait, and read again",
+                    name, stats->left_behind);
+    if (is_news(&self->logged.cache_warnings, stats->cache.warnings))
+        log_warning("dataset '%s': the cache had trouble with %" PRIu64 " files; the last: %s",
+                    name, stats->cache.warnings, stats->cache.last_warning.message);
+    if (rejected <= self->dataset->load_spec.max_bad_lines &&
+        is_news(&self->logged.rejected, rejected)) {
+        sf_error first;
+        sf_load_stats_blame(stats, 0, &first);
+        log_warning("dataset '%s': skipped %" PRIu64 " bad lines; the first: %s", name, rejected,
+                    first.message);
+    }
+    pass_unlock_stats(self);
+}
+
+void pass_end_load(pass *self)
+{
+    daemon_state *daemon = self->daemon;
+    const char *name = self->dataset->name;
+    self->load_seconds = sf_seconds_since(self->started_ns);
+    self->state = self->error.result == SF_OK ? PASS_READY : PASS_FAILED;
+    if (self->state == PASS_FAILED) {
+        memory_report_append(self, self->confined, &self->error);
+        daemon->passes->failed_loads += self->error.result != SF_CANCELLED;
+        log_error("dataset '%s': pass %" PRIu64 " failed: %s", name, self->id, self->error.message);
+        return;
+    }
+    /* Not `self->dataset`: a reload that kept the dataset may have replaced the config since. */
+    if (self->listed && self->patterns.count == 0)
+        config_dataset(daemon->config, name, NULL)->loaded_signature = self->files.signature;
+    daemon->passes->loads++;
+    pass_log_incidents(self);
+}
+
+static sf_result list_files(pass *self, sf_error *error)
+{
+    const dataset_config *dataset = self->dataset;
+    const sf_strings *patterns = self->patterns.count ? &self->patterns : &dataset->files;
+    sf_listing how = config_listing(dataset);
+    sf_strings roots = {0};
+    how.pool = self->daemon->pool;
+    how.account = SF_FILES;
+    if (self->directory)
+        how.directory = self->directory;
+    if (self->confined && self->patterns.count)
+        how.roots = &roots;
+    sf_result result = sf_roots_resolve(self->config->directory, &dataset->roots, &roots, error);
+    if (result == SF_OK)
+        result = config_list_files(dataset, &how, patterns, &self->files, &self->depends, error);
+    sf_strings_free(&roots);
+    return result;
+}
+
+static void list_and_prepare(async_work *work)
+{
+    pass *self = SF_CONTAINER_OF(work, pass, work);
+    if (list_files(self, &self->error) == SF_OK && self->kind->prepare)
+        self->kind->prepare(self, &self->error);
+}
+
+static void on_listed(async_work *work)
+{
+    pass *self = SF_CONTAINER_OF(work, pass, work);
+    if (self->error.result == SF_OK && self->cancelled)
+        sf_error_set(&self->error, SF_CANCELLED, "the load was cancelled");
+    self->state = PASS_LOADING;
+    if (self->error.result == SF_OK)
+        self->kind->start(self);
+    else
+        pass_end_load(self);
+}
+
+sf_result passes_check_count(daemon_state *daemon, sf_error *error)
+{
+    size_t count = 0;
+    const pass *each;
+    PASS_FOREACH (each, daemon)
+        count += !pass_whole(each) && !each->evicted_for;
+    if (count < daemon->config->max_passes || eviction_make_place(daemon))
+        return SF_OK;
+    return sf_fail(error, SF_LIMIT,
+                   "there are %zu passes, and max_passes is %" PRIu64 ": release some", count,
+                   daemon->config->max_passes);
+}
+
+static sf_result apply_params(pass *self, const load_params *params, sf_error *error)
+{
+    self->confined = params->confined;
+    self->load_spec.cache.depends = &self->depends;
+    self->load_spec.may_be_empty |= params->for_exchange;
+    if (params->uncached)
+        self->load_spec.cache.folder = NULL;
+    if (params->tolerant)
+        self->load_spec.max_bad_lines = UINT64_MAX;
+    if (params->file_count && params->directory && !(self->directory = strdup(params->directory)))
+        return sf_fail_memory(error);
+    for (size_t i = 0; i < params->file_count; i++)
+        if (!sf_strings_add(&self->patterns, params->files[i]))
+            return sf_fail_memory(error);
+    return self->kind->init ? self->kind->init(self, error) : SF_OK;
+}
+
+sf_result pass_load(daemon_state *daemon, const load_params *params, pass **out, sf_error *error)
+{
+    dataset_config *dataset = params->dataset;
+    if (!params->file_count && !dataset->files.count)
+        return sf_fail(error, SF_INVALID, "dataset '%s' has no \"files\": name some to load",
+                       dataset->name);
+    const pass_kind *kind = SF_CONTAINER_OF(dataset->mode, pass_kind, mode);
+    SF_TRY(passes_check_count(daemon, error));
+    SF_TRY(pass_create(daemon, kind, params->config, dataset, out, error));
+    pass *self = *out;
+    if (apply_params(self, params, error) != SF_OK) {
+        pass_destroy(self);
+        return error->result;
+    }
+    self->listed = params->listed;
+    async_work_run(&self->work, &daemon->completion_queue, list_and_prepare, on_listed);
+    return SF_OK;
+}

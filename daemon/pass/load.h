@@ -1,0 +1,28 @@
+/* Loading a pass: list its files on a worker, let its kind read them, and log how that went. */
+#pragma once
+
+#include "daemon/pass/pass.h"
+
+typedef struct {
+    config *config;
+    dataset_config *dataset;
+    const char *directory;
+    char *const *files; /* none means the dataset's own */
+    size_t file_count;
+    bool confined; /* to the dataset's roots */
+    bool listed, tolerant, uncached;
+    bool for_exchange; /* as with the key `share` */
+} load_params;
+
+/* The pass is of the dataset's kind. Unless it is listed, refer to it before the next
+ * passes_collect. */
+sf_result pass_load(daemon_state *daemon, const load_params *params, pass **out, sf_error *error);
+
+/* ---- For the kinds ---- */
+
+/* Fails if one more pass would exceed max_passes, and none can be evicted. */
+sf_result passes_check_count(daemon_state *daemon, sf_error *error);
+/* Makes the pass ready or, if its `error` says so, failed. */
+void pass_end_load(pass *self);
+/* Logs the retries, bad lines and cache warnings that it has not logged before. */
+void pass_log_incidents(pass *self);

@@ -1,0 +1,38 @@
+/* What a kind of pass hands to a reader: its order, its columns and what its positions mean. */
+#pragma once
+
+#include "daemon/config/config.h"
+#include "pack/columns.h"
+#include "pack/device_backend.h"
+#include "plan/plan.h"
+#include "proto/reader_params.h"
+
+/* A reader starts one with its `pool`, and frees it whether or not pass_open fails. */
+typedef struct {
+    sf_pool *pool;             /* the reader's user's */
+    uint32_t usual_batch_size; /* the dataset's, in today's config */
+
+    sf_plan plan;
+    sf_cursor *cursor;
+    sf_columns columns;  /* the slots first; the reader adds keys, page views and the index */
+    bool has_page_views; /* the cursor selects them */
+    sf_residency residency;
+    void *state; /* the kind's own, from malloc, or NULL */
+
+    uint64_t fingerprint; /* the pass's, with all else that decides what a position means */
+    uint64_t records;     /* in an epoch, over all ranks and hosts; or SF_UNKNOWN */
+} reader_source;
+
+void reader_source_free(reader_source *self);
+
+/* ---- Steps that most kinds take ---- */
+
+/* Sets `has_page_views`, and with it the usual batch size, from the phase: join or update. */
+sf_result reader_source_choose_phase(reader_source *self, const reader_params *params,
+                                     const dataset_config *dataset, sf_error *error);
+/* Sets the plan over that many positions, unchecked, and `records`. */
+sf_result reader_source_plan(reader_source *self, const reader_params *params, uint64_t positions,
+                             sf_error *error);
+/* `layout` is as for sf_columns_add_slots. */
+sf_result reader_source_add_slots(reader_source *self, const reader_params *params,
+                                  const sf_schema *schema, const sf_block *layout, sf_error *error);

@@ -1,0 +1,141 @@
+#include "daemon/pass/staging.h"
+
+#include <string.h>
+
+#include "daemon/pass/load.h"
+#include "daemon/pass/pass_internal.h"
+
+static bool same_definition(const config *a_config, const dataset_config *a, const config *b_config,
+                            const dataset_config *b)
+{
+    return a && b && json_equal(a->definition, b->definition) &&
+           strcmp(a_config->directory, b_config->directory) == 0;
+}
+
+/* The pass's dataset in the new config; NULL if it has changed. */
+static dataset_config *successor(const pass *self, const config *new)
+{
+    dataset_config *now = config_dataset(new, self->dataset->name, NULL);
+    return same_definition(self->config, self->dataset, new, now) ? now : NULL;
+}
+
+static bool is_being_loaded(const daemon_state *daemon, const dataset_config *dataset)
+{
+    const pass *each;
+    PASS_FOREACH (each, daemon)
+        if (each->listed && each->state == PASS_LOADING && !each->cancelled &&
+            each->files.signature == dataset->loaded_signature &&
+            strcmp(each->dataset->name, dataset->name) == 0)
+            return true;
+    return false;
+}
+
+/* A new timeout or number of retries may be meant for a load that is stuck. */
+static bool can_keep(const pass *staged, const dataset_config *now)
+{
+    return now && !staged->cancelled && staged->state != PASS_FAILED &&
+           staged->load_spec.timeout_ns == now->load_spec.timeout_ns &&
+           staged->load_spec.retries == now->load_spec.retries;
+}
+
+/* Changed files restart loads once. After that a load runs to its end and another reload follows,
+ * or else no data would land while files and requests kept coming. */
+static void keep_staged_loads(staging *self, daemon_state *daemon, const config *new)
+{
+    bool may_restart = !self->has_restarted;
+    pass *each;
+    PASS_FOREACH (each, daemon) {
+        if (!each->staged)
+            continue;
+        dataset_config *now = successor(each, new);
+        uint64_t signature = each->dataset->loaded_signature;
+        if (!can_keep(each, now)) {
+            each->staged = false;
+        } else if (signature != now->loaded_signature && may_restart) {
+            each->staged = false;
+            self->has_restarted = true;
+        } else {
+            self->is_stale |= signature != now->loaded_signature;
+            now->loaded_signature = signature;
+            now->is_staged = true;
+        }
+    }
+}
+
+sf_result staging_load(staging *self, daemon_state *daemon, config *new, sf_error *error)
+{
+    keep_staged_loads(self, daemon, new);
+    for (size_t i = 0; i < new->datasets.count; i++) {
+        dataset_config *dataset = &new->datasets.at[i];
+        const dataset_config *old = config_dataset(daemon->config, dataset->name, NULL);
+        if (daemon->options.no_load || dataset->files.count == 0 || dataset->is_staged)
+            continue;
+        if (same_definition(daemon->config, old, new, dataset) &&
+            (old->loaded_signature == dataset->loaded_signature ||
+             is_being_loaded(daemon, dataset))) {
+            dataset->loaded_signature = old->loaded_signature;
+            continue;
+        }
+        pass *loading;
+        SF_TRY(
+            pass_load(daemon, &(load_params){.config = new, .dataset = dataset}, &loading, error));
+        loading->staged = dataset->is_staged = true;
+    }
+    return SF_OK;
+}
+
+sf_result staging_outcome(const daemon_state *daemon, sf_error *error)
+{
+    sf_result outcome = SF_OK;
+    const pass *each;
+    PASS_FOREACH (each, daemon) {
+        sf_error why;
+        sf_result result = each->staged ? pass_outcome(each, &why) : SF_OK;
+        if (result == SF_PENDING) {
+            outcome = SF_PENDING;
+        } else if (result != SF_OK) {
+            *error = why;
+            sf_error_within(error, "dataset '%s'", each->dataset->name);
+            return result;
+        }
+    }
+    return outcome;
+}
+
+static bool stays_listed(const pass *self, const config *new)
+{
+    return (self->listed || self->staged) && !self->released && successor(self, new);
+}
+
+uint64_t staging_kept_bytes(const daemon_state *daemon, const config *new)
+{
+    uint64_t bytes = 0;
+    pass *each;
+    PASS_FOREACH (each, daemon) {
+        bool will_serve =
+            stays_listed(each, new) && (each->staged || !successor(each, new)->is_staged);
+        if ((will_serve || !LIST_EMPTY(&each->refs)) && !pass_can(each, REREADS_FILES))
+            bytes += pass_bytes(each);
+    }
+    return bytes;
+}
+
+void staging_commit(daemon_state *daemon, const config *new)
+{
+    sf_semaphore_resize(&daemon->passes->commands, new->max_commands);
+    pass *each;
+    PASS_FOREACH (each, daemon) {
+        const dataset_config *now = successor(each, new);
+        each->listed = stays_listed(each, new);
+        each->outdated |= !now;
+        if (now && each->state == PASS_READY && each->kind->reconfigure)
+            each->kind->reconfigure(each, new, now);
+    }
+}
+
+void staging_end(daemon_state *daemon)
+{
+    pass *each;
+    PASS_FOREACH (each, daemon)
+        each->staged = false;
+}
