@@ -103,7 +103,7 @@ static void append_line(sf_bytes *text, const sf_schema *schema, random_state *r
     }
 }
 
-static void spoil(sf_bytes *text, size_t line_start, random_state *random)
+static void damage_line(sf_bytes *text, size_t line_start, random_state *random)
 {
     static const char strays[] = {' ', '\t', '\r', '\n', '-', '+', '.', 'e', 'x',
                                   '0', '1',  '9',  ':',  '/', ',', 0,   1,   (char)0xB0};
@@ -132,7 +132,7 @@ sf_bytes random_text(const sf_schema *schema, random_state *random, size_t lines
         size_t start = text.count;
         append_line(&text, schema, random, &how);
         if (damage && line > 0 && ONE_IN(3))
-            spoil(&text, start, random);
+            damage_line(&text, start, random);
         if (line + 1 < lines || ONE_IN(2))
             append(&text, "%s", how.ending);
     }

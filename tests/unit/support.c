@@ -29,7 +29,8 @@ sf_schema schema_of(const char *letters)
         snprintf(name, sizeof name, "s%td", letter - letters);
         bool dense = *letter == 'I' || *letter == 'F';
         sf_kind kind = *letter == 't' ? SF_TEXT : (*letter | 0x20) == 'f' ? SF_FLOATS : SF_IDS;
-        sf_slot slot = {.kind = kind, .used = *letter != 'u', .dense = dense, .rank = dense, {3}};
+        sf_slot slot = {
+            .kind = kind, .used = *letter != 'u', .dense = dense, .rank = dense, .shape = {3}};
         MUST(sf_schema_add(&schema, name, slot, &error));
     }
     MUST(sf_schema_finish(&schema, &error));
@@ -83,7 +84,7 @@ static bool release_latch(sf_task *task)
 
 sf_task *latch_open(latch *self)
 {
-    self->task = (sf_task){release_latch, SF_URGENT, NULL};
+    self->task = (sf_task){.run = release_latch, .priority = SF_URGENT};
     sem_init(&self->done, 0, 0);
     return &self->task;
 }
@@ -92,35 +93,37 @@ loaded *list_text(const sf_bytes *text, unsigned threads)
 {
     char path[32], *paths[] = {path};
     loaded *self = malloc(sizeof *self);
-    *self =
-        (loaded){.file = memfd_create("text", MFD_CLOEXEC), .pass.lock = PTHREAD_MUTEX_INITIALIZER};
+    *self = (loaded){.file = memfd_create("text", MFD_CLOEXEC)};
     ck_assert_int_eq(write(self->file, text->at, text->count), (ssize_t)text->count);
     snprintf(path, sizeof path, "/proc/self/fd/%d", self->file);
 
     sf_error error;
     self->pool = sf_pool_new(UINT64_MAX, 0);
     MUST(sf_workers_start(threads, &self->workers, &error));
-    MUST(sf_files_expand(&(sf_listing){"/"}, paths, 1, &self->files, &error));
+    MUST(sf_files_expand(&(sf_listing){.directory = "/"}, paths, 1, &self->files, &error));
     return self;
 }
 
-loaded *load_text(const sf_bytes *text, sf_load_spec load_spec, unsigned threads)
+loaded *load_text(const sf_bytes *text, sf_load_spec spec, unsigned threads)
 {
     loaded *self = list_text(text, threads);
     sf_semaphore commands;
     sf_semaphore_init(&commands, self->workers, 1);
     sf_error error;
     latch ended;
-    load_spec.directory = "/";
-    MUST(sf_memory_pass_start(&self->pass, &(sf_resources){self->workers, self->pool, &commands},
-                              &load_spec, &self->files, latch_open(&ended), &error));
+    spec.directory = "/";
+    sf_resources shared = {.workers = self->workers, .pool = self->pool, .commands = &commands};
+    MUST(sf_memory_pass_new(&shared, &spec, &self->contents, &error));
+    MUST(sf_memory_pass_load(self->contents, &self->files, latch_open(&ended), &error));
     sem_wait(&ended.done);
+    self->blocks = sf_memory_pass_blocks(self->contents);
+    self->pass.blocks = *self->blocks; /* SHIM */
     return self;
 }
 
 void unload(loaded *self)
 {
-    sf_memory_pass_free(&self->pass);
+    sf_memory_pass_free(self->contents);
     sf_files_free(&self->files);
     sf_pool_usage left = sf_pool_get_usage(self->pool);
     ck_assert_uint_eq(left.passes + left.streams + left.buffers, 0);

@@ -43,10 +43,14 @@ typedef struct {
     sf_pool *pool;
     int file;
     sf_files files;
-    sf_memory_pass pass;
+    sf_memory_pass *contents; /* these two only from load_text */
+    const sf_blocks *blocks;
+    struct {
+        sf_blocks blocks;
+    } pass; /* SHIM: a copy of `blocks` */
 } loaded;
 
-/* Puts `text` in a real file; the second also loads it. The recipe needs no directory. */
+/* Puts `text` in a real file; the second also loads it. The spec needs no directory. */
 loaded *list_text(const sf_bytes *text, unsigned threads);
-loaded *load_text(const sf_bytes *text, sf_load_spec load_spec, unsigned threads);
+loaded *load_text(const sf_bytes *text, sf_load_spec spec, unsigned threads);
 void unload(loaded *self);

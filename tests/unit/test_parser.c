@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "format/graph/lines.h"
 #include "format/multislot/fast.h"
 #include "support.h"
 
@@ -16,19 +17,21 @@ static void assert_same_stats(const sf_parse_stats *got, const sf_parse_stats *w
 }
 
 /* Returns the fingerprint. */
-static uint64_t assert_load_is_naive(const sf_bytes *text, sf_load_spec load_spec, unsigned threads)
+static uint64_t assert_load_is_naive(const sf_bytes *text, sf_load_spec spec, unsigned threads)
 {
     sf_parse_stats stats = {0};
-    flat_records wanted = naive_parse(load_spec.schema, text, &stats), got = {0};
-    load_spec.max_bad_lines = UINT64_MAX;
-    loaded *load = load_text(text, load_spec, threads);
-    ck_assert_msg(load->pass.outcome.result == SF_OK, "%s", load->pass.outcome.message);
-    assert_same_stats(load->pass.sink.load_stats.file_stats, &stats);
-    for (uint64_t record = 0; record < load->pass.blocks.records; record++)
-        flatten_record(load_spec.schema, &load->pass.blocks, record, &got);
+    flat_records wanted = naive_parse(spec.schema, text, &stats), got = {0};
+    spec.max_bad_lines = UINT64_MAX;
+    loaded *load = load_text(text, spec, threads);
+    const sf_error *outcome = sf_memory_pass_outcome(load->contents);
+    ck_assert_msg(outcome->result == SF_OK, "%s", outcome->message);
+    assert_same_stats(sf_memory_pass_lock_stats(load->contents)->file_stats, &stats);
+    sf_memory_pass_unlock_stats(load->contents);
+    for (uint64_t record = 0; record < load->blocks->records; record++)
+        flatten_record(spec.schema, load->blocks, record, &got);
     assert_same(&got, &wanted);
 
-    uint64_t fingerprint = sf_memory_pass_fingerprint(&load->pass);
+    uint64_t fingerprint = sf_blocks_fingerprint(load->blocks);
     unload(load);
     free(wanted.at);
     free(got.at);
@@ -121,10 +124,28 @@ START_TEST(the_fast_parser_takes_ordinary_lines)
 }
 END_TEST
 
+START_TEST(stored_ids_are_frozen_and_unique)
+{
+    static const char *const first_release[] = {
+        "multislot", "multislot-binary", "plugin", "name:value", "value:name",
+        "libsvm",    "libffm",           "csv",    "parquet",    "graph"};
+    ck_assert_uint_eq(sf_format_graph.stored_id, 9);
+    for (size_t i = 0; sf_formats[i]; i++) {
+        uint32_t id = sf_formats[i]->stored_id;
+        if (i < 9 || id < SF_COUNT(first_release))
+            ck_assert(id < SF_COUNT(first_release) &&
+                      !strcmp(first_release[id], sf_formats[i]->name));
+        for (size_t j = 0; j < i; j++)
+            ck_assert_uint_ne(sf_formats[j]->stored_id, id);
+    }
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, each_level_agrees_with_the_naive_one_at_any_cut_and_thread_count, 0,
                         60);
+    tcase_add_test(tests, stored_ids_are_frozen_and_unique);
     tcase_add_test(tests, a_cut_may_fall_on_any_byte);
     const sf_simd_ops *simd;
     for (int level = 0; (simd = sf_simd_level((size_t)level)); level++) {
