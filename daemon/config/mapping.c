@@ -24,20 +24,20 @@ sf_result separator_read(json_node at, char out[SF_MAX_SEPARATOR], sf_error *err
 
 /* ---- One element of "prefix" or "slots" ---- */
 
-static sf_result add_slot_mapping(dataset_config *dataset, transform_entry *entry,
+static sf_result add_slot_mapping(dataset_config *dataset, slot_element *element,
                                   const sf_slot *slot, sf_slot_mapping slot_mapping,
                                   const uint32_t *input_columns, size_t *column,
                                   uint32_t transforms, sf_error *error)
 {
     sf_mapping *mapping = &dataset->mapping;
-    bool has_default = cfg_member(entry->at, "default").value;
+    bool has_default = cfg_member(element->at, "default").value;
     slot_mapping.binding = (uint32_t)mapping->bindings.count;
     slot_mapping.one_each = sf_slot_is_fixed(slot) && slot_mapping.binding_count == slot->width;
     slot_mapping.fills_all = has_default && !slot_mapping.one_each;
-    slot_mapping.has_fill = has_default || transform_hashes_empty(entry->at);
+    slot_mapping.has_fill = has_default || transform_hashes_empty(element->at);
     if (slot_mapping.fills_all && slot_mapping.binding_count > 1 &&
-        json_is_array(cfg_member(entry->at, "default").value))
-        return cfg_fail(entry->at, error,
+        json_is_array(cfg_member(element->at, "default").value))
+        return cfg_fail(element->at, error,
                         "a default for each column needs a shape with a value for each");
     for (uint32_t i = 0; slot->used && i < slot_mapping.binding_count; i++) {
         sf_binding binding = {.input_column = input_columns[i],
@@ -47,7 +47,7 @@ static sf_result add_slot_mapping(dataset_config *dataset, transform_entry *entr
         if (slot_mapping.fills_all)
             binding.fills = i + 1 < slot_mapping.binding_count ? 0 : slot->dense ? slot->width : 1;
         for (uint32_t j = 0; j < transforms; j++)
-            SF_TRY(transform_config_read(entry, (*column)++, mapping, error));
+            SF_TRY(transform_config_read(element, (*column)++, mapping, error));
         if (!sf_vec_push(&mapping->bindings, binding))
             return sf_fail_memory(error);
     }
@@ -65,31 +65,31 @@ static sf_result read_unit(const dataset_config *dataset, json_node at, sf_time_
     return SF_OK;
 }
 
-static sf_result add_slot_mappings(dataset_config *dataset, transform_entry *entry,
+static sf_result add_slot_mappings(dataset_config *dataset, slot_element *element,
                                    const sf_slot *slots, size_t count,
                                    const input_column_list *from, sf_error *error)
 {
     uint64_t max_length = UINT32_MAX;
-    json_node max_length_key = cfg_member(entry->at, "max_length");
+    json_node max_length_key = cfg_member(element->at, "max_length");
     SF_TRY(cfg_integer(max_length_key, 1, UINT32_MAX, &max_length, error));
     if (max_length < slots->width)
         return cfg_fail(&max_length_key, error, "is less than the shape holds");
     if (count > 1 && from->count != count)
-        return cfg_fail(entry->at, error, "a run of %zu slots needs as many in \"from\", not %zu",
+        return cfg_fail(element->at, error, "a run of %zu slots needs as many in \"from\", not %zu",
                         count, from->count);
     sf_slot_mapping slot_mapping = {.binding_count = (uint32_t)(from->count / count),
                                     .max_length = (uint32_t)max_length};
-    SF_TRY(separator_read(cfg_member(entry->at, "split"), slot_mapping.split, error));
-    SF_TRY(read_unit(dataset, cfg_member(entry->at, "unit"), &slot_mapping.unit, error));
+    SF_TRY(separator_read(cfg_member(element->at, "split"), slot_mapping.split, error));
+    SF_TRY(read_unit(dataset, cfg_member(element->at, "unit"), &slot_mapping.unit, error));
 
     /* The values of one name or one cell count as columns too, where there is a constant for each.
      */
     bool by_value = slot_mapping.binding_count == 1 && sf_slot_is_fixed(slots) &&
-                    transform_has_list_of(entry->at, count * slots->width);
+                    transform_has_list_of(element->at, count * slots->width);
     uint32_t transforms = by_value ? slots->width : 1;
-    entry->columns = from->count * transforms;
+    element->columns = from->count * transforms;
     for (size_t i = 0, column = 0; i < count; i++)
-        SF_TRY(add_slot_mapping(dataset, entry, &slots[i], slot_mapping, from->at + i, &column,
+        SF_TRY(add_slot_mapping(dataset, element, &slots[i], slot_mapping, from->at + i, &column,
                                 transforms, error));
     return SF_OK;
 }
@@ -100,16 +100,16 @@ static sf_result read_element(dataset_config *dataset, const json_node *at, sf_e
     const char *name = json_string_value(cfg_member(at, "name").value);
     sf_strings names = {0};
     input_column_list from = {0};
-    transform_entry entry = {.at = at, .kind = slots->kind};
+    slot_element element = {.at = at, .kind = slots->kind};
     sf_result result = sf_brace_expand(name ? name : slots->name, &names, error);
     if (result == SF_OK)
         result = column_refs_read(dataset, at, slots, names.count, &from, error);
     if (result == SF_OK && slots->kind == SF_TEXT && from.count != 1)
         result = cfg_fail(at, error, "a prefix comes from one place");
     if (result == SF_OK)
-        result = add_slot_mappings(dataset, &entry, slots, names.count, &from, error);
+        result = add_slot_mappings(dataset, &element, slots, names.count, &from, error);
     sf_strings_free(&names);
-    sf_strings_free(&entry.prefixes);
+    sf_strings_free(&element.prefixes);
     free(from.at);
     return result;
 }
@@ -125,12 +125,12 @@ static sf_result read_elements(dataset_config *dataset, const json_node *list, s
 
 /* ---- The dataset ---- */
 
-static const char *first_mapping_key(const json_node *slots, size_t *entry)
+static const char *first_mapping_key(const json_node *slots, size_t *element)
 {
     static const char *const names[] = {MAPPING_SLOT_KEYS};
-    for (*entry = 0; *entry < json_array_size(slots->value); ++*entry)
+    for (*element = 0; *element < json_array_size(slots->value); ++*element)
         for (size_t i = 0; i < SF_COUNT(names); i++)
-            if (json_object_get(json_array_get(slots->value, *entry), names[i]))
+            if (json_object_get(json_array_get(slots->value, *element), names[i]))
                 return names[i];
     return NULL;
 }

@@ -1,8 +1,7 @@
-/* The command line of a plug-in's process: this very program, by way of /proc, so that an upgrade
- * on disk cannot mix two versions.
+/* The command line of a plug-in's process. That is this very program, by way of /proc, so that an
+ * upgrade on disk cannot mix two versions. Each SLOT is "kind used non_finite width name".
  *
- *     slotfeedd --plugin LIBRARY OPTIONS SLOT...      each SLOT is "kind used non_finite width
- * name" */
+ *     slotfeedd --plugin LIBRARY OPTIONS SLOT... */
 #pragma once
 
 #include "schema/schema.h"
@@ -15,8 +14,9 @@ bool plugin_command(const char *directory, const char *library, const char *opti
 
 const char *plugin_library(const sf_strings *words);
 
-/* Of the library's file name and its options. A stored format: it is in streams' checkpoints. */
+/* Hashes the library's file name and its options. A stored format: it is in streams' checkpoints.
+ */
 uint64_t plugin_digest_of(const sf_strings *words);
 
-/* The other way: from the SLOT words. */
+/* Rebuilds the schema from the SLOT words. */
 sf_result plugin_schema(char *const *words, sf_schema *schema, sf_error *error);

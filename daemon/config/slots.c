@@ -90,11 +90,11 @@ static sf_result read_schemas(const json_node *at, dataset_config *dataset, sf_e
     if (json_array_size(slots.value) == 0)
         return cfg_fail(&slots, error, "is required, with at least one slot");
     for (size_t i = 0; i < json_array_size(prefix.value); i++) {
-        json_node entry = cfg_element(&prefix, i), word = entry;
+        json_node element = cfg_element(&prefix, i), word = element;
         int which = -1;
-        if (json_is_object(entry.value)) {
-            SF_TRY(cfg_object(&entry, (const char *[]){"name", "from", NULL}, error));
-            word = cfg_member(&entry, "name");
+        if (json_is_object(element.value)) {
+            SF_TRY(cfg_object(&element, (const char *[]){"name", "from", NULL}, error));
+            word = cfg_member(&element, "name");
         }
         SF_TRY(cfg_choice(word, prefixes, &which, error));
         if (which < 0)
@@ -130,10 +130,10 @@ static const sf_slot *find_prefix(const sf_schema *schema, const char *name)
 static sf_result read_sample(const json_node *at, sf_load_spec *load_spec, sf_error *error)
 {
     json_node rate = cfg_member(at, "sample_rate");
-    double share = rate.value ? json_number_value(rate.value) : 1;
-    if (!(share > 0 && share <= 1))
+    double fraction = rate.value ? json_number_value(rate.value) : 1;
+    if (!(fraction > 0 && fraction <= 1))
         return cfg_fail(&rate, error, "must be a number above 0 and at most 1, without quotes");
-    load_spec->sample_rate = share < 1 ? share : 0;
+    load_spec->sample_rate = fraction < 1 ? fraction : 0;
     return cfg_integer(cfg_member(at, "sample_seed"), 0, 1ULL << 53, &load_spec->sample_seed,
                        error);
 }

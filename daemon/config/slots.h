@@ -1,7 +1,8 @@
-/* The keys that say what a dataset's records are: slots, prefixes, rules, sampling and grouping. */
+/* Reads the keys that say what a dataset's records are: slots, prefixes, stages, sampling and
+ * grouping. */
 #pragma once
 
 #include "daemon/config/config.h"
 
-/* Makes both schemas, and adds to the recipe. */
+/* Makes the input and the output schema, and adds to the load spec. */
 sf_result records_config_read(const json_node *at, dataset_config *dataset, sf_error *error);

@@ -1,5 +1,5 @@
-/* A slot's keys for what is done to its values. A constant may be a list, with an item for each of
- * the entry's columns. */
+/* Reads a slot's keys for what is done to its values. A constant may be a list, with an item for
+ * each of the slot's columns. */
 #pragma once
 
 #include "daemon/config/json.h"
@@ -14,13 +14,13 @@ typedef struct {
     sf_kind kind;
     size_t columns;
     sf_strings prefixes; /* of the hash, if they are a run; the caller frees them */
-} transform_entry;
+} slot_element;
 
 /* Whether some constant is a list of that many. */
-bool transform_has_list_of(const json_node *entry, size_t columns);
+bool transform_has_list_of(const json_node *element, size_t columns);
 
-bool transform_hashes_empty(const json_node *entry);
+bool transform_hashes_empty(const json_node *element);
 
 /* Adds the transform of one column to the mapping's. */
-sf_result transform_config_read(transform_entry *entry, size_t column, sf_mapping *mapping,
+sf_result transform_config_read(slot_element *element, size_t column, sf_mapping *mapping,
                                 sf_error *error);

@@ -4,7 +4,7 @@
 
 const char sf_stray_return[] = "the line holds a carriage return: lines must end in LF or CRLF";
 
-/* A mark can start any line, because people join files with cat. */
+/* A byte order mark can start any line, because people join files with cat. */
 inline sf_line sf_line_trim(const char *start, const char *end)
 {
     if (SF_UNLIKELY(*start == SF_BYTE_ORDER_MARK[0]) && end - start >= 3 &&

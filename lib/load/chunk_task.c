@@ -15,15 +15,16 @@ static sf_result parse(sf_chunk_task *task, const sf_input_file *input, sf_works
     if (bytes)
         result = sink->allocate(sink, lane, bytes, &block, error);
     sf_workspace_seal(workspace, block);
-    sf_cache_handle_put(input->cached, sf_first_block_of(task->number) + task->results++, block);
-    out->lacked_buffers = result == SF_LIMIT && (!bytes || sf_workspace_is_swollen(workspace));
+    sf_cache_handle_put(input->cached, sf_first_block_of(task->number) + task->blocks++, block);
+    out->lacked_buffers = result == SF_LIMIT && (!bytes || sf_workspace_is_oversized(workspace));
     out->parsed.block = (sf_sized_block){block, block ? (uint32_t)bytes : 0};
     out->parsed.has_sequel = result == SF_OK && split->chunk.bytes;
     return result;
 }
 
-static sf_result recall(const sf_chunk_task *task, const sf_input_file *input, sf_sink *sink,
-                        size_t lane, sf_chunk_result *parsed, sf_error *error)
+static sf_result take_from_cache(const sf_chunk_task *task, const sf_input_file *input,
+                                 sf_sink *sink, size_t lane, sf_chunk_result *parsed,
+                                 sf_error *error)
 {
     sf_cache_block wanted = task->reading.cached;
     void *copy = NULL;
@@ -34,13 +35,13 @@ static sf_result recall(const sf_chunk_task *task, const sf_input_file *input, s
     return copy ? sf_cache_handle_copy(input->cached, wanted.nth, copy, error) : SF_OK;
 }
 
-/* The part of the chunk's share of its file that has been parsed since it had `bytes_before`. */
-static uint64_t take_share(sf_read_result *reading, size_t bytes_before)
+/* The part of the chunk's credit that has been parsed since the chunk had `bytes_before`. */
+static uint64_t take_credit(sf_read_result *reading, size_t bytes_before)
 {
-    uint64_t whole = reading->share;
+    uint64_t whole = reading->credit;
     size_t left = reading->split.chunk.bytes;
-    reading->share = left ? (uint64_t)((__uint128_t)whole * left / bytes_before) : 0;
-    return whole - reading->share;
+    reading->credit = left ? (uint64_t)((__uint128_t)whole * left / bytes_before) : 0;
+    return whole - reading->credit;
 }
 
 sf_result sf_chunk_task_run(sf_chunk_task *task, const sf_input_file *input,
@@ -50,9 +51,9 @@ sf_result sf_chunk_task_run(sf_chunk_task *task, const sf_input_file *input,
     size_t bytes_before = task->reading.split.chunk.bytes;
     *out = (sf_pack_task_output){.parsed.number = task->number};
     sf_result result = task->reading.is_cached
-                           ? recall(task, input, sink, lane, &out->parsed, error)
+                           ? take_from_cache(task, input, sink, lane, &out->parsed, error)
                            : parse(task, input, workspace, sink, lane, out, error);
-    out->stored_bytes = take_share(&task->reading, bytes_before);
+    out->stored_bytes = take_credit(&task->reading, bytes_before);
     uint64_t line = out->parsed.stats.fatal_line;
     if (result == SF_DATA && line)
         sf_error_within(error, "%s:%" PRIu64, input->origin.path, line);

@@ -9,28 +9,28 @@
 #include "load/workspace.h"
 
 typedef struct {
-    uint64_t number;  /* within its file */
-    uint32_t results; /* so far */
-    bool is_read;     /* and so has text in a workspace, or with it while it is suspended */
+    uint64_t number; /* within its file */
+    uint32_t blocks; /* made so far */
+    bool is_read;    /* its text is then in a workspace, or in its sf_suspended_task */
     sf_read_result reading;
 } sf_chunk_task;
 
-/* In a cache entry, blocks are numbered by chunk and then by piece. */
+/* In a cache file, blocks are numbered by chunk and then within the chunk. */
 static inline uint64_t sf_first_block_of(uint64_t chunk)
 {
     return chunk << 32;
 }
 
-/* What one turn of a job made. */
+/* What one run of a task made. */
 typedef struct {
     sf_chunk_result parsed;
     uint64_t stored_bytes; /* of the file that it stands for */
     bool lacked_buffers;   /* see sf_load_stats */
 } sf_pack_task_output;
 
-/* Makes the next block of a job that is read, in memory from that `lane` of the sink, and writes it
- * to the file's cache entry; on a hit it takes the block from there. Without the sink's lock. The
- * piece is the caller's whatever the result. */
+/* Makes the next block of a task that is read, in memory from that `lane` of the sink, and writes
+ * it to the cache file; on a hit it takes the block from there. Call it without the sink's lock.
+ * `out->parsed` is the caller's whatever the result. */
 sf_result sf_chunk_task_run(sf_chunk_task *task, const sf_input_file *input,
                             sf_workspace *workspace, sf_sink *sink, size_t lane,
                             sf_pack_task_output *out, sf_error *error);

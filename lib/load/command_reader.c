@@ -12,14 +12,14 @@
 #include "base/timer.h"
 #include "source/process.h"
 
-#define LINGER_NS (50 * SF_MILLISECOND) /* that an eager reader's lines wait for more */
+#define LINGER_NS (50 * SF_MILLISECOND) /* that a stream's lines wait for more */
 #define FIRST_PAUSE_NS (100 * SF_MILLISECOND)
 #define LONGEST_PAUSE_NS (30 * SF_SECOND)
 
 #define SUPERVISOR_BYTES (SF_MIB + 512 * SF_KIB) /* three shells, and the buffer of their input */
 #define PLUGIN_BYTES SF_MIB                      /* of the process, before it has read anything */
 
-/* The text so far. */
+/* Of the text so far. */
 typedef struct {
     uint64_t bytes;
     XXH64_state_t hash;
@@ -27,20 +27,20 @@ typedef struct {
 
 struct sf_command_reader {
     sf_origin origin;
-    const sf_load_spec *load_spec;
+    const sf_load_spec *spec;
     bool streaming;
     int timer;
-    int ready;         /* an epoll set of the alarm and the source */
+    int ready;         /* an epoll set of the timer and the source */
     sf_source *source; /* NULL between attempts */
-    sf_text held;
-    bool is_paid; /* for its processes, until the meter is cleared */
+    sf_text unsplit;
+    bool is_charged; /* for its processes, until the tracker is cleared */
 
     uint64_t retries;
     uint64_t resume_at; /* the next attempt */
     uint64_t flush_at;  /* when to read again though nothing new has come, or 0 */
     uint64_t watched_at;
     uint64_t silent_ns; /* spent watching since the last output */
-    checksum given, skipped;
+    checksum delivered, skipped;
 };
 
 static void reset(checksum *sum)
@@ -55,19 +55,19 @@ static void extend(checksum *sum, const char *text, size_t bytes)
     XXH64_update(&sum->hash, text, bytes);
 }
 
-sf_result sf_command_reader_open(const sf_origin *origin, const sf_load_spec *load_spec,
-                                 bool streaming, sf_command_reader **out, sf_error *error)
+sf_result sf_command_reader_open(const sf_origin *origin, const sf_load_spec *spec, bool streaming,
+                                 sf_command_reader **out, sf_error *error)
 {
     sf_command_reader *self = *out = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
     *self = (sf_command_reader){.origin = *origin,
-                                .load_spec = load_spec,
+                                .spec = spec,
                                 .streaming = streaming,
                                 .timer = sf_timer_open(),
                                 .ready = epoll_create1(EPOLL_CLOEXEC),
-                                .held.tracker = origin->tracker};
-    reset(&self->given);
+                                .unsplit.tracker = origin->tracker};
+    reset(&self->delivered);
     if (self->timer < 0 || self->ready < 0 || !sf_listen_to(self->ready, self->timer, EPOLLIN))
         return sf_fail_errno(error, "cannot watch a command");
     return SF_OK;
@@ -88,13 +88,13 @@ void sf_command_reader_close(sf_command_reader *self)
     end_attempt(self);
     sf_close(&self->ready);
     sf_close(&self->timer);
-    sf_text_free(&self->held);
+    sf_text_free(&self->unsplit);
     free(self);
 }
 
 /* What the users' own commands take is theirs. A format's process_bytes only keeps a second one
  * from starting where there is no memory to spare. */
-static sf_result pay_for_processes(sf_command_reader *self, sf_error *error)
+static sf_result charge_processes(sf_command_reader *self, sf_error *error)
 {
     const sf_origin *origin = &self->origin;
     size_t commands = (origin->fd < 0 ? 1U : 0) + (origin->command ? 1U : 0);
@@ -102,17 +102,17 @@ static sf_result pay_for_processes(sf_command_reader *self, sf_error *error)
     if (origin->plugin)
         bytes += SUPERVISOR_BYTES + PLUGIN_BYTES + SF_HELPER_BYTES;
     if (origin->tracker->is_optional)
-        bytes += sf_format_of(&self->load_spec->format_spec)->process_bytes;
-    if (!self->is_paid)
+        bytes += sf_format_of(&self->spec->format_spec)->process_bytes;
+    if (!self->is_charged)
         SF_TRY(sf_tracker_add(origin->tracker, bytes, error));
-    self->is_paid = true;
+    self->is_charged = true;
     return SF_OK;
 }
 
 static sf_result begin_attempt(sf_command_reader *self, sf_error *error)
 {
-    SF_TRY(pay_for_processes(self, error));
-    self->held.filled = self->held.searched = self->silent_ns = self->flush_at = 0;
+    SF_TRY(charge_processes(self, error));
+    self->unsplit.filled = self->unsplit.searched = self->silent_ns = self->flush_at = 0;
     reset(&self->skipped);
     if (self->origin.fd >= 0)
         lseek(self->origin.fd, 0, SEEK_SET);
@@ -126,16 +126,16 @@ static sf_result begin_attempt(sf_command_reader *self, sf_error *error)
 
 static bool is_skipping(const sf_command_reader *self)
 {
-    return self->retries && self->skipped.bytes < self->given.bytes;
+    return self->retries && self->skipped.bytes < self->delivered.bytes;
 }
 
-/* A chunk's worth at most, so that the worker is not kept. SF_OK once all is skipped, and SF_END if
- * the text is not what it was. */
-static sf_result skip_given(sf_command_reader *self, sf_error *error)
+/* Skips a chunk's worth at most, so that the worker is not kept. SF_OK once all is skipped, and
+ * SF_END if the text is not what it was. */
+static sf_result skip_delivered(sf_command_reader *self, sf_error *error)
 {
     char text[64 * SF_KIB];
     for (uint64_t stop = self->skipped.bytes + SF_CHUNK_BYTES; is_skipping(self);) {
-        size_t got = 0, wanted = sf_min(sizeof text, self->given.bytes - self->skipped.bytes);
+        size_t got = 0, wanted = sf_min(sizeof text, self->delivered.bytes - self->skipped.bytes);
         if (self->skipped.bytes >= stop) {
             self->flush_at = 1;
             return SF_PENDING;
@@ -144,30 +144,31 @@ static sf_result skip_given(sf_command_reader *self, sf_error *error)
         SF_TRY(self->source->read(self->source, text, wanted, &got, error));
         extend(&self->skipped, text, got);
     }
-    return XXH64_digest(&self->skipped.hash) == XXH64_digest(&self->given.hash) ? SF_OK : SF_END;
+    return XXH64_digest(&self->skipped.hash) == XXH64_digest(&self->delivered.hash) ? SF_OK
+                                                                                    : SF_END;
 }
 
 static sf_result next_chunk(sf_command_reader *self, sf_text *text, sf_chunk *chunk,
                             sf_error *error)
 {
-    sf_framing framing = sf_parser_framing(self->load_spec->schema, &self->load_spec->format_spec);
-    sf_result result = sf_chunk_of_source(self->source, framing, self->load_spec->chunk_bytes,
-                                          &self->held, text, chunk, error);
-    if (result == SF_PENDING && self->streaming && self->held.filled) {
+    sf_framing framing = sf_parser_framing(self->spec->schema, &self->spec->format_spec);
+    sf_result result = sf_chunk_of_source(self->source, framing, self->spec->chunk_bytes,
+                                          &self->unsplit, text, chunk, error);
+    if (result == SF_PENDING && self->streaming && self->unsplit.filled) {
         if (!self->flush_at)
             self->flush_at = sf_now_ns() + LINGER_NS;
         if (sf_now_ns() < self->flush_at)
             return SF_PENDING;
-        result = sf_chunk_of_held(framing, &self->held, text, chunk, error);
+        result = sf_chunk_of_held(framing, &self->unsplit, text, chunk, error);
     }
     self->flush_at = 0;
-    if (result != SF_OK || !self->streaming || !self->load_spec->retries)
+    if (result != SF_OK || !self->streaming || !self->spec->retries)
         return result;
     if (framing.bookmark) {
         framing.bookmark(*chunk, &self->origin.bookmark);
     } else {
-        extend(&self->given, chunk->text, chunk->bytes);
-        self->skipped.bytes = self->given.bytes;
+        extend(&self->delivered, chunk->text, chunk->bytes);
+        self->skipped.bytes = self->delivered.bytes;
     }
     return SF_OK;
 }
@@ -178,17 +179,17 @@ static sf_result attempt(sf_command_reader *self, sf_text *text, sf_chunk *chunk
 {
     if (!self->source)
         SF_TRY(begin_attempt(self, error));
-    uint64_t before = self->skipped.bytes + self->held.filled;
-    sf_result result = is_skipping(self) ? skip_given(self, error) : SF_OK;
+    uint64_t before = self->skipped.bytes + self->unsplit.filled;
+    sf_result result = is_skipping(self) ? skip_delivered(self, error) : SF_OK;
     if ((*differs = result == SF_END))
         return sf_fail(error, SF_DATA,
                        "a retry's first %" PRIu64 " bytes differ from those that were already "
                        "served, so it cannot go on from there",
-                       self->given.bytes);
+                       self->delivered.bytes);
     if (result == SF_OK)
         result = next_chunk(self, text, chunk, error);
-    uint64_t timeout = self->load_spec->timeout_ns;
-    if (result != SF_PENDING || self->skipped.bytes + self->held.filled != before)
+    uint64_t timeout = self->spec->timeout_ns;
+    if (result != SF_PENDING || self->skipped.bytes + self->unsplit.filled != before)
         self->silent_ns = 0;
     else if (timeout && self->silent_ns >= timeout)
         return sf_fail(error, SF_DATA,
@@ -209,7 +210,7 @@ sf_result sf_command_reader_read(sf_command_reader *self, sf_text *text, sf_chun
     end_attempt(self);
     if (result == SF_END || differs)
         return result;
-    if (self->retries == self->load_spec->retries) {
+    if (self->retries == self->spec->retries) {
         if (self->retries)
             sf_error_within(error, "after %" PRIu64 " retries", self->retries);
         return result;
@@ -223,7 +224,7 @@ sf_result sf_command_reader_read(sf_command_reader *self, sf_text *text, sf_chun
 sf_result sf_command_reader_watch(sf_command_reader *self, sf_workers *workers, sf_task *task,
                                   sf_error *error)
 {
-    uint64_t timeout = self->load_spec->timeout_ns;
+    uint64_t timeout = self->spec->timeout_ns;
     self->watched_at = sf_now_ns();
     uint64_t stalls_at =
         timeout ? self->watched_at + timeout - sf_min(self->silent_ns, timeout) : SF_NEVER;

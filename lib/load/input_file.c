@@ -66,7 +66,7 @@ sf_result sf_input_file_open(sf_input_file *input, const sf_input_file_spec *spe
                  .split_bytes = load_spec->chunk_bytes,
                  .growth_hook = &input->tracker.growth_hook},
         .is_at_start = true,
-        .held.tracker = &input->tracker,
+        .unsplit.tracker = &input->tracker,
     };
     if (!file->remote)
         SF_TRY(open_local(input, spec->files, index, error));
@@ -83,21 +83,21 @@ sf_result sf_input_file_open(sf_input_file *input, const sf_input_file_spec *spe
     return input->ranges ? SF_OK : open_in_order(input, error);
 }
 
-static sf_result read_in_order(sf_input_file *input, sf_text *text, sf_read_result *reading,
+static sf_result read_in_order(sf_input_file *input, sf_text *text, sf_read_result *out,
                                sf_error *error)
 {
     const sf_load_spec *load_spec = input->load_spec;
     const sf_format_ops *format = sf_format_of(input->file.spec);
     sf_framing framing = sf_parser_framing(load_spec->schema, &load_spec->format_spec);
-    sf_file_split *split = &reading->split;
-    if (!input->command_reader && !input->source) /* its entry has turned out to be damaged */
+    sf_file_split *split = &out->split;
+    if (!input->command_reader && !input->source) /* its cache file has turned out to be damaged */
         SF_TRY(open_in_order(input, error));
     sf_result result = input->command_reader
                            ? sf_command_reader_read(input->command_reader, text, &split->chunk,
-                                                    &reading->retrying, error)
+                                                    &out->retrying, error)
                            : sf_chunk_of_source(input->source, framing, load_spec->chunk_bytes,
-                                                &input->held, text, &split->chunk, error);
-    input->is_at_start |= reading->retrying && !input->streaming;
+                                                &input->unsplit, text, &split->chunk, error);
+    input->is_at_start |= out->retrying && !input->streaming;
     if (result != SF_OK && result != SF_END)
         return result;
     split->is_first = input->is_at_start;
@@ -116,55 +116,53 @@ static sf_result read_in_order(sf_input_file *input, sf_text *text, sf_read_resu
 }
 
 /* A command shares our offset in the file, so that shows its progress too. */
-static void note_progress(sf_input_file *input, sf_result result, sf_read_result *reading)
+static void update_progress(sf_input_file *input, sf_result result, sf_read_result *out)
 {
     int fd = input->origin.fd;
     uint64_t position =
         result == SF_END || fd < 0 ? size_of(input) : (uint64_t)lseek(fd, 0, SEEK_CUR);
     position = sf_max(sf_min(position, size_of(input)), input->position);
-    reading->stored = position - input->position;
+    out->stored = position - input->position;
     input->position = position;
     if (result == SF_OK || result == SF_END) {
-        reading->share = position - input->credited;
+        out->credit = position - input->credited;
         input->credited = position;
     }
 }
 
 static sf_result read_range(const sf_input_file *input, uint64_t number, sf_text *text,
-                            sf_read_result *reading, sf_error *error)
+                            sf_read_result *out, sf_error *error)
 {
     const sf_format_ops *format = sf_format_of(input->file.spec);
-    SF_TRY(
-        format->read_split(&input->file, number, text, &reading->split, &reading->stored, error));
-    reading->share = reading->split.chunk.bytes;
+    SF_TRY(format->read_split(&input->file, number, text, &out->split, &out->stored, error));
+    out->credit = out->split.chunk.bytes;
     return SF_OK;
 }
 
-static sf_result read_next(sf_input_file *input, sf_text *text, sf_read_result *reading,
+static sf_result read_next(sf_input_file *input, sf_text *text, sf_read_result *out,
                            sf_error *error)
 {
     input->tracker.is_optional = text->tracker->is_optional;
     sf_result result =
-        reading->is_cached
-            ? sf_cache_handle_read(input->cached, text, &reading->cached, &reading->stats, error)
-            : read_in_order(input, text, reading, error);
-    note_progress(input, result, reading);
+        out->is_cached ? sf_cache_handle_read(input->cached, text, &out->cached, &out->stats, error)
+                       : read_in_order(input, text, out, error);
+    update_progress(input, result, out);
     return sf_tracker_explain(&input->tracker, result, error);
 }
 
 sf_result sf_input_file_read(sf_input_file *input, uint64_t number, sf_text *text,
-                             sf_read_result *reading, sf_error *error)
+                             sf_read_result *out, sf_error *error)
 {
     const sf_origin *origin = &input->origin;
-    *reading = (sf_read_result){.split = {.is_first = number == 0, .pattern = input->pattern},
-                                .is_cached = sf_cache_handle_is_hit(input->cached)};
-    sf_result result = input->ranges ? read_range(input, number, text, reading, error)
-                                     : read_next(input, text, reading, error);
-    if (result != SF_PENDING && !reading->is_cached && origin->fd >= 0)
+    *out = (sf_read_result){.split = {.is_first = number == 0, .pattern = input->pattern},
+                            .is_cached = sf_cache_handle_is_hit(input->cached)};
+    sf_result result = input->ranges ? read_range(input, number, text, out, error)
+                                     : read_next(input, text, out, error);
+    if (result != SF_PENDING && !out->is_cached && origin->fd >= 0)
         SF_TRY(sf_file_check_unchanged(origin->fd, origin->path, &input->opened, error));
     const sf_tracker *tracker =
         input->ranges ? text->tracker : &input->tracker; /* see read_in_order */
-    reading->can_wait = result == SF_LIMIT && tracker->is_optional;
+    out->can_wait = result == SF_LIMIT && tracker->is_optional;
     return result;
 }
 
@@ -175,7 +173,7 @@ void sf_input_file_close(sf_input_file *input)
     sf_cache_handle_close(input->cached);
     if (input->file.state)
         sf_format_of(input->file.spec)->close_file(&input->file);
-    sf_text_free(&input->held);
+    sf_text_free(&input->unsplit);
     sf_tracker_clear(&input->tracker);
     sf_close(&input->origin.fd);
 }

@@ -6,7 +6,7 @@
 #include "cache/cache.h"
 #include "load/command_reader.h"
 
-/* What a load's inputs have in common. */
+/* What a load's files have in common. */
 typedef struct {
     const sf_files *files;
     const sf_load_spec *load_spec;
@@ -33,7 +33,7 @@ typedef struct {
     sf_command_reader *command_reader;
     sf_source *source;
 
-    sf_text held;      /* read from `source`, and not yet in a split */
+    sf_text unsplit;   /* read from `source`, and not yet in a split */
     uint64_t position; /* how much of the stored file has been consumed in order */
     uint64_t credited; /* how much of that the splits so far stand for */
 } sf_input_file;
@@ -41,28 +41,27 @@ typedef struct {
 /* What one read gave. */
 typedef struct {
     sf_file_split split;
-    bool is_cached; /* and then these take its place */
+    bool is_cached; /* then `cached` and `stats` stand in for the split */
     sf_cache_block cached;
     sf_parse_stats stats;
 
     uint64_t stored; /* how many bytes of the file the read took, */
-    uint64_t share;  /* and how many its chunk stands for */
-    bool can_wait;   /* it was refused optional memory, has lost nothing, and may be tried again */
+    uint64_t credit; /* and how many its split stands for */
+    bool can_wait;   /* the read was refused optional memory, and may be tried again */
     bool retrying;   /* see sf_command_reader_read */
 } sf_read_result;
 
 bool sf_input_file_needs_command(const sf_file *file, const sf_load_spec *load_spec);
 
-/* Close it even if this fails. It must not be moved. An eager reader goes over the files many
- * times, so they must still be as they were listed. For any other, one may have been replaced
- * whole. */
+/* Close the file even if this fails, and do not move it. A stream reads its files many times, so
+ * they must still be as they were listed. For other loads, a file may have been replaced whole. */
 sf_result sf_input_file_open(sf_input_file *input, const sf_input_file_spec *spec, size_t index,
                              sf_error *error);
 
-/* Range `number`, or else the next chunk, with the results of sf_chunk_of_source. It fails if the
- * file has changed since it was opened, so no chunk mixes two versions. All memory that it takes is
- * optional if that of `text` is. */
+/* Reads split `number` if the file has `ranges`, and else the next, with the results of
+ * sf_chunk_of_source. Fails if the file has changed since it was opened, so no split mixes two
+ * versions. All memory that it takes is optional if that of `text` is. */
 sf_result sf_input_file_read(sf_input_file *input, uint64_t number, sf_text *text,
-                             sf_read_result *reading, sf_error *error);
+                             sf_read_result *out, sf_error *error);
 
 void sf_input_file_close(sf_input_file *input);

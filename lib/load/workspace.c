@@ -1,11 +1,9 @@
 #include "load/workspace.h"
 
 #define LEAST_CHUNK_BYTES (64 * SF_KIB)
-#define GROUP_BYTES                                                                                \
-    (512 * SF_KIB) /* of tokens and values, for the lines that are parsed at once                  \
-                    */
+#define GROUP_BYTES (512 * SF_KIB) /* of tokens and values, for the lines parsed at once */
 
-/* Bytes of memory for one of text. */
+/* Bytes of memory for each byte of text. */
 enum {
     BLOCK_GROWTH = 4,      /* a digit and a space become 8 bytes */
     LONG_LINE_GROWTH = 16, /* and on their way are a token, an item and a value */
@@ -13,40 +11,37 @@ enum {
 };
 
 /* Every block has a header of 12 bytes for each slot, which should stay a small part of it. */
-size_t sf_load_spec_block_bytes(const sf_load_spec *load_spec)
+size_t sf_load_spec_block_bytes(const sf_load_spec *spec)
 {
-    return sf_max(BLOCK_GROWTH * load_spec->chunk_bytes,
-                  (size_t)load_spec->schema->field_count * 512);
+    return sf_max(BLOCK_GROWTH * spec->chunk_bytes, (size_t)spec->schema->field_count * 512);
 }
 
-/* Only an estimate: the meter charges what is really taken. */
-static size_t usual_bytes(const sf_load_spec *load_spec)
+/* Only an estimate: the tracker charges what is really taken. */
+static size_t usual_bytes(const sf_load_spec *spec)
 {
-    const sf_schema *schema = load_spec->schema;
-    return load_spec->chunk_bytes + sf_load_spec_block_bytes(load_spec) * 5 / 4 + GROUP_BYTES +
-           sf_parser_bytes(schema, &load_spec->format_spec) +
-           schema->total_width * 3 * sizeof(uint64_t);
+    const sf_schema *schema = spec->schema;
+    return spec->chunk_bytes + sf_load_spec_block_bytes(spec) * 5 / 4 + GROUP_BYTES +
+           sf_parser_bytes(schema, &spec->format_spec) + schema->total_width * 3 * sizeof(uint64_t);
 }
 
-size_t sf_workspaces_fit(sf_load_spec *load_spec, sf_pool *pool, size_t lanes)
+size_t sf_workspaces_fit(sf_load_spec *spec, sf_pool *pool, size_t lanes)
 {
     uint64_t room = sf_pool_headroom(pool) / 2;
-    while (lanes * usual_bytes(load_spec) > room && load_spec->chunk_bytes > LEAST_CHUNK_BYTES)
-        load_spec->chunk_bytes /= 2;
-    return sf_max(sf_min(lanes, room / usual_bytes(load_spec)), 1);
+    while (lanes * usual_bytes(spec) > room && spec->chunk_bytes > LEAST_CHUNK_BYTES)
+        spec->chunk_bytes /= 2;
+    return sf_max(sf_min(lanes, room / usual_bytes(spec)), 1);
 }
 
-void sf_workspace_init(sf_workspace *self, const sf_load_spec *load_spec, sf_pool *pool)
+void sf_workspace_init(sf_workspace *self, const sf_load_spec *spec, sf_pool *pool)
 {
-    *self = (sf_workspace){.load_spec = load_spec,
-                           .tracker = sf_tracker_of(pool, SF_BUFFERS),
-                           .text.tracker = &self->tracker};
+    *self = (sf_workspace){
+        .spec = spec, .tracker = sf_tracker_of(pool, SF_BUFFERS), .text.tracker = &self->tracker};
 }
 
 static bool reserve(sf_workspace *self, uint64_t more)
 {
     self->tracker.is_optional = true;
-    return sf_tracker_reserve(&self->tracker, usual_bytes(self->load_spec) + more);
+    return sf_tracker_reserve(&self->tracker, usual_bytes(self->spec) + more);
 }
 
 bool sf_workspace_reserve(sf_workspace *self)
@@ -56,32 +51,31 @@ bool sf_workspace_reserve(sf_workspace *self)
 
 bool sf_workspace_reserve_for(sf_workspace *self, sf_chunk chunk)
 {
-    const sf_load_spec *load_spec = self->load_spec;
-    size_t usual = load_spec->chunk_bytes + load_spec->chunk_bytes / 2;
-    bool is_binary = sf_parser_framing(load_spec->schema, &load_spec->format_spec).is_binary;
+    const sf_load_spec *spec = self->spec;
+    size_t usual = spec->chunk_bytes + spec->chunk_bytes / 2;
+    bool is_binary = sf_parser_framing(spec->schema, &spec->format_spec).is_binary;
     size_t growth = is_binary ? LONG_FRAME_GROWTH : LONG_LINE_GROWTH;
     return chunk.bytes <= usual || reserve(self, growth * chunk.bytes);
 }
 
-bool sf_workspace_is_swollen(const sf_workspace *self)
+bool sf_workspace_is_oversized(const sf_workspace *self)
 {
-    return self->tracker.used > 2 * usual_bytes(self->load_spec);
+    return self->tracker.used > 2 * usual_bytes(self->spec);
 }
 
 static sf_result parse(sf_workspace *self, sf_file_split *split, sf_parse_stats *stats,
                        size_t *bytes, sf_error *error)
 {
-    const sf_load_spec *load_spec = self->load_spec;
+    const sf_load_spec *spec = self->spec;
     if (!self->parser)
-        self->parser =
-            sf_parser_new(load_spec->schema, &load_spec->format_spec, &self->tracker.growth_hook);
+        self->parser = sf_parser_new(spec->schema, &spec->format_spec, &self->tracker.growth_hook);
     if (!self->builder)
-        self->builder = sf_builder_new(load_spec->schema, &self->tracker.growth_hook);
+        self->builder = sf_builder_new(spec->schema, &self->tracker.growth_hook);
     if (!self->parser || !self->builder)
         return sf_fail_memory(error);
-    size_t block_bytes = sf_load_spec_block_bytes(load_spec);
+    size_t block_bytes = sf_load_spec_block_bytes(spec);
     SF_TRY(sf_parser_run(self->parser, split, block_bytes, self->builder, stats, error));
-    if (!split->chunk.bytes && sf_workspace_is_swollen(self)) {
+    if (!split->chunk.bytes && sf_workspace_is_oversized(self)) {
         sf_text_free(&self->text); /* to make room for the block */
         sf_tracker_trim(&self->tracker, 0);
     }
@@ -114,9 +108,9 @@ static void drop_buffers(sf_workspace *self)
 
 void sf_workspace_shrink(sf_workspace *self)
 {
-    if (sf_workspace_is_swollen(self))
+    if (sf_workspace_is_oversized(self))
         drop_buffers(self);
-    sf_tracker_trim(&self->tracker, usual_bytes(self->load_spec));
+    sf_tracker_trim(&self->tracker, usual_bytes(self->spec));
 }
 
 void sf_workspace_free(sf_workspace *self)

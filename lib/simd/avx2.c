@@ -12,7 +12,7 @@
 #define AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
 
 enum {
-    LANES = 4,       /* tokens at once, each in 64 bits */
+    WIDTH = 4,       /* tokens at once, each in 64 bits */
     MOST_BYTES = 24, /* of a token: three groups of eight */
 };
 
@@ -45,25 +45,25 @@ AVX2 SF_ALWAYS_INLINE __m256i spaces(const char *text)
 }
 
 /* Of the eight offsets in the low half of `offsets`, stores those in `set`. */
-AVX2 SF_ALWAYS_INLINE uint32_t *store_places(uint32_t *places, __m256i base, __m128i offsets,
-                                             uint8_t set)
+AVX2 SF_ALWAYS_INLINE uint32_t *store_positions(uint32_t *positions, __m256i base, __m128i offsets,
+                                                uint8_t set)
 {
     __m128i shuffle = _mm_loadl_epi64((const __m128i *)&left_pack[set]);
     __m256i chosen = _mm256_cvtepu8_epi32(_mm_shuffle_epi8(offsets, shuffle));
-    _mm256_storeu_si256((__m256i *)places, _mm256_add_epi32(chosen, base));
-    return places + _mm_popcnt_u64(set);
+    _mm256_storeu_si256((__m256i *)positions, _mm256_add_epi32(chosen, base));
+    return positions + _mm_popcnt_u64(set);
 }
 
-/* Two neighbouring bytes hold one separator at most, so 64 bytes are 32 lanes. No branch depends on
- * the text. */
-AVX2 static size_t split_words(const char *text, uint32_t start, uint32_t end, uint32_t *places)
+/* Two neighbouring bytes hold one separator at most, so 64 bytes pack into one vector of 32. No
+ * branch depends on the text. */
+AVX2 static size_t split_words(const char *text, uint32_t start, uint32_t end, uint32_t *positions)
 {
     const __m256i evens =
         _mm256_setr_epi8(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30, 32, 34, 36, 38,
                          40, 42, 44, 46, 48, 50, 52, 54, 56, 58, 60, 62);
     __m256i base = _mm256_set1_epi32((int)start);
-    uint32_t *out = places + 1, adjacent = 0, before = 0;
-    *places = start - 1;
+    uint32_t *out = positions + 1, adjacent = 0, before = 0;
+    *positions = start - 1;
     for (ptrdiff_t left = end - start + 1, at = start; left > 0; left -= 64, at += 64) {
         /* Packing gives 0x7F for a separator in the first byte, 0x80 in the second, 0xFF in both.
          */
@@ -81,14 +81,14 @@ AVX2 static size_t split_words(const char *text, uint32_t start, uint32_t end, u
 
         uint32_t set = firsts | seconds;
         __m128i low = _mm256_castsi256_si128(offsets), high = _mm256_extracti128_si256(offsets, 1);
-        out = store_places(out, base, low, (uint8_t)set);
-        out = store_places(out, base, _mm_srli_si128(low, 8), (uint8_t)(set >> 8));
-        out = store_places(out, base, high, (uint8_t)(set >> 16));
-        out = store_places(out, base, _mm_srli_si128(high, 8), (uint8_t)(set >> 24));
+        out = store_positions(out, base, low, (uint8_t)set);
+        out = store_positions(out, base, _mm_srli_si128(low, 8), (uint8_t)(set >> 8));
+        out = store_positions(out, base, high, (uint8_t)(set >> 16));
+        out = store_positions(out, base, _mm_srli_si128(high, 8), (uint8_t)(set >> 24));
         base = _mm256_add_epi32(base, _mm256_set1_epi32(64));
     }
     out[-1] = end; /* or it would be the byte after, if that is white space too */
-    return adjacent ? 0 : (size_t)(out - places - 1);
+    return adjacent ? 0 : (size_t)(out - positions - 1);
 }
 
 AVX2 SF_ALWAYS_INLINE uint64_t bits_of(__m256i low, __m256i high)
@@ -103,12 +103,12 @@ AVX2 SF_ALWAYS_INLINE __m256i awkward(__m256i bytes)
 }
 
 AVX2 static size_t split_cells(const char *text, uint32_t start, uint32_t end, char delimiter,
-                               uint32_t *places)
+                               uint32_t *positions)
 {
-    uint32_t *out = places + 1;
+    uint32_t *out = positions + 1;
     uint64_t others = 0;
     __m256i base = _mm256_set1_epi32((int)start);
-    *places = start - 1;
+    *positions = start - 1;
     for (uint32_t at = start; at < end; at += 64) {
         __m256i low = _mm256_loadu_si256((const __m256i *)(text + at)),
                 high = _mm256_loadu_si256((const __m256i *)(text + at + 32)),
@@ -127,27 +127,27 @@ AVX2 static size_t split_cells(const char *text, uint32_t start, uint32_t end, c
         }
     }
     *out = end;
-    return others ? 0 : (size_t)(out - places);
+    return others ? 0 : (size_t)(out - positions);
 }
 
-/* ---- Eight digits in each of four lanes ---- */
+/* ---- Eight digits in each of four 64-bit elements ---- */
 
 AVX2 SF_ALWAYS_INLINE __m256i each(int64_t value)
 {
     return _mm256_set1_epi64x(value);
 }
 
-AVX2 SF_ALWAYS_INLINE __m256i load_lane(const char *at)
+AVX2 SF_ALWAYS_INLINE __m256i load_eight(const char *at)
 {
     return _mm256_broadcastq_epi64(_mm_loadl_epi64((const __m128i *)at));
 }
 
-/* Eight bytes from each place, with '0' made 0. Blends beat a gather on AMD, and match it on
+/* Eight bytes from each address, with '0' made 0. Blends beat a gather on AMD, and match it on
  * Intel. */
-AVX2 SF_ALWAYS_INLINE __m256i load_digits(const char *const at[LANES], ptrdiff_t offset)
+AVX2 SF_ALWAYS_INLINE __m256i load_digits(const char *const at[WIDTH], ptrdiff_t offset)
 {
-    __m256i low = _mm256_blend_epi32(load_lane(at[0] + offset), load_lane(at[1] + offset), 0x0C);
-    __m256i high = _mm256_blend_epi32(load_lane(at[2] + offset), load_lane(at[3] + offset), 0xC0);
+    __m256i low = _mm256_blend_epi32(load_eight(at[0] + offset), load_eight(at[1] + offset), 0x0C);
+    __m256i high = _mm256_blend_epi32(load_eight(at[2] + offset), load_eight(at[3] + offset), 0xC0);
     return _mm256_xor_si256(_mm256_blend_epi32(low, high, 0xF0), _mm256_set1_epi8('0'));
 }
 
@@ -164,7 +164,7 @@ AVX2 SF_ALWAYS_INLINE __m256i digits_value(__m256i digits)
     return _mm256_add_epi64(_mm256_mul_epu32(fours, each(10000)), _mm256_srli_epi64(fours, 32));
 }
 
-/* Non-zero in each lane that has a byte above 9. */
+/* Non-zero in each element that has a byte above 9. */
 AVX2 SF_ALWAYS_INLINE __m256i non_digits(__m256i digits)
 {
     return _mm256_subs_epu8(digits, _mm256_set1_epi8(9));
@@ -183,21 +183,21 @@ AVX2 SF_ALWAYS_INLINE __m256i bits_left(__m256i lengths, int64_t group)
     return _mm256_subs_epu16(_mm256_slli_epi64(lengths, 3), each(64 * group));
 }
 
-AVX2 SF_ALWAYS_INLINE bool any(__m256i lanes)
+AVX2 SF_ALWAYS_INLINE bool any(__m256i elements)
 {
-    return !_mm256_testz_si256(lanes, lanes);
+    return !_mm256_testz_si256(elements, elements);
 }
 
-AVX2 SF_ALWAYS_INLINE unsigned nonzero_lanes(__m256i lanes)
+AVX2 SF_ALWAYS_INLINE unsigned nonzero_mask(__m256i elements)
 {
-    __m256i zero = _mm256_cmpeq_epi64(lanes, _mm256_setzero_si256());
+    __m256i zero = _mm256_cmpeq_epi64(elements, _mm256_setzero_si256());
     return (unsigned)_mm256_movemask_pd(_mm256_castsi256_pd(zero)) ^ 0xF;
 }
 
-/* Spare lanes repeat the first token. */
-SF_ALWAYS_INLINE void fill_last_lanes(sf_token *tokens, size_t count)
+/* Fills the last vector with copies of the first token. */
+SF_ALWAYS_INLINE void pad_tokens(sf_token *tokens, size_t count)
 {
-    for (size_t i = 0; count % LANES && i < LANES - 1; i++)
+    for (size_t i = 0; count % WIDTH && i < WIDTH - 1; i++)
         tokens[count + i] = tokens[0];
 }
 
@@ -226,7 +226,7 @@ AVX2 SF_ALWAYS_INLINE __m256i two_ids_groups(__m256i a, __m256i b)
                              _mm256_set1_epi32(1 << 16 | 10000));
 }
 
-/* `doubt` is about all four. */
+/* Sets `*doubt` for the four together, not for each. */
 AVX2 SF_ALWAYS_INLINE __m256i four_long_ids(const char *text, const sf_token *four, __m256i lengths,
                                             __m256i *doubt)
 {
@@ -252,7 +252,7 @@ AVX2 SF_ALWAYS_INLINE __m256i four_long_ids(const char *text, const sf_token *fo
 AVX2 SF_ALWAYS_INLINE __m256i four_short_ids(const char *text, const sf_token *four,
                                              __m256i lengths, __m256i *doubt)
 {
-    const char *const ends[LANES] = {text + four[0].after, text + four[1].after,
+    const char *const ends[WIDTH] = {text + four[0].after, text + four[1].after,
                                      text + four[2].after, text + four[3].after};
     __m256i outside = _mm256_srlv_epi64(each(-1), _mm256_slli_epi64(lengths, 3));
     __m256i digits = _mm256_andnot_si256(outside, load_digits(ends, -8));
@@ -264,7 +264,7 @@ AVX2 SF_ALWAYS_INLINE __m256i four_short_ids(const char *text, const sf_token *f
 AVX2 SF_ALWAYS_INLINE size_t convert_ids(const char *text, const sf_token *tokens, size_t first,
                                          size_t end, uint64_t *ids, bool is_long)
 {
-    for (; first < end; first += LANES) {
+    for (; first < end; first += WIDTH) {
         __m256i doubt, lengths = token_lengths(tokens + first);
         __m256i values = is_long ? four_long_ids(text, tokens + first, lengths, &doubt)
                                  : four_short_ids(text, tokens + first, lengths, &doubt);
@@ -286,10 +286,10 @@ static bool one_id(const char *start, const char *end, uint64_t *id, bool *has_n
 AVX2 static bool parse_ids(const char *text, sf_token *tokens, size_t count, uint64_t *ids,
                            bool *has_negative)
 {
-    fill_last_lanes(tokens, count);
+    pad_tokens(tokens, count);
     for (size_t i = convert_ids(text, tokens, 0, count, ids, false);
          (i = convert_ids(text, tokens, i, count, ids, true)) < count;)
-        for (size_t end = sf_min(i + LANES, count); i < end; i++)
+        for (size_t end = sf_min(i + WIDTH, count); i < end; i++)
             if (!one_id(text + tokens[i].before + 1, text + tokens[i].after, &ids[i], has_negative))
                 return false;
     return true;
@@ -323,7 +323,7 @@ AVX2 SF_ALWAYS_INLINE __m256i load_halves(const char *low, const char *high)
 AVX2 SF_ALWAYS_INLINE __m256d four_doubles(const char *text, const sf_token *four, __m256i lengths,
                                            bool may_be_long, __m256i *doubt)
 {
-    const char *const starts[LANES] = {text + 1 + four[0].before, text + 1 + four[1].before,
+    const char *const starts[WIDTH] = {text + 1 + four[0].before, text + 1 + four[1].before,
                                        text + 1 + four[2].before, text + 1 + four[3].before};
     const __m256i zero = _mm256_setzero_si256();
     __m256i outside = _mm256_sllv_epi64(each(-1), bits_left(lengths, 0));
@@ -371,11 +371,11 @@ AVX2 SF_ALWAYS_INLINE __m256i near_halfway(__m256d values)
 AVX2 SF_ALWAYS_INLINE bool convert_reals(const char *text, sf_token *tokens, size_t count,
                                          float *floats, double *doubles, bool narrow)
 {
-    fill_last_lanes(tokens, count);
+    pad_tokens(tokens, count);
     /* Doubts are settled after each 64 tokens: a branch on one would wait for its division. */
     for (size_t first = 0; first < count; first += 64) {
         uint64_t doubted = 0;
-        for (size_t i = first, end = sf_min(first + 64, count); i < end; i += LANES) {
+        for (size_t i = first, end = sf_min(first + 64, count); i < end; i += WIDTH) {
             __m256i doubt, lengths = token_lengths(tokens + i);
             __m256d near = four_doubles(text, tokens + i, lengths, narrow, &doubt);
             if (narrow)
@@ -384,7 +384,7 @@ AVX2 SF_ALWAYS_INLINE bool convert_reals(const char *text, sf_token *tokens, siz
                 _mm256_storeu_pd(doubles + i, near);
             doubt = _mm256_or_si256(doubt, narrow ? near_halfway(near)
                                                   : _mm256_cmpgt_epi64(lengths, each(8)));
-            doubted |= (uint64_t)nonzero_lanes(doubt) << (i - first);
+            doubted |= (uint64_t)nonzero_mask(doubt) << (i - first);
         }
         for (size_t at; doubted && (at = first + _tzcnt_u64(doubted)) < count;
              doubted = _blsr_u64(doubted)) {

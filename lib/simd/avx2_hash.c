@@ -1,5 +1,6 @@
-/* XXH32 as its specification has it for fewer than 16 bytes: up to three words, up to three bytes
- * and the avalanche. All lanes take the steps that any needs, and keep only their own. */
+/* XXH32 of eight keys at once, as its specification has it for fewer than 16 bytes: up to three
+ * words, up to three bytes and the avalanche. All keys take the steps that any needs, and keep only
+ * their own. */
 #include "simd/avx2_hash.h"
 
 #ifdef __x86_64__
@@ -15,43 +16,44 @@
 #define PRIME_5 0x165667B1U
 
 enum {
-    LANES = 8,
+    WIDTH = 8,
     KEY_BYTES = 16
 };
 
-typedef uint32_t lanes __attribute__((vector_size(32)));
-typedef int32_t signed_lanes __attribute__((vector_size(32)));
+typedef uint32_t u32x8 __attribute__((vector_size(32)));
+typedef int32_t i32x8 __attribute__((vector_size(32)));
 
-AVX2 SF_ALWAYS_INLINE lanes choose(signed_lanes condition, lanes if_so, lanes if_not)
+AVX2 SF_ALWAYS_INLINE u32x8 choose(i32x8 condition, u32x8 if_so, u32x8 if_not)
 {
-    return (lanes)_mm256_blendv_epi8((__m256i)if_not, (__m256i)if_so, (__m256i)condition);
+    return (u32x8)_mm256_blendv_epi8((__m256i)if_not, (__m256i)if_so, (__m256i)condition);
 }
 
-AVX2 SF_ALWAYS_INLINE bool any(signed_lanes conditions)
+AVX2 SF_ALWAYS_INLINE bool any(i32x8 conditions)
 {
     return _mm256_movemask_epi8((__m256i)conditions);
 }
 
-/* Or the compiler would make a dozen shifts and additions of it. */
-AVX2 SF_ALWAYS_INLINE lanes times(lanes values, uint32_t prime)
+/* The asm hides the constant, or the compiler would make a dozen shifts and additions of it. */
+AVX2 SF_ALWAYS_INLINE u32x8 times(u32x8 values, uint32_t prime)
 {
-    lanes factor = (lanes){0} + prime;
+    u32x8 factor = (u32x8){0} + prime;
     __asm__("" : "+x"(factor));
     return values * factor;
 }
 
-AVX2 SF_ALWAYS_INLINE lanes step(lanes hash, lanes input, uint32_t before, int turn, uint32_t after)
+AVX2 SF_ALWAYS_INLINE u32x8 step(u32x8 hash, u32x8 input, uint32_t before, int rotation,
+                                 uint32_t after)
 {
     hash += times(input, before);
-    return times(hash << turn | hash >> (32 - turn), after);
+    return times(hash << rotation | hash >> (32 - rotation), after);
 }
 
-AVX2 SF_ALWAYS_INLINE lanes hash_of(const lanes words[4], signed_lanes bytes, uint32_t seed)
+AVX2 SF_ALWAYS_INLINE u32x8 hash_of(const u32x8 words[4], i32x8 bytes, uint32_t seed)
 {
-    lanes hash = (lanes)bytes + (seed + PRIME_5), tail = words[0];
+    u32x8 hash = (u32x8)bytes + (seed + PRIME_5), tail = words[0];
 #pragma GCC unroll 3
     for (int word = 0; word < 3; word++) {
-        signed_lanes is_whole = bytes > 4 * word + 3;
+        i32x8 is_whole = bytes > 4 * word + 3;
         if (!any(is_whole))
             break;
         hash = choose(is_whole, step(hash, words[word], PRIME_3, 17, PRIME_4), hash);
@@ -64,10 +66,10 @@ AVX2 SF_ALWAYS_INLINE lanes hash_of(const lanes words[4], signed_lanes bytes, ui
     return hash ^ hash >> 16;
 }
 
-/* The lanes hold keys 0 1 4 5 2 3 6 7, as unpacking them into ids wants. `text` lies a prefix's
- * length early, so that the prefix is blended over what comes before each token. */
+/* The vectors hold keys 0 1 4 5 2 3 6 7, the order that unpacking into ids wants. `text` lies a
+ * prefix's length early, so that the prefix is blended over what comes before each token. */
 AVX2 SF_ALWAYS_INLINE void load_words(const char *text, const sf_token *eight, __m256i prefix,
-                                      __m256i in_prefix, lanes words[4])
+                                      __m256i in_prefix, u32x8 words[4])
 {
     __m256i keys[4];
 #pragma GCC unroll 4
@@ -79,22 +81,22 @@ AVX2 SF_ALWAYS_INLINE void load_words(const char *text, const sf_token *eight, _
     }
     __m256i ab = _mm256_unpacklo_epi32(keys[0], keys[1]),
             cd = _mm256_unpacklo_epi32(keys[2], keys[3]);
-    words[0] = (lanes)_mm256_unpacklo_epi64(ab, cd);
-    words[1] = (lanes)_mm256_unpackhi_epi64(ab, cd);
+    words[0] = (u32x8)_mm256_unpacklo_epi64(ab, cd);
+    words[1] = (u32x8)_mm256_unpackhi_epi64(ab, cd);
     ab = _mm256_unpackhi_epi32(keys[0], keys[1]);
     cd = _mm256_unpackhi_epi32(keys[2], keys[3]);
-    words[2] = (lanes)_mm256_unpacklo_epi64(ab, cd);
-    words[3] = (lanes)_mm256_unpackhi_epi64(ab, cd);
+    words[2] = (u32x8)_mm256_unpacklo_epi64(ab, cd);
+    words[3] = (u32x8)_mm256_unpackhi_epi64(ab, cd);
 }
 
-AVX2 SF_ALWAYS_INLINE signed_lanes token_bytes(const sf_token *eight)
+AVX2 SF_ALWAYS_INLINE i32x8 token_bytes(const sf_token *eight)
 {
     __m256i low = _mm256_loadu_si256((const __m256i *)eight),
             high = _mm256_loadu_si256((const __m256i *)(eight + 4));
-    return ~(signed_lanes)_mm256_hsub_epi32(low, high); /* after - before - 1 */
+    return ~(i32x8)_mm256_hsub_epi32(low, high); /* after - before - 1 */
 }
 
-/* The quotient by a reciprocal is at most one short. */
+/* sf_remainder for 32-bit values, four at a time. */
 AVX2 SF_ALWAYS_INLINE __m256i reduce(__m256i ids, __m256i modulo, __m256i reciprocal)
 {
     __m256i quotient = _mm256_srli_epi64(_mm256_mul_epu32(ids, reciprocal), 32);
@@ -102,26 +104,27 @@ AVX2 SF_ALWAYS_INLINE __m256i reduce(__m256i ids, __m256i modulo, __m256i recipr
     return _mm256_min_epu32(rest, _mm256_sub_epi32(rest, modulo));
 }
 
-AVX2 bool sf_avx2_xxh32(const char *text, sf_token *tokens, size_t count, const sf_short_hash *how,
-                        uint64_t *ids)
+AVX2 bool sf_avx2_xxh32(const char *text, sf_token *tokens, size_t count,
+                        const sf_short_hash *params, uint64_t *ids)
 {
     static const int64_t window[] = {-1, -1, 0, 0};
-    if (how->prefix_bytes >= KEY_BYTES)
+    if (params->prefix_bytes >= KEY_BYTES)
         return false;
     const __m256i zero = _mm256_setzero_si256();
     const __m256i prefix =
-        _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)how->prefix));
-    const __m256i in_prefix = _mm256_broadcastsi128_si256(
-        _mm_loadu_si128((const __m128i *)((const char *)window + KEY_BYTES - how->prefix_bytes)));
-    const uint32_t divisor = how->modulo > UINT32_MAX ? 0 : (uint32_t)how->modulo, seed = how->seed;
+        _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)params->prefix));
+    const __m256i in_prefix = _mm256_broadcastsi128_si256(_mm_loadu_si128(
+        (const __m128i *)((const char *)window + KEY_BYTES - params->prefix_bytes)));
+    const uint32_t divisor = params->modulo > UINT32_MAX ? 0 : (uint32_t)params->modulo,
+                   seed = params->seed;
     const __m256i modulo = _mm256_set1_epi64x(divisor),
                   reciprocal = _mm256_set1_epi64x(divisor ? UINT32_MAX / divisor : 0);
-    const int32_t prefix_bytes = (int32_t)how->prefix_bytes;
-    for (size_t i = 0; count && i < LANES - 1; i++)
+    const int32_t prefix_bytes = (int32_t)params->prefix_bytes;
+    for (size_t i = 0; count && i < WIDTH - 1; i++)
         tokens[count + i] = tokens[0];
-    for (size_t i = 0; i < count; i += LANES) {
-        lanes words[4];
-        signed_lanes bytes = token_bytes(tokens + i) + prefix_bytes;
+    for (size_t i = 0; i < count; i += WIDTH) {
+        u32x8 words[4];
+        i32x8 bytes = token_bytes(tokens + i) + prefix_bytes;
         if (SF_UNLIKELY(any(bytes >= KEY_BYTES)))
             return false;
         load_words(text + 1 - prefix_bytes, tokens + i, prefix, in_prefix, words);

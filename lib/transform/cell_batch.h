@@ -15,13 +15,14 @@ typedef struct {
     bool has_gaps; /* some cells keep the place of a list's missing item */
     uint32_t counts[SF_CELL_BATCH_ROWS];
 
-    /* Only Parquet sets these. */
+    /* Only formats with typed cells set these. */
     SF_VEC(bool) gaps;   /* by cell, if numbers have any */
     unsigned exact_bits; /* see sf_cells; 0 for a double's */
     sf_time_unit unit;
 } sf_cell_batch_column;
 
-/* Where each row has one cell, an empty one keeps its place, so that no store waits on a count. */
+/* Where each row has one cell, an empty cell keeps its position, so that no store waits on a count.
+ */
 typedef sf_cell sf_grid_column[SF_CELL_BATCH_ROWS + SF_VECTOR_SLACK];
 
 typedef struct {
@@ -50,7 +51,7 @@ void sf_cell_batch_free(sf_cell_batch *batch);
 /* Drops all rows. */
 void sf_cell_batch_clear(sf_cell_batch *batch);
 
-/* Makes it a bad line, if it is not yet one. */
+/* Makes the row a bad line. Only its first reason is kept. */
 void sf_cell_batch_reject(sf_cell_batch *batch, size_t row, const char *format, ...)
     SF_PRINTF(3, 4);
 
@@ -60,7 +61,7 @@ static inline sf_token sf_cell_batch_token(const sf_cell_batch *batch, const cha
     return (sf_token){(uint32_t)(start - 1 - batch->text), (uint32_t)(end - batch->text)};
 }
 
-/* To the last row. An empty token is a missing one. */
+/* Adds a cell to `row`, which is the last. An empty token is a missing cell. */
 static inline void sf_cell_batch_add(sf_cell_batch *batch, size_t row, uint32_t input_column,
                                      sf_token token)
 {

@@ -19,10 +19,10 @@ typedef struct {
     const sf_transform *transforms; /* the binding's */
     sf_cells cells;
     uint32_t *counts;
-    uint32_t least;    /* of a row's cells */
+    uint32_t least;    /* the fewest cells that a row takes */
     bool has_gaps;     /* within lists */
     sf_time_unit unit; /* of the cells */
-} job;
+} conversion;
 
 void sf_converter_free(sf_converter *converter)
 {
@@ -33,11 +33,11 @@ void sf_converter_free(sf_converter *converter)
     free(converter->text.at);
 }
 
-static bool note_value_stats(const job *self, size_t row, sf_value_stats value_stats)
+static bool add_value_stats(const conversion *self, size_t row, sf_value_stats value_stats)
 {
-    sf_row_value_stats note = {
+    sf_row_value_stats added = {
         .row = (uint32_t)row, .field = self->slot->field, .value_stats = value_stats};
-    return sf_vec_push(&self->converter->value_stats, note);
+    return sf_vec_push(&self->converter->value_stats, added);
 }
 
 static inline sf_line token_text(const sf_cells *cells, sf_token token)
@@ -45,8 +45,8 @@ static inline sf_line token_text(const sf_cells *cells, sf_token token)
     return (sf_line){cells->text + token.before + 1, cells->text + token.after};
 }
 
-/* Makes the cells the job's own to change: other slots may read the sheet's. */
-static bool copy_cells(job *self)
+/* Copies the cells so that they may be changed: other slots may read the batch's. */
+static bool copy_cells(conversion *self)
 {
     sf_converter *converter = self->converter;
     if (self->cells.at == converter->items.at)
@@ -59,7 +59,7 @@ static bool copy_cells(job *self)
     return true;
 }
 
-/* ---- Lists within cells, and words for nothing ---- */
+/* ---- Lists within cells, and words for a missing value ---- */
 
 static bool means_missing(const sf_strings *missing, sf_line text)
 {
@@ -70,7 +70,7 @@ static bool means_missing(const sf_strings *missing, sf_line text)
     return false;
 }
 
-static inline bool add_item(job *self, sf_item item, size_t *gaps)
+static inline bool add_item(conversion *self, sf_item item, size_t *gaps)
 {
     sf_converter *converter = self->converter;
     if (means_missing(&self->batch->mapping->missing, item.text))
@@ -81,7 +81,7 @@ static inline bool add_item(job *self, sf_item item, size_t *gaps)
            sf_vec_push(&converter->items, cell);
 }
 
-static inline bool add_items(job *self, size_t row, sf_token token, size_t *gaps)
+static inline bool add_items(conversion *self, size_t row, sf_token token, size_t *gaps)
 {
     sf_line cell = token_text(&self->cells, token);
     if (!self->slot_mapping->split[0])
@@ -92,11 +92,11 @@ static inline bool add_items(job *self, size_t row, sf_token token, size_t *gaps
             return false;
     /* A trailing separator may also have stood before a missing item, so it is counted. */
     return !items.has_trailing_separator ||
-           note_value_stats(self, row, (sf_value_stats){.dropped = 1});
+           add_value_stats(self, row, (sf_value_stats){.dropped = 1});
 }
 
 /* Tokens count from one text, which other slots may read too; so all move to a new one. */
-static bool unescape_items(job *self)
+static bool unescape_items(conversion *self)
 {
     sf_converter *converter = self->converter;
     size_t bytes = 2 * (size_t)SF_TEXT_MARGIN + 1;
@@ -118,7 +118,7 @@ static bool unescape_items(job *self)
     return true;
 }
 
-static bool itemize(job *self)
+static bool split_into_items(conversion *self)
 {
     sf_converter *converter = self->converter;
     const sf_cell *cell = self->cells.at;
@@ -144,21 +144,21 @@ static bool itemize(job *self)
 
 /* ---- Gaps within lists ---- */
 
-/* Each keeps its place, where it will get the fill. */
-static bool count_filled_gaps(const job *self)
+/* Each gap keeps its position, where it will get the fill. */
+static bool count_filled_gaps(const conversion *self)
 {
     for (size_t row = 0, nth = 0; row < self->batch->rows; row++) {
         uint64_t gaps = 0;
         for (size_t end = nth + self->counts[row]; nth < end; nth++)
             gaps += sf_cell_is_gap(&self->cells, nth);
-        if (gaps && !note_value_stats(self, row, (sf_value_stats){.filled = gaps}))
+        if (gaps && !add_value_stats(self, row, (sf_value_stats){.filled = gaps}))
             return false;
     }
     return true;
 }
 
 /* A list of ids may be a bag, but a float means something only by its place, and must not move. */
-static bool drop_gaps(job *self)
+static bool drop_gaps(conversion *self)
 {
     if (!copy_cells(self))
         return false;
@@ -178,7 +178,7 @@ static bool drop_gaps(job *self)
             sf_cell_batch_reject(self->batch, row,
                                  "%s: an item of the list is missing; \"default\" gives it a value",
                                  sf_binding_describe(self->batch, self->slot, self->binding).text);
-        if (gaps && !note_value_stats(self, row, (sf_value_stats){.dropped = gaps}))
+        if (gaps && !add_value_stats(self, row, (sf_value_stats){.dropped = gaps}))
             return false;
     }
     self->cells.count = kept;
@@ -188,8 +188,8 @@ static bool drop_gaps(job *self)
 
 /* ---- Times ---- */
 
-/* Without a unit of the slot's own they stay as they are, and the loader compares the files'. */
-static bool convert_times(job *self)
+/* Times stay as they are if the slot has no unit, and the loader then compares the files' units. */
+static bool convert_times(conversion *self)
 {
     sf_cell_batch *batch = self->batch;
     sf_time_unit wanted = self->slot_mapping->unit;
@@ -212,7 +212,7 @@ static bool convert_times(job *self)
     return true;
 }
 
-/* ---- Flaws ---- */
+/* ---- Bad cells ---- */
 
 sf_binding_text sf_binding_describe(const sf_cell_batch *batch, const sf_slot *slot,
                                     const sf_binding *binding)
@@ -231,21 +231,21 @@ static bool consists_of(const char *text, const char *bytes)
     return !text[strspn(text, bytes)];
 }
 
-/* What people most often did, and the key that mends it. */
-static const char *likely_cause(const job *self, const sf_transform *how, sf_cell_error cell_error,
-                                const char *cell)
+/* Advice on the usual cause, with the key that mends it. */
+static const char *likely_cause(const conversion *self, const sf_transform *transform,
+                                sf_cell_error cell_error, const char *cell)
 {
-    static const char *const nothings[] = {"NA",  "N/A", "#N/A", "null", "None",
-                                           "nan", "\\N", "-",    "?"};
-    bool is_id = how->notation < SF_FLOAT;
-    for (size_t i = 0; i < SF_COUNT(nothings); i++)
-        if (strcasecmp(cell, nothings[i]) == 0)
+    static const char *const null_words[] = {"NA",  "N/A", "#N/A", "null", "None",
+                                             "nan", "\\N", "-",    "?"};
+    bool is_id = transform->notation < SF_FLOAT;
+    for (size_t i = 0; i < SF_COUNT(null_words); i++)
+        if (strcasecmp(cell, null_words[i]) == 0)
             return "; if that stands for an empty cell, list it in \"missing\"";
     if (cell_error == SF_ROUNDED)
         return ", as by a spreadsheet or a column of floats: export it as whole numbers or as text";
     if (cell_error != SF_NOT_AN_ID && cell_error != SF_NOT_HEX && cell_error != SF_NOT_A_NUMBER)
         return "";
-    if (how->decimal_comma && strchr(cell, '.'))
+    if (transform->decimal_comma && strchr(cell, '.'))
         return "; \"decimal\" is a comma, and a number has no thousands marks";
     if (strchr(cell, ',') && consists_of(cell, "+-,.Ee" SF_DIGITS))
         return "; for a decimal comma set \"decimal\": \",\", for a list set the slot's \"split\", "
@@ -262,10 +262,10 @@ static const char *likely_cause(const job *self, const sf_transform *how, sf_cel
     return is_id ? "; for words, set the slot's \"hash\"" : "";
 }
 
-static void reject(const job *self, size_t row, size_t nth, const sf_transform *how,
+static void reject(const conversion *self, size_t row, size_t nth, const sf_transform *transform,
                    sf_cell_error cell_error)
 {
-    static const char *const complaints[] = {
+    static const char *const messages[] = {
         [SF_NOT_AN_ID] = "is not an id (a whole decimal number)",
         [SF_NOT_HEX] = "is not hexadecimal",
         [SF_TOO_WIDE] = "does not fit in 64 bits",
@@ -281,31 +281,33 @@ static void reject(const job *self, size_t row, size_t nth, const sf_transform *
     const char *text = sf_cell_text(&self->cells, nth, digits, &bytes);
     sf_escape(cell, sizeof cell, text, bytes);
     if (cell_error == SF_ABOVE_MAX_ID)
-        snprintf(limit, sizeof limit, "%" PRIu64, how->max_id);
+        snprintf(limit, sizeof limit, "%" PRIu64, transform->max_id);
     sf_cell_batch_reject(self->batch, row, "%s: '%s' %s%s%s",
                          sf_binding_describe(self->batch, self->slot, self->binding).text, cell,
-                         complaints[cell_error], limit, likely_cause(self, how, cell_error, cell));
+                         messages[cell_error], limit,
+                         likely_cause(self, transform, cell_error, cell));
 }
 
 /* ---- Values ---- */
 
-static inline const sf_transform *transform_at(const job *self, size_t place)
+static inline const sf_transform *transform_at(const conversion *self, size_t position)
 {
-    return &self->transforms[sf_min(place, self->binding->transform_count - 1)];
+    return &self->transforms[sf_min(position, self->binding->transform_count - 1)];
 }
 
-static void convert_each(const job *self, void *values)
+static void convert_each(const conversion *self, void *values)
 {
     for (size_t row = 0, nth = 0; row < self->batch->rows; row++) {
-        for (size_t place = 0; place < sf_max(self->counts[row], self->least); place++, nth++) {
-            const sf_transform *how = transform_at(self, place);
-            sf_value value = how->fill;
+        for (size_t position = 0; position < sf_max(self->counts[row], self->least);
+             position++, nth++) {
+            const sf_transform *transform = transform_at(self, position);
+            sf_value value = transform->fill;
             sf_cell_error cell_error =
                 sf_cell_is_gap(&self->cells, nth)
                     ? SF_CELL_OK
-                    : sf_transform_one(how, self->slot, &self->cells, nth, &value);
+                    : sf_transform_one(transform, self->slot, &self->cells, nth, &value);
             if (SF_UNLIKELY(cell_error) && !(self->batch->bad >> row & 1))
-                reject(self, row, nth, how, cell_error);
+                reject(self, row, nth, transform, cell_error);
             if (self->slot->kind == SF_IDS)
                 ((uint64_t *)values)[nth] = value.id;
             else
@@ -326,19 +328,19 @@ static inline bool is_negative(const sf_cells *cells, size_t nth)
 }
 
 /* A hash takes a negative id as it is written, so nothing wraps. */
-static bool count_wrapped(const job *self)
+static bool count_wrapped(const conversion *self)
 {
     for (size_t row = 0, nth = 0; row < self->batch->rows; row++) {
         uint64_t wrapped = 0;
         for (size_t end = nth + sf_max(self->counts[row], self->least); nth < end; nth++)
             wrapped += is_negative(&self->cells, nth);
-        if (wrapped && !note_value_stats(self, row, (sf_value_stats){.wrapped = wrapped}))
+        if (wrapped && !add_value_stats(self, row, (sf_value_stats){.wrapped = wrapped}))
             return false;
     }
     return true;
 }
 
-static bool copy_text(const job *self)
+static bool copy_text(const conversion *self)
 {
     sf_bytes *values = &self->converter->values;
     for (size_t row = 0, nth = 0; row < self->batch->rows; row++) {
@@ -358,7 +360,7 @@ static bool copy_text(const job *self)
     return true;
 }
 
-SF_ALWAYS_INLINE void take_cells(job *self)
+SF_ALWAYS_INLINE void take_cells(conversion *self)
 {
     const sf_cell_batch *batch = self->batch;
     if (batch->grid) {
@@ -388,11 +390,11 @@ SF_ALWAYS_INLINE void take_cells(job *self)
 }
 
 /* Leaves a cell for each value. */
-SF_ALWAYS_INLINE bool prepare_cells(job *self)
+SF_ALWAYS_INLINE bool prepare_cells(conversion *self)
 {
     bool may_have_items =
         self->slot_mapping->split[0] || self->batch->mapping->missing.count || self->has_gaps;
-    if (self->cells.type == SF_TOKENS && may_have_items && !itemize(self))
+    if (self->cells.type == SF_TOKENS && may_have_items && !split_into_items(self))
         return false;
     if (self->unit && self->cells.count && !convert_times(self))
         return false;
@@ -406,13 +408,13 @@ SF_TARGET_CLONES bool sf_convert(sf_converter *converter, sf_cell_batch *batch, 
                                  sf_converted *out)
 {
     const sf_transform *transforms = &batch->mapping->transforms.at[binding->transform];
-    job self = {.converter = converter,
-                .batch = batch,
-                .slot = slot,
-                .slot_mapping = slot_mapping,
-                .binding = binding,
-                .transforms = transforms,
-                .counts = out->counts};
+    conversion self = {.converter = converter,
+                       .batch = batch,
+                       .slot = slot,
+                       .slot_mapping = slot_mapping,
+                       .binding = binding,
+                       .transforms = transforms,
+                       .counts = out->counts};
     take_cells(&self);
     if (!prepare_cells(&self))
         return false;

@@ -1,15 +1,15 @@
-/* One binding's cells, in all of a sheet's rows, as values. */
+/* Converts one binding's cells, in all rows of a cell batch, to values. */
 #pragma once
 
 #include "transform/cell_batch.h"
 
-/* What was made of one row's values. It counts only if the row turns out to be good. */
+/* The counts for one row, which apply only if the row turns out to be good. */
 typedef struct {
     uint32_t row, field;
     sf_value_stats value_stats;
 } sf_row_value_stats;
 
-/* Memory for the whole sheet. All zeros is an empty one. */
+/* Memory for a whole cell batch. All zeros is empty. */
 typedef struct {
     sf_bytes values;
     SF_VEC(sf_row_value_stats) value_stats;
@@ -24,12 +24,12 @@ void sf_converter_free(sf_converter *converter);
 
 typedef struct {
     size_t at;      /* in the converter's values */
-    uint32_t least; /* 1 if a row that has none still has a place there, with the fill in it */
+    uint32_t least; /* 1 if a row without values still takes one there, holding the fill */
     uint32_t counts[SF_CELL_BATCH_ROWS]; /* of ids, floats or bytes */
 } sf_converted;
 
-/* Rejects the rows of cells that have a flaw, whose values are then arbitrary. False if memory ran
- * out. */
+/* Rejects the rows that have a bad cell, whose values are then arbitrary. False if memory ran out.
+ */
 bool sf_convert(sf_converter *converter, sf_cell_batch *batch, const sf_slot *slot,
                 const sf_slot_mapping *slot_mapping, const sf_binding *binding, sf_converted *out);
 

@@ -138,14 +138,14 @@ static char *write_utf8(uint64_t code, char *out)
 
 char *sf_item_unescape(sf_line text, char *out)
 {
-    static const char written[] = "\\'\"/bfnrt", meant[] = "\\'\"/\b\f\n\r\t";
+    static const char escapes[] = "\\'\"/bfnrt", unescaped[] = "\\'\"/\b\f\n\r\t";
     for (const char *at = text.start; at < text.end;) {
         const char *letter =
-            *at == '\\' && at + 1 < text.end ? memchr(written, at[1], sizeof written - 1) : NULL;
+            *at == '\\' && at + 1 < text.end ? memchr(escapes, at[1], sizeof escapes - 1) : NULL;
         uint64_t code, low;
         size_t bytes = read_code_point(at, text.end, &code);
         if (letter) {
-            *out++ = meant[letter - written];
+            *out++ = unescaped[letter - escapes];
             at += 2;
         } else if (bytes) {
             size_t more = read_code_point(at + bytes, text.end, &low);

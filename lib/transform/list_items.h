@@ -10,7 +10,7 @@ typedef struct {
     bool has_escapes; /* it was quoted, and holds a backslash */
 } sf_item;
 
-/* What is left of a cell. */
+/* An iterator over a cell's items. */
 typedef struct {
     sf_line rest;
     const char *separator;

@@ -9,7 +9,7 @@
 
 enum {
     LEAST_INDEX = 256,
-    INDEX_SPREAD = 8, /* entries for each address: a second probe is a missed branch */
+    INDEX_SPREAD = 8, /* buckets for each input column: a second probe is a missed branch */
 };
 
 static sf_lookup key_of(const char *name, uint32_t number)

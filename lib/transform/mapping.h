@@ -9,32 +9,33 @@
 #define SF_NOWHERE UINT32_MAX
 #define SF_MAX_SEPARATOR 8 /* bytes, with the NUL */
 
-/* A token's name, a column, or a bare field. Any number of slots may read one. */
+/* An input column: a token's name, a table's column, or a bare field. Any number of slots may read
+ * it. */
 typedef struct {
-    char *name;      /* NULL if it is by number */
+    char *name;      /* NULL if the column goes by number */
     uint32_t number; /* else the name's length */
     bool is_run;     /* the number was written as in "{1..13}", which could be meant as a name */
 } sf_input_column;
 
-/* One address of one slot. */
+/* Binds one input column to one slot. */
 typedef struct {
     uint32_t input_column;
     uint32_t transform, transform_count; /* one, or one for each value of a record */
     uint32_t fills;                      /* how many values stand in if it is missing */
 } sf_binding;
 
-/* How one slot is supplied: by its bindings' values, end to end. */
+/* Where one slot's values come from: its bindings' values, end to end. */
 typedef struct {
     uint32_t binding, binding_count;
-    bool one_each;  /* it is dense, and has an address for each value */
-    bool fills_all; /* its last binding fills it, if all are missing; else each fills for itself */
-    bool has_fill;  /* which a gap within a list gets too */
+    bool one_each;     /* the slot is dense, and has an input column for each value */
+    bool fills_all;    /* if all are missing, the last binding fills the slot; else each its own */
+    bool has_fill;     /* which a gap within a list gets too */
     sf_time_unit unit; /* that times are converted to, if any */
     uint32_t max_length;
     char split[SF_MAX_SEPARATOR]; /* of a list within a cell, or "" */
 } sf_slot_mapping;
 
-/* All zeros is an empty one. */
+/* All zeros is empty. */
 typedef struct {
     SF_VEC(sf_input_column) input_columns;
     SF_VEC(sf_slot_mapping) slots; /* by slot of the input schema */
@@ -68,7 +69,7 @@ sf_input_column_text sf_input_column_describe(const sf_input_column *input_colum
 
 /* ---- Lookup, which a parser does for every token. Each gives SF_NOWHERE if there is none. ---- */
 
-/* A name's length and its first 16 bytes, or else a number. */
+/* A bucket of the index. The key is a name's length and first 16 bytes, or else a number. */
 typedef struct sf_lookup {
     uint64_t head[2];
     uint32_t length, input_column;
@@ -82,19 +83,19 @@ SF_ALWAYS_INLINE sf_lookup *sf_mapping_probe(const sf_mapping *mapping, sf_looku
         __builtin_memcpy(&last, name + key.length - sizeof last, sizeof last);
     uint64_t hash = key.head[0] + (key.head[1] + last * 31) * 0xBF58476D1CE4E5B9ULL;
     for (size_t at = (hash ^ hash >> 29) * 0x9E3779B97F4A7C15ULL >> 40;; at++) {
-        sf_lookup *entry = &mapping->index[at & (mapping->index_size - 1)];
-        if (SF_LIKELY(!((entry->head[0] ^ key.head[0]) | (entry->head[1] ^ key.head[1]) |
-                        (entry->length ^ key.length))) &&
+        sf_lookup *bucket = &mapping->index[at & (mapping->index_size - 1)];
+        if (SF_LIKELY(!((bucket->head[0] ^ key.head[0]) | (bucket->head[1] ^ key.head[1]) |
+                        (bucket->length ^ key.length))) &&
             (SF_LIKELY(key.length <= sizeof key.head) ||
-             __builtin_memcmp(mapping->input_columns.at[entry->input_column].name, name,
+             __builtin_memcmp(mapping->input_columns.at[bucket->input_column].name, name,
                               key.length) == 0))
-            return entry;
-        if (entry->input_column == SF_NOWHERE)
-            return entry;
+            return bucket;
+        if (bucket->input_column == SF_NOWHERE)
+            return bucket;
     }
 }
 
-/* 16 bytes of it may be read. */
+/* Reads 16 bytes at `name`. */
 SF_ALWAYS_INLINE sf_lookup sf_lookup_of(const char *name, size_t bytes)
 {
     static const int64_t window[] = {-1, -1, 0, 0};
@@ -107,7 +108,7 @@ SF_ALWAYS_INLINE sf_lookup sf_lookup_of(const char *name, size_t bytes)
     return key;
 }
 
-/* Of a name in a chunk, which is not empty. */
+/* Looks up a name in a chunk. The name is not empty. */
 SF_ALWAYS_INLINE uint32_t sf_mapping_find_token(const sf_mapping *mapping, const char *name,
                                                 size_t bytes)
 {

@@ -115,10 +115,10 @@ static uint32_t put_floats(sf_dialect dialect, const sf_slot *slot, sf_span span
         kept += !sf_is_negligible(out[kept]);
     }
     if (slot->expand && kept != slot->width) {
-        float place = kept ? out[0] : -1;
+        float position = kept ? out[0] : -1;
         memset(out, 0, slot->width * sizeof *out);
-        if (place > -1 && place < (float)slot->width)
-            out[(uint32_t)place] = 1;
+        if (position > -1 && position < (float)slot->width)
+            out[(uint32_t)position] = 1;
         return slot->width;
     }
     if (kept == 0 && dialect == SF_PADDLE_MEMORY)
@@ -126,7 +126,7 @@ static uint32_t put_floats(sf_dialect dialect, const sf_slot *slot, sf_span span
     return kept;
 }
 
-/* With `whole`, the line is one record. */
+/* With `is_whole_line`, the line is one record. */
 SF_ALWAYS_INLINE sf_span span_of_record(const sf_slot *slot, sf_span span, uint32_t nth,
                                         bool is_whole_line)
 {

@@ -11,7 +11,7 @@ typedef struct {
     char reason[504];
 } sf_bad_line;
 
-/* What was made of a slot's values, in the records that were parsed. A cache entry stores this. */
+/* What was made of a slot's values, in the records that were parsed. Cache files store this. */
 typedef struct {
     uint64_t filled;  /* stand for missing ones */
     uint64_t cut;     /* were past max_length */
@@ -38,7 +38,7 @@ typedef struct {
     uint64_t fatal_line; /* in a chunk's stats: the file's line at which its parser failed, or 0 */
 } sf_parse_stats;
 
-/* The members before `bad`. A cache entry stores them, so add only at their end. */
+/* The members before `bad`. Cache files store them, so add only at their end. */
 #define SF_PARSE_STATS_COUNTS (offsetof(sf_parse_stats, bad) / sizeof(uint64_t))
 
 /* These give false if memory ran out. */
@@ -46,7 +46,7 @@ bool sf_parse_stats_reject(sf_parse_stats *stats, uint64_t line, const char *rea
 bool sf_parse_stats_add_values(sf_parse_stats *stats, size_t field, sf_value_stats more);
 bool sf_parse_stats_add_units(sf_parse_stats *stats, size_t binding, uint8_t units);
 
-/* Adds `next`, the tally of the text that follows. */
+/* Adds `next`, the stats of the text that follows. */
 bool sf_parse_stats_append(sf_parse_stats *stats, const sf_parse_stats *next);
 
 /* Takes away the numbers of a part that was appended. */

@@ -1,6 +1,6 @@
 /* Two sweeps over the slots, each with the rows as its inner loop. The first converts and measures,
- * and so finds every bad row. The second copies values into a draft, in which the bad rows come
- * last and are not kept; so neither sweep has to step around them. */
+ * and so finds every bad row. The second copies values into a reservation, in which the bad rows
+ * come last and are not kept; so neither sweep has to step around them. */
 #include "transform/record_assembler.h"
 
 #include <inttypes.h>
@@ -16,21 +16,21 @@
 typedef struct {
     sf_converted values;
     uint32_t takes[ROWS];
-    bool is_single; /* every row takes one value, and has one place among the values */
-    bool is_mended; /* some row takes other than it has */
-} share;
+    bool is_single;   /* every row takes one value, and has one place among the values */
+    bool is_adjusted; /* some row is filled or cut */
+} column_part;
 
 struct sf_record_assembler {
     sf_cell_batch *batch;
     size_t bytes;   /* that the batch's rows count for */
     size_t fan_out; /* a bound on the bindings that read one input column */
     sf_converter converter;
-    share *shares;             /* by binding */
+    column_part *parts;        /* by binding */
     uint32_t (*lengths)[ROWS]; /* by field */
     uint32_t totals[SF_KINDS][ROWS];
-    bool is_regular;     /* no row is bad, and every share is single */
+    bool is_regular;     /* no row is bad, and every part is single */
     uint32_t good[ROWS]; /* all ones, or 0 */
-    uint8_t order[ROWS]; /* the rows, as they lie in the draft */
+    uint8_t order[ROWS]; /* the rows, as they lie in the reservation */
 };
 
 sf_record_assembler *sf_record_assembler_new(sf_cell_batch *batch)
@@ -47,9 +47,9 @@ sf_record_assembler *sf_record_assembler_new(sf_cell_batch *batch)
                                      .value_stats.growth_hook = growth_hook,
                                      .escaped.growth_hook = growth_hook,
                                      .text.growth_hook = growth_hook};
-    self->shares = calloc(bindings, sizeof *self->shares);
+    self->parts = calloc(bindings, sizeof *self->parts);
     self->lengths = calloc(batch->writer->input_schema->field_count, sizeof *self->lengths);
-    if (self->shares && self->lengths)
+    if (self->parts && self->lengths)
         return self;
     sf_record_assembler_free(self);
     return NULL;
@@ -60,7 +60,7 @@ void sf_record_assembler_free(sf_record_assembler *self)
     if (!self)
         return;
     sf_converter_free(&self->converter);
-    free(self->shares);
+    free(self->parts);
     free(self->lengths);
     free(self);
 }
@@ -72,10 +72,11 @@ static const sf_slot_mapping *slot_mapping_of(const sf_cell_batch *batch, const 
 
 /* ---- Measuring ---- */
 
-SF_ALWAYS_INLINE void measure_share(share *part, const sf_slot_mapping *slot_mapping,
-                                    uint32_t fills, size_t rows, uint32_t *restrict lengths)
+SF_ALWAYS_INLINE void measure_part(column_part *part, const sf_slot_mapping *slot_mapping,
+                                   uint32_t fills, size_t rows, uint32_t *restrict lengths)
 {
-    uint32_t irregular = 0, mended = 0, most = slot_mapping->max_length, least = part->values.least;
+    uint32_t irregular = 0, adjusted = 0, most = slot_mapping->max_length,
+             least = part->values.least;
     uint32_t others = slot_mapping->fills_all ? UINT32_MAX : 0;
     for (size_t row = 0; row < rows; row++) {
         uint32_t count = part->values.counts[row], room = most - lengths[row];
@@ -83,10 +84,10 @@ SF_ALWAYS_INLINE void measure_share(share *part, const sf_slot_mapping *slot_map
         take = part->takes[row] = take < room ? take : room;
         lengths[row] += take;
         irregular |= (take ^ 1) | ((count | least) ^ 1);
-        mended |= take ^ count;
+        adjusted |= take ^ count;
     }
     part->is_single = !irregular;
-    part->is_mended = mended;
+    part->is_adjusted = adjusted;
 }
 
 /* `binding` is NULL if the slot as a whole is wrong. */
@@ -116,10 +117,10 @@ SF_ALWAYS_INLINE bool measure_slot(sf_record_assembler *self, const sf_slot *slo
     for (size_t i = slot_mapping->binding; i < slot_mapping->binding + slot_mapping->binding_count;
          i++) {
         const sf_binding *binding = &batch->mapping->bindings.at[i];
-        share *part = &self->shares[i];
+        column_part *part = &self->parts[i];
         if (!sf_convert(&self->converter, batch, slot, slot_mapping, binding, &part->values))
             return false;
-        measure_share(part, slot_mapping, binding->fills, batch->rows, lengths);
+        measure_part(part, slot_mapping, binding->fills, batch->rows, lengths);
         self->is_regular &= part->is_single;
         for (size_t row = 0; slot_mapping->one_each && !part->is_single && row < batch->rows; row++)
             if (part->takes[row] != 1)
@@ -141,7 +142,7 @@ SF_ALWAYS_INLINE bool measure_slot(sf_record_assembler *self, const sf_slot *slo
 typedef struct {
     char *cursors[ROWS];
     size_t shift;
-    size_t stride; /* between cursors, if the sheet is regular; else 0 */
+    size_t stride; /* between cursors, if the batch is regular; else 0 */
 } targets;
 
 SF_ALWAYS_INLINE void copy_singles(const char *values, size_t rows, size_t bytes, targets *to)
@@ -156,9 +157,9 @@ SF_ALWAYS_INLINE void copy_singles(const char *values, size_t rows, size_t bytes
     to->shift += bytes;
 }
 
-SF_ALWAYS_INLINE void copy_lists(const share *part, const char *values, const sf_binding *binding,
-                                 const sf_transform *transforms, size_t rows, size_t bytes,
-                                 targets *to)
+SF_ALWAYS_INLINE void copy_lists(const column_part *part, const char *values,
+                                 const sf_binding *binding, const sf_transform *transforms,
+                                 size_t rows, size_t bytes, targets *to)
 {
     for (size_t row = 0; row < rows; row++) {
         size_t count = part->values.counts[row], take = part->takes[row];
@@ -176,7 +177,8 @@ SF_ALWAYS_INLINE void copy_lists(const share *part, const char *values, const sf
     }
 }
 
-SF_ALWAYS_INLINE sf_value_stats value_stats_of(const share *part, size_t rows, const uint32_t *good)
+SF_ALWAYS_INLINE sf_value_stats value_stats_of(const column_part *part, size_t rows,
+                                               const uint32_t *good)
 {
     uint32_t filled = 0, cut = 0;
     for (size_t row = 0; row < rows; row++) {
@@ -193,15 +195,15 @@ SF_ALWAYS_INLINE bool copy_kind(sf_record_assembler *self, sf_kind kind, size_t 
 {
     const sf_cell_batch *batch = self->batch;
     const sf_schema *schema = batch->writer->input_schema;
-    size_t rows = batch->rows, place = 0;
+    size_t rows = batch->rows, position = 0;
     if (!schema->fields[kind])
         return true;
     targets to = {.stride = self->is_regular ? self->totals[kind][0] * bytes : 0};
     for (size_t row = 0; row < ROWS; row++)
         to.cursors[row] = out;
     for (const uint8_t *row = self->order; row < self->order + rows; row++) {
-        to.cursors[*row] = (char *)out + place * bytes;
-        place += self->totals[kind][*row];
+        to.cursors[*row] = (char *)out + position * bytes;
+        position += self->totals[kind][*row];
     }
     for (size_t end = field + schema->fields[kind]; field < end; field++) {
         const sf_slot_mapping *slot_mapping = slot_mapping_of(batch, schema->by_field[field]);
@@ -209,13 +211,13 @@ SF_ALWAYS_INLINE bool copy_kind(sf_record_assembler *self, sf_kind kind, size_t 
              i < slot_mapping->binding + slot_mapping->binding_count; i++) {
             const sf_binding *binding = &batch->mapping->bindings.at[i];
             const sf_transform *transforms = &batch->mapping->transforms.at[binding->transform];
-            const share *part = &self->shares[i];
+            const column_part *part = &self->parts[i];
             const char *values = self->converter.values.at + part->values.at;
             if (part->is_single)
                 copy_singles(values, rows, bytes, &to);
             else
                 copy_lists(part, values, binding, transforms, rows, bytes, &to);
-            if (part->is_mended &&
+            if (part->is_adjusted &&
                 !sf_parse_stats_add_values(batch->writer->stats, field,
                                            value_stats_of(part, rows, self->good)))
                 return false;
@@ -224,7 +226,7 @@ SF_ALWAYS_INLINE bool copy_kind(sf_record_assembler *self, sf_kind kind, size_t 
     return true;
 }
 
-SF_ALWAYS_INLINE bool write_draft(sf_record_assembler *self, sf_reservation *reserved)
+SF_ALWAYS_INLINE bool write_records(sf_record_assembler *self, sf_reservation *reserved)
 {
     const sf_cell_batch *batch = self->batch;
     const sf_schema *schema = batch->writer->input_schema;
@@ -235,16 +237,16 @@ SF_ALWAYS_INLINE bool write_draft(sf_record_assembler *self, sf_reservation *res
     if (!sf_record_writer_reserve(batch->writer, batch->rows, sf_max(sums[SF_IDS], sums[SF_FLOATS]),
                                   sums[SF_TEXT], reserved))
         return false;
-    for (size_t place = 0; place < batch->rows; place++) {
-        size_t row = self->order[place];
-        uint32_t *restrict lengths = reserved->lengths + place * fields;
-        if (self->is_regular && place)
+    for (size_t position = 0; position < batch->rows; position++) {
+        size_t row = self->order[position];
+        uint32_t *restrict lengths = reserved->lengths + position * fields;
+        if (self->is_regular && position)
             memcpy(lengths, reserved->lengths, fields * sizeof *lengths);
         else
             for (size_t field = 0; field < fields; field++)
                 lengths[field] = self->lengths[field][row];
         for (sf_kind kind = 0; kind < SF_KINDS; kind++)
-            reserved->totals[place].of[kind] = self->totals[kind][row];
+            reserved->totals[position].of[kind] = self->totals[kind][row];
     }
     return copy_kind(self, SF_IDS, 0, sizeof(uint64_t), reserved->ids) &&
            copy_kind(self, SF_FLOATS, schema->fields[SF_IDS], sizeof(float), reserved->floats) &&
@@ -276,13 +278,13 @@ SF_TARGET_CLONES static bool assemble(sf_record_assembler *self)
             return false;
     }
     for (size_t i = 0; i < self->converter.value_stats.count; i++) {
-        const sf_row_value_stats *note = &self->converter.value_stats.at[i];
-        if (self->good[note->row] &&
-            !sf_parse_stats_add_values(batch->writer->stats, note->field, note->value_stats))
+        const sf_row_value_stats *each = &self->converter.value_stats.at[i];
+        if (self->good[each->row] &&
+            !sf_parse_stats_add_values(batch->writer->stats, each->field, each->value_stats))
             return false;
     }
     sf_reservation reserved;
-    return write_draft(self, &reserved) &&
+    return write_records(self, &reserved) &&
            sf_record_writer_keep(batch->writer, &reserved, good, numbers);
 }
 

@@ -1,4 +1,4 @@
-/* The units that Parquet's dates, times and durations are counted in. */
+/* The units of a typed column's dates, times and durations. */
 #pragma once
 
 #include "base/core.h"

@@ -12,9 +12,9 @@
 
 enum {
     KEY_BYTES = 256,
-    STAGED = 64,          /* values that go through each step together */
-    STAGED_BYTES = 32,    /* of a token */
-    LONGEST_NUMBER = 255, /* with a decimal comma */
+    GROUP = 64,             /* values that go through each step together */
+    SHORT_TOKEN_BYTES = 32, /* a longer token is hashed on its own */
+    LONGEST_NUMBER = 255,   /* with a decimal comma */
 };
 
 static char *write_digits(uint64_t whole, bool negative, char digits[SF_DIGITS_BYTES])
@@ -47,25 +47,25 @@ const char *sf_cell_text(const sf_cells *cells, size_t nth, char digits[SF_DIGIT
 
 /* ---- Ids ---- */
 
-static uint64_t hash_in_parts(const sf_transform *how, const char *text, size_t bytes)
+static uint64_t hash_in_parts(const sf_transform *transform, const char *text, size_t bytes)
 {
-    if (how->hash == SF_XXH32) {
+    if (transform->hash == SF_XXH32) {
         XXH32_state_t state;
-        XXH32_reset(&state, (uint32_t)how->seed);
-        XXH32_update(&state, how->prefix, how->prefix_bytes);
+        XXH32_reset(&state, (uint32_t)transform->seed);
+        XXH32_update(&state, transform->prefix, transform->prefix_bytes);
         XXH32_update(&state, text, bytes);
         return XXH32_digest(&state);
     }
-    if (how->hash == SF_XXH64) {
+    if (transform->hash == SF_XXH64) {
         XXH64_state_t state;
-        XXH64_reset(&state, how->seed);
-        XXH64_update(&state, how->prefix, how->prefix_bytes);
+        XXH64_reset(&state, transform->seed);
+        XXH64_update(&state, transform->prefix, transform->prefix_bytes);
         XXH64_update(&state, text, bytes);
         return XXH64_digest(&state);
     }
     XXH3_state_t state = {0};
-    XXH3_64bits_reset_withSeed(&state, how->seed);
-    XXH3_64bits_update(&state, how->prefix, how->prefix_bytes);
+    XXH3_64bits_reset_withSeed(&state, transform->seed);
+    XXH3_64bits_update(&state, transform->prefix, transform->prefix_bytes);
     XXH3_64bits_update(&state, text, bytes);
     return XXH3_64bits_digest(&state);
 }
@@ -77,27 +77,27 @@ SF_ALWAYS_INLINE uint64_t hash_key(sf_hash hash, uint64_t seed, const char *key,
                               : XXH3_64bits_withSeed(key, bytes, seed);
 }
 
-static uint64_t hash_of(const sf_transform *how, const char *text, size_t bytes)
+static uint64_t hash_of(const sf_transform *transform, const char *text, size_t bytes)
 {
     char key[KEY_BYTES];
-    if (how->prefix_bytes) {
+    if (transform->prefix_bytes) {
         if (bytes > KEY_BYTES - SF_MAX_HASH_PREFIX)
-            return hash_in_parts(how, text, bytes);
-        memcpy(key, how->prefix, SF_MAX_HASH_PREFIX);
-        memcpy(key + how->prefix_bytes, text, bytes);
+            return hash_in_parts(transform, text, bytes);
+        memcpy(key, transform->prefix, SF_MAX_HASH_PREFIX);
+        memcpy(key + transform->prefix_bytes, text, bytes);
         text = key;
-        bytes += how->prefix_bytes;
+        bytes += transform->prefix_bytes;
     }
-    return hash_key(how->hash, how->seed, text, bytes);
+    return hash_key(transform->hash, transform->seed, text, bytes);
 }
 
-uint64_t sf_transform_hash(const sf_transform *how, const char *text, size_t bytes)
+uint64_t sf_transform_hash(const sf_transform *transform, const char *text, size_t bytes)
 {
-    uint64_t id = hash_of(how, text, bytes);
-    return how->modulo ? id % how->modulo : id;
+    uint64_t id = hash_of(transform, text, bytes);
+    return transform->modulo ? id % transform->modulo : id;
 }
 
-static sf_cell_error read_whole(const sf_transform *how, const sf_cells *cells, sf_cell cell,
+static sf_cell_error read_whole(const sf_transform *transform, const sf_cells *cells, sf_cell cell,
                                 uint64_t *whole, bool *negative)
 {
     if (cells->type == SF_REALS) {
@@ -113,43 +113,43 @@ static sf_cell_error read_whole(const sf_transform *how, const sf_cells *cells, 
         return SF_CELL_OK;
     }
     const char *start = cells->text + cell.token.before + 1, *end = cells->text + cell.token.after;
-    char point = how->decimal_comma ? ',' : '.';
-    sf_number parsed = how->notation == SF_HEX
+    char point = transform->decimal_comma ? ',' : '.';
+    sf_number parsed = transform->notation == SF_HEX
                            ? sf_parse_hex(start, end, whole)
                            : sf_parse_whole(start, end, point, cells->exact_bits, whole);
     *negative = parsed == SF_NUMBER_OK && *start == '-' && *whole;
     return parsed == SF_NUMBER_OK             ? SF_CELL_OK
            : parsed == SF_NUMBER_OUT_OF_RANGE ? SF_TOO_WIDE
            : parsed == SF_NUMBER_ROUNDED      ? SF_ROUNDED
-           : how->notation == SF_HEX          ? SF_NOT_HEX
+           : transform->notation == SF_HEX    ? SF_NOT_HEX
                                               : SF_NOT_AN_ID;
 }
 
-static sf_cell_error make_id(const sf_transform *how, const sf_cells *cells, size_t nth,
+static sf_cell_error make_id(const sf_transform *transform, const sf_cells *cells, size_t nth,
                              uint64_t *id)
 {
     char digits[SF_DIGITS_BYTES];
-    if (how->notation == SF_UNPARSED && cells->type == SF_TOKENS) {
+    if (transform->notation == SF_UNPARSED && cells->type == SF_TOKENS) {
         size_t bytes;
         const char *text = sf_cell_text(cells, nth, digits, &bytes);
-        *id = hash_of(how, text, bytes);
+        *id = hash_of(transform, text, bytes);
     } else {
         bool negative;
-        sf_cell_error cell_error = read_whole(how, cells, cells->at[nth], id, &negative);
+        sf_cell_error cell_error = read_whole(transform, cells, cells->at[nth], id, &negative);
         if (cell_error)
             return cell_error;
-        if (how->hash) {
+        if (transform->hash) {
             const char *text = write_digits(*id, negative, digits);
-            *id = hash_of(how, text, (size_t)(digits + SF_DIGITS_BYTES - text));
+            *id = hash_of(transform, text, (size_t)(digits + SF_DIGITS_BYTES - text));
         }
     }
-    *id = how->modulo ? *id % how->modulo : *id;
-    return *id > how->max_id ? SF_ABOVE_MAX_ID : SF_CELL_OK;
+    *id = transform->modulo ? *id % transform->modulo : *id;
+    return *id > transform->max_id ? SF_ABOVE_MAX_ID : SF_CELL_OK;
 }
 
 /* ---- Floats ---- */
 
-static sf_number read_real(const sf_transform *how, const sf_cells *cells, sf_cell cell,
+static sf_number read_real(const sf_transform *transform, const sf_cells *cells, sf_cell cell,
                            double *real)
 {
     if (cells->type != SF_TOKENS) {
@@ -161,14 +161,14 @@ static sf_number read_real(const sf_transform *how, const sf_cells *cells, sf_ce
     const char *start = cells->text + cell.token.before + 1;
     size_t bytes = cell.token.after - cell.token.before - 1;
     char pointed[LONGEST_NUMBER + 1] = "";
-    if (how->decimal_comma) { /* a point may then be a thousands mark */
+    if (transform->decimal_comma) { /* a point may then be a thousands mark */
         if (bytes > LONGEST_NUMBER || memchr(start, '.', bytes))
             return SF_NUMBER_MALFORMED;
         start = memcpy(pointed, start, bytes);
         *strchrnul(pointed, ',') = '.';
         pointed[bytes] = '\0';
     }
-    if (how->notation == SF_DOUBLE)
+    if (transform->notation == SF_DOUBLE)
         return sf_parse_double(start, start + bytes, real);
     float narrow;
     sf_number parsed = sf_parse_float(start, start + bytes, &narrow);
@@ -176,50 +176,50 @@ static sf_number read_real(const sf_transform *how, const sf_cells *cells, sf_ce
     return parsed;
 }
 
-/* How many boundaries are at or below it. */
-static inline size_t bucket_of(const sf_transform *how, double real)
+/* Counts the boundaries at or below `real`, by branchless binary search. */
+static inline size_t bucket_of(const sf_transform *transform, double real)
 {
-    const double *first = how->boundaries;
-    for (size_t left = how->boundary_count; left > 1; left -= left / 2)
+    const double *first = transform->boundaries;
+    for (size_t left = transform->boundary_count; left > 1; left -= left / 2)
         first += first[left / 2] <= real ? left / 2 : 0;
-    return (size_t)(first - how->boundaries) + (*first <= real);
+    return (size_t)(first - transform->boundaries) + (*first <= real);
 }
 
-SF_ALWAYS_INLINE double rescale(const sf_transform *how, double real)
+SF_ALWAYS_INLINE double rescale(const sf_transform *transform, double real)
 {
-    real = (real + how->offset) * how->times / how->over;
-    real = real < how->least ? how->least : real;
-    return real > how->most ? how->most : real;
+    real = (real + transform->offset) * transform->times / transform->over;
+    real = real < transform->least ? transform->least : real;
+    return real > transform->most ? transform->most : real;
 }
 
-static sf_cell_error make_real(const sf_transform *how, const sf_slot *slot, const sf_cells *cells,
-                               size_t nth, sf_value *value)
+static sf_cell_error make_real(const sf_transform *transform, const sf_slot *slot,
+                               const sf_cells *cells, size_t nth, sf_value *value)
 {
     double real;
-    sf_number parsed = read_real(how, cells, cells->at[nth], &real);
-    bool must_be_finite = !slot->non_finite || how->boundaries;
+    sf_number parsed = read_real(transform, cells, cells->at[nth], &real);
+    bool must_be_finite = !slot->non_finite || transform->boundaries;
     if (parsed == SF_NUMBER_MALFORMED)
         return SF_NOT_A_NUMBER;
     if (parsed == SF_NUMBER_OUT_OF_RANGE && must_be_finite)
         return SF_NOT_FINITE;
-    if (how->notation == SF_DOUBLE)
-        real = how->log ? log(rescale(how, real)) : rescale(how, real);
-    if (must_be_finite && !(how->boundaries ? isfinite(real) : isfinite((float)real)))
-        return how->notation == SF_DOUBLE ? SF_MADE_NOT_FINITE : SF_NOT_FINITE;
-    if (!how->boundaries)
+    if (transform->notation == SF_DOUBLE)
+        real = transform->log ? log(rescale(transform, real)) : rescale(transform, real);
+    if (must_be_finite && !(transform->boundaries ? isfinite(real) : isfinite((float)real)))
+        return transform->notation == SF_DOUBLE ? SF_MADE_NOT_FINITE : SF_NOT_FINITE;
+    if (!transform->boundaries)
         value->real = (float)real;
     else if (slot->kind == SF_IDS)
-        value->id = bucket_of(how, real);
+        value->id = bucket_of(transform, real);
     else
-        value->real = (float)bucket_of(how, real);
+        value->real = (float)bucket_of(transform, real);
     return SF_CELL_OK;
 }
 
-sf_cell_error sf_transform_one(const sf_transform *how, const sf_slot *slot, const sf_cells *cells,
-                               size_t nth, sf_value *value)
+sf_cell_error sf_transform_one(const sf_transform *transform, const sf_slot *slot,
+                               const sf_cells *cells, size_t nth, sf_value *value)
 {
-    return how->notation >= SF_FLOAT ? make_real(how, slot, cells, nth, value)
-                                     : make_id(how, cells, nth, &value->id);
+    return transform->notation >= SF_FLOAT ? make_real(transform, slot, cells, nth, value)
+                                           : make_id(transform, cells, nth, &value->id);
 }
 
 /* ---- In bulk. Gaps come at random, so none may decide a branch. ---- */
@@ -230,57 +230,57 @@ SF_ALWAYS_INLINE uint32_t bytes_of(sf_token token)
 }
 
 /* Keys are all written before any is read, or each read would wait for the two stores it spans. */
-SF_ALWAYS_INLINE void hash_tokens(const sf_transform *how, const char *text, const sf_token *tokens,
-                                  size_t count, uint64_t *ids)
+SF_ALWAYS_INLINE void hash_tokens(const sf_transform *transform, const char *text,
+                                  const sf_token *tokens, size_t count, uint64_t *ids)
 {
-    char keys[STAGED][SF_MAX_HASH_PREFIX + STAGED_BYTES];
-    uint32_t prefix_bytes = how->prefix_bytes;
-    for (size_t i = 0; prefix_bytes && i < STAGED; i++)
-        memcpy(keys[i], how->prefix, SF_MAX_HASH_PREFIX);
-    for (size_t first = 0; first < count; first += STAGED) {
-        size_t end = sf_min(first + STAGED, count);
+    char keys[GROUP][SF_MAX_HASH_PREFIX + SHORT_TOKEN_BYTES];
+    uint32_t prefix_bytes = transform->prefix_bytes;
+    for (size_t i = 0; prefix_bytes && i < GROUP; i++)
+        memcpy(keys[i], transform->prefix, SF_MAX_HASH_PREFIX);
+    for (size_t first = 0; first < count; first += GROUP) {
+        size_t end = sf_min(first + GROUP, count);
         for (size_t i = first; prefix_bytes && i < end; i++)
-            memcpy(keys[i - first] + prefix_bytes, text + tokens[i].before + 1, STAGED_BYTES);
+            memcpy(keys[i - first] + prefix_bytes, text + tokens[i].before + 1, SHORT_TOKEN_BYTES);
         for (size_t i = first; i < end; i++) {
             const char *start = text + tokens[i].before + 1;
             uint32_t bytes = bytes_of(tokens[i]);
-            ids[i] = prefix_bytes && bytes > STAGED_BYTES
-                         ? hash_of(how, start, bytes)
-                         : hash_key(how->hash, how->seed, prefix_bytes ? keys[i - first] : start,
-                                    prefix_bytes + bytes);
+            ids[i] = prefix_bytes && bytes > SHORT_TOKEN_BYTES
+                         ? hash_of(transform, start, bytes)
+                         : hash_key(transform->hash, transform->seed,
+                                    prefix_bytes ? keys[i - first] : start, prefix_bytes + bytes);
         }
     }
 }
 
-SF_ALWAYS_INLINE bool make_ids(const sf_simd_ops *simd, const sf_transform *how, const char *text,
-                               sf_token *tokens, size_t count, uint64_t *restrict ids,
-                               bool *has_negative)
+SF_ALWAYS_INLINE bool convert_ids(const sf_simd_ops *simd, const sf_transform *transform,
+                                  const char *text, sf_token *tokens, size_t count,
+                                  uint64_t *restrict ids, bool *has_negative)
 {
-    bool is_reduced = !how->modulo, is_above = false;
-    sf_short_hash short_hash = {.prefix = how->prefix,
-                                .prefix_bytes = how->prefix_bytes,
-                                .seed = (uint32_t)how->seed,
-                                .modulo = how->modulo};
-    if (how->notation == SF_DECIMAL) {
-        if (how->hash || !simd->parse_ids(text, tokens, count, ids, has_negative))
+    bool is_reduced = !transform->modulo, is_above = false;
+    sf_short_hash short_hash = {.prefix = transform->prefix,
+                                .prefix_bytes = transform->prefix_bytes,
+                                .seed = (uint32_t)transform->seed,
+                                .modulo = transform->modulo};
+    if (transform->notation == SF_DECIMAL) {
+        if (transform->hash || !simd->parse_ids(text, tokens, count, ids, has_negative))
             return false;
-    } else if (how->notation == SF_HEX) {
+    } else if (transform->notation == SF_HEX) {
         for (size_t i = 0; i < count; i++)
-            if (how->hash ||
+            if (transform->hash ||
                 sf_parse_hex(text + tokens[i].before + 1, text + tokens[i].after, &ids[i]))
                 return false;
-    } else if (how->hash == SF_XXH32 && simd->xxh32 &&
+    } else if (transform->hash == SF_XXH32 && simd->xxh32 &&
                simd->xxh32(text, tokens, count, &short_hash, ids)) {
         is_reduced = true;
     } else {
-        hash_tokens(how, text, tokens, count, ids);
+        hash_tokens(transform, text, tokens, count, ids);
     }
     if (!is_reduced) {
-        sf_divisor modulo = sf_divisor_of(how->modulo);
+        sf_divisor modulo = sf_divisor_of(transform->modulo);
         for (size_t i = 0; i < count; i++)
             ids[i] = sf_remainder(ids[i], modulo);
     }
-    uint64_t fill = how->fill.id, most = how->max_id;
+    uint64_t fill = transform->fill.id, most = transform->max_id;
     for (size_t i = 0; i < count; i++)
         ids[i] ^= (ids[i] ^ fill) & -(uint64_t)(bytes_of(tokens[i]) == 0);
     for (size_t i = 0; most < UINT64_MAX && i < count; i++)
@@ -288,26 +288,26 @@ SF_ALWAYS_INLINE bool make_ids(const sf_simd_ops *simd, const sf_transform *how,
     return !is_above;
 }
 
-SF_ALWAYS_INLINE bool make_floats(const sf_simd_ops *simd, const sf_transform *given,
-                                  const char *text, sf_token *tokens, size_t count,
-                                  float *restrict floats)
+SF_ALWAYS_INLINE bool convert_floats(const sf_simd_ops *simd, const sf_transform *given,
+                                     const char *text, sf_token *tokens, size_t count,
+                                     float *restrict floats)
 {
-    const sf_transform how = *given;
-    if (how.notation == SF_FLOAT && !simd->parse_floats(text, tokens, count, floats))
+    const sf_transform transform = *given;
+    if (transform.notation == SF_FLOAT && !simd->parse_floats(text, tokens, count, floats))
         return false;
-    for (size_t first = 0; how.notation == SF_DOUBLE && first < count; first += STAGED) {
-        size_t part = sf_min(count - first, STAGED);
-        double reals[STAGED];
+    for (size_t first = 0; transform.notation == SF_DOUBLE && first < count; first += GROUP) {
+        size_t part = sf_min(count - first, GROUP);
+        double reals[GROUP];
         if (!simd->parse_doubles(text, tokens + first, part, reals))
             return false;
         for (size_t i = 0; i < part; i++)
-            reals[i] = rescale(&how, reals[i]);
-        for (size_t i = 0; how.log && i < part; i++)
+            reals[i] = rescale(&transform, reals[i]);
+        for (size_t i = 0; transform.log && i < part; i++)
             reals[i] = log(reals[i]);
         for (size_t i = 0; i < part; i++)
             floats[first + i] = (float)reals[i];
     }
-    uint32_t fill = (uint32_t)how.fill.id, exponents = 0;
+    uint32_t fill = (uint32_t)transform.fill.id, exponents = 0;
     for (size_t i = 0; i < count; i++) {
         uint32_t bits;
         memcpy(&bits, &floats[i], sizeof bits);
@@ -318,13 +318,14 @@ SF_ALWAYS_INLINE bool make_floats(const sf_simd_ops *simd, const sf_transform *g
     return exponents <= INT32_MAX;
 }
 
-SF_TARGET_CLONES bool sf_transform_all(const sf_transform *how, sf_cells cells,
+SF_TARGET_CLONES bool sf_transform_all(const sf_transform *transform, sf_cells cells,
                                        const sf_simd_ops *simd, void *values, bool *has_negative)
 {
-    if (!simd->parse_ids || cells.type != SF_TOKENS || how->decimal_comma || how->boundaries)
+    if (!simd->parse_ids || cells.type != SF_TOKENS || transform->decimal_comma ||
+        transform->boundaries)
         return false;
-    return how->notation >= SF_FLOAT
-               ? make_floats(simd, how, cells.text, &cells.at->token, cells.count, values)
-               : make_ids(simd, how, cells.text, &cells.at->token, cells.count, values,
-                          has_negative);
+    return transform->notation >= SF_FLOAT
+               ? convert_floats(simd, transform, cells.text, &cells.at->token, cells.count, values)
+               : convert_ids(simd, transform, cells.text, &cells.at->token, cells.count, values,
+                             has_negative);
 }

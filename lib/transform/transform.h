@@ -1,5 +1,5 @@
-/* What makes a slot's value of a file's cell. Hashes are stored formats: users keep what is trained
- * on them. */
+/* Transforms, which make a slot's value of a file's cell. Hashes are stored formats: users keep
+ * what is trained on them. */
 #pragma once
 
 #include "schema/schema.h"
@@ -25,10 +25,9 @@ typedef struct {
     sf_cell_type type;
     sf_cell *at;
     size_t count;
-    const char *text; /* that tokens count from */
-    const bool *gaps; /* by cell, or NULL; among tokens a gap is an empty one instead */
-    unsigned
-        exact_bits; /* an id that is written as a float has been rounded unless it fits these */
+    const char *text;    /* that tokens count from */
+    const bool *gaps;    /* by cell, or NULL; among tokens a gap is an empty token instead */
+    unsigned exact_bits; /* an id written as a float was rounded unless it fits these */
 } sf_cells;
 
 static inline bool sf_cell_is_gap(const sf_cells *cells, size_t nth)
@@ -92,20 +91,20 @@ typedef enum {
     SF_MADE_NOT_FINITE,
 } sf_cell_error;
 
-/* The definition, for a cell that is not empty. `slot` gives the value's kind. */
-sf_cell_error sf_transform_one(const sf_transform *how, const sf_slot *slot, const sf_cells *cells,
-                               size_t nth, sf_value *value);
+/* Defines the value of a cell that is not empty. `slot` gives its kind. */
+sf_cell_error sf_transform_one(const sf_transform *transform, const sf_slot *slot,
+                               const sf_cells *cells, size_t nth, sf_value *value);
 
-/* The same for all of the cells, into ids or floats with SF_VECTOR_SLACK to spare. An empty token
- * gives the fill. It may decline, as it does if one has a flaw. Sets `*has_negative` if an id has a
- * minus sign. */
-bool sf_transform_all(const sf_transform *how, sf_cells cells, const sf_simd_ops *simd,
+/* The same for all of the cells at once, into ids or floats with SF_VECTOR_SLACK to spare. An empty
+ * token gives the fill. May decline, and does if any cell is bad. Sets `*has_negative` if an id has
+ * a minus sign. */
+bool sf_transform_all(const sf_transform *transform, sf_cells cells, const sf_simd_ops *simd,
                       void *values, bool *has_negative);
 
 /* The id of text that is not parsed. */
-uint64_t sf_transform_hash(const sf_transform *how, const char *text, size_t bytes);
+uint64_t sf_transform_hash(const sf_transform *transform, const char *text, size_t bytes);
 
-/* A cell as text, which a number is written into `digits` to be. */
+/* A cell as text. A number is formatted into `digits`. */
 #define SF_DIGITS_BYTES 32
 const char *sf_cell_text(const sf_cells *cells, size_t nth, char digits[SF_DIGITS_BYTES],
                          size_t *bytes);

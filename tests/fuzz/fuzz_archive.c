@@ -9,7 +9,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     sf_text held = {0}, text = {0};
     sf_source *source;
     sf_error error;
-    sf_result result = sf_source_open(&(sf_origin){file.path, file.fd}, &source, &error);
+    sf_result result =
+        sf_source_open(&(sf_origin){.path = file.path, .fd = file.fd}, &source, &error);
     for (int chunks = 0; result == SF_OK && chunks < 1000; chunks++) {
         sf_chunk chunk = {0};
         result = sf_chunk_of_source(source, (sf_framing){0}, 1 + size % 256, &held, &text, &chunk,

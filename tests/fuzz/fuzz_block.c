@@ -1,5 +1,5 @@
-/* The input is pairs of a place and a byte, which damage a good block. Whatever the validator then
- * passes must be safe to read. */
+/* The input is pairs of an offset and a byte, which damage a good block. Whatever the validator
+ * then passes must be safe to read. */
 #include <string.h>
 
 #include "support.h"

@@ -1,6 +1,6 @@
-/* The input is places of two bytes, each with a byte for it, which damage a good entry. With an odd
- * size its checksums are then made to fit, so that the checks behind them are reached. Without
- * that, an entry that passes must hold the block that was put in. */
+/* The input is offsets of two bytes, each with a byte for it, which damage a good cache file. With
+ * an odd size its checksums are then made to fit, so that the checks behind them are reached.
+ * Without that, a file that passes must hold the block that was put in. */
 #include <string.h>
 #include <unistd.h>
 
@@ -12,27 +12,27 @@
 
 static const sf_cache_file_key key = {{1, 2}, 3};
 
-static void forge_checksums(char *entry, size_t bytes, size_t index_at)
+static void forge_checksums(char *file, size_t bytes, size_t index_at)
 {
-    sf_cache_file_header *header = (sf_cache_file_header *)entry;
-    sf_placed_block *placed = (sf_placed_block *)(entry + index_at + sizeof(sf_cache_file_index));
+    sf_cache_file_header *header = (sf_cache_file_header *)file;
+    sf_placed_block *placed = (sf_placed_block *)(file + index_at + sizeof(sf_cache_file_index));
     if (placed->at <= bytes && placed->bytes <= bytes - placed->at)
-        placed->checksum = XXH3_64bits(entry + placed->at, placed->bytes);
+        placed->checksum = XXH3_64bits(file + placed->at, placed->bytes);
     if (header->index_at <= bytes)
-        header->index_checksum = XXH3_64bits(entry + header->index_at, bytes - header->index_at);
+        header->index_checksum = XXH3_64bits(file + header->index_at, bytes - header->index_at);
     header->checksum = XXH3_64bits(header, offsetof(sf_cache_file_header, checksum));
 }
 
 static void damage(int fd, const uint8_t *data, size_t size)
 {
-    _Alignas(sf_cache_file_header) char entry[4096];
-    size_t bytes = (size_t)pread(fd, entry, sizeof entry, 0);
-    size_t index_at = ((sf_cache_file_header *)entry)->index_at;
+    _Alignas(sf_cache_file_header) char file[4096];
+    size_t bytes = (size_t)pread(fd, file, sizeof file, 0);
+    size_t index_at = ((sf_cache_file_header *)file)->index_at;
     for (size_t i = 0; i + 2 < size; i += 3)
-        entry[(data[i] | (size_t)data[i + 1] << 8) % bytes] = (char)data[i + 2];
+        file[(data[i] | (size_t)data[i + 1] << 8) % bytes] = (char)data[i + 2];
     if (size % 2)
-        forge_checksums(entry, bytes, index_at);
-    CHECK(pwrite(fd, entry, bytes, 0) == (ssize_t)bytes);
+        forge_checksums(file, bytes, index_at);
+    CHECK(pwrite(fd, file, bytes, 0) == (ssize_t)bytes);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -42,7 +42,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     sf_parse_stats stats = {0};
     sf_error error;
     sf_block *block = parse_block(&schema, text, strlen(text), &(sf_format_spec){0}, &stats);
-    sf_cache_file_writer writer = {file_of("", 0).fd, PTHREAD_MUTEX_INITIALIZER};
+    sf_cache_file_writer writer = {.fd = file_of("", 0).fd, .lock = PTHREAD_MUTEX_INITIALIZER};
     CHECK(sf_cache_file_put(&writer, 0, block, &error) == SF_OK);
     CHECK(sf_cache_file_seal(&writer, key, 0, &stats, &error) == SF_OK);
     damage(writer.fd, data, size);

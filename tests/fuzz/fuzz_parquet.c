@@ -3,7 +3,7 @@
 
 static const char datasets[] =
     "{\"datasets\": {"
-    "\"slabs\": {\"format\": \"parquet\", \"prefix\": [{\"name\": \"ins_id\", \"from\": \"b\"}], "
+    "\"frames\": {\"format\": \"parquet\", \"prefix\": [{\"name\": \"ins_id\", \"from\": \"b\"}], "
     "\"slots\": ["
     "  {\"name\": \"a\", \"modulo\": 7, \"default\": 1},"
     "  {\"name\": \"b\", \"type\": \"float\", \"shape\": [1], \"default\": 0},"

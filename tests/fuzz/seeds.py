@@ -80,7 +80,7 @@ def slots(*kinds: int) -> bytes:
     return struct.pack("<H", sum(kind << 3 * place for place, kind in enumerate(kinds)) << 1)
 
 
-def slab() -> bytes:
+def column_frame() -> bytes:
     """Two rows of text, doubles and integers."""
     tokens = struct.pack("<IIQ2I4I8s", 0, 2, 8, 1, 1, 0, 2, 2, 7, b"\n7\nab|c\n")
     reals = struct.pack("<IIQ2I2d", 3, 2, 0, 1, 1, 0.5, 3)
@@ -103,7 +103,7 @@ SEEDS = {
         b"\x031 0:5:1 2:7:-.5\n",
         b"\x041 id 1 7 0\n1 id 0 2 3 4\n",
     ],
-    "fuzz_parquet": [b"\0" + slab() * 2],
+    "fuzz_parquet": [b"\0" + column_frame() * 2],
     "fuzz_cache": [b"\x54\x00\x01"],
     "data": [LINES],
     "fuzz_multislot": [

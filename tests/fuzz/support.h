@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 /* Three bits of `choice` for each of up to five slots. */
 sf_schema schema_from(uint16_t choice);
 
-/* The caller frees the block, which is NULL if no line is good, and the tally's bad lines. */
+/* The caller frees the stats, and the block, which is NULL if no line is good. */
 sf_block *parse_block(const sf_schema *schema, const void *text, size_t bytes,
                       const sf_format_spec *format_spec, sf_parse_stats *stats);
 

@@ -25,7 +25,7 @@ typedef struct {
     FILE *out;
     bool by_file;
 
-    /* Records that are not yet in the builder: by line, those of this line. */
+    /* Records that are not yet in the builder: with parse_line, the current line's. */
     sf_bytes *values;         /* by field, record after record */
     SF_VEC(uint32_t) lengths; /* by record, then by field; the last record is the open one */
     sf_span *spans;
@@ -36,7 +36,7 @@ typedef struct {
     uint64_t sent_at;
     sf_bytes block;
 
-    sf_bookmark reached, resume; /* nothing is sent until the first has come to the second */
+    sf_bookmark reached, resume; /* nothing is sent until `reached` has come to `resume` */
     bool is_skipping;
 
     sf_growth_hook growth_hook;
@@ -87,7 +87,7 @@ static void write_frame(const host *self, sf_plugin_frame header)
     fail_if(fflush(self->out) == 0 && !ferror(self->out) ? NULL : "cannot write to the daemon");
 }
 
-/* While skipping, parcels are empty, and show only that the process has not stalled. */
+/* While skipping, frames are empty, and show only that the process has not stalled. */
 static void send_frame(host *self)
 {
     const sf_parse_stats *stats = &self->stats;
@@ -243,7 +243,7 @@ static void reject(sf_plugin_host *public, const char *reason)
 
 /* ---- The process ---- */
 
-/* There is room for a NUL after it. */
+/* There is room for a NUL after the text. */
 static void parse_line(host *self, const sf_plugin *plugin, char *text, size_t bytes)
 {
     self->stats.bytes += bytes;
@@ -254,7 +254,7 @@ static void parse_line(host *self, const sf_plugin *plugin, char *text, size_t b
         stop_skipping_if_due(self);
         return;
     }
-    /* Tabs at either end may be empty cells, so only the mark and the line ending go. */
+    /* Tabs at either end may be empty cells, so only a byte order mark and the line ending go. */
     bool is_marked = bytes >= 3 && memcmp(text, SF_BYTE_ORDER_MARK, 3) == 0;
     char *line = text + (is_marked ? 3 : 0), *end = text + bytes;
     while (end[-1] == '\n' || end[-1] == '\r')

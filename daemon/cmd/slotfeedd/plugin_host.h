@@ -1,5 +1,6 @@
+/* A plug-in's process: it takes one file on standard input, and writes frames (see
+ * format/plugin/plugin.h) to standard output. */
 #pragma once
 
-/* The main of a plug-in's process: the file on standard input, parcels on standard output. `words`
- * are those after the flag; see command.h. */
+/* `words` are those after the flag; see daemon/config/plugin_command.h. */
 int plugin_host_main(char **words);

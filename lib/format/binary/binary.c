@@ -8,8 +8,8 @@
 #include "format/format.h"
 
 enum {
-    GROUP = 32, /* records in one draft */
-    BURST = 8,  /* ids in one move, which reads less than SF_TEXT_MARGIN too far */
+    GROUP = 32, /* records in one reservation */
+    BURST = 8,  /* ids in one copy, which reads less than SF_TEXT_MARGIN too far */
     ONE_ID = sizeof(uint16_t) + sizeof(uint64_t),
 };
 
@@ -26,9 +26,9 @@ static inline bool has_extent(const sf_slot *slot, uint32_t count)
     return slot->used && slot->dense && (slot->inferred ? count > 0 : count == slot->width + 1);
 }
 
-/* Walks a run of id lists, and with `ids` also copies them. Returns the place after it, which is
- * past `end` if it is cut off. The branch lets the processor run ahead, instead of waiting for each
- * count to find the next. */
+/* Walks a run of id lists, and with `ids` also copies them. Returns the end of the run, which is
+ * past `end` if the run is cut off. The branch lets the processor run ahead, instead of waiting for
+ * each count to find the next. */
 SF_ALWAYS_INLINE const char *walk_lists(const char *at, const char *end, uint32_t lists,
                                         uint32_t *lengths, uint64_t **ids)
 {
@@ -99,7 +99,7 @@ static sf_result check_extent(const sf_slot *slot, const char *at, uint32_t valu
                    slot->name, extent, values);
 }
 
-/* Appends to the draft, which it moves on. SF_END if the record is cut off. */
+/* Appends to the reservation, and advances it. SF_END if the record is cut off. */
 static inline sf_result parse_record(const sf_schema *schema, const char **start, const char *end,
                                      sf_reservation *reserved, sf_error *why)
 {

@@ -12,7 +12,7 @@
 /* A parser's scratch memory. */
 typedef struct {
     const sf_csv *csv;
-    SF_VEC(uint32_t) places;
+    SF_VEC(uint32_t) positions;
     sf_csv_row row;
 } csv_parser;
 
@@ -54,14 +54,14 @@ static void reject_width(const sf_csv *csv, sf_cell_batch *batch, size_t row,
 }
 
 static void put_plain(sf_cell_batch *batch, size_t row, const sf_csv_header *header,
-                      const uint32_t *places)
+                      const uint32_t *positions)
 {
     sf_grid_column *column = batch->grid;
 #pragma GCC unroll 4
     for (const uint32_t *number = header->columns,
                         *end = number + batch->mapping->input_columns.count;
          number < end; number++)
-        memcpy(&(*column++)[row], places + *number, sizeof(sf_token));
+        memcpy(&(*column++)[row], positions + *number, sizeof(sf_token));
 }
 
 static void put_any(csv_parser *self, sf_cell_batch *batch, size_t row, const sf_csv_header *header)
@@ -91,17 +91,17 @@ static void put_any(csv_parser *self, sf_cell_batch *batch, size_t row, const sf
     }
 }
 
-/* Its count of cells, or 0 if it is not plain. */
+/* Returns the row's count of cells, or 0 if the row is not plain. */
 static inline size_t split_plain(csv_parser *self, const sf_cell_batch *batch, sf_line line)
 {
     const char *delimiter = self->csv->delimiter;
     size_t bytes = (size_t)(line.end - line.start);
     if (!batch->simd->split_cells || delimiter[1] || bytes > SF_LONG_LINE ||
-        !sf_vec_reserve(&self->places, bytes + SF_VECTOR_SLACK))
+        !sf_vec_reserve(&self->positions, bytes + SF_VECTOR_SLACK))
         return 0;
     return batch->simd->split_cells(batch->text, (uint32_t)(line.start - batch->text),
                                     (uint32_t)(line.end - batch->text), delimiter[0],
-                                    self->places.at);
+                                    self->positions.at);
 }
 
 static void count_continued(sf_parse_stats *stats, sf_line line)
@@ -145,7 +145,7 @@ static sf_result parse(sf_parser *parser, const sf_file_split *split, sf_error *
         } else if (sf_record_writer_wants(batch->writer)) {
             size_t row = sf_record_assembler_add_row(parser->assembler, line);
             if (cells == header->width)
-                put_plain(batch, row, header, self->places.at);
+                put_plain(batch, row, header, self->positions.at);
             else
                 put_any(self, batch, row, header);
         }
@@ -161,7 +161,7 @@ static bool parser_init(sf_parser *parser)
     csv_parser *self = parser->state = malloc(sizeof *self);
     if (self)
         *self = (csv_parser){.csv = parser->spec->options,
-                             .places.growth_hook = growth_hook,
+                             .positions.growth_hook = growth_hook,
                              .row.cells.growth_hook = growth_hook};
     return self != NULL;
 }
@@ -169,7 +169,7 @@ static bool parser_init(sf_parser *parser)
 static void parser_free(sf_parser *parser)
 {
     csv_parser *self = parser->state;
-    free(self->places.at);
+    free(self->positions.at);
     free(self->row.cells.at);
     free(self);
 }

@@ -70,7 +70,7 @@ static uint32_t column_named(const sf_csv_row *row, const char *name, uint32_t *
     return first;
 }
 
-/* Returns how many addresses the row has, and the first that it lacks. */
+/* Returns how many input columns the row has, and the first that it lacks. */
 static size_t locate(search *self, const sf_input_column **lacking)
 {
     size_t found = 0;

@@ -1,4 +1,4 @@
-/* What the top of one CSV file says of its rows. */
+/* Finds the header of one CSV file, below any titles, and locates the mapping's columns in it. */
 #pragma once
 
 #include <sys/queue.h>
@@ -7,14 +7,13 @@
 
 #define SF_MOST_TITLES 20 /* rows above a header */
 
-/* All zeros is one that has seen nothing. Once it is known it does not change, and threads may
- * share it. */
+/* All zeros has seen nothing. Once `width` is set it does not change, and threads may share it. */
 typedef struct sf_csv_header {
     uint32_t width;    /* the cells in a row; 0 until it is known */
-    uint32_t *columns; /* by address */
-    sf_bytes text;     /* to know it again where files have been joined */
+    uint32_t *columns; /* the file's column, by input column */
+    sf_bytes text;     /* to recognize the header again where files have been joined */
 
-    /* While it is sought. */
+    /* While the header is sought. */
     uint64_t lines;
     size_t titles;
     struct {
@@ -27,8 +26,8 @@ typedef struct sf_csv_header {
     SLIST_ENTRY(sf_csv_header) link; /* for its owner */
 } sf_csv_header;
 
-/* Goes on with a file's next chunk. `*preface` is how many of its bytes are titles and the header.
- */
+/* Goes on with a file's next chunk. `*header_bytes` is how many of its bytes are titles and the
+ * header. */
 sf_result sf_csv_header_read(sf_csv_header *header, const sf_csv *csv, const sf_mapping *mapping,
                              sf_chunk chunk, bool is_last, size_t *header_bytes, sf_error *error);
 void sf_csv_header_free(sf_csv_header *header);

@@ -105,7 +105,7 @@ size_t sf_csv_whole(const void *context, const char *data, size_t bytes, uint64_
     return (size_t)(end - data);
 }
 
-/* ---- Its cells ---- */
+/* ---- A row's cells ---- */
 
 bool sf_csv_is_blank(const sf_csv *csv, sf_line line)
 {

@@ -14,27 +14,27 @@ typedef struct {
     sf_strings columns; /* the config's names for them, while the mapping is built */
 } sf_csv;
 
-/* All zeros is an empty one. */
+/* All zeros is an empty row. */
 typedef struct {
     SF_VEC(sf_line) cells;
-    const char *fault; /* or NULL */
+    const char *fault; /* why the row is malformed, or NULL */
     bool has_escapes;  /* some cell has "" for a quote, and is left with its own quotes on */
 } sf_csv_row;
 
-/* Without a byte order mark or its line ending. A quoted cell may hold newlines; but one that is
- * not properly closed within SF_CSV_LONGEST_CELL ends with its line, so that a stray quote costs
- * one row. `*at` moves to the next row, or becomes NULL if the text must go on past `end` to tell,
- * which it cannot if it `is_all`. The text ends in a newline. */
+/* Takes the next row, without a byte order mark or its line ending. A quoted cell may hold
+ * newlines; but a cell that is not properly closed within SF_CSV_LONGEST_CELL ends with its line,
+ * so that a stray quote costs one row. `*at` moves to the next row. Unless the text `is_all` there
+ * is, `*at` becomes NULL if more is needed to tell. The text ends in a newline. */
 #define SF_CSV_LONGEST_CELL SF_MIB
 sf_line sf_csv_take(const sf_csv *csv, const char **at, const char *end, bool is_all);
 
-/* As that, for a row that is known to end at `newline`. */
+/* The same for a row that is known to end at `newline`. */
 sf_line sf_csv_trim(const char *start, const char *newline);
 
-/* It has nothing but delimiters, padding and empty quotes. */
+/* Whether the row has nothing but delimiters, padding and empty quotes. */
 bool sf_csv_is_blank(const sf_csv *csv, sf_line line);
 
-/* False if memory ran out. */
+/* Splits the line into cells. False if memory ran out. */
 bool sf_csv_split(const sf_csv *csv, sf_line line, sf_csv_row *row);
 
 /* Whether a row of several lines, split into `row`, is more likely as many rows of `width` cells,
@@ -45,5 +45,5 @@ bool sf_csv_swallows_rows(const sf_csv *csv, sf_line line, const sf_csv_row *row
 /* Turns each "" into a quote, in place. */
 void sf_csv_unescape(sf_csv_row *row);
 
-/* Its context is an sf_csv. It does not count. */
+/* Its context is an sf_csv. It does not count records. */
 sf_framer sf_csv_whole;

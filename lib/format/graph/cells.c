@@ -2,11 +2,11 @@
 
 #include <strings.h>
 
-sf_cutter sf_cutter_of_table(const char *start, sf_line line)
+sf_tokenizer sf_tokenizer_of_table(const char *start, sf_line line)
 {
     if (!sf_line_has(line, '\t'))
-        return sf_cutter_of(line);
-    return (sf_cutter){.rest = {start, line.end}, .delimiter = '\t'};
+        return sf_tokenizer_of(line);
+    return (sf_tokenizer){.rest = {start, line.end}, .delimiter = '\t'};
 }
 
 sf_line sf_take_attributes(sf_line *line)
@@ -26,7 +26,7 @@ bool sf_line_is(sf_line text, const char *word)
     return strlen(word) == bytes && strncasecmp(text.start, word, bytes) == 0;
 }
 
-/* The banner has two marks, but printf makes one of them. */
+/* The banner starts with two percent signs, but printf makes one of them. */
 bool sf_graph_line_is_matrix_market(sf_line line)
 {
     static const char banner[] = "MatrixMarket matrix";
@@ -34,15 +34,16 @@ bool sf_graph_line_is_matrix_market(sf_line line)
            strncasecmp(line.start + strspn(line.start, "% "), banner, sizeof banner - 1) == 0;
 }
 
-/* A spreadsheet's #N/A or #DIV/0! is none. */
+/* A spreadsheet's #N/A or #DIV/0! is no comment. */
 bool sf_graph_line_is_comment(sf_line line)
 {
     if (*line.start != '#' && *line.start != '%')
         return false;
-    sf_cutter cells = sf_cutter_of(line);
+    sf_tokenizer cells = sf_tokenizer_of(line);
     sf_line first = line;
-    sf_cutter_take(&cells, &first);
-    bool is_shouted = first.end - first.start > 1 && first.start[1] >= 'A' && first.start[1] <= 'Z';
+    sf_tokenizer_next(&cells, &first);
+    bool is_upper_case =
+        first.end - first.start > 1 && first.start[1] >= 'A' && first.start[1] <= 'Z';
     return !sf_line_is(first, "#N/A") && !sf_graph_line_is_matrix_market(line) &&
-           !(is_shouted && strchr("!?", first.end[-1])) && !sf_line_has(line, '\r');
+           !(is_upper_case && strchr("!?", first.end[-1])) && !sf_line_has(line, '\r');
 }

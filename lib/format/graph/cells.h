@@ -1,4 +1,4 @@
-/* The cells of a line of a graph's file. */
+/* Splits a line of a graph's file into cells. */
 #pragma once
 
 #include <string.h>
@@ -13,15 +13,15 @@ typedef struct {
     sf_line rest;
     char delimiter; /* or NUL, for cells between white space */
     bool ended;
-} sf_cutter;
+} sf_tokenizer;
 
 static inline bool sf_line_has(sf_line text, char wanted)
 {
     return memchr(text.start, wanted, (size_t)(text.end - text.start)) != NULL;
 }
 
-/* Without spaces or quotes around it. False after the last. */
-static inline bool sf_cutter_take(sf_cutter *self, sf_line *cell)
+/* Takes the next cell, without spaces or quotes around it. False after the last. */
+static inline bool sf_tokenizer_next(sf_tokenizer *self, sf_line *cell)
 {
     const char *at = self->rest.start, *end = self->rest.end;
     if (self->ended)
@@ -38,31 +38,31 @@ static inline bool sf_cutter_take(sf_cutter *self, sf_line *cell)
     return true;
 }
 
-/* Between commas, or else white space, of a line that is trimmed. A tab makes commas a part of the
- * cells, so that a decimal comma is not taken for a column. */
-static inline sf_cutter sf_cutter_of(sf_line line)
+/* Splits a trimmed line at commas, or else at white space. A tab makes commas a part of the cells,
+ * so that a decimal comma is not taken for a column. */
+static inline sf_tokenizer sf_tokenizer_of(sf_line line)
 {
     char comma = sf_line_has(line, ',') && !sf_line_has(line, '\t') ? ',' : '\0';
     while (comma && line.end > line.start && (line.end[-1] == comma || sf_is_space(line.end[-1])))
         line.end--;
-    return (sf_cutter){.rest = line, .delimiter = comma, .ended = line.start == line.end};
+    return (sf_tokenizer){.rest = line, .delimiter = comma, .ended = line.start == line.end};
 }
 
 /* The same, but where there are tabs a cell may be empty or hold spaces. `start` is where the line
  * was before it was trimmed. */
-sf_cutter sf_cutter_of_table(const char *start, sf_line line);
+sf_tokenizer sf_tokenizer_of_table(const char *start, sf_line line);
 
 /* Takes networkx's {'weight': 2.0} off the end of a line. Gives an empty text if it has none. */
 sf_line sf_take_attributes(sf_line *line);
 
-/* Case does not count. */
+/* Compares without regard to case. */
 bool sf_line_is(sf_line text, const char *word);
 
 static inline bool sf_graph_line_is_blank(sf_line line)
 {
-    return line.start == line.end || (*line.start == ',' && sf_cutter_of(line).ended);
+    return line.start == line.end || (*line.start == ',' && sf_tokenizer_of(line).ended);
 }
 
-/* Of a line that is not blank. */
+/* These take a line that is not blank. */
 bool sf_graph_line_is_comment(sf_line line);
 bool sf_graph_line_is_matrix_market(sf_line line);

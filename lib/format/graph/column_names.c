@@ -6,8 +6,8 @@
 
 static bool is_among(sf_line word, const char *words)
 {
-    sf_cutter list = {{words, strchr(words, '\0')}};
-    for (sf_line known; sf_cutter_take(&list, &known);)
+    sf_tokenizer list = {.rest = {words, strchr(words, '\0')}};
+    for (sf_line known; sf_tokenizer_next(&list, &known);)
         if (known.end - known.start == word.end - word.start &&
             strncasecmp(known.start, word.start, (size_t)(word.end - word.start)) == 0)
             return true;
@@ -77,10 +77,10 @@ static void find_ends(sf_edge_header *header)
     }
 }
 
-sf_edge_header sf_edge_header_of(sf_cutter cells)
+sf_edge_header sf_edge_header_of(sf_tokenizer cells)
 {
     sf_edge_header header = {.delimiter = cells.delimiter};
-    for (sf_line name; sf_cutter_take(&cells, &name); header.count++) {
+    for (sf_line name; sf_tokenizer_next(&cells, &name); header.count++) {
         bool is_known;
         if (header.count >= SF_MOST_EDGE_NAMES)
             continue;
@@ -107,8 +107,8 @@ static bool has_prose(sf_line name, char delimiter)
 {
     if (delimiter && !sf_line_has(name, ' '))
         return false;
-    sf_cutter words = {name};
-    for (sf_line word; sf_cutter_take(&words, &word);)
+    sf_tokenizer words = {.rest = name};
+    for (sf_line word; sf_tokenizer_next(&words, &word);)
         if (is_among(word, "list edges graph network data dataset file matrix table of the"))
             return true;
     return false;
@@ -200,13 +200,13 @@ static size_t misplaced_column(const sf_edge_header *header, bool uses_weights)
 
 sf_result sf_edge_header_check(const sf_edge_header *header, bool uses_weights, sf_error *error)
 {
-    static const char *const places[] = {"an id of a source", "an id of a target", "a weight",
-                                         "within the first three columns"};
+    static const char *const positions[] = {"an id of a source", "an id of a target", "a weight",
+                                            "within the first three columns"};
     size_t column = misplaced_column(header, uses_weights);
     if (column == SIZE_MAX)
         return SF_OK;
     return sf_fail(error, SF_DATA,
                    "'%.*s' is not %s: the columns are source, target and weight, unless the edge "
                    "type names them, as in \"columns\": %s",
-                   SF_SHOWN(header->names[column]), places[column], likely_columns(header).text);
+                   SF_SHOWN(header->names[column]), positions[column], likely_columns(header).text);
 }

@@ -7,7 +7,7 @@
 
 #define SF_MOST_EDGE_NAMES 16
 
-/* A later one outweighs an earlier in the same name. */
+/* Where a name has words of several kinds, the latest kind here wins. */
 typedef enum {
     SF_NAMES_UNKNOWN,
     SF_NAMES_ID, /* of a node or of anything else */
@@ -26,7 +26,7 @@ typedef struct {
     char delimiter; /* or NUL, for names between spaces */
 } sf_edge_header;
 
-sf_edge_header sf_edge_header_of(sf_cutter cells);
+sf_edge_header sf_edge_header_of(sf_tokenizer cells);
 
 /* Whether the line is prose, and names no columns. The edges below it have `columns` cells. */
 bool sf_edge_header_is_title(const sf_edge_header *header, size_t columns);

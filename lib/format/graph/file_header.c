@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
     const char *at, *end;
     uint64_t lines;
-    top_line comment; /* the last that was passed */
+    top_line comment; /* the last that was skipped */
 } scanner;
 
 /* Moves on to the next line that is neither blank nor a comment. */
@@ -51,10 +51,10 @@ sf_result sf_refuse_matrix_market(sf_line banner, sf_error *error)
 
 /* ---- Titles and headers ---- */
 
-static bool starts_with_words(sf_cutter cells)
+static bool starts_with_words(sf_tokenizer cells)
 {
     sf_line cell;
-    for (size_t column = 0; column < 2 && sf_cutter_take(&cells, &cell); column++) {
+    for (size_t column = 0; column < 2 && sf_tokenizer_next(&cells, &cell); column++) {
         bool is_index = column == 0 && cell.start == cell.end; /* pandas gives it no name */
         if (!is_index && sf_parse_float(cell.start, cell.end, &(float){0}) != SF_NUMBER_MALFORMED)
             return false;
@@ -71,14 +71,15 @@ static bool is_heading(top_line line, const sf_edge_columns *columns)
     sf_line untrimmed = {line.start, text.end};
     if (sf_line_is(untrimmed, ",0,1") || sf_line_is(untrimmed, "\t0\t1"))
         return true; /* of a frame whose columns have no names either */
-    sf_cutter cells = sf_cutter_of(text);
-    if (!starts_with_words(cells) || !starts_with_words((sf_cutter){text}))
+    sf_tokenizer cells = sf_tokenizer_of(text);
+    if (!starts_with_words(cells) || !starts_with_words((sf_tokenizer){.rest = text}))
         return false;
     sf_line cell = text;
     if (!columns) /* a node's type comes first */
-        return sf_cutter_take(&cells, &cell) && cell.start < cell.end && !sf_line_is(cell, "id");
-    cells = sf_cutter_of_table(line.start, text); /* an edge's first cells may be words to skip */
-    for (size_t i = 0; i < columns->count && sf_cutter_take(&cells, &cell); i++)
+        return sf_tokenizer_next(&cells, &cell) && cell.start < cell.end && !sf_line_is(cell, "id");
+    cells =
+        sf_tokenizer_of_table(line.start, text); /* an edge's first cells may be words to skip */
+    for (size_t i = 0; i < columns->count && sf_tokenizer_next(&cells, &cell); i++)
         if (i == columns->source &&
             sf_parse_id(cell.start, cell.end, &(uint64_t){0}) == SF_NUMBER_OK)
             return false;
@@ -95,7 +96,7 @@ static bool has_digit(sf_line text)
 
 static sf_edge_header header_of(top_line line)
 {
-    return sf_edge_header_of(sf_cutter_of_table(line.start, line.text));
+    return sf_edge_header_of(sf_tokenizer_of_table(line.start, line.text));
 }
 
 /* Whether two lines of words look like two edges. A line of types, as int,int, repeats its word. */
@@ -131,8 +132,8 @@ static edge_cells cells_of(sf_line line)
 {
     edge_cells edge = {.is_whole = true};
     sf_take_attributes(&line);
-    sf_cutter cells = sf_cutter_of(line);
-    for (sf_line cell; sf_cutter_take(&cells, &cell); edge.count++)
+    sf_tokenizer cells = sf_tokenizer_of(line);
+    for (sf_line cell; sf_tokenizer_next(&cells, &cell); edge.count++)
         edge.is_whole &= edge.count < 3 &&
                          sf_parse_whole(cell.start, cell.end, '.', 64, &edge.numbers[edge.count]) ==
                              SF_NUMBER_OK;
@@ -186,7 +187,7 @@ static sf_result refuse_columns(const char *suspicion, const char *columns, sf_e
                    suspicion, columns);
 }
 
-/* Three whole numbers, which no header explains. `scan` is past them. */
+/* Checks a first edge of three whole numbers, which no header explains. `scan` is past it. */
 static sf_result check_numbers(edge_cells first, scanner scan, bool uses_weights, sf_error *error)
 {
     top_line next;
@@ -264,20 +265,20 @@ static sf_result check_columns(scanner top, top_line edge, scanner scan, bool us
     return check_numbers(first, scan, uses_weights, error);
 }
 
-static sf_result blame(top_line line, sf_graph_preface *preface, sf_error *error)
+static sf_result blame(top_line line, sf_graph_header *file_header, sf_error *error)
 {
     sf_error why = *error;
     char message[sizeof why.message], shown[64];
-    preface->line = line.number;
+    file_header->line = line.number;
     sf_escape(message, sizeof message, why.message, strlen(why.message));
     sf_escape(shown, sizeof shown, line.text.start, (size_t)(line.text.end - line.text.start));
     return sf_fail(error, SF_DATA, "%s (line: '%s')", message, shown);
 }
 
-sf_result sf_graph_preface_read(sf_chunk chunk, const sf_edge_columns *columns, bool uses_weights,
-                                sf_graph_preface *preface, sf_error *error)
+sf_result sf_graph_header_read(sf_chunk chunk, const sf_edge_columns *columns, bool uses_weights,
+                               sf_graph_header *file_header, sf_error *error)
 {
-    const char *newline = memrchr(chunk.text, '\n', sf_min(chunk.bytes, SF_GRAPH_PREFACE_BYTES));
+    const char *newline = memrchr(chunk.text, '\n', sf_min(chunk.bytes, SF_GRAPH_HEADER_BYTES));
     scanner top = {.at = chunk.text, .end = newline ? newline + 1 : chunk.text}, scan = top;
     top_line line, headings[MOST_HEADINGS] = {0}, blamed = {0};
     size_t count = 0, all_bytes = 0, known_bytes = 0;
@@ -293,14 +294,14 @@ sf_result sf_graph_preface_read(sf_chunk chunk, const sf_edge_columns *columns, 
     bool may_be_edges =
         !line.start &&
         (count > MOST_HEADINGS || (count == MOST_HEADINGS && are_alike(headings[0], headings[1])));
-    *preface = (sf_graph_preface){.bytes = may_be_edges ? known_bytes : all_bytes};
+    *file_header = (sf_graph_header){.bytes = may_be_edges ? known_bytes : all_bytes};
     if (!line.start || !columns)
         return SF_OK;
     if (sf_graph_line_is_matrix_market(line.text)) {
         sf_refuse_matrix_market(line.text, error);
-        return blame(line, preface, error);
+        return blame(line, file_header, error);
     }
     if (!columns->count && check_columns(top, line, scan, uses_weights, &blamed, error) != SF_OK)
-        return blame(blamed, preface, error);
+        return blame(blamed, file_header, error);
     return SF_OK;
 }

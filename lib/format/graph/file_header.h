@@ -5,16 +5,16 @@
 #include "format/graph/lines.h"
 
 /* Only this much is looked at, so that nothing depends on where the first chunk ends. */
-#define SF_GRAPH_PREFACE_BYTES (32 * SF_KIB)
+#define SF_GRAPH_HEADER_BYTES (32 * SF_KIB)
 
 typedef struct {
     size_t bytes;  /* to the end of the title and the header */
     uint64_t line; /* that a failure is about */
-} sf_graph_preface;
+} sf_graph_header;
 
-/* Of a file's first chunk. `columns` is NULL for a file of nodes. */
-sf_result sf_graph_preface_read(sf_chunk chunk, const sf_edge_columns *columns, bool uses_weights,
-                                sf_graph_preface *preface, sf_error *error);
+/* Reads a file's first chunk. `columns` is NULL for a file of nodes. */
+sf_result sf_graph_header_read(sf_chunk chunk, const sf_edge_columns *columns, bool uses_weights,
+                               sf_graph_header *file_header, sf_error *error);
 
 /* Why a file with this banner cannot be read as it is. Gives SF_DATA. */
 sf_result sf_refuse_matrix_market(sf_line banner, sf_error *error);

@@ -42,44 +42,45 @@ typedef struct {
 } edge_cells;
 
 /* `start` is where the line was before it was trimmed. */
-static sf_result cut_by_position(const char *start, sf_line line, edge_cells *edge, sf_error *why)
+static sf_result split_by_position(const char *start, sf_line line, edge_cells *edge, sf_error *why)
 {
     const char *tab = memchr(line.start, '\t', (size_t)(line.end - line.start));
     if (tab && (*start == '\t' || tab[1] == '\t'))
         return sf_fail(why, SF_DATA, "a cell between tabs is empty, and columns go by position");
     sf_line attributes = line.end[-1] == '}' ? sf_take_attributes(&line) : (sf_line){0};
-    sf_cutter cells = sf_cutter_of(line);
-    if (!sf_cutter_take(&cells, &edge->source) || !sf_cutter_take(&cells, &edge->target))
+    sf_tokenizer cells = sf_tokenizer_of(line);
+    if (!sf_tokenizer_next(&cells, &edge->source) || !sf_tokenizer_next(&cells, &edge->target))
         return sf_fail(why, SF_DATA, "an edge is two ids, between tabs, spaces or commas");
     if (attributes.start != attributes.end)
         edge->weight = attributes;
     else
-        sf_cutter_take(&cells, &edge->weight);
+        sf_tokenizer_next(&cells, &edge->weight);
     return cells.ended
                ? SF_OK
                : sf_fail(why, SF_DATA, "there is more than two ids and a weight" CHOOSE_COLUMNS);
 }
 
 /* Commas in the rest of a line separate nothing, if spaces have separated the named cells. */
-static sf_cutter cutter_of_columns(const sf_edge_columns *columns, const char *start, sf_line line)
+static sf_tokenizer tokenizer_of_columns(const sf_edge_columns *columns, const char *start,
+                                         sf_line line)
 {
-    sf_cutter cells = sf_cutter_of_table(start, line), words = {line};
+    sf_tokenizer cells = sf_tokenizer_of_table(start, line), words = {.rest = line};
     sf_line word;
     if (cells.delimiter != ',' || !columns->has_rest)
         return cells;
     for (uint32_t i = 0; i < columns->count; i++)
-        if (!sf_cutter_take(&words, &word) || sf_line_has(word, ','))
+        if (!sf_tokenizer_next(&words, &word) || sf_line_has(word, ','))
             return cells;
-    return (sf_cutter){line};
+    return (sf_tokenizer){.rest = line};
 }
 
-static sf_result cut_by_columns(const sf_edge_columns *columns, const char *start, sf_line line,
-                                edge_cells *edge, sf_error *why)
+static sf_result split_by_columns(const sf_edge_columns *columns, const char *start, sf_line line,
+                                  edge_cells *edge, sf_error *why)
 {
     sf_line attributes = sf_take_attributes(&line), cell;
-    sf_cutter cells = cutter_of_columns(columns, start, line);
+    sf_tokenizer cells = tokenizer_of_columns(columns, start, line);
     uint32_t count = 0;
-    for (; sf_cutter_take(&cells, &cell); count++) {
+    for (; sf_tokenizer_next(&cells, &cell); count++) {
         if (count == columns->source)
             edge->source = cell;
         else if (count == columns->target)
@@ -127,39 +128,40 @@ static sf_result read_weight(sf_line cell, float *weight, sf_error *why)
                    SF_SHOWN(cell));
 }
 
-static sf_result read_edge(const sf_record_writer *writer, const sf_graph_format_spec *format_spec,
+static sf_result read_edge(const sf_record_writer *writer, const sf_graph_format_spec *spec,
                            const edge_cells *edge, const sf_reservation *reserved, sf_error *why)
 {
     SF_TRY(read_id(edge->source, &reserved->ids[0], why));
     SF_TRY(read_id(edge->target, &reserved->ids[1], why));
     SF_TRY(read_weight(edge->weight, reserved->floats, why));
     reserved->lengths[SF_ENDS_FIELD] = 2;
-    reserved->lengths[writer->input_schema->fields[SF_IDS]] = format_spec->keeps_weights;
-    *reserved->totals = (sf_totals){{2, format_spec->keeps_weights}};
+    reserved->lengths[writer->input_schema->fields[SF_IDS]] = spec->keeps_weights;
+    *reserved->totals = (sf_totals){{2, spec->keeps_weights}};
     SF_TRY(count_wrapped(writer, SF_ENDS_FIELD, edge->source, why));
     return count_wrapped(writer, SF_ENDS_FIELD, edge->target, why);
 }
 
 /* ---- Nodes ---- */
 
-/* With `places` NULL it only counts each field's values. */
-static sf_result read_features(const sf_record_writer *writer, sf_cutter words,
-                               const sf_reservation *reserved, sf_span *places, sf_error *why)
+/* With `positions` NULL, only counts each field's values. */
+static sf_result read_features(const sf_record_writer *writer, sf_tokenizer words,
+                               const sf_reservation *reserved, sf_span *positions, sf_error *why)
 {
-    for (sf_line word, value; sf_cutter_take(&words, &word);) {
+    for (sf_line word, value; sf_tokenizer_next(&words, &word);) {
         const char *colon = memrchr(word.start, ':', (size_t)(word.end - word.start));
         char name[SF_MAX_NAME + 1];
         if (!colon)
             return sf_fail(why, SF_DATA, "'%.*s' is not slot:value,value...", SF_SHOWN(word));
         snprintf(name, sizeof name, "%.*s", (int)(colon - word.start), word.start);
         const sf_slot *slot = sf_schema_find(writer->input_schema, name);
-        writer->stats->unknown_tokens += !slot && places;
-        sf_cutter values = {{colon + 1, word.end}, ',', colon + 1 == word.end};
-        while (slot && sf_cutter_take(&values, &value)) {
+        writer->stats->unknown_tokens += !slot && positions;
+        sf_tokenizer values = {
+            .rest = {colon + 1, word.end}, .delimiter = ',', .ended = colon + 1 == word.end};
+        while (slot && sf_tokenizer_next(&values, &value)) {
             uint64_t id;
             SF_TRY(read_id(value, &id, why));
-            if (places) {
-                reserved->ids[places[slot->field].length++] = id;
+            if (positions) {
+                reserved->ids[positions[slot->field].length++] = id;
                 SF_TRY(count_wrapped(writer, slot->field, value, why));
             } else {
                 reserved->lengths[slot->field]++;
@@ -169,18 +171,19 @@ static sf_result read_features(const sf_record_writer *writer, sf_cutter words,
     return SF_OK;
 }
 
-static sf_result read_node(const sf_record_writer *writer, const sf_graph_format_spec *format_spec,
+static sf_result read_node(const sf_record_writer *writer, const sf_graph_format_spec *spec,
                            sf_line line, const sf_reservation *reserved, sf_error *why)
 {
-    sf_cutter words = sf_line_has(line, ':') ? (sf_cutter){line} : sf_cutter_of(line);
+    sf_tokenizer words =
+        sf_line_has(line, ':') ? (sf_tokenizer){.rest = line} : sf_tokenizer_of(line);
     sf_line type, id;
-    if (!sf_cutter_take(&words, &type) || !sf_cutter_take(&words, &id))
+    if (!sf_tokenizer_next(&words, &type) || !sf_tokenizer_next(&words, &id))
         return sf_fail(why, SF_DATA, "a node is a type and an id, between tabs or spaces");
     SF_TRY(read_id(id, &reserved->ids[0], why));
     size_t number = 0, bytes = (size_t)(type.end - type.start);
-    for (char **name = format_spec->node_types.at;
+    for (char **name = spec->node_types.at;
          strlen(name[number]) != bytes || memcmp(name[number], type.start, bytes) != 0;)
-        if (++number == format_spec->node_types.count)
+        if (++number == spec->node_types.count)
             return sf_fail(why, SF_DATA, "no edge type has nodes of the type '%.*s'",
                            SF_SHOWN(type));
     reserved->ids[1] = reserved->ids[0];
@@ -201,7 +204,7 @@ static sf_result read_node(const sf_record_writer *writer, const sf_graph_format
 /* ---- Lines ---- */
 
 /* `columns` is NULL for a node. `start` is where the line was before it was trimmed. */
-static sf_result read_line(const sf_record_writer *writer, const sf_graph_format_spec *format_spec,
+static sf_result read_line(const sf_record_writer *writer, const sf_graph_format_spec *spec,
                            const sf_edge_columns *columns, const char *start, sf_line line,
                            const sf_reservation *reserved, sf_error *why)
 {
@@ -211,11 +214,11 @@ static sf_result read_line(const sf_record_writer *writer, const sf_graph_format
     if (*line.start == '%' && sf_graph_line_is_matrix_market(line))
         return sf_refuse_matrix_market(line, why);
     if (!columns)
-        return read_node(writer, format_spec, line, reserved, why);
+        return read_node(writer, spec, line, reserved, why);
     edge_cells edge = {0};
-    SF_TRY(columns->count ? cut_by_columns(columns, start, line, &edge, why)
-                          : cut_by_position(start, line, &edge, why));
-    return read_edge(writer, format_spec, &edge, reserved, why);
+    SF_TRY(columns->count ? split_by_columns(columns, start, line, &edge, why)
+                          : split_by_position(start, line, &edge, why));
+    return read_edge(writer, spec, &edge, reserved, why);
 }
 
 static bool reject(sf_record_writer *writer, sf_line line, const sf_error *why)
@@ -229,14 +232,14 @@ static bool reject(sf_record_writer *writer, sf_line line, const sf_error *why)
 }
 
 /* False if memory ran out. */
-static bool take_record(sf_record_writer *writer, const sf_graph_format_spec *format_spec,
+static bool take_record(sf_record_writer *writer, const sf_graph_format_spec *spec,
                         const sf_edge_columns *columns, const char *start, sf_line line)
 {
     sf_reservation reserved;
     sf_error why;
     if (!sf_record_writer_reserve(writer, 1, (size_t)(line.end - line.start) + 2, 0, &reserved))
         return false;
-    sf_result result = read_line(writer, format_spec, columns, start, line, &reserved, &why);
+    sf_result result = read_line(writer, spec, columns, start, line, &reserved, &why);
     if (result == SF_OK)
         return sf_record_writer_keep(writer, &reserved, 1, &writer->stats->lines);
     return result == SF_DATA && reject(writer, line, &why);
@@ -245,17 +248,17 @@ static bool take_record(sf_record_writer *writer, const sf_graph_format_spec *fo
 /* A bad line is no failure, but a file whose columns are in doubt is. */
 static sf_result parse(sf_parser *parser, const sf_file_split *split, sf_error *error)
 {
-    const sf_graph_format_spec *format_spec = parser->spec->options;
+    const sf_graph_format_spec *spec = parser->spec->options;
     sf_record_writer *writer = &parser->writer;
     sf_chunk chunk = split->chunk;
     size_t pattern = split->pattern;
     sf_parse_stats *stats = writer->stats;
     const sf_edge_columns *columns =
-        pattern < format_spec->edge_patterns ? &format_spec->columns.at[pattern] : NULL;
-    sf_graph_preface preface = {0};
-    if (split->is_first && sf_graph_preface_read(chunk, columns, format_spec->keeps_weights,
-                                                 &preface, error) != SF_OK) {
-        stats->fatal_line = preface.line;
+        pattern < spec->edge_patterns ? &spec->columns.at[pattern] : NULL;
+    sf_graph_header file_header = {0};
+    if (split->is_first &&
+        sf_graph_header_read(chunk, columns, spec->keeps_weights, &file_header, error) != SF_OK) {
+        stats->fatal_line = file_header.line;
         return error->result;
     }
     for (const char *at = chunk.text;
@@ -265,10 +268,10 @@ static sf_result parse(sf_parser *parser, const sf_file_split *split, sf_error *
         stats->lines++;
         if (sf_graph_line_is_blank(line))
             stats->blank++;
-        else if (start < chunk.text + preface.bytes ||
+        else if (start < chunk.text + file_header.bytes ||
                  (*line.start < '0' && sf_graph_line_is_comment(line)))
             stats->headers++;
-        else if (!take_record(writer, format_spec, columns, start, line))
+        else if (!take_record(writer, spec, columns, start, line))
             return sf_fail_memory(error);
     }
     return SF_OK;

@@ -10,7 +10,7 @@
 extern const sf_format_ops sf_format_graph;
 #define SF_GRAPH (&sf_format_graph) /* SHIM */
 
-/* Its first fields. The features follow, and then the weight. */
+/* That schema's first fields. The features follow, and then the weight. */
 enum {
     SF_ENDS_FIELD,
     SF_TYPE_FIELD

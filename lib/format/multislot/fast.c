@@ -1,5 +1,5 @@
-/* Three passes, none of which waits on the digits of the token before: split a line, walk its
- * counts to sort its tokens by kind, and convert each kind in bulk for a whole group of lines. */
+/* Three steps, none of which waits on the digits of the token before: split a line, walk its counts
+ * to sort its tokens by kind, and convert each kind in bulk for a whole group of lines. */
 #include "format/multislot/fast.h"
 
 #include <inttypes.h>
@@ -17,9 +17,9 @@ enum {
 /* Neighbouring lists of one kind, whose fields are neighbours too, or one slot of fixed length. */
 typedef struct {
     uint32_t kind, field, slots;
-    uint32_t length;             /* 0 in a run of lists */
-    uint64_t spelling, spelt_in; /* that length and a space as text, and the bits that they take */
-    bool singles;                /* on the last line, each list had one value */
+    uint32_t length;                 /* 0 in a run of lists */
+    uint64_t count_text, count_mask; /* that length and a space as text, and its mask */
+    bool singles;                    /* on the last line, each list had one value */
 } run;
 
 struct sf_multislot_fast {
@@ -29,7 +29,7 @@ struct sf_multislot_fast {
     bool has_negative; /* among the last lines' ids */
     uint32_t *unused_lengths;
     size_t longest; /* the text that the arrays below have room for */
-    SF_VEC(uint32_t) places;
+    SF_VEC(uint32_t) positions;
     SF_VEC(sf_token) tokens[SF_KINDS + 1];
 };
 
@@ -40,10 +40,10 @@ static void compile_slot(sf_multislot_fast *fast, const sf_slot *slot)
         char text[16] = "";
         size_t bytes = (size_t)snprintf(text, sizeof text, "%" PRIu32 " ", slot->width);
         next.length = slot->width;
-        memcpy(&next.spelling, text, sizeof next.spelling);
-        memset(&next.spelt_in, 0xFF, sf_min(bytes, sizeof next.spelt_in));
-        if (bytes > sizeof next.spelling)
-            next.spelt_in = 0; /* never matches, so the count is read */
+        memcpy(&next.count_text, text, sizeof next.count_text);
+        memset(&next.count_mask, 0xFF, sf_min(bytes, sizeof next.count_mask));
+        if (bytes > sizeof next.count_text)
+            next.count_mask = 0; /* never matches, so the count is read */
     }
     size_t count = fast->runs.count;
     if (count && fast->runs.at[count - 1].kind == next.kind && !fast->runs.at[count - 1].length &&
@@ -60,7 +60,7 @@ sf_multislot_fast *sf_multislot_fast_new(const sf_schema *schema, const sf_simd_
     if (!fast)
         return NULL;
     fast->simd = simd;
-    fast->places.growth_hook = growth_hook;
+    fast->positions.growth_hook = growth_hook;
     for (size_t kind = 0; kind < SF_COUNT(fast->tokens); kind++)
         fast->tokens[kind].growth_hook = growth_hook;
     fast->field_count = schema->field_count;
@@ -83,7 +83,7 @@ void sf_multislot_fast_free(sf_multislot_fast *fast)
         return;
     free(fast->runs.at);
     free(fast->unused_lengths);
-    free(fast->places.at);
+    free(fast->positions.at);
     for (size_t kind = 0; kind < SF_COUNT(fast->tokens); kind++)
         free(fast->tokens[kind].at);
     free(fast);
@@ -94,17 +94,17 @@ static bool make_room(sf_multislot_fast *fast, size_t length)
     for (size_t kind = 0; kind < SF_COUNT(fast->tokens); kind++)
         if (!sf_vec_reserve(&fast->tokens[kind], length / 2 + SF_VECTOR_SLACK))
             return false;
-    if (!sf_vec_reserve(&fast->places, length + SF_VECTOR_SLACK))
+    if (!sf_vec_reserve(&fast->positions, length + SF_VECTOR_SLACK))
         return false;
     fast->longest = length;
     return true;
 }
 
-/* UINT32_MAX unless it is one to nine digits. */
-static inline uint32_t read_count(const char *text, const uint32_t *place)
+/* UINT32_MAX unless the token is one to nine digits. */
+static inline uint32_t read_count(const char *text, const uint32_t *position)
 {
     uint32_t count = 0;
-    for (uint32_t at = place[0] + 1; at < place[1]; at++) {
+    for (uint32_t at = position[0] + 1; at < position[1]; at++) {
         uint32_t digit = (unsigned char)text[at] - (uint32_t)'0';
         if (digit > 9 || count >= 100000000)
             return UINT32_MAX;
@@ -114,88 +114,88 @@ static inline uint32_t read_count(const char *text, const uint32_t *place)
 }
 
 /* Eight at a time, whatever the count: most lists are shorter, and then nothing is mispredicted. */
-static inline void copy_tokens(sf_token *to, const uint32_t *places, uint32_t count)
+static inline void copy_tokens(sf_token *to, const uint32_t *positions, uint32_t count)
 {
     uint32_t done = 0;
     do {
         for (uint32_t end = done + 8; done != end; done += 4) {
-            sf_u32x4 before = *(const sf_u32x4 *)(places + done),
-                     after = *(const sf_u32x4 *)(places + done + 1);
+            sf_u32x4 before = *(const sf_u32x4 *)(positions + done),
+                     after = *(const sf_u32x4 *)(positions + done + 1);
             *(sf_u64x4 *)(to + done) = SF_WIDEN(before) | SF_WIDEN(after) << 32;
         }
     } while (done < count);
 }
 
-/* Bets that each of four or more counts is 1, and checks the bet once, not at every slot. */
-static inline bool take_singles(const char *text, const uint32_t *place, size_t slots,
+/* Speculates that each of four or more counts is 1, and checks that once, not at every slot. */
+static inline bool take_singles(const char *text, const uint32_t *position, size_t slots,
                                 uint32_t *lengths, sf_token *tokens)
 {
     uint32_t wrong = 0;
     for (size_t slot = 0;; slot = sf_min(slot + 4, slots - 4)) { /* the last four may overlap */
         for (size_t i = 0; i < 4; i++) {
             uint32_t pair; /* and two bytes more, which are dropped at the end */
-            memcpy(&pair, text + place[2 * (slot + i)] + 1, sizeof pair);
+            memcpy(&pair, text + position[2 * (slot + i)] + 1, sizeof pair);
             wrong |= pair ^ ('1' | ' ' << 8);
         }
-        memcpy(tokens + slot, place + 2 * slot + 1, 4 * sizeof *tokens);
+        memcpy(tokens + slot, position + 2 * slot + 1, 4 * sizeof *tokens);
         *(sf_u32x4 *)(lengths + slot) = (sf_u32x4){1, 1, 1, 1};
         if (slot == slots - 4)
             return (uint16_t)wrong == 0;
     }
 }
 
-/* `place` is the separator before the run's first count, and `last` the one that ends the line.
+/* `position` is the separator before the run's first count, and `last` the one that ends the line.
  * Returns the separator after the run, or NULL. */
-static inline const uint32_t *walk_lists(const char *text, const uint32_t *place,
+static inline const uint32_t *walk_lists(const char *text, const uint32_t *position,
                                          const uint32_t *last, uint32_t slots, uint32_t *lengths,
                                          sf_token **tokens)
 {
     sf_token *out = *tokens;
     for (const uint32_t *end = lengths + slots; lengths < end; lengths++) {
-        if (SF_LIKELY(place + 1 < last && memcmp(text + *place + 1, "1 ", 2) == 0)) {
-            memcpy(out++, place + 1, sizeof *out);
-            place += 2;
+        if (SF_LIKELY(position + 1 < last && memcmp(text + *position + 1, "1 ", 2) == 0)) {
+            memcpy(out++, position + 1, sizeof *out);
+            position += 2;
             *lengths = 1;
             continue;
         }
-        uint32_t count = place < last ? read_count(text, place) : UINT32_MAX;
-        if (count >= (size_t)(last - place))
+        uint32_t count = position < last ? read_count(text, position) : UINT32_MAX;
+        if (count >= (size_t)(last - position))
             return NULL;
-        copy_tokens(out, place + 1, count);
+        copy_tokens(out, position + 1, count);
         out += count;
-        place += count + 1;
+        position += count + 1;
         *lengths = count;
     }
     *tokens = out;
-    return place;
+    return position;
 }
 
-static inline const uint32_t *walk_run(run *slots, const char *text, const uint32_t *place,
+static inline const uint32_t *walk_run(run *slots, const char *text, const uint32_t *position,
                                        const uint32_t *last, uint32_t *lengths, sf_token **tokens)
 {
-    size_t left = (size_t)(last - place), length = slots->length;
+    size_t left = (size_t)(last - position), length = slots->length;
     if (length) {
         uint64_t count;
-        memcpy(&count, text + *place + 1, sizeof count);
-        if (length >= left ||
-            ((count & slots->spelt_in) != slots->spelling && read_count(text, place) != length))
+        memcpy(&count, text + *position + 1, sizeof count);
+        if (length >= left || ((count & slots->count_mask) != slots->count_text &&
+                               read_count(text, position) != length))
             return NULL;
         *lengths = slots->length;
         if (length == 1)
-            memcpy(*tokens, place + 1, sizeof **tokens);
+            memcpy(*tokens, position + 1, sizeof **tokens);
         else
-            copy_tokens(*tokens, place + 1, slots->length);
+            copy_tokens(*tokens, position + 1, slots->length);
         *tokens += length;
-        return place + 1 + length;
+        return position + 1 + length;
     }
     size_t singles = 2 * (size_t)slots->slots;
     if (slots->singles && singles <= left &&
-        take_singles(text, place, slots->slots, lengths, *tokens)) {
+        take_singles(text, position, slots->slots, lengths, *tokens)) {
         *tokens += slots->slots;
-        return place + singles;
+        return position + singles;
     }
-    const uint32_t *after = walk_lists(text, place, last, slots->slots, lengths, tokens);
-    slots->singles = slots->slots >= 4 && after && (size_t)(after - place) == singles;
+    const uint32_t *after = walk_lists(text, position, last, slots->slots, lengths, tokens);
+    slots->singles = slots->slots >= 4 && after && (size_t)(after - position) == singles;
     return after;
 }
 
@@ -214,7 +214,7 @@ static uint32_t copy_text(const char *text, const sf_token *tokens, const sf_tok
 SF_TARGET_CLONES bool sf_multislot_fast_parse(sf_multislot_fast *fast, const sf_line *lines,
                                               size_t count, const sf_reservation *reserved)
 {
-    const char *text = lines->start - 1; /* place 0 is the separator before the first token */
+    const char *text = lines->start - 1; /* position 0 is the separator before the first token */
     size_t length = (size_t)(lines[count - 1].end - text);
     if (length > fast->longest && !make_room(fast, length))
         return false;
@@ -223,18 +223,19 @@ SF_TARGET_CLONES bool sf_multislot_fast_parse(sf_multislot_fast *fast, const sf_
     char *strings = reserved->text;
 
     for (size_t line = 0; line < count; line++, lengths += fast->field_count) {
-        const uint32_t *place = fast->places.at;
+        const uint32_t *position = fast->positions.at;
         const uint32_t *last =
-            place + fast->simd->split_words(text, (uint32_t)(lines[line].start - text),
-                                            (uint32_t)(lines[line].end - text), fast->places.at);
+            position + fast->simd->split_words(text, (uint32_t)(lines[line].start - text),
+                                               (uint32_t)(lines[line].end - text),
+                                               fast->positions.at);
         const sf_token *ids = ends[SF_IDS], *floats = ends[SF_FLOATS];
         ends[SF_TEXT] = fast->tokens[SF_TEXT].at;
         ends[UNUSED] = fast->tokens[UNUSED].at;
-        for (run *r = fast->runs.at, *end = r + fast->runs.count; place && r < end; r++)
-            place = walk_run(r, text, place, last,
-                             r->kind == UNUSED ? fast->unused_lengths : lengths + r->field,
-                             &ends[r->kind]);
-        if (place != last)
+        for (run *r = fast->runs.at, *end = r + fast->runs.count; position && r < end; r++)
+            position = walk_run(r, text, position, last,
+                                r->kind == UNUSED ? fast->unused_lengths : lengths + r->field,
+                                &ends[r->kind]);
+        if (position != last)
             return false;
         uint32_t bytes = copy_text(text, fast->tokens[SF_TEXT].at, ends[SF_TEXT],
                                    lengths + fast->first_text_field, strings);

@@ -12,7 +12,7 @@ typedef struct {
     sf_line token; /* the last one taken */
     const sf_slot *slot;
     sf_error *why;
-    sf_cell_batch *batch; /* in place of a draft */
+    sf_cell_batch *batch; /* with a mapping, in place of a reservation */
     bool has_negative;
 } scanner;
 
@@ -44,7 +44,7 @@ static bool contains(sf_line text, const char *part, size_t bytes)
     return memmem(text.start, (size_t)(text.end - text.start), part, bytes) != NULL;
 }
 
-/* What people most often did, when a line fails at this token. */
+/* Advice on the usual cause, when a line fails at this token. */
 static const char *likely_cause(const scanner *scan)
 {
     sf_line line = scan->line, token = scan->token;
@@ -70,14 +70,14 @@ static const char *likely_cause(const scanner *scan)
     return "";
 }
 
-static sf_result reject_token(const scanner *scan, const char *complaint)
+static sf_result reject_token(const scanner *scan, const char *problem)
 {
     char token[64], line[64];
     sf_escape(token, sizeof token, scan->token.start,
               (size_t)(scan->token.end - scan->token.start));
     sf_escape(line, sizeof line, scan->line.start, (size_t)(scan->line.end - scan->line.start));
     return sf_fail(scan->why, SF_DATA, "slot '%s': '%s' %s%s (line: '%s')", scan->slot->name, token,
-                   complaint, likely_cause(scan), line);
+                   problem, likely_cause(scan), line);
 }
 
 static sf_result take_count(scanner *scan, uint64_t *count)

@@ -5,12 +5,12 @@
 #include "format/columns.h"
 #include "format/frames.h"
 
-/* What is left of one column. */
+/* The rows of one column that have not been read yet. */
 typedef struct {
     const uint32_t *counts;
     const sf_cell *cells;
     const uint8_t *gaps; /* or NULL */
-    uint32_t text_at;    /* from the sheet's text, if it has tokens */
+    uint32_t text_at;    /* the offset of its tokens' text from the cell batch's */
 } column_rest;
 
 static uint64_t size_of(const void *header)
@@ -26,7 +26,7 @@ static uint64_t records_in(const void *header)
     return ((const sf_column_frame *)header)->rows;
 }
 
-/* NULL if there are not that many. */
+/* Takes a padded part of a frame. NULL if it does not fit, or an earlier part did not. */
 static const void *take(const char **at, const char *end, uint64_t bytes)
 {
     const char *start = *at;
@@ -82,7 +82,7 @@ static void put_cells(sf_cell_batch *batch, size_t row, uint32_t input_column,
         sf_token *token = &cells[i].token;
         *token = (sf_token){token->before + from->text_at, token->after + from->text_at};
         bool is_empty = token->after - token->before == 1;
-        count -= is_empty && count == 1; /* it is no list, and simply missing */
+        count -= is_empty && count == 1; /* an empty cell alone is missing, and no list */
         column->has_gaps |= is_empty && count;
     }
     for (size_t i = 0; from->gaps && i < count; i++)

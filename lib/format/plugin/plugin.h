@@ -6,7 +6,7 @@
 
 extern const sf_format_ops sf_format_plugin;
 
-/* Records of empty lists take no bytes, so size is no bound. */
+/* Records of empty lists take no bytes, so a frame's size does not bound their count. */
 #define SF_MAX_FRAME_RECORDS 65536
 #define SF_PLUGIN_FRAME_MAGIC 0x4C435250U /* "PRCL" */
 

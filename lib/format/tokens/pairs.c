@@ -32,37 +32,40 @@ static name_pattern pattern_of(sf_input_column column, bool name_first)
     return pattern;
 }
 
-SF_ALWAYS_INLINE bool matches(const name_pattern *name, const char *text, const uint32_t *place,
+SF_ALWAYS_INLINE bool matches(const name_pattern *name, const char *text, const uint32_t *position,
                               bool name_first)
 {
     uint64_t bytes[2];
-    memcpy(bytes, name_first ? text + place[0] + 1 : text + place[1] - sizeof bytes, sizeof bytes);
+    memcpy(bytes, name_first ? text + position[0] + 1 : text + position[1] - sizeof bytes,
+           sizeof bytes);
     return !(((bytes[0] & name->mask[0]) ^ name->bytes[0]) |
              ((bytes[1] & name->mask[1]) ^ name->bytes[1]));
 }
 
-/* Takes the word at `place`, and more of the same name. Returns where it stopped. */
+/* Takes the word at `position`, and those after it that have the same name. Returns where it
+ * stopped. */
 SF_ALWAYS_INLINE const uint32_t *take_run(sf_cell_batch_column *column, size_t row,
                                           const name_pattern *name, const char *text,
-                                          const uint32_t *place, const uint32_t *end,
+                                          const uint32_t *position, const uint32_t *end,
                                           bool name_first)
 {
     sf_cell *first = column->cells.at + column->cells.count, *out = first;
     const sf_cell *full = column->cells.at + column->cells.capacity - SF_VECTOR_SLACK;
     uint32_t named = name->name_bytes + 1;
     do {
-        sf_token value = {place[0] + (name_first ? named : 0), place[1] - (name_first ? 0 : named)};
+        sf_token value = {position[0] + (name_first ? named : 0),
+                          position[1] - (name_first ? 0 : named)};
         if (SF_UNLIKELY(value.after - value.before == 1))
             column->has_gaps = true;
         out++->token = value;
-    } while (++place < end && matches(name, text, place, name_first) && out < full);
+    } while (++position < end && matches(name, text, position, name_first) && out < full);
     column->cells.count += (size_t)(out - first);
     column->counts[row] += (uint32_t)(out - first);
-    return place;
+    return position;
 }
 
 /* Returns whether a slot reads any of the words. */
-SF_ALWAYS_INLINE bool take_pairs(pairs_parser *parser, const uint32_t *place, size_t count,
+SF_ALWAYS_INLINE bool take_pairs(pairs_parser *parser, const uint32_t *position, size_t count,
                                  bool name_first)
 {
     sf_words *self = &parser->words;
@@ -71,14 +74,15 @@ SF_ALWAYS_INLINE bool take_pairs(pairs_parser *parser, const uint32_t *place, si
     name_pattern *patterns = parser->patterns,
                  *start = patterns + batch->mapping->input_columns.count, *last = start;
     size_t row = batch->rows - 1;
-    for (const uint32_t *end = place + count; place < end;) {
+    for (const uint32_t *end = position + count; position < end;) {
         uint32_t input_column = last->next;
-        if (SF_UNLIKELY(!matches(&patterns[input_column], text, place, name_first))) {
-            if ((input_column = sf_words_column_of(self, sf_words_at(self, place))) >= SF_NO_PAIR) {
+        if (SF_UNLIKELY(!matches(&patterns[input_column], text, position, name_first))) {
+            if ((input_column = sf_words_column_of(self, sf_words_at(self, position))) >=
+                SF_NO_PAIR) {
                 batch->writer->stats->unknown_tokens += input_column == SF_NOWHERE;
-                if (input_column == SF_NO_PAIR && place[0] + 1 < place[1])
-                    sf_words_reject(self, sf_words_at(self, place));
-                place++;
+                if (input_column == SF_NO_PAIR && position[0] + 1 < position[1])
+                    sf_words_reject(self, sf_words_at(self, position));
+                position++;
                 continue;
             }
             last->next = input_column;
@@ -87,16 +91,16 @@ SF_ALWAYS_INLINE bool take_pairs(pairs_parser *parser, const uint32_t *place, si
         if (SF_UNLIKELY(!sf_vec_reserve(&column->cells, SF_VECTOR_SLACK + 1)))
             return batch->failed = true;
         last = &patterns[input_column];
-        place = take_run(column, row, last, text, place, end, name_first);
+        position = take_run(column, row, last, text, position, end, name_first);
     }
     return last != start;
 }
 
-SF_TARGET_CLONES static void tokenize(pairs_parser *parser, const uint32_t *places, size_t count)
+SF_TARGET_CLONES static void tokenize(pairs_parser *parser, const uint32_t *positions, size_t count)
 {
     const sf_words *words = &parser->words;
-    bool is_any_read = words->name_first ? take_pairs(parser, places, count, true)
-                                         : take_pairs(parser, places, count, false);
+    bool is_any_read = words->name_first ? take_pairs(parser, positions, count, true)
+                                         : take_pairs(parser, positions, count, false);
     if (!is_any_read && words->bare == words->prefixes)
         sf_cell_batch_reject(words->batch, words->batch->rows - 1,
                              "no token has the name of a slot; check \"from\", and whether "
@@ -108,9 +112,9 @@ static sf_result parse(sf_parser *parser, const sf_file_split *split, sf_error *
     pairs_parser *self = parser->state;
     for (sf_line rest = sf_lines_of(split->chunk), line; sf_lines_next(parser, &rest, &line);) {
         size_t count;
-        const uint32_t *places = sf_words_add_row(&self->words, parser, line, &count);
-        if (places)
-            tokenize(self, places, count);
+        const uint32_t *positions = sf_words_add_row(&self->words, parser, line, &count);
+        if (positions)
+            tokenize(self, positions, count);
     }
     return SF_OK;
 }
@@ -142,7 +146,7 @@ static bool init_value_name(sf_parser *parser)
 static void parser_free(sf_parser *parser)
 {
     pairs_parser *self = parser->state;
-    free(self->words.places.at);
+    free(self->words.positions.at);
     free(self);
 }
 

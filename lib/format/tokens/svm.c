@@ -74,10 +74,11 @@ static bool take_label(svm_parser *self, sf_line word)
     return true;
 }
 
-SF_TARGET_CLONES static void take_features(svm_parser *self, const uint32_t *places, size_t count)
+SF_TARGET_CLONES static void take_features(svm_parser *self, const uint32_t *positions,
+                                           size_t count)
 {
     for (size_t i = 0, taken = 0; i < count; i++) {
-        sf_line word = sf_words_at(&self->words, places + i);
+        sf_line word = sf_words_at(&self->words, positions + i);
         if (word.start == word.end)
             continue;
         if (*word.start == '#')
@@ -97,9 +98,9 @@ static sf_result parse(sf_parser *parser, const sf_file_split *split, sf_error *
             continue;
         }
         size_t count;
-        const uint32_t *places = sf_words_add_row(&self->words, parser, line, &count);
-        if (places)
-            take_features(self, places, count);
+        const uint32_t *positions = sf_words_add_row(&self->words, parser, line, &count);
+        if (positions)
+            take_features(self, positions, count);
     }
     return SF_OK;
 }
@@ -126,7 +127,7 @@ static bool parser_init(sf_parser *parser)
 static void parser_free(sf_parser *parser)
 {
     svm_parser *self = parser->state;
-    free(self->words.places.at);
+    free(self->words.positions.at);
     free(self);
 }
 

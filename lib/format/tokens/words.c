@@ -12,7 +12,7 @@ sf_words sf_words_of(const sf_parser *parser, const char *shape, bool name_first
                       .name_first = name_first,
                       .prefixes = parser->writer.input_schema->fields[SF_TEXT],
                       .bare = bare,
-                      .places.growth_hook = parser->writer.growth_hook};
+                      .positions.growth_hook = parser->writer.growth_hook};
 }
 
 static const char *likely_cause(sf_line word)
@@ -50,14 +50,14 @@ static size_t split(sf_words *self, sf_token line)
 {
     const sf_simd_ops *simd = self->batch->simd;
     const char *text = self->batch->text;
-    uint32_t *places = self->places.at;
+    uint32_t *positions = self->positions.at;
     size_t count =
-        simd->split_words ? simd->split_words(text, line.before + 1, line.after, places) : 0;
+        simd->split_words ? simd->split_words(text, line.before + 1, line.after, positions) : 0;
     if (count)
         return count;
-    places[0] = line.before;
+    positions[0] = line.before;
     for (uint32_t at = line.before + 1; at <= line.after; at++) {
-        places[count + 1] = at;
+        positions[count + 1] = at;
         count += sf_is_space(text[at]);
     }
     return count;
@@ -70,7 +70,7 @@ static size_t take_bare(sf_words *self, size_t count)
     size_t next = 0;
     uint32_t taken = 0;
     for (; taken < self->bare && next < count; next++) {
-        sf_line word = sf_words_at(self, self->places.at + next);
+        sf_line word = sf_words_at(self, self->positions.at + next);
         uint32_t input_column = sf_words_column_of(self, word);
         if (input_column < SF_NO_PAIR || (input_column == SF_NOWHERE && taken >= self->prefixes))
             break;
@@ -88,7 +88,7 @@ static size_t take_bare(sf_words *self, size_t count)
 
 const uint32_t *sf_words_add_row(sf_words *self, sf_parser *parser, sf_line line, size_t *count)
 {
-    if (!sf_vec_reserve(&self->places, sf_line_most_words(line) + SF_VECTOR_SLACK)) {
+    if (!sf_vec_reserve(&self->positions, sf_line_most_words(line) + SF_VECTOR_SLACK)) {
         self->batch->failed = true;
         return NULL;
     }
@@ -96,5 +96,5 @@ const uint32_t *sf_words_add_row(sf_words *self, sf_parser *parser, sf_line line
     size_t words = split(self, sf_cell_batch_token(self->batch, line.start, line.end));
     size_t bare = take_bare(self, words);
     *count = words - bare;
-    return self->places.at + bare;
+    return self->positions.at + bare;
 }

@@ -12,14 +12,14 @@ typedef struct {
     const char *shape; /* of a word, for errors */
     bool name_first;   /* in a pair */
     uint32_t prefixes;
-    uint32_t bare;           /* the count of words that a line starts with */
-    SF_VEC(uint32_t) places; /* word n lies between these n and n + 1, and may be empty */
+    uint32_t bare;              /* the count of words that a line starts with */
+    SF_VEC(uint32_t) positions; /* word n lies between n and n + 1, and may be empty */
 } sf_words;
 
 sf_words sf_words_of(const sf_parser *parser, const char *shape, bool name_first, uint32_t bare);
 
-/* Starts a row for the line, splits it, and adds its bare words. Returns the place before the other
- * words and sets their count. NULL if memory ran out. */
+/* Starts a row for the line, splits it, and adds its bare words. Returns the position before the
+ * other words and sets their count. NULL if memory ran out. */
 const uint32_t *sf_words_add_row(sf_words *self, sf_parser *parser, sf_line line, size_t *count);
 
 /* Makes the row bad, because the word does not have the format's shape. */
@@ -70,7 +70,7 @@ static inline const char *sf_last_colon(const char *start, const char *end)
     return colons && (end -= (unsigned)__builtin_clzll(colons) / 8 + 1) >= start ? end : NULL;
 }
 
-static inline sf_line sf_words_at(const sf_words *self, const uint32_t *place)
+static inline sf_line sf_words_at(const sf_words *self, const uint32_t *position)
 {
-    return (sf_line){self->batch->text + place[0] + 1, self->batch->text + place[1]};
+    return (sf_line){self->batch->text + position[0] + 1, self->batch->text + position[1]};
 }

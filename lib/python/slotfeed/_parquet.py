@@ -1,4 +1,4 @@
-"""Reads a Parquet file on standard input, and prints the slabs that lib/format/parquet/frames.h describes.
+"""Reads a Parquet file on standard input, and prints frames (see lib/format/parquet/parquet.h).
 
 slotfeedd carries this text and runs it with `python -c`, so it imports nothing of slotfeed. Each
 argument is a column: "=NAME", "#NUMBER", or "~NUMBER" if that may have been meant as a name. With
@@ -23,7 +23,7 @@ UNITS = {"s": 2, "ms": 3, "us": 4, "ns": 5}  # sf_time_unit
 DAYS = 1
 EXACT_BITS = {16: 11, 32: 24, 64: 53}  # Of a float of each width.
 CELLS_AT_ONCE = 1 << 19
-SLAB_BYTES = 1 << 20
+FRAME_BYTES = 1 << 20
 
 try:
     import numpy as np
@@ -150,9 +150,9 @@ def column_parts(array: Any) -> Iterator[bytes]:
 
 
 def send(batch: Any, names: list[str]) -> None:
-    """In pieces, so that several of the daemon's threads can take them."""
-    pieces = batch.nbytes // SLAB_BYTES + 1
-    step = -(-len(batch) // pieces)
+    """In several frames, so that several of the daemon's threads can take them."""
+    frames = batch.nbytes // FRAME_BYTES + 1
+    step = -(-len(batch) // frames)
     for start in range(0, len(batch), max(step, 1)):
         rows = batch.slice(start, step)
         parts = [part for name in names for part in column_parts(rows.column(name))]
