@@ -85,18 +85,16 @@ static void write_input(const sf_gpu_stream *stream, const task_layout *at,
                         const sf_pack_task *task, sf_kernel_task *kernel_task)
 {
     char *work = stream->work.address;
-    *kernel_task = (sf_kernel_task){
-        .order = task->selection.order,
-        .first = task->selection.first,
-        .count = task->selection.count,
-        .copy_count = writer->copy_count,
-        .id_fields = task->selection.blocks->layout->fields[SF_IDS],
-        .copies = (const sf_field_copy *)(work + at->copies),
-        .data = task->data,
-        .rows = (sf_kernel_row *)(work + at->rows),
-        .starts = (uint32_t *)(work + at->starts),
-        .offsets = (uint32_t *)(work + at->offsets),
-    };
+    *kernel_task = (sf_kernel_task){.order = task->selection.order,
+                                    .first = task->selection.first,
+                                    .count = task->selection.count,
+                                    .copy_count = writer->copy_count,
+                                    .id_fields = task->selection.blocks->layout->fields[SF_IDS],
+                                    .copies = (const sf_field_copy *)(work + at->copies),
+                                    .data = task->data,
+                                    .rows = (sf_kernel_row *)(work + at->rows),
+                                    .starts = (uint32_t *)(work + at->starts),
+                                    .offsets = (uint32_t *)(work + at->offsets)};
     sf_field_copy *copies = (sf_field_copy *)(stream->staging.address + at->copies);
     writer->fill_device(writer, task, task->table.at + writer->first_column, copies);
     if (resident)

@@ -6,8 +6,7 @@
 #include "gpu/image.h"
 #include "gpu/sampler.h"
 
-/* One lane's copy and another's kernels can run while every worker gathers for a lane of its own.
- */
+/* One lane can be copying and another in kernels while every worker gathers. */
 enum {
     SPARE_LANES = 2
 };
@@ -196,15 +195,13 @@ sf_result sf_gpu_packer_new(const sf_device_packer_spec *spec, sf_resident_set *
     gpu_packer *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
-    *self = (gpu_packer){
-        .packer = {.pack = pack,
-                   .finish = finish,
-                   .free_lane = free_lane,
-                   .free = free_packer,
-                   .spare_lanes = SPARE_LANES},
-        .spec = *spec,
-        .residents = residents,
-    };
+    *self = (gpu_packer){.packer = {.pack = pack,
+                                    .finish = finish,
+                                    .free_lane = free_lane,
+                                    .free = free_packer,
+                                    .spare_lanes = SPARE_LANES},
+                         .spec = *spec,
+                         .residents = residents};
     sf_result result = prepare(self, error);
     if (result == SF_OK)
         *packer = &self->packer;

@@ -1,5 +1,4 @@
-/* Finds the keys of a graph's chunk by sampling its batches, which its readers then sample again.
- */
+/* Finds the keys of a graph's chunk by sampling its batches, as its readers later will. */
 #pragma once
 
 #include "graph/graph_reader.h"

@@ -119,11 +119,6 @@ static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const 
     return SF_OK;
 }
 
-static void free_writer(sf_column_writer *writer)
-{
-    free(SF_CONTAINER_OF(writer, graph_writer, writer));
-}
-
 /* `hop` counts from 1 and ends the column's name, or is 0 for a column of no hop. */
 static sf_result add(sf_columns *columns, const sf_graph_reader *reader, const char *stem,
                      sf_type type, column_kind kind, uint32_t hop, sf_error *error)
@@ -134,12 +129,10 @@ static sf_result add(sf_columns *columns, const sf_graph_reader *reader, const c
     graph_writer *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
-    *self = (graph_writer){
-        .writer = {.measure = measure, .fill = fill, .free = free_writer},
-        .reader = reader,
-        .kind = kind,
-        .hop = hop ? hop - 1 : 0,
-    };
+    *self = (graph_writer){.writer = {.measure = measure, .fill = fill, .free = free},
+                           .reader = reader,
+                           .kind = kind,
+                           .hop = hop ? hop - 1 : 0};
     SF_TRY(sf_columns_add(columns, &self->writer, error));
     sf_column *column = sf_columns_declare(columns, name, type);
     if (column && (kind == EDGES_SRC || kind == EDGES_DST))
@@ -158,18 +151,13 @@ static sf_result apply(const sf_selector *selector, sf_pack_task *task, sf_error
     return sf_graph_reader_sample(self->reader, task, error);
 }
 
-static void free_selector(sf_selector *selector)
-{
-    free(SF_CONTAINER_OF(selector, graph_selector, selector));
-}
-
 sf_result sf_columns_add_graph(sf_columns *columns, const sf_graph_reader *reader, sf_error *error)
 {
     const sf_graph_spec *spec = reader->spec;
     graph_selector *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
-    *self = (graph_selector){.selector = {.apply = apply, .free = free_selector}, .reader = reader};
+    *self = (graph_selector){.selector = {.apply = apply, .free = free}, .reader = reader};
     SF_TRY(sf_columns_add_selector(columns, &self->selector, error));
     if (reader->phase == SF_WALKING)
         return add(columns, reader, WALK_COLUMN, SF_INT64, WALK, 0, error);

@@ -169,15 +169,13 @@ sf_result sf_graph_reader_init(sf_graph_reader *self, const sf_graph *graph,
                                const sf_graph_spec *spec, const sf_blocks *nodes,
                                sf_graph_phase phase, bool shuffle, uint64_t seed, sf_error *error)
 {
-    *self = (sf_graph_reader){
-        .graph = graph,
-        .spec = spec,
-        .nodes = nodes,
-        .sampler = &sf_cpu_sampler,
-        .phase = phase,
-        .shuffle = shuffle,
-        .seed = seed,
-    };
+    *self = (sf_graph_reader){.graph = graph,
+                              .spec = spec,
+                              .nodes = nodes,
+                              .sampler = &sf_cpu_sampler,
+                              .phase = phase,
+                              .shuffle = shuffle,
+                              .seed = seed};
     self->position_count = count_positions(self);
     self->positions.records = self->position_count; /* SHIM */
     if (self->position_count)

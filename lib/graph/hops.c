@@ -27,7 +27,7 @@ static bool map_sorted_nodes(sf_graph_batch *batch)
            sf_id_map_add(&batch->node_map, batch->nodes.at, count, batch->inverse.at);
 }
 
-/* Fills the task's `in`, by a prefix sum of how many edges each node gets, and the hop's targets.
+/* Fills the task's `in`, by a prefix sum of the nodes' edge counts, and the hop's targets.
  */
 static sf_result lay_out_edges(sf_graph_task *task, sf_graph_batch *batch, sf_hop *hop,
                                sf_error *error)
@@ -95,12 +95,10 @@ sf_result sf_sample_hops(const sf_graph *graph, const sf_graph_spec *spec, philo
         return sf_fail_memory(error);
     for (uint32_t number = 0; number < spec->hops; number++) {
         sf_hop *hop = &batch->hops[number];
-        sf_graph_task task = {
-            .kind = SF_SAMPLE_NEIGHBORS,
-            .graph = graph,
-            .key = sf_rng_derive_key(key, position, number),
-            .fan_out = spec->fan_outs[number],
-        };
+        sf_graph_task task = {.kind = SF_SAMPLE_NEIGHBORS,
+                              .graph = graph,
+                              .key = sf_rng_derive_key(key, position, number),
+                              .fan_out = spec->fan_outs[number]};
         hop->nodes_before = (uint32_t)batch->node_map.keys.count;
         hop->sources.count = hop->targets.count = hop->weights.count = 0;
         for (; task.edge_type < graph->edge_type_count; task.edge_type++) {

@@ -102,8 +102,7 @@ SF_HOST_DEVICE uint32_t sf_weighted_index(sf_rng rng, uint32_t nth, const uint64
     return index;
 }
 
-/* Chooses `count` indexes by weight, and writes them in ascending order. Returns the last chosen.
- */
+/* Chooses `count` indexes by weight, into ascending order, and returns the last chosen. */
 SF_HOST_DEVICE uint32_t sf_choose_weighted(sf_rng rng, const uint64_t *sums, uint32_t degree,
                                            uint32_t count, uint32_t *indexes)
 {

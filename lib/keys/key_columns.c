@@ -156,9 +156,9 @@ static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const 
     return SF_OK;
 }
 
-static void free_writer(sf_column_writer *writer)
+static void free_writer(void *writer)
 {
-    key_writer *self = SF_CONTAINER_OF(writer, key_writer, writer);
+    key_writer *self = writer;
     sf_columns_free(&self->lists);
     free(self->is_key.at);
     free(self);
@@ -188,11 +188,9 @@ sf_result sf_columns_add_keys(sf_columns *columns, const sf_schema *schema,
     key_writer *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
-    *self = (key_writer){
-        .writer = {.measure = measure, .fill = fill, .free = free_writer},
-        .padding = &key_fields->padding,
-        .keys = keys,
-    };
+    *self = (key_writer){.writer = {.measure = measure, .fill = fill, .free = free_writer},
+                         .padding = &key_fields->padding,
+                         .keys = keys};
     SF_TRY(sf_columns_add(columns, &self->writer, error));
     sf_strings names = {0};
     sf_result result = choose_lists(self, columns, schema, key_fields, &names, error);

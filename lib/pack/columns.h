@@ -16,7 +16,7 @@ struct sf_selector {
     /* Chooses other rows with sf_pack_task_select; or points all of the task's `records` at records
      * of its own, in the common layout, and sets `is_rewritten`. */
     sf_result (*apply)(const sf_selector *selector, sf_pack_task *task, sf_error *error);
-    void (*free)(sf_selector *selector);
+    void (*free)(void *selector); /* may be free(3), if the selector starts an allocation */
 };
 
 /* In each operation, `columns` are the writer's own, in the task's table. */
@@ -32,7 +32,7 @@ struct sf_column_writer {
      * for each leading field of the records, which a device's kernels carry out. */
     void (*fill_device)(const sf_column_writer *writer, const sf_pack_task *task,
                         const sf_column *columns, sf_field_copy *copies);
-    void (*free)(sf_column_writer *writer);
+    void (*free)(void *writer); /* may be free(3), if the writer starts an allocation */
     uint32_t copy_count;
     uint32_t first_column; /* set by sf_columns_add */
 };

@@ -22,18 +22,13 @@ static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const 
     return SF_OK;
 }
 
-static void free_writer(sf_column_writer *writer)
-{
-    free(writer);
-}
-
 sf_result sf_columns_add_index(sf_columns *columns, sf_error *error)
 {
     SF_TRY(sf_columns_check_unused(columns, NAME, error));
     sf_column_writer *writer = malloc(sizeof *writer);
     if (!writer)
         return sf_fail_memory(error);
-    *writer = (sf_column_writer){.measure = measure, .fill = fill, .free = free_writer};
+    *writer = (sf_column_writer){.measure = measure, .fill = fill, .free = free};
     SF_TRY(sf_columns_add(columns, writer, error));
     return sf_columns_declare(columns, NAME, SF_INT64) ? SF_OK : sf_fail_memory(error);
 }

@@ -12,8 +12,7 @@ typedef struct sf_packer sf_packer;
 struct sf_packer {
     /* Fills the `data` of tasks that have been measured. `*lane` is the packer's state for the
      * calling lane, NULL at first. SF_PENDING means that the work is under way: `done` will be
-     * submitted, and `finish` then gives the result. After any other result nothing is under way.
-     */
+     * submitted, and `finish` then gives the result. Any other result is final. */
     sf_result (*pack)(sf_packer *packer, void **lane, const sf_columns *columns,
                       sf_pack_task *tasks, uint32_t count, sf_task *done, sf_error *error);
     sf_result (*finish)(sf_packer *packer, void *lane, sf_error *error);

@@ -71,11 +71,6 @@ static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const 
     return SF_OK;
 }
 
-static void free_writer(sf_column_writer *writer)
-{
-    free(SF_CONTAINER_OF(writer, page_view_writer, writer));
-}
-
 sf_result sf_columns_add_page_view_offsets(sf_columns *columns, const sf_slot *cmatch,
                                            sf_error *error)
 {
@@ -84,10 +79,8 @@ sf_result sf_columns_add_page_view_offsets(sf_columns *columns, const sf_slot *c
     page_view_writer *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
-    *self = (page_view_writer){
-        .writer = {.measure = measure, .fill = fill, .free = free_writer},
-        .cmatch_field = cmatch->field,
-    };
+    *self = (page_view_writer){.writer = {.measure = measure, .fill = fill, .free = free},
+                               .cmatch_field = cmatch->field};
     SF_TRY(sf_columns_add(columns, &self->writer, error));
     sf_column *matrix = sf_columns_declare(columns, "rank_offset", SF_INT32);
     if (matrix)

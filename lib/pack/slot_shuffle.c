@@ -73,11 +73,6 @@ static sf_result apply(const sf_selector *selector, sf_pack_task *task, sf_error
     return SF_OK;
 }
 
-static void free_selector(sf_selector *selector)
-{
-    free(SF_CONTAINER_OF(selector, slot_shuffle, selector));
-}
-
 sf_result sf_columns_add_slot_shuffle(sf_columns *columns, const sf_blocks *blocks,
                                       const sf_schema *schema, char *const *names,
                                       size_t name_count, uint64_t candidates, uint64_t seed,
@@ -86,7 +81,7 @@ sf_result sf_columns_add_slot_shuffle(sf_columns *columns, const sf_blocks *bloc
     slot_shuffle *self = calloc(1, sizeof *self + schema->fields[SF_IDS] * sizeof(bool));
     if (!self)
         return sf_fail_memory(error);
-    self->selector = (sf_selector){.apply = apply, .free = free_selector};
+    self->selector = (sf_selector){.apply = apply, .free = free};
     self->sample = sf_order_make(0, blocks->records, true, seed, SAMPLE_EPOCH);
     self->candidates = sf_min(sf_min(candidates, blocks->records), UINT32_MAX);
     SF_TRY(sf_columns_add_selector(columns, &self->selector, error));

@@ -174,16 +174,14 @@ static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const 
     sf_field_copy *copies = (sf_field_copy *)(matrix + matrix_bytes);
     uint32_t *written = memset(copies + count, 0, count * sizeof *written);
     describe_copies(writer, task, columns, copies);
-    const sf_transposition work = {
-        .layout = layout,
-        .records = task->records.at,
-        .count = task->selection.count,
-        .copies = copies,
-        .copy_count = count,
-        .written = written,
-        .matrix = matrix,
-        .data = data,
-    };
+    const sf_transposition work = {.layout = layout,
+                                   .records = task->records.at,
+                                   .count = task->selection.count,
+                                   .copies = copies,
+                                   .copy_count = count,
+                                   .written = written,
+                                   .matrix = matrix,
+                                   .data = data};
     if (varying)
         sf_transpose_varying(&work);
     else
@@ -193,9 +191,9 @@ static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const 
 
 /* ---- Once for a reader ---- */
 
-static void free_writer(sf_column_writer *writer)
+static void free_writer(void *writer)
 {
-    slots_writer *self = SF_CONTAINER_OF(writer, slots_writer, writer);
+    slots_writer *self = writer;
     free(self->slots.at);
     free(self);
 }
@@ -263,14 +261,12 @@ sf_result sf_columns_add_slots(sf_columns *columns, const sf_schema *schema, con
     slots_writer *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
-    *self = (slots_writer){
-        .writer = {.measure = measure,
-                   .fill = fill,
-                   .fill_device = describe_copies,
-                   .free = free_writer},
-        .spanning = {NO_COLUMN, NO_COLUMN, NO_COLUMN},
-        .int32_ids = choice->int32_ids,
-    };
+    *self = (slots_writer){.writer = {.measure = measure,
+                                      .fill = fill,
+                                      .fill_device = describe_copies,
+                                      .free = free_writer},
+                           .spanning = {NO_COLUMN, NO_COLUMN, NO_COLUMN},
+                           .int32_ids = choice->int32_ids};
     SF_TRY(sf_columns_add(columns, &self->writer, error));
 
     bool *is_chosen = calloc(schema->field_count, sizeof *is_chosen);

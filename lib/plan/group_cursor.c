@@ -34,14 +34,12 @@ static sf_result next(sf_cursor *cursor, sf_selection *selection, sf_bytes *buff
     }
     uint32_t *first_rows = (uint32_t *)buffer->at;
     first_rows[groups.count] = (uint32_t)rows;
-    *selection = (sf_selection){
-        .blocks = self->blocks,
-        .count = (uint32_t)rows,
-        .real = first_rows[groups.real],
-        .list = (const uint64_t *)(buffer->at + list_at),
-        .groups = first_rows,
-        .group_count = groups.count,
-    };
+    *selection = (sf_selection){.blocks = self->blocks,
+                                .count = (uint32_t)rows,
+                                .real = first_rows[groups.real],
+                                .list = (const uint64_t *)(buffer->at + list_at),
+                                .groups = first_rows,
+                                .group_count = groups.count};
     return SF_OK;
 }
 
@@ -70,17 +68,15 @@ sf_result sf_group_cursor_wrap(const sf_blocks *blocks, const uint32_t *starts,
     group_cursor *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
-    *self = (group_cursor){
-        .cursor = {.next = next,
-                   .save = save,
-                   .restore = restore,
-                   .free = free_cursor,
-                   .steps = (*cursor)->steps},
-        .inner = *cursor,
-        .blocks = blocks,
-        .starts = starts,
-        .members = members,
-    };
+    *self = (group_cursor){.cursor = {.next = next,
+                                      .save = save,
+                                      .restore = restore,
+                                      .free = free_cursor,
+                                      .steps = (*cursor)->steps},
+                           .inner = *cursor,
+                           .blocks = blocks,
+                           .starts = starts,
+                           .members = members};
     *cursor = &self->cursor;
     return SF_OK;
 }

@@ -85,10 +85,6 @@ static sf_result apply(const sf_selector *selector, sf_pack_task *task, sf_error
     return SF_OK;
 }
 
-static void leave_selector(sf_selector *selector)
-{
-}
-
 /* ---- A column: the size of each group ---- */
 
 static sf_result measure(const sf_column_writer *writer, sf_pack_task *task, sf_column *column,
@@ -108,7 +104,7 @@ static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const 
     return SF_OK;
 }
 
-static void leave_alone(sf_column_writer *writer)
+static void leave_alone(void *on_stack)
 {
 }
 
@@ -208,7 +204,7 @@ START_TEST(new_cursors_selectors_and_columns_need_nothing_of_ring_or_client)
         .cursor = {.next = next, .save = save, .restore = restore, .steps = SF_UNKNOWN},
         .blocks = blocks,
     };
-    affine add = {.selector = {.apply = apply, .free = leave_selector}, .factor = 1, .addend = 5};
+    affine add = {.selector = {.apply = apply, .free = leave_alone}, .factor = 1, .addend = 5};
     affine multiply = {.selector = add.selector, .factor = 3};
     MUST(sf_columns_add_selector(&columns, &add.selector, &error));
     MUST(sf_columns_add_selector(&columns, &multiply.selector, &error));
