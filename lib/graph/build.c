@@ -440,10 +440,3 @@ sf_graph_build sf_graph_build_step(const sf_graph_spec *spec, const sf_schema *o
     static const sf_pass_step_ops ops = {.next = next, .finish = finish};
     return (sf_graph_build){.spec = spec, .output_schema = output_schema, .step.ops = &ops};
 }
-
-/* SHIM */
-void sf_graph_build_start(sf_graph_build *self)
-{
-    self->step = sf_graph_build_step(self->spec, self->output_schema).step;
-    sf_memory_pass_run_step(self->pass, &self->step, self->done);
-}

@@ -4,15 +4,12 @@
 
 #include "graph/spec.h"
 #include "keys/key_fields.h"
-#include "pass/memory_pass.h" /* SHIM: pass/step.h */
+#include "pass/step.h"
 
 typedef struct {
+    sf_pass_step step;
     const sf_graph_spec *spec;
     const sf_schema *output_schema;
-    sf_memory_pass *pass; /* SHIM, and the next two */
-    sf_pool *pool;
-    sf_task *done;
-    sf_pass_step step;
 
     /* The results. */
     sf_region graph; /* an sf_graph, for the caller to free */
@@ -32,5 +29,3 @@ typedef struct {
 
 /* Borrows both. Add the result's `step` to a memory pass. */
 sf_graph_build sf_graph_build_step(const sf_graph_spec *spec, const sf_schema *output_schema);
-
-void sf_graph_build_start(sf_graph_build *build); /* SHIM */

@@ -1,8 +1,7 @@
 /* A load has up to one lane for each worker. In each turn a lane does one thing for the earliest
  * file that has work: it opens the file, or reads a chunk and parses it. A file that must be read
  * in order is held only for the read, so one lane inflates or drains a pipe while the others parse.
- * A lane with nothing to do parks, and the last to park ends the load, unless the sink is just
- * full.
+ * A lane with nothing to do parks, and the last to park ends the load unless the sink is full.
  *
  * The chunk that the sink needs next "has the turn", and may take any memory that is free. Chunks
  * that are read ahead of it take only optional memory, and without that they wait for their turn.

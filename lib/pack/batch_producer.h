@@ -37,6 +37,6 @@ sf_result sf_batch_producer_start(const sf_batch_producer_spec *spec, sf_batch_p
 sf_batch_producer_counts sf_batch_producer_get_counts(sf_batch_producer *producer);
 void sf_batch_producer_stop(sf_batch_producer *producer, const sf_error *why);
 
-/* After `ended`: frees the producer and says why it stopped. SF_DISCONNECTED is the usual reason.
+/* After `ended`: frees the producer and says why it stopped. Usually that is SF_DISCONNECTED.
  */
 sf_result sf_batch_producer_finish(sf_batch_producer *producer, sf_error *error);

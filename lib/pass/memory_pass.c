@@ -51,7 +51,6 @@ static void run_steps(sf_memory_pass *pass)
     }
     if (pass->outcome.result != SF_OK)
         sf_pass_data_clear(&pass->data);
-    pass->steps_ns = sf_memory_pass_grouping_ns(pass); /* SHIM */
     sf_workers_submit(pass->shared.workers, pass->done);
 }
 
@@ -147,48 +146,40 @@ static void add_spec_steps(sf_memory_pass *pass)
     sf_memory_pass_add_step(pass, &pass->grouping.step);
 }
 
-/* SHIM: to be folded into sf_memory_pass_new. */
-sf_result sf_memory_pass_open(sf_memory_pass *pass, const sf_resources *shared,
-                              const sf_load_spec *spec, sf_error *error)
-{
-    size_t lanes = sf_workers_count(shared->workers);
-    sf_arena_list *arenas = calloc(2 * lanes, sizeof *arenas);
-    if (!arenas)
-        return sf_fail_memory(error);
-    for (size_t i = 0; i < 2 * lanes; i++)
-        arenas[i].pool = shared->pool;
-    pass->sink = (sf_sink){.allocate = allocate,
-                           .take = take,
-                           .drop = drop,
-                           .room = room,
-                           .end = end,
-                           .adopt = adopt,
-                           .lock = &pass->lock};
-    pass->shared = *shared;
-    pass->spec = *spec;
-    pass->data = (sf_pass_data){.arenas = arenas,
-                                .new_arenas = arenas + lanes,
-                                .spec = &pass->spec,
-                                .load_stats = &pass->sink.load_stats,
-                                .pool = shared->pool,
-                                .lanes = lanes};
-    pass->arena_lists = arenas; /* SHIM */
-    pthread_mutex_init(&pass->arenas_lock, NULL);
-    add_spec_steps(pass);
-    return SF_OK;
-}
-
 sf_result sf_memory_pass_new(const sf_resources *shared, const sf_load_spec *spec,
                              sf_memory_pass **out, sf_error *error)
 {
+    size_t lanes = sf_workers_count(shared->workers);
     sf_memory_pass *pass = malloc(sizeof *pass);
-    if (!pass)
-        return sf_fail_memory(error);
-    *pass = (sf_memory_pass){.lock = PTHREAD_MUTEX_INITIALIZER, .is_on_heap = true};
-    if (sf_memory_pass_open(pass, shared, spec, error) != SF_OK) {
+    sf_arena_list *arenas = calloc(2 * lanes, sizeof *arenas);
+    if (!pass || !arenas) {
         free(pass);
-        return SF_SYSTEM;
+        free(arenas);
+        return sf_fail_memory(error);
     }
+    for (size_t i = 0; i < 2 * lanes; i++)
+        arenas[i].pool = shared->pool;
+    *pass = (sf_memory_pass){
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .sink = {.allocate = allocate,
+                 .take = take,
+                 .drop = drop,
+                 .room = room,
+                 .end = end,
+                 .adopt = adopt,
+                 .lock = &pass->lock},
+        .shared = *shared,
+        .spec = *spec,
+        .data = {.arenas = arenas,
+                 .new_arenas = arenas + lanes,
+                 .spec = &pass->spec,
+                 .load_stats = &pass->sink.load_stats,
+                 .pool = shared->pool,
+                 .lanes = lanes},
+        .arenas_lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+    pass->arena_lists = arenas; /* SHIM */
+    add_spec_steps(pass);
     *out = pass;
     return SF_OK;
 }
@@ -203,8 +194,7 @@ void sf_memory_pass_free(sf_memory_pass *pass)
     free(pass->arrived.at);
     sf_loader_free(pass->loader);
     sf_load_stats_free(&pass->sink.load_stats);
-    if (pass->is_on_heap) /* SHIM: always */
-        free(pass);
+    free(pass);
 }
 
 bool sf_memory_pass_append(sf_memory_pass *pass, const sf_block *block)
@@ -321,21 +311,4 @@ sf_result sf_memory_pass_check_maps(const sf_memory_pass *pass, sf_error *error)
         if (pass->data.maps.at[i]->is_lost)
             return sf_fail_unmapped(error);
     return SF_OK;
-}
-
-/* SHIM: to the end of the file. */
-
-sf_result sf_memory_pass_start(sf_memory_pass *pass, const sf_resources *shared,
-                               const sf_load_spec *spec, const sf_files *files, sf_task *done,
-                               sf_error *error)
-{
-    SF_TRY(sf_memory_pass_open(pass, shared, spec, error));
-    return sf_memory_pass_load(pass, files, done, error);
-}
-
-void sf_memory_pass_run_step(sf_memory_pass *pass, sf_pass_step *step, sf_task *done)
-{
-    pass->done = done;
-    sf_memory_pass_add_step(pass, step);
-    run_steps(pass);
 }

@@ -86,15 +86,4 @@ struct sf_memory_pass {
     sf_merge merge;
 
     sf_arena_list *arena_lists; /* SHIM */
-    uint64_t steps_ns;          /* SHIM */
-    bool is_on_heap;            /* SHIM */
 };
-
-sf_result sf_memory_pass_open(sf_memory_pass *pass, const sf_resources *shared,
-                              const sf_load_spec *spec, sf_error *error);
-sf_result sf_memory_pass_start(sf_memory_pass *pass, const sf_resources *shared,
-                               const sf_load_spec *spec, const sf_files *files, sf_task *done,
-                               sf_error *error);
-void sf_memory_pass_run_step(sf_memory_pass *pass, sf_pass_step *step, sf_task *done);
-#define sf_memory_pass_stop sf_memory_pass_cancel
-#define sf_memory_pass_fingerprint(pass) sf_blocks_fingerprint(sf_memory_pass_blocks(pass))

@@ -34,7 +34,7 @@ void sf_stream_end(sf_stream *stream, sf_task *done);
 void sf_stream_set_limits(sf_stream *stream, uint64_t max_commands, uint64_t buffer_bytes);
 
 /* Valid until sf_stream_unlock: the counts of the scan that has got furthest, the times of the
- * newest, the outcome of the last to end, and the incidents of all. `bytes` is what the scans hold.
+ * newest, the outcome of the last to end, and the incidents of all. `bytes` is the queues' size.
  */
 const sf_load_stats *sf_stream_lock_load_stats(sf_stream *stream, uint64_t *bytes);
 void sf_stream_unlock(sf_stream *stream);

@@ -18,7 +18,7 @@ START_TEST(a_block_takes_the_tightest_layout)
     append(&text, "%s", cases[_i].text);
     loaded *load =
         load_text(&text, (sf_load_spec){.schema = &schema, .chunk_bytes = SF_CHUNK_BYTES}, 1);
-    const sf_block *block = sf_memory_pass_blocks(&load->pass)->index.refs->block;
+    const sf_block *block = load->blocks->index.refs->block;
     ck_assert_uint_eq(block->id_bytes, cases[_i].id_bytes);
     ck_assert_uint_eq(block->varying, cases[_i].varying);
     ck_assert_uint_eq(block->stride, cases[_i].stride);
@@ -50,7 +50,7 @@ START_TEST(the_validator_passes_what_is_built_and_nothing_unsafe)
     sf_schema schema = random_schema(&random);
     sf_bytes text = random_text(&schema, &random, 60, false);
     loaded *load = load_text(&text, (sf_load_spec){.schema = &schema, .chunk_bytes = 2000}, 2);
-    const sf_blocks *blocks = sf_memory_pass_blocks(&load->pass);
+    const sf_blocks *blocks = load->blocks;
     size_t refused = 0;
     for (size_t i = 0; i < blocks->count; i++) {
         const sf_block *block = blocks->index.refs[i].block;

@@ -107,7 +107,7 @@ START_TEST(one_order_at_any_world_batch_size_buffer_and_place_of_resuming)
                            .max_wait_ns = _i % 2 ? SF_MILLISECOND : 0,
                            .announce = ignore_news};
     rig test = {.schema = &schema,
-                .blocks = sf_memory_pass_blocks(&whole->pass),
+                .blocks = whole->blocks,
                 .pool = whole->pool,
                 .stream = sf_stream_new(&spec),
                 .window = 1 + random_below(&random, 60)};
