@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "schema/schema.h"
+#include "schema/limits.h"
 
-#define MOST_BYTES 512 /* of a pattern */
+#define MAX_PATTERN_BYTES 512
 
 sf_result sf_brace_expand(const char *pattern, sf_strings *names, sf_error *error)
 {
@@ -21,7 +21,7 @@ sf_result sf_brace_expand(const char *pattern, sf_strings *names, sf_error *erro
     size_t to_digits = strspn(to, SF_DIGITS);
     unsigned long first = strtoul(from, NULL, 10), last = strtoul(to, NULL, 10);
     if (!dotted || !from_digits || !to_digits || to_digits > 9 || to[to_digits] != '}' ||
-        strchr(to, '{') || first > last || strlen(pattern) >= MOST_BYTES)
+        strchr(to, '{') || first > last || strlen(pattern) >= MAX_PATTERN_BYTES)
         return sf_fail(error, SF_INVALID,
                        "'%s' is not a run: write one rising range, as in C{1..26}", pattern);
     if (names->count + (last - first) >= SF_MAX_SLOTS)
@@ -29,7 +29,7 @@ sf_result sf_brace_expand(const char *pattern, sf_strings *names, sf_error *erro
                        SF_MAX_SLOTS);
     int width = from[0] == '0' ? (int)from_digits : 0;
     for (unsigned long number = first; number <= last; number++) {
-        char name[MOST_BYTES];
+        char name[MAX_PATTERN_BYTES];
         snprintf(name, sizeof name, "%.*s%0*lu%s", (int)(brace - pattern), pattern, width, number,
                  to + to_digits + 1);
         if (!sf_strings_add(names, name))

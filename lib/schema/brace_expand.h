@@ -1,3 +1,4 @@
+/* The shell's brace expansion, of one numeric range in a slot's or a column's name. */
 #pragma once
 
 #include "base/error.h"

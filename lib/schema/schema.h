@@ -4,9 +4,7 @@
 
 #include "base/error.h"
 #include "base/vec.h"
-
-#define SF_MAX_SLOTS 32768
-#define SF_MAX_DENSE_WIDTH (1 << 24)
+#include "schema/limits.h"
 
 typedef enum {
     SF_IDS,

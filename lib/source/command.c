@@ -1,3 +1,5 @@
+#include "source/command.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -8,75 +10,75 @@
 #include <unistd.h>
 
 #include "base/socket.h"
-#include "source/layers.h"
 
-#define FEED_BYTES (256 * SF_KIB)
+#define BUFFER_BYTES (256 * SF_KIB)
 #define STDERR_KEPT 600
 
 typedef struct {
     sf_source source; /* `ready` is an epoll set of the pipes that are still open */
     const char *role;
     sf_process process;
-    sf_source *feed; /* on its way to the command's input */
-    bool feed_is_dry;
-    char *feed_buffer;
-    size_t fed, feed_filled;
+    sf_source *input; /* piped to the command, or NULL */
+    bool input_is_pending, has_exited;
+    char *buffer; /* between `input` and the pipe */
+    size_t written, filled;
     sf_tracker *tracker;
-    uint64_t asked, granted; /* bytes; the first are still to be answered */
+    uint64_t asked, granted; /* bytes of memory; `asked` is a request not yet answered */
     size_t tail_bytes;
-    char tail[STDERR_KEPT];
+    char tail[STDERR_KEPT]; /* the end of its stderr */
 } command_source;
 
-/* Closing is not enough while another thread's child, not yet past exec, has a copy. */
-static void retire(command_source *command, int *fd)
+/* Closing alone would leave the descriptor in the epoll set while another thread's child, not yet
+ * past exec, has a copy. */
+static void unwatch_and_close(command_source *command, int *fd)
 {
     epoll_ctl(command->source.ready, EPOLL_CTL_DEL, *fd, NULL);
     sf_close(fd);
 }
 
-/* Listens for either more of the feed or room in the pipe: whichever is idle would spin. */
-static sf_result listen_to_feed(command_source *command, bool dry, sf_error *error)
+/* Watches for either more input or room in the pipe. Watching both would busy-loop. */
+static sf_result watch_input(command_source *command, bool is_pending, sf_error *error)
 {
     int set = command->source.ready;
-    if (dry == command->feed_is_dry)
+    if (is_pending == command->input_is_pending)
         return SF_OK;
-    command->feed_is_dry = dry;
-    if (sf_listen_to(set, command->feed->ready, dry ? EPOLLIN : 0) &&
-        sf_listen_to(set, command->process.input, dry ? 0 : EPOLLOUT))
+    command->input_is_pending = is_pending;
+    if (sf_listen_to(set, command->input->ready, is_pending ? EPOLLIN : 0) &&
+        sf_listen_to(set, command->process.input, is_pending ? 0 : EPOLLOUT))
         return SF_OK;
     return sf_fail_errno(error, "cannot watch the %s", command->role);
 }
 
-static sf_result stop_feeding(command_source *command, sf_error *error)
+static sf_result end_input(command_source *command, sf_error *error)
 {
-    retire(command, &command->process.input);
-    return listen_to_feed(command, false, error);
+    unwatch_and_close(command, &command->process.input);
+    return watch_input(command, false, error);
 }
 
-/* One buffer at a time; if the pipe has more room, `ready` says so. */
-static sf_result feed_input(command_source *command, sf_error *error)
+/* Moves at most one buffer into the pipe; if the pipe has more room, `ready` says so. */
+static sf_result pump_input(command_source *command, sf_error *error)
 {
     if (command->process.input < 0)
         return SF_OK;
-    if (command->fed == command->feed_filled) {
-        command->fed = command->feed_filled = 0;
-        sf_result result = command->feed->read(command->feed, command->feed_buffer, FEED_BYTES,
-                                               &command->feed_filled, error);
+    if (command->written == command->filled) {
+        command->written = command->filled = 0;
+        sf_result result = command->input->read(command->input, command->buffer, BUFFER_BYTES,
+                                                &command->filled, error);
         if (result == SF_END)
-            return stop_feeding(command, error);
+            return end_input(command, error);
         if (result != SF_OK && result != SF_PENDING)
             return result;
-        SF_TRY(listen_to_feed(command, result == SF_PENDING, error));
+        SF_TRY(watch_input(command, result == SF_PENDING, error));
         struct pollfd pipe = {.fd = command->process.input};
-        if (result == SF_PENDING) /* an empty write would not notice that it has closed its end */
-            return poll(&pipe, 1, 0) > 0 ? stop_feeding(command, error) : SF_OK;
+        if (result == SF_PENDING) /* only poll can tell now that the command has closed its end */
+            return poll(&pipe, 1, 0) > 0 ? end_input(command, error) : SF_OK;
     }
-    ssize_t put = write(command->process.input, command->feed_buffer + command->fed,
-                        command->feed_filled - command->fed);
+    ssize_t put = write(command->process.input, command->buffer + command->written,
+                        command->filled - command->written);
     if (put >= 0)
-        command->fed += (size_t)put;
-    else if (errno == EPIPE) /* it wants no more, as with `head` */
-        return stop_feeding(command, error);
+        command->written += (size_t)put;
+    else if (errno == EPIPE) /* the command wants no more, as with `head` */
+        return end_input(command, error);
     else if (errno != EAGAIN)
         return sf_fail_errno(error, "cannot write to the %s", command->role);
     return SF_OK;
@@ -84,12 +86,12 @@ static sf_result feed_input(command_source *command, sf_error *error)
 
 static void drain_errors(command_source *command)
 {
-    char text[STDERR_KEPT + 64 * SF_KIB]; /* a pipe's worth, so one read takes the last words */
+    char text[STDERR_KEPT + 64 * SF_KIB]; /* a whole pipe, so that one read reaches the end */
     if (command->process.errors < 0)
         return;
     ssize_t got = read(command->process.errors, text + command->tail_bytes, 64 * SF_KIB);
     if (got == 0)
-        retire(command, &command->process.errors);
+        unwatch_and_close(command, &command->process.errors);
     if (got <= 0)
         return;
     memcpy(text, command->tail, command->tail_bytes);
@@ -119,7 +121,7 @@ static sf_result grant_memory(command_source *command, sf_error *error)
     int *socket = &command->process.memory;
     if (*socket >= 0 && !command->asked &&
         sf_receive(*socket, &command->asked, sizeof command->asked, NULL) == 0)
-        retire(command, socket);
+        unwatch_and_close(command, socket);
     if (!command->asked)
         return SF_OK;
     command->asked = sf_min(command->asked, UINT32_MAX);
@@ -130,12 +132,24 @@ static sf_result grant_memory(command_source *command, sf_error *error)
     return SF_OK;
 }
 
+/* SF_PENDING while the command runs. */
+static sf_result check_exit(command_source *command, sf_error *error)
+{
+    int status;
+    if (command->has_exited)
+        return SF_OK;
+    SF_TRY(sf_process_poll(&command->process, &status, error));
+    command->has_exited = true;
+    epoll_ctl(command->source.ready, EPOLL_CTL_DEL, command->process.control, NULL);
+    return status == 0 ? SF_OK : report_failure(command, status, error);
+}
+
 static sf_result read_command(sf_source *source, char *into, size_t room, size_t *got,
                               sf_error *error)
 {
     command_source *command = SF_CONTAINER_OF(source, command_source, source);
     sf_process *process = &command->process;
-    SF_TRY(feed_input(command, error));
+    SF_TRY(pump_input(command, error));
     if (process->output >= 0) {
         ssize_t bytes = read(process->output, into, room);
         if (bytes > 0) {
@@ -143,20 +157,14 @@ static sf_result read_command(sf_source *source, char *into, size_t room, size_t
             return SF_OK;
         }
         if (bytes == 0)
-            retire(command, &process->output);
+            unwatch_and_close(command, &process->output);
         else if (errno != EAGAIN)
             return sf_fail_errno(error, "cannot read from the %s", command->role);
     }
     drain_errors(command);
     SF_TRY(grant_memory(command, error));
-    char nothing;
-    if (process->exited >= 0 && read(process->exited, &nothing, 1) == 0) {
-        retire(command, &process->exited);
-        int status = sf_process_status(process);
-        if (status != 0)
-            return report_failure(command, status, error);
-    }
-    return process->exited < 0 && process->output < 0 ? SF_END : SF_PENDING;
+    SF_TRY(check_exit(command, error));
+    return process->output < 0 ? SF_END : SF_PENDING;
 }
 
 static void close_command(sf_source *source)
@@ -164,9 +172,9 @@ static void close_command(sf_source *source)
     command_source *command = SF_CONTAINER_OF(source, command_source, source);
     sf_process_end(&command->process);
     sf_close(&source->ready);
-    sf_source_close(&command->feed);
+    sf_source_close(&command->input);
     sf_tracker_remove(command->tracker, command->granted);
-    free(command->feed_buffer);
+    free(command->buffer);
     free(command);
 }
 
@@ -176,21 +184,24 @@ sf_result sf_stack_command(const char *role, sf_command wanted, sf_tracker *trac
     command_source *command = malloc(sizeof *command);
     if (!command)
         return sf_fail_memory(error);
-    *command = (command_source){
-        {read_command, close_command, -1}, role, .feed = *source, .tracker = tracker};
+    *command =
+        (command_source){.source = {.read = read_command, .close = close_command, .ready = -1},
+                         .role = role,
+                         .input = *source,
+                         .tracker = tracker};
     *source = &command->source;
-    if (command->feed)
+    if (command->input)
         wanted.input = SF_PIPED_INPUT;
     sf_process *process = &command->process;
     SF_TRY(sf_process_start(process, &wanted, error));
-    if (command->feed && !(command->feed_buffer = malloc(FEED_BYTES)))
+    if (command->input && !(command->buffer = malloc(BUFFER_BYTES)))
         return sf_fail_memory(error);
 
     int set = command->source.ready = epoll_create1(EPOLL_CLOEXEC);
     if (set < 0 || !sf_listen_to(set, process->input, EPOLLOUT) ||
         !sf_listen_to(set, process->output, EPOLLIN) ||
         !sf_listen_to(set, process->errors, EPOLLIN) ||
-        !sf_listen_to(set, process->exited, EPOLLIN) ||
+        !sf_listen_to(set, process->control, EPOLLIN) ||
         !sf_listen_to(set, process->memory, EPOLLIN))
         return sf_fail_errno(error, "cannot watch the %s", role);
     return SF_OK;

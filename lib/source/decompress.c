@@ -1,151 +1,159 @@
+#include "source/decompress.h"
+
 #include <isa-l/igzip_lib.h>
 #include <stdlib.h>
 #include <string.h>
 #include <zstd.h>
 
-#include "source/layers.h"
-
 #define INPUT_BYTES (128 * SF_KIB)
 #define HEADER_BYTES (8 * SF_KIB)
-#define STATE_BYTES (512 * SF_KIB) /* of either decoder with its input, but for zstd's window */
+#define STATE_BYTES (512 * SF_KIB) /* either decoder with its input, without zstd's window */
 #define ZSTD_LONGEST_WINDOW_LOG 31 /* as written by `zstd --long=31` */
 
 typedef struct {
     sf_source source;
     sf_source *below;
-    sf_result slot_mapping; /* what `below` last said */
-    bool whole;             /* the input so far ends where an archive may end */
+    sf_result last_read; /* the result of the last read of `below` */
+    bool may_end;        /* the input so far ends where an archive may end */
     bool in_member;
     uint8_t *input;
     size_t taken, filled;
     struct inflate_state *gzip;
     ZSTD_DCtx *zstd;
     sf_tracker *tracker;
-    uint64_t paid, decoded;
-} archive;
+    uint64_t charged, decoded;
+} decompressor;
 
-static sf_result pay_up_to(archive *file, uint64_t bytes, sf_error *error)
+static sf_result charge_up_to(decompressor *self, uint64_t bytes, sf_error *error)
 {
-    if (bytes > file->paid)
-        SF_TRY(sf_tracker_add(file->tracker, bytes - file->paid, error));
-    file->paid = sf_max(file->paid, bytes);
+    if (bytes > self->charged)
+        SF_TRY(sf_tracker_add(self->tracker, bytes - self->charged, error));
+    self->charged = sf_max(self->charged, bytes);
     return SF_OK;
 }
 
-static size_t input_left(const archive *file)
+static size_t input_left(const decompressor *self)
 {
-    return file->filled - file->taken;
+    return self->filled - self->taken;
 }
 
-static sf_result refill(archive *file, sf_error *error)
+static sf_result refill(decompressor *self, sf_error *error)
 {
-    size_t left = input_left(file), got = 0;
-    if (file->slot_mapping == SF_END || left >= HEADER_BYTES)
+    size_t left = input_left(self), got = 0;
+    if (self->last_read == SF_END || left >= HEADER_BYTES)
         return SF_OK;
-    memmove(file->input, file->input + file->taken, left);
-    file->slot_mapping =
-        file->below->read(file->below, (char *)file->input + left, INPUT_BYTES - left, &got, error);
-    file->taken = 0;
-    file->filled = left + got;
-    return file->slot_mapping == SF_END || file->slot_mapping == SF_PENDING ? SF_OK
-                                                                            : file->slot_mapping;
+    memmove(self->input, self->input + self->taken, left);
+    self->last_read =
+        self->below->read(self->below, (char *)self->input + left, INPUT_BYTES - left, &got, error);
+    self->taken = 0;
+    self->filled = left + got;
+    return self->last_read == SF_END || self->last_read == SF_PENDING ? SF_OK : self->last_read;
 }
 
 /* Called when a decoder made no output. */
-static sf_result end_if_drained(const archive *file, const char *codec, sf_error *error)
+static sf_result end_if_drained(const decompressor *self, const char *codec, sf_error *error)
 {
-    if (input_left(file))
+    if (input_left(self))
         return SF_OK;
-    if (file->slot_mapping != SF_END || file->whole)
-        return file->slot_mapping;
+    if (self->last_read != SF_END || self->may_end)
+        return self->last_read;
     return sf_fail(error, SF_DATA, "the %s archive is cut off", codec);
+}
+
+static const char *describe_gzip(int status)
+{
+    switch (status) {
+    case ISAL_INVALID_WRAPPER: return "a member does not start as gzip does";
+    case ISAL_INCORRECT_CHECKSUM: return "its checksum is wrong";
+    default: return "its data does not decode";
+    }
 }
 
 static sf_result read_gzip(sf_source *source, char *into, size_t room, size_t *got, sf_error *error)
 {
-    archive *file = SF_CONTAINER_OF(source, archive, source);
-    struct inflate_state *state = file->gzip;
-    SF_TRY(pay_up_to(file, STATE_BYTES, error));
-    SF_TRY(refill(file, error));
+    decompressor *self = SF_CONTAINER_OF(source, decompressor, source);
+    struct inflate_state *state = self->gzip;
+    SF_TRY(charge_up_to(self, STATE_BYTES, error));
+    SF_TRY(refill(self, error));
     *got = 0;
-    if (file->whole) {
+    if (self->may_end) {
         /* Zeros may follow a member, as tape and some uploaders leave them. */
-        size_t before = file->taken;
-        while (file->taken < file->filled && file->input[file->taken] == 0)
-            file->taken++;
-        if (file->taken > before || file->taken == file->filled)
-            return end_if_drained(file, "gzip", error);
+        size_t before = self->taken;
+        while (self->taken < self->filled && self->input[self->taken] == 0)
+            self->taken++;
+        if (self->taken > before || self->taken == self->filled)
+            return end_if_drained(self, "gzip", error);
     }
-    if (!file->in_member) {
+    if (!self->in_member) {
         /* ISA-L 2.30 loses its place if a member's header is split between two calls. */
-        if (input_left(file) < HEADER_BYTES && file->slot_mapping != SF_END)
-            return file->slot_mapping;
+        if (input_left(self) < HEADER_BYTES && self->last_read != SF_END)
+            return self->last_read;
         isal_inflate_reset(state);
     }
     state->crc_flag = ISAL_GZIP;
-    state->next_in = file->input + file->taken;
-    state->avail_in = (uint32_t)input_left(file);
+    state->next_in = self->input + self->taken;
+    state->avail_in = (uint32_t)input_left(self);
     state->next_out = (uint8_t *)into;
     state->avail_out = (uint32_t)room;
     int status = isal_inflate(state);
     if (status != ISAL_DECOMP_OK)
-        return sf_fail(error, SF_DATA, "the gzip archive is damaged: %s",
-                       status == ISAL_INVALID_WRAPPER      ? "a member does not start as gzip does"
-                       : status == ISAL_INCORRECT_CHECKSUM ? "its checksum is wrong"
-                                                           : "its data does not decode");
-    file->taken = file->filled - state->avail_in;
-    file->whole = state->block_state == ISAL_BLOCK_FINISH;
-    file->in_member = !file->whole;
+        return sf_fail(error, SF_DATA, "the gzip archive is damaged: %s", describe_gzip(status));
+    self->taken = self->filled - state->avail_in;
+    self->may_end = state->block_state == ISAL_BLOCK_FINISH;
+    self->in_member = !self->may_end;
     *got = room - state->avail_out;
-    return *got ? SF_OK : end_if_drained(file, "gzip", error);
+    return *got ? SF_OK : end_if_drained(self, "gzip", error);
 }
 
 /* zstd reserves a frame's whole window at once, up to 2 GiB, but touches it only as it decodes. */
 static sf_result read_zstd(sf_source *source, char *into, size_t room, size_t *got, sf_error *error)
 {
-    archive *file = SF_CONTAINER_OF(source, archive, source);
+    decompressor *self = SF_CONTAINER_OF(source, decompressor, source);
     room = sf_min(room, SF_MIB);
-    uint64_t window = sf_min(file->decoded + room, ZSTD_sizeof_DCtx(file->zstd));
-    SF_TRY(pay_up_to(file, STATE_BYTES + window, error));
-    SF_TRY(refill(file, error));
-    ZSTD_inBuffer in = {file->input, file->filled, file->taken};
-    ZSTD_outBuffer out = {into, room, 0};
-    size_t status = ZSTD_decompressStream(file->zstd, &out, &in);
+    uint64_t window = sf_min(self->decoded + room, ZSTD_sizeof_DCtx(self->zstd));
+    SF_TRY(charge_up_to(self, STATE_BYTES + window, error));
+    SF_TRY(refill(self, error));
+    ZSTD_inBuffer in = {.src = self->input, .size = self->filled, .pos = self->taken};
+    ZSTD_outBuffer out = {.dst = into, .size = room};
+    size_t status = ZSTD_decompressStream(self->zstd, &out, &in);
     if (ZSTD_isError(status))
         return sf_fail(error, SF_DATA, "the zstd archive is damaged: %s",
                        ZSTD_getErrorName(status));
-    if (out.pos || in.pos > file->taken)
-        file->whole = status == 0;
-    file->taken = in.pos;
-    file->decoded += *got = out.pos;
-    return *got ? SF_OK : end_if_drained(file, "zstd", error);
+    if (out.pos || in.pos > self->taken)
+        self->may_end = status == 0;
+    self->taken = in.pos;
+    self->decoded += out.pos;
+    *got = out.pos;
+    return *got ? SF_OK : end_if_drained(self, "zstd", error);
 }
 
-static void close_archive(sf_source *source)
+static void close_decompressor(sf_source *source)
 {
-    archive *file = SF_CONTAINER_OF(source, archive, source);
-    sf_source_close(&file->below);
-    ZSTD_freeDCtx(file->zstd);
-    free(file->gzip);
-    free(file->input);
-    sf_tracker_remove(file->tracker, file->paid);
-    free(file);
+    decompressor *self = SF_CONTAINER_OF(source, decompressor, source);
+    sf_source_close(&self->below);
+    ZSTD_freeDCtx(self->zstd);
+    free(self->gzip);
+    free(self->input);
+    sf_tracker_remove(self->tracker, self->charged);
+    free(self);
 }
 
 sf_result sf_stack_decompressor(sf_codec codec, sf_tracker *tracker, sf_source **source,
                                 sf_error *error)
 {
-    archive *file = malloc(sizeof *file);
-    if (!file)
+    decompressor *self = malloc(sizeof *self);
+    if (!self)
         return sf_fail_memory(error);
-    *file = (archive){{codec == SF_GZIP ? read_gzip : read_zstd, close_archive, (*source)->ready},
-                      *source,
-                      .input = malloc(INPUT_BYTES),
-                      .tracker = tracker};
-    *source = &file->source;
-    if (codec == SF_GZIP && (file->gzip = malloc(sizeof *file->gzip)))
-        isal_inflate_init(file->gzip);
-    if (codec == SF_ZSTD && (file->zstd = ZSTD_createDCtx()))
-        ZSTD_DCtx_setParameter(file->zstd, ZSTD_d_windowLogMax, ZSTD_LONGEST_WINDOW_LOG);
-    return file->input && (file->gzip || file->zstd) ? SF_OK : sf_fail_memory(error);
+    *self = (decompressor){.source = {.read = codec == SF_GZIP ? read_gzip : read_zstd,
+                                      .close = close_decompressor,
+                                      .ready = (*source)->ready},
+                           .below = *source,
+                           .input = malloc(INPUT_BYTES),
+                           .tracker = tracker};
+    *source = &self->source;
+    if (codec == SF_GZIP && (self->gzip = malloc(sizeof *self->gzip)))
+        isal_inflate_init(self->gzip);
+    if (codec == SF_ZSTD && (self->zstd = ZSTD_createDCtx()))
+        ZSTD_DCtx_setParameter(self->zstd, ZSTD_d_windowLogMax, ZSTD_LONGEST_WINDOW_LOG);
+    return self->input && (self->gzip || self->zstd) ? SF_OK : sf_fail_memory(error);
 }

@@ -14,42 +14,14 @@
 #include "base/socket.h"
 
 #define PIPE_BYTES (1 << 20)
-#define WATCHER_MS 2000 /* it needs a few, unless the command has stopped it */
+#define CLEANUP_MS 2000 /* the supervisor needs a few, unless a process is stuck in the kernel */
 #define FILE_VARIABLE "SLOTFEED_FILE="
 
-/* The supervisor's descriptors. */
 enum {
-    INPUT,
-    OUTPUT,
-    ERRORS,
-    LIFELINE,
-    EXITED,
-    MEMORY = SF_MEMORY_FD, /* the script has a use for the one before */
-    CHILD_FDS
+    CHILD_FDS = SF_MEMORY_FD + 1
 };
 
-/* A parent-death signal would reach only the first shell, so a watcher kills all when the lifeline
- * closes: first the groups that such as `timeout` have made in the session, and then its own. Only
- * the supervisor holds descriptor 4. The command arrives as "$1": nothing of the user's is spliced
- * into this text. */
-static const char supervisor[] =
-    "exec 5>&2 2>/dev/null\n"
-    "{\n"
-    "    read -r -u 3\n"
-    "    for process in /proc/[0-9]*; do\n"
-    "        read -r -d '' facts <$process/stat\n"
-    "        set -- ${facts##*) }\n"
-    "        [[ $4 = $$ && $3 != $$ ]] && kill -KILL -- -$3\n"
-    "    done\n"
-    "    kill -KILL 0\n"
-    "} <&- >&- 4>&- 5>&- &\n"
-    "\"$BASH\" -o pipefail -c \"$1\" bash \"${@:2}\" 2>&5 3<&- 4>&- 5>&-\n"
-    "status=$?\n"
-    "read -r -t 0 -u 3 || kill -KILL $!\n"
-    "wait\n"
-    "exit $status\n";
-
-/* The child's end is lifted above the numbers that it is about to be given. */
+/* The child's end is moved above CHILD_FDS, so that no dup2 of the spawn overwrites it. */
 static bool make_pipe(int *ours, int *theirs, bool we_write)
 {
     int ends[2];
@@ -72,7 +44,7 @@ static bool make_socket(int *ours, int *theirs)
     return *theirs >= 0;
 }
 
-/* Ours, with the file's variable first. The caller frees that string and the list. */
+/* Our environment, with the file's variable first. The caller frees that string and the list. */
 static char **make_environment(const char *path)
 {
     size_t count = 0, kept = 1;
@@ -90,33 +62,35 @@ static char **make_environment(const char *path)
 }
 
 /* The caller frees the list. */
-static char **make_words(const sf_command *command)
+static char **make_arguments(const sf_command *command)
 {
-    const char *first[] = {"bash", "-c", supervisor, "slotfeed", command->text};
+    const char *first[] = {sf_supervisor_name, "-o", "pipefail", "-c", command->text, "bash"};
     size_t more = 0;
     while (command->arguments && command->arguments[more])
         more++;
-    char **words = calloc(SF_COUNT(first) + more + 1, sizeof *words);
-    for (size_t i = 0; words && i < SF_COUNT(first) + more; i++)
-        words[i] = i < SF_COUNT(first) ? (char *)first[i] : command->arguments[i - SF_COUNT(first)];
-    return words;
+    char **arguments = calloc(SF_COUNT(first) + more + 1, sizeof *arguments);
+    if (!arguments)
+        return NULL;
+    memcpy(arguments, first, sizeof first);
+    for (size_t i = 0; i < more; i++)
+        arguments[SF_COUNT(first) + i] = command->arguments[i];
+    return arguments;
 }
 
 /* posix_spawn copies no page tables, however large the pools are. Returns an errno. */
 static int spawn(pid_t *pid, const sf_command *command, const int fds[CHILD_FDS])
 {
-    char **words = make_words(command),
-         **variables = words ? make_environment(command->path) : NULL;
+    char **arguments = make_arguments(command);
+    char **variables = arguments ? make_environment(command->path) : NULL;
     if (!variables) {
-        free(words);
+        free(arguments);
         return ENOMEM;
     }
-    sigset_t none, all;
-    sigemptyset(&none);
+    sigset_t all;
     sigfillset(&all);
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigmask(&attributes, &all);
     posix_spawnattr_setsigdefault(&attributes, &all);
     posix_spawnattr_setflags(&attributes,
                              POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
@@ -130,40 +104,53 @@ static int spawn(pid_t *pid, const sf_command *command, const int fds[CHILD_FDS]
     if (!failure)
         failure = posix_spawn_file_actions_addclosefrom_np(&actions, CHILD_FDS);
     if (!failure)
-        failure = posix_spawnp(pid, "bash", &actions, &attributes, words, variables);
+        failure = posix_spawnp(pid, "/proc/self/exe", &actions, &attributes, arguments, variables);
 
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     free(variables[0]);
     free(variables);
-    free(words);
+    free(arguments);
     return failure;
+}
+
+static bool make_input(int input, int *ours, int *theirs)
+{
+    if (input == SF_PIPED_INPUT)
+        return make_pipe(ours, theirs, true);
+    *theirs = input == SF_NO_INPUT ? open("/dev/null", O_RDONLY | O_CLOEXEC)
+                                   : fcntl(input, F_DUPFD_CLOEXEC, CHILD_FDS);
+    return *theirs >= 0;
+}
+
+static sf_result fail_to_start(const sf_process *process, sf_error *error)
+{
+    return sf_fail_errno(error, "cannot start bash in %s", process->directory);
 }
 
 sf_result sf_process_start(sf_process *process, const sf_command *command, sf_error *error)
 {
-    *process = (sf_process){0, -1, -1, -1, -1, -1, -1};
-    int theirs[CHILD_FDS] = {-1, -1, -1, -1, -1, -1, -1};
-    if (command->input == SF_NO_INPUT)
-        theirs[INPUT] = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    else if (command->input != SF_PIPED_INPUT)
-        theirs[INPUT] = fcntl(command->input, F_DUPFD_CLOEXEC, CHILD_FDS);
-    bool ready = command->input == SF_PIPED_INPUT ? make_pipe(&process->input, &theirs[INPUT], true)
-                                                  : theirs[INPUT] >= 0;
-    ready = ready && make_pipe(&process->output, &theirs[OUTPUT], false) &&
-            make_pipe(&process->errors, &theirs[ERRORS], false) &&
-            make_pipe(&process->lifeline, &theirs[LIFELINE], true) &&
-            make_pipe(&process->exited, &theirs[EXITED], false) &&
-            (!command->asks_for_memory || make_socket(&process->memory, &theirs[MEMORY]));
+    *process = (sf_process){.input = -1,
+                            .output = -1,
+                            .errors = -1,
+                            .control = -1,
+                            .memory = -1,
+                            .directory = command->directory};
+    int theirs[CHILD_FDS] = {-1, -1, -1, -1, -1};
+    bool ready =
+        make_input(command->input, &process->input, &theirs[STDIN_FILENO]) &&
+        make_pipe(&process->output, &theirs[STDOUT_FILENO], false) &&
+        make_pipe(&process->errors, &theirs[STDERR_FILENO], false) &&
+        make_socket(&process->control, &theirs[SF_SUPERVISOR_FD]) &&
+        (!command->asks_for_memory || make_socket(&process->memory, &theirs[SF_MEMORY_FD]));
     if (ready) {
         /* Best effort: a user's pipes share a budget. */
         fcntl(process->output, F_SETPIPE_SZ, PIPE_BYTES);
         fcntl(process->input, F_SETPIPE_SZ, PIPE_BYTES);
-        errno = spawn(&process->group, command, theirs);
+        errno = spawn(&process->supervisor, command, theirs);
         ready = errno == 0;
     }
-    sf_result result =
-        ready ? SF_OK : sf_fail_errno(error, "cannot start bash in %s", command->directory);
+    sf_result result = ready ? SF_OK : fail_to_start(process, error);
     for (int fd = 0; fd < CHILD_FDS; fd++)
         sf_close(&theirs[fd]);
     if (!ready)
@@ -171,28 +158,44 @@ sf_result sf_process_start(sf_process *process, const sf_command *command, sf_er
     return result;
 }
 
-int sf_process_status(const sf_process *process)
+/* Leaves the supervisor a zombie, so that its pid still names the group for sf_process_end. */
+static int supervisor_status(const sf_process *process)
 {
-    /* It stays a zombie, so that its number still names the group when we kill that. */
     siginfo_t info;
-    if (waitid(P_PID, (id_t)process->group, &info, WEXITED | WNOWAIT) != 0)
-        return -1;
+    if (waitid(P_PID, (id_t)process->supervisor, &info, WEXITED | WNOWAIT) != 0)
+        return -errno;
     return info.si_code == CLD_EXITED ? info.si_status : 128 + info.si_status;
+}
+
+sf_result sf_process_poll(sf_process *process, int *status, sf_error *error)
+{
+    ssize_t got = sf_receive(process->control, status, sizeof *status, NULL);
+    if (got < 0 && errno == EAGAIN)
+        return SF_PENDING;
+    if (got < 0)
+        return sf_fail_errno(error, "cannot read a command's status");
+    if (got == 0) /* the supervisor was killed too, as by `kill -KILL 0` */
+        *status = supervisor_status(process);
+    if (*status >= 0)
+        return SF_OK;
+    errno = -*status;
+    return fail_to_start(process, error);
 }
 
 void sf_process_end(sf_process *process)
 {
-    sf_close(&process->lifeline);
-    if (process->group > 0) {
-        if (process->exited >= 0)
-            poll(&(struct pollfd){process->exited, POLLIN, 0}, 1, WATCHER_MS);
-        kill(-process->group, SIGKILL);
-        waitpid(process->group, NULL, 0);
-        process->group = 0;
+    if (process->supervisor > 0) {
+        shutdown(process->control, SHUT_WR);
+        kill(process->supervisor, SIGCONT); /* the command may have stopped its whole group */
+        struct pollfd exited = {.fd = process->control, .events = POLLRDHUP};
+        TEMP_FAILURE_RETRY(poll(&exited, 1, CLEANUP_MS));
+        kill(-process->supervisor, SIGKILL); /* in case the supervisor could not finish */
+        waitpid(process->supervisor, NULL, 0);
+        process->supervisor = 0;
     }
     sf_close(&process->input);
     sf_close(&process->output);
     sf_close(&process->errors);
-    sf_close(&process->exited);
+    sf_close(&process->control);
     sf_close(&process->memory);
 }

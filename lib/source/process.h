@@ -1,42 +1,41 @@
-/* A user's command in a session that cannot outlive us. */
+/* Runs a user's command under a supervisor, in a session of its own; see supervisor.h. */
 #pragma once
 
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "source/supervisor.h"
 
 #define SF_NO_INPUT (-1)
 #define SF_PIPED_INPUT (-2)
 
-/* A socket of a command that `asks_for_memory`. Before it grows past SF_HELPER_BYTES it sends a
- * uint64 of how many bytes more it needs, and waits for one byte in answer. */
-#define SF_MEMORY_FD 6
-#define SF_HELPER_BYTES (2 * SF_MIB)
+#define SF_HELPER_BYTES (2 * SF_MIB) /* see SF_MEMORY_FD */
 
 typedef struct {
     const char *text;       /* runs under `bash -o pipefail` */
-    const char *directory;  /* in here */
+    const char *directory;  /* its working directory */
     const char *path;       /* as $SLOTFEED_FILE */
-    int input;              /* a borrowed descriptor, or one of the above */
-    char *const *arguments; /* "$@": NULL-ended, or NULL */
+    int input;              /* a borrowed descriptor, SF_NO_INPUT or SF_PIPED_INPUT */
+    char *const *arguments; /* "$@": NULL-terminated, or NULL */
     bool asks_for_memory;
 } sf_command;
 
-/* Our ends are non-blocking. */
+/* Our ends of the pipes are non-blocking. */
 typedef struct {
-    pid_t group;
-    int input; /* -1 unless it is piped */
+    pid_t supervisor; /* also the id of the command's session and process group */
+    int input;        /* -1 unless it is piped */
     int output, errors;
-    int exited;   /* reaches its end when the command has */
-    int lifeline; /* the session is killed when this closes */
-    int memory;   /* the other end of SF_MEMORY_FD, or -1 */
+    int control; /* the other end of SF_SUPERVISOR_FD: readable once the command has exited */
+    int memory;  /* the other end of SF_MEMORY_FD, or -1 */
+    const char *directory;
 } sf_process;
 
-/* Ending one that failed to start is harmless. */
+/* Borrows the command's `directory`. After a failure, sf_process_end is harmless. */
 sf_result sf_process_start(sf_process *process, const sf_command *command, sf_error *error);
 
-/* As the shell reports it: 128 + n after signal n. Only once `exited` is at its end. */
-int sf_process_status(const sf_process *process);
+/* SF_PENDING while the command runs. Then, once, its status as a shell reports it (128 + n after
+ * signal n), or a failure if bash could not start. */
+sf_result sf_process_poll(sf_process *process, int *status, sf_error *error);
 
-/* Kills what is left of it, and reaps it. */
+/* Kills the command and all its descendants, waits for them, and closes the descriptors. */
 void sf_process_end(sf_process *process);

@@ -7,7 +7,7 @@
 #include <zstd.h>
 
 #include "base/text.h"
-#include "source/layers.h"
+#include "source/command.h"
 
 #define HADOOP "\"${HADOOP_HOME:+$HADOOP_HOME/bin/}hadoop\" fs -cat \"$SLOTFEED_FILE\""
 
@@ -41,12 +41,14 @@ static sf_result stack_file(int fd, sf_source **source, sf_error *error)
     file_source *file = malloc(sizeof *file);
     if (!file)
         return sf_fail_memory(error);
-    *file = (file_source){{read_file, close_file, -1}, fd};
+    *file =
+        (file_source){.source = {.read = read_file, .close = close_file, .ready = -1}, .fd = fd};
     *source = &file->source;
     return SF_OK;
 }
 
-/* A command may expect the archive itself, so for it only the name counts, as in Paddle. */
+/* By the suffix, or else the magic number. A command may expect the archive itself, so with a
+ * command only the suffix counts, as in Paddle. */
 sf_codec sf_origin_codec(const sf_origin *origin)
 {
     if (sf_ends_with(origin->path, ".gz"))
@@ -78,12 +80,18 @@ static sf_result stack_plugin(const sf_origin *origin, sf_source **source, sf_er
     return sf_stack_command(origin->role, command, origin->tracker, source, error);
 }
 
-static sf_result stack(const sf_origin *origin, sf_source **source, sf_error *error)
+/* A command that needs no decompressor reads the file directly, as its standard input. */
+static sf_result stack_all(const sf_origin *origin, sf_source **source, sf_error *error)
 {
     sf_codec codec = sf_origin_codec(origin);
-    sf_command download = {origin->download ? origin->download : HADOOP, origin->directory,
-                           origin->path, SF_NO_INPUT};
-    sf_command command = {origin->command, origin->directory, origin->path, origin->fd};
+    sf_command download = {.text = origin->download ? origin->download : HADOOP,
+                           .directory = origin->directory,
+                           .path = origin->path,
+                           .input = SF_NO_INPUT};
+    sf_command command = {.text = origin->command,
+                          .directory = origin->directory,
+                          .path = origin->path,
+                          .input = origin->fd};
     if (origin->fd < 0)
         SF_TRY(sf_stack_command("download_command", download, NULL, source, error));
     else if (codec != SF_PLAIN || !(origin->command || origin->plugin))
@@ -98,15 +106,8 @@ static sf_result stack(const sf_origin *origin, sf_source **source, sf_error *er
 sf_result sf_source_open(const sf_origin *origin, sf_source **source, sf_error *error)
 {
     *source = NULL;
-    sf_result result = stack(origin, source, error);
+    sf_result result = stack_all(origin, source, error);
     if (result != SF_OK)
         sf_source_close(source);
     return result;
-}
-
-void sf_source_close(sf_source **source)
-{
-    if (*source)
-        (*source)->close(*source);
-    *source = NULL;
 }

@@ -1,24 +1,7 @@
-/* A stream of bytes: from a file, through a decompressor, through a command. Sources stack, and
- * each owns the one below it. One thread at a time uses a source, and never blocks on a process. */
+/* Opens a file as a stack of sources: the file or its download, a decompressor, and commands. */
 #pragma once
 
-#include "memory/tracker.h"
-
-typedef struct sf_source sf_source;
-struct sf_source {
-    /* SF_OK with some bytes, maybe none; SF_PENDING until `ready` is readable; or SF_END, which
-     * confirms all that came before: checksums matched and the command exited with 0. After
-     * SF_LIMIT (the tracker refused memory), `read` may be called again. */
-    sf_result (*read)(sf_source *source, char *into, size_t room, size_t *got, sf_error *error);
-    void (*close)(sf_source *source);
-    int ready;
-};
-
-typedef enum {
-    SF_PLAIN,
-    SF_GZIP,
-    SF_ZSTD,
-} sf_codec;
+#include "source/decompress.h"
 
 /* The exit status of a plug-in's process at the end of its file. It is not 0, so that a plug-in
  * which calls exit(0) early cannot lose the rest unnoticed. */
@@ -51,6 +34,3 @@ sf_codec sf_origin_codec(const sf_origin *origin);
 /* The file or its download, decompressed, then through the command and the plug-in. Closing the
  * source kills every process that they started; so does this process's death. */
 sf_result sf_source_open(const sf_origin *origin, sf_source **source, sf_error *error);
-
-/* Closes `*source` unless it is NULL, and makes it NULL. */
-void sf_source_close(sf_source **source);

@@ -1,0 +1,15 @@
+/* A source that decompresses another: gzip by ISA-L, or zstd, with any number of members. */
+#pragma once
+
+#include "memory/tracker.h"
+#include "source/byte_source.h"
+
+typedef enum {
+    SF_PLAIN,
+    SF_GZIP,
+    SF_ZSTD,
+} sf_codec;
+
+/* Pushes a decompressor on `*source`. Even after a failure, closing `*source` frees everything. */
+sf_result sf_stack_decompressor(sf_codec codec, sf_tracker *tracker, sf_source **source,
+                                sf_error *error);
