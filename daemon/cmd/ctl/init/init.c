@@ -8,7 +8,7 @@
 
 #include "base/socket.h"
 #include "daemon/cmd/ctl/ctl.h"
-#include "daemon/cmd/ctl/init/guess.h"
+#include "daemon/cmd/ctl/init/detect.h"
 #include "daemon/config/parquet_command.h"
 #include "source/files.h"
 
@@ -29,26 +29,26 @@ static sf_result read_sample(const sf_origin *origin, sf_text *text, sf_chunk *s
     return result == SF_END ? SF_OK : result;
 }
 
-static sf_result guess_from(sf_chunk sample, bool is_parquet, json_t *dataset, sf_error *error)
+static sf_result detect_format(sf_chunk sample, bool is_parquet, json_t *dataset, sf_error *error)
 {
     if (!sample.text)
         return sf_fail(error, SF_DATA, "it is empty");
     if (is_parquet) {
         json_t *columns = json_loadb(sample.text, sample.bytes, 0, NULL);
-        guess_parquet(columns, dataset);
+        detect_parquet(columns, dataset);
         json_decref(columns);
     } else if (memchr(sample.text, '\0', sample.bytes)) {
         return sf_fail(error, SF_DATA,
                        "it is UTF-16 or binary, and init reads UTF-8 text and Parquet");
-    } else if (!guess_words(sample, dataset) && !guess_multislot(sample, dataset)) {
-        guess_csv(sample, dataset);
+    } else if (!detect_tokens(sample, dataset) && !detect_multislot(sample, dataset)) {
+        detect_csv(sample, dataset);
     }
     if (json_array_size(json_object_get(dataset, "slots")) == 0)
         return sf_fail(error, SF_DATA, "it has no records in a format that init knows");
     return SF_OK;
 }
 
-static sf_result guess(const char *path, json_t *dataset, sf_error *error)
+static sf_result inspect_file(const char *path, json_t *dataset, sf_error *error)
 {
     sf_origin origin = {path, open(path, O_RDONLY | O_CLOEXEC), .directory = ".",
                         .role = "Parquet reader"};
@@ -57,12 +57,12 @@ static sf_result guess(const char *path, json_t *dataset, sf_error *error)
     char magic[4];
     sf_strings reader = {0};
     if (pread(origin.fd, magic, sizeof magic, 0) == sizeof magic && memcmp(magic, "PAR1", 4) == 0)
-        origin.plugin = needed(parquet_command(NULL, NULL, 0, &reader) ? reader.at : NULL);
+        origin.plugin = or_exit(parquet_command(NULL, NULL, 0, &reader) ? reader.at : NULL);
     sf_text text = {0};
     sf_chunk sample = {0};
     sf_result result = read_sample(&origin, &text, &sample, error);
     if (result == SF_OK)
-        result = guess_from(sample, origin.plugin, dataset, error);
+        result = detect_format(sample, origin.plugin, dataset, error);
     sf_text_free(&text);
     sf_strings_free(&reader);
     sf_close(&origin.fd);
@@ -73,7 +73,7 @@ static sf_result guess(const char *path, json_t *dataset, sf_error *error)
 static sf_result name_files(const invocation *call, const char *here, json_t *dataset,
                             sf_error *error)
 {
-    set(dataset, "files", json_array());
+    set_key(dataset, "files", json_array());
     for (size_t i = 0; i < call->file_count; i++) {
         const char *path = call->files[i];
         json_t *full =
@@ -112,17 +112,18 @@ sf_result run_init(const invocation *call, sf_error *error)
     char *here = getcwd(NULL, 0);
     if (!here)
         return sf_fail_errno(error, "cannot find the working directory");
-    json_t *dataset = needed(json_object());
+    json_t *dataset = or_exit(json_object());
     sf_files files;
     sf_listing how = {.directory = here, .skips_markers = true};
     sf_result result = sf_files_expand(&how, call->files, call->file_count, &files, error);
     if (result == SF_OK)
         result = name_files(call, here, dataset, error);
-    set(dataset, "batch_size", json_integer(BATCH_SIZE));
+    set_key(dataset, "batch_size", json_integer(BATCH_SIZE));
     size_t first = 0; /* some of a job's parts may be empty */
     while (first + 1 < files.list.count && files.list.at[first].bytes == 0)
         first++;
-    if (result == SF_OK && (result = guess(files.list.at[first].path, dataset, error)) != SF_OK)
+    if (result == SF_OK &&
+        (result = inspect_file(files.list.at[first].path, dataset, error)) != SF_OK)
         sf_error_within(error, "%s", files.list.at[first].path);
     if (result == SF_OK)
         print_config(dataset);

@@ -4,48 +4,48 @@
 #include <strings.h>
 
 #include "base/text.h"
-#include "daemon/cmd/ctl/init/survey.h"
+#include "daemon/cmd/ctl/init/sample_stats.h"
 
-static bool is_label(const survey *self, const column_summary *seen)
+static bool is_label(const sample_stats *self, const column_stats *column)
 {
     static const char *const names[] = {"label", "click", "clk", "clicked", "show", "y"};
-    bool is_named = seen->from >= 0 || (seen == self->columns.at && seen->rows);
+    bool is_named = column->from >= 0 || (column == self->columns.at && column->rows);
     for (size_t i = 0; i < SF_COUNT(names); i++)
-        is_named |= strcasecmp(seen->name, names[i]) == 0;
-    return is_named && seen->content == WHOLE_NUMBERS && !seen->has_more_than_flags &&
-           seen->rows == self->rows && seen->longest <= 1;
+        is_named |= strcasecmp(column->name, names[i]) == 0;
+    return is_named && column->value_type == INTEGERS && !column->has_non_flag &&
+           column->rows == self->rows && column->longest <= 1;
 }
 
 /* Whole numbers are ids, unless they look like counts and are not named like categories. */
-static bool holds_floats(const survey *self, const column_summary *seen)
+static bool holds_floats(const sample_stats *self, const column_stats *column)
 {
-    const char *name = seen->name;
+    const char *name = column->name;
     bool is_numbered = name[0] && name[1] && !name[1 + strspn(name + 1, SF_DIGITS)];
-    if (seen->content != WHOLE_NUMBERS || !self->is_tabular || seen->split || seen->has_large)
-        return seen->content == FRACTIONS;
+    if (column->value_type != INTEGERS || !self->is_tabular || column->split || column->has_large)
+        return column->value_type == FLOATS;
     if (is_numbered && (name[0] == 'I' || name[0] == 'C'))
         return name[0] == 'I';
-    return (seen->has_negative || seen->rows < self->rows) && !strcasestr(name, "id");
+    return (column->has_negative || column->rows < self->rows) && !strcasestr(name, "id");
 }
 
 /* All but its name. */
-static json_t *keys_of(const survey *self, const column_summary *seen)
+static json_t *keys_of(const sample_stats *self, const column_stats *column)
 {
-    json_t *slot = needed(json_object());
-    bool is_float = !is_label(self, seen) && holds_floats(self, seen);
-    bool is_dense = is_float && !seen->split && seen->shortest >= seen->longest &&
-                    (!self->is_positional || seen->rows == self->rows);
-    if (seen->from >= 0)
-        set(slot, "from", json_integer(seen->from));
-    set(slot, "type", json_string(is_float ? "float" : "uint64"));
-    if (is_dense || is_label(self, seen))
-        set(slot, "shape", json_pack("[i]", (int)sf_max(seen->longest, 1)));
+    json_t *slot = or_exit(json_object());
+    bool is_float = !is_label(self, column) && holds_floats(self, column);
+    bool is_dense = is_float && !column->split && column->shortest >= column->longest &&
+                    (!self->is_positional || column->rows == self->rows);
+    if (column->from >= 0)
+        set_key(slot, "from", json_integer(column->from));
+    set_key(slot, "type", json_string(is_float ? "float" : "uint64"));
+    if (is_dense || is_label(self, column))
+        set_key(slot, "shape", json_pack("[i]", (int)sf_max(column->longest, 1)));
     if (is_dense && !self->is_positional)
-        set(slot, "default", json_integer(0));
-    if (seen->split)
-        set(slot, "split", json_stringn(&seen->split, 1));
-    if (seen->content == WORDS || (seen->content == NOTHING_SEEN && !self->is_positional))
-        set(slot, "hash", json_string("xxh3"));
+        set_key(slot, "default", json_integer(0));
+    if (column->split)
+        set_key(slot, "split", json_stringn(&column->split, 1));
+    if (column->value_type == STRINGS || (column->value_type == NO_VALUES && !self->is_positional))
+        set_key(slot, "hash", json_string("xxh3"));
     return slot;
 }
 
@@ -66,42 +66,42 @@ static bool follows(const char *before, const char *name)
            strtol(before + stem, NULL, 10) + 1 == strtol(name + stem, NULL, 10);
 }
 
-static json_t *name_of_run(const char *first, const char *last)
+static json_t *name_of_range(const char *first, const char *last)
 {
     int stem = (int)stem_of(first);
-    return needed(first == last
-                      ? json_string(first)
-                      : json_sprintf("%.*s{%s..%s}", stem, first, first + stem, last + stem));
+    return or_exit(first == last
+                       ? json_string(first)
+                       : json_sprintf("%.*s{%s..%s}", stem, first, first + stem, last + stem));
 }
 
-static json_t *runs_of(const survey *self, bool has_keys)
+static json_t *ranges_of(const sample_stats *self, bool with_keys)
 {
-    json_t *runs = needed(json_array());
-    for (const column_summary *first = self->columns.at, *end = first + self->columns.count, *last;
+    json_t *ranges = or_exit(json_array());
+    for (const column_stats *first = self->columns.at, *end = first + self->columns.count, *last;
          first < end; first = last + 1) {
         json_t *keys = keys_of(self, first);
         for (last = first; last + 1 < end && follows(last->name, last[1].name); last++) {
             json_t *next = keys_of(self, last + 1);
             bool is_alike = json_equal(keys, next);
             json_decref(next);
-            if (has_keys && !is_alike)
+            if (with_keys && !is_alike)
                 break;
         }
-        json_t *run = name_of_run(first->name, last->name);
-        if (has_keys)
-            json_object_update(run = needed(json_pack("{so}", "name", run)), keys);
-        needed(json_array_append_new(runs, run) == 0 ? runs : NULL);
+        json_t *range = name_of_range(first->name, last->name);
+        if (with_keys)
+            json_object_update(range = or_exit(json_pack("{so}", "name", range)), keys);
+        or_exit(json_array_append_new(ranges, range) == 0 ? ranges : NULL);
         json_decref(keys);
     }
-    return runs;
+    return ranges;
 }
 
-json_t *survey_slots(const survey *self)
+json_t *slots_of(const sample_stats *self)
 {
-    return runs_of(self, true);
+    return ranges_of(self, true);
 }
 
-json_t *survey_names(const survey *self)
+json_t *column_names_of(const sample_stats *self)
 {
-    return runs_of(self, false);
+    return ranges_of(self, false);
 }

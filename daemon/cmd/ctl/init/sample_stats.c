@@ -1,4 +1,4 @@
-#include "daemon/cmd/ctl/init/survey.h"
+#include "daemon/cmd/ctl/init/sample_stats.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,7 +9,7 @@
 
 #define LARGE (1 << 24) /* a float holds every whole number below it */
 
-void *needed(void *memory)
+void *or_exit(void *memory)
 {
     if (!memory) {
         fputs("slotfeedctl: out of memory\n", stderr);
@@ -18,9 +18,9 @@ void *needed(void *memory)
     return memory;
 }
 
-void set(json_t *object, const char *name, json_t *value)
+void set_key(json_t *object, const char *name, json_t *value)
 {
-    needed(json_object_set_new(object, name, value) == 0 ? object : NULL);
+    or_exit(json_object_set_new(object, name, value) == 0 ? object : NULL);
 }
 
 static size_t bytes_of(sf_line text)
@@ -36,92 +36,93 @@ static bool is_usable_name(sf_line name)
            !memchr(name.start, '{', bytes_of(name)) && !memchr(name.start, '\0', bytes_of(name));
 }
 
-column_summary *survey_column(survey *self, sf_line name, int64_t from)
+column_stats *sample_stats_column(sample_stats *self, sf_line name, int64_t from)
 {
-    self->numbers = self->numbers ? self->numbers : needed(json_object());
-    const json_t *known = json_object_getn(self->numbers, name.start, bytes_of(name));
+    self->index_of = self->index_of ? self->index_of : or_exit(json_object());
+    const json_t *known = json_object_getn(self->index_of, name.start, bytes_of(name));
     if (known && !self->is_tabular)
         return &self->columns.at[json_integer_value(known)];
-    char ours[32];
+    char generated[32];
     if (self->is_tabular && (known || !is_usable_name(name))) {
         if (known)
             self->columns.at[json_integer_value(known)].from = json_integer_value(known);
         from = (int64_t)self->columns.count;
-        name =
-            (sf_line){ours, ours + snprintf(ours, sizeof ours, "column_%zu", self->columns.count)};
+        name = (sf_line){generated, generated + snprintf(generated, sizeof generated, "column_%zu",
+                                                         self->columns.count)};
     }
     if (!is_usable_name(name))
         return NULL;
-    column_summary added = {needed(strndup(name.start, bytes_of(name))), from,
-                            .shortest = UINT32_MAX};
-    set(self->numbers, added.name, json_integer((json_int_t)self->columns.count));
-    needed(sf_vec_push(&self->columns, added) ? self : NULL);
+    column_stats added = {or_exit(strndup(name.start, bytes_of(name))), from,
+                          .shortest = UINT32_MAX};
+    set_key(self->index_of, added.name, json_integer((json_int_t)self->columns.count));
+    or_exit(sf_vec_push(&self->columns, added) ? self : NULL);
     return &self->columns.at[self->columns.count - 1];
 }
 
 /* ---- Cells ---- */
 
-content content_of(sf_line text)
+value_type value_type_of(sf_line text)
 {
     char copy[64] = "";
     size_t bytes = bytes_of(text);
     if (bytes == 0 || bytes >= sizeof copy)
-        return bytes ? WORDS : NOTHING_SEEN;
+        return bytes ? STRINGS : NO_VALUES;
     memcpy(copy, text.start, bytes);
     char *point = strchrnul(copy, '.');
     bool is_whole = !point[0] || !point[1 + strspn(point + 1, "0")];
     if (is_whole && sf_parse_id(copy, point, &(uint64_t){0}) == SF_NUMBER_OK)
-        return WHOLE_NUMBERS;
+        return INTEGERS;
     bool may_be_id = !strpbrk(copy, ".+-"); /* as 12345e67 is, or 30 digits */
     return !may_be_id && !strpbrk(copy, "xX") &&
                    sf_parse_float(copy, copy + bytes, &(float){0}) == SF_NUMBER_OK
-               ? FRACTIONS
-               : WORDS;
+               ? FLOATS
+               : STRINGS;
 }
 
-static bool is_nothing(survey *self, sf_line text)
+static bool is_missing(sample_stats *self, sf_line text)
 {
     static const char *const words[] = {"NA",   "N/A", "#N/A", "null", "NULL",
                                         "None", "nan", "NaN",  "\\N"};
     for (size_t i = 0; !self->is_positional && i < SF_COUNT(words); i++) {
         if (bytes_of(text) == strlen(words[i]) &&
             memcmp(text.start, words[i], bytes_of(text)) == 0) {
-            self->missing = self->missing ? self->missing : needed(json_object());
+            self->missing = self->missing ? self->missing : or_exit(json_object());
             return json_object_set_new(self->missing, words[i], json_null()) == 0;
         }
     }
     return text.start == text.end;
 }
 
-static void survey_value(survey *self, column_summary *seen, sf_line text)
+static void add_value(sample_stats *self, column_stats *column, sf_line text)
 {
-    if (is_nothing(self, text))
+    if (is_missing(self, text))
         return;
-    content found = content_of(text);
-    double value = found == WORDS ? LARGE : strtod(text.start, NULL);
-    seen->content = (content)sf_max(seen->content, found);
-    seen->has_negative |= value < 0;
-    seen->has_large |= value >= LARGE || value <= -LARGE;
-    seen->has_more_than_flags |= value != 0 && value != 1 && value != -1;
-    seen->in_this_row++;
+    value_type found = value_type_of(text);
+    double value = found == STRINGS ? LARGE : strtod(text.start, NULL);
+    column->value_type = (value_type)sf_max(column->value_type, found);
+    column->has_negative |= value < 0;
+    column->has_large |= value >= LARGE || value <= -LARGE;
+    column->has_non_flag |= value != 0 && value != 1 && value != -1;
+    column->in_this_row++;
 }
 
 /* Says whether all are numbers, and surveys them unless `seen` is NULL. */
-static bool each_item(survey *self, column_summary *seen, sf_line cell, char split, size_t *count)
+static bool each_item(sample_stats *self, column_stats *column, sf_line cell, char split,
+                      size_t *count)
 {
     bool all_numbers = true;
     for (const char *at = cell.start, *end; at <= cell.end; at = end + 1, ++*count) {
         end = memchr(at, split, (size_t)(cell.end - at));
         end = end ? end : cell.end;
         sf_line item = {at + (at < end && *at == ' '), end};
-        all_numbers &= content_of(item) != WORDS;
-        if (seen)
-            survey_value(self, seen, item);
+        all_numbers &= value_type_of(item) != STRINGS;
+        if (column)
+            add_value(self, column, item);
     }
     return all_numbers;
 }
 
-void survey_cell(survey *self, column_summary *seen, sf_line cell)
+void sample_stats_add_cell(sample_stats *self, column_stats *column, sf_line cell)
 {
     bool is_bracketed = bytes_of(cell) >= 2 && *cell.start == '[' && cell.end[-1] == ']';
     cell = (sf_line){cell.start + is_bracketed, cell.end - is_bracketed};
@@ -131,40 +132,40 @@ void survey_cell(survey *self, column_summary *seen, sf_line cell)
             (!each_item(self, NULL, cell, *split, &count) && *split != '|'))
             continue;
         if (*split == ',' && count == 2 && self->may_have_decimal_comma && !is_bracketed &&
-            !seen->split) {
+            !column->split) {
             self->decimal_comma = true;
-            seen->content = (content)sf_max(seen->content, FRACTIONS);
-            seen->in_this_row++;
+            column->value_type = (value_type)sf_max(column->value_type, FLOATS);
+            column->in_this_row++;
         } else {
-            each_item(self, seen, cell, seen->split = *split, &count);
+            each_item(self, column, cell, column->split = *split, &count);
         }
         return;
     }
-    if (is_bracketed && !seen->split)
-        seen->split = ',';
-    survey_value(self, seen, cell);
+    if (is_bracketed && !column->split)
+        column->split = ',';
+    add_value(self, column, cell);
 }
 
-void survey_end_row(survey *self)
+void sample_stats_end_row(sample_stats *self)
 {
     self->rows++;
-    for (column_summary *seen = self->columns.at; seen < self->columns.at + self->columns.count;
-         seen++) {
-        if (seen->in_this_row) {
-            seen->rows++;
-            seen->shortest = (uint32_t)sf_min(seen->shortest, seen->in_this_row);
-            seen->longest = (uint32_t)sf_max(seen->longest, seen->in_this_row);
+    for (column_stats *column = self->columns.at; column < self->columns.at + self->columns.count;
+         column++) {
+        if (column->in_this_row) {
+            column->rows++;
+            column->shortest = (uint32_t)sf_min(column->shortest, column->in_this_row);
+            column->longest = (uint32_t)sf_max(column->longest, column->in_this_row);
         }
-        seen->in_this_row = 0;
+        column->in_this_row = 0;
     }
 }
 
-void survey_free(survey *self)
+void sample_stats_free(sample_stats *self)
 {
     for (size_t i = 0; i < self->columns.count; i++)
         free(self->columns.at[i].name);
     free(self->columns.at);
-    json_decref(self->numbers);
+    json_decref(self->index_of);
     json_decref(self->missing);
-    *self = (survey){0};
+    *self = (sample_stats){0};
 }
