@@ -3,9 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The table grows with the distinct keys and not with all, so skewed ids keep it in cache. */
+/* The table grows with the distinct keys and not with their total, so skewed ids keep it in cache.
+ */
 enum {
-    RUN = 256,
+    KEYS_PER_STEP = 256,
     SLOTS_PER_KEY = 4
 };
 
@@ -26,15 +27,16 @@ static inline uint32_t *slot_of(uint32_t *slots, unsigned bits, const uint64_t *
 
 static bool make_room(sf_id_map *self)
 {
-    size_t most = self->keys.count + RUN;
+    size_t most = self->keys.count + KEYS_PER_STEP;
     unsigned bits = sf_bits_for(most * SLOTS_PER_KEY);
-    if (most > SF_ID_MAP_CAPACITY || !sf_vec_reserve(&self->keys, RUN))
+    if (most > SF_ID_MAP_CAPACITY || !sf_vec_reserve(&self->keys, KEYS_PER_STEP))
         return false;
     if (bits <= self->bits)
         return true;
     if (!sf_vec_reserve(&self->slots, 1ULL << bits))
         return false;
-    memset(self->slots.at, 0, sizeof(uint32_t) << (self->bits = bits));
+    self->bits = bits;
+    memset(self->slots.at, 0, sizeof(uint32_t) << bits);
     for (uint32_t number = 0; number < self->keys.count; number++)
         *slot_of(self->slots.at, bits, self->keys.at, self->keys.at[number]) = number + 1;
     return true;
@@ -42,13 +44,13 @@ static bool make_room(sf_id_map *self)
 
 bool sf_id_map_add(sf_id_map *self, const uint64_t *keys, size_t count, uint32_t *numbers)
 {
-    for (size_t first = 0; first < count; first += RUN) {
+    for (size_t first = 0; first < count; first += KEYS_PER_STEP) {
         if (!make_room(self))
             return false;
         uint64_t *distinct = self->keys.at;
         uint32_t *slots = self->slots.at, known = (uint32_t)self->keys.count;
         unsigned bits = self->bits;
-        for (size_t i = first, stop = sf_min(first + RUN, count); i < stop; i++) {
+        for (size_t i = first, stop = sf_min(first + KEYS_PER_STEP, count); i < stop; i++) {
             uint64_t key = keys[i];
             uint32_t *slot = slot_of(slots, bits, distinct, key);
             if (!*slot) {

@@ -99,14 +99,14 @@ sf_number sf_parse_hex(const char *start, const char *end, uint64_t *id)
     for (const char *at = start; at < end; at++) {
         unsigned byte = (unsigned char)*at;
         valid &= (byte - '0' < 10) | ((byte | 0x20) - 'a' < 6);
-        sum = sum << 4 | ((byte & 0xF) + 9 * (byte >> 6)); /* a branch would be a coin toss */
+        sum = sum << 4 | ((byte & 0xF) + 9 * (byte >> 6)); /* a branch would be unpredictable */
     }
     *id = sum;
     return !valid ? SF_NUMBER_MALFORMED : end - start > 16 ? SF_NUMBER_OUT_OF_RANGE : SF_NUMBER_OK;
 }
 
-/* False for anything but a plain decimal with digits that make at most `most`. Up to 2^53 the
- * result is rounded once, and so is exact. */
+/* Clinger's fast path. False for anything but a plain decimal whose digits make at most `most`. Up
+ * to 2^53 the result is rounded only once, and so is correct. */
 SF_ALWAYS_INLINE bool parse_plain(const char *at, const char *end, uint64_t most, double *value)
 {
     static const double powers[EXACT_POWERS + 1] = {
@@ -142,7 +142,8 @@ SF_ALWAYS_INLINE bool parse_plain(const char *at, const char *end, uint64_t most
     return true;
 }
 
-static bool rounds_beyond_doubt(double near)
+/* Whether rounding `near` again, to a float, gives what strtof would; see SF_HALFWAY. */
+static bool is_safe_to_narrow(double near)
 {
     uint64_t bits;
     memcpy(&bits, &near, sizeof bits);
@@ -153,7 +154,7 @@ static bool rounds_beyond_doubt(double near)
 sf_number sf_parse_float(const char *start, const char *end, float *value)
 {
     double near;
-    if (parse_plain(start, end, UINT64_MAX, &near) && rounds_beyond_doubt(near)) {
+    if (parse_plain(start, end, UINT64_MAX, &near) && is_safe_to_narrow(near)) {
         *value = (float)near;
         return SF_NUMBER_OK;
     }

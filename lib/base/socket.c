@@ -28,7 +28,7 @@ sf_result sf_address_parse(const char *text, sf_address *address, sf_error *erro
 
 ssize_t sf_send(int socket, const void *data, size_t bytes, int passed)
 {
-    struct iovec part = {(void *)data, bytes};
+    struct iovec part = {.iov_base = (void *)data, .iov_len = bytes};
     struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
     one_descriptor control = {.space = {0}};
     if (passed >= 0) {
@@ -46,7 +46,7 @@ ssize_t sf_receive(int socket, void *data, size_t bytes, int *passed)
 {
     if (!passed)
         return recv(socket, data, bytes, MSG_DONTWAIT);
-    struct iovec part = {data, bytes};
+    struct iovec part = {.iov_base = data, .iov_len = bytes};
     one_descriptor control;
     struct msghdr message = {.msg_iov = &part,
                              .msg_iovlen = 1,

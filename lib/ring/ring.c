@@ -45,7 +45,7 @@ sf_result sf_ring_attach(sf_ring *ring, uint32_t entries, uint32_t columns, int 
                             error);
 }
 
-/* `ticket` and `waiting` are sequentially consistent: each side stores one and then loads the
+/* `seq` and `waiting` are sequentially consistent: each side stores one and then loads the
  * other, so at least one of them sees the other's store, and no wake-up is lost. */
 
 bool sf_ring_publish(const sf_ring *ring, uint32_t index, uint64_t seq)
@@ -124,7 +124,7 @@ void sf_ring_msg_wake(int channel)
 
 void sf_ring_msg_failure(int channel, const sf_error *error)
 {
-    sf_ring_failure_msg failure = {{.kind = SF_RING_MSG_FAILED}, *error};
+    sf_ring_failure_msg failure = {.msg.kind = SF_RING_MSG_FAILED, .error = *error};
     sf_send(channel, &failure, sizeof failure, -1);
 }
 
@@ -132,7 +132,7 @@ sf_result sf_ring_msg_receive(int channel, sf_ring_msg *msg, int *fd, sf_error *
 {
     sf_ring_failure_msg message;
     ssize_t got = sf_receive(channel, &message, sizeof message, fd);
-    if (got < 0 && errno == ECONNRESET) /* reported once, ahead of the peer's last notes */
+    if (got < 0 && errno == ECONNRESET) /* reported once, ahead of the peer's last messages */
         got = sf_receive(channel, &message, sizeof message, fd);
     if (got == 0)
         errno = EPIPE;
@@ -146,5 +146,5 @@ sf_result sf_ring_msg_receive(int channel, sf_ring_msg *msg, int *fd, sf_error *
         message.error.result > SF_INTERRUPTED)
         return sf_fail(error, message.error.result, "%.*s", (int)sizeof message.error.message,
                        message.error.message);
-    return sf_fail(error, SF_PROTOCOL, "a note on the reader's channel is malformed");
+    return sf_fail(error, SF_PROTOCOL, "a message on the reader's channel is malformed");
 }

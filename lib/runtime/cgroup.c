@@ -38,7 +38,7 @@ static uint64_t cpus_in(const char *folder)
     return quota == UINT64_MAX || !period ? UINT64_MAX : sf_max(sf_ceil_div(quota, period), 1);
 }
 
-/* Cuts `group` down as it climbs. */
+/* The lowest limit of `group` and its ancestors. It truncates `group` as it climbs. */
 static uint64_t lowest_above(const char *root, const char *mount, char *group, limit_reader *read)
 {
     uint64_t lowest = UINT64_MAX;

@@ -8,18 +8,18 @@
 static size_t count_held(const sf_semaphore *semaphore, uint64_t owner)
 {
     size_t count = 0;
-    for (const sf_permit *each = TAILQ_FIRST(&semaphore->granted); each;
-         each = TAILQ_NEXT(each, link))
+    const sf_permit *each;
+    TAILQ_FOREACH (each, &semaphore->granted, link)
         count += each->owner == owner;
     return count;
 }
 
-/* The first to come of those whose owners hold fewest, or NULL. */
-static sf_permit *neediest(const sf_semaphore *semaphore, size_t *held)
+/* The oldest request among those whose owners hold fewest permits, or NULL. */
+static sf_permit *next_waiter(const sf_semaphore *semaphore, size_t *held)
 {
-    sf_permit *found = NULL;
+    sf_permit *found = NULL, *each;
     *held = SIZE_MAX;
-    for (sf_permit *each = TAILQ_FIRST(&semaphore->waiting); each; each = TAILQ_NEXT(each, link)) {
+    TAILQ_FOREACH (each, &semaphore->waiting, link) {
         size_t count = count_held(semaphore, each->owner);
         if (count < *held) {
             *held = count;
@@ -41,37 +41,39 @@ static void grant(sf_semaphore *semaphore, sf_permit *permit)
     }
 }
 
-/* False if the wait is over, or cannot be timed. */
-static bool wait_for_max_wait(sf_semaphore *semaphore)
+/* False if the longest wait is already over, or no timer can be had. */
+static bool arm_starvation_timer(sf_semaphore *semaphore)
 {
     uint64_t deadline = semaphore->granted_ns + SF_SEMAPHORE_MAX_WAIT_NS;
     sf_error ignored;
     if (sf_now_ns() >= deadline)
         return false;
-    if (semaphore->timer < 0 && (semaphore->timer = sf_timer_open()) >= 0 &&
-        sf_workers_watch(semaphore->workers, semaphore->timer, &semaphore->on_timer, &ignored) !=
-            SF_OK)
-        sf_close(&semaphore->timer);
+    if (semaphore->timer < 0) {
+        semaphore->timer = sf_timer_open();
+        if (semaphore->timer >= 0 && sf_workers_watch(semaphore->workers, semaphore->timer,
+                                                      &semaphore->on_timer, &ignored) != SF_OK)
+            sf_close(&semaphore->timer);
+    }
     sf_timer_set(semaphore->timer, deadline);
     return semaphore->timer >= 0;
 }
 
-/* Grants all that can be. `asking` is told by the caller, and the others by their tasks. */
-static void distribute(sf_semaphore *semaphore, const sf_permit *asking)
+/* Grants every request that can be, and submits each one's task, except that of `asking`. */
+static void grant_waiters(sf_semaphore *semaphore, const sf_permit *asking)
 {
     size_t held;
-    for (sf_permit *next; (next = neediest(semaphore, &held));) {
+    for (sf_permit *next; (next = next_waiter(semaphore, &held));) {
         bool is_free = semaphore->taken < semaphore->limit;
         if (!is_free && held)
             break;
-        if (!is_free && wait_for_max_wait(semaphore))
+        if (!is_free && arm_starvation_timer(semaphore))
             return;
         grant(semaphore, next);
         if (next != asking)
             sf_workers_submit(semaphore->workers, next->answered);
     }
     if (semaphore->timer >= 0)
-        sf_timer_fire(semaphore->timer); /* so that it is closed */
+        sf_timer_fire(semaphore->timer); /* so that on_timer closes it */
 }
 
 /* ---- Public ---- */
@@ -81,7 +83,7 @@ static bool on_timer(sf_task *task)
     sf_semaphore *semaphore = SF_CONTAINER_OF(task, sf_semaphore, on_timer);
     pthread_mutex_lock(&semaphore->lock);
     sf_close(&semaphore->timer);
-    distribute(semaphore, NULL);
+    grant_waiters(semaphore, NULL);
     pthread_mutex_unlock(&semaphore->lock);
     return false;
 }
@@ -102,7 +104,7 @@ bool sf_semaphore_acquire(sf_semaphore *semaphore, sf_permit *permit)
     pthread_mutex_lock(&semaphore->lock);
     permit->is_granted = false;
     TAILQ_INSERT_TAIL(&semaphore->waiting, permit, link);
-    distribute(semaphore, permit);
+    grant_waiters(semaphore, permit);
     bool is_granted = permit->is_granted;
     pthread_mutex_unlock(&semaphore->lock);
     return is_granted;
@@ -117,7 +119,7 @@ void sf_semaphore_cancel(sf_semaphore *semaphore, sf_permit *permit)
     if (found) {
         TAILQ_REMOVE(&semaphore->waiting, permit, link);
         sf_workers_submit(semaphore->workers, permit->answered);
-        distribute(semaphore, NULL);
+        grant_waiters(semaphore, NULL);
     }
     pthread_mutex_unlock(&semaphore->lock);
 }
@@ -127,7 +129,7 @@ void sf_semaphore_release(sf_semaphore *semaphore, sf_permit *permit)
     pthread_mutex_lock(&semaphore->lock);
     TAILQ_REMOVE(&semaphore->granted, permit, link);
     semaphore->taken -= !permit->is_extra;
-    distribute(semaphore, NULL);
+    grant_waiters(semaphore, NULL);
     pthread_mutex_unlock(&semaphore->lock);
 }
 
@@ -135,7 +137,7 @@ void sf_semaphore_resize(sf_semaphore *semaphore, uint64_t limit)
 {
     pthread_mutex_lock(&semaphore->lock);
     semaphore->limit = limit;
-    distribute(semaphore, NULL);
+    grant_waiters(semaphore, NULL);
     pthread_mutex_unlock(&semaphore->lock);
 }
 

@@ -3,13 +3,13 @@
 #include <setjmp.h>
 #include <signal.h>
 
-/* A signal handler can be given nothing but through a variable of its thread. */
-static _Thread_local sigjmp_buf *landing;
+/* The innermost guard of this thread: a signal handler takes no context argument. */
+static _Thread_local sigjmp_buf *jump_target;
 
 static void on_bus_error(int number)
 {
-    if (landing)
-        siglongjmp(*landing, 1);
+    if (jump_target)
+        siglongjmp(*jump_target, 1);
     signal(number, SIG_DFL);
     raise(number);
 }
@@ -31,13 +31,13 @@ sf_result sf_fail_unmapped(sf_error *error)
 sf_result sf_sigbus_guard(sf_result (*work)(void *context, sf_error *error), void *context,
                           sf_error *error)
 {
-    sigjmp_buf here, *const outer = landing;
+    sigjmp_buf here, *const outer = jump_target;
     if (sigsetjmp(here, 0)) {
-        landing = outer;
+        jump_target = outer;
         return sf_fail_unmapped(error);
     }
-    landing = &here;
+    jump_target = &here;
     sf_result result = work(context, error);
-    landing = outer;
+    jump_target = outer;
     return result;
 }

@@ -1,8 +1,9 @@
-/* Idle workers sleep in one epoll set, so a ready pipe or a trainer's bell wakes the thread that
- * will serve it, with no hop through a poller. Busy workers glance at the set between tasks.
+/* Idle workers sleep in one epoll set, so a ready pipe or a trainer's wake-up goes straight to the
+ * thread that will serve it, with no hop through a poller. Busy workers poll the set between tasks.
  *
- * While no worker is free, a monitor thread looks at them once a tick, as Go's sysmon does. A task
- * that has lasted a whole tick is left its thread, and a new worker takes that thread's place. */
+ * While no worker is idle, a monitor thread checks them once a tick, as Go's sysmon does. The
+ * thread of a task that has run for a whole tick is detached from the pool, and a new worker
+ * replaces it. */
 #include "runtime/workers.h"
 
 #include <errno.h>
@@ -20,33 +21,33 @@
 enum {
     URGENT_STREAK = 4,
     EVENTS_AT_ONCE = 16,
-    MOST_DETACHED = 128,
+    MAX_DETACHED = 128,
 };
 
 typedef STAILQ_HEAD(, sf_task) task_queue;
 
-/* A task in progress. It lives on its thread's stack. */
-typedef struct turn {
+/* The record of a task in progress, on its thread's stack. */
+typedef struct active_task {
     uint64_t tick; /* in which it began */
     bool is_detached;
-    TAILQ_ENTRY(turn) link;
-} turn;
+    TAILQ_ENTRY(active_task) link;
+} active_task;
 
 struct sf_workers {
     pthread_mutex_t lock;
-    pthread_cond_t all_left;
+    pthread_cond_t all_exited;
     task_queue queues[2]; /* by priority */
     unsigned streak;      /* urgent tasks since the last background one */
     unsigned wanted, running, asleep, watching;
     int epoll;
-    int timer; /* an edge-triggered eventfd that is never read: each write wakes one sleeper */
+    int wakeup; /* an edge-triggered eventfd that is never read: each write wakes one sleeper */
 
     pthread_t monitor;
     pthread_cond_t saturated;
     bool has_monitor, is_ticking;
     uint64_t tick;
-    TAILQ_HEAD(, turn) turns; /* of the workers, the oldest first */
-    unsigned detached;        /* threads that are in a long task, and not among `running` */
+    TAILQ_HEAD(, active_task) active; /* not detached; the oldest first */
+    unsigned detached;                /* threads that are in a long task, and not among `running` */
 };
 
 static void push(sf_workers *workers, sf_task *task)
@@ -67,13 +68,13 @@ static sf_task *pop(sf_workers *workers)
     return task;
 }
 
-/* Alarms can merge, so whoever wakes calls this again. */
+/* Writes to the eventfd can merge, so a worker that wakes calls this again. */
 static void wake_if_needed(sf_workers *workers)
 {
     bool work = !STAILQ_EMPTY(&workers->queues[SF_URGENT]) ||
                 !STAILQ_EMPTY(&workers->queues[SF_BACKGROUND]);
     if (workers->asleep && (work || workers->running > workers->wanted))
-        eventfd_write(workers->timer, 1);
+        eventfd_write(workers->wakeup, 1);
 }
 
 /* Drops the lock while it waits. */
@@ -93,12 +94,12 @@ static void collect_ready(sf_workers *workers, bool may_sleep)
     }
 }
 
-/* Drops the lock meanwhile. A thread that was detached comes back as a worker, and the next one to
- * find that there are too many leaves. */
+/* Drops the lock while the task runs. A detached thread rejoins the pool afterwards, and the next
+ * worker to find that there are too many exits. */
 static bool run_task(sf_workers *workers, sf_task *task)
 {
-    turn current = {.tick = workers->tick};
-    TAILQ_INSERT_TAIL(&workers->turns, &current, link);
+    active_task current = {.tick = workers->tick};
+    TAILQ_INSERT_TAIL(&workers->active, &current, link);
     if (!workers->is_ticking && !workers->asleep)
         pthread_cond_signal(&workers->saturated);
     pthread_mutex_unlock(&workers->lock);
@@ -108,7 +109,7 @@ static bool run_task(sf_workers *workers, sf_task *task)
         workers->detached--;
         workers->running++;
     } else {
-        TAILQ_REMOVE(&workers->turns, &current, link);
+        TAILQ_REMOVE(&workers->active, &current, link);
     }
     return again;
 }
@@ -135,7 +136,7 @@ static void *work(void *argument)
     wake_if_needed(workers);
     if (!workers->is_ticking && !workers->asleep)
         pthread_cond_signal(&workers->saturated);
-    pthread_cond_signal(&workers->all_left);
+    pthread_cond_signal(&workers->all_exited);
     pthread_mutex_unlock(&workers->lock);
     return NULL;
 }
@@ -164,15 +165,15 @@ static int add_worker(sf_workers *workers)
     return failure;
 }
 
-/* One a tick, since one free worker is enough to serve the short tasks. If no thread can be had,
- * the next tick tries again. */
+/* Detaches at most one thread a tick, since one free worker is enough to serve the short tasks. If
+ * no thread can be started, the next tick tries again. */
 static void detach_longest(sf_workers *workers)
 {
-    turn *oldest = TAILQ_FIRST(&workers->turns);
+    active_task *oldest = TAILQ_FIRST(&workers->active);
     if (!oldest || oldest->tick == workers->tick || workers->asleep ||
-        workers->detached == MOST_DETACHED || add_worker(workers) != 0)
+        workers->detached == MAX_DETACHED || add_worker(workers) != 0)
         return;
-    TAILQ_REMOVE(&workers->turns, oldest, link);
+    TAILQ_REMOVE(&workers->active, oldest, link);
     oldest->is_detached = true;
     workers->detached++;
     workers->running--;
@@ -184,7 +185,7 @@ static void *monitor(void *argument)
     pthread_setname_np(pthread_self(), "slotfeed-sysmon");
     pthread_mutex_lock(&workers->lock);
     while (workers->has_monitor) {
-        workers->is_ticking = !workers->asleep && !TAILQ_EMPTY(&workers->turns);
+        workers->is_ticking = !workers->asleep && !TAILQ_EMPTY(&workers->active);
         if (!workers->is_ticking) {
             pthread_cond_wait(&workers->saturated, &workers->lock);
             workers->is_ticking = true; /* for a tick at least, so that wake-ups are rare */
@@ -232,16 +233,16 @@ sf_result sf_workers_start(unsigned threads, sf_workers **out, sf_error *error)
         return sf_fail_memory(error);
     *workers = (sf_workers){
         .lock = PTHREAD_MUTEX_INITIALIZER,
-        .all_left = PTHREAD_COND_INITIALIZER,
+        .all_exited = PTHREAD_COND_INITIALIZER,
         .epoll = epoll_create1(EPOLL_CLOEXEC),
-        .timer = eventfd(0, EFD_CLOEXEC),
+        .wakeup = eventfd(0, EFD_CLOEXEC),
         .saturated = PTHREAD_COND_INITIALIZER,
     };
     STAILQ_INIT(&workers->queues[SF_URGENT]);
     STAILQ_INIT(&workers->queues[SF_BACKGROUND]);
-    TAILQ_INIT(&workers->turns);
+    TAILQ_INIT(&workers->active);
     struct epoll_event event = {.events = EPOLLIN | EPOLLET};
-    sf_result result = epoll_ctl(workers->epoll, EPOLL_CTL_ADD, workers->timer, &event) == 0
+    sf_result result = epoll_ctl(workers->epoll, EPOLL_CTL_ADD, workers->wakeup, &event) == 0
                            ? sf_workers_resize(workers, threads, error)
                            : sf_fail_errno(error, "cannot set up the workers");
     if (result == SF_OK)
@@ -260,12 +261,12 @@ void sf_workers_stop(sf_workers *workers)
     pthread_cond_signal(&workers->saturated);
     wake_if_needed(workers);
     while (workers->running || workers->detached)
-        pthread_cond_wait(&workers->all_left, &workers->lock);
+        pthread_cond_wait(&workers->all_exited, &workers->lock);
     pthread_mutex_unlock(&workers->lock);
     if (had_monitor)
         pthread_join(workers->monitor, NULL);
     sf_close(&workers->epoll);
-    sf_close(&workers->timer);
+    sf_close(&workers->wakeup);
     free(workers);
 }
 
@@ -280,7 +281,8 @@ void sf_workers_submit(sf_workers *workers, sf_task *task)
 sf_result sf_workers_watch(sf_workers *workers, int fd, sf_task *task, sf_error *error)
 {
     struct epoll_event event = {.events = EPOLLIN | EPOLLONESHOT, .data.ptr = task};
-    pthread_mutex_lock(&workers->lock); /* the task cannot start, and close `fd`, before we end */
+    pthread_mutex_lock(
+        &workers->lock); /* the task cannot start, and close `fd`, before we return */
     bool armed = epoll_ctl(workers->epoll, EPOLL_CTL_MOD, fd, &event) == 0 ||
                  epoll_ctl(workers->epoll, EPOLL_CTL_ADD, fd, &event) == 0;
     sf_result result = armed ? SF_OK : sf_fail_errno(error, "cannot watch a descriptor");

@@ -27,10 +27,10 @@ bool sf_file_snapshot(int fd, struct stat *status)
     return true;
 }
 
-/* A writer can put the time of modification back, as `rsync --inplace` does, but not the time of
- * change. That one also moves with the file's links, name and permissions, which are innocent. */
-static bool was_written_in_secret(const char *path, const struct stat *before,
-                                  const struct stat *now)
+/* A writer can restore the mtime, as `rsync --inplace` does, but not the ctime. The ctime also
+ * moves with the file's links, name and permissions, and those changes are harmless. */
+static bool was_written_with_old_mtime(const char *path, const struct stat *before,
+                                       const struct stat *now)
 {
     struct stat named;
     return !is_same_time(now->st_ctim, before->st_ctim) && now->st_nlink == before->st_nlink &&
@@ -45,7 +45,7 @@ sf_result sf_file_check_unchanged(int fd, const char *path, const struct stat *b
     if (fstat(fd, &now) != 0)
         return sf_fail_errno(error, "cannot read");
     if (now.st_size == before->st_size && is_same_time(now.st_mtim, before->st_mtim) &&
-        !was_written_in_secret(path, before, &now))
+        !was_written_with_old_mtime(path, before, &now))
         return SF_OK;
     return sf_fail_changed(error);
 }

@@ -13,7 +13,7 @@ static char *start_of(const sf_text *text)
     return text->memory + SF_TEXT_MARGIN;
 }
 
-/* With one byte more, for a missing final newline. */
+/* Reserves one byte more, for a missing final newline. */
 static sf_result reserve(sf_text *text, size_t bytes, sf_error *error)
 {
     if (text->memory && bytes <= text->capacity)
@@ -39,13 +39,13 @@ sf_result sf_text_reserve(sf_text *text, size_t bytes, char **start, sf_error *e
 
 void sf_text_swap(sf_text *a, sf_text *b)
 {
-    sf_text was = *a;
+    sf_text old_a = *a;
     sf_tracker_move(a->tracker, b->tracker, a->capacity);
     sf_tracker_move(b->tracker, a->tracker, b->capacity);
     sf_tracker *other = b->tracker;
     *a = *b;
-    *b = was;
-    a->tracker = was.tracker;
+    *b = old_a;
+    a->tracker = old_a.tracker;
     b->tracker = other;
     a->searched = b->searched = 0;
 }
@@ -57,8 +57,9 @@ void sf_text_free(sf_text *text)
     *text = (sf_text){.tracker = text->tracker};
 }
 
-/* How far to read next for the end of a long line. Little is read past it. */
-static size_t further(size_t bytes)
+/* Grows the search for a long line's end, slowly once large, so that little is read past that end.
+ */
+static size_t next_read_size(size_t bytes)
 {
     return bytes < 4 * SF_MIB ? 2 * bytes : bytes + bytes / 8;
 }
@@ -69,7 +70,7 @@ static sf_result refuse_long_line(sf_error *error)
                    SF_MAX_LINE_BYTES / SF_MIB);
 }
 
-/* The text from `first` on, as the end of a file. */
+/* The text from `first` on, with a newline added if the file's last line lacks one. */
 static sf_chunk last_chunk(sf_text *text, size_t first)
 {
     char *data = start_of(text);
@@ -78,13 +79,13 @@ static sf_chunk last_chunk(sf_text *text, size_t first)
     return (sf_chunk){data + first, text->filled - first};
 }
 
-/* Reads on until `text` holds `bytes` of the file from `origin`. */
-static sf_result read_range(int fd, uint64_t origin, size_t bytes, sf_text *text, sf_error *error)
+/* Reads on until `text` holds `bytes` of the file from `offset`. */
+static sf_result read_range(int fd, uint64_t offset, size_t bytes, sf_text *text, sf_error *error)
 {
     SF_TRY(reserve(text, bytes, error));
     while (text->filled < bytes) {
         ssize_t got = pread(fd, start_of(text) + text->filled, bytes - text->filled,
-                            (off_t)(origin + text->filled));
+                            (off_t)(offset + text->filled));
         if (got < 0)
             return sf_fail_errno(error, "cannot read");
         if (got == 0)
@@ -97,11 +98,11 @@ static sf_result read_range(int fd, uint64_t origin, size_t bytes, sf_text *text
 sf_result sf_chunk_of_range(int fd, uint64_t size, uint64_t start, uint64_t stop, sf_text *text,
                             sf_chunk *chunk, sf_error *error)
 {
-    /* A line starts at p if byte p - 1 is a newline, so all is shifted back by one. */
-    uint64_t origin = start ? start - 1 : 0;
-    size_t available = size - origin, last = stop - 1 - origin, first = 0;
+    /* A line starts at p if byte p - 1 is a newline, so the range is shifted back by one. */
+    uint64_t offset = start ? start - 1 : 0;
+    size_t available = size - offset, last = stop - 1 - offset, first = 0;
     text->filled = 0;
-    SF_TRY(read_range(fd, origin, sf_min(available, last + LOOK_AHEAD), text, error));
+    SF_TRY(read_range(fd, offset, sf_min(available, last + LOOK_AHEAD), text, error));
     if (start) {
         const char *newline = memchr(start_of(text), '\n', last);
         *chunk = (sf_chunk){start_of(text), 0};
@@ -123,8 +124,8 @@ sf_result sf_chunk_of_range(int fd, uint64_t size, uint64_t start, uint64_t stop
             *chunk = last_chunk(text, first);
             return SF_OK;
         }
-        size_t wanted = sf_min(further(searched), last + SF_MAX_LINE_BYTES);
-        SF_TRY(read_range(fd, origin, sf_min(available, wanted), text, error));
+        size_t wanted = sf_min(next_read_size(searched), last + SF_MAX_LINE_BYTES);
+        SF_TRY(read_range(fd, offset, sf_min(available, wanted), text, error));
     }
 }
 
@@ -140,7 +141,7 @@ static sf_result fill(sf_source *source, sf_text *held, size_t bytes, sf_error *
     return SF_OK;
 }
 
-/* Of the first `bytes` that are held. */
+/* The size of the whole lines or records within the first `bytes` of `held`. */
 static size_t whole_bytes(sf_framing framing, const sf_text *held, size_t bytes)
 {
     if (framing.whole)
@@ -149,7 +150,9 @@ static size_t whole_bytes(sf_framing framing, const sf_text *held, size_t bytes)
     return newline ? (size_t)(newline + 1 - start_of(held)) : 0;
 }
 
-static sf_result cut(size_t bytes, sf_text *held, sf_text *text, sf_chunk *chunk, sf_error *error)
+/* Hands out the first `bytes` of `held`. Only the rest is copied, and then the buffers swap. */
+static sf_result split_off(size_t bytes, sf_text *held, sf_text *text, sf_chunk *chunk,
+                           sf_error *error)
 {
     size_t rest = held->filled - bytes;
     SF_TRY(reserve(text, rest, error));
@@ -167,7 +170,7 @@ sf_result sf_chunk_of_source(sf_source *source, sf_framing framing, size_t bytes
     if (!held->memory) /* so that a small file needs no memory of its own */
         sf_text_swap(held, text);
     for (size_t longest = sf_max(bytes, SF_MAX_LINE_BYTES); held->searched < longest;) {
-        size_t wanted = sf_min(sf_max(bytes, further(held->searched)), longest);
+        size_t wanted = sf_min(sf_max(bytes, next_read_size(held->searched)), longest);
         sf_result result = fill(source, held, wanted, error);
         if (result == SF_END) {
             sf_text_swap(held, text);
@@ -178,7 +181,7 @@ sf_result sf_chunk_of_source(sf_source *source, sf_framing framing, size_t bytes
             return result;
         size_t whole = whole_bytes(framing, held, wanted);
         if (whole)
-            return cut(whole, held, text, chunk, error);
+            return split_off(whole, held, text, chunk, error);
         held->searched = wanted;
     }
     return framing.is_binary ? sf_fail(error, SF_LIMIT, "a record is longer than %zu MiB",
@@ -190,5 +193,5 @@ sf_result sf_chunk_of_held(sf_framing framing, sf_text *held, sf_text *text, sf_
                            sf_error *error)
 {
     size_t whole = held->filled ? whole_bytes(framing, held, held->filled) : 0;
-    return whole ? cut(whole, held, text, chunk, error) : SF_PENDING;
+    return whole ? split_off(whole, held, text, chunk, error) : SF_PENDING;
 }

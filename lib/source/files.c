@@ -23,8 +23,8 @@ static sf_result add_path(sf_files *files, const char *path, int depth, sf_error
 
 uint64_t sf_file_stamp(const struct stat *status)
 {
-    int64_t facts[] = {status->st_size, status->st_mtim.tv_sec, status->st_mtim.tv_nsec};
-    return XXH64(facts, sizeof facts, 0);
+    int64_t version[] = {status->st_size, status->st_mtim.tv_sec, status->st_mtim.tv_nsec};
+    return XXH64(version, sizeof version, 0);
 }
 
 /* `status` is NULL for a remote file. */
@@ -36,7 +36,7 @@ static sf_result add_file(sf_files *files, const char *path, const struct stat *
         sf_error_within(error, "after listing %zu files", files->list.count);
         return SF_LIMIT;
     }
-    sf_file file = {strdup(path), .remote = !status, .place = files->places++};
+    sf_file file = {.path = strdup(path), .remote = !status, .place = files->places++};
     files->signature = XXH64(path, strlen(path), files->signature);
     if (status) {
         file.bytes = (uint64_t)status->st_size;
@@ -64,7 +64,7 @@ static bool is_marker(const char *name)
     return name[0] == '_' && name[strcspn(name, "=/")] != '=';
 }
 
-/* Whether a wildcard stands for the _ of a marker. The two have as many components. */
+/* Whether a wildcard matched the _ of a marker. Pattern and path have equally many components. */
 static bool matched_marker(const char *pattern, const char *path)
 {
     for (; *path; pattern += strcspn(pattern, "/"), path += strcspn(path, "/")) {
@@ -76,6 +76,7 @@ static bool matched_marker(const char *pattern, const char *path)
     return false;
 }
 
+/* An empty marker still takes a place; see sf_files.places. */
 static void skip_marker(sf_files *files, const char *path)
 {
     struct stat status;
@@ -126,7 +127,7 @@ static sf_result add_path(sf_files *files, const char *path, int depth, sf_error
     return add_file(files, path, &status, error);
 }
 
-/* A folder that cannot be read might hold matches, so it is not passed over. */
+/* A folder that cannot be read might hold matches, so it fails the listing. */
 static int is_fatal(const char *path, int reason)
 {
     return reason != ENOENT && reason != ENOTDIR;
@@ -143,9 +144,9 @@ static sf_result add_matches(sf_files *files, const char *directory, const char 
 
     glob_t found = {0};
     int status = glob(quoted, 0, is_fatal, &found);
-    sf_result result = status == 0 || status == GLOB_NOMATCH ? SF_OK
-                       : files->confined                     ? SF_DENIED
-                                         : sf_fail_errno(error, "cannot expand %s", quoted);
+    sf_result result = SF_OK;
+    if (status != 0 && status != GLOB_NOMATCH)
+        result = files->confined ? SF_DENIED : sf_fail_errno(error, "cannot expand %s", quoted);
     for (size_t i = 0; result == SF_OK && i < found.gl_pathc; i++) {
         if (files->skips_markers && matched_marker(quoted, found.gl_pathv[i]))
             skip_marker(files, found.gl_pathv[i]);
@@ -170,15 +171,16 @@ static sf_result add_pattern(sf_files *files, const char *directory, const char 
     struct stat status;
     bool exists = lstat(path, &status) == 0;
     SF_TRY(exists ? add_path(files, path, 0, error) : add_matches(files, base, pattern, error));
-    bool may_skip = files->skips_markers && (exists || strpbrk(pattern, "*?["));
-    if (files->list.count == before && files->confined)
+    if (files->list.count > before)
+        return SF_OK;
+    if (files->confined)
         return SF_DENIED;
-    if (files->list.count == before)
-        return sf_fail(error, SF_DATA, "no file matches %s%s", path,
-                       pattern[0] == '~' ? " (only a shell expands ~)"
-                       : may_skip        ? " (names that start with _ or a dot must be spelt out)"
-                                         : "");
-    return SF_OK;
+    const char *hint = "";
+    if (pattern[0] == '~')
+        hint = " (only a shell expands ~)";
+    else if (files->skips_markers && (exists || strpbrk(pattern, "*?[")))
+        hint = " (names that start with _ or a dot must be spelt out)";
+    return sf_fail(error, SF_DATA, "no file matches %s%s", path, hint);
 }
 
 static sf_result add_remote(sf_files *files, const sf_listing *how, const char *path,
@@ -208,7 +210,7 @@ sf_result sf_files_expand(const sf_listing *how, char *const *patterns, size_t c
                                            : add_pattern(files, how->directory, patterns[i], error);
         while (first < files->list.count)
             files->list.at[first++].pattern = i;
-        if (result == SF_DENIED) /* worded alike, so that it tells nothing of what is outside */
+        if (result == SF_DENIED) /* one wording, so as to reveal nothing outside the roots */
             sf_error_set(error, SF_DENIED, "%s matches no file, or one outside the dataset's roots",
                          patterns[i]);
     }

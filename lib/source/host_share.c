@@ -6,7 +6,8 @@
 
 #include "source/files.h"
 
-/* Hosts may have the files in different folders. A remote one counts as the mean of the local. */
+/* A file goes to the host on which the midpoint of its bytes falls; a remote file weighs as much as
+ * the mean local one. The digest takes base names, since hosts may use different folders. */
 uint64_t sf_files_keep_share(sf_files *files, uint32_t host, uint32_t hosts)
 {
     sf_file *all = files->list.at;

@@ -47,7 +47,7 @@ sf_result sf_roots_resolve(const char *directory, const sf_strings *written, sf_
     return SF_OK;
 }
 
-static bool any_holds(const sf_strings *roots, const char *path)
+static bool is_under_roots(const sf_strings *roots, const char *path)
 {
     for (size_t i = 0; i < roots->count; i++) {
         size_t length = strlen(roots->at[i]);
@@ -58,17 +58,19 @@ static bool any_holds(const sf_strings *roots, const char *path)
     return false;
 }
 
-/* Only its text can be judged, so nothing may be in it that a client could turn into `..`. */
+/* Only the text can be checked, so it may hold nothing that a download tool could turn into `..`.
+ */
 bool sf_roots_hold_remote(const sf_strings *roots, const char *path)
 {
-    return !strstr(path, "..") && !strpbrk(path, "%{[\\") && any_holds(roots, path);
+    return !strstr(path, "..") && !strpbrk(path, "%{[\\") && is_under_roots(roots, path);
 }
 
 int sf_roots_reach(const sf_strings *roots, const char *path)
 {
     char real[PATH_MAX + 1] = "";
     int fd = open(path, O_PATH | O_CLOEXEC);
-    if (fd >= 0 && (readlink(path_of(fd).text, real, PATH_MAX) < 0 || !any_holds(roots, real))) {
+    if (fd >= 0 &&
+        (readlink(path_of(fd).text, real, PATH_MAX) < 0 || !is_under_roots(roots, real))) {
         sf_close(&fd);
         errno = EACCES;
     }

@@ -19,31 +19,31 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define MOST_FRAMES 24
+#define MAX_FRAMES 24
 
 typedef struct {
     _Atomic int64_t countdown; /* the call that takes it from 1 to 0 fails */
-    _Atomic int64_t on_worker; /* only its calls count, or only the main thread's: they race */
+    _Atomic int64_t on_worker; /* count workers' calls, or else the main thread's: they race */
     char name[48]; /* and only calls of this function, so that a rare one is not missed */
-    uint64_t callers[MOST_FRAMES]; /* of the call that failed, as offsets in the program */
-} switchboard;
+    uint64_t callers[MAX_FRAMES]; /* of the call that failed, as offsets in the program */
+} fault_plan;
 
-static switchboard *board;
+static fault_plan *plan;
 
 static void record_callers(void)
 {
-    void *frames[MOST_FRAMES];
-    int count = backtrace(frames, MOST_FRAMES);
+    void *frames[MAX_FRAMES];
+    int count = backtrace(frames, MAX_FRAMES);
     Dl_info program;
-    dladdr((void *)&board, &program);
+    dladdr((void *)&plan, &program);
     for (int i = 0; i < count; i++)
-        board->callers[i] = (uintptr_t)frames[i] - 1 - (uintptr_t)program.dli_fbase;
+        plan->callers[i] = (uintptr_t)frames[i] - 1 - (uintptr_t)program.dli_fbase;
 }
 
 static bool is_due(const char *name)
 {
-    if (!board || board->countdown <= 0 || board->on_worker != (gettid() != getpid()) ||
-        strcmp(board->name, name) != 0 || atomic_fetch_sub(&board->countdown, 1) != 1)
+    if (!plan || plan->countdown <= 0 || plan->on_worker != (gettid() != getpid()) ||
+        strcmp(plan->name, name) != 0 || atomic_fetch_sub(&plan->countdown, 1) != 1)
         return false;
     record_callers();
     errno = ENOMEM;
@@ -95,12 +95,12 @@ int asprintf(char **text, const char *format, ...)
     return length;
 }
 
-__attribute__((constructor)) static void connect_board(void)
+__attribute__((constructor)) static void map_plan(void)
 {
     const char *path = getenv("SLOTFEED_FAULTS");
     int fd = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
-    board = __real_mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (board == MAP_FAILED)
+    plan = __real_mmap(NULL, sizeof *plan, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (plan == MAP_FAILED)
         abort();
     close(fd);
     json_set_alloc_funcs(__wrap_malloc, free);

@@ -8,7 +8,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-/* Gives the real function. */
+/* Waits at the gate, and returns the real function. */
 static void *pass_gate(const char *name)
 {
     char gate[PATH_MAX], reached[PATH_MAX];

@@ -1,14 +1,15 @@
-/* Each of these says whether the sample is of its format, and if so adds the dataset's keys. */
+/* Format detection. Each function that takes a sample says whether the sample is in its format, and
+ * if so adds the dataset's keys. */
 #pragma once
 
-#include "daemon/cmd/ctl/init/sample_stats.h"
+#include <jansson.h>
 
+#include "source/chunk.h"
+
+/* libsvm, libffm, name:value or value:name. */
 bool detect_tokens(sf_chunk sample, json_t *dataset);
 bool detect_multislot(sf_chunk sample, json_t *dataset);
 bool detect_csv(sf_chunk sample, json_t *dataset);
 
-/* From the Parquet reader's list of columns. */
+/* `columns` is the Parquet reader's list of the file's columns. */
 void detect_parquet(const json_t *columns, json_t *dataset);
-
-/* Adds "missing" and "slots". */
-void add_slots(const sample_stats *stats, json_t *dataset);

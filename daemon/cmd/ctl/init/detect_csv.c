@@ -1,39 +1,27 @@
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "daemon/cmd/ctl/init/detect.h"
+#include "daemon/cmd/ctl/init/slots.h"
 #include "format/csv/row.h"
 
 enum {
     WIDTH_SAMPLE_ROWS = 100
 };
 
-void add_slots(const sample_stats *stats, json_t *dataset)
-{
-    const char *token;
-    json_t *nothing;
-    if (stats->decimal_comma)
-        set_key(dataset, "decimal", json_string(","));
-    if (stats->missing)
-        set_key(dataset, "missing", json_array());
-    json_object_foreach (stats->missing, token, nothing)
-        json_array_append_new(json_object_get(dataset, "missing"), or_exit(json_string(token)));
-    set_key(dataset, "slots", slots_of(stats));
-}
-
 /* Moves on to the next row that is not blank. */
 static bool next_row(const sf_csv *csv, sf_chunk sample, const char **at, sf_csv_row *row)
 {
     for (const char *end = sample.text + sample.bytes; *at < end;) {
         sf_line line = sf_csv_take(csv, at, end, true);
-        if (!sf_csv_is_blank(csv, line))
-            return or_exit(sf_csv_split(csv, line, row) ? row : NULL);
+        if (sf_csv_is_blank(csv, line))
+            continue;
+        exit_unless(sf_csv_split(csv, line, row));
+        return true;
     }
     return false;
 }
 
-/* The width of most rows, or 0 if there is none. */
+/* The number of cells that a majority of the first rows have, or 0 if there is no majority. */
 static size_t usual_width(const sf_csv *csv, sf_chunk sample, sf_csv_row *row)
 {
     size_t widths[WIDTH_SAMPLE_ROWS], count = 0;
@@ -49,7 +37,7 @@ static size_t usual_width(const sf_csv *csv, sf_chunk sample, sf_csv_row *row)
     return 0;
 }
 
-/* Judges by the width that rows have if quotes are plain text. */
+/* Whether quoting would merge lines that are whole rows when quotes are plain text. */
 static bool has_stray_quotes(char delimiter, sf_chunk sample, sf_csv_row *row)
 {
     const sf_csv plain = {.delimiter = {delimiter}},
@@ -57,7 +45,7 @@ static bool has_stray_quotes(char delimiter, sf_chunk sample, sf_csv_row *row)
     size_t width = usual_width(&plain, sample, row);
     for (const char *at = sample.text, *end = at + sample.bytes; at < end;) {
         sf_line line = sf_csv_take(&quoted, &at, end, true);
-        or_exit(sf_csv_split(&quoted, line, row) ? row : NULL);
+        exit_unless(sf_csv_split(&quoted, line, row));
         if (sf_csv_swallows_rows(&quoted, line, row, width))
             return true;
     }
@@ -78,9 +66,10 @@ static void name_columns(sample_stats *stats, sf_csv_row *row, bool is_header)
     if (is_header)
         sf_csv_unescape(row);
     for (size_t i = 0; i < row->cells.count; i++) {
-        char name[32];
-        sf_line generated = {name, name + snprintf(name, sizeof name, "c%zu", i)};
-        sample_stats_column(stats, is_header ? row->cells.at[i] : generated, -1);
+        if (is_header)
+            sample_stats_column(stats, row->cells.at[i], -1);
+        else
+            sample_stats_numbered(stats, "c", i, -1);
     }
 }
 
@@ -130,28 +119,4 @@ bool detect_csv(sf_chunk sample, json_t *dataset)
     sample_stats_free(&stats);
     free(row.cells.at);
     return fits;
-}
-
-void detect_parquet(const json_t *columns, json_t *dataset)
-{
-    sample_stats stats = {.is_tabular = true, .rows = 1};
-    for (size_t i = 0; i < json_array_size(columns); i++) {
-        const char *name = "", *type = NULL;
-        int is_list = 0;
-        json_unpack(json_array_get(columns, i), "{ss sb ss}", "name", &name, "list", &is_list,
-                    "type", &type);
-        if (!type || !name[0])
-            continue;
-        column_stats *column =
-            sample_stats_column(&stats, (sf_line){name, name + strlen(name)}, -1);
-        column->from = column->from < 0 ? -1 : (int64_t)i;
-        column->value_type = type[0] == 't' ? STRINGS : type[0] == 'r' ? FLOATS : INTEGERS;
-        column->rows = column->shortest = 1;
-        column->longest = 1 + (uint32_t)is_list;
-        column->has_large = is_list;
-        column->has_non_flag = stats.columns.count == 1 && strcasestr(name, "id");
-    }
-    set_key(dataset, "format", json_string("parquet"));
-    add_slots(&stats, dataset);
-    sample_stats_free(&stats);
 }

@@ -1,13 +1,14 @@
-#include <stdio.h>
+/* Detects the formats whose lines are tokens between white space. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/number.h"
 #include "base/text.h"
 #include "daemon/cmd/ctl/init/detect.h"
+#include "daemon/cmd/ctl/init/slots.h"
 #include "format/lines.h"
 
-/* Moves on to the line's next word. */
+/* Moves on to the line's next token. */
 static bool next_token(sf_line line, sf_line *token)
 {
     token->start = token->end ? token->end : line.start;
@@ -34,20 +35,15 @@ static const char *find(sf_line text, char byte)
     return memchr(text.start, byte, (size_t)(text.end - text.start));
 }
 
-static column_stats *numbered_column(sample_stats *stats, const char *stem, size_t number,
-                                     int64_t from)
-{
-    char name[32];
-    return sample_stats_column(
-        stats, (sf_line){name, name + snprintf(name, sizeof name, "%s%zu", stem, number)}, from);
-}
-
 /* ---- Pairs and triples ---- */
 
 typedef struct {
-    size_t max_bare, pairs, triples, others, descents;
-    size_t words[2];   /* on the left of the colon, and on the right */
-    json_t *values[2]; /* those that differ, as keys */
+    size_t max_bare;       /* the most tokens without a colon on one line */
+    size_t pairs, triples; /* tokens with one colon, and with more */
+    size_t others;         /* tokens that none of these formats has */
+    size_t descents;       /* indices that do not rise, as libsvm's must */
+    size_t strings[2];     /* non-numbers on the left of the colon, and on the right */
+    json_t *values[2];     /* the sets of distinct texts there */
     bool has_qid, has_fractional_label;
 } token_stats;
 
@@ -59,11 +55,14 @@ static void count_pair(token_stats *tokens, sf_line token, const char *colon, ui
         tokens->has_qid = true;
         return;
     }
-    ++*(find(sides[1], ':') ? &tokens->triples : &tokens->pairs);
+    if (find(sides[1], ':'))
+        tokens->triples++;
+    else
+        tokens->pairs++;
     tokens->descents += index < *last;
     *last = index + 1;
     for (size_t i = 0; i < SF_COUNT(sides); i++) {
-        tokens->words[i] += value_type_of(sides[i]) == STRINGS;
+        tokens->strings[i] += value_type_of(sides[i]) == STRINGS;
         json_object_setn_new_nocheck(tokens->values[i], sides[i].start,
                                      (size_t)(sides[i].end - sides[i].start), json_null());
     }
@@ -88,20 +87,22 @@ static void scan_tokens(sf_chunk sample, token_stats *tokens)
     }
 }
 
+static void prepend_slot(json_t *slots, json_t *slot)
+{
+    json_array_insert_new(slots, 0, or_exit(slot));
+}
+
 static void add_features(const token_stats *tokens, bool has_fields, json_t *dataset)
 {
     set_key(dataset, "format", json_string(has_fields ? "libffm" : "libsvm"));
     json_t *slots = or_exit(json_pack("[{ss ss} {ss ss}]", "name", "ids", "type", "uint64", "name",
                                       "weights", "type", "float"));
+    const char *group = has_fields ? "fields" : "qid";
+    const char *label = tokens->has_fractional_label ? "float" : "uint64";
     if (has_fields || tokens->has_qid)
-        json_array_insert_new(
-            slots, 0,
-            or_exit(json_pack("{ss ss}", "name", has_fields ? "fields" : "qid", "type", "uint64")));
+        prepend_slot(slots, json_pack("{ss ss}", "name", group, "type", "uint64"));
     if (tokens->max_bare)
-        json_array_insert_new(
-            slots, 0,
-            or_exit(json_pack("{ss ss s[i]}", "name", "label", "type",
-                              tokens->has_fractional_label ? "float" : "uint64", "shape", 1)));
+        prepend_slot(slots, json_pack("{ss ss s[i]}", "name", "label", "type", label, "shape", 1));
     set_key(dataset, "slots", slots);
 }
 
@@ -125,29 +126,35 @@ static void fill_gaps(sample_stats *stats)
     }
     for (size_t number = least; most - least < 4 * stats->columns.count && number < most;
          number++) {
-        column_stats *column = numbered_column(stats, "", number, -1);
-        column->value_type = (value_type)sf_max(column->value_type, INTEGERS);
+        column_stats *column = sample_stats_numbered(stats, "", number, -1);
+        column_widen(column, INTEGERS);
     }
+}
+
+static void add_token(sample_stats *stats, sf_line token, size_t place, bool name_first)
+{
+    const char *colon = name_first ? find(token, ':')
+                                   : memrchr(token.start, ':', (size_t)(token.end - token.start));
+    if (!colon) {
+        column_stats *bare = sample_stats_numbered(stats, "bare_", place, (int64_t)place);
+        sample_stats_add_cell(stats, bare, token);
+        return;
+    }
+    sf_line left = {token.start, colon}, right = {colon + 1, token.end};
+    column_stats *column = sample_stats_column(stats, name_first ? left : right, -1);
+    if (column)
+        sample_stats_add_cell(stats, column, name_first ? right : left);
 }
 
 static void add_pairs(sf_chunk sample, bool name_first, json_t *dataset)
 {
     sample_stats stats = {0};
     sf_line line;
-    for (const char *at = sample.text; next_line(sample, &at, &line);
-         sample_stats_end_row(&stats)) {
+    for (const char *at = sample.text; next_line(sample, &at, &line);) {
         size_t place = 0;
-        for (sf_line token = {0}; next_token(line, &token); place++) {
-            const char *colon = name_first
-                                    ? find(token, ':')
-                                    : memrchr(token.start, ':', (size_t)(token.end - token.start));
-            sf_line left = {token.start, colon}, right = {colon ? colon + 1 : NULL, token.end};
-            column_stats *column = colon
-                                       ? sample_stats_column(&stats, name_first ? left : right, -1)
-                                       : numbered_column(&stats, "bare_", place, (int64_t)place);
-            if (column)
-                sample_stats_add_cell(&stats, column, !colon ? token : name_first ? right : left);
-        }
+        for (sf_line token = {0}; next_token(line, &token); place++)
+            add_token(&stats, token, place, name_first);
+        sample_stats_end_row(&stats);
     }
     fill_gaps(&stats);
     if (stats.columns.count)
@@ -157,7 +164,6 @@ static void add_pairs(sf_chunk sample, bool name_first, json_t *dataset)
     sample_stats_free(&stats);
 }
 
-/* Names repeat more than values do. */
 bool detect_tokens(sf_chunk sample, json_t *dataset)
 {
     token_stats tokens = {.values = {or_exit(json_object()), or_exit(json_object())}};
@@ -167,15 +173,16 @@ bool detect_tokens(sf_chunk sample, json_t *dataset)
     json_decref(tokens.values[1]);
     if (tokens.others || tokens.pairs + tokens.triples == 0)
         return false;
-    bool has_fields = !tokens.pairs && !tokens.words[0];
-    if (tokens.max_bare <= 1 && (has_fields || (tokens.max_bare && !tokens.descents &&
-                                                !tokens.words[0] && !tokens.words[1])))
-        add_features(&tokens, has_fields, dataset);
+    bool left_strings = tokens.strings[0] > 0, right_strings = tokens.strings[1] > 0;
+    bool is_libffm = !tokens.pairs && !left_strings;
+    bool is_libsvm = tokens.max_bare && !tokens.descents && !left_strings && !right_strings;
+    /* Names repeat more than values do, and are more often strings. */
+    bool strings_decide = left_strings != right_strings && lefts < 2 * rights;
+    bool name_first = strings_decide ? left_strings : lefts <= rights;
+    if (tokens.max_bare <= 1 && (is_libffm || is_libsvm))
+        add_features(&tokens, is_libffm, dataset);
     else
-        add_pairs(sample,
-                  !tokens.words[0] != !tokens.words[1] && lefts < 2 * rights ? tokens.words[0]
-                                                                             : lefts <= rights,
-                  dataset);
+        add_pairs(sample, name_first, dataset);
     return true;
 }
 
@@ -186,15 +193,15 @@ static bool scan_line(sample_stats *stats, sf_line line)
     size_t slot = 0, known = stats->columns.count;
     for (sf_line token = {0}; next_token(line, &token); slot++) {
         uint64_t count;
-        column_stats *column = numbered_column(stats, "slot", slot, -1);
+        column_stats *column = sample_stats_numbered(stats, "slot", slot, -1);
         if (sf_parse_id(token.start, token.end, &count) != SF_NUMBER_OK)
             return false;
         for (; count; count--) {
             if (!next_token(line, &token))
                 return false;
             sample_stats_add_cell(stats, column, token);
-            if (find(token, '.') || (column->value_type == INTEGERS && find(token, 'e')))
-                column->value_type = (value_type)sf_max(column->value_type, FLOATS);
+            if (find(token, '.') || (column->type == INTEGERS && find(token, 'e')))
+                column_widen(column, FLOATS);
         }
     }
     sample_stats_end_row(stats);
@@ -211,7 +218,7 @@ bool detect_multislot(sf_chunk sample, json_t *dataset)
         fits = scan_line(&stats, line);
     size_t texts = 0;
     for (size_t i = 0; i < stats.columns.count; i++)
-        texts = stats.columns.at[i].value_type == STRINGS ? i + 1 : texts;
+        texts = stats.columns.at[i].type == STRINGS ? i + 1 : texts;
     fits = fits && texts <= SF_COUNT(prefixes) && texts < stats.columns.count;
     if (fits && texts) {
         set_key(dataset, "prefix", json_array());

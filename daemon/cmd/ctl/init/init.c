@@ -1,4 +1,4 @@
-/* slotfeedctl init: a config for some files, guessed from the start of the first. */
+/* slotfeedctl init: a config for some files, inferred from the start of the first. */
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
@@ -9,6 +9,7 @@
 #include "base/socket.h"
 #include "daemon/cmd/ctl/ctl.h"
 #include "daemon/cmd/ctl/init/detect.h"
+#include "daemon/cmd/ctl/init/or_exit.h"
 #include "daemon/config/parquet_command.h"
 #include "source/files.h"
 
@@ -21,9 +22,13 @@ static sf_result read_sample(const sf_origin *origin, sf_text *text, sf_chunk *s
     sf_source *source;
     sf_text held = {0};
     sf_result result = sf_source_open(origin, &source, error);
-    while (source && (result = sf_chunk_of_source(source, (sf_framing){0}, SAMPLE_BYTES, &held,
-                                                  text, sample, error)) == SF_PENDING)
-        poll(&(struct pollfd){source->ready, POLLIN}, 1, -1);
+    while (source) {
+        result =
+            sf_chunk_of_source(source, (sf_framing){0}, SAMPLE_BYTES, &held, text, sample, error);
+        if (result != SF_PENDING)
+            break;
+        poll(&(struct pollfd){.fd = source->ready, .events = POLLIN}, 1, -1);
+    }
     sf_source_close(&source);
     sf_text_free(&held);
     return result == SF_END ? SF_OK : result;
@@ -50,14 +55,18 @@ static sf_result detect_format(sf_chunk sample, bool is_parquet, json_t *dataset
 
 static sf_result inspect_file(const char *path, json_t *dataset, sf_error *error)
 {
-    sf_origin origin = {path, open(path, O_RDONLY | O_CLOEXEC), .directory = ".",
+    sf_origin origin = {.path = path,
+                        .fd = open(path, O_RDONLY | O_CLOEXEC),
+                        .directory = ".",
                         .role = "Parquet reader"};
     if (origin.fd < 0)
         return sf_fail_errno(error, "cannot open");
     char magic[4];
     sf_strings reader = {0};
-    if (pread(origin.fd, magic, sizeof magic, 0) == sizeof magic && memcmp(magic, "PAR1", 4) == 0)
-        origin.plugin = or_exit(parquet_command(NULL, NULL, 0, &reader) ? reader.at : NULL);
+    if (pread(origin.fd, magic, sizeof magic, 0) == sizeof magic && memcmp(magic, "PAR1", 4) == 0) {
+        exit_unless(parquet_command(NULL, NULL, 0, &reader));
+        origin.plugin = reader.at;
+    }
     sf_text text = {0};
     sf_chunk sample = {0};
     sf_result result = read_sample(&origin, &text, &sample, error);
@@ -69,7 +78,7 @@ static sf_result inspect_file(const char *path, json_t *dataset, sf_error *error
     return result;
 }
 
-/* In full, since the config may be saved anywhere. */
+/* As absolute paths, since the config may be saved anywhere. */
 static sf_result name_files(const invocation *call, const char *here, json_t *dataset,
                             sf_error *error)
 {

@@ -9,20 +9,6 @@
 
 #define LARGE (1 << 24) /* a float holds every whole number below it */
 
-void *or_exit(void *memory)
-{
-    if (!memory) {
-        fputs("slotfeedctl: out of memory\n", stderr);
-        exit(EXIT_FAILURE);
-    }
-    return memory;
-}
-
-void set_key(json_t *object, const char *name, json_t *value)
-{
-    or_exit(json_object_set_new(object, name, value) == 0 ? object : NULL);
-}
-
 static size_t bytes_of(sf_line text)
 {
     return (size_t)(text.end - text.start);
@@ -47,16 +33,24 @@ column_stats *sample_stats_column(sample_stats *self, sf_line name, int64_t from
         if (known)
             self->columns.at[json_integer_value(known)].from = json_integer_value(known);
         from = (int64_t)self->columns.count;
-        name = (sf_line){generated, generated + snprintf(generated, sizeof generated, "column_%zu",
-                                                         self->columns.count)};
+        int length = snprintf(generated, sizeof generated, "column_%zu", self->columns.count);
+        name = (sf_line){generated, generated + length};
     }
     if (!is_usable_name(name))
         return NULL;
-    column_stats added = {or_exit(strndup(name.start, bytes_of(name))), from,
-                          .shortest = UINT32_MAX};
+    column_stats added = {
+        .name = or_exit(strndup(name.start, bytes_of(name))), .from = from, .shortest = UINT32_MAX};
     set_key(self->index_of, added.name, json_integer((json_int_t)self->columns.count));
-    or_exit(sf_vec_push(&self->columns, added) ? self : NULL);
+    exit_unless(sf_vec_push(&self->columns, added));
     return &self->columns.at[self->columns.count - 1];
+}
+
+column_stats *sample_stats_numbered(sample_stats *self, const char *stem, size_t number,
+                                    int64_t from)
+{
+    char name[32];
+    int length = snprintf(name, sizeof name, "%s%zu", stem, number);
+    return sample_stats_column(self, (sf_line){name, name + length}, from);
 }
 
 /* ---- Cells ---- */
@@ -73,10 +67,9 @@ value_type value_type_of(sf_line text)
     if (is_whole && sf_parse_id(copy, point, &(uint64_t){0}) == SF_NUMBER_OK)
         return INTEGERS;
     bool may_be_id = !strpbrk(copy, ".+-"); /* as 12345e67 is, or 30 digits */
-    return !may_be_id && !strpbrk(copy, "xX") &&
-                   sf_parse_float(copy, copy + bytes, &(float){0}) == SF_NUMBER_OK
-               ? FLOATS
-               : STRINGS;
+    if (may_be_id || strpbrk(copy, "xX"))
+        return STRINGS;
+    return sf_parse_float(copy, copy + bytes, &(float){0}) == SF_NUMBER_OK ? FLOATS : STRINGS;
 }
 
 static bool is_missing(sample_stats *self, sf_line text)
@@ -99,14 +92,14 @@ static void add_value(sample_stats *self, column_stats *column, sf_line text)
         return;
     value_type found = value_type_of(text);
     double value = found == STRINGS ? LARGE : strtod(text.start, NULL);
-    column->value_type = (value_type)sf_max(column->value_type, found);
+    column_widen(column, found);
     column->has_negative |= value < 0;
     column->has_large |= value >= LARGE || value <= -LARGE;
     column->has_non_flag |= value != 0 && value != 1 && value != -1;
     column->in_this_row++;
 }
 
-/* Says whether all are numbers, and surveys them unless `seen` is NULL. */
+/* Counts a cell's items, and adds them to `column` unless it is NULL. True if all are numbers. */
 static bool each_item(sample_stats *self, column_stats *column, sf_line cell, char split,
                       size_t *count)
 {
@@ -134,10 +127,11 @@ void sample_stats_add_cell(sample_stats *self, column_stats *column, sf_line cel
         if (*split == ',' && count == 2 && self->may_have_decimal_comma && !is_bracketed &&
             !column->split) {
             self->decimal_comma = true;
-            column->value_type = (value_type)sf_max(column->value_type, FLOATS);
+            column_widen(column, FLOATS);
             column->in_this_row++;
         } else {
-            each_item(self, column, cell, column->split = *split, &count);
+            column->split = *split;
+            each_item(self, column, cell, *split, &count);
         }
         return;
     }

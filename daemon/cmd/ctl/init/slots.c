@@ -1,10 +1,10 @@
-/* Rows beyond the sample must load too, so in doubt a slot is the kind that takes more. */
+#include "daemon/cmd/ctl/init/slots.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/text.h"
-#include "daemon/cmd/ctl/init/sample_stats.h"
 
 static bool is_label(const sample_stats *self, const column_stats *column)
 {
@@ -12,7 +12,7 @@ static bool is_label(const sample_stats *self, const column_stats *column)
     bool is_named = column->from >= 0 || (column == self->columns.at && column->rows);
     for (size_t i = 0; i < SF_COUNT(names); i++)
         is_named |= strcasecmp(column->name, names[i]) == 0;
-    return is_named && column->value_type == INTEGERS && !column->has_non_flag &&
+    return is_named && column->type == INTEGERS && !column->has_non_flag &&
            column->rows == self->rows && column->longest <= 1;
 }
 
@@ -21,14 +21,14 @@ static bool holds_floats(const sample_stats *self, const column_stats *column)
 {
     const char *name = column->name;
     bool is_numbered = name[0] && name[1] && !name[1 + strspn(name + 1, SF_DIGITS)];
-    if (column->value_type != INTEGERS || !self->is_tabular || column->split || column->has_large)
-        return column->value_type == FLOATS;
+    if (column->type != INTEGERS || !self->is_tabular || column->split || column->has_large)
+        return column->type == FLOATS;
     if (is_numbered && (name[0] == 'I' || name[0] == 'C'))
         return name[0] == 'I';
     return (column->has_negative || column->rows < self->rows) && !strcasestr(name, "id");
 }
 
-/* All but its name. */
+/* A slot's keys, except its name. */
 static json_t *keys_of(const sample_stats *self, const column_stats *column)
 {
     json_t *slot = or_exit(json_object());
@@ -44,12 +44,12 @@ static json_t *keys_of(const sample_stats *self, const column_stats *column)
         set_key(slot, "default", json_integer(0));
     if (column->split)
         set_key(slot, "split", json_stringn(&column->split, 1));
-    if (column->value_type == STRINGS || (column->value_type == NO_VALUES && !self->is_positional))
+    if (column->type == STRINGS || (column->type == NO_VALUES && !self->is_positional))
         set_key(slot, "hash", json_string("xxh3"));
     return slot;
 }
 
-/* Where its number starts, or its end if it has none that a run could give. */
+/* The length of a name without its final number; all of it if no range could give that number. */
 static size_t stem_of(const char *name)
 {
     size_t end = strlen(name), stem = end;
@@ -77,8 +77,8 @@ static json_t *name_of_range(const char *first, const char *last)
 static json_t *ranges_of(const sample_stats *self, bool with_keys)
 {
     json_t *ranges = or_exit(json_array());
-    for (const column_stats *first = self->columns.at, *end = first + self->columns.count, *last;
-         first < end; first = last + 1) {
+    const column_stats *end = self->columns.at + self->columns.count, *last;
+    for (const column_stats *first = self->columns.at; first < end; first = last + 1) {
         json_t *keys = keys_of(self, first);
         for (last = first; last + 1 < end && follows(last->name, last[1].name); last++) {
             json_t *next = keys_of(self, last + 1);
@@ -88,17 +88,27 @@ static json_t *ranges_of(const sample_stats *self, bool with_keys)
                 break;
         }
         json_t *range = name_of_range(first->name, last->name);
-        if (with_keys)
-            json_object_update(range = or_exit(json_pack("{so}", "name", range)), keys);
-        or_exit(json_array_append_new(ranges, range) == 0 ? ranges : NULL);
+        if (with_keys) {
+            range = or_exit(json_pack("{so}", "name", range));
+            json_object_update(range, keys);
+        }
+        exit_unless(json_array_append_new(ranges, range) == 0);
         json_decref(keys);
     }
     return ranges;
 }
 
-json_t *slots_of(const sample_stats *self)
+void add_slots(const sample_stats *stats, json_t *dataset)
 {
-    return ranges_of(self, true);
+    const char *word;
+    json_t *nothing;
+    if (stats->decimal_comma)
+        set_key(dataset, "decimal", json_string(","));
+    if (stats->missing)
+        set_key(dataset, "missing", json_array());
+    json_object_foreach (stats->missing, word, nothing)
+        json_array_append_new(json_object_get(dataset, "missing"), or_exit(json_string(word)));
+    set_key(dataset, "slots", ranges_of(stats, true));
 }
 
 json_t *column_names_of(const sample_stats *self)
