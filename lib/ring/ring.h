@@ -14,7 +14,6 @@
 #include "buffer/buffer.h"
 
 #define SF_MIN_ENTRIES 4
-#define SF_DEFAULT_ENTRIES 8
 #define SF_MAX_ENTRIES 64
 #define SF_RING_ALIGN 128 /* two cache lines, which some CPUs fetch together */
 
