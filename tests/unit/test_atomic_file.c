@@ -162,7 +162,7 @@ START_TEST(failures_set_errno)
     int fd;
     ck_assert(sf_atomic_file_open(&file, "no/f", plain, &fd) == SF_SYSTEM && errno == ENOENT);
     memset(path, '/', sizeof path - 2);
-    memcpy(path, folder, strlen(folder));
+    path[0] = '.';
     ck_assert(sf_atomic_file_open(&file, path, plain, &fd) == SF_SYSTEM && errno == ENAMETOOLONG);
     ck_assert(mkdir("d", 0700) == 0);
     fd = begin(&file, "d", plain, "text");

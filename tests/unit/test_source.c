@@ -15,7 +15,7 @@ static sf_error error;
 
 static void add_bytes(sf_bytes *to, const char *data, size_t bytes)
 {
-    if (!sf_vec_reserve(to, bytes + 1))
+    if (!sf_vec_reserve(to, bytes + 1) || !to->at)
         abort();
     memcpy(to->at + to->count, data, bytes);
     to->count += bytes;
