@@ -7,39 +7,40 @@
 #include "base/clock.h"
 #include "client/reader.h"
 
-#define KEPT_BYTES (64 * SF_MIB) /* of a tray, between calls */
+#define KEPT_BYTES (64 * SF_MIB) /* the largest buffer that is kept between calls */
 
-static sf_result take(sf_shm_call *call, sf_error *error)
+static sf_result take_buffer(sf_shm_call *call, sf_error *error)
 {
     _Atomic uint64_t *in_use = &call->client->shms_in_use;
-    for (uint64_t seen; !call->taken;) {
+    for (uint64_t seen; !call->has_buffer;) {
         if ((seen = *in_use) == UINT64_MAX)
             return sf_fail(error, SF_LIMIT, "a client may have %d working sets and calls at once",
                            SF_MAX_SHM_BUFFERS);
         call->work.tray = (uint32_t)__builtin_ctzll(~seen);
-        call->taken = atomic_compare_exchange_weak(in_use, &seen, seen | 1ULL << call->work.tray);
+        call->has_buffer =
+            atomic_compare_exchange_weak(in_use, &seen, seen | 1ULL << call->work.tray);
     }
     return SF_OK;
 }
 
 static sf_result ask(sf_shm_call *call, Sfp__Work work, sf_shm_counts *counts, sf_error *error)
 {
-    SF_TRY(take(call, error));
-    Sfp__Counts told = {PROTOBUF_C_MESSAGE_INIT(&sfp__counts__descriptor),
+    SF_TRY(take_buffer(call, error));
+    Sfp__Counts sent = {PROTOBUF_C_MESSAGE_INIT(&sfp__counts__descriptor),
                         counts->keys,
                         counts->numbers,
                         counts->weights,
                         counts->rows,
                         counts->width};
     work.tray = call->work.tray;
-    work.counts = &told;
+    work.counts = &sent;
     Sfp__Request request = SF_REQUEST(WORK, .work = &work);
     sf_answer answer = SF_NO_ANSWER;
     sf_result result = sf_ask_until(call->client, &request, &work.again, SF_NEVER, &answer, error);
     if (result == SF_OK) {
-        const Sfp__Counts *held = answer.reply->counts;
-        *counts =
-            (sf_shm_counts){held->keys, held->numbers, held->weights, held->rows, held->width};
+        const Sfp__Counts *replied = answer.reply->counts;
+        *counts = (sf_shm_counts){replied->keys, replied->numbers, replied->weights, replied->rows,
+                                  replied->width};
         call->state_width = answer.reply->state_width;
         call->holds_pass = answer.reply->id;
     }
@@ -49,7 +50,7 @@ static sf_result ask(sf_shm_call *call, Sfp__Work work, sf_shm_counts *counts, s
                                   error);
     }
     sf_answer_free(&answer);
-    call->unsound |= result != SF_OK;
+    call->must_discard |= result != SF_OK;
     return result;
 }
 
@@ -58,12 +59,12 @@ sf_result sf_shm_work(sf_shm_call *call, sf_error *error)
     return ask(call, call->work, &call->counts, error);
 }
 
-/* Batches differ a little in size, so it takes more than this one needs. */
+/* Batches differ a little in size, so a small buffer is allocated at twice the need. */
 sf_result sf_shm_reserve(sf_shm_call *call, char **memory, sf_error *error)
 {
     sf_shm_counts room = call->counts;
     SF_TRY(sf_shm_check(room, error));
-    SF_TRY(take(call, error));
+    SF_TRY(take_buffer(call, error));
     size_t bytes = sf_shm_bytes(room);
     if (bytes > sf_shm_of(call)->bytes) {
         if (bytes < KEPT_BYTES / 2)
@@ -76,9 +77,9 @@ sf_result sf_shm_reserve(sf_shm_call *call, char **memory, sf_error *error)
 
 sf_result sf_shm_finish(sf_shm_call *call, sf_result result)
 {
-    if (!call->taken)
+    if (!call->has_buffer)
         return result;
-    if (call->unsound || sf_shm_of(call)->bytes > KEPT_BYTES) {
+    if (call->must_discard || sf_shm_of(call)->bytes > KEPT_BYTES) {
         Sfp__Request request = SF_REQUEST(DISCARD, .discard = call->work.tray);
         sf_answer answer = SF_NO_ANSWER;
         sf_ask(call->client, &request, &answer, &(sf_error){0});
@@ -86,7 +87,7 @@ sf_result sf_shm_finish(sf_shm_call *call, sf_result result)
         sf_buffer_free(sf_shm_of(call));
     }
     call->client->shms_in_use &= ~(1ULL << call->work.tray);
-    call->taken = false;
+    call->has_buffer = false;
     return result;
 }
 
@@ -106,26 +107,28 @@ static void declare(sf_loan *loan, const char *name, sf_type type, uint64_t at, 
     memcpy(column->name, name, strlen(name) + 1);
 }
 
-/* A reader that is closed from the start keeps the device and the fences. */
+/* A stub reader, closed from the start, owns the device and the fences. */
 static sf_result move_to_device(sf_loan *loan, const char *device, sf_error *error)
 {
-    sf_reader *keeper = malloc(sizeof *keeper);
-    if (!keeper)
+    sf_reader *stub = malloc(sizeof *stub);
+    if (!stub)
         return sf_fail_memory(error);
-    *keeper = (sf_reader){getpid(), -1, .lock = PTHREAD_MUTEX_INITIALIZER, .references = 1,
-                          .closed = true};
-    loan->reader = keeper;
-    SF_TRY(sf_reader_open_device(keeper, device, error));
-    if (!keeper->device)
+    *stub = (sf_reader){.owner = getpid(),
+                        .channel = -1,
+                        .lock = PTHREAD_MUTEX_INITIALIZER,
+                        .references = 1,
+                        .closed = true};
+    loan->reader = stub;
+    SF_TRY(sf_reader_open_device(stub, device, error));
+    if (!stub->device)
         return SF_OK;
     sf_batch *batch = &loan->batch;
-    SF_TRY(
-        sf_buffer_allocate(&loan->copy, keeper->memory, keeper->device, batch->data_bytes, error));
-    SF_TRY(sf_device_copy_now(keeper->device, loan->copy.address, batch->data, batch->data_bytes,
+    SF_TRY(sf_buffer_allocate(&loan->copy, stub->memory, stub->device, batch->data_bytes, error));
+    SF_TRY(sf_device_copy_now(stub->device, loan->copy.address, batch->data, batch->data_bytes,
                               error));
     batch->data = loan->copy.address;
-    batch->memory = keeper->memory;
-    batch->device = keeper->device->ordinal;
+    batch->memory = stub->memory;
+    batch->device = stub->device->ordinal;
     return SF_OK;
 }
 
@@ -135,12 +138,15 @@ sf_result sf_shm_to_batch(sf_shm_call *call, const char *device, const sf_batch 
     sf_shm_counts counts = call->counts;
     sf_shm_layout at = sf_shm_lay_out(counts);
     sf_loan *loan = malloc(sizeof *loan + 3 * sizeof(sf_column));
-    call->unsound = true;
+    call->must_discard = true;
     if (!loan)
         return sf_fail_memory(error);
-    *loan = (sf_loan){{(uint32_t)counts.keys, (uint32_t)counts.keys, .columns = loan->columns,
-                       .data = sf_shm_of(call)->address, .data_bytes = at.end},
-                      1,
+    *loan = (sf_loan){.batch = {.size = (uint32_t)counts.keys,
+                                .real = (uint32_t)counts.keys,
+                                .columns = loan->columns,
+                                .data = sf_shm_of(call)->address,
+                                .data_bytes = at.end},
+                      .references = 1,
                       .entry = -1,
                       .shm = *sf_shm_of(call)};
     *sf_shm_of(call) = (sf_buffer){0};
@@ -156,7 +162,7 @@ sf_result sf_shm_to_batch(sf_shm_call *call, const char *device, const sf_batch 
     if (call->holds_pass) {
         loan->lender = call->client;
         loan->shm_number = call->work.tray;
-        call->taken = false;
+        call->has_buffer = false;
     }
     *batch = &loan->batch;
     return SF_OK;

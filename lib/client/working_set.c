@@ -1,4 +1,4 @@
-/* A pass's keys, begin pass and end pass. */
+/* The public calls for a pass's keys, and to begin and end a working set. */
 #include "client/reader.h"
 #include "client/shm_call.h"
 #include "slotfeed_rows.h"
@@ -38,7 +38,7 @@ sf_result sf_begin_pass(sf_client *client, const sf_begin_options *given, const 
     sf_begin_options options = {0};
     SF_ADOPT(&options, given);
     sf_shm_call call = SF_SHM_CALL(client, BEGIN, .frozen = options.frozen, .pass = options.pass,
-                                   .rank = options.rank, .world = options.world + !options.world,
+                                   .rank = options.rank, .world = options.world ? options.world : 1,
                                    .split = options.split, .table = (char *)options.table);
     sf_result result = sf_shm_work(&call, error);
     if (result == SF_OK)
@@ -75,12 +75,12 @@ static sf_result copy_back(sf_loan *loan, sf_error *error)
                               error);
 }
 
-/* Finishing this call discards the set's tray. */
-static sf_shm_call resume(sf_client *client, sf_loan *loan, bool write)
+/* An END call on the set's own buffer. Finishing the call discards that buffer. */
+static sf_shm_call end_call(sf_client *client, sf_loan *loan, bool write)
 {
     sf_shm_call call = SF_SHM_CALL(client, END, .write = write);
     call.work.tray = loan->shm_number;
-    call.taken = call.unsound = true;
+    call.has_buffer = call.must_discard = true;
     loan->lender = NULL;
     return call;
 }
@@ -96,15 +96,17 @@ sf_result sf_end_pass(sf_client *client, const sf_batch *set, bool write, sf_err
         return SF_OK;
     if (loan->lender != client)
         return sf_fail(error, SF_INVALID, "the working set is another client's");
-    sf_shm_call call = resume(client, loan, write);
+    sf_shm_call call = end_call(client, loan, write);
     sf_result result = write ? copy_back(loan, error) : SF_OK;
-    return sf_shm_finish(&call, result == SF_OK ? sf_shm_work(&call, error) : result);
+    if (result == SF_OK)
+        result = sf_shm_work(&call, error);
+    return sf_shm_finish(&call, result);
 }
 
 void sf_abandon_pass(sf_client *client, const sf_batch *set)
 {
     if (sf_loan_of(set)->lender != client)
         return;
-    sf_shm_call call = resume(client, sf_loan_of(set), false);
+    sf_shm_call call = end_call(client, sf_loan_of(set), false);
     sf_shm_finish(&call, SF_OK);
 }

@@ -3,68 +3,72 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Page tables, more than memory, make a probe slow. So keys queue up for each shard, and a long
- * queue then visits its few pages many times. */
+/* TLB misses, more than cache misses, make a probe slow. So a lane queues keys for each shard, and
+ * flushing a long queue touches that shard's few pages many times. */
 enum {
     CACHE_BITS = 15,
-    RUN = 512,
-    AHEAD = 16,
-    LEAST_QUEUED = 16384, /* in a lane, over all shards */
-    MOST_QUEUED = 1 << 20,
+    BATCH_KEYS = 512,
+    PREFETCH_DISTANCE = 16,
+    MIN_QUEUED = 16384, /* in a lane, over all shards */
+    MAX_QUEUED = 1 << 20,
     IDS_PER_QUEUED = 32,
-    COUNTERS_SHARE = 16, /* of the pool's room */
+    ROOM_DIVISOR = 16, /* the local counters get this part of the pool's free memory */
 };
 
 struct sf_local_counter {
     _Alignas(16) sf_counted cache[1 << CACHE_BITS];
-    uint64_t pending[RUN];
+    uint64_t pending[BATCH_KEYS];
     size_t pending_count;
     sf_key_counter *key_counter;
     sf_counted *queues;
     uint32_t queued[SF_MAX_SHARDS];
 };
 
-static inline bool count_in(sf_counted *places, unsigned bits, sf_counted more)
+/* Returns whether the key is new. */
+static inline bool count_in(sf_counted *entries, unsigned bits, sf_counted more)
 {
     uint64_t at = sf_hash_key(more.key, bits);
-    while (places[at].count && places[at].key != more.key)
+    while (entries[at].count && entries[at].key != more.key)
         at = (at + 1) & ((1ULL << bits) - 1);
-    bool is_new = !places[at].count;
-    places[at] = (sf_counted){more.key, places[at].count + more.count};
+    bool is_new = !entries[at].count;
+    entries[at] = (sf_counted){more.key, entries[at].count + more.count};
     return is_new;
 }
 
-static sf_result make_room(sf_pool *pool, sf_key_counter_shard *shard, size_t more, sf_error *error)
+static sf_result grow_shard(sf_pool *pool, sf_key_counter_shard *shard, size_t more,
+                            sf_error *error)
 {
     unsigned bits = sf_bits_for((shard->distinct + more) * 3 / 2 + 1);
     if (bits <= shard->bits)
         return SF_OK;
     sf_region larger;
     SF_TRY(sf_region_allocate(&larger, pool, SF_PASSES, sizeof(sf_counted) << bits, error));
-    const sf_counted *old = shard->places.at;
+    const sf_counted *old = shard->entries.at;
     for (size_t i = 0; old && i < 1ULL << shard->bits; i++)
         if (old[i].count)
             count_in(larger.at, bits, old[i]);
-    sf_region_free(&shard->places);
-    shard->places = larger;
+    sf_region_free(&shard->entries);
+    shard->entries = larger;
     shard->bits = bits;
     return SF_OK;
 }
 
-static sf_result deliver(sf_pool *pool, sf_key_counter_shard *shard, const sf_counted *more,
-                         size_t count, sf_error *error)
+static sf_result add_to_shard(sf_pool *pool, sf_key_counter_shard *shard, const sf_counted *more,
+                              size_t count, sf_error *error)
 {
     sf_result result = SF_OK;
     pthread_mutex_lock(&shard->lock);
-    for (size_t i = 0;
-         i < count && (result = make_room(pool, shard, sf_min(RUN, count - i), error)) == SF_OK;) {
-        sf_counted *places = shard->places.at;
+    for (size_t i = 0; i < count;) {
+        result = grow_shard(pool, shard, sf_min(BATCH_KEYS, count - i), error);
+        if (result != SF_OK)
+            break;
+        sf_counted *entries = shard->entries.at;
         unsigned bits = shard->bits;
         uint64_t added = 0;
-        for (size_t stop = sf_min(i + RUN, count); i < stop; i++) {
-            __builtin_prefetch(&places[sf_hash_key(more[sf_min(i + AHEAD, count - 1)].key, bits)],
-                               1);
-            added += count_in(places, bits, more[i]);
+        for (size_t stop = sf_min(i + BATCH_KEYS, count); i < stop; i++) {
+            __builtin_prefetch(
+                &entries[sf_hash_key(more[sf_min(i + PREFETCH_DISTANCE, count - 1)].key, bits)], 1);
+            added += count_in(entries, bits, more[i]);
         }
         shard->distinct += added;
     }
@@ -77,31 +81,31 @@ static sf_result flush(sf_local_counter *self, size_t shard, sf_error *error)
     sf_key_counter *key_counter = self->key_counter;
     size_t count = self->queued[shard];
     self->queued[shard] = 0;
-    return count ? deliver(key_counter->pool, &key_counter->shards[shard],
-                           self->queues + shard * key_counter->queue_length, count, error)
+    return count ? add_to_shard(key_counter->pool, &key_counter->shards[shard],
+                                self->queues + shard * key_counter->queue_length, count, error)
                  : SF_OK;
 }
 
-static sf_result enqueue(sf_local_counter *self, const sf_counted *fallen, size_t count,
+static sf_result enqueue(sf_local_counter *self, const sf_counted *evicted, size_t count,
                          sf_error *error)
 {
     const sf_padding padding = *self->key_counter->padding;
     const sf_divisor shards = sf_divisor_of(self->key_counter->shard_count);
     size_t length = self->key_counter->queue_length;
     for (size_t i = 0; i < count; i++) {
-        if (!fallen[i].count || sf_is_padding(&padding, fallen[i].key))
+        if (!evicted[i].count || sf_is_padding(&padding, evicted[i].key))
             continue;
-        size_t shard = sf_remainder(fallen[i].key, shards), place = self->queued[shard]++;
-        self->queues[shard * length + place] = fallen[i];
+        size_t shard = sf_remainder(evicted[i].key, shards), place = self->queued[shard]++;
+        self->queues[shard * length + place] = evicted[i];
         if (place + 1 == length)
             SF_TRY(flush(self, shard, error));
     }
     return SF_OK;
 }
 
-/* Counts those of 64 keys that are in the cache, and gives a bit for each of the rest, the first
- * key's on top. No branch, since that cannot be foreseen; and lookups come in fours before their
- * stores, so that none waits to learn where a store goes. */
+/* Counts the cache hits among 64 keys, and returns a mask of the misses, the first key's bit on
+ * top. Branchless, since hits are unpredictable. Four loads precede their stores, so that no load
+ * waits for a store's address. */
 static uint64_t count_cached(sf_counted *restrict cache, const uint64_t *restrict keys)
 {
     uint64_t found = 0;
@@ -122,11 +126,11 @@ static uint64_t count_cached(sf_counted *restrict cache, const uint64_t *restric
 
 static sf_result count_pending(sf_local_counter *self, sf_error *error)
 {
-    sf_counted fallen[RUN], *next = fallen;
-    uint64_t missed[RUN / 64];
-    for (size_t i = 0; i < RUN / 64; i++)
+    sf_counted evicted[BATCH_KEYS], *next = evicted;
+    uint64_t missed[BATCH_KEYS / 64];
+    for (size_t i = 0; i < BATCH_KEYS / 64; i++)
         missed[i] = count_cached(self->cache, self->pending + 64 * i);
-    for (size_t i = 0; i < RUN / 64; i++) {
+    for (size_t i = 0; i < BATCH_KEYS / 64; i++) {
         for (uint64_t bits = missed[i]; bits; bits &= bits - 1) {
             uint64_t key = self->pending[64 * i + 63 - (size_t)__builtin_ctzll(bits)];
             sf_counted *home = &self->cache[sf_hash_key(key, CACHE_BITS)];
@@ -135,7 +139,7 @@ static sf_result count_pending(sf_local_counter *self, sf_error *error)
         }
     }
     self->pending_count = 0;
-    return enqueue(self, fallen, (size_t)(next - fallen), error);
+    return enqueue(self, evicted, (size_t)(next - evicted), error);
 }
 
 sf_result sf_local_counter_add(sf_local_counter *self, const void *ids, size_t count,
@@ -143,12 +147,12 @@ sf_result sf_local_counter_add(sf_local_counter *self, const void *ids, size_t c
 {
     for (size_t first = 0, taken; first < count; first += taken) {
         uint64_t *to = self->pending + self->pending_count;
-        taken = sf_min(RUN - self->pending_count, count - first);
+        taken = sf_min(BATCH_KEYS - self->pending_count, count - first);
         if (id_bytes == 8)
             memcpy(to, (const uint64_t *)ids + first, taken * sizeof *to);
         for (size_t i = 0; id_bytes == 4 && i < taken; i++)
             to[i] = ((const uint32_t *)ids)[first + i];
-        if ((self->pending_count += taken) == RUN)
+        if ((self->pending_count += taken) == BATCH_KEYS)
             SF_TRY(count_pending(self, error));
     }
     return SF_OK;
@@ -164,9 +168,9 @@ sf_result sf_local_counter_finish(sf_local_counter *self, sf_error *error)
     return SF_OK;
 }
 
-sf_local_counter *sf_key_counter_counter(sf_key_counter *key_counter, size_t lane)
+sf_local_counter *sf_key_counter_local(sf_key_counter *key_counter, size_t lane)
 {
-    return (sf_local_counter *)key_counter->counters.at + lane;
+    return (sf_local_counter *)key_counter->locals.at + lane;
 }
 
 sf_pool *sf_local_counter_pool(const sf_local_counter *self)
@@ -176,25 +180,32 @@ sf_pool *sf_local_counter_pool(const sf_local_counter *self)
 
 size_t sf_key_counter_lanes(sf_pool *pool, size_t most)
 {
-    size_t lane_bytes = sizeof(sf_local_counter) + LEAST_QUEUED * sizeof(sf_counted);
-    return sf_max(sf_min(most, sf_pool_room(pool) / COUNTERS_SHARE / lane_bytes), 1);
+    size_t lane_bytes = sizeof(sf_local_counter) + MIN_QUEUED * sizeof(sf_counted);
+    return sf_max(sf_min(most, sf_pool_room(pool) / ROOM_DIVISOR / lane_bytes), 1);
+}
+
+sf_key_counter sf_key_counter_of(sf_pool *pool, const sf_padding *padding, size_t shards,
+                                 size_t lanes)
+{
+    return (sf_key_counter){
+        .pool = pool, .padding = padding, .shard_count = shards, .lanes = lanes};
 }
 
 sf_result sf_key_counter_start(sf_key_counter *self, uint64_t ids, sf_error *error)
 {
     if (!(self->shards = aligned_alloc(SF_CACHE_LINE, self->shard_count * sizeof *self->shards)))
         return sf_fail_memory(error);
-    size_t queued = sf_min(sf_max(ids / IDS_PER_QUEUED / self->lanes, LEAST_QUEUED), MOST_QUEUED);
+    size_t queued = sf_min(sf_max(ids / IDS_PER_QUEUED / self->lanes, MIN_QUEUED), MAX_QUEUED);
     self->queue_length = queued / self->shard_count;
     for (size_t i = 0; i < self->shard_count; i++)
-        self->shards[i] = (sf_key_counter_shard){PTHREAD_MUTEX_INITIALIZER};
+        self->shards[i] = (sf_key_counter_shard){.lock = PTHREAD_MUTEX_INITIALIZER};
     SF_TRY(sf_region_allocate(
-        &self->counters, self->pool, SF_PASSES,
+        &self->locals, self->pool, SF_PASSES,
         self->lanes * (sizeof(sf_local_counter) + queued * sizeof(sf_counted)), error));
-    sf_counted *queues = (sf_counted *)sf_key_counter_counter(self, self->lanes);
+    sf_counted *queues = (sf_counted *)sf_key_counter_local(self, self->lanes);
     for (size_t lane = 0; lane < self->lanes; lane++) {
-        sf_key_counter_counter(self, lane)->key_counter = self;
-        sf_key_counter_counter(self, lane)->queues = queues + lane * queued;
+        sf_key_counter_local(self, lane)->key_counter = self;
+        sf_key_counter_local(self, lane)->queues = queues + lane * queued;
     }
     return SF_OK;
 }
@@ -202,8 +213,8 @@ sf_result sf_key_counter_start(sf_key_counter *self, uint64_t ids, sf_error *err
 void sf_key_counter_free(sf_key_counter *self)
 {
     for (size_t i = 0; self->shards && i < self->shard_count; i++)
-        sf_region_free(&self->shards[i].places);
+        sf_region_free(&self->shards[i].entries);
     free(self->shards);
     self->shards = NULL;
-    sf_region_free(&self->counters);
+    sf_region_free(&self->locals);
 }

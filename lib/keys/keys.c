@@ -1,5 +1,6 @@
-/* After the census, a sample of the keys cuts their range into buckets that fit a cache, whatever
- * their distribution. The shards deal their keys out, and each bucket is sorted by itself. */
+/* Finds the keys by counting, then sample sort: splitters from a sample cut the key range into
+ * buckets that fit a cache, whatever the distribution. The shards scatter their keys into the
+ * buckets, and each bucket is radix-sorted. */
 #include "keys/keys.h"
 
 #include <inttypes.h>
@@ -8,7 +9,7 @@
 
 enum {
     BUCKET_KEYS = 16384,
-    MOST_BUCKETS = 4096,
+    MAX_BUCKETS = 4096,
     SAMPLES_PER_BUCKET = 8,
     GROUP = 16, /* keys whose cache misses overlap */
 };
@@ -44,45 +45,46 @@ static sf_result start(void *context, size_t lane, size_t item, sf_error *error)
 static sf_result scan(void *context, size_t lane, size_t part, sf_error *error)
 {
     sf_key_search *self = context;
-    return self->source.scan(&self->source, part, sf_key_counter_counter(&self->key_counter, lane),
+    return self->source.scan(&self->source, part, sf_key_counter_local(&self->key_counter, lane),
                              error);
 }
 
 static sf_result finish_lane(void *context, size_t lane, size_t item, sf_error *error)
 {
     return sf_local_counter_finish(
-        sf_key_counter_counter(&((sf_key_search *)context)->key_counter, item), error);
+        sf_key_counter_local(&((sf_key_search *)context)->key_counter, item), error);
 }
 
-/* Moves its keys to its first places. They stay in hash order, which makes any of them a sample. */
+/* Packs a shard's entries at its start. They stay in hash order, so any subset is a fair sample. */
 static sf_result compact(void *context, size_t lane, size_t number, sf_error *error)
 {
     const sf_key_counter_shard *shard = &((sf_key_search *)context)->key_counter.shards[number];
-    sf_counted *places = shard->places.at;
+    sf_counted *entries = shard->entries.at;
     for (size_t from = 0, to = 0, all = shard->distinct; to < all; from++) {
-        sf_counted each = places[from];
-        places[to] = each;
+        sf_counted each = entries[from];
+        entries[to] = each;
         to += each.count > 0;
     }
     return SF_OK;
 }
 
-/* ---- Dealing ---- */
+/* ---- Partitioning ---- */
 
 static sf_result choose_splitters(void *context, size_t lane, size_t item, sf_error *error)
 {
     sf_key_search *self = context;
     const sf_key_counter *key_counter = &self->key_counter;
     uint64_t count = 0;
-    sf_region_free(&self->key_counter.counters);
+    sf_region_free(&self->key_counter.locals);
     for (size_t i = 0; i < key_counter->shard_count; i++)
         count += key_counter->shards[i].distinct;
     if (count > SF_MAX_KEYS)
         return sf_fail(error, SF_LIMIT, "the pass has %" PRIu64 " keys, and the limit is %d", count,
                        SF_MAX_KEYS);
     self->keys.count = count;
-    size_t buckets = sf_min(1ULL << sf_bits_for(count / BUCKET_KEYS), MOST_BUCKETS);
-    size_t samples = (self->bucket_count = buckets) * SAMPLES_PER_BUCKET;
+    size_t buckets = sf_min(1ULL << sf_bits_for(count / BUCKET_KEYS), MAX_BUCKETS);
+    size_t samples = buckets * SAMPLES_PER_BUCKET;
+    self->bucket_count = buckets;
     SF_TRY(sf_region_allocate(&self->splitters, key_counter->pool, SF_PASSES, samples * 8, error));
     uint64_t *sample = self->splitters.at, before = 0;
     const sf_key_counter_shard *shard = key_counter->shards;
@@ -90,57 +92,59 @@ static sf_result choose_splitters(void *context, size_t lane, size_t item, sf_er
         uint64_t nth = i * count / samples;
         for (; nth >= before + shard->distinct; shard++)
             before += shard->distinct;
-        sample[i] = ((const sf_counted *)shard->places.at)[nth - before].key;
+        sample[i] = ((const sf_counted *)shard->entries.at)[nth - before].key;
     }
     qsort(sample, samples, sizeof *sample, sf_compare_keys);
     for (size_t i = 0; i < buckets; i++)
         sample[i] = sample[i * SAMPLES_PER_BUCKET];
-    return sf_region_allocate(&self->places, key_counter->pool, SF_PASSES,
+    return sf_region_allocate(&self->offsets, key_counter->pool, SF_PASSES,
                               key_counter->shard_count * buckets * sizeof(uint32_t), error);
 }
 
-/* By bucket: how many keys the shard has there, then where its next goes, and so where they end. */
-static uint32_t *places_of(const sf_key_search *self, size_t shard)
+/* A shard's row of the counting sort, by bucket: first a histogram, then its prefix sum, and after
+ * the scatter the end of the shard's keys in that bucket. */
+static uint32_t *offsets_of(const sf_key_search *self, size_t shard)
 {
-    return (uint32_t *)self->places.at + shard * self->bucket_count;
+    return (uint32_t *)self->offsets.at + shard * self->bucket_count;
 }
 
-SF_ALWAYS_INLINE void visit(sf_key_search *self, size_t number, bool moving)
+/* Finds each key's bucket by a branchless binary search, GROUP keys at a time. */
+SF_ALWAYS_INLINE void partition(sf_key_search *self, size_t number, bool scattering)
 {
     const sf_key_counter_shard *shard = &self->key_counter.shards[number];
-    const sf_counted *all = shard->places.at;
+    const sf_counted *all = shard->entries.at;
     const uint64_t *splitters = self->splitters.at;
-    uint32_t *places = places_of(self, number);
-    uint64_t *keys = self->keys.memory.at, *counts = moving ? keys + self->keys.count : NULL;
+    uint32_t *offsets = offsets_of(self, number);
+    uint64_t *keys = self->keys.memory.at, *counts = scattering ? keys + self->keys.count : NULL;
     for (size_t first = 0; first < shard->distinct; first += GROUP) {
         size_t count = sf_min(GROUP, shard->distinct - first), buckets[GROUP] = {0};
         for (size_t step = self->bucket_count / 2; step; step /= 2)
             for (size_t i = 0; i < count; i++)
                 buckets[i] += step & -(size_t)(splitters[buckets[i] + step] <= all[first + i].key);
         for (size_t i = 0; i < count; i++) {
-            uint32_t place = places[buckets[i]]++;
-            if (moving) {
-                keys[place] = all[first + i].key;
-                counts[place] = all[first + i].count;
+            uint32_t offset = offsets[buckets[i]]++;
+            if (scattering) {
+                keys[offset] = all[first + i].key;
+                counts[offset] = all[first + i].count;
             }
         }
     }
 }
 
-static sf_result measure(void *context, size_t lane, size_t shard, sf_error *error)
+static sf_result histogram(void *context, size_t lane, size_t shard, sf_error *error)
 {
-    visit(context, shard, false);
+    partition(context, shard, false);
     return SF_OK;
 }
 
-static sf_result lay_out(void *context, size_t lane, size_t item, sf_error *error)
+static sf_result prefix_sum(void *context, size_t lane, size_t item, sf_error *error)
 {
     sf_key_search *self = context;
     uint32_t start = 0;
     for (size_t bucket = 0; bucket < self->bucket_count; bucket++) {
         for (size_t shard = 0; shard < self->key_counter.shard_count; shard++) {
-            uint32_t count = places_of(self, shard)[bucket];
-            places_of(self, shard)[bucket] = start;
+            uint32_t count = offsets_of(self, shard)[bucket];
+            offsets_of(self, shard)[bucket] = start;
             start += count;
         }
     }
@@ -155,16 +159,16 @@ static sf_result lay_out(void *context, size_t lane, size_t item, sf_error *erro
     return SF_OK;
 }
 
-static sf_result deal(void *context, size_t lane, size_t shard, sf_error *error)
+static sf_result scatter(void *context, size_t lane, size_t shard, sf_error *error)
 {
-    visit(context, shard, true);
-    sf_region_free(&((sf_key_search *)context)->key_counter.shards[shard].places);
+    partition(context, shard, true);
+    sf_region_free(&((sf_key_search *)context)->key_counter.shards[shard].entries);
     return SF_OK;
 }
 
 /* ---- Sorting ---- */
 
-/* By the bytes in which the keys differ, from the lowest. Returns the one that has the result. */
+/* LSD radix sort, skipping the bytes in which all keys agree. Returns the array with the result. */
 static sf_counted *radix_sort(sf_counted *from, sf_counted *to, size_t count)
 {
     uint32_t starts[8][256] = {0};
@@ -190,7 +194,7 @@ static sf_counted *radix_sort(sf_counted *from, sf_counted *to, size_t count)
 
 static sf_slice bucket_rows(const sf_key_search *self, size_t bucket)
 {
-    const uint32_t *ends = places_of(self, self->key_counter.shard_count - 1);
+    const uint32_t *ends = offsets_of(self, self->key_counter.shard_count - 1);
     return (sf_slice){bucket ? ends[bucket - 1] : 0, ends[bucket]};
 }
 
@@ -220,8 +224,8 @@ static sf_result sort(void *context, size_t lane, size_t bucket, sf_error *error
 
 /* ---- The index ---- */
 
-/* Where in the table a row lands depends on timing; what a lookup gives does not. */
-static sf_result enter(void *context, size_t lane, size_t bucket, sf_error *error)
+/* Lock-free insertion. Which entry a row takes depends on timing; a lookup's result does not. */
+static sf_result index_bucket(void *context, size_t lane, size_t bucket, sf_error *error)
 {
     const sf_keys *self = &((sf_key_search *)context)->keys;
     sf_slice rows = bucket_rows(context, bucket);
@@ -253,16 +257,16 @@ void sf_keys_find(const sf_keys *self, const uint64_t *ids, size_t count, uint32
 }
 
 const sf_phase sf_key_phases[] = {
-    {NULL, start},
-    {count_parts, scan},
-    {count_lanes, finish_lane},
-    {count_shards, compact},
-    {NULL, choose_splitters},
-    {count_shards, measure},
-    {NULL, lay_out},
-    {count_shards, deal},
-    {count_buckets, sort},
-    {count_buckets, enter},
+    {.work = start},
+    {.count = count_parts, .work = scan},
+    {.count = count_lanes, .work = finish_lane},
+    {.count = count_shards, .work = compact},
+    {.work = choose_splitters},
+    {.count = count_shards, .work = histogram},
+    {.work = prefix_sum},
+    {.count = count_shards, .work = scatter},
+    {.count = count_buckets, .work = sort},
+    {.count = count_buckets, .work = index_bucket},
     {0},
 };
 
@@ -270,5 +274,5 @@ void sf_key_search_finish(sf_key_search *self)
 {
     sf_key_counter_free(&self->key_counter);
     sf_region_free(&self->splitters);
-    sf_region_free(&self->places);
+    sf_region_free(&self->offsets);
 }

@@ -1,6 +1,6 @@
-/* Stands between slotfeed-exchange and MPI, by MPI's own profiling interface. On the rank
- * $TRAP_RANK, it runs $TRAP_COMMAND before agreement number $TRAP_AT, or with "data" before the
- * first parcels move. Without a command it damages a parcel instead. */
+/* Intercepts slotfeed-exchange's calls through MPI's profiling interface. On the rank $TRAP_RANK,
+ * it runs $TRAP_COMMAND before status all-reduce number $TRAP_AT, or with "data" before the first
+ * messages move. Without a command it damages a message instead. */
 #include <mpi.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -15,7 +15,7 @@ static bool is_set_at(const char *place)
     return at && wanted && strcmp(at, place) == 0 && strtol(wanted, NULL, 10) == rank;
 }
 
-static bool spring(void)
+static bool run_command(void)
 {
     const char *command = getenv("TRAP_COMMAND");
     return command && system(command) >= 0;
@@ -24,11 +24,11 @@ static bool spring(void)
 int MPI_Iallreduce(const void *from, void *to, int count, MPI_Datatype type, MPI_Op operation,
                    MPI_Comm hosts, MPI_Request *request)
 {
-    static int agreements;
+    static int calls;
     char place[16];
-    snprintf(place, sizeof place, "%d", ++agreements);
+    snprintf(place, sizeof place, "%d", ++calls);
     if (is_set_at(place))
-        spring();
+        run_command();
     return PMPI_Iallreduce(from, to, count, type, operation, hosts, request);
 }
 
@@ -36,7 +36,7 @@ int MPI_Alltoallv(const void *from, const int sent[], const int starts[], MPI_Da
                   void *to, const int taken[], const int places[], MPI_Datatype same,
                   MPI_Comm hosts)
 {
-    if (is_set_at("data") && !spring())
+    if (is_set_at("data") && !run_command())
         ((char *)from)[8] ^= 1; /* in a block's digest, which no validator can judge */
     return PMPI_Alltoallv(from, sent, starts, type, to, taken, places, same, hosts);
 }

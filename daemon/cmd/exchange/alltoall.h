@@ -1,3 +1,4 @@
+/* Carries an exchange's rounds between the daemons, through MPI. */
 #pragma once
 
 #include "client/client.h"

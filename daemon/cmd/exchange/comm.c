@@ -8,23 +8,23 @@
 #include <unistd.h>
 
 enum {
-    SHORTEST_NAP_NS = 20000,
-    LONGEST_NAP_NS = 2000000
+    MIN_SLEEP_NS = 20000,
+    MAX_SLEEP_NS = 2000000
 };
 
-static void give_up(int number)
+static void on_timeout(int number)
 {
     static const char message[] = "slotfeed-exchange: a host, its daemon or the link to it did not "
                                   "answer within --timeout; run the exchange again\n";
     _exit(write(STDERR_FILENO, message, sizeof message - 1) ? 1 : 2);
 }
 
-void comm_wind_up(const comm *self)
+void watchdog_arm(const comm *self)
 {
     alarm(self->timeout_s);
 }
 
-void comm_rest(void)
+void watchdog_disarm(void)
 {
     alarm(0);
 }
@@ -48,10 +48,10 @@ sf_result comm_join(comm *self, unsigned timeout_s, sf_error *error)
     const char *size = variable ? getenv(variable) : NULL;
     long launched = size ? strtol(size, NULL, 10) : 0;
     *self = (comm){.all = MPI_COMM_WORLD, .timeout_s = timeout_s};
-    signal(SIGALRM, give_up);
-    comm_wind_up(self);
+    signal(SIGALRM, on_timeout);
+    watchdog_arm(self);
     MPI_Init(NULL, NULL);
-    MPI_Comm_rank(self->all, &self->own);
+    MPI_Comm_rank(self->all, &self->rank);
     MPI_Comm_size(self->all, &self->count);
     if (launched < 1 || launched == self->count)
         return SF_OK;
@@ -63,34 +63,37 @@ sf_result comm_join(comm *self, unsigned timeout_s, sf_error *error)
 
 void comm_leave(const comm *self)
 {
-    comm_wind_up(self);
+    watchdog_arm(self);
     MPI_Finalize();
 }
 
+/* Polls with exponential backoff, since MPI_Wait spins. */
 static void sleep_until_done(MPI_Request request)
 {
-    int is_done = 0;
-    for (long nap = SHORTEST_NAP_NS;
-         MPI_Request_get_status(request, &is_done, MPI_STATUS_IGNORE), !is_done;) {
-        nanosleep(&(struct timespec){0, nap}, NULL);
-        nap += nap < LONGEST_NAP_NS ? nap / 16 : 0;
+    for (long sleep_ns = MIN_SLEEP_NS;; sleep_ns += sleep_ns < MAX_SLEEP_NS ? sleep_ns / 16 : 0) {
+        int is_done = 0;
+        MPI_Request_get_status(request, &is_done, MPI_STATUS_IGNORE);
+        if (is_done)
+            return;
+        nanosleep(&(struct timespec){.tv_nsec = sleep_ns}, NULL);
     }
 }
 
-sf_result comm_agree(const comm *self, sf_result own, sf_error *error)
+/* The least vote wins: a failure votes its rank, SF_PENDING the count, and SF_OK one more. */
+sf_result allreduce_status(const comm *self, sf_result own, sf_error *error)
 {
     int pending = self->count, least;
-    int vote = own == SF_OK ? pending + 1 : own == SF_PENDING ? pending : self->own;
+    int vote = own == SF_OK ? pending + 1 : own == SF_PENDING ? pending : self->rank;
     MPI_Request request;
     MPI_Iallreduce(&vote, &least, 1, MPI_INT, MPI_MIN, self->all, &request);
     sleep_until_done(request);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
-    comm_wind_up(self);
+    watchdog_arm(self);
     if (least >= pending)
         return least == pending ? SF_PENDING : SF_OK;
     char name[256] = "";
     gethostname(name, sizeof name - 1);
-    if (least == self->own)
+    if (least == self->rank)
         sf_error_within(error, "host %d (%s)", least, name);
     MPI_Bcast(error, sizeof *error, MPI_BYTE, least, self->all);
     return error->result;

@@ -1,5 +1,6 @@
-/* The processes of an exchange, one on each host. MPI can wait for ever on a cut link, so every
- * step runs against an alarm that ends this process; its daemon then drops what it was given. */
+/* The MPI communicator of an exchange: one process on each host. MPI can wait for ever on a cut
+ * link, so a watchdog (SIGALRM) times every step and ends this process. Its daemon then drops the
+ * unfinished pass. */
 #pragma once
 
 #include <mpi.h>
@@ -8,7 +9,7 @@
 
 typedef struct {
     MPI_Comm all;
-    int own, count;
+    int rank, count;
     unsigned timeout_s;
 } comm;
 
@@ -16,13 +17,14 @@ typedef struct {
 sf_result comm_join(comm *self, unsigned timeout_s, sf_error *error);
 void comm_leave(const comm *self);
 
-/* Starts the time for the next step afresh; or stops it, for a wait that is no step. */
-void comm_wind_up(const comm *self);
-void comm_rest(void);
+/* Arming restarts the timeout. Disarm for a wait that is not a step. */
+void watchdog_arm(const comm *self);
+void watchdog_disarm(void);
 
-/* Every host calls it with its own outcome, and all get the same: the first host's failure, or else
- * SF_PENDING if any has that. It sleeps as it waits, so the daemon has this core meanwhile. */
-sf_result comm_agree(const comm *self, sf_result own, sf_error *error);
+/* Every host passes its own result, and all get the same: the lowest rank's failure, or else
+ * SF_PENDING if any has that. It sleeps as it waits, leaving the core to the daemon, and then
+ * rearms the watchdog. */
+sf_result allreduce_status(const comm *self, sf_result own, sf_error *error);
 
-/* Memory that it cannot go on without. */
+/* calloc, but exits if memory runs out. */
 void *comm_allocate(size_t count, size_t bytes);

@@ -1,3 +1,4 @@
+/* slotfeed-exchange: the only process that talks to other hosts. One runs beside each daemon. */
 #include <getopt.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -7,6 +8,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "daemon/cmd/exchange/shuffle.h"
+#include "exchange/route.h"
 
 enum {
     EXIT_FAILED = 1,
@@ -30,7 +32,7 @@ static const struct option options[] = {
     {"version", no_argument, NULL, 'V'},      {0}};
 
 typedef struct {
-    shuffle_order order;
+    shuffle_params params;
     uint64_t timeout_s;
     bool is_companion;
 } arguments;
@@ -43,7 +45,6 @@ static bool read_number(const char *text, uint64_t *number)
 /* SF_END after --help or --version. */
 static sf_result read_arguments(int argc, char **argv, arguments *parsed, sf_error *error)
 {
-    static const char *const routes[] = {"random", "ins_id", "uid", "search_id", NULL};
     for (int code; (code = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
         if (code == 'h' || code == 'V') {
             fputs(code == 'h' ? usage : "slotfeed-exchange " SF_VERSION "\n", stdout);
@@ -52,30 +53,31 @@ static sf_result read_arguments(int argc, char **argv, arguments *parsed, sf_err
         if (code == '?' || code == ':')
             return sf_fail(error, SF_INVALID, "'%s' %s", argv[optind - 1],
                            code == ':' ? "needs a value" : "is not an option");
-        if (code == 'b' && sf_word_index(routes, parsed->order.by = optarg) < 0)
-            return sf_fail(error, SF_INVALID, "--by is random, ins_id, uid or search_id");
-        if (code == 's' && !read_number(optarg, &parsed->order.seed))
+        if (code == 'b' && sf_word_index(sf_route_names, optarg) < 0)
+            return sf_fail(error, SF_INVALID, "--by is " SF_ROUTE_CHOICES);
+        if (code == 's' && !read_number(optarg, &parsed->params.seed))
             return sf_fail(error, SF_INVALID, "--seed takes a whole number of 64 bits");
         if (code == 't' &&
             !(read_number(optarg, &parsed->timeout_s) && parsed->timeout_s - 1 < MAX_TIMEOUT_S))
             return sf_fail(error, SF_INVALID, "--timeout takes 1 to %d seconds", MAX_TIMEOUT_S);
-        parsed->order.socket = code == 'S' ? optarg : parsed->order.socket;
+        parsed->params.by = code == 'b' ? optarg : parsed->params.by;
+        parsed->params.socket = code == 'S' ? optarg : parsed->params.socket;
         parsed->is_companion |= code == 'c';
     }
-    parsed->order.dataset = argv[optind];
-    if (parsed->is_companion || (parsed->order.socket && optind + 1 == argc))
+    parsed->params.dataset = argv[optind];
+    if (parsed->is_companion || (parsed->params.socket && optind + 1 == argc))
         return SF_OK;
     return sf_fail(error, SF_INVALID, "give --socket and one dataset");
 }
 
-static int run_once(const comm *hosts, const shuffle_order *order)
+static int run_once(const comm *hosts, const shuffle_params *params)
 {
     shuffle_report report;
     sf_error error;
-    sf_result result = shuffle(hosts, order, &report, &error);
-    if (hosts->own == 0 && result != SF_OK)
+    sf_result result = shuffle(hosts, params, &report, &error);
+    if (hosts->rank == 0 && result != SF_OK)
         fprintf(stderr, "slotfeed-exchange: %s\n", error.message);
-    if (hosts->own == 0 && result == SF_OK) {
+    if (hosts->rank == 0 && result == SF_OK) {
         fprintf(stderr,
                 "slotfeed-exchange: %d hosts had %" PRIu64 " records and have %" PRIu64 "; %" PRIu64
                 " bytes moved in %.3f s, of %.3f s in all\n",
@@ -86,27 +88,34 @@ static int run_once(const comm *hosts, const shuffle_order *order)
     return result == SF_OK ? 0 : EXIT_FAILED;
 }
 
-/* A rank can join MPI only once, so slotfeed.paddle keeps one of these beside each worker. It
+/* The worker may take any time to ask. */
+static bool read_request(char line[MAX_LINE_BYTES])
+{
+    watchdog_disarm();
+    return fgets(line, MAX_LINE_BYTES, stdin);
+}
+
+/* A rank can join MPI only once, so slotfeed.paddle keeps a companion beside each worker. It
  * answers each line, "sum N" or "shuffle SOCKET DATASET SEED [BY]", with "RESULT NUMBER-OR-WHY". */
-static void accompany(const comm *hosts)
+static void run_companion(const comm *hosts)
 {
     char line[MAX_LINE_BYTES];
-    while (comm_rest(), fgets(line, sizeof line, stdin)) {
+    while (read_request(line)) {
         char *rest, *words[5];
         for (size_t i = 0; i < SF_COUNT(words); i++)
             words[i] = strtok_r(i ? NULL : line, " \n", &rest);
-        shuffle_order order = {words[1], words[2], words[4]};
+        shuffle_params params = {.socket = words[1], .dataset = words[2], .by = words[4]};
         shuffle_report report;
         sf_error error;
         bool sums = !words[2] && read_number(words[1], &report.pass);
-        sf_result result = sums || read_number(words[3], &order.seed)
+        sf_result result = sums || read_number(words[3], &params.seed)
                                ? SF_OK
                                : sf_fail(&error, SF_INVALID, "the companion got a wrong line");
-        result = comm_agree(hosts, result, &error); /* workers come when they are ready */
+        result = allreduce_status(hosts, result, &error); /* workers come when they are ready */
         if (result == SF_OK && sums)
             MPI_Allreduce(MPI_IN_PLACE, &report.pass, 1, MPI_UINT64_T, MPI_SUM, hosts->all);
         else if (result == SF_OK)
-            result = shuffle(hosts, &order, &report, &error);
+            result = shuffle(hosts, &params, &report, &error);
         if (result == SF_OK)
             printf("0 %" PRIu64 "\n", report.pass);
         else
@@ -115,15 +124,14 @@ static void accompany(const comm *hosts)
     }
 }
 
-/* A companion's worker reads why as the answer to whatever it asks. */
+/* A companion answers each of its worker's requests with the failure. */
 static int refuse_to_run(const arguments *parsed, const sf_error *why)
 {
     if (!parsed->is_companion) {
         fprintf(stderr, "slotfeed-exchange: %s\n", why->message);
         return EXIT_FAILED;
     }
-    comm_rest();
-    for (char line[MAX_LINE_BYTES]; fgets(line, sizeof line, stdin); fflush(stdout))
+    for (char line[MAX_LINE_BYTES]; read_request(line); fflush(stdout))
         printf("%d %s\n", why->result, why->message);
     return EXIT_FAILED;
 }
@@ -144,9 +152,9 @@ int main(int argc, char **argv)
     if (comm_join(&hosts, (unsigned)parsed.timeout_s, &error) != SF_OK)
         status = refuse_to_run(&parsed, &error);
     else if (parsed.is_companion)
-        accompany(&hosts);
+        run_companion(&hosts);
     else
-        status = run_once(&hosts, &parsed.order);
+        status = run_once(&hosts, &parsed.params);
     fflush(stdout);
     comm_leave(&hosts);
     return status;

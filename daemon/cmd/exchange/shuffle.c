@@ -17,21 +17,22 @@ enum {
     HEARTBEAT_MS = 250 /* a host that is still loading or merging says so this often */
 };
 
-/* What each host tells the others of its pass. */
+/* What each host tells the others of its pass: control.proto's Standing. */
 typedef struct {
     char versions[64];
-    uint64_t slots, origin, unfinished, recipe, list, host, hosts, records, groups, fingerprint;
-} standing;
+    uint64_t slots, origin, unfinished, route_digest, list, host, hosts, records, groups,
+        fingerprint;
+} host_state;
 
 typedef struct {
     comm hosts;
     sf_client *daemon;
     Sfp__Exchange request;
     sf_answer answer;
-    standing *all;
+    host_state *all;
 } shuffler;
 
-/* Takes a step on all hosts, and gathers how they stand after it. */
+/* Takes a step on all hosts, and gathers every host's state after it. */
 static sf_result take_step(shuffler *self, Sfp__Exchange__Step step, sf_error *error)
 {
     Sfp__Request request = SF_REQUEST(EXCHANGE, .exchange = &self->request);
@@ -43,14 +44,21 @@ static sf_result take_step(shuffler *self, Sfp__Exchange__Step step, sf_error *e
                                sf_deadline(HEARTBEAT_MS), &self->answer, error);
         if (own == SF_OK || own == SF_PENDING)
             self->request.pass = self->answer.reply->id;
-    } while ((result = comm_agree(&self->hosts, own, error)) == SF_PENDING);
+    } while ((result = allreduce_status(&self->hosts, own, error)) == SF_PENDING);
     SF_TRY(result);
-    const Sfp__Standing *told = self->answer.reply->standing;
-    standing ours = {
-        "",         told->slots, told->origin,  told->unfinished, told->recipe,     told->list,
-        told->host, told->hosts, told->records, told->groups,     told->fingerprint};
+    const Sfp__Standing *reply = self->answer.reply->standing;
+    host_state ours = {.slots = reply->slots,
+                       .origin = reply->origin,
+                       .unfinished = reply->unfinished,
+                       .route_digest = reply->recipe,
+                       .list = reply->list,
+                       .host = reply->host,
+                       .hosts = reply->hosts,
+                       .records = reply->records,
+                       .groups = reply->groups,
+                       .fingerprint = reply->fingerprint};
     snprintf(ours.versions, sizeof ours.versions, "slotfeedd %s and slotfeed-exchange " SF_VERSION,
-             told->version);
+             reply->version);
     MPI_Allgather(&ours, sizeof ours, MPI_BYTE, self->all, sizeof ours, MPI_BYTE, self->hosts.all);
     return SF_OK;
 }
@@ -63,7 +71,7 @@ static uint64_t records_before(const shuffler *self, int host)
     return count;
 }
 
-/* ---- Agreeing. Every host has all the standings, so each comes to the same verdict. ---- */
+/* ---- Agreeing. Every host has all the states, so each comes to the same verdict. ---- */
 
 static bool have_one_origin(const shuffler *self)
 {
@@ -75,7 +83,7 @@ static bool have_one_origin(const shuffler *self)
 
 static sf_result compare(const shuffler *self, int host, sf_error *error)
 {
-    const standing *first = self->all, *other = first + host;
+    const host_state *first = self->all, *other = first + host;
     if (strcmp(other->versions, first->versions) != 0)
         return sf_fail(error, SF_INVALID, "rank %d has %s, and rank 0 %s", host, other->versions,
                        first->versions);
@@ -88,8 +96,8 @@ static sf_result compare(const shuffler *self, int host, sf_error *error)
             return sf_fail(error, SF_INVALID,
                            "ranks %d and %d both have the share of host %" PRIu64, before, host,
                            other->host);
-    const char *difference = other->slots != first->slots     ? "slots, or rules for them"
-                             : other->recipe != first->recipe ? "options"
+    const char *difference = other->slots != first->slots ? "slots, or rules for them"
+                             : other->route_digest != first->route_digest ? "options"
                              : other->origin != first->origin
                                  ? "passes to start from: load the dataset on all hosts"
                              : other->list != first->list || other->hosts != first->hosts
@@ -100,7 +108,7 @@ static sf_result compare(const shuffler *self, int host, sf_error *error)
                : SF_OK;
 }
 
-/* Hosts that committed an exchange which others did not go back to its source. */
+/* If only some hosts committed the last exchange, those roll back to that exchange's source. */
 static sf_result agree_on_source(shuffler *self, sf_error *error)
 {
     SF_TRY(take_step(self, STEP(OFFER), error));
@@ -116,32 +124,32 @@ static sf_result agree_on_source(shuffler *self, sf_error *error)
                : sf_fail(error, SF_DATA, "no host has any records");
 }
 
-/* All hosts committed this very exchange, and it was cut off before it could tell them so. */
-static bool only_lacks_its_end(const shuffler *self)
+/* Whether all hosts committed this very exchange in an earlier run that died before FINISH. */
+static bool only_finish_is_missing(const shuffler *self)
 {
     bool found = false;
     for (int host = 0; host < self->hosts.count; host++)
-        found |= self->all[host].unfinished == self->all->recipe;
+        found |= self->all[host].unfinished == self->all->route_digest;
     return found && !self->request.retreat;
 }
 
-/* A share says which host it is, whatever rank the launcher gave it. */
-static void take_places(shuffler *self)
+/* Renumbers the ranks by their shares' host numbers, whatever order the launcher chose. */
+static void order_by_share(shuffler *self)
 {
-    standing ours = self->all[self->hosts.own];
-    MPI_Comm_split(self->hosts.all, 0, ours.hosts ? (int)ours.host : self->hosts.own,
+    host_state ours = self->all[self->hosts.rank];
+    MPI_Comm_split(self->hosts.all, 0, ours.hosts ? (int)ours.host : self->hosts.rank,
                    &self->hosts.all);
-    MPI_Comm_rank(self->hosts.all, &self->hosts.own);
+    MPI_Comm_rank(self->hosts.all, &self->hosts.rank);
     MPI_Allgather(&ours, sizeof ours, MPI_BYTE, self->all, sizeof ours, MPI_BYTE, self->hosts.all);
 }
 
-/* ---- Trading ---- */
+/* ---- Making the new pass ---- */
 
-/* The new pass is a pure function of these. A stored format. */
+/* Hashes all that the new pass depends on: the route and each source. A stored format. */
 static uint64_t fingerprint(const shuffler *self)
 {
-    uint64_t sum = self->all->recipe;
-    for (const standing *each = self->all; each < self->all + self->hosts.count; each++)
+    uint64_t sum = self->all->route_digest;
+    for (const host_state *each = self->all; each < self->all + self->hosts.count; each++)
         sum = XXH64(&(uint64_t){each->records ? each->fingerprint : 0}, sizeof(uint64_t), sum);
     return sum;
 }
@@ -149,37 +157,37 @@ static uint64_t fingerprint(const shuffler *self)
 static sf_result open_pass(shuffler *self, sf_error *error)
 {
     uint64_t id = 0;
-    sf_result selector_state = getrandom(&id, sizeof id, 0) == sizeof id
-                                   ? SF_OK
-                                   : sf_fail_errno(error, "cannot draw an id");
-    SF_TRY(comm_agree(&self->hosts, selector_state, error));
+    sf_result drawn = getrandom(&id, sizeof id, 0) == sizeof id
+                          ? SF_OK
+                          : sf_fail_errno(error, "cannot draw an id");
+    SF_TRY(allreduce_status(&self->hosts, drawn, error));
     MPI_Bcast(&id, 1, MPI_UINT64_T, 0, self->hosts.all);
     self->request.id = id >> 12 | 1ULL << 52;
-    self->request.host = (uint32_t)self->hosts.own;
+    self->request.host = (uint32_t)self->hosts.rank;
     self->request.hosts = (uint32_t)self->hosts.count;
     self->request.fingerprint = fingerprint(self);
-    self->request.first_index = records_before(self, self->hosts.own);
+    self->request.first_index = records_before(self, self->hosts.rank);
     return take_step(self, STEP(OPEN), error);
 }
 
 /* After the seal: all of this host's records went out, and what came is what the others sent. */
 static sf_result check_traffic(const shuffler *self, uint64_t had, sf_error *error)
 {
-    const Sfp__Standing *told = self->answer.reply->standing;
-    uint64_t *due = comm_allocate(told->n_sent, sizeof *due), sent = 0;
+    const Sfp__Standing *reply = self->answer.reply->standing;
+    uint64_t *expected = comm_allocate(reply->n_sent, sizeof *expected), sent = 0;
     sf_result result = SF_OK;
-    MPI_Alltoall(told->sent, 2, MPI_UINT64_T, due, 2, MPI_UINT64_T, self->hosts.all);
-    for (size_t i = 0; i < told->n_sent; i += 2) {
-        sent += told->sent[i];
-        if (due[i] != told->received[i] || due[i + 1] != told->received[i + 1])
+    MPI_Alltoall(reply->sent, 2, MPI_UINT64_T, expected, 2, MPI_UINT64_T, self->hosts.all);
+    for (size_t i = 0; i < reply->n_sent; i += 2) {
+        sent += reply->sent[i];
+        if (expected[i] != reply->received[i] || expected[i + 1] != reply->received[i + 1])
             result = sf_fail(error, SF_DATA,
                              "the count or checksum of what host %zu sent is not that of what came",
                              i / 2);
     }
-    free(due);
+    free(expected);
     if (sent != had)
         result = sf_fail(error, SF_DATA, "%" PRIu64 " of %" PRIu64 " records were sent", sent, had);
-    return comm_agree(&self->hosts, result, error);
+    return allreduce_status(&self->hosts, result, error);
 }
 
 static sf_result commit(shuffler *self, sf_error *error)
@@ -188,10 +196,11 @@ static sf_result commit(shuffler *self, sf_error *error)
     Sfp__Exchange *request = &self->request;
     if (!records_before(self, self->hosts.count))
         return sf_fail(error, SF_DATA, "no records: merge_by_ins_id dropped every group");
-    request->records = comm_allocate(request->n_records = count, sizeof(uint64_t));
-    request->groups = comm_allocate(request->n_groups = count, sizeof(uint64_t));
+    request->n_records = request->n_groups = count;
+    request->records = comm_allocate(count, sizeof(uint64_t));
+    request->groups = comm_allocate(count, sizeof(uint64_t));
     for (size_t host = 0; host < count; host++) {
-        const standing *each = &self->all[host];
+        const host_state *each = &self->all[host];
         request->records[host] = each->records;
         request->groups[host] = each->groups;
     }
@@ -200,7 +209,7 @@ static sf_result commit(shuffler *self, sf_error *error)
 
 static sf_result make_pass(shuffler *self, shuffle_report *report, sf_error *error)
 {
-    uint64_t had = self->all[self->hosts.own].records;
+    uint64_t had = self->all[self->hosts.rank].records;
     SF_TRY(open_pass(self, error));
     uint64_t start = sf_now_ns();
     SF_TRY(exchange_all(&self->hosts, self->daemon, self->request.pass, &report->bytes, error));
@@ -216,32 +225,34 @@ static sf_result run(shuffler *self, shuffle_report *report, sf_error *error)
 {
     SF_TRY(agree_on_source(self, error));
     report->records = report->records_before = records_before(self, self->hosts.count);
-    if (!only_lacks_its_end(self)) {
-        take_places(self);
+    if (!only_finish_is_missing(self)) {
+        order_by_share(self);
         sf_result result = make_pass(self, report, error);
         MPI_Comm_free(&self->hosts.all);
         self->hosts.all = MPI_COMM_WORLD;
-        MPI_Comm_rank(self->hosts.all, &self->hosts.own);
+        MPI_Comm_rank(self->hosts.all, &self->hosts.rank);
         SF_TRY(result);
     }
     report->pass = self->request.pass;
     return take_step(self, STEP(FINISH), error);
 }
 
-sf_result shuffle(const comm *hosts, const shuffle_order *order, shuffle_report *report,
+sf_result shuffle(const comm *hosts, const shuffle_params *params, shuffle_report *report,
                   sf_error *error)
 {
     uint64_t start = sf_now_ns();
-    shuffler self = {*hosts, NULL, SFP__EXCHANGE__INIT, SF_NO_ANSWER,
-                     comm_allocate((size_t)hosts->count, sizeof(standing))};
-    self.request.dataset = (char *)order->dataset;
-    self.request.by = (char *)order->by;
-    self.request.seed = order->seed;
+    shuffler self = {.hosts = *hosts,
+                     .request = SFP__EXCHANGE__INIT,
+                     .answer = SF_NO_ANSWER,
+                     .all = comm_allocate((size_t)hosts->count, sizeof(host_state))};
+    self.request.dataset = (char *)params->dataset;
+    self.request.by = (char *)params->by;
+    self.request.seed = params->seed;
     *report = (shuffle_report){0};
-    sf_client_options for_one_starting = {sizeof for_one_starting,
-                                          .wait_ms = hosts->timeout_s * 250L};
-    sf_result result =
-        comm_agree(hosts, sf_connect(order->socket, &for_one_starting, &self.daemon, error), error);
+    /* The daemon may still be starting. */
+    sf_client_options options = {.struct_size = sizeof options, .wait_ms = hosts->timeout_s * 250L};
+    sf_result result = sf_connect(params->socket, &options, &self.daemon, error);
+    result = allreduce_status(hosts, result, error);
     if (result == SF_OK)
         result = run(&self, report, error);
     report->seconds = sf_seconds_since(start);

@@ -1,4 +1,5 @@
-/* Arrays come as addresses: slotfeed.rows has checked their types and sizes, and keeps them. */
+/* The bindings for tables and working sets. Arrays come as addresses: slotfeed.rows has checked
+ * their types and sizes, and keeps them alive. */
 #include "native.h"
 
 #include "slotfeed_rows.h"
@@ -44,7 +45,15 @@ PyObject *rows_begin(PyObject *client, PyObject *arguments)
     return Py_BuildValue("NOI", loan_new(types_of(client)->loan, set), commits, state_width);
 }
 
-/* `write` is None to abandon. */
+/* `write` is None to abandon the set. */
+static sf_result end_set(sf_client *client, const sf_batch *set, PyObject *write, sf_error *error)
+{
+    if (write != Py_None)
+        return sf_end_pass(client, set, write == Py_True, error);
+    sf_abandon_pass(client, set);
+    return SF_OK;
+}
+
 PyObject *rows_end(PyObject *client, PyObject *arguments)
 {
     PyObject *loan, *write;
@@ -53,9 +62,7 @@ PyObject *rows_end(PyObject *client, PyObject *arguments)
     const sf_batch *set = loan_batch(loan);
     sf_result result;
     sf_error error;
-    HANDLE_CALL(client, result, &error,
-                write == Py_None ? (sf_abandon_pass(it, set), (sf_result)SF_OK)
-                                 : sf_end_pass(it, set, write == Py_True, &error));
+    HANDLE_CALL(client, result, &error, end_set(it, set, write, &error));
     return none_or_raise(result, &error);
 }
 
