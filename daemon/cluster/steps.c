@@ -29,44 +29,37 @@ static memory_pass *memory_of(const pass *base)
 
 /* ---- Routes ---- */
 
-enum {
-    RANDOM,
-    INS_ID,
-    UID,
-    SEARCH_ID
-};
-static const char *const routes[] = {"random", "ins_id", "uid", "search_id", NULL};
-
 static const sf_slot *slot_of_route(const dataset_config *dataset, int by)
 {
     const sf_schema *schema = &dataset->schema;
     const sf_paddle_rules *rules = &dataset->load_spec.format_spec.rules;
-    if (by == UID)
+    if (by == SF_ROUTE_UID)
         return rules->uid ? sf_schema_find(schema, rules->uid->name) : NULL;
-    if (by == SEARCH_ID)
+    if (by == SF_ROUTE_SEARCH_ID)
         return rules->logkey ? sf_schema_find(schema, SF_SEARCH_ID) : NULL;
     const sf_slot *id = sf_schema_find(schema, rules->logkey ? "logkey" : "ins_id");
     return id && id->kind == SF_TEXT ? id : NULL;
 }
 
-/* By default, and at least, it keeps together what the dataset merges or groups. */
+/* A route must keep together the records that the dataset merges or groups, as the default does. */
 static sf_result choose_route(const step *self, int *by, sf_error *error)
 {
     const sf_load_spec *load_spec = &self->dataset->load_spec;
     const char *name = self->request->by;
     bool merges = load_spec->merge_key.kind != SF_BY_NOTHING,
          groups = load_spec->group_key.kind == SF_BY_ID;
-    int needed = groups ? SEARCH_ID : merges ? INS_ID : RANDOM;
-    if ((*by = name ? sf_word_index(routes, name) : needed) < 0)
-        return sf_fail(error, SF_INVALID, "by is random, ins_id, uid or search_id, not '%s'", name);
-    if (*by != RANDOM && !slot_of_route(self->dataset, *by))
-        return sf_fail(error, SF_INVALID, "routing by %s needs %s", routes[*by],
-                       *by == UID      ? "a uid_slot"
-                       : *by == INS_ID ? "ins_id or logkey in the prefix"
-                                       : "logkey in the prefix");
-    if (needed != RANDOM && *by != needed && *by != SEARCH_ID)
+    int needed = groups ? SF_ROUTE_SEARCH_ID : merges ? SF_ROUTE_INS_ID : SF_ROUTE_RANDOM;
+    if ((*by = name ? sf_word_index(sf_route_names, name) : needed) < 0)
+        return sf_fail(error, SF_INVALID, "by is " SF_ROUTE_CHOICES ", not '%s'", name);
+    if (*by != SF_ROUTE_RANDOM && !slot_of_route(self->dataset, *by))
+        return sf_fail(error, SF_INVALID, "routing by %s needs %s", sf_route_names[*by],
+                       *by == SF_ROUTE_UID      ? "a uid_slot"
+                       : *by == SF_ROUTE_INS_ID ? "ins_id or logkey in the prefix"
+                                                : "logkey in the prefix");
+    if (needed != SF_ROUTE_RANDOM && *by != needed && *by != SF_ROUTE_SEARCH_ID)
         return sf_fail(error, SF_INVALID, "routing by %s would part what %s joins: route by %s",
-                       routes[*by], groups ? "page_views" : "merge_by_ins_id", routes[needed]);
+                       sf_route_names[*by], groups ? "page_views" : "merge_by_ins_id",
+                       sf_route_names[needed]);
     return SF_OK;
 }
 
@@ -88,6 +81,8 @@ static uint64_t digest_of_slots(const dataset_config *dataset)
                               load_spec->group_key.kind,
                               uid ? uid->field + 1 : 0};
     uint64_t digest = XXH64(rules, sizeof rules, SF_BLOCK_VERSION);
+    if (load_spec->format_spec.stages_digest)
+        digest = XXH64(&load_spec->format_spec.stages_digest, sizeof(uint64_t), digest);
     for (uint32_t field = 0; field < dataset->schema.field_count; field++) {
         const sf_slot *slot = dataset->schema.by_field[field];
         digest =
@@ -187,20 +182,18 @@ static sf_result check_opening(const step *self, sf_error *error)
 static sf_result start_exchange(const step *self, int by, cluster_pass *target, sf_error *error)
 {
     const exchange_params *request = self->request;
-    const sf_slot *slot = by == RANDOM ? NULL : slot_of_route(self->dataset, by);
+    const sf_slot *slot = by == SF_ROUTE_RANDOM ? NULL : slot_of_route(self->dataset, by);
     SF_TRY(memory_create_records(&target->memory, error));
-    target->exchange = (sf_exchange){
+    sf_exchange_params params = {
         .schema = &self->dataset->schema,
         .source = self->pass ? sf_memory_pass_blocks(memory_of(self->pass)->records) : NULL,
         .target = target->memory.records,
         .hosts = request->hosts,
-        .route = !slot          ? SF_AT_RANDOM
-                 : by == INS_ID ? SF_BY_TEXT_FIELD
-                                : SF_BY_FIRST_ID,
+        .route = (sf_route)by,
         .field = slot ? slot->field : 0,
         .seed = request->seed,
         .first_index = request->first_index};
-    return sf_exchange_start(&target->exchange, error);
+    return sf_exchange_init(&target->exchange, &params, error);
 }
 
 static sf_result open_target(step *self, pass **held, sf_error *error)
@@ -245,11 +238,11 @@ static sf_result check_current(const pass *target, sf_error *error)
 
 static sf_result report_traffic(const sf_exchange *exchange, host_state *state, sf_error *error)
 {
-    size_t length = 2 * (size_t)exchange->hosts;
+    size_t length = 2 * (size_t)exchange->params.hosts;
     if (!(state->traffic = calloc(2 * length + 1, sizeof *state->traffic)))
         return sf_fail_memory(error);
     state->traffic_length = length;
-    for (size_t host = 0; host < exchange->hosts; host++) {
+    for (size_t host = 0; host < exchange->params.hosts; host++) {
         uint64_t *sent = state->traffic + 2 * host;
         memcpy(sent, &exchange->peers[host].sent, sizeof(sf_traffic));
         memcpy(sent + length, &exchange->peers[host].received, sizeof(sf_traffic));

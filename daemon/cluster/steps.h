@@ -6,7 +6,6 @@
 #pragma once
 
 #include "daemon/pass/pass.h"
-#include "runtime/phases.h"
 
 /* In their order. */
 typedef enum {
@@ -50,6 +49,3 @@ typedef struct {
  * `state` starts as zeros. */
 sf_result exchange_run_step(daemon_state *daemon, const client *from, const exchange_params *params,
                             pass **held, host_state *state, sf_error *error);
-
-/* A tray's work for TAKE and GIVE. */
-extern const sf_phase exchange_take_phases[], exchange_give_phases[];

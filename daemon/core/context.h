@@ -25,6 +25,7 @@ typedef struct daemon_state {
     uint64_t started_ns;
     const char *socket_address, *metrics_address; /* NULL unless the server listens there */
     bool stopping;
+    bool has_lost_rows; /* the stop has dropped changes of a table that has a file */
 
     /* The only calls from a module to the program above it. */
     void (*advance)(struct daemon_state *daemon); /* see daemon_update */
@@ -37,12 +38,8 @@ typedef struct daemon_state {
     struct reloader *reloader;
     struct connections *connections;
     struct program *program;
-    /* SHIM: until daemon/op and daemon/table have a pointer each. */
-    struct async_op *async_ops;
-    struct table *tables;
-    size_t tables_being_freed;
-    uv_timer_t rank_timer;
-    bool has_lost_rows;
+    struct async_ops *async_ops;
+    struct tables *tables;
 
     /* context.c's own. */
     int change_pipe[2]; /* closed to announce a change; -1 while no client waits */

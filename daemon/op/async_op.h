@@ -1,102 +1,136 @@
-/* The life of a tray and of the work on it: it waits for a pass's keys and for its turn at the
- * table, runs on the workers, and keeps its outcome until the client asks. */
+/* Operations that take too long for the event loop. Each of a client's numbered shared buffers is
+ * an async_op, which carries one request at a time:
+ *
+ *     idle ─check─► waiting ─may_start─► running ─finished─► idle, keeping the outcome
+ *                      ▲────────────────────────────┘
+ *
+ * Waiting operations are offered their turn in queue order. What a request does is its op_class. */
 #pragma once
 
-#include "buffer/buffer.h"
-#include "daemon/auth/budget.h"
+#include "daemon/op/shm_buffer.h"
 #include "daemon/pass/pass.h"
-#include "daemon/table/table.h"
-#include "table/operation.h"
+#include "runtime/phases.h"
 
-#define OWN_ASYNC_OP SF_MAX_SHM_BUFFERS /* as the number of the daemon's own */
+typedef struct async_op async_op;
 
-typedef enum {
-    WRITES = 1,       /* needs the right to, and is refused while a pass is open */
-    GROWS = 2,        /* needs that right unless it is frozen */
-    ALONE = 4,        /* with the table */
-    OF_PASS = 8,      /* needs its keys */
-    OF_ASYNC_OP = 16, /* the client has filled it */
-    ON_FILE = 32,
-    STARTS_AFRESH = 64, /* which mends a broken table */
-    NO_TABLE = 128,
-    TRADES = 256, /* a round of the exchange that is making its pass */
-    SAVES = 512,  /* its phases come between sf_snapshot_phases and sf_publish_phases */
-} work_trait;
-
+/* control.proto's Work. The strings last only until the class's check returns. */
 typedef struct {
-    const sf_phase *phases;
-    unsigned traits;
-} work_kind;
-
-typedef struct async_op {
     daemon_state *daemon;
-    uint64_t connection; /* 0 once that has closed, and for the daemon's own work */
-    uint32_t number;
-    budget *budget; /* NULL for the daemon's own */
-    bool discarded;
-    sf_buffer buffer;
-    sf_pool *buffer_pool; /* that of the work which made it */
-    int fd;               /* of a new buffer, until the client has it */
+    const client *from; /* NULL for the daemon's own work */
+    unsigned kind;      /* numbered by the class */
+    sf_shm_counts counts;
+    uint64_t pass;
+    const char *table, *other, *path; /* each may be NULL */
+    float amount;
+    uint32_t rank, world;
+    bool frozen, split;
+} op_request;
 
-    enum {
-        ASYNC_OP_IDLE,
-        ASYNC_OP_WAITING,
-        ASYNC_OP_RUNNING,
-        ASYNC_OP_SAVING, /* its commit is made, and the table's own save is not */
-    } state;
-    const work_kind *kind;
-    const sf_phase *stage; /* the list that is running */
-    bool is_in_gate;
-    uint64_t writes; /* the table's, that it saves or waits to see saved */
-    sf_error outcome;
+/* What a check decides. The operation keeps the pass, and the current config, until it completes.
+ */
+typedef struct {
+    sf_pool *pool;        /* pays for the buffer */
+    pass *pass;           /* or NULL */
+    bool pins_pass;       /* against eviction */
+    bool goes_first;      /* in the queue */
+    uint32_t state_width; /* for the reply */
+} op_setup;
 
-    /* What the work refers to. A working set keeps them until it has ended. */
-    config *config;
-    table *table, *other;
-    pass *pass;
-    pass_ref ref;
-    char *path;
-    bool is_changer; /* among its table's */
+/* One list of phases to run on the workers. */
+typedef struct {
+    const sf_phase *phases; /* NULL if nothing is left to do */
+    void *context;
+    size_t lanes; /* 0 for one per worker */
+    bool urgent;  /* a trainer is waiting */
+} op_work;
 
-    /* See working_sets.h. */
-    enum {
-        SET_NONE,
-        SET_WANTED,
-        SET_OUT,
-        SET_RETURNED,
-        SET_SETTLED, /* before it was returned; `verdict` says how */
-    } set;
-    uint32_t rank, world, state_width;
-    bool split;
-    uint64_t returned_ns;
-    sf_error verdict;
+/* Each hook gets the request's state, and runs on the loop unless it says otherwise. Those after
+ * `may_start` may be NULL. */
+typedef struct {
+    size_t state_bytes; /* zeros at first; they last until the buffer's next request */
 
-    sf_operation operation;
-    sf_phases phases;
-    async_work async_work;
-    struct async_op *next; /* in the order in which their work was ordered */
-} async_op;
+    /* Validates the request, and fills the state. After a failure no other hook is called. */
+    sf_result (*check)(void *state, async_op *op, const op_request *request, op_setup *setup,
+                       sf_error *error);
 
-/* NULL if it has none of that number. */
-async_op *async_op_find(const daemon_state *daemon, uint64_t connection, uint32_t number);
+    /* SF_PENDING to keep waiting. A failure completes the operation. */
+    sf_result (*may_start)(void *state, op_work *work, sf_error *error);
 
-/* NULL if memory ran out. */
-async_op *async_op_new(daemon_state *daemon, uint64_t connection, uint32_t number, budget *user);
+    /* On a worker, when the phases have ended: frees what is slow to free. */
+    void (*clean_up)(void *state, const sf_error *outcome);
 
-/* Has it keep these, any of which may be NULL, until its work is over. */
-void async_op_refer(async_op *self, table *rows, table *other, pass *source, bool is_changer);
+    /* Follows clean_up. Returns true to wait again, for more work, or false to complete. */
+    bool (*finished)(void *state, const sf_error *outcome);
 
-/* Its work, which has been described, starts when async_ops_advance finds that it can. */
-void async_op_queue(async_op *self, const work_kind *kind);
+    /* The operation has its outcome, whether or not it ran; this may add context to a failure.
+     * Returns true to keep it *open*: it keeps its references, refuses a new request, and is not
+     * freed until its class has completed it again. */
+    bool (*completed)(void *state, sf_error *outcome);
 
-/* The same, ahead of all that wait. */
-void async_op_queue_first(async_op *self, const work_kind *kind);
+    /* The client has discarded the buffer, or left. Returns false if the operation must go on even
+     * though it is waiting. */
+    bool (*abandoned)(void *state);
+} op_class;
 
-/* Ends work that is not running. */
-void async_op_conclude(async_op *self, const sf_error *outcome);
+/* Only allocates the buffer. */
+extern const op_class reserve_class;
 
-void async_op_discard(async_op *self);
-void async_ops_forget(daemon_state *daemon, uint64_t connection);
+/* ---- For the program ---- */
+
+/* False if memory ran out. */
+bool async_ops_open(daemon_state *daemon);
+void async_ops_close(daemon_state *daemon);
+bool async_ops_exist(const daemon_state *daemon);
 
 /* Starts what can start, and frees what was discarded. */
 void async_ops_advance(daemon_state *daemon);
+
+/* ---- For the server ---- */
+
+/* NULL if the client has no buffer of that number. */
+async_op *async_op_find(const daemon_state *daemon, const client *from, uint32_t number);
+
+/* Finds or makes the buffer for a request. Fails unless it is idle, and closed or `may_be_open`. */
+sf_result async_op_claim(daemon_state *daemon, const client *from, uint32_t number,
+                         bool may_be_open, async_op **out, sf_error *error);
+
+/* Checks the request, and queues it for async_ops_advance. */
+sf_result async_op_submit(async_op *self, const op_class *class, const op_request *request,
+                          sf_error *error);
+
+typedef struct {
+    sf_shm_counts counts;
+    uint32_t state_width;
+    bool is_open;
+    int fd; /* of new memory, for the caller to send and close; or -1 */
+    sf_error outcome;
+} op_reply;
+
+/* False until the operation has completed. */
+bool async_op_take_reply(async_op *self, op_reply *reply);
+
+/* Cancels work that has not started. The buffer is freed once it is idle and closed. */
+void async_op_discard(async_op *self);
+void async_ops_discard_all(daemon_state *daemon, const client *leaving);
+
+/* ---- For classes ---- */
+
+/* As async_op_submit, for work that no client can cancel. Its outcome goes only to its hooks. */
+sf_result async_op_submit_own(const op_class *class, const op_request *request, sf_error *error);
+
+/* NULL unless the last request was of that class. */
+void *async_op_state(const async_op *self, const op_class *class);
+shm_buffer *async_op_buffer(async_op *self);
+bool async_op_is_running(const async_op *self);
+
+/* The client's id; 0 once it has left. */
+uint64_t async_op_client(const async_op *self);
+
+/* Counts the calls of async_ops_advance, each of which goes through the queue from its head. */
+uint64_t async_ops_round(const daemon_state *daemon);
+
+/* Puts an open operation at the back of the queue. */
+void async_op_requeue(async_op *self);
+
+/* Ends an operation that is not running. */
+void async_op_complete(async_op *self, const sf_error *outcome);

@@ -106,10 +106,10 @@ static bool close_connection(connection *self)
 {
     daemon_state *daemon = self->state.daemon;
     client *gone = &self->state.client;
-    bool has_left_any = self->state.holds.count || daemon->async_ops;
+    bool has_left_any = self->state.holds.count || async_ops_exist(daemon);
     holds_free(&self->state.holds);
     has_left_any |= rendezvous_forget(daemon, gone);
-    async_ops_forget(daemon, gone->id);
+    async_ops_discard_all(daemon, gone);
     refund(self);
     client_leave(gone);
     LIST_REMOVE(self, link);

@@ -7,13 +7,14 @@
 #include "daemon/cluster/steps.h"
 #include "daemon/core/to_json.h"
 #include "daemon/kind/graph/chunk.h"
+#include "daemon/op/async_op.h"
 #include "daemon/pass/describe.h"
 #include "daemon/pass/load.h"
 #include "daemon/pass/rendezvous.h"
 #include "daemon/reader/reader.h"
+#include "daemon/server/work.h"
 #include "daemon/service/reload.h"
 #include "daemon/status/status.h"
-#include "daemon/table/request.h"
 #include "proto/reader_wire.h"
 
 /* One request and its reply. */
@@ -253,33 +254,13 @@ static sf_result exchange(request_context *x, const Sfp__Exchange *request)
 
 static sf_result work(request_context *x, const Sfp__Work *request)
 {
-    async_op *on = async_op_find(x->daemon, x->client->id, request->tray);
-    if (!request->again) {
-        SF_TRY(table_request_submit(x->daemon, x->client, request, &on, &x->error));
-        async_ops_advance(x->daemon);
-        x->changed = request->kind == SFP__WORK__KIND__END;
-    }
-    if (!on)
-        return sf_fail(&x->error, SF_PROTOCOL, "there is no such tray");
-    x->reply.id = 1;
-    if (on->state != ASYNC_OP_IDLE)
-        return sf_fail(&x->error, SF_PENDING, "the work is under way");
-    sf_shm_counts held = on->operation.counts;
-    x->counts =
-        (Sfp__Counts){x->counts.base, held.keys, held.numbers, held.weights, held.rows, held.width};
-    x->reply.counts = &x->counts;
-    x->reply.id = on->set != SET_NONE;
-    x->reply.has_state_width = true;
-    x->reply.state_width = on->state_width;
-    *x->fd = on->fd;
-    on->fd = -1;
-    x->error = on->outcome;
-    return x->error.result;
+    x->changed = !request->again && request->kind == SFP__WORK__KIND__END;
+    return work_answer(x->daemon, x->client, request, &x->reply, &x->counts, x->fd, &x->error);
 }
 
 static sf_result discard(request_context *x, uint32_t number)
 {
-    async_op *unwanted = async_op_find(x->daemon, x->client->id, number);
+    async_op *unwanted = async_op_find(x->daemon, x->client, number);
     if ((x->changed = unwanted))
         async_op_discard(unwanted);
     return SF_OK;

@@ -8,7 +8,7 @@
 #include "daemon/core/to_json.h"
 #include "daemon/pass/staging.h"
 #include "daemon/service/systemd.h"
-#include "daemon/table/table.h"
+#include "daemon/table/tables.h"
 
 typedef struct {
     daemon_state *daemon; /* NULL between reloads */

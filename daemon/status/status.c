@@ -8,37 +8,8 @@
 #include "daemon/pass/eviction.h"
 #include "daemon/reader/reader.h"
 #include "daemon/service/reload.h"
-#include "daemon/table/working_set.h"
+#include "daemon/table/tables.h"
 #include "simd/simd.h"
-
-static json_t *commit_to_json(const sf_commit *commit)
-{
-    if (!commit->number)
-        return json_null();
-    return OBJECT({"number", count_to_json(commit->number)},
-                  {"dataset", bytes_to_json(commit->dataset)},
-                  {"fingerprint", digest_to_json(commit->fingerprint)});
-}
-
-static json_t *table_to_json(const daemon_state *daemon, const table_config *settings)
-{
-    static const table unused;
-    const table *self = table_by_name(daemon, settings->name);
-    const pass *open;
-    self = self ? self : &unused;
-    bool is_open = working_set_holders(daemon, self, &open);
-    return OBJECT(
-        {"id", json_string(settings->name)}, {"width", count_to_json(settings->spec.width)},
-        {"state_width", count_to_json(settings->spec.state_width)},
-        {"frozen", json_boolean(settings->spec.frozen)}, {"rows", count_to_json(self->facts.rows)},
-        {"bytes", count_to_json(self->facts.bytes)}, {"steps", count_to_json(self->facts.steps)},
-        {"ignored_gradients", count_to_json(self->ignored)},
-        {"last_commit", commit_to_json(&self->facts.commit)},
-        {"open_pass", is_open ? count_to_json(pass_id(open)) : json_null()},
-        {"busy", json_boolean(self->gate.taken || self->gate.on_file)},
-        {"unsaved", json_boolean(table_is_unsaved(self))}, {"error", error_to_json(&self->broken)},
-        {"save_error", error_to_json(&self->save_error)});
-}
 
 static json_t *tables_describe(const daemon_state *daemon, const peer *who)
 {

@@ -1,44 +1,45 @@
 #include "daemon/table/lock.h"
 
-void gate_drop_claims(table_lock *self)
+/* An operation that waits for a save holds back no others, or readers would wait for the save too.
+ */
+bool table_lock_admits(table_lock *self, unsigned mode, uint64_t round)
 {
-    self->claimed = self->pin_claimed = false;
-}
-
-/* Work that waits for a save claims nothing, or readers would wait for the save behind it. */
-bool gate_admits(table_lock *self, lock_mode use)
-{
-    if ((use.on_file && self->on_file) || (use.writes && (self->pinned || self->pin_claimed)))
+    if (self->round != round)
+        self->has_waiter = self->has_waiting_save = false;
+    self->round = round;
+    if ((mode & ON_FILE && self->is_on_file) ||
+        (mode & WRITES && (self->is_saving || self->has_waiting_save)))
         return false;
-    bool is_free = !self->taken && !self->claimed;
-    if (use.saves) {
+    bool is_free = !self->is_exclusive && !self->has_waiter;
+    if (mode & SAVES) {
         bool admits = is_free && !self->writers;
-        self->pin_claimed |= !admits;
+        self->has_waiting_save |= !admits;
         return admits;
     }
-    bool admits = is_free && !(use.alone && self->sharers);
-    self->claimed |= !admits;
+    bool admits = is_free && !(mode & EXCLUSIVE && self->sharers);
+    self->has_waiter |= !admits;
     return admits;
 }
 
-void gate_enter(table_lock *self, lock_mode use)
+void table_lock_acquire(table_lock *self, unsigned mode)
 {
-    self->writers += use.writes;
-    if (use.saves)
-        self->pinned = true;
-    else if (use.alone)
-        self->taken = true;
+    self->writers += (mode & WRITES) != 0;
+    self->is_on_file |= (mode & ON_FILE) != 0;
+    if (mode & SAVES)
+        self->is_saving = true;
+    else if (mode & EXCLUSIVE)
+        self->is_exclusive = true;
     else
         self->sharers++;
 }
 
-void gate_leave(table_lock *self, lock_mode use)
+void table_lock_release(table_lock *self, unsigned mode)
 {
-    self->writers -= use.writes;
-    if (use.saves)
-        self->pinned = false;
-    else if (use.alone)
-        self->taken = false;
+    self->writers -= (mode & WRITES) != 0;
+    if (mode & SAVES)
+        self->is_saving = false;
+    else if (mode & EXCLUSIVE)
+        self->is_exclusive = false;
     else
         self->sharers--;
 }

@@ -1,33 +1,30 @@
-/* Whose turn it is at a table: a readers-writer lock that the loop keeps for the work on trays, so
- * that nothing blocks. Waiting work is offered its turn in the order in which it came. */
+/* A table's readers-writer lock. Only the loop uses it, so nothing blocks: an operation that is
+ * refused asks again in the next round, and meanwhile keeps later operations from overtaking it. */
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
-typedef struct {
-    bool alone;  /* as opposed to side by side, under the shards' locks */
-    bool writes; /* values, which adding a row does not */
-    bool saves;  /* it keeps out only those that write */
-    bool on_file;
-} lock_mode;
+/* The bits of a mode. Without EXCLUSIVE or SAVES, operations run together under the shards' locks.
+ */
+enum {
+    EXCLUSIVE = 1,
+    WRITES = 2,  /* changes values, which adding a row does not */
+    SAVES = 4,   /* keeps out only those that write */
+    ON_FILE = 8, /* one such operation at a time */
+};
 
-/* All zeros is an open one. */
+/* All zeros is unlocked. */
 typedef struct {
     unsigned sharers, writers;
-    bool taken;   /* by one that runs alone */
-    bool pinned;  /* by a save */
-    bool on_file; /* a load or a save is under way, perhaps with the table let go */
+    bool is_exclusive, is_saving;
+    bool is_on_file; /* its holder clears this, since a save goes on after it has unlocked */
 
-    /* By work that waits for `taken` or `pinned`, and goes ahead of later work. */
-    bool claimed, pin_claimed;
+    uint64_t round;
+    bool has_waiter, has_waiting_save; /* earlier in this round */
 } table_lock;
 
-/* Before each round of gate_admits. */
-void gate_drop_claims(table_lock *self);
-
-/* If not, it claims its place in the line. */
-bool gate_admits(table_lock *self, lock_mode use);
-
-/* Both leave `on_file` to the caller, since it lasts longer. */
-void gate_enter(table_lock *self, lock_mode use);
-void gate_leave(table_lock *self, lock_mode use);
+/* Within a `round`, operations must ask in the order in which they came. */
+bool table_lock_admits(table_lock *self, unsigned mode, uint64_t round);
+void table_lock_acquire(table_lock *self, unsigned mode);
+void table_lock_release(table_lock *self, unsigned mode);

@@ -1,9 +1,12 @@
-/* Checks a client's Work against its rights, the table and the tray, and queues it. */
+/* Checks a client's request against its rights, the table and the shared buffer. */
 #pragma once
 
-#include "daemon/op/async_op.h"
-#include "proto/frame.h"
+#include "daemon/table/table_op.h"
 
-/* With SF_OK, `*out` has the work's outcome or will get it. */
-sf_result table_request_submit(daemon_state *daemon, const client *from, const Sfp__Work *request,
-                               async_op **out, sf_error *error);
+/* Fills all of `self` but its tables, and changes nothing else. */
+sf_result table_request_check(table_op *self, async_op *op, const op_request *request,
+                              sf_error *error);
+
+/* The last step of a class's check: opens and retains the tables. */
+sf_result table_request_accept(table_op *self, const op_request *request, op_setup *setup,
+                               sf_error *error);

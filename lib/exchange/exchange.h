@@ -1,20 +1,29 @@
-/* One host's side of a global shuffle: it cuts its records into a parcel for each host, a round at
- * a time, and fills a new pass with the parcels that it gets. A parcel is whole blocks, each at a
- * multiple of 64 bytes.
+/* One host's side of a global shuffle (an all-to-all). A round at a time, the host partitions its
+ * records into a message for each host, and fills a new pass from the messages that it receives. A
+ * message is whole blocks, each at a multiple of 64 bytes.
  *
- * The new pass has each host's records in turn, in that host's order, so it owes nothing to threads
- * or rounds. Where a record goes is a stored format, since checkpoints rest on it. */
+ * The new pass has each host's records in turn, in that host's order, so it does not depend on
+ * threads or rounds. A record's destination is a stored format, since checkpoints rest on it. */
 #pragma once
 
+#include "exchange/route.h"
 #include "pass/memory_pass.h"
 
-typedef enum {
-    SF_AT_RANDOM, /* XXH64 of its index among all hosts' records */
-    SF_BY_TEXT_FIELD,
-    SF_BY_FIRST_ID, /* of 0, if the field is empty */
-} sf_route;
+/* A record goes to the host that is the XXH64 of its key, modulo `hosts`. The key is its index
+ * among all hosts' records (random), the text of `field` (ins_id), or that field's first id, or
+ * else 0. */
+typedef struct {
+    const sf_schema *schema;
+    const sf_blocks *source; /* NULL on a host with no records */
+    sf_memory_pass *target;  /* already open */
+    uint32_t hosts;
+    sf_route route;
+    uint32_t field;
+    uint64_t seed;
+    uint64_t first_index; /* of this host's first record, among all hosts' */
+} sf_exchange_params;
 
-/* Of what went to a host, or came from one. */
+/* The totals sent to one host, or received from it. */
 typedef struct {
     uint64_t records, checksum;
 } sf_traffic;
@@ -24,52 +33,47 @@ typedef struct {
     SF_VEC(const sf_block *) blocks;
 } sf_exchange_peer;
 
-/* Set the first part, and start it. One round is under way at a time. */
+/* One round is under way at a time. */
 typedef struct {
-    const sf_schema *schema;
-    const sf_blocks *source; /* or NULL */
-    sf_memory_pass *target;  /* which is open */
-    uint32_t hosts;
-    sf_route route;
-    uint32_t field;
-    uint64_t seed, first_index;
-
-    sf_exchange_peer *peers;
-    uint64_t cut; /* records so far */
+    sf_exchange_params params;
+    sf_exchange_peer *peers; /* by host */
+    uint64_t next_record;    /* of the source, for the next round */
     size_t slice_count;
     struct sf_exchange_slice *slices;
     SF_VEC(struct sf_received_block) received_blocks;
 } sf_exchange;
 
-sf_result sf_exchange_start(sf_exchange *exchange, sf_error *error);
+/* Free the exchange even if this fails. All zeros may be freed too. */
+sf_result sf_exchange_init(sf_exchange *exchange, const sf_exchange_params *params,
+                           sf_error *error);
 void sf_exchange_free(sf_exchange *exchange);
 
-/* ---- A round out: these in turn. Slices are cut and written on any threads. ---- */
+/* ---- Sending a round: these in turn. Any thread may partition or write any slice. ---- */
 
 void sf_exchange_choose_slices(sf_exchange *exchange);
-sf_result sf_exchange_cut_slice(sf_exchange *exchange, size_t slice, sf_error *error);
+sf_result sf_exchange_partition_slice(sf_exchange *exchange, size_t slice, sf_error *error);
 
-/* Gives the bytes of all parcels. */
+/* Returns the bytes of all messages. */
 uint64_t sf_exchange_place_messages(sf_exchange *exchange);
 
-/* The first slice also writes each parcel's size. */
+/* The first slice also writes each message's size. */
 void sf_exchange_write_slice(const sf_exchange *exchange, size_t slice, char *messages,
                              int64_t *sizes);
 
 static inline bool sf_exchange_has_more(const sf_exchange *exchange)
 {
-    return exchange->source && exchange->cut < exchange->source->records;
+    return exchange->params.source && exchange->next_record < exchange->params.source->records;
 }
 
-/* ---- A round in. Another process may write to the parcels and their sizes meanwhile. ---- */
+/* ---- Receiving a round. Another process may write to the messages and sizes meanwhile. ---- */
 
 sf_result sf_exchange_find_blocks(sf_exchange *exchange, const char *messages, uint64_t most_bytes,
                                   const int64_t *sizes, sf_error *error);
 
-/* For each of `arrivals`, on any threads. `lane` is below the target's count of them. */
+/* Copies and validates one of `received_blocks`, in any of the target's lanes. */
 sf_result sf_exchange_copy_block(sf_exchange *exchange, size_t lane, size_t received_block,
                                  sf_error *error);
 sf_result sf_exchange_keep_blocks(sf_exchange *exchange, sf_error *error);
 
-/* After the last round: puts all that came into the target's sink. */
+/* After the last round: adds all received blocks to the target. */
 sf_result sf_exchange_deliver(sf_exchange *exchange, sf_error *error);

@@ -1,24 +1,26 @@
-/* Operations on every row of a table. No two slices share a row, so none takes a lock. */
+#include "table/sweeps.h"
+
 #include <inttypes.h>
 #include <string.h>
 
-#include "table/operation.h"
+#include "table/row_math.h"
 
-static sf_slice positions(const sf_row_table *table, size_t item)
+static size_t slices_of_table(void *context)
 {
-    return sf_slice_of(item, SF_SLICE_KEYS, table->rows);
+    return sf_ceil_div((*((sf_sweep_op *)context)->table)->rows, SF_SLICE_ROWS);
 }
 
-#define EACH_POSITION(position, table, item)                                                       \
-    for (uint32_t position = (uint32_t)positions(table, item).first,                               \
-                  stop = (uint32_t)positions(table, item).stop;                                    \
-         (position) < stop; (position)++)
+static sf_slice rows_of(const sf_row_table *table, size_t item)
+{
+    return sf_slice_of(item, SF_SLICE_ROWS, table->rows);
+}
 
 static sf_result catch_up(void *context, size_t lane, size_t item, sf_error *error)
 {
-    sf_operation *self = context;
+    sf_sweep_op *self = context;
     uint32_t now = (*self->table)->steps;
-    EACH_POSITION (position, *self->table, item) {
+    sf_slice rows = rows_of(*self->table, item);
+    for (uint32_t position = (uint32_t)rows.first; position < rows.stop; position++) {
         sf_row *row = sf_row_table_row(*self->table, position);
         if (row->decayed_to < now)
             sf_decay(self->spec, sf_row_values(row), (float)(now - row->decayed_to) * self->amount);
@@ -27,22 +29,23 @@ static sf_result catch_up(void *context, size_t lane, size_t item, sf_error *err
     return SF_OK;
 }
 
-const sf_phase sf_catch_up_phases[] = {{sf_slices_of_table, catch_up}, {0}};
+const sf_phase sf_catch_up_phases[] = {{.count = slices_of_table, .work = catch_up}, {0}};
 
 static sf_result shrink(void *context, size_t lane, size_t item, sf_error *error)
 {
-    sf_operation *self = context;
-    EACH_POSITION (position, *self->table, item)
+    sf_sweep_op *self = context;
+    sf_slice rows = rows_of(*self->table, item);
+    for (uint32_t position = (uint32_t)rows.first; position < rows.stop; position++)
         sf_shrink(sf_row_values(sf_row_table_row(*self->table, position)), self->spec->width,
                   self->amount);
     return SF_OK;
 }
 
-const sf_phase sf_shrink_phases[] = {{sf_slices_of_table, shrink}, {0}};
+const sf_phase sf_shrink_phases[] = {{.count = slices_of_table, .work = shrink}, {0}};
 
 static sf_result clear(void *context, size_t lane, size_t item, sf_error *error)
 {
-    sf_operation *self = context;
+    sf_sweep_op *self = context;
     sf_row_table *empty = sf_row_table_new((*self->table)->pool, self->spec);
     if (!empty)
         return sf_fail_memory(error);
@@ -51,24 +54,26 @@ static sf_result clear(void *context, size_t lane, size_t item, sf_error *error)
     return SF_OK;
 }
 
-const sf_phase sf_clear_phases[] = {{NULL, clear}, {0}};
+const sf_phase sf_clear_phases[] = {{.work = clear}, {0}};
 
-/* ---- Into the tray ---- */
+/* ---- Into the shared buffer ---- */
 
-static sf_result make_room_for_all(void *context, size_t lane, size_t item, sf_error *error)
+static sf_result allocate_list(void *context, size_t lane, size_t item, sf_error *error)
 {
-    sf_operation *self = context;
+    sf_sweep_op *self = context;
     uint64_t rows = (*self->table)->rows;
-    self->counts = (sf_shm_counts){rows, .rows = rows, sf_row_floats(self->spec)};
-    return self->make_room(self, error);
+    self->shm->counts =
+        (sf_shm_counts){.keys = rows, .rows = rows, .width = sf_row_floats(self->spec)};
+    return self->shm->allocate(self->shm, error);
 }
 
 static sf_result list(void *context, size_t lane, size_t item, sf_error *error)
 {
-    sf_operation *self = context;
-    sf_shm_arrays shm = sf_operation_arrays(self);
-    size_t width = self->counts.width;
-    EACH_POSITION (position, *self->table, item) {
+    sf_sweep_op *self = context;
+    sf_shm_arrays shm = sf_shm_arrays_of(self->shm);
+    size_t width = self->shm->counts.width;
+    sf_slice rows = rows_of(*self->table, item);
+    for (uint32_t position = (uint32_t)rows.first; position < rows.stop; position++) {
         const sf_row *row = sf_row_table_row(*self->table, position);
         shm.keys[position] = row->key;
         memcpy(shm.rows + position * width, sf_row_values(row), width * sizeof(float));
@@ -76,37 +81,40 @@ static sf_result list(void *context, size_t lane, size_t item, sf_error *error)
     return SF_OK;
 }
 
-const sf_phase sf_list_phases[] = {{NULL, make_room_for_all}, {sf_slices_of_table, list}, {0}};
+const sf_phase sf_list_phases[] = {
+    {.work = allocate_list}, {.count = slices_of_table, .work = list}, {0}};
 
 static sf_result add_to_dense(void *context, size_t lane, size_t item, sf_error *error)
 {
-    sf_operation *self = context;
-    float *dense = sf_operation_arrays(self).rows;
-    size_t width = self->counts.width;
-    EACH_POSITION (position, *self->table, item) {
+    sf_sweep_op *self = context;
+    float *dense = sf_shm_arrays_of(self->shm).rows;
+    size_t width = self->shm->counts.width;
+    sf_slice rows = rows_of(*self->table, item);
+    for (uint32_t position = (uint32_t)rows.first; position < rows.stop; position++) {
         const sf_row *row = sf_row_table_row(*self->table, position);
-        if (row->key >= self->counts.rows)
+        if (row->key >= self->shm->counts.rows)
             return sf_fail(error, SF_INVALID,
                            "the key %" PRIu64 " is not below the matrix's height of %" PRIu64,
-                           row->key, self->counts.rows);
+                           row->key, self->shm->counts.rows);
         sf_add_floats(dense + row->key * width, sf_row_values(row), 1, width);
     }
     return SF_OK;
 }
 
-const sf_phase sf_add_to_dense_phases[] = {{sf_slices_of_table, add_to_dense}, {0}};
+const sf_phase sf_add_to_dense_phases[] = {{.count = slices_of_table, .work = add_to_dense}, {0}};
 
 /* ---- From another table ---- */
 
 static size_t slices_of_other(void *context)
 {
-    return sf_ceil_div(((sf_operation *)context)->other->rows, SF_SLICE_KEYS);
+    return sf_ceil_div(((sf_sweep_op *)context)->other->rows, SF_SLICE_ROWS);
 }
 
 static sf_result admit_other(void *context, size_t lane, size_t item, sf_error *error)
 {
-    sf_operation *self = context;
-    EACH_POSITION (position, self->other, item)
+    sf_sweep_op *self = context;
+    sf_slice rows = rows_of(self->other, item);
+    for (uint32_t position = (uint32_t)rows.first; position < rows.stop; position++)
         SF_TRY(sf_row_table_admit(*self->table, self->spec,
                                   sf_row_table_row(self->other, position)->key, false,
                                   &(int64_t){0}, error));
@@ -115,9 +123,10 @@ static sf_result admit_other(void *context, size_t lane, size_t item, sf_error *
 
 static sf_result add_other(void *context, size_t lane, size_t item, sf_error *error)
 {
-    sf_operation *self = context;
+    sf_sweep_op *self = context;
     sf_row_table *table = *self->table;
-    EACH_POSITION (position, self->other, item) {
+    sf_slice rows = rows_of(self->other, item);
+    for (uint32_t position = (uint32_t)rows.first; position < rows.stop; position++) {
         const sf_row *from = sf_row_table_row(self->other, position);
         sf_row *to = sf_row_table_row(table, (uint32_t)sf_row_table_find(table, from->key));
         sf_add_floats(sf_row_values(to), sf_row_values(from), 1, self->spec->width);
@@ -126,4 +135,6 @@ static sf_result add_other(void *context, size_t lane, size_t item, sf_error *er
 }
 
 const sf_phase sf_add_table_phases[] = {
-    {slices_of_other, admit_other, true}, {slices_of_other, add_other}, {0}};
+    {.count = slices_of_other, .work = admit_other, .in_order = true},
+    {.count = slices_of_other, .work = add_other},
+    {0}};

@@ -19,10 +19,12 @@ sf_row_table *sf_row_table_new(sf_pool *pool, const sf_row_table_spec *spec)
     sf_row_table *self = aligned_alloc(SF_CACHE_LINE, sizeof *self + spec->shards * sizeof(shard));
     if (!self)
         return NULL;
-    *self = (sf_row_table){pool, sizeof(sf_row) + sf_row_floats(spec) * sizeof(float),
-                           sf_divisor_of(spec->shards), .growth = PTHREAD_MUTEX_INITIALIZER};
+    *self = (sf_row_table){.pool = pool,
+                           .row_bytes = sizeof(sf_row) + sf_row_floats(spec) * sizeof(float),
+                           .by_shards = sf_divisor_of(spec->shards),
+                           .growth = PTHREAD_MUTEX_INITIALIZER};
     for (size_t i = 0; i < self->by_shards.value; i++)
-        self->shards[i] = (shard){PTHREAD_MUTEX_INITIALIZER};
+        self->shards[i] = (shard){.lock = PTHREAD_MUTEX_INITIALIZER};
     return self;
 }
 
@@ -31,7 +33,7 @@ void sf_row_table_free(sf_row_table *self)
     for (size_t i = 0; self && i < SF_COUNT(self->chunks); i++)
         sf_region_free(&self->chunks[i]);
     for (size_t i = 0; self && i < self->by_shards.value; i++)
-        sf_region_free(&self->shards[i].slots);
+        sf_region_free(&self->shards[i].index);
     free(self);
 }
 
@@ -65,18 +67,19 @@ void sf_row_table_unlock(sf_row_table *self, uint64_t key)
     pthread_mutex_unlock(&self->shards[sf_remainder(key, self->by_shards)].lock);
 }
 
-static uint32_t *slot_of(const sf_row_table *self, uint32_t *slots, unsigned bits, uint64_t key)
+/* The key's entry, or the empty entry where it belongs. */
+static uint32_t *probe(const sf_row_table *self, uint32_t *index, unsigned bits, uint64_t key)
 {
     uint64_t at = sf_hash_key(key, bits);
-    while (slots[at] && sf_row_table_row(self, slots[at] - 1)->key != key)
+    while (index[at] && sf_row_table_row(self, index[at] - 1)->key != key)
         at = (at + 1) & ((1ULL << bits) - 1);
-    return &slots[at];
+    return &index[at];
 }
 
 int64_t sf_row_table_find(const sf_row_table *self, uint64_t key)
 {
-    const shard *own = &self->shards[sf_remainder(key, self->by_shards)];
-    return own->count ? (int64_t)*slot_of(self, own->slots.at, own->bits, key) - 1 : -1;
+    const shard *home = &self->shards[sf_remainder(key, self->by_shards)];
+    return home->count ? (int64_t)*probe(self, home->index.at, home->bits, key) - 1 : -1;
 }
 
 /* ---- Growing ---- */
@@ -97,7 +100,8 @@ sf_result sf_check_capacity(const sf_row_table_spec *spec, uint64_t rows, sf_err
                    spec->capacity);
 }
 
-/* Checked for each row, since a row that has been added cannot be taken back. */
+/* The file's version is checked for each row, since a row that has been added cannot be taken back.
+ */
 static sf_result read_source(const sf_row_table_spec *spec, uint64_t key, float *values,
                              sf_error *error)
 {
@@ -130,39 +134,38 @@ sf_result sf_initial_row(const sf_row_table_spec *spec, uint64_t key, float *val
         return SF_OK;
     }
     for (uint32_t first = 0; first < spec->width; first += 4) {
-        philox2x64_ctr_t selector_state = philox2x64_R(10, (philox2x64_ctr_t){{key, first / 4}},
-                                                       (philox2x64_key_t){{spec->seed}});
+        philox2x64_ctr_t random = philox2x64_R(10, (philox2x64_ctr_t){{key, first / 4}},
+                                               (philox2x64_key_t){{spec->seed}});
         for (uint32_t i = 0; i < sf_min(4, spec->width - first); i++) {
-            int32_t steps =
-                (int32_t)(selector_state.v[i / 2] >> 32 * (i % 2) & 0xFFFFFF) - 0x800000;
+            int32_t steps = (int32_t)(random.v[i / 2] >> 32 * (i % 2) & 0xFFFFFF) - 0x800000;
             values[first + i] = (float)steps * 0x1p-23F * spec->init_range;
         }
     }
     return SF_OK;
 }
 
-/* A probe costs a miss on another key's row, so the slots are kept at most half full. */
-static sf_result make_slot(sf_row_table *self, shard *own, sf_error *error)
+/* A probe costs a cache miss on another key's row, so the index is kept at most half full. */
+static sf_result grow_index(sf_row_table *self, shard *home, sf_error *error)
 {
-    unsigned bits = sf_bits_for(2 * ((uint64_t)own->count + 1));
-    if (bits <= own->bits)
+    unsigned bits = sf_bits_for(2 * ((uint64_t)home->count + 1));
+    if (bits <= home->bits)
         return SF_OK;
     sf_region larger;
     SF_TRY(sf_region_allocate(&larger, self->pool, SF_TABLES, sizeof(uint32_t) << bits, error));
-    const uint32_t *old = own->slots.at;
-    uint32_t *slots = larger.at;
-    for (size_t i = 0; old && i < 1ULL << own->bits; i++) {
+    const uint32_t *old = home->index.at;
+    uint32_t *index = larger.at;
+    for (size_t i = 0; old && i < 1ULL << home->bits; i++) {
         if (!old[i])
             continue;
         uint64_t at = sf_hash_key(sf_row_table_row(self, old[i] - 1)->key, bits);
-        while (slots[at])
+        while (index[at])
             at = (at + 1) & ((1ULL << bits) - 1);
-        slots[at] = old[i];
+        index[at] = old[i];
     }
-    self->bytes += larger.charged - own->slots.charged;
-    sf_region_free(&own->slots);
-    own->slots = larger;
-    own->bits = bits;
+    self->bytes += larger.charged - home->index.charged;
+    sf_region_free(&home->index);
+    home->index = larger;
+    home->bits = bits;
     return SF_OK;
 }
 
@@ -181,7 +184,7 @@ static sf_result append(sf_row_table *self, const sf_row_table_spec *spec, uint6
     if (chunk->charged > charged)
         self->bytes += chunk->charged - charged;
     sf_row *row = sf_row_table_row(self, self->rows);
-    *row = (sf_row){key, self->steps};
+    *row = (sf_row){.key = key, .decayed_to = self->steps};
     if (!blank)
         return sf_initial_row(spec, key, sf_row_values(row), error);
     memset(sf_row_values(row), 0, self->row_bytes - sizeof *row);
@@ -191,17 +194,18 @@ static sf_result append(sf_row_table *self, const sf_row_table_spec *spec, uint6
 sf_result sf_row_table_admit(sf_row_table *self, const sf_row_table_spec *spec, uint64_t key,
                              bool blank, int64_t *position, sf_error *error)
 {
-    if ((*position = sf_row_table_find(self, key)) >= 0)
+    *position = sf_row_table_find(self, key);
+    if (*position >= 0)
         return SF_OK;
-    shard *own = &self->shards[sf_remainder(key, self->by_shards)];
-    SF_TRY(make_slot(self, own, error));
+    shard *home = &self->shards[sf_remainder(key, self->by_shards)];
+    SF_TRY(grow_index(self, home, error));
     pthread_mutex_lock(&self->growth);
     sf_result result = append(self, spec, key, blank, error);
     if (result == SF_OK)
         *position = self->rows++;
     pthread_mutex_unlock(&self->growth);
     SF_TRY(result);
-    *slot_of(self, own->slots.at, own->bits, key) = (uint32_t)*position + 1;
-    own->count++;
+    *probe(self, home->index.at, home->bits, key) = (uint32_t)*position + 1;
+    home->count++;
     return SF_OK;
 }

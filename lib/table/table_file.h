@@ -1,5 +1,5 @@
-/* The file of a save or a load, in either format. It is written as PATH.part and renamed, and it is
- * read into a table of its own that then replaces the old. A link is followed, and stays a link. */
+/* The byte stream of a table's file, in either format, with a running checksum. A new file is
+ * written as PATH.part and renamed; a symbolic link is followed, and stays a link. */
 #pragma once
 
 #include <stdio.h>
@@ -8,38 +8,22 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "table/operation.h"
+#include "runtime/atomic_file.h"
 
-typedef struct sf_row_table_file {
+typedef struct sf_row_file {
     XXH3_state_t checksum; /* of all that has been read or written */
-    const char *path;
+    const char *path;      /* borrowed */
     FILE *stream;
-    char *target; /* where `path` leads */
-    char *part;   /* while it is this save's to remove */
+    struct stat opened;    /* when reading */
+    sf_atomic_file output; /* when writing */
+} sf_row_file;
 
-    struct stat opened;
-    uint64_t bytes;
-    sf_row_table *loaded;
-    uint64_t rows;
-    sf_bytes row;
-} sf_row_table_file;
+/* Close `*file` even if these fail. Opening a missing file gives SF_NOT_FOUND. */
+sf_result sf_row_file_create(const char *path, sf_row_file **file, sf_error *error);
+sf_result sf_row_file_open(const char *path, sf_row_file **file, sf_error *error);
 
-/* Whether the operation's path leads to the table's own file, however it is spelt. */
-bool sf_row_table_file_is_own(const sf_operation *operation);
+sf_result sf_row_file_write(sf_row_file *file, const void *data, size_t bytes, sf_error *error);
+sf_result sf_row_file_read(sf_row_file *file, void *data, size_t bytes, sf_error *error);
 
-/* Each sets the operation's `file`. */
-sf_result sf_row_table_file_create(sf_operation *operation, sf_error *error);
-sf_result sf_row_table_file_open(sf_operation *operation, sf_error *error);
-
-sf_result sf_row_table_file_write(sf_row_table_file *file, const void *data, size_t bytes,
-                                  sf_error *error);
-sf_result sf_row_table_file_read(sf_row_table_file *file, void *data, size_t bytes,
-                                 sf_error *error);
-
-/* As a phase's count: of the rows that are to be read. */
-size_t sf_slices_of_file(void *operation);
-
-/* As the last phase of a load. */
-sf_result sf_row_table_file_adopt(void *operation, size_t lane, size_t item, sf_error *error);
-
-void sf_row_table_file_close(sf_row_table_file *file);
+/* Removes a part that was not renamed. `file` may be NULL. */
+void sf_row_file_close(sf_row_file *file);

@@ -1,42 +1,40 @@
-/* The rows of a pass's keys, out to a trainer and back. Going out adds no key, since a new row is a
- * pure function of its key: until the commit, the table is as the last commit left it. */
-#include <string.h>
+#include "table/working_set.h"
 
-#include "table/operation.h"
+#include <string.h>
 
 static size_t slices_of_keys(void *context)
 {
-    return sf_ceil_div(((sf_operation *)context)->keys->count, SF_SLICE_KEYS);
+    return sf_ceil_div(((sf_working_set_op *)context)->keys->count, SF_SLICE_ROWS);
 }
 
-static sf_slice rows_of(const sf_operation *self, size_t item)
+static sf_slice rows_of(const sf_working_set_op *self, size_t item)
 {
-    return sf_slice_of(item, SF_SLICE_KEYS, self->keys->count);
+    return sf_slice_of(item, SF_SLICE_ROWS, self->keys->count);
 }
 
-static bool deserves_a_row(const sf_operation *self, size_t row)
+static bool earns_a_row(const sf_working_set_op *self, size_t row)
 {
     return !self->frozen && self->keys->counts[row] >= self->spec->min_count;
 }
 
-/* ---- Out ---- */
+/* ---- Begin ---- */
 
-static sf_result make_room(void *context, size_t lane, size_t item, sf_error *error)
+static sf_result allocate_set(void *context, size_t lane, size_t item, sf_error *error)
 {
-    sf_operation *self = context;
+    sf_working_set_op *self = context;
     uint64_t count = self->keys->count;
-    self->counts = (sf_shm_counts){count, count, .rows = count + 1,
-                                   self->table ? sf_row_floats(self->spec) : 0};
-    SF_TRY(self->make_room(self, error));
-    memset(sf_operation_arrays(self).rows + count * self->counts.width, 0,
-           self->counts.width * sizeof(float));
+    size_t width = self->table ? sf_row_floats(self->spec) : 0;
+    self->shm->counts =
+        (sf_shm_counts){.keys = count, .numbers = count, .rows = count + 1, .width = width};
+    SF_TRY(self->shm->allocate(self->shm, error));
+    memset(sf_shm_arrays_of(self->shm).rows + count * width, 0, width * sizeof(float));
     return SF_OK;
 }
 
 static sf_result copy_keys(void *context, size_t lane, size_t item, sf_error *error)
 {
-    sf_operation *self = context;
-    sf_shm_arrays shm = sf_operation_arrays(self);
+    sf_working_set_op *self = context;
+    sf_shm_arrays shm = sf_shm_arrays_of(self->shm);
     sf_slice rows = rows_of(self, item);
     size_t bytes = (rows.stop - rows.first) * sizeof(uint64_t);
     memcpy(shm.keys + rows.first, self->keys->keys + rows.first, bytes);
@@ -46,54 +44,54 @@ static sf_result copy_keys(void *context, size_t lane, size_t item, sf_error *er
 
 static sf_result copy_out(void *context, size_t lane, size_t item, sf_error *error)
 {
-    sf_operation *self = context;
-    const sf_row_table *table = *self->table;
+    sf_working_set_op *self = context;
+    const sf_row_table *table = self->table;
     sf_slice rows = rows_of(self, item);
-    size_t width = self->counts.width, newcomers = 0;
-    float *out = sf_operation_arrays(self).rows + rows.first * width;
+    size_t width = self->shm->counts.width, new_rows = 0;
+    float *out = sf_shm_arrays_of(self->shm).rows + rows.first * width;
     for (size_t row = rows.first; row < rows.stop; row++, out += width) {
         uint64_t key = self->keys->keys[row];
         int64_t position = sf_row_table_find(table, key);
         if (position >= 0) {
             memcpy(out, sf_row_values(sf_row_table_row(table, (uint32_t)position)),
                    width * sizeof *out);
-        } else if (deserves_a_row(self, row)) {
+        } else if (earns_a_row(self, row)) {
             SF_TRY(sf_initial_row(self->spec, key, out, error));
-            newcomers++;
+            new_rows++;
         } else {
             memset(out, 0, width * sizeof *out);
         }
     }
-    self->newcomers += newcomers;
+    self->new_rows += new_rows;
     return SF_OK;
 }
 
-/* Now, and not once the trainer has done its work. */
-static sf_result check_room(void *context, size_t lane, size_t item, sf_error *error)
+/* A set that could not be committed fails now, and not after it has been trained. */
+static sf_result check_capacity(void *context, size_t lane, size_t item, sf_error *error)
 {
-    sf_operation *self = context;
-    return self->newcomers
-               ? sf_check_capacity(self->spec, (*self->table)->rows + self->newcomers, error)
-               : SF_OK;
+    sf_working_set_op *self = context;
+    return self->new_rows ? sf_check_capacity(self->spec, self->table->rows + self->new_rows, error)
+                          : SF_OK;
 }
 
-const sf_phase sf_copy_keys_phases[] = {{NULL, make_room}, {slices_of_keys, copy_keys}, {0}};
+const sf_phase sf_copy_keys_phases[] = {
+    {.work = allocate_set}, {.count = slices_of_keys, .work = copy_keys}, {0}};
 
-const sf_phase sf_begin_phases[] = {{NULL, make_room},
-                                    {slices_of_keys, copy_keys},
-                                    {slices_of_keys, copy_out},
-                                    {NULL, check_room},
+const sf_phase sf_begin_phases[] = {{.work = allocate_set},
+                                    {.count = slices_of_keys, .work = copy_keys},
+                                    {.count = slices_of_keys, .work = copy_out},
+                                    {.work = check_capacity},
                                     {0}};
 
-/* ---- Back ---- */
+/* ---- Commit ---- */
 
 static sf_result admit(void *context, size_t lane, size_t item, sf_error *error)
 {
-    sf_operation *self = context;
+    sf_working_set_op *self = context;
     sf_slice rows = rows_of(self, item);
     for (size_t row = rows.first; row < rows.stop; row++)
-        if (deserves_a_row(self, row))
-            SF_TRY(sf_row_table_admit(*self->table, self->spec, self->keys->keys[row], false,
+        if (earns_a_row(self, row))
+            SF_TRY(sf_row_table_admit(self->table, self->spec, self->keys->keys[row], false,
                                       &(int64_t){0}, error));
     return SF_OK;
 }
@@ -101,8 +99,8 @@ static sf_result admit(void *context, size_t lane, size_t item, sf_error *error)
 /* Nothing can fail from here on, so a commit changes all values or none. */
 static sf_result copy_back(void *context, size_t lane, size_t item, sf_error *error)
 {
-    sf_operation *self = context;
-    const sf_row_table *table = *self->table;
+    sf_working_set_op *self = context;
+    const sf_row_table *table = self->table;
     sf_slice rows = rows_of(self, item);
     size_t width = sf_row_floats(self->spec);
     for (size_t row = rows.first; row < rows.stop; row++) {
@@ -120,13 +118,16 @@ static sf_result copy_back(void *context, size_t lane, size_t item, sf_error *er
 
 static sf_result record(void *context, size_t lane, size_t item, sf_error *error)
 {
-    sf_operation *self = context;
-    self->commit.number = (*self->table)->commit.number + 1;
-    (*self->table)->commit = self->commit;
+    sf_working_set_op *self = context;
+    self->commit.number = self->table->commit.number + 1;
+    self->table->commit = self->commit;
     return SF_OK;
 }
 
-const sf_phase sf_admit_phases[] = {{slices_of_keys, admit, true}, {0}};
+const sf_phase sf_admit_phases[] = {{.count = slices_of_keys, .work = admit, .in_order = true},
+                                    {0}};
 
-const sf_phase sf_commit_phases[] = {
-    {slices_of_keys, admit, true}, {slices_of_keys, copy_back}, {NULL, record}, {0}};
+const sf_phase sf_commit_phases[] = {{.count = slices_of_keys, .work = admit, .in_order = true},
+                                     {.count = slices_of_keys, .work = copy_back},
+                                     {.work = record},
+                                     {0}};

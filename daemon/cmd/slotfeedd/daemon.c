@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "daemon/core/log.h"
+#include "daemon/op/async_op.h"
 #include "daemon/pass/load.h"
 #include "daemon/pass/rendezvous.h"
 #include "daemon/reader/reader.h"
@@ -13,7 +14,7 @@
 #include "daemon/server/metrics.h"
 #include "daemon/service/reload.h"
 #include "daemon/service/systemd.h"
-#include "daemon/table/files.h"
+#include "daemon/table/tables.h"
 #include "gpu/backend.h"
 
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
@@ -29,7 +30,7 @@ struct program {
 static bool has_work_left(const daemon_state *daemon)
 {
     return passes_first(daemon) || !readers_have_ended(daemon) || reload_is_under_way(daemon) ||
-           daemon->async_ops || daemon->tables_being_freed || daemon_is_trimming(daemon);
+           async_ops_exist(daemon) || tables_are_being_freed(daemon) || daemon_is_trimming(daemon);
 }
 
 static void advance(daemon_state *daemon)
@@ -37,11 +38,7 @@ static void advance(daemon_state *daemon)
     reload_advance(daemon);
     budgets_follow_config(daemon);
     rendezvous_expire(daemon);
-    if (daemon->stopping)
-        table_files_save_on_stop(daemon);
-    tables_collect(daemon);
-    if (!daemon->stopping)
-        table_files_open_all(daemon);
+    tables_advance(daemon);
     async_ops_advance(daemon);
     passes_collect(daemon);
     if (!daemon->stopping)
@@ -59,7 +56,7 @@ static void stop(daemon_state *daemon)
     for (size_t i = 0; i < SF_COUNT(handled_signals); i++)
         uv_close((uv_handle_t *)&self->signals[i], NULL); /* a second signal kills */
     signal(SIGHUP, SIG_IGN); /* but a late reload must not cut a save short */
-    uv_close((uv_handle_t *)&daemon->rank_timer, NULL);
+    tables_stop(daemon);
     systemd_stopping(daemon, &self->watchdog);
     metrics_close(daemon, self->metrics);
     listener_close(daemon, self->listener);
@@ -124,11 +121,12 @@ static sf_result open_modules(daemon_state *daemon, sf_error *error)
 {
     struct program *self = daemon->program = calloc(1, sizeof *self);
     if (!self || !(self->devices = sf_gpu_backend_new()) || !budgets_open(daemon) ||
-        !rendezvous_open(daemon) || !reloader_open(daemon) || !connections_open(daemon))
+        !rendezvous_open(daemon) || !reloader_open(daemon) || !connections_open(daemon) ||
+        !async_ops_open(daemon))
         return sf_fail_memory(error);
     SF_TRY(daemon_context_open(daemon, (unsigned)daemon->config->threads, error));
     sf_result result = passes_open(daemon, error);
-    if (result == SF_OK && !readers_open(daemon, self->devices))
+    if (result == SF_OK && !(readers_open(daemon, self->devices) && tables_open(daemon)))
         result = sf_fail_memory(error);
     if (result != SF_OK) {
         completion_queue_close(&daemon->completion_queue);
@@ -138,7 +136,6 @@ static sf_result open_modules(daemon_state *daemon, sf_error *error)
         uv_signal_init(&daemon->loop, &self->signals[i]);
         uv_signal_start(&self->signals[i], on_signal, handled_signals[i]);
     }
-    uv_timer_init(&daemon->loop, &daemon->rank_timer);
     systemd_open(daemon, &self->watchdog);
     return SF_OK;
 }
@@ -166,6 +163,8 @@ void daemon_run(daemon_state *daemon)
     daemon_context_close(daemon);
     connections_close(daemon);
     reloader_close(daemon);
+    tables_close(daemon);
+    async_ops_close(daemon);
     readers_close(daemon);
     rendezvous_close(daemon);
     passes_close(daemon);
