@@ -27,9 +27,3 @@ typedef struct {
 sf_result sf_resident_acquire(sf_resident_set *set, const sf_device_packer_spec *spec,
                               sf_resident **resident, sf_error *error);
 void sf_resident_release(sf_resident_set *set, sf_resident *resident);
-
-/* SHIM: until the daemon uses sf_device_backend. */
-typedef struct {
-    pthread_mutex_t lock;
-    void *first;
-} sf_residents;

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "graph/hops.h"
 #include "pack/columns.h"
+#include "runtime/phases.h"
 
 #define MAX_TASK_OUTPUT (1 << 20) /* roughly, in numbers, for a task of walks or pairs */
 
@@ -177,7 +178,6 @@ sf_result sf_graph_reader_init(sf_graph_reader *self, const sf_graph *graph,
                               .shuffle = shuffle,
                               .seed = seed};
     self->position_count = count_positions(self);
-    self->positions.records = self->position_count; /* SHIM */
     if (self->position_count)
         return SF_OK;
     const char *missing = phase == SF_INFERRING ? "nodes of the types to infer"

@@ -18,7 +18,6 @@ typedef struct {
     bool keeps_epoch; /* see sf_graph_reader_fix_epoch */
     uint64_t epoch;
     uint64_t position_count; /* in an epoch */
-    sf_blocks positions;     /* SHIM */
 } sf_graph_reader;
 
 /* Borrows `graph`, `spec` and `nodes`, which has one record for each node. The reader samples on
@@ -54,10 +53,3 @@ static inline sf_graph_batch *sf_graph_reader_batch(const sf_graph_reader *reade
 {
     return sf_pack_task_state(task, reader);
 }
-
-/* SHIM, to the end of the file: for the daemon. */
-#define sf_graph_reader_start(r, error)                                                            \
-    sf_graph_reader_init(r, (r)->graph, (r)->spec, (r)->nodes, (r)->phase, (r)->shuffle,           \
-                         (r)->seed, error)
-#include "graph/chunk_keys.h"
-#include "graph/columns.h"

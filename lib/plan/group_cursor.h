@@ -8,7 +8,3 @@
  * members[starts[g + 1] - 1]. Whatever the result, the caller frees `*cursor`. */
 sf_result sf_group_cursor_wrap(const sf_blocks *blocks, const uint32_t *starts,
                                const uint32_t *members, sf_cursor **cursor, sf_error *error);
-
-/* SHIM */
-#define sf_group_cursor(blocks, groups, cursor, error)                                             \
-    sf_group_cursor_wrap(blocks, (groups)->starts, (groups)->members, cursor, error)

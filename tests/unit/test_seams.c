@@ -195,7 +195,7 @@ START_TEST(new_cursors_selectors_and_columns_need_nothing_of_ring_or_client)
     sf_bytes text = random_text(&schema, &random, _i % 4 ? 600 : 20, false);
     loaded *load =
         load_text(&text, (sf_load_spec){.schema = &schema, .chunk_bytes = 3000}, _i % 2 ? 8 : 1);
-    const sf_blocks *blocks = &load->pass.blocks;
+    const sf_blocks *blocks = load->blocks;
 
     sf_error error;
     sf_columns columns = {0};
