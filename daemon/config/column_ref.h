@@ -12,9 +12,3 @@ sf_result column_refs_read(dataset_config *dataset, const json_node *element, co
 
 /* Reads a list of names and runs of names. The caller frees `names`, even after a failure. */
 sf_result column_names_read(json_node at, sf_strings *names, sf_error *error);
-
-/* SHIM, to the end. */
-typedef struct {
-    sf_strings columns;
-} input_column_book;
-#define input_columns_name_columns(book, at, error) column_names_read(at, &(book)->columns, error)

@@ -5,7 +5,6 @@
 #include "daemon/config/transform.h"
 
 #define MAPPING_SLOT_KEYS "from", "split", "max_length", "unit", TRANSFORM_KEYS
-#define MAPPING_KEYS "delimiter", "header", "columns", "quoting", "decimal", "missing" /* SHIM */
 
 /* Call it once the schemas and the format have been read. Not every format has a mapping. */
 sf_result mapping_config_read(const json_node *at, dataset_config *dataset, sf_error *error);

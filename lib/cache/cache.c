@@ -323,10 +323,8 @@ static sf_result check_some(sf_cache_handle *self, sf_text *scratch, sf_error *e
                             : check_copied(self, scratch, error));
         done += self->reader.blocks[self->checked].bytes;
     }
-    return sf_cache_file_may_be_misread(
-               &self->reader, self->largest,
-               &(sf_load_spec){.schema = self->params.schema,
-                               .format_spec = *self->params.format_spec} /* SHIM */)
+    return sf_cache_file_may_be_misread(&self->reader, self->largest, self->params.schema,
+                                        self->params.format_spec)
                ? SF_NOT_FOUND
                : SF_OK;
 }

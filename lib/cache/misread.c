@@ -38,15 +38,14 @@ static bool may_misread_label(const sf_cache_file_reader *file, const sf_format_
 }
 
 bool sf_cache_file_may_be_misread(const sf_cache_file_reader *file, const uint64_t *largest,
-                                  const sf_load_spec *load_spec)
+                                  const sf_schema *schema, const sf_format_spec *spec)
 {
-    const sf_format_spec *spec = &load_spec->format_spec;
     const sf_mapping *mapping = spec->mapping;
     if (file->version > 1 || !mapping)
         return false;
     if (file->index->counts[offsetof(sf_parse_stats, continued) / sizeof(uint64_t)])
         return true; /* stray quotes may have swallowed rows */
-    const sf_schema *input_schema = sf_stages_input_schema(&spec->stages, load_spec->schema);
+    const sf_schema *input_schema = sf_stages_input_schema(&spec->stages, schema);
     for (size_t i = 0; i < input_schema->slots.count; i++) {
         const sf_slot *slot = &input_schema->slots.at[i];
         if (!slot->used)

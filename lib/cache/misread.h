@@ -4,8 +4,8 @@
 #pragma once
 
 #include "cache/cache_file.h"
-#include "load/load_spec.h"
+#include "format/format.h"
 
 /* `file` has been checked. `largest` has its largest id for each field. */
 bool sf_cache_file_may_be_misread(const sf_cache_file_reader *file, const uint64_t *largest,
-                                  const sf_load_spec *load_spec);
+                                  const sf_schema *schema, const sf_format_spec *spec);

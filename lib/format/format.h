@@ -16,14 +16,10 @@ typedef struct sf_format_ops sf_format_ops;
 /* How a dataset's bytes become records. All zeros is the default format, with nothing added. */
 typedef struct {
     const sf_format_ops *format; /* read it with sf_format_of */
-    union {
-        const void *options; /* of the format's own type, or NULL */
-        const void *graph;   /* SHIM */
-    };
-    const sf_mapping *mapping; /* NULL if rows are the slots in order, with final values */
-    const sf_simd_ops *simd;   /* NULL for the fastest */
-    bool portable;             /* SHIM: ignored */
-    sf_paddle_rules rules;     /* which grouping and routing follow too */
+    const void *options;         /* of the format's own type, or NULL */
+    const sf_mapping *mapping;   /* NULL if rows are the slots in order, with final values */
+    const sf_simd_ops *simd;     /* NULL for the fastest */
+    sf_paddle_rules rules;       /* which grouping and routing follow too */
     sf_stages stages;
     uint64_t stages_digest; /* of the config keys that stages add; 0 if none is given */
 } sf_format_spec;

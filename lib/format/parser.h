@@ -24,8 +24,3 @@ uint64_t sf_parser_count(const sf_schema *schema, const sf_format_spec *spec,
 /* Fails if the files that `stats` sums up cannot be served together, though each alone can. */
 sf_result sf_parser_check_total(const sf_schema *schema, const sf_format_spec *spec,
                                 const sf_parse_stats *stats, sf_error *error);
-
-/* SHIM, to the end. */
-#define sf_parser_kind(portable) (sf_simd_select(portable)->name)
-#include "format/plugin/plugin.h"
-#define SF_PLUGIN (&sf_format_plugin)

@@ -52,10 +52,3 @@ bool sf_suspended_add(sf_suspended_list *list, const sf_chunk_task *task, sf_wor
 sf_chunk_task sf_suspended_take(sf_suspended_list *list, sf_workspace *workspace);
 
 void sf_suspended_free(sf_suspended_list *list);
-
-/* SHIM, to the end: the same on a bare pointer. */
-#define sf_chunk_task_suspend(first, ...)                                                          \
-    sf_suspended_add((sf_suspended_list *)(first), __VA_ARGS__)
-#define sf_chunk_task_resume(first, ...)                                                           \
-    sf_suspended_take((sf_suspended_list *)(first), __VA_ARGS__)
-#define sf_chunk_tasks_free(first) sf_suspended_free((sf_suspended_list *)(first))

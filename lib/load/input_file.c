@@ -71,8 +71,13 @@ sf_result sf_input_file_open(sf_input_file *input, const sf_input_file_spec *spe
     if (!file->remote)
         SF_TRY(open_local(input, spec->files, index, error));
     const struct stat *status = file->remote ? NULL : &input->opened;
-    input->cached =
-        sf_cache_handle_open(spec->cache_dir, spec->maps, load_spec, spec->files, index, status);
+    sf_cache_params cache = {.spec = &load_spec->cache,
+                             .dir = spec->cache_dir,
+                             .maps = spec->maps,
+                             .schema = load_spec->schema,
+                             .format_spec = &load_spec->format_spec,
+                             .is_sampled = load_spec->sample_rate > 0};
+    input->cached = sf_cache_handle_new(&cache, file, status);
     if (sf_cache_handle_is_hit(input->cached))
         return SF_OK;
     input->file.fd = input->origin.fd;

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "daemon/config/config.h"
+#include "format/graph/lines.h"
 #include "support.h"
 
 static const char settings[] = "{\"datasets\": {\"g\": {\"graph\": {\"edges\": {\"u2i\": "

@@ -45,7 +45,9 @@ typedef struct {
     sf_files files;
     sf_memory_pass *contents; /* these two only from load_text */
     const sf_blocks *blocks;
-    sf_memory_pass pass; /* SHIM: a copy of `contents`, good only for its blocks */
+    struct {
+        sf_blocks blocks;
+    } pass; /* SHIM: a copy of `blocks`, for test_seams.c */
 } loaded;
 
 /* Puts `text` in a real file; the second also loads it. The spec needs no directory. */

@@ -8,7 +8,6 @@
 
 /* Its options are an sf_graph_format_spec. No config names it, so it is in no registry. */
 extern const sf_format_ops sf_format_graph;
-#define SF_GRAPH (&sf_format_graph) /* SHIM */
 
 /* That schema's first fields. The features follow, and then the weight. */
 enum {
