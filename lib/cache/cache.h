@@ -7,7 +7,7 @@
 #include "cache/cache_file.h"
 #include "cache/cache_spec.h"
 #include "cache/mapped_file.h"
-#include "format/parser.h"
+#include "format/format.h"
 
 typedef struct sf_cache_handle sf_cache_handle;
 
@@ -24,12 +24,6 @@ typedef struct {
 /* `status` is the open file's, or NULL for a remote file. NULL if the file is not to be cached. */
 sf_cache_handle *sf_cache_handle_new(const sf_cache_params *params, const sf_file *file,
                                      const struct stat *status);
-
-/* SHIM */
-#define sf_cache_handle_open(dir, maps, load, files, index, status)                                \
-    sf_cache_handle_new(&(sf_cache_params){&(load)->cache, dir, maps, (load)->schema,              \
-                                           &(load)->format_spec, (load)->sample_rate > 0},         \
-                        &(files)->list.at[index], status)
 
 /* Removes a cache file that was being written and has not been published. */
 void sf_cache_handle_close(sf_cache_handle *cached);

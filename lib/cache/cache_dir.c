@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -28,14 +27,6 @@ void sf_cache_dir_init(sf_cache_dir *dir, const char *folder, uint64_t limit)
 {
     *dir = (sf_cache_dir){.folder = folder, .limit = limit, .lock = PTHREAD_MUTEX_INITIALIZER};
     clock_gettime(CLOCK_REALTIME_COARSE, &dir->opened); /* the clock of files' times */
-}
-
-/* SHIM */
-bool sf_part_claim(int fd, int folder, const char *path)
-{
-    struct stat held, named;
-    return flock(fd, LOCK_EX | LOCK_NB) == 0 && fstat(fd, &held) == 0 &&
-           fstatat(folder, path, &named, 0) == 0 && held.st_ino == named.st_ino;
 }
 
 static int compare_times(struct timespec a, struct timespec b)

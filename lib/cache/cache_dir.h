@@ -12,7 +12,6 @@
 
 #define SF_CACHE_FILE_NAME_DIGITS 32
 #define SF_CACHE_FILE_SUFFIX ".blocks"
-#define SF_PART_SUFFIX ".part"
 
 typedef struct {
     const char *folder;
@@ -29,6 +28,3 @@ void sf_cache_dir_init(sf_cache_dir *dir, const char *folder, uint64_t limit);
  * inputs that together pass the limit would each evict the next one to be read. After one failure,
  * every call fails. */
 sf_result sf_cache_dir_reserve(sf_cache_dir *dir, uint64_t bytes, sf_error *error);
-
-/* SHIM, with SF_PART_SUFFIX above: for table_file.c. */
-bool sf_part_claim(int fd, int folder, const char *path);

@@ -407,9 +407,10 @@ static sf_result next(sf_pass_step *step, sf_pass_data *data, unsigned round, sf
         if (!self->ends_only.fields)
             return sf_fail_memory(error);
         self->ends_only.fields[SF_ENDS_FIELD] = true;
-        self->search =
-            (sf_key_search){sf_keys_of_records(&data->blocks, &self->ends_only),
-                            {data->pool, &self->ends_only.padding, SF_DEFAULT_SHARDS, lanes}};
+        sf_key_source ids = sf_keys_of_records(&data->blocks, &self->ends_only);
+        sf_key_counter counter =
+            sf_key_counter_of(data->pool, &self->ends_only.padding, SF_DEFAULT_SHARDS, lanes);
+        self->search = sf_key_search_of(ids, counter);
         self->is_searching = true;
         *work = (sf_step_work){.phases = sf_key_phases, .context = &self->search, .lanes = lanes};
     } else if (round == 1) {

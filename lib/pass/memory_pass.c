@@ -5,6 +5,28 @@
 #include "pass/grouping.h"
 #include "runtime/sigbus.h"
 
+struct sf_memory_pass {
+    pthread_mutex_t lock; /* the sink's */
+    sf_sink sink;
+    sf_resources shared;
+    sf_load_spec spec;
+    sf_task *done;
+    sf_error outcome;
+    sf_pass_data data;
+
+    sf_loader *loader;
+    SF_VEC(const sf_block *) arrived;
+    pthread_mutex_t arenas_lock;
+    bool is_tight; /* the pool has refused once, so all lanes share the first arena list */
+
+    STAILQ_HEAD(, sf_pass_step) steps; /* those not finished; the first is running */
+    unsigned round;
+    uint64_t step_started_ns;
+    sf_phases phases;
+    sf_grouping merge_grouping, grouping;
+    sf_merge merge;
+};
+
 static void trim_arenas(sf_memory_pass *pass)
 {
     for (size_t lane = 0; lane < pass->data.lanes; lane++)
@@ -178,7 +200,6 @@ sf_result sf_memory_pass_new(const sf_resources *shared, const sf_load_spec *spe
                  .lanes = lanes},
         .arenas_lock = PTHREAD_MUTEX_INITIALIZER,
     };
-    pass->arena_lists = arenas; /* SHIM */
     add_spec_steps(pass);
     *out = pass;
     return SF_OK;

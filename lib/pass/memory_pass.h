@@ -3,7 +3,6 @@
 #pragma once
 
 #include "load/loader.h"
-#include "pass/grouping.h" /* SHIM: for the struct below */
 #include "pass/merge.h"
 
 typedef struct sf_memory_pass sf_memory_pass;
@@ -59,31 +58,3 @@ sf_result sf_memory_pass_check_maps(const sf_memory_pass *pass, sf_error *error)
 
 /* For a pass that will never be read. As slow as sf_memory_pass_free. */
 void sf_memory_pass_drop_records(sf_memory_pass *pass);
-
-/* SHIM: from here on, for callers that embed a pass. The struct belongs in memory_pass.c. */
-struct sf_memory_pass {
-    pthread_mutex_t lock; /* the sink's */
-    sf_sink sink;
-    sf_resources shared;
-    sf_load_spec spec;
-    sf_task *done;
-    sf_error outcome;
-    union { /* SHIM: just `data` */
-        sf_pass_data data;
-        sf_blocks blocks;
-    };
-
-    sf_loader *loader;
-    SF_VEC(const sf_block *) arrived;
-    pthread_mutex_t arenas_lock;
-    bool is_tight; /* the pool has refused once, so all lanes share the first arena list */
-
-    STAILQ_HEAD(, sf_pass_step) steps; /* those not finished; the first is running */
-    unsigned round;
-    uint64_t step_started_ns;
-    sf_phases phases;
-    sf_grouping merge_grouping, grouping;
-    sf_merge merge;
-
-    sf_arena_list *arena_lists; /* SHIM */
-};

@@ -117,7 +117,6 @@ loaded *load_text(const sf_bytes *text, sf_load_spec spec, unsigned threads)
     MUST(sf_memory_pass_load(self->contents, &self->files, latch_open(&ended), &error));
     sem_wait(&ended.done);
     self->blocks = sf_memory_pass_blocks(self->contents);
-    self->pass.blocks = *self->blocks; /* SHIM */
     return self;
 }
 

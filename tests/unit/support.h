@@ -45,9 +45,6 @@ typedef struct {
     sf_files files;
     sf_memory_pass *contents; /* these two only from load_text */
     const sf_blocks *blocks;
-    struct {
-        sf_blocks blocks;
-    } pass; /* SHIM: a copy of `blocks`, for test_seams.c */
 } loaded;
 
 /* Puts `text` in a real file; the second also loads it. The spec needs no directory. */

@@ -153,8 +153,9 @@ START_TEST(an_added_step_sees_the_records_merged_and_then_grouped)
     const sf_merge_counts *counts = sf_memory_pass_merge_counts(test.pass);
     ck_assert(counts->merged == 3 && counts->wrong_size.groups == 1);
     const sf_groups *groups = sf_memory_pass_groups(test.pass);
-    ck_assert_mem_eq(groups->starts, ((uint32_t[]){0, 2, 3}), 3 * sizeof(uint32_t));
-    ck_assert_mem_eq(groups->members, ((uint32_t[]){0, 2, 1}), 3 * sizeof(uint32_t));
+    static const uint32_t starts[] = {0, 2, 3}, members[] = {0, 2, 1};
+    ck_assert(memcmp(groups->starts, starts, sizeof starts) == 0);
+    ck_assert(memcmp(groups->members, members, sizeof members) == 0);
     close_rig(&test);
 }
 END_TEST
