@@ -300,9 +300,7 @@ sf_result sf_batch_producer_start(const sf_batch_producer_spec *spec, sf_batch_p
     producer->spec = *spec;
     producer->channel_task = (sf_task){.run = on_channel_ready, .priority = SF_URGENT};
     producer->timer_task = (sf_task){.run = on_timer_fired, .priority = SF_URGENT};
-    producer->ring_writer.pool = spec->pool;
-    producer->ring_writer.device = spec->packer->device;
-    producer->ring_writer.channel = spec->channel;
+    sf_ring_writer_init(&producer->ring_writer, spec->pool, spec->packer->device, spec->channel);
     pthread_mutex_init(&producer->lock, NULL);
     producer->next_seq = 1;
     producer->scheduler = (sf_scheduler){.workers = spec->workers, .waits = 1};
