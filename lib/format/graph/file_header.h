@@ -2,10 +2,17 @@
  * taken for. If they may not, the whole file is refused, since every line would pass for good. */
 #pragma once
 
-#include "format/graph/lines.h"
+#include "source/chunk.h"
 
 /* Only this much is looked at, so that nothing depends on where the first chunk ends. */
 #define SF_GRAPH_HEADER_BYTES (32 * SF_KIB)
+
+/* Where an edge's parts are. All zeros means that the config does not say. */
+typedef struct {
+    uint32_t count;
+    uint32_t source, target, weight; /* the weight may be at UINT32_MAX */
+    bool has_rest;                   /* any number of cells may follow */
+} sf_edge_columns;
 
 typedef struct {
     size_t bytes;  /* to the end of the title and the header */

@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #include "format/graph/cells.h"
-#include "format/graph/file_header.h"
 
 #define CHOOSE_COLUMNS                                                                             \
     "; the edge type's \"columns\" can skip columns, as in [\"source\", \"target\", \"...\"]"

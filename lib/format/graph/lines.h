@@ -5,6 +5,7 @@
 #pragma once
 
 #include "format/format.h"
+#include "format/graph/file_header.h"
 
 /* Its options are an sf_graph_format_spec. No config names it, so it is in no registry. */
 extern const sf_format_ops sf_format_graph;
@@ -14,13 +15,6 @@ enum {
     SF_ENDS_FIELD,
     SF_TYPE_FIELD
 };
-
-/* Where an edge's parts are. All zeros means that the config does not say. */
-typedef struct {
-    uint32_t count;
-    uint32_t source, target, weight; /* the weight may be at UINT32_MAX */
-    bool has_rest;                   /* any number of cells may follow */
-} sf_edge_columns;
 
 typedef struct {
     sf_strings node_types;
