@@ -3,8 +3,9 @@
 import gzip
 
 import pytest
-import slotfeed
 from harness import epoch, lists_of
+
+import slotfeed
 
 
 @pytest.fixture

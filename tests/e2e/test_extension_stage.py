@@ -1,8 +1,9 @@
 """A stage is one file and one registry line: tests/extension/stage.c."""
 
 import pytest
-import slotfeed
 from harness import epoch, lists_of, numbered, run
+
+import slotfeed
 
 COUNT = 40_000
 WITH_IDS = [i for i in range(COUNT) if i % 4]
