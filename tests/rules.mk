@@ -37,6 +37,11 @@ $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(TEST_SUPPORT) $(CLIENT
 	@mkdir -p $(@D)
 	@$(LINK) $^ -o $@ $(ENGINE_LIBS) $$(pkg-config --libs check)
 
+$(BUILD)/tests/test_daemon_%: $(BUILD)/obj/tests/unit/test_daemon_%.o $(TEST_SUPPORT) \
+                              $(filter-out $(BUILD)/obj/daemon/cmd/%,$(DAEMON))
+	@mkdir -p $(@D)
+	@$(LINK) $^ -o $@ $(DAEMON_LIBS) $$(pkg-config --libs check)
+
 $(HOST_DRIVER): $(call objects,tests/gpu/host_driver)
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,-soname,libcuda.so.1 -Wl,-Bsymbolic $^ -o $@
@@ -178,6 +183,7 @@ $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(SOURCES)) $(MESSAGES) | $(BUILD
 lint: $(TIDIED) $(VENV)/base.ok
 	@clang-format --dry-run --Werror $(SOURCES)
 	@$(MAKE) --no-print-directory --silent BUILD=$(BUILD)/strict WERROR=-Werror strict >/dev/null
+	$(VENV)/bin/python tests/layers.py
 	$(VENV)/bin/ruff check --quiet
 	$(VENV)/bin/ruff format --quiet --check
 	$(VENV)/bin/mypy
