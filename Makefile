@@ -1,5 +1,6 @@
 # make              programs in build/bin, libslotfeed in build/lib, the package in build/python
 # make demo         trains a small model through a daemon
+# make test-quick   the unit tests and a few real daemons, in seconds
 # make test         needs no GPU, framework or outside data
 # make test-all     sanitizers, fuzzers, packages, frameworks, and the files in $SLOTFEED_TEST_DATA
 # make install      takes PREFIX and DESTDIR; `make deb` and `make wheel` leave packages in dist/
@@ -17,7 +18,7 @@ MAKEFLAGS += --no-builtin-rules $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc))
 .PHONY: all exchange clean
 
 WARNINGS = -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes -Wvla \
-           -Wformat=2 -Wno-unused-parameter -Wno-missing-field-initializers $(WERROR)
+           -Wformat=2 -Wno-unused-parameter $(WERROR)
 INCLUDES = -I. -Ilib -Ilib/include -isystem $(BUILD)/proto
 LANGUAGE = -std=c11 -D_GNU_SOURCE $(INCLUDES)
 PYTHON_INCLUDE = -isystem $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')

@@ -1,5 +1,5 @@
 # Tests, linters, benchmarks and the GPU bundle. The Makefile includes this.
-.PHONY: demo test test-all test-unit test-asan test-tsan test-peers test-packages \
+.PHONY: demo test test-quick test-smoke test-all test-unit test-asan test-tsan test-peers test-packages \
         test-packages-and-peers test-releases soak fuzz fuzzers lint format bench gpu-bundle
 
 # ---- Python: .venv holds the tools, and finds the package in build/python ----
@@ -92,8 +92,16 @@ HELPERS = $(addprefix tests/,sum_ids driver/libcuda.so.1 faulty-slotfeedd faulty
 TEST_PROGRAMS = all $(UNIT_TESTS) $(addprefix $(BUILD)/,$(HELPERS) tests/generate) \
                 $(if $(shell pkg-config --exists mpi-c && echo yes),$(BUILD)/tests/trapped-exchange)
 
-test-unit: $(UNIT_TESTS)
-	@set -e; for program in $^; do $$program; done
+$(BUILD)/tests/%.run: $(BUILD)/tests/%
+	@CK_VERBOSITY=normal $<
+
+test-unit: $(UNIT_TESTS:%=%.run)
+
+test-quick: test-unit test-smoke
+
+test-smoke: all $(BUILD)/tests/extended-slotfeedd $(VENV)/base.ok
+	$(PYTEST) $(wildcard tests/e2e/test_extension_*.py) \
+	    $(patsubst %,tests/e2e/test_%.py,layers config rules transforms grouping)
 
 test: $(TEST_PROGRAMS) $(VENV)/base.ok
 	@$(MAKE) --no-print-directory test-unit
@@ -180,9 +188,12 @@ $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(SOURCES)) $(MESSAGES) | $(BUILD
 	@clang-tidy --quiet $< -- $(LANGUAGE) $(PYTHON_INCLUDE) $(MPI_INCLUDE) 2>/dev/null
 	@mkdir -p $(@D) && touch $@
 
+# Where everything is built with warnings as errors.
+STRICT ?= $(BUILD)/strict
+
 lint: $(TIDIED) $(VENV)/base.ok
 	@clang-format --dry-run --Werror $(SOURCES)
-	@$(MAKE) --no-print-directory --silent BUILD=$(BUILD)/strict WERROR=-Werror strict >/dev/null
+	@$(MAKE) --no-print-directory --silent BUILD=$(STRICT) WERROR=-Werror strict >/dev/null
 	$(VENV)/bin/python tests/layers.py
 	$(VENV)/bin/ruff check --quiet
 	$(VENV)/bin/ruff format --quiet --check
