@@ -201,7 +201,7 @@ lint: $(TIDIED) $(VENV)/base.ok
 	shellcheck setup.sh .ci/run tests/gpu/*.sh conf/packaging/*.sh daemon/cmd/ctl/*.bash
 
 .PHONY: strict
-strict: $(TEST_PROGRAMS) $(BUILD)/tests/drain
+strict: $(TEST_PROGRAMS) $(BUILD)/tests/drain $(call objects,tests/fuzz)
 
 format: $(VENV)/base.ok $(BUILD)/tools.ok
 	@clang-format -i $(SOURCES)

@@ -1,3 +1,4 @@
+/* A config once it has been read. The other files here each read some of its keys. */
 #pragma once
 
 #include <netinet/in.h>
@@ -21,7 +22,7 @@ typedef struct dataset_config {
     sf_load_spec load_spec; /* it points into the rest */
     char *download;
     sf_mapping mapping;
-    sf_strings plugin; /* the command line of that, or of the Parquet reader */
+    sf_strings plugin; /* the command line of the format's child process, if it has one */
     char *cache;
     sf_strings cache_depends;
     uint64_t batch_size;
@@ -41,7 +42,7 @@ typedef struct dataset_config {
     users readers, admins;
     sf_strings roots;
 
-    json_t *definition; /* all its keys, inherited ones too, that decide what a load gives */
+    json_t *definition; /* the keys whose change calls for a new load, inherited ones too */
 
     uint64_t loaded_signature; /* of `files`, when the daemon last loaded them; or 0 */
     bool is_staged;            /* the reload that read this has a load of it */
@@ -85,7 +86,7 @@ typedef struct config {
     uint64_t idle_timeout_ns;                          /* 0 for none */
     uint64_t memory_limit, recycle_limit, resident_limit;
     uint64_t max_passes;                                /* besides chunks */
-    uint64_t user_memory_limit, all_users_memory_limit; /* see budgets.h */
+    uint64_t user_memory_limit, all_users_memory_limit; /* see daemon/auth/budget.h */
     bool portable_parser;
     SF_VEC(dataset_config) datasets;
     dataset_entry *by_name; /* sorted */
@@ -93,25 +94,8 @@ typedef struct config {
     config_memory memory;
 } config;
 
-/* `directory` is NULL for the file's own. `pool`, unless NULL, is charged for a large config, and
- * must outlive it. */
-sf_result config_read(const char *path, const char *directory, sf_pool *pool, config **out,
-                      sf_error *error);
-
-/* How the dataset's own files are listed. */
-sf_listing config_listing(const dataset_config *dataset);
-
-/* As sf_files_expand, but it also lists what they depend on: cache_depends and the plug-in. Their
- * signature changes with those too. Slow. */
-sf_result config_list_files(const dataset_config *dataset, const sf_listing *how,
-                            const sf_strings *patterns, sf_files *files, sf_files *depends,
-                            sf_error *error);
-
-/* Lists the files of every dataset to set its signature. `pool` may be NULL. Slow. */
-sf_result config_sign_files(config *self, sf_pool *pool, sf_error *error);
-
-config *config_reference(config *self);
-void config_unreference(config *self);
+/* Once `by_name` has an entry for each dataset. */
+void config_sort_datasets(config *self);
 
 /* NULL if there is none, and then `error`, unless NULL, says which there are. */
 dataset_config *config_dataset(const config *self, const char *name, sf_error *error);

@@ -9,7 +9,7 @@
 #include "daemon/config/keys.h"
 #include "daemon/config/slots.h"
 #include "daemon/config/table.h"
-#include "stream/window_cursor.h"
+#include "plan/window_cursor.h"
 
 #define DEFAULT_STREAM_BUFFER (256 * SF_MIB)
 #define DEFAULT_RANK_WAIT_NS (5 * SF_SECOND)

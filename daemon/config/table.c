@@ -127,8 +127,9 @@ static sf_result read_table(const json_node *at, const config *top, table_config
                             sf_error *error)
 {
     *table = (table_config){
-        strdup(at->name),
-        {.shards = SF_DEFAULT_SHARDS, .source = -1, .capacity = SF_MAX_ROWS, .min_count = 1}};
+        .name = strdup(at->name),
+        .spec = {
+            .shards = SF_DEFAULT_SHARDS, .source = -1, .capacity = SF_MAX_ROWS, .min_count = 1}};
     if (!table->name)
         return sf_fail_memory(error);
     json_node file = cfg_member(at, "file");

@@ -62,8 +62,3 @@ sf_result daemon_change_fd(daemon_state *daemon, int *fd, sf_error *error);
 /* Has a worker give recycled memory back to the system: what is above `recycle_limit`, or `all`. */
 void daemon_trim(daemon_state *daemon, bool all);
 bool daemon_is_trimming(const daemon_state *daemon);
-
-/* SHIM: daemon/cmd/slotfeedd/daemon.h */
-sf_result daemon_start(daemon_state *daemon, const daemon_options *options, struct config *first,
-                       sf_error *error);
-void daemon_run(daemon_state *daemon);

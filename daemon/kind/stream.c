@@ -6,8 +6,8 @@
 #include "daemon/core/log.h"
 #include "daemon/pass/load.h"
 #include "daemon/pass/pass_internal.h"
+#include "plan/window_cursor.h"
 #include "stream/fingerprint.h"
-#include "stream/window_cursor.h"
 
 typedef struct {
     pass base;
@@ -69,8 +69,10 @@ static sf_result open_reader(pass *base, const reader_params *params, reader_sou
     SF_TRY(reader_source_choose_phase(source, params, base->dataset, error));
     SF_TRY(reader_source_plan(source, params, SF_UNKNOWN, error));
     SF_TRY(sf_plan_check(&source->plan, SF_UNKNOWN, error));
-    SF_TRY(sf_window_cursor(&source->plan, window, stream_of(base), source->pool, &source->cursor,
-                            error));
+    sf_block_store *store;
+    SF_TRY(sf_stream_open_store(stream_of(base), source->pool, params->rank, params->world, &store,
+                                error));
+    SF_TRY(sf_window_cursor_new(&source->plan, window, store, &source->cursor, error));
     return reader_source_add_slots(source, params, &base->dataset->schema, NULL, error);
 }
 

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "daemon/config/file.h"
+
 enum {
     BUFFERS_PER_CONNECTION = 4 /* on average */
 };

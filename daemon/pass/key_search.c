@@ -30,11 +30,9 @@ static void run(key_search *self, size_t threads)
 {
     self->started_ns = sf_now_ns();
     self->lanes = sf_key_counter_lanes(self->pool, sf_min(threads, self->scan.source.parts));
-    self->search = (sf_key_search){.source = self->scan.source,
-                                   .key_counter = {.pool = self->pool,
-                                                   .padding = &self->fields->padding,
-                                                   .shard_count = self->fields->shards,
-                                                   .lanes = self->lanes}};
+    sf_key_counter counter =
+        sf_key_counter_of(self->pool, &self->fields->padding, self->fields->shards, self->lanes);
+    self->search = sf_key_search_of(self->scan.source, counter);
     self->phases = (sf_phases){0};
     async_work_prepare(&self->work, &self->daemon->completion_queue, NULL, on_done);
     sf_phases_start(&self->phases, self->daemon->workers, self->lanes, sf_key_phases, &self->search,

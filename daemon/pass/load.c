@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "daemon/config/file.h"
 #include "daemon/core/log.h"
 #include "daemon/pass/eviction.h"
 #include "daemon/pass/memory_report.h"

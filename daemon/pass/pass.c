@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/config/file.h"
 #include "daemon/core/log.h"
 #include "pack/index_column.h"
 #include "pack/page_view_columns.h"
@@ -290,8 +291,10 @@ sf_result pass_open(pass *self, const reader_params *params, reader_source *sour
     SF_TRY(source->cursor->restore(source->cursor, start, error));
     if (params->keys)
         SF_TRY(add_key_columns(self, params->keys, source, error));
-    if (source->has_page_views)
-        SF_TRY(sf_columns_add_page_views(&source->columns, &self->dataset->schema, error));
+    if (source->has_page_views) {
+        const sf_slot *cmatch = sf_schema_find(&self->dataset->schema, SF_CMATCH);
+        SF_TRY(sf_columns_add_page_view_offsets(&source->columns, cmatch, error));
+    }
     return params->index ? sf_columns_add_index(&source->columns, error) : SF_OK;
 }
 

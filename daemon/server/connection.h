@@ -1,7 +1,6 @@
 /* Clients' control connections: a frame in, a frame out. */
 #pragma once
 
-#include "daemon/config/config.h" /* SHIM: for main.c */
 #include "daemon/core/context.h"
 
 /* False if memory ran out. */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "daemon/config/file.h"
 #include "daemon/core/log.h"
 #include "daemon/core/to_json.h"
 #include "daemon/pass/staging.h"

@@ -7,7 +7,3 @@
 /* `cmatch` is the slot that a logkey fills; the rank must be the next field. */
 sf_result sf_columns_add_page_view_offsets(sf_columns *columns, const sf_slot *cmatch,
                                            sf_error *error);
-
-/* SHIM: for daemon/pass/pass.c. */
-#define sf_columns_add_page_views(columns, schema, error)                                          \
-    sf_columns_add_page_view_offsets(columns, sf_schema_find(schema, SF_CMATCH), error)

@@ -19,7 +19,6 @@ typedef enum {
 typedef struct sf_task {
     bool (*run)(struct sf_task *task); /* true to go to the back of the queue */
     sf_priority priority;
-    void *unused; /* SHIM: takes the NULL of positional initializers */
     STAILQ_ENTRY(sf_task) link;
 } sf_task;
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "daemon/config/config.h"
+#include "daemon/config/file.h"
 #include "support.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -5,10 +5,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "daemon/config/config.h"
+#include "daemon/cmd/slotfeedd/daemon.h"
+#include "daemon/config/file.h"
 #include "daemon/core/log.h"
 #include "daemon/pass/describe.h"
-#include "daemon/server/connection.h"
 #include "support.h"
 
 #define ADMIN 61000

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "daemon/config/config.h"
+#include "daemon/config/file.h"
 #include "format/graph/lines.h"
 #include "support.h"
 

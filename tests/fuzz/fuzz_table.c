@@ -3,11 +3,12 @@
 #include <unistd.h>
 
 #include "support.h"
-#include "table/operation.h"
+#include "table/file_op.h"
 
-static const sf_row_table_spec spec = {2, 1, 3, .source = -1, .capacity = SF_MAX_ROWS};
+static const sf_row_table_spec spec = {
+    .width = 2, .state_width = 1, .shards = 3, .source = -1, .capacity = SF_MAX_ROWS};
 
-static sf_result run_list(const sf_phase *phase, sf_operation *operation)
+static sf_result run_list(const sf_phase *phase, sf_file_op *operation)
 {
     sf_error error;
     for (; phase->work; phase++)
@@ -19,11 +20,12 @@ static sf_result run_list(const sf_phase *phase, sf_operation *operation)
 static sf_result run(const sf_phase *const *lists, sf_row_table **table, const char *path)
 {
     sf_known_files known = {0};
-    sf_operation operation = {table, &spec, (*table)->pool, .path = path, .known = &known};
+    sf_file_op operation = {
+        .table = table, .spec = &spec, .pool = (*table)->pool, .path = path, .known = &known};
     sf_result result = SF_OK;
     for (; *lists && result == SF_OK; lists++)
         result = run_list(*lists, &operation);
-    sf_operation_finish(&operation);
+    sf_file_op_finish(&operation);
     free(known.at);
     return result;
 }

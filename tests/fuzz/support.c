@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "daemon/config/config.h"
+#include "daemon/config/file.h"
 
 sf_schema schema_from(uint16_t choice)
 {

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "daemon/config/file.h"
 #include "daemon/core/log.h"
 #include "daemon/core/machine.h"
 #include "daemon/pass/load.h"

@@ -1,9 +1,11 @@
-/* Puts the modules together: the order in which they start, advance and stop. */
+#include "daemon/cmd/slotfeedd/daemon.h"
+
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "daemon/config/file.h"
 #include "daemon/core/log.h"
 #include "daemon/op/async_op.h"
 #include "daemon/pass/load.h"

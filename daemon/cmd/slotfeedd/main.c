@@ -6,9 +6,10 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "daemon/cmd/slotfeedd/daemon.h"
 #include "daemon/cmd/slotfeedd/plugin_host.h"
+#include "daemon/config/file.h"
 #include "daemon/config/plugin_command.h"
-#include "daemon/core/context.h"
 #include "daemon/core/log.h"
 #include "daemon/core/machine.h"
 #include "daemon/server/connection.h"
