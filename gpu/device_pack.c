@@ -19,7 +19,7 @@ typedef struct {
 /* Both buffers begin with the kernels' input, so that one copy takes all of it to the device. The
  * input begins with an sf_kernel_task for each task. */
 typedef struct {
-    task_layout tasks[SF_MAX_GROUP];
+    task_layout tasks[SF_MAX_PACK_TASKS];
     size_t input_bytes, staging_bytes, work_bytes;
 } buffer_layout;
 

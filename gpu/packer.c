@@ -185,7 +185,7 @@ static sf_result prepare(gpu_packer *self, sf_error *error)
     }
     self->packer.name = sf_device_mode_names[mode];
     self->packer.device = self->device;
-    self->packer.group = mode == SF_DEVICE_RESIDENT && !is_graph ? SF_MAX_GROUP : 1;
+    self->packer.max_tasks = mode == SF_DEVICE_RESIDENT && !is_graph ? SF_MAX_PACK_TASKS : 1;
     return SF_OK;
 }
 

@@ -13,13 +13,13 @@ struct budgets {
     uint64_t last_client_id;
 };
 
-bool budgets_open(daemon_state *daemon)
+bool budgets_open(daemon_context *daemon)
 {
     daemon->budgets = calloc(1, sizeof *daemon->budgets);
     return daemon->budgets != NULL;
 }
 
-void budgets_close(daemon_state *daemon)
+void budgets_close(daemon_context *daemon)
 {
     struct budgets *all = daemon->budgets;
     if (!all)
@@ -35,7 +35,7 @@ void budgets_close(daemon_state *daemon)
     free(all);
 }
 
-void budgets_follow_config(daemon_state *daemon)
+void budgets_follow_config(daemon_context *daemon)
 {
     if (daemon->budgets->shared_pool)
         sf_pool_set_limits(daemon->budgets->shared_pool, daemon->config->all_users_memory_limit, 0);
@@ -45,12 +45,12 @@ void budgets_follow_config(daemon_state *daemon)
             sf_pool_set_limits(each->pool, daemon->config->user_memory_limit, 0);
 }
 
-budget *budgets_first(const daemon_state *daemon)
+budget *budgets_first(const daemon_context *daemon)
 {
     return SLIST_FIRST(&daemon->budgets->list);
 }
 
-sf_pool *budgets_shared_pool(const daemon_state *daemon)
+sf_pool *budgets_shared_pool(const daemon_context *daemon)
 {
     return daemon->budgets->shared_pool;
 }
@@ -61,7 +61,7 @@ uint64_t budget_used(sf_pool *pool)
     return usage.passes + usage.rings + usage.streams + usage.tables + usage.buffers + usage.files;
 }
 
-static sf_pool *new_user_pool(daemon_state *daemon, uid_t uid)
+static sf_pool *new_user_pool(daemon_context *daemon, uid_t uid)
 {
     const config *settings = daemon->config;
     struct budgets *all = daemon->budgets;
@@ -76,7 +76,7 @@ static sf_pool *new_user_pool(daemon_state *daemon, uid_t uid)
 }
 
 /* Root shares the owner's. NULL if memory ran out. */
-static budget *find_or_add(daemon_state *daemon, const peer *who)
+static budget *find_or_add(daemon_context *daemon, const peer *who)
 {
     bool is_owners = peer_is_owner(who);
     uid_t uid = is_owners ? geteuid() : who->uid;
@@ -96,7 +96,7 @@ static budget *find_or_add(daemon_state *daemon, const peer *who)
     return self;
 }
 
-sf_result client_admit(daemon_state *daemon, int socket, client *self, sf_error *error)
+sf_result client_admit(daemon_context *daemon, int socket, client *self, sf_error *error)
 {
     SF_TRY(peer_identify(socket, &self->who, error));
     SF_TRY(access_admit(daemon->config, &self->who, error));
@@ -124,7 +124,7 @@ void client_leave(client *self)
     free(self->who.groups.at);
 }
 
-size_t clients_count(const daemon_state *daemon)
+size_t clients_count(const daemon_context *daemon)
 {
     size_t count = 0;
     const budget *user;

@@ -26,21 +26,21 @@ typedef struct client {
 } client;
 
 /* False if memory ran out. */
-bool budgets_open(daemon_state *daemon);
-void budgets_close(daemon_state *daemon);
+bool budgets_open(daemon_context *daemon);
+void budgets_close(daemon_context *daemon);
 /* Applies the config's limits. A lower limit takes nothing away, and refuses more. */
-void budgets_follow_config(daemon_state *daemon);
+void budgets_follow_config(daemon_context *daemon);
 
-budget *budgets_first(const daemon_state *daemon);
+budget *budgets_first(const daemon_context *daemon);
 #define BUDGET_FOREACH(each, daemon)                                                               \
     for ((each) = budgets_first(daemon); (each); (each) = SLIST_NEXT(each, link))
 /* The pool of all users but the owner; NULL until one has come. */
-sf_pool *budgets_shared_pool(const daemon_state *daemon);
+sf_pool *budgets_shared_pool(const daemon_context *daemon);
 /* What a pool is charged for now. */
 uint64_t budget_used(sf_pool *pool);
 
 /* Identifies the socket's peer, and refuses one who has no right or too many connections. `self`
  * starts as zeros, and is given to client_leave even if this fails. */
-sf_result client_admit(daemon_state *daemon, int socket, client *self, sf_error *error);
+sf_result client_admit(daemon_context *daemon, int socket, client *self, sf_error *error);
 void client_leave(client *self);
-size_t clients_count(const daemon_state *daemon);
+size_t clients_count(const daemon_context *daemon);

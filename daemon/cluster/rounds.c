@@ -93,7 +93,7 @@ static const sf_phase receive_phases[] = {{.work = find_blocks},
 static sf_result check(void *state, async_op *op, const op_request *request, op_setup *setup,
                        sf_error *error)
 {
-    daemon_state *daemon = request->daemon;
+    daemon_context *daemon = request->daemon;
     shm_buffer *buffer = async_op_buffer(op);
     pass *target;
     SF_TRY(pass_by_id(daemon, request->pass, &target, error));

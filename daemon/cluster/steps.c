@@ -15,7 +15,7 @@
 #define LEAST_ID (1ULL << 52) /* far above any serial, and still exact in JSON */
 
 typedef struct {
-    daemon_state *daemon;
+    daemon_context *daemon;
     const exchange_params *request;
     dataset_config *dataset;
     host_state *state;
@@ -93,7 +93,7 @@ static uint64_t digest_of_slots(const dataset_config *dataset)
 }
 
 /* Even if it is still loading, or has failed: an older one is not what the operator means. */
-static pass *newest_listed(const daemon_state *daemon, const char *dataset)
+static pass *newest_listed(const daemon_context *daemon, const char *dataset)
 {
     pass *each;
     PASS_FOREACH (each, daemon)
@@ -329,8 +329,9 @@ static sf_result find_subject(step *self, const client *from, sf_error *error)
     return pass_require(self->pass, CAN_EXCHANGE, error);
 }
 
-sf_result exchange_run_step(daemon_state *daemon, const client *from, const exchange_params *params,
-                            pass **held, host_state *state, sf_error *error)
+sf_result exchange_run_step(daemon_context *daemon, const client *from,
+                            const exchange_params *params, pass **held, host_state *state,
+                            sf_error *error)
 {
     step self = {.daemon = daemon, .request = params, .state = state};
     SF_TRY(find_subject(&self, from, error));

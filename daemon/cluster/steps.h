@@ -47,5 +47,6 @@ typedef struct {
 
 /* `*held` is a pass for the client to hold from now on, or NULL; it may be set whatever the result.
  * `state` starts as zeros. */
-sf_result exchange_run_step(daemon_state *daemon, const client *from, const exchange_params *params,
-                            pass **held, host_state *state, sf_error *error);
+sf_result exchange_run_step(daemon_context *daemon, const client *from,
+                            const exchange_params *params, pass **held, host_state *state,
+                            sf_error *error);

@@ -172,19 +172,19 @@ sf_result config_read(const char *path, const char *directory, sf_pool *pool, co
     return result;
 }
 
-sf_listing config_listing(const dataset_config *dataset)
+sf_list_options config_list_options(const dataset_config *dataset)
 {
-    return (sf_listing){.directory = dataset->load_spec.directory,
-                        .can_download = dataset->download != NULL,
-                        .skips_markers = true};
+    return (sf_list_options){.directory = dataset->load_spec.directory,
+                             .can_download = dataset->download != NULL,
+                             .skips_markers = true};
 }
 
-sf_result config_list_files(const dataset_config *dataset, const sf_listing *how,
+sf_result config_list_files(const dataset_config *dataset, const sf_list_options *how,
                             const sf_strings *patterns, sf_files *files, sf_files *depends,
                             sf_error *error)
 {
     const sf_strings *wanted = &dataset->cache_depends;
-    sf_listing own = {.directory = dataset->load_spec.directory};
+    sf_list_options own = {.directory = dataset->load_spec.directory};
     *files = *depends = (sf_files){0};
     SF_TRY(format_config_check(dataset, error));
     if (wanted->count &&
@@ -202,7 +202,7 @@ sf_result config_sign_files(config *self, sf_pool *pool, sf_error *error)
     for (size_t i = 0; i < self->datasets.count; i++) {
         dataset_config *dataset = &self->datasets.at[i];
         sf_files files, depends;
-        sf_listing how = config_listing(dataset);
+        sf_list_options how = config_list_options(dataset);
         how.pool = pool;
         how.account = SF_BUFFERS;
         sf_result result =

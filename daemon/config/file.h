@@ -9,11 +9,11 @@ sf_result config_read(const char *path, const char *directory, sf_pool *pool, co
                       sf_error *error);
 
 /* How the dataset's own files are listed. */
-sf_listing config_listing(const dataset_config *dataset);
+sf_list_options config_list_options(const dataset_config *dataset);
 
 /* As sf_files_expand, but it also lists what they depend on: cache_depends and the plug-in. Their
  * signature changes with those too. Slow. */
-sf_result config_list_files(const dataset_config *dataset, const sf_listing *how,
+sf_result config_list_files(const dataset_config *dataset, const sf_list_options *how,
                             const sf_strings *patterns, sf_files *files, sf_files *depends,
                             sf_error *error);
 

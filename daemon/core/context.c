@@ -6,14 +6,14 @@
 #include "base/clock.h"
 #include "base/socket.h"
 
-void daemon_update(daemon_state *daemon)
+void daemon_update(daemon_context *daemon)
 {
     daemon->advance(daemon);
     sf_close(&daemon->change_pipe[0]);
     sf_close(&daemon->change_pipe[1]);
 }
 
-sf_result daemon_change_fd(daemon_state *daemon, int *fd, sf_error *error)
+sf_result daemon_change_fd(daemon_context *daemon, int *fd, sf_error *error)
 {
     bool has_pipe = daemon->change_pipe[0] >= 0 || pipe2(daemon->change_pipe, O_CLOEXEC) == 0;
     *fd = has_pipe ? fcntl(daemon->change_pipe[0], F_DUPFD_CLOEXEC, 0) : -1;
@@ -25,7 +25,7 @@ static void after_completions(void *daemon)
     daemon_update(daemon);
 }
 
-sf_result daemon_context_open(daemon_state *daemon, unsigned threads, sf_error *error)
+sf_result daemon_context_open(daemon_context *daemon, unsigned threads, sf_error *error)
 {
     daemon->started_ns = sf_now_ns();
     daemon->change_pipe[0] = daemon->change_pipe[1] = -1;
@@ -40,7 +40,7 @@ sf_result daemon_context_open(daemon_state *daemon, unsigned threads, sf_error *
     return SF_OK;
 }
 
-void daemon_context_close(daemon_state *daemon)
+void daemon_context_close(daemon_context *daemon)
 {
     if (daemon->loop.data) {
         uv_run(&daemon->loop, UV_RUN_DEFAULT);
@@ -52,20 +52,20 @@ void daemon_context_close(daemon_state *daemon)
 
 static void trim_to_limit(async_work *work)
 {
-    sf_pool_trim(SF_CONTAINER_OF(work, daemon_state, trim)->pool, UINT64_MAX);
+    sf_pool_trim(SF_CONTAINER_OF(work, daemon_context, trim)->pool, UINT64_MAX);
 }
 
 static void trim_all(async_work *work)
 {
-    sf_pool_trim(SF_CONTAINER_OF(work, daemon_state, trim)->pool, 0);
+    sf_pool_trim(SF_CONTAINER_OF(work, daemon_context, trim)->pool, 0);
 }
 
 static void on_trimmed(async_work *work)
 {
-    SF_CONTAINER_OF(work, daemon_state, trim)->is_trimming = false;
+    SF_CONTAINER_OF(work, daemon_context, trim)->is_trimming = false;
 }
 
-void daemon_trim(daemon_state *daemon, bool all)
+void daemon_trim(daemon_context *daemon, bool all)
 {
     if (daemon->is_trimming)
         return;
@@ -74,7 +74,7 @@ void daemon_trim(daemon_state *daemon, bool all)
                    on_trimmed);
 }
 
-bool daemon_is_trimming(const daemon_state *daemon)
+bool daemon_is_trimming(const daemon_context *daemon)
 {
     return daemon->is_trimming;
 }

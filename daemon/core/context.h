@@ -15,7 +15,7 @@ typedef struct {
     bool no_load;
 } daemon_options;
 
-typedef struct daemon_state {
+typedef struct daemon_context {
     daemon_options options;
     struct config *config;
     uv_loop_t loop; /* its `data` is this context */
@@ -28,8 +28,8 @@ typedef struct daemon_state {
     bool has_lost_rows; /* the stop has dropped changes of a table that has a file */
 
     /* The only calls from a module to the program above it. */
-    void (*advance)(struct daemon_state *daemon); /* see daemon_update */
-    void (*stop)(struct daemon_state *daemon);
+    void (*advance)(struct daemon_context *daemon); /* see daemon_update */
+    void (*stop)(struct daemon_context *daemon);
 
     struct budgets *budgets;
     struct passes *passes;
@@ -45,20 +45,20 @@ typedef struct daemon_state {
     int change_pipe[2]; /* closed to announce a change; -1 while no client waits */
     async_work trim;
     bool is_trimming;
-} daemon_state;
+} daemon_context;
 
 /* Starts the workers and the loop. The caller has set `options`, `config`, `pool`, `advance` and
  * `stop`, and calls daemon_context_close even if this fails. */
-sf_result daemon_context_open(daemon_state *daemon, unsigned threads, sf_error *error);
+sf_result daemon_context_open(daemon_context *daemon, unsigned threads, sf_error *error);
 /* Runs the loop until its last handle has closed, and stops the workers. */
-void daemon_context_close(daemon_state *daemon);
+void daemon_context_close(daemon_context *daemon);
 
 /* Call it after any change. It runs every module's state machine, which frees what is no longer
  * needed and ends a stop, and then wakes the clients that wait. */
-void daemon_update(daemon_state *daemon);
+void daemon_update(daemon_context *daemon);
 /* A descriptor that hangs up at the next daemon_update. The caller closes it. */
-sf_result daemon_change_fd(daemon_state *daemon, int *fd, sf_error *error);
+sf_result daemon_change_fd(daemon_context *daemon, int *fd, sf_error *error);
 
 /* Has a worker give recycled memory back to the system: what is above `recycle_limit`, or `all`. */
-void daemon_trim(daemon_state *daemon, bool all);
-bool daemon_is_trimming(const daemon_state *daemon);
+void daemon_trim(daemon_context *daemon, bool all);
+bool daemon_is_trimming(const daemon_context *daemon);

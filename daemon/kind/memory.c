@@ -147,7 +147,7 @@ static sf_task *when_loaded(pass *base)
 
 sf_result memory_create_records(memory_pass *self, sf_error *error)
 {
-    daemon_state *daemon = self->base.daemon;
+    daemon_context *daemon = self->base.daemon;
     const char *name = self->base.dataset->name;
     sf_resources shared = {.workers = daemon->workers,
                            .pool = daemon->pool,

@@ -9,7 +9,7 @@ enum {
 };
 
 struct async_op {
-    daemon_state *daemon;
+    daemon_context *daemon;
     uint64_t client; /* 0 once it has left, and for the daemon's own work */
     uint32_t number;
     budget *budget; /* NULL for the daemon's own work */
@@ -39,7 +39,7 @@ struct async_ops {
     uint64_t round;
 };
 
-bool async_ops_open(daemon_state *daemon)
+bool async_ops_open(daemon_context *daemon)
 {
     daemon->async_ops = calloc(1, sizeof *daemon->async_ops);
     if (daemon->async_ops)
@@ -47,17 +47,17 @@ bool async_ops_open(daemon_state *daemon)
     return daemon->async_ops;
 }
 
-void async_ops_close(daemon_state *daemon)
+void async_ops_close(daemon_context *daemon)
 {
     free(daemon->async_ops);
 }
 
-bool async_ops_exist(const daemon_state *daemon)
+bool async_ops_exist(const daemon_context *daemon)
 {
     return !TAILQ_EMPTY(&daemon->async_ops->queue);
 }
 
-uint64_t async_ops_round(const daemon_state *daemon)
+uint64_t async_ops_round(const daemon_context *daemon)
 {
     return daemon->async_ops->round;
 }
@@ -84,7 +84,7 @@ uint64_t async_op_client(const async_op *self)
 
 /* ---- Submitting ---- */
 
-async_op *async_op_find(const daemon_state *daemon, const client *from, uint32_t number)
+async_op *async_op_find(const daemon_context *daemon, const client *from, uint32_t number)
 {
     async_op *each;
     TAILQ_FOREACH (each, &daemon->async_ops->queue, link)
@@ -93,7 +93,7 @@ async_op *async_op_find(const daemon_state *daemon, const client *from, uint32_t
     return each;
 }
 
-static sf_result new_op(daemon_state *daemon, async_op **out, sf_error *error)
+static sf_result new_op(daemon_context *daemon, async_op **out, sf_error *error)
 {
     async_op *self = malloc(sizeof *self);
     if (!self)
@@ -106,7 +106,7 @@ static sf_result new_op(daemon_state *daemon, async_op **out, sf_error *error)
 }
 
 /* Each buffer may take a mapping and a descriptor, of which the process has only so many. */
-static sf_result new_client_op(daemon_state *daemon, const client *from, uint32_t number,
+static sf_result new_client_op(daemon_context *daemon, const client *from, uint32_t number,
                                async_op **out, sf_error *error)
 {
     budget *user = from->budget;
@@ -124,7 +124,7 @@ static sf_result new_client_op(daemon_state *daemon, const client *from, uint32_
     return SF_OK;
 }
 
-sf_result async_op_claim(daemon_state *daemon, const client *from, uint32_t number,
+sf_result async_op_claim(daemon_context *daemon, const client *from, uint32_t number,
                          bool may_be_open, async_op **out, sf_error *error)
 {
     if (number >= SF_MAX_SHM_BUFFERS)
@@ -218,7 +218,7 @@ static void on_phases_done(sf_phases *phases)
 
 static void try_to_start(async_op *self)
 {
-    daemon_state *daemon = self->daemon;
+    daemon_context *daemon = self->daemon;
     op_work work = {0};
     sf_error error;
     sf_result result = self->class->may_start(self->state, &work, &error);
@@ -260,7 +260,7 @@ void async_op_discard(async_op *self)
         async_op_complete(self, &(sf_error){SF_CANCELLED, "the work was discarded"});
 }
 
-void async_ops_discard_all(daemon_state *daemon, const client *leaving)
+void async_ops_discard_all(daemon_context *daemon, const client *leaving)
 {
     async_op *each;
     TAILQ_FOREACH (each, &daemon->async_ops->queue, link) {
@@ -286,7 +286,7 @@ static void on_buffer_freed(async_work *work)
     free(self);
 }
 
-void async_ops_advance(daemon_state *daemon)
+void async_ops_advance(daemon_context *daemon)
 {
     async_op *each;
     daemon->async_ops->round++;

@@ -15,7 +15,7 @@ typedef struct async_op async_op;
 
 /* control.proto's Work. The strings last only until the class's check returns. */
 typedef struct {
-    daemon_state *daemon;
+    daemon_context *daemon;
     const client *from; /* NULL for the daemon's own work */
     unsigned kind;      /* numbered by the class */
     sf_shm_counts counts;
@@ -78,20 +78,20 @@ extern const op_class reserve_class;
 /* ---- For the program ---- */
 
 /* False if memory ran out. */
-bool async_ops_open(daemon_state *daemon);
-void async_ops_close(daemon_state *daemon);
-bool async_ops_exist(const daemon_state *daemon);
+bool async_ops_open(daemon_context *daemon);
+void async_ops_close(daemon_context *daemon);
+bool async_ops_exist(const daemon_context *daemon);
 
 /* Starts what can start, and frees what was discarded. */
-void async_ops_advance(daemon_state *daemon);
+void async_ops_advance(daemon_context *daemon);
 
 /* ---- For the server ---- */
 
 /* NULL if the client has no buffer of that number. */
-async_op *async_op_find(const daemon_state *daemon, const client *from, uint32_t number);
+async_op *async_op_find(const daemon_context *daemon, const client *from, uint32_t number);
 
 /* Finds or makes the buffer for a request. Fails unless it is idle, and closed or `may_be_open`. */
-sf_result async_op_claim(daemon_state *daemon, const client *from, uint32_t number,
+sf_result async_op_claim(daemon_context *daemon, const client *from, uint32_t number,
                          bool may_be_open, async_op **out, sf_error *error);
 
 /* Checks the request, and queues it for async_ops_advance. */
@@ -111,7 +111,7 @@ bool async_op_take_reply(async_op *self, op_reply *reply);
 
 /* Cancels work that has not started. The buffer is freed once it is idle and closed. */
 void async_op_discard(async_op *self);
-void async_ops_discard_all(daemon_state *daemon, const client *leaving);
+void async_ops_discard_all(daemon_context *daemon, const client *leaving);
 
 /* ---- For classes ---- */
 
@@ -127,7 +127,7 @@ bool async_op_is_running(const async_op *self);
 uint64_t async_op_client(const async_op *self);
 
 /* Counts the calls of async_ops_advance, each of which goes through the queue from its head. */
-uint64_t async_ops_round(const daemon_state *daemon);
+uint64_t async_ops_round(const daemon_context *daemon);
 
 /* Puts an open operation at the back of the queue. */
 void async_op_requeue(async_op *self);

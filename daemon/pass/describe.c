@@ -286,7 +286,7 @@ static json_t *dataset_to_json(const dataset_config *dataset, const pass *curren
 }
 
 /* With the pass that the name means now, and the last failure since. */
-static json_t *loaded_dataset_to_json(daemon_state *daemon, const char *name)
+static json_t *loaded_dataset_to_json(daemon_context *daemon, const char *name)
 {
     const char *failure = NULL;
     pass *each, *current;
@@ -298,7 +298,7 @@ static json_t *loaded_dataset_to_json(daemon_state *daemon, const char *name)
     return dataset_to_json(config_dataset(daemon->config, name, NULL), current, failure);
 }
 
-json_t *passes_describe(daemon_state *daemon, const peer *who)
+json_t *passes_describe(daemon_context *daemon, const peer *who)
 {
     const config *settings = daemon->config;
     json_t *datasets = json_object(), *passes = json_array();

@@ -7,7 +7,7 @@
 
 /* The members "datasets", "passes", "loads" and "failed_loads" of the daemon's status, with only
  * the datasets that `who` may read. */
-json_t *passes_describe(daemon_state *daemon, const peer *who);
+json_t *passes_describe(daemon_context *daemon, const peer *who);
 /* With its slots, and without its files. */
 json_t *pass_describe(pass *self);
 /* Some items of the array of its files, as text that goes on from the items before. The caller

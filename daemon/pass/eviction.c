@@ -60,7 +60,7 @@ static uint64_t own_bytes(pass *old)
     return pass_can(old, REREADS_FILES) ? 0 : pass_bytes(old);
 }
 
-uint64_t eviction_kept_bytes(daemon_state *daemon, const budget *user)
+uint64_t eviction_kept_bytes(daemon_context *daemon, const budget *user)
 {
     uint64_t bytes = 0;
     pass *each;
@@ -70,14 +70,14 @@ uint64_t eviction_kept_bytes(daemon_state *daemon, const budget *user)
     return bytes;
 }
 
-static bool is_over(daemon_state *daemon, const budget *user)
+static bool is_over(daemon_context *daemon, const budget *user)
 {
     sf_pool *pool = user ? user->pool : budgets_shared_pool(daemon);
     return pool &&
            budget_used(pool) + eviction_kept_bytes(daemon, user) > sf_pool_get_usage(pool).limit;
 }
 
-static bool is_anyone_over(daemon_state *daemon)
+static bool is_anyone_over(daemon_context *daemon)
 {
     const budget *each;
     BUDGET_FOREACH (each, daemon)
@@ -89,7 +89,7 @@ static bool is_anyone_over(daemon_state *daemon)
 /* The key of the limit that keeping the pass exceeds, or NULL. One user with room may keep it. */
 static const char *exceeded_limit(pass *old)
 {
-    daemon_state *daemon = old->daemon;
+    daemon_context *daemon = old->daemon;
     const budget *each;
     BUDGET_FOREACH (each, daemon)
         if (keeps(each, old) && !is_over(daemon, each))
@@ -123,7 +123,7 @@ static void evict(pass *old, const char *limit)
     take_away(old, limit);
 }
 
-bool eviction_make_room(daemon_state *daemon)
+bool eviction_make_room(daemon_context *daemon)
 {
     pass *old;
     TAILQ_FOREACH_REVERSE (old, &daemon->passes->list, pass_list, link) {
@@ -138,7 +138,7 @@ bool eviction_make_room(daemon_state *daemon)
     return eviction_is_under_way(daemon);
 }
 
-bool eviction_make_place(daemon_state *daemon)
+bool eviction_make_place(daemon_context *daemon)
 {
     pass *old;
     TAILQ_FOREACH_REVERSE (old, &daemon->passes->list, pass_list, link) {
@@ -150,7 +150,7 @@ bool eviction_make_place(daemon_state *daemon)
     return false;
 }
 
-bool eviction_is_under_way(const daemon_state *daemon)
+bool eviction_is_under_way(const daemon_context *daemon)
 {
     const pass *each;
     PASS_FOREACH (each, daemon)

@@ -39,7 +39,7 @@ static void run(key_search *self, size_t threads)
                     on_phases_done);
 }
 
-void key_search_start(key_search *self, daemon_state *daemon, key_scan scan,
+void key_search_start(key_search *self, daemon_context *daemon, key_scan scan,
                       const sf_key_fields *fields, sf_pool *pool, void (*done)(key_search *))
 {
     *self = (key_search){.state = KEYS_SEARCHING,

@@ -23,7 +23,7 @@ typedef struct key_search {
     double seconds;
     sf_error last_failure; /* its owner's to set; it outlasts further searches */
 
-    daemon_state *daemon;
+    daemon_context *daemon;
     key_scan scan;
     const sf_key_fields *fields;
     void (*done)(struct key_search *self);
@@ -35,7 +35,7 @@ typedef struct key_search {
 } key_search;
 
 /* Calls `done` on the loop. */
-void key_search_start(key_search *self, daemon_state *daemon, key_scan scan,
+void key_search_start(key_search *self, daemon_context *daemon, key_scan scan,
                       const sf_key_fields *fields, sf_pool *pool, void (*done)(key_search *));
 void key_search_cancel(key_search *self);
 /* NULL until they are found. */

@@ -43,7 +43,7 @@ void pass_log_incidents(pass *self)
 
 void pass_end_load(pass *self)
 {
-    daemon_state *daemon = self->daemon;
+    daemon_context *daemon = self->daemon;
     const char *name = self->dataset->name;
     self->load_seconds = sf_seconds_since(self->started_ns);
     self->state = self->error.result == SF_OK ? PASS_READY : PASS_FAILED;
@@ -64,7 +64,7 @@ static sf_result list_files(pass *self, sf_error *error)
 {
     const dataset_config *dataset = self->dataset;
     const sf_strings *patterns = self->patterns.count ? &self->patterns : &dataset->files;
-    sf_listing how = config_listing(dataset);
+    sf_list_options how = config_list_options(dataset);
     sf_strings roots = {0};
     how.pool = self->daemon->pool;
     how.account = SF_FILES;
@@ -98,7 +98,7 @@ static void on_listed(async_work *work)
         pass_end_load(self);
 }
 
-sf_result passes_check_count(daemon_state *daemon, sf_error *error)
+sf_result passes_check_count(daemon_context *daemon, sf_error *error)
 {
     size_t count = 0;
     const pass *each;
@@ -128,7 +128,7 @@ static sf_result apply_params(pass *self, const load_params *params, sf_error *e
     return self->kind->init ? self->kind->init(self, error) : SF_OK;
 }
 
-sf_result pass_load(daemon_state *daemon, const load_params *params, pass **out, sf_error *error)
+sf_result pass_load(daemon_context *daemon, const load_params *params, pass **out, sf_error *error)
 {
     dataset_config *dataset = params->dataset;
     if (!params->file_count && !dataset->files.count)

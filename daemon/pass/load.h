@@ -16,12 +16,12 @@ typedef struct {
 
 /* The pass is of the dataset's kind. Unless it is listed, refer to it before the next
  * passes_collect. */
-sf_result pass_load(daemon_state *daemon, const load_params *params, pass **out, sf_error *error);
+sf_result pass_load(daemon_context *daemon, const load_params *params, pass **out, sf_error *error);
 
 /* ---- For the kinds ---- */
 
 /* Fails if one more pass would exceed max_passes, and none can be evicted. */
-sf_result passes_check_count(daemon_state *daemon, sf_error *error);
+sf_result passes_check_count(daemon_context *daemon, sf_error *error);
 /* Makes the pass ready or, if its `error` says so, failed. */
 void pass_end_load(pass *self);
 /* Logs the retries, bad lines and cache warnings that it has not logged before. */

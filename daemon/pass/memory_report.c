@@ -56,7 +56,7 @@ static void describe_pass(FILE *out, pass_usage usage, bool may_name)
         fputs(" for a client's handle", out);
 }
 
-static void describe_users(FILE *out, daemon_state *daemon)
+static void describe_users(FILE *out, daemon_context *daemon)
 {
     const budget *each;
     BUDGET_FOREACH (each, daemon) {

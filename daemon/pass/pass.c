@@ -10,7 +10,7 @@
 #include "pack/index_column.h"
 #include "pack/page_view_columns.h"
 
-sf_result passes_open(daemon_state *daemon, sf_error *error)
+sf_result passes_open(daemon_context *daemon, sf_error *error)
 {
     struct passes *all = daemon->passes = calloc(1, sizeof *all);
     if (!all)
@@ -20,14 +20,14 @@ sf_result passes_open(daemon_state *daemon, sf_error *error)
     return sf_mapped_files_start(daemon->pool, &all->mapped_files, error);
 }
 
-void passes_close(daemon_state *daemon)
+void passes_close(daemon_context *daemon)
 {
     if (daemon->passes)
         sf_mapped_files_stop(daemon->passes->mapped_files);
     free(daemon->passes);
 }
 
-sf_result pass_create(daemon_state *daemon, const pass_kind *kind, config *settings,
+sf_result pass_create(daemon_context *daemon, const pass_kind *kind, config *settings,
                       dataset_config *dataset, pass **out, sf_error *error)
 {
     pass *self = *out = calloc(1, kind->size);
@@ -58,7 +58,7 @@ void pass_destroy(pass *self)
 
 /* ---- Finding ---- */
 
-pass *passes_first(const daemon_state *daemon)
+pass *passes_first(const daemon_context *daemon)
 {
     return TAILQ_FIRST(&daemon->passes->list);
 }
@@ -68,7 +68,7 @@ pass *pass_next(const pass *self)
     return TAILQ_NEXT(self, link);
 }
 
-sf_result pass_by_id(const daemon_state *daemon, uint64_t id, pass **out, sf_error *error)
+sf_result pass_by_id(const daemon_context *daemon, uint64_t id, pass **out, sf_error *error)
 {
     PASS_FOREACH (*out, daemon)
         if ((*out)->id == id && (*out)->state != PASS_FREEING && !(*out)->evicted_for)
@@ -83,7 +83,8 @@ static int preference(const pass *self)
     return self->state == PASS_READY ? 2 : pass_is_loading(self);
 }
 
-sf_result pass_by_name(const daemon_state *daemon, const char *dataset, pass **out, sf_error *error)
+sf_result pass_by_name(const daemon_context *daemon, const char *dataset, pass **out,
+                       sf_error *error)
 {
     pass *each;
     *out = NULL;
@@ -135,7 +136,7 @@ uint64_t pass_serial(const pass *self)
     return self->serial;
 }
 
-uint64_t passes_last_serial(const daemon_state *daemon)
+uint64_t passes_last_serial(const daemon_context *daemon)
 {
     return daemon->passes->last_serial;
 }
@@ -357,7 +358,7 @@ static void on_freed(async_work *work)
 
 static void begin_freeing(pass *self)
 {
-    daemon_state *daemon = self->daemon;
+    daemon_context *daemon = self->daemon;
     sf_task *last =
         async_work_prepare(&self->work, &daemon->completion_queue, free_contents, on_freed);
     self->state = PASS_FREEING;
@@ -367,7 +368,7 @@ static void begin_freeing(pass *self)
         sf_workers_submit(daemon->workers, last);
 }
 
-void passes_collect(daemon_state *daemon)
+void passes_collect(daemon_context *daemon)
 {
     pass *each;
     PASS_FOREACH (each, daemon) {

@@ -14,21 +14,21 @@
 
 typedef struct pass pass;
 
-sf_result passes_open(daemon_state *daemon, sf_error *error);
+sf_result passes_open(daemon_context *daemon, sf_error *error);
 /* After the workers have stopped. */
-void passes_close(daemon_state *daemon);
+void passes_close(daemon_context *daemon);
 /* Unlists the passes that newer ones have replaced, and frees those that nothing needs. */
-void passes_collect(daemon_state *daemon);
+void passes_collect(daemon_context *daemon);
 
 /* Newest first, with those that are being freed. */
-pass *passes_first(const daemon_state *daemon);
+pass *passes_first(const daemon_context *daemon);
 pass *pass_next(const pass *self);
 #define PASS_FOREACH(each, daemon)                                                                 \
     for ((each) = passes_first(daemon); (each); (each) = pass_next(each))
 
-sf_result pass_by_id(const daemon_state *daemon, uint64_t id, pass **out, sf_error *error);
+sf_result pass_by_id(const daemon_context *daemon, uint64_t id, pass **out, sf_error *error);
 /* The dataset's newest listed pass that is ready, or else loading, or else failed. */
-sf_result pass_by_name(const daemon_state *daemon, const char *dataset, pass **out,
+sf_result pass_by_name(const daemon_context *daemon, const char *dataset, pass **out,
                        sf_error *error);
 
 /* ---- References ---- */
@@ -64,7 +64,7 @@ void pass_ref_drop(pass_ref *ref);
 uint64_t pass_id(const pass *self);
 /* Rises with each new pass. */
 uint64_t pass_serial(const pass *self);
-uint64_t passes_last_serial(const daemon_state *daemon);
+uint64_t passes_last_serial(const daemon_context *daemon);
 /* As the config was when the load began. */
 const dataset_config *pass_dataset(const pass *self);
 /* How many hosts an exchange has spread it over, or 0. */

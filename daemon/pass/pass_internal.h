@@ -54,7 +54,7 @@ typedef enum {
 
 struct pass {
     const pass_kind *kind;
-    daemon_state *daemon;
+    daemon_context *daemon;
     uint64_t serial;
     uint64_t id;    /* the serial, unless an exchange chose one id for all hosts */
     config *config; /* referenced */
@@ -102,7 +102,7 @@ struct passes {
 };
 
 /* A pass that is listing, with nothing under way. Refer to it before the next passes_collect. */
-sf_result pass_create(daemon_state *daemon, const pass_kind *kind, config *settings,
+sf_result pass_create(daemon_context *daemon, const pass_kind *kind, config *settings,
                       dataset_config *dataset, pass **out, sf_error *error);
 /* Frees at once a pass on which no work has started. */
 void pass_destroy(pass *self);

@@ -23,7 +23,7 @@ typedef struct rendezvous {
 
 TAILQ_HEAD(rendezvous_list, rendezvous); /* the oldest first */
 
-bool rendezvous_open(daemon_state *daemon)
+bool rendezvous_open(daemon_context *daemon)
 {
     daemon->rendezvous = malloc(sizeof *daemon->rendezvous);
     if (daemon->rendezvous)
@@ -31,12 +31,12 @@ bool rendezvous_open(daemon_state *daemon)
     return daemon->rendezvous != NULL;
 }
 
-void rendezvous_close(daemon_state *daemon)
+void rendezvous_close(daemon_context *daemon)
 {
     free(daemon->rendezvous);
 }
 
-static void end(daemon_state *daemon, rendezvous *self)
+static void end(daemon_context *daemon, rendezvous *self)
 {
     TAILQ_REMOVE(daemon->rendezvous, self, link);
     pass_ref_drop(&self->hold);
@@ -55,7 +55,7 @@ static bool awaits(const rendezvous *self, const char *dataset, job_rank who)
            strcmp(self->dataset, dataset) == 0;
 }
 
-static sf_result find_or_start(daemon_state *daemon, const client *from, const char *dataset,
+static sf_result find_or_start(daemon_context *daemon, const client *from, const char *dataset,
                                job_rank who, rendezvous **out, sf_error *error)
 {
     size_t count = 0;
@@ -92,7 +92,7 @@ static sf_result find_or_start(daemon_state *daemon, const client *from, const c
     return sf_fail_memory(error);
 }
 
-sf_result rendezvous_join(daemon_state *daemon, const client *from, const char *dataset,
+sf_result rendezvous_join(daemon_context *daemon, const client *from, const char *dataset,
                           job_rank who, pass **out, sf_error *error)
 {
     if (who.rank >= who.world)
@@ -108,7 +108,7 @@ sf_result rendezvous_join(daemon_state *daemon, const client *from, const char *
     return result;
 }
 
-void rendezvous_withdraw(daemon_state *daemon, const client *from, job_rank who, uint64_t id)
+void rendezvous_withdraw(daemon_context *daemon, const client *from, job_rank who, uint64_t id)
 {
     rendezvous *self;
     TAILQ_FOREACH (self, daemon->rendezvous, link) {
@@ -126,7 +126,7 @@ void rendezvous_withdraw(daemon_state *daemon, const client *from, job_rank who,
     }
 }
 
-bool rendezvous_forget(daemon_state *daemon, const client *gone)
+bool rendezvous_forget(daemon_context *daemon, const client *gone)
 {
     bool any_ended = false;
     for (rendezvous *self = TAILQ_FIRST(daemon->rendezvous), *next; self; self = next) {
@@ -146,7 +146,7 @@ bool rendezvous_forget(daemon_state *daemon, const client *gone)
     return any_ended;
 }
 
-void rendezvous_expire(daemon_state *daemon)
+void rendezvous_expire(daemon_context *daemon)
 {
     rendezvous *oldest = TAILQ_FIRST(daemon->rendezvous);
     while (oldest && sf_now_ns() - oldest->started_ns > LIFETIME_NS) {

@@ -15,14 +15,14 @@ typedef struct {
 } job_rank;
 
 /* False if memory ran out. */
-bool rendezvous_open(daemon_state *daemon);
-void rendezvous_close(daemon_state *daemon);
+bool rendezvous_open(daemon_context *daemon);
+void rendezvous_close(daemon_context *daemon);
 
-sf_result rendezvous_join(daemon_state *daemon, const client *from, const char *dataset,
+sf_result rendezvous_join(daemon_context *daemon, const client *from, const char *dataset,
                           job_rank who, pass **out, sf_error *error);
 /* Undoes the join of a rank whose reader did not open, so that its next try is not taken for its
  * next reader. */
-void rendezvous_withdraw(daemon_state *daemon, const client *from, job_rank who, uint64_t id);
+void rendezvous_withdraw(daemon_context *daemon, const client *from, job_rank who, uint64_t id);
 /* For a client that has gone. Returns whether any rendezvous has ended. */
-bool rendezvous_forget(daemon_state *daemon, const client *gone);
-void rendezvous_expire(daemon_state *daemon);
+bool rendezvous_forget(daemon_context *daemon, const client *gone);
+void rendezvous_expire(daemon_context *daemon);

@@ -19,7 +19,7 @@ static dataset_config *successor(const pass *self, const config *new)
     return same_definition(self->config, self->dataset, new, now) ? now : NULL;
 }
 
-static bool is_being_loaded(const daemon_state *daemon, const dataset_config *dataset)
+static bool is_being_loaded(const daemon_context *daemon, const dataset_config *dataset)
 {
     const pass *each;
     PASS_FOREACH (each, daemon)
@@ -40,7 +40,7 @@ static bool can_keep(const pass *staged, const dataset_config *now)
 
 /* Changed files restart loads once. After that a load runs to its end and another reload follows,
  * or else no data would land while files and requests kept coming. */
-static void keep_staged_loads(staging *self, daemon_state *daemon, const config *new)
+static void keep_staged_loads(staging *self, daemon_context *daemon, const config *new)
 {
     bool may_restart = !self->has_restarted;
     pass *each;
@@ -62,7 +62,7 @@ static void keep_staged_loads(staging *self, daemon_state *daemon, const config 
     }
 }
 
-sf_result staging_load(staging *self, daemon_state *daemon, config *new, sf_error *error)
+sf_result staging_load(staging *self, daemon_context *daemon, config *new, sf_error *error)
 {
     keep_staged_loads(self, daemon, new);
     for (size_t i = 0; i < new->datasets.count; i++) {
@@ -84,7 +84,7 @@ sf_result staging_load(staging *self, daemon_state *daemon, config *new, sf_erro
     return SF_OK;
 }
 
-sf_result staging_outcome(const daemon_state *daemon, sf_error *error)
+sf_result staging_outcome(const daemon_context *daemon, sf_error *error)
 {
     sf_result outcome = SF_OK;
     const pass *each;
@@ -107,7 +107,7 @@ static bool stays_listed(const pass *self, const config *new)
     return (self->listed || self->staged) && !self->released && successor(self, new);
 }
 
-uint64_t staging_kept_bytes(const daemon_state *daemon, const config *new)
+uint64_t staging_kept_bytes(const daemon_context *daemon, const config *new)
 {
     uint64_t bytes = 0;
     pass *each;
@@ -120,7 +120,7 @@ uint64_t staging_kept_bytes(const daemon_state *daemon, const config *new)
     return bytes;
 }
 
-void staging_commit(daemon_state *daemon, const config *new)
+void staging_commit(daemon_context *daemon, const config *new)
 {
     sf_semaphore_resize(&daemon->passes->commands, new->max_commands);
     pass *each;
@@ -133,7 +133,7 @@ void staging_commit(daemon_state *daemon, const config *new)
     }
 }
 
-void staging_end(daemon_state *daemon)
+void staging_end(daemon_context *daemon)
 {
     pass *each;
     PASS_FOREACH (each, daemon)

@@ -12,11 +12,11 @@ typedef struct {
 
 /* Stages a load of each dataset of `new` whose keys or files have changed. It keeps the staged
  * loads that it would only begin again. */
-sf_result staging_load(staging *self, daemon_state *daemon, config *new, sf_error *error);
+sf_result staging_load(staging *self, daemon_context *daemon, config *new, sf_error *error);
 /* SF_PENDING while a staged pass loads. Fails as soon as one has, without waiting for the rest. */
-sf_result staging_outcome(const daemon_state *daemon, sf_error *error);
+sf_result staging_outcome(const daemon_context *daemon, sf_error *error);
 /* What the passes that would outlive a commit take. */
-uint64_t staging_kept_bytes(const daemon_state *daemon, const config *new);
-void staging_commit(daemon_state *daemon, const config *new);
+uint64_t staging_kept_bytes(const daemon_context *daemon, const config *new);
+void staging_commit(daemon_context *daemon, const config *new);
 /* After a commit too. Staged passes that are not listed then go. */
-void staging_end(daemon_state *daemon);
+void staging_end(daemon_context *daemon);

@@ -19,7 +19,7 @@ enum {
 };
 
 typedef struct reader {
-    daemon_state *daemon;
+    daemon_context *daemon;
     uint64_t id;
     uid_t uid;
     pass_ref ref;
@@ -109,7 +109,7 @@ static void stop_if_evicted(pass_ref *ref)
 /* A reader that waits for its pass's records is not idle. */
 static void evict_idle(uv_timer_t *timer)
 {
-    daemon_state *daemon = timer->loop->data;
+    daemon_context *daemon = timer->loop->data;
     uint64_t now = sf_now_ns(), timeout = daemon->config->idle_timeout_ns;
     reader *each;
     LIST_FOREACH (each, &daemon->readers->list, link) {
@@ -127,7 +127,7 @@ static void evict_idle(uv_timer_t *timer)
     }
 }
 
-void readers_watch_idle(daemon_state *daemon)
+void readers_watch_idle(daemon_context *daemon)
 {
     uint64_t period =
         sf_ceil_div(daemon->config->idle_timeout_ns, CHECKS_PER_TIMEOUT * SF_MILLISECOND);
@@ -206,7 +206,7 @@ static sf_result prepare(reader *self, const reader_params *params, opened_reade
     return SF_OK;
 }
 
-static sf_result check_count(const daemon_state *daemon, uid_t uid, sf_error *error)
+static sf_result check_count(const daemon_context *daemon, uid_t uid, sf_error *error)
 {
     uint64_t count = 0;
     const reader *each;
@@ -219,7 +219,7 @@ static sf_result check_count(const daemon_state *daemon, uid_t uid, sf_error *er
                    daemon->config->max_readers);
 }
 
-sf_result reader_open(daemon_state *daemon, const client *from, pass *source,
+sf_result reader_open(daemon_context *daemon, const client *from, pass *source,
                       const reader_params *params, opened_reader *opened, sf_error *error)
 {
     SF_TRY(pass_outcome(source, error));
@@ -253,7 +253,7 @@ sf_result reader_open(daemon_state *daemon, const client *from, pass *source,
 
 /* ---- All readers ---- */
 
-bool readers_open(daemon_state *daemon, sf_device_backend *devices)
+bool readers_open(daemon_context *daemon, sf_device_backend *devices)
 {
     if (!(daemon->readers = calloc(1, sizeof *daemon->readers)))
         return false;
@@ -262,7 +262,7 @@ bool readers_open(daemon_state *daemon, sf_device_backend *devices)
     return true;
 }
 
-void readers_stop(daemon_state *daemon)
+void readers_stop(daemon_context *daemon)
 {
     uv_close((uv_handle_t *)&daemon->readers->idle_timer, NULL);
     const reader *each;
@@ -270,12 +270,12 @@ void readers_stop(daemon_state *daemon)
         shutdown(each->spec.channel, SHUT_RDWR);
 }
 
-bool readers_have_ended(const daemon_state *daemon)
+bool readers_have_ended(const daemon_context *daemon)
 {
     return LIST_EMPTY(&daemon->readers->list);
 }
 
-void readers_close(daemon_state *daemon)
+void readers_close(daemon_context *daemon)
 {
     free(daemon->readers);
 }
@@ -301,7 +301,7 @@ static json_t *describe(reader *self)
         {"seconds", seconds});
 }
 
-json_t *readers_describe(daemon_state *daemon, const peer *who)
+json_t *readers_describe(daemon_context *daemon, const peer *who)
 {
     struct readers *all = daemon->readers;
     json_t *list = json_array();

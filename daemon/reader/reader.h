@@ -13,16 +13,16 @@ typedef struct {
 } opened_reader;
 
 /* Borrows `devices`. False if memory ran out. */
-bool readers_open(daemon_state *daemon, sf_device_backend *devices);
+bool readers_open(daemon_context *daemon, sf_device_backend *devices);
 /* Ends all readers, which takes a turn of the loop or more. */
-void readers_stop(daemon_state *daemon);
-bool readers_have_ended(const daemon_state *daemon);
+void readers_stop(daemon_context *daemon);
+bool readers_have_ended(const daemon_context *daemon);
 /* After the loop has ended. */
-void readers_close(daemon_state *daemon);
+void readers_close(daemon_context *daemon);
 /* Starts or stops looking for readers that have been idle for the config's `idle_timeout`. */
-void readers_watch_idle(daemon_state *daemon);
+void readers_watch_idle(daemon_context *daemon);
 /* The members "readers", "failed_readers", "gpu_kernels" and "gpu_error" of the daemon's status. */
-json_t *readers_describe(daemon_state *daemon, const peer *who);
+json_t *readers_describe(daemon_context *daemon, const peer *who);
 
-sf_result reader_open(daemon_state *daemon, const client *from, pass *source,
+sf_result reader_open(daemon_context *daemon, const client *from, pass *source,
                       const reader_params *params, opened_reader *opened, sf_error *error);

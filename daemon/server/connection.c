@@ -104,7 +104,7 @@ static void free_connection(uv_handle_t *handle)
 /* Returns whether the client leaves anything for daemon_update to collect. */
 static bool close_connection(connection *self)
 {
-    daemon_state *daemon = self->state.daemon;
+    daemon_context *daemon = self->state.daemon;
     client *gone = &self->state.client;
     bool has_left_any = self->state.holds.count || async_ops_exist(daemon);
     holds_free(&self->state.holds);
@@ -137,7 +137,7 @@ static sf_result take_turn(connection *self, sf_error *error)
 static void on_ready(uv_poll_t *poll, int status, int events)
 {
     connection *self = SF_CONTAINER_OF(poll, connection, poll);
-    daemon_state *daemon = self->state.daemon;
+    daemon_context *daemon = self->state.daemon;
     sf_error error;
     sf_result result = status < 0 ? SF_DISCONNECTED : take_turn(self, &error);
     if (result == SF_PENDING)
@@ -160,7 +160,7 @@ static void on_ready(uv_poll_t *poll, int status, int events)
 
 static sf_result admit(connection *self, sf_error *error)
 {
-    daemon_state *daemon = self->state.daemon;
+    daemon_context *daemon = self->state.daemon;
     sf_result result = client_admit(daemon, self->fd, &self->state.client, error);
     int status = result == SF_OK ? uv_poll_init(&daemon->loop, &self->poll, self->fd) : 0;
     if (status != 0)
@@ -170,7 +170,7 @@ static sf_result admit(connection *self, sf_error *error)
     return result;
 }
 
-sf_result connection_open(daemon_state *daemon, int fd, bool is_lifeline, sf_error *error)
+sf_result connection_open(daemon_context *daemon, int fd, bool is_lifeline, sf_error *error)
 {
     connection *self = malloc(sizeof *self);
     if (self)
@@ -188,19 +188,19 @@ sf_result connection_open(daemon_state *daemon, int fd, bool is_lifeline, sf_err
     return result;
 }
 
-bool connections_open(daemon_state *daemon)
+bool connections_open(daemon_context *daemon)
 {
     daemon->connections = calloc(1, sizeof *daemon->connections);
     return daemon->connections != NULL;
 }
 
-void connections_hang_up(daemon_state *daemon)
+void connections_hang_up(daemon_context *daemon)
 {
     while (!LIST_EMPTY(daemon->connections))
         close_connection(LIST_FIRST(daemon->connections));
 }
 
-void connections_close(daemon_state *daemon)
+void connections_close(daemon_context *daemon)
 {
     free(daemon->connections);
 }

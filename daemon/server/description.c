@@ -14,7 +14,7 @@ enum {
 };
 
 struct description {
-    daemon_state *daemon;
+    daemon_context *daemon;
     uint64_t pass_id;
     size_t next_file, file_count;
     bool is_written;
@@ -117,7 +117,8 @@ static void open_page(description *self)
 
 /* ---- Public ---- */
 
-sf_result description_start(daemon_state *daemon, pass *subject, description **out, sf_error *error)
+sf_result description_start(daemon_context *daemon, pass *subject, description **out,
+                            sf_error *error)
 {
     description *self = malloc(sizeof *self);
     if (!self)

@@ -12,7 +12,7 @@ typedef struct description description;
 
 /* It keeps no reference to the pass: if that goes before the last page is written, the reply says
  * so. */
-sf_result description_start(daemon_state *daemon, pass *subject, description **out,
+sf_result description_start(daemon_context *daemon, pass *subject, description **out,
                             sf_error *error);
 
 /* Writes or sends one page. SF_PENDING until the whole reply has gone. */

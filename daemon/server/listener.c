@@ -121,7 +121,7 @@ static void close_socket(listener *self)
     sf_close(&self->fd);
 }
 
-sf_result listener_open(daemon_state *daemon, const char *path, listener **out, sf_error *error)
+sf_result listener_open(daemon_context *daemon, const char *path, listener **out, sf_error *error)
 {
     listener *self = malloc(sizeof *self);
     if (!self)
@@ -154,7 +154,7 @@ static void on_poll_closed(uv_handle_t *poll)
     uv_close((uv_handle_t *)&SF_CONTAINER_OF(poll, listener, poll)->pause, on_timer_closed);
 }
 
-void listener_close(daemon_state *daemon, listener *self)
+void listener_close(daemon_context *daemon, listener *self)
 {
     if (!self)
         return;

@@ -79,7 +79,7 @@ static sf_result listen_at(metrics *self, ip_address address, int *fd, sf_error 
     return SF_OK;
 }
 
-static sf_result start_server(metrics *self, daemon_state *daemon, sf_error *error)
+static sf_result start_server(metrics *self, daemon_context *daemon, sf_error *error)
 {
     int fd;
     sf_result result = listen_at(self, daemon->config->metrics, &fd, error);
@@ -98,7 +98,7 @@ static sf_result start_server(metrics *self, daemon_state *daemon, sf_error *err
     return SF_OK;
 }
 
-sf_result metrics_open(daemon_state *daemon, metrics **out, sf_error *error)
+sf_result metrics_open(daemon_context *daemon, metrics **out, sf_error *error)
 {
     if (daemon->config->metrics.any.sa_family == AF_UNSPEC)
         return SF_OK;
@@ -128,7 +128,7 @@ static void on_poll_closed(uv_handle_t *poll)
     uv_close((uv_handle_t *)&SF_CONTAINER_OF(poll, metrics, poll)->timer, on_timer_closed);
 }
 
-void metrics_close(daemon_state *daemon, metrics *self)
+void metrics_close(daemon_context *daemon, metrics *self)
 {
     if (!self)
         return;

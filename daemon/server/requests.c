@@ -19,7 +19,7 @@
 
 /* One request and its reply. */
 typedef struct {
-    daemon_state *daemon;
+    daemon_context *daemon;
     client_state *from;
     const client *client;
     Sfp__Reply reply;
@@ -148,7 +148,7 @@ static bool is_to_release(const Sfp__Release *request, uint64_t last_serial, con
 
 static sf_result release(request_context *x, const Sfp__Release *request)
 {
-    daemon_state *daemon = x->daemon;
+    daemon_context *daemon = x->daemon;
     if (request->dataset)
         SF_TRY(require(x, request->dataset, MAY_ADMINISTER));
     if (request->dataset && !request->up_to &&

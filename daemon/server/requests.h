@@ -8,7 +8,7 @@
 
 /* What lasts from one of a client's requests to the next. */
 typedef struct {
-    daemon_state *daemon;
+    daemon_context *daemon;
     client client;
     bool has_said_hello;
     holds holds;

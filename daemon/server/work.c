@@ -32,7 +32,7 @@ static const struct {
     [WIRE(GIVE)] = {&round_class, ROUND_RECEIVE},
 };
 
-static sf_result submit(daemon_state *daemon, const client *from, const Sfp__Work *work,
+static sf_result submit(daemon_context *daemon, const client *from, const Sfp__Work *work,
                         async_op **op, sf_error *error)
 {
     bool is_end = work->kind == WIRE(END);
@@ -59,7 +59,7 @@ static sf_result submit(daemon_state *daemon, const client *from, const Sfp__Wor
     return async_op_submit(*op, operations[work->kind].class, &request, error);
 }
 
-sf_result work_answer(daemon_state *daemon, const client *from, const Sfp__Work *work,
+sf_result work_answer(daemon_context *daemon, const client *from, const Sfp__Work *work,
                       Sfp__Reply *reply, Sfp__Counts *counts, int *fd, sf_error *error)
 {
     async_op *op = work->again ? async_op_find(daemon, from, work->tray) : NULL;

@@ -6,5 +6,5 @@
 
 /* Submits the work, or with `again` asks after it: SF_PENDING until it has completed. Then `reply`
  * points to `counts`, an initialized message, and `*fd` is new memory to send, or -1. */
-sf_result work_answer(daemon_state *daemon, const client *from, const Sfp__Work *work,
+sf_result work_answer(daemon_context *daemon, const client *from, const Sfp__Work *work,
                       Sfp__Reply *reply, Sfp__Counts *counts, int *fd, sf_error *error);

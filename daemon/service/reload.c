@@ -12,8 +12,8 @@
 #include "daemon/table/tables.h"
 
 typedef struct {
-    daemon_state *daemon; /* NULL between reloads */
-    config *config;       /* the one whose loads are staged */
+    daemon_context *daemon; /* NULL between reloads */
+    config *config;         /* the one whose loads are staged */
     staging staging;
     uint64_t answers; /* its outcome is that of the requests up to this one */
 
@@ -44,7 +44,7 @@ static void read_config(async_work *work)
 }
 
 /* The first key that has changed and that only a start reads, or NULL. */
-static const char *needs_restart(const daemon_state *daemon, const config *new)
+static const char *needs_restart(const daemon_context *daemon, const config *new)
 {
     const config *old = daemon->config;
     if (daemon->options.is_private)
@@ -60,7 +60,7 @@ static const char *needs_restart(const daemon_state *daemon, const config *new)
 
 static sf_result stage_loads(reload *self, sf_error *error)
 {
-    daemon_state *daemon = self->daemon;
+    daemon_context *daemon = self->daemon;
     const char *fixed = needs_restart(daemon, self->config);
     if (fixed)
         return sf_fail(error, SF_INVALID, "%s: changing it needs a restart", fixed);
@@ -95,7 +95,7 @@ static void start_reading(reload *self)
 /* ---- The end ---- */
 
 /* Under a limit lower than what is held, readers would fail as soon as they needed a byte more. */
-static sf_result check_memory(daemon_state *daemon, const config *new, sf_error *error)
+static sf_result check_memory(daemon_context *daemon, const config *new, sf_error *error)
 {
     sf_pool_usage usage = sf_pool_get_usage(daemon->pool);
     uint64_t kept =
@@ -109,7 +109,7 @@ static sf_result check_memory(daemon_state *daemon, const config *new, sf_error 
 
 static sf_result commit(reload *self, sf_error *error)
 {
-    daemon_state *daemon = self->daemon;
+    daemon_context *daemon = self->daemon;
     config *new = self->config;
     SF_TRY(check_memory(daemon, new, error));
     SF_TRY(tables_check_reload(daemon, new, error));
@@ -155,7 +155,7 @@ static bool try_to_finish(reload *self)
 
 static void end(reload *self)
 {
-    daemon_state *daemon = self->daemon;
+    daemon_context *daemon = self->daemon;
     staging_end(daemon);
     sf_pool_set_limits(daemon->pool, daemon->config->memory_limit, daemon->config->recycle_limit);
     daemon_trim(daemon, false);
@@ -163,7 +163,7 @@ static void end(reload *self)
     *self = (reload){0};
 }
 
-void reload_advance(daemon_state *daemon)
+void reload_advance(daemon_context *daemon)
 {
     struct reloader *all = daemon->reloader;
     reload *self = &all->current;
@@ -180,24 +180,24 @@ void reload_advance(daemon_state *daemon)
 
 /* ---- Requests ---- */
 
-bool reloader_open(daemon_state *daemon)
+bool reloader_open(daemon_context *daemon)
 {
     daemon->reloader = calloc(1, sizeof *daemon->reloader);
     return daemon->reloader != NULL;
 }
 
-void reloader_close(daemon_state *daemon)
+void reloader_close(daemon_context *daemon)
 {
     free(daemon->reloader);
 }
 
-uint64_t reload_ask(daemon_state *daemon)
+uint64_t reload_ask(daemon_context *daemon)
 {
     systemd_reloading(daemon);
     return ++daemon->reloader->asked;
 }
 
-sf_result reload_outcome(const daemon_state *daemon, uint64_t number, sf_error *error)
+sf_result reload_outcome(const daemon_context *daemon, uint64_t number, sf_error *error)
 {
     if (daemon->reloader->answered < number)
         return sf_fail(error, SF_PENDING, "the reload is under way");
@@ -205,12 +205,12 @@ sf_result reload_outcome(const daemon_state *daemon, uint64_t number, sf_error *
     return error->result;
 }
 
-bool reload_is_under_way(const daemon_state *daemon)
+bool reload_is_under_way(const daemon_context *daemon)
 {
     return daemon->reloader->current.daemon != NULL;
 }
 
-json_t *reload_describe(const daemon_state *daemon, bool with_error)
+json_t *reload_describe(const daemon_context *daemon, bool with_error)
 {
     const struct reloader *all = daemon->reloader;
     return OBJECT({"ended", count_to_json(all->answered)},

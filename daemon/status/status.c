@@ -11,7 +11,7 @@
 #include "daemon/table/tables.h"
 #include "simd/simd.h"
 
-static json_t *tables_describe(const daemon_state *daemon, const peer *who)
+static json_t *tables_describe(const daemon_context *daemon, const peer *who)
 {
     const config *settings = daemon->config;
     json_t *tables = json_array();
@@ -32,7 +32,7 @@ static json_t *memory_to_json(sf_pool *pool)
                   {"recycle_limit", count_to_json(usage.recycle_limit)});
 }
 
-static json_t *budget_to_json(daemon_state *daemon, const budget *user)
+static json_t *budget_to_json(daemon_context *daemon, const budget *user)
 {
     return OBJECT({"id", count_to_json(user->uid)},
                   {"bytes", count_to_json(budget_used(user->pool))},
@@ -42,7 +42,7 @@ static json_t *budget_to_json(daemon_state *daemon, const budget *user)
 }
 
 /* A user sees only that user's own budget, and the owner all. */
-static json_t *budgets_to_json(daemon_state *daemon, const peer *who)
+static json_t *budgets_to_json(daemon_context *daemon, const peer *who)
 {
     json_t *all = json_array();
     const budget *each;
@@ -52,7 +52,7 @@ static json_t *budgets_to_json(daemon_state *daemon, const peer *who)
     return all;
 }
 
-json_t *status_of_daemon(daemon_state *daemon, const peer *who)
+json_t *status_of_daemon(daemon_context *daemon, const peer *who)
 {
     json_t *status =
         OBJECT({"version", json_string(SF_VERSION)}, {"pid", json_integer(getpid())},

@@ -7,4 +7,4 @@
 #include "daemon/auth/budget.h"
 
 /* Only the datasets and tables that `who` may read. NULL if memory ran out. */
-json_t *status_of_daemon(daemon_state *daemon, const peer *who);
+json_t *status_of_daemon(daemon_context *daemon, const peer *who);

@@ -57,7 +57,7 @@ static void note_own_save(table *self, uint64_t writes, const sf_error *outcome)
 static sf_result check(void *state, async_op *op, const op_request *request, op_setup *setup,
                        sf_error *error)
 {
-    daemon_state *daemon = request->daemon;
+    daemon_context *daemon = request->daemon;
     file_op *self = state;
     self->base = (table_op){.op = op,
                             .kind = request->kind,
@@ -116,7 +116,7 @@ static sf_result adopt_file(table *self, const table_config *settings, sf_error 
     return SF_OK;
 }
 
-sf_result table_open(daemon_state *daemon, const table_config *settings, table **out,
+sf_result table_open(daemon_context *daemon, const table_config *settings, table **out,
                      sf_error *error)
 {
     SF_TRY(table_find(daemon, settings, out, error));

@@ -5,7 +5,7 @@
 #include "daemon/table/table.h"
 
 /* As table_find, and queues a load if the config's file is new to the table. */
-sf_result table_open(daemon_state *daemon, const table_config *settings, table **out,
+sf_result table_open(daemon_context *daemon, const table_config *settings, table **out,
                      sf_error *error);
 
 /* During a stop: queues the last save, once no operation uses the table. */

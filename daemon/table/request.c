@@ -91,7 +91,7 @@ static sf_result choose_amount(table_op *self, float given, sf_error *error)
 sf_result table_request_check(table_op *self, async_op *op, const op_request *request,
                               sf_error *error)
 {
-    daemon_state *daemon = request->daemon;
+    daemon_context *daemon = request->daemon;
     *self = (table_op){.op = op, .kind = request->kind};
     unsigned traits = table_op_traits(self);
     if (traits & NEEDS_KEYS) {
@@ -111,7 +111,7 @@ sf_result table_request_check(table_op *self, async_op *op, const op_request *re
 sf_result table_request_accept(table_op *self, const op_request *request, op_setup *setup,
                                sf_error *error)
 {
-    daemon_state *daemon = request->daemon;
+    daemon_context *daemon = request->daemon;
     if (self->settings)
         SF_TRY(table_open(daemon, self->settings, &self->table, error));
     if (self->other_settings)

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-table *table_by_name(const daemon_state *daemon, const char *name)
+table *table_by_name(const daemon_context *daemon, const char *name)
 {
     table *each;
     LIST_FOREACH (each, &daemon->tables->all, link)
@@ -21,7 +21,7 @@ void table_free(table *self)
     free(self);
 }
 
-sf_result table_find(daemon_state *daemon, const table_config *settings, table **out,
+sf_result table_find(daemon_context *daemon, const table_config *settings, table **out,
                      sf_error *error)
 {
     const sf_row_table_spec *spec = &settings->spec;

@@ -21,7 +21,7 @@ typedef struct {
 } table_version;
 
 typedef struct table {
-    daemon_state *daemon;
+    daemon_context *daemon;
     char *name;
     uint32_t width, state_width;
     sf_row_table *rows;
@@ -56,10 +56,10 @@ struct tables {
 };
 
 /* NULL before the table's first use. */
-table *table_by_name(const daemon_state *daemon, const char *name);
+table *table_by_name(const daemon_context *daemon, const char *name);
 
 /* Makes the table at its first use. */
-sf_result table_find(daemon_state *daemon, const table_config *settings, table **out,
+sf_result table_find(daemon_context *daemon, const table_config *settings, table **out,
                      sf_error *error);
 
 /* Of a table that is not in the registry. */

@@ -7,7 +7,7 @@
 #include "daemon/core/to_json.h"
 #include "daemon/table/files.h"
 
-bool tables_open(daemon_state *daemon)
+bool tables_open(daemon_context *daemon)
 {
     daemon->tables = calloc(1, sizeof *daemon->tables);
     if (daemon->tables)
@@ -15,12 +15,12 @@ bool tables_open(daemon_state *daemon)
     return daemon->tables;
 }
 
-void tables_stop(daemon_state *daemon)
+void tables_stop(daemon_context *daemon)
 {
     uv_close((uv_handle_t *)&daemon->tables->rank_timer, NULL);
 }
 
-void tables_close(daemon_state *daemon)
+void tables_close(daemon_context *daemon)
 {
     free(daemon->tables);
 }
@@ -64,7 +64,7 @@ static sf_result check_reload(const table *self, const config *new, sf_error *er
     return SF_OK;
 }
 
-sf_result tables_check_reload(const daemon_state *daemon, const config *new, sf_error *error)
+sf_result tables_check_reload(const daemon_context *daemon, const config *new, sf_error *error)
 {
     const table *each;
     LIST_FOREACH (each, &daemon->tables->all, link)
@@ -102,7 +102,7 @@ static void on_rows_freed(async_work *work)
     table_free(self);
 }
 
-void tables_advance(daemon_state *daemon)
+void tables_advance(daemon_context *daemon)
 {
     for (table *each = LIST_FIRST(&daemon->tables->all), *next; each; each = next) {
         next = LIST_NEXT(each, link);
@@ -123,7 +123,7 @@ void tables_advance(daemon_state *daemon)
     }
 }
 
-bool tables_are_being_freed(const daemon_state *daemon)
+bool tables_are_being_freed(const daemon_context *daemon)
 {
     return daemon->tables->being_freed;
 }
@@ -139,7 +139,7 @@ static json_t *commit_to_json(const sf_commit *commit)
                   {"fingerprint", digest_to_json(commit->fingerprint)});
 }
 
-json_t *table_to_json(const daemon_state *daemon, const table_config *settings)
+json_t *table_to_json(const daemon_context *daemon, const table_config *settings)
 {
     static const table unused;
     const table *found = table_by_name(daemon, settings->name), *self = found ? found : &unused;

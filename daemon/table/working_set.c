@@ -145,7 +145,7 @@ static void on_rank_timer(uv_timer_t *timer)
 /* Nothing reports a rank that died before it began, so a committer waits only max_rank_wait. */
 static void watch_for_absent_ranks(const working_set *self)
 {
-    daemon_state *daemon = self->base.table->daemon;
+    daemon_context *daemon = self->base.table->daemon;
     uv_timer_t *timer = &daemon->tables->rank_timer;
     uint64_t max_wait_ns = self->base.settings->max_rank_wait_ns;
     if (!max_wait_ns)

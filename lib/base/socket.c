@@ -64,7 +64,7 @@ ssize_t sf_receive(int socket, void *data, size_t bytes, int *passed)
     return got;
 }
 
-bool sf_listen_to(int set, int fd, uint32_t events)
+bool sf_epoll_watch(int set, int fd, uint32_t events)
 {
     struct epoll_event event = {.events = events};
     return fd < 0 || epoll_ctl(set, EPOLL_CTL_MOD, fd, &event) == 0 ||

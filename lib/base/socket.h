@@ -24,7 +24,7 @@ ssize_t sf_send(int socket, const void *data, size_t bytes, int passed);
 ssize_t sf_receive(int socket, void *data, size_t bytes, int *passed);
 
 /* Adds `fd` to an epoll set, or changes its events there. Does nothing to -1. */
-bool sf_listen_to(int set, int fd, uint32_t events);
+bool sf_epoll_watch(int set, int fd, uint32_t events);
 
 /* Closes `*fd` unless it is -1, and makes it -1. */
 void sf_close(int *fd);

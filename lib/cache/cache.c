@@ -301,17 +301,19 @@ static sf_result check_mapped(void *context, sf_error *error)
     return SF_OK;
 }
 
-static sf_result check_copied(const sf_cache_handle *self, sf_text *scratch, sf_error *error)
+static sf_result check_copied(const sf_cache_handle *self, sf_chunk_buffer *scratch,
+                              sf_error *error)
 {
     char *block;
-    SF_TRY(sf_text_reserve(scratch, self->reader.blocks[self->checked].bytes, &block, error));
+    SF_TRY(
+        sf_chunk_buffer_reserve(scratch, self->reader.blocks[self->checked].bytes, &block, error));
     SF_TRY(read_and_check(self, self->checked, block, error));
     raise_largest(self, (const sf_block *)block);
     return SF_OK;
 }
 
 /* SF_PENDING until all is checked, and SF_NOT_FOUND if the file had better be parsed again. */
-static sf_result check_some(sf_cache_handle *self, sf_text *scratch, sf_error *error)
+static sf_result check_some(sf_cache_handle *self, sf_chunk_buffer *scratch, sf_error *error)
 {
     size_t fields = self->params.schema->field_count;
     if (!self->largest && !(self->largest = calloc(fields, sizeof *self->largest)))
@@ -329,7 +331,7 @@ static sf_result check_some(sf_cache_handle *self, sf_text *scratch, sf_error *e
                : SF_OK;
 }
 
-static sf_result check_turn(sf_cache_handle *self, sf_text *scratch, sf_cache_block *out,
+static sf_result check_turn(sf_cache_handle *self, sf_chunk_buffer *scratch, sf_cache_block *out,
                             sf_parse_stats *stats, sf_error *error)
 {
     sf_result result = check_some(self, scratch, error);
@@ -347,7 +349,7 @@ static sf_result check_turn(sf_cache_handle *self, sf_text *scratch, sf_cache_bl
     return sf_fail_memory(error);
 }
 
-sf_result sf_cache_handle_read(sf_cache_handle *self, sf_text *scratch, sf_cache_block *out,
+sf_result sf_cache_handle_read(sf_cache_handle *self, sf_chunk_buffer *scratch, sf_cache_block *out,
                                sf_parse_stats *stats, sf_error *error)
 {
     if (!self->is_checked)

@@ -44,8 +44,8 @@ typedef struct {
 
 /* One turn's work on a hit. The file's statistics come before the first block, and SF_END after the
  * last. `scratch` may refuse to grow, as in source/chunk.h. */
-sf_result sf_cache_handle_read(sf_cache_handle *cached, sf_text *scratch, sf_cache_block *out,
-                               sf_parse_stats *stats, sf_error *error);
+sf_result sf_cache_handle_read(sf_cache_handle *cached, sf_chunk_buffer *scratch,
+                               sf_cache_block *out, sf_parse_stats *stats, sf_error *error);
 
 /* Thread-safe. */
 sf_result sf_cache_handle_copy(const sf_cache_handle *cached, size_t nth, void *into,

@@ -161,7 +161,7 @@ sf_result sf_client_new(int socket, pid_t daemon, const sf_client_options *optio
                           .owner = getpid(),
                           .daemon = daemon,
                           .lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP};
-    SF_ADOPT(&client->options, options);
+    SF_COPY_OPTIONS(&client->options, options);
 
     sf_result result = sf_send_hello(client, error);
     if (result == SF_OK)
@@ -176,7 +176,7 @@ sf_result sf_connect(const char *path, const sf_client_options *given, sf_client
 {
     sf_client_options options = {0};
     sf_address address;
-    SF_ADOPT(&options, given);
+    SF_COPY_OPTIONS(&options, given);
     SF_TRY(sf_address_parse(path, &address, error));
     sf_silence silence = {.next_probe_ns = sf_silence_next_probe(&options)};
     for (uint64_t deadline = sf_deadline(options.wait_ms);;) {

@@ -26,7 +26,7 @@ struct sf_client {
 };
 
 /* Copies a caller's options struct, which may be of another release's size, over a zeroed one. */
-#define SF_ADOPT(options, given)                                                                   \
+#define SF_COPY_OPTIONS(options, given)                                                            \
     ((given) ? (void)memcpy(options, given, sf_min((given)->struct_size, sizeof *(options)))       \
              : (void)0)
 

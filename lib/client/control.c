@@ -34,7 +34,7 @@ static sf_result request_load(sf_client *client, const sf_load_options *given, b
                               uint64_t *pass, sf_error *error)
 {
     sf_load_options options = {0};
-    SF_ADOPT(&options, given);
+    SF_COPY_OPTIONS(&options, given);
     char directory[PATH_MAX];
     if (!options.dataset)
         return sf_fail(error, SF_INVALID, "a load needs a dataset");

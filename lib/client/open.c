@@ -37,7 +37,7 @@ sf_result sf_reader_open_device(sf_reader *reader, const char *text, sf_error *e
 static sf_reader_options with_defaults(const sf_reader_options *given)
 {
     sf_reader_options options = {0};
-    SF_ADOPT(&options, given);
+    SF_COPY_OPTIONS(&options, given);
 #define OPTION(name, type, fallback, ...) options.name = options.name ? options.name : (fallback);
 #define LIST_OPTION(...)
 #include "proto/reader_options.def"

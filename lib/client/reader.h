@@ -16,7 +16,7 @@ typedef struct sf_loan {
 
     /* The result of a table call. On a GPU, the batch is the `copy` of `shm`. */
     sf_buffer shm;
-    const sf_client *lender; /* through which a working set holds its pass open, or NULL */
+    const sf_client *pass_client; /* through which a working set holds its pass open, or NULL */
     uint32_t shm_number, state_width;
     bool commits;
 

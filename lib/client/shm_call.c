@@ -160,7 +160,7 @@ sf_result sf_shm_to_batch(sf_shm_call *call, const char *device, const sf_batch 
         return error->result;
     }
     if (call->holds_pass) {
-        loan->lender = call->client;
+        loan->pass_client = call->client;
         loan->shm_number = call->work.tray;
         call->has_buffer = false;
     }

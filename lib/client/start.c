@@ -50,7 +50,7 @@ sf_result sf_start(const sf_start_options *given, const sf_client_options *optio
                    sf_client **client, sf_error *error)
 {
     sf_start_options start = {0};
-    SF_ADOPT(&start, given);
+    SF_COPY_OPTIONS(&start, given);
     if (!start.config_path == !start.config_json)
         return sf_fail(error, SF_INVALID, "give one of config_path and config_json");
 

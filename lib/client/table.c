@@ -50,7 +50,7 @@ static sf_result on_keys(sf_shm_call call, const sf_rows *given, call_arrays arr
                          sf_error *error)
 {
     sf_rows which = {0};
-    SF_ADOPT(&which, given);
+    SF_COPY_OPTIONS(&which, given);
     bool sums = call.work.kind == SFP__WORK__KIND__ADD || call.work.kind == SFP__WORK__KIND__PUSH;
     if (!sums && (which.offsets || which.weights))
         return sf_fail(error, SF_INVALID, "only add and push take offsets and weights");

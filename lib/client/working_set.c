@@ -36,7 +36,7 @@ sf_result sf_begin_pass(sf_client *client, const sf_begin_options *given, const 
                         sf_error *error)
 {
     sf_begin_options options = {0};
-    SF_ADOPT(&options, given);
+    SF_COPY_OPTIONS(&options, given);
     sf_shm_call call = SF_SHM_CALL(client, BEGIN, .frozen = options.frozen, .pass = options.pass,
                                    .rank = options.rank, .world = options.world ? options.world : 1,
                                    .split = options.split, .table = (char *)options.table);
@@ -57,7 +57,7 @@ uint32_t sf_set_state_width(const sf_batch *set)
 
 bool sf_set_commits(const sf_batch *set)
 {
-    return sf_loan_of(set)->lender && sf_loan_of(set)->commits;
+    return sf_loan_of(set)->pass_client && sf_loan_of(set)->commits;
 }
 
 static sf_result copy_back(sf_loan *loan, sf_error *error)
@@ -81,7 +81,7 @@ static sf_shm_call end_call(sf_client *client, sf_loan *loan, bool write)
     sf_shm_call call = SF_SHM_CALL(client, END, .write = write);
     call.work.tray = loan->shm_number;
     call.has_buffer = call.must_discard = true;
-    loan->lender = NULL;
+    loan->pass_client = NULL;
     return call;
 }
 
@@ -90,11 +90,11 @@ sf_result sf_end_pass(sf_client *client, const sf_batch *set, bool write, sf_err
     sf_loan *loan = sf_loan_of(set);
     if (write && !sf_set_commits(set))
         return sf_fail(error, SF_DENIED, "this working set may not be written: %s",
-                       loan->lender ? "rank 0 commits, unless the keys are split"
-                                    : "it is frozen, or has ended");
-    if (!loan->lender)
+                       loan->pass_client ? "rank 0 commits, unless the keys are split"
+                                         : "it is frozen, or has ended");
+    if (!loan->pass_client)
         return SF_OK;
-    if (loan->lender != client)
+    if (loan->pass_client != client)
         return sf_fail(error, SF_INVALID, "the working set is another client's");
     sf_shm_call call = end_call(client, loan, write);
     sf_result result = write ? copy_back(loan, error) : SF_OK;
@@ -105,7 +105,7 @@ sf_result sf_end_pass(sf_client *client, const sf_batch *set, bool write, sf_err
 
 void sf_abandon_pass(sf_client *client, const sf_batch *set)
 {
-    if (sf_loan_of(set)->lender != client)
+    if (sf_loan_of(set)->pass_client != client)
         return;
     sf_shm_call call = end_call(client, sf_loan_of(set), false);
     sf_shm_finish(&call, SF_OK);

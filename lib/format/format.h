@@ -96,7 +96,7 @@ struct sf_format_ops {
     sf_result (*count_splits)(sf_format_file *file, uint64_t *count, sf_error *error);
 
     /* Puts the split's chunk in `text`, and says how many bytes of the file that took. */
-    sf_result (*read_split)(const sf_format_file *file, uint64_t number, sf_text *text,
+    sf_result (*read_split)(const sf_format_file *file, uint64_t number, sf_chunk_buffer *text,
                             sf_file_split *split, uint64_t *stored_bytes, sf_error *error);
 
     /* ---- Any other is read in order, by one thread at a time ---- */

@@ -57,7 +57,7 @@ sf_result sf_lines_count_splits(sf_format_file *file, uint64_t *count, sf_error 
     return SF_OK;
 }
 
-sf_result sf_lines_read_split(const sf_format_file *file, uint64_t number, sf_text *text,
+sf_result sf_lines_read_split(const sf_format_file *file, uint64_t number, sf_chunk_buffer *text,
                               sf_file_split *split, uint64_t *stored_bytes, sf_error *error)
 {
     uint64_t start = number * file->split_bytes;

@@ -12,7 +12,7 @@ extern const char sf_stray_return[]; /* the reason for rejecting a line with a C
 
 /* The ops count_splits and read_split: a split is the lines that start in a range of bytes. */
 sf_result sf_lines_count_splits(sf_format_file *file, uint64_t *count, sf_error *error);
-sf_result sf_lines_read_split(const sf_format_file *file, uint64_t number, sf_text *text,
+sf_result sf_lines_read_split(const sf_format_file *file, uint64_t number, sf_chunk_buffer *text,
                               sf_file_split *split, uint64_t *stored_bytes, sf_error *error);
 
 /* Drops white space at either end, and a byte order mark. The result may be empty. */

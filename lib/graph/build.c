@@ -150,7 +150,7 @@ static sf_result place_edges(const sf_graph_build *self, sf_graph *graph, sf_err
         if (self->spec->format_spec.keeps_weights)
             edges->weights = place_array(graph, edges->count, sizeof(float));
         if (self->spec->weighted)
-            edges->sums = place_array(graph, edges->count, sizeof(uint64_t));
+            edges->weight_sums = place_array(graph, edges->count, sizeof(uint64_t));
     }
     return SF_OK;
 }
@@ -191,7 +191,7 @@ static uint64_t fingerprint(const sf_graph_build *self, const sf_graph *graph)
     sum = XXH64(graph->excluded, graph->node_type_count * sizeof(uint32_t), sum);
     for (uint32_t type = 0; type < graph->edge_type_count; type++)
         sum = XXH64(&graph->edges[type].count, sizeof(uint32_t), sum);
-    for (const sf_path *path = graph->paths; path < graph->paths + graph->path_count; path++)
+    for (const sf_meta_path *path = graph->paths; path < graph->paths + graph->path_count; path++)
         sum = XXH64(path->steps, path->step_count, sum);
     return sum;
 }
@@ -206,11 +206,11 @@ static sf_result lay_out(void *context, size_t lane, size_t item, sf_error *erro
     SF_TRY(place_edges(self, &head, error));
     list_members(self, &head, NULL);
     head.members = place_array(&head, head.first_member[head.node_type_count], sizeof(uint32_t));
-    for (sf_path *path = head.paths; path < head.paths + head.path_count; path++) {
+    for (sf_meta_path *path = head.paths; path < head.paths + head.path_count; path++) {
         const uint64_t *of_type = head.first_member + head.edges[path->steps[0]].from;
         path->starts = place_array(&head, of_type[1] - of_type[0], sizeof(uint32_t));
         if (head.walk_degree > 1)
-            path->firsts = place_array(&head, of_type[1] - of_type[0], sizeof(uint64_t));
+            path->first_walks = place_array(&head, of_type[1] - of_type[0], sizeof(uint64_t));
     }
     head.pair_count = sf_graph_list_pairs(&head, NULL);
     head.pairs = place_array(&head, head.pair_count, sizeof(sf_pair));
@@ -218,10 +218,10 @@ static sf_result lay_out(void *context, size_t lane, size_t item, sf_error *erro
 
     SF_TRY(sf_region_allocate(&self->graph, self->data->pool, SF_PASSES, head.bytes, error));
     sf_graph *graph = memcpy(self->graph.at, &head, sizeof head);
-    memcpy(SF_AT(graph, uint64_t, graph->ids), self->search.keys.keys,
+    memcpy(SF_GRAPH_ARRAY(graph, uint64_t, graph->ids), self->search.keys.keys,
            head.nodes * sizeof(uint64_t));
-    list_members(self, graph, SF_AT(graph, uint32_t, graph->members));
-    sf_graph_list_pairs(graph, SF_AT(graph, sf_pair, graph->pairs));
+    list_members(self, graph, SF_GRAPH_ARRAY(graph, uint32_t, graph->members));
+    sf_graph_list_pairs(graph, SF_GRAPH_ARRAY(graph, sf_pair, graph->pairs));
     return SF_OK;
 }
 
@@ -245,8 +245,8 @@ SF_ALWAYS_INLINE void visit_edges(const sf_graph_build *self, size_t block, bool
             const sf_edge_set *edges =
                 &graph->edges[flipped ? (uint32_t)lines.source->reverse : lines.source->type];
             const uint32_t *from = lines.ends + flipped;
-            uint32_t *cursors = SF_AT(graph, uint32_t, edges->offsets) + (writing ? 1 : 2);
-            uint32_t *targets = SF_AT(graph, uint32_t, edges->targets);
+            uint32_t *cursors = SF_GRAPH_ARRAY(graph, uint32_t, edges->offsets) + (writing ? 1 : 2);
+            uint32_t *targets = SF_GRAPH_ARRAY(graph, uint32_t, edges->targets);
             __builtin_prefetch(&cursors[from[2 * sf_min(row + PREFETCH_DISTANCE, count - 1)]]);
             uint32_t edge = cursors[from[2 * row]]++;
             if (!writing)
@@ -255,7 +255,7 @@ SF_ALWAYS_INLINE void visit_edges(const sf_graph_build *self, size_t block, bool
                 &targets[cursors[from[2 * sf_min(row + PREFETCH_DISTANCE / 2, count - 1)]]], 1);
             targets[edge] = lines.ends[2 * row + !flipped];
             if (edges->weights) {
-                float *weights = SF_AT(graph, float, edges->weights);
+                float *weights = SF_GRAPH_ARRAY(graph, float, edges->weights);
                 weights[edge] = weight_of(lines.block, row);
             }
         }
@@ -276,7 +276,7 @@ static size_t count_edge_types(void *context)
 static sf_result sum_counts(void *context, size_t lane, size_t type, sf_error *error)
 {
     const sf_graph *graph = ((sf_graph_build *)context)->graph.at;
-    uint32_t *offsets = SF_AT(graph, uint32_t, graph->edges[type].offsets), sum = 0;
+    uint32_t *offsets = SF_GRAPH_ARRAY(graph, uint32_t, graph->edges[type].offsets), sum = 0;
     for (size_t i = 0; i <= graph->nodes; i++) {
         sum += offsets[i];
         offsets[i] = sum;
@@ -294,7 +294,7 @@ static sf_result sum_weights(void *context, size_t lane, size_t item, sf_error *
 {
     sf_graph *graph = ((sf_graph_build *)context)->graph.at;
     for (uint32_t type = 0; type < graph->edge_type_count; type++)
-        if (graph->edges[type].sums)
+        if (graph->edges[type].weight_sums)
             sf_graph_sum_weights(graph, &graph->edges[type],
                                  sf_slice_of(item, SLICE_NODES, graph->nodes));
     return SF_OK;

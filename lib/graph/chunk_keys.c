@@ -35,7 +35,7 @@ static sf_result count_batch(const sf_graph_reader *reader, const sf_pack_task *
 static sf_result scan_rank(const sf_key_source *source, const sf_plan *plan, size_t part,
                            sf_pack_task *task, sf_local_counter *counter, sf_error *error)
 {
-    const sf_graph_reader *reader = ((const sf_chunk_of_graph *)source->of)->graph_reader;
+    const sf_graph_reader *reader = ((const sf_graph_chunk *)source->of)->graph_reader;
     uint64_t steps = steps_in_part(plan);
     sf_cursor *cursor;
     SF_TRY(sf_plan_cursor(plan, NULL, &cursor, error));
@@ -56,7 +56,7 @@ static sf_result scan_rank(const sf_key_source *source, const sf_plan *plan, siz
 static sf_result scan(const sf_key_source *source, size_t part, sf_local_counter *counter,
                       sf_error *error)
 {
-    sf_plan plan = *((const sf_chunk_of_graph *)source->of)->plan;
+    sf_plan plan = *((const sf_graph_chunk *)source->of)->plan;
     sf_tracker tracker = sf_tracker_of(sf_local_counter_pool(counter), SF_PASSES);
     sf_pack_task task;
     sf_pack_task_init(&task, &tracker.growth_hook);
@@ -68,7 +68,7 @@ static sf_result scan(const sf_key_source *source, size_t part, sf_local_counter
     return sf_tracker_explain(&tracker, result, error);
 }
 
-sf_key_source sf_keys_of_chunk(const sf_chunk_of_graph *chunk, const sf_key_fields *key_fields)
+sf_key_source sf_keys_of_chunk(const sf_graph_chunk *chunk, const sf_key_fields *key_fields)
 {
     const sf_plan *plan = chunk->plan;
     uint64_t positions = plan->stop - plan->start;

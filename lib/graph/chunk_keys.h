@@ -8,7 +8,7 @@
 typedef struct {
     const sf_graph_reader *graph_reader;
     const sf_plan *plan;
-} sf_chunk_of_graph;
+} sf_graph_chunk;
 
 /* The ids in the batches that all ranks take of the plan. The source borrows both arguments. */
-sf_key_source sf_keys_of_chunk(const sf_chunk_of_graph *chunk, const sf_key_fields *key_fields);
+sf_key_source sf_keys_of_chunk(const sf_graph_chunk *chunk, const sf_key_fields *key_fields);

@@ -73,7 +73,8 @@ static sf_result measure(const sf_column_writer *writer, sf_pack_task *task, sf_
 static void fill_walks(const sf_graph *graph, const sf_graph_batch *batch, const sf_column *column,
                        char *data)
 {
-    const uint64_t *ids = SF_AT(graph, const uint64_t, graph->ids), *nodes = batch->nodes.at;
+    const uint64_t *ids = SF_GRAPH_ARRAY(graph, const uint64_t, graph->ids),
+                   *nodes = batch->nodes.at;
     uint64_t *out = (uint64_t *)(data + column->values_at);
     for (size_t i = 0, count = batch->nodes.count; i < count; i++) {
         __builtin_prefetch(&ids[nodes[sf_min(i + PREFETCH_AHEAD, count - 1)]]);

@@ -34,7 +34,8 @@ static size_t start_walks(const sf_graph_task *task, uint64_t first, walker *wal
     for (walker *each = walkers; each < walkers + count; each++) {
         each->edges = &graph->edges[each->walk.path->steps[0]];
         each->row[0] = *each->walk.start;
-        __builtin_prefetch(SF_AT(graph, const uint32_t, each->edges->offsets) + each->row[0]);
+        __builtin_prefetch(SF_GRAPH_ARRAY(graph, const uint32_t, each->edges->offsets) +
+                           each->row[0]);
     }
     return count;
 }
@@ -54,16 +55,16 @@ static void sample_walks(const sf_graph_task *task, uint64_t first)
             uint32_t edge = column == 1 ? sf_first_edge(task, each->walk)
                                         : sf_next_edge(task, each->walk.number, each->edges,
                                                        neighbors, column, &each->random);
-            each->target = SF_AT(graph, const uint32_t, each->edges->targets) + edge;
+            each->target = SF_GRAPH_ARRAY(graph, const uint32_t, each->edges->targets) + edge;
             __builtin_prefetch(each->target);
             each++;
         }
         for (walker *each = walkers; each < walkers + count; each++) {
-            const sf_path *path = each->walk.path;
+            const sf_meta_path *path = each->walk.path;
             uint32_t node = *each->target;
             uint32_t step = each->step + 1 == path->step_count ? 0 : each->step + 1;
             const sf_edge_set *edges = &graph->edges[path->steps[step]];
-            __builtin_prefetch(SF_AT(graph, const uint32_t, edges->offsets) + node);
+            __builtin_prefetch(SF_GRAPH_ARRAY(graph, const uint32_t, edges->offsets) + node);
             each->row[column] = node;
             each->step = step;
             each->edges = edges;
@@ -74,7 +75,7 @@ static void sample_walks(const sf_graph_task *task, uint64_t first)
 static void sample_pairs(const sf_graph_task *task)
 {
     const sf_graph *graph = task->graph;
-    const sf_pair *pairs = SF_AT(graph, const sf_pair, graph->pairs);
+    const sf_pair *pairs = SF_GRAPH_ARRAY(graph, const sf_pair, graph->pairs);
     uint64_t walk_group = task->first_pair / graph->pair_count;
     uint64_t nth = task->first_pair % graph->pair_count;
     for (uint32_t *ends = task->out; ends < task->out + task->out_count; ends += 2) {
@@ -89,8 +90,8 @@ static void sample_pairs(const sf_graph_task *task)
 static void sample_neighbors(const sf_graph_task *task)
 {
     const sf_edge_set *edges = &task->graph->edges[task->edge_type];
-    const uint32_t *offsets = SF_AT(task->graph, const uint32_t, edges->offsets);
-    const uint32_t *targets = SF_AT(task->graph, const uint32_t, edges->targets);
+    const uint32_t *offsets = SF_GRAPH_ARRAY(task->graph, const uint32_t, edges->offsets);
+    const uint32_t *targets = SF_GRAPH_ARRAY(task->graph, const uint32_t, edges->targets);
     size_t nodes = task->in_count / 2, count = task->out_count / 2;
     for (size_t nth = 0; nth < nodes; nth++) {
         __builtin_prefetch(&offsets[task->in[sf_min(nth + PREFETCH_AHEAD, nodes - 1)]]);

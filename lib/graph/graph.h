@@ -13,13 +13,13 @@
 
 /* An array in the graph. The structs below store each array as its byte offset from the graph's
  * start, or 0 if it is absent; their comments give the type of its items. */
-#define SF_AT(graph, type, offset) ((type *)((const char *)(graph) + (offset)))
+#define SF_GRAPH_ARRAY(graph, type, offset) ((type *)((const char *)(graph) + (offset)))
 
 typedef struct {
-    uint64_t offsets; /* uint32 x (nodes + 1) */
-    uint64_t targets; /* uint32 */
-    uint64_t weights; /* float */
-    uint64_t sums;    /* uint64: the prefix sums of each node's weights, scaled to integers */
+    uint64_t offsets;     /* uint32 x (nodes + 1) */
+    uint64_t targets;     /* uint32 */
+    uint64_t weights;     /* float */
+    uint64_t weight_sums; /* uint64: the prefix sums of each node's weights, scaled to integers */
     uint32_t count;
     uint8_t from, to; /* node types */
 } sf_edge_set;
@@ -33,10 +33,10 @@ typedef struct {
 
     /* An epoch's walks are numbered by path, start node and first step. */
     uint64_t first_walk;
-    uint64_t starts; /* uint32: the nodes that have a first step */
-    uint64_t firsts; /* uint64: each start's first walk within the path, if walk_degree > 1 */
+    uint64_t starts;      /* uint32: the nodes that have a first step */
+    uint64_t first_walks; /* uint64: each start's first walk within the path, if walk_degree > 1 */
     uint32_t start_count;
-} sf_path;
+} sf_meta_path;
 
 /* One skip-gram pair of a walk group. Word2vec gives each column of a walk a random radius up to
  * `window`; here the radii are stratified instead. A walk group is `window` consecutive walks, over
@@ -56,7 +56,7 @@ typedef struct sf_graph {
     uint64_t members; /* uint32: the nodes of each type in turn */
     uint64_t first_member[SF_MAX_NODE_TYPES + 1];
     sf_edge_set edges[SF_MAX_EDGE_TYPES];
-    sf_path paths[SF_MAX_PATHS];
+    sf_meta_path paths[SF_MAX_PATHS];
 
     uint64_t walks; /* in an epoch */
     uint32_t walk_len, walk_degree, window;
@@ -73,19 +73,19 @@ typedef struct {
 SF_HOST_DEVICE sf_neighbors sf_neighbors_of(const sf_graph *graph, const sf_edge_set *edges,
                                             uint32_t node)
 {
-    const uint32_t *offsets = SF_AT(graph, const uint32_t, edges->offsets) + node;
+    const uint32_t *offsets = SF_GRAPH_ARRAY(graph, const uint32_t, edges->offsets) + node;
     sf_neighbors neighbors = {offsets[0], offsets[1] - offsets[0]};
     return neighbors;
 }
 
 /* The edges that lead to a column of a walk; `column` is at least 1. */
-SF_HOST_DEVICE const sf_edge_set *sf_path_edges(const sf_graph *graph, const sf_path *path,
+SF_HOST_DEVICE const sf_edge_set *sf_path_edges(const sf_graph *graph, const sf_meta_path *path,
                                                 uint32_t column)
 {
     return &graph->edges[path->steps[(column - 1) % path->step_count]];
 }
 
-SF_HOST_DEVICE bool sf_path_has_pair(const sf_graph *graph, const sf_path *path, sf_pair pair)
+SF_HOST_DEVICE bool sf_path_has_pair(const sf_graph *graph, const sf_meta_path *path, sf_pair pair)
 {
     uint32_t start = graph->edges[path->steps[0]].from;
     if (pair.centre >= path->length || pair.context >= path->length)

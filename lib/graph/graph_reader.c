@@ -61,8 +61,8 @@ static sf_result add_walks(sf_graph_task task, sf_slice part, sf_graph_batch *ba
 
 static uint64_t count_of_type(const sf_graph_reader *self, uint32_t type)
 {
-    const uint64_t *firsts = self->graph->first_member;
-    return self->spec->inferred_types >> type & 1 ? firsts[type + 1] - firsts[type] : 0;
+    const uint64_t *first_walks = self->graph->first_member;
+    return self->spec->inferred_types >> type & 1 ? first_walks[type + 1] - first_walks[type] : 0;
 }
 
 /* Appends each node twice, so that a model trained on pairs takes the batch as it is. */
@@ -78,7 +78,7 @@ static sf_result add_inferred(const sf_graph_reader *self, const sf_order *order
         for (; nth >= count_of_type(self, type); type++)
             nth -= count_of_type(self, type);
         uint32_t node =
-            SF_AT(graph, const uint32_t, graph->members)[graph->first_member[type] + nth];
+            SF_GRAPH_ARRAY(graph, const uint32_t, graph->members)[graph->first_member[type] + nth];
         batch->nodes.at[batch->nodes.count++] = node;
         batch->nodes.at[batch->nodes.count++] = node;
     }
@@ -130,7 +130,8 @@ sf_result sf_graph_reader_sample(const sf_graph_reader *self, sf_pack_task *pack
         return sf_fail_memory(error);
     pack_task->size_varies = true;
     const sf_selection chosen = pack_task->selection;
-    const sf_graph_task task = task_of_epoch(self, self->keeps_epoch ? self->epoch : chosen.epoch);
+    const sf_graph_task task =
+        task_of_epoch(self, self->has_fixed_epoch ? self->epoch : chosen.epoch);
     batch->nodes.count = batch->lengths.count = 0;
     SF_TRY(add_rows(self, &task, &chosen, (sf_slice){0, chosen.real}, batch, error));
     uint32_t real = (uint32_t)batch->nodes.count;

@@ -15,7 +15,7 @@ typedef struct {
     sf_graph_phase phase;
     bool shuffle;
     uint64_t seed;
-    bool keeps_epoch; /* see sf_graph_reader_fix_epoch */
+    bool has_fixed_epoch; /* see sf_graph_reader_fix_epoch */
     uint64_t epoch;
     uint64_t position_count; /* in an epoch */
 } sf_graph_reader;
@@ -29,7 +29,7 @@ sf_result sf_graph_reader_init(sf_graph_reader *reader, const sf_graph *graph,
 /* Makes the reader sample this epoch, whatever its cursor's. A chunk belongs to one epoch. */
 static inline void sf_graph_reader_fix_epoch(sf_graph_reader *reader, uint64_t epoch)
 {
-    reader->keeps_epoch = true;
+    reader->has_fixed_epoch = true;
     reader->epoch = epoch;
 }
 

@@ -33,7 +33,7 @@ static sf_result lay_out_edges(sf_graph_task *task, sf_graph_batch *batch, sf_ho
                                sf_error *error)
 {
     const sf_edge_set *edges = &task->graph->edges[task->edge_type];
-    const uint32_t *offsets = SF_AT(task->graph, const uint32_t, edges->offsets);
+    const uint32_t *offsets = SF_GRAPH_ARRAY(task->graph, const uint32_t, edges->offsets);
     const uint64_t *nodes = batch->node_map.keys.at;
     size_t count = hop->nodes_before, total = 0;
     if (!sf_vec_reserve(&batch->in, 2 * count + 1))
@@ -80,7 +80,7 @@ static bool add_neighbors(const sf_graph_task *task, sf_graph_batch *batch, sf_h
 static bool add_weights(const sf_graph_task *task, sf_hop *hop)
 {
     const float *weights =
-        SF_AT(task->graph, const float, task->graph->edges[task->edge_type].weights);
+        SF_GRAPH_ARRAY(task->graph, const float, task->graph->edges[task->edge_type].weights);
     if (!sf_vec_reserve(&hop->weights, task->out_count / 2))
         return false;
     for (size_t i = 0; i < task->out_count / 2; i++)

@@ -84,32 +84,32 @@ SF_HOST_DEVICE void sf_choose_uniform(sf_rng rng, uint32_t degree, uint32_t coun
 
 /* Chooses an index by weight, with a binary search of the prefix sums. It excludes the `count`
  * indexes in `taken`, which ascend. */
-SF_HOST_DEVICE uint32_t sf_weighted_index(sf_rng rng, uint32_t nth, const uint64_t *sums,
+SF_HOST_DEVICE uint32_t sf_weighted_index(sf_rng rng, uint32_t nth, const uint64_t *weight_sums,
                                           uint32_t degree, const uint32_t *taken, uint32_t count)
 {
-    uint64_t total = sums[degree - 1];
+    uint64_t total = weight_sums[degree - 1];
     for (uint32_t i = 0; i < count; i++)
-        total -= sums[taken[i]] - (taken[i] ? sums[taken[i] - 1] : 0);
+        total -= weight_sums[taken[i]] - (taken[i] ? weight_sums[taken[i] - 1] : 0);
     philox4x32_ctr_t random = sf_rng_next4(rng, nth);
     uint64_t point = ((uint64_t)random.v[0] << 32 | random.v[1]) % total;
     for (uint32_t i = 0; i < count; i++) {
-        uint64_t before = taken[i] ? sums[taken[i] - 1] : 0;
-        point += point >= before ? sums[taken[i]] - before : 0;
+        uint64_t before = taken[i] ? weight_sums[taken[i] - 1] : 0;
+        point += point >= before ? weight_sums[taken[i]] - before : 0;
     }
     uint32_t index = 0;
     for (uint32_t left = degree; left > 1; left -= left / 2)
-        index += sums[index + left / 2 - 1] <= point ? left / 2 : 0;
+        index += weight_sums[index + left / 2 - 1] <= point ? left / 2 : 0;
     return index;
 }
 
 /* Chooses `count` indexes by weight, into ascending order, and returns the last chosen. */
-SF_HOST_DEVICE uint32_t sf_choose_weighted(sf_rng rng, const uint64_t *sums, uint32_t degree,
+SF_HOST_DEVICE uint32_t sf_choose_weighted(sf_rng rng, const uint64_t *weight_sums, uint32_t degree,
                                            uint32_t count, uint32_t *indexes)
 {
     uint32_t last = 0;
     for (uint32_t nth = 0; nth < count; nth++) {
         uint32_t at = nth;
-        last = sf_weighted_index(rng, nth, sums, degree, indexes, nth);
+        last = sf_weighted_index(rng, nth, weight_sums, degree, indexes, nth);
         for (; at > 0 && indexes[at - 1] > last; at--)
             indexes[at] = indexes[at - 1];
         indexes[at] = last;
@@ -150,7 +150,7 @@ SF_HOST_DEVICE uint32_t *sf_walk_row(const sf_graph_task *task, uint64_t nth)
 
 typedef struct {
     uint64_t number;
-    const sf_path *path; /* NULL past the epoch's end */
+    const sf_meta_path *path; /* NULL past the epoch's end */
     const uint32_t *start;
     uint32_t nth; /* among the start node's walks */
 } sf_walk;
@@ -166,14 +166,14 @@ SF_HOST_DEVICE sf_walk sf_walk_at(const sf_graph_task *task, uint64_t nth)
     while (walk.path->first_walk > walk.number)
         walk.path--;
     uint64_t within = walk.number - walk.path->first_walk, start = within;
-    if (walk.path->firsts) {
-        const uint64_t *firsts = SF_AT(graph, const uint64_t, walk.path->firsts);
+    if (walk.path->first_walks) {
+        const uint64_t *first_walks = SF_GRAPH_ARRAY(graph, const uint64_t, walk.path->first_walks);
         start = 0;
         for (uint32_t left = walk.path->start_count; left > 1; left -= left / 2)
-            start += firsts[start + left / 2] <= within ? left / 2 : 0;
-        walk.nth = (uint32_t)(within - firsts[start]);
+            start += first_walks[start + left / 2] <= within ? left / 2 : 0;
+        walk.nth = (uint32_t)(within - first_walks[start]);
     }
-    walk.start = SF_AT(graph, const uint32_t, walk.path->starts) + start;
+    walk.start = SF_GRAPH_ARRAY(graph, const uint32_t, walk.path->starts) + start;
     return walk;
 }
 
@@ -188,11 +188,12 @@ SF_HOST_DEVICE uint32_t sf_first_edge(const sf_graph_task *task, sf_walk walk)
     uint32_t taken[SF_MAX_WEIGHTED_DEGREE];
     if (neighbors.degree <= graph->walk_degree)
         return neighbors.first + walk.nth;
-    if (!edges->sums)
+    if (!edges->weight_sums)
         return neighbors.first + sf_nth_uniform(rng, neighbors.degree, walk.nth);
     return neighbors.first +
-           sf_choose_weighted(rng, SF_AT(graph, const uint64_t, edges->sums) + neighbors.first,
-                              neighbors.degree, walk.nth + 1, taken);
+           sf_choose_weighted(
+               rng, SF_GRAPH_ARRAY(graph, const uint64_t, edges->weight_sums) + neighbors.first,
+               neighbors.degree, walk.nth + 1, taken);
 }
 
 /* The edge that leads to a column from 2 on; `neighbors` is not empty. The caller keeps `random`
@@ -202,10 +203,11 @@ SF_HOST_DEVICE uint32_t sf_next_edge(const sf_graph_task *task, uint64_t walk,
                                      uint32_t column, philox4x32_ctr_t *random)
 {
     sf_rng rng = {task->key, walk, SF_RNG_STEPS};
-    if (edges->sums)
+    if (edges->weight_sums)
         return neighbors.first +
                sf_weighted_index(rng, column,
-                                 SF_AT(task->graph, const uint64_t, edges->sums) + neighbors.first,
+                                 SF_GRAPH_ARRAY(task->graph, const uint64_t, edges->weight_sums) +
+                                     neighbors.first,
                                  neighbors.degree, NULL, 0);
     if ((column - 2) % 4 == 0)
         *random = sf_rng_next4(rng, (column - 2) / 4);
@@ -232,7 +234,7 @@ SF_HOST_DEVICE void sf_sample_walk(const sf_graph_task *task, uint64_t nth)
         uint32_t edge = column == 1
                             ? sf_first_edge(task, walk)
                             : sf_next_edge(task, walk.number, edges, neighbors, column, &random);
-        row[column] = SF_AT(graph, const uint32_t, edges->targets)[edge];
+        row[column] = SF_GRAPH_ARRAY(graph, const uint32_t, edges->targets)[edge];
     }
     while (column < graph->walk_len)
         row[column++] = SF_NO_NODE;
@@ -261,9 +263,10 @@ SF_HOST_DEVICE void sf_sample_pair(const sf_graph_task *task, uint64_t nth)
     const sf_graph *graph = task->graph;
     uint64_t position = task->first_pair + nth;
     if (2 * nth < task->out_count)
-        sf_sample_pair_of(task, position / graph->pair_count,
-                          SF_AT(graph, const sf_pair, graph->pairs)[position % graph->pair_count],
-                          task->out + 2 * nth);
+        sf_sample_pair_of(
+            task, position / graph->pair_count,
+            SF_GRAPH_ARRAY(graph, const sf_pair, graph->pairs)[position % graph->pair_count],
+            task->out + 2 * nth);
 }
 
 /* ---- Neighbors ---- */
@@ -277,9 +280,10 @@ SF_HOST_DEVICE uint32_t sf_sample_edges(const sf_graph_task *task, uint64_t nth)
     sf_rng rng = {task->key, node, SF_RNG_NEIGHBORS + task->edge_type};
     bool takes_all = neighbors.degree <= task->fan_out;
     uint32_t count = takes_all ? neighbors.degree : task->fan_out;
-    if (!takes_all && edges->sums)
-        sf_choose_weighted(rng, SF_AT(task->graph, const uint64_t, edges->sums) + neighbors.first,
-                           neighbors.degree, count, chosen);
+    if (!takes_all && edges->weight_sums)
+        sf_choose_weighted(
+            rng, SF_GRAPH_ARRAY(task->graph, const uint64_t, edges->weight_sums) + neighbors.first,
+            neighbors.degree, count, chosen);
     else if (!takes_all)
         sf_choose_uniform(rng, neighbors.degree, count, chosen);
     for (uint32_t i = 0; i < count; i++)
@@ -292,7 +296,7 @@ SF_HOST_DEVICE void sf_sample_neighbors(const sf_graph_task *task, uint64_t nth)
     if (nth >= task->in_count / 2)
         return;
     const uint32_t *targets =
-        SF_AT(task->graph, const uint32_t, task->graph->edges[task->edge_type].targets);
+        SF_GRAPH_ARRAY(task->graph, const uint32_t, task->graph->edges[task->edge_type].targets);
     uint32_t *chosen = task->out + task->in[task->in_count / 2 + nth];
     for (uint32_t i = 0, count = sf_sample_edges(task, nth); i < count; i++)
         chosen[task->out_count / 2 + i] = targets[chosen[i]];

@@ -9,31 +9,33 @@ void sf_graph_sum_weights(sf_graph *graph, const sf_edge_set *edges, sf_slice no
 {
     for (uint32_t node = (uint32_t)nodes.first; node < nodes.stop; node++) {
         sf_neighbors neighbors = sf_neighbors_of(graph, edges, node);
-        const float *weights = SF_AT(graph, float, edges->weights) + neighbors.first;
-        uint64_t *sums = SF_AT(graph, uint64_t, edges->sums) + neighbors.first, sum = 0;
+        const float *weights = SF_GRAPH_ARRAY(graph, float, edges->weights) + neighbors.first;
+        uint64_t *weight_sums =
+                     SF_GRAPH_ARRAY(graph, uint64_t, edges->weight_sums) + neighbors.first,
+                 sum = 0;
         double largest = 0x1p-149;
         for (uint32_t i = 0; i < neighbors.degree; i++)
             largest = weights[i] > largest ? weights[i] : largest;
         for (uint32_t i = 0; i < neighbors.degree; i++)
-            sums[i] = sum += sf_max((uint64_t)(weights[i] / largest * 0x1p31), 1);
+            weight_sums[i] = sum += sf_max((uint64_t)(weights[i] / largest * 0x1p31), 1);
     }
 }
 
 void sf_graph_find_starts(sf_graph *graph)
 {
-    const uint32_t *members = SF_AT(graph, uint32_t, graph->members);
-    for (sf_path *path = graph->paths; path < graph->paths + graph->path_count; path++) {
+    const uint32_t *members = SF_GRAPH_ARRAY(graph, uint32_t, graph->members);
+    for (sf_meta_path *path = graph->paths; path < graph->paths + graph->path_count; path++) {
         const sf_edge_set *edges = &graph->edges[path->steps[0]];
-        uint64_t *firsts = SF_AT(graph, uint64_t, path->firsts);
-        uint32_t *starts = SF_AT(graph, uint32_t, path->starts);
+        uint64_t *first_walks = SF_GRAPH_ARRAY(graph, uint64_t, path->first_walks);
+        uint32_t *starts = SF_GRAPH_ARRAY(graph, uint32_t, path->starts);
         path->first_walk = graph->walks;
         for (uint64_t i = graph->first_member[edges->from];
              i < graph->first_member[edges->from + 1]; i++) {
             uint32_t degree = sf_neighbors_of(graph, edges, members[i]).degree;
             if (!degree)
                 continue;
-            if (path->firsts)
-                firsts[path->start_count] = graph->walks - path->first_walk;
+            if (path->first_walks)
+                first_walks[path->start_count] = graph->walks - path->first_walk;
             starts[path->start_count++] = members[i];
             graph->walks += sf_min(degree, graph->walk_degree);
         }

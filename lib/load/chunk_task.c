@@ -6,9 +6,9 @@
 /* ---- Running ---- */
 
 static sf_result parse(sf_chunk_task *task, const sf_input_file *input, sf_workspace *workspace,
-                       sf_sink *sink, size_t lane, sf_pack_task_output *out, sf_error *error)
+                       sf_sink *sink, size_t lane, sf_chunk_output *out, sf_error *error)
 {
-    sf_file_split *split = &task->reading.split;
+    sf_file_split *split = &task->read_result.split;
     size_t bytes;
     void *block = NULL;
     sf_result result = sf_workspace_parse(workspace, split, &out->parsed.stats, &bytes, error);
@@ -18,7 +18,7 @@ static sf_result parse(sf_chunk_task *task, const sf_input_file *input, sf_works
     sf_cache_handle_put(input->cached, sf_first_block_of(task->number) + task->blocks++, block);
     out->lacked_buffers = result == SF_LIMIT && (!bytes || sf_workspace_is_oversized(workspace));
     out->parsed.block = (sf_sized_block){block, block ? (uint32_t)bytes : 0};
-    out->parsed.has_sequel = result == SF_OK && split->chunk.bytes;
+    out->parsed.has_more = result == SF_OK && split->chunk.bytes;
     return result;
 }
 
@@ -26,9 +26,9 @@ static sf_result take_from_cache(const sf_chunk_task *task, const sf_input_file 
                                  sf_sink *sink, size_t lane, sf_chunk_result *parsed,
                                  sf_error *error)
 {
-    sf_cache_block wanted = task->reading.cached;
+    sf_cache_block wanted = task->read_result.cached;
     void *copy = NULL;
-    parsed->stats = task->reading.stats;
+    parsed->stats = task->read_result.stats;
     if (wanted.bytes && !wanted.mapped)
         SF_TRY(sink->allocate(sink, lane, wanted.bytes, &copy, error));
     parsed->block = (sf_sized_block){copy ? copy : wanted.mapped, wanted.bytes};
@@ -36,24 +36,24 @@ static sf_result take_from_cache(const sf_chunk_task *task, const sf_input_file 
 }
 
 /* The part of the chunk's credit that has been parsed since the chunk had `bytes_before`. */
-static uint64_t take_credit(sf_read_result *reading, size_t bytes_before)
+static uint64_t take_credit(sf_read_result *read_result, size_t bytes_before)
 {
-    uint64_t whole = reading->credit;
-    size_t left = reading->split.chunk.bytes;
-    reading->credit = left ? (uint64_t)((__uint128_t)whole * left / bytes_before) : 0;
-    return whole - reading->credit;
+    uint64_t whole = read_result->credit;
+    size_t left = read_result->split.chunk.bytes;
+    read_result->credit = left ? (uint64_t)((__uint128_t)whole * left / bytes_before) : 0;
+    return whole - read_result->credit;
 }
 
 sf_result sf_chunk_task_run(sf_chunk_task *task, const sf_input_file *input,
                             sf_workspace *workspace, sf_sink *sink, size_t lane,
-                            sf_pack_task_output *out, sf_error *error)
+                            sf_chunk_output *out, sf_error *error)
 {
-    size_t bytes_before = task->reading.split.chunk.bytes;
-    *out = (sf_pack_task_output){.parsed.number = task->number};
-    sf_result result = task->reading.is_cached
+    size_t bytes_before = task->read_result.split.chunk.bytes;
+    *out = (sf_chunk_output){.parsed.number = task->number};
+    sf_result result = task->read_result.is_cached
                            ? take_from_cache(task, input, sink, lane, &out->parsed, error)
                            : parse(task, input, workspace, sink, lane, out, error);
-    out->stored_bytes = take_credit(&task->reading, bytes_before);
+    out->stored_bytes = take_credit(&task->read_result, bytes_before);
     uint64_t line = out->parsed.stats.fatal_line;
     if (result == SF_DATA && line)
         sf_error_within(error, "%s:%" PRIu64, input->origin.path, line);
@@ -73,7 +73,7 @@ bool sf_suspended_add(sf_suspended_list *list, const sf_chunk_task *task, sf_wor
                                  .text.tracker = &added->tracker,
                                  .tracker = sf_tracker_of(workspace->tracker.pool, SF_BUFFERS)};
     if (task->is_read)
-        sf_text_swap(&added->text, &workspace->text);
+        sf_chunk_buffer_swap(&added->text, &workspace->text);
     SLIST_FOREACH (each, list, link)
         if (each->task.number < task->number)
             before = each;
@@ -88,7 +88,7 @@ static void free_first(sf_suspended_list *list)
 {
     sf_suspended_task *first = SLIST_FIRST(list);
     SLIST_REMOVE_HEAD(list, link);
-    sf_text_free(&first->text);
+    sf_chunk_buffer_free(&first->text);
     free(first);
 }
 
@@ -97,7 +97,7 @@ sf_chunk_task sf_suspended_take(sf_suspended_list *list, sf_workspace *workspace
     sf_suspended_task *first = SLIST_FIRST(list);
     sf_chunk_task task = first->task;
     if (task.is_read)
-        sf_text_swap(&first->text, &workspace->text);
+        sf_chunk_buffer_swap(&first->text, &workspace->text);
     free_first(list);
     return task;
 }

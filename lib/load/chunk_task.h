@@ -12,7 +12,7 @@ typedef struct {
     uint64_t number; /* within its file */
     uint32_t blocks; /* made so far */
     bool is_read;    /* its text is then in a workspace, or in its sf_suspended_task */
-    sf_read_result reading;
+    sf_read_result read_result;
 } sf_chunk_task;
 
 /* In a cache file, blocks are numbered by chunk and then within the chunk. */
@@ -26,18 +26,18 @@ typedef struct {
     sf_chunk_result parsed;
     uint64_t stored_bytes; /* of the file that it stands for */
     bool lacked_buffers;   /* see sf_load_stats */
-} sf_pack_task_output;
+} sf_chunk_output;
 
 /* Makes the next block of a task that is read, in memory from that `lane` of the sink, and writes
  * it to the cache file; on a hit it takes the block from there. Call it without the sink's lock.
  * `out->parsed` is the caller's whatever the result. */
 sf_result sf_chunk_task_run(sf_chunk_task *task, const sf_input_file *input,
                             sf_workspace *workspace, sf_sink *sink, size_t lane,
-                            sf_pack_task_output *out, sf_error *error);
+                            sf_chunk_output *out, sf_error *error);
 
 typedef struct sf_suspended_task {
     sf_chunk_task task;
-    sf_text text;
+    sf_chunk_buffer text;
     sf_tracker tracker;
     SLIST_ENTRY(sf_suspended_task) link;
 } sf_suspended_task;

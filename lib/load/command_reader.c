@@ -26,13 +26,13 @@ typedef struct {
 } checksum;
 
 struct sf_command_reader {
-    sf_origin origin;
+    sf_source_spec origin;
     const sf_load_spec *spec;
     bool streaming;
     int timer;
     int ready;         /* an epoll set of the timer and the source */
     sf_source *source; /* NULL between attempts */
-    sf_text unsplit;
+    sf_chunk_buffer unsplit;
     bool is_charged; /* for its processes, until the tracker is cleared */
 
     uint64_t retries;
@@ -55,8 +55,8 @@ static void extend(checksum *sum, const char *text, size_t bytes)
     XXH64_update(&sum->hash, text, bytes);
 }
 
-sf_result sf_command_reader_open(const sf_origin *origin, const sf_load_spec *spec, bool streaming,
-                                 sf_command_reader **out, sf_error *error)
+sf_result sf_command_reader_open(const sf_source_spec *origin, const sf_load_spec *spec,
+                                 bool streaming, sf_command_reader **out, sf_error *error)
 {
     sf_command_reader *self = *out = malloc(sizeof *self);
     if (!self)
@@ -68,7 +68,7 @@ sf_result sf_command_reader_open(const sf_origin *origin, const sf_load_spec *sp
                                 .ready = epoll_create1(EPOLL_CLOEXEC),
                                 .unsplit.tracker = origin->tracker};
     reset(&self->delivered);
-    if (self->timer < 0 || self->ready < 0 || !sf_listen_to(self->ready, self->timer, EPOLLIN))
+    if (self->timer < 0 || self->ready < 0 || !sf_epoll_watch(self->ready, self->timer, EPOLLIN))
         return sf_fail_errno(error, "cannot watch a command");
     return SF_OK;
 }
@@ -88,7 +88,7 @@ void sf_command_reader_close(sf_command_reader *self)
     end_attempt(self);
     sf_close(&self->ready);
     sf_close(&self->timer);
-    sf_text_free(&self->unsplit);
+    sf_chunk_buffer_free(&self->unsplit);
     free(self);
 }
 
@@ -96,7 +96,7 @@ void sf_command_reader_close(sf_command_reader *self)
  * from starting where there is no memory to spare. */
 static sf_result charge_processes(sf_command_reader *self, sf_error *error)
 {
-    const sf_origin *origin = &self->origin;
+    const sf_source_spec *origin = &self->origin;
     size_t commands = (origin->fd < 0 ? 1U : 0) + (origin->command ? 1U : 0);
     uint64_t bytes = commands * SUPERVISOR_BYTES;
     if (origin->plugin)
@@ -119,7 +119,7 @@ static sf_result begin_attempt(sf_command_reader *self, sf_error *error)
     sf_source *source;
     SF_TRY(sf_source_open(&self->origin, &source, error));
     self->source = source;
-    if (!sf_listen_to(self->ready, self->source->ready, EPOLLIN))
+    if (!sf_epoll_watch(self->ready, self->source->ready, EPOLLIN))
         return sf_fail_errno(error, "cannot watch a command");
     return SF_OK;
 }
@@ -148,7 +148,7 @@ static sf_result skip_delivered(sf_command_reader *self, sf_error *error)
                                                                                     : SF_END;
 }
 
-static sf_result next_chunk(sf_command_reader *self, sf_text *text, sf_chunk *chunk,
+static sf_result next_chunk(sf_command_reader *self, sf_chunk_buffer *text, sf_chunk *chunk,
                             sf_error *error)
 {
     sf_framing framing = sf_parser_framing(self->spec->schema, &self->spec->format_spec);
@@ -174,8 +174,8 @@ static sf_result next_chunk(sf_command_reader *self, sf_text *text, sf_chunk *ch
 }
 
 /* Sets `*differs` if no retry can help. */
-static sf_result attempt(sf_command_reader *self, sf_text *text, sf_chunk *chunk, bool *differs,
-                         sf_error *error)
+static sf_result attempt(sf_command_reader *self, sf_chunk_buffer *text, sf_chunk *chunk,
+                         bool *differs, sf_error *error)
 {
     if (!self->source)
         SF_TRY(begin_attempt(self, error));
@@ -198,7 +198,7 @@ static sf_result attempt(sf_command_reader *self, sf_text *text, sf_chunk *chunk
     return result;
 }
 
-sf_result sf_command_reader_read(sf_command_reader *self, sf_text *text, sf_chunk *chunk,
+sf_result sf_command_reader_read(sf_command_reader *self, sf_chunk_buffer *text, sf_chunk *chunk,
                                  bool *retrying, sf_error *error)
 {
     if (!self->source && sf_now_ns() < self->resume_at)

@@ -10,14 +10,15 @@ typedef struct sf_command_reader sf_command_reader;
 /* With `streaming`, chunks are served as they come and cannot be taken back: lines do not wait long
  * for a full chunk, and a retry skips those that were delivered. Without it, a retry starts over.
  * Close the reader even if this fails. */
-sf_result sf_command_reader_open(const sf_origin *origin, const sf_load_spec *spec, bool streaming,
-                                 sf_command_reader **command_reader, sf_error *error);
+sf_result sf_command_reader_open(const sf_source_spec *origin, const sf_load_spec *spec,
+                                 bool streaming, sf_command_reader **command_reader,
+                                 sf_error *error);
 void sf_command_reader_close(sf_command_reader *command_reader);
 
 /* As sf_chunk_of_source. If the commands failed and will be run again, it gives SF_PENDING, sets
  * `*retrying` and leaves their failure in `error`. */
-sf_result sf_command_reader_read(sf_command_reader *command_reader, sf_text *text, sf_chunk *chunk,
-                                 bool *retrying, sf_error *error);
+sf_result sf_command_reader_read(sf_command_reader *command_reader, sf_chunk_buffer *text,
+                                 sf_chunk *chunk, bool *retrying, sf_error *error);
 
 /* After SF_PENDING, runs `task` when there is reason to read again. The task must call
  * sf_command_reader_woken: only the time in between counts as a stall, so back-pressure does not.

@@ -14,7 +14,7 @@ bool sf_input_file_needs_command(const sf_file *file, const sf_load_spec *load_s
 
 static sf_result open_in_order(sf_input_file *input, sf_error *error)
 {
-    const sf_origin *origin = &input->origin;
+    const sf_source_spec *origin = &input->origin;
     if (origin->fd < 0 || origin->command || origin->plugin)
         return sf_command_reader_open(origin, input->load_spec, input->streaming,
                                       &input->command_reader, error);
@@ -83,12 +83,12 @@ sf_result sf_input_file_open(sf_input_file *input, const sf_input_file_spec *spe
     input->file.fd = input->origin.fd;
     input->file.bytes = size_of(input);
     if (format->count_splits && !sf_input_file_needs_command(file, load_spec) &&
-        load_spec->sample_rate == 0 && sf_origin_codec(&input->origin) == SF_PLAIN)
+        load_spec->sample_rate == 0 && sf_source_codec(&input->origin) == SF_PLAIN)
         SF_TRY(format->count_splits(&input->file, &input->ranges, error));
     return input->ranges ? SF_OK : open_in_order(input, error);
 }
 
-static sf_result read_in_order(sf_input_file *input, sf_text *text, sf_read_result *out,
+static sf_result read_in_order(sf_input_file *input, sf_chunk_buffer *text, sf_read_result *out,
                                sf_error *error)
 {
     const sf_load_spec *load_spec = input->load_spec;
@@ -135,7 +135,7 @@ static void update_progress(sf_input_file *input, sf_result result, sf_read_resu
     }
 }
 
-static sf_result read_range(const sf_input_file *input, uint64_t number, sf_text *text,
+static sf_result read_range(const sf_input_file *input, uint64_t number, sf_chunk_buffer *text,
                             sf_read_result *out, sf_error *error)
 {
     const sf_format_ops *format = sf_format_of(input->file.spec);
@@ -144,7 +144,7 @@ static sf_result read_range(const sf_input_file *input, uint64_t number, sf_text
     return SF_OK;
 }
 
-static sf_result read_next(sf_input_file *input, sf_text *text, sf_read_result *out,
+static sf_result read_next(sf_input_file *input, sf_chunk_buffer *text, sf_read_result *out,
                            sf_error *error)
 {
     input->tracker.is_optional = text->tracker->is_optional;
@@ -155,10 +155,10 @@ static sf_result read_next(sf_input_file *input, sf_text *text, sf_read_result *
     return sf_tracker_explain(&input->tracker, result, error);
 }
 
-sf_result sf_input_file_read(sf_input_file *input, uint64_t number, sf_text *text,
+sf_result sf_input_file_read(sf_input_file *input, uint64_t number, sf_chunk_buffer *text,
                              sf_read_result *out, sf_error *error)
 {
-    const sf_origin *origin = &input->origin;
+    const sf_source_spec *origin = &input->origin;
     *out = (sf_read_result){.split = {.is_first = number == 0, .pattern = input->pattern},
                             .is_cached = sf_cache_handle_is_hit(input->cached)};
     sf_result result = input->ranges ? read_range(input, number, text, out, error)
@@ -178,7 +178,7 @@ void sf_input_file_close(sf_input_file *input)
     sf_cache_handle_close(input->cached);
     if (input->file.state)
         sf_format_of(input->file.spec)->close_file(&input->file);
-    sf_text_free(&input->unsplit);
+    sf_chunk_buffer_free(&input->unsplit);
     sf_tracker_clear(&input->tracker);
     sf_close(&input->origin.fd);
 }

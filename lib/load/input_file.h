@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct {
     const sf_load_spec *load_spec;
-    sf_origin origin;
+    sf_source_spec origin;
     struct stat opened; /* of a local file; else zeros */
     size_t pattern;
     bool streaming;
@@ -33,9 +33,9 @@ typedef struct {
     sf_command_reader *command_reader;
     sf_source *source;
 
-    sf_text unsplit;   /* read from `source`, and not yet in a split */
-    uint64_t position; /* how much of the stored file has been consumed in order */
-    uint64_t credited; /* how much of that the splits so far stand for */
+    sf_chunk_buffer unsplit; /* read from `source`, and not yet in a split */
+    uint64_t position;       /* how much of the stored file has been consumed in order */
+    uint64_t credited;       /* how much of that the splits so far stand for */
 } sf_input_file;
 
 /* What one read gave. */
@@ -61,7 +61,7 @@ sf_result sf_input_file_open(sf_input_file *input, const sf_input_file_spec *spe
 /* Reads split `number` if the file has `ranges`, and else the next, with the results of
  * sf_chunk_of_source. Fails if the file has changed since it was opened, so no split mixes two
  * versions. All memory that it takes is optional if that of `text` is. */
-sf_result sf_input_file_read(sf_input_file *input, uint64_t number, sf_text *text,
+sf_result sf_input_file_read(sf_input_file *input, uint64_t number, sf_chunk_buffer *text,
                              sf_read_result *out, sf_error *error);
 
 void sf_input_file_close(sf_input_file *input);

@@ -11,12 +11,12 @@
 /* How a dataset's files become records. All of it is borrowed for the length of a load. */
 typedef struct {
     const sf_schema *schema;
-    const char *command, *download, *directory; /* see sf_origin */
+    const char *command, *download, *directory; /* see sf_source_spec */
     uint64_t timeout_ns;                        /* of a command's silence; 0 for none */
     uint64_t retries;                           /* of each file's commands */
     uint64_t max_bad_lines;
     size_t chunk_bytes;  /* at most */
-    char *const *plugin; /* see sf_origin */
+    char *const *plugin; /* see sf_source_spec */
     sf_format_spec format_spec;
     double sample_rate; /* 0 keeps all */
     uint64_t sample_seed;

@@ -423,20 +423,20 @@ static bool end_ordered_read(open_file *file, sf_result result, sf_error *error)
 static bool read_chunk(lane *self, open_file *file, sf_chunk_task *next)
 {
     sf_loader *loader = self->loader;
-    sf_read_result *reading = &next->reading;
-    sf_text *text = &self->workspace.text;
+    sf_read_result *read_result = &next->read_result;
+    sf_chunk_buffer *text = &self->workspace.text;
     bool in_order = !file->input.ranges;
     sf_error error;
     text->tracker->is_optional = !has_turn(file, next->number);
     pthread_mutex_unlock(loader->sink->lock);
-    sf_result result = sf_input_file_read(&file->input, next->number, text, reading, &error);
+    sf_result result = sf_input_file_read(&file->input, next->number, text, read_result, &error);
     pthread_mutex_lock(loader->sink->lock);
-    loader->sink->load_stats.stored_bytes += reading->stored;
-    if (reading->retrying)
+    loader->sink->load_stats.stored_bytes += read_result->stored;
+    if (read_result->retrying)
         record_retry(file, &error);
-    if (reading->cached.offer)
-        loader->sink->adopt(loader->sink, reading->cached.offer);
-    if (reading->can_wait) {
+    if (read_result->cached.offer)
+        loader->sink->adopt(loader->sink, read_result->cached.offer);
+    if (read_result->can_wait) {
         file->lacks_memory = true;
         if (in_order)
             file->state = AVAILABLE;
@@ -457,7 +457,7 @@ static void parse_chunk(lane *self, open_file *file, sf_chunk_task *task)
     sf_loader *loader = self->loader;
     sf_load_stats *load_stats = &loader->sink->load_stats;
     size_t number = (size_t)(self - loader->lanes);
-    sf_pack_task_output output;
+    sf_chunk_output output;
     sf_error error;
     pthread_mutex_unlock(loader->sink->lock);
     sf_result result = sf_chunk_task_run(task, &file->input, &self->workspace, loader->sink, number,
@@ -471,7 +471,7 @@ static void parse_chunk(lane *self, open_file *file, sf_chunk_task *task)
         load_stats->lacked_buffers |= output.lacked_buffers;
         fail(loader, file->index, &error);
     }
-    if (output.parsed.has_sequel)
+    if (output.parsed.has_more)
         suspend(self, file, task);
     add_result(loader, file, &output.parsed);
 }
@@ -485,7 +485,7 @@ static void work_on_file(lane *self, open_file *file)
         return;
     next.is_read = true;
     if (has_turn(file, next.number) ||
-        sf_workspace_reserve_for(&self->workspace, next.reading.split.chunk)) {
+        sf_workspace_reserve_for(&self->workspace, next.read_result.split.chunk)) {
         parse_chunk(self, file, &next);
     } else {
         file->lacks_memory = true;

@@ -72,7 +72,7 @@ sf_result sf_reorder_buffer_add(sf_reorder_buffer *reorder, size_t file, sf_chun
          (next = SLIST_FIRST(&queue->early)) && next->number == queue->committed;) {
         if (next->number >= queue->discarded)
             SF_TRY(commit(reorder, file, next, error));
-        queue->committed += !next->has_sequel;
+        queue->committed += !next->has_more;
         drop_earliest(reorder, queue);
     }
     return SF_OK;

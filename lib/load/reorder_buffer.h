@@ -16,7 +16,7 @@ typedef struct {
  * are added in order. */
 typedef struct sf_chunk_result {
     uint64_t number; /* the chunk's, within its file */
-    bool has_sequel; /* the chunk has another result to come */
+    bool has_more;   /* the chunk has another result to come */
     sf_sized_block block;
     sf_parse_stats stats;
     SLIST_ENTRY(sf_chunk_result) link;

@@ -76,7 +76,7 @@ static sf_result parse(sf_workspace *self, sf_file_split *split, sf_parse_stats 
     size_t block_bytes = sf_load_spec_block_bytes(spec);
     SF_TRY(sf_parser_run(self->parser, split, block_bytes, self->builder, stats, error));
     if (!split->chunk.bytes && sf_workspace_is_oversized(self)) {
-        sf_text_free(&self->text); /* to make room for the block */
+        sf_chunk_buffer_free(&self->text); /* to make room for the block */
         sf_tracker_trim(&self->tracker, 0);
     }
     return sf_builder_measure(self->builder, bytes, error);
@@ -100,7 +100,7 @@ static void drop_buffers(sf_workspace *self)
 {
     sf_parser_free(self->parser);
     sf_builder_free(self->builder);
-    sf_text_free(&self->text);
+    sf_chunk_buffer_free(&self->text);
     self->parser = NULL;
     self->builder = NULL;
     self->tracker.used = 0;

@@ -14,7 +14,7 @@ size_t sf_load_spec_block_bytes(const sf_load_spec *spec);
 typedef struct {
     const sf_load_spec *spec;
     sf_tracker tracker;
-    sf_text text;
+    sf_chunk_buffer text;
     sf_parser *parser;
     sf_builder *builder;
 } sf_workspace;

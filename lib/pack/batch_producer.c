@@ -31,8 +31,8 @@ typedef struct {
     void *packer_lane;
     bool is_packing; /* the packer will submit the lane's task */
     uint32_t count;
-    claim claims[SF_MAX_GROUP];
-    sf_pack_task pack_tasks[SF_MAX_GROUP];
+    claim claims[SF_MAX_PACK_TASKS];
+    sf_pack_task pack_tasks[SF_MAX_PACK_TASKS];
     sf_tracker tracker; /* of the pack tasks' arrays */
 } lane;
 
@@ -113,7 +113,7 @@ static void claim_steps(sf_batch_producer *producer, lane *self)
 {
     sf_cursor *cursor = producer->spec.cursor;
     self->count = 0;
-    while (self->count < producer->spec.packer->group) {
+    while (self->count < producer->spec.packer->max_tasks) {
         int entry = usable_entry(producer);
         if (entry < 0)
             return;
@@ -121,7 +121,7 @@ static void claim_steps(sf_batch_producer *producer, lane *self)
         sf_error error;
         cursor->awaited = sf_ring_is_awaited(&producer->ring_writer.ring);
         sf_result result =
-            cursor->next(cursor, &pack_task->selection, &pack_task->cursor_room, &error);
+            cursor->next(cursor, &pack_task->selection, &pack_task->cursor_buffer, &error);
         sf_stopwatch_switch(&producer->starved, result == SF_PENDING);
         if (result == SF_PENDING) {
             result = wait_for_cursor(producer, &error);
@@ -171,7 +171,7 @@ static void unlock_and_end_if_idle(sf_batch_producer *producer)
     for (size_t i = 0; i < producer->lane_count; i++) {
         if (producer->lanes[i].packer_lane)
             producer->spec.packer->free_lane(producer->spec.packer, producer->lanes[i].packer_lane);
-        for (size_t nth = 0; nth < SF_MAX_GROUP; nth++)
+        for (size_t nth = 0; nth < SF_MAX_PACK_TASKS; nth++)
             sf_pack_task_free(&producer->lanes[i].pack_tasks[nth]);
         sf_tracker_clear(&producer->lanes[i].tracker);
     }
@@ -185,8 +185,8 @@ static sf_result pack_claims(void *context, sf_error *error)
     sf_batch_producer *producer = self->producer;
     for (uint32_t i = 0; i < self->count; i++) {
         SF_TRY(sf_columns_measure(producer->spec.columns, &self->pack_tasks[i], error));
-        SF_TRY(sf_ring_writer_fit(&producer->ring_writer, self->claims[i].entry,
-                                  &self->pack_tasks[i], error));
+        SF_TRY(sf_ring_writer_reserve(&producer->ring_writer, self->claims[i].entry,
+                                      &self->pack_tasks[i], error));
     }
     sf_packer *packer = producer->spec.packer;
     return packer->pack(packer, &self->packer_lane, producer->spec.columns, self->pack_tasks,
@@ -309,7 +309,7 @@ sf_result sf_batch_producer_start(const sf_batch_producer_spec *spec, sf_batch_p
         each->producer = producer;
         sf_scheduler_add(&producer->scheduler, &each->base, run_lane, SF_URGENT);
         each->tracker = sf_tracker_of(spec->pool, SF_RINGS);
-        for (size_t nth = 0; nth < SF_MAX_GROUP; nth++)
+        for (size_t nth = 0; nth < SF_MAX_PACK_TASKS; nth++)
             sf_pack_task_init(&each->pack_tasks[nth], &each->tracker.growth_hook);
     }
     sf_result result =

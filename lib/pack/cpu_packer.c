@@ -18,6 +18,6 @@ sf_packer *sf_cpu_packer(void)
 {
     sf_packer *packer = malloc(sizeof *packer);
     if (packer)
-        *packer = (sf_packer){.pack = pack, .free = free_packer, .name = "cpu", .group = 1};
+        *packer = (sf_packer){.pack = pack, .free = free_packer, .name = "cpu", .max_tasks = 1};
     return packer;
 }

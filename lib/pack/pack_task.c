@@ -17,7 +17,7 @@ void sf_pack_task_init(sf_pack_task *task, sf_growth_hook *growth_hook)
 {
     *task = (sf_pack_task){
         .growth_hook = growth_hook,
-        .cursor_room.growth_hook = growth_hook,
+        .cursor_buffer.growth_hook = growth_hook,
         .table.growth_hook = growth_hook,
         .records.growth_hook = growth_hook,
         .converted.growth_hook = growth_hook,
@@ -27,7 +27,7 @@ void sf_pack_task_init(sf_pack_task *task, sf_growth_hook *growth_hook)
 
 void sf_pack_task_free(sf_pack_task *task)
 {
-    free(task->cursor_room.at);
+    free(task->cursor_buffer.at);
     free(task->table.at);
     free(task->records.at);
     free(task->converted.at);

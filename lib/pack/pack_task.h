@@ -11,7 +11,7 @@
 typedef struct {
     sf_growth_hook *growth_hook; /* for all of the task's arrays, and those in its states */
     sf_selection selection;
-    sf_bytes cursor_room; /* the buffer for the selection's lists */
+    sf_bytes cursor_buffer; /* the buffer for the selection's lists */
 
     /* Set by sf_columns_measure. */
     SF_VEC(sf_column) table; /* the daemon's own copy: a client can write to the entry's */

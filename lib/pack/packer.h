@@ -6,7 +6,7 @@
 #include "pack/columns.h"
 #include "runtime/workers.h"
 
-#define SF_MAX_GROUP 4
+#define SF_MAX_PACK_TASKS 4
 
 typedef struct sf_packer sf_packer;
 struct sf_packer {
@@ -21,7 +21,7 @@ struct sf_packer {
 
     const char *name;
     const sf_device *device; /* where the entries are; NULL for the host */
-    uint32_t group;          /* the most tasks that one call takes */
+    uint32_t max_tasks;      /* the most tasks that one call takes */
     uint32_t spare_lanes;    /* beyond one for each thread, to cover the time on a stream */
 };
 

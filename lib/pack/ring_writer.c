@@ -62,8 +62,8 @@ static uint64_t grown_size(const sf_pack_task *task, uint64_t outgrown)
     return sf_round_up(sf_max(sf_max(bytes, 1), outgrown + outgrown / 4), 4 * SF_KIB);
 }
 
-sf_result sf_ring_writer_fit(sf_ring_writer *self, uint32_t entry, sf_pack_task *task,
-                             sf_error *error)
+sf_result sf_ring_writer_reserve(sf_ring_writer *self, uint32_t entry, sf_pack_task *task,
+                                 sf_error *error)
 {
     sf_buffer *buffer = &self->data[entry].buffer;
     if (!buffer->address || buffer->bytes < task->bytes) {

@@ -28,8 +28,8 @@ sf_result sf_ring_writer_open(sf_ring_writer *writer, uint32_t entries, const sf
 void sf_ring_writer_close(sf_ring_writer *writer);
 
 /* Points a measured task at the entry's buffer, which it first replaces if that is too small. */
-sf_result sf_ring_writer_fit(sf_ring_writer *writer, uint32_t entry, sf_pack_task *task,
-                             sf_error *error);
+sf_result sf_ring_writer_reserve(sf_ring_writer *writer, uint32_t entry, sf_pack_task *task,
+                                 sf_error *error);
 
 /* With `task` NULL, publishes the end of the epoch. */
 void sf_ring_writer_publish(sf_ring_writer *writer, uint32_t entry, uint64_t seq,

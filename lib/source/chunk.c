@@ -8,13 +8,13 @@
 
 #define LOOK_AHEAD (16 * SF_KIB) /* read with a range, to finish its last line in the same call */
 
-static char *start_of(const sf_text *text)
+static char *start_of(const sf_chunk_buffer *text)
 {
     return text->memory + SF_TEXT_MARGIN;
 }
 
 /* Reserves one byte more, for a missing final newline. */
-static sf_result reserve(sf_text *text, size_t bytes, sf_error *error)
+static sf_result reserve(sf_chunk_buffer *text, size_t bytes, sf_error *error)
 {
     if (text->memory && bytes <= text->capacity)
         return SF_OK;
@@ -30,16 +30,17 @@ static sf_result reserve(sf_text *text, size_t bytes, sf_error *error)
     return SF_OK;
 }
 
-sf_result sf_text_reserve(sf_text *text, size_t bytes, char **start, sf_error *error)
+sf_result sf_chunk_buffer_reserve(sf_chunk_buffer *text, size_t bytes, char **start,
+                                  sf_error *error)
 {
     SF_TRY(reserve(text, bytes, error));
     *start = start_of(text);
     return SF_OK;
 }
 
-void sf_text_swap(sf_text *a, sf_text *b)
+void sf_chunk_buffer_swap(sf_chunk_buffer *a, sf_chunk_buffer *b)
 {
-    sf_text old_a = *a;
+    sf_chunk_buffer old_a = *a;
     sf_tracker_move(a->tracker, b->tracker, a->capacity);
     sf_tracker_move(b->tracker, a->tracker, b->capacity);
     sf_tracker *other = b->tracker;
@@ -50,11 +51,11 @@ void sf_text_swap(sf_text *a, sf_text *b)
     a->searched = b->searched = 0;
 }
 
-void sf_text_free(sf_text *text)
+void sf_chunk_buffer_free(sf_chunk_buffer *text)
 {
     free(text->memory);
     sf_tracker_remove(text->tracker, text->capacity);
-    *text = (sf_text){.tracker = text->tracker};
+    *text = (sf_chunk_buffer){.tracker = text->tracker};
 }
 
 /* Grows the search for a long line's end, slowly once large, so that little is read past that end.
@@ -71,7 +72,7 @@ static sf_result refuse_long_line(sf_error *error)
 }
 
 /* The text from `first` on, with a newline added if the file's last line lacks one. */
-static sf_chunk last_chunk(sf_text *text, size_t first)
+static sf_chunk last_chunk(sf_chunk_buffer *text, size_t first)
 {
     char *data = start_of(text);
     if (text->filled > first && data[text->filled - 1] != '\n')
@@ -80,7 +81,8 @@ static sf_chunk last_chunk(sf_text *text, size_t first)
 }
 
 /* Reads on until `text` holds `bytes` of the file from `offset`. */
-static sf_result read_range(int fd, uint64_t offset, size_t bytes, sf_text *text, sf_error *error)
+static sf_result read_range(int fd, uint64_t offset, size_t bytes, sf_chunk_buffer *text,
+                            sf_error *error)
 {
     SF_TRY(reserve(text, bytes, error));
     while (text->filled < bytes) {
@@ -95,8 +97,8 @@ static sf_result read_range(int fd, uint64_t offset, size_t bytes, sf_text *text
     return SF_OK;
 }
 
-sf_result sf_chunk_of_range(int fd, uint64_t size, uint64_t start, uint64_t stop, sf_text *text,
-                            sf_chunk *chunk, sf_error *error)
+sf_result sf_chunk_of_range(int fd, uint64_t size, uint64_t start, uint64_t stop,
+                            sf_chunk_buffer *text, sf_chunk *chunk, sf_error *error)
 {
     /* A line starts at p if byte p - 1 is a newline, so the range is shifted back by one. */
     uint64_t offset = start ? start - 1 : 0;
@@ -129,7 +131,7 @@ sf_result sf_chunk_of_range(int fd, uint64_t size, uint64_t start, uint64_t stop
     }
 }
 
-static sf_result fill(sf_source *source, sf_text *held, size_t bytes, sf_error *error)
+static sf_result fill(sf_source *source, sf_chunk_buffer *held, size_t bytes, sf_error *error)
 {
     SF_TRY(reserve(held, bytes, error));
     while (held->filled < bytes) {
@@ -142,7 +144,7 @@ static sf_result fill(sf_source *source, sf_text *held, size_t bytes, sf_error *
 }
 
 /* The size of the whole lines or records within the first `bytes` of `held`. */
-static size_t whole_bytes(sf_framing framing, const sf_text *held, size_t bytes)
+static size_t whole_bytes(sf_framing framing, const sf_chunk_buffer *held, size_t bytes)
 {
     if (framing.whole)
         return framing.whole(framing.context, start_of(held), bytes, &(uint64_t){0});
@@ -151,29 +153,30 @@ static size_t whole_bytes(sf_framing framing, const sf_text *held, size_t bytes)
 }
 
 /* Hands out the first `bytes` of `held`. Only the rest is copied, and then the buffers swap. */
-static sf_result split_off(size_t bytes, sf_text *held, sf_text *text, sf_chunk *chunk,
-                           sf_error *error)
+static sf_result split_off(size_t bytes, sf_chunk_buffer *held, sf_chunk_buffer *text,
+                           sf_chunk *chunk, sf_error *error)
 {
     size_t rest = held->filled - bytes;
     SF_TRY(reserve(text, rest, error));
     memcpy(start_of(text), start_of(held) + bytes, rest);
     text->filled = rest;
     *chunk = (sf_chunk){start_of(held), bytes};
-    sf_text_swap(held, text);
+    sf_chunk_buffer_swap(held, text);
     return SF_OK;
 }
 
-sf_result sf_chunk_of_source(sf_source *source, sf_framing framing, size_t bytes, sf_text *held,
-                             sf_text *text, sf_chunk *chunk, sf_error *error)
+sf_result sf_chunk_of_source(sf_source *source, sf_framing framing, size_t bytes,
+                             sf_chunk_buffer *held, sf_chunk_buffer *text, sf_chunk *chunk,
+                             sf_error *error)
 {
     text->filled = 0;
     if (!held->memory) /* so that a small file needs no memory of its own */
-        sf_text_swap(held, text);
+        sf_chunk_buffer_swap(held, text);
     for (size_t longest = sf_max(bytes, SF_MAX_LINE_BYTES); held->searched < longest;) {
         size_t wanted = sf_min(sf_max(bytes, next_read_size(held->searched)), longest);
         sf_result result = fill(source, held, wanted, error);
         if (result == SF_END) {
-            sf_text_swap(held, text);
+            sf_chunk_buffer_swap(held, text);
             *chunk =
                 framing.is_binary ? (sf_chunk){start_of(text), text->filled} : last_chunk(text, 0);
         }
@@ -189,8 +192,8 @@ sf_result sf_chunk_of_source(sf_source *source, sf_framing framing, size_t bytes
                              : refuse_long_line(error);
 }
 
-sf_result sf_chunk_of_held(sf_framing framing, sf_text *held, sf_text *text, sf_chunk *chunk,
-                           sf_error *error)
+sf_result sf_chunk_of_held(sf_framing framing, sf_chunk_buffer *held, sf_chunk_buffer *text,
+                           sf_chunk *chunk, sf_error *error)
 {
     size_t whole = held->filled ? whole_bytes(framing, held, held->filled) : 0;
     return whole ? split_off(whole, held, text, chunk, error) : SF_PENDING;

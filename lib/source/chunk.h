@@ -38,27 +38,29 @@ typedef struct {
     char *memory;
     size_t capacity, filled;
     size_t searched; /* in a `held` buffer: this many first bytes have no whole line */
-} sf_text;
+} sf_chunk_buffer;
 
 /* Room for `bytes`, aligned to 8. */
-sf_result sf_text_reserve(sf_text *text, size_t bytes, char **start, sf_error *error);
+sf_result sf_chunk_buffer_reserve(sf_chunk_buffer *text, size_t bytes, char **start,
+                                  sf_error *error);
 
 /* Swaps two buffers' memory, and moves the charges between their trackers. */
-void sf_text_swap(sf_text *a, sf_text *b);
-void sf_text_free(sf_text *text);
+void sf_chunk_buffer_swap(sf_chunk_buffer *a, sf_chunk_buffer *b);
+void sf_chunk_buffer_free(sf_chunk_buffer *text);
 
 /* The lines that start in [start, stop) of a file of `size` bytes. Any number of threads can take
  * ranges of one file at once. */
-sf_result sf_chunk_of_range(int fd, uint64_t size, uint64_t start, uint64_t stop, sf_text *text,
-                            sf_chunk *chunk, sf_error *error);
+sf_result sf_chunk_of_range(int fd, uint64_t size, uint64_t start, uint64_t stop,
+                            sf_chunk_buffer *text, sf_chunk *chunk, sf_error *error);
 
 /* Puts the source's next lines, about `bytes` of them, in `text`. `held` belongs with the source
  * and keeps what has been read but not handed out; the two buffers may swap memory. Gives
  * SF_PENDING as the source does, and SF_END with the last chunk, so a failed command's half line is
  * never seen. A binary file's last chunk may end in part of a record. */
-sf_result sf_chunk_of_source(sf_source *source, sf_framing framing, size_t bytes, sf_text *held,
-                             sf_text *text, sf_chunk *chunk, sf_error *error);
+sf_result sf_chunk_of_source(sf_source *source, sf_framing framing, size_t bytes,
+                             sf_chunk_buffer *held, sf_chunk_buffer *text, sf_chunk *chunk,
+                             sf_error *error);
 
 /* The whole lines in `held`, for a caller that cannot wait for a full chunk; SF_PENDING if none. */
-sf_result sf_chunk_of_held(sf_framing framing, sf_text *held, sf_text *text, sf_chunk *chunk,
-                           sf_error *error);
+sf_result sf_chunk_of_held(sf_framing framing, sf_chunk_buffer *held, sf_chunk_buffer *text,
+                           sf_chunk *chunk, sf_error *error);

@@ -43,8 +43,8 @@ static sf_result watch_input(command_source *command, bool is_pending, sf_error 
     if (is_pending == command->input_is_pending)
         return SF_OK;
     command->input_is_pending = is_pending;
-    if (sf_listen_to(set, command->input->ready, is_pending ? EPOLLIN : 0) &&
-        sf_listen_to(set, command->process.input, is_pending ? 0 : EPOLLOUT))
+    if (sf_epoll_watch(set, command->input->ready, is_pending ? EPOLLIN : 0) &&
+        sf_epoll_watch(set, command->process.input, is_pending ? 0 : EPOLLOUT))
         return SF_OK;
     return sf_fail_errno(error, "cannot watch the %s", command->role);
 }
@@ -198,11 +198,11 @@ sf_result sf_stack_command(const char *role, sf_command wanted, sf_tracker *trac
         return sf_fail_memory(error);
 
     int set = command->source.ready = epoll_create1(EPOLL_CLOEXEC);
-    if (set < 0 || !sf_listen_to(set, process->input, EPOLLOUT) ||
-        !sf_listen_to(set, process->output, EPOLLIN) ||
-        !sf_listen_to(set, process->errors, EPOLLIN) ||
-        !sf_listen_to(set, process->control, EPOLLIN) ||
-        !sf_listen_to(set, process->memory, EPOLLIN))
+    if (set < 0 || !sf_epoll_watch(set, process->input, EPOLLOUT) ||
+        !sf_epoll_watch(set, process->output, EPOLLIN) ||
+        !sf_epoll_watch(set, process->errors, EPOLLIN) ||
+        !sf_epoll_watch(set, process->control, EPOLLIN) ||
+        !sf_epoll_watch(set, process->memory, EPOLLIN))
         return sf_fail_errno(error, "cannot watch the %s", role);
     return SF_OK;
 }

@@ -114,7 +114,7 @@ static sf_result add_path(sf_files *files, const char *path, int depth, sf_error
 {
     struct stat status;
     int reached = -1;
-    if (files->confined && (reached = sf_roots_reach(&files->roots, path)) < 0)
+    if (files->confined && (reached = sf_roots_open_path(&files->roots, path)) < 0)
         return SF_DENIED;
     sf_close(&reached);
     if (stat(path, &status) != 0)
@@ -183,10 +183,10 @@ static sf_result add_pattern(sf_files *files, const char *directory, const char 
     return sf_fail(error, SF_DATA, "no file matches %s%s", path, hint);
 }
 
-static sf_result add_remote(sf_files *files, const sf_listing *how, const char *path,
+static sf_result add_remote(sf_files *files, const sf_list_options *how, const char *path,
                             sf_error *error)
 {
-    if (files->confined && !sf_roots_hold_remote(&files->roots, path))
+    if (files->confined && !sf_roots_allow_remote(&files->roots, path))
         return SF_DENIED;
     if (!how->can_download && !sf_is_hadoop(path))
         return sf_fail(error, SF_INVALID, "%s is remote: give the dataset a download_command",
@@ -194,7 +194,7 @@ static sf_result add_remote(sf_files *files, const sf_listing *how, const char *
     return add_file(files, path, NULL, error);
 }
 
-sf_result sf_files_expand(const sf_listing *how, char *const *patterns, size_t count,
+sf_result sf_files_expand(const sf_list_options *how, char *const *patterns, size_t count,
                           sf_files *files, sf_error *error)
 {
     *files = (sf_files){.confined = how->roots != NULL,

@@ -36,11 +36,11 @@ typedef struct {
     bool skips_markers;      /* names such as _SUCCESS and _temporary, unless they are asked for */
     sf_pool *pool;           /* that the list is charged to, or NULL */
     sf_account account;
-} sf_listing;
+} sf_list_options;
 
 /* A pattern is a file, a folder (all files below it, except dot files), a glob, or a remote file,
  * which is taken literally. Patterns keep their order, and each expands in byte order. */
-sf_result sf_files_expand(const sf_listing *how, char *const *patterns, size_t count,
+sf_result sf_files_expand(const sf_list_options *how, char *const *patterns, size_t count,
                           sf_files *files, sf_error *error);
 
 /* Keeps only this host's share: a contiguous part of the list, of about equal bytes on each host.

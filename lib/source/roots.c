@@ -60,12 +60,12 @@ static bool is_under_roots(const sf_strings *roots, const char *path)
 
 /* Only the text can be checked, so it may hold nothing that a download tool could turn into `..`.
  */
-bool sf_roots_hold_remote(const sf_strings *roots, const char *path)
+bool sf_roots_allow_remote(const sf_strings *roots, const char *path)
 {
     return !strstr(path, "..") && !strpbrk(path, "%{[\\") && is_under_roots(roots, path);
 }
 
-int sf_roots_reach(const sf_strings *roots, const char *path)
+int sf_roots_open_path(const sf_strings *roots, const char *path)
 {
     char real[PATH_MAX + 1] = "";
     int fd = open(path, O_PATH | O_CLOEXEC);
@@ -79,7 +79,7 @@ int sf_roots_reach(const sf_strings *roots, const char *path)
 
 int sf_roots_open(const sf_strings *roots, const char *path, int flags)
 {
-    int place = sf_roots_reach(roots, path);
+    int place = sf_roots_open_path(roots, path);
     int fd = place < 0 ? -1 : open(path_of(place).text, flags);
     sf_close(&place);
     return fd;

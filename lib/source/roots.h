@@ -14,11 +14,11 @@ bool sf_is_remote(const char *path);
 sf_result sf_roots_resolve(const char *directory, const sf_strings *written, sf_strings *roots,
                            sf_error *error);
 
-bool sf_roots_hold_remote(const sf_strings *roots, const char *path);
+bool sf_roots_allow_remote(const sf_strings *roots, const char *path);
 
 /* Opens `path` with O_PATH; -1 if it is missing or outside the roots. The check is made on the
  * opened file, so no link or `..` escapes, even a link that is swapped in meanwhile. */
-int sf_roots_reach(const sf_strings *roots, const char *path);
+int sf_roots_open_path(const sf_strings *roots, const char *path);
 
-/* Like sf_roots_reach, then reopens that same file with `flags`. */
+/* Like sf_roots_open_path, then reopens that same file with `flags`. */
 int sf_roots_open(const sf_strings *roots, const char *path, int flags);

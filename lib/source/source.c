@@ -49,7 +49,7 @@ static sf_result stack_file(int fd, sf_source **source, sf_error *error)
 
 /* By the suffix, or else the magic number. A command may expect the archive itself, so with a
  * command only the suffix counts, as in Paddle. */
-sf_codec sf_origin_codec(const sf_origin *origin)
+sf_codec sf_source_codec(const sf_source_spec *origin)
 {
     if (sf_ends_with(origin->path, ".gz"))
         return SF_GZIP;
@@ -65,7 +65,7 @@ sf_codec sf_origin_codec(const sf_origin *origin)
     return (magic & 0xFFFF) == 0x8B1F ? SF_GZIP : SF_PLAIN;
 }
 
-static sf_result stack_plugin(const sf_origin *origin, sf_source **source, sf_error *error)
+static sf_result stack_plugin(const sf_source_spec *origin, sf_source **source, sf_error *error)
 {
     char text[sizeof RUN_PLUGIN + 128];
     sf_bookmark from = origin->bookmark;
@@ -81,9 +81,9 @@ static sf_result stack_plugin(const sf_origin *origin, sf_source **source, sf_er
 }
 
 /* A command that needs no decompressor reads the file directly, as its standard input. */
-static sf_result stack_all(const sf_origin *origin, sf_source **source, sf_error *error)
+static sf_result stack_all(const sf_source_spec *origin, sf_source **source, sf_error *error)
 {
-    sf_codec codec = sf_origin_codec(origin);
+    sf_codec codec = sf_source_codec(origin);
     sf_command download = {.text = origin->download ? origin->download : HADOOP,
                            .directory = origin->directory,
                            .path = origin->path,
@@ -103,7 +103,7 @@ static sf_result stack_all(const sf_origin *origin, sf_source **source, sf_error
     return origin->plugin ? stack_plugin(origin, source, error) : SF_OK;
 }
 
-sf_result sf_source_open(const sf_origin *origin, sf_source **source, sf_error *error)
+sf_result sf_source_open(const sf_source_spec *origin, sf_source **source, sf_error *error)
 {
     *source = NULL;
     sf_result result = stack_all(origin, source, error);

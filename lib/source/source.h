@@ -27,10 +27,10 @@ typedef struct {
     bool is_binary;        /* so its first bytes cannot show a codec */
     sf_bookmark bookmark;  /* for the plug-in */
     sf_tracker *tracker;   /* or NULL */
-} sf_origin;
+} sf_source_spec;
 
-sf_codec sf_origin_codec(const sf_origin *origin);
+sf_codec sf_source_codec(const sf_source_spec *origin);
 
 /* The file or its download, decompressed, then through the command and the plug-in. Closing the
  * source kills every process that they started; so does this process's death. */
-sf_result sf_source_open(const sf_origin *origin, sf_source **source, sf_error *error);
+sf_result sf_source_open(const sf_source_spec *origin, sf_source **source, sf_error *error);

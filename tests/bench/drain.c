@@ -19,7 +19,7 @@ int main(int argc, char **argv)
     uint64_t start = sf_now_ns(), total = 0;
     sf_source *source;
     sf_error error;
-    sf_origin origin = {.path = argv[1], .fd = fd, .command = argv[2], .directory = "."};
+    sf_source_spec origin = {.path = argv[1], .fd = fd, .command = argv[2], .directory = "."};
     sf_result result = sf_source_open(&origin, &source, &error);
     while (result == SF_OK || result == SF_PENDING) {
         size_t got = 0;

@@ -33,7 +33,7 @@ int getsockopt(int fd, int level, int name, void *value, socklen_t *bytes)
     return result;
 }
 
-static json_int_t status_count(daemon_state *daemon, const char *key)
+static json_int_t status_count(daemon_context *daemon, const char *key)
 {
     json_t *status = passes_describe(daemon, &(peer){.uid = geteuid()});
     json_int_t count = json_integer_value(json_object_get(status, key));
@@ -43,7 +43,7 @@ static json_int_t status_count(daemon_state *daemon, const char *key)
 
 /* Until the daemon has answered all and hung up. Dropping each reply's descriptor closes any
  * reader. */
-static void converse(daemon_state *daemon, int fd)
+static void converse(daemon_context *daemon, int fd)
 {
     char replies[4096];
     while (!daemon->stopping) {
@@ -56,7 +56,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     memory_file file = file_of(settings, sizeof settings - 1);
     daemon_options options = {.config_path = file.path, .directory = ".", .is_private = true};
-    daemon_state daemon;
+    daemon_context daemon;
     config *first;
     sf_error error;
     int ends[2];

@@ -100,7 +100,7 @@ loaded *list_text(const sf_bytes *text, unsigned threads)
     sf_error error;
     self->pool = sf_pool_new(UINT64_MAX, 0);
     MUST(sf_workers_start(threads, &self->workers, &error));
-    MUST(sf_files_expand(&(sf_listing){.directory = "/"}, paths, 1, &self->files, &error));
+    MUST(sf_files_expand(&(sf_list_options){.directory = "/"}, paths, 1, &self->files, &error));
     return self;
 }
 

@@ -12,7 +12,7 @@
 #include "daemon/pass/staging.h"
 #include "support.h"
 
-static daemon_state context;
+static daemon_context context;
 static sf_error error;
 static sf_bytes events; /* a letter for each operation, and the pass's id */
 static unsigned evictions;
@@ -117,7 +117,7 @@ static void set_up(void)
 {
     log_open(true);
     machine_survey(false);
-    context = (daemon_state){
+    context = (daemon_context){
         .config = config_with(""), .pool = sf_pool_new(SF_GIB, 0), .advance = passes_collect};
     ck_assert(budgets_open(&context));
     MUST(daemon_context_open(&context, 2, &error));

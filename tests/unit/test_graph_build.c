@@ -94,11 +94,11 @@ static sf_schema schema_named(const char *const *names, bool has_weight)
 static void assert_same_edges(const sf_graph *graph, uint32_t node, const model *wanted,
                               uint32_t nth)
 {
-    const uint64_t *ids = SF_AT(graph, uint64_t, graph->ids);
+    const uint64_t *ids = SF_GRAPH_ARRAY(graph, uint64_t, graph->ids);
     for (int type = 0; type < EDGE_TYPES; type++) {
         const sf_edge_set *edges = &graph->edges[type];
-        const uint32_t *targets = SF_AT(graph, uint32_t, edges->targets);
-        const float *weights = SF_AT(graph, float, edges->weights);
+        const uint32_t *targets = SF_GRAPH_ARRAY(graph, uint32_t, edges->targets);
+        const float *weights = SF_GRAPH_ARRAY(graph, float, edges->weights);
         sf_neighbors neighbors = sf_neighbors_of(graph, edges, node);
         uint32_t at = neighbors.first;
         for (size_t i = 0; i < wanted->edges[type].count; i++) {
@@ -121,7 +121,7 @@ static void assert_same_graph(const sf_graph_build *build, const sf_blocks *reco
     for (uint32_t nth = 0; nth < IDS; nth++) {
         if (!wanted->is_node[nth])
             continue;
-        ck_assert_uint_eq(SF_AT(graph, uint64_t, graph->ids)[node], id_of(nth));
+        ck_assert_uint_eq(SF_GRAPH_ARRAY(graph, uint64_t, graph->ids)[node], id_of(nth));
         assert_same_edges(graph, node, wanted, nth);
         flatten_record(build->output_schema, records, node++, &got);
         push(&expected, 1);
@@ -148,7 +148,7 @@ static sf_files list_texts(const model *self, int fds[FILES])
     }
     sf_files files = {0};
     sf_error error;
-    MUST(sf_files_expand(&(sf_listing){.directory = "/"}, paths, FILES, &files, &error));
+    MUST(sf_files_expand(&(sf_list_options){.directory = "/"}, paths, FILES, &files, &error));
     return files;
 }
 

@@ -66,11 +66,11 @@ static int file_of(const char *data, size_t bytes)
 }
 
 /* Joins the chunks of `file` in `*out`, which the caller frees. SF_END if all went well. */
-static sf_result read_chunks(sf_origin origin, const sf_bytes *file, size_t chunk_bytes,
+static sf_result read_chunks(sf_source_spec origin, const sf_bytes *file, size_t chunk_bytes,
                              sf_bytes *out)
 {
     sf_source *source;
-    sf_text held = {0}, text = {0};
+    sf_chunk_buffer held = {0}, text = {0};
     *out = (sf_bytes){0};
     add_bytes(out, "", 0);
     origin.fd = file_of(file->at, file->count);
@@ -89,13 +89,13 @@ static sf_result read_chunks(sf_origin origin, const sf_bytes *file, size_t chun
         add_bytes(out, chunk.text, chunk.bytes);
     }
     sf_source_close(&source);
-    sf_text_free(&held);
-    sf_text_free(&text);
+    sf_chunk_buffer_free(&held);
+    sf_chunk_buffer_free(&text);
     close(origin.fd);
     return result;
 }
 
-static void assert_reads_as(sf_origin origin, const sf_bytes *file, size_t chunk_bytes,
+static void assert_reads_as(sf_source_spec origin, const sf_bytes *file, size_t chunk_bytes,
                             const sf_bytes *text)
 {
     sf_bytes got;
@@ -114,9 +114,9 @@ START_TEST(members_read_as_one_text_by_name_by_magic_and_through_a_command)
     signal(SIGPIPE, SIG_IGN);
     for (size_t i = 0; i + 1 < SF_COUNT(starts); i++)
         add_member(&file, codec, text.at + starts[i], starts[i + 1] - starts[i]);
-    assert_reads_as((sf_origin){.path = names[codec]}, &file, 10000, &text);
-    assert_reads_as((sf_origin){.path = "a"}, &file, SF_CHUNK_BYTES, &text);
-    assert_reads_as((sf_origin){.path = names[codec], .command = "cat"}, &file, 10000, &text);
+    assert_reads_as((sf_source_spec){.path = names[codec]}, &file, 10000, &text);
+    assert_reads_as((sf_source_spec){.path = "a"}, &file, SF_CHUNK_BYTES, &text);
+    assert_reads_as((sf_source_spec){.path = names[codec], .command = "cat"}, &file, 10000, &text);
     free(text.at);
     free(file.at);
 }
@@ -130,7 +130,7 @@ START_TEST(an_archive_that_is_cut_anywhere_but_between_members_fails)
     size_t first = file.count;
     add_member(&file, codec, text.at, text.count);
     while (file.count--) {
-        sf_result result = read_chunks((sf_origin){.path = names[codec]}, &file, 64, &got);
+        sf_result result = read_chunks((sf_source_spec){.path = names[codec]}, &file, 64, &got);
         ck_assert_int_eq(result, file.count == first ? SF_END : SF_DATA);
         ck_assert(result == SF_END || strstr(error.message, "archive is cut off"));
         free(got.at);
@@ -143,7 +143,8 @@ END_TEST
 START_TEST(a_failed_command_gives_its_status_and_stderr_and_no_half_line)
 {
     sf_bytes text = make_lines(1, 1), got;
-    sf_origin origin = {.path = "a", .command = "printf 'whole\\nhal'; echo why >&2; exit 3 | cat"};
+    sf_source_spec origin = {.path = "a",
+                             .command = "printf 'whole\\nhal'; echo why >&2; exit 3 | cat"};
     ck_assert_int_eq(read_chunks(origin, &text, 6, &got), SF_DATA);
     ck_assert_str_eq(error.message, "the pipe_command exited with status 3; its stderr ends: why");
     ck_assert_str_eq(got.at, "whole\n");
@@ -159,7 +160,7 @@ START_TEST(chunks_of_any_size_make_up_the_text)
     add_bytes(&text, "last\n", 5);
     sf_bytes file = {.at = text.at, .count = text.count - (size_t)_i};
     for (size_t bytes = 1; bytes <= text.count + 1; bytes++)
-        assert_reads_as((sf_origin){.path = "a"}, &file, bytes, &text);
+        assert_reads_as((sf_source_spec){.path = "a"}, &file, bytes, &text);
     free(text.at);
 }
 END_TEST
@@ -167,7 +168,7 @@ END_TEST
 static void assert_ranges_make_up(const sf_bytes *text, size_t size, size_t step)
 {
     int fd = file_of(text->at, size);
-    sf_text buffer = {0};
+    sf_chunk_buffer buffer = {0};
     sf_bytes got = {0};
     add_bytes(&got, "", 0);
     for (size_t start = 0; start < size; start += step) {
@@ -178,7 +179,7 @@ static void assert_ranges_make_up(const sf_bytes *text, size_t size, size_t step
         add_bytes(&got, chunk.text, chunk.bytes);
     }
     ck_assert_msg(strcmp(got.at, text->at) == 0, "ranges of %zu bytes differ", step);
-    sf_text_free(&buffer);
+    sf_chunk_buffer_free(&buffer);
     free(got.at);
     close(fd);
 }

@@ -29,13 +29,13 @@ struct program {
     metrics *metrics;
 };
 
-static bool has_work_left(const daemon_state *daemon)
+static bool has_work_left(const daemon_context *daemon)
 {
     return passes_first(daemon) || !readers_have_ended(daemon) || reload_is_under_way(daemon) ||
            async_ops_exist(daemon) || tables_are_being_freed(daemon) || daemon_is_trimming(daemon);
 }
 
-static void advance(daemon_state *daemon)
+static void advance(daemon_context *daemon)
 {
     reload_advance(daemon);
     budgets_follow_config(daemon);
@@ -49,7 +49,7 @@ static void advance(daemon_state *daemon)
         completion_queue_close(&daemon->completion_queue); /* the last handle: the loop ends */
 }
 
-static void stop(daemon_state *daemon)
+static void stop(daemon_context *daemon)
 {
     struct program *self = daemon->program;
     if (daemon->stopping)
@@ -72,7 +72,7 @@ static void stop(daemon_state *daemon)
 
 static void on_signal(uv_signal_t *handle, int number)
 {
-    daemon_state *daemon = handle->loop->data;
+    daemon_context *daemon = handle->loop->data;
     if (number == SIGHUP) {
         reload_ask(daemon);
         daemon_update(daemon);
@@ -82,7 +82,7 @@ static void on_signal(uv_signal_t *handle, int number)
     }
 }
 
-static sf_result load_all(daemon_state *daemon, sf_error *error)
+static sf_result load_all(daemon_context *daemon, sf_error *error)
 {
     config *settings = daemon->config;
     for (size_t i = 0; i < settings->datasets.count; i++) {
@@ -95,7 +95,7 @@ static sf_result load_all(daemon_state *daemon, sf_error *error)
     return SF_OK;
 }
 
-static sf_result start_serving(daemon_state *daemon, sf_error *error)
+static sf_result start_serving(daemon_context *daemon, sf_error *error)
 {
     const daemon_options *options = &daemon->options;
     struct program *self = daemon->program;
@@ -119,7 +119,7 @@ static sf_result start_serving(daemon_state *daemon, sf_error *error)
 }
 
 /* After it, only `stop` ends the loop. */
-static sf_result open_modules(daemon_state *daemon, sf_error *error)
+static sf_result open_modules(daemon_context *daemon, sf_error *error)
 {
     struct program *self = daemon->program = calloc(1, sizeof *self);
     if (!self || !(self->devices = sf_gpu_backend_new()) || !budgets_open(daemon) ||
@@ -142,14 +142,14 @@ static sf_result open_modules(daemon_state *daemon, sf_error *error)
     return SF_OK;
 }
 
-sf_result daemon_start(daemon_state *daemon, const daemon_options *options, config *first,
+sf_result daemon_start(daemon_context *daemon, const daemon_options *options, config *first,
                        sf_error *error)
 {
-    *daemon = (daemon_state){.options = *options,
-                             .config = first,
-                             .pool = sf_pool_new(first->memory_limit, first->recycle_limit),
-                             .advance = advance,
-                             .stop = stop};
+    *daemon = (daemon_context){.options = *options,
+                               .config = first,
+                               .pool = sf_pool_new(first->memory_limit, first->recycle_limit),
+                               .advance = advance,
+                               .stop = stop};
     if (!daemon->pool)
         return sf_fail_memory(error);
     SF_TRY(config_memory_charge(&first->memory, daemon->pool, error));
@@ -160,7 +160,7 @@ sf_result daemon_start(daemon_state *daemon, const daemon_options *options, conf
     return result;
 }
 
-void daemon_run(daemon_state *daemon)
+void daemon_run(daemon_context *daemon)
 {
     daemon_context_close(daemon);
     connections_close(daemon);

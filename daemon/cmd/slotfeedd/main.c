@@ -101,7 +101,7 @@ int main(int argc, char **argv)
             puts("the config is good, and its files exist");
         config_unreference(settings);
     } else if (result == SF_OK) {
-        daemon_state daemon;
+        daemon_context daemon;
         result = daemon_start(&daemon, &options, settings, &error);
         daemon_run(&daemon);
         if (result == SF_OK && daemon.has_lost_rows)

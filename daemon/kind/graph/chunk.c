@@ -14,7 +14,7 @@ typedef struct {
     budget *user;
     sf_graph_reader reader;
     sf_plan plan;
-    sf_chunk_of_graph batches; /* points to those two */
+    sf_graph_chunk batches; /* points to those two */
 } chunk_pass;
 
 static chunk_pass *self_of(const pass *base)
@@ -141,7 +141,7 @@ sf_result chunk_find_or_create(pass *whole, const reader_params *params, uint64_
     self->base.fingerprint = fingerprint;
     self->reader = reader;
     self->plan = plan;
-    self->batches = (sf_chunk_of_graph){.graph_reader = &self->reader, .plan = &self->plan};
+    self->batches = (sf_graph_chunk){.graph_reader = &self->reader, .plan = &self->plan};
     const sf_keys *keys;
     pass_keys_get(*out, user->pool, &keys, error); /* a trainer will soon want them */
     return SF_OK;

@@ -45,7 +45,7 @@ static sf_result find_node_type(const json_node *at, const sf_graph_spec *spec, 
 
 /* ---- Paths ---- */
 
-static void close_path(sf_graph *shape, sf_path *path)
+static void close_path(sf_graph *shape, sf_meta_path *path)
 {
     bool repeats =
         shape->edges[path->steps[path->step_count - 1]].to == shape->edges[path->steps[0]].from;
@@ -61,7 +61,7 @@ static sf_result read_path(const json_node *at, const char *text, size_t nth, sf
     char *const *nodes = spec->format_spec.node_types.at;
     if (nth == SF_MAX_PATHS)
         return cfg_fail(at, error, "has %d paths at most", SF_MAX_PATHS);
-    sf_path *path = &shape->paths[nth];
+    sf_meta_path *path = &shape->paths[nth];
     for (const char *step = text;; step++) {
         size_t bytes = strcspn(step, "-");
         int type = graph_config_find(&spec->edge_types, step, bytes);
@@ -91,7 +91,7 @@ static sf_result guess_path(const json_node *at, sf_graph_spec *spec, sf_error *
     sf_graph *shape = &spec->shape;
     if (shape->edge_type_count == 1 ||
         (shape->edge_type_count == 2 && spec->sources.at->reverse == 1)) {
-        shape->paths[0] = (sf_path){shape->edge_type_count, .steps = {0, 1}};
+        shape->paths[0] = (sf_meta_path){shape->edge_type_count, .steps = {0, 1}};
         close_path(shape, shape->paths);
     } else if (spec->phase != SF_INFERRING) {
         return cfg_fail(at, error, "is required, as in \"u2i-i2u;i2u-u2i\"");

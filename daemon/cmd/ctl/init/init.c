@@ -16,11 +16,11 @@
 #define SAMPLE_BYTES (4 * SF_MIB)
 #define BATCH_SIZE 1024
 
-static sf_result read_sample(const sf_origin *origin, sf_text *text, sf_chunk *sample,
+static sf_result read_sample(const sf_source_spec *origin, sf_chunk_buffer *text, sf_chunk *sample,
                              sf_error *error)
 {
     sf_source *source;
-    sf_text held = {0};
+    sf_chunk_buffer held = {0};
     sf_result result = sf_source_open(origin, &source, error);
     while (source) {
         result =
@@ -30,7 +30,7 @@ static sf_result read_sample(const sf_origin *origin, sf_text *text, sf_chunk *s
         poll(&(struct pollfd){.fd = source->ready, .events = POLLIN}, 1, -1);
     }
     sf_source_close(&source);
-    sf_text_free(&held);
+    sf_chunk_buffer_free(&held);
     return result == SF_END ? SF_OK : result;
 }
 
@@ -55,10 +55,10 @@ static sf_result detect_format(sf_chunk sample, bool is_parquet, json_t *dataset
 
 static sf_result inspect_file(const char *path, json_t *dataset, sf_error *error)
 {
-    sf_origin origin = {.path = path,
-                        .fd = open(path, O_RDONLY | O_CLOEXEC),
-                        .directory = ".",
-                        .role = "Parquet reader"};
+    sf_source_spec origin = {.path = path,
+                             .fd = open(path, O_RDONLY | O_CLOEXEC),
+                             .directory = ".",
+                             .role = "Parquet reader"};
     if (origin.fd < 0)
         return sf_fail_errno(error, "cannot open");
     char magic[4];
@@ -67,12 +67,12 @@ static sf_result inspect_file(const char *path, json_t *dataset, sf_error *error
         exit_unless(parquet_command(NULL, NULL, 0, &reader));
         origin.plugin = reader.at;
     }
-    sf_text text = {0};
+    sf_chunk_buffer text = {0};
     sf_chunk sample = {0};
     sf_result result = read_sample(&origin, &text, &sample, error);
     if (result == SF_OK)
         result = detect_format(sample, origin.plugin, dataset, error);
-    sf_text_free(&text);
+    sf_chunk_buffer_free(&text);
     sf_strings_free(&reader);
     sf_close(&origin.fd);
     return result;
@@ -123,7 +123,7 @@ sf_result run_init(const invocation *call, sf_error *error)
         return sf_fail_errno(error, "cannot find the working directory");
     json_t *dataset = or_exit(json_object());
     sf_files files;
-    sf_listing how = {.directory = here, .skips_markers = true};
+    sf_list_options how = {.directory = here, .skips_markers = true};
     sf_result result = sf_files_expand(&how, call->files, call->file_count, &files, error);
     if (result == SF_OK)
         result = name_files(call, here, dataset, error);
