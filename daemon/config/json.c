@@ -155,9 +155,10 @@ sf_result cfg_read_file(const char *path, json_t **root, sf_error *error)
     FILE *file = fopen(path, "re");
     if (!file)
         return sf_fail_errno(error, "cannot open");
-    struct stat facts;
-    sf_result result = fstat(fileno(file), &facts) == 0 ? check_size((uint64_t)facts.st_size, error)
-                                                        : sf_fail_errno(error, "cannot read");
+    struct stat status;
+    sf_result result = fstat(fileno(file), &status) == 0
+                           ? check_size((uint64_t)status.st_size, error)
+                           : sf_fail_errno(error, "cannot read");
     if (result == SF_OK)
         result = parse(file, root, error);
     fclose(file);
