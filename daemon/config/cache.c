@@ -12,21 +12,15 @@
 
 #define DEFAULT_CACHE_LIMIT (64 * SF_GIB)
 
-/* Adds up the keys whose flags, masked, are `wanted`. Their order does not count. */
-static sf_result digest(json_t *dataset, unsigned mask, unsigned wanted, uint64_t *sum,
+/* Adds up the keys whose flags, masked, are `wanted`. */
+static sf_result digest(const json_node *dataset, unsigned mask, unsigned wanted, uint64_t *sum,
                         sf_error *error)
 {
     const char *name;
     json_t *value;
-    json_object_foreach (dataset, name, value) {
-        if ((key_flags(name) & mask) != wanted)
-            continue;
-        char *text = json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS | JSON_ENCODE_ANY);
-        if (!text)
-            return sf_fail_memory(error);
-        *sum += XXH64(text, strlen(text), XXH64(name, strlen(name), 0));
-        free(text);
-    }
+    json_object_foreach (dataset->value, name, value)
+        if ((key_flags(name) & mask) == wanted)
+            SF_TRY(cfg_add_to_digest(cfg_member(dataset, name), sum, error));
     return SF_OK;
 }
 
@@ -41,7 +35,7 @@ sf_result cache_config_read(const json_node *at, dataset_config *dataset, sf_err
     SF_TRY(cfg_boolean(cfg_member(at, "cache_remote"), &cache->remote, error));
     SF_TRY(cfg_strings(cfg_member(at, "cache_depends"), &dataset->cache_depends, error));
     if (load_spec->format_spec.mapping)
-        SF_TRY(digest(at->value, IN_MAPPING, IN_MAPPING, &load_spec->mapping_digest, error));
+        SF_TRY(digest(at, IN_MAPPING, IN_MAPPING, &load_spec->mapping_digest, error));
     if (!folder[0])
         return SF_OK;
     bool is_relative = folder[0] != '/';
@@ -54,8 +48,8 @@ sf_result cache_config_read(const json_node *at, dataset_config *dataset, sf_err
     if (load_spec->command) /* the same words may be another program in another folder */
         cache->identity = XXH64(load_spec->directory, strlen(load_spec->directory), 0);
     uint64_t needless = 0;
-    SF_TRY(digest(at->value, NOT_IN_BLOCKS, 0, &cache->identity, error));
-    SF_TRY(digest(at->value, ONCE_IN_BLOCKS, ONCE_IN_BLOCKS, &needless, error));
+    SF_TRY(digest(at, NOT_IN_BLOCKS, 0, &cache->identity, error));
+    SF_TRY(digest(at, ONCE_IN_BLOCKS, ONCE_IN_BLOCKS, &needless, error));
     cache->former_identity = cache->identity;
     cache->identity -= needless;
     return SF_OK;

@@ -9,6 +9,9 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "base/number.h"
 #include "base/text.h"
 #include "daemon/config/memory.h"
@@ -326,5 +329,17 @@ sf_result cfg_choice(json_node at, const char *const *words, int *out, sf_error 
     SF_TRY(cfg_string(at, &word, error));
     if (word && (*out = sf_word_index(words, word)) < 0)
         return cfg_fail(&at, error, "'%s' is not one of: %s", word, join(list, sizeof list, words));
+    return SF_OK;
+}
+
+sf_result cfg_add_to_digest(json_node member, uint64_t *sum, sf_error *error)
+{
+    if (!member.value)
+        return SF_OK;
+    char *text = json_dumps(member.value, JSON_COMPACT | JSON_SORT_KEYS | JSON_ENCODE_ANY);
+    if (!text)
+        return sf_fail_memory(error);
+    *sum += XXH64(text, strlen(text), XXH64(member.name, strlen(member.name), 0));
+    free(text);
     return SF_OK;
 }

@@ -42,3 +42,7 @@ sf_result cfg_size(json_node at, uint64_t *out, sf_error *error);    /* bytes, o
 sf_result cfg_duration(json_node at, uint64_t *ns, sf_error *error); /* seconds, or as in "5m" */
 sf_result cfg_strings(json_node at, sf_strings *out, sf_error *error); /* a list, or one alone */
 sf_result cfg_choice(json_node at, const char *const *words, int *out, sf_error *error);
+
+/* Adds a hash of the member's name and value to `*sum`, unless it is absent. A sum does not depend
+ * on the members' order. A stored format. */
+sf_result cfg_add_to_digest(json_node member, uint64_t *sum, sf_error *error);

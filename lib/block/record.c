@@ -24,7 +24,6 @@ static inline char *copy_span(char *to, sf_span span, size_t value_bytes)
 void sf_spans_copy(const sf_span *spans, const uint32_t fields[SF_KINDS],
                    const sf_reservation *reserved)
 {
-    static const size_t value_bytes[SF_KINDS] = {sizeof(uint64_t), sizeof(float), 1};
     char *const starts[SF_KINDS] = {(char *)reserved->ids, (char *)reserved->floats,
                                     reserved->text};
     uint32_t *lengths = reserved->lengths;
@@ -32,10 +31,10 @@ void sf_spans_copy(const sf_span *spans, const uint32_t fields[SF_KINDS],
     for (sf_kind kind = 0; kind < SF_KINDS; kind++) {
         char *to = starts[kind];
         for (const sf_span *end = spans + fields[kind]; spans < end; spans++) {
-            to = copy_span(to, *spans, value_bytes[kind]);
+            to = copy_span(to, *spans, sf_value_bytes(kind));
             *lengths++ = spans->length;
         }
-        reserved->totals->of[kind] = (uint32_t)((size_t)(to - starts[kind]) / value_bytes[kind]);
+        reserved->totals->of[kind] = (uint32_t)((size_t)(to - starts[kind]) / sf_value_bytes(kind));
     }
 }
 

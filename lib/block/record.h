@@ -11,6 +11,12 @@ typedef struct {
     uint32_t value_bytes;
 } sf_span;
 
+/* The size of a value in a reservation. */
+static inline uint32_t sf_value_bytes(sf_kind kind)
+{
+    return kind == SF_IDS ? sizeof(uint64_t) : kind == SF_FLOATS ? sizeof(float) : 1;
+}
+
 static inline uint64_t sf_span_id(sf_span span, uint32_t nth)
 {
     return span.value_bytes == 4 ? ((const uint32_t *)span.at)[nth]

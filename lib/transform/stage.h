@@ -71,9 +71,3 @@ void sf_stage_buffer_free(sf_stage_buffer *buffer);
 /* Makes the buffer's records the input of `io`, and empties it. They last until it is written to.
  */
 void sf_stage_buffer_drain(sf_stage_buffer *buffer, sf_stage_io *io);
-
-/* The size of a value in a reservation. */
-static inline uint32_t sf_value_bytes(sf_kind kind)
-{
-    return kind == SF_IDS ? sizeof(uint64_t) : kind == SF_FLOATS ? sizeof(float) : 1;
-}

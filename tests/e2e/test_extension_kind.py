@@ -1,9 +1,9 @@
 """tests/extension/kind.c adds a kind of pass with one file and one line in the registry."""
 
 import pytest
+from harness import numbered, numbers
 
 import slotfeed
-from harness import numbered, numbers
 
 
 def serve(site, **keys):

@@ -1,8 +1,7 @@
 """The check of the architecture finds each kind of fault. `make lint` runs it on the tree."""
 
-import pytest
-
 import layers
+import pytest
 
 
 @pytest.mark.parametrize(

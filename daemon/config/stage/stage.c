@@ -2,9 +2,6 @@
 
 #include <stdlib.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 sf_result stage_append(dataset_config *dataset, const sf_stage *stage, size_t bytes,
                        sf_error *error)
 {
@@ -25,26 +22,13 @@ const char *stage_key(size_t nth)
     return NULL;
 }
 
-/* A stored format. Keys that are absent add nothing, so a new stage changes no old fingerprint. */
-static sf_result digest_keys(const json_node *at, uint64_t *sum, sf_error *error)
-{
-    const char *key;
-    for (size_t i = 0; (key = stage_key(i)); i++) {
-        const json_t *value = cfg_member(at, key).value;
-        if (!value)
-            continue;
-        char *text = json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS | JSON_ENCODE_ANY);
-        if (!text)
-            return sf_fail_memory(error);
-        *sum += XXH64(text, strlen(text), XXH64(key, strlen(key), 0));
-        free(text);
-    }
-    return SF_OK;
-}
-
 sf_result stages_config_read(const json_node *at, dataset_config *dataset, sf_error *error)
 {
     for (const stage_config *const *stage = stage_configs; *stage; stage++)
         SF_TRY((*stage)->read(at, dataset, error));
-    return digest_keys(at, &dataset->load_spec.format_spec.stages_digest, error);
+    /* Keys that are absent add nothing, so a new stage changes no old fingerprint. */
+    uint64_t *digest = &dataset->load_spec.format_spec.stages_digest;
+    for (size_t i = 0; stage_key(i); i++)
+        SF_TRY(cfg_add_to_digest(cfg_member(at, stage_key(i)), digest, error));
+    return SF_OK;
 }
