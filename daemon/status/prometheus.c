@@ -15,7 +15,7 @@ typedef struct {
 
 static const subject whole = {0}, passes = {"passes", "pass", {"dataset", "state"}},
                      readers = {"readers", "reader", {"dataset", "pid", "rank"}},
-                     tables = {"tables", "table"}, users = {"users", "uid"};
+                     tables = {"tables", "table", {0}}, users = {"users", "uid", {0}};
 
 /* A name that ends in _total is a counter. With a `split`, each number in `object` is a sample with
  * its key as that label. */

@@ -119,8 +119,8 @@ int main(int argc, char **argv)
         void (*record)(random_state *);
         bool key_fields; /* it ends when its keys do, at about that size */
     } workloads[] = {
-        {"criteo", criteo},     {"wide", wide},   {"mlperf", mlperf}, {"halves", halves, true},
-        {"views", views, true}, {"named", named}, {"raw", raw},       {0}};
+        {"criteo", criteo, false},     {"wide", wide, false},   {"mlperf", mlperf, false}, {"halves", halves, true},
+        {"views", views, true}, {"named", named, false}, {"raw", raw, false},       {0}};
     size_t which = 0;
     while (argc == 4 && workloads[which].name && strcmp(argv[1], workloads[which].name) != 0)
         which++;
@@ -128,7 +128,7 @@ int main(int argc, char **argv)
         fputs("usage: generate criteo|wide|mlperf|halves|views|named|raw BYTES SEED\n", stderr);
         return 2;
     }
-    random_state random = {strtoull(argv[3], NULL, 10)};
+    random_state random = {.seed = strtoull(argv[3], NULL, 10)};
     wanted = strtoull(argv[2], NULL, 10);
     for (uint64_t lines = 0;
          (workloads[which].key_fields ? lines < wanted / 350 : written < wanted) && !ferror(stdout);
