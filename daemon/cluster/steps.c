@@ -93,11 +93,11 @@ static uint64_t digest_of_slots(const dataset_config *dataset)
 }
 
 /* Even if it is still loading, or has failed: an older one is not what the operator means. */
-static pass *newest_listed(const daemon_context *daemon, const char *dataset)
+static pass *newest_published(const daemon_context *daemon, const char *dataset)
 {
     pass *each;
     PASS_FOREACH (each, daemon)
-        if (each->listed && strcmp(each->dataset->name, dataset) == 0)
+        if (each->published && strcmp(each->dataset->name, dataset) == 0)
             return each;
     return NULL;
 }
@@ -107,7 +107,7 @@ static pass *newest_listed(const daemon_context *daemon, const char *dataset)
 static sf_result choose_source(const step *self, pass **out, sf_error *error)
 {
     const dataset_config *dataset = self->dataset;
-    pass *found = newest_listed(self->daemon, dataset->name);
+    pass *found = newest_published(self->daemon, dataset->name);
     if (!found && (dataset->files.count || !json_object_get(dataset->definition, "files")))
         return sf_fail(
             error, SF_NOT_FOUND,
@@ -263,7 +263,7 @@ static sf_result seal(step *self, cluster_pass *target, sf_error *error)
     }
     SF_TRY(pass_outcome(base, error));
     SF_TRY(check_current(base, error));
-    const pass *newest = newest_listed(self->daemon, base->dataset->name);
+    const pass *newest = newest_published(self->daemon, base->dataset->name);
     if (newest && newest->serial > base->serial)
         return sf_fail(error, SF_CANCELLED, "another pass was loaded meanwhile");
     describe(base, self->state);
@@ -298,7 +298,7 @@ static sf_result commit(step *self, cluster_pass *target, sf_error *error)
     target->groups = sum_up(request->groups, base->hosts);
     target->is_committed = true;
     base->fingerprint = request->fingerprint;
-    base->listed = true;
+    base->published = true;
     return SF_OK;
 }
 

@@ -12,7 +12,7 @@ typedef enum {
     STEP_OFFER,  /* finds the pass to start from */
     STEP_OPEN,   /* makes the pass `id`, which rounds then fill */
     STEP_SEAL,   /* merges and groups; SF_PENDING until it has */
-    STEP_COMMIT, /* lists it */
+    STEP_COMMIT, /* publishes it */
     STEP_FINISH, /* lets go of its source */
 } exchange_step;
 

@@ -45,7 +45,7 @@ typedef struct dataset_config {
     json_t *definition; /* the keys whose change calls for a new load, inherited ones too */
 
     uint64_t loaded_signature; /* of `files`, when the daemon last loaded them; or 0 */
-    bool is_staged;            /* the reload that read this has a load of it */
+    bool has_standby;          /* the reload that read this has a load of it */
 } dataset_config;
 
 static inline bool dataset_can(const dataset_config *dataset, unsigned wanted)

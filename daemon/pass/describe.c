@@ -291,7 +291,7 @@ static json_t *loaded_dataset_to_json(daemon_context *daemon, const char *name)
     const char *failure = NULL;
     pass *each, *current;
     PASS_FOREACH (each, daemon)
-        if (!failure && each->listed && each->state == PASS_FAILED &&
+        if (!failure && each->published && each->state == PASS_FAILED &&
             strcmp(each->dataset->name, name) == 0)
             failure = each->error.message;
     pass_by_name(daemon, name, &current, &(sf_error){0});
@@ -309,7 +309,7 @@ json_t *passes_describe(daemon_context *daemon, const peer *who)
     pass *each;
     PASS_FOREACH (each, daemon) { /* only a few of very many datasets may have one */
         const char *name = each->dataset->name;
-        if (each->listed && json_object_get(datasets, name))
+        if (each->published && json_object_get(datasets, name))
             datasets = json_merged(datasets, loaded_dataset_to_json(daemon, name));
         if (access_to(settings, who, name))
             passes = json_appended(passes, summary(each, FILES_IN_STATUS));

@@ -42,7 +42,7 @@ static bool administers(const budget *user, const pass *old)
 static bool can_evict(const pass *self)
 {
     bool has_ended = self->state == PASS_READY || self->state == PASS_FAILED;
-    if (!has_ended || self->listed || self->staged || self->evicted_for || pass_whole(self) ||
+    if (!has_ended || self->published || self->standby || self->evicted_for || pass_whole(self) ||
         LIST_EMPTY(&self->refs) || is_pinned(self))
         return false;
     const budget *each;

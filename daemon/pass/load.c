@@ -54,7 +54,7 @@ void pass_end_load(pass *self)
         return;
     }
     /* Not `self->dataset`: a reload that kept the dataset may have replaced the config since. */
-    if (self->listed && self->patterns.count == 0)
+    if (self->published && self->patterns.count == 0)
         config_dataset(daemon->config, name, NULL)->loaded_signature = self->files.signature;
     daemon->passes->loads++;
     pass_log_incidents(self);
@@ -142,7 +142,7 @@ sf_result pass_load(daemon_context *daemon, const load_params *params, pass **ou
         pass_destroy(self);
         return error->result;
     }
-    self->listed = params->listed;
+    self->published = params->published;
     async_work_run(&self->work, &daemon->completion_queue, list_and_prepare, on_listed);
     return SF_OK;
 }

@@ -10,11 +10,11 @@ typedef struct {
     char *const *files; /* none means the dataset's own */
     size_t file_count;
     bool confined; /* to the dataset's roots */
-    bool listed, tolerant, uncached;
+    bool published, tolerant, uncached;
     bool for_exchange; /* as with the key `share` */
 } load_params;
 
-/* The pass is of the dataset's kind. Unless it is listed, refer to it before the next
+/* The pass is of the dataset's kind. Unless it is published, refer to it before the next
  * passes_collect. */
 sf_result pass_load(daemon_context *daemon, const load_params *params, pass **out, sf_error *error);
 

@@ -52,7 +52,7 @@ static void describe_pass(FILE *out, pass_usage usage, bool may_name)
     }
     if (readers > READERS_NAMED)
         fprintf(out, " and %zu more", readers - READERS_NAMED);
-    if (!self->listed && !readers && pass_count_refs(self, PASS_HOLD))
+    if (!self->published && !readers && pass_count_refs(self, PASS_HOLD))
         fputs(" for a client's handle", out);
 }
 

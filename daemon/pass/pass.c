@@ -89,7 +89,7 @@ sf_result pass_by_name(const daemon_context *daemon, const char *dataset, pass *
     pass *each;
     *out = NULL;
     PASS_FOREACH (each, daemon)
-        if (each->listed && strcmp(each->dataset->name, dataset) == 0 &&
+        if (each->published && strcmp(each->dataset->name, dataset) == 0 &&
             (!*out || preference(each) > preference(*out)))
             *out = each;
     if (*out)
@@ -315,7 +315,7 @@ bool pass_release(pass *self)
 {
     bool is_first = !self->released;
     self->released = true;
-    self->listed = false;
+    self->published = false;
     for (pass_ref *each = LIST_FIRST(&self->refs), *next; each; each = next) {
         next = LIST_NEXT(each, link);
         if (each->role == PASS_HOLD)
@@ -329,7 +329,7 @@ bool pass_release(pass *self)
 static bool is_replaced(const pass *self)
 {
     for (const pass *newer = passes_first(self->daemon); newer != self; newer = pass_next(newer))
-        if (newer->listed && (newer->state == PASS_READY || newer->state == self->state) &&
+        if (newer->published && (newer->state == PASS_READY || newer->state == self->state) &&
             strcmp(newer->dataset->name, self->dataset->name) == 0)
             return true;
     return false;
@@ -376,9 +376,9 @@ void passes_collect(daemon_context *daemon)
             continue;
         if (each->kind->update)
             each->kind->update(each);
-        if (each->listed && !pass_is_loading(each) && is_replaced(each))
-            each->listed = false;
-        if (each->listed || each->staged || !LIST_EMPTY(&each->refs))
+        if (each->published && !pass_is_loading(each) && is_replaced(each))
+            each->published = false;
+        if (each->published || each->standby || !LIST_EMPTY(&each->refs))
             continue;
         if (pass_is_loading(each))
             pass_cancel(each);

@@ -1,10 +1,10 @@
 /* A pass of any kind, from the request for it until its memory is back:
  *
- *     loading ─► ready ──┬─► freeing
- *         └────► failed ─┘
+ *     listing ─► loading ─► ready ──┬─► freeing
+ *        └──────────┴─────► failed ─┘
  *
- * Nothing frees a pass directly. It lives while its dataset's name leads to it (it is *listed*), a
- * reload has staged it, or a pass_ref points to it; passes_collect frees the rest. */
+ * Nothing frees a pass directly. It lives while its dataset's name leads to it (it is *published*),
+ * a reload has it on standby, or a pass_ref points to it; passes_collect frees the rest. */
 #pragma once
 
 #include "daemon/auth/budget.h"
@@ -17,7 +17,7 @@ typedef struct pass pass;
 sf_result passes_open(daemon_context *daemon, sf_error *error);
 /* After the workers have stopped. */
 void passes_close(daemon_context *daemon);
-/* Unlists the passes that newer ones have replaced, and frees those that nothing needs. */
+/* Unpublishes the passes that newer ones have replaced, and frees those that nothing needs. */
 void passes_collect(daemon_context *daemon);
 
 /* Newest first, with those that are being freed. */
@@ -27,7 +27,7 @@ pass *pass_next(const pass *self);
     for ((each) = passes_first(daemon); (each); (each) = pass_next(each))
 
 sf_result pass_by_id(const daemon_context *daemon, uint64_t id, pass **out, sf_error *error);
-/* The dataset's newest listed pass that is ready, or else loading, or else failed. */
+/* The dataset's newest published pass that is ready, or else loading, or else failed. */
 sf_result pass_by_name(const daemon_context *daemon, const char *dataset, pass **out,
                        sf_error *error);
 
@@ -84,8 +84,8 @@ uint64_t pass_bytes(pass *self);
 
 /* Stops a load. */
 void pass_cancel(pass *self);
-/* Also unlists it and drops its holds, so that it goes with its last reader. Returns false if that
- * had been done. */
+/* Also unpublishes it and drops its holds, so that it goes with its last reader. Returns false if
+ * that had been done. */
 bool pass_release(pass *self);
 
 /* ---- A ready pass ---- */

@@ -84,7 +84,7 @@ struct pass {
     key_search keys;
 
     /* What keeps it. */
-    bool listed, staged;
+    bool published, standby;
     LIST_HEAD(, pass_ref) refs; /* the newest first */
     pass_ref parent;            /* to the pass that it was made from, if any */
 

@@ -77,7 +77,7 @@ static sf_result load(request_context *x, const Sfp__Load *request)
                           .files = request->files,
                           .file_count = request->n_files,
                           .confined = !peer_is_owner(&x->client->who),
-                          .listed = !request->unlisted && !request->tolerant,
+                          .published = !request->unlisted && !request->tolerant,
                           .uncached = request->uncached,
                           .tolerant = request->tolerant};
     pass *loading;

@@ -7,14 +7,14 @@
 #include "daemon/config/file.h"
 #include "daemon/core/log.h"
 #include "daemon/core/to_json.h"
-#include "daemon/pass/staging.h"
+#include "daemon/pass/standby.h"
 #include "daemon/service/systemd.h"
 #include "daemon/table/tables.h"
 
 typedef struct {
     daemon_context *daemon; /* NULL between reloads */
-    config *config;         /* the one whose loads are staged */
-    staging staging;
+    config *config;         /* the one that the standby passes are of */
+    standby_state standby;
     uint64_t answers; /* its outcome is that of the requests up to this one */
 
     /* Each further request has the config read again, while the loads go on. */
@@ -58,7 +58,7 @@ static const char *needs_restart(const daemon_context *daemon, const config *new
     return NULL;
 }
 
-static sf_result stage_loads(reload *self, sf_error *error)
+static sf_result start_standby_loads(reload *self, sf_error *error)
 {
     daemon_context *daemon = self->daemon;
     const char *fixed = needs_restart(daemon, self->config);
@@ -68,20 +68,20 @@ static sf_result stage_loads(reload *self, sf_error *error)
     /* The limit may have been raised for these very loads. */
     uint64_t limit = sf_max(daemon->config->memory_limit, self->config->memory_limit);
     sf_pool_set_limits(daemon->pool, limit, daemon->config->recycle_limit);
-    return staging_load(&self->staging, daemon, self->config, error);
+    return standby_load(&self->standby, daemon, self->config, error);
 }
 
 static void on_config_read(async_work *work)
 {
     reload *self = SF_CONTAINER_OF(work, reload, work);
     self->is_reading = false;
-    self->staging.is_stale = false;
+    self->standby.is_stale = false;
     config_unreference(self->config);
     self->config = self->incoming;
     self->incoming = NULL;
     if (self->error.result == SF_OK && !self->daemon->stopping)
-        stage_loads(self, &self->error);
-    if (!self->staging.is_stale)
+        start_standby_loads(self, &self->error);
+    if (!self->standby.is_stale)
         self->answers = self->last_read;
 }
 
@@ -99,7 +99,7 @@ static sf_result check_memory(daemon_context *daemon, const config *new, sf_erro
 {
     sf_pool_usage usage = sf_pool_get_usage(daemon->pool);
     uint64_t kept =
-        usage.rings + usage.streams + usage.tables + usage.files + staging_kept_bytes(daemon, new);
+        usage.rings + usage.streams + usage.tables + usage.files + standby_kept_bytes(daemon, new);
     if (kept <= new->memory_limit)
         return SF_OK;
     return sf_fail(error, SF_LIMIT,
@@ -114,7 +114,7 @@ static sf_result commit(reload *self, sf_error *error)
     SF_TRY(check_memory(daemon, new, error));
     SF_TRY(tables_check_reload(daemon, new, error));
     SF_TRY(sf_workers_resize(daemon->workers, (unsigned)new->threads, error));
-    staging_commit(daemon, new);
+    standby_commit(daemon, new);
     self->config = daemon->config;
     daemon->config = new;
     return SF_OK;
@@ -141,7 +141,7 @@ static bool try_to_finish(reload *self)
 {
     sf_result result = self->error.result;
     if (result == SF_OK)
-        result = staging_outcome(self->daemon, &self->error);
+        result = standby_outcome(self->daemon, &self->error);
     if (result == SF_PENDING) {
         if (self->last_read < self->daemon->reloader->asked)
             start_reading(self);
@@ -156,7 +156,7 @@ static bool try_to_finish(reload *self)
 static void end(reload *self)
 {
     daemon_context *daemon = self->daemon;
-    staging_end(daemon);
+    standby_end(daemon);
     sf_pool_set_limits(daemon->pool, daemon->config->memory_limit, daemon->config->recycle_limit);
     daemon_trim(daemon, false);
     config_unreference(self->config);

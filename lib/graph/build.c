@@ -379,7 +379,7 @@ static sf_result replace_records(void *context, size_t lane, size_t item, sf_err
     return sf_pass_data_replace(self->data, self->records.at, self->records.count, error);
 }
 
-/* ---- The step: round 0 finds the distinct ids, and round 1 does the rest ---- */
+/* ---- The step: iteration 0 finds the distinct ids, and iteration 1 does the rest ---- */
 
 static const sf_phase phases[] = {
     {.work = prepare},
@@ -396,12 +396,12 @@ static const sf_phase phases[] = {
     {0},
 };
 
-static sf_result next(sf_pass_step *step, sf_pass_data *data, unsigned round, sf_step_work *work,
-                      sf_error *error)
+static sf_result next(sf_pass_step *step, sf_pass_data *data, unsigned iteration,
+                      sf_step_work *work, sf_error *error)
 {
     sf_graph_build *self = SF_CONTAINER_OF(step, sf_graph_build, step);
     size_t lanes = sf_key_counter_lanes(data->pool, data->lanes);
-    if (round == 0) {
+    if (iteration == 0) {
         self->data = data;
         self->ends_only.fields = calloc(data->blocks.layout->fields[SF_IDS], sizeof(bool));
         if (!self->ends_only.fields)
@@ -413,7 +413,7 @@ static sf_result next(sf_pass_step *step, sf_pass_data *data, unsigned round, sf
         self->search = sf_key_search_of(ids, counter);
         self->is_searching = true;
         *work = (sf_step_work){.phases = sf_key_phases, .context = &self->search, .lanes = lanes};
-    } else if (round == 1) {
+    } else if (iteration == 1) {
         sf_key_search_finish(&self->search);
         self->is_searching = false;
         *work = (sf_step_work){.phases = phases, .context = self, .lanes = lanes};

@@ -165,13 +165,13 @@ static const sf_phase phases[] = {
     {.work = collect},   {0},
 };
 
-static sf_result next(sf_pass_step *step, sf_pass_data *data, unsigned round, sf_step_work *work,
-                      sf_error *error)
+static sf_result next(sf_pass_step *step, sf_pass_data *data, unsigned iteration,
+                      sf_step_work *work, sf_error *error)
 {
     sf_grouping *self = SF_CONTAINER_OF(step, sf_grouping, step);
     self->data = data;
     self->scratch.pool = data->pool;
-    if (round == 0 && self->key.kind != SF_BY_NOTHING && data->blocks.records)
+    if (iteration == 0 && self->key.kind != SF_BY_NOTHING && data->blocks.records)
         *work = (sf_step_work){.phases = phases, .context = self, .lanes = data->lanes};
     return SF_OK;
 }

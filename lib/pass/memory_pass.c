@@ -20,7 +20,7 @@ struct sf_memory_pass {
     bool is_tight; /* the pool has refused once, so all lanes share the first arena list */
 
     STAILQ_HEAD(, sf_pass_step) steps; /* those not finished; the first is running */
-    unsigned round;
+    unsigned iteration;
     uint64_t step_started_ns;
     sf_phases phases;
     sf_grouping merge_grouping, grouping;
@@ -37,15 +37,15 @@ static void trim_arenas(sf_memory_pass *pass)
 
 static void on_round_ended(sf_phases *phases);
 
-/* Starts the first step's next round. False if the step is over, or the pass has failed. */
+/* Starts the first step's next iteration. False if the step is over, or the pass has failed. */
 static bool start_round(sf_memory_pass *pass)
 {
     sf_pass_step *step = STAILQ_FIRST(&pass->steps);
     sf_step_work work = {0};
-    if (pass->round == 0)
+    if (pass->iteration == 0)
         pass->step_started_ns = sf_now_ns();
     if (pass->outcome.result != SF_OK ||
-        step->ops->next(step, &pass->data, pass->round++, &work, &pass->outcome) != SF_OK ||
+        step->ops->next(step, &pass->data, pass->iteration++, &work, &pass->outcome) != SF_OK ||
         !work.phases)
         return false;
     sf_phases_start(&pass->phases, pass->shared.workers, work.lanes, work.phases, work.context,
@@ -59,14 +59,14 @@ static void finish_step(sf_memory_pass *pass)
     STAILQ_REMOVE_HEAD(&pass->steps, link);
     step->ops->finish(step, &pass->data, pass->outcome.result == SF_OK);
     step->ns = sf_now_ns() - pass->step_started_ns;
-    pass->round = 0;
+    pass->iteration = 0;
     trim_arenas(pass);
 }
 
-/* Goes on until a round is running, or else submits `done`. The pass may be gone on return. */
+/* Goes on until an iteration is running, or else submits `done`. The pass may be gone on return. */
 static void run_steps(sf_memory_pass *pass)
 {
-    while (!STAILQ_EMPTY(&pass->steps) && (pass->round > 0 || pass->outcome.result == SF_OK)) {
+    while (!STAILQ_EMPTY(&pass->steps) && (pass->iteration > 0 || pass->outcome.result == SF_OK)) {
         if (start_round(pass))
             return;
         finish_step(pass);

@@ -158,11 +158,11 @@ static const sf_phase phases[] = {
     {0},
 };
 
-static sf_result next(sf_pass_step *step, sf_pass_data *data, unsigned round, sf_step_work *work,
-                      sf_error *error)
+static sf_result next(sf_pass_step *step, sf_pass_data *data, unsigned iteration,
+                      sf_step_work *work, sf_error *error)
 {
     sf_merge *self = SF_CONTAINER_OF(step, sf_merge, step);
-    if (round > 0 || !data->groups.count)
+    if (iteration > 0 || !data->groups.count)
         return SF_OK;
     self->data = data;
     self->lane_count = sf_min(data->lanes, sf_pool_headroom(data->pool) / LANE_BYTES);

@@ -31,7 +31,7 @@ sf_result sf_pass_data_replace(sf_pass_data *data, const sf_block *const *blocks
 /* Frees all blocks and groups. */
 void sf_pass_data_clear(sf_pass_data *data);
 
-/* One round of a step: the arguments of sf_phases_start. */
+/* One iteration of a step: the arguments of sf_phases_start. */
 typedef struct {
     const sf_phase *phases;
     void *context;
@@ -42,10 +42,10 @@ typedef struct sf_pass_step sf_pass_step;
 
 /* Both are called while none of the step's phases runs, and should be brief. */
 typedef struct {
-    /* Sets the work of round 0, 1 and so on, each once the one before has succeeded. Leaving
+    /* Sets the work of iteration 0, 1 and so on, each once the one before has succeeded. Leaving
      * `work` all zeros ends the step. */
-    sf_result (*next)(sf_pass_step *step, sf_pass_data *data, unsigned round, sf_step_work *work,
-                      sf_error *error);
+    sf_result (*next)(sf_pass_step *step, sf_pass_data *data, unsigned iteration,
+                      sf_step_work *work, sf_error *error);
 
     /* Frees the step's scratch memory. Called once for each step that began, however it ended. */
     void (*finish)(sf_pass_step *step, sf_pass_data *data, bool succeeded);

@@ -256,7 +256,7 @@ static const char *likely_cause(const conversion *self, const sf_transform *tran
         return "; for fractions, the slot's \"type\" is \"float\"";
     if (cell_error == SF_NOT_AN_ID && consists_of(cell, "abcdefABCDEFx" SF_DIGITS))
         return "; for hexadecimal, set the slot's \"parse\": \"hex\" or its \"hash\"";
-    if (self->batch->mapping->lacks_header)
+    if (self->batch->mapping->suggests_header)
         return is_id ? "; a header needs \"header\": true, and words need the slot's \"hash\""
                      : "; a header needs \"header\": true";
     return is_id ? "; for words, set the slot's \"hash\"" : "";

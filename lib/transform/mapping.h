@@ -44,9 +44,9 @@ typedef struct {
     SF_VEC(double *) boundaries; /* that the transforms borrow */
     sf_strings missing;          /* words that stand for an empty cell */
     bool decimal_comma;
-    bool lacks_header; /* a header is possible but not expected, so errors suggest one */
-    bool is_in_order;  /* the input columns are the slots' own numbers */
-    uint32_t numbered; /* one more than the highest number of an input column */
+    bool suggests_header; /* a header is possible but not expected, so errors suggest one */
+    bool is_in_order;     /* the input columns are the slots' own numbers */
+    uint32_t numbered;    /* one more than the highest number of an input column */
 
     struct sf_lookup *index; /* a hash table of the input columns, with linear probing */
     size_t index_size;

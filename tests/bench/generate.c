@@ -118,9 +118,10 @@ int main(int argc, char **argv)
         const char *name;
         void (*record)(random_state *);
         bool key_fields; /* it ends when its keys do, at about that size */
-    } workloads[] = {
-        {"criteo", criteo, false},     {"wide", wide, false},   {"mlperf", mlperf, false}, {"halves", halves, true},
-        {"views", views, true}, {"named", named, false}, {"raw", raw, false},       {0}};
+    } workloads[] = {{"criteo", criteo, false}, {"wide", wide, false},
+                     {"mlperf", mlperf, false}, {"halves", halves, true},
+                     {"views", views, true},    {"named", named, false},
+                     {"raw", raw, false},       {0}};
     size_t which = 0;
     while (argc == 4 && workloads[which].name && strcmp(argv[1], workloads[which].name) != 0)
         which++;

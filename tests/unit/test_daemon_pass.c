@@ -9,7 +9,7 @@
 #include "daemon/core/machine.h"
 #include "daemon/pass/load.h"
 #include "daemon/pass/pass_internal.h"
-#include "daemon/pass/staging.h"
+#include "daemon/pass/standby.h"
 #include "support.h"
 
 static daemon_context context;
@@ -81,10 +81,10 @@ static void expect(const char *operations)
     events.count = 0;
 }
 
-static pass *load(bool listed)
+static pass *load(bool published)
 {
     load_params params = {
-        .config = context.config, .dataset = context.config->datasets.at, .listed = listed};
+        .config = context.config, .dataset = context.config->datasets.at, .published = published};
     pass *loading;
     MUST(pass_load(&context, &params, &loading, &error));
     return loading;
@@ -189,7 +189,7 @@ START_TEST(a_load_that_no_one_wants_is_cancelled_once_and_freed_when_it_has_ende
 }
 END_TEST
 
-START_TEST(a_load_that_is_cancelled_while_its_files_are_listed_never_starts)
+START_TEST(a_load_that_is_cancelled_while_its_files_are_published_never_starts)
 {
     pass *self = load(true);
     pass_cancel(self);
@@ -240,25 +240,25 @@ START_TEST(max_passes_evicts_the_oldest_that_is_not_pinned)
 }
 END_TEST
 
-START_TEST(a_staged_pass_serves_only_after_the_commit)
+START_TEST(a_standby_pass_serves_only_after_the_commit)
 {
     bool commits = _i;
     pass *old = load_to_the_end(SF_OK);
     config *new = config_with("\"max_bad_lines\": 1, ");
-    MUST(staging_load(&(staging){0}, &context, new, &error));
+    MUST(standby_load(&(standby_state){0}, &context, new, &error));
     expect("s2 ");
-    pass *staged = passes_first(&context);
-    ck_assert_int_eq(staging_outcome(&context, &error), SF_PENDING);
-    end_load(staged, SF_OK);
+    pass *standby = passes_first(&context);
+    ck_assert_int_eq(standby_outcome(&context, &error), SF_PENDING);
+    end_load(standby, SF_OK);
     expect("");
-    MUST(staging_outcome(&context, &error));
+    MUST(standby_outcome(&context, &error));
     ck_assert_ptr_eq(serving(), old);
 
     if (commits)
-        staging_commit(&context, new);
-    staging_end(&context);
+        standby_commit(&context, new);
+    standby_end(&context);
     expect(commits ? "d1 " : "d2 ");
-    ck_assert_ptr_eq(serving(), commits ? staged : old);
+    ck_assert_ptr_eq(serving(), commits ? standby : old);
     config_unreference(new);
 }
 END_TEST
@@ -278,9 +278,9 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_pass_serves_until_a_newer_one_is_ready_and_lives_until_its_reader_ends);
     tcase_add_test(tests, a_failure_replaces_only_older_failures);
     tcase_add_test(tests, a_load_that_no_one_wants_is_cancelled_once_and_freed_when_it_has_ended);
-    tcase_add_test(tests, a_load_that_is_cancelled_while_its_files_are_listed_never_starts);
+    tcase_add_test(tests, a_load_that_is_cancelled_while_its_files_are_published_never_starts);
     tcase_add_test(tests, a_release_drops_holds_but_waits_for_readers);
     tcase_add_test(tests, max_passes_evicts_the_oldest_that_is_not_pinned);
-    tcase_add_loop_test(tests, a_staged_pass_serves_only_after_the_commit, 0, 2);
+    tcase_add_loop_test(tests, a_standby_pass_serves_only_after_the_commit, 0, 2);
     tcase_add_test(tests, what_a_kind_lacks_is_refused_in_its_name);
 }

@@ -24,30 +24,30 @@ typedef struct {
     rig *test;
     char name;
     behaviour does;
-    unsigned round;
+    unsigned iteration;
     uint64_t records, groups; /* that it saw */
 } probe;
 
 static sf_result run_probe(void *context, size_t lane, size_t item, sf_error *error)
 {
     probe *self = context;
-    append(&self->test->trace, "%c%u ", self->name, self->round);
+    append(&self->test->trace, "%c%u ", self->name, self->iteration);
     if (self->does == CANCEL_IN_PHASE)
         sf_memory_pass_cancel(self->test->pass);
     return self->does == FAIL_IN_PHASE ? sf_fail(error, SF_DATA, "the probe failed") : SF_OK;
 }
 
-static sf_result next(sf_pass_step *step, sf_pass_data *data, unsigned round, sf_step_work *work,
-                      sf_error *error)
+static sf_result next(sf_pass_step *step, sf_pass_data *data, unsigned iteration,
+                      sf_step_work *work, sf_error *error)
 {
     static const sf_phase phases[] = {{.work = run_probe}, {0}};
     probe *self = SF_CONTAINER_OF(step, probe, step);
-    self->round = round;
+    self->iteration = iteration;
     self->records = data->blocks.records;
     self->groups = data->groups.count;
     if (self->does == FAIL_IN_NEXT)
         return sf_fail(error, SF_INVALID, "the probe cannot start");
-    if (round < 2)
+    if (iteration < 2)
         *work = (sf_step_work){.phases = phases, .context = self, .lanes = data->lanes};
     return SF_OK;
 }

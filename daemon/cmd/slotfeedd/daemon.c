@@ -87,7 +87,7 @@ static sf_result load_all(daemon_context *daemon, sf_error *error)
     config *settings = daemon->config;
     for (size_t i = 0; i < settings->datasets.count; i++) {
         load_params params = {
-            .config = settings, .dataset = &settings->datasets.at[i], .listed = true};
+            .config = settings, .dataset = &settings->datasets.at[i], .published = true};
         pass *loading;
         if (params.dataset->files.count)
             SF_TRY(pass_load(daemon, &params, &loading, error));

@@ -39,7 +39,7 @@ static sf_result read_options(const json_node *at, const config *top, dataset_co
     SF_TRY(cfg_boolean(cfg_member(at, "header"), &csv->header, error));
     SF_TRY(cfg_choice(cfg_member(at, "decimal"), decimal_marks, &decimal_mark, error));
     dataset->mapping.decimal_comma = decimal_mark;
-    dataset->mapping.lacks_header = !csv->header;
+    dataset->mapping.suggests_header = !csv->header;
     return csv->width && csv->header ? cfg_fail(&columns, error, "is for files without a header")
                                      : SF_OK;
 }

@@ -1,4 +1,4 @@
-#include "daemon/pass/staging.h"
+#include "daemon/pass/standby.h"
 
 #include <string.h>
 
@@ -23,7 +23,7 @@ static bool is_being_loaded(const daemon_context *daemon, const dataset_config *
 {
     const pass *each;
     PASS_FOREACH (each, daemon)
-        if (each->listed && each->state == PASS_LOADING && !each->cancelled &&
+        if (each->published && each->state == PASS_LOADING && !each->cancelled &&
             each->files.signature == dataset->loaded_signature &&
             strcmp(each->dataset->name, dataset->name) == 0)
             return true;
@@ -31,44 +31,44 @@ static bool is_being_loaded(const daemon_context *daemon, const dataset_config *
 }
 
 /* A new timeout or number of retries may be meant for a load that is stuck. */
-static bool can_keep(const pass *staged, const dataset_config *now)
+static bool can_keep(const pass *standby, const dataset_config *now)
 {
-    return now && !staged->cancelled && staged->state != PASS_FAILED &&
-           staged->load_spec.timeout_ns == now->load_spec.timeout_ns &&
-           staged->load_spec.retries == now->load_spec.retries;
+    return now && !standby->cancelled && standby->state != PASS_FAILED &&
+           standby->load_spec.timeout_ns == now->load_spec.timeout_ns &&
+           standby->load_spec.retries == now->load_spec.retries;
 }
 
 /* Changed files restart loads once. After that a load runs to its end and another reload follows,
  * or else no data would land while files and requests kept coming. */
-static void keep_staged_loads(staging *self, daemon_context *daemon, const config *new)
+static void keep_standby_loads(standby_state *self, daemon_context *daemon, const config *new)
 {
     bool may_restart = !self->has_restarted;
     pass *each;
     PASS_FOREACH (each, daemon) {
-        if (!each->staged)
+        if (!each->standby)
             continue;
         dataset_config *now = successor(each, new);
         uint64_t signature = each->dataset->loaded_signature;
         if (!can_keep(each, now)) {
-            each->staged = false;
+            each->standby = false;
         } else if (signature != now->loaded_signature && may_restart) {
-            each->staged = false;
+            each->standby = false;
             self->has_restarted = true;
         } else {
             self->is_stale |= signature != now->loaded_signature;
             now->loaded_signature = signature;
-            now->is_staged = true;
+            now->has_standby = true;
         }
     }
 }
 
-sf_result staging_load(staging *self, daemon_context *daemon, config *new, sf_error *error)
+sf_result standby_load(standby_state *self, daemon_context *daemon, config *new, sf_error *error)
 {
-    keep_staged_loads(self, daemon, new);
+    keep_standby_loads(self, daemon, new);
     for (size_t i = 0; i < new->datasets.count; i++) {
         dataset_config *dataset = &new->datasets.at[i];
         const dataset_config *old = config_dataset(daemon->config, dataset->name, NULL);
-        if (daemon->options.no_load || dataset->files.count == 0 || dataset->is_staged)
+        if (daemon->options.no_load || dataset->files.count == 0 || dataset->has_standby)
             continue;
         if (same_definition(daemon->config, old, new, dataset) &&
             (old->loaded_signature == dataset->loaded_signature ||
@@ -79,18 +79,18 @@ sf_result staging_load(staging *self, daemon_context *daemon, config *new, sf_er
         pass *loading;
         SF_TRY(
             pass_load(daemon, &(load_params){.config = new, .dataset = dataset}, &loading, error));
-        loading->staged = dataset->is_staged = true;
+        loading->standby = dataset->has_standby = true;
     }
     return SF_OK;
 }
 
-sf_result staging_outcome(const daemon_context *daemon, sf_error *error)
+sf_result standby_outcome(const daemon_context *daemon, sf_error *error)
 {
     sf_result outcome = SF_OK;
     const pass *each;
     PASS_FOREACH (each, daemon) {
         sf_error why;
-        sf_result result = each->staged ? pass_outcome(each, &why) : SF_OK;
+        sf_result result = each->standby ? pass_outcome(each, &why) : SF_OK;
         if (result == SF_PENDING) {
             outcome = SF_PENDING;
         } else if (result != SF_OK) {
@@ -102,40 +102,40 @@ sf_result staging_outcome(const daemon_context *daemon, sf_error *error)
     return outcome;
 }
 
-static bool stays_listed(const pass *self, const config *new)
+static bool stays_published(const pass *self, const config *new)
 {
-    return (self->listed || self->staged) && !self->released && successor(self, new);
+    return (self->published || self->standby) && !self->released && successor(self, new);
 }
 
-uint64_t staging_kept_bytes(const daemon_context *daemon, const config *new)
+uint64_t standby_kept_bytes(const daemon_context *daemon, const config *new)
 {
     uint64_t bytes = 0;
     pass *each;
     PASS_FOREACH (each, daemon) {
         bool will_serve =
-            stays_listed(each, new) && (each->staged || !successor(each, new)->is_staged);
+            stays_published(each, new) && (each->standby || !successor(each, new)->has_standby);
         if ((will_serve || !LIST_EMPTY(&each->refs)) && !pass_can(each, REREADS_FILES))
             bytes += pass_bytes(each);
     }
     return bytes;
 }
 
-void staging_commit(daemon_context *daemon, const config *new)
+void standby_commit(daemon_context *daemon, const config *new)
 {
     sf_semaphore_resize(&daemon->passes->commands, new->max_commands);
     pass *each;
     PASS_FOREACH (each, daemon) {
         const dataset_config *now = successor(each, new);
-        each->listed = stays_listed(each, new);
+        each->published = stays_published(each, new);
         each->outdated |= !now;
         if (now && each->state == PASS_READY && each->kind->reconfigure)
             each->kind->reconfigure(each, new, now);
     }
 }
 
-void staging_end(daemon_context *daemon)
+void standby_end(daemon_context *daemon)
 {
     pass *each;
     PASS_FOREACH (each, daemon)
-        each->staged = false;
+        each->standby = false;
 }
