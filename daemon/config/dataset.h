@@ -1,3 +1,4 @@
+/* One member of the config's "datasets". */
 #pragma once
 
 #include "daemon/config/config.h"

@@ -1,3 +1,4 @@
+/* Metrics, made from the status by a table. */
 #pragma once
 
 #include <jansson.h>

@@ -21,8 +21,9 @@ sf_line sf_line_trim(const char *start, const char *end);
 /* Trims the line at `*at`, and moves on to the next. */
 sf_line sf_line_take(const char **at);
 
-/* Takes from `*rest` the next line to parse, and counts it and the blank or unsampled lines before
- * it. False at the end, or once the block is full or memory has run out. */
+/* Takes from `*rest` the next line to parse, trimmed as by sf_line_trim, and counts it and the
+ * blank or unsampled lines before it. False at the end, or once the block is full or memory has run
+ * out. */
 static inline bool sf_lines_next(sf_parser *parser, sf_line *rest, sf_line *line)
 {
     sf_record_writer *writer = &parser->writer;

@@ -83,10 +83,3 @@ sf_result sf_tracker_explain(sf_tracker *tracker, sf_result result, sf_error *er
     tracker->refusal.result = SF_OK;
     return result;
 }
-
-void *sf_calloc_tracked(sf_growth_hook *growth_hook, size_t count, size_t item_bytes)
-{
-    return !growth_hook || growth_hook->charge(growth_hook, count * item_bytes)
-               ? calloc(count, item_bytes)
-               : NULL;
-}

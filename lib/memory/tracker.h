@@ -35,6 +35,3 @@ void sf_tracker_clear(sf_tracker *tracker);
 /* Code that grows an array knows only that memory ran out. If the cause was this tracker's refusal,
  * the refusal replaces that error. Returns the result. */
 sf_result sf_tracker_explain(sf_tracker *tracker, sf_result result, sf_error *error);
-
-/* calloc, charged to `growth_hook` unless that is NULL. */
-void *sf_calloc_tracked(sf_growth_hook *growth_hook, size_t count, size_t item_bytes);

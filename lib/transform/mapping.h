@@ -13,7 +13,7 @@
  * it. */
 typedef struct {
     char *name;      /* NULL if the column goes by number */
-    uint32_t number; /* else the name's length */
+    uint32_t number; /* or, if it has a name, that name's length */
     bool is_run;     /* the number was written as in "{1..13}", which could be meant as a name */
 } sf_input_column;
 

@@ -48,7 +48,7 @@ static sf_result resolve_column(const void *options, sf_mapping *mapping, sf_col
 
 const sf_format_ops sf_format_logfmt = {
     .name = "logfmt",
-    .stored_id = 1000, /* a real format takes the next free number */
+    .stored_id = 1000, /* a real format takes the one that the registry names */
     .resolve_column = resolve_column,
     .count_splits = sf_lines_count_splits, /* so that all threads read a large file at once */
     .read_split = sf_lines_read_split,
