@@ -1,6 +1,6 @@
 # Tests, linters, benchmarks and the GPU bundle. The Makefile includes this.
 .PHONY: demo test test-quick test-smoke test-all test-unit test-asan test-tsan test-peers test-packages \
-        test-packages-and-peers test-releases soak fuzz fuzzers lint format bench gpu-bundle
+        test-packages-and-peers test-releases soak fuzz fuzzers tidy lint format bench gpu-bundle
 
 # ---- Python: .venv holds the tools, and finds the package in build/python ----
 
@@ -181,6 +181,7 @@ fuzz: $(VENV)/base.ok $(BUILD)/tools.ok
 
 # ---- Linters ----
 
+STRICT ?= $(BUILD)/strict
 SOURCES = $(shell find daemon docs gpu lib proto tests -name '*.[ch]' -o -name '*.cu')
 TIDIED = $(patsubst %,$(BUILD)/tidy/%.ok,$(filter-out gpu/abi_check.c,$(filter %.c,$(SOURCES))))
 
@@ -188,10 +189,9 @@ $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(SOURCES)) $(MESSAGES) | $(BUILD
 	@clang-tidy --quiet $< -- $(LANGUAGE) $(PYTHON_INCLUDE) $(MPI_INCLUDE) 2>/dev/null
 	@mkdir -p $(@D) && touch $@
 
-# Where everything is built with warnings as errors.
-STRICT ?= $(BUILD)/strict
+tidy: $(TIDIED)
 
-lint: $(TIDIED) $(VENV)/base.ok
+lint: tidy $(VENV)/base.ok
 	@clang-format --dry-run --Werror $(SOURCES)
 	@$(MAKE) --no-print-directory --silent BUILD=$(STRICT) WERROR=-Werror strict >/dev/null
 	$(VENV)/bin/python tests/layers.py
@@ -200,6 +200,7 @@ lint: $(TIDIED) $(VENV)/base.ok
 	$(VENV)/bin/mypy
 	shellcheck setup.sh .ci/run tests/gpu/*.sh conf/packaging/*.sh daemon/cmd/ctl/*.bash
 
+# What `lint` builds in $(STRICT), with warnings as errors.
 .PHONY: strict
 strict: $(TEST_PROGRAMS) $(BUILD)/tests/drain $(call objects,tests/fuzz)
 

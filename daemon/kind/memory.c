@@ -21,12 +21,11 @@ static memory_pass *self_of(const pass *base)
 /* ---- One host's share of the files ---- */
 
 /* A group's members may be on other hosts, so a share leaves merging to the exchange. */
-sf_result memory_init(pass *base, sf_error *error)
+static void defer_merging(pass *base)
 {
     sf_load_spec *spec = &base->load_spec;
     if (spec->may_be_empty && spec->merge_key.kind != SF_BY_NOTHING)
         spec->merge_key = spec->group_key = (sf_group_key){.kind = SF_BY_NOTHING};
-    return SF_OK;
 }
 
 static bool is_unmerged(const pass *base)
@@ -319,7 +318,7 @@ const pass_kind kind_memory = {
              .capabilities =
                  HAS_SLOTS | HAS_INDEX | HAS_KEYS | CAN_GROUP | CAN_SHUFFLE_SLOTS | CAN_EXCHANGE},
     .size = sizeof(memory_pass),
-    .init = memory_init,
+    .init = defer_merging,
     .prepare = keep_share,
     .start = memory_start,
     .cancel = memory_cancel,

@@ -25,7 +25,6 @@ struct memory_pass {
 extern const pass_kind kind_memory;
 
 /* The operations of kind_memory. */
-sf_result memory_init(pass *base, sf_error *error);
 void memory_start(pass *base);
 void memory_cancel(pass *base);
 void memory_update(pass *base);

@@ -36,7 +36,7 @@ struct async_op {
 
 struct async_ops {
     TAILQ_HEAD(, async_op) queue; /* all operations, idle ones too */
-    uint64_t round;
+    uint64_t update;
 };
 
 bool async_ops_open(daemon_context *daemon)
@@ -57,9 +57,9 @@ bool async_ops_exist(const daemon_context *daemon)
     return !TAILQ_EMPTY(&daemon->async_ops->queue);
 }
 
-uint64_t async_ops_round(const daemon_context *daemon)
+uint64_t async_ops_update_count(const daemon_context *daemon)
 {
-    return daemon->async_ops->round;
+    return daemon->async_ops->update;
 }
 
 void *async_op_state(const async_op *self, const op_class *class)
@@ -289,7 +289,7 @@ static void on_buffer_freed(async_work *work)
 void async_ops_advance(daemon_context *daemon)
 {
     async_op *each;
-    daemon->async_ops->round++;
+    daemon->async_ops->update++;
     TAILQ_FOREACH (each, &daemon->async_ops->queue, link) {
         if (each->status == WAITING)
             try_to_start(each);

@@ -127,7 +127,7 @@ bool async_op_is_running(const async_op *self);
 uint64_t async_op_client(const async_op *self);
 
 /* Counts the calls of async_ops_advance, each of which goes through the queue from its head. */
-uint64_t async_ops_round(const daemon_context *daemon);
+uint64_t async_ops_update_count(const daemon_context *daemon);
 
 /* Puts an open operation at the back of the queue. */
 void async_op_requeue(async_op *self);

@@ -125,7 +125,7 @@ static sf_result apply_params(pass *self, const load_params *params, sf_error *e
     for (size_t i = 0; i < params->file_count; i++)
         if (!sf_strings_add(&self->patterns, params->files[i]))
             return sf_fail_memory(error);
-    return self->kind->init ? self->kind->init(self, error) : SF_OK;
+    return SF_OK;
 }
 
 sf_result pass_load(daemon_context *daemon, const load_params *params, pass **out, sf_error *error)
@@ -135,6 +135,8 @@ sf_result pass_load(daemon_context *daemon, const load_params *params, pass **ou
         return sf_fail(error, SF_INVALID, "dataset '%s' has no \"files\": name some to load",
                        dataset->name);
     const pass_kind *kind = SF_CONTAINER_OF(dataset->mode, pass_kind, mode);
+    if (params->file_count && kind->check_named_files)
+        SF_TRY(kind->check_named_files(dataset, error));
     SF_TRY(passes_check_count(daemon, error));
     SF_TRY(pass_create(daemon, kind, params->config, dataset, out, error));
     pass *self = *out;
@@ -143,6 +145,8 @@ sf_result pass_load(daemon_context *daemon, const load_params *params, pass **ou
         return error->result;
     }
     self->published = params->published;
+    if (kind->init)
+        kind->init(self);
     async_work_run(&self->work, &daemon->completion_queue, list_and_prepare, on_listed);
     return SF_OK;
 }

@@ -11,8 +11,10 @@ typedef struct {
     dataset_mode mode;
     size_t size; /* of the kind's own struct, which starts with a `pass` and is zeroed */
 
-    /* Optional, and first. A failure leaves nothing to destroy. */
-    sf_result (*init)(pass *self, sf_error *error);
+    /* Optional: fails if a client may not name the dataset's files. There is no pass yet. */
+    sf_result (*check_named_files)(const dataset_config *dataset, sf_error *error);
+    /* Optional, once the pass has its load's options. */
+    void (*init)(pass *self);
     /* Optional, on a worker, once the files are listed. */
     sf_result (*prepare)(pass *self, sf_error *error);
     /* Begins the load, and calls pass_end_load now or later. Only a kind without files omits it. */

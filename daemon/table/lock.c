@@ -2,11 +2,11 @@
 
 /* An operation that waits for a save holds back no others, or readers would wait for the save too.
  */
-bool table_lock_admits(table_lock *self, unsigned mode, uint64_t round)
+bool table_lock_admits(table_lock *self, unsigned mode, uint64_t update)
 {
-    if (self->round != round)
+    if (self->update != update)
         self->has_waiter = self->has_waiting_save = false;
-    self->round = round;
+    self->update = update;
     if ((mode & ON_FILE && self->is_on_file) ||
         (mode & WRITES && (self->is_saving || self->has_waiting_save)))
         return false;

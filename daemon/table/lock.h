@@ -1,5 +1,6 @@
 /* A table's readers-writer lock. Only the loop uses it, so nothing blocks: an operation that is
- * refused asks again in the next round, and meanwhile keeps later operations from overtaking it. */
+ * refused asks again at the next daemon_update, and meanwhile keeps later operations from
+ * overtaking it. */
 #pragma once
 
 #include <stdbool.h>
@@ -20,11 +21,11 @@ typedef struct {
     bool is_exclusive, is_saving;
     bool is_on_file; /* its holder clears this, since a save goes on after it has unlocked */
 
-    uint64_t round;
-    bool has_waiter, has_waiting_save; /* earlier in this round */
+    uint64_t update;
+    bool has_waiter, has_waiting_save; /* earlier in this update */
 } table_lock;
 
-/* Within a `round`, operations must ask in the order in which they came. */
-bool table_lock_admits(table_lock *self, unsigned mode, uint64_t round);
+/* Within one `update`, operations must ask in the order in which they came. */
+bool table_lock_admits(table_lock *self, unsigned mode, uint64_t update);
 void table_lock_acquire(table_lock *self, unsigned mode);
 void table_lock_release(table_lock *self, unsigned mode);

@@ -72,9 +72,9 @@ sf_result table_op_may_lock(table_op *self, sf_error *error)
     if (!own)
         return SF_OK;
     unsigned traits = table_op_traits(self);
-    uint64_t round = async_ops_round(own->daemon);
-    if (!table_lock_admits(&own->lock, traits, round) ||
-        (other && !table_lock_admits(&other->lock, EXCLUSIVE, round)))
+    uint64_t update = async_ops_update_count(own->daemon);
+    if (!table_lock_admits(&own->lock, traits, update) ||
+        (other && !table_lock_admits(&other->lock, EXCLUSIVE, update)))
         return SF_PENDING;
     const table *broken = other && other->broken.result != SF_OK ? other : own;
     if (broken->broken.result != SF_OK && !(traits & REPLACES_ROWS))

@@ -49,17 +49,20 @@ static void on_built(memory_pass *memory)
                     name, build->shared_ids);
 }
 
-static sf_result init(pass *base, sf_error *error)
+static void init(pass *base)
 {
     /* Nodes are not known until they are counted, so every id is taken to be new. */
     static const step_cost cost = {.purpose = "the graph", .growth = 16};
     self_of(base)->memory.hooks =
         (memory_hooks){.add_steps = add_build, .loaded = on_built, .cost = &cost};
+}
 
-    const sf_graph_spec *spec = spec_of(base);
-    bool has_node_files = base->dataset->files.count > spec->sources.count;
+static sf_result check_named_files(const dataset_config *dataset, sf_error *error)
+{
+    const sf_graph_spec *spec = dataset->mode_config;
+    bool has_node_files = dataset->files.count > spec->sources.count;
     bool has_one_edge_type = spec->sources.at[spec->sources.count - 1].type == 0;
-    if (base->patterns.count && (has_node_files || !has_one_edge_type))
+    if (has_node_files || !has_one_edge_type)
         return sf_fail(error, SF_INVALID,
                        "files can be named only for a graph of one edge type and no node files");
     return SF_OK;
@@ -174,6 +177,7 @@ const pass_kind kind_graph = {
              .free_config = graph_config_free,
              .input_slot = graph_config_input_slot},
     .size = sizeof(graph_pass),
+    .check_named_files = check_named_files,
     .init = init,
     .prepare = assign_named_files,
     .start = memory_start,
