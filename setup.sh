@@ -5,7 +5,7 @@
 set -eu
 
 packages="build-essential libuv1-dev libjansson-dev libprotobuf-c-dev protobuf-c-compiler
-libisal-dev libzstd-dev libxxhash-dev librandom123-dev libdlpack-dev libsystemd-dev libmicrohttpd-dev
+libisal-dev libzstd-dev libxxhash-dev libfarmhash-dev librandom123-dev libdlpack-dev libsystemd-dev libmicrohttpd-dev
 python3-dev python3-venv check pkg-config zstd libopenmpi-dev openmpi-bin"
 [ "${1:-}" != all ] || packages="$packages clang-format clang-tidy shellcheck
 clang libclang-rt-dev systemd man-db git iproute2 abigail-tools"

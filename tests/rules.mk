@@ -173,7 +173,7 @@ fuzzers: $(addprefix $(BUILD)/,$(FUZZERS))
 fuzz: $(VENV)/base.ok $(BUILD)/tools.ok
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/fuzz CC=clang NVCC= CFLAGS='-O1 -g' \
 	    SANITIZE=fuzzer-no-link,address,undefined fuzzers
-	$(VENV)/bin/python tests/fuzz/seeds.py $(BUILD)/fuzz/corpus
+	$(RUN) $(VENV)/bin/python tests/fuzz/seeds.py $(BUILD)/fuzz/corpus
 	@cd $(BUILD)/fuzz && for each in $(FUZZERS); do \
 	    ./$$each -malloc_limit_mb=2100 $(FUZZ) corpus/$$each >$$each.log 2>&1 || { tail -n 60 $$each.log; exit 1; }; \
 	    echo "$$each: $$(tail -n 1 $$each.log)"; \
@@ -233,6 +233,12 @@ $(VENV)/graph-peers/bin/python: | $(VENV)/base.ok
 	micromamba create --quiet --yes --prefix $(abspath $(VENV))/graph-peers --channel conda-forge \
 	    python=3.11 numpy 'pytorch=*=cpu*' pytorch_cluster=1.6.3 pyg-lib=0.4.0
 
+# Apart from the other frameworks, so that its pins need not agree with theirs.
+$(VENV)/tensorflow.ok: | $(VENV)/base.ok
+	$(PYTHON) -m venv $(VENV)/tensorflow
+	$(VENV)/tensorflow/bin/pip install --quiet --disable-pip-version-check tensorflow-cpu==2.22.1
+	touch $@
+
 $(BUILD)/baselines/%/built.ok: | $(BUILD)/packages.ok
 	$(call build_commit,$(CFLAGS))
 
@@ -242,8 +248,10 @@ BASELINE := $(BUILD)/baselines/$(or $(shell git rev-parse --verify --quiet '$(AG
 bench: all $(BUILD)/tests/generate $(BASELINE)/built.ok $(VENV)/base.ok
 	$(RUN) $(VENV)/bin/python -m bench.compare $(BASELINE)/build $(BENCH)
 else
-bench: all $(addprefix $(BUILD)/tests/,generate drain alltoall) $(VENV)/bench.ok $(GRAPH_PYTHON)
-	$(RUN) SLOTFEED_GRAPH_PYTHON=$(GRAPH_PYTHON) $(VENV)/bin/python -m bench $(BENCH)
+bench: all $(addprefix $(BUILD)/tests/,generate drain alltoall) $(VENV)/bench.ok $(GRAPH_PYTHON) \
+       $(VENV)/tensorflow.ok
+	$(RUN) SLOTFEED_GRAPH_PYTHON=$(GRAPH_PYTHON) SLOTFEED_TENSORFLOW_PYTHON=$(VENV)/tensorflow/bin/python \
+	    $(VENV)/bin/python -m bench $(BENCH)
 endif
 
 gpu-bundle: relocatable $(BUILD)/tests/generate

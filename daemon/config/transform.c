@@ -10,7 +10,7 @@
 static const char *const id_keys[] = {"parse", "hash", "modulo", "max_id", NULL};
 static const char *const float_keys[] = {"offset", "scale", "clip", "log", "buckets", NULL};
 static const char *const hash_keys[] = {"function", "seed", "prefix", "empty", NULL};
-static const char *const hashes[] = {"xxh32", "xxh64", "xxh3", NULL};
+static const char *const hashes[] = {"xxh32", "xxh64", "xxh3", "farmhash", NULL};
 static const char *const notations[] = {[SF_DECIMAL] = "decimal", [SF_HEX] = "hex", NULL};
 
 /* For one column of an element of "slots". */
@@ -108,13 +108,15 @@ static sf_result read_hash(const column_reader *self)
         SF_TRY(cfg_object(&at, hash_keys, self->error));
     SF_TRY(cfg_choice(function, hashes, &which, self->error));
     if (is_object && which < 0)
-        return cfg_fail(&function, self->error, "is required: xxh32, xxh64 or xxh3");
+        return cfg_fail(&function, self->error, "is required: xxh32, xxh64, xxh3 or farmhash");
     self->transform->hash = (sf_hash)(which + 1);
     SF_TRY(cfg_boolean(cfg_member(&at, "empty"), &(bool){false}, self->error));
     SF_TRY(pick(self, &at, "seed", &seed));
     SF_TRY(cfg_id(seed, &self->transform->seed, self->error));
     if (self->transform->hash == SF_XXH32 && self->transform->seed > UINT32_MAX)
         return cfg_fail(&seed, self->error, "has 32 bits in xxh32");
+    if (self->transform->hash == SF_FARMHASH && (seed.value || cfg_member(&at, "prefix").value))
+        return cfg_fail(&at, self->error, "farmhash has no seed or prefix, as in TensorFlow");
     return read_prefix(self, &at);
 }
 

@@ -71,7 +71,7 @@ enum {
     SF_FORMAT_IN_ORDER = 1 << 0,
     /* Every row has one cell in each column, and `parse` fills the cell batch's grid. */
     SF_FORMAT_GRID = 1 << 1,
-    /* Cells may be numbers, times, or lists with nulls, and not only text. */
+    /* Cells may be times, which have a unit. */
     SF_FORMAT_TYPED = 1 << 2,
     /* A row may start with label:weight, which looks like a feature. */
     SF_FORMAT_WEIGHTED_LABEL = 1 << 3,
@@ -104,8 +104,8 @@ struct sf_format_ops {
     /* Where its bytes may be cut into splits. By default, at any newline. */
     sf_framing (*framing)(const sf_format_spec *spec, const sf_schema *input_schema);
 
-    /* Sees each split in turn, to set its header. A retried command starts over with `is_first`,
-     * while earlier splits may still be in use. */
+    /* Sees each split in turn, to set its header or refuse the file. A retried command starts over
+     * with `is_first`, while earlier splits may still be in use. */
     sf_result (*read_header)(sf_format_file *file, sf_file_split *split, bool is_last,
                              sf_error *error);
 

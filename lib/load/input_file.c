@@ -56,6 +56,7 @@ sf_result sf_input_file_open(sf_input_file *input, const sf_input_file_spec *spe
                    .plugin = load_spec->plugin,
                    .role = format->process_name,
                    .is_binary = framing.is_binary,
+                   .is_plain = framing.is_plain,
                    .tracker = &input->tracker},
         .pattern = file->pattern,
         .streaming = spec->streaming,

@@ -26,6 +26,7 @@ typedef struct {
     sf_framer *whole;
     const void *context;
     bool is_binary;
+    sf_plain_test *is_plain; /* see sf_source_spec */
 
     /* Gives the producer's position at the chunk's end. NULL unless the producer can resume. */
     void (*bookmark)(sf_chunk chunk, sf_bookmark *bookmark);

@@ -18,6 +18,7 @@ typedef struct {
     bool in_member;
     uint8_t *input;
     size_t taken, filled;
+    bool is_zlib; /* the same deflate as gzip, in another wrapper */
     struct inflate_state *gzip;
     ZSTD_DCtx *zstd;
     sf_tracker *tracker;
@@ -73,6 +74,7 @@ static sf_result read_gzip(sf_source *source, char *into, size_t room, size_t *g
 {
     decompressor *self = SF_CONTAINER_OF(source, decompressor, source);
     struct inflate_state *state = self->gzip;
+    const char *codec = self->is_zlib ? "zlib" : "gzip";
     SF_TRY(charge_up_to(self, STATE_BYTES, error));
     SF_TRY(refill(self, error));
     *got = 0;
@@ -82,7 +84,7 @@ static sf_result read_gzip(sf_source *source, char *into, size_t room, size_t *g
         while (self->taken < self->filled && self->input[self->taken] == 0)
             self->taken++;
         if (self->taken > before || self->taken == self->filled)
-            return end_if_drained(self, "gzip", error);
+            return end_if_drained(self, codec, error);
     }
     if (!self->in_member) {
         /* ISA-L 2.30 loses its place if a member's header is split between two calls. */
@@ -90,19 +92,20 @@ static sf_result read_gzip(sf_source *source, char *into, size_t room, size_t *g
             return self->last_read;
         isal_inflate_reset(state);
     }
-    state->crc_flag = ISAL_GZIP;
+    state->crc_flag = self->is_zlib ? ISAL_ZLIB : ISAL_GZIP;
     state->next_in = self->input + self->taken;
     state->avail_in = (uint32_t)input_left(self);
     state->next_out = (uint8_t *)into;
     state->avail_out = (uint32_t)room;
     int status = isal_inflate(state);
     if (status != ISAL_DECOMP_OK)
-        return sf_fail(error, SF_DATA, "the gzip archive is damaged: %s", describe_gzip(status));
+        return sf_fail(error, SF_DATA, "the %s archive is damaged: %s", codec,
+                       describe_gzip(status));
     self->taken = self->filled - state->avail_in;
     self->may_end = state->block_state == ISAL_BLOCK_FINISH;
     self->in_member = !self->may_end;
     *got = room - state->avail_out;
-    return *got ? SF_OK : end_if_drained(self, "gzip", error);
+    return *got ? SF_OK : end_if_drained(self, codec, error);
 }
 
 /* zstd reserves a frame's whole window at once, up to 2 GiB, but touches it only as it decodes. */
@@ -144,14 +147,15 @@ sf_result sf_stack_decompressor(sf_codec codec, sf_tracker *tracker, sf_source *
     decompressor *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
-    *self = (decompressor){.source = {.read = codec == SF_GZIP ? read_gzip : read_zstd,
+    *self = (decompressor){.source = {.read = codec == SF_ZSTD ? read_zstd : read_gzip,
                                       .close = close_decompressor,
                                       .ready = (*source)->ready},
                            .below = *source,
+                           .is_zlib = codec == SF_ZLIB,
                            .input = malloc(INPUT_BYTES),
                            .tracker = tracker};
     *source = &self->source;
-    if (codec == SF_GZIP && (self->gzip = malloc(sizeof *self->gzip)))
+    if (codec != SF_ZSTD && (self->gzip = malloc(sizeof *self->gzip)))
         isal_inflate_init(self->gzip);
     if (codec == SF_ZSTD && (self->zstd = ZSTD_createDCtx()))
         ZSTD_DCtx_setParameter(self->zstd, ZSTD_d_windowLogMax, ZSTD_LONGEST_WINDOW_LOG);

@@ -8,6 +8,7 @@ typedef enum {
     SF_PLAIN,
     SF_GZIP,
     SF_ZSTD,
+    SF_ZLIB,
 } sf_codec;
 
 /* Pushes a decompressor on `*source`. Even after a failure, closing `*source` frees everything. */

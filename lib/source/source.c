@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 #include <zstd.h>
 
@@ -55,14 +56,21 @@ sf_codec sf_source_codec(const sf_source_spec *origin)
         return SF_GZIP;
     if (sf_ends_with(origin->path, ".zst") || sf_ends_with(origin->path, ".zstd"))
         return SF_ZSTD;
+    char head[SF_HEAD_BYTES] = {0};
     uint32_t magic;
-    if (origin->command || origin->is_binary || origin->fd < 0 ||
-        pread(origin->fd, &magic, sizeof magic, 0) != sizeof magic)
+    if (origin->command || (origin->is_binary && !origin->is_plain) || origin->fd < 0 ||
+        pread(origin->fd, head, sizeof head, 0) < (ssize_t)sizeof magic ||
+        (origin->is_plain && origin->is_plain(head)))
         return SF_PLAIN;
+    memcpy(&magic, head, sizeof magic);
     bool is_skippable = (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
     if (magic == ZSTD_MAGICNUMBER || is_skippable) /* pzstd starts with a skippable frame */
         return SF_ZSTD;
-    return (magic & 0xFFFF) == 0x8B1F ? SF_GZIP : SF_PLAIN;
+    if ((magic & 0xFFFF) == 0x8B1F)
+        return SF_GZIP;
+    /* zlib's header (RFC 1950) is two bytes that text could start with. */
+    bool is_zlib = (magic & 0x8F) == 8 && __builtin_bswap16((uint16_t)magic) % 31 == 0;
+    return is_zlib && origin->is_plain ? SF_ZLIB : SF_PLAIN;
 }
 
 static sf_result stack_plugin(const sf_source_spec *origin, sf_source **source, sf_error *error)

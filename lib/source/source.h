@@ -15,18 +15,23 @@ typedef struct {
 
 #define SF_BOOKMARK_VARIABLE "SLOTFEED_BOOKMARK"
 
+/* Whether a file that starts with these SF_HEAD_BYTES is surely in its format, and no archive. */
+#define SF_HEAD_BYTES 12
+typedef bool sf_plain_test(const char *head);
+
 /* Where one file's text comes from. Every member is borrowed until the source is closed. */
 typedef struct {
     const char *path;
-    int fd;                /* the open file, or -1 if it is remote */
-    const char *download;  /* a command that prints a remote file; NULL for Hadoop's */
-    const char *command;   /* the pipe_command, or NULL */
-    const char *directory; /* where the commands run */
-    char *const *plugin;   /* the NULL-terminated command line of a last stage, or NULL */
-    const char *role;      /* what errors call that stage */
-    bool is_binary;        /* so its first bytes cannot show a codec */
-    sf_bookmark bookmark;  /* for the plug-in */
-    sf_tracker *tracker;   /* or NULL */
+    int fd;                  /* the open file, or -1 if it is remote */
+    const char *download;    /* a command that prints a remote file; NULL for Hadoop's */
+    const char *command;     /* the pipe_command, or NULL */
+    const char *directory;   /* where the commands run */
+    char *const *plugin;     /* the NULL-terminated command line of a last stage, or NULL */
+    const char *role;        /* what errors call that stage */
+    bool is_binary;          /* so its first bytes cannot show a codec, */
+    sf_plain_test *is_plain; /* unless this is set */
+    sf_bookmark bookmark;    /* for the plug-in */
+    sf_tracker *tracker;     /* or NULL */
 } sf_source_spec;
 
 sf_codec sf_source_codec(const sf_source_spec *origin);

@@ -392,8 +392,7 @@ SF_ALWAYS_INLINE void take_cells(conversion *self)
 /* Leaves a cell for each value. */
 SF_ALWAYS_INLINE bool prepare_cells(conversion *self)
 {
-    bool may_have_items =
-        self->slot_mapping->split[0] || self->batch->mapping->missing.count || self->has_gaps;
+    bool may_have_items = self->slot_mapping->split[0] || self->batch->mapping->missing.count;
     if (self->cells.type == SF_TOKENS && may_have_items && !split_into_items(self))
         return false;
     if (self->unit && self->cells.count && !convert_times(self))

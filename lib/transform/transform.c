@@ -9,6 +9,7 @@
 #include <xxhash.h>
 
 #include "base/number.h"
+#include "transform/farmhash.h"
 
 enum {
     KEY_BYTES = 256,
@@ -74,7 +75,8 @@ SF_ALWAYS_INLINE uint64_t hash_key(sf_hash hash, uint64_t seed, const char *key,
 {
     return hash == SF_XXH32   ? XXH32(key, bytes, (uint32_t)seed)
            : hash == SF_XXH64 ? XXH64(key, bytes, seed)
-                              : XXH3_64bits_withSeed(key, bytes, seed);
+           : hash == SF_XXH3  ? XXH3_64bits_withSeed(key, bytes, seed)
+                              : sf_farmhash(key, bytes);
 }
 
 static uint64_t hash_of(const sf_transform *transform, const char *text, size_t bytes)
@@ -252,11 +254,26 @@ SF_ALWAYS_INLINE void hash_tokens(const sf_transform *transform, const char *tex
     }
 }
 
+SF_ALWAYS_INLINE void reduce(uint64_t *restrict ids, size_t count, uint64_t modulo)
+{
+    sf_divisor divisor = sf_divisor_of(modulo);
+    for (size_t i = 0; i < count; i++)
+        ids[i] = sf_remainder(ids[i], divisor);
+}
+
+SF_ALWAYS_INLINE bool all_at_most(const uint64_t *ids, size_t count, uint64_t most)
+{
+    bool is_above = false;
+    for (size_t i = 0; most < UINT64_MAX && i < count; i++)
+        is_above |= ids[i] > most;
+    return !is_above;
+}
+
 SF_ALWAYS_INLINE bool convert_ids(const sf_simd_ops *simd, const sf_transform *transform,
                                   const char *text, sf_token *tokens, size_t count,
                                   uint64_t *restrict ids, bool *has_negative)
 {
-    bool is_reduced = !transform->modulo, is_above = false;
+    bool is_reduced = !transform->modulo;
     sf_short_hash short_hash = {.prefix = transform->prefix,
                                 .prefix_bytes = transform->prefix_bytes,
                                 .seed = (uint32_t)transform->seed,
@@ -275,17 +292,12 @@ SF_ALWAYS_INLINE bool convert_ids(const sf_simd_ops *simd, const sf_transform *t
     } else {
         hash_tokens(transform, text, tokens, count, ids);
     }
-    if (!is_reduced) {
-        sf_divisor modulo = sf_divisor_of(transform->modulo);
-        for (size_t i = 0; i < count; i++)
-            ids[i] = sf_remainder(ids[i], modulo);
-    }
-    uint64_t fill = transform->fill.id, most = transform->max_id;
+    if (!is_reduced)
+        reduce(ids, count, transform->modulo);
+    uint64_t fill = transform->fill.id;
     for (size_t i = 0; i < count; i++)
         ids[i] ^= (ids[i] ^ fill) & -(uint64_t)(bytes_of(tokens[i]) == 0);
-    for (size_t i = 0; most < UINT64_MAX && i < count; i++)
-        is_above |= ids[i] > most;
-    return !is_above;
+    return all_at_most(ids, count, transform->max_id);
 }
 
 SF_ALWAYS_INLINE bool convert_floats(const sf_simd_ops *simd, const sf_transform *given,
@@ -318,11 +330,50 @@ SF_ALWAYS_INLINE bool convert_floats(const sf_simd_ops *simd, const sf_transform
     return exponents <= INT32_MAX;
 }
 
+SF_ALWAYS_INLINE bool integers_to_ids(const sf_transform *transform, sf_cells cells,
+                                      uint64_t *restrict ids, bool *has_negative)
+{
+    uint64_t signs = 0;
+    for (size_t i = 0; i < cells.count; i++)
+        signs |= ids[i] = cells.at[i].whole;
+    *has_negative = cells.type == SF_SIGNED && signs > INT64_MAX;
+    if (transform->modulo)
+        reduce(ids, cells.count, transform->modulo);
+    return all_at_most(ids, cells.count, transform->max_id);
+}
+
+SF_ALWAYS_INLINE bool reals_to_floats(sf_cells cells, float *restrict floats)
+{
+    uint32_t exponents = 0;
+    for (size_t i = 0; i < cells.count; i++) {
+        uint32_t bits;
+        floats[i] = (float)cells.at[i].real;
+        memcpy(&bits, &floats[i], sizeof bits);
+        exponents |= sf_sign_unless_finite(bits);
+    }
+    return exponents <= INT32_MAX;
+}
+
+/* Only the numbers that already have their slot's type. */
+SF_ALWAYS_INLINE bool convert_numbers(const sf_transform *transform, sf_cells cells, void *values,
+                                      bool *has_negative)
+{
+    if (cells.gaps)
+        return false;
+    if (cells.type == SF_REALS)
+        return transform->notation == SF_FLOAT && reals_to_floats(cells, values);
+    return transform->notation == SF_DECIMAL && !transform->hash &&
+           integers_to_ids(transform, cells, values, has_negative);
+}
+
 SF_TARGET_CLONES bool sf_transform_all(const sf_transform *transform, sf_cells cells,
                                        const sf_simd_ops *simd, void *values, bool *has_negative)
 {
-    if (!simd->parse_ids || cells.type != SF_TOKENS || transform->decimal_comma ||
-        transform->boundaries)
+    if (!simd->parse_ids || transform->boundaries)
+        return false;
+    if (cells.type != SF_TOKENS)
+        return convert_numbers(transform, cells, values, has_negative);
+    if (transform->decimal_comma)
         return false;
     return transform->notation >= SF_FLOAT
                ? convert_floats(simd, transform, cells.text, &cells.at->token, cells.count, values)

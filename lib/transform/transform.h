@@ -50,6 +50,7 @@ typedef enum {
     SF_XXH32,
     SF_XXH64,
     SF_XXH3,
+    SF_FARMHASH, /* with no seed or prefix */
 } sf_hash;
 
 typedef union {

@@ -1,12 +1,14 @@
 """Raw logs, and the cache."""
 
+import os
+import subprocess
 import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 from . import ours
-from .contest import contest, drain, load_rate, peer
+from .contest import contest, drain, load_rate, peer, printed_by
 from .report import Row
 from .workloads import DATA, WORKLOADS, Workload, raw_criteo
 
@@ -43,6 +45,25 @@ def named(megabytes: int, rounds: int) -> Iterator[Row]:
         )
         us, plain = (figures["rate"] / 1e6 for figures in found.values())
         yield Row("name:value load / MultiSlot load", f"criteo, {case}", us, plain, "MB/s", 0.5)
+
+
+def tfrecord(megabytes: int, rounds: int) -> Iterator[Row]:
+    """Python writes it slowly, so it has a fifth of the records."""
+    tensorflow = [os.environ["SLOTFEED_TENSORFLOW_PYTHON"], "-m", "bench.tensorflow_peer"]
+    files = []
+    for text in CRITEO.halves(megabytes // 5):
+        files.append(text.with_suffix(".tfrecord"))
+        if not files[-1].exists():
+            subprocess.run([*tensorflow, "write", text, files[-1]], check=True)
+    size = sum(file.stat().st_size for file in files) / 1e6
+    for threads, case in ((1, "1 thread"), (2, "2 threads")):
+        found = contest(
+            rounds,
+            us=partial(ours.load_and_serve, CRITEO, threads, files, format="tfrecord"),
+            theirs=partial(printed_by, *tensorflow, threads, *files, threads=threads),
+        )
+        us, theirs = (size / figures["seconds"] for figures in found.values())
+        yield Row("TFRecord to batches / tf.data", f"criteo, {case}", us, theirs, "MB/s", 5)
 
 
 def cached(megabytes: int, rounds: int) -> Iterator[Row]:

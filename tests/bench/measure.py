@@ -9,7 +9,7 @@ import numpy as np
 from . import ours
 from .contest import contest, drain, load_rate, peer
 from .exchange import exchange
-from .formats import cached, named, raw
+from .formats import cached, named, raw, tfrecord
 from .graphs import graphs
 from .peers import Figures, timed
 from .report import Row
@@ -182,6 +182,7 @@ PARTS = {
         binary,
         raw,
         named,
+        tfrecord,
         cached,
         rows,
         graphs,

@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tfrecord_writer import example
+
 LINES = b"1 7\n2 18446744073709551615 -1\r\n\n0\n"
 
 CONFIG = {
@@ -89,6 +91,12 @@ def column_frame() -> bytes:
     return struct.pack("<4sIQ", b"SLAB", 2, 16 + len(body)) + body
 
 
+EXAMPLES = [
+    example({"a": [1, -2, 300], "b": [0.5], "c": [b"x|y", b""]}),
+    example({"a": [b"17"], "c": [b"z"]}, {"b": [[1.5], [], [2.0, 3.0]]}),
+    example({"b": [3], "c": [b"z"]}, {"a": [[], [4]]}, packed=False),
+]
+
 SEEDS = {
     "fuzz_csv": [
         b'\0Title\nA,b,c\n7,0.5,word\n 260.0 ,,"x""\n|y"\r\n,,\nA,b,c\n',
@@ -104,6 +112,10 @@ SEEDS = {
         b"\x041 id 1 7 0\n1 id 0 2 3 4\n",
     ],
     "fuzz_parquet": [b"\0" + column_frame() * 2],
+    "fuzz_tfrecord": [
+        bytes([choice]) + b"".join(bytes([len(each)]) + each for each in EXAMPLES)
+        for choice in (1, 2)
+    ],
     "fuzz_cache": [b"\x54\x00\x01"],
     "data": [LINES],
     "fuzz_multislot": [

@@ -13,3 +13,6 @@ bool detect_csv(sf_chunk sample, json_t *dataset);
 
 /* `columns` is the Parquet reader's list of the file's columns. */
 void detect_parquet(const json_t *columns, json_t *dataset);
+
+/* The sample is whole records. */
+void detect_tfrecord(sf_chunk sample, json_t *dataset);

@@ -11,20 +11,20 @@
 #include "daemon/cmd/ctl/init/detect.h"
 #include "daemon/cmd/ctl/init/or_exit.h"
 #include "daemon/config/parquet_command.h"
+#include "format/tfrecord/record.h"
 #include "source/files.h"
 
 #define SAMPLE_BYTES (4 * SF_MIB)
 #define BATCH_SIZE 1024
 
-static sf_result read_sample(const sf_source_spec *origin, sf_chunk_buffer *text, sf_chunk *sample,
-                             sf_error *error)
+static sf_result read_sample(const sf_source_spec *origin, sf_framing framing,
+                             sf_chunk_buffer *text, sf_chunk *sample, sf_error *error)
 {
     sf_source *source;
     sf_chunk_buffer held = {0};
     sf_result result = sf_source_open(origin, &source, error);
     while (source) {
-        result =
-            sf_chunk_of_source(source, (sf_framing){0}, SAMPLE_BYTES, &held, text, sample, error);
+        result = sf_chunk_of_source(source, framing, SAMPLE_BYTES, &held, text, sample, error);
         if (result != SF_PENDING)
             break;
         poll(&(struct pollfd){.fd = source->ready, .events = POLLIN}, 1, -1);
@@ -44,13 +44,28 @@ static sf_result detect_format(sf_chunk sample, bool is_parquet, json_t *dataset
         json_decref(columns);
     } else if (memchr(sample.text, '\0', sample.bytes)) {
         return sf_fail(error, SF_DATA,
-                       "it is UTF-16 or binary, and init reads UTF-8 text and Parquet");
+                       "it is UTF-16 or binary, and init reads UTF-8 text, Parquet and TFRecord");
     } else if (!detect_tokens(sample, dataset) && !detect_multislot(sample, dataset)) {
         detect_csv(sample, dataset);
     }
-    if (json_array_size(json_object_get(dataset, "slots")) == 0)
-        return sf_fail(error, SF_DATA, "it has no records in a format that init knows");
     return SF_OK;
+}
+
+/* It has no magic number, and may be compressed under any name, so only reading it tells. */
+static bool try_tfrecord(sf_source_spec origin, json_t *dataset)
+{
+    origin.is_binary = true;
+    origin.is_plain = sf_tfrecord_framing.is_plain;
+    sf_chunk_buffer text = {0};
+    sf_chunk sample = {0};
+    sf_error ignored;
+    bool is_one = read_sample(&origin, sf_tfrecord_framing, &text, &sample, &ignored) == SF_OK &&
+                  sample.bytes >= SF_TFRECORD_HEADER && sf_tfrecord_header_is_sound(sample.text);
+    if (is_one)
+        detect_tfrecord(sample, dataset);
+    sf_chunk_buffer_free(&text);
+    lseek(origin.fd, 0, SEEK_SET);
+    return is_one;
 }
 
 static sf_result inspect_file(const char *path, json_t *dataset, sf_error *error)
@@ -69,9 +84,14 @@ static sf_result inspect_file(const char *path, json_t *dataset, sf_error *error
     }
     sf_chunk_buffer text = {0};
     sf_chunk sample = {0};
-    sf_result result = read_sample(&origin, &text, &sample, error);
-    if (result == SF_OK)
-        result = detect_format(sample, origin.plugin, dataset, error);
+    sf_result result = SF_OK;
+    if (origin.plugin || !try_tfrecord(origin, dataset)) {
+        result = read_sample(&origin, (sf_framing){0}, &text, &sample, error);
+        if (result == SF_OK)
+            result = detect_format(sample, origin.plugin, dataset, error);
+    }
+    if (result == SF_OK && json_array_size(json_object_get(dataset, "slots")) == 0)
+        result = sf_fail(error, SF_DATA, "it has no records in a format that init knows");
     sf_chunk_buffer_free(&text);
     sf_strings_free(&reader);
     sf_close(&origin.fd);

@@ -33,6 +33,7 @@ typedef struct {
     uint64_t rows;
     bool is_tabular;    /* columns go by position, so a repeated or unusable name is replaced */
     bool is_positional; /* MultiSlot, whose slots have no keys but type and shape */
+    bool has_no_order;  /* so the first column is not taken for a label */
     bool decimal_comma, may_have_decimal_comma;
 } sample_stats;
 

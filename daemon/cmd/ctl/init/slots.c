@@ -9,7 +9,8 @@
 static bool is_label(const sample_stats *self, const column_stats *column)
 {
     static const char *const names[] = {"label", "click", "clk", "clicked", "show", "y"};
-    bool is_named = column->from >= 0 || (column == self->columns.at && column->rows);
+    bool is_named =
+        column->from >= 0 || (column == self->columns.at && column->rows && !self->has_no_order);
     for (size_t i = 0; i < SF_COUNT(names); i++)
         is_named |= strcasecmp(column->name, names[i]) == 0;
     return is_named && column->type == INTEGERS && !column->has_non_flag &&
