@@ -182,11 +182,14 @@ fuzz: $(VENV)/base.ok $(BUILD)/tools.ok
 # ---- Linters ----
 
 STRICT ?= $(BUILD)/strict
+# How far the analyzer explores each function. This is its own default, and most of lint's time.
+TIDY_NODES ?= 225000
 SOURCES = $(shell find daemon docs gpu lib proto tests -name '*.[ch]' -o -name '*.cu')
 TIDIED = $(patsubst %,$(BUILD)/tidy/%.ok,$(filter-out gpu/abi_check.c,$(filter %.c,$(SOURCES))))
 
 $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(SOURCES)) $(MESSAGES) | $(BUILD)/tools.ok
-	@clang-tidy --quiet $< -- $(LANGUAGE) $(PYTHON_INCLUDE) $(MPI_INCLUDE) 2>/dev/null
+	@clang-tidy --quiet $< -- $(LANGUAGE) $(PYTHON_INCLUDE) $(MPI_INCLUDE) \
+	    -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES) 2>/dev/null
 	@mkdir -p $(@D) && touch $@
 
 tidy: $(TIDIED)

@@ -37,9 +37,15 @@ static void destroy(pass *self)
     record('d', self);
 }
 
+static sf_result refuse_files(const dataset_config *dataset, sf_error *why)
+{
+    return sf_fail(why, SF_INVALID, "no files");
+}
+
 static const pass_kind kind_manual = {
     .mode = {.name = "manual", .noun = "a manual pass"},
     .size = sizeof(pass),
+    .check_named_files = refuse_files,
     .start = start,
     .cancel = cancel,
     .destroy = destroy,
@@ -226,6 +232,11 @@ START_TEST(max_passes_evicts_the_oldest_that_is_not_pinned)
     pass_ref_take(&reader, load_to_the_end(SF_OK));
     load_to_the_end(SF_OK);
     expect("");
+    load_params refused = {.config = context.config,
+                           .dataset = context.config->datasets.at,
+                           .files = (char *[]){"other"},
+                           .file_count = 1};
+    ck_assert_int_eq(pass_load(&context, &refused, &(pass *){NULL}, &error), SF_INVALID);
     ck_assert_uint_eq(evictions, 0);
 
     pass *fourth = load(true);
