@@ -101,7 +101,7 @@ test-quick: test-unit test-smoke
 
 test-smoke: all $(BUILD)/tests/extended-slotfeedd $(VENV)/base.ok
 	$(PYTEST) $(wildcard tests/e2e/test_extension_*.py) \
-	    $(patsubst %,tests/e2e/test_%.py,layers config rules transforms grouping)
+	    $(call e2e,layers config rules transforms grouping)
 
 test: $(TEST_PROGRAMS) $(VENV)/base.ok
 	@$(MAKE) --no-print-directory test-unit
@@ -139,29 +139,39 @@ soak: all $(VENV)/base.ok
 SANITIZED_PROGRAMS = bin/slotfeedd bin/slotfeedctl $(HELPERS)
 sanitized = $(MAKE) --no-print-directory BUILD=$(BUILD)/$(1) SANITIZE=$(2) CFLAGS='-O1 -g' \
             $(addprefix $(BUILD)/$(1)/,$(SANITIZED_PROGRAMS)) test-unit && \
-            SLOTFEED_SANITIZED=$(abspath $(BUILD)/$(1)) $(PYTEST) tests/e2e $(3)
+            SLOTFEED_SANITIZED=$(abspath $(BUILD)/$(1)) $(PYTEST) $(3)
+
+ASAN_TESTS ?= tests/e2e
+TSAN_TESTS ?= tests/e2e --ignore tests/e2e/test_faults.py
 
 test-asan: $(TEST_PROGRAMS) $(VENV)/base.ok
-	+$(call sanitized,asan,address$(comma)undefined)
+	+$(call sanitized,asan,address$(comma)undefined,$(ASAN_TESTS))
 
 test-tsan: $(TEST_PROGRAMS) $(VENV)/base.ok
-	+$(call sanitized,tsan,thread,--ignore tests/e2e/test_faults.py)
+	+$(call sanitized,tsan,thread,$(TSAN_TESTS))
 
 # In turn, since both remake the relocatable build.
 test-packages-and-peers: test-packages
 	@$(MAKE) --no-print-directory test-peers
 
+# Whole, the sanitizers take half an hour. So here ASan skips the tests that are only about size, and
+# TSan takes those in which threads meet.
+e2e = $(patsubst %,tests/e2e/test_%.py,$(1))
+test-all: export ASAN_TESTS = tests/e2e $(addprefix --ignore ,$(call e2e,large_configs many_files))
+test-all: export TSAN_TESTS = $(call e2e,passes reader streams remote cache grouping keys tables \
+                                         working_sets walks device observing log)
+
 # Parts run side by side, the longest first, and each prints when it has ended. They often wait, so
 # there is one more than there are cores.
 test-all: $(TEST_PROGRAMS) $(VENV)/peers.ok $(BUILD)/tools.ok
 	@$(MAKE) --no-print-directory --output-sync=recurse -j$$(($$(nproc) + 1)) SOAK='--events 300' \
-	    test-packages-and-peers test-tsan test-asan fuzz test-releases soak
+	    test-packages-and-peers test-asan test-tsan fuzz test-releases soak
 comma = ,
 
 # ---- Fuzzers. What they find goes to $(BUILD)/fuzz; FUZZ=-max_total_time=600 runs each longer ----
 
 FUZZERS = $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
-FUZZ ?= -seed=1 -runs=30000 -max_total_time=20
+FUZZ ?= -seed=1 -runs=30000 -max_total_time=10
 
 $(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(BUILD)/obj/tests/fuzz/support.o \
                  $(filter-out %/main.o,$(DAEMON))

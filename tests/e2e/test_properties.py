@@ -109,6 +109,7 @@ def test_any_damage_to_a_cache_entry_leaves_the_result_as_it_was(site):
     rows = cell_model.random_rows(random, slots, 40)
     text, keys = as_csv(random, slots, rows)
     daemon = site.serve(text, slots=slots, max_bad_lines=99, cache="cache", **keys)
+    daemon.reader("ctr", 1).close()  # The first load has then written the entry.
     wanted = daemon.load("ctr").describe()
     (entry,) = (site.folder / "cache").iterdir()
     whole, warnings = entry.read_bytes(), 0
