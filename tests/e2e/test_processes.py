@@ -115,6 +115,7 @@ def test_a_private_daemon_survives_ctrl_c_and_dies_with_its_parent(site):
     script = """
         import os, signal, sys, time, slotfeed
         daemon = slotfeed.start(sys.argv[1])
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
         try:
             os.killpg(0, signal.SIGINT)
             time.sleep(60)

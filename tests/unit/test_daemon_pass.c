@@ -195,7 +195,7 @@ START_TEST(a_load_that_no_one_wants_is_cancelled_once_and_freed_when_it_has_ende
 }
 END_TEST
 
-START_TEST(a_load_that_is_cancelled_while_its_files_are_published_never_starts)
+START_TEST(a_load_that_is_cancelled_while_its_files_are_listed_never_starts)
 {
     pass *self = load(true);
     pass_cancel(self);
@@ -289,7 +289,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_pass_serves_until_a_newer_one_is_ready_and_lives_until_its_reader_ends);
     tcase_add_test(tests, a_failure_replaces_only_older_failures);
     tcase_add_test(tests, a_load_that_no_one_wants_is_cancelled_once_and_freed_when_it_has_ended);
-    tcase_add_test(tests, a_load_that_is_cancelled_while_its_files_are_published_never_starts);
+    tcase_add_test(tests, a_load_that_is_cancelled_while_its_files_are_listed_never_starts);
     tcase_add_test(tests, a_release_drops_holds_but_waits_for_readers);
     tcase_add_test(tests, max_passes_evicts_the_oldest_that_is_not_pinned);
     tcase_add_loop_test(tests, a_standby_pass_serves_only_after_the_commit, 0, 2);
