@@ -18,7 +18,7 @@ typedef struct {
 static sf_result check_lengths(sf_format_file *file, sf_file_split *split, bool is_last,
                                sf_error *error)
 {
-    if (!file->state && !(file->state = malloc(sizeof(file_position))))
+    if (!file->state && !(file->state = calloc(1, sizeof(file_position))))
         return sf_fail_memory(error);
     file_position *position = file->state;
     if (split->is_first)
