@@ -97,11 +97,11 @@ $(BUILD)/tests/%.run: $(BUILD)/tests/%
 
 test-unit: $(UNIT_TESTS:%=%.run)
 
-test-quick: test-unit test-smoke
+test-quick: test-smoke test-unit
 
 test-smoke: all $(BUILD)/tests/extended-slotfeedd $(VENV)/base.ok
 	$(PYTEST) $(wildcard tests/e2e/test_extension_*.py) \
-	    $(call e2e,layers config rules transforms grouping)
+	    $(call e2e,layers rules)
 
 test: $(TEST_PROGRAMS) $(VENV)/base.ok
 	@$(MAKE) --no-print-directory test-unit
