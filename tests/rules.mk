@@ -42,6 +42,9 @@ $(BUILD)/tests/test_daemon_%: $(BUILD)/obj/tests/unit/test_daemon_%.o $(TEST_SUP
 	@mkdir -p $(@D)
 	@$(LINK) $^ -o $@ $(DAEMON_LIBS) $$(pkg-config --libs check)
 
+# Static TLS: GCC 12's sanitizers misjudge a dlopened library's dynamic TLS block when it lies 16
+# bytes into a page, as one in 256 does, and then crash.
+$(BUILD)/obj/tests/gpu/host_driver/%.o: CPPFLAGS += -ftls-model=initial-exec
 $(HOST_DRIVER): $(call objects,tests/gpu/host_driver)
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,-soname,libcuda.so.1 -Wl,-Bsymbolic $^ -o $@
