@@ -51,9 +51,10 @@ SONAME  = libslotfeed.so.0
 PACKAGE = $(BUILD)/python/slotfeed
 MODULES = $(patsubst lib/python/%,$(BUILD)/python/%,$(wildcard lib/python/slotfeed/*.py*)) \
           $(PACKAGE)/py.typed
+DECODER = $(patsubst lib/python/%,$(BUILD)/python/%,$(wildcard lib/python/slotfeed/_decoder/*.py))
 
 all: $(BUILD)/bin/slotfeedd $(BUILD)/bin/slotfeedctl $(BUILD)/lib/libslotfeed.so \
-     $(MODULES) $(PACKAGE)/_native.abi3.so $(PACKAGE)/bin/slotfeedd exchange
+     $(MODULES) $(DECODER) $(PACKAGE)/_native.abi3.so $(PACKAGE)/bin/slotfeedd exchange
 
 $(ARCHIVE): $(ENGINE)
 	@rm -f $@ && $(AR) rcsT $@ $^
@@ -98,6 +99,14 @@ $(BUILD)/obj/%.o: %.c | $(MESSAGES)
 $(BUILD)/obj/daemon/config/parquet_reader.o: daemon/config/parquet_reader.S lib/python/slotfeed/_parquet.py | $(BUILD)/packages.ok
 	@mkdir -p $(@D)
 	$(CC) -c $< -o $@
+
+$(BUILD)/obj/lib/source/python_zip.o: lib/source/python_zip.S $(DECODER) | $(BUILD)/packages.ok
+	@mkdir -p $(@D)
+	@cd $(PACKAGE) && $(PYTHON) -c 'import sys, zipfile; \
+	    z = zipfile.ZipFile(sys.argv[1], "w"); \
+	    [z.writestr(zipfile.ZipInfo(name), open(name, "rb").read()) for name in sys.argv[2:]]; \
+	    z.close()' $(abspath $(@:.o=.zip)) $(DECODER:$(PACKAGE)/%=%)
+	@echo "cc $<"; $(CC) -DSF_PYTHON_ZIP='"$(@:.o=.zip)"' -c $< -o $@
 
 $(BUILD)/obj/proto/%.pb-c.o: $(BUILD)/proto/%.pb-c.c
 	@mkdir -p $(@D)

@@ -24,6 +24,7 @@ install: all
 	$(call copy,644,$(wildcard lib/include/*.h),$(TO)/include)
 	$(call tailor,conf/packaging/slotfeed.pc,$(DESTDIR)$(LIBDIR)/pkgconfig)
 	$(call copy,644,$(MODULES),$(DESTDIR)$(PYTHONDIR)/slotfeed)
+	$(call copy,644,$(DECODER),$(DESTDIR)$(PYTHONDIR)/slotfeed/_decoder)
 	$(call copy,755,$(PACKAGE)/_native.abi3.so,$(DESTDIR)$(PYTHONDIR)/slotfeed)
 	install -d '$(DESTDIR)$(PYTHONDIR)/slotfeed/bin'
 	ln -sfr '$(TO)/bin/slotfeedd' '$(DESTDIR)$(PYTHONDIR)/slotfeed/bin/'
@@ -58,6 +59,7 @@ RELOCATABLE = $(BUILD)/relocatable/slotfeed
 relocatable: all
 	rm -rf $(RELOCATABLE)
 	$(call copy,644,$(MODULES),$(RELOCATABLE))
+	$(call copy,644,$(DECODER),$(RELOCATABLE)/_decoder)
 	$(call copy,755,$(PACKAGE)/_native.abi3.so,$(RELOCATABLE))
 	$(call copy,755,$(BUILD)/bin/slotfeedd $(BUILD)/bin/slotfeedctl,$(RELOCATABLE)/bin)
 	ldd $(BUILD)/bin/slotfeedd | awk '$$3 ~ /^\// && $$1 !~ /^lib(c|m|dl|rt|pthread)\./ { print $$3 }' | \

@@ -46,6 +46,7 @@ static sf_result read_load_spec(const json_node *at, const config *top, dataset_
     SF_TRY(cfg_string(cfg_member(at, "pipe_command"), &load_spec->command, error));
     if (load_spec->command && !load_spec->command[0])
         load_spec->command = NULL;
+    SF_TRY(cfg_string(cfg_member(at, "python"), &load_spec->python, error));
     SF_TRY(cfg_duration(cfg_member(at, "timeout"), &load_spec->timeout_ns, error));
     SF_TRY(cfg_integer(cfg_member(at, "retries"), 0, MAX_RETRIES, &load_spec->retries, error));
     return cfg_integer(cfg_member(at, "max_bad_lines"), 0, 1ULL << 53, &load_spec->max_bad_lines,
