@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "daemon/config/column_ref.h"
+#include "daemon/config/parallel_lists.h"
 #include "schema/brace_expand.h"
 
 sf_result separator_read(json_node at, char out[SF_MAX_SEPARATOR], sf_error *error)
@@ -45,7 +46,7 @@ static sf_result add_slot_mapping(dataset_config *dataset, slot_element *element
                               .transform_count = transforms,
                               .fills = slot_mapping.has_fill};
         if (slot_mapping.fills_all)
-            binding.fills = i + 1 < slot_mapping.binding_count ? 0 : slot->dense ? slot->width : 1;
+            binding.fills = slot->dense ? slot->width : 1;
         for (uint32_t j = 0; j < transforms; j++)
             SF_TRY(transform_config_read(element, (*column)++, mapping, error));
         if (!sf_vec_push(&mapping->bindings, binding))
@@ -54,33 +55,49 @@ static sf_result add_slot_mapping(dataset_config *dataset, slot_element *element
     return sf_vec_push(&mapping->slots, slot_mapping) ? SF_OK : sf_fail_memory(error);
 }
 
-static sf_result read_unit(const dataset_config *dataset, json_node at, sf_time_unit *unit,
-                           sf_error *error)
+static sf_result read_items(const json_node *element, sf_slot_mapping *slot_mapping,
+                            sf_error *error)
 {
-    int choice = -1;
-    if (at.value && !(dataset->load_spec.format_spec.format->flags & SF_FORMAT_TYPED))
-        return cfg_fail(&at, error, "is for Parquet's dates and times");
-    SF_TRY(cfg_choice(at, sf_time_unit_names + SF_SECONDS, &choice, error));
-    *unit = choice < 0 ? SF_NO_UNIT : (sf_time_unit)(SF_SECONDS + choice);
+    static const char *const sides[] = {"key", "value", NULL};
+    int side = -1, unit = -1;
+    SF_TRY(separator_read(cfg_member(element, "split"), slot_mapping->split, error));
+    json_node pair = cfg_member(element, "pair");
+    SF_TRY(cfg_choice(pair, sides, &side, error));
+    SF_TRY(cfg_choice(cfg_member(element, "unit"), sf_time_unit_names + SF_SECONDS, &unit, error));
+    slot_mapping->pair = (sf_pair_side)(SF_PAIR_KEY + side);
+    slot_mapping->unit = unit < 0 ? SF_NO_UNIT : (sf_time_unit)(SF_SECONDS + unit);
+    if (pair.value && strcmp(slot_mapping->split, ":") == 0)
+        return cfg_fail(
+            &pair, error,
+            "splits each item at its colon; \"split\" is what stands between the items");
     return SF_OK;
+}
+
+static sf_result read_max_length(const json_node *element, const sf_slot *slot,
+                                 sf_slot_mapping *slot_mapping, sf_error *error)
+{
+    static const char *const ends[] = {"first", "last", NULL};
+    json_node max_length = cfg_member(element, "max_length"), keep = cfg_member(element, "keep");
+    int end = 0;
+    slot_mapping->max_length = UINT32_MAX;
+    SF_TRY(cfg_count(max_length, 1, UINT32_MAX, &slot_mapping->max_length, error));
+    if (slot_mapping->max_length < slot->width)
+        return cfg_fail(&max_length, error, "is less than the shape holds");
+    SF_TRY(cfg_choice(keep, ends, &end, error));
+    slot_mapping->keeps_last = end;
+    return keep.value && !max_length.value ? cfg_fail(&keep, error, "needs \"max_length\"") : SF_OK;
 }
 
 static sf_result add_slot_mappings(dataset_config *dataset, slot_element *element,
                                    const sf_slot *slots, size_t count,
                                    const input_column_list *from, sf_error *error)
 {
-    uint64_t max_length = UINT32_MAX;
-    json_node max_length_key = cfg_member(element->at, "max_length");
-    SF_TRY(cfg_integer(max_length_key, 1, UINT32_MAX, &max_length, error));
-    if (max_length < slots->width)
-        return cfg_fail(&max_length_key, error, "is less than the shape holds");
     if (count > 1 && from->count != count)
         return cfg_fail(element->at, error, "a run of %zu slots needs as many in \"from\", not %zu",
                         count, from->count);
-    sf_slot_mapping slot_mapping = {.binding_count = (uint32_t)(from->count / count),
-                                    .max_length = (uint32_t)max_length};
-    SF_TRY(separator_read(cfg_member(element->at, "split"), slot_mapping.split, error));
-    SF_TRY(read_unit(dataset, cfg_member(element->at, "unit"), &slot_mapping.unit, error));
+    sf_slot_mapping slot_mapping = {.binding_count = (uint32_t)(from->count / count)};
+    SF_TRY(read_max_length(element->at, slots, &slot_mapping, error));
+    SF_TRY(read_items(element->at, &slot_mapping, error));
 
     /* The values of one name or one cell count as columns too, where there is a constant for each.
      */
@@ -154,5 +171,6 @@ sf_result mapping_config_read(const json_node *at, dataset_config *dataset, sf_e
     dataset->mapping.is_in_order = is_in_order;
     SF_TRY(cfg_strings(cfg_member(at, "missing"), &dataset->mapping.missing, error));
     SF_TRY(read_elements(dataset, &prefix, error));
-    return read_elements(dataset, &slots, error);
+    SF_TRY(read_elements(dataset, &slots, error));
+    return pairs_keep_in_step(&slots, dataset, error);
 }

@@ -4,7 +4,7 @@
 #include "daemon/config/config.h"
 #include "daemon/config/transform.h"
 
-#define MAPPING_SLOT_KEYS "from", "split", "max_length", "unit", TRANSFORM_KEYS
+#define MAPPING_SLOT_KEYS "from", "split", "pair", "max_length", "keep", "unit", TRANSFORM_KEYS
 
 /* Call it once the schemas and the format have been read. Not every format has a mapping. */
 sf_result mapping_config_read(const json_node *at, dataset_config *dataset, sf_error *error);

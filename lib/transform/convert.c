@@ -8,6 +8,7 @@
 
 #include "base/number.h"
 #include "base/text.h"
+#include "transform/iso8601.h"
 #include "transform/list_items.h"
 
 typedef struct {
@@ -29,6 +30,7 @@ void sf_converter_free(sf_converter *converter)
     free(converter->values.at);
     free(converter->value_stats.at);
     free(converter->items.at);
+    free(converter->gaps.at);
     free(converter->escaped.at);
     free(converter->text.at);
 }
@@ -60,6 +62,16 @@ static bool copy_cells(conversion *self)
 }
 
 /* ---- Lists within cells, and words for a missing value ---- */
+
+static const char *null_advice(const char *cell)
+{
+    static const char *const null_words[] = {"NA",  "N/A", "#N/A", "null", "None",
+                                             "nan", "NaT", "\\N",  "-",    "?"};
+    for (size_t i = 0; i < SF_COUNT(null_words); i++)
+        if (strcasecmp(cell, null_words[i]) == 0)
+            return "; if that stands for an empty cell, list it in \"missing\"";
+    return "";
+}
 
 static bool means_missing(const sf_strings *missing, sf_line text)
 {
@@ -118,6 +130,18 @@ static bool unescape_items(conversion *self)
     return true;
 }
 
+/* The items take the place of the cells. */
+static bool use_items(conversion *self)
+{
+    sf_converter *converter = self->converter;
+    if (!sf_vec_reserve(&converter->items, SF_VECTOR_SLACK))
+        return false;
+    self->least = 0;
+    self->cells.at = converter->items.at;
+    self->cells.count = converter->items.count;
+    return !converter->escaped.count || unescape_items(self);
+}
+
 static bool split_into_items(conversion *self)
 {
     sf_converter *converter = self->converter;
@@ -134,12 +158,83 @@ static bool split_into_items(conversion *self)
         self->has_gaps |= gaps && !is_missing;
         self->counts[row] = (uint32_t)(converter->items.count - first);
     }
-    if (!sf_vec_reserve(&converter->items, SF_VECTOR_SLACK))
+    return use_items(self);
+}
+
+/* ---- Pairs. Two slots may take a side each, so both must drop the same items. ---- */
+
+static bool is_absent(const conversion *self, sf_line text)
+{
+    return text.start == text.end || means_missing(&self->batch->mapping->missing, text);
+}
+
+/* An item with neither side is dropped, and adds to `*empty`. */
+static bool add_side(conversion *self, size_t row, const sf_pair *pair, uint64_t *empty)
+{
+    if (is_absent(self, pair->key.text) && is_absent(self, pair->value.text)) {
+        ++*empty;
+        return true;
+    }
+    bool is_key = self->slot_mapping->pair == SF_PAIR_KEY;
+    size_t gaps = 0;
+    if (!add_item(self, is_key ? pair->key : pair->value, &gaps))
         return false;
-    self->least = 0;
-    self->cells.at = converter->items.at;
-    self->cells.count = converter->items.count;
-    return !converter->escaped.count || unescape_items(self);
+    self->has_gaps |= gaps;
+    if (gaps && !self->slot_mapping->has_fill) {
+        sf_line other = is_key ? pair->value.text : pair->key.text;
+        char shown[64];
+        sf_cell_batch_reject(
+            self->batch, row, "%s: the pair with '%s' has no %s; \"default\" gives it one",
+            sf_binding_describe(self->batch, self->slot, self->binding).text,
+            sf_escape(shown, sizeof shown, other.start, (size_t)(other.end - other.start)),
+            is_key ? "key" : "value");
+    }
+    return true;
+}
+
+static bool add_sides(conversion *self, size_t row, sf_token token, uint64_t *empty)
+{
+    sf_line cell = token_text(&self->cells, token);
+    if (!self->slot_mapping->split[0]) {
+        sf_pair pair = sf_pair_of((sf_item){.text = cell});
+        return add_side(self, row, &pair, empty);
+    }
+    sf_items items = sf_items_of(cell, self->slot_mapping->split);
+    for (sf_pair pair; sf_items_next_pair(&items, &pair);)
+        if (!add_side(self, row, &pair, empty))
+            return false;
+    *empty += items.has_trailing_separator;
+    return true;
+}
+
+static bool split_into_pairs(conversion *self)
+{
+    sf_converter *converter = self->converter;
+    const sf_cell *cell = self->cells.at;
+    converter->items.count = converter->escaped.count = 0;
+    self->has_gaps = false;
+    for (size_t row = 0; row < self->batch->rows; row++) {
+        size_t first = converter->items.count;
+        uint64_t empty = 0;
+        for (const sf_cell *end = cell + sf_max(self->counts[row], self->least); cell < end; cell++)
+            if (!add_sides(self, row, cell->token, &empty))
+                return false;
+        self->counts[row] = (uint32_t)(converter->items.count - first);
+        bool is_missing = empty == 1 && !self->counts[row];
+        if (empty && !is_missing && !add_value_stats(self, row, (sf_value_stats){.dropped = empty}))
+            return false;
+    }
+    return use_items(self);
+}
+
+static void reject_numbers_as_pairs(const conversion *self)
+{
+    for (size_t row = 0; row < self->batch->rows; row++)
+        if (self->counts[row])
+            sf_cell_batch_reject(
+                self->batch, row,
+                "%s: \"pair\" is for text such as id:weight, and these are numbers",
+                sf_binding_describe(self->batch, self->slot, self->binding).text);
 }
 
 /* ---- Gaps within lists ---- */
@@ -212,6 +307,67 @@ static bool convert_times(conversion *self)
     return true;
 }
 
+/* A whole number is taken to be in the slot's unit already. */
+static sf_number parse_time(const conversion *self, sf_line text, int64_t *count)
+{
+    sf_number parsed = sf_parse_iso8601(text, self->slot_mapping->unit, count);
+    size_t bytes = (size_t)(text.end - text.start);
+    char number[SF_DIGITS_BYTES] = ""; /* the token may have no terminator */
+    if (parsed != SF_NUMBER_MALFORMED || bytes >= sizeof number)
+        return parsed;
+    memcpy(number, text.start, bytes);
+    uint64_t whole = 0;
+    parsed = sf_parse_whole(number, number + bytes, self->transforms->decimal_comma ? ',' : '.',
+                            self->cells.exact_bits, &whole);
+    *count = (int64_t)whole;
+    return *count < 0 && *number != '-' ? SF_NUMBER_OUT_OF_RANGE : parsed;
+}
+
+static void reject_time(const conversion *self, size_t row, sf_line text, sf_number parsed)
+{
+    sf_binding_text where = sf_binding_describe(self->batch, self->slot, self->binding);
+    const char *unit = sf_time_unit_names[self->slot_mapping->unit];
+    char cell[64];
+    sf_escape(cell, sizeof cell, text.start, (size_t)(text.end - text.start));
+    if (parsed == SF_NUMBER_OUT_OF_RANGE)
+        sf_cell_batch_reject(self->batch, row, "%s: '%s' does not fit in 64 bits as %s", where.text,
+                             cell, unit);
+    else
+        sf_cell_batch_reject(self->batch, row,
+                             "%s: '%s' is not a time: an ISO 8601 date, such as 2024-01-31 or "
+                             "2024-01-31T09:30:00Z, or a whole number of %s%s",
+                             where.text, cell, unit, null_advice(cell));
+}
+
+/* Turns tokens into the numbers that a column of timestamps would have. */
+static bool parse_times(conversion *self)
+{
+    if (!copy_cells(self) || !sf_vec_reserve(&self->converter->gaps, self->cells.count))
+        return false;
+    const sf_cell *cell = self->cells.at;
+    bool *gaps = self->converter->gaps.at;
+    size_t kept = 0;
+    for (size_t row = 0; row < self->batch->rows; row++) {
+        for (size_t end = kept + self->counts[row]; kept < end; kept++) {
+            sf_line text = token_text(&self->cells, cell++->token);
+            int64_t count = 0;
+            gaps[kept] = text.start == text.end;
+            sf_number parsed = gaps[kept]
+                                   ? SF_NUMBER_OK
+                                   : parse_time(self, sf_item_trim(text.start, text.end), &count);
+            if (SF_UNLIKELY(parsed))
+                reject_time(self, row, text, parsed);
+            self->cells.at[kept].whole = (uint64_t)count;
+        }
+        cell += self->least > self->counts[row];
+    }
+    self->least = 0;
+    self->cells.type = SF_SIGNED;
+    self->cells.count = kept;
+    self->cells.gaps = self->has_gaps ? gaps : NULL;
+    return true;
+}
+
 /* ---- Bad cells ---- */
 
 sf_binding_text sf_binding_describe(const sf_cell_batch *batch, const sf_slot *slot,
@@ -235,22 +391,26 @@ static bool consists_of(const char *text, const char *bytes)
 static const char *likely_cause(const conversion *self, const sf_transform *transform,
                                 sf_cell_error cell_error, const char *cell)
 {
-    static const char *const null_words[] = {"NA",  "N/A", "#N/A", "null", "None",
-                                             "nan", "\\N", "-",    "?"};
     bool is_id = transform->notation < SF_FLOAT;
-    for (size_t i = 0; i < SF_COUNT(null_words); i++)
-        if (strcasecmp(cell, null_words[i]) == 0)
-            return "; if that stands for an empty cell, list it in \"missing\"";
+    if (*null_advice(cell))
+        return null_advice(cell);
     if (cell_error == SF_ROUNDED)
         return ", as by a spreadsheet or a column of floats: export it as whole numbers or as text";
     if (cell_error != SF_NOT_AN_ID && cell_error != SF_NOT_HEX && cell_error != SF_NOT_A_NUMBER)
         return "";
+    if (sf_parse_iso8601((sf_line){cell, strchr(cell, '\0')}, SF_SECONDS, &(int64_t){0}) ==
+        SF_NUMBER_OK)
+        return "; for dates and times, give the slot a unit, as in \"unit\": \"s\"";
+    if (strchr(cell, ':') && !strchr(cell, '/') && !self->slot_mapping->pair)
+        return "; for id:weight, set the slot's \"pair\" to \"key\" or \"value\", and for a list "
+               "of "
+               "them its \"split\"";
     if (transform->decimal_comma && strchr(cell, '.'))
         return "; \"decimal\" is a comma, and a number has no thousands marks";
     if (strchr(cell, ',') && consists_of(cell, "+-,.Ee" SF_DIGITS))
         return "; for a decimal comma set \"decimal\": \",\", for a list set the slot's \"split\", "
                "and leave out thousands marks";
-    if (strpbrk(cell, " ,;|^") || *cell == '[')
+    if (strpbrk(cell, " ,;|^") || *cell == '[' || *cell == '{')
         return "; for a list within a cell, set the slot's \"split\"";
     if (cell_error == SF_NOT_AN_ID && consists_of(cell, "+-.Ee" SF_DIGITS) && strchr(cell, '.'))
         return "; for fractions, the slot's \"type\" is \"float\"";
@@ -290,8 +450,12 @@ static void reject(const conversion *self, size_t row, size_t nth, const sf_tran
 
 /* ---- Values ---- */
 
-static inline const sf_transform *transform_at(const conversion *self, size_t position)
+/* Positions count from the first value that max_length keeps. */
+static inline const sf_transform *transform_at(const conversion *self, size_t row, size_t position)
 {
+    const sf_slot_mapping *slot_mapping = self->slot_mapping;
+    if (slot_mapping->keeps_last && self->counts[row] > slot_mapping->max_length)
+        position -= sf_min(position, self->counts[row] - slot_mapping->max_length);
     return &self->transforms[sf_min(position, self->binding->transform_count - 1)];
 }
 
@@ -300,7 +464,7 @@ static void convert_each(const conversion *self, void *values)
     for (size_t row = 0, nth = 0; row < self->batch->rows; row++) {
         for (size_t position = 0; position < sf_max(self->counts[row], self->least);
              position++, nth++) {
-            const sf_transform *transform = transform_at(self, position);
+            const sf_transform *transform = transform_at(self, row, position);
             sf_value value = transform->fill;
             sf_cell_error cell_error =
                 sf_cell_is_gap(&self->cells, nth)
@@ -392,14 +556,22 @@ SF_ALWAYS_INLINE void take_cells(conversion *self)
 /* Leaves a cell for each value. */
 SF_ALWAYS_INLINE bool prepare_cells(conversion *self)
 {
-    bool may_have_items = self->slot_mapping->split[0] || self->batch->mapping->missing.count;
-    if (self->cells.type == SF_TOKENS && may_have_items && !split_into_items(self))
-        return false;
+    const sf_slot_mapping *slot_mapping = self->slot_mapping;
+    if (self->cells.type == SF_TOKENS) {
+        bool may_have_items = slot_mapping->split[0] || self->batch->mapping->missing.count;
+        if (slot_mapping->pair ? !split_into_pairs(self)
+                               : may_have_items && !split_into_items(self))
+            return false;
+        if (slot_mapping->unit && !parse_times(self))
+            return false;
+    } else if (slot_mapping->pair) {
+        reject_numbers_as_pairs(self);
+    }
     if (self->unit && self->cells.count && !convert_times(self))
         return false;
     if (!self->has_gaps)
         return true;
-    return self->slot_mapping->has_fill ? count_filled_gaps(self) : drop_gaps(self);
+    return slot_mapping->has_fill ? count_filled_gaps(self) : drop_gaps(self);
 }
 
 SF_TARGET_CLONES bool sf_convert(sf_converter *converter, sf_cell_batch *batch, const sf_slot *slot,

@@ -16,6 +16,7 @@ typedef struct {
 
     /* Scratch. */
     SF_VEC(sf_cell) items;
+    SF_VEC(bool) gaps;      /* by item, once they are numbers */
     SF_VEC(size_t) escaped; /* the items that have escapes, rising */
     sf_bytes text;          /* of all the items, if there are such */
 } sf_converter;

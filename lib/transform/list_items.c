@@ -59,18 +59,28 @@ static void advance(sf_items *self, const char *separator)
         self->rest.start = separator + self->separator_bytes;
 }
 
-/* False unless the next item is wholly in quotes. */
-static bool take_quoted(sf_items *self, sf_item *item)
+/* Finds the quoted text that comes next. Returns its closing quote, or NULL if there is none. */
+static const char *find_quoted(const sf_items *self, sf_item *item)
 {
     const char *end = self->rest.end, *open = skip_spaces(self->rest.start, end), *close = open + 1;
     if (open == end || !is_quote(*open))
-        return false;
+        return NULL;
     bool has_escapes = false;
     for (; close < end && *close != *open; close++) {
         has_escapes |= *close == '\\';
         close += *close == '\\';
     }
     if (close >= end)
+        return NULL;
+    *item = (sf_item){.text = sf_item_trim(open + 1, close), .has_escapes = has_escapes};
+    return close;
+}
+
+/* False unless the next item is wholly in quotes. */
+static bool take_quoted(sf_items *self, sf_item *item)
+{
+    const char *end = self->rest.end, *close = find_quoted(self, item);
+    if (!close)
         return false;
     const char *next = skip_spaces(close + 1, end);
     if (next < end && next > close + 1 && is_quote(*next)) { /* NumPy writes no commas */
@@ -81,7 +91,6 @@ static bool take_quoted(sf_items *self, sf_item *item)
             return false;
         advance(self, separator);
     }
-    *item = (sf_item){.text = sf_item_trim(open + 1, close), .has_escapes = has_escapes};
     return true;
 }
 
@@ -111,6 +120,50 @@ bool sf_items_next(sf_items *self, sf_item *item)
         item->text.end = item->text.start;
     advance(self, separator);
     return !self->has_trailing_separator;
+}
+
+/* ---- Pairs ---- */
+
+sf_pair sf_pair_of(sf_item item)
+{
+    sf_line text = item.text;
+    const char *colon = memrchr(text.start, ':', (size_t)(text.end - text.start));
+    sf_pair pair = {item, item};
+    pair.key.text = sf_item_trim(text.start, colon ? colon : text.end);
+    pair.value.text = sf_item_trim(colon ? colon + 1 : text.end, text.end);
+    return pair;
+}
+
+/* Takes a dictionary's key and its colon, if the key or its value is quoted: such text may hold
+ * colons and separators. */
+static bool take_key(sf_items *self, sf_item *key)
+{
+    const char *end = self->rest.end, *close = find_quoted(self, key);
+    const char *colon = close ? skip_spaces(close + 1, end) : self->rest.start;
+    while (!close && colon < end && *colon != ':' && *colon != self->separator[0])
+        colon++;
+    if (colon == end || *colon != ':')
+        return false;
+    const char *value = skip_spaces(colon + 1, end);
+    if (value == end || !(close || is_quote(*value)))
+        return false;
+    if (!close)
+        *key = (sf_item){.text = sf_item_trim(self->rest.start, colon)};
+    self->rest.start = value;
+    return true;
+}
+
+bool sf_items_next_pair(sf_items *self, sf_pair *pair)
+{
+    if (self->is_bracketed && !self->has_ended && take_key(self, &pair->key))
+        return sf_items_next(self, &pair->value);
+    sf_item item;
+    if (!sf_items_next(self, &item))
+        return false;
+    *pair = sf_pair_of(item);
+    if (self->is_bracketed && is_null(pair->value.text))
+        pair->value.text.end = pair->value.text.start;
+    return true;
 }
 
 /* ---- Escapes ---- */

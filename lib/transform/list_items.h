@@ -35,6 +35,16 @@ sf_items sf_items_of(sf_line cell, const char *separator);
  * separate. */
 bool sf_items_next(sf_items *items, sf_item *item);
 
+typedef struct {
+    sf_item key, value; /* either may be empty */
+} sf_pair;
+
+/* Splits key:value at its last colon. An item with none is a key. */
+sf_pair sf_pair_of(sf_item item);
+
+/* As sf_items_next, for a list of pairs, or a dictionary as Python or JSON prints it. */
+bool sf_items_next_pair(sf_items *items, sf_pair *pair);
+
 /* Decodes the backslash escapes of JSON and Python into UTF-8, which is never longer than `text`.
  * Returns the end of the output. */
 char *sf_item_unescape(sf_line text, char *out);

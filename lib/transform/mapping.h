@@ -24,16 +24,32 @@ typedef struct {
     uint32_t fills;                      /* how many values stand in if it is missing */
 } sf_binding;
 
+/* What a slot takes of each item. */
+typedef enum {
+    SF_WHOLE_ITEM,
+    SF_PAIR_KEY, /* of key:value */
+    SF_PAIR_VALUE,
+} sf_pair_side;
+
 /* Where one slot's values come from: its bindings' values, end to end. */
 typedef struct {
     uint32_t binding, binding_count;
     bool one_each;     /* the slot is dense, and has an input column for each value */
-    bool fills_all;    /* if all are missing, the last binding fills the slot; else each its own */
+    bool fills_all;    /* if all are missing, one binding fills the slot; else each its own */
     bool has_fill;     /* which a gap within a list gets too */
     sf_time_unit unit; /* that times are converted to, if any */
+    sf_pair_side pair;
     uint32_t max_length;
+    bool keeps_last;              /* max_length cuts from the front */
     char split[SF_MAX_SEPARATOR]; /* of a list within a cell, or "" */
 } sf_slot_mapping;
+
+/* A slot's bindings in the order in which they get its room. */
+static inline uint32_t sf_nth_binding(const sf_slot_mapping *slot_mapping, uint32_t nth)
+{
+    return slot_mapping->binding +
+           (slot_mapping->keeps_last ? slot_mapping->binding_count - 1 - nth : nth);
+}
 
 /* All zeros is empty. */
 typedef struct {

@@ -12,7 +12,7 @@
 #define ROWS SF_CELL_BATCH_ROWS
 #define MOST_BYTES (128 * SF_KIB) /* of a batch, roughly, so that it stays in the CPU's cache */
 
-/* What one binding gives each row: its first `takes` values or, if it has none, as many fills. */
+/* What one binding gives each row: `takes` of its values or, if it has none, as many fills. */
 typedef struct {
     sf_converted values;
     uint32_t takes[ROWS];
@@ -45,6 +45,7 @@ sf_record_assembler *sf_record_assembler_new(sf_cell_batch *batch)
     self->converter = (sf_converter){.items.growth_hook = growth_hook,
                                      .values.growth_hook = growth_hook,
                                      .value_stats.growth_hook = growth_hook,
+                                     .gaps.growth_hook = growth_hook,
                                      .escaped.growth_hook = growth_hook,
                                      .text.growth_hook = growth_hook};
     self->parts = calloc(bindings, sizeof *self->parts);
@@ -114,13 +115,14 @@ SF_ALWAYS_INLINE bool measure_slot(sf_record_assembler *self, const sf_slot *slo
 #pragma GCC unroll 8
     for (size_t row = 0; row < ROWS; row += 8) /* memset would be a slow `rep stos` */
         *(sf_u32x8 *)(lengths + row) = (sf_u32x8){0};
-    for (size_t i = slot_mapping->binding; i < slot_mapping->binding + slot_mapping->binding_count;
-         i++) {
+    for (uint32_t nth = 0; nth < slot_mapping->binding_count; nth++) {
+        size_t i = sf_nth_binding(slot_mapping, nth);
         const sf_binding *binding = &batch->mapping->bindings.at[i];
         column_part *part = &self->parts[i];
         if (!sf_convert(&self->converter, batch, slot, slot_mapping, binding, &part->values))
             return false;
-        measure_part(part, slot_mapping, binding->fills, batch->rows, lengths);
+        bool may_fill = !slot_mapping->fills_all || nth + 1 == slot_mapping->binding_count;
+        measure_part(part, slot_mapping, may_fill ? binding->fills : 0, batch->rows, lengths);
         self->is_regular &= part->is_single;
         for (size_t row = 0; slot_mapping->one_each && !part->is_single && row < batch->rows; row++)
             if (part->takes[row] != 1)
@@ -159,7 +161,7 @@ SF_ALWAYS_INLINE void copy_singles(const char *values, size_t rows, size_t bytes
 
 SF_ALWAYS_INLINE void copy_lists(const column_part *part, const char *values,
                                  const sf_binding *binding, const sf_transform *transforms,
-                                 size_t rows, size_t bytes, targets *to)
+                                 bool keeps_last, size_t rows, size_t bytes, targets *to)
 {
     for (size_t row = 0; row < rows; row++) {
         size_t count = part->values.counts[row], take = part->takes[row];
@@ -167,7 +169,7 @@ SF_ALWAYS_INLINE void copy_lists(const column_part *part, const char *values,
         if (SF_LIKELY(count == 1 && take == 1))
             memcpy(out, values, bytes);
         else if (count)
-            memcpy(out, values, take * bytes);
+            memcpy(out, values + (keeps_last ? count - take : 0) * bytes, take * bytes);
         else
             for (size_t i = 0; i < take; i++)
                 memcpy(out + i * bytes, &transforms[sf_min(i, binding->transform_count - 1)].fill,
@@ -216,7 +218,8 @@ SF_ALWAYS_INLINE bool copy_kind(sf_record_assembler *self, sf_kind kind, size_t 
             if (part->is_single)
                 copy_singles(values, rows, bytes, &to);
             else
-                copy_lists(part, values, binding, transforms, rows, bytes, &to);
+                copy_lists(part, values, binding, transforms, slot_mapping->keeps_last, rows, bytes,
+                           &to);
             if (part->is_adjusted &&
                 !sf_parse_stats_add_values(batch->writer->stats, field,
                                            value_stats_of(part, rows, self->good)))

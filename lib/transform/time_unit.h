@@ -1,4 +1,4 @@
-/* The units of a typed column's dates, times and durations. */
+/* The units of dates, times and durations. */
 #pragma once
 
 #include "base/core.h"

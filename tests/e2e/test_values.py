@@ -1,32 +1,11 @@
 """Text that could pass for other values than it means: stray quotes, lists, labels and ids."""
 
-import csv
-import io
 import json
 from random import Random
 
 import pytest
-import xxhash
+from csv_files import both_parsers, csv_of, hashes, table
 from harness import run
-
-
-def table(site, text, slots, top=None, **keys):
-    return site.configure(text, top, format="csv", slots=slots, **keys)
-
-
-def csv_of(rows):
-    out = io.StringIO()
-    csv.writer(out).writerows(rows)
-    return out.getvalue()
-
-
-def hashes(*words):
-    return [xxhash.xxh3_64_intdigest(word.encode()) for word in words]
-
-
-both_parsers = pytest.mark.parametrize(
-    "top", [{}, {"portable_parser": True}], ids=["any", "portable"]
-)
 
 # Stray quotes.
 

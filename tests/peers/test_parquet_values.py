@@ -138,7 +138,6 @@ def test_a_unit_rounds_down_and_never_overflows(site):
     ]
     assert parquet(site, slots).columns() == {"day": [[253370764800]], "times": [[1, 5, -1]]}
     assert "do not fit in 64 bits as ns" in parquet(site, [{"name": "day", "unit": "ns"}]).failure()
-    assert "unit: is for Parquet" in site.configure("a\n", format="csv", slots=slots).failure()
 
 
 STORED = {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "daemon/config/format/format_config.h"
+#include "daemon/config/parallel_lists.h"
 
 /* A hash that is the same for slots which read the same features, and 0 if a slot reads none. */
 static uint64_t features_of(const sf_mapping *mapping, const sf_slot_mapping *slot_mapping)
@@ -34,10 +35,10 @@ static sf_result keep_in_step(const json_node *at, dataset_config *dataset, sf_e
         uint64_t features = slots[i].used ? features_of(mapping, one) : 0;
         bool is_shaped = features && (one->max_length < UINT32_MAX || one->has_fill);
         for (size_t j = 0; is_shaped && j < mapping->slots.count; j++) {
-            sf_slot_mapping *other = &mapping->slots.at[j];
+            const sf_slot_mapping *other = &mapping->slots.at[j];
             if (!slots[j].used || features_of(mapping, other) != features)
                 continue;
-            other->max_length = (uint32_t)sf_min(other->max_length, one->max_length);
+            SF_TRY(parallel_lists_cut_alike(&slots_key, dataset, i, j, error));
             if (one->has_fill != other->has_fill)
                 return cfg_fail(&slots_key, error,
                                 "to stay in step, '%s' and '%s' both need a default, or neither",
