@@ -49,6 +49,7 @@ typedef struct {
 /* A file that is being read. It outlives the parsing of all its splits. */
 typedef struct {
     const sf_format_spec *spec;
+    const char *path;            /* or NULL */
     int fd;                      /* only for count_splits and read_split */
     uint64_t bytes;              /* likewise */
     size_t split_bytes;          /* the size to aim at */

@@ -64,6 +64,7 @@ sf_result sf_input_file_open(sf_input_file *input, const sf_input_file_spec *spe
         .sample = {.rate = load_spec->sample_rate,
                    .key = load_spec->sample_seed * FILE_STRIDE + file->place},
         .file = {.spec = &load_spec->format_spec,
+                 .path = file->path,
                  .split_bytes = load_spec->chunk_bytes,
                  .growth_hook = &input->tracker.growth_hook},
         .is_at_start = true,
