@@ -36,6 +36,9 @@ typedef struct {
     sf_cell_batch_column *columns;
     sf_grid_column *grid;
 
+    /* NULL, or by column of the grid: another text that its tokens count from, or NULL. */
+    const char *const *grid_texts;
+
     size_t rows;
     sf_line lines[SF_CELL_BATCH_ROWS];    /* empty if the row is no text */
     uint64_t numbers[SF_CELL_BATCH_ROWS]; /* of those lines */

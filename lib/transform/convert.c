@@ -88,7 +88,8 @@ static inline bool add_item(conversion *self, sf_item item, size_t *gaps)
     if (means_missing(&self->batch->mapping->missing, item.text))
         item = (sf_item){.text = {item.text.start, item.text.start}};
     *gaps += item.text.start == item.text.end;
-    sf_cell cell = {.token = sf_cell_batch_token(self->batch, item.text.start, item.text.end)};
+    sf_cell cell = {.token = {(uint32_t)(item.text.start - 1 - self->cells.text),
+                              (uint32_t)(item.text.end - self->cells.text)}};
     return (!item.has_escapes || sf_vec_push(&converter->escaped, converter->items.count)) &&
            sf_vec_push(&converter->items, cell);
 }
@@ -529,11 +530,13 @@ SF_ALWAYS_INLINE void take_cells(conversion *self)
     const sf_cell_batch *batch = self->batch;
     if (batch->grid) {
         sf_cell *cells = batch->grid[self->binding->input_column];
+        const char *text =
+            batch->grid_texts ? batch->grid_texts[self->binding->input_column] : NULL;
         uint32_t *restrict counts = self->counts;
         self->cells = (sf_cells){.type = SF_TOKENS,
                                  .at = cells,
                                  .count = batch->rows,
-                                 .text = batch->text,
+                                 .text = text ? text : batch->text,
                                  .exact_bits = DBL_MANT_DIG};
         self->least = 1;
         for (size_t row = 0; row < SF_CELL_BATCH_ROWS; row++)
