@@ -174,8 +174,14 @@ sf_result config_read(const char *path, const char *directory, sf_pool *pool, co
 
 sf_list_options config_list_options(const dataset_config *dataset)
 {
-    return (sf_list_options){.directory = dataset->load_spec.directory,
+    const sf_load_spec *spec = &dataset->load_spec;
+    bool uses_python = spec->python || sf_format_of(&spec->format_spec)->process_bytes;
+    return (sf_list_options){.directory = spec->directory,
                              .can_download = dataset->download != NULL,
+                             .lists_hdfs_globs = uses_python,
+                             .store = {.python = spec->python,
+                                       .directory = spec->directory,
+                                       .timeout_ns = spec->timeout_ns},
                              .skips_markers = true};
 }
 
@@ -184,7 +190,7 @@ sf_result config_list_files(const dataset_config *dataset, const sf_list_options
                             sf_error *error)
 {
     const sf_strings *wanted = &dataset->cache_depends;
-    sf_list_options own = {.directory = dataset->load_spec.directory};
+    sf_list_options own = {.directory = dataset->load_spec.directory, .store = how->store};
     *files = *depends = (sf_files){0};
     SF_TRY(format_config_check(dataset, error));
     if (wanted->count &&

@@ -19,6 +19,7 @@ static const struct {
     /* Reading the files */
     {"pipe_command", ANY_MODE},
     {"download_command", ANY_MODE},
+    {"python", ANY_MODE | NOT_IN_BLOCKS},
     {"timeout", ANY_MODE | NOT_IN_BLOCKS | WHILE_READING},
     {"retries", ANY_MODE | NOT_IN_BLOCKS | WHILE_READING},
     {"max_bad_lines", ANY_MODE | NOT_IN_BLOCKS},
@@ -27,7 +28,6 @@ static const struct {
     {"format", 0},
     {"plugin", 0},
     {"plugin_options", 0},
-    {"python", NOT_IN_BLOCKS},
     {"delimiter", IN_MAPPING},
     {"header", IN_MAPPING},
     {"columns", ANY_MODE | IN_MAPPING},

@@ -48,6 +48,11 @@ static uint64_t stamp_of(const struct stat *status, uint64_t before)
     return XXH64(inputs, sizeof inputs, before);
 }
 
+static uint64_t with_version(uint64_t stamp, const sf_file *file)
+{
+    return file->version ? XXH64(file->version, strlen(file->version), stamp) : stamp;
+}
+
 static uint64_t stamp_of_depends(const sf_files *depends)
 {
     uint64_t stamp = 0;
@@ -55,20 +60,21 @@ static uint64_t stamp_of_depends(const sf_files *depends)
         struct stat status = {0};
         stat(depends->list.at[i].path, &status);
         sf_file_await_next_tick(&status);
-        stamp = stamp_of(&status, stamp);
+        stamp = with_version(stamp_of(&status, stamp), &depends->list.at[i]);
     }
     return stamp;
 }
 
 /* A stored format: the key names the cache file. */
-static sf_cache_file_key key_of(const sf_cache_handle *self, uint64_t identity, size_t place,
+static sf_cache_file_key key_of(const sf_cache_handle *self, uint64_t identity, const sf_file *file,
                                 const struct stat *status)
 {
-    uint64_t seed = self->params.is_sampled ? place + 1 : 0;
+    uint64_t seed = self->params.is_sampled ? file->place + 1 : 0;
     seed = XXH64(&identity, sizeof identity, seed);
     XXH128_hash_t name = XXH3_128bits_withSeed(self->source, strlen(self->source), seed);
     uint64_t stamp = status ? stamp_of(status, self->depends_stamp) : self->depends_stamp;
-    return (sf_cache_file_key){.name = {name.high64, name.low64}, .stamp = stamp};
+    return (sf_cache_file_key){.name = {name.high64, name.low64},
+                               .stamp = with_version(stamp, file)};
 }
 
 static const char *path_of(const sf_cache_handle *self, const char *suffix, char path[PATH_BYTES])
@@ -216,16 +222,16 @@ static sf_result open_file(sf_cache_handle *self, sf_error *error)
     return lacks_resources ? sf_fail_errno(error, "cannot open it") : SF_NOT_FOUND;
 }
 
-static sf_result find_file(sf_cache_handle *self, size_t place, const struct stat *status,
+static sf_result find_file(sf_cache_handle *self, const sf_file *file, const struct stat *status,
                            sf_error *error)
 {
     const sf_cache_spec *spec = self->params.spec;
-    sf_cache_file_key own = self->key = key_of(self, spec->identity, place, status);
+    sf_cache_file_key own = self->key = key_of(self, spec->identity, file, status);
     sf_result result = open_file(self, error);
     if (result != SF_NOT_FOUND || spec->former_identity == spec->identity)
         return result;
     close_file(self);
-    self->key = key_of(self, spec->former_identity, place, status);
+    self->key = key_of(self, spec->former_identity, file, status);
     result = open_file(self, error);
     if (result == SF_NOT_FOUND)
         self->key = own;
@@ -235,8 +241,9 @@ static sf_result find_file(sf_cache_handle *self, size_t place, const struct sta
 sf_cache_handle *sf_cache_handle_new(const sf_cache_params *params, const sf_file *file,
                                      const struct stat *status)
 {
-    bool is_wanted =
-        params->dir->folder && (status ? S_ISREG(status->st_mode) : params->spec->remote);
+    bool shows_changes = status ? S_ISREG(status->st_mode)
+                                : file->version && sf_object_version_is_strong(file->version);
+    bool is_wanted = params->dir->folder && (shows_changes || (!status && params->spec->remote));
     sf_cache_handle *self = is_wanted ? malloc(sizeof *self) : NULL;
     if (!self)
         return NULL;
@@ -246,7 +253,7 @@ sf_cache_handle *sf_cache_handle_new(const sf_cache_params *params, const sf_fil
                               .reader.fd = -1,
                               .writer = {.fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER}};
     sf_error why;
-    sf_result result = find_file(self, file->place, status, &why);
+    sf_result result = find_file(self, file, status, &why);
     if (result != SF_OK) {
         miss(self, result, &why);
         return self;

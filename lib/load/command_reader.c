@@ -10,6 +10,7 @@
 
 #include "base/socket.h"
 #include "base/timer.h"
+#include "source/objects.h"
 #include "source/process.h"
 
 #define LINGER_NS (50 * SF_MILLISECOND) /* that a stream's lines wait for more */
@@ -99,6 +100,8 @@ static sf_result charge_processes(sf_command_reader *self, sf_error *error)
     const sf_source_spec *origin = &self->origin;
     size_t commands = (origin->fd < 0 ? 1U : 0) + (origin->command ? 1U : 0);
     uint64_t bytes = commands * SUPERVISOR_BYTES;
+    if (origin->version)
+        bytes += SF_STORE_BYTES;
     if (origin->plugin)
         bytes += SUPERVISOR_BYTES + PLUGIN_BYTES + SF_HELPER_BYTES;
     if (origin->tracker->is_optional)

@@ -50,6 +50,8 @@ sf_result sf_input_file_open(sf_input_file *input, const sf_input_file_spec *spe
         .load_spec = load_spec,
         .origin = {.path = file->path,
                    .fd = -1,
+                   .version = file->version,
+                   .python = load_spec->python,
                    .download = load_spec->download,
                    .command = load_spec->command,
                    .directory = load_spec->directory,

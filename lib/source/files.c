@@ -13,11 +13,15 @@
 #include <xxhash.h>
 
 #include "base/socket.h"
+#include "base/text.h"
 
 enum {
-    MAX_DEPTH = 32,       /* a link that leads back up would never end */
-    ALLOCATION_BYTES = 24 /* that malloc adds to a path */
+    MAX_DEPTH = 32,        /* a link that leads back up would never end */
+    ALLOCATION_BYTES = 24, /* that malloc adds to a path */
+    BATCH_BYTES = 100000   /* of the patterns on one command line; Linux allows at least 128 KiB */
 };
+
+#define HIDDEN_NAMES " (names that start with _ or a dot must be spelt out)"
 
 static sf_result add_path(sf_files *files, const char *path, int depth, sf_error *error);
 
@@ -27,29 +31,41 @@ uint64_t sf_file_stamp(const struct stat *status)
     return XXH64(version, sizeof version, 0);
 }
 
-/* `status` is NULL for a remote file. */
-static sf_result add_file(sf_files *files, const char *path, const struct stat *status,
+static uint64_t bytes_of_copy(const char *text)
+{
+    return text ? strlen(text) + ALLOCATION_BYTES : 0;
+}
+
+/* Adds `file`, with copies of its path and of its version, if it has one. */
+static sf_result add_file(sf_files *files, sf_file file, const char *path, const char *version,
                           sf_error *error)
 {
-    size_t bytes = sizeof(sf_file) + strlen(path) + ALLOCATION_BYTES;
+    uint64_t bytes = sizeof file + bytes_of_copy(path) + bytes_of_copy(version);
     if (sf_tracker_add(&files->tracker, bytes, error) != SF_OK) {
         sf_error_within(error, "after listing %zu files", files->list.count);
         return SF_LIMIT;
     }
-    sf_file file = {.path = strdup(path), .remote = !status, .place = files->places++};
-    files->signature = XXH64(path, strlen(path), files->signature);
-    if (status) {
-        file.bytes = (uint64_t)status->st_size;
-        file.stamp = sf_file_stamp(status);
-        file.inode = status->st_ino;
-        files->signature =
-            XXH64(&status->st_ctim, sizeof status->st_ctim, files->signature ^ file.stamp);
-    }
+    file.path = strdup(path);
+    file.version = version ? strdup(version) : NULL;
+    file.place = files->places++;
+    files->signature = XXH64(path, strlen(path), files->signature ^ file.stamp);
     files->bytes += file.bytes;
-    if (file.path && sf_vec_push(&files->list, file))
+    if (file.path && (file.version || !version) && sf_vec_push(&files->list, file))
         return SF_OK;
-    free(file.path);
+    sf_file_free(&file);
     return sf_fail_memory(error);
+}
+
+/* ---- Local files ---- */
+
+static sf_result add_local(sf_files *files, const char *path, const struct stat *status,
+                           sf_error *error)
+{
+    sf_file file = {.bytes = (uint64_t)status->st_size,
+                    .stamp = sf_file_stamp(status),
+                    .inode = status->st_ino};
+    files->signature = XXH64(&status->st_ctim, sizeof status->st_ctim, files->signature);
+    return add_file(files, file, path, NULL, error);
 }
 
 static int is_visible(const struct dirent *entry)
@@ -124,7 +140,7 @@ static sf_result add_path(sf_files *files, const char *path, int depth, sf_error
     if (!S_ISREG(status.st_mode))
         return sf_fail(error, SF_DATA, "%s is not a regular file; use a pipe_command to read it",
                        path);
-    return add_file(files, path, &status, error);
+    return add_local(files, path, &status, error);
 }
 
 /* A folder that cannot be read might hold matches, so it fails the listing. */
@@ -179,20 +195,95 @@ static sf_result add_pattern(sf_files *files, const char *directory, const char 
     if (pattern[0] == '~')
         hint = " (only a shell expands ~)";
     else if (files->skips_markers && (exists || strpbrk(pattern, "*?[")))
-        hint = " (names that start with _ or a dot must be spelt out)";
+        hint = HIDDEN_NAMES;
     return sf_fail(error, SF_DATA, "no file matches %s%s", path, hint);
 }
 
-static sf_result add_remote(sf_files *files, const sf_list_options *how, const char *path,
+/* ---- Remote files ---- */
+
+/* What stores have listed for patterns whose turn has not come. */
+typedef struct {
+    sf_object_listing listing;
+    size_t patterns;
+    sf_tracker tracker;
+} pending_objects;
+
+/* Hadoop's command needs no pyarrow or libhdfs, so it keeps the names that it can print. */
+static bool is_for_store(const sf_list_options *how, const char *pattern)
+{
+    if (how->can_download || !sf_is_remote(pattern))
+        return false;
+    if (!sf_is_hadoop(pattern))
+        return true;
+    return strncmp(pattern, "hdfs:/", 6) == 0 &&
+           (sf_ends_with(pattern, "/") || (how->lists_hdfs_globs && strpbrk(pattern, "*?[")));
+}
+
+static sf_result admit(const sf_files *files, const sf_list_options *how, const char *pattern,
+                       sf_error *error)
+{
+    if (is_for_store(how, pattern))
+        SF_TRY(sf_object_check_url(pattern, error));
+    return files->confined && !sf_roots_allow_remote(&files->roots, pattern) ? SF_DENIED : SF_OK;
+}
+
+/* Python is slow to start, so one process lists the later patterns too, as far as they fit. */
+static sf_result list_batch(const sf_files *files, const sf_list_options *how,
+                            char *const *patterns, size_t count, pending_objects *pending,
                             sf_error *error)
 {
-    if (files->confined && !sf_roots_allow_remote(&files->roots, path))
-        return SF_DENIED;
-    if (!how->can_download && !sf_is_hadoop(path))
-        return sf_fail(error, SF_INVALID, "%s is remote: give the dataset a download_command",
-                       path);
-    return add_file(files, path, NULL, error);
+    char **batch = calloc(count, sizeof *batch);
+    if (!batch)
+        return sf_fail_memory(error);
+    for (size_t i = 0, bytes = 0; i < count && bytes < BATCH_BYTES; i++) {
+        sf_error in_its_turn;
+        if (is_for_store(how, patterns[i]) &&
+            admit(files, how, patterns[i], &in_its_turn) == SF_OK) {
+            batch[pending->patterns++] = patterns[i];
+            bytes += sizeof *batch + strlen(patterns[i]);
+        }
+    }
+    sf_result result = sf_objects_list(&how->store, batch, pending->patterns, &pending->tracker,
+                                       &pending->listing, error);
+    free(batch);
+    return result;
 }
+
+static sf_result add_objects(sf_files *files, const char *pattern, sf_object_listing *listing,
+                             sf_error *error)
+{
+    size_t before = files->list.count;
+    sf_result result;
+    for (sf_object object; (result = sf_objects_next(listing, &object, error)) == SF_OK;) {
+        sf_file file = {.remote = true,
+                        .bytes = object.bytes,
+                        .stamp = XXH64(object.version, strlen(object.version), 0)};
+        SF_TRY(add_file(files, file, object.url, object.version, error));
+    }
+    if (result != SF_END)
+        return result;
+    if (files->list.count > before)
+        return SF_OK;
+    if (files->confined)
+        return SF_DENIED;
+    bool expands = sf_ends_with(pattern, "/") || strpbrk(pattern, "*?[");
+    return sf_fail(error, SF_DATA, "no file matches %s%s", pattern, expands ? HIDDEN_NAMES : "");
+}
+
+/* Adds the first of `patterns`. */
+static sf_result add_remote(sf_files *files, const sf_list_options *how, char *const *patterns,
+                            size_t count, pending_objects *pending, sf_error *error)
+{
+    SF_TRY(admit(files, how, patterns[0], error));
+    if (!is_for_store(how, patterns[0]))
+        return add_file(files, (sf_file){.remote = true}, patterns[0], NULL, error);
+    if (!pending->patterns)
+        SF_TRY(list_batch(files, how, patterns, count, pending, error));
+    pending->patterns--;
+    return add_objects(files, patterns[0], &pending->listing, error);
+}
+
+/* ---- The list ---- */
 
 sf_result sf_files_expand(const sf_list_options *how, char *const *patterns, size_t count,
                           sf_files *files, sf_error *error)
@@ -200,20 +291,25 @@ sf_result sf_files_expand(const sf_list_options *how, char *const *patterns, siz
     *files = (sf_files){.confined = how->roots != NULL,
                         .skips_markers = how->skips_markers,
                         .tracker = sf_tracker_of(how->pool, how->account)};
+    pending_objects pending = {.tracker = sf_tracker_of(how->pool, SF_BUFFERS)};
+    pending.listing.text.growth_hook = &pending.tracker.growth_hook;
     sf_result result = SF_OK;
     for (size_t i = 0; how->roots && i < how->roots->count; i++)
         if (!sf_strings_add(&files->roots, how->roots->at[i]))
             result = sf_fail_memory(error);
     for (size_t i = 0; result == SF_OK && i < count; i++) {
         size_t first = files->list.count;
-        result = sf_is_remote(patterns[i]) ? add_remote(files, how, patterns[i], error)
-                                           : add_pattern(files, how->directory, patterns[i], error);
+        result = sf_is_remote(patterns[i])
+                     ? add_remote(files, how, patterns + i, count - i, &pending, error)
+                     : add_pattern(files, how->directory, patterns[i], error);
         while (first < files->list.count)
             files->list.at[first++].pattern = i;
         if (result == SF_DENIED) /* one wording, so as to reveal nothing outside the roots */
             sf_error_set(error, SF_DENIED, "%s matches no file, or one outside the dataset's roots",
                          patterns[i]);
     }
+    free(pending.listing.text.at);
+    sf_tracker_clear(&pending.tracker);
     if (result != SF_OK)
         sf_files_free(files);
     return result;
@@ -228,10 +324,16 @@ sf_result sf_files_open(const sf_files *files, size_t index, int *fd, struct sta
     return *fd >= 0 && sf_file_snapshot(*fd, status) ? SF_OK : sf_fail_errno(error, "cannot open");
 }
 
+void sf_file_free(sf_file *file)
+{
+    free(file->path);
+    free(file->version);
+}
+
 void sf_files_free(sf_files *files)
 {
     for (size_t i = 0; i < files->list.count; i++)
-        free(files->list.at[i].path);
+        sf_file_free(&files->list.at[i]);
     free(files->list.at);
     sf_strings_free(&files->roots);
     sf_tracker_clear(&files->tracker);

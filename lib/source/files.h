@@ -5,13 +5,15 @@
 
 #include "memory/tracker.h"
 #include "source/changes.h"
+#include "source/objects.h"
 #include "source/roots.h"
 
 typedef struct {
     char *path;
-    bool remote; /* and so of unknown size */
+    char *version; /* see objects.h; NULL unless a store listed it */
+    bool remote;   /* and so of unknown size, unless it has a version */
     uint64_t bytes;
-    uint64_t stamp; /* see sf_file_stamp */
+    uint64_t stamp; /* see sf_file_stamp; or a hash of the version */
     uint64_t inode;
     size_t pattern; /* the index of the pattern that matched it */
     size_t place;   /* its index among the list's `places` */
@@ -20,7 +22,7 @@ typedef struct {
 typedef struct {
     SF_VEC(sf_file) list;
     uint64_t bytes;
-    uint64_t signature; /* changes with any path, size or time */
+    uint64_t signature; /* changes with any path, size, time or version */
     /* The count of the files and of the empty marker files that were left out. Sampling and
      * streams' fingerprints, which are stored, count both. */
     size_t places;
@@ -32,14 +34,17 @@ typedef struct {
 typedef struct {
     const char *directory;   /* that relative patterns start from */
     const sf_strings *roots; /* from sf_roots_resolve; NULL lets any file be named */
-    bool can_download;       /* remote files need not be on Hadoop */
-    bool skips_markers;      /* names such as _SUCCESS and _temporary, unless they are asked for */
-    sf_pool *pool;           /* that the list is charged to, or NULL */
+    bool can_download;       /* a command prints remote files, so none is listed */
+    bool lists_hdfs_globs;   /* and does not leave them to Hadoop's command */
+    sf_store_options store;
+    bool skips_markers; /* names such as _SUCCESS and _temporary, unless they are asked for */
+    sf_pool *pool;      /* that the list is charged to, or NULL */
     sf_account account;
 } sf_list_options;
 
-/* A pattern is a file, a folder (all files below it, except dot files), a glob, or a remote file,
- * which is taken literally. Patterns keep their order, and each expands in byte order. */
+/* A pattern is a file, a folder (all files below it, except dot files), a glob, or a remote name.
+ * A store expands that likewise, but it is taken literally if a command is to print it. Patterns
+ * keep their order, and each expands in byte order. */
 sf_result sf_files_expand(const sf_list_options *how, char *const *patterns, size_t count,
                           sf_files *files, sf_error *error);
 
@@ -47,6 +52,7 @@ sf_result sf_files_expand(const sf_list_options *how, char *const *patterns, siz
  * Returns a digest of the whole list's names and sizes, by which hosts check that they agree. */
 uint64_t sf_files_keep_share(sf_files *files, uint32_t host, uint32_t hosts);
 
+void sf_file_free(sf_file *file);
 void sf_files_free(sf_files *files);
 
 /* Opens a local file, which must still be under the roots, and takes its snapshot. Even after a

@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "source/command.h"
+#include "source/objects.h"
 
 #define HADOOP "\"${HADOOP_HOME:+$HADOOP_HOME/bin/}hadoop\" fs -cat \"$SLOTFEED_FILE\""
 
@@ -100,7 +101,9 @@ static sf_result stack_all(const sf_source_spec *origin, sf_source **source, sf_
                           .directory = origin->directory,
                           .path = origin->path,
                           .input = origin->fd};
-    if (origin->fd < 0)
+    if (origin->version)
+        SF_TRY(sf_stack_object(origin, source, error));
+    else if (origin->fd < 0)
         SF_TRY(sf_stack_command("download_command", download, NULL, source, error));
     else if (codec != SF_PLAIN || !(origin->command || origin->plugin))
         SF_TRY(stack_file(origin->fd, source, error));

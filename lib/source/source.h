@@ -23,7 +23,10 @@ typedef bool sf_plain_test(const char *head);
 typedef struct {
     const char *path;
     int fd;                  /* the open file, or -1 if it is remote */
-    const char *download;    /* a command that prints a remote file; NULL for Hadoop's */
+    const char *version;     /* of an object that a store listed; else NULL */
+    const char *python;      /* which reads that object; see sf_python */
+    uint64_t *downloaded;    /* gets how many of its bytes have come, unless it is NULL */
+    const char *download;    /* a command that prints any other remote file; NULL for Hadoop's */
     const char *command;     /* the pipe_command, or NULL */
     const char *directory;   /* where the commands run */
     char *const *plugin;     /* the NULL-terminated command line of a last stage, or NULL */

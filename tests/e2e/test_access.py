@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 
 import pytest
 from harness import GATE, GOOD, PROGRAMS, SLOTS, numbered, python, until
@@ -120,6 +121,18 @@ def test_admins_load_only_under_the_roots(site, daemon):
     assert "admins" in ctl_as(site, ADMIN, "load", "private", "open/part", status=1)
     assert daemon.load("ctr", site.folder / "secret/part").records == 7
     ctl_as(site, ADMIN, "release", "ctr", "--wait")
+
+
+def test_admins_list_a_store_only_under_the_roots(site):
+    site.write("open/part", numbered(3))
+    site.write("secret/part", numbered(7))
+    url = f"file://{site.folder}"
+    keys = {"roots": f"{url}/open", "download_command": "", "python": sys.executable}
+    configure(site, **keys).start()
+    assert "3 records" in ctl_as(site, ADMIN, "load", "ctr", f"{url}/open/*")
+    for path in ("secret", "*/part", "open*", "open/../secret", "open/.?/secret"):
+        refusal = ctl_as(site, ADMIN, "load", "ctr", f"{url}/{path}", status=1)
+        assert "matches no file, or one outside the dataset's roots" in refusal
 
 
 def test_a_link_swapped_in_after_the_listing_does_not_escape(site, daemon):

@@ -25,8 +25,6 @@ def test_hadoop_reads_hdfs_and_afs_unless_told_otherwise(site):
         site.write(name, numbered(2, 2 * number))
     daemon = site.serve(files=["hdfs://nn:9000/a b", "local", "afs:/x/$(c)"])
     assert epoch(daemon.reader("ctr")) == list(range(6))
-    with pytest.raises(slotfeed.InvalidError, match="give the dataset a download_command"):
-        daemon.load("ctr", "s3://bucket/a")
 
 
 def test_a_download_command_gets_the_path_as_one_argument(site):
