@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "format/first_bytes.h"
 #include "format/lines.h"
 
 /* A cell batch has cells for each input column, and the assembler has values for each binding. */
@@ -54,6 +55,16 @@ void sf_parser_free(sf_parser *parser)
     free(parser);
 }
 
+/* A format that reads a header has checked them there. */
+static sf_result check_first_bytes(const sf_parser *parser, sf_chunk first, sf_error *error)
+{
+    const sf_format_ops *format = sf_format_of(parser->spec);
+    if (format->read_header || sf_check_first_bytes(first, !format->framing, error) == SF_OK)
+        return SF_OK;
+    parser->writer.stats->fatal_line = 1;
+    return error->result;
+}
+
 sf_result sf_parser_run(sf_parser *parser, sf_file_split *split, size_t block_bytes,
                         sf_builder *builder, sf_parse_stats *stats, sf_error *error)
 {
@@ -69,6 +80,8 @@ sf_result sf_parser_run(sf_parser *parser, sf_file_split *split, size_t block_by
     writer->skip = split->skip;
     if (parser->cells)
         parser->cells->text = chunk.text - 1; /* so that the first token has a byte before it */
+    if (split->is_first)
+        SF_TRY(check_first_bytes(parser, chunk, error));
     SF_TRY(format->parse(parser, split, error));
     if (parser->assembler && !sf_record_assembler_finish(parser->assembler))
         return sf_fail_memory(error);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "format/first_bytes.h"
 #include "format/format.h"
 #include "format/tfrecord/example.h"
 #include "format/tfrecord/record.h"
@@ -21,8 +22,10 @@ static sf_result check_lengths(sf_format_file *file, sf_file_split *split, bool 
     if (!file->state && !(file->state = calloc(1, sizeof(file_position))))
         return sf_fail_memory(error);
     file_position *position = file->state;
-    if (split->is_first)
+    if (split->is_first) {
+        SF_TRY(sf_check_first_bytes(split->chunk, false, error));
         *position = (file_position){0};
+    }
     const char *at = split->chunk.text, *end = at + split->chunk.bytes;
     for (sf_line data; sf_tfrecord_data(at, end, &data) && sf_tfrecord_header_is_sound(at);) {
         at = data.end + SF_TFRECORD_TRAILER;
