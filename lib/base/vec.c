@@ -29,6 +29,14 @@ bool sf_strings_add(sf_strings *strings, const char *text)
     return true;
 }
 
+bool sf_strings_have(const sf_strings *strings, const char *text, size_t bytes)
+{
+    for (size_t i = 0; i < strings->count; i++)
+        if (strlen(strings->at[i]) == bytes && memcmp(strings->at[i], text, bytes) == 0)
+            return true;
+    return false;
+}
+
 void sf_strings_free(sf_strings *strings)
 {
     while (strings->count)

@@ -33,4 +33,5 @@ typedef SF_VEC(char *) sf_strings;
 
 /* Adds a copy. False if memory ran out. */
 bool sf_strings_add(sf_strings *strings, const char *text);
+bool sf_strings_have(const sf_strings *strings, const char *text, size_t bytes);
 void sf_strings_free(sf_strings *strings);

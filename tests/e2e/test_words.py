@@ -116,3 +116,19 @@ def test_the_rules_apply_after_the_mapping(site):
         "click:1 1:0 1:5 2:0\n", format="name:value", slots=SLOTS[:2], dialect="paddle-memory"
     )
     assert site.columns() == {"click": [[1]], "1": [[5]], "2": [[0]]}
+
+
+@pytest.mark.parametrize(("format_name", "field"), [("libsvm", ""), ("libffm", "4:")])
+def test_a_feature_with_a_missing_value_is_dropped_whole_or_filled(site, format_name, field):
+    text = "1 @1:0.5 @2:nan @3:0.25\n0 @7:nan\n".replace("@", field)
+    slots = SVM[1:]
+    if field:
+        slots += [{"name": "f", "from": "4"}, {"name": "w", "from": "4", "type": "float"}]
+    assert 'list it in "missing"' in site.configure(text, format=format_name, slots=slots).failure()
+    pairs = len(slots) // 2
+    site.configure(text, format=format_name, slots=slots, missing=["nan"])
+    assert [*site.columns().values()] == [[[1, 3], []], [[0.5, 0.25], []]] * pairs
+    assert [slot["dropped"] for slot in site.check()["slots"]] == [2, 2] * pairs
+    slots = [slot | {"default": 9} for slot in slots]
+    site.configure(text, format=format_name, slots=slots, missing=["nan"])
+    assert [*site.columns().values()] == [[[1, 2, 3], [7]], [[0.5, 9, 0.25], [9]]] * pairs

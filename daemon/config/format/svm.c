@@ -26,10 +26,9 @@ static sf_result keep_in_step(const json_node *at, dataset_config *dataset, sf_e
     const sf_mapping *mapping = &dataset->mapping;
     const sf_slot *slots = dataset->input_schema.slots.at;
     json_node slots_key = cfg_member(at, "slots");
-    if (dataset->load_spec.format_spec.rules.dialect >= SF_PADDLE_MEMORY || mapping->missing.count)
-        return cfg_fail(
-            at, error,
-            "\"missing\", or a dialect that drops zeros, would put ids and weights out of step");
+    if (dataset->load_spec.format_spec.rules.dialect >= SF_PADDLE_MEMORY)
+        return cfg_fail(at, error,
+                        "a dialect that drops zeros would put ids and weights out of step");
     for (size_t i = 0; i < mapping->slots.count; i++) {
         const sf_slot_mapping *one = &mapping->slots.at[i];
         uint64_t features = slots[i].used ? features_of(mapping, one) : 0;

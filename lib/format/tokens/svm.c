@@ -14,9 +14,48 @@ typedef struct {
     uint32_t label, label_weight, qid, ids, weights, fields; /* input columns, or SF_NOWHERE */
 } svm_parser;
 
+/* ---- Features with a part that the dataset lists as "missing" ---- */
+
+static bool is_missing(const sf_mapping *mapping, const char *start, const char *end)
+{
+    return sf_strings_have(&mapping->missing, start, (size_t)(end - start));
+}
+
+static bool reads_any(const sf_mapping *mapping, const sf_slot_mapping *slot_mapping,
+                      const uint32_t columns[3])
+{
+    for (uint32_t i = 0; i < slot_mapping->binding_count; i++) {
+        uint32_t column = mapping->bindings.at[slot_mapping->binding + i].input_column;
+        if (column == columns[0] || column == columns[1] || column == columns[2])
+            return true;
+    }
+    return false;
+}
+
+/* Whether these columns must all do without the feature, because a slot has no default for its
+ * part. If so, it is counted for each slot that reads them. */
+static bool drop_feature(sf_cell_batch *batch, const uint32_t columns[3])
+{
+    const sf_mapping *mapping = batch->mapping;
+    const sf_slot *slots = batch->writer->input_schema->slots.at;
+    bool is_dropped = false;
+    for (size_t i = 0; i < mapping->slots.count; i++)
+        is_dropped |= slots[i].used && !mapping->slots.at[i].has_fill &&
+                      reads_any(mapping, &mapping->slots.at[i], columns);
+    for (size_t i = 0; is_dropped && i < mapping->slots.count; i++)
+        if (slots[i].used && reads_any(mapping, &mapping->slots.at[i], columns))
+            batch->failed |= !sf_parse_stats_add_values(batch->writer->stats, slots[i].field,
+                                                        (sf_value_stats){.dropped = 1});
+    return is_dropped;
+}
+
+/* ---- Words ---- */
+
 /* An id and its weight come together or not at all. False if the word is no feature. */
 static inline bool take_feature(svm_parser *self, sf_line word)
 {
+    sf_cell_batch *batch = self->words.batch;
+    const sf_mapping *mapping = batch->mapping;
     const char *id = word.start, *colon = sf_first_colon(id, word.end);
     if (colon == id + 3 && memcmp(id, SF_SVM_QID, 3) == 0) {
         sf_words_put(&self->words, self->qid, colon + 1, word.end);
@@ -28,19 +67,25 @@ static inline bool take_feature(svm_parser *self, sf_line word)
     }
     if (!colon || colon == id || colon + 1 == word.end || sf_first_colon(colon + 1, word.end))
         return false;
-    sf_words_put(&self->words, self->ids, id, colon);
-    sf_words_put(&self->words, self->weights, colon + 1, word.end);
+    bool has_gap = SF_UNLIKELY(mapping->missing.count) &&
+                   (is_missing(mapping, id, colon) || is_missing(mapping, colon + 1, word.end) ||
+                    (self->has_fields && is_missing(mapping, word.start, id - 1)));
+    if (!has_gap || !drop_feature(batch, (uint32_t[]){self->ids, self->weights, self->fields})) {
+        sf_words_put(&self->words, self->ids, id, colon);
+        sf_words_put(&self->words, self->weights, colon + 1, word.end);
+        if (self->has_fields)
+            sf_words_put(&self->words, self->fields, word.start, id - 1);
+    }
     if (!self->has_fields)
         return true;
-    sf_words_put(&self->words, self->fields, word.start, id - 1);
     uint32_t field = sf_words_find(&self->words, word.start, id - 1);
     bool is_number = (unsigned char)*word.start - (unsigned)'0' <= 9;
-    if (field != SF_NOWHERE && is_number) {
+    if (field != SF_NOWHERE && is_number &&
+        (!has_gap || !drop_feature(batch, (uint32_t[]){field, field + 1, SF_NOWHERE}))) {
         sf_words_put(&self->words, field, id, colon);
         sf_words_put(&self->words, field + 1, colon + 1, word.end);
     }
-    self->words.batch->writer->stats->unknown_tokens +=
-        field == SF_NOWHERE && self->ids == SF_NOWHERE;
+    batch->writer->stats->unknown_tokens += field == SF_NOWHERE && self->ids == SF_NOWHERE;
     return is_number;
 }
 
