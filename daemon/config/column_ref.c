@@ -1,5 +1,8 @@
 #include "daemon/config/column_ref.h"
 
+#include <string.h>
+
+#include "base/text.h"
 #include "daemon/config/memory.h"
 #include "schema/brace_expand.h"
 
@@ -30,6 +33,20 @@ sf_result column_names_read(json_node at, sf_strings *names, sf_error *error)
         result = expand(&at, patterns.at[i], names, error);
     sf_strings_free(&patterns);
     return result;
+}
+
+sf_result column_names_take_rest(const json_node *at, sf_strings *names, bool *has_rest,
+                                 sf_error *error)
+{
+    *has_rest = false;
+    for (size_t i = 0; i < names->count; i++) {
+        if (*has_rest)
+            return cfg_fail(at, error, "only the last name may end in ...");
+        *has_rest = sf_ends_with(names->at[i], "...");
+        if (*has_rest)
+            names->at[i][strlen(names->at[i]) - strlen("...")] = '\0';
+    }
+    return SF_OK;
 }
 
 /* Every reference counts against the config's memory, as that also bounds the time to read it. */

@@ -12,3 +12,7 @@ sf_result column_refs_read(dataset_config *dataset, const json_node *element, co
 
 /* Reads a list of names and runs of names. The caller frees `names`, even after a failure. */
 sf_result column_names_read(json_node at, sf_strings *names, sf_error *error);
+
+/* Takes off the last name's "...", which means that it has the rest of the line. */
+sf_result column_names_take_rest(const json_node *at, sf_strings *names, bool *has_rest,
+                                 sf_error *error);

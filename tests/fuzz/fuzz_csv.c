@@ -13,7 +13,9 @@ static const char datasets[] =
     "\"odd\": {\"like\": \"header\", \"delimiter\": \"::\", \"decimal\": \",\", \"missing\": "
     "\"NA\"},"
     "\"numbered\": {\"format\": \"csv\", \"prefix\": [\"content\"], \"slots\": ["
-    "  {\"name\": \"n\", \"from\": \"{1..2}\", \"shape\": [2], \"parse\": \"hex\"}]}"
+    "  {\"name\": \"n\", \"from\": \"{1..2}\", \"shape\": [2], \"parse\": \"hex\"}]},"
+    "\"rest\": {\"like\": \"header\", \"columns\": [\"a\", \"b\", \"c...\"]},"
+    "\"spaces\": {\"like\": \"rest\", \"delimiter\": \" \"}"
     "}}";
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -103,6 +103,8 @@ SEEDS = {
         b"\x011\t-1e-5\tab\n" + b"12345678901\t\t0123456789abcdef\n" * 9,
         b"\x02a::b::c\n1::0,5::NA\n",
         b"\x03content,x,y\nhello,ff,0x10\n",
+        b'\x041,.5,x,"y""",z,,\n2,1\n',
+        b"\x05 1 .5 x  y \n2 1 z\n",
     ],
     "fuzz_words": [
         b"\0a:1 b:.5 c:x|y other:3\na:2  a:3 c:\n",

@@ -2,6 +2,7 @@
 #include "format/csv/csv.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "daemon/config/column_ref.h"
 #include "daemon/config/format/format_config.h"
@@ -31,6 +32,7 @@ static sf_result read_options(const json_node *at, const config *top, dataset_co
         (sf_csv){.delimiter = ",", .quoting = true, .trusts_quotes = json_is_true(quoting.value)};
     dataset->load_spec.format_spec.options = csv;
     SF_TRY(column_names_read(columns, &csv->columns, error));
+    SF_TRY(column_names_take_rest(&columns, &csv->columns, &csv->has_rest, error));
     csv->width = (uint32_t)csv->columns.count;
     csv->header = !csv->width;
     int decimal_mark = 0;
@@ -40,15 +42,35 @@ static sf_result read_options(const json_node *at, const config *top, dataset_co
     SF_TRY(cfg_choice(cfg_member(at, "decimal"), decimal_marks, &decimal_mark, error));
     dataset->mapping.decimal_comma = decimal_mark;
     dataset->mapping.suggests_header = !csv->header;
-    return csv->width && csv->header ? cfg_fail(&columns, error, "is for files without a header")
-                                     : SF_OK;
+    return csv->width && csv->header && !csv->has_rest
+               ? cfg_fail(&columns, error, "is for files without a header")
+               : SF_OK;
 }
 
-/* Runs can make the names large, and the mapping now has their numbers. */
-static sf_result drop_names(const json_node *at, dataset_config *dataset, sf_error *error)
+/* A slot that has room for a list reads the rest of a line as one. */
+static void split_rest(const sf_csv *csv, dataset_config *dataset)
+{
+    sf_mapping *mapping = &dataset->mapping;
+    uint32_t rest = sf_mapping_find(mapping, NULL, csv->width - 1);
+    for (size_t i = 0; i < mapping->slots.count; i++) {
+        const sf_slot *slot = &dataset->input_schema.slots.at[i];
+        sf_slot_mapping *slot_mapping = &mapping->slots.at[i];
+        if (!slot->used || slot->kind == SF_TEXT || slot_mapping->split[0] ||
+            (slot_mapping->one_each && slot_mapping->max_length == UINT32_MAX))
+            continue;
+        for (uint32_t j = 0; j < slot_mapping->binding_count; j++)
+            if (mapping->bindings.at[slot_mapping->binding + j].input_column == rest)
+                memcpy(slot_mapping->split, csv->delimiter, sizeof slot_mapping->split);
+    }
+}
+
+static sf_result finish(const json_node *at, dataset_config *dataset, sf_error *error)
 {
     sf_csv *csv = (sf_csv *)dataset->load_spec.format_spec.options;
-    sf_strings_free(&csv->columns);
+    if (csv->has_rest)
+        split_rest(csv, dataset);
+    sf_strings_free(
+        &csv->columns); /* runs can make them large, and the mapping has their numbers */
     return SF_OK;
 }
 
@@ -63,6 +85,6 @@ const format_config csv_format_config = {
     .format = &sf_format_csv,
     .check_unused_keys = check_unused_keys,
     .read = read_options,
-    .finish = drop_names,
+    .finish = finish,
     .free_options = free_options,
 };

@@ -88,25 +88,21 @@ static sf_result read_files(const json_node *at, dataset_config *dataset, sf_err
     return dataset->files.count > before ? SF_OK : cfg_fail(&files, error, "is required");
 }
 
-static sf_result place_columns(const json_node *at, const sf_strings *names,
-                               sf_edge_columns *columns, sf_error *error)
+static sf_result place_columns(const json_node *at, sf_strings *names, sf_edge_columns *columns,
+                               sf_error *error)
 {
     static const char *const roles[] = {"source", "target", "weight", NULL};
     uint32_t places[] = {UINT32_MAX, UINT32_MAX, UINT32_MAX}, count = 0;
-    bool has_rest = false;
+    bool has_rest;
+    SF_TRY(column_names_take_rest(at, names, &has_rest, error));
     for (size_t i = 0; i < names->count; i++) {
-        char *name = names->at[i];
-        if (has_rest)
-            return cfg_fail(at, error, "only the last name may end in ...");
-        has_rest = sf_ends_with(name, "...");
-        if (has_rest)
-            name[strlen(name) - strlen("...")] = '\0';
+        const char *name = names->at[i];
         int role = sf_word_index(roles, name);
         if (role >= 0 && places[role] != UINT32_MAX)
             return cfg_fail(at, error, "has \"%s\" twice", name);
         if (role >= 0)
             places[role] = count;
-        count += role >= 0 || !has_rest;
+        count += role >= 0 || !has_rest || i + 1 < names->count;
     }
     if (places[0] == UINT32_MAX || places[1] == UINT32_MAX)
         return cfg_fail(at, error,

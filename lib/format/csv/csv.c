@@ -1,12 +1,14 @@
 /* Most rows are plain, with no quote or space, and the vector kernel finds their cells. */
 #include "format/csv/csv.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <strings.h>
 
 #include "format/columns.h"
 #include "format/csv/header.h"
+#include "format/first_bytes.h"
 #include "format/lines.h"
 
 /* A parser's scratch memory. */
@@ -64,17 +66,41 @@ static void put_plain(sf_cell_batch *batch, size_t row, const sf_csv_header *hea
         memcpy(&(*column++)[row], positions + *number, sizeof(sf_token));
 }
 
+static void put_constants(sf_cell_batch *batch, size_t row, const sf_csv_header *header)
+{
+    for (size_t i = 0; i < header->constants.count; i++)
+        batch->grid[header->constants.at[i].input_column][row].token =
+            header->constants.at[i].token;
+}
+
+/* The rest of a line may be absent. But if all of a line is one cell that starts with a number,
+ * that may also mean another delimiter. */
+static bool fits(const sf_csv *csv, sf_line line, const sf_csv_row *row,
+                 const sf_csv_header *header)
+{
+    if (!csv->has_rest)
+        return row->cells.count == header->width;
+    bool is_suspect = row->cells.count == 1 && isdigit((unsigned char)*line.start) &&
+                      *sf_other_delimiter(csv, line);
+    return row->cells.count + !is_suspect >= header->width;
+}
+
 static void put_any(csv_parser *self, sf_cell_batch *batch, size_t row, const sf_csv_header *header)
 {
     sf_csv_row *parsed = &self->row;
     const sf_csv *csv = self->csv;
     bool is_split = sf_csv_split(csv, batch->lines[row], parsed);
     bool is_stray = is_split && sf_csv_swallows_rows(csv, batch->lines[row], parsed, header->width);
-    bool is_good = is_split && !is_stray && !parsed->fault && parsed->cells.count == header->width;
-    batch->failed |= !is_split;
+    bool is_good =
+        is_split && !is_stray && !parsed->fault && fits(csv, batch->lines[row], parsed, header);
     if (is_good)
         sf_csv_unescape(parsed);
-    else if (is_stray)
+    if (is_good && csv->has_rest) {
+        is_split = sf_csv_join_rest(csv, batch->lines[row], parsed);
+        is_good = is_split && !parsed->fault;
+    }
+    batch->failed |= !is_split;
+    if (is_stray)
         sf_cell_batch_reject(
             batch, row,
             "a quoted cell spans lines that each look like a row; if quotes are plain "
@@ -82,7 +108,7 @@ static void put_any(csv_parser *self, sf_cell_batch *batch, size_t row, const sf
     else if (parsed->fault)
         sf_cell_batch_reject(batch, row, "%s%s", parsed->fault,
                              sf_other_delimiter(csv, batch->lines[row]));
-    else
+    else if (!is_good)
         reject_width(csv, batch, row, header, parsed->cells.count);
     for (size_t i = 0; i < batch->mapping->input_columns.count; i++) {
         sf_line cell = is_good ? parsed->cells.at[header->columns[i]]
@@ -104,6 +130,18 @@ static inline size_t split_plain(csv_parser *self, const sf_cell_batch *batch, s
                                     self->positions.at);
 }
 
+/* Makes one cell of the rest of a plain row. False if sf_csv_join_rest has more to do than that. */
+static inline bool join_plain_rest(const sf_csv *csv, uint32_t *positions, size_t cells)
+{
+    if (cells < csv->width || positions[cells] - positions[cells - 1] == 1)
+        return false;
+    for (size_t i = 0; csv->delimiter[0] == ' ' && i < csv->width; i++)
+        if (positions[i + 1] - positions[i] == 1)
+            return false;
+    positions[csv->width] = positions[cells];
+    return true;
+}
+
 static void count_continued(sf_parse_stats *stats, sf_line line)
 {
     for (const char *at = line.start; (at = memchr(at, '\n', (size_t)(line.end - at))); at++) {
@@ -121,6 +159,7 @@ static sf_result parse(sf_parser *parser, const sf_file_split *split, sf_error *
     sf_cell_batch *batch = parser->cells;
     sf_parse_stats *stats = batch->writer->stats;
     const char *at = split->chunk.text, *end = at + split->chunk.bytes;
+    batch->grid_texts = header ? (const char *const *)header->constant_texts.at : NULL;
     while (at < split->chunk.text + split->header_bytes) {
         const char *newline = rawmemchr(at, '\n');
         bool is_blank = sf_csv_is_blank(csv, sf_csv_trim(at, newline));
@@ -144,10 +183,12 @@ static sf_result parse(sf_parser *parser, const sf_file_split *split, sf_error *
             stats->headers++;
         } else if (sf_record_writer_wants(batch->writer)) {
             size_t row = sf_record_assembler_add_row(parser->assembler, line);
-            if (cells == header->width)
+            if (csv->has_rest ? join_plain_rest(csv, self->positions.at, cells)
+                              : cells == header->width)
                 put_plain(batch, row, header, self->positions.at);
             else
                 put_any(self, batch, row, header);
+            put_constants(batch, row, header);
         }
         if (!cells)
             count_continued(stats, line);
@@ -188,9 +229,11 @@ static sf_result read_header(sf_format_file *file, sf_file_split *split, bool is
         return sf_fail_memory(error);
     header_list *headers = file->state;
     if (split->is_first) {
+        SF_TRY(sf_check_first_bytes(split->chunk, true, error));
         sf_csv_header *fresh = calloc(1, sizeof *fresh);
         if (!fresh)
             return sf_fail_memory(error);
+        fresh->path = file->path;
         fresh->text.growth_hook = file->growth_hook;
         SLIST_INSERT_HEAD(headers, fresh, link);
     }
@@ -216,31 +259,26 @@ static void close_file(sf_format_file *file)
 
 /* ---- Columns ---- */
 
-static sf_result number_of_name(const sf_csv *csv, const char *name, uint32_t *number,
-                                sf_error *error)
+static bool find_number(const sf_csv *csv, const char *name, uint32_t *number)
 {
     for (*number = 0; *number < csv->columns.count; ++*number)
         if (strcmp(csv->columns.at[*number], name) == 0)
-            return SF_OK;
-    if (sf_column_name_is_number(name, number))
-        return SF_OK;
-    return sf_fail(error, SF_INVALID,
-                   "no header names the column '%s': list it in the dataset's \"columns\", or give "
-                   "the slot's \"from\" as a number",
-                   name);
+            return true;
+    return sf_column_name_is_number(name, number);
 }
 
 static sf_result resolve_column(const void *options, sf_mapping *mapping, sf_column_ref ref,
                                 uint32_t *column, sf_error *error)
 {
     const sf_csv *csv = options;
-    if (csv->header)
+    if (sf_csv_reads_names(csv))
         return sf_resolve_table_column(options, mapping, ref, column, error);
-    if (ref.name && (csv->columns.count || !sf_column_ref_is_bare_prefix(ref)))
-        SF_TRY(number_of_name(csv, ref.name, &ref.number, error));
-    if (csv->columns.count && ref.number >= csv->columns.count)
-        return sf_fail(error, SF_INVALID, "there are %zu \"columns\", and they count from 0",
-                       csv->columns.count);
+    if (ref.name && (csv->width || !sf_column_ref_is_bare_prefix(ref)) &&
+        !find_number(csv, ref.name, &ref.number))
+        return sf_mapping_add(mapping, ref.name, 0, column, error); /* a partition folder's */
+    if (csv->width && ref.number >= csv->width)
+        return sf_fail(error, SF_INVALID,
+                       "there are %" PRIu32 " \"columns\", and they count from 0", csv->width);
     return sf_mapping_add(mapping, NULL, ref.number, column, error);
 }
 

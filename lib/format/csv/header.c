@@ -1,4 +1,5 @@
-/* The header is the first row that has every column which a slot names. */
+/* The header is the first row that has every column which a slot names, other than those that
+ * partition folders give. */
 #include "format/csv/header.h"
 
 #include <inttypes.h>
@@ -8,7 +9,9 @@
 
 #include "base/number.h"
 #include "base/text.h"
+#include "format/csv/partition.h"
 #include "format/lines.h"
+#include "transform/list_items.h"
 
 typedef struct {
     sf_csv_header *header;
@@ -70,19 +73,71 @@ static uint32_t column_named(const sf_csv_row *row, const char *name, uint32_t *
     return first;
 }
 
-/* Returns how many input columns the row has, and the first that it lacks. */
+static bool is_in_path(const search *self, const sf_input_column *input_column, sf_line *value)
+{
+    return input_column->name && self->header->path &&
+           sf_partition_find(self->header->path, input_column->name, value);
+}
+
+/* Returns how many input columns the row or the path has, and the first that they lack. */
 static size_t locate(search *self, const sf_input_column **lacking)
 {
     size_t found = 0;
     for (size_t i = self->mapping->input_columns.count; i-- > 0;) {
         const sf_input_column *input_column = &self->mapping->input_columns.at[i];
         uint32_t column = self->header->columns[i] =
-            input_column->name ? column_named(&self->row, input_column->name, &(uint32_t){0})
-                               : input_column->number;
-        found += column < self->row.cells.count;
-        *lacking = column < self->row.cells.count ? *lacking : input_column;
+            !input_column->name ? input_column->number
+            : sf_csv_reads_names(self->csv)
+                ? column_named(&self->row, input_column->name, &(uint32_t){0})
+                : SF_NOWHERE;
+        bool is_found =
+            column < self->row.cells.count || is_in_path(self, input_column, &(sf_line){0});
+        found += is_found;
+        *lacking = is_found ? *lacking : input_column;
     }
     return found;
+}
+
+/* ---- Partition folders ---- */
+
+/* The text has margins, as a chunk has. */
+static bool add_constant(search *self, uint32_t input_column, sf_line value)
+{
+    sf_csv_header *header = self->header;
+    sf_strings *texts = &header->constant_texts;
+    while (texts->count < self->mapping->input_columns.count)
+        if (!sf_vec_push(texts, NULL))
+            return false;
+    size_t bytes = bytes_of(value) + 2 * (size_t)SF_TEXT_MARGIN;
+    char *text = texts->at[input_column] = malloc(bytes);
+    if (!text)
+        return false;
+    memset(text, '\n', bytes);
+    const char *end = sf_percent_decode(value, text + SF_TEXT_MARGIN);
+    sf_line cell = sf_item_trim(text + SF_TEXT_MARGIN, end);
+    sf_csv_constant constant = {input_column,
+                                {(uint32_t)(cell.start - 1 - text), (uint32_t)(cell.end - text)}};
+    header->columns[input_column] = 0; /* any cell will do, since the constant replaces it */
+    return sf_vec_push(&header->constants, constant);
+}
+
+/* For each column that is not in the file. */
+static sf_result add_constants(search *self)
+{
+    for (uint32_t i = 0; i < self->mapping->input_columns.count; i++) {
+        const sf_input_column *input_column = &self->mapping->input_columns.at[i];
+        sf_line value;
+        if (self->header->columns[i] != SF_NOWHERE)
+            continue;
+        if (!is_in_path(self, input_column, &value))
+            return sf_fail(self->error, SF_DATA,
+                           "no header names the column %s, and no partition folder does: list it "
+                           "in the dataset's \"columns\", or give the slot's \"from\" as a number",
+                           sf_input_column_describe(input_column).text);
+        if (!add_constant(self, i, value))
+            return sf_fail_memory(self->error);
+    }
+    return SF_OK;
 }
 
 /* ---- Judging a row ---- */
@@ -105,10 +160,11 @@ static bool looks_like_record(const search *self)
     return numbers && 2 * filled > self->row.cells.count;
 }
 
-static bool has_names(const sf_mapping *mapping)
+/* Whether the row has a column that a slot names. */
+static bool has_names(const search *self)
 {
-    for (size_t i = 0; i < mapping->input_columns.count; i++)
-        if (mapping->input_columns.at[i].name)
+    for (size_t i = 0; i < self->mapping->input_columns.count; i++)
+        if (self->mapping->input_columns.at[i].name && self->header->columns[i] != SF_NOWHERE)
             return true;
     return false;
 }
@@ -171,7 +227,7 @@ static sf_result check_input_columns(const search *self)
 static sf_result adopt_header(search *self)
 {
     sf_csv_header *header = self->header;
-    if (!has_names(self->mapping) && looks_like_record(self))
+    if (!has_names(self) && looks_like_record(self))
         return sf_fail(self->error, SF_DATA,
                        "line %" PRIu64 " looks like a record, not a header: set \"header\": false",
                        header->lines);
@@ -182,7 +238,20 @@ static sf_result adopt_header(search *self)
                            " looks like a record, but the header is below it, on line %" PRIu64,
                            header->above[i].line, header->lines);
     SF_TRY(check_input_columns(self));
-    header->width = (uint32_t)self->row.cells.count;
+    SF_TRY(add_constants(self));
+    header->width = self->csv->width ? self->csv->width : (uint32_t)self->row.cells.count;
+    return SF_OK;
+}
+
+/* For a file with no header, whose first row this is. */
+static sf_result adopt_numbers(search *self)
+{
+    const sf_mapping *mapping = self->mapping;
+    locate(self, &(const sf_input_column *){NULL});
+    SF_TRY(add_constants(self));
+    self->header->width = self->csv->width
+                              ? self->csv->width
+                              : (uint32_t)sf_max(self->row.cells.count, mapping->numbered);
     return SF_OK;
 }
 
@@ -195,13 +264,8 @@ static sf_result examine_row(search *self)
         return sf_fail(self->error, SF_DATA,
                        "the file is UTF-16 or binary: save it as UTF-8, or set \"pipe_command\": "
                        "\"iconv -f UTF-16 -t UTF-8\"");
-    if (!self->csv->header) {
-        locate(self, &lacking);
-        header->width = self->csv->width
-                            ? self->csv->width
-                            : (uint32_t)sf_max(self->row.cells.count, mapping->numbered);
-        return SF_OK;
-    }
+    if (!self->csv->header)
+        return adopt_numbers(self);
     if (self->row.fault == sf_stray_return)
         return sf_fail(self->error, SF_DATA, "%s", self->row.fault);
 
@@ -212,8 +276,7 @@ static sf_result examine_row(search *self)
     memcpy(header->text.at, self->line.start, header->text.count);
     sf_csv_unescape(&self->row);
     size_t found = self->row.fault ? 0 : locate(self, &lacking);
-    if (found == mapping->input_columns.count &&
-        (has_names(mapping) || !is_padded_title(&self->row)))
+    if (found == mapping->input_columns.count && (has_names(self) || !is_padded_title(&self->row)))
         return adopt_header(self);
     if (header->titles == SF_MOST_TITLES) {
         *self->error = header->best;
@@ -266,4 +329,6 @@ void sf_csv_header_free(sf_csv_header *header)
 {
     free(header->columns);
     free(header->text.at);
+    free(header->constants.at);
+    sf_strings_free(&header->constant_texts);
 }

@@ -1,4 +1,5 @@
-/* Finds the header of one CSV file, below any titles, and locates the mapping's columns in it. */
+/* Finds the header of one CSV file, below any titles, and locates the mapping's columns in it or
+ * in the file's partition folders. */
 #pragma once
 
 #include <sys/queue.h>
@@ -7,13 +8,22 @@
 
 #define SF_MOST_TITLES 20 /* rows above a header */
 
+/* The one cell of a column that a partition folder gives. */
+typedef struct {
+    uint32_t input_column;
+    sf_token token;
+} sf_csv_constant;
+
 /* All zeros has seen nothing. Once `width` is set it does not change, and threads may share it. */
 typedef struct sf_csv_header {
     uint32_t width;    /* the cells in a row; 0 until it is known */
     uint32_t *columns; /* the file's column, by input column */
     sf_bytes text;     /* to recognize the header again where files have been joined */
+    SF_VEC(sf_csv_constant) constants;
+    sf_strings constant_texts; /* by input column: what its constant counts from, or NULL */
 
     /* While the header is sought. */
+    const char *path; /* borrowed; or NULL */
     uint64_t lines;
     size_t titles;
     struct {

@@ -150,14 +150,17 @@ static const char *take_quoted(const sf_csv *csv, const char *at, const char *en
 bool sf_csv_split(const sf_csv *csv, sf_line line, sf_csv_row *row)
 {
     size_t delimiter_bytes = strlen(csv->delimiter);
-    row->cells.count = 0;
+    row->cells.count = row->past_quotes = 0;
     row->fault = NULL;
     row->has_escapes = false;
+    if (csv->has_rest && csv->delimiter[0] == ' ') /* or an indent would shift every column */
+        line.start += strspn(line.start, " ");
     for (const char *at = line.start;; at += delimiter_bytes) {
         sf_line cell;
         const char *start = at = skip_padding(csv, at, line.end);
         if (csv->quoting && at < line.end && *at == '"') {
             at = take_quoted(csv, at, line.end, row, &cell);
+            row->past_quotes = row->cells.count + 1;
         } else {
             for (; at < line.end && !is_delimiter(csv, at, line.end); at++)
                 if (SF_UNLIKELY(*at == '\r'))
@@ -190,6 +193,52 @@ void sf_csv_unescape(sf_csv_row *row)
     }
 }
 
+/* ---- The rest of a line ---- */
+
+static bool is_empty(sf_line cell)
+{
+    return cell.start == cell.end;
+}
+
+/* Closes up the cells, which have lost their quotes. Returns the end of the last. */
+static const char *close_up(const sf_csv *csv, sf_line *cell, const sf_line *end, sf_csv_row *row)
+{
+    size_t delimiter_bytes = strlen(csv->delimiter);
+    for (char *out = (char *)cell->start;; out = mempcpy(out, csv->delimiter, delimiter_bytes)) {
+        size_t bytes = (size_t)(cell->end - cell->start);
+        if (memmem(cell->start, bytes, csv->delimiter, delimiter_bytes) ||
+            find(cell->start, cell->end, '\n'))
+            row->fault = "a quoted cell in the rest of the line holds the delimiter or a line "
+                         "ending; if quotes are plain text, set \"quoting\": false";
+        if (row->fault)
+            return out;
+        out = (char *)memmove(out, cell->start, bytes) + bytes;
+        if (++cell == end) {
+            if (out < end[-1].end) /* what is left there could pass for more digits */
+                *out = ' ';
+            return out;
+        }
+    }
+}
+
+bool sf_csv_join_rest(const sf_csv *csv, sf_line line, sf_csv_row *row)
+{
+    size_t last = csv->width - 1;
+    while (row->cells.count > last && is_empty(row->cells.at[row->cells.count - 1]))
+        row->cells.count--;
+    if (row->cells.count == last)
+        return sf_vec_push(&row->cells, ((sf_line){line.end, line.end}));
+    for (size_t i = 0; i < last; i++)
+        if (csv->delimiter[0] == ' ' && is_empty(row->cells.at[i]))
+            row->fault = "two spaces in a row may or may not be an empty column: if they are not, "
+                         "set \"pipe_command\": \"tr -s ' '\"";
+    sf_line *first = row->cells.at + last, *end = row->cells.at + row->cells.count;
+    bool has_quotes = row->past_quotes > last;
+    first->end = has_quotes && end - first > 1 ? close_up(csv, first, end, row) : end[-1].end;
+    row->cells.count = csv->width;
+    return true;
+}
+
 /* ---- Stray quotes ---- */
 
 static bool is_number(sf_line cell)
@@ -217,6 +266,11 @@ static size_t count_plain_cells(const sf_csv *csv, sf_line line, uint64_t *numbe
     }
 }
 
+static bool has_width(const sf_csv *csv, size_t cells, size_t width)
+{
+    return csv->has_rest ? cells >= width : cells == width;
+}
+
 bool sf_csv_swallows_rows(const sf_csv *csv, sf_line line, const sf_csv_row *row, size_t width)
 {
     if (csv->trusts_quotes || width < 2 || !find(line.start, line.end, '\n'))
@@ -228,11 +282,11 @@ bool sf_csv_swallows_rows(const sf_csv *csv, sf_line line, const sf_csv_row *row
         sf_line each = sf_csv_trim(at, newline);
         if (each.start == each.end)
             continue;
-        if (count_plain_cells(csv, each, &own) != width)
+        if (!has_width(csv, count_plain_cells(csv, each, &own), width))
             return false;
         shared &= own;
     }
-    for (size_t i = 0; row->cells.count == width && i < sf_min(width, 64); i++)
+    for (size_t i = 0; has_width(csv, row->cells.count, width) && i < sf_min(width, 64); i++)
         numbers |= (uint64_t)is_number(row->cells.at[i]) << i;
     return !numbers || numbers & shared;
 }

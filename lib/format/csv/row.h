@@ -11,14 +11,22 @@ typedef struct {
     bool quoting, header;
     bool trusts_quotes; /* even those that span lines which look like rows */
     uint32_t width;     /* the cells in a row, or 0 if the file tells */
+    bool has_rest;      /* the last of those takes the rest of the line */
     sf_strings columns; /* the config's names for them, while the mapping is built */
 } sf_csv;
+
+/* Whether each file's header names the columns. The config's names replace a header's. */
+static inline bool sf_csv_reads_names(const sf_csv *csv)
+{
+    return csv->header && !csv->width;
+}
 
 /* All zeros is an empty row. */
 typedef struct {
     SF_VEC(sf_line) cells;
-    const char *fault; /* why the row is malformed, or NULL */
-    bool has_escapes;  /* some cell has "" for a quote, and is left with its own quotes on */
+    const char *fault;  /* why the row is malformed, or NULL */
+    size_t past_quotes; /* no cell from this one on is quoted */
+    bool has_escapes;   /* some cell has "" for a quote, and is left with its own quotes on */
 } sf_csv_row;
 
 /* Takes the next row, without a byte order mark or its line ending. A quoted cell may hold
@@ -44,6 +52,11 @@ bool sf_csv_swallows_rows(const sf_csv *csv, sf_line line, const sf_csv_row *row
 
 /* Turns each "" into a quote, in place. */
 void sf_csv_unescape(sf_csv_row *row);
+
+/* With `has_rest`: joins, in place, the cells of a row from the last column on; it has those
+ * before. Empty cells at the end are padding. Sets the row's fault if it is ambiguous. False if
+ * memory ran out. */
+bool sf_csv_join_rest(const sf_csv *csv, sf_line line, sf_csv_row *row);
 
 /* Its context is an sf_csv. It does not count records. */
 sf_framer sf_csv_whole;
