@@ -5,7 +5,7 @@
 #include "source/source.h"
 
 /* What such a process takes: Python, pyarrow and the ranges that it reads ahead. */
-#define SF_STORE_BYTES (100 * SF_MIB)
+#define SF_STORE_BYTES (128 * SF_MIB)
 
 typedef struct {
     const char *python, *directory; /* see sf_python */

@@ -91,10 +91,6 @@ class ArrowFiles:
 class Bucket(ArrowFiles):
     """S3 or GCS. Some tools mark a folder there with an empty object, which is no data."""
 
-    def __init__(self, arrow: pa.fs.FileSystem, *tags: str) -> None:
-        super().__init__(arrow)
-        self.tags = tags
-
     def path(self, url: str) -> str:
         return "".join(split_url(url)[1:]).rstrip("/")
 
@@ -113,11 +109,14 @@ class Bucket(ArrowFiles):
             if is_folder or size or not (name in folders or name.endswith("_$folder$"))
         ]
 
+
+class S3Bucket(Bucket):
     def version(self, url: str) -> str:
-        """A request for each object: pyarrow's listing has no ETags, and S3's times are seconds."""
+        """S3's times are whole seconds, and pyarrow shows the ETag only of an open file."""
         with self.open(url) as file:
             metadata = file.metadata()
-            return make_version(file.size(), [metadata.get(tag) for tag in self.tags])
+            tags = [metadata.get(tag) for tag in ("ETag", "Last-Modified", "VersionId")]
+            return make_version(file.size(), tags)
 
 
 def retry(request: Callable[[], T]) -> T:
@@ -233,7 +232,7 @@ def connect_to_s3(bucket: str) -> FileSystem:
         request_timeout=TIMEOUT_SECONDS,
         retry_strategy=pa.fs.AwsDefaultS3RetryStrategy(attempts - 1),  # which counts only retries
     )
-    return Bucket(arrow, "ETag", "Last-Modified", "VersionId")
+    return S3Bucket(arrow)
 
 
 def connect_to_gcs() -> FileSystem:
@@ -241,7 +240,7 @@ def connect_to_gcs() -> FileSystem:
     if emulator := first_set("STORAGE_EMULATOR_HOST"):
         scheme, _, host = emulator.rstrip("/").rpartition("://")
         options |= {"anonymous": True, "scheme": scheme or "http", "endpoint_override": host}
-    return Bucket(pa.fs.GcsFileSystem(**options), "generation", "etag")
+    return Bucket(pa.fs.GcsFileSystem(**options))
 
 
 def connect_to_hdfs(authority: str) -> FileSystem:
@@ -250,8 +249,9 @@ def connect_to_hdfs(authority: str) -> FileSystem:
     try:
         return ArrowFiles(pa.fs.HadoopFileSystem(host or "default", int(port[0]) if port else 0))
     except OSError as error:
+        cause = str(error).partition("\n")[0]  # the rest is every path that was tried
         raise OSError(
-            f"{error}; listing HDFS takes libhdfs, $JAVA_HOME and $CLASSPATH. Without them, name "
+            f"{cause}; listing HDFS takes libhdfs, $JAVA_HOME and $CLASSPATH. Without them, name "
             "each file, and Hadoop's command reads it"
         ) from error
 
