@@ -9,7 +9,9 @@ import pytest
 from harness import GATE, epoch, numbered, until
 
 import slotfeed
+from slotfeed._decoder.filesystems import file_system
 from slotfeed._decoder.listing import expand
+from slotfeed._decoder.store import open_object
 
 # Lists each pattern as the local file of its last name, and counts its own runs.
 STAND_IN = r"""#!/bin/bash
@@ -54,6 +56,33 @@ def test_objects_are_decompressed_and_piped_and_a_stream_notices_a_change(site):
     os.utime(site.folder / "t/a.gz", (1, 1))
     with pytest.raises(slotfeed.DataError, match=r"t/a\.gz: .* has changed since it was listed"):
         epoch(daemon.reader("ctr"))
+
+
+def test_an_open_object_is_checked_at_both_ends(site):
+    path = site.write("a", "0123456789")
+    url = f"file://{path}"
+    version = file_system(url).version(url)
+    with pytest.raises(KeyError), open_object(url, version) as file:
+        assert file.read_at(2, 7) == b"78"
+        raise KeyError
+    with pytest.raises(OSError, match="has changed"), open_object(url, version):
+        path.write_text("0")
+        raise KeyError  # as a decoder would of such bytes
+    path.unlink()
+    with pytest.raises(OSError, match="has been deleted"), open_object(url, version):
+        pytest.fail("it was opened")
+
+
+def test_a_reload_reads_again_only_if_a_version_has_changed(site, stand_in):
+    site.environment["BEFORE_LISTING"] = "TAG=$(cat tag)"
+    site.write("tag", ":1")
+    daemon = site.serve(files="store://x/a")
+    first = daemon.reader("ctr").pass_id
+    daemon.reload()
+    assert daemon.reader("ctr").pass_id == first
+    site.write("tag", ":2")
+    daemon.reload()
+    assert daemon.reader("ctr").pass_id != first
 
 
 def test_a_graph_is_read_from_a_store(site, stand_in):
@@ -111,7 +140,7 @@ def test_each_process_counts_against_the_memory_limit(site, stand_in):
     site.environment["BEFORE_PRINTING"] = f"mkdir alone || exit; {GATE}; rmdir alone"
     daemon = site.serve(top={"memory_limit": "200MiB"}, files=["store://x/a"] * 3)
     until((site.folder / "alone").exists)
-    assert daemon.status()["memory"]["buffers"] > 100 << 20
+    assert daemon.status()["memory"]["buffers"] > 128 << 20
     site.write("go", "")
     assert epoch(daemon.reader("ctr")) == [0, 1, 2] * 3
 
