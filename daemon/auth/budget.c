@@ -58,7 +58,8 @@ sf_pool *budgets_shared_pool(const daemon_context *daemon)
 uint64_t budget_used(sf_pool *pool)
 {
     sf_pool_usage usage = sf_pool_get_usage(pool);
-    return usage.passes + usage.rings + usage.streams + usage.tables + usage.buffers + usage.files;
+    return usage.passes + usage.rings + usage.streams + usage.tables + usage.buffers + usage.files +
+           usage.decoders;
 }
 
 static sf_pool *new_user_pool(daemon_context *daemon, uid_t uid)

@@ -175,7 +175,7 @@ sf_result config_read(const char *path, const char *directory, sf_pool *pool, co
 sf_list_options config_list_options(const dataset_config *dataset)
 {
     const sf_load_spec *spec = &dataset->load_spec;
-    bool uses_python = spec->python || sf_format_of(&spec->format_spec)->process_bytes;
+    bool uses_python = spec->python || sf_format_of(&spec->format_spec)->flags & SF_FORMAT_DECODED;
     return (sf_list_options){.directory = spec->directory,
                              .can_download = dataset->download != NULL,
                              .lists_hdfs_globs = uses_python,

@@ -152,7 +152,8 @@ sf_result memory_create_records(memory_pass *self, sf_error *error)
                            .pool = daemon->pool,
                            .commands = &daemon->passes->commands,
                            .owner = XXH3_64bits(name, strlen(name)),
-                           .maps = daemon->passes->mapped_files};
+                           .maps = daemon->passes->mapped_files,
+                           .decoders = daemon->passes->decoders};
     SF_TRY(sf_memory_pass_new(&shared, &self->base.load_spec, &self->records, error));
     if (self->hooks.add_steps)
         self->hooks.add_steps(self);

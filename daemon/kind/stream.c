@@ -28,6 +28,7 @@ static void start(pass *base)
 {
     const dataset_config *dataset = base->dataset;
     sf_stream_spec spec = {.workers = base->daemon->workers,
+                           .decoders = base->daemon->passes->decoders,
                            .files = &base->files,
                            .load_spec = base->load_spec,
                            .max_commands = base->config->max_commands,

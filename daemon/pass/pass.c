@@ -17,13 +17,17 @@ sf_result passes_open(daemon_context *daemon, sf_error *error)
         return sf_fail_memory(error);
     TAILQ_INIT(&all->list);
     sf_semaphore_init(&all->commands, daemon->workers, daemon->config->max_commands);
+    if (!(all->decoders = sf_decoders_new(daemon->pool)))
+        return sf_fail_memory(error);
     return sf_mapped_files_start(daemon->pool, &all->mapped_files, error);
 }
 
 void passes_close(daemon_context *daemon)
 {
-    if (daemon->passes)
-        sf_mapped_files_stop(daemon->passes->mapped_files);
+    if (!daemon->passes)
+        return;
+    sf_mapped_files_stop(daemon->passes->mapped_files);
+    sf_decoders_free(daemon->passes->decoders);
     free(daemon->passes);
 }
 

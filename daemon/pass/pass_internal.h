@@ -100,6 +100,7 @@ struct passes {
     TAILQ_HEAD(pass_list, pass) list; /* the newest first */
     uint64_t last_serial, loads, failed_loads;
     sf_semaphore commands; /* see sf_resources */
+    sf_decoders *decoders; /* likewise */
     sf_mapped_files *mapped_files;
 };
 

@@ -27,6 +27,7 @@ static json_t *memory_to_json(sf_pool *pool)
     return OBJECT({"files", count_to_json(usage.files)}, {"buffers", count_to_json(usage.buffers)},
                   {"passes", count_to_json(usage.passes)}, {"tables", count_to_json(usage.tables)},
                   {"rings", count_to_json(usage.rings)}, {"streams", count_to_json(usage.streams)},
+                  {"decoders", count_to_json(usage.decoders)},
                   {"recycled", count_to_json(usage.recycled)},
                   {"limit", count_to_json(usage.limit)},
                   {"recycle_limit", count_to_json(usage.recycle_limit)});

@@ -1,5 +1,6 @@
 #include "base/number.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,11 +10,12 @@ enum {
     EXACT_POWERS = 22, /* 10^22 is the last power of ten that a double holds */
 };
 
-/* Appends digits to `*value`, which may wrap. Stops at the white space after a token at latest. */
-static inline const char *take_digits(const char *at, uint64_t *value)
+/* Appends digits to `*value`, which may wrap. In a column of strings, the next one's digits may
+ * follow `end`. */
+static inline const char *take_digits(const char *at, const char *end, uint64_t *value)
 {
     uint64_t sum = *value;
-    for (unsigned digit; (digit = (unsigned char)*at - (unsigned)'0') <= 9; at++)
+    for (unsigned digit; at < end && (digit = (unsigned char)*at - (unsigned)'0') <= 9; at++)
         sum = sum * 10 + digit;
     *value = sum;
     return at;
@@ -31,7 +33,7 @@ sf_number sf_parse_id(const char *start, const char *end, uint64_t *id)
     bool negative;
     uint64_t value = 0;
     const char *digits = take_sign(start, &negative);
-    if (digits == end || take_digits(digits, &value) != end)
+    if (digits >= end || take_digits(digits, end, &value) != end)
         return SF_NUMBER_MALFORMED;
     while (end - digits > SAFE_DIGITS && *digits == '0')
         digits++;
@@ -43,27 +45,26 @@ sf_number sf_parse_id(const char *start, const char *end, uint64_t *id)
     return SF_NUMBER_OK;
 }
 
-static inline const char *skip_digits(const char *at)
+static inline const char *skip_digits(const char *at, const char *end)
 {
-    return take_digits(at, &(uint64_t){0});
+    return take_digits(at, end, &(uint64_t){0});
 }
 
 static sf_number parse_float_as_id(const char *start, const char *end, char point,
                                    unsigned exact_bits, uint64_t *id)
 {
     bool negative;
-    const char *digits = take_sign(start, &negative), *mark = skip_digits(digits);
+    const char *digits = take_sign(start, &negative), *mark = skip_digits(digits, end);
     if (mark == digits || mark >= end)
         return SF_NUMBER_MALFORMED;
     if (*mark != point && mark[1] != '+') /* 12e0 may be hexadecimal, but R's 1e+05 is not */
         return SF_NUMBER_MALFORMED;
-    const char *fraction = mark + (*mark == point),
-               *stop = fraction < end ? skip_digits(fraction) : end;
+    const char *fraction = mark + (*mark == point), *stop = skip_digits(fraction, end);
     uint64_t exponent = 0, value = 0;
     if (stop != end) {
         const char *first = stop + 1 + (stop[1] == '+');
         if ((*stop | 0x20) != 'e' || first >= end || end - first > 3 ||
-            take_digits(first, &exponent) != end)
+            take_digits(first, end, &exponent) != end)
             return SF_NUMBER_MALFORMED;
     }
     if (exponent > (uint64_t)(stop - fraction))
@@ -116,19 +117,19 @@ SF_ALWAYS_INLINE bool parse_plain(const char *at, const char *end, uint64_t most
     bool negative;
     uint64_t mantissa = 0;
     const char *whole = take_sign(at, &negative);
-    at = take_digits(whole, &mantissa);
+    at = take_digits(whole, end, &mantissa);
     int64_t digits = at - whole, exponent = 0;
-    if (*at == '.') {
+    if (at < end && *at == '.') {
         const char *fraction = at + 1;
-        at = take_digits(fraction, &mantissa);
+        at = take_digits(fraction, end, &mantissa);
         digits += at - fraction;
         exponent = fraction - at;
     }
-    if ((*at | 0x20) == 'e') {
+    if (at < end && (*at | 0x20) == 'e') {
         bool down;
         uint64_t written = 0;
         const char *first = take_sign(at + 1, &down);
-        at = take_digits(first, &written);
+        at = take_digits(first, end, &written);
         if (at == first || at - first > 3)
             return false;
         exponent += down ? -(int64_t)written : (int64_t)written;
@@ -151,6 +152,19 @@ static bool is_safe_to_narrow(double near)
            fabs(near) < 1e38;
 }
 
+/* strtod needs a terminator. A number too long to copy must have one of its own. */
+#define LONGEST_COPY 511
+static bool terminate(const char **start, const char **end, char copy[LONGEST_COPY + 1])
+{
+    size_t bytes = (size_t)(*end - *start);
+    if (bytes > LONGEST_COPY)
+        return !isalnum((unsigned char)**end) && **end != '.';
+    *(char *)mempcpy(copy, *start, bytes) = '\0';
+    *start = copy;
+    *end = copy + bytes;
+    return true;
+}
+
 sf_number sf_parse_float(const char *start, const char *end, float *value)
 {
     double near;
@@ -158,7 +172,9 @@ sf_number sf_parse_float(const char *start, const char *end, float *value)
         *value = (float)near;
         return SF_NUMBER_OK;
     }
-    char *stop;
+    char copy[LONGEST_COPY + 1], *stop;
+    if (!terminate(&start, &end, copy))
+        return SF_NUMBER_MALFORMED;
     *value = strtof(start, &stop); /* the daemon never leaves the C locale */
     if (stop != end)
         return SF_NUMBER_MALFORMED;
@@ -169,7 +185,9 @@ sf_number sf_parse_double(const char *start, const char *end, double *value)
 {
     if (parse_plain(start, end, 1ULL << 53, value))
         return SF_NUMBER_OK;
-    char *stop;
+    char copy[LONGEST_COPY + 1], *stop;
+    if (!terminate(&start, &end, copy))
+        return SF_NUMBER_MALFORMED;
     *value = strtod(start, &stop);
     if (stop != end)
         return SF_NUMBER_MALFORMED;

@@ -1,5 +1,5 @@
-/* Scalar parsing of numbers. A token is [start, end). The byte at `end` may be read, and the token
- * counts as malformed if that byte could continue the number. */
+/* Scalar parsing of numbers. A token is [start, end), and needs no terminator, though the byte at
+ * `end` may be read. */
 #pragma once
 
 #include "base/core.h"

@@ -35,9 +35,17 @@ typedef struct {
     bool wants_floats; /* the slot has floats or buckets */
 } sf_column_ref;
 
+/* One of `count` equal shares of a file's row groups. */
+typedef struct {
+    int fd; /* borrowed; -1 for an object in a store */
+    uint64_t number, count;
+} sf_file_part;
+
 /* A part of a file that can be parsed without the others. */
 typedef struct {
     sf_chunk chunk;
+    sf_file_part
+        part; /* of a columnar file, in place of a chunk; its count is 0 if there is none */
     sf_sample sample;
     const void *header;  /* what the format learned at the top of the file, or NULL */
     size_t header_bytes; /* at the chunk's start, which hold no records */
@@ -52,6 +60,7 @@ typedef struct {
     const char *path;            /* or NULL */
     int fd;                      /* only for count_splits and read_split */
     uint64_t bytes;              /* likewise */
+    uint64_t splits;             /* as count_splits said; 0 if it is read in order */
     size_t split_bytes;          /* the size to aim at */
     sf_growth_hook *growth_hook; /* for `state`; or NULL */
     void *state;                 /* the format's; NULL at first */
@@ -78,6 +87,11 @@ enum {
     SF_FORMAT_WEIGHTED_LABEL = 1 << 3,
     /* `parse` adds to the stats' `bytes`, since its splits are not the file's own text. */
     SF_FORMAT_COUNTS_BYTES = 1 << 4,
+    /* A decoder turns each split into frames, and `parse` gets those; see load/decoding.h. */
+    SF_FORMAT_DECODED = 1 << 5,
+    /* Its numbered splits are parts, which the decoder reads itself, from a store too. A sampled
+     * file is one part. */
+    SF_FORMAT_COLUMNAR = 1 << 6,
 };
 
 /* Only `name`, `stored_id` and `parse` are required. */
@@ -116,10 +130,8 @@ struct sf_format_ops {
 
     void (*close_file)(sf_format_file *file); /* only if `state` is set */
 
-    /* If a child process translates the files: what errors call it, and how much spare memory it
-     * needs to start beside another. Its command line is the load's `plugin`. */
+    /* What errors call the load's `plugin`, if that child process translates the files. */
     const char *process_name;
-    size_t process_bytes;
 
     /* ---- Parsing, on any worker ---- */
 

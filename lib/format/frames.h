@@ -1,6 +1,5 @@
 /* The output of a child process that translates a file: frames, each with a fixed header that gives
- * its size, a multiple of 8. Both ends ship in one program, so no frame is a stored format. Nothing
- * in a frame is trusted. */
+ * its size, a multiple of 8. No frame is stored, and nothing in one is trusted. */
 #pragma once
 
 #include "format/format.h"

@@ -3,6 +3,41 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* ---- Decoding ---- */
+
+static void end_decoding(sf_chunk_task *task)
+{
+    sf_decoding_close(task->decoding);
+    task->decoding = NULL;
+}
+
+bool sf_chunk_task_needs_frame(const sf_chunk_task *task, const sf_input_file *input)
+{
+    const sf_file_split *split = &task->read_result.split;
+    if (task->decoding)
+        return !split->chunk.bytes;
+    return sf_format_of(input->file.spec)->flags & SF_FORMAT_DECODED &&
+           !task->read_result.is_cached && (split->chunk.bytes || split->part.count);
+}
+
+sf_result sf_chunk_task_decode(sf_chunk_task *task, const sf_input_file *input,
+                               sf_decoding_spec spec, bool has_turn, sf_error *error)
+{
+    sf_read_result *read = &task->read_result;
+    if (!task->decoding) {
+        task->text_bytes = read->split.chunk.bytes;
+        SF_TRY(sf_decoding_open(spec, &read->split, &task->decoding, error));
+    }
+    read->retrying = false;
+    sf_result result =
+        sf_decoding_read(task->decoding, has_turn, &read->split, &read->retrying, error);
+    if (result != SF_PENDING)
+        SF_TRY(sf_input_file_check(input, error));
+    if (result == SF_END)
+        end_decoding(task);
+    return result == SF_END ? SF_OK : result;
+}
+
 /* ---- Running ---- */
 
 static sf_result parse(sf_chunk_task *task, const sf_input_file *input, sf_workspace *workspace,
@@ -18,7 +53,9 @@ static sf_result parse(sf_chunk_task *task, const sf_input_file *input, sf_works
     sf_cache_handle_put(input->cached, sf_first_block_of(task->number) + task->blocks++, block);
     out->lacked_buffers = result == SF_LIMIT && (!bytes || sf_workspace_is_oversized(workspace));
     out->parsed.block = (sf_sized_block){block, block ? (uint32_t)bytes : 0};
-    out->parsed.has_more = result == SF_OK && split->chunk.bytes;
+    out->parsed.has_more = result == SF_OK && (split->chunk.bytes || task->decoding);
+    if (!out->parsed.has_more)
+        end_decoding(task);
     return result;
 }
 
@@ -44,16 +81,26 @@ static uint64_t take_credit(sf_read_result *read_result, size_t bytes_before)
     return whole - read_result->credit;
 }
 
+/* Frames count the bytes that they stand for: of their file, or of a chunk that may be inflated. */
+static uint64_t credit_for_frames(const sf_chunk_task *task, uint64_t bytes)
+{
+    __uint128_t whole = task->read_result.credit;
+    return task->text_bytes ? (uint64_t)(whole * bytes / task->text_bytes) : bytes;
+}
+
 sf_result sf_chunk_task_run(sf_chunk_task *task, const sf_input_file *input,
                             sf_workspace *workspace, sf_sink *sink, size_t lane,
                             sf_chunk_output *out, sf_error *error)
 {
     size_t bytes_before = task->read_result.split.chunk.bytes;
+    bool is_frame = task->decoding;
     *out = (sf_chunk_output){.parsed.number = task->number};
     sf_result result = task->read_result.is_cached
                            ? take_from_cache(task, input, sink, lane, &out->parsed, error)
                            : parse(task, input, workspace, sink, lane, out, error);
-    out->stored_bytes = take_credit(&task->read_result, bytes_before);
+    out->stored_bytes = is_frame           ? credit_for_frames(task, out->parsed.stats.bytes)
+                        : task->text_bytes ? 0
+                                           : take_credit(&task->read_result, bytes_before);
     uint64_t line = out->parsed.stats.fatal_line;
     if (result == SF_DATA && line)
         sf_error_within(error, "%s:%" PRIu64, input->origin.path, line);
@@ -67,8 +114,10 @@ sf_result sf_chunk_task_run(sf_chunk_task *task, const sf_input_file *input,
 bool sf_suspended_add(sf_suspended_list *list, const sf_chunk_task *task, sf_workspace *workspace)
 {
     sf_suspended_task *added = malloc(sizeof *added), *before = NULL, *each;
-    if (!added)
+    if (!added) {
+        sf_decoding_close(task->decoding);
         return false;
+    }
     *added = (sf_suspended_task){.task = *task,
                                  .text.tracker = &added->tracker,
                                  .tracker = sf_tracker_of(workspace->tracker.pool, SF_BUFFERS)};
@@ -104,6 +153,8 @@ sf_chunk_task sf_suspended_take(sf_suspended_list *list, sf_workspace *workspace
 
 void sf_suspended_free(sf_suspended_list *list)
 {
-    while (!SLIST_EMPTY(list))
+    while (!SLIST_EMPTY(list)) {
+        end_decoding(&SLIST_FIRST(list)->task);
         free_first(list);
+    }
 }

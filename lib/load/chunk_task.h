@@ -1,9 +1,11 @@
 /* One chunk on its way from its file to blocks. It may leave a lane before it is wholly parsed,
- * because a block is full or memory is short, and go on later in any lane. */
+ * because a block is full or memory is short, and go on later in any lane. If its format needs a
+ * decoder, the chunk gives way to each of its frames in turn. */
 #pragma once
 
 #include <sys/queue.h>
 
+#include "load/decoding.h"
 #include "load/input_file.h"
 #include "load/reorder_buffer.h"
 #include "load/workspace.h"
@@ -13,6 +15,8 @@ typedef struct {
     uint32_t blocks; /* made so far */
     bool is_read;    /* its text is then in a workspace, or in its sf_suspended_task */
     sf_read_result read_result;
+    sf_decoding *decoding; /* owned; NULL before the first frame and after the last */
+    uint64_t text_bytes;   /* of the chunk that was decoded, or 0 */
 } sf_chunk_task;
 
 /* In a cache file, blocks are numbered by chunk and then within the chunk. */
@@ -27,6 +31,14 @@ typedef struct {
     uint64_t stored_bytes; /* of the file that it stands for */
     bool lacked_buffers;   /* see sf_load_stats */
 } sf_chunk_output;
+
+/* Whether a task that is read has to be decoded before it is run. */
+bool sf_chunk_task_needs_frame(const sf_chunk_task *task, const sf_input_file *input);
+
+/* Gets its next frame, or finds that there is none. The results are those of sf_decoding_read,
+ * without SF_END. Call it without the sink's lock. */
+sf_result sf_chunk_task_decode(sf_chunk_task *task, const sf_input_file *input,
+                               sf_decoding_spec spec, bool has_turn, sf_error *error);
 
 /* Makes the next block of a task that is read, in memory from that `lane` of the sink, and writes
  * it to the cache file; on a hit it takes the block from there. Call it without the sink's lock.
@@ -45,7 +57,8 @@ typedef struct sf_suspended_task {
 /* A file's suspended tasks, the earliest first. All zeros is an empty list. */
 typedef SLIST_HEAD(, sf_suspended_task) sf_suspended_list;
 
-/* Takes the task's text from the workspace. False if memory ran out. */
+/* Takes the task's text from the workspace. If memory runs out it frees the task, and
+ * gives false. */
 bool sf_suspended_add(sf_suspended_list *list, const sf_chunk_task *task, sf_workspace *workspace);
 
 /* Removes the earliest task, and gives its text to the workspace. */

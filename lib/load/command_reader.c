@@ -93,8 +93,7 @@ void sf_command_reader_close(sf_command_reader *self)
     free(self);
 }
 
-/* What the users' own commands take is theirs. A format's process_bytes only keeps a second one
- * from starting where there is no memory to spare. */
+/* What the users' own commands take is theirs. */
 static sf_result charge_processes(sf_command_reader *self, sf_error *error)
 {
     const sf_source_spec *origin = &self->origin;
@@ -104,8 +103,6 @@ static sf_result charge_processes(sf_command_reader *self, sf_error *error)
         bytes += SF_STORE_BYTES;
     if (origin->plugin)
         bytes += SUPERVISOR_BYTES + PLUGIN_BYTES + SF_HELPER_BYTES;
-    if (origin->tracker->is_optional)
-        bytes += sf_format_of(&self->spec->format_spec)->process_bytes;
     if (!self->is_charged)
         SF_TRY(sf_tracker_add(origin->tracker, bytes, error));
     self->is_charged = true;

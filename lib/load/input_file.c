@@ -7,9 +7,18 @@
 
 #define FILE_STRIDE 0x9E3779B97F4A7C15ULL /* keeps one seed's keys for its files from another's */
 
+/* Whether a decoder can read the object by ranges. */
+static bool is_read_in_store(const sf_file *file, const sf_load_spec *load_spec)
+{
+    sf_source_spec by_name = {.path = file->path, .fd = -1};
+    return file->version && sf_format_of(&load_spec->format_spec)->flags & SF_FORMAT_COLUMNAR &&
+           sf_source_codec(&by_name) == SF_PLAIN;
+}
+
 bool sf_input_file_needs_command(const sf_file *file, const sf_load_spec *load_spec)
 {
-    return file->remote || load_spec->command || load_spec->plugin;
+    return (file->remote && !is_read_in_store(file, load_spec)) || load_spec->command ||
+           load_spec->plugin;
 }
 
 static sf_result open_in_order(sf_input_file *input, sf_error *error)
@@ -37,6 +46,20 @@ static sf_result open_local(sf_input_file *input, const sf_files *files, size_t 
         return sf_fail(error, SF_DATA,
                        "the file has changed since the stream listed it: load the dataset again");
     return input->opened.st_ino == listed->inode ? sf_fail_changed(error) : SF_OK;
+}
+
+/* A sample goes by each record's position in its file, which only a first split can know. */
+static sf_result count_ranges(sf_input_file *input, const sf_file *file, sf_error *error)
+{
+    const sf_format_ops *format = sf_format_of(input->file.spec);
+    bool is_sampled = input->sample.rate > 0;
+    if (!format->count_splits || sf_input_file_needs_command(file, input->load_spec) ||
+        (is_sampled && !(format->flags & SF_FORMAT_COLUMNAR)) ||
+        sf_source_codec(&input->origin) != SF_PLAIN)
+        return SF_OK;
+    SF_TRY(format->count_splits(&input->file, &input->file.splits, error));
+    input->file.splits = is_sampled ? 1 : input->file.splits;
+    return SF_OK;
 }
 
 sf_result sf_input_file_open(sf_input_file *input, const sf_input_file_spec *spec, size_t index,
@@ -85,11 +108,9 @@ sf_result sf_input_file_open(sf_input_file *input, const sf_input_file_spec *spe
     if (sf_cache_handle_is_hit(input->cached))
         return SF_OK;
     input->file.fd = input->origin.fd;
-    input->file.bytes = size_of(input);
-    if (format->count_splits && !sf_input_file_needs_command(file, load_spec) &&
-        load_spec->sample_rate == 0 && sf_source_codec(&input->origin) == SF_PLAIN)
-        SF_TRY(format->count_splits(&input->file, &input->ranges, error));
-    return input->ranges ? SF_OK : open_in_order(input, error);
+    input->file.bytes = file->remote ? file->bytes : size_of(input);
+    SF_TRY(count_ranges(input, file, error));
+    return input->file.splits ? SF_OK : open_in_order(input, error);
 }
 
 static sf_result read_in_order(sf_input_file *input, sf_chunk_buffer *text, sf_read_result *out,
@@ -144,6 +165,7 @@ static sf_result read_range(const sf_input_file *input, uint64_t number, sf_chun
 {
     const sf_format_ops *format = sf_format_of(input->file.spec);
     SF_TRY(format->read_split(&input->file, number, text, &out->split, &out->stored, error));
+    out->split.sample = input->sample;
     out->credit = out->split.chunk.bytes;
     return SF_OK;
 }
@@ -159,18 +181,25 @@ static sf_result read_next(sf_input_file *input, sf_chunk_buffer *text, sf_read_
     return sf_tracker_explain(&input->tracker, result, error);
 }
 
+sf_result sf_input_file_check(const sf_input_file *input, sf_error *error)
+{
+    const sf_source_spec *origin = &input->origin;
+    return origin->fd < 0
+               ? SF_OK
+               : sf_file_check_unchanged(origin->fd, origin->path, &input->opened, error);
+}
+
 sf_result sf_input_file_read(sf_input_file *input, uint64_t number, sf_chunk_buffer *text,
                              sf_read_result *out, sf_error *error)
 {
-    const sf_source_spec *origin = &input->origin;
     *out = (sf_read_result){.split = {.is_first = number == 0, .pattern = input->pattern},
                             .is_cached = sf_cache_handle_is_hit(input->cached)};
-    sf_result result = input->ranges ? read_range(input, number, text, out, error)
-                                     : read_next(input, text, out, error);
-    if (result != SF_PENDING && !out->is_cached && origin->fd >= 0)
-        SF_TRY(sf_file_check_unchanged(origin->fd, origin->path, &input->opened, error));
+    sf_result result = input->file.splits ? read_range(input, number, text, out, error)
+                                          : read_next(input, text, out, error);
+    if (result != SF_PENDING && !out->is_cached)
+        SF_TRY(sf_input_file_check(input, error));
     const sf_tracker *tracker =
-        input->ranges ? text->tracker : &input->tracker; /* see read_in_order */
+        input->file.splits ? text->tracker : &input->tracker; /* see read_in_order */
     out->can_wait = result == SF_LIMIT && tracker->is_optional;
     return result;
 }

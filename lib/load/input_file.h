@@ -28,8 +28,7 @@ typedef struct {
     bool is_at_start;        /* the next split is the first, of the file or of a retry */
     sf_cache_handle *cached; /* or NULL */
 
-    /* One of these three is set, unless the cache has the file. */
-    uint64_t ranges; /* the count of splits that may be read at once */
+    /* One of these is set, unless the cache has the file, or `file.splits` may be read at once. */
     sf_command_reader *command_reader;
     sf_source *source;
 
@@ -58,10 +57,13 @@ bool sf_input_file_needs_command(const sf_file *file, const sf_load_spec *load_s
 sf_result sf_input_file_open(sf_input_file *input, const sf_input_file_spec *spec, size_t index,
                              sf_error *error);
 
-/* Reads split `number` if the file has `ranges`, and else the next, with the results of
+/* Reads split `number` if `file.splits` counts them, and else the next, with the results of
  * sf_chunk_of_source. Fails if the file has changed since it was opened, so no split mixes two
  * versions. All memory that it takes is optional if that of `text` is. */
 sf_result sf_input_file_read(sf_input_file *input, uint64_t number, sf_chunk_buffer *text,
                              sf_read_result *out, sf_error *error);
+
+/* Fails if a local file has changed since it was opened. */
+sf_result sf_input_file_check(const sf_input_file *input, sf_error *error);
 
 void sf_input_file_close(sf_input_file *input);

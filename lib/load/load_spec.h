@@ -5,6 +5,7 @@
 #include "cache/cache_spec.h"
 #include "cache/mapped_file.h"
 #include "format/parser.h"
+#include "load/decoders.h"
 #include "runtime/semaphore.h"
 #include "source/files.h"
 
@@ -38,4 +39,5 @@ typedef struct {
     sf_semaphore *commands; /* a permit for each file whose commands are running */
     uint64_t owner;         /* of those permits: the same for all loads of a dataset */
     sf_mapped_files *maps;  /* or NULL, to copy from cache files and map none */
+    sf_decoders *decoders;  /* or NULL, if no format needs them */
 } sf_resources;

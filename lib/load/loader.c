@@ -1,7 +1,9 @@
 /* A load has up to one lane for each worker. In each turn a lane does one thing for the earliest
  * file that has work: it opens the file, or reads a chunk and parses it. A file that must be read
  * in order is held only for the read, so one lane inflates or drains a pipe while the others parse.
- * A lane with nothing to do parks, and the last to park ends the load unless the sink is full.
+ * A lane that waits for a decoder keeps its chunk but not its worker, so a load has no more
+ * decoders at work than lanes. A lane with nothing to do parks, and the last to park ends the load
+ * unless the sink is full.
  *
  * The chunk that the sink needs next "has the turn", and may take any memory that is free. Chunks
  * that are read ahead of it take only optional memory, and without that they wait for their turn.
@@ -42,6 +44,8 @@ typedef struct {
     sf_loader *loader;
     bool has_run;
     sf_workspace workspace;
+    sf_chunk_task task;   /* in hand */
+    open_file *waits_for; /* the task's file, while the lane is watching its decoder */
 } lane;
 
 struct sf_loader {
@@ -96,6 +100,9 @@ static void fail(sf_loader *loader, size_t index, const sf_error *error)
     TAILQ_FOREACH (file, &loader->open, link)
         if (file->state == WAITING && is_abandoned(loader, file))
             sf_command_reader_wake(file->input.command_reader);
+    for (lane *each = loader->lanes; each < loader->lanes + loader->lane_count; each++)
+        if (each->waits_for && is_abandoned(loader, each->waits_for))
+            sf_decoding_wake(each->task.decoding);
     if (loader->awaits_permit)
         sf_semaphore_cancel(loader->shared.commands, loader->permit);
 }
@@ -246,9 +253,9 @@ static sf_chunk_task take_task(lane *self, open_file *file)
         return sf_suspended_take(&file->suspended, &self->workspace);
     }
     sf_chunk_task next = {.number = file->issued};
-    if (!file->input.ranges)
+    if (!file->input.file.splits)
         file->state = HELD;
-    else if (++file->issued == file->input.ranges)
+    else if (++file->issued == file->input.file.splits)
         file->state = EXHAUSTED;
     return next;
 }
@@ -392,8 +399,6 @@ static void record_retry(open_file *file, const sf_error *failure)
     load_stats->retries++;
     load_stats->last_retry = *failure;
     sf_error_within(&load_stats->last_retry, "%s", loader->files->list.at[file->index].path);
-    if (!loader->sink->streaming)
-        sf_reorder_buffer_discard(&loader->reorder, file->index, file->issued);
 }
 
 /* Releases a file after a read in order. True if the read gave a chunk. */
@@ -425,7 +430,7 @@ static bool read_chunk(lane *self, open_file *file, sf_chunk_task *next)
     sf_loader *loader = self->loader;
     sf_read_result *read_result = &next->read_result;
     sf_chunk_buffer *text = &self->workspace.text;
-    bool in_order = !file->input.ranges;
+    bool in_order = !file->input.file.splits;
     sf_error error;
     text->tracker->is_optional = !has_turn(file, next->number);
     pthread_mutex_unlock(loader->sink->lock);
@@ -434,6 +439,8 @@ static bool read_chunk(lane *self, open_file *file, sf_chunk_task *next)
     loader->sink->load_stats.stored_bytes += read_result->stored;
     if (read_result->retrying)
         record_retry(file, &error);
+    if (read_result->retrying && !loader->sink->streaming)
+        sf_reorder_buffer_discard(&loader->reorder, file->index, file->issued);
     if (read_result->cached.offer)
         loader->sink->adopt(loader->sink, read_result->cached.offer);
     if (read_result->can_wait) {
@@ -476,21 +483,74 @@ static void parse_chunk(lane *self, open_file *file, sf_chunk_task *task)
     add_result(loader, file, &output.parsed);
 }
 
-static void work_on_file(lane *self, open_file *file)
+/* True if the task can be parsed. Otherwise the lane now waits for the decoder, or the task is
+ * suspended: until its turn, or until its file is closed. */
+static bool decode_chunk(lane *self, open_file *file, sf_chunk_task *task)
 {
-    sf_chunk_task next = take_task(self, file);
-    file->lacks_memory = false;
-    sf_loader_resume(self->loader);
-    if (!next.is_read && !read_chunk(self, file, &next))
+    sf_loader *loader = self->loader;
+    sf_decoding_spec spec = {.load_spec = &loader->spec,
+                             .file = &loader->files->list.at[file->index],
+                             .decoders = loader->shared.decoders,
+                             .pool = loader->shared.pool};
+    bool is_its_turn = has_turn(file, task->number);
+    sf_error error;
+    pthread_mutex_unlock(loader->sink->lock);
+    sf_result result = sf_chunk_task_decode(task, &file->input, spec, is_its_turn, &error);
+    pthread_mutex_lock(loader->sink->lock);
+    if (task->read_result.retrying)
+        record_retry(file, &error);
+    if (result == SF_OK)
+        return true;
+    if (result == SF_PENDING && !is_abandoned(loader, file)) {
+        result =
+            sf_decoding_watch(task->decoding, loader->shared.workers, &self->base.task, &error);
+        self->waits_for = result == SF_OK ? file : NULL;
+    }
+    if (result == SF_LIMIT && !is_its_turn) {
+        file->lacks_memory = true;
+    } else if (result != SF_OK && result != SF_PENDING) {
+        loader->sink->load_stats.lacked_buffers |= result == SF_LIMIT;
+        sf_error_within(&error, "%s", spec.file->path);
+        fail(loader, file->index, &error);
+    }
+    if (!self->waits_for)
+        suspend(self, file, task);
+    return false;
+}
+
+static void work_on_task(lane *self, open_file *file, sf_chunk_task *task)
+{
+    if (!task->is_read && !read_chunk(self, file, task))
         return;
-    next.is_read = true;
-    if (has_turn(file, next.number) ||
-        sf_workspace_reserve_for(&self->workspace, next.read_result.split.chunk)) {
-        parse_chunk(self, file, &next);
+    task->is_read = true;
+    if (sf_chunk_task_needs_frame(task, &file->input) && !decode_chunk(self, file, task))
+        return;
+    if (task->decoding || has_turn(file, task->number) ||
+        sf_workspace_reserve_for(&self->workspace, task->read_result.split.chunk)) {
+        parse_chunk(self, file, task);
     } else {
         file->lacks_memory = true;
-        suspend(self, file, &next);
+        suspend(self, file, task);
     }
+}
+
+/* False if the lane now waits. */
+static bool work_on_file(lane *self, open_file *file)
+{
+    sf_loader *loader = self->loader;
+    if (!self->waits_for) {
+        loader->parsing++;
+        self->task = take_task(self, file);
+        file->lacks_memory = false;
+        sf_loader_resume(loader);
+    }
+    self->waits_for = NULL;
+    work_on_task(self, file, &self->task);
+    if (self->waits_for)
+        return false;
+    loader->parsing--;
+    sf_workspace_shrink(&self->workspace);
+    return true;
 }
 
 /* ---- Start and end ---- */
@@ -525,12 +585,9 @@ static bool run_lane(sf_task *task)
     sf_loader *loader = self->loader;
     bool worked = true, last = false;
     pthread_mutex_lock(loader->sink->lock);
-    open_file *file = first_available(loader);
+    open_file *file = self->waits_for ? self->waits_for : first_available(loader);
     if (file) {
-        loader->parsing++;
-        work_on_file(self, file);
-        loader->parsing--;
-        sf_workspace_shrink(&self->workspace);
+        worked = work_on_file(self, file);
     } else if (may_open_another(loader)) {
         open_next_file(loader);
     } else {

@@ -19,6 +19,8 @@ struct sf_pool {
     sf_pool_usage usage;
     sf_arenas recycled; /* sorted by resident bytes, descending */
     sf_pool *parent;    /* NULL unless this pool is a budget */
+    bool (*reclaim)(void *context);
+    void *reclaim_context;
     char name[96];
 };
 
@@ -63,8 +65,8 @@ static sf_arenas evict(sf_pool *pool, uint64_t keep)
 
 static uint64_t *balance(sf_pool_usage *usage, sf_account account)
 {
-    return (uint64_t *[]){&usage->rings,  &usage->streams, &usage->tables,
-                          &usage->passes, &usage->buffers, &usage->files}[account];
+    return (uint64_t *[]){&usage->rings,   &usage->streams, &usage->tables,  &usage->passes,
+                          &usage->buffers, &usage->files,   &usage->decoders}[account];
 }
 
 static uint64_t headroom_of(const sf_pool_usage *usage)
@@ -76,7 +78,8 @@ static uint64_t headroom_of(const sf_pool_usage *usage)
 static uint64_t held_in(const sf_pool_usage *usage)
 {
     uint64_t excess = usage->buffers - sf_min(usage->buffers, headroom_of(usage));
-    return usage->passes + usage->tables + usage->rings + usage->streams + usage->files + excess;
+    return usage->passes + usage->tables + usage->rings + usage->streams + usage->files +
+           usage->decoders + excess;
 }
 
 /* Optional buffers leave an eighth of the headroom to those that work cannot go on without. */
@@ -94,12 +97,15 @@ static bool admits(const sf_pool_usage *after, sf_account account, bool is_optio
 static sf_result refuse(const sf_pool *pool, const sf_pool_usage *usage, uint64_t bytes,
                         sf_error *error)
 {
+    char decoders[48] = "";
+    if (usage->decoders)
+        snprintf(decoders, sizeof decoders, ", decoders %s", sf_format_size(usage->decoders).text);
     return sf_fail(error, SF_LIMIT,
-                   "%s" REFUSAL "%s (%s): passes hold %s, tables %s, rings %s, streams %s and "
+                   "%s" REFUSAL "%s (%s): passes hold %s, tables %s, rings %s, streams %s%s and "
                    "buffers %s",
                    sf_format_size(bytes).text, pool->name, sf_format_size(usage->limit).text,
                    sf_format_size(usage->passes).text, sf_format_size(usage->tables).text,
-                   sf_format_size(usage->rings).text, sf_format_size(usage->streams).text,
+                   sf_format_size(usage->rings).text, sf_format_size(usage->streams).text, decoders,
                    sf_format_size(usage->buffers).text);
 }
 
@@ -126,6 +132,8 @@ static sf_result charge(sf_pool *pool, sf_account account, uint64_t bytes, sf_er
     }
     pthread_mutex_unlock(&pool->lock);
     unmap_arenas(evicted);
+    if (!fits && error && pool->reclaim && pool->reclaim(pool->reclaim_context))
+        return charge(pool, account, bytes, error);
     if (!fits)
         return error ? refuse(pool, &before, bytes, error) : SF_LIMIT;
     sf_result result = pool->parent ? charge(pool->parent, account, bytes, error) : SF_OK;
@@ -207,6 +215,12 @@ void sf_pool_set_limits(sf_pool *pool, uint64_t limit, uint64_t recycle_limit)
     pool->usage.limit = limit;
     pool->usage.recycle_limit = recycle_limit;
     pthread_mutex_unlock(&pool->lock);
+}
+
+void sf_pool_set_reclaimer(sf_pool *pool, bool (*reclaim)(void *context), void *context)
+{
+    pool->reclaim = reclaim;
+    pool->reclaim_context = context;
 }
 
 void sf_pool_trim(sf_pool *pool, uint64_t keep)

@@ -11,7 +11,7 @@ typedef struct sf_pool sf_pool;
 
 typedef struct {
     uint64_t limit, recycle_limit;
-    uint64_t passes, rings, streams, tables, recycled, buffers, files;
+    uint64_t passes, rings, streams, tables, recycled, buffers, files, decoders;
 } sf_pool_usage;
 
 sf_pool *sf_pool_new(uint64_t limit, uint64_t recycle_limit);
@@ -31,6 +31,10 @@ void sf_pool_set_limits(sf_pool *pool, uint64_t limit, uint64_t recycle_limit);
 /* Gives recycled arenas to the system until at most `keep` bytes, and the recycle limit, remain. */
 void sf_pool_trim(sf_pool *pool, uint64_t keep);
 
+/* Before the pool refuses a charge it calls `reclaim`, with no lock held, for as long as that frees
+ * some memory and says so. Set it while no other thread uses the pool. */
+void sf_pool_set_reclaimer(sf_pool *pool, bool (*reclaim)(void *context), void *context);
+
 /* What memory is charged for. Readers need rings and streams to go on, so a charge to SF_PASSES
  * must leave some of the limit free for those to grow into. */
 typedef enum {
@@ -40,6 +44,7 @@ typedef enum {
     SF_PASSES,
     SF_BUFFERS, /* of work in progress: from the headroom first, then from the limit */
     SF_FILES,   /* file lists and per-file statistics */
+    SF_DECODERS,
 } sf_account;
 
 /* How far buffers may pass the limit, so that a pass which only just fits can still be parsed: a

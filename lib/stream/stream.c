@@ -286,8 +286,10 @@ static sf_result start_scan(const stream_consumer *consumer, uint64_t scan_group
     if (await_others)
         link_consumer(self, &self->placeholder);
     sf_semaphore_init(&self->commands, spec->workers, spec->max_commands);
-    sf_resources shared = {
-        .workers = spec->workers, .pool = consumer->pool, .commands = &self->commands};
+    sf_resources shared = {.workers = spec->workers,
+                           .pool = consumer->pool,
+                           .commands = &self->commands,
+                           .decoders = spec->decoders};
     sf_result result =
         sf_loader_start(&shared, &spec->load_spec, spec->files, sf_workers_count(spec->workers),
                         &self->sink, &self->loader, error);

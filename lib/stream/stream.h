@@ -15,6 +15,7 @@ typedef struct sf_stream sf_stream;
 /* All pointers are borrowed until the stream has ended. */
 typedef struct {
     sf_workers *workers;
+    sf_decoders *decoders;
     const sf_files *files;
     sf_load_spec load_spec;
     uint64_t max_commands; /* of each scan: they last as long as training, so no limit is shared */

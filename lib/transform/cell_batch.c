@@ -21,9 +21,10 @@ sf_cell_batch *sf_cell_batch_new(const sf_mapping *mapping, sf_record_writer *wr
         batch->columns = calloc(mapping->input_columns.count, sizeof *batch->columns);
     bool made = batch->grid || batch->columns;
     for (size_t i = 0; made && batch->columns && i < mapping->input_columns.count; i++) {
-        batch->columns[i].cells.growth_hook = batch->columns[i].gaps.growth_hook =
-            writer->growth_hook;
-        made = sf_vec_reserve(&batch->columns[i].cells, SF_VECTOR_SLACK);
+        sf_cell_batch_column *column = &batch->columns[i];
+        column->cells.growth_hook = column->gaps.growth_hook = writer->growth_hook;
+        column->dictionary.growth_hook = column->indices.growth_hook = writer->growth_hook;
+        made = sf_vec_reserve(&column->cells, SF_VECTOR_SLACK);
     }
     if (made)
         return batch;
@@ -38,6 +39,8 @@ void sf_cell_batch_free(sf_cell_batch *batch)
     for (size_t i = 0; batch->columns && i < batch->mapping->input_columns.count; i++) {
         free(batch->columns[i].cells.at);
         free(batch->columns[i].gaps.at);
+        free(batch->columns[i].dictionary.at);
+        free(batch->columns[i].indices.at);
     }
     free(batch->columns);
     free(batch->grid);
@@ -49,9 +52,20 @@ void sf_cell_batch_clear(sf_cell_batch *batch)
     for (size_t i = 0; batch->columns && i < batch->mapping->input_columns.count; i++) {
         batch->columns[i].cells.count = batch->columns[i].gaps.count = 0;
         batch->columns[i].has_gaps = false;
-        memset(batch->columns[i].counts, 0, sizeof batch->columns[i].counts);
+        if (batch->columns[i].shape == SF_COUNTED)
+            memset(batch->columns[i].counts, 0, sizeof batch->columns[i].counts);
     }
-    batch->rows = batch->bad = 0;
+    batch->rows = batch->bad = batch->skipped = 0;
+}
+
+void sf_cell_batch_start_rows(sf_cell_batch *batch, size_t rows, uint64_t skipped)
+{
+    uint64_t before = batch->writer->stats->lines;
+    for (size_t row = 0; row < SF_CELL_BATCH_ROWS; row++)
+        batch->numbers[row] = before + row + 1;
+    batch->writer->stats->lines += rows;
+    batch->rows = rows;
+    batch->bad = batch->skipped = skipped;
 }
 
 void sf_cell_batch_reject(sf_cell_batch *batch, size_t row, const char *format, ...)

@@ -9,16 +9,27 @@
 
 #define SF_CELL_BATCH_ROWS 64
 
+/* How a column's cells go with its rows. */
+typedef enum {
+    SF_COUNTED,      /* by `counts` */
+    SF_LISTS,        /* likewise, and the file says that they are lists */
+    SF_SCALARS,      /* one each, which is a gap where `counts` has 0 */
+    SF_FULL_SCALARS, /* one each, and none is missing; `counts` is not set */
+} sf_column_shape;
+
 typedef struct {
     SF_VEC(sf_cell) cells; /* row after row */
     sf_cell_type type;
-    bool has_gaps; /* some cells keep the place of a list's missing item */
+    sf_column_shape shape;
+    bool has_gaps; /* some cells keep the place of a missing value */
     uint32_t counts[SF_CELL_BATCH_ROWS];
 
     /* Only formats with typed cells set these. */
     SF_VEC(bool) gaps;   /* by cell, if numbers have any */
     unsigned exact_bits; /* see sf_cells; 0 for a double's */
     sf_time_unit unit;
+    SF_VEC(sf_cell) dictionary; /* if not empty, each of the cells is one of these tokens: */
+    SF_VEC(uint32_t) indices;   /* this one */
 } sf_cell_batch_column;
 
 /* Where each row has one cell, an empty cell keeps its position, so that no store waits on a count.
@@ -35,6 +46,7 @@ typedef struct {
     /* By input column. One of the two is NULL. */
     sf_cell_batch_column *columns;
     sf_grid_column *grid;
+    uint64_t dictionary_version; /* raised whenever the columns get new dictionaries */
 
     /* NULL, or by column of the grid: another text that its tokens count from, or NULL. */
     const char *const *grid_texts;
@@ -43,6 +55,7 @@ typedef struct {
     sf_line lines[SF_CELL_BATCH_ROWS];    /* empty if the row is no text */
     uint64_t numbers[SF_CELL_BATCH_ROWS]; /* of those lines */
     uint64_t bad;                         /* a bit for each row */
+    uint64_t skipped;                     /* those of `bad` that are no records, and no faults */
     char reasons[SF_CELL_BATCH_ROWS][sizeof(sf_bad_line){0}.reason];
 } sf_cell_batch;
 
@@ -53,6 +66,9 @@ void sf_cell_batch_free(sf_cell_batch *batch);
 
 /* Drops all rows. */
 void sf_cell_batch_clear(sf_cell_batch *batch);
+
+/* For a format that fills whole columns: gives an empty batch its rows, and counts their lines. */
+void sf_cell_batch_start_rows(sf_cell_batch *batch, size_t rows, uint64_t skipped);
 
 /* Makes the row a bad line. Only its first reason is kept. */
 void sf_cell_batch_reject(sf_cell_batch *batch, size_t row, const char *format, ...)

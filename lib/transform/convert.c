@@ -27,6 +27,7 @@ typedef struct {
 
 void sf_converter_free(sf_converter *converter)
 {
+    sf_dictionaries_free(&converter->dictionaries);
     free(converter->values.at);
     free(converter->value_stats.at);
     free(converter->items.at);
@@ -253,7 +254,22 @@ static bool count_filled_gaps(const conversion *self)
     return true;
 }
 
-/* A list of ids may be a bag, but a float means something only by its place, and must not move. */
+/* Whether the file has another list in that row that is as long, and so may go with this one. */
+static bool is_paired(const conversion *self, size_t row)
+{
+    const sf_cell_batch *batch = self->batch;
+    const sf_cell_batch_column *own =
+        batch->columns ? &batch->columns[self->binding->input_column] : NULL;
+    size_t alike = 0;
+    for (size_t i = 0; own && own->shape == SF_LISTS && i < batch->mapping->input_columns.count;
+         i++)
+        alike += batch->columns[i].shape == SF_LISTS &&
+                 batch->columns[i].counts[row] == own->counts[row];
+    return alike > 1;
+}
+
+/* A list of ids may be a bag. But a float, or an item of a paired list, means something only by its
+ * place, and must not move. */
 static bool drop_gaps(conversion *self)
 {
     if (!copy_cells(self))
@@ -270,7 +286,7 @@ static bool drop_gaps(conversion *self)
             kept += !is_gap;
         }
         self->counts[row] -= gaps;
-        if (has_moved && self->transforms->notation >= SF_FLOAT)
+        if (has_moved && (self->transforms->notation >= SF_FLOAT || is_paired(self, row)))
             sf_cell_batch_reject(self->batch, row,
                                  "%s: an item of the list is missing; \"default\" gives it a value",
                                  sf_binding_describe(self->batch, self->slot, self->binding).text);
@@ -295,7 +311,7 @@ static bool convert_times(conversion *self)
     if (!copy_cells(self))
         return false;
     for (size_t row = 0, nth = 0; row < batch->rows; row++) {
-        for (size_t end = nth + self->counts[row]; nth < end; nth++) {
+        for (size_t end = nth + sf_max(self->counts[row], self->least); nth < end; nth++) {
             int64_t given = (int64_t)self->cells.at[nth].whole, count;
             if (!sf_time_convert(given, self->unit, wanted, &count))
                 sf_cell_batch_reject(batch, row, "%s: %" PRId64 " %s do not fit in 64 bits as %s",
@@ -312,16 +328,13 @@ static bool convert_times(conversion *self)
 static sf_number parse_time(const conversion *self, sf_line text, int64_t *count)
 {
     sf_number parsed = sf_parse_iso8601(text, self->slot_mapping->unit, count);
-    size_t bytes = (size_t)(text.end - text.start);
-    char number[SF_DIGITS_BYTES] = ""; /* the token may have no terminator */
-    if (parsed != SF_NUMBER_MALFORMED || bytes >= sizeof number)
+    if (parsed != SF_NUMBER_MALFORMED || text.start == text.end)
         return parsed;
-    memcpy(number, text.start, bytes);
     uint64_t whole = 0;
-    parsed = sf_parse_whole(number, number + bytes, self->transforms->decimal_comma ? ',' : '.',
+    parsed = sf_parse_whole(text.start, text.end, self->transforms->decimal_comma ? ',' : '.',
                             self->cells.exact_bits, &whole);
     *count = (int64_t)whole;
-    return *count < 0 && *number != '-' ? SF_NUMBER_OUT_OF_RANGE : parsed;
+    return *count < 0 && *text.start != '-' ? SF_NUMBER_OUT_OF_RANGE : parsed;
 }
 
 static void reject_time(const conversion *self, size_t row, sf_line text, sf_number parsed)
@@ -550,10 +563,22 @@ SF_ALWAYS_INLINE void take_cells(conversion *self)
                        .text = batch->text,
                        .gaps = column->has_gaps ? column->gaps.at : NULL,
                        .exact_bits = column->exact_bits ? column->exact_bits : DBL_MANT_DIG};
-        self->has_gaps = column->has_gaps;
+        self->least = column->shape >= SF_SCALARS;
+        self->has_gaps = column->has_gaps && !self->least;
         self->unit = column->unit;
-        memcpy(self->counts, column->counts, sizeof column->counts);
+        if (column->shape != SF_FULL_SCALARS)
+            memcpy(self->counts, column->counts, sizeof column->counts);
+        for (size_t row = 0; column->shape == SF_FULL_SCALARS && row < SF_CELL_BATCH_ROWS; row++)
+            self->counts[row] = 1;
     }
+}
+
+static bool has_values(const conversion *self)
+{
+    size_t row = 0;
+    while (row < self->batch->rows && !self->counts[row])
+        row++;
+    return row < self->batch->rows;
 }
 
 /* Leaves a cell for each value. */
@@ -570,11 +595,24 @@ SF_ALWAYS_INLINE bool prepare_cells(conversion *self)
     } else if (slot_mapping->pair) {
         reject_numbers_as_pairs(self);
     }
-    if (self->unit && self->cells.count && !convert_times(self))
+    if (self->unit && has_values(self) && !convert_times(self))
         return false;
     if (!self->has_gaps)
         return true;
     return slot_mapping->has_fill ? count_filled_gaps(self) : drop_gaps(self);
+}
+
+/* May decline, as sf_transform_all does. */
+SF_ALWAYS_INLINE bool convert_all(const conversion *self, void *values, bool *has_negative)
+{
+    const sf_cell_batch *batch = self->batch;
+    const sf_cell_batch_column *column =
+        batch->columns ? &batch->columns[self->binding->input_column] : NULL;
+    bool is_as_given = column && self->cells.at == column->cells.at;
+    return (is_as_given && column->dictionary.count &&
+            sf_dictionaries_convert(&self->converter->dictionaries, batch, self->binding,
+                                    values)) ||
+           sf_transform_all(self->transforms, self->cells, batch->simd, values, has_negative);
 }
 
 SF_TARGET_CLONES bool sf_convert(sf_converter *converter, sf_cell_batch *batch, const sf_slot *slot,
@@ -604,8 +642,7 @@ SF_TARGET_CLONES bool sf_convert(sf_converter *converter, sf_cell_batch *batch, 
     converter->values.count += self.cells.count * sizeof(uint64_t);
     bool may_be_negative = false;
     if (self.cells.count &&
-        (binding->transform_count > 1 ||
-         !sf_transform_all(transforms, self.cells, batch->simd, values, &may_be_negative))) {
+        (binding->transform_count > 1 || !convert_all(&self, values, &may_be_negative))) {
         convert_each(&self, values);
         may_be_negative = transforms->notation == SF_DECIMAL && !transforms->hash;
     }

@@ -1,7 +1,7 @@
 /* Converts one binding's cells, in all rows of a cell batch, to values. */
 #pragma once
 
-#include "transform/cell_batch.h"
+#include "transform/dictionaries.h"
 
 /* The counts for one row, which apply only if the row turns out to be good. */
 typedef struct {
@@ -13,6 +13,7 @@ typedef struct {
 typedef struct {
     sf_bytes values;
     SF_VEC(sf_row_value_stats) value_stats;
+    sf_dictionaries dictionaries; /* which outlast it */
 
     /* Scratch. */
     SF_VEC(sf_cell) items;

@@ -276,7 +276,7 @@ SF_TARGET_CLONES static bool assemble(sf_record_assembler *self)
         self->good[row] = is_bad ? 0 : UINT32_MAX;
         numbers[good] = batch->numbers[row];
         self->order[is_bad ? --last : good++] = (uint8_t)row;
-        if (is_bad &&
+        if (is_bad && !(batch->skipped >> row & 1) &&
             !sf_parse_stats_reject(batch->writer->stats, batch->numbers[row], batch->reasons[row]))
             return false;
     }

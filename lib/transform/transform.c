@@ -330,40 +330,116 @@ SF_ALWAYS_INLINE bool convert_floats(const sf_simd_ops *simd, const sf_transform
     return exponents <= INT32_MAX;
 }
 
-SF_ALWAYS_INLINE bool integers_to_ids(const sf_transform *transform, sf_cells cells,
-                                      uint64_t *restrict ids, bool *has_negative)
+/* ---- Typed cells in bulk. Each step is a loop that the compiler turns into vectors. ---- */
+
+/* AVX2 cannot convert 64-bit integers, but adding this puts one of up to 51 bits in a double's low
+ * bits. Larger ones are declined. */
+#define SHIFT 0x1.8p52
+#define SHIFT_BITS 0x4338000000000000ULL
+
+SF_ALWAYS_INLINE bool reals_to_integers(const sf_cells *cells, uint64_t *restrict ids)
 {
-    uint64_t signs = 0;
-    for (size_t i = 0; i < cells.count; i++)
-        signs |= ids[i] = cells.at[i].whole;
-    *has_negative = cells.type == SF_SIGNED && signs > INT64_MAX;
-    if (transform->modulo)
-        reduce(ids, cells.count, transform->modulo);
-    return all_at_most(ids, cells.count, transform->max_id);
+    double bound = (double)(1ULL << sf_min(cells->exact_bits, 51));
+    uint64_t is_inexact = 0;
+    for (size_t i = 0; i < cells->count; i++) {
+        sf_cell shifted = {.real = cells->at[i].real + SHIFT};
+        is_inexact |= (uint64_t)(shifted.real - SHIFT != cells->at[i].real) |
+                      (uint64_t) !(fabs(cells->at[i].real) < bound);
+        ids[i] = shifted.whole - SHIFT_BITS;
+    }
+    return !is_inexact;
 }
 
-SF_ALWAYS_INLINE bool reals_to_floats(sf_cells cells, float *restrict floats)
+SF_ALWAYS_INLINE bool integers_to_reals(const sf_cell *cells, size_t count, bool is_signed,
+                                        sf_cell *restrict reals)
 {
-    uint32_t exponents = 0;
-    for (size_t i = 0; i < cells.count; i++) {
-        uint32_t bits;
-        floats[i] = (float)cells.at[i].real;
+    uint64_t beyond = 0, bias = is_signed ? 1ULL << 51 : 0;
+    for (size_t i = 0; i < count; i++) {
+        beyond |= cells[i].whole + bias;
+        sf_cell shifted = {.whole = cells[i].whole + SHIFT_BITS};
+        reals[i].real = shifted.real - SHIFT;
+    }
+    return beyond < (1ULL << 51) + bias;
+}
+
+static void hash_integers(const sf_transform *transform, bool is_signed, uint64_t *ids,
+                          size_t count)
+{
+    char digits[SF_DIGITS_BYTES];
+    for (size_t i = 0; i < count; i++) {
+        const char *text = write_digits(ids[i], is_signed && ids[i] > INT64_MAX, digits);
+        ids[i] = hash_of(transform, text, (size_t)(digits + SF_DIGITS_BYTES - text));
+    }
+}
+
+SF_ALWAYS_INLINE bool numbers_to_ids(const sf_transform *transform, const sf_cells *cells,
+                                     uint64_t *restrict ids, bool *has_negative)
+{
+    const sf_cell *given = cells->at;
+    const uint8_t *gaps = (const uint8_t *)cells->gaps;
+    size_t count = cells->count;
+    uint64_t signs = 0, fill = transform->fill.id;
+    if (cells->type != SF_REALS)
+        for (size_t i = 0; i < count; i++)
+            signs |= ids[i] = given[i].whole;
+    else if (reals_to_integers(cells, ids))
+        for (size_t i = 0; i < count; i++)
+            signs |= ids[i];
+    else
+        return false;
+    bool is_signed = cells->type != SF_UNSIGNED;
+    *has_negative =
+        is_signed && signs > INT64_MAX && transform->notation == SF_DECIMAL && !transform->hash;
+    if (transform->hash)
+        hash_integers(transform, is_signed, ids, count);
+    if (transform->modulo)
+        reduce(ids, count, transform->modulo);
+    for (size_t i = 0; gaps && i < count; i++)
+        ids[i] ^= (ids[i] ^ fill) & -(uint64_t)gaps[i];
+    return all_at_most(ids, count, transform->max_id);
+}
+
+SF_ALWAYS_INLINE bool numbers_to_floats(const sf_transform *transform, const sf_cells *cells,
+                                        float *restrict floats)
+{
+    size_t count = cells->count;
+    for (size_t first = 0; first < count; first += GROUP) {
+        size_t part = sf_min(count - first, GROUP);
+        sf_cell made[GROUP];
+        const sf_cell *reals = cells->at + first;
+        if (cells->type != SF_REALS) {
+            if (!integers_to_reals(reals, part, cells->type == SF_SIGNED, made))
+                return false;
+            reals = made;
+        }
+        if (transform->notation == SF_DOUBLE) {
+            const sf_transform steps = *transform;
+            uint64_t is_infinite = 0; /* which a clip would hide */
+            for (size_t i = 0; i < part; i++) {
+                is_infinite |= (uint64_t) !(fabs(reals[i].real) <= DBL_MAX);
+                made[i].real = rescale(&steps, reals[i].real);
+            }
+            if (is_infinite)
+                return false;
+            for (size_t i = 0; steps.log && i < part; i++)
+                made[i].real = log(made[i].real);
+            reals = made;
+        }
+        for (size_t i = 0; i < part; i++)
+            floats[first + i] = (float)reals[i].real;
+    }
+    const uint8_t *gaps = (const uint8_t *)cells->gaps;
+    uint32_t fill = (uint32_t)transform->fill.id, exponents = 0, bits;
+    for (size_t i = 0; gaps && i < count; i++) {
+        memcpy(&bits, &floats[i], sizeof bits);
+        bits ^= (bits ^ fill) & -(uint32_t)gaps[i];
+        memcpy(&floats[i], &bits, sizeof bits);
+    }
+    for (size_t i = 0; i < count; i++) {
         memcpy(&bits, &floats[i], sizeof bits);
         exponents |= sf_sign_unless_finite(bits);
     }
     return exponents <= INT32_MAX;
-}
-
-/* Only the numbers that already have their slot's type. */
-SF_ALWAYS_INLINE bool convert_numbers(const sf_transform *transform, sf_cells cells, void *values,
-                                      bool *has_negative)
-{
-    if (cells.gaps)
-        return false;
-    if (cells.type == SF_REALS)
-        return transform->notation == SF_FLOAT && reals_to_floats(cells, values);
-    return transform->notation == SF_DECIMAL && !transform->hash &&
-           integers_to_ids(transform, cells, values, has_negative);
 }
 
 SF_TARGET_CLONES bool sf_transform_all(const sf_transform *transform, sf_cells cells,
@@ -372,7 +448,9 @@ SF_TARGET_CLONES bool sf_transform_all(const sf_transform *transform, sf_cells c
     if (!simd->parse_ids || transform->boundaries)
         return false;
     if (cells.type != SF_TOKENS)
-        return convert_numbers(transform, cells, values, has_negative);
+        return transform->notation >= SF_FLOAT
+                   ? numbers_to_floats(transform, &cells, values)
+                   : numbers_to_ids(transform, &cells, values, has_negative);
     if (transform->decimal_comma)
         return false;
     return transform->notation >= SF_FLOAT

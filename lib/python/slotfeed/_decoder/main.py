@@ -6,12 +6,22 @@ import socket
 import sys
 
 # By command: the module whose function of that name takes the other arguments.
-COMMANDS = {"list_objects": "store", "print_object": "store"}
+COMMANDS = {"serve": "jobs", "describe": "sample", "list_objects": "store", "print_object": "store"}
+
+
+class WithoutPandas:
+    """pyarrow imports pandas if it can, which doubles the time and memory of a start."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
 
 
 def main(channel: socket.socket) -> None:
     command, *arguments = sys.argv[1:]
     channel.detach()
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy would start a thread for each core.
+    sys.meta_path.insert(0, WithoutPandas())
     try:
         module = importlib.import_module(f".{COMMANDS[command]}", __package__)
     except ImportError as error:

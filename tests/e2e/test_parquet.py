@@ -134,7 +134,7 @@ def test_other_types_and_columns_by_number(site):
     ("slot", "keys", "message"),
     [
         ({"name": "nope"}, {}, "there is no column 'nope'"),
-        ({"name": "pair"}, {}, "flatten it"),
+        ({"name": "pair"}, {}, "names one of: pair.a"),
         ({"name": "x"}, {}, "a.parquet:2: slot 'x': '0.5' is not an id"),
         ({"name": "x"}, {"pipe_command": "head -c 99"}, "cannot read it as Parquet"),
         ({"name": "x"}, {"python": "/usr/bin/python3"}, "pip install 'slotfeed[arrow]'"),

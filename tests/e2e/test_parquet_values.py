@@ -1,4 +1,4 @@
-"""Parquet columns that could pass for other values than they mean, and the reader's exit."""
+"""Parquet columns that could pass for other values than they mean."""
 
 import shutil
 import sys
@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import xxhash
-from harness import ROOT, run
+from harness import ROOT
 
 INSTANT = datetime(2023, 11, 14, 22, 13, 21, tzinfo=UTC)
 
@@ -22,33 +22,6 @@ def write(site, name, columns, **options):
 
 def parquet(site, slots, **keys):
     return site.configure(format="parquet", python=sys.executable, files="in", slots=slots, **keys)
-
-
-# A thread that reads through Python later frees what it read, which aborts the process if Python is
-# finalizing by then. This makes that rare race certain.
-OTHER_THREADS_ABORT = """
-import io, os, sys, threading, types
-
-class Input(io.FileIO):
-    def read(self, size=-1):
-        if threading.current_thread() is not threading.main_thread():
-            os.abort()
-        return super().read(size)
-
-sys.stdin = types.SimpleNamespace(buffer=Input(0, closefd=False))
-"""
-
-
-def test_no_thread_of_arrow_holds_python_objects_when_the_reader_exits(site):
-    site.write("hooks/sitecustomize.py", OTHER_THREADS_ABORT)
-    site.environment |= {
-        "PYTHONPATH": str(site.folder / "hooks"),
-        "SLOTFEED_PYTHON": sys.executable,
-    }
-    write(site, "a", {"n": range(100)}, row_group_size=30)
-    assert parquet(site, [{"name": "n"}]).check()["records"] == 100
-    assert "status 1;" in parquet(site, [{"name": "other"}]).failure()
-    assert '"n"' in run("bin/slotfeedctl", "init", site.folder / "in", env=site.environment).stdout
 
 
 def test_a_folder_as_spark_leaves_it(site):
