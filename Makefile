@@ -41,7 +41,7 @@ ENGINE = $(call objects,$(filter-out lib/client lib/python,$(wildcard lib/*)) pr
 ENGINE_LIBS = -lisal -lzstd -lfarmhash -lprotobuf-c -lm
 CLIENT = $(call objects,lib/client) $(ARCHIVE)
 DAEMON = $(call objects,$(filter-out daemon/cmd,$(wildcard daemon/*)) daemon/cmd/slotfeedd) $(ARCHIVE)
-CTL    = $(call objects,daemon/cmd/ctl $(wildcard daemon/config/parquet_*)) $(CLIENT)
+CTL    = $(call objects,daemon/cmd/ctl) $(CLIENT)
 EXCHANGE = $(call objects,daemon/cmd/exchange) $(CLIENT)
 MPI_INCLUDE = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags mpi-c))
 MPI_LIBS = $(shell pkg-config --libs mpi-c) -lprotobuf-c -lm
@@ -95,10 +95,6 @@ $(BUILD)/obj/lib/python/%.o: CPPFLAGS += $(PYTHON_INCLUDE)
 $(BUILD)/obj/%.o: %.c | $(MESSAGES)
 	@mkdir -p $(@D)
 	@echo "cc $<"; $(COMPILE) -c $< -o $@
-
-$(BUILD)/obj/daemon/config/parquet_reader.o: daemon/config/parquet_reader.S lib/python/slotfeed/_parquet.py | $(BUILD)/packages.ok
-	@mkdir -p $(@D)
-	$(CC) -c $< -o $@
 
 $(BUILD)/obj/lib/source/python_zip.o: lib/source/python_zip.S $(DECODER) | $(BUILD)/packages.ok
 	@mkdir -p $(@D)

@@ -19,7 +19,7 @@ static const char usage[] =
     "\n"
     "--config runs a private daemon for as long as the command takes. init needs neither.\n"
     "\n"
-    "  init FILE...                        print a config for these files, to edit\n"
+    "  init FILE... [--pipe-command CMD]   print a config for these files, to edit\n"
     "  check DATASET [FILE...] [--json]    read everything: counts, slot statistics, bad lines\n"
     "        [--twice]                     and again: fail if its commands' records differ\n"
     "  dump DATASET [FILE...] [OPTIONS]    print a line of JSON for each batch\n"
@@ -56,6 +56,7 @@ static const sf_option own_flags[] = {
     FLAG("devices", COUNT, call.devices),
     FLAG("counts", BOOL, call.counts),
     FLAG("twice", BOOL, call.twice),
+    FLAG("pipe-command", TEXT, call.pipe_command),
 };
 
 typedef struct {
@@ -76,7 +77,7 @@ typedef struct {
 #define FLAGS(...) .flags = ((const char *const[]){__VA_ARGS__, NULL})
 
 static const command_entry commands[] = {
-    {COMMAND(init), OPERANDS(1, INT_MAX, "files")},
+    {COMMAND(init), OPERANDS(1, INT_MAX, "files"), FLAGS("pipe-command")},
     {COMMAND(check), DATASET_AND_FILES, FLAGS("json", "twice")},
     {COMMAND(dump), DATASET_AND_FILES, .takes_reader_flags = true},
     {COMMAND(convert), DATASET_AND_FILES, .formats = {"multislot", "multislot-binary"},

@@ -1,5 +1,7 @@
 #include "daemon/cmd/ctl/ctl.h"
 
+#include <libgen.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +13,18 @@ enum {
     BAR_WIDTH = 24,
     REDRAW_MS = 100
 };
+
+sf_result start_private_daemon(sf_start_options start, const sf_client_options *options,
+                               sf_client **client, sf_error *error)
+{
+    char self[PATH_MAX], program[PATH_MAX + sizeof "/slotfeedd"];
+    if (!realpath("/proc/self/exe", self))
+        return sf_fail_errno(error, "cannot find this program's folder");
+    snprintf(program, sizeof program, "%s/slotfeedd", dirname(self));
+    start.struct_size = sizeof start;
+    start.program = program;
+    return sf_start(&start, options, client, error);
+}
 
 sf_result start_load(const invocation *call, sf_load_options options, uint64_t *pass,
                      sf_error *error)

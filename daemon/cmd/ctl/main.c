@@ -1,5 +1,4 @@
 /* slotfeedctl: parses the command line, reaches a daemon, and runs one command. */
-#include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 
@@ -23,7 +22,6 @@ static bool report_silence(void *context, const char *message, uint32_t seconds)
     return false;
 }
 
-/* A private daemon is the slotfeedd in this program's folder. */
 static sf_result connect_or_start(arguments *parsed, sf_error *error)
 {
     sf_client_options options = {
@@ -34,16 +32,9 @@ static sf_result connect_or_start(arguments *parsed, sf_error *error)
     };
     if (parsed->socket)
         return sf_connect(parsed->socket, &options, &parsed->call.client, error);
-    char self[PATH_MAX], program[PATH_MAX + sizeof "/slotfeedd"];
-    if (!realpath("/proc/self/exe", self))
-        return sf_fail_errno(error, "cannot find this program's folder");
-    snprintf(program, sizeof program, "%s/slotfeedd", dirname(self));
     parsed->call.is_private = true;
-    sf_start_options start = {.struct_size = sizeof start,
-                              .program = program,
-                              .config_path = parsed->config,
-                              .no_load = parsed->no_load};
-    return sf_start(&start, &options, &parsed->call.client, error);
+    sf_start_options start = {.config_path = parsed->config, .no_load = parsed->no_load};
+    return start_private_daemon(start, &options, &parsed->call.client, error);
 }
 
 static int run(int argc, char **argv, arguments *parsed)

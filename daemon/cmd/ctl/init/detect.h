@@ -1,18 +1,15 @@
-/* Format detection. Each function that takes a sample says whether the sample is in its format, and
- * if so adds the dataset's keys. */
+/* Each detector proposes a config for one family of formats. It gives SF_END if the sample does not
+ * look like that family, and fails if it does but would be misread. */
 #pragma once
 
-#include <jansson.h>
+#include "daemon/cmd/ctl/init/guess.h"
+#include "daemon/cmd/ctl/init/sample.h"
 
-#include "source/chunk.h"
+typedef sf_result detector(const sample *from, guess *out, sf_error *error);
 
-/* libsvm, libffm, name:value or value:name. */
-bool detect_tokens(sf_chunk sample, json_t *dataset);
-bool detect_multislot(sf_chunk sample, json_t *dataset);
-bool detect_csv(sf_chunk sample, json_t *dataset);
-
-/* `columns` is the Parquet reader's list of the file's columns. */
-void detect_parquet(const json_t *columns, json_t *dataset);
-
-/* The sample is whole records. */
-void detect_tfrecord(sf_chunk sample, json_t *dataset);
+detector detect_arrow; /* the formats that Arrow's libraries decode */
+detector detect_tfrecord;
+detector detect_tokens; /* libsvm, libffm, name:value and value:name */
+detector detect_multislot;
+detector detect_csv;
+detector detect_lists; /* lines of any length, such as a user and then that user's items */

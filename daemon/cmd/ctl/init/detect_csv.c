@@ -1,122 +1,225 @@
-#include <stdlib.h>
-
 #include "daemon/cmd/ctl/init/detect.h"
+#include "daemon/cmd/ctl/init/dialect.h"
+#include "daemon/cmd/ctl/init/foreign.h"
+#include "daemon/cmd/ctl/init/partitions.h"
 #include "daemon/cmd/ctl/init/slots.h"
-#include "format/csv/row.h"
+#include "transform/list_items.h"
 
-enum {
-    WIDTH_SAMPLE_ROWS = 100
-};
-
-/* Moves on to the next row that is not blank. */
-static bool next_row(const sf_csv *csv, sf_chunk sample, const char **at, sf_csv_row *row)
+/* The largest file shows the most, and is not just a header. */
+static const file_sample *largest_of(const sample *from)
 {
-    for (const char *end = sample.text + sample.bytes; *at < end;) {
-        sf_line line = sf_csv_take(csv, at, end, true);
-        if (sf_csv_is_blank(csv, line))
-            continue;
-        exit_unless(sf_csv_split(csv, line, row));
-        return true;
-    }
-    return false;
+    const file_sample *largest = from->files.at;
+    for (const file_sample *each = largest; each < from->files.at + from->files.count; each++)
+        largest = length_of(each->text) > length_of(largest->text) ? each : largest;
+    return largest;
 }
 
-/* The number of cells that a majority of the first rows have, or 0 if there is no majority. */
-static size_t usual_width(const sf_csv *csv, sf_chunk sample, sf_csv_row *row)
+/* Unescaping writes, and the sample must stay as it is for the trial. */
+static void unescape(row_reader *reader, table *rows)
 {
-    size_t widths[WIDTH_SAMPLE_ROWS], count = 0;
-    for (const char *at = sample.text; count < SF_COUNT(widths) && next_row(csv, sample, &at, row);)
-        widths[count++] = row->fault ? 0 : row->cells.count;
-    for (size_t i = count; i-- > 0;) {
-        size_t alike = 0;
-        for (size_t j = 0; j < count; j++)
-            alike += widths[j] == widths[i];
-        if (2 * alike > count)
-            return widths[i];
+    if (!reader->row.has_escapes)
+        return;
+    exit_unless(sf_csv_split(reader->csv, table_keep(rows, reader->line), &reader->row));
+    sf_csv_unescape(&reader->row);
+}
+
+/* ---- Lines that are lists ---- */
+
+/* The one mark between the words of every line, if those are numbers or codes, and lines differ in
+ * length. Else 0. */
+static char list_separator(const sample *from)
+{
+    for (const char *mark = "\t, "; *mark; mark++) {
+        const char split[] = {*mark, '\0'};
+        size_t words = 0, codes = 0, shortest = SIZE_MAX, longest = 0;
+        for (size_t i = 0; i < from->lines.count; i++) {
+            size_t before = words;
+            sf_items items = sf_items_of(from->lines.at[i], split);
+            for (sf_item item; sf_items_next(&items, &item); words++)
+                codes += count_bytes(item.text, SF_DIGITS) && !count_bytes(item.text, "\t,; \"");
+            shortest = sf_min(shortest, words - before);
+            longest = sf_max(longest, words - before);
+        }
+        if (shortest < longest && 100 * codes >= 99 * words)
+            return *mark;
     }
     return 0;
 }
 
-/* Whether quoting would merge lines that are whole rows when quotes are plain text. */
-static bool has_stray_quotes(char delimiter, sf_chunk sample, sf_csv_row *row)
+sf_result detect_lists(const sample *from, guess *out, sf_error *error)
 {
-    const sf_csv plain = {.delimiter = {delimiter}},
-                 quoted = {.delimiter = {delimiter}, .quoting = true};
-    size_t width = usual_width(&plain, sample, row);
-    for (const char *at = sample.text, *end = at + sample.bytes; at < end;) {
-        sf_line line = sf_csv_take(&quoted, &at, end, true);
-        exit_unless(sf_csv_split(&quoted, line, row));
-        if (sf_csv_swallows_rows(&quoted, line, row, width))
-            return true;
+    char split[] = {list_separator(from), '\0'};
+    if (!split[0])
+        return SF_END;
+    table rows = {0};
+    table_numbered(&rows, "c", 0)->may_be_label = true;
+    table_numbered(&rows, "c", 1)->split = split[0];
+    for (; rows.rows < from->lines.count; rows.rows++) {
+        sf_line line = from->lines.at[rows.rows];
+        const char *mark = find(line, split[0]);
+        table_put(&rows, &rows.columns.at[0], (sf_line){line.start, mark ? mark : line.end});
+        table_put(&rows, &rows.columns.at[1], (sf_line){mark ? mark + 1 : line.end, line.end});
     }
-    return false;
+    json_t *keys = json_pack("{ss ss sb s[ss]}", "format", "csv", "delimiter", split, "header",
+                             false, "columns", "c0", "c1...");
+    exit_unless(json_object_update_new(out->dataset, keys) == 0);
+    guess_doubt(out, "lines differ in length, so each is taken for one value and then a list");
+    sf_result result = add_slots(&rows, out, error);
+    table_free(&rows);
+    return result;
 }
 
-static size_t count_cells(const sf_csv_row *row, value_type least, value_type most)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < row->cells.count; i++)
-        count +=
-            value_type_of(row->cells.at[i]) >= least && value_type_of(row->cells.at[i]) <= most;
-    return count;
-}
+/* ---- Tables ---- */
 
-static void name_columns(sample_stats *stats, sf_csv_row *row, bool is_header)
+/* Of columns that share a name, the first keeps it, and all go by their numbers. */
+static void name_columns(table *rows, const sf_csv_row *header)
 {
-    if (is_header)
-        sf_csv_unescape(row);
-    for (size_t i = 0; i < row->cells.count; i++) {
-        if (is_header)
-            sample_stats_column(stats, row->cells.at[i], -1);
-        else
-            sample_stats_numbered(stats, "c", i, -1);
-    }
-}
-
-/* The first full row is the header, unless it has numbers. */
-static void scan_rows(sf_csv *csv, sf_chunk sample, sf_csv_row *row, sample_stats *stats)
-{
-    for (const char *at = sample.text; next_row(csv, sample, &at, row);) {
-        if (row->fault || row->cells.count != csv->width)
-            continue;
-        if (!stats->columns.count) {
-            csv->header = count_cells(row, INTEGERS, FLOATS) == 0;
-            if (csv->header && 2 * count_cells(row, STRINGS, STRINGS) <= csv->width)
-                continue;
-            name_columns(stats, row, csv->header);
-            if (csv->header)
-                continue;
+    for (size_t i = 0; i < header->cells.count; i++) {
+        column *added = table_find_or_add(rows, header->cells.at[i]);
+        if (rows->columns.count == i) {
+            added->is_unnamed = true;
+            added = table_add(rows, span_of(""));
         }
-        for (size_t i = 0; i < csv->width; i++)
-            sample_stats_add_cell(stats, &stats->columns.at[i], row->cells.at[i]);
-        sample_stats_end_row(stats);
+        added->number = (int64_t)i;
+        added->split = sf_ends_with(added->name, "_seq") && strchr(added->name, ':') ? ' ' : 0;
     }
 }
 
-/* Commas and spaces are often inside cells, so they count only where nothing else does. */
-bool detect_csv(sf_chunk sample, json_t *dataset)
+/* Each file has its own order of columns. NULL for one that the first file lacks. */
+static column *column_named(table *rows, sf_line name, size_t index)
 {
-    sf_csv_row row = {0};
-    sf_csv csv = {0};
-    for (const char *delimiter = "\t\1;,| ,"; *delimiter && csv.width < 2; delimiter++) {
-        csv.delimiter[0] = *delimiter;
-        csv.quoting = !has_stray_quotes(*delimiter, sample, &row);
-        csv.width = (uint32_t)usual_width(&csv, sample, &row);
+    column *same_place = index < rows->columns.count ? &rows->columns.at[index] : NULL;
+    if (same_place && (!same_place->name[0] || is_same(name, span_of(same_place->name))))
+        return same_place;
+    for (column *each = rows->columns.at; each < rows->columns.at + rows->columns.count; each++)
+        if (strlen(each->name) == length_of(name) &&
+            strncasecmp(each->name, name.start, length_of(name)) == 0)
+            return each;
+    return NULL;
+}
+
+static void add_file(table *rows, const file_sample *file, sf_csv csv, guess *out)
+{
+    dialect own = rows->columns.count && csv.header ? dialect_of(file->text) : (dialect){0};
+    if (own.csv.width > 1 && strcmp(own.csv.delimiter, csv.delimiter) == 0)
+        csv.width = own.csv.width;
+    row_reader reader = {.csv = &csv, .rest = file->text};
+    size_t *targets = or_exit(calloc(csv.width, sizeof *targets));
+    sf_line header = span_of("");
+    bool has_header = csv.header && first_row(&reader);
+    if (has_header) {
+        header = reader.line;
+        unescape(&reader, rows);
+        if (!rows->columns.count)
+            name_columns(rows, &reader.row);
     }
-    sample_stats stats = {.is_tabular = true, .may_have_decimal_comma = csv.delimiter[0] != ','};
-    scan_rows(&csv, sample, &row, &stats);
-    bool fits = stats.rows > 0;
-    if (fits) {
-        set_key(dataset, "format", json_string("csv"));
-        set_key(dataset, "delimiter", json_string(csv.delimiter));
-        set_key(dataset, "header", json_boolean(csv.header));
-        if (!csv.quoting)
-            set_key(dataset, "quoting", json_false());
-        if (!csv.header)
-            set_key(dataset, "columns", column_names_of(&stats));
-        add_slots(&stats, dataset);
+    for (size_t i = 0; i < csv.width; i++) {
+        column *target = has_header ? column_named(rows, reader.row.cells.at[i], i) : NULL;
+        targets[i] = !csv.header ? i : target ? (size_t)(target - rows->columns.at) : SIZE_MAX;
+        if (has_header && !target && length_of(reader.row.cells.at[i]))
+            guess_doubt(out, "left out '%s', a column of %s that not every file has",
+                        excerpt_of(reader.row.cells.at[i]).text,
+                        excerpt_of(span_of(basename(file->path))).text);
     }
-    sample_stats_free(&stats);
-    free(row.cells.at);
-    return fits;
+    while (next_row(&reader)) {
+        if (reader.row.fault || reader.row.cells.count != csv.width || is_same(reader.line, header))
+            continue;
+        unescape(&reader, rows);
+        for (size_t i = 0; i < csv.width; i++)
+            if (targets[i] != SIZE_MAX)
+                table_put(rows, &rows->columns.at[targets[i]], reader.row.cells.at[i]);
+        rows->rows++;
+    }
+    free(targets);
+    free(reader.row.cells.at);
+}
+
+static void add_files(table *rows, const sample *from, const file_sample *first, const sf_csv *csv,
+                      guess *out)
+{
+    for (size_t i = 0; !csv->header && i < csv->width; i++)
+        table_numbered(rows, "c", i)->number = (int64_t)i;
+    for (size_t i = 0, start = (size_t)(first - from->files.at); i < from->files.count; i++) {
+        const file_sample *file = &from->files.at[(start + i) % from->files.count];
+        size_t before = rows->rows;
+        add_file(rows, file, *csv, out);
+        add_partitions(rows, file, before);
+    }
+    if (rows->columns.count)
+        rows->columns.at[0].may_be_label = true;
+}
+
+static void set_dialect(const sf_csv *csv, guess *out)
+{
+    set_key(out->dataset, "format", json_string("csv"));
+    set_key(out->dataset, "delimiter", json_string(csv->delimiter));
+    set_key(out->dataset, "header", json_boolean(csv->header));
+    if (!csv->quoting) {
+        set_key(out->dataset, "quoting", json_false());
+        guess_doubt(out,
+                    "quotes do not pair up within rows, so \"quoting\": false keeps them as text");
+    }
+    if (!csv->header)
+        set_key(out->dataset, "columns",
+                json_pack("[o]", csv->width == 1 ? json_string("c0")
+                                                 : json_sprintf("c{0..%u}", csv->width - 1)));
+}
+
+/* Any text is a table of one column, and prose may be one of words. */
+static bool is_plausible(const sample *from, const sf_csv *csv)
+{
+    size_t odd = 0;
+    for (size_t i = csv->header; i < from->lines.count; i++) {
+        sf_line line = from->lines.at[i];
+        if (csv->width > 1)
+            odd += csv->delimiter[0] == ' ' && !count_bytes(line, SF_DIGITS);
+        else if (csv->header && !count_bytes(from->lines.at[0], " ,;\t"))
+            odd += find(line, ' ') && !count_bytes(line, SF_DIGITS "\"");
+        else
+            odd += count_bytes(line, " ,;\t") && *line.start != '"' &&
+                   value_of(line, false).kind != TIME;
+    }
+    return 2 * odd < sf_max(from->lines.count - csv->header, 1) || (csv->width == 2 && csv->header);
+}
+
+/* Whether most lines have runs of spaces, and as many words as each other. */
+static bool is_aligned(const sample *from)
+{
+    size_t padded = 0, alike = 0, first = 0;
+    for (size_t i = 0; i < from->lines.count; i++) {
+        sf_line line = from->lines.at[i];
+        size_t words = 0;
+        for (sf_line word = {0}; next_word(line, &word);)
+            words++;
+        first = i ? first : words;
+        alike += words == first && words > 1 && !count_bytes(line, ",;|\t");
+        padded += count_bytes(line, " ") >= words || line.start[-1] == ' ';
+    }
+    return padded && alike == from->lines.count;
+}
+
+sf_result detect_csv(const sample *from, guess *out, sf_error *error)
+{
+    if (!from->lines.count)
+        return SF_END;
+    const file_sample *largest = largest_of(from);
+    dialect found = dialect_of(largest->text);
+    const sf_csv *csv = &found.csv;
+    if ((csv->width == 1 || csv->delimiter[0] == ' ') && is_aligned(from))
+        return refuse_with_command(from, "its columns are lined up by runs of spaces",
+                                   "tr -s ' ' | sed 's/^ //; s/ *$//'", error);
+    bool is_ragged = !csv->header && (found.share < 0.9 || csv->width == 1);
+    if ((is_ragged && list_separator(from)) || !is_plausible(from, csv))
+        return SF_END;
+
+    table rows = {.delimiter = csv->delimiter[0], .has_no_header = !csv->header};
+    add_files(&rows, from, largest, csv, out);
+    set_dialect(csv, out);
+    if (!found.is_header_sure)
+        guess_doubt(out, csv->header ? "the first row is taken for a header, but may be a record"
+                                     : "the first row is taken for a record, but may be a header");
+    sf_result result = rows.rows ? add_slots(&rows, out, error)
+                                 : sf_fail(error, SF_DATA, "it has a header, but no records");
+    table_free(&rows);
+    return result;
 }

@@ -1,236 +1,358 @@
-/* Detects the formats whose lines are tokens between white space. */
-#include <stdlib.h>
-#include <string.h>
+/* Lines of bare fields and then tokens with colons. One grammar fits libsvm, name:value and
+ * value:name, so the numbers must tell them apart. */
+#include <float.h>
 
-#include "base/number.h"
-#include "base/text.h"
 #include "daemon/cmd/ctl/init/detect.h"
 #include "daemon/cmd/ctl/init/slots.h"
-#include "format/lines.h"
 
-/* Moves on to the line's next token. */
-static bool next_token(sf_line line, sf_line *token)
-{
-    token->start = token->end ? token->end : line.start;
-    while (token->start < line.end && sf_is_space(*token->start))
-        token->start++;
-    for (token->end = token->start; token->end < line.end && !sf_is_space(*token->end);)
-        token->end++;
-    return token->start < token->end;
-}
+#define MOST_NAMES 1000 /* more are features of one slot, and not a slot each */
 
-/* Moves on to the next line that is neither blank nor a comment. */
-static bool next_line(sf_chunk sample, const char **at, sf_line *line)
-{
-    while (*at < sample.text + sample.bytes) {
-        *line = sf_line_take(at);
-        if (line->start < line->end && *line->start != '#')
-            return true;
-    }
-    return false;
-}
-
-static const char *find(sf_line text, char byte)
-{
-    return memchr(text.start, byte, (size_t)(text.end - text.start));
-}
-
-/* ---- Pairs and triples ---- */
+/* The left of the colons, or the right. */
+typedef struct {
+    size_t words, fractions, ones, large;
+    size_t unsorted; /* lines in which it falls */
+    size_t repeated; /* lines in which it stays the same from one token to the next */
+    json_t *distinct;
+} side_stats;
 
 typedef struct {
-    size_t max_bare;       /* the most tokens without a colon on one line */
-    size_t pairs, triples; /* tokens with one colon, and with more */
-    size_t others;         /* tokens that none of these formats has */
-    size_t descents;       /* indices that do not rise, as libsvm's must */
-    size_t strings[2];     /* non-numbers on the left of the colon, and on the right */
-    json_t *values[2];     /* the sets of distinct texts there */
-    bool has_qid, has_fractional_label;
+    size_t lines, pairs, triples;
+    size_t most_bare, most_tokens;
+    size_t word_labels;
+    size_t flag_first;    /* lines whose first token could be label:weight */
+    size_t stray_first;   /* lines whose first token is out of the order of the others */
+    size_t indented;      /* as scikit-learn writes a line with no label */
+    unsigned first_flags; /* a bit for each of -1, 0 and 1 that a line starts with */
+    bool has_qid;
+    side_stats left, right;
 } token_stats;
 
-static void count_pair(token_stats *tokens, sf_line token, const char *colon, uint64_t *last)
+/* ---- The grammar ---- */
+
+static bool next_token(sf_line line, sf_line *token)
 {
-    sf_line sides[] = {{token.start, colon}, {colon + 1, token.end}};
-    uint64_t index = strtoull(token.start, NULL, 10);
-    if (strncmp(token.start, "qid:", 4) == 0) {
-        tokens->has_qid = true;
+    return next_word(line, token) && *token->start != '#';
+}
+
+/* Its first colon, unless it is a time or a URL. */
+static const char *colon_of(sf_line token)
+{
+    const char *colon = find(token, ':');
+    bool is_url = colon && colon + 1 < token.end && colon[1] == '/';
+    return !colon || is_url || value_of(token, false).kind == TIME ? NULL : colon;
+}
+
+static bool is_qid(sf_line token)
+{
+    return strncmp(token.start, "qid:", 4) == 0;
+}
+
+/* A first field may be several labels, as in 3,7. */
+static bool is_token_line(sf_line line)
+{
+    size_t bare = 0, pairs = 0;
+    for (sf_line token = {0}; next_token(line, &token);) {
+        const char *colon = colon_of(token);
+        sf_line left = {token.start, colon ? colon : token.end};
+        bool is_labels = !colon && !bare && consists_of(token, "," SF_DIGITS);
+        if (colon ? !length_of(left) : pairs > 0)
+            return false;
+        if (count_bytes(left, ",;|\"\1") && !is_labels)
+            return false;
+        *(colon ? &pairs : &bare) += 1;
+    }
+    return pairs > 0;
+}
+
+/* ---- Statistics ---- */
+
+typedef struct {
+    double last;
+    bool has_fallen, has_repeated;
+} side_order;
+
+static void count_side(side_stats *side, side_order *order, sf_line text)
+{
+    value parsed = value_of(text, false);
+    bool is_nan = is_among(text, " nan -nan ");
+    side->words += parsed.kind < WHOLE && !is_nan;
+    side->fractions += parsed.kind > WHOLE || parsed.number < 0 || is_nan;
+    side->ones += parsed.number == 1;
+    side->large += parsed.kind == WHOLE && parsed.number > 1 << FLT_MANT_DIG;
+    order->has_fallen |= parsed.number < order->last;
+    order->has_repeated |= parsed.number == order->last;
+    order->last = parsed.number;
+    json_object_setn_new_nocheck(side->distinct, text.start, length_of(text), json_null());
+}
+
+static void count_first(token_stats *stats, sf_line line)
+{
+    sf_line first = {0}, second;
+    next_token(line, &first);
+    const char *colon = colon_of(first);
+    stats->indented += colon && find((sf_line){line.start - 1, line.start}, ' ');
+    if (!colon) {
+        stats->word_labels += !is_number(first) && !consists_of(first, "," SF_DIGITS);
         return;
     }
-    if (find(sides[1], ':'))
-        tokens->triples++;
-    else
-        tokens->pairs++;
-    tokens->descents += index < *last;
-    *last = index + 1;
-    for (size_t i = 0; i < SF_COUNT(sides); i++) {
-        tokens->strings[i] += value_type_of(sides[i]) == STRINGS;
-        json_object_setn_new_nocheck(tokens->values[i], sides[i].start,
-                                     (size_t)(sides[i].end - sides[i].start), json_null());
+    value label = value_of((sf_line){first.start, colon}, false);
+    if (label.kind == WHOLE && label.number >= -1 && label.number <= 1) {
+        stats->flag_first++;
+        stats->first_flags |= 1U << (int)(label.number + 1);
     }
+    second = first;
+    stats->stray_first += label.kind > WHOLE || *first.start == '+' || *first.start == '-' ||
+                          (next_token(line, &second) && strtod(second.start, NULL) <= label.number);
 }
 
-static void scan_tokens(sf_chunk sample, token_stats *tokens)
+static void count_line(token_stats *stats, sf_line line)
 {
-    sf_line line;
-    for (const char *at = sample.text; next_line(sample, &at, &line);) {
-        uint64_t last = 0;
-        size_t place = 0, bare = 0;
-        for (sf_line token = {0}; next_token(line, &token) && *token.start != '#'; place++) {
-            const char *colon = find(token, ':');
-            tokens->others += !colon && (place > bare || find(token, ',') || find(token, ';'));
-            tokens->has_fractional_label |=
-                !colon && (value_type_of(token) == FLOATS || *token.start == '-');
-            bare += !colon;
+    side_order left = {.last = -DBL_MAX}, right = left;
+    size_t bare = 0, tokens = 0, place = 0;
+    for (sf_line token = {0}; next_token(line, &token); place++) {
+        const char *colon = colon_of(token);
+        bare += !colon;
+        stats->has_qid |= is_qid(token);
+        if (!colon || is_qid(token))
+            continue;
+        tokens++;
+        sf_line rest = {colon + 1, token.end};
+        *(find(rest, ':') ? &stats->triples : &stats->pairs) += 1;
+        count_side(&stats->left, &left, (sf_line){token.start, colon});
+        count_side(&stats->right, &right, rest);
+        if (!place) /* which may be a label */
+            left.last = right.last = -DBL_MAX;
+    }
+    count_first(stats, line);
+    stats->lines++;
+    stats->most_bare = sf_max(stats->most_bare, bare);
+    stats->most_tokens = sf_max(stats->most_tokens, tokens);
+    stats->left.unsorted += left.has_fallen;
+    stats->left.repeated += left.has_repeated;
+    stats->right.unsorted += right.has_fallen;
+}
+
+static size_t distinct(const side_stats *side)
+{
+    return json_object_size(side->distinct);
+}
+
+/* ---- libsvm and libffm ---- */
+
+typedef enum {
+    LABELS,
+    LABEL_WEIGHTS,
+    QIDS,
+    FIELDS,
+    IDS,
+    WEIGHTS,
+} svm_part;
+
+static void put_part(table *rows, svm_part part, const char *start, const char *end)
+{
+    table_put(rows, &rows->columns.at[part], (sf_line){start, end});
+}
+
+static void add_svm_line(table *rows, sf_line line, bool has_fields, bool has_label_weights)
+{
+    for (sf_line token = {0}; next_token(line, &token);) {
+        const char *colon = find(token, ':'), *last = memrchr(token.start, ':', length_of(token));
+        if (token.start == line.start && (!colon || has_label_weights)) {
+            put_part(rows, LABELS, token.start, colon ? colon : token.end);
             if (colon)
-                count_pair(tokens, token, colon, &last);
+                put_part(rows, LABEL_WEIGHTS, colon + 1, token.end);
+        } else if (is_qid(token)) {
+            put_part(rows, QIDS, token.start + 4, token.end);
+        } else if (colon && has_fields == (colon < last)) {
+            if (has_fields)
+                put_part(rows, FIELDS, token.start, colon);
+            put_part(rows, IDS, has_fields ? colon + 1 : token.start, last);
+            put_part(rows, WEIGHTS, last + 1, token.end);
         }
-        tokens->max_bare = sf_max(tokens->max_bare, bare);
     }
+    rows->rows++;
 }
 
-static void prepend_slot(json_t *slots, json_t *slot)
+static sf_result add_svm(const sample *from, const token_stats *stats, bool has_label_weights,
+                         guess *out, sf_error *error)
 {
-    json_array_insert_new(slots, 0, or_exit(slot));
+    static const char *const names[] = {"label", "label_weight", "qid", "fields", "ids", "weights"};
+    bool has_fields = stats->triples > stats->pairs;
+    table rows = {.is_sparse = true};
+    for (svm_part part = LABELS; part <= WEIGHTS; part++)
+        table_add(&rows, span_of(names[part]))->is_list = part >= FIELDS;
+    for (size_t i = 0; i < from->lines.count; i++)
+        add_svm_line(&rows, from->lines.at[i], has_fields, has_label_weights);
+    column *parts = rows.columns.at;
+    parts[WEIGHTS].type = parts[LABEL_WEIGHTS].type = DECLARED_FLOATS;
+    parts[LABEL_WEIGHTS].fill = 1;
+    parts[IDS].type =
+        10 * stats->left.words > stats->pairs + stats->triples ? UNDECLARED : DECLARED_IDS;
+    parts[LABELS].type = parts[FIELDS].type = DECLARED_IDS;
+    for (size_t i = 0; i < parts[LABELS].cells.count; i++) {
+        sf_line label = parts[LABELS].cells.at[i].text;
+        parts[LABELS].split = find(label, ',') ? ',' : parts[LABELS].split;
+        if (value_of(label, false).kind > WHOLE)
+            parts[LABELS].type = DECLARED_FLOATS;
+    }
+
+    column used[SF_COUNT(names)];
+    table present = rows;
+    present.columns.at = used;
+    present.columns.count = 0;
+    for (svm_part part = LABELS; part <= WEIGHTS; part++)
+        if (parts[part].cells.count)
+            used[present.columns.count++] = parts[part];
+    set_key(out->dataset, "format", json_string(has_fields ? "libffm" : "libsvm"));
+    sf_result result = add_slots(&present, out, error);
+    table_free(&rows);
+    return result;
 }
 
-static void add_features(const token_stats *tokens, bool has_fields, json_t *dataset)
+/* XGBoost's label:weight looks like a first feature, but is a flag, or out of order. */
+static bool has_label_weights(const token_stats *stats)
 {
-    set_key(dataset, "format", json_string(has_fields ? "libffm" : "libsvm"));
-    json_t *slots = or_exit(json_pack("[{ss ss} {ss ss}]", "name", "ids", "type", "uint64", "name",
-                                      "weights", "type", "float"));
-    const char *group = has_fields ? "fields" : "qid";
-    const char *label = tokens->has_fractional_label ? "float" : "uint64";
-    if (has_fields || tokens->has_qid)
-        prepend_slot(slots, json_pack("{ss ss}", "name", group, "type", "uint64"));
-    if (tokens->max_bare)
-        prepend_slot(slots, json_pack("{ss ss s[i]}", "name", "label", "type", label, "shape", 1));
-    set_key(dataset, "slots", slots);
+    bool has_both_flags = stats->first_flags & (stats->first_flags - 1);
+    if (stats->indented || stats->left.words || stats->triples > stats->pairs)
+        return false;
+    if (stats->most_bare)
+        return stats->flag_first > 0;
+    return stats->has_qid || (stats->stray_first && !stats->left.unsorted) ||
+           (stats->flag_first == stats->lines && has_both_flags);
 }
 
-static int compare_columns(const void *a, const void *b)
+/* An index is whole and does not repeat. Its weight is often a fraction or 1, and never an id; if
+ * it is none of these, only rising indices speak for libsvm. */
+static bool is_libsvm(const token_stats *stats, bool has_label)
 {
-    const char *one = ((const column_stats *)a)->name, *other = ((const column_stats *)b)->name;
-    int numbers_last = (one[0] <= '9') - (other[0] <= '9');
-    return numbers_last ? numbers_last : strverscmp(one, other);
+    const side_stats *left = &stats->left, *right = &stats->right;
+    size_t rare = stats->pairs / 20;
+    if (right->words > rare || right->large > rare || left->repeated > stats->lines / 2)
+        return false;
+    if (left->words > rare || (!has_label && !stats->indented && !stats->has_qid))
+        return distinct(left) > MOST_NAMES && (right->fractions || right->ones == stats->pairs);
+    if (right->fractions || right->ones == stats->pairs || stats->has_qid)
+        return left->fractions <= stats->lines;
+    return !left->fractions &&
+           (2 * left->unsorted < stats->lines ||
+            (2 * right->ones >= stats->pairs && right->unsorted)) &&
+           (right->unsorted || !left->unsorted);
 }
+
+/* ---- name:value and value:name ---- */
 
 /* Numbered slots that the sample lacks are likely to turn up later. */
-static void fill_gaps(sample_stats *stats)
+static void fill_gaps(table *rows)
 {
-    size_t least = SIZE_MAX, most = 0;
-    for (const column_stats *column = stats->columns.at;
-         column < stats->columns.at + stats->columns.count; column++) {
-        if (!column->name[strspn(column->name, SF_DIGITS)]) {
-            least = sf_min(least, strtoull(column->name, NULL, 10));
-            most = sf_max(most, strtoull(column->name, NULL, 10));
+    size_t least = SIZE_MAX, most = 0, known = rows->columns.count;
+    for (const column *each = rows->columns.at; each < rows->columns.at + known; each++) {
+        if (each->name[0] && consists_of(span_of(each->name), SF_DIGITS)) {
+            least = sf_min(least, strtoull(each->name, NULL, 10));
+            most = sf_max(most, strtoull(each->name, NULL, 10));
         }
     }
-    for (size_t number = least; most - least < 4 * stats->columns.count && number < most;
-         number++) {
-        column_stats *column = sample_stats_numbered(stats, "", number, -1);
-        column_widen(column, INTEGERS);
+    for (size_t number = least; most - least < 4 * known && number < most; number++) {
+        column *each = table_numbered(rows, "", number);
+        each->type = each->cells.count ? UNDECLARED : DECLARED_IDS;
     }
 }
 
-static void add_token(sample_stats *stats, sf_line token, size_t place, bool name_first)
+static void add_token(table *rows, sf_line token, size_t place, bool name_first)
 {
-    const char *colon = name_first ? find(token, ':')
-                                   : memrchr(token.start, ':', (size_t)(token.end - token.start));
-    if (!colon) {
-        column_stats *bare = sample_stats_numbered(stats, "bare_", place, (int64_t)place);
-        sample_stats_add_cell(stats, bare, token);
+    const char *colon = name_first ? find(token, ':') : memrchr(token.start, ':', length_of(token));
+    if (colon) {
+        sf_line left = {token.start, colon}, right = {colon + 1, token.end};
+        table_put(rows, table_find_or_add(rows, name_first ? left : right),
+                  name_first ? right : left);
         return;
     }
-    sf_line left = {token.start, colon}, right = {colon + 1, token.end};
-    column_stats *column = sample_stats_column(stats, name_first ? left : right, -1);
-    if (column)
-        sample_stats_add_cell(stats, column, name_first ? right : left);
+    column *bare = table_numbered(rows, "bare_", place);
+    bare->number = (int64_t)place;
+    bare->is_unnamed = bare->may_be_label = true;
+    table_put(rows, bare, token);
 }
 
-static void add_pairs(sf_chunk sample, bool name_first, json_t *dataset)
+/* Names repeat more than values do, are more often words, and are never fractions. */
+static bool is_name_first(const token_stats *stats)
 {
-    sample_stats stats = {0};
-    sf_line line;
-    for (const char *at = sample.text; next_line(sample, &at, &line);) {
+    const side_stats *left = &stats->left, *right = &stats->right;
+    if (!left->words != !right->words && distinct(left) < 2 * distinct(right))
+        return left->words > 0;
+    if (!left->fractions != !right->fractions)
+        return right->fractions > 0;
+    return distinct(left) <= distinct(right) ||
+           (left->words && !right->words && distinct(left) <= MOST_NAMES);
+}
+
+static sf_result add_pairs(const sample *from, bool name_first, guess *out, sf_error *error)
+{
+    table rows = {.is_sparse = true};
+    for (size_t i = 0; i < from->lines.count; i++) {
+        if (!is_token_line(from->lines.at[i]))
+            continue;
         size_t place = 0;
-        for (sf_line token = {0}; next_token(line, &token); place++)
-            add_token(&stats, token, place, name_first);
-        sample_stats_end_row(&stats);
+        for (sf_line token = {0}; next_token(from->lines.at[i], &token); place++)
+            add_token(&rows, token, place, name_first);
+        rows.rows++;
     }
-    fill_gaps(&stats);
-    if (stats.columns.count)
-        qsort(stats.columns.at, stats.columns.count, sizeof(column_stats), compare_columns);
-    set_key(dataset, "format", json_string(name_first ? "name:value" : "value:name"));
-    add_slots(&stats, dataset);
-    sample_stats_free(&stats);
+    fill_gaps(&rows);
+    table_sort(&rows);
+    if (rows.columns.count)
+        rows.columns.at[0].may_be_label = true;
+    set_key(out->dataset, "format", json_string(name_first ? "name:value" : "value:name"));
+    sf_result result = add_slots(&rows, out, error);
+    table_free(&rows);
+    return result;
 }
 
-bool detect_tokens(sf_chunk sample, json_t *dataset)
+/* ---- Which of them ---- */
+
+/* Its rows have as many tabs each, and pairs in just one cell, below a header or beside an id. */
+static bool is_table(const sample *from, const token_stats *stats)
 {
-    token_stats tokens = {.values = {or_exit(json_object()), or_exit(json_object())}};
-    scan_tokens(sample, &tokens);
-    size_t lefts = json_object_size(tokens.values[0]), rights = json_object_size(tokens.values[1]);
-    json_decref(tokens.values[0]);
-    json_decref(tokens.values[1]);
-    if (tokens.others || tokens.pairs + tokens.triples == 0)
-        return false;
-    bool left_strings = tokens.strings[0] > 0, right_strings = tokens.strings[1] > 0;
-    bool is_libffm = !tokens.pairs && !left_strings;
-    bool is_libsvm = tokens.max_bare && !tokens.descents && !left_strings && !right_strings;
-    /* Names repeat more than values do, and are more often strings. */
-    bool strings_decide = left_strings != right_strings && lefts < 2 * rights;
-    bool name_first = strings_decide ? left_strings : lefts <= rights;
-    if (tokens.max_bare <= 1 && (is_libffm || is_libsvm))
-        add_features(&tokens, is_libffm, dataset);
-    else
-        add_pairs(sample, name_first, dataset);
-    return true;
+    sf_line first = from->lines.at[0], last = from->lines.at[from->lines.count - 1];
+    size_t tabs = count_bytes(first, "\t");
+    bool has_weights = !stats->left.words && stats->right.fractions;
+    return tabs && tabs == count_bytes(last, "\t") &&
+           (!is_token_line(first) || stats->most_tokens == 1 ||
+            (has_weights && (stats->word_labels || stats->most_bare > 1)));
 }
 
-/* ---- MultiSlot ---- */
-
-static bool scan_line(sample_stats *stats, sf_line line)
+static sf_result add_tokens(const sample *from, const token_stats *stats, guess *out,
+                            sf_error *error)
 {
-    size_t slot = 0, known = stats->columns.count;
-    for (sf_line token = {0}; next_token(line, &token); slot++) {
-        uint64_t count;
-        column_stats *column = sample_stats_numbered(stats, "slot", slot, -1);
-        if (sf_parse_id(token.start, token.end, &count) != SF_NUMBER_OK)
-            return false;
-        for (; count; count--) {
-            if (!next_token(line, &token))
-                return false;
-            sample_stats_add_cell(stats, column, token);
-            if (find(token, '.') || (column->type == INTEGERS && find(token, 'e')))
-                column_widen(column, FLOATS);
-        }
-    }
-    sample_stats_end_row(stats);
-    return !known || slot == known;
+    bool is_weighted = has_label_weights(stats);
+    bool may_be_svm = stats->most_bare <= 1 && 20 * stats->word_labels <= stats->lines;
+    bool is_libffm = stats->triples > stats->pairs && !stats->left.words;
+    bool is_svm = may_be_svm && (is_libffm || is_libsvm(stats, stats->most_bare || is_weighted));
+    if (is_libffm && stats->most_tokens == 1) /* a time of day, or 1::2 */
+        return SF_END;
+    if (!stats->left.words && !stats->right.words && !stats->right.fractions &&
+        stats->right.ones < stats->pairs && !stats->has_qid && !stats->left.large &&
+        !stats->right.large)
+        guess_doubt(out,
+                    "whole numbers stand on both sides of the colons, so the \"format\" may be "
+                    "any of libsvm, name:value and value:name");
+    if (is_svm && is_weighted)
+        guess_doubt(out, "each line's first token is taken for label:weight, and not a feature");
+    return is_svm ? add_svm(from, stats, is_weighted, out, error)
+                  : add_pairs(from, is_name_first(stats), out, error);
 }
 
-bool detect_multislot(sf_chunk sample, json_t *dataset)
+sf_result detect_tokens(const sample *from, guess *out, sf_error *error)
 {
-    static const char *const prefixes[] = {"ins_id", "content", "logkey"};
-    sample_stats stats = {.is_positional = true};
-    sf_line line;
-    bool fits = true;
-    for (const char *at = sample.text; fits && next_line(sample, &at, &line);)
-        fits = scan_line(&stats, line);
-    size_t texts = 0;
-    for (size_t i = 0; i < stats.columns.count; i++)
-        texts = stats.columns.at[i].type == STRINGS ? i + 1 : texts;
-    fits = fits && texts <= SF_COUNT(prefixes) && texts < stats.columns.count;
-    if (fits && texts) {
-        set_key(dataset, "prefix", json_array());
-        for (size_t i = 0; i < texts; i++)
-            json_array_append_new(json_object_get(dataset, "prefix"),
-                                  or_exit(json_string(prefixes[i])));
+    token_stats stats = {.left.distinct = or_exit(json_object()),
+                         .right.distinct = or_exit(json_object())};
+    size_t lone_labels = 0;
+    for (size_t i = 0; i < from->lines.count; i++) {
+        if (is_token_line(from->lines.at[i]))
+            count_line(&stats, from->lines.at[i]);
+        else
+            lone_labels += is_number(from->lines.at[i]);
     }
-    sample_stats slots = stats;
-    slots.columns.at += fits ? texts : 0;
-    slots.columns.count -= texts;
-    if (fits)
-        add_slots(&slots, dataset);
-    sample_stats_free(&stats);
-    return fits;
+    bool is_likely = 2 * stats.lines > from->lines.count - lone_labels && !is_table(from, &stats);
+    sf_result result = is_likely ? add_tokens(from, &stats, out, error) : SF_END;
+    json_decref(stats.left.distinct);
+    json_decref(stats.right.distinct);
+    return result;
 }

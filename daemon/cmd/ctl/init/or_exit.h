@@ -25,3 +25,9 @@ static inline void set_key(json_t *object, const char *name, json_t *value)
 {
     exit_unless(json_object_set_new(object, name, value) == 0);
 }
+
+/* Takes over `value`. */
+static inline void append(json_t *array, json_t *value)
+{
+    exit_unless(json_array_append_new(array, value) == 0);
+}

@@ -1,118 +1,195 @@
 #include "daemon/cmd/ctl/init/slots.h"
 
-#include <stdlib.h>
-#include <string.h>
-#include <strings.h>
+#include "daemon/cmd/ctl/ctl.h"
+#include "daemon/cmd/ctl/init/choice.h"
 
-#include "base/text.h"
+typedef struct {
+    const table *table;
+    guess *out;
+    json_t *slots;
+    json_t *names;   /* the set of those that columns have, or slots have been given */
+    json_t *missing; /* the set of words */
+} slot_list;
 
-static bool is_label(const sample_stats *self, const column_stats *column)
+/* ---- Names ---- */
+
+/* Braces stand for a run, in "from" too. */
+static bool can_be_spelt(const char *name)
 {
-    static const char *const names[] = {"label", "click", "clk", "clicked", "show", "y"};
-    bool is_named =
-        column->from >= 0 || (column == self->columns.at && column->rows && !self->has_no_order);
-    for (size_t i = 0; i < SF_COUNT(names); i++)
-        is_named |= strcasecmp(column->name, names[i]) == 0;
-    return is_named && column->type == INTEGERS && !column->has_non_flag &&
-           column->rows == self->rows && column->longest <= 1;
+    json_t *text = json_string(name);
+    json_decref(text);
+    return text && name[0] && !strchr(name, '{');
 }
 
-/* Whole numbers are ids, unless they look like counts and are not named like categories. */
-static bool holds_floats(const sample_stats *self, const column_stats *column)
+static bool can_name_a_slot(const char *name)
 {
-    const char *name = column->name;
-    bool is_numbered = name[0] && name[1] && !name[1 + strspn(name + 1, SF_DIGITS)];
-    if (column->type != INTEGERS || !self->is_tabular || column->split || column->has_large)
-        return column->type == FLOATS;
-    if (is_numbered && (name[0] == 'I' || name[0] == 'C'))
-        return name[0] == 'I';
-    return (column->has_negative || column->rows < self->rows) && !strcasestr(name, "id");
+    return can_be_spelt(name) && name[0] != '@' && strlen(name) < SF_MAX_NAME - sizeof "_values_99";
 }
 
-/* A slot's keys, except its name. */
-static json_t *keys_of(const sample_stats *self, const column_stats *column)
+static json_t *name_slot(slot_list *self, const column *of, const char *suffix)
 {
-    json_t *slot = or_exit(json_object());
-    bool is_float = !is_label(self, column) && holds_floats(self, column);
-    bool is_dense = is_float && !column->split && column->shortest >= column->longest &&
-                    (!self->is_positional || column->rows == self->rows);
-    if (column->from >= 0)
-        set_key(slot, "from", json_integer(column->from));
-    set_key(slot, "type", json_string(is_float ? "float" : "uint64"));
-    if (is_dense || is_label(self, column))
-        set_key(slot, "shape", json_pack("[i]", (int)sf_max(column->longest, 1)));
-    if (is_dense && !self->is_positional)
-        set_key(slot, "default", json_integer(0));
-    if (column->split)
-        set_key(slot, "split", json_stringn(&column->split, 1));
-    if (column->type == STRINGS || (column->type == NO_VALUES && !self->is_positional))
-        set_key(slot, "hash", json_string("xxh3"));
-    return slot;
+    char stem[SF_MAX_NAME], name[2 * SF_MAX_NAME];
+    bool is_usable = can_name_a_slot(of->name);
+    if (is_usable && !suffix[0])
+        return or_exit(json_string(of->name));
+    if (is_usable)
+        snprintf(stem, sizeof stem, "%s%s", of->name, suffix);
+    else
+        snprintf(stem, sizeof stem, "column_%td%s", of - self->table->columns.at, suffix);
+    snprintf(name, sizeof name, "%s", stem);
+    for (int n = 2; json_object_get(self->names, name); n++)
+        snprintf(name, sizeof name, "%s_%d", stem, n);
+    set_key(self->names, name, json_null());
+    return or_exit(json_string(name));
 }
 
-/* The length of a name without its final number; all of it if no range could give that number. */
-static size_t stem_of(const char *name)
+/* ---- Slots ---- */
+
+static void add_slot(slot_list *self, const slot_source *from)
 {
-    size_t end = strlen(name), stem = end;
-    while (stem && end - stem < 6 && strchr(SF_DIGITS, name[stem - 1]))
-        stem--;
-    return name[stem] == '0' && name[stem + 1] ? end : stem;
+    const column *of = from->column;
+    json_t *name = name_slot(self, of, from->side == SF_PAIR_VALUE ? "_values" : "");
+    json_t *slot = or_exit(json_pack("{so}", "name", name));
+    bool is_renamed = strcmp(json_string_value(name), of->name) != 0;
+    if (of->is_unnamed || !can_be_spelt(of->name))
+        set_key(slot, "from", json_integer(of->number));
+    else if (is_renamed)
+        set_key(slot, "from", json_string(of->name));
+
+    choice made = choose(from);
+    json_t *summary = is_renamed && of->name[0] ? json_sprintf("%s, from '%s'", made.summary,
+                                                               excerpt_of(span_of(of->name)).text)
+                                                : json_string(made.summary);
+    append(self->out->choices, json_pack("{sO so ss*}", "name", name, "choice", summary, "doubt",
+                                         made.doubt[0] ? made.doubt : NULL));
+    exit_unless(json_object_update_new(slot, made.keys) == 0);
+    json_object_update_new(self->missing, made.missing);
+    append(self->slots, slot);
 }
 
-static bool follows(const char *before, const char *name)
+static bool is_blank(const column *of)
 {
-    size_t stem = stem_of(name);
-    return name[stem] && stem == stem_of(before) && before[stem] &&
-           strncmp(before, name, stem) == 0 &&
-           strtol(before + stem, NULL, 10) + 1 == strtol(name + stem, NULL, 10);
+    for (size_t i = 0; i < of->cells.count; i++)
+        if (length_of(of->cells.at[i].text))
+            return false;
+    return true;
 }
 
-static json_t *name_of_range(const char *first, const char *last)
+static sf_result add_column(slot_list *self, slot_source from, sf_error *error)
 {
-    int stem = (int)stem_of(first);
-    return or_exit(first == last
-                       ? json_string(first)
-                       : json_sprintf("%.*s{%s..%s}", stem, first, first + stem, last + stem));
-}
-
-static json_t *ranges_of(const sample_stats *self, bool with_keys)
-{
-    json_t *ranges = or_exit(json_array());
-    const column_stats *end = self->columns.at + self->columns.count, *last;
-    for (const column_stats *first = self->columns.at; first < end; first = last + 1) {
-        json_t *keys = keys_of(self, first);
-        for (last = first; last + 1 < end && follows(last->name, last[1].name); last++) {
-            json_t *next = keys_of(self, last + 1);
-            bool is_alike = json_equal(keys, next);
-            json_decref(next);
-            if (with_keys && !is_alike)
-                break;
-        }
-        json_t *range = name_of_range(first->name, last->name);
-        if (with_keys) {
-            range = or_exit(json_pack("{so}", "name", range));
-            json_object_update(range, keys);
-        }
-        exit_unless(json_array_append_new(ranges, range) == 0);
-        json_decref(keys);
+    const column *of = from.column;
+    if (!of->name[0] && of->number >= 0 && is_blank(of)) {
+        guess_doubt(self->out, "left out column %td, which has no name and no values",
+                    (ptrdiff_t)of->number);
+        return SF_OK;
     }
-    return ranges;
+    if (!can_be_spelt(of->name) && of->number < 0) {
+        guess_doubt(self->out,
+                    "left out '%s': no slot can read a name that is empty, has a brace, or is not "
+                    "UTF-8",
+                    excerpt_of(span_of(of->name)).text);
+        return SF_OK;
+    }
+    from.layout = layout_of(self->table, of, from.decimal_comma);
+    if (from.layout.is_surely_grouped)
+        return sf_fail(error, SF_DATA,
+                       "the column '%s' has '%s', a number with thousands marks, which are not "
+                       "read: save the numbers without them",
+                       of->name, excerpt_of(from.layout.grouped).text);
+    if (from.layout.has_pairs) {
+        from.side = SF_PAIR_KEY;
+        from.hint = ID;
+        add_slot(self, &from);
+        from.side = SF_PAIR_VALUE;
+        from.hint = QUANTITY;
+    }
+    add_slot(self, &from);
+    return SF_OK;
 }
 
-void add_slots(const sample_stats *stats, json_t *dataset)
+/* ---- The table as a whole ---- */
+
+/* Where nothing has a name and the many categories are text, as in Criteo, numbers are counts. */
+static bool has_counts(const table *from)
 {
+    size_t texts = 0;
+    for (const column *each = from->columns.at; each < from->columns.at + from->columns.count;
+         each++) {
+        bool has_word = false;
+        for (size_t i = 0; !has_word && i < each->cells.count; i++)
+            has_word = value_of(each->cells.at[i].text, false).kind == WORD;
+        texts += has_word;
+    }
+    return from->has_no_header && texts >= 10 && 2 * texts > from->columns.count;
+}
+
+/* "missing" holds for all columns, and NA is also Namibia. */
+static void doubt_missing_text(const slot_list *self, const column *of)
+{
+    const cell *lost = NULL;
+    size_t words = 0, others = 0;
+    for (const cell *each = of->cells.at; each < of->cells.at + of->cells.count; each++) {
+        value_kind kind = value_of(each->text, false).kind;
+        bool is_lost = json_object_getn(self->missing, each->text.start, length_of(each->text));
+        words += kind == WORD && !is_lost;
+        others += kind > WORD;
+        if (is_lost && !lost && (kind > NULL_WORD || is_among(each->text, " na none ")))
+            lost = each;
+    }
+    if (lost && words > others)
+        guess_doubt(self->out, "'%s' is listed in \"missing\", but may be a value in '%s'",
+                    excerpt_of(lost->text).text, excerpt_of(span_of(of->name)).text);
+}
+
+static void set_missing(const slot_list *self)
+{
+    if (!json_object_size(self->missing))
+        return;
     const char *word;
-    json_t *nothing;
-    if (stats->decimal_comma)
-        set_key(dataset, "decimal", json_string(","));
-    if (stats->missing)
-        set_key(dataset, "missing", json_array());
-    json_object_foreach (stats->missing, word, nothing)
-        json_array_append_new(json_object_get(dataset, "missing"), or_exit(json_string(word)));
-    set_key(dataset, "slots", ranges_of(stats, true));
+    json_t *nothing, *words = or_exit(json_array());
+    json_object_foreach (self->missing, word, nothing)
+        append(words, json_string(word));
+    set_key(self->out->dataset, "missing", words);
+    for (size_t i = 0; i < self->table->columns.count; i++)
+        doubt_missing_text(self, &self->table->columns.at[i]);
 }
 
-json_t *column_names_of(const sample_stats *self)
+static bool set_decimal(const table *from, guess *out)
 {
-    return ranges_of(self, false);
+    const cell *evidence = find_decimal_comma(from);
+    if (evidence)
+        set_key(out->dataset, "decimal", json_string(","));
+    if (evidence && (from->delimiter != ';' || has_thousands_marks(evidence->text)))
+        guess_doubt(out, "the comma in '%s' is taken for a decimal mark",
+                    excerpt_of(evidence->text).text);
+    return evidence != NULL;
+}
+
+sf_result add_slots(const table *from, guess *out, sf_error *error)
+{
+    slot_list self = {.table = from,
+                      .out = out,
+                      .slots = or_exit(json_array()),
+                      .names = or_exit(json_object()),
+                      .missing = or_exit(json_object())};
+    const column *end = from->columns.at + from->columns.count;
+    for (const column *each = from->columns.at; each < end; each++)
+        json_object_set_new(self.names, each->name, json_null());
+    slot_source source = {.table = from, .decimal_comma = set_decimal(from, out)};
+    bool numbers_are_counts = has_counts(from);
+    if (numbers_are_counts)
+        guess_doubt(out, "whole numbers are taken for counts, since the categories are text");
+    sf_result result = SF_OK;
+    for (const column *each = from->columns.at; result == SF_OK && each < end; each++) {
+        source.column = each;
+        source.hint = numbers_are_counts && !each->may_be_label ? QUANTITY : hint_of(each->name);
+        result = add_column(&self, source, error);
+    }
+    set_missing(&self);
+    set_key(out->dataset, "slots", merge_runs(self.slots));
+    out->records = from->rows;
+    json_decref(self.slots);
+    json_decref(self.names);
+    json_decref(self.missing);
+    return result;
 }

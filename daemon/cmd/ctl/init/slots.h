@@ -1,11 +1,9 @@
-/* Chooses slots from a sample's statistics. Rows beyond the sample must load too, so in doubt a
- * slot gets the type that accepts more. Like slots with consecutive names merge, as in C{1..26}. */
+/* Gives each column of a table its slots, under names that a config allows. */
 #pragma once
 
-#include "daemon/cmd/ctl/init/sample_stats.h"
+#include "daemon/cmd/ctl/init/guess.h"
+#include "daemon/cmd/ctl/init/table.h"
 
-/* Sets the dataset's "slots", and its "decimal" and "missing" if the sample needs them. */
-void add_slots(const sample_stats *stats, json_t *dataset);
-
-/* For the dataset's "columns". */
-json_t *column_names_of(const sample_stats *self);
+/* Sets the dataset's "slots", and its "decimal" and "missing" if the table needs them. Fails if a
+ * column's numbers would be misread. */
+sf_result add_slots(const table *from, guess *out, sf_error *error);

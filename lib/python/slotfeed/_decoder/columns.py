@@ -200,20 +200,22 @@ def heads(path: str) -> Iterator[tuple[str, str]]:
 
 
 def follow(column: Column, path: str) -> Column | None:
+    """A reading of the path that leads only to nulls is taken last: JSON's absent keys are such."""
     if not path:
         return column
-    inner = flatten(column)
+    inner, empty = flatten(column), None
     for name, rest in heads(path):
         found = None
         if pa.types.is_struct(inner.type) and (field := named(inner.type, name)) is not None:
             found = follow(field_of(inner, field), rest)
         elif pa.types.is_map(inner.type) and name in ("keys", "values"):
             found = follow(side_of_map(inner, name), rest)
-        if found:
+        if found and not pa.types.is_null(found.type):
             return found
+        empty = empty or found
     if pa.types.is_map(inner.type):
-        return entry_of_map(inner, path)
-    return inner_lengths(column) if path == "lengths" else None
+        return empty or entry_of_map(inner, path)
+    return (inner_lengths(column) if path == "lengths" else None) or empty
 
 
 def leaves(column: Column) -> Iterator[Column]:

@@ -123,7 +123,7 @@ class JsonLines:
             batch = batch if batch.schema == schema else read(text, schema)
         except pa.ArrowInvalid:  # The large numbers were written as floats.
             batch = read(text, schema := schema_for(batch, self._paths, is_exact=False))
-        self._schema = schema
+        self._schema = None if "" in self._paths else schema  # Which would hide new keys.
         return batch
 
     def batches(self, lines: Lines, first: int, end: int) -> Iterator[Any]:
