@@ -91,6 +91,12 @@ def test_thousands_marks_are_not_taken_for_a_list(site, name, cells):
     assert f"'{cells[1]}', a number with thousands marks" in message
 
 
+@pytest.mark.parametrize("number", ["(0.5)", "0.5-", "\u22120.5", "\uff11\uff0e\uff15"])
+def test_a_typeset_number_is_neither_hashed_nor_missing(site, number):
+    message = refusal(site, site.write("a", with_column("x", ["1.5"] * 30 + [number])))
+    assert f"'{number}', a number in a form that is not read" in message
+
+
 def test_the_offset_that_it_advises_keeps_times_apart(site):
     found = init(site, with_column("timestamp", ["1700000001.25", "1700000002.5"]))
     offset = re.search(r'float32 .* "offset": (-\d+)', found.report)[1]

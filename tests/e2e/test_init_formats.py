@@ -67,6 +67,9 @@ FORMATS = {
     "a header above words": ("user,colour\nann,red\nbob,blue\n", {"header": True}, {}),
     "titles": ("Clicks by day\nMade on,Monday,\n\nclick,uid,n\n1,5,2\n0,6,2\n", {}, TABLE),
     "a repeated header": ("click,uid\n1,5\nclick,uid\n0,6\n", {}, TABLE),
+    "a NUL that pads a cell": ("click,uid,city\n1,5,Oslo\0\n0,6,Rome\n", {}, TABLE),
+    "a first record with no number": ("a,b,c\nNA,,x\n1,5,y\n0,6,z\n", {}, {"b": [[], [5], [6]]}),
+    "a header that starts like ORC": ("ORCID,click,uid\n7,1,5\n8,0,6\n", {}, TABLE),
     "one column": ("uid\n5\n6\n", {"header": True}, {"uid": [[5], [6]]}),
     "text that starts like zlib": ("x y\n5 1\n6 0\n", {"delimiter": " "}, {"x": [[5], [6]]}),
     "adjacency lists": (
@@ -142,6 +145,7 @@ UNREADABLE = {
     "Vowpal Wabbit": ("1 |a x1 y2 |b z:0.5\n-1 |a x2 |b w\n", "Vowpal Wabbit.* pipe command"),
     "its tags": ("1 2.0 'first| x:1 y\n", "Vowpal Wabbit"),
     "a JSON array": ('[\n {"a": 1},\n {"a": 2}\n]\n', "one JSON document"),
+    "Python's dictionaries": ("{'a': 1}\n{'a': 2}\n", "Python's dictionaries"),
     "Git LFS": ("version https://git-lfs.github.com/spec/v1\nsize 12\n", "Git LFS"),
     "a web page": ("<!DOCTYPE html>\n<p>404</p>\n", "HTML"),
     "a workbook": (b"PK\3\4\0\0", "workbook"),
@@ -163,6 +167,7 @@ NEED_A_COMMAND = {
     "UTF-16": ("click,uid\n1,5\n0,6\n".encode("utf-16"), TABLE),
     "bzip2": (bz2.compress(b"click,uid\n1,5\n0,6\n"), TABLE),
     "runs of spaces": ("click  uid\n    1    5\n    0    6\n", TABLE),
+    "units or types": ("Clicks\nclick,uid\n-,int\n1,5\n0,6\n", TABLE),
     "commas between them": ("1,0,301:5,302:7,302:8\n2,1,301:6,302:7\n", {"302": [[7, 8], [7]]}),
     "Ali-CCP": (
         "1,0,k1,2,301\x025\x031.0\x01302\x027\x030.5\n2,1,k2,1,301\x026\x031.0\n",

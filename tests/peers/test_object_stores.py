@@ -5,8 +5,11 @@ import json
 import os
 import sys
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from harness import epoch, numbered
+from init_runs import init_files
 from object_store import SECRET, ObjectStore, as_gcs, dropped, refusal
 
 import slotfeed
@@ -48,6 +51,14 @@ def test_folders_and_globs_are_listed(site, store):
     assert epoch(daemon.reader("ctr")) == [0, 1, 2, 3, 2, 3, 0, 1]
     (facts,) = daemon.status()["passes"]
     assert (facts["file_count"], facts["file_bytes"]) == (4, 2 * sum(map(len, data.values())))
+
+
+def test_init_describes_a_folder_of_parquet(site, store):
+    pq.write_table(pa.table({"click": [1], "item_id": [7.0]}), site.folder / "a")
+    store.put("table/day=3/part-0.parquet", (site.folder / "a").read_bytes())
+    store.put("table/_SUCCESS", b"")
+    found = init_files(site, "s3://logs/table").columns
+    assert found == {"click": [[1]], "item_id": [[7]], "day": [[3]]}
 
 
 @pytest.mark.parametrize("through_fsspec", [False, True])

@@ -39,18 +39,20 @@ static sf_result describe(const sample *from, json_t **description, sf_error *er
 }
 
 /* Mostly the values decide, as in CSV: pandas writes ids as doubles, and JSON has times as text.
- * But float32 is no type for ids, and text that has only digits so far may have letters later. */
+ * But float32 is no type for ids, and a writer keeps digits as text to keep their zeros. */
 static declared_type type_of(const column *of, const char *stored)
 {
-    size_t values = 0, wholes = 0;
+    size_t values = 0, wholes = 0, padded = 0;
     for (size_t i = 0; i < of->cells.count; i++) {
-        value_kind kind = value_of(of->cells.at[i].text, false).kind;
+        sf_line text = of->cells.at[i].text;
+        value_kind kind = value_of(text, false).kind;
         values += kind > NULL_WORD;
         wholes += kind == WHOLE;
+        padded += kind == WHOLE && length_of(text) > 1 && *text.start == '0';
     }
     name_hint hint = hint_of(of->name);
     if (strcmp(stored, "text") == 0)
-        return wholes == values && hint != LABEL && hint != QUANTITY ? DECLARED_TEXT : UNDECLARED;
+        return wholes == values && padded ? DECLARED_TEXT : UNDECLARED;
     if (strcmp(stored, "integer") == 0)
         return values ? UNDECLARED : hint == QUANTITY ? DECLARED_FLOATS : DECLARED_IDS;
     if (strcmp(stored, "float") != 0 && (values || strcmp(stored, "double") != 0))

@@ -211,6 +211,13 @@ sf_result detect_csv(const sample *from, guess *out, sf_error *error)
     bool is_ragged = !csv->header && (found.share < 0.9 || csv->width == 1);
     if ((is_ragged && list_separator(from)) || !is_plausible(from, csv))
         return SF_END;
+    size_t units = line_of_units(largest->text, csv);
+    if (units) {
+        char command[32];
+        snprintf(command, sizeof command, "sed %zud", units);
+        return refuse_with_command(from, "the row below its header has units or types", command,
+                                   error);
+    }
 
     table rows = {.delimiter = csv->delimiter[0], .has_no_header = !csv->header};
     add_files(&rows, from, largest, csv, out);

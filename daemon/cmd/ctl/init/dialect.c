@@ -242,3 +242,28 @@ dialect dialect_of(sf_line text)
     find_header(text, &self);
     return self;
 }
+
+/* It has no number, and stands above several columns of numbers, one of them with a word. */
+size_t line_of_units(sf_line text, const sf_csv *csv)
+{
+    row_reader reader = {.csv = csv, .rest = text};
+    column_vote *columns = or_exit(calloc(csv->width, sizeof *columns));
+    bool may_be_units = csv->header && first_row(&reader) && next_row(&reader) &&
+                        is_full_width(&reader) && !count_cells(&reader.row, TIME, NON_FINITE);
+    size_t line = count_bytes((sf_line){text.start, reader.line.start}, "\n") + 1;
+    for (size_t i = 0; may_be_units && i < csv->width; i++)
+        columns[i].first = reader.row.cells.at[i];
+    for (size_t rows = 0; may_be_units && rows < ROWS && next_row(&reader); rows++)
+        for (size_t i = 0; is_full_width(&reader) && i < csv->width; i++)
+            add_cell(&columns[i], reader.row.cells.at[i]);
+    size_t numeric = 0, words = 0;
+    for (const column_vote *each = columns; may_be_units && each < columns + csv->width; each++) {
+        if (each->cells < 2 || each->numbers < each->cells)
+            continue;
+        numeric++;
+        words += value_of(each->first, false).kind == WORD && !count_bytes(each->first, SF_DIGITS);
+    }
+    free(columns);
+    free(reader.row.cells.at);
+    return numeric > 1 && words ? line : 0;
+}

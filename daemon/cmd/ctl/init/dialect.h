@@ -23,3 +23,6 @@ typedef struct {
 } dialect;
 
 dialect dialect_of(sf_line text);
+
+/* The number of the line below the header if that has units or types, and no record. Else 0. */
+size_t line_of_units(sf_line text, const sf_csv *csv);

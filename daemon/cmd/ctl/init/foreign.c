@@ -7,6 +7,7 @@
 
 #define HEAD_BYTES 4096
 #define NUL "\x7F" /* stands for a zero byte, which a pattern cannot have */
+#define CONTROL "[\4-\10\16-\31]"
 #define PAIR "[A-Za-z0-9_]+:[A-Za-z0-9_.+-]+"
 
 /* The first that matches the start of a file counts. */
@@ -22,7 +23,8 @@ static const struct {
     {"^PK\3\4", "it is a zip archive or a workbook: unpack it, or save the sheet as CSV", NULL},
     {"^Obj\1", "it is Avro: write it as Parquet", NULL},
     {"^\x93NUMPY", "it is a NumPy array: write it as Parquet or CSV", NULL},
-    {NUL, "it is binary, and in no format that init knows", NULL},
+    {"^[^\n]*" NUL "|" NUL ".*" CONTROL "|" CONTROL ".*" NUL, /* a NUL alone may pad a cell */
+     "it is binary, and in no format that init knows", NULL},
     {"^[[:space:]]*<(!doctype|html|\\?xml)", "it is HTML or XML, as a failed download may be",
      NULL},
     {"^%%?MatrixMarket", "it is a Matrix Market file, which is for a dataset's \"graph\"", NULL},

@@ -75,6 +75,22 @@ static bool is_blank(const column *of)
     return true;
 }
 
+/* A number among numbers that would be hashed with them, or taken for missing. */
+static const cell *find_typeset_number(const slot_source *from)
+{
+    const cell *found = NULL;
+    const cell_list *cells = &from->column->cells;
+    size_t numbers = 0;
+    for (const cell *each = cells->at; each < cells->at + cells->count; each++) {
+        value_kind kind = value_of(each->text, from->decimal_comma).kind;
+        numbers += kind >= WHOLE;
+        if (kind == WORD && !is_typeset_number(each->text))
+            return NULL;
+        found = found || kind != WORD ? found : each;
+    }
+    return numbers && from->hint != ID && !from->column->type ? found : NULL;
+}
+
 static sf_result add_column(slot_list *self, slot_source from, sf_error *error)
 {
     const column *of = from.column;
@@ -90,6 +106,12 @@ static sf_result add_column(slot_list *self, slot_source from, sf_error *error)
                     excerpt_of(span_of(of->name)).text);
         return SF_OK;
     }
+    const cell *typeset = find_typeset_number(&from);
+    if (typeset)
+        return sf_fail(error, SF_DATA,
+                       "the column '%s' has '%s', a number in a form that is not read: save it "
+                       "in ASCII, with any minus in front",
+                       of->name, excerpt_of(typeset->text).text);
     from.layout = layout_of(self->table, of, from.decimal_comma);
     if (from.layout.is_surely_grouped)
         return sf_fail(error, SF_DATA,

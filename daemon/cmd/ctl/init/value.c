@@ -89,6 +89,31 @@ bool has_thousands_marks(sf_line text)
     return false;
 }
 
+static bool is_full_width_number(sf_line text)
+{
+    const char *at = text.start;
+    while (at + 3 <= text.end && memcmp(at, "\xEF\xBC", 2) == 0 && (uint8_t)at[2] >= 0x8B &&
+           (uint8_t)at[2] <= 0x99) /* from the plus to the nine */
+        at += 3;
+    return at == text.end;
+}
+
+bool is_typeset_number(sf_line text)
+{
+    static const struct {
+        const char *before, *after;
+    } negatives[] = {{"(", ")"}, {"", "-"}, {"\u2212", ""}, {"\u2013", ""}};
+    for (size_t i = 0; i < SF_COUNT(negatives); i++) {
+        size_t before = strlen(negatives[i].before), after = strlen(negatives[i].after);
+        if (length_of(text) > before + after &&
+            memcmp(text.start, negatives[i].before, before) == 0 &&
+            memcmp(text.end - after, negatives[i].after, after) == 0 &&
+            is_number((sf_line){text.start + before, text.end - after}))
+            return true;
+    }
+    return length_of(text) && is_full_width_number(text);
+}
+
 /* ---- Names ---- */
 
 /* Moves on to the next run of letters, which in camelCase also ends at a capital. */

@@ -34,6 +34,10 @@ static inline bool is_number(sf_line text)
 /* Whether it is digits in groups of three, as 1,234.75 and 1.234,75 and 1 234 are. */
 bool has_thousands_marks(sf_line text);
 
+/* Whether it is a number as a ledger or a word processor has it: (1.5), 1.5-, with U+2212 for a
+ * minus, or in full-width digits. */
+bool is_typeset_number(sf_line text);
+
 /* What a column's name says of its whole numbers. */
 typedef enum {
     NO_HINT,
