@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import sys
 from datetime import date
 from decimal import Decimal
 
@@ -153,3 +154,23 @@ def test_the_file_that_is_damaged_is_named(site):
     site.write("in/a", parquet({"click": [1]}))
     site.write("in/b", parquet({"click": [1]})[:-9])
     assert "in/b: cannot read it as Parquet" in refusal(site, "in")
+
+
+def test_columns_that_share_a_name_are_refused(site):
+    path = site.write("a", parquet(pa.table([[1], [2]], names=["x", "x"])))
+    assert "several columns are named 'x'" in refusal(site, path)
+    path = site.write("a", parquet({"a": [{"b": 1}], "a.b": [2]}))
+    assert "are named 'a.b'" in refusal(site, path)
+
+
+def test_lines_that_are_nearly_json_get_their_cause(site):
+    causes = {
+        '{"a": 1}\r{"a": 2}': "carriage return",
+        '{"a": NaN}': "NaN and Infinity are not JSON",
+        '{"a": 1,}': "no comma before",
+    }
+    text = "\n".join([*causes, '{"a": 3}'])
+    keys = {"format": "jsonl", "python": sys.executable, "max_bad_lines": 3}
+    (file,) = site.configure(text, slots=[{"name": "a"}], **keys).check()["files"]
+    for bad, cause in zip(file["bad_lines"], causes.values(), strict=True):
+        assert cause in bad["reason"]

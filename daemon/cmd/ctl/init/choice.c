@@ -130,6 +130,8 @@ static void choose_time(const chooser *self)
     set(self, "type", json_string("uint64"));
     set(self, "unit", json_string(unit));
     say(self, "times, in %s", unit);
+    if (self->found.has_time_before_1970 || self->found.least < 0)
+        doubt(self, "times before 1970 are negative, and wrap around 2^64");
 }
 
 static void choose_float(const chooser *self)

@@ -191,7 +191,8 @@ static sf_result add_svm(const sample *from, const token_stats *stats, bool has_
     parts[LABELS].type = parts[FIELDS].type = DECLARED_IDS;
     for (size_t i = 0; i < parts[LABELS].cells.count; i++) {
         sf_line label = parts[LABELS].cells.at[i].text;
-        parts[LABELS].split = find(label, ',') ? ',' : parts[LABELS].split;
+        if (find(label, ','))
+            parts[LABELS].split = ',';
         if (value_of(label, false).kind > WHOLE)
             parts[LABELS].type = DECLARED_FLOATS;
     }

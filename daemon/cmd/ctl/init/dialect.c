@@ -63,7 +63,7 @@ typedef struct {
 
 static void measure(sf_line text, delimiter_score *score)
 {
-    size_t widths[ROWS], cells = 0, pure = 0;
+    size_t widths[ROWS] = {0}, cells = 0, pure = 0;
     row_reader reader = {.csv = &score->csv, .rest = text};
     for (score->rows = score->alike = 0; score->rows < ROWS && next_row(&reader); score->rows++) {
         widths[score->rows] = reader.row.fault ? 0 : reader.row.cells.count;

@@ -34,8 +34,10 @@ static bool is_numeric_word(sf_line word)
 static void add_value(profile *self, sf_line text, value parsed)
 {
     self->values++;
-    if (parsed.kind == TIME)
+    if (parsed.kind == TIME) {
         self->second_digits = sf_max(self->second_digits, digits_of_fraction(text));
+        self->has_time_before_1970 |= strncmp(text.start, "1970", 4) < 0;
+    }
     if (parsed.kind == WORD)
         self->numeric_words += is_numeric_word(text);
     if (parsed.kind < WHOLE)

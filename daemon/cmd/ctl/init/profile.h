@@ -14,6 +14,7 @@ typedef struct {
     double least, most;
     bool has_padded_number; /* 007 */
     bool words_have_digits;
+    bool has_time_before_1970;
     size_t second_digits; /* the most in a time's fraction */
 
     /* The set of words that stand for a missing value. NULL if they are too many, or not UTF-8. */

@@ -19,7 +19,7 @@ static inline size_t length_of(sf_line text)
 
 static inline const char *find(sf_line text, char byte)
 {
-    return memchr(text.start, byte, length_of(text));
+    return text.start ? memchr(text.start, byte, length_of(text)) : NULL;
 }
 
 static inline bool is_same(sf_line one, sf_line other)

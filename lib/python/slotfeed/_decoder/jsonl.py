@@ -76,6 +76,12 @@ def reason_for(line: bytes, failure: str) -> str:
     if shown[:1] != b"{" or shown == b"{":
         failure = "a line must be one JSON object; for other JSON, a pipe_command such as "
         failure += "jq -c '.[]' or jq -c . makes such lines"
+    elif b"\r" in shown:
+        failure = "the line holds a carriage return: lines must end in LF or CRLF"
+    elif "Invalid" in failure and re.search(rb"[:,[] *-?(NaN|Infinity) *[],}]", shown):
+        failure = "NaN and Infinity are not JSON: write null"
+    elif re.search(rb", *[]}]$", shown):
+        failure = "JSON has no comma before a closing bracket"
     failure = re.sub(r"^JSON parse error: | in row \d+$", "", failure)
     return f"{failure[:300]} (line: {shown[:60].decode(errors='replace')!r})"
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from .columns import Column, ReadError, follow, leaves, top_of
+from .columns import Column, ReadError, follow, leaves, named, top_of
 from .frames import UNITS, as_stored
 from .jobs import FAILURES, open_file
 from .jsonl import JsonLines, Lines
@@ -102,6 +102,8 @@ def cells_of(array: Any) -> list[str]:
 def columns_of(batch: Any) -> Iterator[Column]:
     """A list of lists is flattened, so its inner lengths follow it."""
     top = top_of(batch.schema)
+    for name in batch.schema.names:
+        named(top.type, name)  # Which refuses a repeated one.
     for column in leaves(top):
         yield column
         name = f"{column.name}.lengths"
@@ -137,7 +139,10 @@ class Description:
 
     def add(self, batch: Any) -> set[str]:
         """Returns its columns' names. As in a load, case counts only where it must."""
-        columns = {column.name: column for column in columns_of(batch)}
+        columns: dict[str, Column] = {}
+        for column in columns_of(batch):
+            if columns.setdefault(column.name, column) is not column:
+                raise ReadError(f"several columns or their parts are named '{column.name}'")
         others = {name.lower(): name for name in self.columns if name not in columns}
         names = set()
         for name, column in columns.items():
