@@ -3,6 +3,7 @@
 
 #include "base/core.h"
 
+typedef uint8_t sf_u8x32 __attribute__((vector_size(32), aligned(1), may_alias));
 typedef uint16_t sf_u16x8 __attribute__((vector_size(16), aligned(1), may_alias));
 typedef uint32_t sf_u32x4 __attribute__((vector_size(16), aligned(1), may_alias));
 typedef uint32_t sf_u32x8 __attribute__((vector_size(32), aligned(1), may_alias));

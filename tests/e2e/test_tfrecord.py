@@ -137,6 +137,34 @@ def test_an_empty_step_does_not_shift_a_paired_list(site):
     ]
 
 
+def test_integers_of_every_length_and_features_of_every_size(site):
+    rng = random.Random(1)
+    values = [[2**bits - less] for bits in range(64) for less in (0, 1)] + [[2**64 - 1]]
+    values += [[rng.getrandbits(rng.randint(1, 64)) for _ in range(n % 40)] for n in range(400)]
+    names = ["a", "a name of more than sixteen bytes"]
+    payloads = [example(dict.fromkeys(names, each), {"s": [each, each]}) for each in values]
+    site.write("part", records(payloads))
+    site.configure(files="part", format="tfrecord", slots=[{"name": n} for n in [*names, "s"]])
+    assert [*site.columns().values()] == [values, values, [each * 2 for each in values]]
+
+
+def test_a_feature_list_gives_the_lengths_of_its_steps(site):
+    payloads = [
+        example({}, {"a": [[1, 2], [], [3]]}),
+        example({"a": [4]}),
+        example({}, {"a": [[0], [0]]}) + example({}, {"a": [[5, 6, 7]]}),
+        example({"a.lengths": [9.0]}, {"a": [[8]]}),  # a feature of that name wins
+        example({}, {"a": [[8]], "a.lengths": [[9]]}),
+    ]
+    lengths = {"name": "n", "from": "a.lengths"}
+    site.write("part", records(payloads))
+    site.configure(files="part", format="tfrecord", slots=[lengths])
+    wanted = {"n": [[2, 0, 1], [], [3], [9], [9]]}
+    assert site.columns() == wanted
+    site.configure(files="part", format="tfrecord", slots=[lengths, {"name": "a", "default": 0}])
+    assert site.columns() == wanted | {"a": [[1, 2, 3], [4], [5, 6, 7], [8], [8]]}
+
+
 def test_a_string_keeps_its_bytes_beside_an_empty_one(site):
     payloads = [example({"a": [b" x\n"]}), example({"a": [b"", b" x\n", b"x"]})]
     slots = [{"name": "a", "hash": "farmhash"}]
@@ -162,13 +190,17 @@ GOOD = example({"a": [1]})
         (records([b"plain text"]), "the record is not a tf.Example"),
         (records([field(1, entry("a", field(2, field(1, b"abc"))))]), "is not a tf.Example"),
         (records([field(1, entry("a", field(3, field(1, b"\x80"))))]), "is not a tf.Example"),
+        (
+            records([field(1, entry("a", field(3, field(1, b"\x80" * 10 + b"1"))))]),
+            "not a tf.Example",
+        ),
         (records([example({}, {"a": [[1], [b"2"]]})]), "feature 'a': its steps differ in type"),
         (records([example({"a": [1]}, {"a": [[2]]})]), "feature 'a': it is in both the context"),
         (records([example({"a": [0.5]})]), "slot 'a': '0.5' is not an id"),
         (records([example({"a": [2.0**24]})]), "slot 'a': '16777216' is not an id: it was rounded"),
         (records([example({"a": [b"cat"]})]), 'for words, set the slot\'s "hash"'),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_bad_record_is_named_and_costs_only_itself(site, bad, reason):
     content = records([GOOD] * 70) + bad + records([example({"a": [2]})])

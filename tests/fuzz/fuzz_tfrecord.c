@@ -10,6 +10,7 @@ static const char datasets[] =
     "\"examples\": {\"format\": \"tfrecord\", \"slots\": ["
     "  {\"name\": \"a\", \"modulo\": 7, \"default\": 1},"
     "  {\"name\": \"b\", \"type\": \"float\"},"
+    "  {\"name\": \"b.lengths\"},"
     "  {\"name\": \"h\", \"from\": \"c\", \"hash\": \"farmhash\"},"
     "  {\"name\": \"x\", \"from\": [\"a\", \"c\"], \"hash\": \"xxh32\", \"split\": \"|\"}]},"
     "\"keyed\": {\"like\": \"examples\", \"prefix\": [{\"name\": \"ins_id\", \"from\": \"c\"}]}"

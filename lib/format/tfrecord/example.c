@@ -84,23 +84,37 @@ static bool read_entry(sf_line entry, sf_named_feature *feature)
     return entry.start != NULL;
 }
 
-bool sf_example_next(sf_example *example, sf_named_feature *feature)
+bool sf_example_next_map(sf_example *example)
 {
-    for (field each;;) {
-        while (example->entries.start != example->entries.end) {
-            if (!take_field(&example->entries, &each))
-                return malformed(&example->rest);
-            if (each.tag != MESSAGE(1))
-                continue;
-            feature->is_list = example->in_lists;
-            return read_entry(each.bytes, feature) || malformed(&example->rest);
-        }
+    for (field each; example->entries.start == example->entries.end;) {
         if (!take_field(&example->rest, &each))
             return false;
         if (each.tag == MESSAGE(1) || each.tag == MESSAGE(2))
             example->entries = each.bytes;
         example->in_lists = each.tag == MESSAGE(2);
     }
+    return true;
+}
+
+bool sf_example_next_entry(sf_example *example, sf_named_feature *feature)
+{
+    feature->is_list = example->in_lists;
+    for (field each; take_field(&example->entries, &each);) {
+        if (each.tag != MESSAGE(1))
+            continue;
+        if (read_entry(each.bytes, feature))
+            return true;
+        malformed(&example->entries);
+    }
+    return example->entries.start ? false : malformed(&example->rest);
+}
+
+bool sf_example_next(sf_example *example, sf_named_feature *feature)
+{
+    while (sf_example_next_map(example))
+        if (sf_example_next_entry(example, feature))
+            return true;
+    return false;
 }
 
 bool sf_feature_list_next(sf_line *steps, sf_line *feature)

@@ -31,6 +31,11 @@ typedef struct {
 /* False at the end. */
 bool sf_example_next(sf_example *example, sf_named_feature *feature);
 
+/* Its two parts, for a caller that takes some `entries` itself: the first moves on until there are
+ * some, and the second takes one of them. */
+bool sf_example_next_map(sf_example *example);
+bool sf_example_next_entry(sf_example *example, sf_named_feature *feature);
+
 /* Takes the next Feature of a FeatureList. False at the end. */
 bool sf_feature_list_next(sf_line *steps, sf_line *feature);
 
