@@ -75,6 +75,7 @@ sf_result sf_input_file_open(sf_input_file *input, const sf_input_file_spec *spe
                    .fd = -1,
                    .version = file->version,
                    .python = load_spec->python,
+                   .downloaded = &input->downloaded,
                    .download = load_spec->download,
                    .command = load_spec->command,
                    .directory = load_spec->directory,
@@ -83,6 +84,7 @@ sf_result sf_input_file_open(sf_input_file *input, const sf_input_file_spec *spe
                    .is_binary = framing.is_binary,
                    .is_plain = framing.is_plain,
                    .tracker = &input->tracker},
+        .opened.st_size = (off_t)file->bytes,
         .pattern = file->pattern,
         .streaming = spec->streaming,
         .tracker = sf_tracker_of(spec->pool, SF_BUFFERS),
@@ -149,8 +151,9 @@ static sf_result read_in_order(sf_input_file *input, sf_chunk_buffer *text, sf_r
 static void update_progress(sf_input_file *input, sf_result result, sf_read_result *out)
 {
     int fd = input->origin.fd;
-    uint64_t position =
-        result == SF_END || fd < 0 ? size_of(input) : (uint64_t)lseek(fd, 0, SEEK_CUR);
+    uint64_t position = fd < 0 ? input->downloaded : (uint64_t)lseek(fd, 0, SEEK_CUR);
+    if (result == SF_END)
+        position = size_of(input);
     position = sf_max(sf_min(position, size_of(input)), input->position);
     out->stored = position - input->position;
     input->position = position;

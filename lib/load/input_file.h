@@ -19,7 +19,8 @@ typedef struct {
 typedef struct {
     const sf_load_spec *load_spec;
     sf_source_spec origin;
-    struct stat opened; /* of a local file; else zeros */
+    struct stat opened;  /* of a remote file, only the size, or 0 */
+    uint64_t downloaded; /* see sf_source_spec */
     size_t pattern;
     bool streaming;
     sf_tracker tracker;      /* of what reading in order takes: text, decompressors and processes */

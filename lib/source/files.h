@@ -13,7 +13,7 @@ typedef struct {
     char *version; /* see objects.h; NULL unless a store listed it */
     bool remote;   /* and so of unknown size, unless it has a version */
     uint64_t bytes;
-    uint64_t stamp; /* see sf_file_stamp; or a hash of the version */
+    uint64_t stamp; /* see sf_file_stamp; of a remote file, its version's hash or 0 */
     uint64_t inode;
     size_t pattern; /* the index of the pattern that matched it */
     size_t place;   /* its index among the list's `places` */

@@ -58,7 +58,7 @@ sf_result sf_stream_fingerprint(const sf_files *files, const sf_load_spec *spec,
         const sf_file *file = &files->list.at[i];
         hash_markers(&place, file->place, hash);
         if (file->remote)
-            *hash = XXH64(file->path, strlen(file->path), *hash);
+            *hash = XXH64(file->path, strlen(file->path), *hash ^ file->stamp);
         else
             SF_TRY(hash_file_ends(files, i, hash, error));
     }

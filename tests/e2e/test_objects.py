@@ -85,6 +85,27 @@ def test_a_reload_reads_again_only_if_a_version_has_changed(site, stand_in):
     assert daemon.reader("ctr").pass_id != first
 
 
+def test_progress_counts_an_objects_bytes(site, stand_in):
+    site.environment["BEFORE_PRINTING"] = f"head -c 9 a; {GATE}; exec tail -c +10 a"
+    daemon = site.serve(files="store://x/a")
+    until(lambda: daemon.status()["passes"][0]["file_bytes_read"] == 9)
+    site.write("go", "")
+    assert epoch(daemon.reader("ctr")) == [0, 1, 2]
+    assert daemon.status()["passes"][0]["file_bytes_read"] == len(numbered(3))
+
+
+def test_a_streams_fingerprint_covers_the_versions(site, stand_in):
+    def fingerprint(tag):
+        site.environment["TAG"] = tag
+        daemon = site.serve(files="store://x/a", mode="stream")
+        daemon.find("ctr").wait()
+        found = daemon.status()["passes"][0]["fingerprint"]
+        site.stop()
+        return found
+
+    assert fingerprint(":1") == fingerprint(":1") != fingerprint(":2")
+
+
 def test_a_graph_is_read_from_a_store(site, stand_in):
     site.write("edges", "1\t2\n2\t3\n")
     graph = {"edges": {"u2u": {"files": "store://b/edges"}}, "meta_path": "u2u"}
