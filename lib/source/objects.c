@@ -100,7 +100,7 @@ typedef struct {
     sf_source source;
     sf_source *process;
     uint64_t bytes, position;
-    uint64_t *downloaded; /* see sf_source_spec */
+    uint64_t *downloaded; /* or NULL */
 } object_source;
 
 static sf_result read_object(sf_source *source, char *into, size_t room, size_t *got,
@@ -126,20 +126,19 @@ static void close_object(sf_source *source)
     free(object);
 }
 
-sf_result sf_stack_object(const sf_source_spec *origin, sf_source **source, sf_error *error)
+sf_result sf_stack_object(const sf_store_options *how, const char *url, const char *version,
+                          uint64_t *downloaded, sf_source **source, sf_error *error)
 {
     object_source *object = malloc(sizeof *object);
     if (!object)
         return sf_fail_memory(error);
     *object = (object_source){.source = {.read = read_object, .close = close_object, .ready = -1},
-                              .bytes = strtoull(origin->version, NULL, 10),
-                              .downloaded = origin->downloaded};
+                              .bytes = strtoull(version, NULL, 10),
+                              .downloaded = downloaded};
     *source = &object->source;
-    char *words[] = {"print_object", (char *)origin->path, (char *)origin->version, NULL};
-    sf_python run = {.python = origin->python,
-                     .directory = origin->directory,
-                     .role = "download",
-                     .arguments = words};
+    char *words[] = {"print_object", (char *)url, (char *)version, NULL};
+    sf_python run = {
+        .python = how->python, .directory = how->directory, .role = "download", .arguments = words};
     SF_TRY(sf_stack_python(run, NULL, &object->process, error));
     object->source.ready = object->process->ready;
     return SF_OK;

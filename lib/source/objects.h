@@ -2,7 +2,8 @@
  * An object's version is its size, then a colon and a digest of its ETag and time if it has any. */
 #pragma once
 
-#include "source/source.h"
+#include "memory/tracker.h"
+#include "source/byte_source.h"
 
 /* What such a process takes: Python, pyarrow and the ranges that it reads ahead. */
 #define SF_STORE_BYTES (128 * SF_MIB)
@@ -38,6 +39,7 @@ sf_result sf_objects_next(sf_object_listing *listing, sf_object *object, sf_erro
 /* Whether the version changes with the content, and not only with the size. */
 bool sf_object_version_is_strong(const char *version);
 
-/* Opens the bytes of `origin`'s object, on a `*source` that is NULL. It fails before it gives any
- * byte of another version. */
-sf_result sf_stack_object(const sf_source_spec *origin, sf_source **source, sf_error *error);
+/* Opens an object's bytes, on a `*source` that is NULL. It fails before it gives any byte of
+ * another version. Unless it is NULL, `*downloaded` follows how many have come. */
+sf_result sf_stack_object(const sf_store_options *how, const char *url, const char *version,
+                          uint64_t *downloaded, sf_source **source, sf_error *error);

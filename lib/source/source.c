@@ -101,8 +101,10 @@ static sf_result stack_all(const sf_source_spec *origin, sf_source **source, sf_
                           .directory = origin->directory,
                           .path = origin->path,
                           .input = origin->fd};
+    sf_store_options store = {.python = origin->python, .directory = origin->directory};
     if (origin->version)
-        SF_TRY(sf_stack_object(origin, source, error));
+        SF_TRY(sf_stack_object(&store, origin->path, origin->version, origin->downloaded, source,
+                               error));
     else if (origin->fd < 0)
         SF_TRY(sf_stack_command("download_command", download, NULL, source, error));
     else if (codec != SF_PLAIN || !(origin->command || origin->plugin))
