@@ -13,6 +13,7 @@ struct sf_decoding {
     sf_decoding_spec spec;
     sf_decoder_job job;  /* it owns the input */
     sf_decoder *decoder; /* NULL until there is one */
+    bool is_in_store;    /* then a failure that the decoder reports may pass too */
     uint64_t retries;
     uint64_t rows;      /* that this decoder has given */
     uint64_t delivered; /* that any has */
@@ -50,9 +51,9 @@ static sf_result write_input(sf_decoding *self, const sf_file_split *split, sf_b
 {
     const sf_format_spec *format_spec = &self->spec.load_spec->format_spec;
     const sf_file *file = self->spec.file;
-    bool is_in_store = split->part.count && split->part.fd < 0;
+    self->is_in_store = split->part.count && split->part.fd < 0;
     if (!add_word(words, "", sf_format_of(format_spec)->name) || !add_word(words, "", file->path) ||
-        !add_word(words, "", is_in_store ? file->version : "") ||
+        !add_word(words, "", self->is_in_store ? file->version : "") ||
         !add_number(words, "", split->part.number) || !add_number(words, "", split->part.count) ||
         !sf_decoding_name_columns(format_spec->mapping, words))
         return sf_fail_memory(error);
@@ -129,7 +130,7 @@ sf_result sf_decoding_read(sf_decoding *self, bool is_needed, sf_file_split *spl
     if (!self->decoder)
         SF_TRY(begin_attempt(self, is_needed, error));
     sf_result result = next_frame(self, is_needed, split, error);
-    if (result != SF_DATA || !self->decoder->is_busy)
+    if (result != SF_DATA || !(self->decoder->is_busy || self->is_in_store))
         return result;
     if (self->retries == self->spec.load_spec->retries) {
         if (self->retries)

@@ -3,33 +3,16 @@
 import gzip
 import json
 import os
-import sys
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from harness import epoch, numbered
 from init_runs import init_files
-from object_store import SECRET, ObjectStore, as_gcs, dropped, refusal
+from object_store import SECRET, as_gcs, dropped, refusal
 
 import slotfeed
 from slotfeed._decoder.store import RANGE_BYTES
-
-
-@pytest.fixture(scope="module")
-def server():
-    made = ObjectStore()
-    yield made
-    made.server.shutdown()
-
-
-@pytest.fixture
-def store(server, site):
-    server.reset()
-    site.environment = {k: v for k, v in os.environ.items() if not k.startswith(("AWS", "GOOGLE"))}
-    site.environment |= server.environment() | {"SLOTFEED_PYTHON": sys.executable}
-    yield server
-    assert {request.method for request in server.requests} <= {"GET", "HEAD"}
 
 
 def in_three_ranges(start):

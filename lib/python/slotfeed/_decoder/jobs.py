@@ -92,7 +92,12 @@ class Tables:
             ) as file:
                 table = kind(file, job.fd < 0, earlier)
                 self._last = {key: table}
-                yield from self._frames_of(job, table, file.size())
+                frames = self._frames_of(job, table, file.size())
+                if job.version:
+                    from .store import each_checked
+
+                    frames = each_checked(frames, job.path, job.version)
+                yield from frames
         except FAILURES as failure:
             raise ReadError(f"cannot read it as {kind.title}: {failure}") from None
 
@@ -129,6 +134,10 @@ def serve() -> None:
                 channel.send(frame)
         except ReadError as error:
             failure = str(error).strip()
+            if version:
+                from .store import redact
+
+                failure = redact(failure)
         if fd >= 0:
             os.close(fd)
         channel.end_job(failure)

@@ -9,12 +9,15 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 import pyarrow as pa
 
 from .filesystems import file_system
 from .listing import expand
 from .prefetch import prefetch
+
+T = TypeVar("T")
 
 RANGE_BYTES = 4 << 20
 RANGES_AT_ONCE = 4  # SF_STORE_BYTES allows for these
@@ -75,6 +78,13 @@ def open_object(url: str, version: str) -> Iterator[pa.NativeFile]:
         file = file_system(url).open(url)
     with file, checked(url, version):
         yield file
+
+
+def each_checked(items: Iterator[T], url: str, version: str) -> Iterator[T]:
+    """For what is decoded from an open object and used at once, as a stream's records are."""
+    for item in items:
+        check_version(url, version)
+        yield item
 
 
 @exiting_on_failure()
