@@ -7,11 +7,23 @@
 _Static_assert(SF_MAX_LINE_BYTES <= INT32_MAX, "ISA-L takes a length as an int");
 _Static_assert(SF_TFRECORD_HEADER <= SF_HEAD_BYTES, "is_plain sees a whole header");
 
+/* ISA-L 2.30's AVX-512 kernel returns with the vector registers' upper halves in use. The next SSE
+ * instruction, and the next AVX one after it, would each stall for longer than the checksum took.
+ */
+static void clear_upper_halves(void)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx"))
+        __asm__ volatile("vzeroupper");
+#endif
+}
+
 bool sf_tfrecord_data_is_sound(sf_line data)
 {
     uint32_t stored;
     memcpy(&stored, data.end, sizeof stored);
     uint32_t crc = ~crc32_iscsi((uint8_t *)data.start, (int)(data.end - data.start), UINT32_MAX);
+    clear_upper_halves();
     return stored == (crc >> 15 | crc << 17) + MASK_DELTA;
 }
 
