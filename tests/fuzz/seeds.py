@@ -6,8 +6,14 @@ import struct
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+import pyarrow as pa
 from tfrecord_writer import example
+
+from slotfeed._decoder.columns import Selection
+from slotfeed._decoder.frames import END, Frame, frame_of
 
 LINES = b"1 7\n2 18446744073709551615 -1\r\n\n0\n"
 
@@ -82,19 +88,30 @@ def slots(*kinds: int) -> bytes:
     return struct.pack("<H", sum(kind << 3 * place for place, kind in enumerate(kinds)) << 1)
 
 
-def column_frame() -> bytes:
-    """Two rows of text, doubles and integers."""
-    tokens = struct.pack("<IIQ2I4I8s", 0, 2, 8, 1, 1, 0, 2, 2, 7, b"\n7\nab|c\n")
-    reals = struct.pack("<IIQ2I2d", 3, 2, 0, 1, 1, 0.5, 3)
-    wholes = struct.pack("<IIQ2I2q", 1, 2, 0, 2, 0, 1, 9)
-    body = reals + wholes + tokens
-    return struct.pack("<4sIQ", b"SLAB", 2, 16 + len(body)) + body
+def arrow_frames(**columns: Any) -> bytes:
+    """From the decoder's own writer: a frame of those columns, a bad line, and the end."""
+    batch = pa.record_batch(columns)
+    rows = frame_of(batch, Selection(("=a", "=b", "=c")).columns(batch.schema, ""))
+    rows.mark_blank(np.arange(len(batch)) == 2)
+    frames = rows, Frame.of_bad_line("why"), Frame(0, kind=END)
+    return b"".join(part for frame in frames for part in frame.parts())
 
+
+ARROW_FRAMES = [
+    arrow_frames(a=[1, None, -1], b=[0.5, 3, None], c=["7", " ab|c", None]),
+    arrow_frames(
+        a=pa.array([[1, None], [], None, [9]], pa.list_(pa.uint16())),
+        b=pa.array([1, 2, None, 4], pa.timestamp("ms")),
+        c=pa.array(["ab", None, "", "ab"]).dictionary_encode(),
+    ),
+    arrow_frames(a=["1", "2"], b=[None, None], c=[[b"x", b""], [b""]]),
+]
 
 EXAMPLES = [
     example({"a": [1, -2, 300], "b": [0.5], "c": [b"x|y", b""]}),
     example({"a": [b"17"], "c": [b"z"]}, {"b": [[1.5], [], [2.0, 3.0]]}),
     example({"b": [3], "c": [b"z"]}, {"a": [[], [4]]}, packed=False),
+    *[example({"a": [2**63, 7], "b": [0.5, 2.0], "c": [b"word"]})] * 3,  # for the fast path
 ]
 
 SEEDS = {
@@ -113,7 +130,7 @@ SEEDS = {
         b"\x031 0:5:1 2:7:-.5\n",
         b"\x041 id 1 7 0\n1 id 0 2 3 4\n",
     ],
-    "fuzz_parquet": [b"\0" + column_frame() * 2],
+    "fuzz_arrow": [bytes([choice]) + each for choice in range(3) for each in ARROW_FRAMES],
     "fuzz_tfrecord": [
         bytes([choice]) + b"".join(bytes([len(each)]) + each for each in EXAMPLES)
         for choice in (1, 2)
