@@ -12,6 +12,14 @@ from harness import BUILD, SANITIZED, Site  # noqa: E402
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "unsanitized: does not apply to sanitized programs")
+    config.addinivalue_line(
+        "markers", "timed: needs prompt scheduling, so `make test` runs it alone"
+    )
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Parallel processes must agree on the tests' names, and an archive's bytes hold the time."""
+    return argname if isinstance(val, bytes) else None
 
 
 def pytest_collection_modifyitems(config, items):
@@ -22,6 +30,8 @@ def pytest_collection_modifyitems(config, items):
 
 def pytest_sessionfinish(session):
     """Prints each skipped test or file with its reason. In CI, any of them fails the run."""
+    if hasattr(session.config, "workerinput"):  # A worker of xdist's has passed its reports on.
+        return
     terminal = session.config.pluginmanager.get_plugin("terminalreporter")
     skipped = terminal.stats.get("skipped", [])
     if not skipped:

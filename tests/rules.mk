@@ -7,6 +7,8 @@
 PIP = $(VENV)/bin/pip install --quiet --disable-pip-version-check
 RUN = PYTHONPATH=$(abspath $(BUILD)/python):$(CURDIR)/tests SLOTFEED_BUILD=$(abspath $(BUILD))
 PYTEST = $(RUN) $(VENV)/bin/python -m pytest -q
+# Tests often wait, so there is one more job than there are cores.
+JOBS = $$(($$(nproc) + 1))
 
 $(VENV)/base.ok: tests/requirements.txt | $(BUILD)/packages.ok
 	$(PYTHON) -m venv $(VENV)
@@ -108,7 +110,8 @@ test-smoke: all $(BUILD)/tests/extended-slotfeedd $(VENV)/base.ok
 
 test: $(TEST_PROGRAMS) $(VENV)/base.ok
 	@$(MAKE) --no-print-directory test-unit
-	$(PYTEST) tests/e2e
+	$(PYTEST) tests/e2e -m 'not timed' --numprocesses $(JOBS) --maxprocesses 8 --dist loadfile
+	$(PYTEST) tests/e2e -m timed
 
 test-peers: $(TEST_PROGRAMS) relocatable $(VENV)/peers.ok
 	$(PYTEST) tests/peers
@@ -139,8 +142,10 @@ soak: all $(VENV)/base.ok
 
 # Python cannot host a sanitizer's runtime well, so it keeps the plain extension, and the daemon,
 # slotfeedctl, the C example and the unit tests are what run sanitized.
+# A report needs only line numbers, and full debug information is a third of the time to build.
+SANITIZED_CFLAGS ?= -O1 -g1
 SANITIZED_PROGRAMS = bin/slotfeedd bin/slotfeedctl $(HELPERS)
-sanitized = $(MAKE) --no-print-directory BUILD=$(BUILD)/$(1) SANITIZE=$(2) CFLAGS='-O1 -g' \
+sanitized = $(MAKE) --no-print-directory BUILD=$(BUILD)/$(1) SANITIZE=$(2) CFLAGS='$(SANITIZED_CFLAGS)' \
             $(addprefix $(BUILD)/$(1)/,$(SANITIZED_PROGRAMS)) test-unit && \
             SLOTFEED_SANITIZED=$(abspath $(BUILD)/$(1)) $(PYTEST) $(3)
 
@@ -157,17 +162,17 @@ test-tsan: $(TEST_PROGRAMS) $(VENV)/base.ok
 test-packages-and-peers: test-packages
 	@$(MAKE) --no-print-directory test-peers
 
-# Whole, the sanitizers take half an hour. So here ASan skips the tests that are only about size, and
-# TSan takes those in which threads meet.
+# Whole, the sanitizers take half an hour. So here ASan skips the tests that are only about size,
+# Python code or slotfeed-exchange, and TSan takes those in which threads meet.
 e2e = $(patsubst %,tests/e2e/test_%.py,$(1))
-test-all: export ASAN_TESTS = tests/e2e $(addprefix --ignore ,$(call e2e,large_configs many_files))
+test-all: export ASAN_TESTS = tests/e2e $(addprefix --ignore ,$(call e2e,large_configs many_files \
+                              demo launchers layers manual))
 test-all: export TSAN_TESTS = $(call e2e,passes reader streams remote cache grouping keys tables \
                                          working_sets walks device observing log)
 
-# Parts run side by side, the longest first, and each prints when it has ended. They often wait, so
-# there is one more than there are cores.
+# Parts run side by side, the longest first, and each prints when it has ended.
 test-all: $(TEST_PROGRAMS) $(VENV)/peers.ok $(BUILD)/tools.ok
-	@$(MAKE) --no-print-directory --output-sync=recurse -j$$(($$(nproc) + 1)) SOAK='--events 300' \
+	@$(MAKE) --no-print-directory --output-sync=recurse -j$(JOBS) SOAK='--events 300' \
 	    test-packages-and-peers test-asan test-tsan fuzz test-releases soak
 comma = ,
 
@@ -183,8 +188,8 @@ $(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(BUILD)/obj/tests/fuzz/suppor
 fuzzers: $(addprefix $(BUILD)/,$(FUZZERS))
 
 # The allocation limit is just above the 2 GiB window that a zstd archive may ask for.
-fuzz: $(VENV)/base.ok $(BUILD)/tools.ok
-	@$(MAKE) --no-print-directory BUILD=$(BUILD)/fuzz CC=clang NVCC= CFLAGS='-O1 -g' \
+fuzz: all $(VENV)/base.ok $(BUILD)/tools.ok
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/fuzz CC=clang NVCC= CFLAGS='$(SANITIZED_CFLAGS)' \
 	    SANITIZE=fuzzer-no-link,address,undefined fuzzers
 	$(RUN) $(VENV)/bin/python tests/fuzz/seeds.py $(BUILD)/fuzz/corpus
 	@cd $(BUILD)/fuzz && for each in $(FUZZERS); do \
@@ -200,7 +205,7 @@ TIDY_NODES ?= 225000
 SOURCES = $(shell find daemon docs gpu lib proto tests -name '*.[ch]' -o -name '*.cu')
 TIDIED = $(patsubst %,$(BUILD)/tidy/%.ok,$(filter-out gpu/abi_check.c,$(filter %.c,$(SOURCES))))
 
-$(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(SOURCES)) $(MESSAGES) | $(BUILD)/tools.ok
+$(BUILD)/tidy/%.ok: % .clang-tidy tests/.clang-tidy $(filter %.h,$(SOURCES)) $(MESSAGES) | $(BUILD)/tools.ok
 	@clang-tidy --quiet $< -- $(LANGUAGE) $(PYTHON_INCLUDE) $(MPI_INCLUDE) \
 	    -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES) 2>/dev/null
 	@mkdir -p $(@D) && touch $@

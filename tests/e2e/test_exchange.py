@@ -236,6 +236,7 @@ def test_a_daemon_that_dies_in_the_commit_is_brought_up_to_the_rest(hosts):
 
 
 @pytest.mark.parametrize("mishap", ["kill", "cut"])
+@pytest.mark.timed
 def test_a_dead_rank_or_a_cut_link_ends_it_in_time_and_it_can_be_run_again(linked_hosts, mishap):
     daemons = linked_hosts.serve(*UNEVEN)
     command = linked_hosts.cutting(1) if mishap == "cut" else "kill -KILL $PPID"

@@ -54,6 +54,7 @@ def test_a_count_of_four_billion_allocates_nothing(site):
     assert peak() - before < 64 << 20
 
 
+@pytest.mark.timed
 def test_a_hung_reader_is_evicted_and_its_pass_freed_but_a_slow_one_is_not(site):
     daemon = site.serve(numbered(10_000), {"idle_timeout": 2})
     hung = iter(daemon.reader("ctr", 1))
@@ -70,6 +71,7 @@ def test_a_hung_reader_is_evicted_and_its_pass_freed_but_a_slow_one_is_not(site)
     assert epoch(slow) == list(range(taken, 10_000))
 
 
+@pytest.mark.timed
 def test_a_trainer_that_waits_for_a_stream_is_not_idle_but_one_that_asks_for_nothing_is(site):
     keys = {"mode": "stream", "pipe_command": f"{GATE}; cat"}
     daemon = site.serve(numbered(3), {"idle_timeout": 1}, **keys)

@@ -51,6 +51,7 @@ def test_status_counts_each_file_while_it_loads_and_names_a_slow_command(site):
         ("pack", {}, {"batch_size": 500_000, "tail": "pad"}),
     ],
 )
+@pytest.mark.timed
 def test_status_names_the_stage_that_a_trainer_waits_for(site, stage, keys, options):
     daemon = site.serve(numbered(50_000), {"threads": 1}, **keys)
     reader = daemon.reader("ctr", **{"batch_size": 1} | options)
@@ -75,6 +76,7 @@ def test_status_names_the_stage_that_a_trainer_waits_for(site, stage, keys, opti
         trainer.join()
 
 
+@pytest.mark.timed
 def test_top_shows_rates_and_a_slow_trainer(site):
     daemon = site.serve(numbered(10_000))
     batches = iter(daemon.reader("ctr", 1))

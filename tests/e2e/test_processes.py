@@ -50,6 +50,7 @@ def frozen_reader(site, daemon):
     return reader
 
 
+@pytest.mark.timed
 def test_a_waiting_trainer_hears_of_the_daemons_death_within_a_second(site):
     daemon = site.serve(numbered(100))
     reader = frozen_reader(site, daemon)
@@ -63,6 +64,7 @@ def test_a_waiting_trainer_hears_of_the_daemons_death_within_a_second(site):
     assert len(epoch(site.start().reader("ctr"))) == 100  # The restart needs no clean-up.
 
 
+@pytest.mark.timed
 def test_closing_a_reader_ends_a_wait_in_another_thread(site):
     reader = frozen_reader(site, site.serve(numbered(100)))
     with ThreadPoolExecutor() as pool:
@@ -73,6 +75,7 @@ def test_closing_a_reader_ends_a_wait_in_another_thread(site):
     site.process.send_signal(signal.SIGCONT)
 
 
+@pytest.mark.timed
 def test_ctrl_c_ends_any_wait_and_loses_nothing(site):
     daemon = site.serve(numbered(100))
     batches = iter(frozen_reader(site, daemon))
@@ -88,6 +91,7 @@ def test_ctrl_c_ends_any_wait_and_loses_nothing(site):
 
 
 @pytest.mark.unsanitized  # TSan has a thread of its own that polls.
+@pytest.mark.timed
 def test_an_idle_daemon_with_full_rings_never_wakes(site):
     daemon = site.serve(numbered(100))
     readers = [daemon.reader("ctr", 1) for _ in range(3)]

@@ -98,6 +98,7 @@ def test_a_stalled_command_times_out_and_is_retried(site):
     assert site.configure(GOOD, pipe_command=once, timeout=1, retries=9).dump()[0]["size"] == 1
 
 
+@pytest.mark.timed
 def test_a_slow_command_is_not_stalled(site):
     slow = 'while read -r line; do echo "$line"; sleep .05; done'
     assert site.configure(numbered(60), pipe_command=slow, timeout=2).dump()[1]["size"] == 28
@@ -133,6 +134,7 @@ def test_hung_commands_do_not_keep_another_dataset_from_loading(site):
     assert stuck.records == 5
 
 
+@pytest.mark.timed
 def test_a_free_command_goes_to_the_dataset_that_has_fewest(site):
     command = 'echo NAME >> marks; until [ -e "$SLOTFEED_FILE.go" ]; do sleep .01; done; cat'
     datasets = {
@@ -153,6 +155,7 @@ def test_a_free_command_goes_to_the_dataset_that_has_fewest(site):
     assert [each.records for each in loads] == [9, 9]
 
 
+@pytest.mark.timed
 def test_a_load_that_waits_for_other_datasets_commands_says_so(site):
     gated = {"slots": SLOTS, "pipe_command": f"touch began; {GATE}; cat"}
     daemon = site.serve(top={"max_commands": 1, "datasets": {"a": gated, "b": gated}})

@@ -143,6 +143,7 @@ def test_a_file_that_changes_is_refused_until_it_is_loaded_again(site):
     assert len(epoch(daemon.reader(daemon.load("ctr")))) == 6
 
 
+@pytest.mark.timed
 def test_an_endless_command_is_held_back_is_no_stall_and_ends_with_its_reader(site):
     command = f"echo $$ > pid; exec yes '{GOOD.strip()}'"
     daemon = serve(site, "", {"memory_limit": "16MiB"}, pipe_command=command, timeout=2)
@@ -176,6 +177,7 @@ def test_a_lagging_rank_holds_no_one_for_ever_and_loses_nothing(site, laggard):
     assert laggard == "is late" or until(lambda: "1 ranks have lagged" in site.log())
 
 
+@pytest.mark.timed
 def test_ranks_that_pause_together_stay_together(site):
     daemon = serve(site, BIG, pipe_command=f"{GATE}; {COUNTED}", max_rank_wait=1, **SMALL_BUFFER)
     ranks = [daemon.reader("ctr", 4000, rank=r, world=2, entries=64 if r else 4) for r in (0, 1)]

@@ -122,7 +122,7 @@ def test_the_deb(site):
 
 def pip_install(site, what):
     output(sys.executable, "-m", "venv", venv := site.folder / "venv")
-    output(venv / "bin/pip", "install", what, cwd=site.folder, CFLAGS="-O1")  # It builds sooner.
+    output(venv / "bin/pip", "install", what, cwd=site.folder, CFLAGS="-O0")  # It builds sooner.
     run_main_job(site, venv / "bin", venv / "bin/python")
     return venv
 
