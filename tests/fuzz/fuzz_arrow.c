@@ -1,5 +1,11 @@
 /* One byte, and then Arrow frames, as a decoder or a client might send them. */
+#include <string.h>
+
+#include "format/arrow/frame.h"
 #include "support.h"
+
+#define COLUMNS 3
+#define MOST_NULLS 4096
 
 static const char datasets[] =
     "{\"datasets\": {"
@@ -16,9 +22,29 @@ static const char datasets[] =
     "  {\"name\": \"h\", \"from\": \"c\", \"hash\": \"farmhash\", \"modulo\": 9}]}"
     "}}";
 
+/* Nulls take no bytes, so a short frame may hold millions. The daemon's pool bounds those, but
+ * there is none here. */
+static bool has_many_nulls(const uint8_t *data, size_t size)
+{
+    struct {
+        sf_frame frame;
+        sf_frame_column columns[COLUMNS];
+    } head;
+    for (size_t at = 1; at + sizeof head <= size; at += head.frame.bytes) {
+        memcpy(&head, data + at, sizeof head);
+        if (!sf_frame_size(&head.frame))
+            break;
+        for (size_t i = 0; head.frame.kind == SF_FRAME_ROWS && i < COLUMNS; i++)
+            if (head.columns[i].type == SF_ARROW_NULL && head.columns[i].count > MOST_NULLS)
+                return true;
+    }
+    return false;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static struct config *kept;
-    check_dataset(datasets, &kept, data, size);
+    if (!has_many_nulls(data, size))
+        check_dataset(datasets, &kept, data, size);
     return 0;
 }

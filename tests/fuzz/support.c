@@ -50,7 +50,9 @@ sf_block *parse_block(const sf_schema *schema, const void *text, size_t bytes,
                            .is_first = true};
     const sf_format_ops *format = sf_format_of(format_spec);
     sf_format_file file = {.spec = format_spec};
-    if (format->read_header && format->read_header(&file, &split, true, &error) != SF_OK)
+    bool is_decoded = format->flags & SF_FORMAT_DECODED; /* then `text` is frames, and no file */
+    if (format->read_header && !is_decoded &&
+        format->read_header(&file, &split, true, &error) != SF_OK)
         split = (sf_file_split){.chunk.text = split.chunk.text};
     if (framing.whole)
         CHECK(framing.whole(framing.context, split.chunk.text, split.chunk.bytes, &(uint64_t){0}) <=
