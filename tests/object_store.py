@@ -5,6 +5,7 @@ import threading
 from urllib.parse import quote
 
 from moto.moto_server.werkzeug_app import create_backend_app
+from moto.s3.models import s3_backends
 from werkzeug.serving import WSGIRequestHandler, make_server
 from werkzeug.wrappers import Request, Response
 
@@ -25,10 +26,13 @@ class ObjectStore:
         self.server = make_server("127.0.0.1", 0, self.serve, True, request_handler=QuietHandler)
         self.url = f"http://127.0.0.1:{self.server.server_port}"
         self.reset()
-        self.ask("PUT", "")
         threading.Thread(target=self.server.serve_forever, args=[0.01]).start()
 
     def reset(self):
+        """Leaves one empty bucket, "logs"."""
+        with self.lock:
+            s3_backends.reset()
+            self.ask("PUT", "")
         self.requests = []
         self.meddle = lambda request, response: None
 

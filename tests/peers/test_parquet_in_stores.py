@@ -123,6 +123,6 @@ def test_a_change_fails_the_load_and_a_reload_reads_the_new_version(site, store)
         daemon.load("ctr")
     assert ids(daemon.reader("ctr", ROWS)) == list(range(ROWS))
 
-    store.reset()
+    store.meddle = lambda request, response: None
     daemon.reload()
     assert ids(daemon.reader("ctr", ROWS)) == list(range(ROWS, 2 * ROWS))
