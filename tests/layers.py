@@ -22,7 +22,7 @@ LAYERS = [
 BESIDE = {
     "proto": ["lib/include", "lib/base"],
     "lib/client": ["lib/include", "lib/base", "lib/schema", "lib/buffer", "lib/ring"],
-    "lib/python": ["lib/include"],
+    "lib/python": ["lib/include", "lib/client"],
 }
 
 # Headers that few may include: the start of their path, and of the paths that may.
@@ -31,7 +31,7 @@ RESTRICTED = {
     "proto/frame.h": ["lib/client/", "daemon/server/", "daemon/cmd/"],
     "proto/reader_wire.h": ["lib/client/", "daemon/server/"],
     "control.pb-c.h": ["proto/", "lib/client/", "daemon/server/", "daemon/cmd/"],
-    "lib/client/": ["daemon/cmd/exchange/"],
+    "lib/client/": ["daemon/cmd/exchange/", "lib/python/native/frames.c"],
     "gpu/": ["daemon/cmd/"],
     "daemon/pass/pass_internal.h": ["daemon/kind/", "daemon/cluster/"],
     "daemon/kind/": ["daemon/cluster/"],
@@ -42,6 +42,7 @@ RESTRICTED = {
 # other end of the formats that only one program or one kind of pass writes.
 FORMAT_USERS = ["daemon/config/format/", "daemon/cmd/ctl/init/"]
 FORMAT_PARTNERS = {
+    "arrow": ["daemon/pass/frame_input"],
     "plugin": ["daemon/cmd/slotfeedd/plugin_host"],
     "graph": ["lib/graph/", "daemon/kind/graph/"],
 }

@@ -117,6 +117,11 @@ static sf_result choose_source(const step *self, pass **out, sf_error *error)
     *out = cluster && cluster->unfinished && self->request->rolls_back ? found->parent.pass : found;
     if (!found || !*out || (*out)->hosts || (*out)->load_spec.merge_key.kind == SF_BY_NOTHING)
         return SF_OK;
+    if (found->frame)
+        return sf_fail(error, SF_INVALID,
+                       "dataset '%s' has merged its frame's records on this host alone: set "
+                       "\"share\": true, and load it again",
+                       dataset->name);
     load_params again = {.config = self->daemon->config,
                          .dataset = self->dataset,
                          .directory = found->directory,

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/socket.h"
 #include "daemon/config/file.h"
 #include "daemon/core/log.h"
 #include "daemon/pass/eviction.h"
@@ -45,6 +46,8 @@ void pass_end_load(pass *self)
 {
     daemon_context *daemon = self->daemon;
     const char *name = self->dataset->name;
+    if (self->frame)
+        sf_close(&self->frame->pipe);
     self->load_seconds = sf_seconds_since(self->started_ns);
     self->state = self->error.result == SF_OK ? PASS_READY : PASS_FAILED;
     if (self->state == PASS_FAILED) {
@@ -68,6 +71,8 @@ static sf_result list_files(pass *self, sf_error *error)
     sf_strings roots = {0};
     how.pool = self->daemon->pool;
     how.account = SF_FILES;
+    if (self->frame)
+        return sf_files_of_name(&how, FRAME_PATH, &self->files, error);
     if (self->directory)
         how.directory = self->directory;
     if (self->confined && self->patterns.count)
@@ -125,13 +130,24 @@ static sf_result apply_params(pass *self, const load_params *params, sf_error *e
     for (size_t i = 0; i < params->file_count; i++)
         if (!sf_strings_add(&self->patterns, params->files[i]))
             return sf_fail_memory(error);
-    return SF_OK;
+    if (!params->from_frame)
+        return SF_OK;
+    if (!sf_strings_add(&self->patterns, FRAME_PATH))
+        return sf_fail_memory(error);
+    return frame_input_new(self->dataset, &self->load_spec, &self->frame, error);
+}
+
+json_t *pass_take_frame_pipe(pass *self, int *pipe)
+{
+    *pipe = self->frame->client_end;
+    self->frame->client_end = -1;
+    return frame_input_columns(self->frame);
 }
 
 sf_result pass_load(daemon_context *daemon, const load_params *params, pass **out, sf_error *error)
 {
     dataset_config *dataset = params->dataset;
-    if (!params->file_count && !dataset->files.count)
+    if (!params->file_count && !params->from_frame && !dataset->files.count)
         return sf_fail(error, SF_INVALID, "dataset '%s' has no \"files\": name some to load",
                        dataset->name);
     const pass_kind *kind = SF_CONTAINER_OF(dataset->mode, pass_kind, mode);

@@ -9,7 +9,8 @@ typedef struct {
     const char *directory;
     char *const *files; /* none means the dataset's own */
     size_t file_count;
-    bool confined; /* to the dataset's roots */
+    bool from_frame; /* and from no files; see pass_take_frame_pipe */
+    bool confined;   /* to the dataset's roots */
     bool published, tolerant, uncached;
     bool for_exchange; /* as with the key `share` */
 } load_params;
@@ -17,6 +18,10 @@ typedef struct {
 /* The pass is of the dataset's kind. Unless it is published, refer to it before the next
  * passes_collect. */
 sf_result pass_load(daemon_context *daemon, const load_params *params, pass **out, sf_error *error);
+
+/* Of a pass that is loaded from a frame: the end of the pipe that the client writes to, for the
+ * caller to close, and frame_input_columns. */
+json_t *pass_take_frame_pipe(pass *self, int *pipe);
 
 /* ---- For the kinds ---- */
 

@@ -55,6 +55,7 @@ void pass_destroy(pass *self)
     TAILQ_REMOVE(&self->daemon->passes->list, self, link);
     pass_ref_drop(&self->parent);
     sf_strings_free(&self->patterns);
+    frame_input_free(self->frame);
     free(self->directory);
     config_unreference(self->config);
     free(self);

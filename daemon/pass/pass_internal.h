@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/core/to_json.h"
+#include "daemon/pass/frame_input.h"
 #include "daemon/pass/key_search.h"
 #include "daemon/pass/pass.h"
 
@@ -68,7 +69,8 @@ struct pass {
     /* What it is loaded from. */
     char *directory; /* with `patterns`, if a client named the files */
     sf_strings patterns;
-    bool confined; /* to the dataset's roots */
+    frame_input *frame; /* if a client sent the rows; then `patterns` has FRAME_PATH */
+    bool confined;      /* to the dataset's roots */
     sf_files files, depends;
 
     pass_state state;

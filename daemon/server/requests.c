@@ -54,6 +54,13 @@ static sf_result find_pass(request_context *x, uint64_t id, right needed, pass *
     return require(x, pass_dataset(*wanted)->name, needed);
 }
 
+/* Takes over `json`. */
+static sf_result reply_with(request_context *x, json_t *json)
+{
+    x->reply.json = json_to_text(json);
+    return x->reply.json ? SF_OK : sf_fail_memory(&x->error);
+}
+
 /* ---- Passes ---- */
 
 /* After holds_reserve. */
@@ -82,6 +89,23 @@ static sf_result load(request_context *x, const Sfp__Load *request)
                           .tolerant = request->tolerant};
     pass *loading;
     SF_TRY(pass_load(x->daemon, &params, &loading, &x->error));
+    return hold_and_reply(x, loading);
+}
+
+static sf_result load_frame(request_context *x, const char *name)
+{
+    SF_TRY(require(x, name, MAY_ADMINISTER));
+    SF_TRY(holds_reserve(&x->from->holds, &x->error));
+    load_params params = {.config = x->daemon->config,
+                          .dataset = config_dataset(x->daemon->config, name, &x->error),
+                          .from_frame = true,
+                          .confined = !peer_is_owner(&x->client->who),
+                          .published = true};
+    if (!params.dataset)
+        return SF_NOT_FOUND;
+    pass *loading;
+    SF_TRY(pass_load(x->daemon, &params, &loading, &x->error));
+    SF_TRY(reply_with(x, pass_take_frame_pipe(loading, x->fd)));
     return hold_and_reply(x, loading);
 }
 
@@ -268,13 +292,6 @@ static sf_result discard(request_context *x, uint32_t number)
 
 /* ---- The daemon ---- */
 
-/* Takes over `json`. */
-static sf_result reply_with(request_context *x, json_t *json)
-{
-    x->reply.json = json_to_text(json);
-    return x->reply.json ? SF_OK : sf_fail_memory(&x->error);
-}
-
 static sf_result describe(request_context *x, uint64_t id, bool without_files)
 {
     pass *wanted;
@@ -300,6 +317,7 @@ static sf_result dispatch(request_context *x, const Sfp__Request *request)
     switch (request->kind_case) {
     case SFP__REQUEST__KIND_HELLO: return hello(x, request->hello);
     case SFP__REQUEST__KIND_LOAD: return load(x, request->load);
+    case SFP__REQUEST__KIND_LOAD_FRAME: return load_frame(x, request->load_frame);
     case SFP__REQUEST__KIND_FIND: return find(x, request->find);
     case SFP__REQUEST__KIND_WAIT: return wait_for_pass(x, request->wait);
     case SFP__REQUEST__KIND_DESCRIBE: return describe(x, request->describe, request->without_files);

@@ -1,5 +1,6 @@
 /* The control connection: requests to the daemon, and its replies. Private to libslotfeed, except
- * that slotfeed-exchange includes it, to send the requests that have no public call. */
+ * that slotfeed-exchange and the Python extension include it, to send the requests that have no
+ * public call. */
 #pragma once
 
 #include <pthread.h>

@@ -76,6 +76,7 @@ sf_result sf_input_file_open(sf_input_file *input, const sf_input_file_spec *spe
                    .version = file->version,
                    .python = load_spec->python,
                    .downloaded = &input->downloaded,
+                   .pipe = load_spec->pipe,
                    .download = load_spec->download,
                    .command = load_spec->command,
                    .directory = load_spec->directory,

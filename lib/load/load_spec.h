@@ -14,6 +14,7 @@ typedef struct {
     const sf_schema *schema;
     const char *command, *download, *directory; /* see sf_source_spec */
     const char *python;                         /* see sf_python */
+    const int *pipe;                            /* see sf_source_spec */
     uint64_t timeout_ns;                        /* of a command's silence; 0 for none */
     uint64_t retries;                           /* of each file's commands */
     uint64_t max_bad_lines;

@@ -285,6 +285,13 @@ static sf_result add_remote(sf_files *files, const sf_list_options *how, char *c
 
 /* ---- The list ---- */
 
+sf_result sf_files_of_name(const sf_list_options *how, const char *name, sf_files *files,
+                           sf_error *error)
+{
+    *files = (sf_files){.tracker = sf_tracker_of(how->pool, how->account)};
+    return add_file(files, (sf_file){.remote = true}, name, NULL, error);
+}
+
 sf_result sf_files_expand(const sf_list_options *how, char *const *patterns, size_t count,
                           sf_files *files, sf_error *error)
 {

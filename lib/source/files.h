@@ -48,6 +48,10 @@ typedef struct {
 sf_result sf_files_expand(const sf_list_options *how, char *const *patterns, size_t count,
                           sf_files *files, sf_error *error);
 
+/* A list of one remote file, for bytes that come from no file. */
+sf_result sf_files_of_name(const sf_list_options *how, const char *name, sf_files *files,
+                           sf_error *error);
+
 /* Keeps only this host's share: a contiguous part of the list, of about equal bytes on each host.
  * Returns a digest of the whole list's names and sizes, by which hosts check that they agree. */
 uint64_t sf_files_keep_share(sf_files *files, uint32_t host, uint32_t hosts);

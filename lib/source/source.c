@@ -1,5 +1,6 @@
 #include "source/source.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,7 +29,8 @@ static sf_result read_file(sf_source *source, char *into, size_t room, size_t *g
 {
     ssize_t bytes = read(SF_CONTAINER_OF(source, file_source, source)->fd, into, room);
     if (bytes < 0)
-        return sf_fail_errno(error, "cannot read");
+        return errno == EAGAIN && source->ready >= 0 ? SF_PENDING
+                                                     : sf_fail_errno(error, "cannot read");
     *got = (size_t)bytes;
     return bytes ? SF_OK : SF_END;
 }
@@ -92,6 +94,11 @@ static sf_result stack_plugin(const sf_source_spec *origin, sf_source **source, 
 /* A command that needs no decompressor reads the file directly, as its standard input. */
 static sf_result stack_all(const sf_source_spec *origin, sf_source **source, sf_error *error)
 {
+    if (origin->pipe) {
+        SF_TRY(stack_file(*origin->pipe, source, error));
+        (*source)->ready = *origin->pipe;
+        return SF_OK;
+    }
     sf_codec codec = sf_source_codec(origin);
     sf_command download = {.text = origin->download ? origin->download : HADOOP,
                            .directory = origin->directory,

@@ -27,6 +27,7 @@ typedef struct {
     const char *python;      /* which reads that object; see sf_python */
     uint64_t *downloaded;    /* gets how many of its bytes have come, unless it is NULL */
     const char *download;    /* a command that prints any other remote file; NULL for Hadoop's */
+    const int *pipe;         /* if set, a remote file is what comes on this non-blocking pipe */
     const char *command;     /* the pipe_command, or NULL */
     const char *directory;   /* where the commands run */
     char *const *plugin;     /* the NULL-terminated command line of a last stage, or NULL */

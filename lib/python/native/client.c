@@ -200,6 +200,7 @@ static PyMethodDef methods[] = {
     {"status", status, METH_NOARGS, NULL},
     {"reload", reload, METH_NOARGS, NULL},
     {"load", load, METH_VARARGS, NULL},
+    {"load_frame", frames_load, METH_VARARGS, NULL},
     {"wait", wait_for_pass, METH_VARARGS, NULL},
     {"describe", describe, METH_VARARGS, NULL},
     {"cancel", cancel, METH_VARARGS, NULL},

@@ -139,6 +139,7 @@ static bool add_type(PyObject *module, PyType_Spec *spec, PyObject **type)
 
 static PyMethodDef functions[] = {
     {"connect", native_connect, METH_VARARGS, NULL},
+    {"vmsplice", native_vmsplice, METH_VARARGS, NULL},
     {"start", native_start, METH_VARARGS, NULL},
     {0},
 };

@@ -57,6 +57,8 @@ typedef struct {
 const native_types *types_of(PyObject *instance);
 
 extern PyType_Spec client_spec, ring_spec, loan_spec;
+PyObject *frames_load(PyObject *client, PyObject *arguments);
+PyObject *native_vmsplice(PyObject *module, PyObject *arguments);
 PyObject *native_connect(PyObject *module, PyObject *arguments);
 PyObject *native_start(PyObject *module, PyObject *arguments);
 

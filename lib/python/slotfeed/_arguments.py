@@ -6,7 +6,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Protocol
 
 from .errors import InvalidError
 
@@ -23,6 +23,16 @@ _WORLD_VARIABLES = (
     "PMI_SIZE",
     "SLURM_STEP_NUM_TASKS",
 )
+
+
+class ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+def is_frame(source: object) -> bool:
+    """Hugging Face's datasets may have no Arrow stream, but give Arrow's tables."""
+    names = dir(type(source))
+    return "__arrow_c_stream__" in names or ("with_format" in names and "iter" in names)
 
 
 def whole(name: str, value: Any, least: int = 0, most: int = UINT64_MAX) -> int:

@@ -13,7 +13,9 @@ from . import _native, _programs
 from ._arguments import (
     INT32_MAX,
     AnyPath,
+    ArrowStream,
     device_name,
+    is_frame,
     milliseconds,
     rank_and_world,
     slot_names,
@@ -130,10 +132,22 @@ class Daemon:
         return reader
 
     def load(
-        self, dataset: str, files: AnyPath | Iterable[AnyPath] | None = None, wait: bool = True
+        self,
+        dataset: str,
+        files: AnyPath | Iterable[AnyPath] | ArrowStream | None = None,
+        wait: bool = True,
     ) -> Pass:
-        """Loads a new pass from paths, globs or folders; by default, from the dataset's own."""
-        listed = [files] if isinstance(files, str | bytes | os.PathLike) else files
+        """Loads a new pass from paths, globs or folders; by default, from the dataset's own.
+
+        Or from a frame of Polars, pandas, DuckDB, pyarrow or Hugging Face, whose rows have all been
+        sent when this returns, whatever `wait` is.
+        """
+        if is_frame(files):
+            from . import _frame
+
+            loading = _frame.load(self._client, dataset, files, owner=self)
+            return loading.wait() if wait else loading
+        listed: Any = [files] if isinstance(files, str | bytes | os.PathLike) else files
         paths = () if listed is None else tuple(map(os.fsencode, listed))
         if listed is not None and not paths:
             raise InvalidError("files is empty")

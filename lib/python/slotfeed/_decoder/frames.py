@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .columns import Column, ReadError, TooManyRows, Values
+from .columns import Column, ReadError, TooManyRows, Values, roots_of
 
 FRAME_BYTES = 4 << 20  # The size to aim at.
 MOST_BYTES = 64 << 20  # Of a frame, and so of a row.
+SMALL_BYTES = FRAME_BYTES // 16  # Of a batch that is worth joining to others.
+MOST_JOINED = 1024
 
 HEADER = struct.Struct("<4sIIIQII")
 COLUMN = struct.Struct("<4B7I")
@@ -195,26 +197,30 @@ def frames_of(
                 yield frame
 
 
-def coalesced(batches: Iterable[Any]) -> Iterator[Any]:
+def coalesced(batches: Iterable[Any], columns: Sequence[Column]) -> Iterator[Any]:
     """Joins runs of small batches, each of which would cost a frame and a block."""
     held: list[Any] = []
     size = 0
 
     def flush() -> list[Any]:
-        joined = held[:]
+        run = held[:]
         held.clear()
-        if len(joined) > 1:
-            return list(pa.Table.from_batches(joined).combine_chunks().to_batches())
-        return joined
+        if len(run) < 2 or any(batch.schema != run[0].schema for batch in run):
+            return run
+        table = pa.Table.from_batches(run).select(roots_of(columns, run[0].schema))
+        try:
+            return list(table.combine_chunks().to_batches())
+        except pa.ArrowException:  # Some dictionaries cannot be merged.
+            return run
 
     for batch in batches:
         more = batch.get_total_buffer_size()
-        if size + more > FRAME_BYTES // 2 or len(held) == 1024:
+        if more > SMALL_BYTES:
             yield from flush()
-            size = 0
-        held.append(batch)
-        size += more
-        if size > FRAME_BYTES // 4:
-            yield from flush()
-            size = 0
+            yield batch
+        elif len(batch):
+            size = more + (size if held else 0)
+            held.append(batch)
+            if size > FRAME_BYTES // 2 or len(held) == MOST_JOINED:
+                yield from flush()
     yield from flush()

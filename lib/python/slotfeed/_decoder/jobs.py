@@ -107,7 +107,9 @@ class Tables:
             return
         columns = selection_of(job.wanted).columns(table.schema, job.path)
         try:
-            for frame in frames_of(coalesced(table.read(groups, columns, self._reserve)), columns):
+            for frame in frames_of(
+                coalesced(table.read(groups, columns, self._reserve), columns), columns
+            ):
                 share = table.share(frame.rows)
                 frame.stored_bytes = frame.bytes if share is None else int(share * size)
                 yield frame
