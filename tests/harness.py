@@ -64,6 +64,20 @@ def lists_of(batch, name):
     return [part.tolist() for part in np.split(column.values, column.offsets[1:-1])]
 
 
+def records_of(daemon, source="ctr", **options):
+    """Each column's values by record, over one epoch, with ids as unsigned numbers."""
+    found = {}
+    with daemon.reader(source, **{"batch_size": 4096, **options}) as reader:
+        for batch in reader:
+            for name in batch:
+                column = batch.cpu()[name]
+                values = column.values
+                values = values.view(np.uint64) if values.dtype == np.int64 else values
+                parts = values if column.offsets is None else np.split(values, column.offsets[1:-1])
+                found.setdefault(name, []).extend(part.tolist() for part in parts)
+    return found
+
+
 def logkey(search_id, cmatch=222, rank=1):
     return f"{0:011x}{cmatch:03x}{rank:02x}{search_id:016x}"
 

@@ -45,10 +45,28 @@ static sf_result keep_share(pass *base, sf_error *error)
 
 /* ---- Loading ---- */
 
+/* Where records name their own values, as in JSON, a misspelt name is no error. */
+static void log_empty_slots(const memory_pass *self)
+{
+    const dataset_config *dataset = self->base.dataset;
+    const sf_blocks *blocks = sf_memory_pass_blocks(self->records);
+    const sf_slot *first = NULL;
+    size_t count = 0;
+    for (uint32_t field = dataset->schema.field_count; blocks->records && field--;)
+        if (sf_block_codes(blocks->layout)[field] == 0) {
+            first = dataset->schema.by_field[field];
+            count++;
+        }
+    if (first)
+        log_warning("dataset '%s': no record has a value for slot '%s'%s", dataset->name,
+                    first->name, count > 1 ? ", and others" : "");
+}
+
 static void log_ready(memory_pass *self)
 {
     pass *base = &self->base;
     const char *name = base->dataset->name;
+    log_empty_slots(self);
     const sf_merge_counts *merge = sf_memory_pass_merge_counts(self->records);
     uint64_t no_ids = pass_lock_stats(base)->total.no_ids;
     pass_unlock_stats(base);

@@ -9,8 +9,10 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import numpy as np
+
 from . import ours
-from .peers import Figures
+from .peers import Figures, timed
 from .workloads import BUILD, Workload
 
 
@@ -37,6 +39,14 @@ def in_process(function: Callable[[str], Figures], argument: object) -> Figures:
 
 def drain(*arguments: object) -> Figures:
     return {"rate": float(subprocess.check_output([BUILD / "tests/drain", *map(str, arguments)]))}
+
+
+def memcpy() -> Figures:
+    source = np.ones(256 << 20, np.uint8)
+    target = source.copy()
+    return {
+        "rate": source.size / median(timed(lambda: np.copyto(target, source))[0] for _ in "123")
+    }
 
 
 def contest(rounds: int, **contenders: Callable[[], Figures]) -> dict[str, Figures]:

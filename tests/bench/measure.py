@@ -2,31 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from statistics import median
-
-import numpy as np
 
 from . import ours
-from .contest import contest, drain, load_rate, peer
+from .contest import contest, drain, load_rate, memcpy, peer
 from .exchange import exchange
 from .formats import cached, named, raw, tfrecord
 from .graphs import graphs
-from .peers import Figures, timed
 from .report import Row
 from .rows import rows
 from .service import service
+from .tables import frames, jsonl, many_files, parquet, parquet_epoch
 from .workloads import WORKLOADS, Workload, made_by
 
 CRITEO = WORKLOADS["criteo"]
 LOAD_TARGETS = {"criteo": 10, "wide": 6, "mlperf": 6}
-
-
-def memcpy() -> Figures:
-    source = np.ones(256 << 20, np.uint8)
-    target = source.copy()
-    return {
-        "rate": source.size / median(timed(lambda: np.copyto(target, source))[0] for _ in "123")
-    }
 
 
 def against_peers(workload: Workload, threads: int, megabytes: int, rounds: int) -> Iterator[Row]:
@@ -182,6 +171,11 @@ PARTS = {
         binary,
         raw,
         named,
+        parquet,
+        parquet_epoch,
+        many_files,
+        frames,
+        jsonl,
         tfrecord,
         cached,
         rows,

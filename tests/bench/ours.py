@@ -1,7 +1,9 @@
 """slotfeed's turn, through a real daemon and the Python package."""
 
+import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -21,7 +23,18 @@ def drop(daemon: slotfeed.Daemon, loaded: slotfeed.Pass) -> None:
         time.sleep(0.005)
 
 
-def load_again(daemon: slotfeed.Daemon, files: Sequence[Path]) -> float:
+@contextmanager
+def on_cpus(count: int) -> Iterator[None]:
+    """This process, and those that it starts meanwhile."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed)[:count])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+def load_again(daemon: slotfeed.Daemon, files: Any) -> float:
     seconds = []
     for _ in range(TURNS):
         took, loaded = timed(lambda: daemon.load("data", files))
