@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "format/first_bytes.h"
+
 /* ---- Decoding ---- */
 
 static void end_decoding(sf_chunk_task *task)
@@ -26,6 +28,8 @@ sf_result sf_chunk_task_decode(sf_chunk_task *task, const sf_input_file *input,
     sf_read_result *read = &task->read_result;
     if (!task->decoding) {
         task->text_bytes = read->split.chunk.bytes;
+        if (read->split.is_first)
+            SF_TRY(sf_check_first_bytes(read->split.chunk, true, error));
         SF_TRY(sf_decoding_open(spec, &read->split, &task->decoding, error));
     }
     read->retrying = false;

@@ -3,11 +3,20 @@
  * vectors and reads a slot's settings once for all rows. One thread owns a cell batch. */
 #pragma once
 
+#include "base/vector_types.h"
 #include "source/chunk.h"
 #include "transform/mapping.h"
 #include "transform/record_writer.h"
 
 #define SF_CELL_BATCH_ROWS 64
+
+/* Sets a number for each row. memset would be a slow `rep stos`. */
+SF_ALWAYS_INLINE void sf_rows_fill(uint32_t numbers[SF_CELL_BATCH_ROWS], uint32_t number)
+{
+#pragma GCC unroll 8
+    for (size_t row = 0; row < SF_CELL_BATCH_ROWS; row += 8)
+        *(sf_u32x8 *)(numbers + row) = (sf_u32x8){0} + number;
+}
 
 /* How a column's cells go with its rows. */
 typedef enum {

@@ -566,10 +566,10 @@ SF_ALWAYS_INLINE void take_cells(conversion *self)
         self->least = column->shape >= SF_SCALARS;
         self->has_gaps = column->has_gaps && !self->least;
         self->unit = column->unit;
-        if (column->shape != SF_FULL_SCALARS)
+        if (column->shape == SF_FULL_SCALARS)
+            sf_rows_fill(self->counts, 1);
+        else
             memcpy(self->counts, column->counts, sizeof column->counts);
-        for (size_t row = 0; column->shape == SF_FULL_SCALARS && row < SF_CELL_BATCH_ROWS; row++)
-            self->counts[row] = 1;
     }
 }
 
@@ -630,6 +630,8 @@ SF_TARGET_CLONES bool sf_convert(sf_converter *converter, sf_cell_batch *batch, 
     take_cells(&self);
     if (!prepare_cells(&self))
         return false;
+    out->is_full = batch->columns && self.least && slot->kind != SF_TEXT &&
+                   batch->columns[binding->input_column].shape == SF_FULL_SCALARS;
     out->at = converter->values.count;
     out->least = slot->kind == SF_TEXT ? 0 : self.least;
     if (slot->kind == SF_TEXT)

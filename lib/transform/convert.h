@@ -27,6 +27,7 @@ void sf_converter_free(sf_converter *converter);
 typedef struct {
     size_t at;      /* in the converter's values */
     uint32_t least; /* 1 if a row without values still takes one there, holding the fill */
+    bool is_full;   /* each count is known to be 1 */
     uint32_t counts[SF_CELL_BATCH_ROWS]; /* of ids, floats or bytes */
 } sf_converted;
 

@@ -6,8 +6,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "base/vector_types.h"
 #include "transform/convert.h"
+#include "transform/interleave.h"
 
 #define ROWS SF_CELL_BATCH_ROWS
 #define MOST_BYTES (128 * SF_KIB) /* of a batch, roughly, so that it stays in the CPU's cache */
@@ -26,6 +26,7 @@ struct sf_record_assembler {
     size_t fan_out; /* a bound on the bindings that read one input column */
     sf_converter converter;
     column_part *parts;        /* by binding */
+    const char **columns;      /* scratch: some parts' values */
     uint32_t (*lengths)[ROWS]; /* by field */
     uint32_t totals[SF_KINDS][ROWS];
     bool is_regular;     /* no row is bad, and every part is single */
@@ -50,7 +51,8 @@ sf_record_assembler *sf_record_assembler_new(sf_cell_batch *batch)
                                      .text.growth_hook = growth_hook};
     self->parts = calloc(bindings, sizeof *self->parts);
     self->lengths = calloc(batch->writer->input_schema->field_count, sizeof *self->lengths);
-    if (self->parts && self->lengths)
+    self->columns = calloc(bindings, sizeof *self->columns);
+    if (self->parts && self->lengths && self->columns)
         return self;
     sf_record_assembler_free(self);
     return NULL;
@@ -62,6 +64,7 @@ void sf_record_assembler_free(sf_record_assembler *self)
         return;
     sf_converter_free(&self->converter);
     free(self->parts);
+    free(self->columns);
     free(self->lengths);
     free(self);
 }
@@ -91,6 +94,14 @@ SF_ALWAYS_INLINE void measure_part(column_part *part, const sf_slot_mapping *slo
     part->is_adjusted = adjusted;
 }
 
+SF_ALWAYS_INLINE bool all_equal(const uint32_t *lengths, size_t rows, uint32_t length)
+{
+    uint32_t differences = 0;
+    for (size_t row = 0; row < rows; row++)
+        differences |= lengths[row] ^ length;
+    return !differences;
+}
+
 /* `binding` is NULL if the slot as a whole is wrong. */
 static void reject_count(sf_cell_batch *batch, size_t row, const sf_slot *slot,
                          const sf_binding *binding, uint32_t count)
@@ -112,15 +123,21 @@ SF_ALWAYS_INLINE bool measure_slot(sf_record_assembler *self, const sf_slot *slo
     sf_cell_batch *batch = self->batch;
     const sf_slot_mapping *slot_mapping = slot_mapping_of(batch, slot);
     uint32_t *lengths = self->lengths[slot->field];
-#pragma GCC unroll 8
-    for (size_t row = 0; row < ROWS; row += 8) /* memset would be a slow `rep stos` */
-        *(sf_u32x8 *)(lengths + row) = (sf_u32x8){0};
+    uint32_t full = 0; /* leading parts that give each row one value; not yet in `lengths` */
     for (uint32_t nth = 0; nth < slot_mapping->binding_count; nth++) {
         size_t i = sf_nth_binding(slot_mapping, nth);
         const sf_binding *binding = &batch->mapping->bindings.at[i];
         column_part *part = &self->parts[i];
         if (!sf_convert(&self->converter, batch, slot, slot_mapping, binding, &part->values))
             return false;
+        if (full == nth && part->values.is_full && full < slot_mapping->max_length) {
+            part->is_single = true;
+            part->is_adjusted = false;
+            full++;
+            continue;
+        }
+        if (full == nth)
+            sf_rows_fill(lengths, full);
         bool may_fill = !slot_mapping->fills_all || nth + 1 == slot_mapping->binding_count;
         measure_part(part, slot_mapping, may_fill ? binding->fills : 0, batch->rows, lengths);
         self->is_regular &= part->is_single;
@@ -128,8 +145,11 @@ SF_ALWAYS_INLINE bool measure_slot(sf_record_assembler *self, const sf_slot *slo
             if (part->takes[row] != 1)
                 reject_count(batch, row, slot, binding, part->takes[row]);
     }
+    if (full == slot_mapping->binding_count)
+        sf_rows_fill(lengths, full);
     bool is_key = slot->kind == SF_TEXT && strcmp(slot->name, "content") != 0;
-    bool is_checked = sf_slot_is_fixed(slot) && !slot_mapping->one_each;
+    bool is_checked = sf_slot_is_fixed(slot) && !slot_mapping->one_each &&
+                      !all_equal(lengths, batch->rows, slot->width);
     for (size_t row = 0; (is_key || is_checked) && row < batch->rows; row++)
         if (is_key ? lengths[row] == 0 : lengths[row] != slot->width)
             reject_count(batch, row, slot, NULL, lengths[row]);
@@ -144,17 +164,12 @@ SF_ALWAYS_INLINE bool measure_slot(sf_record_assembler *self, const sf_slot *slo
 typedef struct {
     char *cursors[ROWS];
     size_t shift;
-    size_t stride; /* between cursors, if the batch is regular; else 0 */
 } targets;
 
 SF_ALWAYS_INLINE void copy_singles(const char *values, size_t rows, size_t bytes, targets *to)
 {
-    size_t shift = to->shift, stride = to->stride;
-    char *first = to->cursors[0] + shift;
-#pragma GCC unroll 8
-    for (size_t row = 0; stride && row < rows; row++)
-        memcpy(first + row * stride, values + row * bytes, bytes);
-    for (size_t row = 0; !stride && row < rows; row++)
+    size_t shift = to->shift;
+    for (size_t row = 0; row < rows; row++)
         memcpy(to->cursors[row] + shift, values + row * bytes, bytes);
     to->shift += bytes;
 }
@@ -197,13 +212,11 @@ SF_ALWAYS_INLINE bool copy_kind(sf_record_assembler *self, sf_kind kind, size_t 
 {
     const sf_cell_batch *batch = self->batch;
     const sf_schema *schema = batch->writer->input_schema;
-    size_t rows = batch->rows, position = 0;
+    size_t rows = batch->rows, position = 0, columns = 0;
     if (!schema->fields[kind])
         return true;
-    targets to = {.stride = self->is_regular ? self->totals[kind][0] * bytes : 0};
-    for (size_t row = 0; row < ROWS; row++)
-        to.cursors[row] = out;
-    for (const uint8_t *row = self->order; row < self->order + rows; row++) {
+    targets to = {0};
+    for (const uint8_t *row = self->order; !self->is_regular && row < self->order + rows; row++) {
         to.cursors[*row] = (char *)out + position * bytes;
         position += self->totals[kind][*row];
     }
@@ -215,7 +228,9 @@ SF_ALWAYS_INLINE bool copy_kind(sf_record_assembler *self, sf_kind kind, size_t 
             const sf_transform *transforms = &batch->mapping->transforms.at[binding->transform];
             const column_part *part = &self->parts[i];
             const char *values = self->converter.values.at + part->values.at;
-            if (part->is_single)
+            if (self->is_regular)
+                self->columns[columns++] = values;
+            else if (part->is_single)
                 copy_singles(values, rows, bytes, &to);
             else
                 copy_lists(part, values, binding, transforms, slot_mapping->keeps_last, rows, bytes,
@@ -226,6 +241,7 @@ SF_ALWAYS_INLINE bool copy_kind(sf_record_assembler *self, sf_kind kind, size_t 
                 return false;
         }
     }
+    sf_interleave(self->columns, columns, rows, bytes, out);
     return true;
 }
 

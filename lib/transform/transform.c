@@ -254,6 +254,24 @@ SF_ALWAYS_INLINE void hash_tokens(const sf_transform *transform, const char *tex
     }
 }
 
+__attribute__((noinline)) static uint64_t hash_long_key(uint64_t seed, const char *key,
+                                                        size_t bytes)
+{
+    return XXH3_64bits_withSeed(key, bytes, seed);
+}
+
+/* With the hash's cases for short keys inlined. */
+__attribute__((flatten)) static void
+xxh3_tokens(uint64_t seed, const char *text, const sf_token *tokens, size_t count, uint64_t *ids)
+{
+    for (size_t i = 0; i < count; i++) {
+        const char *start = text + tokens[i].before + 1;
+        uint32_t bytes = bytes_of(tokens[i]);
+        ids[i] = SF_LIKELY(bytes <= 16) ? XXH3_64bits_withSeed(start, bytes, seed)
+                                        : hash_long_key(seed, start, bytes);
+    }
+}
+
 SF_ALWAYS_INLINE void reduce(uint64_t *restrict ids, size_t count, uint64_t modulo)
 {
     sf_divisor divisor = sf_divisor_of(modulo);
@@ -289,6 +307,8 @@ SF_ALWAYS_INLINE bool convert_ids(const sf_simd_ops *simd, const sf_transform *t
     } else if (transform->hash == SF_XXH32 && simd->xxh32 &&
                simd->xxh32(text, tokens, count, &short_hash, ids)) {
         is_reduced = true;
+    } else if (transform->hash == SF_XXH3 && !transform->prefix_bytes) {
+        xxh3_tokens(transform->seed, text, tokens, count, ids);
     } else {
         hash_tokens(transform, text, tokens, count, ids);
     }

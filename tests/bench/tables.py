@@ -225,7 +225,9 @@ def frames(megabytes: int, rounds: int) -> Iterator[Row]:
     table = table_of("numbers", 6000 * megabytes)
     for threads, case in CASES:
         found = contest(
-            rounds, us=partial(load, WORKLOADS["numbers"], threads, table), memcpy=memcpy
+            rounds,
+            us=partial(load, WORKLOADS["numbers"], threads, table, format="arrow"),
+            memcpy=memcpy,
         )
         each = table.nbytes / found["us"]["seconds"] / threads / 1e6
         yield Row(

@@ -30,9 +30,10 @@ class ArrowStream(Protocol):
 
 
 def is_frame(source: object) -> bool:
-    """Hugging Face's datasets may have no Arrow stream, but give Arrow's tables."""
-    names = dir(type(source))
-    return "__arrow_c_stream__" in names or ("with_format" in names and "iter" in names)
+    """Polars's lazy frames and Hugging Face's datasets may have no Arrow stream, but give one."""
+    return not {"__arrow_c_stream__", "collect_batches", "with_format"}.isdisjoint(
+        dir(type(source))
+    )
 
 
 def whole(name: str, value: Any, least: int = 0, most: int = UINT64_MAX) -> int:

@@ -84,19 +84,22 @@ class _Pipe:
         os.close(self._fd)
 
 
-def _batches(source: Any) -> Iterator[Any]:
+def _reader(source: Any) -> Any:
     if hasattr(source, "__arrow_c_stream__"):
-        reader = pa.RecordBatchReader.from_stream(source)
-        return chain([pa.RecordBatch.from_pylist([], reader.schema)], reader)
-    tables = source.with_format("arrow").iter(DATASET_ROWS)
-    return chain.from_iterable(table.to_batches() for table in tables)
+        return pa.RecordBatchReader.from_stream(source)
+    if hasattr(source, "collect_batches"):
+        return _reader(source.collect_batches())
+    dataset = source.with_format("arrow")
+    batches = (batch for table in dataset.iter(DATASET_ROWS) for batch in table.to_batches())
+    first = next(batches, pa.record_batch([]))
+    return pa.RecordBatchReader.from_batches(first.schema, chain([first], batches))
 
 
-def _frames(batches: Iterator[Any], wanted: Sequence[str]) -> Iterator[Frame]:
+def _frames(source: Any, wanted: Sequence[str]) -> Iterator[Frame]:
+    reader = _reader(source)
     try:
-        if (first := next(batches, None)) is not None:
-            columns = Selection(wanted).columns(first.schema)
-            yield from frames_of(coalesced(chain([first], batches), columns), columns)
+        columns = Selection(wanted).columns(reader.schema)
+        yield from frames_of(coalesced(reader, columns), columns)
     except ReadError as error:
         raise DataError(f"the frame: {error}") from None
     yield Frame(0, kind=END)
@@ -108,7 +111,7 @@ def load(client: _native.Client, dataset: str, source: Any, owner: object) -> Pa
     loading = Pass(client, pass_id, owner)
     with contextlib.closing(_Pipe(fd, loading)) as pipe:
         try:
-            for frame in _frames(_batches(source), json.loads(wanted)):
+            for frame in _frames(source, json.loads(wanted)):
                 frame.stored_bytes = frame.bytes
                 pipe.write(frame)
             pipe.drain()

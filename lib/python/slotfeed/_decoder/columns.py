@@ -82,6 +82,10 @@ def nest(values: Values, lengths: Any, items: Any) -> Values:
 
 
 def enter_list(values: Values) -> Values:
+    lists = values.array
+    if values.offsets is None and pa.types.is_list(lists.type) and not lists.null_count:
+        offsets = lists.offsets.to_numpy()  # As they are, which saves summing the lengths.
+        return Values(offsets - offsets[0] if offsets[0] else offsets, lists.flatten())
     return nest(values, lengths_of(values.array), values.array.flatten())
 
 

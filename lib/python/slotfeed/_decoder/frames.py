@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from .columns import Column, ReadError, TooManyRows, Values, roots_of
 
@@ -49,6 +50,7 @@ TEXTS = {
     pa.binary().id: (BINARY, np.int32),
     pa.large_binary().id: (BINARY, np.int64),
 }
+VIEWS = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}
 PADDING = [bytes(count) for count in range(8)]
 
 
@@ -56,16 +58,32 @@ def time_unit(kind: Any) -> int:
     return UNITS[kind.unit] if hasattr(kind, "unit") else DATE_UNITS.get(kind.id, 0)
 
 
+def decoded(array: Any) -> Any:
+    """A dictionary's values. Arrow cannot `take` from views, which Polars has, so NumPy does."""
+    entries, indices = array.dictionary, array.indices
+    if str(entries.type) not in VIEWS:
+        return array.dictionary_decode()
+    if not len(entries):
+        return pa.nulls(len(array))
+    _, views, *texts = entries.buffers()
+    places = indices.fill_null(0).to_numpy()
+    taken = np.frombuffer(views, "V16", len(entries), 16 * entries.offset).take(places)
+    is_valid = pc.and_kleene(indices.is_valid(), entries.is_valid().take(places))
+    buffers = [is_valid.buffers()[1], pa.py_buffer(taken.view(np.uint8)), *texts]
+    return pa.Array.from_buffers(entries.type, len(array), buffers)
+
+
 def as_stored(array: Any) -> tuple[Any, int]:
     """In a type that a frame has, with its exact bits if they are not that type's."""
     kind, types = array.type, pa.types
     if types.is_dictionary(kind):
-        entries, bits = as_stored(array.dictionary)
-        if entries.type.id in TEXTS and 0 < len(entries) <= len(array):
-            entries = entries.fill_null("") if entries.null_count else entries
-            indices = array.indices.cast(pa.int32(), safe=False)
-            return pa.DictionaryArray.from_arrays(indices, entries, safe=False), bits
-        return as_stored(array.dictionary_decode())
+        if 0 < len(array.dictionary) <= len(array):
+            entries, bits = as_stored(array.dictionary)
+            if entries.type.id in TEXTS:
+                entries = entries.fill_null("") if entries.null_count else entries
+                indices = array.indices.cast(pa.int32(), safe=False)
+                return pa.DictionaryArray.from_arrays(indices, entries, safe=False), bits
+        return as_stored(decoded(array))
     if kind.id in NUMBERS or kind.id in TEXTS or types.is_null(kind):
         return array, 0
     if types.is_boolean(kind):
@@ -74,10 +92,8 @@ def as_stored(array: Any) -> tuple[Any, int]:
         return array.cast(pa.float32()), 11
     if types.is_decimal(kind):
         return array.cast(pa.string()), 64
-    if str(kind) == "string_view":
-        return array.cast(pa.large_string()), 0
-    if str(kind) == "binary_view" or types.is_fixed_size_binary(kind):
-        return array.cast(pa.large_binary()), 0
+    if str(kind) in VIEWS or types.is_fixed_size_binary(kind):
+        return array.cast(VIEWS.get(str(kind), pa.large_binary())), 0
     raise TypeError(f"no slot can hold a {kind}")
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import pyarrow as pa
@@ -131,7 +131,8 @@ def serve() -> None:
             if name in TABLES:
                 frames = tables.frames(job)
             else:
-                frames = json_lines_of(job.wanted).frames(text, selection_of(job.wanted), path)
+                select = partial(selection_of(job.wanted).columns, path=path)
+                frames = json_lines_of(job.wanted).frames(text, select)
             for frame in frames:
                 channel.send(frame)
         except ReadError as error:

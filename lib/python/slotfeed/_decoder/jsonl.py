@@ -6,7 +6,7 @@ still fails is bisected, down to the lines that are bad by themselves.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from .columns import Selection, heads
+from .columns import Column, ReadError, heads
 from .frames import Frame, frames_of
 
 BLANK = b" \t\r"
+
+Select = Callable[[Any], Sequence[Column]]  # Finds the wanted columns in a schema.
 
 
 def read(text: bytes, schema: Any = None) -> Any:
@@ -132,32 +134,32 @@ class JsonLines:
         self._schema = None if "" in self._paths else schema  # Which would hide new keys.
         return batch
 
-    def batches(self, lines: Lines, first: int, end: int) -> Iterator[Any]:
-        """For those lines in order: a batch of some, or the reason why one is bad."""
+    def batches(self, lines: Lines, first: int, end: int, select: Select) -> Iterator[Any]:
+        """For those lines in order: a batch of some and its columns, or why one is bad."""
         text = lines.text(first, end)
         failure = "a line must be one JSON object"
         try:
-            if (
-                not lines.is_stray[first:end].any()
-                and len(batch := self._parse(text)) == end - first
-            ):
-                yield batch
+            batch = None if lines.is_stray[first:end].any() else self._parse(text)
+            if batch is not None and len(batch) == end - first:
+                yield batch, select(batch.schema)
                 return
         except pa.ArrowInvalid as error:
             failure = str(error)
+        except ReadError as error:
+            failure, self._schema = str(error), None
         if end - first == 1:
             yield reason_for(text, failure)
         else:
-            yield from self.batches(lines, first, (first + end) // 2)
-            yield from self.batches(lines, (first + end) // 2, end)
+            yield from self.batches(lines, first, (first + end) // 2, select)
+            yield from self.batches(lines, (first + end) // 2, end, select)
 
-    def frames(self, text: bytes, selection: Selection, path: str) -> Iterator[Frame]:
+    def frames(self, text: bytes, select: Select) -> Iterator[Frame]:
         lines, done = Lines(text), 0
-        for batch in self.batches(lines, 0, lines.count):
-            if isinstance(batch, str):
-                frames: Any = [Frame.of_bad_line(batch)]
+        for found in self.batches(lines, 0, lines.count, select):
+            if isinstance(found, str):
+                frames: Any = [Frame.of_bad_line(found)]
             else:
-                frames = frames_of([batch], selection.columns(batch.schema, path))
+                frames = frames_of([found[0]], found[1])
             for frame in frames:
                 end = done + frame.rows
                 if lines.is_blank[done:end].any():

@@ -38,11 +38,12 @@ class Found:
 def json_batches(file: Any) -> Iterator[Any]:
     """The file is init's sample, and so is short. Bad lines are left for its trial to report."""
     lines, done, reasons = Lines(file.read()), 0, []
-    for batch in JsonLines([""]).batches(lines, 0, lines.count):
-        if isinstance(batch, str):
+    for found in JsonLines([""]).batches(lines, 0, lines.count, lambda schema: ()):
+        if isinstance(found, str):
             done += 1
-            reasons.append(f"line {done}: {batch}")
+            reasons.append(f"line {done}: {found}")
         else:
+            batch, _ = found
             yield batch.filter(pa.array(~lines.is_blank[done : done + len(batch)]))
             done += len(batch)
     if reasons and len(reasons) + lines.is_blank.sum() == lines.count:
