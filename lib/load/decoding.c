@@ -132,6 +132,13 @@ sf_result sf_decoding_read(sf_decoding *self, bool is_needed, sf_file_split *spl
     sf_result result = next_frame(self, is_needed, split, error);
     if (result != SF_DATA || !(self->decoder->is_busy || self->is_in_store))
         return result;
+    /* One that was idle may have been killed a moment before it was taken, at no job's fault. */
+    if (self->decoder->is_busy && self->decoder->idle_since && !self->rows) {
+        sf_decoder_close(self->decoder);
+        self->decoder = NULL;
+        SF_TRY(begin_attempt(self, true, error));
+        return SF_PENDING;
+    }
     if (self->retries == self->spec.load_spec->retries) {
         if (self->retries)
             sf_error_within(error, "after %" PRIu64 " retries", self->retries);

@@ -216,6 +216,8 @@ SF_ALWAYS_INLINE bool copy_kind(sf_record_assembler *self, sf_kind kind, size_t 
     if (!schema->fields[kind])
         return true;
     targets to = {0};
+    for (size_t row = 0; row < ROWS; row++)
+        to.cursors[row] = out;
     for (const uint8_t *row = self->order; !self->is_regular && row < self->order + rows; row++) {
         to.cursors[*row] = (char *)out + position * bytes;
         position += self->totals[kind][*row];

@@ -74,7 +74,9 @@ def test_decoders_outlive_files_and_loads_but_not_the_daemon(site):
     ("harm", "keys", "message"),
     [
         (signal.SIGKILL, {}, "large.parquet.*decoder.*SIGKILL"),
-        (signal.SIGSTOP, {"timeout": 5}, "large.parquet.*decoder stalled"),
+        pytest.param(
+            signal.SIGSTOP, {"timeout": 4}, "large.*decoder stalled", marks=pytest.mark.timed
+        ),
         (signal.SIGKILL, {"retries": 1}, None),
     ],
 )

@@ -159,7 +159,7 @@ SF_ALWAYS_INLINE bool read_indices(value_run run, sf_cell_batch_column *column)
     for (size_t i = 0; i < run.count; i++) {
         uint32_t index = given[run.first + i];
         is_beyond |= (index >= null) & !gaps[i];
-        indices[i] = gaps[i] | (index > null) ? null : index;
+        indices[i] = (gaps[i] | (index > null)) ? null : index;
     }
     sf_cell *restrict cells = column->cells.at;
     for (size_t i = 0; i < run.count; i++)

@@ -26,7 +26,8 @@ typedef SLIST_HEAD(, sf_csv_header) header_list;
 static inline bool is_header(const sf_csv_header *header, sf_line line)
 {
     size_t bytes = (size_t)(line.end - line.start);
-    return bytes == header->text.count && strncasecmp(line.start, header->text.at, bytes) == 0;
+    return header && bytes == header->text.count &&
+           strncasecmp(line.start, header->text.at, bytes) == 0;
 }
 
 static uint64_t count_records(const sf_format_spec *spec, const sf_file_split *split)
