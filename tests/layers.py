@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-LIB = """base runtime schema buffer ring memory block source simd transform format cache load pass
-plan stream pack keys table graph exchange"""
+LIB = """base runtime schema buffer ring memory block source simd transform format feature cache
+load pass plan stream pack keys table graph exchange"""
 DAEMON = "core config auth pass kind reader op table cluster service status server cmd"
 
 # A folder includes only from itself and from those before it.

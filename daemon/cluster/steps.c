@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "daemon/auth/access.h"
 #include "daemon/cluster/kind.h"
+#include "daemon/pass/fit.h"
 #include "daemon/pass/load.h"
 
 #define LEAST_ID (1ULL << 52) /* far above any serial, and still exact in JSON */
@@ -140,6 +141,7 @@ static void describe(const pass *source, host_state *state)
     const memory_pass *memory = memory_of(source);
     const cluster_pass *cluster = cluster_of(source);
     state->slots_digest = digest_of_slots(source->dataset);
+    state->slots_digest += source->fit.stored ? source->fit.stored->fit.header->checksum : 0;
     state->origin = cluster ? source->id : 0;
     state->unfinished = cluster ? cluster->unfinished : 0;
     state->list_digest = memory->list_digest;
@@ -154,6 +156,11 @@ static sf_result offer(step *self, pass **held, sf_error *error)
 {
     int by;
     SF_TRY(choose_route(self, &by, error));
+    const feature_config *features = &self->dataset->features;
+    if (features->splits.count || features->downsampling.is_on || features->side_keys.count)
+        return sf_fail(
+            error, SF_INVALID,
+            "a dataset that has splits or downsample, or is joined, cannot be exchanged");
     if (!self->pass) {
         SF_TRY(choose_source(self, held, error));
         self->pass = *held;
@@ -188,6 +195,7 @@ static sf_result start_exchange(const step *self, int by, cluster_pass *target, 
 {
     const exchange_params *request = self->request;
     const sf_slot *slot = by == SF_ROUTE_RANDOM ? NULL : slot_of_route(self->dataset, by);
+    SF_TRY(pass_fit_adopt(&target->memory.base, self->pass ? self->pass->fit.stored : NULL, error));
     SF_TRY(memory_create_records(&target->memory, error));
     sf_exchange_params params = {
         .schema = &self->dataset->schema,

@@ -8,6 +8,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "daemon/config/feature/hidden.h"
 #include "daemon/config/keys.h"
 
 #define DEFAULT_CACHE_LIMIT (64 * SF_GIB)
@@ -48,6 +49,7 @@ sf_result cache_config_read(const json_node *at, dataset_config *dataset, sf_err
     if (load_spec->command) /* the same words may be another program in another folder */
         cache->identity = XXH64(load_spec->directory, strlen(load_spec->directory), 0);
     uint64_t needless = 0;
+    cache->identity += hidden_slots_digest(dataset);
     SF_TRY(digest(at, NOT_IN_BLOCKS, 0, &cache->identity, error));
     SF_TRY(digest(at, ONCE_IN_BLOCKS, ONCE_IN_BLOCKS, &needless, error));
     cache->former_identity = cache->identity;

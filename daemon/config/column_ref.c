@@ -1,5 +1,6 @@
 #include "daemon/config/column_ref.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -98,6 +99,17 @@ static sf_result read_item(resolver self, const json_node *at)
         result = resolve(&self);
     }
     sf_strings_free(&names);
+    return result;
+}
+
+sf_result column_ref_resolve(dataset_config *dataset, const json_node *at, const sf_slot *slot,
+                             const char *name, uint32_t *column, sf_error *error)
+{
+    input_column_list found = {0};
+    sf_column_ref ref = {.schema = &dataset->input_schema, .slot = slot, .name = name};
+    sf_result result = resolve(&(resolver){dataset, at, ref, &found, error});
+    *column = found.count ? found.at[0] : SF_NOWHERE;
+    free(found.at);
     return result;
 }
 

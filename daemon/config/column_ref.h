@@ -16,3 +16,7 @@ sf_result column_names_read(json_node at, sf_strings *names, sf_error *error);
 /* Takes off the last name's "...", which means that it has the rest of the line. */
 sf_result column_names_take_rest(const json_node *at, sf_strings *names, bool *has_rest,
                                  sf_error *error);
+
+/* The input column of one name, which `slot` will read. */
+sf_result column_ref_resolve(dataset_config *dataset, const json_node *at, const sf_slot *slot,
+                             const char *name, uint32_t *column, sf_error *error);

@@ -3,6 +3,7 @@
 
 #include <netinet/in.h>
 
+#include "daemon/config/feature_config.h"
 #include "daemon/config/memory.h"
 #include "daemon/config/mode.h"
 #include "daemon/config/users.h"
@@ -19,9 +20,11 @@ typedef struct dataset_config {
     void *mode_config;              /* the mode's own, or NULL */
     sf_schema schema, input_schema; /* see sf_paddle_rules */
     sf_strings files;
+    bool is_like_another;
     sf_load_spec load_spec; /* it points into the rest */
     char *download;
     sf_mapping mapping;
+    feature_config features;
     sf_strings plugin; /* the command line of the format's child process, if it has one */
     char *cache;
     sf_strings cache_depends;
@@ -91,6 +94,7 @@ typedef struct config {
     SF_VEC(dataset_config) datasets;
     dataset_entry *by_name; /* sorted */
     SF_VEC(table_config) tables;
+    json_t *join_keys; /* while it is read: by side dataset, the keys that it is joined by */
     config_memory memory;
 } config;
 

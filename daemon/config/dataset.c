@@ -5,6 +5,7 @@
 
 #include "base/number.h"
 #include "daemon/config/cache.h"
+#include "daemon/config/feature/features.h"
 #include "daemon/config/format.h"
 #include "daemon/config/keys.h"
 #include "daemon/config/slots.h"
@@ -114,10 +115,12 @@ static sf_result read_share(json_node at, dataset_config *dataset, sf_error *err
 static sf_result read_records(const json_node *at, const config *top, dataset_config *dataset,
                               sf_error *error)
 {
-    SF_TRY(records_config_read(at, dataset, error));
+    SF_TRY(format_config_choose(at, &dataset->load_spec.format_spec.format, error));
+    SF_TRY(records_config_read(at, top, dataset, error));
     SF_TRY(format_config_read(at, top, dataset, error));
     SF_TRY(read_share(cfg_member(at, "share"), dataset, error));
-    return cache_config_read(at, dataset, error);
+    SF_TRY(cache_config_read(at, dataset, error));
+    return features_finish(at, top, dataset, error);
 }
 
 /* Leaves the keys whose change makes a reload read the files again. */
@@ -233,6 +236,7 @@ sf_result dataset_config_read(const json_node *node, const config *top, dataset_
 {
     const json_node at = *node;
     *dataset = (dataset_config){.name = strdup(at.name),
+                                .is_like_another = json_object_get(at.value, "like"),
                                 .batch_size = DEFAULT_BATCH_SIZE,
                                 .definition = json_incref(at.value)};
     if (!dataset->name)
@@ -261,6 +265,7 @@ void dataset_config_free(dataset_config *dataset)
     sf_strings_free(&dataset->files);
     free(dataset->download);
     sf_mapping_free(&dataset->mapping);
+    features_free(&dataset->features);
     free(dataset->cache);
     sf_strings_free(&dataset->cache_depends);
     free(dataset->key_fields.fields);

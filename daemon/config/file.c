@@ -9,6 +9,8 @@
 #include <uv.h>
 
 #include "daemon/config/dataset.h"
+#include "daemon/config/feature/fitted.h"
+#include "daemon/config/feature/join.h"
 #include "daemon/config/format.h"
 #include "daemon/config/table.h"
 #include "daemon/core/machine.h"
@@ -98,6 +100,7 @@ static sf_result read_datasets(config *self, json_node datasets, sf_error *error
     const char *name;
     json_t *value;
     SF_TRY(datasets_config_inherit(&datasets, error));
+    SF_TRY(joins_survey(self, &datasets, error));
     size_t count = json_object_size(datasets.value);
     if (!sf_vec_reserve(&self->datasets, count) || /* so none moves */
         !(self->by_name = calloc(count + 1, sizeof *self->by_name)))
@@ -108,8 +111,9 @@ static sf_result read_datasets(config *self, json_node datasets, sf_error *error
         SF_TRY(dataset_config_read(&(json_node){value, &datasets, name, 0}, self, dataset, error));
         self->by_name[index] = (dataset_entry){.name = dataset->name, .dataset = dataset};
     }
+    fit_owners_choose(self);
     config_sort_datasets(self);
-    return SF_OK;
+    return joins_check(self, &datasets, error);
 }
 
 static sf_result read_budgets(config *self, const json_node *root, sf_error *error)
@@ -161,6 +165,8 @@ sf_result config_read(const char *path, const char *directory, sf_pool *pool, co
     if (result == SF_OK)
         result = read_keys(self, &root, error);
     config_memory_close();
+    json_decref(self->join_keys);
+    self->join_keys = NULL;
     json_decref(root.value);
     if (result == SF_OK) {
         *out = self;

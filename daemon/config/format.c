@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "daemon/config/feature/features.h"
 #include "daemon/config/format/format_config.h"
 #include "daemon/config/mapping.h"
 
@@ -14,7 +15,7 @@ static const format_config *config_of(const dataset_config *dataset)
     return &none;
 }
 
-static sf_result choose_format(const json_node *at, const sf_format_ops **format, sf_error *error)
+sf_result format_config_choose(const json_node *at, const sf_format_ops **format, sf_error *error)
 {
     const char *names[SF_MAX_FORMATS + 1] = {0};
     for (size_t i = 0; sf_formats[i]; i++)
@@ -34,7 +35,6 @@ sf_result format_config_read(const json_node *at, const config *top, dataset_con
 {
     sf_format_spec *spec = &dataset->load_spec.format_spec;
     spec->simd = sf_simd_select(top->portable_parser);
-    SF_TRY(choose_format(at, &spec->format, error));
     const format_config *own = config_of(dataset);
     for (const format_config *const *each = format_configs; *each; each++)
         if (*each != own && (*each)->check_unused_keys)
@@ -45,7 +45,7 @@ sf_result format_config_read(const json_node *at, const config *top, dataset_con
     if (own->finish)
         SF_TRY(own->finish(at, dataset, error));
     dataset->load_spec.plugin = dataset->plugin.at;
-    return SF_OK;
+    return features_bind(dataset, error);
 }
 
 void format_config_free(dataset_config *dataset)

@@ -15,3 +15,6 @@ sf_result format_config_check(const dataset_config *dataset, sf_error *error);
 
 /* Gives the digest of the user's code that parses the files. False if there is none. */
 bool format_config_digest(const dataset_config *dataset, uint64_t *digest);
+
+/* Which format the dataset has. It comes before the slots are read. */
+sf_result format_config_choose(const json_node *at, const sf_format_ops **format, sf_error *error);

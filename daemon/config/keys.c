@@ -46,6 +46,12 @@ static const struct {
     {"merge_by_ins_id", NOT_IN_BLOCKS},
     {"page_views", NOT_IN_BLOCKS},
 
+    /* After the blocks. The hidden slots that they add are counted apart. */
+    {"splits", NOT_IN_BLOCKS},
+    {"downsample", NOT_IN_BLOCKS},
+    {"fit", NOT_IN_BLOCKS},
+    {"join", NOT_IN_BLOCKS},
+
     /* Kinds of pass */
     {"mode", NOT_IN_BLOCKS},
     {"shuffle_window", NOT_IN_BLOCKS},

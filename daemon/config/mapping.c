@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "daemon/config/column_ref.h"
+#include "daemon/config/feature/hidden.h"
 #include "daemon/config/parallel_lists.h"
 #include "schema/brace_expand.h"
 
@@ -73,8 +74,8 @@ static sf_result read_items(const json_node *element, sf_slot_mapping *slot_mapp
     return SF_OK;
 }
 
-static sf_result read_max_length(const json_node *element, const sf_slot *slot,
-                                 sf_slot_mapping *slot_mapping, sf_error *error)
+sf_result max_length_read(const json_node *element, const sf_slot *slot,
+                          sf_slot_mapping *slot_mapping, sf_error *error)
 {
     static const char *const ends[] = {"first", "last", NULL};
     json_node max_length = cfg_member(element, "max_length"), keep = cfg_member(element, "keep");
@@ -96,7 +97,7 @@ static sf_result add_slot_mappings(dataset_config *dataset, slot_element *elemen
         return cfg_fail(element->at, error, "a run of %zu slots needs as many in \"from\", not %zu",
                         count, from->count);
     sf_slot_mapping slot_mapping = {.binding_count = (uint32_t)(from->count / count)};
-    SF_TRY(read_max_length(element->at, slots, &slot_mapping, error));
+    SF_TRY(max_length_read(element->at, slots, &slot_mapping, error));
     SF_TRY(read_items(element->at, &slot_mapping, error));
 
     /* The values of one name or one cell count as columns too, where there is a constant for each.
@@ -135,7 +136,8 @@ static sf_result read_elements(dataset_config *dataset, const json_node *list, s
 {
     for (size_t i = 0; i < json_array_size(list->value); i++) {
         json_node element = cfg_element(list, i);
-        SF_TRY(read_element(dataset, &element, error));
+        if (!cfg_member(&element, "cross").value)
+            SF_TRY(read_element(dataset, &element, error));
     }
     return SF_OK;
 }
@@ -165,12 +167,13 @@ sf_result mapping_config_read(const json_node *at, dataset_config *dataset, sf_e
                         format->name);
     }
     bool is_in_order = format->flags & SF_FORMAT_IN_ORDER;
-    if (!format->resolve_column || (is_in_order && !cause))
+    if (!format->resolve_column || (is_in_order && !cause && !dataset->input_schema.derived))
         return SF_OK;
     spec->mapping = &dataset->mapping;
     dataset->mapping.is_in_order = is_in_order;
     SF_TRY(cfg_strings(cfg_member(at, "missing"), &dataset->mapping.missing, error));
     SF_TRY(read_elements(dataset, &prefix, error));
     SF_TRY(read_elements(dataset, &slots, error));
+    SF_TRY(hidden_slots_place(&slots, dataset, error));
     return pairs_keep_in_step(&slots, dataset, error);
 }

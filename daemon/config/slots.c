@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "daemon/config/feature/features.h"
 #include "daemon/config/mapping.h"
 #include "daemon/config/stage/stage.h"
 #include "plan/plan.h"
@@ -39,13 +40,23 @@ static sf_result add_slot(const json_node *at, const char *name, sf_slot slot,
                           dataset_config *dataset, sf_error *error)
 {
     sf_result result = sf_schema_add(&dataset->schema, name, slot, error);
-    if (slot.expand || dataset->load_spec.format_spec.rules.split_lines)
+    size_t before = dataset->input_schema.slots.count;
+    bool is_cross = cfg_member(at, "cross").value;
+    if (slot.expand || is_cross || dataset->load_spec.format_spec.rules.split_lines)
         slot.dense = false;
     if (result == SF_OK && !slot.computed)
         result = sf_schema_add(&dataset->input_schema, name, slot, error);
-    if (result != SF_OK)
+    if (result != SF_OK) {
         cfg_prefix_path(at, error);
-    return result;
+        return result;
+    }
+    for (size_t i = before; i < dataset->input_schema.slots.count; i++) {
+        dataset->input_schema.derived += is_cross;
+        if (!sf_vec_push(&dataset->features.elements,
+                         slot.kind == SF_TEXT ? SF_NO_SLOT : (uint32_t)at->index))
+            return sf_fail_memory(error);
+    }
+    return SF_OK;
 }
 
 static sf_result read_slot(const json_node *at, dataset_config *dataset, sf_error *error)
@@ -73,6 +84,17 @@ static sf_result read_slot(const json_node *at, dataset_config *dataset, sf_erro
     return add_slot(at, name, slot, dataset, error);
 }
 
+static sf_result read_slots(const json_node *slots, bool crosses, dataset_config *dataset,
+                            sf_error *error)
+{
+    for (size_t i = 0; i < json_array_size(slots->value); i++) {
+        json_node slot = cfg_element(slots, i);
+        if (crosses == (cfg_member(&slot, "cross").value != NULL))
+            SF_TRY(read_slot(&slot, dataset, error));
+    }
+    return SF_OK;
+}
+
 static sf_result add_computed(const json_node *cause, const char *name, dataset_config *dataset,
                               sf_error *error)
 {
@@ -80,7 +102,8 @@ static sf_result add_computed(const json_node *cause, const char *name, dataset_
     return add_slot(cause, name, slot, dataset, error);
 }
 
-static sf_result read_schemas(const json_node *at, dataset_config *dataset, sf_error *error)
+static sf_result read_schemas(const json_node *at, const config *top, dataset_config *dataset,
+                              sf_error *error)
 {
     static const char *const of_logkey[] = {SF_SEARCH_ID, SF_CMATCH, "rank"};
     json_node prefix = cfg_member(at, "prefix"), slots = cfg_member(at, "slots");
@@ -103,10 +126,10 @@ static sf_result read_schemas(const json_node *at, dataset_config *dataset, sf_e
                         error));
         has_logkey |= strcmp(prefixes[which], "logkey") == 0;
     }
-    for (size_t i = 0; i < json_array_size(slots.value); i++) {
-        json_node slot = cfg_element(&slots, i);
-        SF_TRY(read_slot(&slot, dataset, error));
-    }
+    SF_TRY(read_slots(&slots, false, dataset, error));
+    SF_TRY(read_slots(&slots, true, dataset, error));
+    SF_TRY(stages_config_prepare(at, dataset, error));
+    SF_TRY(features_read(at, top, dataset, error));
     for (size_t i = 0; has_logkey && i < SF_COUNT(of_logkey); i++)
         SF_TRY(add_computed(&prefix, of_logkey[i], dataset, error));
     if (dataset->load_spec.format_spec.rules.split_lines)
@@ -185,7 +208,8 @@ static sf_result read_page_views(json_node at, dataset_config *dataset, sf_error
                        &dataset->pv_batch_size, error);
 }
 
-sf_result records_config_read(const json_node *at, dataset_config *dataset, sf_error *error)
+sf_result records_config_read(const json_node *at, const config *top, dataset_config *dataset,
+                              sf_error *error)
 {
     json_node type = cfg_member(at, "input_type");
     uint64_t input_type = 0;
@@ -193,7 +217,7 @@ sf_result records_config_read(const json_node *at, dataset_config *dataset, sf_e
     if (input_type && !dataset_can(dataset, CAN_GROUP))
         return cfg_fail(&type, error, "1 needs the mode memory");
     dataset->load_spec.format_spec.rules.split_lines = input_type;
-    SF_TRY(read_schemas(at, dataset, error));
+    SF_TRY(read_schemas(at, top, dataset, error));
     if (input_type) {
         dataset->load_spec.group_key =
             (sf_group_key){SF_BY_LINE, sf_schema_find(&dataset->schema, SF_LINE_INDEX)->field};

@@ -5,4 +5,5 @@
 #include "daemon/config/config.h"
 
 /* Makes the input and the output schema, and adds to the load spec. */
-sf_result records_config_read(const json_node *at, dataset_config *dataset, sf_error *error);
+sf_result records_config_read(const json_node *at, const config *top, dataset_config *dataset,
+                              sf_error *error);

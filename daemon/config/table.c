@@ -179,7 +179,7 @@ void tables_config_free(config *top)
 
 static bool is_id_list(const sf_slot *slot)
 {
-    return slot && slot->used && slot->kind == SF_IDS && !slot->dense;
+    return slot && sf_slot_is_served(slot) && slot->kind == SF_IDS && !slot->dense;
 }
 
 static sf_result read_slots(json_node at, dataset_config *dataset, sf_error *error)

@@ -126,10 +126,12 @@ static sf_result read_id_steps(const column_reader *self)
     sf_transform *transform = self->transform;
     json_node parse, modulo, max_id;
     SF_TRY(read_hash(self));
-    int notation = transform->hash ? SF_UNPARSED : SF_DECIMAL;
+    bool is_token = cfg_member(element, "vocabulary").value && !cfg_member(element, "modulo").value;
+    int notation = transform->hash ? SF_UNPARSED : is_token ? SF_TOKEN : SF_DECIMAL;
     SF_TRY(pick(self, element, "parse", &parse));
     SF_TRY(cfg_choice(parse, notations, &notation, self->error));
     transform->notation = (sf_notation)notation;
+    transform->keeps_text = notation == SF_TOKEN;
     SF_TRY(pick(self, element, "modulo", &modulo));
     SF_TRY(cfg_id(modulo, &transform->modulo, self->error));
     if (modulo.value && (!transform->modulo || json_number_value(modulo.value) < 0))
@@ -180,7 +182,8 @@ static sf_result read_buckets(const column_reader *self, sf_mapping *mapping)
     json_node at;
     SF_TRY(pick(self, self->element->at, "buckets", &at));
     size_t count = self->transform->boundary_count = json_array_size(at.value);
-    if (!at.value && self->element->kind == SF_FLOATS)
+    if (json_is_object(at.value) ||
+        (!at.value && self->element->kind == SF_FLOATS)) /* fitted, or none */
         return SF_OK;
     if (self->column && at.value == cfg_member(self->element->at, "buckets").value) {
         self->transform->boundaries = self->transform[-1].boundaries;

@@ -3,14 +3,13 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include "base/text.h"
 #include "daemon/core/log.h"
 #include "daemon/pass/eviction.h"
+#include "daemon/pass/join.h"
 #include "daemon/pass/load.h"
 #include "pack/slot_shuffle.h"
+#include "pack/slots.h"
 #include "plan/group_cursor.h"
 
 static memory_pass *self_of(const pass *base)
@@ -53,7 +52,8 @@ static void log_empty_slots(const memory_pass *self)
     const sf_slot *first = NULL;
     size_t count = 0;
     for (uint32_t field = dataset->schema.field_count; blocks->records && field--;)
-        if (sf_block_codes(blocks->layout)[field] == 0) {
+        if (sf_block_codes(blocks->layout)[field] == 0 &&
+            !dataset->schema.by_field[field]->hidden) {
             first = dataset->schema.by_field[field];
             count++;
         }
@@ -164,14 +164,7 @@ static sf_task *when_loaded(pass *base)
 
 sf_result memory_create_records(memory_pass *self, sf_error *error)
 {
-    daemon_context *daemon = self->base.daemon;
-    const char *name = self->base.dataset->name;
-    sf_resources shared = {.workers = daemon->workers,
-                           .pool = daemon->pool,
-                           .commands = &daemon->passes->commands,
-                           .owner = XXH3_64bits(name, strlen(name)),
-                           .maps = daemon->passes->mapped_files,
-                           .decoders = daemon->passes->decoders};
+    sf_resources shared = pass_resources(&self->base);
     SF_TRY(sf_memory_pass_new(&shared, &self->base.load_spec, &self->records, error));
     if (self->hooks.add_steps)
         self->hooks.add_steps(self);
@@ -189,6 +182,7 @@ static sf_result begin_load(memory_pass *self, sf_error *error)
     if (base->cancelled)
         return sf_fail(error, SF_CANCELLED, "the load was cancelled");
     SF_TRY(memory_create_records(self, error));
+    SF_TRY(memory_features_add_steps(&self->features, base, self->records, error));
     return sf_memory_pass_load(self->records, &base->files, when_loaded(base), error);
 }
 
@@ -217,6 +211,7 @@ void memory_cancel(pass *base)
 void memory_free_records(pass *base)
 {
     sf_memory_pass_free(self_of(base)->records);
+    memory_features_free(&self_of(base)->features);
 }
 
 /* ---- Status ---- */
@@ -225,7 +220,9 @@ const sf_load_stats *memory_lock_stats(pass *base, uint64_t *bytes)
 {
     static const sf_load_stats none;
     sf_memory_pass *records = self_of(base)->records;
-    *bytes = base->state == PASS_READY ? sf_memory_pass_bytes(records) : 0;
+    *bytes = base->state == PASS_READY
+                 ? sf_memory_pass_bytes(records) + memory_features_bytes(&self_of(base)->features)
+                 : 0;
     return records ? sf_memory_pass_lock_stats(records) : &none;
 }
 
@@ -258,11 +255,12 @@ json_t *memory_describe(pass *base)
     const sf_memory_pass *records = self_of(base)->records;
     bool merges = base->load_spec.merge_key.kind != SF_BY_NOTHING;
     uint64_t groups = sf_memory_pass_groups(records)->count;
-    return OBJECT(
-        {"records", count_to_json(sf_memory_pass_blocks(records)->records)},
-        {"merge", merges ? merge_to_json(base) : json_null()},
-        {"page_views", base->dataset->pv_batch_size ? count_to_json(groups) : json_null()},
-        {"grouping_seconds", seconds_to_json(sf_memory_pass_grouping_ns(records))});
+    json_t *all =
+        OBJECT({"records", count_to_json(sf_memory_pass_blocks(records)->records)},
+               {"merge", merges ? merge_to_json(base) : json_null()},
+               {"page_views", base->dataset->pv_batch_size ? count_to_json(groups) : json_null()},
+               {"grouping_seconds", seconds_to_json(sf_memory_pass_grouping_ns(records))});
+    return json_merged(all, memory_features_describe(&self_of(base)->features));
 }
 
 /* ---- Reading ---- */
@@ -284,13 +282,41 @@ static uint64_t count_positions(const memory_pass *self, bool by_groups)
                      : sf_memory_pass_blocks(self->records)->records;
 }
 
+static sf_result find_subset(const memory_pass *self, const reader_params *params,
+                             sf_subset *subset, sf_error *error)
+{
+    return memory_features_subset(&self->features, &self->base,
+                                  sf_memory_pass_blocks(self->records), params->split, subset,
+                                  error);
+}
+
+/* A run of records is only a range of the plan, which a device's kernels can follow. */
+static sf_result open_cursor(memory_pass *self, const sf_subset *subset, bool by_groups,
+                             reader_source *source, sf_error *error)
+{
+    const sf_members *members = subset->members;
+    sf_plan plan = source->plan;
+    SF_TRY(sf_plan_check(&plan, members ? sf_subset_size(subset) : count_positions(self, by_groups),
+                         error));
+    if (members && (members->list || members->marked)) {
+        SF_TRY(sf_plan_cursor(&plan, NULL, &source->cursor, error));
+        return sf_columns_add_subset(&source->columns, subset, source->pool, error);
+    }
+    plan.start += members ? members->first : 0;
+    plan.stop += members ? members->first : 0;
+    return sf_plan_cursor(&plan, subset->blocks, &source->cursor, error);
+}
+
 sf_result memory_plan(memory_pass *self, const reader_params *params, reader_source *source,
                       bool *by_groups, sf_error *error)
 {
     const pass *base = &self->base;
     SF_TRY(reader_source_choose_phase(source, params, base->dataset, error));
     *by_groups = source->has_page_views || base->load_spec.format_spec.rules.split_lines;
-    uint64_t positions = count_positions(self, *by_groups);
+    sf_subset subset;
+    SF_TRY(find_subset(self, params, &subset, error));
+    uint64_t positions =
+        subset.members ? sf_subset_size(&subset) : count_positions(self, *by_groups);
     source->fingerprint = base->fingerprint + (*by_groups ? positions : 0);
     return reader_source_plan(source, params, positions, error);
 }
@@ -300,8 +326,9 @@ sf_result memory_select(memory_pass *self, const reader_params *params, reader_s
 {
     const sf_schema *schema = &self->base.dataset->schema;
     const sf_blocks *blocks = sf_memory_pass_blocks(self->records);
-    SF_TRY(sf_plan_check(&source->plan, count_positions(self, by_groups), error));
-    SF_TRY(sf_plan_cursor(&source->plan, blocks, &source->cursor, error));
+    sf_subset subset;
+    SF_TRY(find_subset(self, params, &subset, error));
+    SF_TRY(open_cursor(self, &subset, by_groups, source, error));
     const sf_groups *groups = sf_memory_pass_groups(self->records);
     if (by_groups)
         SF_TRY(
@@ -310,9 +337,14 @@ sf_result memory_select(memory_pass *self, const reader_params *params, reader_s
         SF_TRY(sf_columns_add_slot_shuffle(&source->columns, blocks, schema, params->shuffle_slots,
                                            params->n_shuffle_slots, params->candidates,
                                            params->seed, error));
-    if (!by_groups && !params->n_shuffle_slots) /* kernels can then find the rows by themselves */
+    sf_slot_choice choice = {.names = params->slots, .name_count = params->n_slots};
+    if (subset.downsampling->is_on && sf_slot_choice_has(&choice, subset.downsampling->column))
+        SF_TRY(sf_columns_add_sample_rate(&source->columns, &subset, error));
+    SF_TRY(pass_add_slots(&self->base, params, source, blocks->layout, error));
+    if (!by_groups &&
+        !source->columns.selectors.count) /* kernels can find the rows by themselves */
         source->residency.blocks = blocks;
-    return reader_source_add_slots(source, params, schema, blocks->layout, error);
+    return SF_OK;
 }
 
 sf_result memory_open(pass *base, const reader_params *params, reader_source *source,

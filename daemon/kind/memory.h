@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/kind/memory_advice.h"
+#include "daemon/kind/memory_features.h"
 #include "daemon/pass/pass_internal.h"
 #include "pass/memory_pass.h"
 
@@ -18,8 +19,9 @@ struct memory_pass {
     pass base;
     memory_hooks hooks;
     sf_memory_pass *records; /* NULL until a load begins */
-    uint64_t list_digest;    /* of the files that it took this host's share of, or 0 */
-    bool awaits_room;        /* the load starts again once evicted passes have gone */
+    memory_features features;
+    uint64_t list_digest; /* of the files that it took this host's share of, or 0 */
+    bool awaits_room;     /* the load starts again once evicted passes have gone */
 };
 
 extern const pass_kind kind_memory;

@@ -6,6 +6,8 @@
 #include <string.h>
 
 #include "daemon/auth/access.h"
+#include "daemon/config/feature/fitted.h"
+#include "daemon/config/feature/hidden.h"
 #include "daemon/config/format.h"
 #include "daemon/pass/pass_internal.h"
 
@@ -162,21 +164,104 @@ static sf_value_stats value_stats_of(const dataset_config *dataset, const sf_slo
     return has_any ? total->value_stats.at[input->field] : (sf_value_stats){0};
 }
 
-static json_t *slot_to_json(const sf_slot *slot, const sf_block *layout, sf_value_stats values)
+static json_t *id_to_json(uint64_t id)
+{
+    return json_sprintf("%" PRIu64, id);
+}
+
+json_t *slot_describe(const sf_slot *slot)
 {
     json_t *shape = slot->dense ? json_array() : json_null();
     for (uint32_t i = 0; i < slot->rank; i++)
         shape =
             json_appended(shape, slot->shape[i] ? count_to_json(slot->shape[i]) : json_integer(-1));
-    json_t *max_id = layout && slot->used && slot->kind == SF_IDS
-                         ? json_sprintf("%" PRIu64, sf_block_largest(layout)[slot->field])
-                         : json_null();
     return OBJECT({"name", json_string(slot->name)}, {"computed", json_boolean(slot->computed)},
                   {"type", json_string(sf_kind_name(slot->kind))},
-                  {"used", json_boolean(slot->used)}, {"shape", shape}, {"max_id", max_id},
-                  {"filled", count_to_json(values.filled)}, {"cut", count_to_json(values.cut)},
-                  {"dropped", count_to_json(values.dropped)},
-                  {"wrapped", count_to_json(values.wrapped)});
+                  {"used", json_boolean(sf_slot_is_served(slot))}, {"shape", shape},
+                  {"max_id", json_null()});
+}
+
+/* The largest id that a fit or a cross can give; of any other slot, the largest in the pass. */
+static bool find_max_id(const pass *self, const sf_slot *slot, uint64_t *id)
+{
+    const dataset_config *dataset = self->dataset;
+    uint32_t place = (uint32_t)(slot - dataset->schema.slots.at);
+    const sf_fitted_slot *fitted = fitted_find(dataset, place);
+    uint64_t modulo = 0;
+    if (self->state != PASS_READY || !slot->used || slot->kind != SF_IDS)
+        return false;
+    if (slot_key(dataset, place, "cross"))
+        cfg_id((json_node){.value = slot_key(dataset, place, "modulo")}, &modulo, &(sf_error){0});
+    *id = self->layout ? sf_block_largest(self->layout)[slot->field] : 0;
+    if (fitted && self->fit.stored)
+        *id = sf_max(
+            *id, sf_fit_max_id(&self->fit.stored->fit,
+                               self->fit.applier.entries[fitted - dataset->features.fitted.at]));
+    else if (modulo)
+        *id = sf_max(*id, modulo - 1);
+    if (fitted || modulo)
+        *id = sf_max(*id, slot_default(dataset, place, 0).id);
+    return self->layout || fitted || modulo;
+}
+
+static json_t *vocabulary_to_json(const pass *self, const sf_slot *slot)
+{
+    const dataset_config *dataset = self->dataset;
+    const sf_fitted_slot *fitted =
+        fitted_find(dataset, (uint32_t)(slot - dataset->schema.slots.at));
+    if (self->state != PASS_READY || !self->fit.stored || !fitted || fitted->kind != SF_VOCABULARY)
+        return json_object();
+    size_t nth = (size_t)(fitted - dataset->features.fitted.at);
+    return OBJECT({"vocabulary", json_string(self->fit.applier.entries[nth]->name)},
+                  {"unknown", count_to_json(self->fit.applier.unknown[nth])});
+}
+
+static json_t *slot_to_json(const pass *self, const sf_slot *slot, sf_value_stats values)
+{
+    uint64_t id;
+    json_t *counts = OBJECT(
+        {"max_id", find_max_id(self, slot, &id) ? id_to_json(id) : json_null()},
+        {"filled", count_to_json(values.filled)}, {"cut", count_to_json(values.cut)},
+        {"dropped", count_to_json(values.dropped)}, {"wrapped", count_to_json(values.wrapped)});
+    return json_merged(json_merged(slot_describe(slot), counts), vocabulary_to_json(self, slot));
+}
+
+json_t *pass_describe_origin(const pass *side, const sf_slot *slot)
+{
+    const sf_array *miss = &side->dataset->features.miss.fields.at[slot->field];
+    uint64_t id;
+    bool has_ids = find_max_id(side, slot, &id);
+    for (size_t i = 0; has_ids && i < sf_array_count(miss); i++)
+        id = sf_max(id, sf_array_ids(miss)[i]);
+    return json_merged(OBJECT({"pass", count_to_json(side->id)},
+                              {"max_id", has_ids ? id_to_json(id) : json_null()}),
+                       vocabulary_to_json(side, slot));
+}
+
+static json_t *features_to_json(const pass *self)
+{
+    const dataset_config *dataset = self->dataset;
+    const feature_config *features = &dataset->features;
+    json_t *joins = json_array();
+    for (size_t i = 0; i < features->joins.count; i++)
+        joins = json_appended(
+            joins, OBJECT({"on", json_string(slot_at(dataset, features->joins.at[i].on)->name)},
+                          {"dataset", json_string(features->joins.at[i].dataset)},
+                          {"lookups", count_to_json(self->join_counts[i].lookups)},
+                          {"misses", count_to_json(self->join_counts[i].misses)}));
+    const sf_fit_header *fit =
+        self->state == PASS_READY && self->fit.stored ? self->fit.stored->fit.header : NULL;
+    json_t *splits = json_object();
+    for (size_t i = 0; i < features->splits.count; i++)
+        splits = json_merged(splits, OBJECT({features->splits.at[i].name, json_null()}));
+    return OBJECT(
+        {"joins", joins}, {"splits", splits},
+        {"fit", fit ? OBJECT({"file",
+                              features->fit_file ? bytes_to_json(features->fit_file) : json_null()},
+                             {"records", count_to_json(fit->records)},
+                             {"checksum", digest_to_json(fit->checksum)},
+                             {"is_new", json_boolean(self->fit.step.done)})
+                    : json_null()});
 }
 
 /* By slot, of those that have any. */
@@ -186,7 +271,8 @@ static json_t *altered_values_to_json(const dataset_config *dataset, const sf_pa
     for (uint32_t field = 0; total->value_stats.count && field < dataset->schema.field_count;
          field++) {
         const sf_slot *slot = dataset->schema.by_field[field];
-        sf_value_stats values = value_stats_of(dataset, slot, total);
+        sf_value_stats values =
+            slot->hidden ? (sf_value_stats){0} : value_stats_of(dataset, slot, total);
         if (values.wrapped)
             wrapped = json_merged(wrapped, OBJECT({slot->name, count_to_json(values.wrapped)}));
         if (values.dropped)
@@ -237,7 +323,8 @@ static json_t *summary(pass *self, size_t most_files)
         {"fingerprint", is_ready ? digest_to_json(self->fingerprint) : json_null()},
         {"error", error_to_json(&failure)}, {"keys_error", error_to_json(&self->keys.last_failure)},
         {"outdated", json_boolean(self->outdated)});
-    all = json_merged(json_merged(all, load), keys_to_json(self));
+    all = json_merged(json_merged(all, load),
+                      json_merged(keys_to_json(self), features_to_json(self)));
     return self->kind->describe ? json_merged(all, self->kind->describe(self)) : all;
 }
 
@@ -253,13 +340,13 @@ static json_t *plugin_digest(const pass *self)
 json_t *pass_describe(pass *self)
 {
     const dataset_config *dataset = self->dataset;
-    const sf_block *layout = self->state == PASS_READY ? self->layout : NULL;
     json_t *slots = json_array();
     const sf_parse_stats *total = &pass_lock_stats(self)->total;
     for (size_t i = 0; i < dataset->schema.slots.count; i++) {
         const sf_slot *slot = &dataset->schema.slots.at[i];
         sf_value_stats values = value_stats_of(dataset, slot, total);
-        slots = json_appended(slots, slot_to_json(slot, layout, values));
+        if (slot->name[0] != '@')
+            slots = json_appended(slots, slot_to_json(self, slot, values));
     }
     pass_unlock_stats(self);
 

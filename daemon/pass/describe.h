@@ -16,3 +16,9 @@ char *pass_describe_files(pass *self, size_t first, size_t count);
 /* What a load has mostly waited for: "command", "parse" or "max_commands"; NULL if it has not
  * begun. */
 const char *bottleneck_of_load(const sf_load_stats *stats);
+
+/* A slot's name, type and shape. */
+json_t *slot_describe(const sf_slot *slot);
+
+/* What a column that is joined from this slot of a side's pass adds to that. */
+json_t *pass_describe_origin(const pass *side, const sf_slot *slot);

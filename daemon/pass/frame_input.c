@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/socket.h"
+#include "daemon/config/feature/features.h"
 #include "daemon/config/mapping.h"
 #include "daemon/core/to_json.h"
 #include "format/arrow/piped.h"
@@ -34,6 +35,8 @@ static sf_result read_mapping(frame_input *self, const dataset_config *dataset, 
     config_memory unlimited; /* it is no larger than the config, which was admitted */
     config_memory_open(&unlimited, NULL);
     sf_result result = mapping_config_read(&at, &as_arrow, error);
+    if (result == SF_OK)
+        result = features_bind(&as_arrow, error);
     config_memory_close();
     self->mapping = as_arrow.mapping;
     return result;

@@ -7,6 +7,7 @@
 #include "daemon/config/file.h"
 #include "daemon/core/log.h"
 #include "daemon/pass/eviction.h"
+#include "daemon/pass/fit.h"
 #include "daemon/pass/memory_report.h"
 #include "daemon/pass/pass_internal.h"
 
@@ -48,6 +49,8 @@ void pass_end_load(pass *self)
     const char *name = self->dataset->name;
     if (self->frame)
         sf_close(&self->frame->pipe);
+    if (self->error.result == SF_OK)
+        pass_fit_remember(self);
     self->load_seconds = sf_seconds_since(self->started_ns);
     self->state = self->error.result == SF_OK ? PASS_READY : PASS_FAILED;
     if (self->state == PASS_FAILED) {
@@ -84,14 +87,14 @@ static sf_result list_files(pass *self, sf_error *error)
     return result;
 }
 
-static void list_and_prepare(async_work *work)
+static void prepare(async_work *work)
 {
     pass *self = SF_CONTAINER_OF(work, pass, work);
-    if (list_files(self, &self->error) == SF_OK && self->kind->prepare)
+    if (self->error.result == SF_OK && self->kind->prepare)
         self->kind->prepare(self, &self->error);
 }
 
-static void on_listed(async_work *work)
+static void on_prepared(async_work *work)
 {
     pass *self = SF_CONTAINER_OF(work, pass, work);
     if (self->error.result == SF_OK && self->cancelled)
@@ -101,6 +104,39 @@ static void on_listed(async_work *work)
         self->kind->start(self);
     else
         pass_end_load(self);
+}
+
+static void on_fit_settled(pass *self)
+{
+    self->load_spec.format_spec.omits_texts = self->fit.stored && !self->load_spec.cache.folder;
+    async_work_run(&self->work, &self->daemon->completion_queue, prepare, on_prepared);
+}
+
+static sf_result load_fitter(const pass *self, dataset_config *dataset, pass **out, sf_error *error)
+{
+    return pass_load(self->daemon, &(load_params){.config = self->config, .dataset = dataset}, out,
+                     error);
+}
+
+/* A fit is of all the files, so it comes before a kind takes its share of them. */
+static void list(async_work *work)
+{
+    pass *self = SF_CONTAINER_OF(work, pass, work);
+    if (list_files(self, &self->error) == SF_OK && self->dataset->features.fitted.count)
+        pass_fit_read(self, &self->error);
+    else
+        prepare(work);
+}
+
+static void on_listed(async_work *work)
+{
+    pass *self = SF_CONTAINER_OF(work, pass, work);
+    self->fit.settled = on_fit_settled;
+    self->fit.load = load_fitter;
+    if (self->dataset->features.fitted.count)
+        pass_fit_settle(self);
+    else
+        on_prepared(work);
 }
 
 sf_result passes_check_count(daemon_context *daemon, sf_error *error)
@@ -119,6 +155,11 @@ sf_result passes_check_count(daemon_context *daemon, sf_error *error)
 static sf_result apply_params(pass *self, const load_params *params, sf_error *error)
 {
     self->confined = params->confined;
+    self->fit.request = params->extends_fit  ? FIT_EXTEND
+                        : params->fits_again ? FIT_AGAIN
+                                             : FIT_ONCE;
+    self->fit.is_kept = self->fit.request != FIT_ONCE || params->published ||
+                        (!params->file_count && !params->tolerant);
     self->load_spec.cache.depends = &self->depends;
     self->load_spec.may_be_empty |= params->for_exchange;
     if (params->uncached)
@@ -150,6 +191,10 @@ sf_result pass_load(daemon_context *daemon, const load_params *params, pass **ou
     if (!params->file_count && !params->from_frame && !dataset->files.count)
         return sf_fail(error, SF_INVALID, "dataset '%s' has no \"files\": name some to load",
                        dataset->name);
+    if (params->fits_again && !dataset->features.fitted.count)
+        return sf_fail(error, SF_INVALID,
+                       "dataset '%s' has no vocabulary, standardize or quantiles to fit",
+                       dataset->name);
     const pass_kind *kind = SF_CONTAINER_OF(dataset->mode, pass_kind, mode);
     if (params->file_count && kind->check_named_files)
         SF_TRY(kind->check_named_files(dataset, error));
@@ -163,6 +208,6 @@ sf_result pass_load(daemon_context *daemon, const load_params *params, pass **ou
     self->published = params->published;
     if (kind->init)
         kind->init(self);
-    async_work_run(&self->work, &daemon->completion_queue, list_and_prepare, on_listed);
+    async_work_run(&self->work, &daemon->completion_queue, list, on_listed);
     return SF_OK;
 }

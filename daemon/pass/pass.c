@@ -1,10 +1,15 @@
 #include "daemon/pass/pass_internal.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "daemon/config/feature/splits.h"
 #include "daemon/config/file.h"
 #include "daemon/core/log.h"
 #include "pack/index_column.h"
@@ -26,6 +31,7 @@ void passes_close(daemon_context *daemon)
 {
     if (!daemon->passes)
         return;
+    remembered_fits_free(&daemon->passes->fits);
     sf_mapped_files_stop(daemon->passes->mapped_files);
     sf_decoders_free(daemon->passes->decoders);
     free(daemon->passes);
@@ -59,6 +65,18 @@ void pass_destroy(pass *self)
     free(self->directory);
     config_unreference(self->config);
     free(self);
+}
+
+sf_resources pass_resources(const pass *self)
+{
+    daemon_context *daemon = self->daemon;
+    const char *name = self->dataset->name;
+    return (sf_resources){.workers = daemon->workers,
+                          .pool = daemon->pool,
+                          .commands = &daemon->passes->commands,
+                          .owner = XXH3_64bits(name, strlen(name)),
+                          .maps = daemon->passes->mapped_files,
+                          .decoders = daemon->passes->decoders};
 }
 
 /* ---- Finding ---- */
@@ -161,6 +179,17 @@ const char *pass_evicted_for(const pass *self)
     return self->evicted_for;
 }
 
+sf_result pass_share_fit(const pass *self, int *fd, sf_error *error)
+{
+    SF_TRY(pass_outcome(self, error));
+    if (!self->fit.stored)
+        return sf_fail(error, SF_NOT_FOUND,
+                       "dataset '%s' has no vocabulary, standardize or quantiles",
+                       self->dataset->name);
+    *fd = fcntl(self->fit.stored->fd, F_DUPFD_CLOEXEC, 0);
+    return *fd < 0 ? sf_fail_errno(error, "cannot share the fit") : SF_OK;
+}
+
 uint64_t pass_fingerprint(const pass *self)
 {
     return self->fingerprint;
@@ -191,12 +220,17 @@ static bool has_stats(const pass *self)
 const sf_load_stats *pass_lock_stats(pass *self)
 {
     static const sf_load_stats none;
-    return has_stats(self) ? self->kind->lock_stats(self, &(uint64_t){0}) : &none;
+    if (!has_stats(self))
+        return &none;
+    return self->fit.scan ? sf_memory_pass_lock_stats(self->fit.scan)
+                          : self->kind->lock_stats(self, &(uint64_t){0});
 }
 
 void pass_unlock_stats(pass *self)
 {
-    if (has_stats(self))
+    if (has_stats(self) && self->fit.scan)
+        sf_memory_pass_unlock_stats(self->fit.scan);
+    else if (has_stats(self))
         self->kind->unlock_stats(self);
 }
 
@@ -283,6 +317,7 @@ uint32_t pass_usual_batch_size(const pass *self)
 
 sf_result pass_check_params(const pass *self, const reader_params *params, sf_error *error)
 {
+    SF_TRY(split_find(self->dataset, params->split, &(uint8_t){0}, error));
     if (params->index)
         SF_TRY(pass_require(self, HAS_INDEX, error));
     return params->n_shuffle_slots ? pass_require(self, CAN_SHUFFLE_SLOTS, error) : SF_OK;
@@ -293,6 +328,11 @@ sf_result pass_open(pass *self, const reader_params *params, reader_source *sour
     SF_TRY(pass_check_params(self, params, error));
     source->usual_batch_size = pass_usual_batch_size(self);
     SF_TRY(self->kind->open(self, params, source, error));
+    const feature_config *features = &self->dataset->features;
+    if (params->split || features->downsampling.is_on) {
+        const char *split = params->split ? params->split : "";
+        source->fingerprint += XXH64(split, strlen(split), features->splits_digest);
+    }
     sf_cursor_state start = {.epoch = params->epoch, .position = params->position};
     SF_TRY(source->cursor->restore(source->cursor, start, error));
     if (params->keys)
@@ -310,6 +350,8 @@ void pass_cancel(pass *self)
 {
     if (self->state == PASS_LOADING) {
         key_search_cancel(&self->keys);
+        if (self->fit.scan)
+            sf_memory_pass_cancel(self->fit.scan);
         if (!self->cancelled && self->kind->cancel)
             self->kind->cancel(self);
     }
@@ -345,6 +387,10 @@ static void free_contents(async_work *work)
     pass *self = SF_CONTAINER_OF(work, pass, work);
     if (self->kind->free_records)
         self->kind->free_records(self);
+    sf_fit_step_close(&self->fit.step);
+    sf_fit_applier_close(&self->fit.applier);
+    stored_fit_unreference(self->fit.stored);
+    stored_fit_unreference(self->fit.earlier);
     key_search_free(&self->keys);
     sf_files_free(&self->files);
     sf_files_free(&self->depends);
@@ -379,6 +425,8 @@ void passes_collect(daemon_context *daemon)
     PASS_FOREACH (each, daemon) {
         if (each->state == PASS_FREEING)
             continue;
+        if (each->fit.fitter.pass)
+            each->fit.update(each);
         if (each->kind->update)
             each->kind->update(each);
         if (each->published && !pass_is_loading(each) && is_replaced(each))

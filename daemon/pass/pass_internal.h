@@ -6,6 +6,10 @@
 #include "daemon/pass/frame_input.h"
 #include "daemon/pass/key_search.h"
 #include "daemon/pass/pass.h"
+#include "daemon/pass/stored_fit.h"
+#include "pack/join.h"
+#include "pass/fit_step.h"
+#include "pass/memory_pass.h"
 
 /* All run on the loop unless they say otherwise. */
 typedef struct {
@@ -55,6 +59,27 @@ typedef enum {
     PASS_FREEING, /* a worker has the files and the records */
 } pass_state;
 
+typedef enum {
+    FIT_ONCE,
+    FIT_AGAIN,
+    FIT_EXTEND,
+} fit_request;
+
+/* See fit.h. The loop reads `stored` and `applier` only once that is ready. */
+typedef struct {
+    fit_request request;
+    bool is_kept; /* what it fits is for later passes too, and not only a trial's */
+    stored_fit *stored, *earlier;
+    sf_fit_applier applier;
+
+    void (*settled)(pass *self);
+    sf_result (*load)(const pass *self, dataset_config *dataset, pass **out, sf_error *error);
+    void (*update)(pass *self); /* at each passes_collect, while it waits for: */
+    pass_ref fitter;
+    sf_memory_pass *scan;
+    sf_fit_step step;
+} pass_fit;
+
 struct pass {
     const pass_kind *kind;
     daemon_context *daemon;
@@ -85,7 +110,11 @@ struct pass {
     uint64_t fingerprint;
     const sf_block *layout; /* of all its blocks; NULL if they are yet to come */
     uint32_t hosts;
+    const sf_side_step *side; /* if other datasets join it */
     key_search keys;
+
+    pass_fit fit;
+    sf_join_counts join_counts[MAX_JOINS]; /* over all batches that have been packed */
 
     /* What keeps it. */
     bool published, standby;
@@ -104,6 +133,7 @@ struct passes {
     sf_semaphore commands; /* see sf_resources */
     sf_decoders *decoders; /* likewise */
     sf_mapped_files *mapped_files;
+    remembered_fits fits;
 };
 
 /* A pass that is listing, with nothing under way. Refer to it before the next passes_collect. */
@@ -128,6 +158,8 @@ static inline pass *pass_whole(const pass *self)
     return self->parent.role == PASS_PART ? self->parent.pass : NULL;
 }
 
+/* What its load shares with others. */
+sf_resources pass_resources(const pass *self);
 /* The dataset's batch_size, which a reload may have changed. */
 uint32_t pass_usual_batch_size(const pass *self);
 /* Refuses the options that need a capability which it lacks. */

@@ -11,6 +11,7 @@ void reader_source_free(reader_source *self)
     if (self->cursor)
         self->cursor->free(self->cursor);
     sf_columns_free(&self->columns);
+    json_decref(self->origins);
     free(self->state);
 }
 

@@ -7,6 +7,8 @@
 #include "plan/plan.h"
 #include "proto/reader_params.h"
 
+SLIST_HEAD(side_passes, side_pass); /* see join.h */
+
 /* A reader starts one with its `pool`, and frees it whether or not pass_open fails. */
 typedef struct {
     sf_pool *pool;             /* the reader's user's */
@@ -17,7 +19,10 @@ typedef struct {
     sf_columns columns;  /* the slots first; the reader adds keys, page views and the index */
     bool has_page_views; /* the cursor selects them */
     sf_residency residency;
-    void *state; /* the kind's own, from malloc, or NULL */
+    struct side_passes sides;             /* for the reader to release */
+    const struct side_passes *same_sides; /* another reader's, to take if they suit; or NULL */
+    json_t *origins;                      /* by gathered slot: what describes its ids; or NULL */
+    void *state;                          /* the kind's own, from malloc, or NULL */
 
     uint64_t fingerprint; /* the pass's, with all else that decides what a position means */
     uint64_t records;     /* in an epoch, over all ranks and hosts; or SF_UNKNOWN */

@@ -10,6 +10,8 @@
 #include "daemon/auth/access.h"
 #include "daemon/core/log.h"
 #include "daemon/core/to_json.h"
+#include "daemon/pass/describe.h"
+#include "daemon/pass/join.h"
 #include "daemon/pass/memory_report.h"
 #include "daemon/reader/bottleneck.h"
 #include "ring/ring.h"
@@ -60,6 +62,7 @@ static uint64_t ring_bytes(const pass_ref *ref)
 static void free_reader(reader *self)
 {
     reader_source_free(&self->source);
+    side_passes_release(&self->source.sides);
     sf_close(&self->spec.channel);
     pass_ref_drop(&self->ref);
     free(self);
@@ -183,22 +186,51 @@ static sf_result choose_device(reader *self, const reader_params *params, sf_err
     return SF_OK;
 }
 
+static const struct side_passes *sides_of(const reader *self, uint64_t id)
+{
+    const reader *other;
+    LIST_FOREACH (other, &self->daemon->readers->list, link)
+        if (other->id == id && other->uid == self->uid && other->ref.pass == self->ref.pass)
+            return &other->source.sides;
+    return NULL;
+}
+
+static json_t *gathered_to_json(const reader_source *source)
+{
+    json_t *slots = json_array();
+    for (size_t i = 0; i < source->columns.gathered.count; i++) {
+        const sf_slot *slot = &source->columns.gathered.at[i];
+        json_t *origin = json_object_get(source->origins, slot->name);
+        slots = json_appended(
+            slots, json_merged(slot_describe(slot), origin ? json_incref(origin) : json_object()));
+    }
+    return slots;
+}
+
 static sf_result prepare(reader *self, const reader_params *params, opened_reader *opened,
                          sf_error *error)
 {
     reader_source *source = &self->source;
     int ends[2];
+    source->same_sides = sides_of(self, params->same_sides_as);
     SF_TRY(pass_open(self->ref.pass, params, source, error));
     SF_TRY(choose_device(self, params, error));
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+    char *gathered = source->columns.gathered.count ? json_to_text(gathered_to_json(source)) : NULL;
+    if (source->columns.gathered.count && !gathered)
+        return sf_fail_memory(error);
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
+        free(gathered);
         return sf_fail_errno(error, "cannot make a reader's channel");
+    }
     self->spec = (sf_batch_producer_spec){.workers = self->daemon->workers,
                                           .pool = source->pool,
                                           .channel = ends[0],
                                           .entries = params->entries,
                                           .cursor = source->cursor,
                                           .columns = &source->columns};
-    *opened = (opened_reader){.fingerprint = source->fingerprint,
+    *opened = (opened_reader){.id = self->id,
+                              .gathered = gathered,
+                              .fingerprint = source->fingerprint,
                               .records = source->records,
                               .steps = source->cursor->steps,
                               .batch_size = source->plan.batch_size,

@@ -10,6 +10,8 @@ typedef struct {
     uint64_t fingerprint, records, steps;
     uint32_t batch_size;
     int channel; /* the client's end. What fails later, such as a GPU, is reported there. */
+    uint64_t id;
+    char *gathered; /* JSON that describes those slots, for the caller to free; or NULL */
 } opened_reader;
 
 /* Borrows `devices`. False if memory ran out. */

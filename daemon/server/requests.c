@@ -86,6 +86,8 @@ static sf_result load(request_context *x, const Sfp__Load *request)
                           .confined = !peer_is_owner(&x->client->who),
                           .published = !request->unlisted && !request->tolerant,
                           .uncached = request->uncached,
+                          .fits_again = request->fit,
+                          .extends_fit = request->fit && request->extend,
                           .tolerant = request->tolerant};
     pass *loading;
     SF_TRY(pass_load(x->daemon, &params, &loading, &x->error));
@@ -154,6 +156,13 @@ static sf_result wait_for_pass(request_context *x, uint64_t id)
     return pass_outcome(wanted, &x->error);
 }
 
+static sf_result share_fit(request_context *x, uint64_t id)
+{
+    pass *wanted;
+    SF_TRY(find_pass(x, id, MAY_READ, &wanted));
+    return pass_share_fit(wanted, x->fd, &x->error);
+}
+
 static sf_result cancel(request_context *x, uint64_t id)
 {
     pass *wanted;
@@ -214,6 +223,8 @@ static sf_result open_reader(request_context *x, const Sfp__Open *request)
     x->opened.records = opened.records;
     x->opened.steps = opened.steps;
     x->opened.batch_size = opened.batch_size;
+    x->reply.id = opened.id;
+    x->reply.json = opened.gathered;
     x->opened.has_hosts = true;
     x->opened.hosts = pass_hosts(source);
     x->reply.opened = &x->opened;
@@ -321,6 +332,7 @@ static sf_result dispatch(request_context *x, const Sfp__Request *request)
     case SFP__REQUEST__KIND_FIND: return find(x, request->find);
     case SFP__REQUEST__KIND_WAIT: return wait_for_pass(x, request->wait);
     case SFP__REQUEST__KIND_DESCRIBE: return describe(x, request->describe, request->without_files);
+    case SFP__REQUEST__KIND_FIT: return share_fit(x, request->fit);
     case SFP__REQUEST__KIND_CANCEL: return cancel(x, request->cancel);
     case SFP__REQUEST__KIND_DROP: return drop(x, request->drop);
     case SFP__REQUEST__KIND_RELEASE: return release(x, request->release);

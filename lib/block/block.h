@@ -7,6 +7,7 @@
  *     uint32 offsets[records + 1]  from records_at; only if some field varies
  *     records                      each: lengths | ids | floats | text, padded to id_bytes
  *     SF_BLOCK_SLACK bytes         so that short lists can be copied with one fixed-size move
+ *     an appendix                  mostly empty; see transform/tokens.h
  *
  * A record is contiguous because a shuffled batch reads all of it at once. The header and its
  * two tables, without the rest, are a *layout*. */
@@ -59,6 +60,12 @@ SF_HOST_DEVICE const char *sf_block_record(const sf_block *block, uint32_t row)
 {
     return (const char *)block + block->records_at +
            (block->varying ? sf_block_offsets(block)[row] : row * block->stride);
+}
+
+/* It ends with the block. */
+SF_HOST_DEVICE const char *sf_block_appendix(const sf_block *block)
+{
+    return sf_block_record(block, block->records) + SF_BLOCK_SLACK;
 }
 
 SF_HOST_DEVICE uint32_t sf_block_value_bytes(const sf_block *block, uint32_t field)

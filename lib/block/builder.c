@@ -29,7 +29,7 @@ struct sf_builder {
     SF_VEC(uint32_t) lengths;
     SF_VEC(uint64_t) ids;
     SF_VEC(float) floats;
-    sf_bytes text;
+    sf_bytes text, appendix;
     SF_VEC(uint64_t) peaks;  /* over regular records: the largest id at each position */
     SF_VEC(uint16_t) owners; /* scratch: the field of each id of a record */
     uint32_t *changed; /* by field: the bits in which a length differed from the first record's */
@@ -51,6 +51,7 @@ sf_builder *sf_builder_new(const sf_schema *schema, sf_growth_hook *growth_hook)
         .ids.growth_hook = growth_hook,
         .floats.growth_hook = growth_hook,
         .text.growth_hook = growth_hook,
+        .appendix.growth_hook = growth_hook,
         .peaks.growth_hook = growth_hook,
         .owners.growth_hook = growth_hook,
     };
@@ -75,6 +76,7 @@ void sf_builder_free(sf_builder *builder)
     free(builder->ids.at);
     free(builder->floats.at);
     free(builder->text.at);
+    free(builder->appendix.at);
     free(builder->peaks.at);
     free(builder->owners.at);
     free(builder->changed);
@@ -189,7 +191,12 @@ size_t sf_builder_bytes(const sf_builder *builder)
 {
     return builder->totals.count * (sizeof(sf_totals) + sizeof(uint32_t)) +
            builder->lengths.count * sizeof(uint32_t) + builder->ids.count * sizeof(uint64_t) +
-           builder->floats.count * sizeof(float) + builder->text.count;
+           builder->floats.count * sizeof(float) + builder->text.count + builder->appendix.count;
+}
+
+sf_bytes *sf_builder_appendix(sf_builder *builder)
+{
+    return &builder->appendix;
 }
 
 static void choose_layout(sf_builder *builder)
@@ -308,6 +315,8 @@ SF_TARGET_CLONES static void write_records(const sf_builder *builder, sf_block *
             sf_block_offsets(block)[row + 1] = (uint32_t)(out - start);
     }
     memset(out, 0, SF_BLOCK_SLACK);
+    if (builder->appendix.count)
+        memcpy(out + SF_BLOCK_SLACK, builder->appendix.at, builder->appendix.count);
     block->digest = digest;
 }
 
@@ -318,7 +327,8 @@ sf_result sf_builder_measure(sf_builder *builder, size_t *bytes, sf_error *error
     if (builder->totals.count == 0)
         return SF_OK;
     choose_layout(builder);
-    size_t size = layout->records_at + (size_t)layout->records * layout->stride + SF_BLOCK_SLACK;
+    size_t size = layout->records_at + (size_t)layout->records * layout->stride + SF_BLOCK_SLACK +
+                  builder->appendix.count;
     for (size_t row = 0; layout->varying && row < layout->records; row++)
         size += record_bytes(layout, builder->totals.at[row]);
     if (size > UINT32_MAX)
@@ -338,7 +348,7 @@ void sf_builder_seal(sf_builder *builder, sf_block *block)
     memset(sf_block_largest(layout), 0, layout->fields[SF_IDS] * sizeof(uint64_t));
     memset(builder->changed, 0, builder->field_count * sizeof *builder->changed);
     builder->totals.count = builder->lengths_at.count = builder->lengths.count = 0;
-    builder->ids.count = builder->floats.count = builder->text.count = 0;
+    builder->ids.count = builder->floats.count = builder->text.count = builder->appendix.count = 0;
 }
 
 sf_result sf_builder_seal_into(sf_builder *builder, sf_arena_list *arenas, const sf_block **block,

@@ -40,6 +40,9 @@ void sf_builder_commit(sf_builder *builder, size_t records);
 /* The memory that the staged records take, which their block never much exceeds. */
 size_t sf_builder_bytes(const sf_builder *builder);
 
+/* The next block's appendix, to add to. */
+sf_bytes *sf_builder_appendix(sf_builder *builder);
+
 /* Chooses the layout, and gives the size of the block: 0 if there are no records. Seal next. */
 sf_result sf_builder_measure(sf_builder *builder, size_t *bytes, sf_error *error);
 

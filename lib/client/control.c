@@ -30,7 +30,7 @@ sf_result sf_reload(sf_client *client, sf_error *error)
     return sf_ask_for_id(client, &request, &request.reload, NULL, error);
 }
 
-static sf_result request_load(sf_client *client, const sf_load_options *given, bool uncached,
+static sf_result request_load(sf_client *client, const sf_load_options *given, Sfp__Load load,
                               uint64_t *pass, sf_error *error)
 {
     sf_load_options options = {0};
@@ -38,7 +38,6 @@ static sf_result request_load(sf_client *client, const sf_load_options *given, b
     char directory[PATH_MAX];
     if (!options.dataset)
         return sf_fail(error, SF_INVALID, "a load needs a dataset");
-    Sfp__Load load = SFP__LOAD__INIT;
     if (options.file_count && !getcwd(directory, sizeof directory))
         return sf_fail_errno(error, "cannot find the working directory");
     load.directory = options.file_count ? directory : NULL;
@@ -47,20 +46,44 @@ static sf_result request_load(sf_client *client, const sf_load_options *given, b
     load.n_files = options.file_count;
     load.has_unlisted = load.unlisted = options.unlisted;
     load.has_tolerant = load.tolerant = options.tolerant;
-    load.has_uncached = load.uncached = uncached;
     Sfp__Request request = SF_REQUEST(LOAD, .load = &load);
     return sf_ask_for_id(client, &request, NULL, pass, error);
 }
 
 sf_result sf_load(sf_client *client, const sf_load_options *given, uint64_t *pass, sf_error *error)
 {
-    return request_load(client, given, false, pass, error);
+    Sfp__Load load = SFP__LOAD__INIT;
+    return request_load(client, given, load, pass, error);
 }
 
 sf_result sf_load_uncached(sf_client *client, const sf_load_options *given, uint64_t *pass,
                            sf_error *error)
 {
-    return request_load(client, given, true, pass, error);
+    Sfp__Load load = SFP__LOAD__INIT;
+    load.has_uncached = load.uncached = true;
+    return request_load(client, given, load, pass, error);
+}
+
+sf_result sf_load_and_fit(sf_client *client, const sf_load_options *given, bool extend,
+                          uint64_t *pass, sf_error *error)
+{
+    Sfp__Load load = SFP__LOAD__INIT;
+    load.has_fit = load.fit = true;
+    load.has_extend = load.extend = extend;
+    return request_load(client, given, load, pass, error);
+}
+
+sf_result sf_pass_open_fit(sf_client *client, uint64_t pass, int *fd, sf_error *error)
+{
+    Sfp__Request request = SF_REQUEST(FIT, .fit = pass);
+    sf_answer answer = SF_NO_ANSWER;
+    sf_result result = sf_ask_until(client, &request, NULL, SF_NEVER, &answer, error);
+    if (result == SF_OK) {
+        *fd = answer.fd;
+        answer.fd = -1;
+    }
+    sf_answer_free(&answer);
+    return result;
 }
 
 sf_result sf_pass_find(sf_client *client, const char *dataset, uint64_t *pass, sf_error *error)

@@ -97,6 +97,7 @@ void sf_reader_unref_and_unlock(sf_reader *reader)
         return;
     sf_buffer_free(&reader->ring.memory);
     sf_device_close(reader->device);
+    free((char *)reader->info.gathered);
     free(reader);
 }
 

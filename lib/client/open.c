@@ -77,7 +77,10 @@ static sf_result ask_for_channel(sf_client *client, sf_reader *reader,
                                         .records = opened->records,
                                         .steps = opened->steps,
                                         .batch_size = opened->batch_size,
-                                        .hosts = opened->hosts};
+                                        .hosts = opened->hosts,
+                                        .id = answer.reply->id,
+                                        .gathered = answer.reply->json};
+        answer.reply->json = NULL;
         reader->channel = answer.fd;
         answer.fd = -1;
     }

@@ -20,6 +20,7 @@ typedef struct {
     const sf_mapping *mapping;   /* NULL if rows are the slots in order, with final values */
     const sf_simd_ops *simd;     /* NULL for the fastest */
     sf_paddle_rules rules;       /* which grouping and routing follow too */
+    bool omits_texts;            /* see sf_record_writer */
     sf_stages stages;
     uint64_t stages_digest; /* of the config keys that stages add; 0 if none is given */
 } sf_format_spec;

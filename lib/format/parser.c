@@ -71,6 +71,7 @@ sf_result sf_parser_run(sf_parser *parser, sf_file_split *split, size_t block_by
     const sf_format_ops *format = sf_format_of(parser->spec);
     sf_record_writer *writer = &parser->writer;
     sf_chunk chunk = split->chunk;
+    writer->omits_texts = parser->spec->omits_texts;
     writer->builder = builder;
     writer->block_bytes = block_bytes;
     writer->stats = stats;

@@ -139,6 +139,15 @@ SF_API sf_result sf_load(sf_client *client, const sf_load_options *options, uint
 SF_API sf_result sf_load_uncached(sf_client *client, const sf_load_options *options, uint64_t *pass,
                                   sf_error *error);
 
+/* The same as sf_load, but the pass fits its vocabularies and scaling again, and replaces the
+ * dataset's fit. With `extend`, all that was fitted stays, and vocabularies gain the new tokens. */
+SF_API sf_result sf_load_and_fit(sf_client *client, const sf_load_options *options, bool extend,
+                                 uint64_t *pass, sf_error *error);
+
+/* A read-only descriptor of the pass's fit, laid out as a fit file, for the caller to map and
+ * close. */
+SF_API sf_result sf_pass_open_fit(sf_client *client, uint64_t pass, int *fd, sf_error *error);
+
 /* The dataset's newest finished pass or, if it has none, the one that is loading. */
 SF_API sf_result sf_pass_find(sf_client *client, const char *dataset, uint64_t *pass,
                               sf_error *error);
@@ -295,6 +304,9 @@ typedef struct {
     uint64_t candidates;
 
     const char *keys; /* "rows" or "unique": see SF_KEY_ROWS */
+
+    const char *split;      /* one of the dataset's "splits"; `start` and `stop` count within it */
+    uint64_t same_sides_as; /* an open reader's id: join the versions of side tables that it has */
 } sf_reader_options;
 
 typedef struct {
@@ -308,6 +320,10 @@ typedef struct {
     uint64_t wakeups; /* how often this reader has had to wake the daemon */
     uint64_t copies;  /* batches copied because the caller held too many */
     uint32_t hosts;   /* the number of hosts after slotfeed-exchange, or 0 */
+    uint64_t id;
+    /* The columns that are gathered at batch time, such as joined ones, as JSON: a list like the
+     * "slots" of a pass's description. NULL if there are none. */
+    const char *gathered;
 } sf_reader_info;
 
 /* Waits for the load, and fails with its error. The pass stays while the reader is open. */

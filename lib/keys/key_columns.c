@@ -172,7 +172,13 @@ static sf_result choose_lists(key_writer *self, const sf_columns *columns, const
         const sf_column *column = &columns->table.at[i];
         if (column->part_of < 0 || strcmp(columns->table.at[column->part_of].name, SF_ALL_IDS) != 0)
             continue;
-        bool is_key = key_fields->fields[sf_schema_find(schema, column->name)->field];
+        const sf_slot *slot = sf_schema_find(schema, column->name);
+        if (!slot)
+            return sf_fail(error, SF_INVALID,
+                           "keys cover only the dataset's own lists of ids: leave '%s' out of the "
+                           "reader's slots",
+                           column->name);
+        bool is_key = key_fields->fields[slot->field];
         if (!sf_strings_add(names, column->name) || !sf_vec_push(&self->is_key, is_key))
             return sf_fail_memory(error);
     }

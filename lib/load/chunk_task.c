@@ -44,6 +44,30 @@ sf_result sf_chunk_task_decode(sf_chunk_task *task, const sf_input_file *input,
 
 /* ---- Running ---- */
 
+/* For a block that has been parsed or cached. */
+static sf_result allocate(sf_workspace *workspace, sf_sink *sink, size_t lane, size_t bytes,
+                          void **memory, sf_error *error)
+{
+    return workspace->spec->rewriter ? sf_workspace_allocate(workspace, bytes, memory, error)
+                                     : sink->allocate(sink, lane, bytes, memory, error);
+}
+
+/* Replaces a block that is not the sink's, even after a failure. */
+static sf_result rewrite(sf_result so_far, sf_workspace *workspace, sf_sink *sink, size_t lane,
+                         sf_sized_block *block, sf_error *error)
+{
+    size_t bytes = 0;
+    void *made = NULL;
+    sf_result result = so_far == SF_OK && block->at
+                           ? sf_workspace_rewrite(workspace, block->at, &bytes, error)
+                           : so_far;
+    if (bytes)
+        result = sink->allocate(sink, lane, bytes, &made, error);
+    sf_workspace_seal(workspace, made);
+    *block = (sf_sized_block){made, made ? (uint32_t)bytes : 0};
+    return result;
+}
+
 static sf_result parse(sf_chunk_task *task, const sf_input_file *input, sf_workspace *workspace,
                        sf_sink *sink, size_t lane, sf_chunk_output *out, sf_error *error)
 {
@@ -52,7 +76,7 @@ static sf_result parse(sf_chunk_task *task, const sf_input_file *input, sf_works
     void *block = NULL;
     sf_result result = sf_workspace_parse(workspace, split, &out->parsed.stats, &bytes, error);
     if (bytes)
-        result = sink->allocate(sink, lane, bytes, &block, error);
+        result = allocate(workspace, sink, lane, bytes, &block, error);
     sf_workspace_seal(workspace, block);
     sf_cache_handle_put(input->cached, sf_first_block_of(task->number) + task->blocks++, block);
     out->lacked_buffers = result == SF_LIMIT && (!bytes || sf_workspace_is_oversized(workspace));
@@ -64,14 +88,14 @@ static sf_result parse(sf_chunk_task *task, const sf_input_file *input, sf_works
 }
 
 static sf_result take_from_cache(const sf_chunk_task *task, const sf_input_file *input,
-                                 sf_sink *sink, size_t lane, sf_chunk_result *parsed,
-                                 sf_error *error)
+                                 sf_workspace *workspace, sf_sink *sink, size_t lane,
+                                 sf_chunk_result *parsed, sf_error *error)
 {
     sf_cache_block wanted = task->read_result.cached;
     void *copy = NULL;
     parsed->stats = task->read_result.stats;
     if (wanted.bytes && !wanted.mapped)
-        SF_TRY(sink->allocate(sink, lane, wanted.bytes, &copy, error));
+        SF_TRY(allocate(workspace, sink, lane, wanted.bytes, &copy, error));
     parsed->block = (sf_sized_block){copy ? copy : wanted.mapped, wanted.bytes};
     return copy ? sf_cache_handle_copy(input->cached, wanted.nth, copy, error) : SF_OK;
 }
@@ -99,9 +123,12 @@ sf_result sf_chunk_task_run(sf_chunk_task *task, const sf_input_file *input,
     size_t bytes_before = task->read_result.split.chunk.bytes;
     bool is_frame = task->decoding;
     *out = (sf_chunk_output){.parsed.number = task->number};
-    sf_result result = task->read_result.is_cached
-                           ? take_from_cache(task, input, sink, lane, &out->parsed, error)
-                           : parse(task, input, workspace, sink, lane, out, error);
+    sf_result result =
+        task->read_result.is_cached
+            ? take_from_cache(task, input, workspace, sink, lane, &out->parsed, error)
+            : parse(task, input, workspace, sink, lane, out, error);
+    if (workspace->spec->rewriter)
+        result = rewrite(result, workspace, sink, lane, &out->parsed.block, error);
     out->stored_bytes = is_frame           ? credit_for_frames(task, out->parsed.stats.bytes)
                         : task->text_bytes ? 0
                                            : take_credit(&task->read_result, bytes_before);

@@ -1,6 +1,7 @@
 /* What a load is given: a dataset's settings, and the daemon's resources. */
 #pragma once
 
+#include "block/arrays.h"
 #include "block/groups.h"
 #include "cache/cache_spec.h"
 #include "cache/mapped_file.h"
@@ -8,6 +9,13 @@
 #include "load/decoders.h"
 #include "runtime/semaphore.h"
 #include "source/files.h"
+
+/* Makes other records of a block's, on its way from the parser or the cache to the sink. The cache
+ * keeps the block as it was parsed. Threads share a rewriter. */
+typedef struct sf_rewriter {
+    sf_result (*run)(const struct sf_rewriter *rewriter, const sf_block *block, sf_arrays *scratch,
+                     sf_builder *out, sf_error *error);
+} sf_rewriter;
 
 /* How a dataset's files become records. All of it is borrowed for the length of a load. */
 typedef struct {
@@ -25,7 +33,8 @@ typedef struct {
     uint64_t sample_seed;
     uint64_t mapping_digest; /* of the config keys that the format's mapping was made from */
     sf_cache_spec cache;
-    bool may_be_empty; /* as one host's part may */
+    const sf_rewriter *rewriter; /* or NULL */
+    bool may_be_empty;           /* as one host's part may */
 
     /* For the steps of a memory pass, in this order. The loader ignores them. */
     sf_group_key merge_key;

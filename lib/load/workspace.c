@@ -1,5 +1,7 @@
 #include "load/workspace.h"
 
+#include <stdlib.h>
+
 #define LEAST_CHUNK_BYTES (64 * SF_KIB)
 #define GROUP_BYTES (512 * SF_KIB) /* of tokens and values, for the lines parsed at once */
 
@@ -20,8 +22,9 @@ size_t sf_load_spec_block_bytes(const sf_load_spec *spec)
 static size_t usual_bytes(const sf_load_spec *spec)
 {
     const sf_schema *schema = spec->schema;
-    return spec->chunk_bytes + sf_load_spec_block_bytes(spec) * 5 / 4 + GROUP_BYTES +
-           sf_parser_bytes(schema, &spec->format_spec) + schema->total_width * 3 * sizeof(uint64_t);
+    size_t blocks = sf_load_spec_block_bytes(spec) * (spec->rewriter ? 10 : 5) / 4;
+    return spec->chunk_bytes + blocks + GROUP_BYTES + sf_parser_bytes(schema, &spec->format_spec) +
+           schema->total_width * 3 * sizeof(uint64_t);
 }
 
 size_t sf_workspaces_fit(sf_load_spec *spec, sf_pool *pool, size_t lanes)
@@ -34,8 +37,11 @@ size_t sf_workspaces_fit(sf_load_spec *spec, sf_pool *pool, size_t lanes)
 
 void sf_workspace_init(sf_workspace *self, const sf_load_spec *spec, sf_pool *pool)
 {
-    *self = (sf_workspace){
-        .spec = spec, .tracker = sf_tracker_of(pool, SF_BUFFERS), .text.tracker = &self->tracker};
+    *self = (sf_workspace){.spec = spec,
+                           .tracker = sf_tracker_of(pool, SF_BUFFERS),
+                           .text.tracker = &self->tracker,
+                           .block.growth_hook = &self->tracker.growth_hook,
+                           .arrays = sf_arrays_of(&self->tracker.growth_hook)};
 }
 
 static bool reserve(sf_workspace *self, uint64_t more)
@@ -90,6 +96,33 @@ sf_result sf_workspace_parse(sf_workspace *self, sf_file_split *split, sf_parse_
     return sf_tracker_explain(&self->tracker, parse(self, split, stats, bytes, error), error);
 }
 
+static sf_result rewrite(sf_workspace *self, const sf_block *block, size_t *bytes, sf_error *error)
+{
+    const sf_rewriter *rewriter = self->spec->rewriter;
+    if (!self->builder &&
+        !(self->builder = sf_builder_new(self->spec->schema, &self->tracker.growth_hook)))
+        return sf_fail_memory(error);
+    SF_TRY(rewriter->run(rewriter, block, &self->arrays, self->builder, error));
+    return sf_builder_measure(self->builder, bytes, error);
+}
+
+sf_result sf_workspace_rewrite(sf_workspace *self, const sf_block *block, size_t *bytes,
+                               sf_error *error)
+{
+    *bytes = 0;
+    self->tracker.is_optional = false;
+    return sf_tracker_explain(&self->tracker, rewrite(self, block, bytes, error), error);
+}
+
+sf_result sf_workspace_allocate(sf_workspace *self, size_t bytes, void **memory, sf_error *error)
+{
+    self->tracker.is_optional = false;
+    if (!sf_vec_reserve(&self->block, bytes))
+        return sf_tracker_explain(&self->tracker, sf_fail_memory(error), error);
+    *memory = self->block.at;
+    return SF_OK;
+}
+
 void sf_workspace_seal(sf_workspace *self, sf_block *block)
 {
     if (self->builder)
@@ -101,6 +134,9 @@ static void drop_buffers(sf_workspace *self)
     sf_parser_free(self->parser);
     sf_builder_free(self->builder);
     sf_chunk_buffer_free(&self->text);
+    sf_arrays_free(&self->arrays);
+    free(self->block.at);
+    self->block = (sf_bytes){.growth_hook = self->block.growth_hook};
     self->parser = NULL;
     self->builder = NULL;
     self->tracker.used = 0;

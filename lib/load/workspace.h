@@ -17,6 +17,8 @@ typedef struct {
     sf_chunk_buffer text;
     sf_parser *parser;
     sf_builder *builder;
+    sf_bytes block;   /* for a rewriter: its input, */
+    sf_arrays arrays; /* and its scratch */
 } sf_workspace;
 
 /* The workspace must not be moved after this. */
@@ -32,6 +34,14 @@ bool sf_workspace_reserve_for(sf_workspace *workspace, sf_chunk chunk);
  * records. Seal next, whatever the result. */
 sf_result sf_workspace_parse(sf_workspace *workspace, sf_file_split *split, sf_parse_stats *stats,
                              size_t *bytes, sf_error *error);
+
+/* Has the spec's rewriter fill the builder from `block`, and gives the size as above. */
+sf_result sf_workspace_rewrite(sf_workspace *workspace, const sf_block *block, size_t *bytes,
+                               sf_error *error);
+
+/* Room for a block that is to be rewritten, until the next call. */
+sf_result sf_workspace_allocate(sf_workspace *workspace, size_t bytes, void **memory,
+                                sf_error *error);
 
 /* As sf_builder_seal. */
 void sf_workspace_seal(sf_workspace *workspace, sf_block *block);

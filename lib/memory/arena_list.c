@@ -44,6 +44,24 @@ void sf_arena_list_trim(sf_arena_list *list)
     }
 }
 
+void sf_arena_list_free_unneeded(sf_arena_list *list, const void *const *needed, size_t count)
+{
+    sf_arenas unneeded = SLIST_HEAD_INITIALIZER(unneeded);
+    for (sf_arena **place = &SLIST_FIRST(&list->arenas), *arena; (arena = *place);) {
+        size_t i = 0;
+        while (i < count && (uintptr_t)needed[i] - (uintptr_t)arena->base >= arena->size)
+            i++;
+        if (i < count) {
+            place = &SLIST_NEXT(arena, link);
+            continue;
+        }
+        *place = SLIST_NEXT(arena, link);
+        list->bytes -= arena->used;
+        SLIST_INSERT_HEAD(&unneeded, arena, link);
+    }
+    sf_pool_recycle(list->pool, &unneeded);
+}
+
 void sf_arena_list_free(sf_arena_list *list)
 {
     sf_pool_recycle(list->pool, &list->arenas);

@@ -17,5 +17,8 @@ sf_result sf_arena_list_allocate(sf_arena_list *list, size_t bytes, void **memor
 /* Gives the unused end of the newest arena back to the system. The list stays usable. */
 void sf_arena_list_trim(sf_arena_list *list);
 
+/* Frees the arenas in which none of the `count` allocations in `needed` lies. */
+void sf_arena_list_free_unneeded(sf_arena_list *list, const void *const *needed, size_t count);
+
 /* Leaves the list empty and usable. */
 void sf_arena_list_free(sf_arena_list *list);

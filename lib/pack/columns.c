@@ -37,6 +37,18 @@ sf_column *sf_columns_declare(sf_columns *columns, const char *name, sf_type typ
     return &columns->table.at[columns->table.count - 1];
 }
 
+sf_result sf_columns_add_gathered(sf_columns *columns, const char *name, const sf_slot *model,
+                                  uint32_t array, sf_error *error)
+{
+    sf_slot slot = *model;
+    slot.used = slot.gathered = true;
+    slot.field = array;
+    if (snprintf(slot.name, sizeof slot.name, "%s", name) >= SF_MAX_NAME)
+        return sf_fail(error, SF_LIMIT, "the column '%s' has a name of over %d bytes", name,
+                       SF_MAX_NAME - 1);
+    return sf_vec_push(&columns->gathered, slot) ? SF_OK : sf_fail_memory(error);
+}
+
 sf_result sf_columns_check_unused(const sf_columns *columns, const char *name, sf_error *error)
 {
     for (size_t i = 0; i < columns->table.count; i++)
@@ -49,6 +61,8 @@ sf_result sf_columns_check_unused(const sf_columns *columns, const char *name, s
 sf_result sf_columns_measure(const sf_columns *columns, sf_pack_task *task, sf_error *error)
 {
     sf_pack_task_select(task, task->selection);
+    if (!sf_arrays_extend(&task->gathered, columns->array_count))
+        return sf_fail_memory(error);
     for (size_t i = 0; i < columns->selectors.count; i++)
         SF_TRY(columns->selectors.at[i]->apply(columns->selectors.at[i], task, error));
     return sf_columns_lay_out(columns, task, error);
@@ -102,6 +116,7 @@ void sf_columns_free(sf_columns *columns)
     for (size_t i = 0; i < columns->writers.count; i++)
         columns->writers.at[i]->free(columns->writers.at[i]);
     free(columns->writers.at);
+    free(columns->gathered.at);
     free(columns->table.at);
     *columns = (sf_columns){0};
 }

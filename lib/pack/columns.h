@@ -2,7 +2,11 @@
  * then a list of column writers turns the rows into columns. Rings and clients know neither.
  *
  * Selectors and writers are immutable, and called from many threads at once. What they must keep
- * goes in the task: see sf_pack_task_add_state. */
+ * goes in the task: see sf_pack_task_add_state.
+ *
+ * A selector may also *gather* values that are in no record, such as a side table's, into the
+ * task's numbered arrays. Those that are declared as slots are then served as the records' own
+ * slots are. */
 #pragma once
 
 #include "pack/field_copy.h"
@@ -42,7 +46,9 @@ typedef struct {
     SF_VEC(sf_selector *) selectors;
     SF_VEC(sf_column_writer *) writers;
     const sf_column_writer *device_writer; /* the first with fill_device; others run on the host */
-    SF_VEC(sf_column) table;               /* names, types and ranks */
+    SF_VEC(sf_slot) gathered;              /* the `field` of each is the number of its array */
+    uint32_t array_count;
+    SF_VEC(sf_column) table; /* names, types and ranks */
 } sf_columns;
 
 static inline uint32_t sf_column_value_bytes(const sf_column *column)
@@ -61,6 +67,16 @@ sf_result sf_columns_add(sf_columns *columns, sf_column_writer *writer, sf_error
 /* A column of rank 1 with no offsets or lengths, for the caller to amend before it declares the
  * next. NULL if memory ran out. */
 sf_column *sf_columns_declare(sf_columns *columns, const char *name, sf_type type);
+
+/* The number of a new array in each task. */
+static inline uint32_t sf_columns_add_array(sf_columns *columns)
+{
+    return columns->array_count++;
+}
+
+/* Before sf_columns_add_slots: offers an array as a slot like `model`. */
+sf_result sf_columns_add_gathered(sf_columns *columns, const char *name, const sf_slot *model,
+                                  uint32_t array, sf_error *error);
 
 /* Fails if a slot has taken the name. */
 sf_result sf_columns_check_unused(const sf_columns *columns, const char *name, sf_error *error);

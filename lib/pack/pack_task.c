@@ -22,6 +22,7 @@ void sf_pack_task_init(sf_pack_task *task, sf_growth_hook *growth_hook)
         .records.growth_hook = growth_hook,
         .converted.growth_hook = growth_hook,
         .scratch.growth_hook = growth_hook,
+        .gathered = sf_arrays_of(growth_hook),
     };
 }
 
@@ -32,6 +33,7 @@ void sf_pack_task_free(sf_pack_task *task)
     free(task->records.at);
     free(task->converted.at);
     free(task->scratch.at);
+    sf_arrays_free(&task->gathered);
     while (!SLIST_EMPTY(&task->states)) {
         sf_pack_state *state = SLIST_FIRST(&task->states);
         SLIST_REMOVE_HEAD(&task->states, link);

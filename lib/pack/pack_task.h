@@ -5,7 +5,7 @@
 
 #include <sys/queue.h>
 
-#include "block/record.h"
+#include "block/arrays.h"
 #include "plan/cursor.h"
 
 typedef struct {
@@ -24,6 +24,7 @@ typedef struct {
     SF_VEC(const char *) records; /* by row; empty until located */
     bool is_rewritten;            /* a selector has pointed `records` at records of its own */
     sf_bytes converted;           /* records whose blocks have another layout */
+    sf_arrays gathered;           /* that selectors fill; see pack/columns.h */
     sf_bytes scratch;
     SLIST_HEAD(, sf_pack_state) states;
 } sf_pack_task;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pack/gathered.h"
 #include "pack/lengths.h"
 #include "pack/transpose.h"
 
@@ -79,8 +80,10 @@ static void lay_out_sparse(const slots_writer *self, sf_kind kind, const uint64_
         const sf_slot *slot = self->slots.at[i];
         if (slot->dense || slot->kind != kind)
             continue;
-        int32_t code = codes[slot->field];
-        uint64_t total = code < 0 ? totals[~code] : rows * (uint64_t)code;
+        int32_t code = slot->gathered ? 0 : codes[slot->field];
+        uint64_t total = slot->gathered ? sf_array_count(&task->gathered.fields.at[slot->field])
+                         : code < 0     ? totals[~code]
+                                        : rows * (uint64_t)code;
         value_bytes = sf_column_value_bytes(&columns[i]);
         columns[i].shape[0] = (int64_t)total;
         columns[i].values_at = task->bytes + values * value_bytes;
@@ -108,7 +111,8 @@ static sf_result check_narrow(const slots_writer *self, const sf_block *layout, 
 {
     for (size_t i = 0; self->int32_ids && i < self->slots.count; i++) {
         const sf_slot *slot = self->slots.at[i];
-        if (is_narrowed(self, slot) && sf_block_largest(layout)[slot->field] > INT32_MAX)
+        if (is_narrowed(self, slot) && !slot->gathered &&
+            sf_block_largest(layout)[slot->field] > INT32_MAX)
             return sf_fail(error, SF_INVALID,
                            "slot '%s' holds the id %" PRIu64 ", too large for int32", slot->name,
                            sf_block_largest(layout)[slot->field]);
@@ -147,6 +151,8 @@ static void describe_copies(const sf_column_writer *writer, const sf_pack_task *
     for (size_t i = 0; i < self->slots.count; i++) {
         const sf_column *column = &columns[i];
         int64_t values = 1;
+        if (self->slots.at[i]->gathered)
+            continue;
         for (uint32_t axis = 0; axis < column->rank; axis++)
             values *= column->shape[axis];
         sf_field_copy *copy = &copies[self->slots.at[i]->field];
@@ -182,14 +188,38 @@ static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const 
                                    .written = written,
                                    .matrix = matrix,
                                    .data = data};
-    if (varying)
+    if (varying && count)
         sf_transpose_varying(&work);
-    else
+    else if (count)
         sf_transpose_fixed(&work);
+    const slots_writer *self = slots_of(writer);
+    for (size_t i = 0; i < self->slots.count; i++)
+        if (self->slots.at[i]->gathered)
+            SF_TRY(sf_gathered_fill(&task->gathered.fields.at[self->slots.at[i]->field],
+                                    &columns[i], data, error));
     return SF_OK;
 }
 
 /* ---- Once for a reader ---- */
+
+static bool has_name(const sf_slot_choice *choice, const char *start, char next)
+{
+    size_t bytes = strlen(start);
+    for (size_t i = 0; i < choice->name_count; i++)
+        if (strncmp(choice->names[i], start, bytes) == 0 && choice->names[i][bytes] == next)
+            return true;
+    return !choice->name_count;
+}
+
+bool sf_slot_choice_has(const sf_slot_choice *choice, const char *name)
+{
+    return has_name(choice, name, '\0');
+}
+
+bool sf_slot_choice_has_below(const sf_slot_choice *choice, const char *name)
+{
+    return has_name(choice, name, '.');
+}
 
 static void free_writer(void *writer)
 {
@@ -198,25 +228,47 @@ static void free_writer(void *writer)
     free(self);
 }
 
-static sf_result choose_slots(slots_writer *self, const sf_schema *schema,
-                              const sf_slot_choice *choice, bool *is_chosen, sf_error *error)
+static const sf_slot *find_slot(const sf_columns *columns, const sf_schema *schema,
+                                const char *name)
 {
-    size_t count = choice->name_count ? choice->name_count : schema->slots.count;
-    for (size_t i = 0; i < count; i++) {
-        const sf_slot *slot =
-            choice->name_count ? sf_schema_find(schema, choice->names[i]) : &schema->slots.at[i];
+    const sf_slot *slot = sf_schema_find(schema, name);
+    for (size_t i = 0; !slot && i < columns->gathered.count; i++)
+        if (strcmp(columns->gathered.at[i].name, name) == 0)
+            slot = &columns->gathered.at[i];
+    return slot;
+}
+
+/* `is_chosen` is by field, and then by array. Kernels know only records. */
+static sf_result choose_slot(slots_writer *self, const sf_schema *schema, const sf_slot *slot,
+                             bool *is_chosen, sf_error *error)
+{
+    bool *was_chosen = &is_chosen[slot->field + (slot->gathered ? schema->field_count : 0)];
+    if (!sf_slot_is_served(slot) || *was_chosen)
+        return sf_fail(error, SF_INVALID, "slot '%s' %s", slot->name,
+                       sf_slot_is_served(slot) ? "is asked for twice" : "has \"used\": false");
+    *was_chosen = true;
+    if (slot->gathered)
+        self->writer.fill_device = NULL;
+    else
+        self->writer.copy_count = (uint32_t)sf_max(self->writer.copy_count, slot->field + 1);
+    return sf_vec_push(&self->slots, slot) ? SF_OK : sf_fail_memory(error);
+}
+
+static sf_result choose_slots(slots_writer *self, const sf_columns *columns,
+                              const sf_schema *schema, const sf_slot_choice *choice,
+                              bool *is_chosen, sf_error *error)
+{
+    for (size_t i = 0; i < choice->name_count; i++) {
+        const sf_slot *slot = find_slot(columns, schema, choice->names[i]);
         if (!slot)
             return sf_fail(error, SF_NOT_FOUND, "there is no slot '%s'", choice->names[i]);
-        if (!slot->used && !choice->name_count)
-            continue;
-        if (!slot->used || is_chosen[slot->field])
-            return sf_fail(error, SF_INVALID, "slot '%s' %s", slot->name,
-                           slot->used ? "is asked for twice" : "has \"used\": false");
-        if (!sf_vec_push(&self->slots, slot))
-            return sf_fail_memory(error);
-        is_chosen[slot->field] = true;
-        self->writer.copy_count = (uint32_t)sf_max(self->writer.copy_count, slot->field + 1);
+        SF_TRY(choose_slot(self, schema, slot, is_chosen, error));
     }
+    for (size_t i = 0; !choice->name_count && i < schema->slots.count; i++)
+        if (sf_slot_is_served(&schema->slots.at[i]))
+            SF_TRY(choose_slot(self, schema, &schema->slots.at[i], is_chosen, error));
+    for (size_t i = 0; !choice->name_count && i < columns->gathered.count; i++)
+        SF_TRY(choose_slot(self, schema, &columns->gathered.at[i], is_chosen, error));
     return SF_OK;
 }
 
@@ -269,11 +321,13 @@ sf_result sf_columns_add_slots(sf_columns *columns, const sf_schema *schema, con
                            .int32_ids = choice->int32_ids};
     SF_TRY(sf_columns_add(columns, &self->writer, error));
 
-    bool *is_chosen = calloc(schema->field_count, sizeof *is_chosen);
-    sf_result result =
-        is_chosen ? choose_slots(self, schema, choice, is_chosen, error) : sf_fail_memory(error);
+    bool *is_chosen = calloc(schema->field_count + columns->array_count, sizeof *is_chosen);
+    sf_result result = is_chosen ? choose_slots(self, columns, schema, choice, is_chosen, error)
+                                 : sf_fail_memory(error);
     free(is_chosen);
     SF_TRY(result);
+    if (columns->device_writer == &self->writer && !self->writer.fill_device)
+        columns->device_writer = NULL;
     if (layout)
         SF_TRY(check_narrow(self, layout, error));
     for (size_t i = 0; i < self->slots.count; i++)

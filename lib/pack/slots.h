@@ -10,6 +10,10 @@ typedef struct {
     bool int32_ids;
 } sf_slot_choice;
 
+/* Whether the slot of that name is chosen; and whether any is whose name starts with "NAME.". */
+bool sf_slot_choice_has(const sf_slot_choice *choice, const char *name);
+bool sf_slot_choice_has_below(const sf_slot_choice *choice, const char *name);
+
 /* `layout` is that of all blocks that the reader will see, or NULL if they are yet to come. */
 sf_result sf_columns_add_slots(sf_columns *columns, const sf_schema *schema, const sf_block *layout,
                                const sf_slot_choice *choice, sf_error *error);

@@ -88,6 +88,11 @@ void sf_memory_pass_add_step(sf_memory_pass *pass, sf_pass_step *step)
     STAILQ_INSERT_TAIL(&pass->steps, step, link);
 }
 
+void sf_memory_pass_prepend_step(sf_memory_pass *pass, sf_pass_step *step)
+{
+    STAILQ_INSERT_HEAD(&pass->steps, step, link);
+}
+
 /* ---- The sink ---- */
 
 static sf_memory_pass *pass_of(sf_sink *sink)
@@ -189,7 +194,8 @@ sf_result sf_memory_pass_new(const sf_resources *shared, const sf_load_spec *spe
                  .room = room,
                  .end = end,
                  .adopt = adopt,
-                 .lock = &pass->lock},
+                 .lock = &pass->lock,
+                 .streaming = spec->rewriter}, /* what that has seen cannot be taken back */
         .shared = *shared,
         .spec = *spec,
         .data = {.arenas = arenas,

@@ -16,8 +16,9 @@ void sf_memory_pass_free(sf_memory_pass *pass);
 
 /* ---- Filling ---- */
 
-/* Appends a step, before the pass is loaded or closed. */
+/* Before the pass is loaded or closed: adds a step after all others, or before them. */
 void sf_memory_pass_add_step(sf_memory_pass *pass, sf_pass_step *step);
+void sf_memory_pass_prepend_step(sf_memory_pass *pass, sf_pass_step *step);
 
 /* Loads `files`, which must outlive the pass, runs the steps, and submits `done`. If this call
  * fails, `done` is not submitted. */

@@ -10,7 +10,7 @@ static sf_result append(sf_schema *schema, const char *name, sf_slot *slot, sf_e
 {
     if (!name[0] || snprintf(slot->name, sizeof slot->name, "%s", name) >= SF_MAX_NAME)
         return sf_fail(error, SF_INVALID, "a slot's name takes 1 to %d bytes", SF_MAX_NAME - 1);
-    if (slot->name[0] == '@')
+    if (slot->name[0] == '@' && !slot->hidden)
         return sf_fail(error, SF_INVALID, "names that start with '@' are slotfeed's own");
     if (schema->slots.count == SF_MAX_SLOTS)
         return sf_fail(error, SF_LIMIT, "a dataset has at most %d slots", SF_MAX_SLOTS);
@@ -32,6 +32,9 @@ sf_result sf_schema_add(sf_schema *schema, const char *name, sf_slot slot, sf_er
     if (width > SF_MAX_DENSE_WIDTH)
         return sf_fail(error, SF_LIMIT, "a shape holds at most %d values", SF_MAX_DENSE_WIDTH);
     slot.width = (uint32_t)width;
+
+    if (slot.hidden)
+        return append(schema, name, &slot, error);
 
     sf_strings names = {0};
     sf_result result = sf_brace_expand(name, &names, error);
@@ -102,6 +105,12 @@ const sf_slot *sf_schema_find(const sf_schema *schema, const char *name)
     const sf_slot **found = bsearch(name, schema->by_name, schema->slots.count, sizeof(sf_slot *),
                                     compare_name_to_slot);
     return found ? *found : NULL;
+}
+
+const char *sf_slot_label(const sf_slot *slot)
+{
+    const char *space = slot->name[0] == '@' ? strchr(slot->name, ' ') : NULL;
+    return space ? space + 1 : slot->name;
 }
 
 const char *sf_kind_name(sf_kind kind)

@@ -18,9 +18,12 @@ typedef struct {
     sf_kind kind;
     bool used;
     bool dense;
-    bool non_finite; /* NaN and infinity are values, not errors */
-    bool expand;     /* padded or made one-hot, to its width */
-    bool computed;   /* from other slots, and absent from the files */
+    bool non_finite;      /* NaN and infinity are values, not errors */
+    bool expand;          /* padded or made one-hot, to its width */
+    bool computed;        /* from other slots, and absent from the files */
+    bool hidden;          /* in the records for a stage's or a step's sake, and never served */
+    bool gathered;        /* at batch time, and in no record; see pack/columns.h */
+    uint32_t place_width; /* of a list that is exploded: its values for each place; else 0 */
     uint32_t rank;
     uint32_t shape[SF_MAX_RANK - 1]; /* of one record; 0 is a dimension to infer */
 
@@ -31,6 +34,14 @@ typedef struct {
     uint32_t field;
 } sf_slot;
 
+static inline bool sf_slot_is_served(const sf_slot *slot)
+{
+    return slot->used && !slot->hidden;
+}
+
+/* For messages. A slot that slotfeed adds is named "@NUMBER NAME", after what it is made from. */
+const char *sf_slot_label(const sf_slot *slot);
+
 static inline bool sf_slot_is_fixed(const sf_slot *slot)
 {
     return slot->dense && !slot->inferred;
@@ -39,6 +50,7 @@ static inline bool sf_slot_is_fixed(const sf_slot *slot)
 /* All zeros is an empty schema. Add slots and finish it; after that it is read-only. */
 typedef struct {
     SF_VEC(sf_slot) slots;
+    size_t derived; /* how many of the last slots have no place of their own in a line */
     uint32_t fields[SF_KINDS];
     uint32_t field_count;
     const sf_slot **by_name, **by_field;

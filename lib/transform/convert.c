@@ -28,6 +28,7 @@ typedef struct {
 void sf_converter_free(sf_converter *converter)
 {
     sf_dictionaries_free(&converter->dictionaries);
+    free(converter->recent_tokens.at);
     free(converter->values.at);
     free(converter->value_stats.at);
     free(converter->items.at);
@@ -388,10 +389,11 @@ sf_binding_text sf_binding_describe(const sf_cell_batch *batch, const sf_slot *s
                                     const sf_binding *binding)
 {
     const sf_input_column *input_column = &batch->mapping->input_columns.at[binding->input_column];
-    bool is_plain = input_column->name ? strcmp(input_column->name, slot->name) == 0
-                                       : batch->mapping->is_in_order;
+    const char *label = sf_slot_label(slot);
+    bool is_plain =
+        input_column->name ? strcmp(input_column->name, label) == 0 : batch->mapping->is_in_order;
     sf_binding_text out;
-    snprintf(out.text, sizeof out.text, "slot '%s'%s%s", slot->name, is_plain ? "" : ", from ",
+    snprintf(out.text, sizeof out.text, "slot '%s'%s%s", label, is_plain ? "" : ", from ",
              is_plain ? "" : sf_input_column_describe(input_column).text);
     return out;
 }
@@ -433,7 +435,7 @@ static const char *likely_cause(const conversion *self, const sf_transform *tran
     if (self->batch->mapping->suggests_header)
         return is_id ? "; a header needs \"header\": true, and words need the slot's \"hash\""
                      : "; a header needs \"header\": true";
-    return is_id ? "; for words, set the slot's \"hash\"" : "";
+    return is_id ? "; for words, set the slot's \"hash\" or its \"vocabulary\"" : "";
 }
 
 static void reject(const conversion *self, size_t row, size_t nth, const sf_transform *transform,
@@ -513,6 +515,30 @@ static bool count_wrapped(const conversion *self)
         for (size_t end = nth + sf_max(self->counts[row], self->least); nth < end; nth++)
             wrapped += is_negative(&self->cells, nth);
         if (wrapped && !add_value_stats(self, row, (sf_value_stats){.wrapped = wrapped}))
+            return false;
+    }
+    return true;
+}
+
+/* A number is its own key, and needs no text unless it has a minus sign. */
+static bool keep_texts(const conversion *self, const uint64_t *keys)
+{
+    sf_recent_tokens *recent = &self->converter->recent_tokens;
+    sf_bytes *appendix = sf_builder_appendix(self->batch->writer->builder);
+    if (!sf_recent_tokens_prepare(recent, appendix))
+        return false;
+    for (size_t i = 0; i < self->cells.count; i++) {
+        uint64_t *last = &recent->at[sf_hash_key(keys[i], SF_RECENT_TOKEN_BITS)], number;
+        if (keys[i] <= UINT32_MAX && self->cells.type != SF_TOKENS)
+            continue;
+        if (*last == keys[i] || keys[i] == SF_NO_TOKEN)
+            continue;
+        *last = keys[i];
+        char digits[SF_DIGITS_BYTES];
+        size_t bytes;
+        const char *text = sf_cell_text(&self->cells, i, digits, &bytes);
+        if ((!sf_token_is_number(text, bytes, &number) || *text == '-') &&
+            !sf_appendix_add(appendix, keys[i], text, bytes))
             return false;
     }
     return true;
@@ -648,5 +674,7 @@ SF_TARGET_CLONES bool sf_convert(sf_converter *converter, sf_cell_batch *batch, 
         convert_each(&self, values);
         may_be_negative = transforms->notation == SF_DECIMAL && !transforms->hash;
     }
+    if (transforms->keeps_text && !batch->writer->omits_texts && !keep_texts(&self, values))
+        return false;
     return !may_be_negative || count_wrapped(&self);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "transform/dictionaries.h"
+#include "transform/tokens.h"
 
 /* The counts for one row, which apply only if the row turns out to be good. */
 typedef struct {
@@ -13,7 +14,8 @@ typedef struct {
 typedef struct {
     sf_bytes values;
     SF_VEC(sf_row_value_stats) value_stats;
-    sf_dictionaries dictionaries; /* which outlast it */
+    sf_dictionaries dictionaries;   /* which outlast it, */
+    sf_recent_tokens recent_tokens; /* as these do */
 
     /* Scratch. */
     SF_VEC(sf_cell) items;

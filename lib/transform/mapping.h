@@ -2,6 +2,7 @@
  * transformed. It is built with the config, and then only read. */
 #pragma once
 
+#include "transform/condition.h"
 #include "transform/parse_stats.h"
 #include "transform/time_unit.h"
 #include "transform/transform.h"
@@ -59,6 +60,7 @@ typedef struct {
     SF_VEC(sf_transform) transforms;
     SF_VEC(double *) boundaries; /* that the transforms borrow */
     sf_strings missing;          /* words that stand for an empty cell */
+    sf_conditions where;         /* a row that fails them is no bad line, whatever else it has */
     bool decimal_comma;
     bool suggests_header; /* a header is possible but not expected, so errors suggest one */
     bool is_in_order;     /* the input columns are the slots' own numbers */

@@ -53,7 +53,7 @@ static sf_result check_length(paddle_line *self, const sf_slot *slot, uint32_t l
                        "slot '%s': the count is '%" PRIu32
                        "', but its shape needs a positive multiple of %" PRIu32,
                        slot->name, length, slot->width);
-    if (length == 0 && self->rules->dialect == SF_PADDLE_QUEUE && !slot->expand)
+    if (length == 0 && self->rules->dialect == SF_PADDLE_QUEUE && !slot->expand && !slot->hidden)
         return sf_fail(why, SF_DATA,
                        "slot '%s': the count is '0', which the dialect paddle-queue does not allow",
                        slot->name);

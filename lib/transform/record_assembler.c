@@ -6,8 +6,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/interleave.h"
 #include "transform/convert.h"
-#include "transform/interleave.h"
 
 #define ROWS SF_CELL_BATCH_ROWS
 #define MOST_BYTES (128 * SF_KIB) /* of a batch, roughly, so that it stays in the CPU's cache */
@@ -48,7 +48,8 @@ sf_record_assembler *sf_record_assembler_new(sf_cell_batch *batch)
                                      .value_stats.growth_hook = growth_hook,
                                      .gaps.growth_hook = growth_hook,
                                      .escaped.growth_hook = growth_hook,
-                                     .text.growth_hook = growth_hook};
+                                     .text.growth_hook = growth_hook,
+                                     .recent_tokens.growth_hook = growth_hook};
     self->parts = calloc(bindings, sizeof *self->parts);
     self->lengths = calloc(batch->writer->input_schema->field_count, sizeof *self->lengths);
     self->columns = calloc(bindings, sizeof *self->columns);
@@ -155,6 +156,53 @@ SF_ALWAYS_INLINE bool measure_slot(sf_record_assembler *self, const sf_slot *slo
             reject_count(batch, row, slot, NULL, lengths[row]);
     for (size_t row = 0; row < ROWS; row++)
         self->totals[slot->kind][row] += lengths[row];
+    return true;
+}
+
+/* Whether a stage is sure to drop the row. */
+static bool is_unwanted(const sf_record_assembler *self, size_t row)
+{
+    const sf_mapping *mapping = self->batch->mapping;
+    for (size_t i = 0; i < mapping->where.count; i++) {
+        const sf_condition *condition = &mapping->where.at[i];
+        const sf_slot_mapping *slot_mapping = &mapping->slots.at[condition->operand.slot];
+        if (slot_mapping->binding_count != 1 ||
+            self->batch->writer->input_schema->slots.at[condition->operand.slot].place_width)
+            continue;
+        const column_part *part = &self->parts[slot_mapping->binding];
+        uint32_t count = part->values.counts[row], take = (uint32_t)sf_min(count, part->takes[row]);
+        size_t first = slot_mapping->keeps_last && !part->is_single ? count - take : 0;
+        for (size_t before = 0; before < row; before++)
+            first +=
+                part->values.counts[before] | (part->values.least & !part->values.counts[before]);
+        const char *values = self->converter.values.at + part->values.at + first * sizeof(uint64_t);
+        if (!sf_condition_holds(condition, (sf_span){values, part->is_single ? count : take, 8}))
+            return true;
+    }
+    return false;
+}
+
+/* The slots that conditions read are among the derived ones, which therefore come first: a price
+ * of 0 that `where` drops must not fail the load because it has no logarithm. */
+SF_ALWAYS_INLINE bool measure_slots(sf_record_assembler *self)
+{
+    sf_cell_batch *batch = self->batch;
+    const sf_schema *schema = batch->writer->input_schema;
+    size_t count = schema->slots.count, given = count - schema->derived;
+    uint64_t surely_bad = 0;
+    for (size_t i = 0; i < count; i++) {
+        const sf_slot *slot =
+            &schema->slots.at[i < schema->derived ? given + i : i - schema->derived];
+        surely_bad = i == schema->derived ? batch->bad : surely_bad;
+        if (slot->used && !measure_slot(self, slot))
+            return false;
+    }
+    for (uint64_t rows = batch->mapping->where.count ? batch->bad & ~surely_bad : 0; rows;
+         rows &= rows - 1) {
+        bool is_dropped = is_unwanted(self, (size_t)__builtin_ctzll(rows));
+        batch->skipped |= is_dropped ? rows & -rows : 0;
+        batch->writer->stats->filtered += is_dropped;
+    }
     return true;
 }
 
@@ -277,14 +325,11 @@ SF_ALWAYS_INLINE bool write_records(sf_record_assembler *self, sf_reservation *r
 SF_TARGET_CLONES static bool assemble(sf_record_assembler *self)
 {
     sf_cell_batch *batch = self->batch;
-    const sf_schema *schema = batch->writer->input_schema;
     self->converter.values.count = self->converter.value_stats.count = 0;
     self->is_regular = true;
     memset(self->totals, 0, sizeof self->totals);
-    for (const sf_slot *slot = schema->slots.at; slot < schema->slots.at + schema->slots.count;
-         slot++)
-        if (slot->used && !measure_slot(self, slot))
-            return false;
+    if (!measure_slots(self))
+        return false;
 
     uint64_t numbers[ROWS];
     size_t good = 0, last = batch->rows;

@@ -78,7 +78,9 @@ static bool run_stages(sf_record_writer *writer, sf_reservation input, size_t re
     bool succeeded = true;
     for (size_t i = 0; succeeded && i < writer->stages->count; i++) {
         const sf_stage *stage = writer->stages->at[i];
-        io.buffer = i + 1 < writer->stages->count ? &writer->buffers[i % 2] : NULL;
+        const sf_stage *next = i + 1 < writer->stages->count ? writer->stages->at[i + 1] : NULL;
+        io.buffer = next ? &writer->buffers[i % 2] : NULL;
+        io.output_schema = next && next->input_schema ? next->input_schema : writer->output_schema;
         succeeded = stage->run(stage, &io);
         if (io.buffer)
             sf_stage_buffer_drain(io.buffer, &io);

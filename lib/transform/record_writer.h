@@ -18,7 +18,8 @@ typedef struct {
     const sf_stages *stages;
     const sf_schema *input_schema, *output_schema; /* before the stages, and after */
     sf_growth_hook *growth_hook;                   /* for all of a parser's memory, or NULL */
-    sf_span *spans;                                /* scratch, by field */
+    bool omits_texts;           /* of tokens: nothing will be fitted on its blocks */
+    sf_span *spans;             /* scratch, by field */
     sf_builder *scratch;        /* with stages: its reservations hold the first one's input */
     sf_stage_buffer buffers[2]; /* the later stages' inputs, in turn */
 

@@ -44,8 +44,7 @@ typedef struct sf_stage {
     /* False if memory ran out. */
     bool (*run)(const struct sf_stage *stage, sf_stage_io *io);
 
-    /* NULL for the dataset's schema. Only the first stage may take another, which the format then
-     * writes. Every stage's output has the dataset's schema. */
+    /* NULL for the dataset's schema. The format, or the stage before, writes records of it. */
     const sf_schema *input_schema;
 } sf_stage;
 

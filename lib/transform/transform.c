@@ -3,6 +3,7 @@
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define XXH_INLINE_ALL
@@ -10,6 +11,7 @@
 
 #include "base/number.h"
 #include "transform/farmhash.h"
+#include "transform/tokens.h"
 
 enum {
     KEY_BYTES = 256,
@@ -38,8 +40,13 @@ const char *sf_cell_text(const sf_cells *cells, size_t nth, char digits[SF_DIGIT
         return cells->text + cell.token.before + 1;
     }
     if (cells->type == SF_REALS) {
-        *bytes = (size_t)snprintf(digits, SF_DIGITS_BYTES, "%.17g", cell.real);
-        return digits;
+        bool is_narrow = cells->exact_bits <= FLT_MANT_DIG;
+        for (int precision = is_narrow ? FLT_DIG : DBL_DIG;; precision++) {
+            *bytes = (size_t)snprintf(digits, SF_DIGITS_BYTES, "%.*g", precision, cell.real);
+            double read = is_narrow ? strtof(digits, NULL) : strtod(digits, NULL);
+            if (read == cell.real || precision == DBL_DECIMAL_DIG)
+                return digits;
+        }
     }
     char *at = write_digits(cell.whole, cells->type == SF_SIGNED && cell.whole > INT64_MAX, digits);
     *bytes = (size_t)(digits + SF_DIGITS_BYTES - at);
@@ -131,10 +138,13 @@ static sf_cell_error make_id(const sf_transform *transform, const sf_cells *cell
                              uint64_t *id)
 {
     char digits[SF_DIGITS_BYTES];
-    if (transform->notation == SF_UNPARSED && cells->type == SF_TOKENS) {
+    double real = cells->at[nth].real;
+    bool is_fraction = cells->type == SF_REALS && isfinite(real) && real != trunc(real);
+    if (cells->type == SF_TOKENS ? transform->notation >= SF_UNPARSED
+                                 : is_fraction && transform->notation == SF_TOKEN) {
         size_t bytes;
         const char *text = sf_cell_text(cells, nth, digits, &bytes);
-        *id = hash_of(transform, text, bytes);
+        *id = transform->hash ? hash_of(transform, text, bytes) : sf_token_key(text, bytes);
     } else {
         bool negative;
         sf_cell_error cell_error = read_whole(transform, cells, cells->at[nth], id, &negative);
@@ -178,15 +188,6 @@ static sf_number read_real(const sf_transform *transform, const sf_cells *cells,
     return parsed;
 }
 
-/* Counts the boundaries at or below `real`, by branchless binary search. */
-static inline size_t bucket_of(const sf_transform *transform, double real)
-{
-    const double *first = transform->boundaries;
-    for (size_t left = transform->boundary_count; left > 1; left -= left / 2)
-        first += first[left / 2] <= real ? left / 2 : 0;
-    return (size_t)(first - transform->boundaries) + (*first <= real);
-}
-
 SF_ALWAYS_INLINE double rescale(const sf_transform *transform, double real)
 {
     real = (real + transform->offset) * transform->times / transform->over;
@@ -206,14 +207,17 @@ static sf_cell_error make_real(const sf_transform *transform, const sf_slot *slo
         return SF_NOT_FINITE;
     if (transform->notation == SF_DOUBLE)
         real = transform->log ? log(rescale(transform, real)) : rescale(transform, real);
-    if (must_be_finite && !(transform->boundaries ? isfinite(real) : isfinite((float)real)))
+    if (must_be_finite &&
+        !(transform->boundaries || transform->is_wide ? isfinite(real) : isfinite((float)real)))
         return transform->notation == SF_DOUBLE ? SF_MADE_NOT_FINITE : SF_NOT_FINITE;
-    if (!transform->boundaries)
+    if (transform->is_wide)
+        value->id = (sf_cell){.real = real}.whole;
+    else if (!transform->boundaries)
         value->real = (float)real;
     else if (slot->kind == SF_IDS)
-        value->id = bucket_of(transform, real);
+        value->id = sf_bucket_of(transform->boundaries, transform->boundary_count, real);
     else
-        value->real = (float)bucket_of(transform, real);
+        value->real = (float)sf_bucket_of(transform->boundaries, transform->boundary_count, real);
     return SF_CELL_OK;
 }
 
@@ -304,6 +308,9 @@ SF_ALWAYS_INLINE bool convert_ids(const sf_simd_ops *simd, const sf_transform *t
             if (transform->hash ||
                 sf_parse_hex(text + tokens[i].before + 1, text + tokens[i].after, &ids[i]))
                 return false;
+    } else if (transform->notation == SF_TOKEN) {
+        for (size_t i = 0; i < count; i++)
+            ids[i] = sf_token_key(text + tokens[i].before + 1, bytes_of(tokens[i]));
     } else if (transform->hash == SF_XXH32 && simd->xxh32 &&
                simd->xxh32(text, tokens, count, &short_hash, ids)) {
         is_reduced = true;
@@ -343,8 +350,9 @@ SF_ALWAYS_INLINE bool convert_floats(const sf_simd_ops *simd, const sf_transform
     for (size_t i = 0; i < count; i++) {
         uint32_t bits;
         memcpy(&bits, &floats[i], sizeof bits);
-        bits ^= (bits ^ fill) & -(uint32_t)(bytes_of(tokens[i]) == 0);
-        exponents |= sf_sign_unless_finite(bits);
+        uint32_t is_gap = -(uint32_t)(bytes_of(tokens[i]) == 0);
+        exponents |= sf_sign_unless_finite(bits & ~is_gap);
+        bits ^= (bits ^ fill) & is_gap;
         memcpy(&floats[i], &bits, sizeof bits);
     }
     return exponents <= INT32_MAX;
@@ -451,15 +459,37 @@ SF_ALWAYS_INLINE bool numbers_to_floats(const sf_transform *transform, const sf_
     const uint8_t *gaps = (const uint8_t *)cells->gaps;
     uint32_t fill = (uint32_t)transform->fill.id, exponents = 0, bits;
     for (size_t i = 0; gaps && i < count; i++) {
+        uint32_t is_gap = -(uint32_t)gaps[i];
         memcpy(&bits, &floats[i], sizeof bits);
-        bits ^= (bits ^ fill) & -(uint32_t)gaps[i];
+        exponents |= sf_sign_unless_finite(bits & ~is_gap);
+        bits ^= (bits ^ fill) & is_gap;
         memcpy(&floats[i], &bits, sizeof bits);
     }
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; !gaps && i < count; i++) {
         memcpy(&bits, &floats[i], sizeof bits);
         exponents |= sf_sign_unless_finite(bits);
     }
     return exponents <= INT32_MAX;
+}
+
+SF_ALWAYS_INLINE bool numbers_to_doubles(const sf_transform *given, const sf_cells *cells,
+                                         sf_cell *restrict reals)
+{
+    const sf_transform transform = *given;
+    size_t count = cells->count;
+    if (cells->type == SF_REALS)
+        memcpy(reals, cells->at, count * sizeof *reals);
+    else if (!integers_to_reals(cells->at, count, cells->type == SF_SIGNED, reals))
+        return false;
+    uint64_t is_infinite = 0;
+    for (size_t i = 0; i < count; i++) {
+        double made = rescale(&transform, reals[i].real);
+        is_infinite |= (uint64_t) !(fabs(reals[i].real) + fabs(made) <= DBL_MAX);
+        reals[i].real = made;
+    }
+    for (size_t i = 0; cells->gaps && i < count; i++)
+        reals[i].whole = cells->gaps[i] ? transform.fill.id : reals[i].whole;
+    return !is_infinite;
 }
 
 SF_TARGET_CLONES bool sf_transform_all(const sf_transform *transform, sf_cells cells,
@@ -467,6 +497,9 @@ SF_TARGET_CLONES bool sf_transform_all(const sf_transform *transform, sf_cells c
 {
     if (!simd->parse_ids || transform->boundaries)
         return false;
+    if (transform->is_wide)
+        return cells.type != SF_TOKENS && !transform->log &&
+               numbers_to_doubles(transform, &cells, values);
     if (cells.type != SF_TOKENS)
         return transform->notation >= SF_FLOAT
                    ? numbers_to_floats(transform, &cells, values)

@@ -41,6 +41,7 @@ typedef enum {
     SF_DECIMAL,
     SF_HEX,
     SF_UNPARSED, /* for a hash */
+    SF_TOKEN,    /* its key; see tokens.h */
     SF_FLOAT,    /* with no steps, so it is rounded once */
     SF_DOUBLE,
 } sf_notation;
@@ -53,7 +54,7 @@ typedef enum {
     SF_FARMHASH, /* with no seed or prefix */
 } sf_hash;
 
-typedef union {
+typedef union sf_value {
     uint64_t id;
     float real;
 } sf_value;
@@ -68,12 +69,14 @@ typedef struct {
     char prefix[SF_MAX_HASH_PREFIX];
     uint64_t modulo; /* 0 for none */
     uint64_t max_id;
+    bool keeps_text; /* of SF_TOKEN, in the block's appendix */
 
     /* For SF_DOUBLE, in this order. */
     double offset, times, over, least, most;
     bool log;
     const double *boundaries; /* rising */
     size_t boundary_count;
+    bool is_wide; /* the value is an id that has the double's bits, for a later step */
     bool decimal_comma;
 
     sf_value fill; /* stands for a missing cell */
@@ -102,10 +105,19 @@ sf_cell_error sf_transform_one(const sf_transform *transform, const sf_slot *slo
 bool sf_transform_all(const sf_transform *transform, sf_cells cells, const sf_simd_ops *simd,
                       void *values, bool *has_negative);
 
+/* Counts the boundaries at or below `real`, by branchless binary search. There is at least one. */
+static inline size_t sf_bucket_of(const double *boundaries, size_t count, double real)
+{
+    const double *first = boundaries;
+    for (size_t left = count; left > 1; left -= left / 2)
+        first += first[left / 2] <= real ? left / 2 : 0;
+    return (size_t)(first - boundaries) + (*first <= real);
+}
+
 /* The id of text that is not parsed. */
 uint64_t sf_transform_hash(const sf_transform *transform, const char *text, size_t bytes);
 
-/* A cell as text. A number is formatted into `digits`. */
+/* A cell as text. A number is formatted into `digits`, a real as briefly as is exact. */
 #define SF_DIGITS_BYTES 32
 const char *sf_cell_text(const sf_cells *cells, size_t nth, char digits[SF_DIGITS_BYTES],
                          size_t *bytes);

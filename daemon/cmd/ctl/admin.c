@@ -1,4 +1,4 @@
-/* load, cancel, release and reload. */
+/* load, fit, cancel, release and reload. */
 #include <stdio.h>
 #include <string.h>
 
@@ -29,6 +29,37 @@ sf_result run_load(const invocation *call, sf_error *error)
                               "a reload changed the dataset meanwhile, so this pass does not "
                               "serve: load again")
                     : SF_OK;
+}
+
+sf_result run_fit(const invocation *call, sf_error *error)
+{
+    sf_load_options options = {.struct_size = sizeof options,
+                               .dataset = call->dataset,
+                               .files = (const char *const *)call->files,
+                               .file_count = call->file_count};
+    uint64_t pass;
+    json_t *description, *slot;
+    size_t i;
+    SF_TRY(sf_load_and_fit(call->client, &options, call->extend, &pass, error));
+    SF_TRY(wait_for_pass(call, pass, error));
+    SF_TRY(summarize_pass(call, pass, &description, error));
+    const json_t *fit = json_object_get(description, "fit");
+    const char *file = json_string_value(json_object_get(fit, "file"));
+    printf("fitted on %llu records in all, in %.2f s\n", number_in(fit, "records"),
+           real_in(description, "load_seconds"));
+    json_array_foreach (json_object_get(description, "slots"), i, slot)
+        if (json_object_get(slot, "vocabulary"))
+            printf("  %s: ids up to %s\n", escape_name(text_in(slot, "name")).text,
+                   text_in(slot, "max_id"));
+    sf_result result = SF_OK;
+    if (file)
+        printf("saved as %s\n", file);
+    else if (call->is_private)
+        result =
+            sf_fail(error, SF_INVALID,
+                    "the fit ends with this command: give the dataset \"fit\": {\"file\": ...}");
+    json_decref(description);
+    return result;
 }
 
 sf_result run_cancel(const invocation *call, sf_error *error)

@@ -31,6 +31,7 @@ static const char usage[] =
     "  save TABLE [FILE] [--format slotfeed|paddle]       write a table's rows\n"
     "  restore TABLE [FILE] [--format slotfeed|paddle]    replace them with a file's\n"
     "  load DATASET [FILE...] [--no-wait]  load a new pass\n"
+    "  fit DATASET [FILE...] [--extend]    load, and fit its vocabularies and scaling again\n"
     "  cancel DATASET                      stop its loads; the pass that serves stays\n"
     "  release DATASET [--wait]            free its passes, each with its last reader\n"
     "  reload                              read the config again\n"
@@ -56,6 +57,7 @@ static const sf_option own_flags[] = {
     FLAG("devices", COUNT, call.devices),
     FLAG("counts", BOOL, call.counts),
     FLAG("twice", BOOL, call.twice),
+    FLAG("extend", BOOL, call.extend),
     FLAG("pipe-command", TEXT, call.pipe_command),
 };
 
@@ -82,7 +84,7 @@ static const command_entry commands[] = {
     {COMMAND(dump), DATASET_AND_FILES, .takes_reader_flags = true},
     {COMMAND(convert), DATASET_AND_FILES, .formats = {"multislot", "multislot-binary"},
      FLAGS("format", "batch-size", "shuffle", "seed", "epoch", "rank", "world", "tail", "start",
-           "phase", "shuffle-slot")},
+           "phase", "shuffle-slot", "split")},
     {COMMAND(bench), DATASET_AND_FILES, .takes_reader_flags = true, FLAGS("json")},
     {COMMAND(walks), DATASET_AND_FILES, .formats = {"plain", "paddle"},
      FLAGS("format", "shuffle", "seed", "epoch", "rank", "world", "start", "device", "packer")},
@@ -90,6 +92,7 @@ static const command_entry commands[] = {
     {COMMAND(save), TABLE_AND_FILE, .formats = {"slotfeed", "paddle"}, FLAGS("format")},
     {COMMAND(restore), TABLE_AND_FILE, .formats = {"slotfeed", "paddle"}, FLAGS("format")},
     {COMMAND(load), DATASET_AND_FILES, FLAGS("no-wait")},
+    {COMMAND(fit), DATASET_AND_FILES, FLAGS("extend")},
     {COMMAND(cancel), OPERANDS(1, 1, "a dataset")},
     {COMMAND(release), OPERANDS(1, 1, "a dataset"), FLAGS("wait")},
     {COMMAND(reload), OPERANDS(0, 0, "no arguments")},

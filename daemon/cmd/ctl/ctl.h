@@ -14,14 +14,14 @@ typedef struct {
     size_t file_count;
     sf_reader_options reader;
     const char *format, *pipe_command;
-    bool json, wait, no_wait, counts, twice;
+    bool json, wait, no_wait, counts, twice, extend;
     uint32_t devices, device; /* of the command keys */
     uint32_t count;           /* of top's screens; 0 for no end */
 } invocation;
 
 typedef sf_result command(const invocation *call, sf_error *error);
-command run_check, run_dump, run_convert, run_bench, run_load, run_cancel, run_release, run_reload,
-    run_status, run_top, run_init, run_walks, run_keys, run_save, run_restore;
+command run_check, run_dump, run_convert, run_bench, run_load, run_fit, run_cancel, run_release,
+    run_reload, run_status, run_top, run_init, run_walks, run_keys, run_save, run_restore;
 
 /* Starts the slotfeedd in this program's folder. `options` may be NULL. */
 sf_result start_private_daemon(sf_start_options start, const sf_client_options *options,

@@ -12,6 +12,7 @@
 #include "daemon/config/plugin_command.h"
 #include "daemon/core/log.h"
 #include "daemon/core/machine.h"
+#include "daemon/pass/fit.h"
 #include "daemon/server/connection.h"
 
 enum {
@@ -97,6 +98,8 @@ int main(int argc, char **argv)
     sf_result result = config_read(options.config_path, options.directory, NULL, &settings, &error);
     if (result == SF_OK && check) {
         result = config_sign_files(settings, NULL, &error);
+        if (result == SF_OK)
+            result = fit_files_check(settings, &error);
         if (result == SF_OK)
             puts("the config is good, and its files exist");
         config_unreference(settings);

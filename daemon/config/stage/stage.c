@@ -22,10 +22,19 @@ const char *stage_key(size_t nth)
     return NULL;
 }
 
+sf_result stages_config_prepare(const json_node *at, dataset_config *dataset, sf_error *error)
+{
+    for (const stage_config *const *stage = stage_configs; *stage; stage++)
+        if ((*stage)->prepare)
+            SF_TRY((*stage)->prepare(at, dataset, error));
+    return SF_OK;
+}
+
 sf_result stages_config_read(const json_node *at, dataset_config *dataset, sf_error *error)
 {
     for (const stage_config *const *stage = stage_configs; *stage; stage++)
-        SF_TRY((*stage)->read(at, dataset, error));
+        if ((*stage)->read)
+            SF_TRY((*stage)->read(at, dataset, error));
     /* Keys that are absent add nothing, so a new stage changes no old fingerprint. */
     uint64_t *digest = &dataset->load_spec.format_spec.stages_digest;
     for (size_t i = 0; stage_key(i); i++)

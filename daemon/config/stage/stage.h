@@ -10,8 +10,10 @@ typedef struct {
      * and in a stream's fingerprint. */
     const char *const *keys;
 
-    /* Called for every dataset of records, once its schemas are known. If the dataset wants the
-     * stage, this calls stage_append. `at` is the dataset's object. */
+    /* A stage has one of these, which is called for every dataset of records, and calls
+     * stage_append if the dataset wants the stage. `at` is the dataset's object. `prepare` comes
+     * before the schemas are finished, and may add hidden slots; `read` comes after. */
+    sf_result (*prepare)(const json_node *at, dataset_config *dataset, sf_error *error);
     sf_result (*read)(const json_node *at, dataset_config *dataset, sf_error *error);
 } stage_config;
 
@@ -23,6 +25,7 @@ extern const stage_config *const stage_configs[];
 sf_result stage_append(dataset_config *dataset, const sf_stage *stage, size_t bytes,
                        sf_error *error);
 
+sf_result stages_config_prepare(const json_node *at, dataset_config *dataset, sf_error *error);
 sf_result stages_config_read(const json_node *at, dataset_config *dataset, sf_error *error);
 
 /* The keys of all stages in turn, and then NULL. */

@@ -26,8 +26,7 @@ typedef SLIST_HEAD(, sf_csv_header) header_list;
 static inline bool is_header(const sf_csv_header *header, sf_line line)
 {
     size_t bytes = (size_t)(line.end - line.start);
-    return header && bytes == header->text.count &&
-           strncasecmp(line.start, header->text.at, bytes) == 0;
+    return bytes == header->text.count && strncasecmp(line.start, header->text.at, bytes) == 0;
 }
 
 static uint64_t count_records(const sf_format_spec *spec, const sf_file_split *split)
@@ -160,7 +159,6 @@ static sf_result parse(sf_parser *parser, const sf_file_split *split, sf_error *
     sf_cell_batch *batch = parser->cells;
     sf_parse_stats *stats = batch->writer->stats;
     const char *at = split->chunk.text, *end = at + split->chunk.bytes;
-    batch->grid_texts = header ? (const char *const *)header->constant_texts.at : NULL;
     while (at < split->chunk.text + split->header_bytes) {
         const char *newline = rawmemchr(at, '\n');
         bool is_blank = sf_csv_is_blank(csv, sf_csv_trim(at, newline));
@@ -169,6 +167,9 @@ static sf_result parse(sf_parser *parser, const sf_file_split *split, sf_error *
         stats->headers += !is_blank;
         at = newline + 1;
     }
+    if (at == end) /* and there may be no header yet */
+        return SF_OK;
+    batch->grid_texts = (const char *const *)header->constant_texts.at;
     while (at < end && !sf_record_writer_stops_at(batch->writer, at)) {
         const char *newline = rawmemchr(at, '\n');
         sf_line line = sf_csv_trim(at, newline);

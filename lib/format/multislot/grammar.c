@@ -85,7 +85,8 @@ static sf_result take_count(scanner *scan, uint64_t *count)
     const sf_slot *slot = scan->slot;
     if (!take_token(scan))
         return sf_fail(scan->why, SF_DATA, "slot '%s': the line ends after %td of %zu slots",
-                       slot->name, slot - scan->schema->slots.at, scan->schema->slots.count);
+                       slot->name, slot - scan->schema->slots.at,
+                       scan->schema->slots.count - scan->schema->derived);
     bool negative = *scan->token.start == '-';
     if ((negative && !scan->schema->negative_is_empty) ||
         sf_parse_id(scan->token.start, scan->token.end, count) != SF_NUMBER_OK)
@@ -131,7 +132,7 @@ static inline sf_result store_token(scanner *scan, const sf_reservation *reserve
 SF_ALWAYS_INLINE sf_result scan_line(scanner *scan, const sf_reservation *reserved)
 {
     sf_cell_batch *batch = scan->batch;
-    for (uint32_t i = 0; i < scan->schema->slots.count; i++) {
+    for (uint32_t i = 0; i < scan->schema->slots.count - scan->schema->derived; i++) {
         const sf_slot *slot = scan->slot = &scan->schema->slots.at[i];
         uint32_t *total = &reserved->totals->of[slot->kind], before = *total;
         uint64_t count = 0;

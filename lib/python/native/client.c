@@ -106,7 +106,9 @@ static PyObject *load(PyObject *self, PyObject *arguments)
 {
     sf_load_options options = {.struct_size = sizeof options};
     PyObject *tuple;
-    if (!PyArg_ParseTuple(arguments, "sO!", &options.dataset, &PyTuple_Type, &tuple))
+    int fits = false, extends = false;
+    if (!PyArg_ParseTuple(arguments, "sO!|pp", &options.dataset, &PyTuple_Type, &tuple, &fits,
+                          &extends))
         return NULL;
     const char **files = strings_of(tuple, &options.file_count);
     if (!files)
@@ -115,7 +117,9 @@ static PyObject *load(PyObject *self, PyObject *arguments)
     uint64_t pass = 0;
     sf_result result;
     sf_error error;
-    HANDLE_CALL(self, result, &error, sf_load(it, &options, &pass, &error));
+    HANDLE_CALL(self, result, &error,
+                fits ? sf_load_and_fit(it, &options, extends, &pass, &error)
+                     : sf_load(it, &options, &pass, &error));
     PyMem_Free(files);
     return result == SF_OK ? PyLong_FromUnsignedLongLong(pass) : raise_error(&error);
 }
@@ -130,6 +134,18 @@ static PyObject *find(PyObject *self, PyObject *arguments)
     sf_error error;
     HANDLE_CALL(self, result, &error, sf_pass_find(it, dataset, &pass, &error));
     return result == SF_OK ? PyLong_FromUnsignedLongLong(pass) : raise_error(&error);
+}
+
+static PyObject *open_fit(PyObject *self, PyObject *arguments)
+{
+    unsigned long long pass;
+    if (!PyArg_ParseTuple(arguments, "K", &pass))
+        return NULL;
+    int fd = -1;
+    sf_result result;
+    sf_error error;
+    HANDLE_CALL(self, result, &error, sf_pass_open_fit(it, pass, &fd, &error));
+    return result == SF_OK ? PyLong_FromLong(fd) : raise_error(&error);
 }
 
 static PyObject *wait_for_pass(PyObject *self, PyObject *arguments)
@@ -201,6 +217,7 @@ static PyMethodDef methods[] = {
     {"reload", reload, METH_NOARGS, NULL},
     {"load", load, METH_VARARGS, NULL},
     {"load_frame", frames_load, METH_VARARGS, NULL},
+    {"open_fit", open_fit, METH_VARARGS, NULL},
     {"wait", wait_for_pass, METH_VARARGS, NULL},
     {"describe", describe, METH_VARARGS, NULL},
     {"cancel", cancel, METH_VARARGS, NULL},

@@ -140,10 +140,11 @@ static PyObject *info(PyObject *self, PyObject *unused)
     HANDLE_CALL(self, result, &error, copy_info(it, &copy));
     if (result != SF_OK)
         return raise_error(&error);
-    return Py_BuildValue("{sI sk sk sk sk sI sk sk}", "hosts", copy.hosts, "pass", copy.pass,
-                         "fingerprint", copy.fingerprint, "records", copy.records, "steps",
-                         copy.steps, "batch_size", copy.batch_size, "wakeups", copy.wakeups,
-                         "copies", copy.copies);
+    return Py_BuildValue("{sk sz sI sk sk sk sk sI sk sk}", "id", copy.id, "gathered",
+                         copy.gathered, "hosts", copy.hosts, "pass", copy.pass, "fingerprint",
+                         copy.fingerprint, "records", copy.records, "steps", copy.steps,
+                         "batch_size", copy.batch_size, "wakeups", copy.wakeups, "copies",
+                         copy.copies);
 }
 
 static PyMethodDef methods[] = {

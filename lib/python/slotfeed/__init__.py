@@ -23,6 +23,7 @@ from .errors import (
 from .passes import Keys, Pass, Slot
 from .reader import Reader
 from .rows import Table, WorkingSet
+from .vocabulary import Vocabulary
 
 __all__ = [
     "Batch",
@@ -46,6 +47,7 @@ __all__ = [
     "Slot",
     "Table",
     "TimedOutError",
+    "Vocabulary",
     "WorkingSet",
     "__version__",
     "connect",

@@ -36,6 +36,16 @@ def is_frame(source: object) -> bool:
     )
 
 
+def paths_of(files: Any) -> tuple[bytes, ...]:
+    """One path stands for a list of one, and None for the dataset's own."""
+    if files is None:
+        return ()
+    listed = [files] if isinstance(files, str | bytes | os.PathLike) else files
+    if not (paths := tuple(map(os.fsencode, listed))):
+        raise InvalidError("files is empty")
+    return paths
+
+
 def whole(name: str, value: Any, least: int = 0, most: int = UINT64_MAX) -> int:
     """`value` as an int, if it is a whole number in this range."""
     try:

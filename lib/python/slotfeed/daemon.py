@@ -17,6 +17,7 @@ from ._arguments import (
     device_name,
     is_frame,
     milliseconds,
+    paths_of,
     rank_and_world,
     slot_names,
     warn_of_repeats_in_workers,
@@ -26,6 +27,7 @@ from .errors import InvalidError
 from .passes import Pass, id_of_pass
 from .reader import Reader
 from .rows import Table, WorkingSet
+from .vocabulary import Vocabulary
 
 _open_daemons: weakref.WeakSet[Daemon] = weakref.WeakSet()
 
@@ -92,6 +94,7 @@ class Daemon:
         shuffle_slots: Iterable[str] = (),
         candidates: int = 10_000,
         keys: str | None = None,
+        split: str | None = None,
     ) -> Reader:
         """Opens a reader on a dataset's newest pass, a `Pass` or a pass's id.
 
@@ -126,6 +129,7 @@ class Daemon:
             "shuffle_slots": slot_names(shuffle_slots),
             "candidates": whole("candidates", candidates, 1),
             "keys": None if keys is None else str(keys),
+            "split": None if split is None else str(split),
         }
         reader = Reader(self._client, options, owner=self)
         self._readers.add(reader)
@@ -147,12 +151,22 @@ class Daemon:
 
             loading = _frame.load(self._client, dataset, files, owner=self)
             return loading.wait() if wait else loading
-        listed: Any = [files] if isinstance(files, str | bytes | os.PathLike) else files
-        paths = () if listed is None else tuple(map(os.fsencode, listed))
-        if listed is not None and not paths:
-            raise InvalidError("files is empty")
-        loading = Pass(self._client, self._client.load(dataset, paths), owner=self)
+        loading = Pass(self._client, self._client.load(dataset, paths_of(files)), owner=self)
         return loading.wait() if wait else loading
+
+    def fit(
+        self, dataset: str, files: AnyPath | Iterable[AnyPath] | None = None, extend: bool = False
+    ) -> Pass:
+        """Loads a new pass that fits again, and replaces the dataset's fit.
+
+        With `extend`, all that was fitted stays, and vocabularies gain the new tokens.
+        """
+        pass_id = self._client.load(dataset, paths_of(files), True, extend)
+        return Pass(self._client, pass_id, owner=self).wait()
+
+    def vocabulary(self, dataset: str, slot: str) -> Vocabulary:
+        """Of the dataset's current pass."""
+        return self.find(dataset).vocabulary(slot)
 
     def find(self, dataset: str) -> Pass:
         """The dataset's newest finished pass or, if it has none, the one that is loading."""

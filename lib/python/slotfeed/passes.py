@@ -14,12 +14,13 @@ from . import _native
 from ._arguments import INT32_MAX, milliseconds, whole
 from .batch import Batch, Layout
 from .errors import Error
+from .vocabulary import Vocabulary, read_vocabulary
 
 
 @dataclass(frozen=True)
 class Slot:
-    """`shape` is one record's, or None for a list. `max_id` is the largest id in the pass, or None
-    in a stream."""
+    """`shape` is one record's, or None for a list. `max_id` is the largest id that a vocabulary,
+    quantiles or a cross can give; of another slot, the largest in the pass, or None in a stream."""
 
     name: str
     type: str
@@ -85,6 +86,11 @@ class Pass:
         loan = self._client.keys(self.id, *shard)
         found = Batch(loan, Layout(loan))
         return Keys(found["keys"].values.view(np.uint64), found["counts"].values)
+
+    def vocabulary(self, slot: str) -> Vocabulary:
+        """Waits for the load."""
+        slots = self.wait().describe(files=False)["slots"]
+        return read_vocabulary(self._client, self.id, slots, slot)
 
     def cancel(self) -> None:
         """Stops the load, unless it has finished."""

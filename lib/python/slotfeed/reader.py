@@ -17,6 +17,7 @@ from ._arguments import UINT64_MAX, whole
 from .batch import Batch, Layout
 from .errors import DisconnectedError, InvalidError
 from .passes import Slot
+from .vocabulary import Vocabulary, read_vocabulary
 
 STATE_VERSION = 1
 _UNKNOWN = UINT64_MAX
@@ -47,22 +48,22 @@ class Reader:
     def __init__(self, client: _native.Client, options: dict[str, Any], owner: object) -> None:
         ring = client.open(**options)
         info = ring.info()
-        self.pass_id = info["pass"]
-        self.batch_size = info["batch_size"]
-        self.records = None if info["records"] == _UNKNOWN else info["records"]
+        self.pass_id: int = info["pass"]
+        self.batch_size: int = info["batch_size"]
+        self.records: int | None = None if info["records"] == _UNKNOWN else info["records"]
         self.rank: int = options["rank"]
         self.world: int = options["world"]
         self.epoch = 0
 
         description = json.loads(client.describe(self.pass_id, False))
-        slots = description["slots"]
+        slots = self._slots = description["slots"] + json.loads(info["gathered"] or "[]")
         used = {slot["name"]: Slot.from_json(slot) for slot in slots if slot["used"]}
         chosen = [name.decode() for name in options["slots"]] or used
         self.schema: dict[str, Slot] = {name: used[name] for name in chosen}
 
         self._client = client
         self._owner = owner  # Keeps the Daemon alive, so that a forked child closes it.
-        self._steps = info["steps"]
+        self._steps: int = info["steps"]
         self._order = {
             "fingerprint": f"{info['fingerprint']:016x}",
             "shuffle": options["shuffle"],
@@ -78,6 +79,7 @@ class Reader:
             "dataset": None,
             "pass": self.pass_id,
             "batch_size": self.batch_size,
+            "same_sides_as": info["id"],
         }
         self._rings = [ring]
         self._idle = [ring]
@@ -163,6 +165,10 @@ class Reader:
                 )
         position = whole("the state's position", state.get("position"), 0, self.records or _UNKNOWN)
         self._move_to(whole("the state's epoch", state.get("epoch")), position, restored=True)
+
+    def vocabulary(self, column: str) -> Vocabulary:
+        """Of a slot, or of a column that is joined from one."""
+        return read_vocabulary(self._client, self.pass_id, self._slots, column)
 
     def counters(self) -> dict[str, int]:
         """`wakeups` of the daemon, and `copies` made because too many batches were held."""

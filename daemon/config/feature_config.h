@@ -1,0 +1,52 @@
+/* What a dataset's config says of conditions, splits, fitted transforms and joins. The files in
+ * config/feature and config/stage fill it in. Its names point into the dataset's definition. */
+#pragma once
+
+#include <jansson.h>
+
+#include "feature/fit.h"
+#include "pass/side_step.h"
+#include "pass/split_step.h"
+
+#define MAX_JOINS 32
+
+/* What a hidden slot holds of the slot that it is made from. */
+typedef enum {
+    AS_TOKEN,   /* its cells' keys */
+    AS_NUMBER,  /* its cells as parsed: integers, or doubles' bits */
+    BEFORE_FIT, /* its values, after all transforms but a fitted one */
+} hidden_view;
+
+typedef struct {
+    uint32_t slot, origin; /* places in the schemas; SF_NO_SLOT if it reads `column` as tokens */
+    hidden_view view;
+    const char *column;
+} hidden_slot;
+
+typedef struct {
+    uint32_t on, value; /* as in sf_side_key */
+    const char *dataset, *key;
+} join_config;
+
+/* All zeros has none of them. */
+typedef struct {
+    SF_VEC(void *) allocations;
+    SF_VEC(uint32_t) elements; /* by slot: its number in "slots" */
+    SF_VEC(hidden_slot) hidden;
+    bool *kept; /* by field: it is needed after the fit has been applied */
+
+    sf_conditions where;
+    sf_splits splits;
+    sf_downsampling downsampling;
+    uint64_t splits_digest; /* of both; a stored format, since fingerprints have it */
+
+    sf_fitted_slots fitted;
+    uint8_t fit_split;
+    char *fit_file;                         /* absolute, or NULL */
+    uint64_t fit_digest;                    /* of all keys that have a say in the fit */
+    const struct dataset_config *fit_owner; /* the dataset that fits a missing file */
+
+    SF_VEC(join_config) joins;
+    SF_VEC(sf_side_key) side_keys; /* that other datasets join this one by */
+    sf_arrays miss;                /* if there are any: the row that a miss gets */
+} feature_config;

@@ -1,0 +1,56 @@
+#include "pack/gathered.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    sf_selector selector;
+    uint32_t field, array;
+} field_reader;
+
+static sf_result read_field(const sf_selector *selector, sf_pack_task *task, sf_error *error)
+{
+    const field_reader *self = SF_CONTAINER_OF(selector, const field_reader, selector);
+    SF_TRY(sf_pack_task_locate(task, error));
+    task->size_varies = true;
+    return sf_array_read(&task->gathered.fields.at[self->array], task->selection.blocks->layout,
+                         task->records.at, task->selection.count, self->field)
+               ? SF_OK
+               : sf_fail_memory(error);
+}
+
+sf_result sf_columns_add_field_array(sf_columns *columns, uint32_t field, uint32_t *array,
+                                     sf_error *error)
+{
+    field_reader *self = malloc(sizeof *self);
+    if (!self)
+        return sf_fail_memory(error);
+    *array = sf_columns_add_array(columns);
+    *self = (field_reader){{.apply = read_field, .free = free}, field, *array};
+    return sf_columns_add_selector(columns, &self->selector, error);
+}
+
+SF_TARGET_CLONES sf_result sf_gathered_fill(const sf_array *given, const sf_column *column,
+                                            char *data, sf_error *error)
+{
+    const sf_array array = *given;
+    size_t count = sf_array_count(&array);
+    uint64_t bits = 0;
+    if (column->type != SF_INT32)
+        memcpy(data + column->values_at, array.values.at, count * array.value_bytes);
+    for (size_t i = 0; column->type == SF_INT32 && i < count; i++) {
+        bits |= sf_array_ids(&array)[i];
+        ((uint32_t *)(data + column->values_at))[i] = (uint32_t)sf_array_ids(&array)[i];
+    }
+    if (bits > INT32_MAX)
+        return sf_fail(error, SF_INVALID, "slot '%s' holds an id that is too large for int32",
+                       column->name);
+    if (column->offsets_at == SF_ABSENT)
+        return SF_OK;
+    int64_t *offsets = (int64_t *)(data + column->offsets_at);
+    int32_t *lengths = (int32_t *)(data + column->lengths_at);
+    for (size_t row = 0; row <= array.rows; row++)
+        offsets[row] = (int64_t)sf_array_start(&array, row);
+    for (size_t row = 0; row < array.rows; row++)
+        lengths[row] = (int32_t)sf_array_row(&array, row).length;
+    return SF_OK;
+}

@@ -1,0 +1,66 @@
+#include "pack/join.h"
+
+#include <stdlib.h>
+
+#define NO_ARRAY UINT32_MAX
+
+typedef struct {
+    sf_selector selector;
+    const sf_side_index *index;
+    sf_join_counts *counts;
+    uint32_t keys, rows;
+} lookup;
+
+static sf_result look_up(const sf_selector *selector, sf_pack_task *task, sf_error *error)
+{
+    const lookup *self = SF_CONTAINER_OF(selector, const lookup, selector);
+    sf_array *arrays = task->gathered.fields.at;
+    uint64_t misses;
+    if (!sf_side_index_find(self->index, &arrays[self->keys], &arrays[self->rows], &misses))
+        return sf_fail_memory(error);
+    atomic_fetch_add_explicit(&self->counts->lookups, sf_array_count(&arrays[self->keys]),
+                              memory_order_relaxed);
+    atomic_fetch_add_explicit(&self->counts->misses, misses, memory_order_relaxed);
+    return SF_OK;
+}
+
+sf_result sf_columns_add_lookup(sf_columns *columns, const sf_side_index *index, uint32_t keys,
+                                sf_join_counts *counts, uint32_t *rows, sf_error *error)
+{
+    lookup *self = malloc(sizeof *self);
+    if (!self)
+        return sf_fail_memory(error);
+    *rows = sf_columns_add_array(columns);
+    *self = (lookup){{.apply = look_up, .free = free}, index, counts, keys, *rows};
+    return sf_columns_add_selector(columns, &self->selector, error);
+}
+
+typedef struct {
+    sf_selector selector;
+    const sf_array *from;
+    uint32_t rows, values, lengths;
+} taker;
+
+static sf_result take(const sf_selector *selector, sf_pack_task *task, sf_error *error)
+{
+    const taker *self = SF_CONTAINER_OF(selector, const taker, selector);
+    sf_array *arrays = task->gathered.fields.at;
+    return sf_array_take(self->from, &arrays[self->rows], &arrays[self->values],
+                         self->lengths == NO_ARRAY ? NULL : &arrays[self->lengths])
+               ? SF_OK
+               : sf_fail_memory(error);
+}
+
+sf_result sf_columns_add_take(sf_columns *columns, const sf_array *from, uint32_t rows,
+                              uint32_t *values, uint32_t *lengths, sf_error *error)
+{
+    taker *self = malloc(sizeof *self);
+    if (!self)
+        return sf_fail_memory(error);
+    *values = sf_columns_add_array(columns);
+    if (lengths)
+        *lengths = sf_columns_add_array(columns);
+    *self =
+        (taker){{.apply = take, .free = free}, from, rows, *values, lengths ? *lengths : NO_ARRAY};
+    return sf_columns_add_selector(columns, &self->selector, error);
+}

@@ -1,0 +1,27 @@
+#include "transform/where.h"
+
+static bool is_wanted(sf_conditions conditions, sf_stage_io *io)
+{
+    const sf_slot *slots = io->input_schema->slots.at;
+    bool holds = true;
+    for (const sf_condition *each = conditions.at; each < conditions.at + conditions.count; each++)
+        holds &= sf_condition_holds(each, io->record[slots[each->operand.slot].field]);
+    for (const sf_condition *each = conditions.at; each < conditions.at + conditions.count; each++)
+        if (slots[each->operand.slot].name[0] == '@')
+            io->record[slots[each->operand.slot].field].length = 0;
+    return holds;
+}
+
+static bool run(const sf_stage *stage, sf_stage_io *io)
+{
+    const sf_where_stage *self = (const sf_where_stage *)stage;
+    while (sf_stage_next(io))
+        if (is_wanted(self->conditions, io) && !sf_stage_keep(io))
+            return false;
+    return true;
+}
+
+sf_where_stage sf_where_stage_of(sf_conditions conditions, const sf_schema *input_schema)
+{
+    return (sf_where_stage){{.run = run, .input_schema = input_schema}, conditions};
+}
