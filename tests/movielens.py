@@ -1,4 +1,4 @@
-"""MovieLens-100K, by GroupLens, which forbids passing it on. So it is taken from RecBole's wheel."""
+"""MovieLens-100K, by GroupLens, which forbids passing it on. It is taken from RecBole's wheel."""
 
 import json
 import subprocess

@@ -5,6 +5,7 @@ from functools import partial
 
 from . import ours
 from .contest import contest, drain, load_rate, memcpy, peer
+from .events import features
 from .exchange import exchange
 from .formats import cached, named, raw, tfrecord
 from .graphs import graphs
@@ -177,6 +178,7 @@ PARTS = {
         frames,
         jsonl,
         tfrecord,
+        features,
         cached,
         rows,
         graphs,

@@ -6,8 +6,20 @@ import random
 import re
 
 import pytest
+from feature_table import FEATURES, datasets_for, table
 from graph_model import shop
-from harness import BUILD, GOOD, PROGRAMS, epoch, logkey, numbered, numbers, python, until
+from harness import (
+    BUILD,
+    GOOD,
+    PROGRAMS,
+    epoch,
+    logkey,
+    numbered,
+    numbers,
+    python,
+    records_of,
+    until,
+)
 
 import slotfeed
 
@@ -269,3 +281,16 @@ def test_a_graphs_kernels_draw_what_the_cpu_does(gpu, packer, weighted, phase, s
     on_device = daemon.reader("ctr", device="cuda", packer=packer, **options)
     assert list(map(raw, on_device)) == list(map(raw, daemon.reader("ctr", **options)))
     assert daemon.status()["readers"][-1]["packer"] == packer
+
+
+@pytest.mark.parametrize("feature", table())
+def test_features_give_the_cpus_bytes_on_every_packer(gpu, feature):
+    daemon = gpu.configure(top={"datasets": datasets_for(gpu, feature), **ROOMY}).start()
+    options = {"shuffle": True, "batch_size": 16, **FEATURES[feature][1]}
+    expected = table()[feature]["GPU kernels"].split(" or ")
+    for packer in {"copy", expected[-1]}:
+        found = records_of(daemon, device="cuda", packer=packer, **options)
+        assert found == records_of(daemon, **options)
+    with daemon.reader("ctr", device="cuda", **options) as reader:
+        next(iter(reader))
+        assert daemon.status()["readers"][0]["packer"] in expected
