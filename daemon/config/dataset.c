@@ -6,6 +6,8 @@
 #include "base/number.h"
 #include "daemon/config/cache.h"
 #include "daemon/config/feature/features.h"
+#include "daemon/config/feature/fitted.h"
+#include "daemon/config/feature/join.h"
 #include "daemon/config/format.h"
 #include "daemon/config/keys.h"
 #include "daemon/config/slots.h"
@@ -277,4 +279,42 @@ void dataset_config_free(dataset_config *dataset)
     users_free(&dataset->admins);
     sf_strings_free(&dataset->roots);
     json_decref(dataset->definition);
+}
+
+/* ---- All datasets ---- */
+
+static sf_result read_datasets(config *self, json_node datasets, sf_error *error)
+{
+    const char *name;
+    json_t *value;
+    SF_TRY(joins_survey(self, &datasets, error));
+    size_t count = json_object_size(datasets.value);
+    if (!sf_vec_reserve(&self->datasets, count) || /* so none moves */
+        !(self->by_name = calloc(count + 1, sizeof *self->by_name)))
+        return sf_fail_memory(error);
+    json_object_foreach (datasets.value, name, value) {
+        size_t index = self->datasets.count++;
+        dataset_config *dataset = &self->datasets.at[index];
+        SF_TRY(dataset_config_read(&(json_node){value, &datasets, name, 0}, self, dataset, error));
+        self->by_name[index] = (dataset_entry){.name = dataset->name, .dataset = dataset};
+    }
+    fit_owners_choose(self);
+    config_sort_datasets(self);
+    return joins_check(self, &datasets, error);
+}
+
+sf_result datasets_config_read(config *top, json_node datasets, sf_error *error)
+{
+    sf_result result = read_datasets(top, datasets, error);
+    json_decref(top->join_keys);
+    top->join_keys = NULL;
+    return result;
+}
+
+void datasets_config_free(config *top)
+{
+    for (size_t i = 0; i < top->datasets.count; i++)
+        dataset_config_free(&top->datasets.at[i]);
+    free(top->datasets.at);
+    free(top->by_name);
 }

@@ -12,3 +12,7 @@ sf_result datasets_config_inherit(const json_node *datasets, sf_error *error);
 sf_result dataset_config_read(const json_node *at, const config *top, dataset_config *dataset,
                               sf_error *error);
 void dataset_config_free(dataset_config *dataset);
+
+/* Reads all of them, and checks their joins. Free them even if this fails. */
+sf_result datasets_config_read(config *top, json_node datasets, sf_error *error);
+void datasets_config_free(config *top);

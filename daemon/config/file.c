@@ -9,8 +9,6 @@
 #include <uv.h>
 
 #include "daemon/config/dataset.h"
-#include "daemon/config/feature/fitted.h"
-#include "daemon/config/feature/join.h"
 #include "daemon/config/format.h"
 #include "daemon/config/table.h"
 #include "daemon/core/machine.h"
@@ -95,27 +93,6 @@ static sf_result read_limits(config *self, const json_node *root, sf_error *erro
     return cfg_duration(cfg_member(root, "idle_timeout"), &self->idle_timeout_ns, error);
 }
 
-static sf_result read_datasets(config *self, json_node datasets, sf_error *error)
-{
-    const char *name;
-    json_t *value;
-    SF_TRY(datasets_config_inherit(&datasets, error));
-    SF_TRY(joins_survey(self, &datasets, error));
-    size_t count = json_object_size(datasets.value);
-    if (!sf_vec_reserve(&self->datasets, count) || /* so none moves */
-        !(self->by_name = calloc(count + 1, sizeof *self->by_name)))
-        return sf_fail_memory(error);
-    json_object_foreach (datasets.value, name, value) {
-        size_t index = self->datasets.count++;
-        dataset_config *dataset = &self->datasets.at[index];
-        SF_TRY(dataset_config_read(&(json_node){value, &datasets, name, 0}, self, dataset, error));
-        self->by_name[index] = (dataset_entry){.name = dataset->name, .dataset = dataset};
-    }
-    fit_owners_choose(self);
-    config_sort_datasets(self);
-    return joins_check(self, &datasets, error);
-}
-
 static sf_result read_budgets(config *self, const json_node *root, sf_error *error)
 {
     self->max_passes = self->max_chunks = DEFAULT_PASSES;
@@ -143,7 +120,9 @@ static sf_result read_keys(config *self, const json_node *root, sf_error *error)
     if (json_object_size(tables.value) > MAX_TABLES)
         return cfg_fail(&tables, error, "a config has at most %d", MAX_TABLES);
     SF_TRY(tables_config_read(tables, self, error));
-    return read_datasets(self, cfg_member(root, "datasets"), error);
+    json_node datasets = cfg_member(root, "datasets");
+    SF_TRY(datasets_config_inherit(&datasets, error));
+    return datasets_config_read(self, datasets, error);
 }
 
 sf_result config_read(const char *path, const char *directory, sf_pool *pool, config **out,
@@ -157,6 +136,7 @@ sf_result config_read(const char *path, const char *directory, sf_pool *pool, co
     char copy[PATH_MAX];
     snprintf(copy, sizeof copy, "%s", path);
     json_node root = {0};
+    config_memory_count_json();
     config_memory_open(&self->memory, pool);
     sf_result result = cfg_read_file(path, &root.value, error);
     if (result == SF_OK &&
@@ -165,8 +145,6 @@ sf_result config_read(const char *path, const char *directory, sf_pool *pool, co
     if (result == SF_OK)
         result = read_keys(self, &root, error);
     config_memory_close();
-    json_decref(self->join_keys);
-    self->join_keys = NULL;
     json_decref(root.value);
     if (result == SF_OK) {
         *out = self;
@@ -240,10 +218,7 @@ void config_unreference(config *self)
 {
     if (!self || --self->references)
         return;
-    for (size_t i = 0; i < self->datasets.count; i++)
-        dataset_config_free(&self->datasets.at[i]);
-    free(self->datasets.at);
-    free(self->by_name);
+    datasets_config_free(self);
     tables_config_free(self);
     free(self->directory);
     free(self->socket);

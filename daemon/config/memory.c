@@ -27,10 +27,14 @@ static void install_allocator(void)
     json_set_alloc_funcs(counting_malloc, free);
 }
 
-void config_memory_open(config_memory *self, sf_pool *pool)
+void config_memory_count_json(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, install_allocator);
+}
+
+void config_memory_open(config_memory *self, sf_pool *pool)
+{
     *self = (config_memory){.pool = pool, .limit = UINT64_MAX};
     current = self;
 }

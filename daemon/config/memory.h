@@ -14,6 +14,9 @@ typedef struct {
     uint64_t charged; /* to the pool */
 } config_memory;
 
+/* Replaces jansson's allocator for the whole process, and so is not for a library. */
+void config_memory_count_json(void);
+
 void config_memory_open(config_memory *self, sf_pool *pool);
 void config_memory_close(void);
 

@@ -5,8 +5,7 @@
 #include <unistd.h>
 
 #include "base/socket.h"
-#include "daemon/config/feature/features.h"
-#include "daemon/config/mapping.h"
+#include "daemon/config/format/frame.h"
 #include "daemon/core/to_json.h"
 #include "format/arrow/piped.h"
 #include "load/decoding.h"
@@ -26,22 +25,6 @@ static sf_result check_dataset(const dataset_config *dataset, sf_error *error)
     return SF_OK;
 }
 
-static sf_result read_mapping(frame_input *self, const dataset_config *dataset, sf_error *error)
-{
-    dataset_config as_arrow = *dataset;
-    as_arrow.mapping = (sf_mapping){0};
-    as_arrow.load_spec.format_spec = (sf_format_spec){.format = &sf_format_arrow};
-    json_node at = {.value = dataset->definition, .name = dataset->name};
-    config_memory unlimited; /* it is no larger than the config, which was admitted */
-    config_memory_open(&unlimited, NULL);
-    sf_result result = mapping_config_read(&at, &as_arrow, error);
-    if (result == SF_OK)
-        result = features_bind(&as_arrow, error);
-    config_memory_close();
-    self->mapping = as_arrow.mapping;
-    return result;
-}
-
 sf_result frame_input_new(const dataset_config *dataset, sf_load_spec *load_spec, frame_input **out,
                           sf_error *error)
 {
@@ -50,7 +33,7 @@ sf_result frame_input_new(const dataset_config *dataset, sf_load_spec *load_spec
     if (!self)
         return sf_fail_memory(error);
     *self = (frame_input){.pipe = -1, .client_end = -1};
-    SF_TRY(read_mapping(self, dataset, error));
+    SF_TRY(frame_mapping_read(dataset, &self->mapping, error));
     int ends[2];
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
         return sf_fail_errno(error, "cannot make a pipe");

@@ -81,28 +81,9 @@ sf_result stored_fit_read(const char *path, sf_pool *pool, stored_fit **out, sf_
     return keep_if(result, out);
 }
 
-static bool write_image(const stored_fit *self, int fd)
-{
-    ssize_t written = 0;
-    for (size_t done = 0; written >= 0 && done < self->bytes; done += (size_t)written)
-        written = write(fd, (const char *)self->image + done, self->bytes - done);
-    return written >= 0 && fsync(fd) == 0;
-}
-
 sf_result stored_fit_write(const stored_fit *self, const char *path, sf_error *error)
 {
-    sf_atomic_file file = {0};
-    int fd;
-    sf_result result = sf_atomic_file_open(
-        &file, path, (sf_atomic_file_options){.mode = 0666, .follow_links = true}, &fd);
-    if (result == SF_PENDING)
-        return sf_fail(error, SF_PENDING, "another process is writing it");
-    if (result != SF_OK || !write_image(self, fd) || !sf_atomic_file_commit(&file) ||
-        !sf_atomic_file_sync_directory(&file))
-        result = sf_fail_errno(error, "cannot write it");
-    sf_atomic_file_discard(&file);
-    sf_close(&fd);
-    return result;
+    return sf_atomic_file_replace(path, self->image, self->bytes, error);
 }
 
 stored_fit *stored_fit_reference(stored_fit *self)

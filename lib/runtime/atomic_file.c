@@ -120,3 +120,28 @@ bool sf_atomic_file_remove_orphan(int directory, const char *name)
     sf_close(&fd);
     return removed;
 }
+
+static bool write_all(int fd, const char *data, size_t bytes)
+{
+    ssize_t written = 0;
+    for (size_t done = 0; written >= 0 && done < bytes; done += (size_t)written)
+        written = write(fd, data + done, bytes - done);
+    return written >= 0 && fsync(fd) == 0;
+}
+
+sf_result sf_atomic_file_replace(const char *path, const void *data, size_t bytes, sf_error *error)
+{
+    sf_atomic_file file = {0};
+    int fd;
+    sf_result result = sf_atomic_file_open(
+        &file, path, (sf_atomic_file_options){.mode = 0666, .follow_links = true}, &fd);
+    if (result == SF_PENDING)
+        return sf_fail(error, SF_PENDING, "another process is writing it");
+    if (result != SF_OK || !write_all(fd, data, bytes) || !sf_atomic_file_commit(&file) ||
+        !sf_atomic_file_sync_directory(&file))
+        result = sf_fail_errno(error, "cannot write it");
+    sf_atomic_file_discard(&file);
+    if (fd >= 0)
+        close(fd);
+    return result;
+}

@@ -43,3 +43,6 @@ void sf_atomic_file_discard(sf_atomic_file *file);
 
 /* Removes the part `name` of an open directory unless its writer is alive. True if it did. */
 bool sf_atomic_file_remove_orphan(int directory, const char *name);
+
+/* All of that for bytes that are at hand, durably and through links, with an error in words. */
+sf_result sf_atomic_file_replace(const char *path, const void *data, size_t bytes, sf_error *error);
