@@ -9,6 +9,7 @@
 #include "daemon/config/feature/fitted.h"
 #include "daemon/config/feature/hidden.h"
 #include "daemon/config/format.h"
+#include "daemon/pass/describe_transform.h"
 #include "daemon/pass/pass_internal.h"
 
 /* A pass may have a million files; only its description lists them all. */
@@ -223,18 +224,24 @@ static json_t *slot_to_json(const pass *self, const sf_slot *slot, sf_value_stat
         {"max_id", find_max_id(self, slot, &id) ? id_to_json(id) : json_null()},
         {"filled", count_to_json(values.filled)}, {"cut", count_to_json(values.cut)},
         {"dropped", count_to_json(values.dropped)}, {"wrapped", count_to_json(values.wrapped)});
+    counts = json_merged(counts, transform_describe(self->dataset, slot, false));
     return json_merged(json_merged(slot_describe(slot), counts), vocabulary_to_json(self, slot));
 }
 
-json_t *pass_describe_origin(const pass *side, const sf_slot *slot)
+json_t *pass_describe_origin(pass *side, const sf_slot *slot)
 {
     const sf_array *miss = &side->dataset->features.miss.fields.at[slot->field];
     uint64_t id;
     bool has_ids = find_max_id(side, slot, &id);
     for (size_t i = 0; has_ids && i < sf_array_count(miss); i++)
         id = sf_max(id, sf_array_ids(miss)[i]);
-    return json_merged(OBJECT({"pass", count_to_json(side->id)},
-                              {"max_id", has_ids ? id_to_json(id) : json_null()}),
+    sf_value_stats values = value_stats_of(side->dataset, slot, &pass_lock_stats(side)->total);
+    pass_unlock_stats(side);
+    json_t *all = OBJECT({"pass", count_to_json(side->id)},
+                         {"max_id", has_ids ? id_to_json(id) : json_null()},
+                         {"filled", count_to_json(values.filled)},
+                         {"width", count_to_json(sf_slot_is_fixed(slot) ? slot->width : 1)});
+    return json_merged(json_merged(all, transform_describe(side->dataset, slot, true)),
                        vocabulary_to_json(side, slot));
 }
 
@@ -255,13 +262,18 @@ static json_t *features_to_json(const pass *self)
     for (size_t i = 0; i < features->splits.count; i++)
         splits = json_merged(splits, OBJECT({features->splits.at[i].name, json_null()}));
     return OBJECT(
-        {"joins", joins}, {"splits", splits},
-        {"fit", fit ? OBJECT({"file",
-                              features->fit_file ? bytes_to_json(features->fit_file) : json_null()},
-                             {"records", count_to_json(fit->records)},
-                             {"checksum", digest_to_json(fit->checksum)},
-                             {"is_new", json_boolean(self->fit.step.done)})
-                    : json_null()});
+        {"joins", joins}, {"downsampled", json_boolean(features->downsampling.is_on)},
+        {"splits", splits},
+        {"fit",
+         fit ? OBJECT(
+                   {"file", features->fit_file ? bytes_to_json(features->fit_file) : json_null()},
+                   {"split", text_to_json(features->fit_split == SF_NO_SPLIT
+                                              ? NULL
+                                              : features->splits.at[features->fit_split].name)},
+                   {"records", count_to_json(fit->records)},
+                   {"checksum", digest_to_json(fit->checksum)},
+                   {"is_new", json_boolean(self->fit.step.done)})
+             : json_null()});
 }
 
 /* By slot, of those that have any. */

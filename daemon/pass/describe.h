@@ -21,4 +21,4 @@ const char *bottleneck_of_load(const sf_load_stats *stats);
 json_t *slot_describe(const sf_slot *slot);
 
 /* What a column that is joined from this slot of a side's pass adds to that. */
-json_t *pass_describe_origin(const pass *side, const sf_slot *slot);
+json_t *pass_describe_origin(pass *side, const sf_slot *slot);

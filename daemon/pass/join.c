@@ -89,7 +89,9 @@ static sf_result find_side(joiner *base, const char *name, join_table *side, sf_
 static bool note_origin(joiner *base, const char *name, const join_table *side, const sf_slot *slot)
 {
     reader_source *source = SF_CONTAINER_OF(base, reader_joiner, joiner)->source;
-    json_t *origin = slot ? pass_describe_origin(side->owner, slot) : json_object();
+    json_t *origin = slot ? json_merged(pass_describe_origin(side->owner, slot),
+                                        OBJECT({"matches", json_string(side->matches)}))
+                          : json_object();
     source->origins =
         json_merged(source->origins ? source->origins : json_object(), OBJECT({name, origin}));
     return source->origins;

@@ -64,3 +64,32 @@ sf_result sf_columns_add_take(sf_columns *columns, const sf_array *from, uint32_
         (taker){{.apply = take, .free = free}, from, rows, *values, lengths ? *lengths : NO_ARRAY};
     return sf_columns_add_selector(columns, &self->selector, error);
 }
+
+typedef struct {
+    sf_selector selector;
+    uint64_t miss;
+    uint32_t rows, matches;
+} matcher;
+
+static sf_result mark_matches(const sf_selector *selector, sf_pack_task *task, sf_error *error)
+{
+    const matcher *self = SF_CONTAINER_OF(selector, const matcher, selector);
+    sf_array *rows = &task->gathered.fields.at[self->rows],
+             *matches = &task->gathered.fields.at[self->matches];
+    if (!sf_array_shape_like(matches, rows, sizeof(uint64_t)))
+        return sf_fail_memory(error);
+    for (size_t i = 0, count = sf_array_count(rows); i < count; i++)
+        sf_array_ids(matches)[i] = sf_array_ids(rows)[i] != self->miss;
+    return SF_OK;
+}
+
+sf_result sf_columns_add_matches(sf_columns *columns, const sf_side_index *index, uint32_t rows,
+                                 uint32_t *matches, sf_error *error)
+{
+    matcher *self = malloc(sizeof *self);
+    if (!self)
+        return sf_fail_memory(error);
+    *matches = sf_columns_add_array(columns);
+    *self = (matcher){{.apply = mark_matches, .free = free}, index->count, rows, *matches};
+    return sf_columns_add_selector(columns, &self->selector, error);
+}

@@ -50,6 +50,19 @@ static sf_result add_column(const join_site *site, const sf_slot *slot, sf_error
     return wants_lengths ? offer(site, lengths_name, &list, lengths, NULL, error) : SF_OK;
 }
 
+/* ON.@DATASET, which is served only by name, has 1 for each key that was found and else 0. */
+static sf_result add_matches(const join_site *site, size_t key, sf_error *error)
+{
+    static const sf_slot list = {.kind = SF_IDS, .width = 1};
+    const sf_slot_choice *choice = site->joiner->choice;
+    uint32_t matches;
+    if (!choice->name_count || !sf_slot_choice_has(choice, site->side.matches))
+        return SF_OK;
+    SF_TRY(sf_columns_add_matches(site->joiner->columns, &site->side.indexes[key], site->rows,
+                                  &matches, error));
+    return offer(site, site->side.matches, &list, matches, NULL, error);
+}
+
 static sf_result add_further_joins(const join_site *site, sf_error *error)
 {
     const feature_config *features = &site->side.dataset->features;
@@ -93,6 +106,10 @@ sf_result joiner_add(joiner *self, const join_table *from, size_t nth, const sf_
     SF_TRY(joiner_find_key(from->dataset, nth, side, &key, error));
     SF_TRY(sf_columns_add_lookup(self->columns, &site.side.indexes[key], on->field,
                                  &from->counts[nth], &site.rows, error));
+    char matches[NAME_BYTES];
+    snprintf(matches, sizeof matches, "%s.@%s", on->name, side->name);
+    site.side.matches = matches;
+    SF_TRY(add_matches(&site, key, error));
     for (size_t i = 0; i < side->schema.slots.count; i++) {
         const sf_slot *slot = &side->schema.slots.at[i];
         if (sf_slot_is_served(slot) && slot->kind != SF_TEXT &&

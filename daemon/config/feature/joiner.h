@@ -13,6 +13,7 @@ typedef struct {
     const sf_arrays *table;       /* by field; NULL unless it is a side table */
     const sf_side_index *indexes; /* by its side keys */
     void *owner;
+    const char *matches; /* while its columns are offered: the name of the column of matches */
 } join_table;
 
 typedef struct joiner {
@@ -21,7 +22,8 @@ typedef struct joiner {
     const sf_schema *schema; /* of the records that are served */
 
     sf_result (*find)(struct joiner *self, const char *dataset, join_table *side, sf_error *error);
-    /* Optional: hears of each column. `slot` is NULL for NAME.lengths. False if memory ran out. */
+    /* Optional: hears of each column. `slot` is NULL for lengths and matches. False if memory ran
+     * out. */
     bool (*offered)(struct joiner *self, const char *name, const join_table *side,
                     const sf_slot *slot);
 } joiner;
