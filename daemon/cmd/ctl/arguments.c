@@ -22,6 +22,10 @@ static const char usage[] =
     "  init FILE... [--pipe-command CMD]   print a config for these files, to edit\n"
     "  check DATASET [FILE...] [--json]    read everything: counts, slot statistics, bad lines\n"
     "        [--twice]                     and again: fail if its commands' records differ\n"
+    "  profile DATASET [FILE...] [--split NAME] [--json] [--html]\n"
+    "                                      each slot's values in each split, and their drift\n"
+    "        [--against DATASET]           compare two; either may be DATASET:SPLIT\n"
+    "  vocabulary DATASET SLOT             print each token's id, count and text\n"
     "  dump DATASET [FILE...] [OPTIONS]    print a line of JSON for each batch\n"
     "  convert DATASET [FILE...] [OPTIONS] [--format multislot|multislot-binary]\n"
     "                                      print its records; the FILE - is standard input\n"
@@ -58,6 +62,8 @@ static const sf_option own_flags[] = {
     FLAG("counts", BOOL, call.counts),
     FLAG("twice", BOOL, call.twice),
     FLAG("extend", BOOL, call.extend),
+    FLAG("html", BOOL, call.html),
+    FLAG("against", TEXT, call.against),
     FLAG("pipe-command", TEXT, call.pipe_command),
 };
 
@@ -81,6 +87,8 @@ typedef struct {
 static const command_entry commands[] = {
     {COMMAND(init), OPERANDS(1, INT_MAX, "files"), FLAGS("pipe-command")},
     {COMMAND(check), DATASET_AND_FILES, FLAGS("json", "twice")},
+    {COMMAND(profile), DATASET_AND_FILES, FLAGS("json", "html", "split", "against")},
+    {COMMAND(vocabulary), OPERANDS(2, 2, "a dataset and a slot"), .no_load = true},
     {COMMAND(dump), DATASET_AND_FILES, .takes_reader_flags = true},
     {COMMAND(convert), DATASET_AND_FILES, .formats = {"multislot", "multislot-binary"},
      FLAGS("format", "batch-size", "shuffle", "seed", "epoch", "rank", "world", "tail", "start",
@@ -256,6 +264,8 @@ static sf_result parse_command(char **words, int count, const flag_set *flags, a
     if (format && sf_word_index(entry->formats, format) < 0)
         return sf_fail(error, SF_INVALID, "--format is %s or %s, not '%s'", entry->formats[0],
                        entry->formats[1], format);
+    if (parsed->call.json && parsed->call.html)
+        return sf_fail(error, SF_INVALID, "give one of --json and --html");
     if (entry->run == run_keys)
         SF_TRY(parse_device_index(&parsed->call, error));
     return check_reader(&parsed->call.reader, error);

@@ -113,7 +113,7 @@ static sf_result add_statistics(const invocation *call, uint64_t pass, json_t *d
     if (text_in(description, "error") || json_object_get(description, "graph"))
         return SF_OK;
     sf_error failure;
-    sf_result result = add_slot_statistics(call, pass, description, &failure);
+    sf_result result = add_slot_statistics(call, description, &failure);
     json_t *later;
     SF_TRY(describe_pass(call, pass, &later, error));
     size_t i;

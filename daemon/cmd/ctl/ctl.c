@@ -11,7 +11,9 @@
 
 enum {
     BAR_WIDTH = 24,
-    REDRAW_MS = 100
+    REDRAW_MS = 100,
+    BATCH_BYTES = 4 << 20,
+    FALLBACK_BATCH_SIZE = 256, /* until a record has been read, as in a stream */
 };
 
 sf_result start_private_daemon(sf_start_options start, const sf_client_options *options,
@@ -129,6 +131,17 @@ double real_in(const json_t *object, const char *key)
     return json_number_value(json_object_get(object, key));
 }
 
+json_t *string_of_bytes(const char *bytes, size_t length)
+{
+    json_t *text = json_stringn(bytes, length);
+    size_t capacity = 4 * length + 8;
+    char *escaped = text ? NULL : malloc(capacity); /* not UTF-8 */
+    if (escaped)
+        text = json_string(sf_escape(escaped, capacity, bytes, length));
+    free(escaped);
+    return text;
+}
+
 escaped_name escape_name(const char *name)
 {
     escaped_name escaped;
@@ -139,6 +152,14 @@ escaped_name escape_name(const char *name)
 size_t value_bytes(const sf_column *column)
 {
     return column->type == SF_INT64 ? 8 : column->type == SF_BYTE ? 1 : 4;
+}
+
+uint64_t row_width(const sf_column *column)
+{
+    uint64_t width = 1;
+    for (uint32_t i = 1; i < column->rank; i++)
+        width *= (uint64_t)column->shape[i];
+    return width;
 }
 
 bool has_inferred_shape(const json_t *pass)
@@ -155,6 +176,39 @@ bool has_inferred_shape(const json_t *pass)
 bool is_stream(const json_t *pass)
 {
     return strcmp(text_in(pass, "mode"), "stream") == 0;
+}
+
+sf_reader_options options_for_scan(const json_t *pass)
+{
+    sf_reader_options options = {.struct_size = sizeof options,
+                                 .pass = number_in(pass, "id"),
+                                 .entries = 4,
+                                 .batch_size = FALLBACK_BATCH_SIZE};
+    if (number_in(pass, "records")) {
+        uint64_t record_bytes = number_in(pass, "bytes") / number_in(pass, "records") +
+                                json_array_size(json_object_get(pass, "slots")) * sizeof(int64_t);
+        options.batch_size = (uint32_t)sf_max(BATCH_BYTES / record_bytes, 1);
+    }
+    if (has_inferred_shape(pass))
+        options.batch_size = 1;
+    return options;
+}
+
+sf_result describe_columns(const json_t *pass, const sf_reader *reader, json_t **columns,
+                           sf_error *error)
+{
+    const char *text = reader ? sf_reader_get_info(reader)->gathered : NULL;
+    json_t *gathered = json_loads(text ? text : "[]", 0, NULL), *slot;
+    size_t i;
+    int failed = !(*columns = json_array()) || !gathered;
+    json_array_foreach (json_object_get(pass, "slots"), i, slot)
+        if (json_is_true(json_object_get(slot, "used")))
+            failed |= json_array_append(*columns, slot);
+    json_array_foreach (gathered, i, slot)
+        if (text_in(slot, "matches"))
+            failed |= json_array_append(*columns, slot);
+    json_decref(gathered);
+    return failed ? sf_fail_memory(error) : SF_OK;
 }
 
 sf_result visit_epoch(sf_reader *reader, batch_visitor *visit, void *context, sf_error *error)

@@ -13,15 +13,16 @@ typedef struct {
     char **files;
     size_t file_count;
     sf_reader_options reader;
-    const char *format, *pipe_command;
-    bool json, wait, no_wait, counts, twice, extend;
+    const char *format, *pipe_command, *against;
+    bool json, wait, no_wait, counts, twice, extend, html;
     uint32_t devices, device; /* of the command keys */
     uint32_t count;           /* of top's screens; 0 for no end */
 } invocation;
 
 typedef sf_result command(const invocation *call, sf_error *error);
 command run_check, run_dump, run_convert, run_bench, run_load, run_fit, run_cancel, run_release,
-    run_reload, run_status, run_top, run_init, run_walks, run_keys, run_save, run_restore;
+    run_reload, run_status, run_top, run_init, run_walks, run_keys, run_save, run_restore,
+    run_profile, run_vocabulary;
 
 /* Starts the slotfeedd in this program's folder. `options` may be NULL. */
 sf_result start_private_daemon(sf_start_options start, const sf_client_options *options,
@@ -52,6 +53,9 @@ unsigned long long number_in(const json_t *object, const char *key);
 double real_in(const json_t *object, const char *key);
 const char *text_in(const json_t *object, const char *key);
 
+/* Bytes that are not UTF-8 are escaped. NULL if memory ran out. */
+json_t *string_of_bytes(const char *bytes, size_t length);
+
 /* A slot's or a graph type's name, made safe to print. */
 typedef struct {
     char text[4 * SF_MAX_NAME + 8];
@@ -60,11 +64,22 @@ escaped_name escape_name(const char *name);
 
 size_t value_bytes(const sf_column *column);
 
+/* The values that each record has in a dense column. */
+uint64_t row_width(const sf_column *column);
+
 /* Whether a slot's shape has a -1. Records may then differ in shape, and need batches of one. */
 bool has_inferred_shape(const json_t *pass);
 
 /* For wording and timing only: no key of a description says that every epoch reads the files. */
 bool is_stream(const json_t *pass);
+
+/* For reading a pass once, in batches of a few megabytes. */
+sf_reader_options options_for_scan(const json_t *pass);
+
+/* The descriptions of the columns that a reader gets: the used slots, and unless `reader` is NULL
+ * the joined ones. The caller drops the reference, even after a failure. */
+sf_result describe_columns(const json_t *pass, const sf_reader *reader, json_t **columns,
+                           sf_error *error);
 
 /* Hands each batch of one epoch to `visit`, and releases it. */
 typedef sf_result batch_visitor(const sf_batch *batch, void *context, sf_error *error);

@@ -1,9 +1,7 @@
 /* dump: prints a line of JSON for each batch. */
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
-#include "base/text.h"
 #include "daemon/cmd/ctl/ctl.h"
 
 /* A float is printed as the double that equals it, so it reads back exactly at either width. */
@@ -17,17 +15,6 @@ static json_t *number_at(const sf_column *column, const void *values, int64_t i)
     if (isfinite(value))
         return json_real(value);
     return json_string(isnan(value) ? "nan" : value > 0 ? "inf" : "-inf");
-}
-
-static json_t *text_of(const char *bytes, size_t length)
-{
-    json_t *text = json_stringn(bytes, length);
-    size_t capacity = 4 * length + 8;
-    char *escaped = text ? NULL : malloc(capacity); /* not UTF-8 */
-    if (escaped)
-        text = json_string(sf_escape(escaped, capacity, bytes, length));
-    free(escaped);
-    return text;
 }
 
 static int set_integers(json_t *object, const char *key, const int64_t *numbers, size_t count)
@@ -49,7 +36,8 @@ static int add_column(json_t *columns, const sf_batch *batch, const sf_column *c
     if (column->type == SF_BYTE) {
         for (uint32_t row = 0; row < batch->size && !failed; row++)
             failed = json_array_append_new(
-                values, text_of(data + offsets[row], (size_t)(offsets[row + 1] - offsets[row])));
+                values,
+                string_of_bytes(data + offsets[row], (size_t)(offsets[row + 1] - offsets[row])));
         return failed;
     }
     int64_t count = 1;

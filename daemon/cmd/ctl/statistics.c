@@ -7,11 +7,6 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum {
-    BATCH_BYTES = 4 << 20,
-    FALLBACK_BATCH_SIZE = 256, /* until a record has been read, as in a stream */
-};
-
 typedef struct {
     uint64_t values, empty, zeros;
     uint64_t min_length, max_length;
@@ -55,9 +50,7 @@ static sf_result count_batch(const sf_batch *batch, void *context, sf_error *err
         const sf_column *column = &batch->columns[c];
         const int32_t *lengths = sf_lengths(batch, column);
         statistics *slot = (statistics *)context + c;
-        uint64_t width = 1, values = 0;
-        for (uint32_t i = 1; i < column->rank; i++)
-            width *= (uint64_t)column->shape[i];
+        uint64_t width = row_width(column), values = 0;
         for (uint32_t row = 0; row < batch->size; row++) {
             uint64_t length = lengths ? (uint64_t)lengths[row] : width;
             slot->empty += length == 0;
@@ -92,21 +85,10 @@ static json_t *as_json(const statistics *slot)
                      "max_length", (json_int_t)slot->max_length, "min", min, "max", max);
 }
 
-static sf_result read_pass(const invocation *call, uint64_t pass, const json_t *description,
-                           statistics *all, sf_error *error)
+static sf_result read_pass(const invocation *call, const json_t *description, statistics *all,
+                           sf_error *error)
 {
-    sf_reader_options options = {.struct_size = sizeof options,
-                                 .pass = pass,
-                                 .entries = 4,
-                                 .batch_size = FALLBACK_BATCH_SIZE};
-    if (number_in(description, "records")) {
-        uint64_t record_bytes =
-            number_in(description, "bytes") / number_in(description, "records") +
-            json_array_size(json_object_get(description, "slots")) * sizeof(int64_t);
-        options.batch_size = (uint32_t)sf_max(BATCH_BYTES / record_bytes, 1);
-    }
-    if (has_inferred_shape(description))
-        options.batch_size = 1;
+    sf_reader_options options = options_for_scan(description);
     sf_reader *reader;
     SF_TRY(sf_reader_open(call->client, &options, &reader, error));
     sf_result result = visit_epoch(reader, count_batch, all, error);
@@ -114,8 +96,7 @@ static sf_result read_pass(const invocation *call, uint64_t pass, const json_t *
     return result;
 }
 
-sf_result add_slot_statistics(const invocation *call, uint64_t pass, json_t *description,
-                              sf_error *error)
+sf_result add_slot_statistics(const invocation *call, json_t *description, sf_error *error)
 {
     json_t *slots = json_object_get(description, "slots"), *slot;
     statistics *all = calloc(json_array_size(slots), sizeof *all), *next = all;
@@ -131,7 +112,7 @@ sf_result add_slot_statistics(const invocation *call, uint64_t pass, json_t *des
         XXH64_reset(&all[i].lengths_digest, 0);
         XXH64_reset(&all[i].values_digest, 0);
     }
-    sf_result result = read_pass(call, pass, description, all, error);
+    sf_result result = read_pass(call, description, all, error);
     json_array_foreach (slots, i, slot)
         if (result == SF_OK && json_is_true(json_object_get(slot, "used")) &&
             json_object_update_new(slot, as_json(next++)) != 0)

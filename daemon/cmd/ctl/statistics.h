@@ -5,5 +5,4 @@
 
 /* Reads a pass, and adds to each used slot in its description: values, empty, zeros, min_length,
  * max_length, and for numbers min and max. */
-sf_result add_slot_statistics(const invocation *call, uint64_t pass, json_t *description,
-                              sf_error *error);
+sf_result add_slot_statistics(const invocation *call, json_t *description, sf_error *error);
