@@ -345,3 +345,19 @@ def test_vocabulary_prints_shared_and_joined_ones(site):
         ]
     refusal = site.ctl("vocabulary", "events", "price", status=1).stderr
     assert "'price' has no vocabulary; these do: user, item, cart, city" in refusal
+
+
+def test_extreme_values_and_text_are_profiled(site):
+    slots = [
+        {"name": "id"},
+        {"name": "wide", "type": "float"},
+        {"name": "odd", "type": "float", "non_finite": True},
+    ]
+    lines = f"1 a 1 {2**63} 1 3e38 1 nan\n1 b 1 {2**64 - 2} 1 -3e38 1 inf\n1 a 1 1 1 0 1 1e-40\n"
+    site.configure(lines, slots=slots, prefix=["ins_id"])
+    found = {name: parts["ctr"] for name, parts in profile(site, "ctr")["slots"].items()}
+    assert {each["value"] for each in found["id"]["commonest"]} == {"1", str(2**63), "-2"}
+    assert [found["wide"]["numbers"]["percentiles"][p] for p in ("0", "100")] == [-3e38, 3e38]
+    assert (found["odd"]["non_finite"], found["odd"]["distinct"]) == (2, 1)
+    assert (found["ins_id"]["values"], found["ins_id"]["distinct"]) == (3, 2)
+    assert not Page(site.ctl("profile", "ctr", "--html").stdout).open

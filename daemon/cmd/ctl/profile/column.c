@@ -142,7 +142,7 @@ void column_free(column_profile *self)
 static sf_result count_value(column_profile *self, const column_place *place, uint64_t value,
                              uint64_t count, sf_error *error)
 {
-    double number = (double)(int64_t)value;
+    double number = id_is_negative(value) ? (double)(int64_t)value : (double)value;
     if (self->is_float) {
         float served;
         memcpy(&served, &(uint32_t){(uint32_t)value}, sizeof served);

@@ -45,6 +45,12 @@ typedef struct {
     bool is_missing_known, is_cut_known;
 } column_profile;
 
+/* An id just below 2^64 is a negative number that wrapped, and hardly ever a hash. */
+static inline bool id_is_negative(uint64_t id)
+{
+    return id >= -(1ULL << 48);
+}
+
 /* How many columns a slot is profiled as. */
 size_t slot_column_count(const json_t *slot);
 

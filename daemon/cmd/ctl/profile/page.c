@@ -32,7 +32,7 @@ static const char head[] =
     "h3{margin:14px 0 4px;font-size:13px}a{color:inherit}summary{cursor:pointer}\n"
     "p,small,summary{margin:4px 0;color:var(--dim);font-size:12.5px;font-weight:400}\n"
     "table{border-collapse:collapse;font-variant-numeric:tabular-nums}\n"
-    "th,td{padding:3px 0 3px 24px;text-align:right;white-space:nowrap}\n"
+    "th,td{padding:3px 0 3px 18px;text-align:right;white-space:nowrap}\n"
     "th{color:var(--dim);font-weight:400;border-bottom:1px solid var(--line)}\n"
     "td:first-child{padding-left:0;text-align:left}\n"
     ".key{display:inline-block;width:10px;height:10px;margin-right:6px;border-radius:2px;"

@@ -127,8 +127,8 @@ static json_t *value_to_json(const column_profile *column, uint64_t key)
     if (column->is_float)
         return json_real(as_written(column, sf_real_of_key(key)));
     if (column->kind != OF_TOKENS)
-        return column->kind == OF_HASHES ? json_sprintf("%" PRIu64, key)
-                                         : json_sprintf("%" PRId64, (int64_t)key);
+        return id_is_negative(key) ? json_sprintf("%" PRId64, (int64_t)key)
+                                   : json_sprintf("%" PRIu64, key);
     if (key - SF_FIRST_TOKEN_ID >= column->fitted.entry->count) /* a default */
         return json_sprintf("id %" PRIu64, key);
     token_digits digits;
