@@ -24,16 +24,34 @@
         *(four *)((out) + 3 * (stride)) = SF_SHUFFLE(ab_odd, cd_odd, 2, 3, 6, 7);                  \
     } while (0)
 
-/* Writes `rows` rows of `count` values, which take `bytes` each. */
-SF_ALWAYS_INLINE void sf_interleave(const char *const *columns, size_t count, size_t rows,
-                                    size_t bytes, char *out)
+/* Two columns of values below 2^32 make one column of pairs, which halves the shuffles. */
+SF_ALWAYS_INLINE void sf_transpose_narrowing(const char *const *columns, size_t at, char *out,
+                                             size_t stride)
 {
-    size_t stride = count * bytes, row = 0;
+    sf_u64x4 a = *(const sf_u64x4 *)(columns[0] + at), b = *(const sf_u64x4 *)(columns[1] + at);
+    sf_u64x4 c = *(const sf_u64x4 *)(columns[2] + at), d = *(const sf_u64x4 *)(columns[3] + at);
+    sf_u64x4 ab = a | b << 32, cd = c | d << 32;
+    sf_u64x4 even = SF_SHUFFLE(ab, cd, 0, 4, 2, 6), odd = SF_SHUFFLE(ab, cd, 1, 5, 3, 7);
+    *(sf_u64x2 *)out = (sf_u64x2){even[0], even[1]};
+    *(sf_u64x2 *)(out + stride) = (sf_u64x2){odd[0], odd[1]};
+    *(sf_u64x2 *)(out + 2 * stride) = (sf_u64x2){even[2], even[3]};
+    *(sf_u64x2 *)(out + 3 * stride) = (sf_u64x2){odd[2], odd[3]};
+}
+
+/* Writes `rows` rows of `count` values, `stride` bytes apart. A value takes `bytes` in its column
+ * and `out_bytes` in its row: as many, or 4 for 8 if all values fit. */
+SF_ALWAYS_INLINE void sf_interleave_strided(const char *const *columns, size_t count, size_t rows,
+                                            size_t bytes, size_t out_bytes, size_t stride,
+                                            char *out)
+{
+    size_t row = 0;
     for (; bytes >= 4 && count >= 4 && row + 4 <= rows; row += 4) {
         for (size_t next = 0; next < count; next += 4) {
             size_t first = sf_min(next, count - 4); /* the last tile overlaps the one before */
-            char *to = out + row * stride + first * bytes;
-            if (bytes == 8)
+            char *to = out + row * stride + first * out_bytes;
+            if (out_bytes < bytes)
+                sf_transpose_narrowing(columns + first, row * bytes, to, stride);
+            else if (bytes == 8)
                 SF_TRANSPOSE_TILE(sf_u64x4, columns + first, row * bytes, to, stride);
             else
                 SF_TRANSPOSE_TILE(sf_u32x4, columns + first, row * bytes, to, stride);
@@ -41,5 +59,13 @@ SF_ALWAYS_INLINE void sf_interleave(const char *const *columns, size_t count, si
     }
     for (size_t column = 0; row < rows && column < count; column++)
         for (size_t rest = row; rest < rows; rest++)
-            memcpy(out + rest * stride + column * bytes, columns[column] + rest * bytes, bytes);
+            memcpy(out + rest * stride + column * out_bytes, columns[column] + rest * bytes,
+                   out_bytes);
+}
+
+/* The same, end to end and at one width. */
+SF_ALWAYS_INLINE void sf_interleave(const char *const *columns, size_t count, size_t rows,
+                                    size_t bytes, char *out)
+{
+    sf_interleave_strided(columns, count, rows, bytes, bytes, count * bytes, out);
 }

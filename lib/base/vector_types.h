@@ -7,6 +7,7 @@ typedef uint8_t sf_u8x32 __attribute__((vector_size(32), aligned(1), may_alias))
 typedef uint16_t sf_u16x8 __attribute__((vector_size(16), aligned(1), may_alias));
 typedef uint32_t sf_u32x4 __attribute__((vector_size(16), aligned(1), may_alias));
 typedef uint32_t sf_u32x8 __attribute__((vector_size(32), aligned(1), may_alias));
+typedef uint64_t sf_u64x2 __attribute__((vector_size(16), aligned(1), may_alias));
 typedef uint64_t sf_u64x4 __attribute__((vector_size(32), aligned(1), may_alias));
 
 /* Spelled out, since GCC makes one instruction of this and three of __builtin_convertvector. */

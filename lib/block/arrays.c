@@ -1,8 +1,9 @@
 #include "block/arrays.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-#include "base/interleave.h"
+#include "base/vector_types.h"
 
 enum {
     PREFETCH_DISTANCE = 16,
@@ -16,7 +17,7 @@ static bool resize_values(sf_array *array, size_t count)
 {
     array->values.count = 0;
     if (count > UINT32_MAX ||
-        !sf_vec_reserve(&array->values, count * array->value_bytes + SF_BLOCK_SLACK))
+        !sf_vec_reserve(&array->values, count * array->value_bytes + SF_TILE_SLACK))
         return false;
     array->values.count = count * array->value_bytes;
     return true;
@@ -62,7 +63,7 @@ bool sf_array_append(sf_array *array, const sf_array *more)
     }
     size_t count = sf_array_count(array), added = sf_array_count(more);
     if (count + added > UINT32_MAX ||
-        !sf_vec_reserve(&array->values, added * array->value_bytes + SF_BLOCK_SLACK))
+        !sf_vec_reserve(&array->values, added * array->value_bytes + SF_TILE_SLACK))
         return false;
     if (array->offsets.count || more->offsets.count || array->length != more->length) {
         if (!sf_vec_reserve(&array->offsets, array->rows + more->rows + 1 - array->offsets.count))
@@ -297,6 +298,8 @@ void sf_arrays_free(sf_arrays *arrays)
     free(arrays->fields.at);
     free(arrays->records.at);
     free(arrays->cursors.at);
+    free(arrays->counts.at);
+    sf_tile_free(&arrays->tile);
     *arrays = sf_arrays_of(arrays->fields.growth_hook);
 }
 
@@ -348,67 +351,36 @@ void sf_arrays_keep(sf_arrays *arrays, const uint8_t *labels, uint8_t wanted)
 
 /* ---- To records ---- */
 
-/* Writes one kind's values of some rows. */
-SF_ALWAYS_INLINE void write_kind(sf_arrays *arrays, const sf_array *fields, size_t count,
-                                 size_t first, size_t rows, size_t bytes, char *to)
+/* Adds a field to the tile, whose rows are the arrays' from `first` on. */
+SF_ALWAYS_INLINE void add_column(sf_arrays *arrays, sf_kind kind, uint32_t field, size_t first)
 {
-    size_t singles = 0;
-    bool is_regular = true;
-    for (const sf_array *array = fields; array < fields + count; array++) {
-        is_regular &= !array->offsets.count && array->length <= 1;
-        if (array->length)
-            arrays->records.at[singles++] = array->values.at + first * bytes;
-    }
-    if (is_regular)
-        sf_interleave(arrays->records.at, singles, rows, bytes, to);
-    for (size_t row = first; !is_regular && row < first + rows; row++) {
-        for (const sf_array *array = fields; array < fields + count; array++) {
-            sf_span span = sf_array_row(array, row);
-            to = copy_list(to, span.at, span.length * bytes);
-        }
-    }
-}
-
-SF_ALWAYS_INLINE void write_lengths(const sf_arrays *arrays, const uint32_t fields[SF_KINDS],
-                                    size_t first, size_t rows, const sf_reservation *reserved)
-{
-    size_t count = fields[SF_IDS] + fields[SF_FLOATS] + fields[SF_TEXT], field = 0;
-    for (sf_kind kind = 0; kind < SF_KINDS; kind++) {
-        uint32_t totals[TILE] = {0}, fixed = 0;
-        for (size_t end = field + fields[kind]; field < end; field++) {
-            const sf_array *array = &arrays->fields.at[field];
-            const uint32_t *offsets = array->offsets.count ? array->offsets.at + first : NULL;
-            uint32_t *restrict lengths = reserved->lengths + field, length = array->length;
-            for (size_t row = 0; offsets && row < rows; row++)
-                totals[row] += lengths[row * count] = offsets[row + 1] - offsets[row];
-            for (size_t row = 0; !offsets && row < rows; row++)
-                lengths[row * count] = length;
-            fixed += offsets ? 0 : length;
-        }
-        for (size_t row = 0; row < rows; row++)
-            reserved->totals[row].of[kind] = totals[row] + fixed;
-    }
+    const sf_array *array = &arrays->fields.at[field];
+    uint32_t *restrict counts = arrays->counts.at + (size_t)field * TILE, length = array->length;
+    bool is_fixed = !array->offsets.count, is_single = is_fixed && length == 1;
+    if (is_fixed && !length)
+        return;
+    const uint32_t *offsets = array->offsets.at;
+    for (size_t row = 0, rows = arrays->tile.rows; !is_single && row < rows; row++)
+        counts[row] = is_fixed ? length : offsets[first + row + 1] - offsets[first + row];
+    sf_tile_add(&arrays->tile, kind, field,
+                array->values.at + sf_array_start(array, first) * array->value_bytes,
+                is_single ? NULL : counts);
 }
 
 SF_TARGET_CLONES bool sf_arrays_write(sf_arrays *arrays, const uint32_t fields[SF_KINDS],
                                       sf_builder *builder)
 {
-    const sf_array *ids = arrays->fields.at, *floats = ids + fields[SF_IDS],
-                   *text = floats + fields[SF_FLOATS];
-    if (!sf_vec_reserve(&arrays->records, arrays->fields.count))
+    if (!sf_vec_reserve(&arrays->counts, arrays->fields.count * TILE))
         return false;
     for (size_t first = 0; first < arrays->rows; first += TILE) {
-        size_t rows = sf_min(TILE, arrays->rows - first), values = 0;
-        for (const sf_array *array = ids; array < text + fields[SF_TEXT]; array++)
-            values += sf_array_start(array, first + rows) - sf_array_start(array, first);
-        sf_reservation reserved;
-        if (!sf_builder_reserve(builder, rows, values, values, &reserved))
+        if (!sf_tile_start(&arrays->tile, sf_min(TILE, arrays->rows - first), arrays->fields.count))
             return false;
-        write_lengths(arrays, fields, first, rows, &reserved);
-        write_kind(arrays, ids, fields[SF_IDS], first, rows, 8, (char *)reserved.ids);
-        write_kind(arrays, floats, fields[SF_FLOATS], first, rows, 4, (char *)reserved.floats);
-        write_kind(arrays, text, fields[SF_TEXT], first, rows, 1, reserved.text);
-        sf_builder_commit(builder, rows);
+        uint32_t field = 0;
+        for (sf_kind kind = 0; kind < SF_KINDS; kind++)
+            for (uint32_t end = field + fields[kind]; field < end; field++)
+                add_column(arrays, kind, field, first);
+        if (!sf_builder_add_tile(builder, &arrays->tile))
+            return false;
     }
     return true;
 }

@@ -4,6 +4,7 @@
 
 #include "block/blocks.h"
 #include "block/record.h"
+#include "block/tile.h"
 
 /* Rows that are best taken at once: their arrays stay in the cache. */
 #define SF_ARRAY_ROWS 2048
@@ -61,13 +62,16 @@ typedef struct {
     /* Scratch. */
     SF_VEC(const char *) records;
     SF_VEC(size_t) cursors;
+    SF_VEC(uint32_t) counts;
+    sf_tile tile;
 } sf_arrays;
 
 static inline sf_arrays sf_arrays_of(sf_growth_hook *growth_hook)
 {
     return (sf_arrays){.fields.growth_hook = growth_hook,
                        .records.growth_hook = growth_hook,
-                       .cursors.growth_hook = growth_hook};
+                       .cursors.growth_hook = growth_hook,
+                       .counts.growth_hook = growth_hook};
 }
 
 /* Adds empty arrays until there are `count`. */

@@ -6,7 +6,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "base/vector_types.h"
+#include "base/interleave.h"
 #include "block/digest.h"
 
 enum {
@@ -19,13 +19,22 @@ typedef struct {
     uint32_t first, count;
 } field_run;
 
+/* A block's first records, for as long as they come as columns of single numbers. They are hashed
+ * while they are in the first-level cache, and lie as in a block of their own. */
+typedef struct {
+    size_t records, id_bytes, stride;
+    uint64_t digest;
+} packed_run;
+
 /* A record is *regular* if its lengths are those of the block's first. Most data is all regular
  * or nearly all not; regular records store no lengths and need no walk over their fields. */
 struct sf_builder {
     sf_block *layout; /* `largest` grows with each commit */
     uint32_t field_count;
-    SF_VEC(sf_totals) totals;    /* by record */
-    SF_VEC(uint32_t) lengths_at; /* by record; 0 if it is regular */
+    sf_totals regular;           /* the first record's */
+    packed_run packed;           /* at the start of `ids`; the other records are *staged* */
+    SF_VEC(sf_totals) totals;    /* by staged record */
+    SF_VEC(uint32_t) lengths_at; /* likewise; 0 if it is regular */
     SF_VEC(uint32_t) lengths;
     SF_VEC(uint64_t) ids;
     SF_VEC(float) floats;
@@ -160,24 +169,30 @@ SF_ALWAYS_INLINE uint32_t keep_irregular(sf_builder *builder, const uint32_t *le
     return (uint32_t)at;
 }
 
-SF_TARGET_CLONES void sf_builder_commit(sf_builder *builder, size_t records)
+/* Takes the reservation's first record as the regular one. */
+static void start_block(sf_builder *builder)
+{
+    builder->lengths.count = builder->field_count;
+    builder->regular = builder->totals.at[0];
+    size_t peaks = sf_min(builder->regular.of[SF_IDS], LONG_RECORD);
+    memset(builder->peaks.at, 0, peaks * sizeof(uint64_t));
+}
+
+SF_ALWAYS_INLINE void commit(sf_builder *builder, size_t records, bool finds_largest)
 {
     size_t fields = builder->field_count, row = builder->totals.count;
     const uint32_t *first = builder->lengths.at, *lengths = first + builder->lengths.count;
-    if (row == 0 && records) {
-        builder->lengths.count = fields;
-        size_t peaks = sf_min(builder->totals.at[0].of[SF_IDS], LONG_RECORD);
-        memset(builder->peaks.at, 0, peaks * sizeof(uint64_t));
-    }
+    if (records && !builder->lengths.count)
+        start_block(builder);
     for (size_t end = row + records; row < end; row++, lengths += fields) {
         sf_totals totals = builder->totals.at[row];
         const uint64_t *ids = builder->ids.at + builder->ids.count;
         bool regular = memcmp(lengths, first, fields * sizeof *lengths) == 0;
-        if (SF_UNLIKELY(totals.of[SF_IDS] > LONG_RECORD))
+        if (finds_largest && SF_UNLIKELY(totals.of[SF_IDS] > LONG_RECORD))
             raise_largest_of_long(builder, lengths, ids);
-        else if (regular)
+        else if (finds_largest && regular)
             raise_peaks(builder->peaks.at, ids, totals.of[SF_IDS]);
-        else
+        else if (finds_largest)
             raise_largest(builder, lengths, ids);
         builder->lengths_at.at[row] = regular ? 0 : keep_irregular(builder, lengths);
         builder->ids.count += totals.of[SF_IDS];
@@ -187,11 +202,25 @@ SF_TARGET_CLONES void sf_builder_commit(sf_builder *builder, size_t records)
     builder->totals.count = builder->lengths_at.count = row;
 }
 
+SF_TARGET_CLONES void sf_builder_commit(sf_builder *builder, size_t records)
+{
+    commit(builder, records, true);
+}
+
+static size_t packed_words(const sf_builder *builder)
+{
+    return sf_ceil_div(builder->packed.records * builder->packed.stride, sizeof(uint64_t));
+}
+
+/* Packed records count as staged ones, so that blocks are cut alike on either path. */
 size_t sf_builder_bytes(const sf_builder *builder)
 {
-    return builder->totals.count * (sizeof(sf_totals) + sizeof(uint32_t)) +
-           builder->lengths.count * sizeof(uint32_t) + builder->ids.count * sizeof(uint64_t) +
-           builder->floats.count * sizeof(float) + builder->text.count + builder->appendix.count;
+    size_t packed = builder->packed.records;
+    size_t ids = builder->ids.count - packed_words(builder) + packed * builder->regular.of[SF_IDS];
+    size_t floats = builder->floats.count + packed * builder->regular.of[SF_FLOATS];
+    return (packed + builder->totals.count) * (sizeof(sf_totals) + sizeof(uint32_t)) +
+           builder->lengths.count * sizeof(uint32_t) + ids * sizeof(uint64_t) +
+           floats * sizeof(float) + builder->text.count + builder->appendix.count;
 }
 
 sf_bytes *sf_builder_appendix(sf_builder *builder)
@@ -203,7 +232,7 @@ static void choose_layout(sf_builder *builder)
 {
     sf_block *layout = builder->layout;
     const uint32_t *first = builder->lengths.at;
-    if (builder->totals.at[0].of[SF_IDS] <= LONG_RECORD)
+    if (builder->regular.of[SF_IDS] <= LONG_RECORD)
         raise_largest(builder, first, builder->peaks.at);
 
     uint64_t id_bits = 0, length_bits = 0;
@@ -221,7 +250,7 @@ static void choose_layout(sf_builder *builder)
     }
     layout->id_bytes = id_bits <= UINT32_MAX ? 4 : 8;
     layout->length_bytes = length_bits <= UINT8_MAX ? 1 : 4;
-    layout->records = (uint32_t)builder->totals.count;
+    layout->records = (uint32_t)(builder->packed.records + builder->totals.count);
     sf_layout_settle(layout);
 }
 
@@ -283,17 +312,134 @@ SF_ALWAYS_INLINE size_t write_values(char *start, const sf_reservation *from, sf
     return (size_t)(to - start);
 }
 
+/* ---- Tiles ---- */
+
+/* Hashes the packed run's next records, and meanwhile fetches the memory for the next tile. The
+ * room for one more record lies after them. */
+SF_ALWAYS_INLINE void hash_packed(sf_builder *builder, char *records, size_t count)
+{
+    packed_run run = builder->packed;
+    size_t ids = builder->regular.of[SF_IDS], id_bytes = ids * run.id_bytes;
+    size_t bytes = id_bytes + builder->regular.of[SF_FLOATS] * sizeof(float);
+    uint64_t lengths_hash =
+        XXH3_64bits(builder->lengths.at, builder->field_count * sizeof(uint32_t));
+    for (char *at = records, *end = at + count * run.stride; at < end; at += run.stride) {
+        for (size_t done = 0; done < run.stride; done += SF_CACHE_LINE)
+            __builtin_prefetch(end + (at - records) + done, 1, 2);
+        sf_reservation wide = {.ids = (uint64_t *)at, .floats = (float *)(at + id_bytes)};
+        uint64_t hash = run.id_bytes == 8 && all_narrow(wide.ids, ids)
+                            ? XXH3_64bits(end, write_values(end, &wide, builder->regular, true))
+                            : XXH3_64bits(at, bytes);
+        run.digest = sf_digest_join(run.digest, sf_record_hash(lengths_hash, hash), 1);
+    }
+    builder->packed.digest = run.digest;
+}
+
+SF_ALWAYS_INLINE bool pack(sf_builder *builder, const sf_tile *tile)
+{
+    packed_run *run = &builder->packed;
+    size_t ids = tile->count[SF_IDS], floats = tile->count[SF_FLOATS];
+    size_t rows = tile->rows, stride = run->stride;
+    if (!sf_vec_reserve(&builder->ids,
+                        (rows + 1) * stride / sizeof(uint64_t) + SF_RESERVATION_SLACK))
+        return false;
+    char *out = (char *)builder->ids.at + run->records * stride;
+    if (run->id_bytes == 4) {
+        sf_interleave_strided(tile->values.at, ids, rows, 8, 4, stride, out);
+    } else {
+        for (size_t row = 1; floats % 2 && row <= rows; row++)
+            memset(out + row * stride - 4, 0, 4); /* the padding */
+        sf_interleave_strided(tile->values.at, ids, rows, 8, 8, stride, out);
+    }
+    sf_interleave_strided(tile->values.at + ids, floats, rows, 4, 4, stride,
+                          out + ids * run->id_bytes);
+    hash_packed(builder, out, rows);
+    run->records += rows;
+    builder->ids.count = packed_words(builder);
+    return true;
+}
+
+/* Whether the tile can go on with the packed run, which it starts if the block is empty. */
+static bool joins_packed(sf_builder *builder, const sf_tile *tile, bool is_narrow,
+                         const sf_reservation *scratch)
+{
+    packed_run *run = &builder->packed;
+    if (builder->totals.count || tile->count[SF_TEXT] || !tile->are_single[SF_IDS] ||
+        !tile->are_single[SF_FLOATS] || !sf_tile_columns(tile))
+        return false;
+    sf_tile_write_lengths(tile, 1, builder->field_count, scratch);
+    if (run->records)
+        return (is_narrow || run->id_bytes == 8) &&
+               !memcmp(scratch->lengths, builder->lengths.at,
+                       builder->field_count * sizeof(uint32_t));
+    start_block(builder);
+    run->id_bytes = is_narrow ? 4 : 8;
+    run->stride =
+        sf_round_up(tile->count[SF_IDS] * run->id_bytes + tile->count[SF_FLOATS] * sizeof(float),
+                    run->id_bytes);
+    return true;
+}
+
+SF_TARGET_CLONES bool sf_builder_add_tile(sf_builder *builder, sf_tile *tile)
+{
+    size_t sums[SF_KINDS];
+    bool is_narrow = sf_tile_survey(tile, sums, sf_block_largest(builder->layout));
+    sf_reservation reserved;
+    if (!sf_builder_reserve(builder, tile->rows, sf_max(sums[SF_IDS], sums[SF_FLOATS]),
+                            sums[SF_TEXT], &reserved))
+        return false;
+    if (joins_packed(builder, tile, is_narrow, &reserved))
+        return pack(builder, tile);
+    sf_tile_write_lengths(tile, tile->rows, builder->field_count, &reserved);
+    sf_tile_write_values(tile, &reserved);
+    commit(builder, tile->rows, false);
+    return true;
+}
+
+/* ---- Sealing ---- */
+
+/* One copy, unless later records made the layout more general. Returns the end. */
+static char *write_packed(const sf_builder *builder, sf_block *block)
+{
+    const packed_run *run = &builder->packed;
+    const char *from = (const char *)builder->ids.at;
+    char *start = (char *)block + block->records_at, *out = start;
+    if (!block->varying && block->id_bytes == run->id_bytes)
+        return mempcpy(out, from, run->records * run->stride);
+    size_t ids = builder->regular.of[SF_IDS];
+    for (size_t row = 0; row < run->records; row++, from += run->stride) {
+        if (block->varying)
+            write_lengths(builder, builder->lengths.at, (uint8_t *)out);
+        char *to = out + block->values_at;
+        if (block->id_bytes == run->id_bytes)
+            memcpy(to, from, ids * run->id_bytes);
+        else
+            for (size_t i = 0; i < ids; i++)
+                ((uint64_t *)to)[i] = ((const uint32_t *)from)[i];
+        to = mempcpy(to + ids * block->id_bytes, from + ids * run->id_bytes,
+                     builder->regular.of[SF_FLOATS] * sizeof(float));
+        memset(to, 0, 8); /* the padding */
+        out += record_bytes(block, builder->regular);
+        if (block->varying)
+            sf_block_offsets(block)[row + 1] = (uint32_t)(out - start);
+    }
+    return out;
+}
+
 /* Values are hashed where they have just been written, which is nearly always the digest's form. */
 SF_TARGET_CLONES static void write_records(const sf_builder *builder, sf_block *block)
 {
     const sf_block header = *block;
-    sf_reservation from = {
-        .ids = builder->ids.at, .floats = builder->floats.at, .text = builder->text.at};
-    char *start = (char *)block + header.records_at, *out = start;
+    sf_reservation from = {.ids = builder->ids.at + packed_words(builder),
+                           .floats = builder->floats.at,
+                           .text = builder->text.at};
+    char *start = (char *)block + header.records_at, *out = write_packed(builder, block);
+    uint32_t *offsets = sf_block_offsets(block) + builder->packed.records;
     size_t lengths_bytes = builder->field_count * sizeof(uint32_t);
-    uint64_t digest = 0, regular_hash = XXH3_64bits(builder->lengths.at, lengths_bytes);
+    uint64_t digest = builder->packed.digest;
+    uint64_t regular_hash = XXH3_64bits(builder->lengths.at, lengths_bytes);
 
-    for (uint32_t row = 0; row < header.records; row++) {
+    for (size_t row = 0, rows = builder->totals.count; row < rows; row++) {
         sf_totals totals = builder->totals.at[row];
         const uint32_t *lengths = builder->lengths.at + builder->lengths_at.at[row];
         if (header.varying)
@@ -312,7 +458,7 @@ SF_TARGET_CLONES static void write_records(const sf_builder *builder, sf_block *
         from.text += totals.of[SF_TEXT];
         out += record_bytes(&header, totals);
         if (header.varying)
-            sf_block_offsets(block)[row + 1] = (uint32_t)(out - start);
+            offsets[row + 1] = (uint32_t)(out - start);
     }
     memset(out, 0, SF_BLOCK_SLACK);
     if (builder->appendix.count)
@@ -324,12 +470,14 @@ sf_result sf_builder_measure(sf_builder *builder, size_t *bytes, sf_error *error
 {
     sf_block *layout = builder->layout;
     *bytes = 0;
-    if (builder->totals.count == 0)
+    if (!builder->packed.records && !builder->totals.count)
         return SF_OK;
     choose_layout(builder);
     size_t size = layout->records_at + (size_t)layout->records * layout->stride + SF_BLOCK_SLACK +
                   builder->appendix.count;
-    for (size_t row = 0; layout->varying && row < layout->records; row++)
+    if (layout->varying)
+        size += builder->packed.records * record_bytes(layout, builder->regular);
+    for (size_t row = 0; layout->varying && row < builder->totals.count; row++)
         size += record_bytes(layout, builder->totals.at[row]);
     if (size > UINT32_MAX)
         return sf_fail(error, SF_LIMIT, "a block cannot hold %zu bytes", size);
@@ -347,6 +495,7 @@ void sf_builder_seal(sf_builder *builder, sf_block *block)
     }
     memset(sf_block_largest(layout), 0, layout->fields[SF_IDS] * sizeof(uint64_t));
     memset(builder->changed, 0, builder->field_count * sizeof *builder->changed);
+    builder->packed = (packed_run){0};
     builder->totals.count = builder->lengths_at.count = builder->lengths.count = 0;
     builder->ids.count = builder->floats.count = builder->text.count = builder->appendix.count = 0;
 }

@@ -1,27 +1,12 @@
 /* Makes blocks for every format and step. Records are staged at full width in memory that is
  * reused, and so stays in cache; sealing picks the tightest layout and writes each byte of the
- * block once. One thread owns a builder. */
+ * block once. Records that come as a tile of columns (tile.h) may skip the staging. One thread owns
+ * a builder. */
 #pragma once
 
 #include "block/block.h"
+#include "block/tile.h"
 #include "memory/arena_list.h"
-
-/* A writer may go this many values past its reservation: vector stores need no tail loop. */
-#define SF_RESERVATION_SLACK 32
-
-/* The sum of a record's lengths for each kind. */
-typedef struct {
-    uint32_t of[SF_KINDS];
-} sf_totals;
-
-/* Where the next records go. Within a kind, values lie record after record, in field order. */
-typedef struct {
-    uint32_t *lengths; /* by record, then by field */
-    sf_totals *totals; /* by record */
-    uint64_t *ids;
-    float *floats;
-    char *text;
-} sf_reservation;
 
 typedef struct sf_builder sf_builder;
 
@@ -37,7 +22,10 @@ bool sf_builder_reserve(sf_builder *builder, size_t records, size_t numbers, siz
 /* Keeps the first `records` of the reservation. */
 void sf_builder_commit(sf_builder *builder, size_t records);
 
-/* The memory that the staged records take, which their block never much exceeds. */
+/* Adds at least one record, and uses up the tile. False if memory ran out. */
+bool sf_builder_add_tile(sf_builder *builder, sf_tile *tile);
+
+/* The memory that the records take at full width, which their block never much exceeds. */
 size_t sf_builder_bytes(const sf_builder *builder);
 
 /* The next block's appendix, to add to. */

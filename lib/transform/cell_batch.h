@@ -34,8 +34,9 @@ typedef struct {
     uint32_t counts[SF_CELL_BATCH_ROWS];
 
     /* Only formats with typed cells set these. */
-    SF_VEC(bool) gaps;   /* by cell, if numbers have any */
-    unsigned exact_bits; /* see sf_cells; 0 for a double's */
+    const sf_cell *borrowed; /* if not NULL, the numbers lie here, and the next batch's follow */
+    SF_VEC(bool) gaps;       /* by cell, if numbers have any */
+    unsigned exact_bits;     /* see sf_cells; 0 for a double's */
     sf_time_unit unit;
     SF_VEC(sf_cell) dictionary; /* if not empty, each of the cells is one of these tokens: */
     SF_VEC(uint32_t) indices;   /* this one */

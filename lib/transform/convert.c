@@ -578,17 +578,23 @@ SF_ALWAYS_INLINE void take_cells(conversion *self)
                                  .text = text ? text : batch->text,
                                  .exact_bits = DBL_MANT_DIG};
         self->least = 1;
+        self->has_gaps = false;
+        self->unit = SF_NO_UNIT;
         for (size_t row = 0; row < SF_CELL_BATCH_ROWS; row++)
             counts[row] = cells[row].token.after - cells[row].token.before > 1;
     } else {
         const sf_cell_batch_column *column = &batch->columns[self->binding->input_column];
         self->cells =
             (sf_cells){.type = column->type,
-                       .at = column->cells.at,
+                       .at = column->borrowed ? (sf_cell *)column->borrowed : column->cells.at,
                        .count = column->cells.count,
                        .text = batch->text,
                        .gaps = column->has_gaps ? column->gaps.at : NULL,
                        .exact_bits = column->exact_bits ? column->exact_bits : DBL_MANT_DIG};
+        /* A table has more columns than the CPU has prefetch streams. */
+        for (size_t i = 0; column->borrowed && i < column->cells.count;
+             i += SF_CACHE_LINE / sizeof(sf_cell))
+            __builtin_prefetch(column->borrowed + column->cells.count + i, 0, 2);
         self->least = column->shape >= SF_SCALARS;
         self->has_gaps = column->has_gaps && !self->least;
         self->unit = column->unit;
@@ -646,13 +652,14 @@ SF_TARGET_CLONES bool sf_convert(sf_converter *converter, sf_cell_batch *batch, 
                                  sf_converted *out)
 {
     const sf_transform *transforms = &batch->mapping->transforms.at[binding->transform];
-    conversion self = {.converter = converter,
-                       .batch = batch,
-                       .slot = slot,
-                       .slot_mapping = slot_mapping,
-                       .binding = binding,
-                       .transforms = transforms,
-                       .counts = out->counts};
+    conversion self; /* an initializer would clear it first, with a slow `rep stos` */
+    self.converter = converter;
+    self.batch = batch;
+    self.slot = slot;
+    self.slot_mapping = slot_mapping;
+    self.binding = binding;
+    self.transforms = transforms;
+    self.counts = out->counts;
     take_cells(&self);
     if (!prepare_cells(&self))
         return false;

@@ -1,12 +1,14 @@
 /* Two sweeps over the slots, each with the rows as its inner loop. The first converts and measures,
  * and so finds every bad row. The second copies values into a reservation, in which the bad rows
- * come last and are not kept; so neither sweep has to step around them. */
+ * come last and are not kept; so neither sweep has to step around them. If every value
+ * is kept as it lies, the builder takes the columns instead of the second sweep. */
 #include "transform/record_assembler.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/interleave.h"
+#include "block/tile.h"
 #include "transform/convert.h"
 
 #define ROWS SF_CELL_BATCH_ROWS
@@ -25,11 +27,13 @@ struct sf_record_assembler {
     size_t bytes;   /* that the batch's rows count for */
     size_t fan_out; /* a bound on the bindings that read one input column */
     sf_converter converter;
-    column_part *parts;        /* by binding */
-    const char **columns;      /* scratch: some parts' values */
+    column_part *parts;   /* by binding */
+    const char **columns; /* scratch: some parts' values */
+    sf_tile tile;
     uint32_t (*lengths)[ROWS]; /* by field */
     uint32_t totals[SF_KINDS][ROWS];
     bool is_regular;     /* no row is bad, and every part is single */
+    bool is_verbatim;    /* each part gives just the values that it has */
     uint32_t good[ROWS]; /* all ones, or 0 */
     uint8_t order[ROWS]; /* the rows, as they lie in the reservation */
 };
@@ -66,6 +70,7 @@ void sf_record_assembler_free(sf_record_assembler *self)
     sf_converter_free(&self->converter);
     free(self->parts);
     free(self->columns);
+    sf_tile_free(&self->tile);
     free(self->lengths);
     free(self);
 }
@@ -142,6 +147,7 @@ SF_ALWAYS_INLINE bool measure_slot(sf_record_assembler *self, const sf_slot *slo
         bool may_fill = !slot_mapping->fills_all || nth + 1 == slot_mapping->binding_count;
         measure_part(part, slot_mapping, may_fill ? binding->fills : 0, batch->rows, lengths);
         self->is_regular &= part->is_single;
+        self->is_verbatim &= part->is_single || !(part->is_adjusted || part->values.least);
         for (size_t row = 0; slot_mapping->one_each && !part->is_single && row < batch->rows; row++)
             if (part->takes[row] != 1)
                 reject_count(batch, row, slot, binding, part->takes[row]);
@@ -322,11 +328,34 @@ SF_ALWAYS_INLINE bool write_records(sf_record_assembler *self, sf_reservation *r
            copy_kind(self, SF_TEXT, fields - schema->fields[SF_TEXT], 1, reserved->text);
 }
 
+SF_ALWAYS_INLINE bool write_tile(sf_record_assembler *self)
+{
+    const sf_cell_batch *batch = self->batch;
+    const sf_schema *schema = batch->writer->input_schema;
+    if (!sf_tile_start(&self->tile, batch->rows, batch->mapping->bindings.count) ||
+        !sf_vec_reserve(&self->converter.values, SF_TILE_SLACK))
+        return false;
+    for (uint32_t field = 0; field < schema->field_count; field++) {
+        const sf_slot *slot = schema->by_field[field];
+        const sf_slot_mapping *slot_mapping = slot_mapping_of(batch, slot);
+        const column_part *part = &self->parts[slot_mapping->binding];
+        for (const column_part *end = part + slot_mapping->binding_count; part < end; part++) {
+            sf_tile_add(&self->tile, slot->kind, field, self->converter.values.at + part->values.at,
+                        part->is_single ? NULL : part->takes);
+            if (part->is_adjusted &&
+                !sf_parse_stats_add_values(batch->writer->stats, field,
+                                           value_stats_of(part, batch->rows, self->good)))
+                return false;
+        }
+    }
+    return sf_record_writer_keep_tile(batch->writer, &self->tile);
+}
+
 SF_TARGET_CLONES static bool assemble(sf_record_assembler *self)
 {
     sf_cell_batch *batch = self->batch;
     self->converter.values.count = self->converter.value_stats.count = 0;
-    self->is_regular = true;
+    self->is_regular = self->is_verbatim = true;
     memset(self->totals, 0, sizeof self->totals);
     if (!measure_slots(self))
         return false;
@@ -349,6 +378,8 @@ SF_TARGET_CLONES static bool assemble(sf_record_assembler *self)
             !sf_parse_stats_add_values(batch->writer->stats, each->field, each->value_stats))
             return false;
     }
+    if (self->is_verbatim && !batch->bad && !batch->writer->stages->count)
+        return write_tile(self);
     sf_reservation reserved;
     return write_records(self, &reserved) &&
            sf_record_writer_keep(batch->writer, &reserved, good, numbers);

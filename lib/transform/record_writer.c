@@ -78,9 +78,10 @@ static bool run_stages(sf_record_writer *writer, sf_reservation input, size_t re
     bool succeeded = true;
     for (size_t i = 0; succeeded && i < writer->stages->count; i++) {
         const sf_stage *stage = writer->stages->at[i];
-        const sf_stage *next = i + 1 < writer->stages->count ? writer->stages->at[i + 1] : NULL;
-        io.buffer = next ? &writer->buffers[i % 2] : NULL;
-        io.output_schema = next && next->input_schema ? next->input_schema : writer->output_schema;
+        bool is_last = i + 1 == writer->stages->count;
+        const sf_schema *next_schema = is_last ? NULL : writer->stages->at[i + 1]->input_schema;
+        io.buffer = is_last ? NULL : &writer->buffers[i % 2];
+        io.output_schema = next_schema ? next_schema : writer->output_schema;
         succeeded = stage->run(stage, &io);
         if (io.buffer)
             sf_stage_buffer_drain(io.buffer, &io);
@@ -97,6 +98,15 @@ bool sf_record_writer_keep(sf_record_writer *writer, const sf_reservation *reser
         return run_stages(writer, *reserved, records, lines);
     sf_builder_commit(writer->builder, records);
     writer->stats->records += records;
+    update_is_full(writer);
+    return true;
+}
+
+bool sf_record_writer_keep_tile(sf_record_writer *writer, sf_tile *tile)
+{
+    if (!sf_builder_add_tile(writer->builder, tile))
+        return false;
+    writer->stats->records += tile->rows;
     update_is_full(writer);
     return true;
 }

@@ -71,7 +71,10 @@ bool sf_record_writer_reserve(sf_record_writer *writer, size_t records, size_t n
 bool sf_record_writer_keep(sf_record_writer *writer, const sf_reservation *reserved, size_t records,
                            const uint64_t *lines);
 
-/* The same for the one record in `spans`. */
+/* Writes and counts records that come as columns. Only for a writer without stages. */
+bool sf_record_writer_keep_tile(sf_record_writer *writer, sf_tile *tile);
+
+/* Writes and counts the one record in `spans`. */
 bool sf_record_writer_keep_spans(sf_record_writer *writer, uint64_t line);
 
 /* Checks a dense slot's length and that floats are finite, for values that came as numbers. The

@@ -97,3 +97,29 @@ def test_a_client_that_dies_in_mid_frame_publishes_nothing(site):
 def test_a_stream_refuses_a_frame(site):
     with pytest.raises(slotfeed.InvalidError, match="a frame needs the mode memory"):
         site.serve(slots=SLOTS, mode="stream").load("ctr", GOOD)
+
+
+@pytest.mark.parametrize("most", [1000, 2**63])
+@pytest.mark.parametrize("has_list", [False, True])
+def test_whole_columns_give_the_same_pass_as_rows_among_bad_ones(site, most, has_list):
+    """A bad row sends its batch through the assembler's general path, and a null anywhere keeps a
+    column from being read in place."""
+    random, rows = np.random.default_rng(0), 3000
+    columns = {f"C{n}": random.integers(most, size=rows) for n in range(5)}
+    columns["x"] = random.random(rows)
+    slots = [{"name": "C{0..4}", "shape": [1]}, {"name": "x", "type": "float", "shape": [1]}]
+    if has_list:
+        offsets = np.append(0, random.integers(30, size=rows).cumsum())
+        columns["tags"] = pa.ListArray.from_arrays(offsets, random.integers(most, size=offsets[-1]))
+        slots.append({"name": "tags"})
+    clean = pa.table(columns)
+    places = [place for row in range(rows) for place in [row, None][: 1 + (row % 30 == 0)]]
+    daemon = site.serve(slots=slots, max_bad_lines=rows)
+    found = []
+    for frame in clean, clean.take(pa.array(places)):
+        loaded = daemon.load("ctr", frame)
+        with daemon.reader(loaded) as reader:
+            fingerprint = reader.state_dict()["fingerprint"]
+        found.append((records_of(daemon, loaded), fingerprint))
+    assert found[0] == found[1]
+    assert found[0][0]["C3"] == [[value] for value in columns["C3"].tolist()]

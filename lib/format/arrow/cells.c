@@ -193,9 +193,15 @@ SF_ALWAYS_INLINE bool read_typed(const sf_missing_numbers *missing, value_run ru
 {
     sf_cell *restrict cells = column->cells.at;
     bool *restrict gaps = column->gaps.at;
+    bool is_full = !run.column->validity_at && run.column->type != SF_ARROW_NULL &&
+                   !may_be_missing(missing, column);
+    if (is_full && sf_arrow_width(run.column->type) == sizeof(sf_cell)) {
+        column->borrowed =
+            (const sf_cell *)sf_frame_at(run.frame, run.column->values_at) + run.first;
+        return false;
+    }
     read_numbers(run, cells);
-    if (!run.column->validity_at && run.column->type != SF_ARROW_NULL &&
-        !may_be_missing(missing, column))
+    if (is_full)
         return false;
     read_nulls(run, gaps);
     mark_missing(missing, run.column->type, cells, run.count, gaps);
@@ -292,6 +298,7 @@ void sf_arrow_cells_open(sf_cell_batch *batch, const sf_frame *frame)
                                                       : SF_SIGNED;
         column->unit = (sf_time_unit)given->unit;
         column->exact_bits = given->exact_bits;
+        column->borrowed = NULL;
         column->dictionary.count = 0;
         if (given->entries)
             open_dictionary(batch, (value_run){frame, given, 0, given->entries}, column);
