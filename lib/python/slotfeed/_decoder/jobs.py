@@ -1,5 +1,6 @@
 """The command `serve`: turns one job after another into frames, until the daemon lets go."""
 
+import ctypes
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -16,6 +17,7 @@ from .jsonl import JsonLines
 from .tables import TABLES, Reserve, Table
 
 FAILURES = (pa.ArrowException, OSError, ValueError)
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # From <malloc.h>.
 
 
 @dataclass
@@ -119,8 +121,17 @@ class Tables:
             raise ReadError(f"{where}cannot read it as {table.title}: {failure}") from None
 
 
+def keep_freed_memory() -> None:
+    """glibc would give a chunk's buffers back to the kernel, and fault them in again for the next.
+    What it keeps is resident, and so is charged."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_MMAP_THRESHOLD, 8 << 20)
+        mallopt(M_TRIM_THRESHOLD, 16 << 20)
+
+
 def serve() -> None:
     pa.set_cpu_count(1)
+    keep_freed_memory()
     channel = Channel()
     tables = Tables(channel.reserve)
     while True:
