@@ -40,21 +40,27 @@ ENGINE = $(call objects,$(filter-out lib/client lib/python,$(wildcard lib/*)) pr
          $(filter-out %/abi_check.o,$(call objects,gpu)) $(MESSAGES:$(BUILD)/%.c=$(BUILD)/obj/%.o)
 ENGINE_LIBS = -lisal -lzstd -lfarmhash -lprotobuf-c -lm
 CLIENT = $(call objects,lib/client) $(ARCHIVE)
-DAEMON = $(call objects,$(filter-out daemon/cmd,$(wildcard daemon/*)) daemon/cmd/slotfeedd) $(ARCHIVE)
+DAEMON = $(call objects,$(filter-out daemon/cmd daemon/serving,$(wildcard daemon/*)) daemon/cmd/slotfeedd) $(ARCHIVE)
 CTL    = $(call objects,daemon/cmd/ctl daemon/core/to_json.c) $(CLIENT)
 EXCHANGE = $(call objects,daemon/cmd/exchange) $(CLIENT)
+# Serving takes from these archives what it calls, and so only the libraries which that needs.
+SERVING = $(BUILD)/obj/daemon/serving/transformer.o $(BUILD)/obj/serving.a $(ARCHIVE)
+SERVING_LIBS = -Wl,--as-needed,--exclude-libs,ALL -ljansson $(ENGINE_LIBS)
 MPI_INCLUDE = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags mpi-c))
 MPI_LIBS = $(shell pkg-config --libs mpi-c) -lprotobuf-c -lm
 DAEMON_LIBS = -luv -ljansson -lsystemd -lmicrohttpd $(ENGINE_LIBS)
 
 SONAME  = libslotfeed.so.0
+TRANSFORM_SONAME = libslotfeed-transform.so.0
 PACKAGE = $(BUILD)/python/slotfeed
+EXTENSION_MODULES = $(PACKAGE)/_native.abi3.so $(PACKAGE)/_serving.abi3.so
 MODULES = $(patsubst lib/python/%,$(BUILD)/python/%,$(wildcard lib/python/slotfeed/*.py*)) \
           $(PACKAGE)/py.typed
 DECODER = $(patsubst lib/python/%,$(BUILD)/python/%,$(wildcard lib/python/slotfeed/_decoder/*.py))
 
 all: $(BUILD)/bin/slotfeedd $(BUILD)/bin/slotfeedctl $(BUILD)/lib/libslotfeed.so \
-     $(MODULES) $(DECODER) $(PACKAGE)/_native.abi3.so $(PACKAGE)/bin/slotfeedd exchange
+     $(BUILD)/lib/libslotfeed-transform.so $(MODULES) $(DECODER) $(EXTENSION_MODULES) \
+     $(PACKAGE)/bin/slotfeedd exchange
 
 $(ARCHIVE): $(ENGINE)
 	@rm -f $@ && $(AR) rcsT $@ $^
@@ -83,6 +89,18 @@ $(BUILD)/lib/libslotfeed.so: $(CLIENT)
 $(PACKAGE)/_native.abi3.so: $(call objects,lib/python/native) $(CLIENT)
 	@mkdir -p $(@D)
 	$(LINK) -shared $^ -o $@ -lprotobuf-c
+
+$(BUILD)/obj/serving.a: $(call objects,daemon/serving daemon/config)
+	@rm -f $@ && $(AR) rcsT $@ $^
+
+$(BUILD)/lib/libslotfeed-transform.so: $(SERVING) $(BUILD)/lib/libslotfeed.so
+	$(LINK) -shared -Wl,-soname,$(TRANSFORM_SONAME) $(SERVING) -o $(@D)/$(TRANSFORM_SONAME) \
+	    -L$(@D) -lslotfeed $(SERVING_LIBS)
+	ln -sf $(TRANSFORM_SONAME) $@
+
+$(PACKAGE)/_serving.abi3.so: $(call objects,lib/python/serving lib/python/native/common.c lib/client) $(SERVING)
+	@mkdir -p $(@D)
+	$(LINK) -shared $^ -o $@ $(SERVING_LIBS)
 
 $(PACKAGE)/bin/%: $(BUILD)/bin/%
 	install -D $< $@

@@ -78,6 +78,21 @@ def records_of(daemon, source="ctr", **options):
     return found
 
 
+def tensors_of(batch):
+    """Every array of every column, in order, as its type, shape and bytes."""
+    names = [*batch, *(name for name in ("@ids", "@floats") if name in batch)]
+    arrays = {
+        name: (batch[name].values, batch[name].offsets, batch[name].lengths) for name in names
+    }
+    return [
+        (
+            name,
+            [(array.dtype, array.shape, array.tobytes()) for array in parts if array is not None],
+        )
+        for name, parts in arrays.items()
+    ]
+
+
 def logkey(search_id, cmatch=222, rank=1):
     return f"{0:011x}{cmatch:03x}{rank:02x}{search_id:016x}"
 

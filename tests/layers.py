@@ -8,7 +8,7 @@ from pathlib import Path
 
 LIB = """base runtime schema buffer ring memory block source simd transform format feature cache
 load pass plan stream pack keys table graph exchange"""
-DAEMON = "core config auth pass kind reader op table cluster service status server cmd"
+DAEMON = "core config serving auth pass kind reader op table cluster service status server cmd"
 
 # A folder includes only from itself and from those before it.
 LAYERS = [
@@ -21,8 +21,15 @@ LAYERS = [
 # These stand beside the layers, and name all that they may include.
 BESIDE = {
     "proto": ["lib/include", "lib/base"],
-    "lib/client": ["lib/include", "lib/base", "lib/schema", "lib/buffer", "lib/ring"],
-    "lib/python": ["lib/include", "lib/client"],
+    "lib/client": [
+        "lib/include",
+        "lib/base",
+        "lib/runtime",
+        "lib/schema",
+        "lib/buffer",
+        "lib/ring",
+    ],
+    "lib/python": ["lib/include", "lib/client", "daemon/serving"],
 }
 
 # Headers that few may include: the start of their path, and of the paths that may.
@@ -34,6 +41,7 @@ RESTRICTED = {
     "lib/client/": ["daemon/cmd/exchange/", "lib/python/native/frames.c"],
     "gpu/": ["daemon/cmd/"],
     "daemon/pass/pass_internal.h": ["daemon/kind/", "daemon/cluster/"],
+    "daemon/serving/": ["lib/python/serving/"],
     "daemon/kind/": ["daemon/cluster/"],
     "daemon/kind/graph/chunk.h": ["daemon/server/"],
 }
@@ -42,7 +50,7 @@ RESTRICTED = {
 # other end of the formats that only one program or one kind of pass writes.
 FORMAT_USERS = ["daemon/config/format/", "daemon/cmd/ctl/init/"]
 FORMAT_PARTNERS = {
-    "arrow": ["daemon/pass/frame_input"],
+    "arrow": ["daemon/pass/frame_input", "daemon/serving/"],
     "plugin": ["daemon/cmd/slotfeedd/plugin_host"],
     "graph": ["lib/graph/", "daemon/kind/graph/"],
 }

@@ -55,6 +55,10 @@ $(BUILD)/tests/sum_ids: $(BUILD)/obj/docs/examples/sum_ids.o $(BUILD)/lib/libslo
 	@mkdir -p $(@D)
 	$(LINK) $< -o $@ -L$(BUILD)/lib -lslotfeed
 
+$(BUILD)/tests/serve: $(BUILD)/obj/docs/examples/serve.o $(BUILD)/lib/libslotfeed-transform.so
+	@mkdir -p $(@D)
+	$(LINK) $< -o $@ -L$(BUILD)/lib -lslotfeed-transform -lslotfeed
+
 # The programs once more, with every call that can run out of something going through faults.c.
 FAULTS = $(BUILD)/obj/tests/faults/faults.o
 WRAP = $(shell awk -F ', *' '/^FAULTY/ { print "-Wl,--wrap=" $$2 }' tests/faults/faults.c)
@@ -92,7 +96,7 @@ $(BUILD)/tests/extended-slotfeedd: $(REGISTRIES:%=$(EXTENDED)/%.o) $(EXTENSIONS:
 	@mkdir -p $(@D)
 	@$(LINK) $^ -o $@ $(DAEMON_LIBS)
 
-HELPERS = $(addprefix tests/,sum_ids driver/libcuda.so.1 faulty-slotfeedd faulty-slotfeedctl \
+HELPERS = $(addprefix tests/,sum_ids serve driver/libcuda.so.1 faulty-slotfeedd faulty-slotfeedctl \
                              extended-slotfeedd)
 TEST_PROGRAMS = all $(UNIT_TESTS) $(addprefix $(BUILD)/,$(HELPERS) tests/generate) \
                 $(if $(shell pkg-config --exists mpi-c && echo yes),$(BUILD)/tests/trapped-exchange)
@@ -185,6 +189,10 @@ $(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(BUILD)/obj/tests/fuzz/suppor
                  $(filter-out %/main.o,$(DAEMON))
 	@$(LINK) -fsanitize=fuzzer $^ -o $@ $(DAEMON_LIBS)
 
+$(BUILD)/fuzz_export: $(BUILD)/obj/tests/fuzz/fuzz_export.o $(BUILD)/obj/tests/fuzz/support.o \
+                      $(filter-out %/main.o $(ARCHIVE),$(DAEMON)) $(call objects,lib/client) $(SERVING)
+	@$(LINK) -fsanitize=fuzzer $^ -o $@ $(DAEMON_LIBS)
+
 fuzzers: $(addprefix $(BUILD)/,$(FUZZERS))
 
 # The allocation limit is just above the 2 GiB window that a zstd archive may ask for.
@@ -223,7 +231,7 @@ lint: tidy $(VENV)/base.ok
 
 # What `lint` builds in $(STRICT), with warnings as errors.
 .PHONY: strict
-strict: $(TEST_PROGRAMS) $(BUILD)/tests/drain $(call objects,tests/fuzz)
+strict: $(TEST_PROGRAMS) $(BUILD)/tests/drain $(BUILD)/tests/transform $(call objects,tests/fuzz)
 
 format: $(VENV)/base.ok $(BUILD)/tools.ok
 	@clang-format -i $(SOURCES)
@@ -239,6 +247,10 @@ $(BUILD)/tests/generate: $(BUILD)/obj/tests/bench/generate.o
 $(BUILD)/tests/drain: $(BUILD)/obj/tests/bench/drain.o $(CLIENT)
 	@mkdir -p $(@D)
 	@$(LINK) $^ -o $@ $(ENGINE_LIBS)
+
+$(BUILD)/tests/transform: $(BUILD)/obj/tests/bench/transform.o $(BUILD)/lib/libslotfeed-transform.so
+	@mkdir -p $(@D)
+	@$(LINK) $< -o $@ -L$(BUILD)/lib -lslotfeed-transform -lslotfeed
 
 $(BUILD)/tests/alltoall: $(BUILD)/obj/tests/bench/alltoall.o
 	@mkdir -p $(@D)
@@ -269,7 +281,7 @@ BASELINE := $(BUILD)/baselines/$(or $(shell git rev-parse --verify --quiet '$(AG
 bench: all $(BUILD)/tests/generate $(BASELINE)/built.ok $(VENV)/base.ok
 	$(RUN) $(VENV)/bin/python -m bench.compare $(BASELINE)/build $(BENCH)
 else
-bench: all $(addprefix $(BUILD)/tests/,generate drain alltoall) $(VENV)/bench.ok $(GRAPH_PYTHON) \
+bench: all $(addprefix $(BUILD)/tests/,generate drain transform alltoall) $(VENV)/bench.ok $(GRAPH_PYTHON) \
        $(VENV)/tensorflow.ok
 	$(RUN) SLOTFEED_GRAPH_PYTHON=$(GRAPH_PYTHON) SLOTFEED_TENSORFLOW_PYTHON=$(VENV)/tensorflow/bin/python \
 	    $(VENV)/bin/python -m bench $(BENCH)

@@ -15,17 +15,19 @@ copy = install -D -m $(1) -t '$(3)' $(2)
 tailor = sed -e 's|/usr/bin/slotfeed|$(PREFIX)/bin/slotfeed|; s| /etc/| $(SYSCONFDIR)/|' \
              -e 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@VERSION@|$(VERSION)|' $(1) | \
          install -D -m 644 /dev/stdin '$(2)/$(notdir $(1))'
+library = install -D $(BUILD)/lib/$(2) '$(DESTDIR)$(LIBDIR)/$(1).so.$(VERSION)' && \
+          ln -sf $(1).so.$(VERSION) '$(DESTDIR)$(LIBDIR)/$(2)' && ln -sf $(2) '$(DESTDIR)$(LIBDIR)/$(1).so'
 
 install: all
 	$(call copy,755,$(BUILD)/bin/*,$(TO)/bin)
-	install -D $(BUILD)/lib/$(SONAME) '$(DESTDIR)$(LIBDIR)/libslotfeed.so.$(VERSION)'
-	ln -sf libslotfeed.so.$(VERSION) '$(DESTDIR)$(LIBDIR)/$(SONAME)'
-	ln -sf $(SONAME) '$(DESTDIR)$(LIBDIR)/libslotfeed.so'
+	$(call library,libslotfeed,$(SONAME))
+	$(call library,libslotfeed-transform,$(TRANSFORM_SONAME))
 	$(call copy,644,$(wildcard lib/include/*.h),$(TO)/include)
 	$(call tailor,conf/packaging/slotfeed.pc,$(DESTDIR)$(LIBDIR)/pkgconfig)
+	$(call tailor,conf/packaging/slotfeed-transform.pc,$(DESTDIR)$(LIBDIR)/pkgconfig)
 	$(call copy,644,$(MODULES),$(DESTDIR)$(PYTHONDIR)/slotfeed)
 	$(call copy,644,$(DECODER),$(DESTDIR)$(PYTHONDIR)/slotfeed/_decoder)
-	$(call copy,755,$(PACKAGE)/_native.abi3.so,$(DESTDIR)$(PYTHONDIR)/slotfeed)
+	$(call copy,755,$(EXTENSION_MODULES),$(DESTDIR)$(PYTHONDIR)/slotfeed)
 	install -d '$(DESTDIR)$(PYTHONDIR)/slotfeed/bin'
 	ln -sfr '$(TO)/bin/slotfeedd' '$(DESTDIR)$(PYTHONDIR)/slotfeed/bin/'
 	$(call tailor,systemd/slotfeed.service,$(TO)/lib/systemd/system)
@@ -60,7 +62,7 @@ relocatable: all
 	rm -rf $(RELOCATABLE)
 	$(call copy,644,$(MODULES),$(RELOCATABLE))
 	$(call copy,644,$(DECODER),$(RELOCATABLE)/_decoder)
-	$(call copy,755,$(PACKAGE)/_native.abi3.so,$(RELOCATABLE))
+	$(call copy,755,$(EXTENSION_MODULES),$(RELOCATABLE))
 	$(call copy,755,$(BUILD)/bin/slotfeedd $(BUILD)/bin/slotfeedctl,$(RELOCATABLE)/bin)
 	ldd $(BUILD)/bin/slotfeedd | awk '$$3 ~ /^\// && $$1 !~ /^lib(c|m|dl|rt|pthread)\./ { print $$3 }' | \
 	    xargs install -D -m 644 -t $(RELOCATABLE)/lib

@@ -25,7 +25,7 @@ static const struct {
     {"max_bad_lines", ANY_MODE | NOT_IN_BLOCKS},
 
     /* Formats */
-    {"format", 0},
+    {"format", IN_EXPORT},
     {"plugin", 0},
     {"plugin_options", 0},
     {"delimiter", IN_MAPPING},
@@ -38,9 +38,9 @@ static const struct {
     /* Records */
     {"slots", IN_MAPPING},
     {"prefix", IN_MAPPING},
-    {"dialect", 0},
+    {"dialect", IN_EXPORT},
     {"uid_slot", 0},
-    {"input_type", 0},
+    {"input_type", IN_EXPORT},
     {"sample_rate", 0},
     {"sample_seed", 0},
     {"merge_by_ins_id", NOT_IN_BLOCKS},
@@ -50,7 +50,7 @@ static const struct {
     {"splits", NOT_IN_BLOCKS},
     {"downsample", NOT_IN_BLOCKS},
     {"fit", NOT_IN_BLOCKS},
-    {"join", NOT_IN_BLOCKS},
+    {"join", NOT_IN_BLOCKS | IN_EXPORT},
 
     /* Kinds of pass */
     {"mode", NOT_IN_BLOCKS},

@@ -12,6 +12,7 @@ typedef enum {
     IN_MAPPING = 1 << 3,     /* it is in the mapping's digest, and so in a stream's fingerprint */
     NO_RELOAD = 1 << 4,      /* a change is no reason to read the files again */
     WHILE_READING = 1 << 5,  /* nor is it once they have been read for the last time */
+    IN_EXPORT = 1 << 6,      /* serving needs it, as it does those in the mapping */
 } key_flag;
 
 unsigned key_flags(const char *name);

@@ -74,6 +74,8 @@ typedef struct {
 
 /* Only allocates the buffer. */
 extern const op_class reserve_class;
+/* Fills it with the export of a pass. */
+extern const op_class export_class;
 
 /* ---- For the program ---- */
 

@@ -179,6 +179,11 @@ const char *pass_evicted_for(const pass *self)
     return self->evicted_for;
 }
 
+const sf_fit_header *pass_fit_image(const pass *self)
+{
+    return self->fit.stored ? self->fit.stored->fit.header : NULL;
+}
+
 sf_result pass_share_fit(const pass *self, int *fd, sf_error *error)
 {
     SF_TRY(pass_outcome(self, error));

@@ -91,6 +91,8 @@ bool pass_release(pass *self);
 /* ---- A ready pass ---- */
 
 uint64_t pass_fingerprint(const pass *self);
+/* NULL if it has none. */
+const sf_fit_header *pass_fit_image(const pass *self);
 /* A descriptor of its fit's sealed image, for the caller to close. */
 sf_result pass_share_fit(const pass *self, int *fd, sf_error *error);
 /* Has its kind fill `source`, and then adds the columns that any kind may have. */

@@ -30,6 +30,7 @@ static const struct {
     [WIRE(BEGIN)] = {&working_set_class, TABLE_BEGIN},
     [WIRE(TAKE)] = {&round_class, ROUND_SEND},
     [WIRE(GIVE)] = {&round_class, ROUND_RECEIVE},
+    [WIRE(EXPORT_PASS)] = {&export_class, 0},
 };
 
 static sf_result submit(daemon_context *daemon, const client *from, const Sfp__Work *work,

@@ -165,6 +165,30 @@ static void place_fences(sf_loan *loan)
 
 /* ---- Public ---- */
 
+/* In one allocation, since serving makes a batch for each request. */
+sf_result sf_batch_new(uint32_t size, const sf_column *columns, uint32_t column_count,
+                       uint64_t data_bytes, const sf_batch **batch, sf_error *error)
+{
+    size_t table_bytes = column_count * sizeof *columns;
+    sf_loan *loan = data_bytes > INT64_MAX
+                        ? NULL
+                        : malloc(sizeof *loan + table_bytes + SF_CACHE_LINE + data_bytes);
+    if (!loan)
+        return sf_fail_memory(error);
+    char *end = (char *)loan->columns + table_bytes;
+    *loan = (sf_loan){.batch = {.size = size,
+                                .real = size,
+                                .columns = loan->columns,
+                                .column_count = column_count,
+                                .data = end + -(uintptr_t)end % SF_CACHE_LINE,
+                                .data_bytes = data_bytes},
+                      .references = 1,
+                      .entry = -1};
+    memcpy(loan->columns, columns, table_bytes);
+    *batch = &loan->batch;
+    return SF_OK;
+}
+
 void sf_batch_retain(const sf_batch *batch)
 {
     atomic_fetch_add(&sf_loan_of(batch)->references, 1);

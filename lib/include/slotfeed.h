@@ -148,6 +148,11 @@ SF_API sf_result sf_load_and_fit(sf_client *client, const sf_load_options *optio
  * close. */
 SF_API sf_result sf_pass_open_fit(sf_client *client, uint64_t pass, int *fd, sf_error *error);
 
+/* Waits for the pass and those that it joins, and atomically writes all that slotfeed_transform.h
+ * needs to make the same batches of raw records. */
+SF_API sf_result sf_pass_export(sf_client *client, uint64_t pass, const char *path,
+                                sf_error *error);
+
 /* The dataset's newest finished pass or, if it has none, the one that is loading. */
 SF_API sf_result sf_pass_find(sf_client *client, const char *dataset, uint64_t *pass,
                               sf_error *error);
@@ -260,6 +265,10 @@ SF_API sf_result sf_batch_use_on(const sf_batch *batch, void *stream, sf_error *
 
 /* A copy in this process's own host memory, to be released like any batch. */
 SF_API sf_result sf_batch_to_host(const sf_batch *batch, const sf_batch **copy, sf_error *error);
+
+/* A batch of `size` records in host memory, with a copy of `columns`. The caller fills its data. */
+SF_API sf_result sf_batch_new(uint32_t size, const sf_column *columns, uint32_t column_count,
+                              uint64_t data_bytes, const sf_batch **batch, sf_error *error);
 
 /* Reference counting. A new batch has one reference, and the last release gives up its memory. */
 SF_API void sf_batch_retain(const sf_batch *batch);

@@ -36,6 +36,7 @@ typedef struct {
     SF_VEC(uint8_t) units;
 
     uint64_t fatal_line; /* in a chunk's stats: the file's line at which its parser failed, or 0 */
+    uint64_t dropped_line; /* likewise: the last that a stage dropped */
 } sf_parse_stats;
 
 /* The members before `bad`. Cache files store them, so add only at their end. */

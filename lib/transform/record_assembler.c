@@ -154,7 +154,7 @@ SF_ALWAYS_INLINE bool measure_slot(sf_record_assembler *self, const sf_slot *slo
     }
     if (full == slot_mapping->binding_count)
         sf_rows_fill(lengths, full);
-    bool is_key = slot->kind == SF_TEXT && strcmp(slot->name, "content") != 0;
+    bool is_key = slot->kind == SF_TEXT && !slot->hidden && strcmp(slot->name, "content") != 0;
     bool is_checked = sf_slot_is_fixed(slot) && !slot_mapping->one_each &&
                       !all_equal(lengths, batch->rows, slot->width);
     for (size_t row = 0; (is_key || is_checked) && row < batch->rows; row++)

@@ -23,7 +23,8 @@ static void load_record(sf_stage_io *io)
 
 bool sf_stage_next(sf_stage_io *io)
 {
-    io->stats->filtered += io->is_pending;
+    if (io->is_pending)
+        sf_stage_drop(io, &io->stats->filtered);
     io->is_pending = io->left > 0;
     if (!io->is_pending)
         return false;
@@ -37,6 +38,7 @@ bool sf_stage_next(sf_stage_io *io)
 void sf_stage_drop(sf_stage_io *io, uint64_t *counter)
 {
     io->is_pending = false;
+    io->stats->dropped_line = io->line;
     ++*counter;
 }
 

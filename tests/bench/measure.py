@@ -12,6 +12,7 @@ from .graphs import graphs
 from .report import Row
 from .rows import rows
 from .service import service
+from .serving import serving
 from .tables import frames, jsonl, many_files, parquet, parquet_epoch
 from .workloads import WORKLOADS, Workload, made_by
 
@@ -179,6 +180,7 @@ PARTS = {
         jsonl,
         tfrecord,
         features,
+        serving,
         cached,
         rows,
         graphs,

@@ -61,6 +61,21 @@ def test_the_sockets_group_may_read_unless_readers_are_named(site):
     assert "Permission denied" in ctl_as(site, MEMBER, "dump", "ctr", groups=[], status=1)
 
 
+def test_an_export_needs_the_right_to_read_its_side_tables_and_is_the_clients_file(site):
+    site.write("open/part", numbered(3))
+    site.write("secret/part", numbered(7))
+    (out := site.folder / "out").mkdir()
+    out.chmod(0o777)
+    configure(site, join=[{"on": "b", "dataset": "private"}]).start()
+    assert "'private'" in ctl_as(site, READER, "export", "ctr", "out/x", status=1)
+    site.stop()
+    configure(site).start()
+    assert f"not uid {MEMBER}" in ctl_as(site, MEMBER, "export", "ctr", "out/x", status=1)
+    assert "Permission denied" in ctl_as(site, READER, "export", "ctr", "x", status=1)
+    ctl_as(site, READER, "export", "ctr", "out/x")
+    assert [path.stat().st_uid for path in out.iterdir()] == [READER]
+
+
 def test_readers_read_and_see_only_their_datasets(site, daemon):
     assert f"not uid {MEMBER}" in ctl_as(site, MEMBER, "dump", "ctr", status=1)
     assert json.loads(ctl_as(site, MEMBER, "dump", "ctr", groups=[GROUP, TEAM]))["size"] == 3

@@ -217,3 +217,6 @@ def test_hosts_get_one_fit(hosts):
         assert daemon.vocabulary("ctr", "word").tokens == ["c", "a", "b", 7, "z"]
     served = [word for d in hosts.daemons for (word,) in records_of(d, pass_id).get("word", [])]
     assert sorted(served) == [2, 2, 2, 3, 3, 4, 4, 5, 6]
+    hosts.daemons[2].export("ctr", hosts.folder / "export")
+    transform = slotfeed.Transform(hosts.folder / "export", ["word"])
+    assert transform({"word": "a"})["word"].values.ravel().tolist() == [3]

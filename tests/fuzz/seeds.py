@@ -15,6 +15,7 @@ from tfrecord_writer import example
 from slotfeed._decoder.columns import Selection
 from slotfeed._decoder.frames import END, Frame, frame_of
 
+FIXTURES = Path(__file__).parent.parent / "fixtures"
 LINES = b"1 7\n2 18446744073709551615 -1\r\n\n0\n"
 
 CONFIG = {
@@ -148,8 +149,14 @@ SEEDS = {
     ],
     "fuzz_graph": [b'\x01a,b\n1\t2\t.5\n"3", 4.0,\n# c\n', b"\0u\t1\ta:1,2 b: c:3 a:4\ni,2\n"],
     "fuzz_table": [
-        (Path(__file__).parent.parent / "fixtures/table-1.rows").read_bytes(),
+        (FIXTURES / "table-1.rows").read_bytes(),
         struct.pack("<IQqqIi6Bff", 0, 1, 5, 10, 0, 6, 8, 5, 16, 1, 16, 2, 1, 2),
+    ],
+    "fuzz_fit": [(FIXTURES / "fit-1.fit").read_bytes()],
+    "fuzz_export": [
+        (FIXTURES / "export-1.features").read_bytes(),
+        b'ann,7,7|8,2.5,30,1\n"b,b",,5,,,0\n',
+        b'{"user": "\\"", "cart": [[9], null, 18446744073709551615, "x", 2.0], "label": true}\n',
     ],
     "fuzz_block": [b"\x14\x01"],
     "fuzz_archive": [

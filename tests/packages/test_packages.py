@@ -13,6 +13,8 @@ TRAINER = """
 import sys, slotfeed
 for daemon in slotfeed.connect("slotfeed.sock", wait=60), slotfeed.start("config.json"):
     print(sum(int(b["b"].values.sum()) for b in daemon.reader("ctr", shuffle=True)))
+daemon.export("ctr", "export")
+print(slotfeed.Transform("export", ["b"])({"b": 4950})["b"].values[0])
 print(slotfeed.__file__)
 """
 CLEAN = {
@@ -38,7 +40,7 @@ def run_main_job(site, programs, python, **variables):
             status = output(programs / "slotfeedctl", "--socket", site.socket, "status")
         finally:
             daemon.terminate()
-    assert (sums, daemon.returncode) == (["4950"] * 2, 0)
+    assert (sums, daemon.returncode) == (["4950"] * 3, 0)
     assert package.startswith(str(site.folder)) and "100 records" in status
     assert "100" in output(programs / "slotfeedctl", "--config", site.config, "check", "ctr")
 
@@ -60,6 +62,14 @@ def test_make_install(site, prefix):
     assert "4950" in output(
         site.folder / "sum_ids", site.socket, "ctr", "b", LD_LIBRARY_PATH=prefix / "lib"
     )
+
+
+def test_the_example_of_serving_builds_on_what_is_installed(site, prefix):
+    wanted = "--cflags", "--libs", "slotfeed-transform"
+    flags = output("pkg-config", *wanted, PKG_CONFIG_PATH=prefix / "lib/pkgconfig").split()
+    output("cc", ROOT / "docs/examples/serve.c", *flags, "-o", "serve", cwd=site.folder)
+    command = f"echo ann,,,,, | ./serve {ROOT}/tests/fixtures/export-1.features user"
+    assert output("sh", "-c", command, cwd=site.folder, LD_LIBRARY_PATH=prefix / "lib") == "2 \n"
 
 
 def test_the_units_verify_and_name_the_installed_files(prefix):
@@ -130,7 +140,8 @@ def pip_install(site, what):
 def test_the_wheel_needs_only_the_c_library(site):
     output("make", "wheel", f"DIST={site.folder}")
     (daemon,) = pip_install(site, *site.folder.glob("*.whl")).glob("lib/*/*/slotfeed/bin/slotfeedd")
-    outside = re.findall(rf"(\S+)\.so\S* => (?!{site.folder})", output("ldd", daemon))
+    needs = output("ldd", daemon, daemon.parents[1] / "_serving.abi3.so")
+    outside = re.findall(rf"(\S+)\.so\S* => (?!{site.folder})", needs)
     assert "libc" in outside and set(outside) <= {"libc", "libm", "libdl", "libpthread", "librt"}
 
 

@@ -1,4 +1,4 @@
-/* load, fit, cancel, release and reload. */
+/* load, fit, export, cancel, release and reload. */
 #include <stdio.h>
 #include <string.h>
 
@@ -60,6 +60,17 @@ sf_result run_fit(const invocation *call, sf_error *error)
                     "the fit ends with this command: give the dataset \"fit\": {\"file\": ...}");
     json_decref(description);
     return result;
+}
+
+sf_result run_export(const invocation *call, sf_error *error)
+{
+    invocation without_files = *call;
+    without_files.file_count = 0;
+    uint64_t pass;
+    SF_TRY(find_or_load_pass(&without_files, &pass, error));
+    SF_TRY(sf_pass_export(call->client, pass, call->files[0], error));
+    printf("exported pass %llu to %s\n", (unsigned long long)pass, call->files[0]);
+    return SF_OK;
 }
 
 sf_result run_cancel(const invocation *call, sf_error *error)

@@ -36,6 +36,7 @@ static const char usage[] =
     "  restore TABLE [FILE] [--format slotfeed|paddle]    replace them with a file's\n"
     "  load DATASET [FILE...] [--no-wait]  load a new pass\n"
     "  fit DATASET [FILE...] [--extend]    load, and fit its vocabularies and scaling again\n"
+    "  export DATASET FILE                 write its transforms, fit and side tables, for serving\n"
     "  cancel DATASET                      stop its loads; the pass that serves stays\n"
     "  release DATASET [--wait]            free its passes, each with its last reader\n"
     "  reload                              read the config again\n"
@@ -101,6 +102,7 @@ static const command_entry commands[] = {
     {COMMAND(restore), TABLE_AND_FILE, .formats = {"slotfeed", "paddle"}, FLAGS("format")},
     {COMMAND(load), DATASET_AND_FILES, FLAGS("no-wait")},
     {COMMAND(fit), DATASET_AND_FILES, FLAGS("extend")},
+    {COMMAND(export), OPERANDS(2, 2, "a dataset and a file to write"), .no_load = true},
     {COMMAND(cancel), OPERANDS(1, 1, "a dataset")},
     {COMMAND(release), OPERANDS(1, 1, "a dataset"), FLAGS("wait")},
     {COMMAND(reload), OPERANDS(0, 0, "no arguments")},

@@ -20,9 +20,9 @@ typedef struct {
 } invocation;
 
 typedef sf_result command(const invocation *call, sf_error *error);
-command run_check, run_dump, run_convert, run_bench, run_load, run_fit, run_cancel, run_release,
-    run_reload, run_status, run_top, run_init, run_walks, run_keys, run_save, run_restore,
-    run_profile, run_vocabulary;
+command run_check, run_dump, run_convert, run_bench, run_load, run_fit, run_export, run_cancel,
+    run_release, run_reload, run_status, run_top, run_init, run_walks, run_keys, run_save,
+    run_restore, run_profile, run_vocabulary;
 
 /* Starts the slotfeedd in this program's folder. `options` may be NULL. */
 sf_result start_private_daemon(sf_start_options start, const sf_client_options *options,

@@ -148,6 +148,18 @@ static PyObject *open_fit(PyObject *self, PyObject *arguments)
     return result == SF_OK ? PyLong_FromLong(fd) : raise_error(&error);
 }
 
+static PyObject *export_pass(PyObject *self, PyObject *arguments)
+{
+    unsigned long long pass;
+    const char *path;
+    if (!PyArg_ParseTuple(arguments, "Ky", &pass, &path))
+        return NULL;
+    sf_result result;
+    sf_error error;
+    HANDLE_CALL(self, result, &error, sf_pass_export(it, pass, path, &error));
+    return none_or_raise(result, &error);
+}
+
 static PyObject *wait_for_pass(PyObject *self, PyObject *arguments)
 {
     unsigned long long pass;
@@ -218,6 +230,7 @@ static PyMethodDef methods[] = {
     {"load", load, METH_VARARGS, NULL},
     {"load_frame", frames_load, METH_VARARGS, NULL},
     {"open_fit", open_fit, METH_VARARGS, NULL},
+    {"export", export_pass, METH_VARARGS, NULL},
     {"wait", wait_for_pass, METH_VARARGS, NULL},
     {"describe", describe, METH_VARARGS, NULL},
     {"cancel", cancel, METH_VARARGS, NULL},

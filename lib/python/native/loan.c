@@ -34,6 +34,15 @@ PyObject *loan_new(PyObject *type, const sf_batch *batch)
     return (PyObject *)self;
 }
 
+PyObject *native_adopt(PyObject *module, PyObject *capsule)
+{
+    const sf_batch *batch = PyCapsule_GetPointer(capsule, BATCH_CAPSULE);
+    if (!batch)
+        return NULL;
+    sf_batch_retain(batch);
+    return loan_new(((native_types *)PyModule_GetState(module))->loan, batch);
+}
+
 static void dealloc(PyObject *self)
 {
     sf_batch_release(loan_batch(self));

@@ -1,4 +1,4 @@
-/* The module itself, its errors, and the handles that wrap clients and readers. */
+/* The module itself, and the handles that wrap clients and readers. */
 #include "native.h"
 
 #define WORKER_ADVICE                                                                              \
@@ -7,52 +7,9 @@
     "a forked process, such as a DataLoader worker, cannot use its parent's connection or "        \
     "readers: " WORKER_ADVICE
 
-PyObject *raise_error(const sf_error *error)
-{
-    if (PyErr_Occurred())
-        return NULL;
-    PyObject *errors = PyImport_ImportModule("slotfeed.errors");
-    PyObject *type = errors ? PyObject_CallMethod(errors, "class_of", "i", error->result) : NULL;
-    if (type)
-        PyErr_SetString(type, error->message);
-    Py_XDECREF(type);
-    Py_XDECREF(errors);
-    return NULL;
-}
-
-PyObject *none_or_raise(sf_result result, const sf_error *error)
-{
-    return result == SF_OK ? Py_NewRef(Py_None) : raise_error(error);
-}
-
-void free_object(PyObject *object)
-{
-    PyObject *type = (PyObject *)Py_TYPE(object);
-    PyObject_Free(object);
-    Py_DECREF(type);
-}
-
 const native_types *types_of(PyObject *instance)
 {
     return PyType_GetModuleState(Py_TYPE(instance));
-}
-
-const char **strings_of(PyObject *tuple, size_t *count)
-{
-    Py_ssize_t size = PyTuple_Size(tuple);
-    if (size < 0)
-        return NULL;
-    *count = (size_t)size;
-    const char **strings = PyMem_Malloc((*count + 1) * sizeof *strings);
-    if (!strings)
-        PyErr_NoMemory();
-    for (size_t i = 0; strings && i < *count; i++) {
-        if (!PyArg_Parse(PyTuple_GetItem(tuple, (Py_ssize_t)i), "y", &strings[i])) {
-            PyMem_Free(strings);
-            strings = NULL;
-        }
-    }
-    return strings;
 }
 
 /* ---- Handles ---- */
@@ -140,6 +97,7 @@ static bool add_type(PyObject *module, PyType_Spec *spec, PyObject **type)
 static PyMethodDef functions[] = {
     {"connect", native_connect, METH_VARARGS, NULL},
     {"vmsplice", native_vmsplice, METH_VARARGS, NULL},
+    {"adopt", native_adopt, METH_O, NULL},
     {"start", native_start, METH_VARARGS, NULL},
     {0},
 };

@@ -77,6 +77,10 @@ PyObject *rows_on_table(PyObject *client, PyObject *arguments);
 PyObject *loan_new(PyObject *type, const sf_batch *batch);
 const sf_batch *loan_batch(PyObject *self);
 
+/* A loan of the batch that slotfeed._serving has put in a capsule. */
+#define BATCH_CAPSULE "slotfeed.batch"
+PyObject *native_adopt(PyObject *module, PyObject *capsule);
+
 /* Borrows the strings of a tuple of bytes. The caller frees the list with PyMem_Free. */
 const char **strings_of(PyObject *tuple, size_t *count);
 

@@ -23,6 +23,7 @@ from .errors import (
 from .passes import Keys, Pass, Slot
 from .reader import Reader
 from .rows import Table, WorkingSet
+from .transform import Transform
 from .vocabulary import Vocabulary
 
 __all__ = [
@@ -47,6 +48,7 @@ __all__ = [
     "Slot",
     "Table",
     "TimedOutError",
+    "Transform",
     "Vocabulary",
     "WorkingSet",
     "__version__",

@@ -13,7 +13,7 @@ import os
 import select
 import termios
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
@@ -95,10 +95,10 @@ def _reader(source: Any) -> Any:
     return pa.RecordBatchReader.from_batches(first.schema, chain([first], batches))
 
 
-def _frames(source: Any, wanted: Sequence[str]) -> Iterator[Frame]:
+def frames(source: Any, wanted: Selection) -> Iterator[Frame]:
     reader = _reader(source)
     try:
-        columns = Selection(wanted).columns(reader.schema)
+        columns = wanted.columns(reader.schema)
         yield from frames_of(coalesced(reader, columns), columns)
     except ReadError as error:
         raise DataError(f"the frame: {error}") from None
@@ -111,7 +111,7 @@ def load(client: _native.Client, dataset: str, source: Any, owner: object) -> Pa
     loading = Pass(client, pass_id, owner)
     with contextlib.closing(_Pipe(fd, loading)) as pipe:
         try:
-            for frame in _frames(source, json.loads(wanted)):
+            for frame in frames(source, Selection(json.loads(wanted))):
                 frame.stored_bytes = frame.bytes
                 pipe.write(frame)
             pipe.drain()

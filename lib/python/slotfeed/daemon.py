@@ -168,6 +168,14 @@ class Daemon:
         """Of the dataset's current pass."""
         return self.find(dataset).vocabulary(slot)
 
+    def export(self, dataset: str | Pass, path: AnyPath) -> None:
+        """Writes what `Transform` needs of a pass, by default the dataset's current one.
+
+        It waits for the load, and replaces the file atomically.
+        """
+        source = self.find(dataset) if isinstance(dataset, str) else dataset
+        self._client.export(source.id, os.fsencode(path))
+
     def find(self, dataset: str) -> Pass:
         """The dataset's newest finished pass or, if it has none, the one that is loading."""
         return Pass(self._client, self._client.find(dataset), owner=self)

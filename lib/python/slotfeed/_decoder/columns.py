@@ -303,10 +303,12 @@ class Selection:
 
     def columns(self, schema: Any, path: str = "") -> list[Column]:
         partitions = partitions_of(path)
-        if not self._last or self._last[:2] != (schema, partitions):
+        last = self._last  # Threads may share a selection.
+        if not last or last[:2] != (schema, partitions):
             top = top_of(schema)
-            self._last = schema, partitions, [resolve(top, w, partitions) for w in self.wanted]
-        return self._last[2]
+            last = schema, partitions, [resolve(top, w, partitions) for w in self.wanted]
+            self._last = last
+        return last[2]
 
 
 def roots_of(columns: Sequence[Column], schema: Any) -> list[str]:
