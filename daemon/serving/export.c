@@ -126,36 +126,8 @@ static sf_result open_parts(export *self, sf_error *error)
     return SF_OK;
 }
 
-sf_result export_open(const char *path, export **out, sf_error *error)
+static void export_free(export *self)
 {
-    export *self = calloc(1, sizeof *self);
-    if (!self)
-        return sf_fail_memory(error);
-    self->references = 1;
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    sf_result result =
-        fd < 0 ? sf_fail_errno(error, "cannot open it") : read_image(self, fd, error);
-    if (fd >= 0)
-        close(fd);
-    if (result == SF_OK && (result = open_parts(self, error)) == SF_OK) {
-        *out = self;
-        return SF_OK;
-    }
-    sf_error_within(error, "%s", path);
-    export_unreference(self);
-    return result;
-}
-
-export *export_reference(export *self)
-{
-    self->references++;
-    return self;
-}
-
-void export_unreference(export *self)
-{
-    if (!self || --self->references)
-        return;
     const config *top = &self->config.top;
     for (size_t i = 0; self->tables && i < top->datasets.count; i++) {
         export_table *table = &self->tables[i];
@@ -172,4 +144,36 @@ void export_unreference(export *self)
         sf_pool_free(self->pool);
     free(self->image);
     free(self);
+}
+
+sf_result export_open(const char *path, export **out, sf_error *error)
+{
+    export *self = calloc(1, sizeof *self);
+    if (!self)
+        return sf_fail_memory(error);
+    self->references = 1;
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    sf_result result =
+        fd < 0 ? sf_fail_errno(error, "cannot open it") : read_image(self, fd, error);
+    if (fd >= 0)
+        close(fd);
+    if (result == SF_OK && (result = open_parts(self, error)) == SF_OK) {
+        *out = self;
+        return SF_OK;
+    }
+    sf_error_within(error, "%s", path);
+    export_free(self);
+    return result;
+}
+
+export *export_reference(export *self)
+{
+    self->references++;
+    return self;
+}
+
+void export_unreference(export *self)
+{
+    if (self && --self->references == 0)
+        export_free(self);
 }

@@ -53,8 +53,7 @@ static void make_list(sf_slot *slot)
 /* A table must have each column that the mapping names, so those that no slot reads now must go. */
 static sf_result drop_columns(sf_mapping *mapping, sf_error *error)
 {
-    sf_mapping old = {.input_columns = {mapping->input_columns.at, mapping->input_columns.count},
-                      .index = mapping->index};
+    sf_mapping old = {.input_columns = mapping->input_columns, .index = mapping->index};
     memset(&mapping->input_columns, 0, sizeof mapping->input_columns);
     mapping->index = NULL;
     mapping->index_size = mapping->numbered = 0;

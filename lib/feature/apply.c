@@ -62,8 +62,20 @@ static void bucketize(const double *boundaries, size_t boundary_count, sf_value 
                              : sf_bucket_of(boundaries, boundary_count, cells[i].real);
 }
 
+/* With few records, only the lookups of different slots can overlap their cache misses. */
+static void prefetch_first_keys(const sf_fit_applier *self, const sf_arrays *arrays)
+{
+    for (size_t nth = 0; nth < self->fitted->count; nth++) {
+        const sf_array *array = &arrays->fields.at[sf_fitted_slot_of(self->fitted, nth)->field];
+        if (self->fitted->at[nth].kind == SF_VOCABULARY && sf_array_count(array))
+            sf_key_table_prefetch(&self->fit->ids[self->entries[nth] - self->fit->entries],
+                                  sf_array_ids(array)[0]);
+    }
+}
+
 void sf_fit_apply(const sf_fit_applier *self, sf_arrays *arrays)
 {
+    prefetch_first_keys(self, arrays);
     for (size_t nth = 0; nth < self->fitted->count; nth++) {
         const sf_fitted_slot *fitted = &self->fitted->at[nth];
         const sf_fit_entry *entry = self->entries[nth];

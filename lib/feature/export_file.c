@@ -72,11 +72,12 @@ bool sf_export_view_array(const void *image, uint64_t first, uint64_t rows, cons
     sf_export_section offsets = sf_export_section_at(image, first),
                       values = sf_export_section_at(image, first + 1);
     size_t count = values.bytes / sf_value_bytes(slot->kind);
-    *array = (sf_array){.rows = rows,
-                        .value_bytes = sf_value_bytes(slot->kind),
-                        .length = (uint32_t)(count / rows),
-                        .offsets = {(uint32_t *)offsets.at, offsets.bytes / sizeof(uint32_t)},
-                        .values = {(char *)values.at, values.bytes}};
+    *array = (sf_array){
+        .rows = rows,
+        .value_bytes = sf_value_bytes(slot->kind),
+        .length = (uint32_t)(count / rows),
+        .offsets = {.at = (uint32_t *)offsets.at, .count = offsets.bytes / sizeof(uint32_t)},
+        .values = {.at = (char *)values.at, .count = values.bytes}};
     const uint32_t *starts = offsets.at;
     bool is_fixed = sf_slot_is_fixed(slot);
     if (!array->offsets.count)

@@ -18,6 +18,11 @@ SF_ALWAYS_INLINE void copy_tile(const sf_transposition *work, const sf_field_cop
     size_t length = (size_t)copy->code;
     char *values = work->data + copy->values_at, *to = values + first * length * out;
     const char *limit = sf_burst_limit(values, copy->values, out);
+    if (work->count == 1) { /* as in serving */
+        for (size_t i = 0; i < length; i++)
+            sf_copy_one(to + i * out, records[0] + at + i * in, in, out);
+        return;
+    }
     sf_prefetch(to + TILE * length * out, sf_min(TILE * length * out, WRITE_AHEAD));
     if (length == 1 && count == TILE) {
 #pragma GCC unroll 32

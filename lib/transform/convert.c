@@ -676,8 +676,9 @@ SF_TARGET_CLONES bool sf_convert(sf_converter *converter, sf_cell_batch *batch, 
     void *values = converter->values.at + out->at;
     converter->values.count += self.cells.count * sizeof(uint64_t);
     bool may_be_negative = false;
-    if (self.cells.count &&
-        (binding->transform_count > 1 || !convert_all(&self, values, &may_be_negative))) {
+    bool is_lone = self.cells.count == 1; /* as in serving, and not worth a vector */
+    if (self.cells.count && (is_lone || binding->transform_count > 1 ||
+                             !convert_all(&self, values, &may_be_negative))) {
         convert_each(&self, values);
         may_be_negative = transforms->notation == SF_DECIMAL && !transforms->hash;
     }

@@ -160,8 +160,11 @@ SF_ALWAYS_INLINE bool measure_slot(sf_record_assembler *self, const sf_slot *slo
     for (size_t row = 0; (is_key || is_checked) && row < batch->rows; row++)
         if (is_key ? lengths[row] == 0 : lengths[row] != slot->width)
             reject_count(batch, row, slot, NULL, lengths[row]);
-    for (size_t row = 0; row < ROWS; row++)
-        self->totals[slot->kind][row] += lengths[row];
+    if (batch->rows == 1) /* a vector's load would wait for the one length to be stored */
+        self->totals[slot->kind][0] += lengths[0];
+    else
+        for (size_t row = 0; row < ROWS; row++)
+            self->totals[slot->kind][row] += lengths[row];
     return true;
 }
 

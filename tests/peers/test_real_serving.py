@@ -44,7 +44,8 @@ def test_raw_criteo(site, name):
         header, records = None, list(csv.DictReader(lines, COLUMNS, delimiter="\t"))
     else:
         records, header = list(csv.DictReader(lines)), lines.pop(0)
-    transform = assert_same(site, daemon, dataset, lines, records, (1, 77), header)
+    sizes = (77,) if header else (1, 77)
+    transform = assert_same(site, daemon, dataset, lines, records, sizes, header)
     with daemon.reader(dataset, 3) as reader:
         ours, theirs = transform(lines[:3]), next(iter(reader))
         assert torch.equal(ours.torch()["dense"], theirs.torch()["dense"])
