@@ -23,6 +23,11 @@ FEATURES = {
     ),
     "`downsample`": ({"downsample": {"rate": 0.5}}, {}),
     "`join`": ({"join": [{"on": "a", "dataset": "side"}]}, {}),
+    "`histories`": ({"histories": {"h": {"by": "a", "order": "list", "of": ["a"], "last": 2}}}, {}),
+    "`groups`": ({"groups": {"by": "a", "once": ["list"]}}, {"grouped": True}),
+    "`pad`": ({}, {"pad": {"list": 2}}),
+    "`negatives`, `seen`": ({}, {"negatives": {"slot": "a", "count": 3, "shared": True}}),
+    "`balance`": ({}, {"balance": {"slot": "list"}}),
 }
 SETTINGS = {
     "memory": {},

@@ -172,7 +172,8 @@ e2e = $(patsubst %,tests/e2e/test_%.py,$(1))
 test-all: export ASAN_TESTS = tests/e2e $(addprefix --ignore ,$(call e2e,large_configs many_files \
                               demo launchers layers manual))
 test-all: export TSAN_TESTS = $(call e2e,passes reader streams remote cache grouping keys tables \
-                                         working_sets walks device observing log)
+                                         working_sets walks device observing log splits joins \
+                                         negatives groups)
 
 # Parts run side by side, the longest first, and each prints when it has ended.
 test-all: $(TEST_PROGRAMS) $(VENV)/peers.ok $(BUILD)/tools.ok

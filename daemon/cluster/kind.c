@@ -68,7 +68,7 @@ static void free_records(pass *base)
 
 const pass_kind kind_cluster = {
     .mode = {.noun = "a pass that spans hosts",
-             .capabilities = HAS_INDEX | HAS_KEYS | CAN_SHUFFLE_SLOTS | CAN_EXCHANGE},
+             .capabilities = HAS_INDEX | HAS_KEYS | CAN_SHUFFLE_SLOTS | CAN_EXCHANGE | HAS_EVENTS},
     .size = sizeof(cluster_pass),
     .cancel = cancel,
     .lock_stats = memory_lock_stats,

@@ -7,9 +7,9 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "base/text.h"
 #include "daemon/auth/access.h"
 #include "daemon/cluster/kind.h"
+#include "daemon/cluster/route.h"
 #include "daemon/pass/fit.h"
 #include "daemon/pass/load.h"
 
@@ -26,47 +26,6 @@ typedef struct {
 static memory_pass *memory_of(const pass *base)
 {
     return SF_CONTAINER_OF(base, memory_pass, base);
-}
-
-/* ---- Routes ---- */
-
-static const sf_slot *slot_of_route(const dataset_config *dataset, int by)
-{
-    const sf_schema *schema = &dataset->schema;
-    const sf_paddle_rules *rules = &dataset->load_spec.format_spec.rules;
-    if (by == SF_ROUTE_UID)
-        return rules->uid ? sf_schema_find(schema, rules->uid->name) : NULL;
-    if (by == SF_ROUTE_SEARCH_ID)
-        return rules->logkey ? sf_schema_find(schema, SF_SEARCH_ID) : NULL;
-    const sf_slot *id = sf_schema_find(schema, rules->logkey ? "logkey" : "ins_id");
-    return id && id->kind == SF_TEXT ? id : NULL;
-}
-
-/* A route must keep together the records that the dataset merges or groups, as the default does. */
-static sf_result choose_route(const step *self, int *by, sf_error *error)
-{
-    const sf_load_spec *load_spec = &self->dataset->load_spec;
-    const char *name = self->request->by;
-    bool merges = load_spec->merge_key.kind != SF_BY_NOTHING,
-         groups = load_spec->group_key.kind == SF_BY_ID;
-    int needed = groups ? SF_ROUTE_SEARCH_ID : merges ? SF_ROUTE_INS_ID : SF_ROUTE_RANDOM;
-    if ((*by = name ? sf_word_index(sf_route_names, name) : needed) < 0)
-        return sf_fail(error, SF_INVALID, "by is " SF_ROUTE_CHOICES ", not '%s'", name);
-    if (*by != SF_ROUTE_RANDOM && !slot_of_route(self->dataset, *by))
-        return sf_fail(error, SF_INVALID, "routing by %s needs %s", sf_route_names[*by],
-                       *by == SF_ROUTE_UID      ? "a uid_slot"
-                       : *by == SF_ROUTE_INS_ID ? "ins_id or logkey in the prefix"
-                                                : "logkey in the prefix");
-    if (needed != SF_ROUTE_RANDOM && *by != needed && *by != SF_ROUTE_SEARCH_ID)
-        return sf_fail(error, SF_INVALID, "routing by %s would part what %s joins: route by %s",
-                       sf_route_names[*by], groups ? "page_views" : "merge_by_ins_id",
-                       sf_route_names[needed]);
-    return SF_OK;
-}
-
-static uint64_t digest_of_route(int by, uint64_t seed)
-{
-    return XXH64(&by, sizeof by, seed) | 1;
 }
 
 /* ---- Offer ---- */
@@ -154,18 +113,19 @@ static void describe(const pass *source, host_state *state)
 
 static sf_result offer(step *self, pass **held, sf_error *error)
 {
-    int by;
-    SF_TRY(choose_route(self, &by, error));
+    route by;
+    SF_TRY(route_choose(self->dataset, self->request->by, &by, error));
     const feature_config *features = &self->dataset->features;
-    if (features->splits.count || features->downsampling.is_on || features->side_keys.count)
+    if (features->splits.count || features->downsampling.is_on || features->groups.is_on ||
+        features->side_keys.count)
         return sf_fail(
             error, SF_INVALID,
-            "a dataset that has splits or downsample, or is joined, cannot be exchanged");
+            "a dataset that has splits, downsample or groups, or is joined, cannot be exchanged");
     if (!self->pass) {
         SF_TRY(choose_source(self, held, error));
         self->pass = *held;
     }
-    self->state->route_digest = digest_of_route(by, self->request->seed);
+    self->state->route_digest = route_digest(by, self->request->seed);
     self->state->slots_digest = digest_of_slots(self->dataset);
     if (!self->pass)
         return SF_OK;
@@ -191,19 +151,22 @@ static sf_result check_opening(const step *self, sf_error *error)
     return passes_check_count(self->daemon, error);
 }
 
-static sf_result start_exchange(const step *self, int by, cluster_pass *target, sf_error *error)
+static sf_result start_exchange(const step *self, route by, cluster_pass *target, sf_error *error)
 {
     const exchange_params *request = self->request;
-    const sf_slot *slot = by == SF_ROUTE_RANDOM ? NULL : slot_of_route(self->dataset, by);
+    memory_features *features = &target->memory.features;
     SF_TRY(pass_fit_adopt(&target->memory.base, self->pass ? self->pass->fit.stored : NULL, error));
     SF_TRY(memory_create_records(&target->memory, error));
+    memory_features_add_histories(features, &target->memory.base, target->memory.records);
+    features->host = request->host;
+    features->routed_by = by.slot;
     sf_exchange_params params = {
         .schema = &self->dataset->schema,
         .source = self->pass ? sf_memory_pass_blocks(memory_of(self->pass)->records) : NULL,
         .target = target->memory.records,
         .hosts = request->hosts,
-        .route = (sf_route)by,
-        .field = slot ? slot->field : 0,
+        .route = (sf_route)by.by,
+        .field = by.slot ? by.slot->field : 0,
         .seed = request->seed,
         .first_index = request->first_index};
     return sf_exchange_init(&target->exchange, &params, error);
@@ -213,8 +176,8 @@ static sf_result open_target(step *self, pass **held, sf_error *error)
 {
     const exchange_params *request = self->request;
     pass *source = self->pass;
-    int by;
-    SF_TRY(choose_route(self, &by, error));
+    route by;
+    SF_TRY(route_choose(self->dataset, self->request->by, &by, error));
     SF_TRY(check_opening(self, error));
     SF_TRY(
         pass_create(self->daemon, &kind_cluster, self->daemon->config, self->dataset, held, error));
@@ -233,7 +196,7 @@ static sf_result open_target(step *self, pass **held, sf_error *error)
     cluster_pass *target = cluster_of(base);
     target->host = request->host;
     target->is_receiving = true;
-    target->unfinished = digest_of_route(by, request->seed);
+    target->unfinished = route_digest(by, request->seed);
     sf_result result = start_exchange(self, by, target, error);
     if (result != SF_OK)
         pass_cancel(base);

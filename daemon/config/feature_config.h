@@ -1,14 +1,17 @@
-/* What a dataset's config says of conditions, splits, fitted transforms and joins. The files in
- * config/feature and config/stage fill it in. Its names point into the dataset's definition. */
+/* What a dataset's config says of conditions, splits, fitted transforms, joins and histories. The
+ * files in config/feature and config/stage fill it in. Its names point into the dataset's
+ * definition. */
 #pragma once
 
 #include <jansson.h>
 
 #include "feature/fit.h"
+#include "pass/history.h"
 #include "pass/side_step.h"
 #include "pass/split_step.h"
 
 #define MAX_JOINS 32
+#define MAX_HISTORIES 16
 
 /* What a hidden slot holds of the slot that it is made from. */
 typedef enum {
@@ -27,6 +30,21 @@ typedef struct {
     uint32_t on, value; /* as in sf_side_key */
     const char *dataset, *key;
 } join_config;
+
+typedef struct {
+    sf_history_spec spec; /* its slots are those of "of", and then their joins' keys */
+    size_t served;        /* the count of the former */
+    uint32_t by;          /* as named; the spec's may be a hidden copy */
+    uint64_t digest;      /* a stored format, since fingerprints have it */
+} history_config;
+
+typedef struct {
+    bool is_on;
+    uint32_t by;
+    const char **once; /* slots and histories */
+    size_t once_count;
+    uint64_t digest; /* as a history's */
+} group_config;
 
 /* All zeros has none of them. */
 typedef struct {
@@ -49,4 +67,7 @@ typedef struct {
     SF_VEC(join_config) joins;
     SF_VEC(sf_side_key) side_keys; /* that other datasets join this one by */
     sf_arrays miss;                /* if there are any: the row that a miss gets */
+
+    SF_VEC(history_config) histories;
+    group_config groups;
 } feature_config;

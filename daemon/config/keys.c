@@ -51,6 +51,8 @@ static const struct {
     {"downsample", NOT_IN_BLOCKS},
     {"fit", NOT_IN_BLOCKS},
     {"join", NOT_IN_BLOCKS | IN_EXPORT},
+    {"histories", NOT_IN_BLOCKS | IN_EXPORT},
+    {"groups", NOT_IN_BLOCKS},
 
     /* Kinds of pass */
     {"mode", NOT_IN_BLOCKS},

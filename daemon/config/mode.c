@@ -30,6 +30,9 @@ static const char *refusal(capability lacking)
     case HAS_KEYS: return "has no pass keys: they need the mode memory";
     case HAS_CHUNKS: return "has no chunks: only a graph has chunks";
     case CAN_SHUFFLE_SLOTS: return "has no slots to shuffle: that needs slots in the mode memory";
+    case HAS_EVENTS:
+        return "has no negatives, seen items, balance, sequences or groups: they need slots in the "
+               "mode memory";
     case CAN_EXCHANGE: return "cannot be exchanged";
     default: return "cannot do that";
     }

@@ -18,6 +18,7 @@ typedef enum {
     CAN_EXCHANGE = 1 << 6, /* its passes start with a memory_pass */
     /* It reads its files again for each epoch, in memory that is charged to its readers. */
     REREADS_FILES = 1 << 7,
+    HAS_EVENTS = 1 << 8, /* all its records can be indexed: for histories, groups and negatives */
 } capability;
 
 typedef struct {

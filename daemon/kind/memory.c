@@ -5,11 +5,12 @@
 
 #include "base/text.h"
 #include "daemon/core/log.h"
+#include "daemon/kind/memory_balance.h"
+#include "daemon/kind/memory_columns.h"
 #include "daemon/pass/eviction.h"
-#include "daemon/pass/join.h"
 #include "daemon/pass/load.h"
+#include "pack/groups.h"
 #include "pack/slot_shuffle.h"
-#include "pack/slots.h"
 #include "plan/group_cursor.h"
 
 static memory_pass *self_of(const pass *base)
@@ -282,12 +283,11 @@ static uint64_t count_positions(const memory_pass *self, bool by_groups)
                      : sf_memory_pass_blocks(self->records)->records;
 }
 
-static sf_result find_subset(const memory_pass *self, const reader_params *params,
-                             sf_subset *subset, sf_error *error)
+static sf_result find_rows(const memory_pass *self, const reader_params *params, reader_rows *rows,
+                           sf_error *error)
 {
-    return memory_features_subset(&self->features, &self->base,
-                                  sf_memory_pass_blocks(self->records), params->split, subset,
-                                  error);
+    return memory_features_rows(&self->features, &self->base, sf_memory_pass_blocks(self->records),
+                                params, rows, error);
 }
 
 /* A run of records is only a range of the plan, which a device's kernels can follow. */
@@ -313,11 +313,11 @@ sf_result memory_plan(memory_pass *self, const reader_params *params, reader_sou
     const pass *base = &self->base;
     SF_TRY(reader_source_choose_phase(source, params, base->dataset, error));
     *by_groups = source->has_page_views || base->load_spec.format_spec.rules.split_lines;
-    sf_subset subset;
-    SF_TRY(find_subset(self, params, &subset, error));
+    reader_rows rows;
+    SF_TRY(find_rows(self, params, &rows, error));
     uint64_t positions =
-        subset.members ? sf_subset_size(&subset) : count_positions(self, *by_groups);
-    source->fingerprint = base->fingerprint + (*by_groups ? positions : 0);
+        rows.subset.members ? sf_subset_size(&rows.subset) : count_positions(self, *by_groups);
+    source->fingerprint = base->fingerprint + (*by_groups ? positions : 0) + rows.digest;
     return reader_source_plan(source, params, positions, error);
 }
 
@@ -326,9 +326,17 @@ sf_result memory_select(memory_pass *self, const reader_params *params, reader_s
 {
     const sf_schema *schema = &self->base.dataset->schema;
     const sf_blocks *blocks = sf_memory_pass_blocks(self->records);
-    sf_subset subset;
-    SF_TRY(find_subset(self, params, &subset, error));
-    SF_TRY(open_cursor(self, &subset, by_groups, source, error));
+    reader_rows rows;
+    SF_TRY(find_rows(self, params, &rows, error));
+    if (params->balance && by_groups)
+        return sf_fail(error, SF_INVALID, "balance cannot go with the join phase or input_type 1");
+    source->plan.selects_whole_steps = params->balance;
+    SF_TRY(open_cursor(self, &rows.subset, by_groups, source, error));
+    if (params->balance)
+        SF_TRY(memory_add_balance(&self->features, &self->base, params, &rows, source, error));
+    if (rows.are_groups)
+        SF_TRY(
+            sf_columns_add_group_members(&source->columns, self->features.groups.next.at, error));
     const sf_groups *groups = sf_memory_pass_groups(self->records);
     if (by_groups)
         SF_TRY(
@@ -337,10 +345,7 @@ sf_result memory_select(memory_pass *self, const reader_params *params, reader_s
         SF_TRY(sf_columns_add_slot_shuffle(&source->columns, blocks, schema, params->shuffle_slots,
                                            params->n_shuffle_slots, params->candidates,
                                            params->seed, error));
-    sf_slot_choice choice = {.names = params->slots, .name_count = params->n_slots};
-    if (subset.downsampling->is_on && sf_slot_choice_has(&choice, subset.downsampling->column))
-        SF_TRY(sf_columns_add_sample_rate(&source->columns, &subset, error));
-    SF_TRY(pass_add_slots(&self->base, params, source, blocks->layout, error));
+    SF_TRY(memory_add_columns(&self->features, &self->base, params, &rows, source, error));
     if (!by_groups &&
         !source->columns.selectors.count) /* kernels can find the rows by themselves */
         source->residency.blocks = blocks;
@@ -366,8 +371,8 @@ sf_result memory_open(pass *base, const reader_params *params, reader_source *so
 const pass_kind kind_memory = {
     .mode = {.name = "memory",
              .noun = "a dataset of records",
-             .capabilities =
-                 HAS_SLOTS | HAS_INDEX | HAS_KEYS | CAN_GROUP | CAN_SHUFFLE_SLOTS | CAN_EXCHANGE},
+             .capabilities = HAS_SLOTS | HAS_INDEX | HAS_KEYS | CAN_GROUP | CAN_SHUFFLE_SLOTS |
+                             CAN_EXCHANGE | HAS_EVENTS},
     .size = sizeof(memory_pass),
     .init = defer_merging,
     .prepare = keep_share,

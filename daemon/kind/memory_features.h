@@ -1,19 +1,31 @@
-/* What a pass in memory does for splits, fitted transforms and joins. */
+/* What a pass in memory does for splits, fitted transforms, joins, histories and groups. */
 #pragma once
 
 #include "daemon/pass/pass_internal.h"
 #include "pack/subset.h"
 #include "pass/apply_step.h"
+#include "pass/group_step.h"
 
 typedef struct {
     sf_split_step splits;
     sf_apply_step apply;
     sf_side_step side;
+    sf_history histories[MAX_HISTORIES]; /* none in a host's share, which lacks some events */
+    size_t history_count;
+    sf_group_step groups;
+    sf_item_indexes item_indexes;
+
+    /* Of a pass that spans hosts. */
+    uint32_t host;
+    const sf_slot *routed_by; /* or NULL */
 } memory_features;
 
 /* Before each attempt at a load from files. */
 sf_result memory_features_add_steps(memory_features *self, pass *base, sf_memory_pass *records,
                                     sf_error *error);
+/* In place of that, for records that other hosts have sent, and so have fitted. */
+void memory_features_add_histories(memory_features *self, const pass *base,
+                                   sf_memory_pass *records);
 void memory_features_free(memory_features *self);
 
 /* ---- Of a ready pass ---- */
@@ -21,7 +33,20 @@ void memory_features_free(memory_features *self);
 uint64_t memory_features_bytes(const memory_features *self);
 json_t *memory_features_describe(const memory_features *self);
 
-/* The records that a reader of this split gets. Its members are NULL if that is simply all. */
-sf_result memory_features_subset(const memory_features *self, const pass *base,
-                                 const sf_blocks *blocks, const char *split, sf_subset *subset,
-                                 sf_error *error);
+/* What a reader's positions stand for. */
+typedef struct {
+    sf_subset subset; /* its members are NULL if they are simply all records */
+    uint8_t split;
+    const sf_history *sequences; /* whose users they are, or NULL */
+    bool are_groups;
+    uint64_t digest; /* of those two, for the fingerprint */
+} reader_rows;
+
+sf_result memory_features_rows(const memory_features *self, const pass *base,
+                               const sf_blocks *blocks, const reader_params *params,
+                               reader_rows *rows, sf_error *error);
+
+/* Fails for a host's share. */
+sf_result memory_features_history(const memory_features *self, const pass *base,
+                                  const history_config *wanted, const sf_history **history,
+                                  sf_error *error);

@@ -6,7 +6,7 @@
 
 #include "daemon/config/feature/splits.h"
 #include "daemon/core/log.h"
-#include "daemon/pass/join.h"
+#include "daemon/pass/column_builder.h"
 #include "daemon/pass/load.h"
 #include "daemon/pass/pass_internal.h"
 #include "feature/rewrite.h"

@@ -177,7 +177,7 @@ json_t *slot_describe(const sf_slot *slot)
         shape =
             json_appended(shape, slot->shape[i] ? count_to_json(slot->shape[i]) : json_integer(-1));
     return OBJECT({"name", json_string(slot->name)}, {"computed", json_boolean(slot->computed)},
-                  {"type", json_string(sf_kind_name(slot->kind))},
+                  {"type", json_string(slot->is_mask ? "bool" : sf_kind_name(slot->kind))},
                   {"used", json_boolean(sf_slot_is_served(slot))}, {"shape", shape},
                   {"max_id", json_null()});
 }
@@ -226,6 +226,14 @@ static json_t *slot_to_json(const pass *self, const sf_slot *slot, sf_value_stat
         {"dropped", count_to_json(values.dropped)}, {"wrapped", count_to_json(values.wrapped)});
     counts = json_merged(counts, transform_describe(self->dataset, slot, false));
     return json_merged(json_merged(slot_describe(slot), counts), vocabulary_to_json(self, slot));
+}
+
+json_t *pass_describe_ids(const pass *self, const sf_slot *slot)
+{
+    uint64_t id;
+    return json_merged(
+        OBJECT({"max_id", find_max_id(self, slot, &id) ? id_to_json(id) : json_null()}),
+        vocabulary_to_json(self, slot));
 }
 
 json_t *pass_describe_origin(pass *side, const sf_slot *slot)

@@ -20,5 +20,8 @@ const char *bottleneck_of_load(const sf_load_stats *stats);
 /* A slot's name, type and shape. */
 json_t *slot_describe(const sf_slot *slot);
 
-/* What a column that is joined from this slot of a side's pass adds to that. */
+/* What a column that has the values of one of the pass's own slots adds to that. */
+json_t *pass_describe_ids(const pass *self, const sf_slot *slot);
+
+/* Likewise, for one that is joined from a slot of a side's pass. */
 json_t *pass_describe_origin(pass *side, const sf_slot *slot);

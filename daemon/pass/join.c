@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "daemon/pass/describe.h"
 #include "daemon/pass/load.h"
 #include "daemon/pass/pass_internal.h"
 
@@ -41,7 +40,7 @@ static pass *find_kept(const struct side_passes *sides, const char *name)
     return each ? each->ref.pass : NULL;
 }
 
-static join_table table_of(pass *self)
+join_table pass_join_table(pass *self)
 {
     return (join_table){.dataset = self->dataset,
                         .counts = self->join_counts,
@@ -61,7 +60,7 @@ sf_result side_passes_keep(daemon_context *daemon, struct side_passes *sides,
         sf_error_within(error, "the joined dataset '%s'", name);
         return error->result;
     }
-    *table = table_of(side);
+    *table = pass_join_table(side);
     if (!is_new)
         return SF_OK;
     side_pass *kept = calloc(1, sizeof *kept);
@@ -71,40 +70,4 @@ sf_result side_passes_keep(daemon_context *daemon, struct side_passes *sides,
     pass_ref_take(&kept->ref, side);
     SLIST_INSERT_HEAD(sides, kept, link);
     return SF_OK;
-}
-
-typedef struct {
-    joiner joiner;
-    daemon_context *daemon;
-    reader_source *source;
-} reader_joiner;
-
-static sf_result find_side(joiner *base, const char *name, join_table *side, sf_error *error)
-{
-    reader_joiner *self = SF_CONTAINER_OF(base, reader_joiner, joiner);
-    return side_passes_keep(self->daemon, &self->source->sides, self->source->same_sides, name,
-                            side, error);
-}
-
-static bool note_origin(joiner *base, const char *name, const join_table *side, const sf_slot *slot)
-{
-    reader_source *source = SF_CONTAINER_OF(base, reader_joiner, joiner)->source;
-    json_t *origin = slot ? json_merged(pass_describe_origin(side->owner, slot),
-                                        OBJECT({"matches", json_string(side->matches)}))
-                          : json_object();
-    source->origins =
-        json_merged(source->origins ? source->origins : json_object(), OBJECT({name, origin}));
-    return source->origins;
-}
-
-sf_result pass_add_slots(pass *self, const reader_params *params, reader_source *source,
-                         const sf_block *layout, sf_error *error)
-{
-    const sf_schema *schema = &self->dataset->schema;
-    sf_slot_choice choice = {.names = params->slots, .name_count = params->n_slots};
-    reader_joiner joins = {
-        {&source->columns, &choice, schema, find_side, note_origin}, self->daemon, source};
-    join_table own = table_of(self);
-    SF_TRY(joiner_add_all(&joins.joiner, &own, error));
-    return reader_source_add_slots(source, params, schema, layout, error);
 }

@@ -4,10 +4,7 @@
 #include "daemon/config/feature/joiner.h"
 #include "daemon/pass/pass.h"
 
-/* Offers the joined columns, and then adds the reader's slots as reader_source_add_slots does.
- * SF_PENDING while a side dataset loads. */
-sf_result pass_add_slots(pass *self, const reader_params *params, reader_source *source,
-                         const sf_block *layout, sf_error *error);
+join_table pass_join_table(pass *self);
 
 /* The pass of a side dataset that a new reader would get, which this starts to load if need be. */
 sf_result side_pass_find(daemon_context *daemon, const char *dataset, pass **side, sf_error *error);

@@ -325,6 +325,11 @@ sf_result pass_check_params(const pass *self, const reader_params *params, sf_er
     SF_TRY(split_find(self->dataset, params->split, &(uint8_t){0}, error));
     if (params->index)
         SF_TRY(pass_require(self, HAS_INDEX, error));
+    if (params->negatives || params->seen || params->balance || params->sequences ||
+        params->grouped)
+        SF_TRY(pass_require(self, HAS_EVENTS, error));
+    if (params->pad && !dataset_can(self->dataset, HAS_SLOTS))
+        return sf_fail(error, SF_INVALID, "%s has no lists to pad", self->kind->mode.noun);
     return params->n_shuffle_slots ? pass_require(self, CAN_SHUFFLE_SLOTS, error) : SF_OK;
 }
 

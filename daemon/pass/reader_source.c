@@ -4,15 +4,23 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "pack/slots.h"
 
 void reader_source_free(reader_source *self)
 {
     if (self->cursor)
         self->cursor->free(self->cursor);
     sf_columns_free(&self->columns);
-    json_decref(self->origins);
+    json_decref(self->gathered);
+    sf_item_index_release(self->negatives);
+    sf_item_index_release(self->seen);
     free(self->state);
+}
+
+sf_result reader_source_prepare(reader_source *self, sf_error *error)
+{
+    if (self->negatives)
+        SF_TRY(sf_item_index_build(self->negatives, error));
+    return self->seen ? sf_item_index_build(self->seen, error) : SF_OK;
 }
 
 sf_result reader_source_choose_phase(reader_source *self, const reader_params *params,
@@ -47,12 +55,4 @@ sf_result reader_source_plan(reader_source *self, const reader_params *params, u
                   .tail = (sf_tail)tail};
     self->records = stop == SF_UNKNOWN ? SF_UNKNOWN : stop - params->start;
     return SF_OK;
-}
-
-sf_result reader_source_add_slots(reader_source *self, const reader_params *params,
-                                  const sf_schema *schema, const sf_block *layout, sf_error *error)
-{
-    sf_slot_choice choice = {
-        .names = params->slots, .name_count = params->n_slots, .int32_ids = params->int32_ids};
-    return sf_columns_add_slots(&self->columns, schema, layout, &choice, error);
 }

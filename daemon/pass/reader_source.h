@@ -4,6 +4,7 @@
 #include "daemon/config/config.h"
 #include "pack/columns.h"
 #include "pack/device_backend.h"
+#include "pack/item_index.h"
 #include "plan/plan.h"
 #include "proto/reader_params.h"
 
@@ -21,7 +22,8 @@ typedef struct {
     sf_residency residency;
     struct side_passes sides;             /* for the reader to release */
     const struct side_passes *same_sides; /* another reader's, to take if they suit; or NULL */
-    json_t *origins;                      /* by gathered slot: what describes its ids; or NULL */
+    json_t *gathered;                     /* describes the slots that are in no record; or NULL */
+    sf_item_index *negatives, *seen;      /* for the reader to build; or NULL */
     void *state;                          /* the kind's own, from malloc, or NULL */
 
     uint64_t fingerprint; /* the pass's, with all else that decides what a position means */
@@ -29,6 +31,9 @@ typedef struct {
 } reader_source;
 
 void reader_source_free(reader_source *self);
+
+/* On a worker, before the first batch: what was too slow for the loop. */
+sf_result reader_source_prepare(reader_source *self, sf_error *error);
 
 /* ---- Steps that most kinds take ---- */
 
@@ -38,6 +43,3 @@ sf_result reader_source_choose_phase(reader_source *self, const reader_params *p
 /* Sets the plan over that many positions, unchecked, and `records`. */
 sf_result reader_source_plan(reader_source *self, const reader_params *params, uint64_t positions,
                              sf_error *error);
-/* `layout` is as for sf_columns_add_slots. */
-sf_result reader_source_add_slots(reader_source *self, const reader_params *params,
-                                  const sf_schema *schema, const sf_block *layout, sf_error *error);

@@ -147,6 +147,8 @@ static void make_packer(async_work *work)
 {
     reader *self = SF_CONTAINER_OF(work, reader, work);
     sf_device_backend *devices = self->daemon->readers->devices;
+    if (reader_source_prepare(&self->source, &self->error) != SF_OK)
+        return;
     if (self->on_device)
         devices->make_packer(devices, &self->device, &self->spec.packer, &self->error);
     else if (!(self->spec.packer = sf_cpu_packer()))
@@ -179,9 +181,10 @@ static sf_result choose_device(reader *self, const reader_params *params, sf_err
         return sf_fail(error, SF_PROTOCOL, "a device's UUID has %zu bytes", sizeof(sf_uuid));
     if (!self->source.residency.graph && !self->source.columns.device_writer) {
         if (mode != SF_DEVICE_AUTO && mode != SF_DEVICE_COPY)
-            return sf_fail(error, SF_INVALID,
-                           "columns that are gathered at batch time, such as joined ones, need the "
-                           "packer copy");
+            return sf_fail(
+                error, SF_INVALID,
+                "columns that are gathered at batch time, such as joined or padded ones, need the "
+                "packer copy");
         mode = SF_DEVICE_COPY;
     }
     self->on_device = true;
@@ -202,18 +205,6 @@ static const struct side_passes *sides_of(const reader *self, uint64_t id)
     return NULL;
 }
 
-static json_t *gathered_to_json(const reader_source *source)
-{
-    json_t *slots = json_array();
-    for (size_t i = 0; i < source->columns.gathered.count; i++) {
-        const sf_slot *slot = &source->columns.gathered.at[i];
-        json_t *origin = json_object_get(source->origins, slot->name);
-        slots = json_appended(
-            slots, json_merged(slot_describe(slot), origin ? json_incref(origin) : json_object()));
-    }
-    return slots;
-}
-
 static sf_result prepare(reader *self, const reader_params *params, opened_reader *opened,
                          sf_error *error)
 {
@@ -222,8 +213,8 @@ static sf_result prepare(reader *self, const reader_params *params, opened_reade
     source->same_sides = sides_of(self, params->same_sides_as);
     SF_TRY(pass_open(self->ref.pass, params, source, error));
     SF_TRY(choose_device(self, params, error));
-    char *gathered = source->columns.gathered.count ? json_to_text(gathered_to_json(source)) : NULL;
-    if (source->columns.gathered.count && !gathered)
+    char *gathered = source->gathered ? json_to_text(json_incref(source->gathered)) : NULL;
+    if (source->gathered && !gathered)
         return sf_fail_memory(error);
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
         free(gathered);

@@ -20,6 +20,7 @@ struct serving_call {
     sf_bytes block;
     sf_arrays arrays;
     sf_pack_task task;
+    serving_call *of_events[MAX_HISTORIES]; /* by the plan's histories */
 };
 
 /* ---- Parsing ---- */
@@ -184,20 +185,49 @@ static sf_result pack_nothing(serving_call *self, const sf_batch **batch, sf_err
     return result;
 }
 
-sf_result serving_call_run(serving_call *self, input_kind kind, const char *input, size_t bytes,
-                           const sf_batch **batch, sf_error *error)
+static sf_result make_block(serving_call *self, input_kind kind, const char *input, size_t bytes,
+                            sf_block **block, sf_error *error)
 {
     const sf_fit_applier *applier = &self->plan->applier;
-    sf_block *block;
     SF_TRY(parse(self, kind, input, bytes, error));
     SF_TRY(check_all_came(self, kind, input, bytes, error));
-    SF_TRY(seal(self, &block, error));
-    if (block && applier->fitted->count) {
-        SF_TRY(sf_block_finish(block, (sf_record_choice){0}, applier,
-                               self->plan->config.dataset->features.kept, &self->arrays,
-                               self->builder, error));
-        SF_TRY(seal(self, &block, error));
-    }
+    SF_TRY(seal(self, block, error));
+    if (!*block || !applier->fitted->count)
+        return SF_OK;
+    SF_TRY(sf_block_finish(*block, (sf_record_choice){0}, applier, NULL, &self->arrays,
+                           self->builder, error));
+    return seal(self, block, error);
+}
+
+static sf_result gather_history(serving_call *self, size_t nth, const request_events *events,
+                                size_t rows, sf_error *error)
+{
+    const served_history *history = &self->plan->histories[nth];
+    if (events->counts.count != rows)
+        return sf_fail(error, SF_INVALID,
+                       "history '%s' needs dicts or JSON, each of which gives one record",
+                       history->config->spec.name);
+    if (!sf_arrays_extend(&self->task.gathered, self->plan->columns.array_count))
+        return sf_fail_memory(error);
+    if (!self->of_events[nth])
+        SF_TRY(serving_call_new(history->events, &self->of_events[nth], error));
+    sf_block *block;
+    if (make_block(self->of_events[nth], FROM_FRAMES, events->frame.at, events->frame.count, &block,
+                   error) == SF_OK)
+        return request_events_gather(events, history, block, self->task.gathered.fields.at, error);
+    sf_error_within(error, "among the events of '%s'", history->config->spec.name);
+    return error->result;
+}
+
+sf_result serving_call_run(serving_call *self, input_kind kind, const char *input, size_t bytes,
+                           const request_events *events, const sf_batch **batch, sf_error *error)
+{
+    static const request_events none;
+    sf_block *block;
+    SF_TRY(make_block(self, kind, input, bytes, &block, error));
+    for (size_t i = 0; i < self->plan->history_count; i++)
+        SF_TRY(gather_history(self, i, events ? &events[i] : &none, block ? block->records : 0,
+                              error));
     if (!block)
         return pack_nothing(self, batch, error);
 
@@ -232,6 +262,9 @@ sf_result serving_call_new(const serving_plan *plan, serving_call **out, sf_erro
 
 void serving_call_free(serving_call *self)
 {
+    for (size_t i = 0; i < MAX_HISTORIES; i++)
+        if (self->of_events[i])
+            serving_call_free(self->of_events[i]);
     sf_pack_task_free(&self->task);
     sf_arrays_free(&self->arrays);
     free(self->block.at);

@@ -91,8 +91,8 @@ static sf_result add_line(json_t *records, const char *line, const char *end, sf
     return json_array_append_new(records, record) == 0 ? SF_OK : sf_fail_memory(error);
 }
 
-sf_result json_records_to_frame(const char *text, size_t bytes, const record_columns *wanted,
-                                sf_bytes *frame, sf_error *error)
+sf_result json_records_to_request(const char *text, size_t bytes, const serving_plan *plan,
+                                  serving_request *request, sf_error *error)
 {
     json_t *records = json_array();
     if (!records)
@@ -106,7 +106,7 @@ sf_result json_records_to_frame(const char *text, size_t bytes, const record_col
     }
     record_source source = {item, member, next_key};
     if (result == SF_OK)
-        result = record_frame_write(&source, node_of(records), wanted, frame, error);
+        result = serving_request_write(request, &source, node_of(records), plan, error);
     json_decref(records);
     return result;
 }

@@ -2,8 +2,8 @@
  * a request is a few lines, and jansson is at hand. */
 #pragma once
 
-#include "daemon/serving/record_frame.h"
+#include "daemon/serving/request.h"
 
-/* As record_frame_write, with a record for each line. */
-sf_result json_records_to_frame(const char *text, size_t bytes, const record_columns *wanted,
-                                sf_bytes *frame, sf_error *error);
+/* As serving_request_write, with a record for each line. */
+sf_result json_records_to_request(const char *text, size_t bytes, const serving_plan *plan,
+                                  serving_request *request, sf_error *error);

@@ -90,8 +90,9 @@ sf_result narrow_to(const sf_slot_choice *choice, dataset_config *dataset, sf_ma
         return sf_fail_memory(error);
     for (size_t i = 0; i < input->slots.count; i++) {
         const sf_slot *slot = &input->slots.at[i];
-        needed[i] = sf_slot_choice_has(choice, slot->name) || slot == spec->rules.logkey ||
-                    spec->rules.split_lines;
+        needed[i] =
+            (sf_slot_choice_has(choice, slot->name) && (choice->name_count || !slot->hidden)) ||
+            slot == spec->rules.logkey || spec->rules.split_lines;
     }
     need_joins(choice, dataset, needed);
     narrow_crosses(dataset, needed);

@@ -13,8 +13,15 @@ typedef enum {
     INPUT_KINDS,
 } input_kind;
 
-/* It must not be moved. */
+/* A history that the records bring with them, as lists of raw events. */
 typedef struct {
+    const history_config *config;
+    struct serving_plan *events; /* which parses those as records; owned */
+    uint32_t first_array;        /* each of the spec's slots has one, which a call fills */
+} served_history;
+
+/* It must not be moved. */
+typedef struct serving_plan {
     export *export; /* referenced */
     export_config config;
     bool has_all_slots;
@@ -25,6 +32,8 @@ typedef struct {
 
     sf_fit_applier applier;
     sf_columns columns;
+    served_history histories[MAX_HISTORIES]; /* those that the slots name */
+    size_t history_count;
     sf_join_counts join_counts[MAX_JOINS]; /* which nothing reads */
 } serving_plan;
 

@@ -85,11 +85,11 @@ const serving_plan *transformer_plan(const sf_transformer *self)
 }
 
 static sf_result run(sf_transformer *self, input_kind kind, const char *input, size_t bytes,
-                     const sf_batch **batch, sf_error *error)
+                     const request_events *events, const sf_batch **batch, sf_error *error)
 {
     serving_call *call;
     SF_TRY(take_call(self, &call, error));
-    sf_result result = serving_call_run(call, kind, input, bytes, batch, error);
+    sf_result result = serving_call_run(call, kind, input, bytes, events, batch, error);
     if (result == SF_OK && bytes + (*batch)->data_bytes <= KEPT_BYTES)
         keep_call(self, call);
     else
@@ -100,17 +100,24 @@ static sf_result run(sf_transformer *self, input_kind kind, const char *input, s
 sf_result transform_frames(sf_transformer *self, const char *frames, size_t bytes,
                            const sf_batch **batch, sf_error *error)
 {
-    return run(self, FROM_FRAMES, frames, bytes, batch, error);
+    return run(self, FROM_FRAMES, frames, bytes, NULL, batch, error);
+}
+
+sf_result transform_request(sf_transformer *self, const serving_request *request,
+                            const sf_batch **batch, sf_error *error)
+{
+    return run(self, FROM_FRAMES, request->frame.at, request->frame.count, request->events, batch,
+               error);
 }
 
 sf_result sf_transform_json(sf_transformer *self, const char *text, size_t bytes,
                             const sf_batch **batch, sf_error *error)
 {
-    sf_bytes frame = {0};
-    sf_result result = json_records_to_frame(text, bytes, &self->plan.frame_columns, &frame, error);
+    serving_request request = {0};
+    sf_result result = json_records_to_request(text, bytes, &self->plan, &request, error);
     if (result == SF_OK)
-        result = transform_frames(self, frame.at, frame.count, batch, error);
-    free(frame.at);
+        result = transform_request(self, &request, batch, error);
+    serving_request_free(&request);
     return result;
 }
 
@@ -119,5 +126,5 @@ sf_result sf_transform_text(sf_transformer *self, const char *text, size_t bytes
 {
     if (self->plan.specs[FROM_TEXT].format->flags & SF_FORMAT_DECODED)
         return sf_transform_json(self, text, bytes, batch, error);
-    return run(self, FROM_TEXT, text, bytes, batch, error);
+    return run(self, FROM_TEXT, text, bytes, NULL, batch, error);
 }

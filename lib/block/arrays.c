@@ -55,6 +55,15 @@ bool sf_array_shape_like(sf_array *array, const sf_array *model, uint32_t value_
     return offsets && resize_values(array, sf_array_count(model));
 }
 
+bool sf_array_start_lists(sf_array *array, size_t rows, uint32_t value_bytes)
+{
+    if (!start_offsets(array, rows, value_bytes))
+        return false;
+    array->rows = 0;
+    array->offsets.count = 1;
+    return resize_values(array, 0);
+}
+
 bool sf_array_append(sf_array *array, const sf_array *more)
 {
     if (!array->rows) {

@@ -48,6 +48,25 @@ bool sf_array_shape(sf_array *array, size_t rows, uint32_t length, uint32_t valu
 /* The same with rows as long as those of `model`. */
 bool sf_array_shape_like(sf_array *array, const sf_array *model, uint32_t value_bytes);
 
+/* Lists that are made one by one: start with room for the offsets of `rows`; then for each, open
+ * room for at most `most` values, which gives NULL on failure, and close it with how many it has.
+ */
+bool sf_array_start_lists(sf_array *array, size_t rows, uint32_t value_bytes);
+
+static inline void *sf_array_open_row(sf_array *array, size_t most)
+{
+    bool has_room = array->offsets.at[array->rows] + most <= UINT32_MAX &&
+                    sf_vec_reserve(&array->values, most * array->value_bytes + SF_BLOCK_SLACK);
+    return has_room ? array->values.at + array->values.count : NULL;
+}
+
+static inline void sf_array_close_row(sf_array *array, size_t length)
+{
+    array->offsets.at[array->rows + 1] = array->offsets.at[array->rows] + (uint32_t)length;
+    array->offsets.count = ++array->rows + 1;
+    array->values.count += length * array->value_bytes;
+}
+
 bool sf_array_append(sf_array *array, const sf_array *more);
 
 /* Gathers. Each row of `places` lists some rows of `from`, and gets their values end to end.

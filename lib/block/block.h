@@ -7,7 +7,7 @@
  *     uint32 offsets[records + 1]  from records_at; only if some field varies
  *     records                      each: lengths | ids | floats | text, padded to id_bytes
  *     SF_BLOCK_SLACK bytes         so that short lists can be copied with one fixed-size move
- *     an appendix                  mostly empty; see transform/tokens.h
+ *     an appendix                  mostly empty; see transform/tokens.h, feature/unknown_keys.h
  *
  * A record is contiguous because a shuffled batch reads all of it at once. The header and its
  * two tables, without the rest, are a *layout*. */

@@ -9,9 +9,10 @@ typedef enum {
     SF_ROUTE_INS_ID,
     SF_ROUTE_UID,
     SF_ROUTE_SEARCH_ID,
+    SF_ROUTE_SLOT, /* any of ids, which its own name chooses */
 } sf_route;
 
-#define SF_ROUTE_CHOICES "random, ins_id, uid or search_id"
+#define SF_ROUTE_CHOICES "random, ins_id, uid, search_id or a slot of ids"
 
 /* By sf_route, and ended by NULL. */
 static const char *const sf_route_names[] = {"random", "ins_id", "uid", "search_id", NULL};

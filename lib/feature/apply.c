@@ -73,30 +73,35 @@ static void prefetch_first_keys(const sf_fit_applier *self, const sf_arrays *arr
     }
 }
 
+uint64_t sf_fit_apply_slot(const sf_fit_applier *self, size_t nth, sf_array *array)
+{
+    const sf_fitted_slot *fitted = &self->fitted->at[nth];
+    const sf_fit_entry *entry = self->entries[nth];
+    size_t count = sf_array_count(array);
+    if (fitted->kind == SF_VOCABULARY) {
+        uint64_t unknown = look_up(&self->fit->ids[entry - self->fit->entries], fitted->missing->id,
+                                   sf_array_ids(array), count);
+        if (unknown)
+            atomic_fetch_add_explicit(&self->unknown[nth], unknown, memory_order_relaxed);
+        return unknown;
+    }
+    const double *learned = sf_fit_data(self->fit, entry);
+    for (size_t column = 0; column < sf_min(fitted->columns, count);
+         column++, learned += entry->count) {
+        if (fitted->kind == SF_STANDARDIZE)
+            standardize(learned, fitted->missing[column].real, (float *)array->values.at + column,
+                        count - column, fitted->columns);
+        else
+            bucketize(learned, entry->count, fitted->missing[column], array, column,
+                      fitted->columns);
+    }
+    return 0;
+}
+
 void sf_fit_apply(const sf_fit_applier *self, sf_arrays *arrays)
 {
     prefetch_first_keys(self, arrays);
-    for (size_t nth = 0; nth < self->fitted->count; nth++) {
-        const sf_fitted_slot *fitted = &self->fitted->at[nth];
-        const sf_fit_entry *entry = self->entries[nth];
-        sf_array *array = &arrays->fields.at[sf_fitted_slot_of(self->fitted, nth)->field];
-        size_t count = sf_array_count(array);
-        if (fitted->kind == SF_VOCABULARY) {
-            uint64_t unknown = look_up(&self->fit->ids[entry - self->fit->entries],
-                                       fitted->missing->id, sf_array_ids(array), count);
-            if (unknown)
-                atomic_fetch_add_explicit(&self->unknown[nth], unknown, memory_order_relaxed);
-            continue;
-        }
-        const double *learned = sf_fit_data(self->fit, entry);
-        for (size_t column = 0; column < sf_min(fitted->columns, count);
-             column++, learned += entry->count) {
-            if (fitted->kind == SF_STANDARDIZE)
-                standardize(learned, fitted->missing[column].real,
-                            (float *)array->values.at + column, count - column, fitted->columns);
-            else
-                bucketize(learned, entry->count, fitted->missing[column], array, column,
-                          fitted->columns);
-        }
-    }
+    for (size_t nth = 0; nth < self->fitted->count; nth++)
+        sf_fit_apply_slot(self, nth,
+                          &arrays->fields.at[sf_fitted_slot_of(self->fitted, nth)->field]);
 }

@@ -21,3 +21,6 @@ void sf_fit_applier_close(sf_fit_applier *applier);
 
 /* In place. `arrays` has one for each field of the schema. */
 void sf_fit_apply(const sf_fit_applier *applier, sf_arrays *arrays);
+
+/* The same for the nth fitted slot. Returns the count of its unknown tokens. */
+uint64_t sf_fit_apply_slot(const sf_fit_applier *applier, size_t nth, sf_array *array);

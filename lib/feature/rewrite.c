@@ -1,5 +1,7 @@
 #include "feature/rewrite.h"
 
+#include "feature/unknown_keys.h"
+
 static bool read_chosen(const sf_block *block, uint32_t first, sf_record_choice choice,
                         const bool *wanted, sf_arrays *arrays)
 {
@@ -19,8 +21,11 @@ sf_result sf_block_finish(const sf_block *block, sf_record_choice choice,
     for (uint32_t first = 0; first < block->records; first += SF_ARRAY_ROWS) {
         if (!read_chosen(block, first, choice, kept, scratch))
             return sf_fail_memory(error);
-        if (applier)
+        if (applier && !kept)
             sf_fit_apply(applier, scratch);
+        if (applier && kept &&
+            !sf_fit_apply_keeping_unknown(applier, scratch, first, sf_builder_appendix(out)))
+            return sf_fail_memory(error);
         if (!sf_arrays_write(scratch, block->fields, out))
             return sf_fail_memory(error);
     }

@@ -12,7 +12,8 @@ typedef struct {
     uint8_t split;
 } sf_record_choice;
 
-/* `applier` may be NULL. `kept` marks the fields that keep their values; NULL is all. */
+/* `applier` may be NULL. A pass gives `kept`, which marks the fields that keep their values, and
+ * then also keeps its unknown keys; a stream and serving give NULL. */
 sf_result sf_block_finish(const sf_block *block, sf_record_choice choice,
                           const sf_fit_applier *applier, const bool *kept, sf_arrays *scratch,
                           sf_builder *out, sf_error *error);

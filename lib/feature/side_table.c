@@ -38,6 +38,8 @@ sf_slot sf_joined_slot(const sf_slot *on, const sf_slot *side)
 {
     sf_slot joined = {.kind = side->kind, .used = true, .gathered = true, .width = 1};
     uint64_t width = (uint64_t)on->width * side->width;
+    if (!on->dense && sf_slot_is_fixed(side))
+        joined.place_width = (uint32_t)sf_min(sf_max(on->place_width, 1) * side->width, UINT32_MAX);
     if (!sf_slot_is_fixed(on) || !sf_slot_is_fixed(side) || width > SF_MAX_DENSE_WIDTH ||
         on->rank + side->rank > SF_COUNT(joined.shape))
         return joined;

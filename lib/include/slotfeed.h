@@ -187,6 +187,7 @@ typedef enum {
     SF_INT32 = 1,
     SF_FLOAT32 = 2,
     SF_BYTE = 3, /* text */
+    SF_BOOL = 4, /* a byte each, in the mask of a padded list */
 } sf_type;
 
 typedef enum {
@@ -241,6 +242,13 @@ typedef struct {
 
 /* NULL if there is no such column. */
 SF_API const sf_column *sf_batch_find(const sf_batch *batch, const char *name);
+
+/* How many lists a sparse column has. That is the batch's size, unless they are those of its groups
+ * or of its shared negatives; its offsets and lengths then count those. */
+static inline uint32_t sf_list_count(const sf_batch *batch, const sf_column *column)
+{
+    return column->shape[1] ? (uint32_t)column->shape[1] : batch->size;
+}
 
 static inline void *sf_values(const sf_batch *batch, const sf_column *column)
 {
@@ -316,6 +324,12 @@ typedef struct {
 
     const char *split;      /* one of the dataset's "splits"; `start` and `stop` count within it */
     uint64_t same_sides_as; /* an open reader's id: join the versions of side tables that it has */
+
+    /* See docs/sequences.md. The first four are JSON objects, such as "{\"past.item\": 50}". */
+    const char *pad, *negatives, *seen, *balance;
+    const char *pad_side;  /* "right" (default) or "left" */
+    const char *sequences; /* a history: one row for each user, with inputs and targets */
+    bool grouped;          /* whole groups, which batch sizes, ranges and positions then count */
 } sf_reader_options;
 
 typedef struct {

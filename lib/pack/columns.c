@@ -49,6 +49,14 @@ sf_result sf_columns_add_gathered(sf_columns *columns, const char *name, const s
     return sf_vec_push(&columns->gathered, slot) ? SF_OK : sf_fail_memory(error);
 }
 
+sf_slot *sf_columns_find_gathered(const sf_columns *columns, const char *name)
+{
+    for (size_t i = 0; i < columns->gathered.count; i++)
+        if (strcmp(columns->gathered.at[i].name, name) == 0)
+            return &columns->gathered.at[i];
+    return NULL;
+}
+
 sf_result sf_columns_check_unused(const sf_columns *columns, const char *name, sf_error *error)
 {
     for (size_t i = 0; i < columns->table.count; i++)

@@ -12,6 +12,7 @@
 #include "pack/field_copy.h"
 #include "pack/pack_task.h"
 
+#define SF_MASK_SUFFIX ".mask"
 #define SF_MAX_BATCH_BYTES (2 * SF_GIB) /* so that a batch's ids can be counted in an int32 */
 
 /* A per-batch stage. It runs outside the cursor's lock, so it may be slow. */
@@ -53,7 +54,7 @@ typedef struct {
 
 static inline uint32_t sf_column_value_bytes(const sf_column *column)
 {
-    return column->type == SF_INT64 ? 8 : column->type == SF_BYTE ? 1 : 4;
+    return column->type == SF_INT64 ? 8 : column->type >= SF_BYTE ? 1 : 4;
 }
 
 /* ---- Once for a reader ---- */
@@ -77,6 +78,9 @@ static inline uint32_t sf_columns_add_array(sf_columns *columns)
 /* Before sf_columns_add_slots: offers an array as a slot like `model`. */
 sf_result sf_columns_add_gathered(sf_columns *columns, const char *name, const sf_slot *model,
                                   uint32_t array, sf_error *error);
+
+/* NULL if there is none. It may move when another is added. */
+sf_slot *sf_columns_find_gathered(const sf_columns *columns, const char *name);
 
 /* Fails if a slot has taken the name. */
 sf_result sf_columns_check_unused(const sf_columns *columns, const char *name, sf_error *error);

@@ -29,6 +29,14 @@ sf_result sf_columns_add_field_array(sf_columns *columns, uint32_t field, uint32
     return sf_columns_add_selector(columns, &self->selector, error);
 }
 
+sf_result sf_gathered_check_narrow(const sf_column *column, uint64_t bits, sf_error *error)
+{
+    if (bits <= INT32_MAX)
+        return SF_OK;
+    return sf_fail(error, SF_INVALID, "slot '%s' holds an id that is too large for int32",
+                   column->name);
+}
+
 SF_TARGET_CLONES sf_result sf_gathered_fill(const sf_array *given, const sf_column *column,
                                             char *data, sf_error *error)
 {
@@ -41,9 +49,7 @@ SF_TARGET_CLONES sf_result sf_gathered_fill(const sf_array *given, const sf_colu
         bits |= sf_array_ids(&array)[i];
         ((uint32_t *)(data + column->values_at))[i] = (uint32_t)sf_array_ids(&array)[i];
     }
-    if (bits > INT32_MAX)
-        return sf_fail(error, SF_INVALID, "slot '%s' holds an id that is too large for int32",
-                       column->name);
+    SF_TRY(sf_gathered_check_narrow(column, bits, error));
     if (column->offsets_at == SF_ABSENT)
         return SF_OK;
     int64_t *offsets = (int64_t *)(data + column->offsets_at);

@@ -6,6 +6,7 @@
 
 #include "pack/gathered.h"
 #include "pack/lengths.h"
+#include "pack/pad.h"
 #include "pack/transpose.h"
 
 #define NO_COLUMN UINT32_MAX
@@ -24,7 +25,7 @@ static const slots_writer *slots_of(const sf_column_writer *writer)
 
 static bool is_narrowed(const slots_writer *self, const sf_slot *slot)
 {
-    return self->int32_ids && slot->kind == SF_IDS && !slot->dense;
+    return self->int32_ids && slot->kind == SF_IDS && (!slot->dense || slot->pad_side);
 }
 
 /* ---- Each batch ---- */
@@ -193,22 +194,36 @@ static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const 
     else if (count)
         sf_transpose_fixed(&work);
     const slots_writer *self = slots_of(writer);
-    for (size_t i = 0; i < self->slots.count; i++)
-        if (self->slots.at[i]->gathered)
-            SF_TRY(sf_gathered_fill(&task->gathered.fields.at[self->slots.at[i]->field],
-                                    &columns[i], data, error));
+    for (size_t i = 0; i < self->slots.count; i++) {
+        const sf_slot *slot = self->slots.at[i];
+        const sf_array *array = slot->gathered ? &task->gathered.fields.at[slot->field] : NULL;
+        if (array)
+            SF_TRY(slot->pad_side ? sf_padded_fill(array, slot, &columns[i], data, error)
+                                  : sf_gathered_fill(array, &columns[i], data, error));
+    }
     return SF_OK;
 }
 
 /* ---- Once for a reader ---- */
 
+bool sf_slot_choice_covers(const sf_slot_choice *choice, const char *name)
+{
+    bool is_listed = false;
+    for (size_t i = 0; i < choice->part_count; i++) {
+        size_t bytes = strlen(choice->parts[i]);
+        is_listed |=
+            strncmp(name, choice->parts[i], bytes) == 0 && (!name[bytes] || name[bytes] == '.');
+    }
+    return is_listed == choice->is_only_parts;
+}
+
 static bool has_name(const sf_slot_choice *choice, const char *start, char next)
 {
     size_t bytes = strlen(start);
-    for (size_t i = 0; i < choice->name_count; i++)
-        if (strncmp(choice->names[i], start, bytes) == 0 && choice->names[i][bytes] == next)
-            return true;
-    return !choice->name_count;
+    bool is_named = !choice->name_count;
+    for (size_t i = 0; !is_named && i < choice->name_count; i++)
+        is_named = strncmp(choice->names[i], start, bytes) == 0 && choice->names[i][bytes] == next;
+    return is_named && sf_slot_choice_covers(choice, start);
 }
 
 bool sf_slot_choice_has(const sf_slot_choice *choice, const char *name)
@@ -228,47 +243,64 @@ static void free_writer(void *writer)
     free(self);
 }
 
+/* A padded list takes the place of the slot of its name. */
 static const sf_slot *find_slot(const sf_columns *columns, const sf_schema *schema,
                                 const char *name)
 {
-    const sf_slot *slot = sf_schema_find(schema, name);
-    for (size_t i = 0; !slot && i < columns->gathered.count; i++)
-        if (strcmp(columns->gathered.at[i].name, name) == 0)
-            slot = &columns->gathered.at[i];
-    return slot;
+    const sf_slot *gathered = sf_columns_find_gathered(columns, name);
+    return gathered ? gathered : sf_schema_find(schema, name);
 }
 
-/* `is_chosen` is by field, and then by array. Kernels know only records. */
-static sf_result choose_slot(slots_writer *self, const sf_schema *schema, const sf_slot *slot,
-                             bool *is_chosen, sf_error *error)
+typedef struct {
+    slots_writer *writer;
+    const sf_columns *columns;
+    const sf_schema *schema;
+    const sf_slot_choice *choice;
+    bool *is_chosen; /* by field, and then by gathered slot */
+} chooser;
+
+static bool *mark_of(const chooser *self, const sf_slot *slot)
 {
-    bool *was_chosen = &is_chosen[slot->field + (slot->gathered ? schema->field_count : 0)];
-    if (!sf_slot_is_served(slot) || *was_chosen)
+    return &self->is_chosen[slot->gathered ? self->schema->field_count +
+                                                 (size_t)(slot - self->columns->gathered.at)
+                                           : slot->field];
+}
+
+/* Kernels know only records. */
+static sf_result choose_slot(const chooser *self, const sf_slot *slot, sf_error *error)
+{
+    sf_column_writer *writer = &self->writer->writer;
+    if (!sf_slot_is_served(slot) || *mark_of(self, slot))
         return sf_fail(error, SF_INVALID, "slot '%s' %s", slot->name,
                        sf_slot_is_served(slot) ? "is asked for twice" : "has \"used\": false");
-    *was_chosen = true;
+    *mark_of(self, slot) = true;
     if (slot->gathered)
-        self->writer.fill_device = NULL;
+        writer->fill_device = NULL;
     else
-        self->writer.copy_count = (uint32_t)sf_max(self->writer.copy_count, slot->field + 1);
-    return sf_vec_push(&self->slots, slot) ? SF_OK : sf_fail_memory(error);
+        writer->copy_count = (uint32_t)sf_max(writer->copy_count, slot->field + 1);
+    return sf_vec_push(&self->writer->slots, slot) ? SF_OK : sf_fail_memory(error);
 }
 
-static sf_result choose_slots(slots_writer *self, const sf_columns *columns,
-                              const sf_schema *schema, const sf_slot_choice *choice,
-                              bool *is_chosen, sf_error *error)
+/* A mask comes with its list, whether or not it is named. */
+static sf_result choose_slots(const chooser *self, sf_error *error)
 {
-    for (size_t i = 0; i < choice->name_count; i++) {
-        const sf_slot *slot = find_slot(columns, schema, choice->names[i]);
+    const sf_slot_choice *choice = self->choice;
+    const sf_schema *schema = self->schema;
+    for (size_t i = 0; i < (choice->name_count ? choice->name_count : schema->slots.count); i++) {
+        const char *name = choice->name_count ? choice->names[i] : schema->slots.at[i].name;
+        const sf_slot *slot = find_slot(self->columns, schema, name);
+        if (!sf_slot_choice_covers(choice, name))
+            continue;
         if (!slot)
-            return sf_fail(error, SF_NOT_FOUND, "there is no slot '%s'", choice->names[i]);
-        SF_TRY(choose_slot(self, schema, slot, is_chosen, error));
+            return sf_fail(error, SF_NOT_FOUND, "there is no slot '%s'", name);
+        if (choice->name_count || sf_slot_is_served(slot))
+            SF_TRY(choose_slot(self, slot, error));
     }
-    for (size_t i = 0; !choice->name_count && i < schema->slots.count; i++)
-        if (sf_slot_is_served(&schema->slots.at[i]))
-            SF_TRY(choose_slot(self, schema, &schema->slots.at[i], is_chosen, error));
-    for (size_t i = 0; !choice->name_count && i < columns->gathered.count; i++)
-        SF_TRY(choose_slot(self, schema, &columns->gathered.at[i], is_chosen, error));
+    for (size_t i = 0; i < self->columns->gathered.count; i++) {
+        const sf_slot *slot = &self->columns->gathered.at[i];
+        if ((!choice->name_count || slot->is_mask) && !*mark_of(self, slot))
+            SF_TRY(choose_slot(self, slot, error));
+    }
     return SF_OK;
 }
 
@@ -276,8 +308,10 @@ static sf_result declare_slot(sf_columns *columns, const sf_slot *slot, bool nar
                               sf_error *error)
 {
     static const sf_type types[SF_KINDS] = {SF_INT64, SF_FLOAT32, SF_BYTE};
-    sf_column *column =
-        sf_columns_declare(columns, slot->name, narrow ? SF_INT32 : types[slot->kind]);
+    sf_column *column = sf_columns_declare(columns, slot->name,
+                                           slot->is_mask ? SF_BOOL
+                                           : narrow      ? SF_INT32
+                                                         : types[slot->kind]);
     if (!column)
         return sf_fail_memory(error);
     for (uint32_t i = 0; i < slot->rank; i++)
@@ -321,9 +355,10 @@ sf_result sf_columns_add_slots(sf_columns *columns, const sf_schema *schema, con
                            .int32_ids = choice->int32_ids};
     SF_TRY(sf_columns_add(columns, &self->writer, error));
 
-    bool *is_chosen = calloc(schema->field_count + columns->array_count, sizeof *is_chosen);
-    sf_result result = is_chosen ? choose_slots(self, columns, schema, choice, is_chosen, error)
-                                 : sf_fail_memory(error);
+    bool *is_chosen = calloc(schema->field_count + columns->gathered.count, sizeof *is_chosen);
+    sf_result result =
+        is_chosen ? choose_slots(&(chooser){self, columns, schema, choice, is_chosen}, error)
+                  : sf_fail_memory(error);
     free(is_chosen);
     SF_TRY(result);
     if (columns->device_writer == &self->writer && !self->writer.fill_device)

@@ -41,3 +41,11 @@ sf_result sf_step_scratch_read(sf_step_scratch *self, size_t number, const sf_bl
         return SF_OK;
     return sf_tracker_explain(&lane->tracker, sf_fail_memory(error), error);
 }
+
+sf_result sf_check_record_numbers(const sf_pass_data *data, sf_error *error)
+{
+    if (data->blocks.records < UINT32_MAX)
+        return SF_OK;
+    return sf_fail(error, SF_LIMIT,
+                   "a pass with splits, histories or groups has fewer than 2^32 - 1 records");
+}

@@ -25,3 +25,19 @@ void sf_step_scratch_close(sf_step_scratch *scratch);
 /* Reads the wanted fields into the lane's arrays; see sf_arrays_read. */
 sf_result sf_step_scratch_read(sf_step_scratch *scratch, size_t lane, const sf_blocks *blocks,
                                uint64_t first, uint64_t stop, sf_error *error);
+
+/* A stripe is a run of records that one lane takes at a time. */
+#define SF_STRIPE_RECORDS 65536
+
+static inline size_t sf_count_stripes(const sf_pass_data *data)
+{
+    return sf_ceil_div(data->blocks.records, SF_STRIPE_RECORDS);
+}
+
+static inline sf_slice sf_stripe_of(const sf_pass_data *data, size_t stripe)
+{
+    return sf_slice_of(stripe, SF_STRIPE_RECORDS, data->blocks.records);
+}
+
+/* Fails unless the records can be numbered in 32 bits. */
+sf_result sf_check_record_numbers(const sf_pass_data *data, sf_error *error);

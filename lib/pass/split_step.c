@@ -1,17 +1,13 @@
 #include "pass/split_step.h"
 
-#include <inttypes.h>
-
-#define STRIPE_RECORDS 65536
-
 static sf_slice stripe_of(const sf_split_step *self, size_t stripe)
 {
-    return sf_slice_of(stripe, STRIPE_RECORDS, self->data->blocks.records);
+    return sf_stripe_of(self->data, stripe);
 }
 
 static size_t count_stripes(void *context)
 {
-    return sf_ceil_div(((sf_split_step *)context)->data->blocks.records, STRIPE_RECORDS);
+    return sf_count_stripes(((sf_split_step *)context)->data);
 }
 
 /* ---- Labels ---- */
@@ -75,36 +71,14 @@ static size_t count_sets(void *context)
     return ((sf_split_step *)context)->splits->count + 1;
 }
 
-/* A log in order of time mostly gives a split by time one run of records, which needs no list. */
-SF_TARGET_CLONES static sf_result find_members(sf_split_step *self, uint8_t split, sf_error *error)
-{
-    const uint8_t *labels = self->labels.at;
-    uint64_t records = self->data->blocks.records, count = 0;
-    for (uint64_t i = 0; i < records; i++)
-        count += labels[i] == split;
-    if (!count)
-        return SF_OK;
-    const uint8_t *first = memchr(labels, split, records), *last = memrchr(labels, split, records);
-    self->members[split] = (sf_members){.first = (uint64_t)(first - labels), .count = count};
-    if (first + count == last + 1)
-        return SF_OK;
-    SF_TRY(sf_region_allocate(&self->lists[split], self->data->pool, SF_PASSES,
-                              count * sizeof(uint32_t), error));
-    uint32_t *list = self->lists[split].at;
-    self->members[split].list = list;
-    for (const uint8_t *at = first; at <= last; at++) {
-        *list = (uint32_t)(at - labels);
-        list += *at == split;
-    }
-    return SF_OK;
-}
-
 static sf_result list_members(void *context, size_t lane, size_t set, sf_error *error)
 {
     sf_split_step *self = context;
-    sf_members *members = set < self->splits->count ? &self->members[set] : &self->all;
-    if (members != &self->all)
-        SF_TRY(find_members(self, (uint8_t)set, error));
+    sf_members *members = &self->members.of[set];
+    members->count = self->data->blocks.records;
+    if (set < self->splits->count)
+        SF_TRY(sf_member_sets_find(&self->members, self->splits, set, self->labels.at,
+                                   members->count, self->data->pool, error));
     const uint8_t *marks = self->marks.at;
     uint64_t marked = 0;
     for (uint64_t i = 0; marks && i < members->count; i++)
@@ -131,10 +105,7 @@ static sf_result begin(sf_split_step *self, sf_pass_data *data, sf_error *error)
 {
     uint64_t records = data->blocks.records;
     self->data = data;
-    self->all.count = records;
-    if (records > UINT32_MAX)
-        return sf_fail(error, SF_LIMIT, "a pass with splits has at most %" PRIu32 " records",
-                       UINT32_MAX);
+    SF_TRY(sf_check_record_numbers(data, error));
     SF_TRY(sf_region_allocate(&self->labels, data->pool, SF_PASSES, records, error));
     memset(self->labels.at, SF_NO_SPLIT, records);
     if (self->downsampling->is_on)
@@ -194,14 +165,10 @@ void sf_split_step_free(sf_split_step *self)
 {
     sf_region_free(&self->labels);
     sf_region_free(&self->marks);
-    for (size_t i = 0; i < SF_MAX_SPLITS; i++)
-        sf_region_free(&self->lists[i]);
+    sf_member_sets_free(&self->members);
 }
 
 uint64_t sf_split_step_bytes(const sf_split_step *self)
 {
-    uint64_t bytes = self->labels.bytes + self->marks.bytes;
-    for (size_t i = 0; i < SF_MAX_SPLITS; i++)
-        bytes += self->lists[i].bytes;
-    return bytes;
+    return self->labels.bytes + self->marks.bytes + sf_member_sets_bytes(&self->members);
 }

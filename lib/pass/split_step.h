@@ -3,18 +3,7 @@
 #pragma once
 
 #include "pass/event_sort.h"
-
-/* Of a split, or of the whole pass: `count` records from `first` on, unless they are listed. */
-typedef struct {
-    const uint32_t *list;
-    uint64_t first, count;
-    uint64_t marked; /* for down-sampling */
-} sf_members;
-
-static inline uint64_t sf_member(const sf_members *members, uint64_t nth)
-{
-    return members->list ? members->list[nth] : members->first + nth;
-}
+#include "pass/members.h"
 
 typedef struct {
     bool is_on;
@@ -34,8 +23,7 @@ typedef struct {
     /* The results. */
     sf_region labels; /* a byte for each record */
     sf_region marks;  /* likewise, if there is down-sampling */
-    sf_members all, members[SF_MAX_SPLITS];
-    sf_region lists[SF_MAX_SPLITS];
+    sf_member_sets members;
 
     sf_pass_data *data;
     sf_step_scratch scratch;

@@ -23,8 +23,8 @@ typedef struct {
     const uint32_t *groups;
     uint32_t group_count;
 
-    uint64_t base;  /* the index in the dataset of the blocks' first record */
-    uint64_t epoch; /* set by the plan cursor only */
+    uint64_t base;            /* the index in the dataset of the blocks' first record */
+    uint64_t epoch, position; /* of the step's start; set by the plan cursor only */
 } sf_selection;
 
 SF_HOST_DEVICE uint64_t sf_selection_record(const sf_selection *selection, uint32_t row)

@@ -31,12 +31,19 @@ uint64_t sf_plan_steps(const sf_plan *plan, uint64_t left)
     return plan->tail == SF_DROP ? left / full : sf_ceil_div(left, full);
 }
 
-/* This rank's part of a step of `size` positions, when `left` records remain. */
 static sf_step rank_part(const sf_plan *plan, uint64_t size, uint64_t left)
 {
+    uint32_t real = (uint32_t)sf_min(size, left);
+    return plan->selects_whole_steps
+               ? (sf_step){.size = real, .count = (uint32_t)size, .real = real}
+               : sf_plan_part(plan, plan->rank, size, left);
+}
+
+sf_step sf_plan_part(const sf_plan *plan, uint32_t rank, uint64_t size, uint64_t left)
+{
     uint64_t each = size / plan->world, extra = size % plan->world;
-    uint64_t skipped = plan->rank * each + sf_min(plan->rank, extra);
-    uint64_t count = each + (plan->rank < extra);
+    uint64_t skipped = rank * each + sf_min(rank, extra);
+    uint64_t count = each + (rank < extra);
     uint64_t real = sf_min(count, left - sf_min(skipped, left));
     return (sf_step){.size = sf_min(size, left),
                      .skipped = skipped,
@@ -70,7 +77,7 @@ static sf_result next(sf_cursor *cursor, sf_selection *selection, sf_bytes *buff
     const sf_plan *plan = &self->plan;
     if (self->steps_left == 0)
         return SF_END;
-    uint64_t first = self->state.position, records = self->order.size;
+    uint64_t position = self->state.position, first = position, records = self->order.size;
     sf_step step = sf_plan_step(plan, positions_of(plan) - first, self->steps_left);
     self->steps_left--;
     self->state.position += step.size;
@@ -85,7 +92,8 @@ static sf_result next(sf_cursor *cursor, sf_selection *selection, sf_bytes *buff
                                 .real = step.real,
                                 .order = self->order,
                                 .first = first + step.skipped,
-                                .epoch = self->state.epoch};
+                                .epoch = self->state.epoch,
+                                .position = position};
     return SF_OK;
 }
 

@@ -23,6 +23,7 @@ typedef struct {
     uint64_t seed;
     uint32_t batch_size, rank, world;
     sf_tail tail;
+    bool selects_whole_steps; /* of all ranks, for a selector to deal out */
 
     /* A plan that is synced between hosts counts its steps and positions as if it had
      * `sync_records` records: as many as the largest host or, for SF_DROP, the smallest. So all
@@ -57,3 +58,6 @@ typedef struct {
 /* The next step, with `left` positions to go. The result is the same for every `left` of at least a
  * full step plus one position for each rank, so a stream need not know its length. */
 sf_step sf_plan_step(const sf_plan *plan, uint64_t left, uint64_t steps_left);
+
+/* A rank's part of a step of `size` positions, when `left` records remain. */
+sf_step sf_plan_part(const sf_plan *plan, uint32_t rank, uint64_t size, uint64_t left);

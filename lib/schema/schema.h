@@ -13,17 +13,26 @@ typedef enum {
 } sf_kind;
 #define SF_KINDS 3
 
+typedef enum {
+    SF_NOT_PADDED,
+    SF_PAD_RIGHT,
+    SF_PAD_LEFT,
+} sf_pad_side;
+
 typedef struct {
     char name[SF_MAX_NAME];
     sf_kind kind;
     bool used;
     bool dense;
-    bool non_finite;      /* NaN and infinity are values, not errors */
-    bool expand;          /* padded or made one-hot, to its width */
-    bool computed;        /* from other slots, and absent from the files */
-    bool hidden;          /* in the records for a stage's or a step's sake, and never served */
-    bool gathered;        /* at batch time, and in no record; see pack/columns.h */
-    uint32_t place_width; /* of a list that is exploded: its values for each place; else 0 */
+    bool non_finite; /* NaN and infinity are values, not errors */
+    bool expand;     /* padded or made one-hot, to its width */
+    bool computed;   /* from other slots, and absent from the files */
+    bool hidden;     /* in the records for a stage's or a step's sake, and never served */
+    bool gathered;   /* at batch time, and in no record; see pack/columns.h */
+    uint32_t
+        place_width; /* of a list that is exploded or gathered: its values for each place; or 0 */
+    sf_pad_side pad_side; /* of a gathered list that is served as dense, */
+    bool is_mask;         /* or as whether each place has a value */
     uint32_t rank;
     uint32_t shape[SF_MAX_RANK - 1]; /* of one record; 0 is a dimension to infer */
 

@@ -134,7 +134,9 @@ def config_of(threads: int, events: int) -> dict[str, Any]:
         {"name": "brand", **one, "vocabulary": {}},
         {"name": "weight", **real},
     ]
-    slots = [{"name": name, **one, "vocabulary": {"min_count": 3}} for name in CATEGORIES]
+    slots: list[dict[str, Any]] = [
+        {"name": name, **one, "vocabulary": {"min_count": 3}} for name in CATEGORIES
+    ]
     slots += [{"name": "price", **real, "standardize": True}, {"name": "label", **real}]
     dataset = {
         "files": log,

@@ -11,6 +11,7 @@ from .formats import cached, named, raw, tfrecord
 from .graphs import graphs
 from .report import Row
 from .rows import rows
+from .sequences import sequences
 from .service import service
 from .serving import serving
 from .tables import frames, jsonl, many_files, parquet, parquet_epoch
@@ -180,6 +181,7 @@ PARTS = {
         jsonl,
         tfrecord,
         features,
+        sequences,
         serving,
         cached,
         rows,

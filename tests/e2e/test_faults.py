@@ -13,6 +13,7 @@ import struct
 import subprocess
 
 import pytest
+from event_model import datasets_for, random_log
 from graph_model import configure
 from harness import GOOD, PROGRAMS, ROOT, SLOTS, epoch, logkey, numbered, until
 
@@ -153,6 +154,29 @@ def test_in_merging_grouping_and_shuffling_slots(site, board):
         return loaded
 
     assert "aligned_alloc" in fail_in_turn(site, board, read, lambda d, _: d.release("ctr"))
+
+
+def test_in_fits_joins_histories_and_negatives(site, board):
+    keys = {
+        "splits": {"valid": {"last": 1, "by": "user"}, "train": {}},
+        "histories": {"past": {"by": "user", "order": "time", "of": ["item"], "last": 3}},
+        "groups": {"by": "request", "once": ["past"]},
+    }
+    datasets = datasets_for(site, random_log(0, 40, users=3), vocabularies=True, **keys)
+    site.program = "tests/faulty-slotfeedd"
+    daemon = site.configure(top={"threads": 1, "recycle_limit": 0, "datasets": datasets}).start()
+    negatives = {"slot": "item", "exclude_by": "user"}
+    options = {"slots": ["past.item", "negative.item.brand"], "pad": {"past.item": 2}}
+
+    def read(daemon):
+        assert [
+            b.size for b in daemon.reader("ctr", grouped=True, negatives=negatives, **options)
+        ] == [40]
+
+    assert "mmap" in fail_in_turn(site, board, read)
+    daemon.release("ctr")
+    calls = fail_in_turn(site, board, lambda d: d.fit("ctr"), lambda d, _: d.release("ctr"))
+    assert {"calloc", "mmap"} <= calls
 
 
 @pytest.mark.parametrize("format_name", ["csv", "name:value"])

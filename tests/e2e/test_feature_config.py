@@ -4,8 +4,11 @@ import pytest
 from feature_table import FEATURES, SETTINGS, datasets_for, table
 from harness import records_of, run
 
+import slotfeed
+
 ID, REAL = {"name": "a"}, {"name": "x", "type": "float"}
 WORD = {"name": "w", "vocabulary": {}}
+PAST = {"by": "a", "of": ["a"], "last": 2}
 
 
 @pytest.mark.parametrize(
@@ -22,6 +25,14 @@ WORD = {"name": "w", "vocabulary": {}}
         ({"splits": {"p": {"last": 1, "by": "x"}}}, "splits.p.by: must be a slot of ids"),
         ({"splits": {"p": {}}, "fit": {"split": "q"}}, "fit.split: dataset 'ctr' has no split 'q'"),
         ({"downsample": {"rate": 2}}, "downsample.rate: "),
+        ({"histories": {"h": {"by": "a", "of": ["a"]}}}, "histories.h.last: is required"),
+        ({"histories": {"h": {"by": "a", "last": 2}}}, "histories.h.of: is required"),
+        ({"histories": {"h": {**PAST, "by": "x"}}}, "histories.h.by: must be a slot of ids"),
+        ({"histories": {"h": {**PAST, "of": ["a", "a"]}}}, "histories.h.of[1]: is listed twice"),
+        ({"histories": {"h": {**PAST, "gap": 5}}}, 'histories.h.gap: needs "order"'),
+        ({"histories": {"h": PAST}, "share": True}, 'histories.h: with "share" the files have no'),
+        ({"histories": {"next": PAST}}, "histories.next: needs another name"),
+        ({"groups": {"by": "a", "once": ["h"]}}, "groups.once[0]: there is no slot or history"),
         ({"explode": ["b"]}, "explode: there is no slot 'b'"),
         ({"slots": [{**REAL, "vocabulary": {}}]}, "slots[0].vocabulary: is for a uint64"),
         ({"slots": [ID, {**WORD, "vocabulary": "a"}]}, "slots[1].vocabulary: 'a' must be"),
@@ -56,11 +67,16 @@ def test_the_table_of_what_goes_with_what(site, feature):
     datasets = {}
     for setting, keys in SETTINGS.items():
         site.configure(top={"datasets": (own := datasets_for(site, feature, **keys))})
-        run("bin/slotfeedd", "--config", site.config, "--check", status=int(row[setting] == "no"))
-        if row[setting] != "no":
+        is_refused = row[setting] == "no" and bool(FEATURES[feature][0])
+        run("bin/slotfeedd", "--config", site.config, "--check", status=int(is_refused))
+        if not is_refused:
             datasets |= {setting: own["ctr"], "side": own["side"]}
     daemon = site.configure(top={"datasets": datasets}).start()
-    expected = records_of(daemon, "memory", slots=["a"], **options)
+    expected = records_of(daemon, "memory", **options)["a"]
     for setting in datasets.keys() - {"side"}:
-        found = records_of(daemon, setting, **options)["a"]
-        assert found == expected["a"], setting
+        if row[setting] == "yes":
+            assert records_of(daemon, setting, **options)["a"] == expected, setting
+            continue
+        reason = "run slotfeed-exchange first" if row[setting] == "exchanged" else "mode memory"
+        with pytest.raises(slotfeed.InvalidError, match=reason):
+            daemon.reader(setting, **options)

@@ -151,7 +151,7 @@ escaped_name escape_name(const char *name)
 
 size_t value_bytes(const sf_column *column)
 {
-    return column->type == SF_INT64 ? 8 : column->type == SF_BYTE ? 1 : 4;
+    return column->type == SF_INT64 ? 8 : column->type >= SF_BYTE ? 1 : 4;
 }
 
 uint64_t row_width(const sf_column *column)

@@ -11,6 +11,8 @@ static json_t *number_at(const sf_column *column, const void *values, int64_t i)
         return json_sprintf("%" PRIu64, ((const uint64_t *)values)[i]);
     if (column->type == SF_INT32)
         return json_integer(((const int32_t *)values)[i]);
+    if (column->type == SF_BOOL)
+        return json_boolean(((const bool *)values)[i]);
     double value = ((const float *)values)[i];
     if (isfinite(value))
         return json_real(value);
@@ -34,7 +36,7 @@ static int add_column(json_t *columns, const sf_batch *batch, const sf_column *c
     const int64_t *offsets = sf_offsets(batch, column);
     int failed = json_object_set_new(columns, column->name, object);
     if (column->type == SF_BYTE) {
-        for (uint32_t row = 0; row < batch->size && !failed; row++)
+        for (uint32_t row = 0; row < sf_list_count(batch, column) && !failed; row++)
             failed = json_array_append_new(
                 values,
                 string_of_bytes(data + offsets[row], (size_t)(offsets[row + 1] - offsets[row])));
@@ -45,8 +47,9 @@ static int add_column(json_t *columns, const sf_batch *batch, const sf_column *c
         count *= column->shape[i];
     for (int64_t i = 0; i < count && !failed; i++)
         failed = json_array_append_new(values, number_at(column, data, i));
-    return failed || (offsets ? set_integers(object, "offsets", offsets, batch->size + 1)
-                              : set_integers(object, "shape", column->shape, column->rank));
+    return failed ||
+           (offsets ? set_integers(object, "offsets", offsets, sf_list_count(batch, column) + 1)
+                    : set_integers(object, "shape", column->shape, column->rank));
 }
 
 static sf_result print_batch(const sf_batch *served, void *context, sf_error *error)

@@ -19,8 +19,8 @@ enum {
 };
 
 static const char usage[] =
-    "usage: slotfeed-exchange --socket PATH DATASET [--by random|ins_id|uid|search_id] [--seed N]\n"
-    "                         [--timeout SECONDS]\n"
+    "usage: slotfeed-exchange --socket PATH DATASET [--by random|ins_id|uid|search_id|SLOT]\n"
+    "                         [--seed N] [--timeout SECONDS]\n"
     "\n"
     "Start it once on each host, with mpirun or srun. It shuffles the dataset's records over all\n"
     "hosts, and prints the id that the new pass has on every one.\n";
@@ -53,8 +53,6 @@ static sf_result read_arguments(int argc, char **argv, arguments *parsed, sf_err
         if (code == '?' || code == ':')
             return sf_fail(error, SF_INVALID, "'%s' %s", argv[optind - 1],
                            code == ':' ? "needs a value" : "is not an option");
-        if (code == 'b' && sf_word_index(sf_route_names, optarg) < 0)
-            return sf_fail(error, SF_INVALID, "--by is " SF_ROUTE_CHOICES);
         if (code == 's' && !read_number(optarg, &parsed->params.seed))
             return sf_fail(error, SF_INVALID, "--seed takes a whole number of 64 bits");
         if (code == 't' &&

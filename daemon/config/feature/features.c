@@ -3,7 +3,9 @@
 #include <stdlib.h>
 
 #include "daemon/config/feature/fitted.h"
+#include "daemon/config/feature/groups.h"
 #include "daemon/config/feature/hidden.h"
+#include "daemon/config/feature/histories.h"
 #include "daemon/config/feature/join.h"
 #include "daemon/config/feature/splits.h"
 
@@ -12,6 +14,8 @@ sf_result features_read(const json_node *at, const config *top, dataset_config *
 {
     SF_TRY(splits_read(at, dataset, error));
     SF_TRY(joins_read(at, top, dataset, error));
+    SF_TRY(histories_read(at, dataset, error));
+    SF_TRY(groups_read(at, dataset, error));
     return fitted_read(at, top, dataset, error);
 }
 
@@ -25,10 +29,11 @@ static sf_result mark_kept(dataset_config *dataset, sf_error *error)
 {
     feature_config *features = &dataset->features;
     const sf_schema *schema = &dataset->schema;
+    bool indexes_later = features->histories.count && dataset->share.is_on; /* after an exchange */
     if (!(features->kept = feature_allocate(dataset, schema->field_count, sizeof(bool))))
         return sf_fail_memory(error);
     for (uint32_t field = 0; field < schema->field_count; field++)
-        features->kept[field] = schema->by_field[field]->name[0] != '@';
+        features->kept[field] = schema->by_field[field]->name[0] != '@' || indexes_later;
     for (size_t i = 0; i < features->joins.count; i++)
         features->kept[slot_at(dataset, features->joins.at[i].value)->field] = true;
     for (size_t i = 0; i < features->side_keys.count; i++)
@@ -54,6 +59,8 @@ sf_result features_finish(const json_node *at, const config *top, dataset_config
     const feature_config *features = &dataset->features;
     json_node share = cfg_member(at, "share");
     SF_TRY(splits_check(at, dataset, error));
+    SF_TRY(histories_check(at, dataset, error));
+    SF_TRY(groups_check(at, dataset, error));
     if (features->fitted.count && dataset->share.is_on && !dataset->share.hosts &&
         !features->fit_file)
         return cfg_fail(&share, error,
@@ -74,5 +81,6 @@ void features_free(feature_config *features)
     free(features->fit_file);
     free(features->joins.at);
     free(features->side_keys.at);
+    free(features->histories.at);
     sf_arrays_free(&features->miss);
 }

@@ -52,6 +52,14 @@ sf_result slot_name_read(json_node at, dataset_config *dataset, uint32_t *slot, 
     return *slot == SF_NO_SLOT ? cfg_fail(&at, error, "there is no slot '%s'", name) : SF_OK;
 }
 
+sf_result key_name_read(json_node at, dataset_config *dataset, uint32_t *slot, sf_error *error)
+{
+    SF_TRY(slot_name_read(at, dataset, slot, error));
+    if (slot_at(dataset, *slot)->kind != SF_IDS || slot_key(dataset, *slot, "buckets"))
+        return cfg_fail(&at, error, "must be a slot of ids, without buckets");
+    return SF_OK;
+}
+
 sf_result hidden_slot_add(const json_node *at, dataset_config *dataset, hidden_slot wanted,
                           uint32_t *place, sf_error *error)
 {
@@ -79,6 +87,24 @@ sf_result hidden_slot_add(const json_node *at, dataset_config *dataset, hidden_s
     SF_TRY(sf_schema_add(&dataset->input_schema, name, slot, error));
     dataset->input_schema.derived++;
     return sf_vec_push(&dataset->features.hidden, wanted) ? SF_OK : sf_fail_memory(error);
+}
+
+uint32_t key_slot_of(const dataset_config *dataset, uint32_t slot)
+{
+    const feature_config *features = &dataset->features;
+    for (size_t i = 0; i < features->hidden.count && slot_key(dataset, slot, "vocabulary"); i++)
+        if (features->hidden.at[i].origin == slot && features->hidden.at[i].view == BEFORE_FIT)
+            return features->hidden.at[i].slot;
+    return slot;
+}
+
+sf_result key_slot_add(const json_node *at, dataset_config *dataset, uint32_t slot, uint32_t *key,
+                       sf_error *error)
+{
+    if ((*key = key_slot_of(dataset, slot)) != slot || !slot_key(dataset, slot, "vocabulary"))
+        return SF_OK;
+    return hidden_slot_add(at, dataset, (hidden_slot){.origin = slot, .view = BEFORE_FIT}, key,
+                           error);
 }
 
 static bool is_real(const dataset_config *dataset, uint32_t slot)

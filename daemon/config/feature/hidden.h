@@ -26,9 +26,18 @@ uint32_t slot_find(dataset_config *dataset, const char *name);
 /* The same for the name at `at`, which is required. */
 sf_result slot_name_read(json_node at, dataset_config *dataset, uint32_t *slot, sf_error *error);
 
+/* The same for a slot that says whose a record is: one of ids, without buckets. */
+sf_result key_name_read(json_node at, dataset_config *dataset, uint32_t *slot, sf_error *error);
+
 /* Adds a hidden slot, and gives its place. `at` is the key that wants it. */
 sf_result hidden_slot_add(const json_node *at, dataset_config *dataset, hidden_slot wanted,
                           uint32_t *slot, sf_error *error);
+
+/* The slot that has `slot`'s values before its vocabulary: a hidden one, or else itself. The first
+ * adds one if it has to. */
+sf_result key_slot_add(const json_node *at, dataset_config *dataset, uint32_t slot, uint32_t *key,
+                       sf_error *error);
+uint32_t key_slot_of(const dataset_config *dataset, uint32_t slot);
 
 /* A slot's values as parsed. Where a format's values are final, they are the slot's own. */
 sf_result operand_add(const json_node *at, dataset_config *dataset, uint32_t origin,

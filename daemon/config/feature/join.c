@@ -33,23 +33,15 @@ sf_result joins_survey(config *top, const json_node *datasets, sf_error *error)
     return is_made ? SF_OK : sf_fail_memory(error);
 }
 
-/* The slot that has `slot`'s values before its vocabulary. */
 static sf_result find_value(const json_node *at, dataset_config *dataset, uint32_t slot,
                             uint32_t *value, sf_error *error)
 {
-    *value = slot;
     if (slot_at(dataset, slot)->kind != SF_IDS ||
         json_is_object(slot_key(dataset, slot, "buckets")))
         return cfg_fail(at, error,
                         "'%s' is a join's key, and must be a slot of ids without quantiles",
                         slot_at(dataset, slot)->name);
-    for (size_t i = 0; i < dataset->features.joins.count; i++)
-        *value =
-            dataset->features.joins.at[i].on == slot ? dataset->features.joins.at[i].value : *value;
-    if (*value != slot || !slot_key(dataset, slot, "vocabulary"))
-        return SF_OK;
-    return hidden_slot_add(at, dataset, (hidden_slot){.origin = slot, .view = BEFORE_FIT}, value,
-                           error);
+    return key_slot_add(at, dataset, slot, value, error);
 }
 
 static sf_result read_join(json_node at, dataset_config *dataset, sf_error *error)

@@ -77,10 +77,7 @@ static sf_result read_split(const json_node *at, dataset_config *dataset, sf_spl
     SF_TRY(cfg_integer(last, 1, UINT32_MAX, &split->last, error));
     SF_TRY(cfg_id(cfg_member(at, "seed"), &split->seed, error));
     if (by.value || last.value)
-        SF_TRY(slot_name_read(by, dataset, &split->by, error));
-    if (split->by != SF_NO_SLOT &&
-        (slot_at(dataset, split->by)->kind != SF_IDS || slot_key(dataset, split->by, "buckets")))
-        return cfg_fail(&by, error, "must be a slot of ids, without buckets");
+        SF_TRY(key_name_read(by, dataset, &split->by, error));
     SF_TRY(read_fraction(at, splits, nth, error));
     if (by.value && !split->last && !split->has_fraction)
         return cfg_fail(&by, error, "needs \"last\" or \"fraction\"");

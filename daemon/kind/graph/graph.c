@@ -8,6 +8,7 @@
 #include "daemon/core/log.h"
 #include "daemon/kind/graph/config.h"
 #include "daemon/kind/memory.h"
+#include "daemon/pass/column_builder.h"
 #include "graph/build.h"
 #include "graph/columns.h"
 
@@ -144,7 +145,7 @@ sf_result graph_plan(pass *whole, const reader_params *params, sf_graph_reader *
     return sf_plan_check(&source->plan, reader->position_count, error);
 }
 
-sf_result graph_select(const pass *base, const sf_graph_reader *reader, const reader_params *params,
+sf_result graph_select(pass *base, const sf_graph_reader *reader, const reader_params *params,
                        reader_source *source, sf_error *error)
 {
     sf_graph_reader *own = source->state = malloc(sizeof *own);
@@ -155,8 +156,7 @@ sf_result graph_select(const pass *base, const sf_graph_reader *reader, const re
     source->residency = sf_graph_reader_residency(own);
     SF_TRY(sf_plan_cursor(&source->plan, NULL, &source->cursor, error));
     if (own->phase != SF_WALKING)
-        SF_TRY(
-            reader_source_add_slots(source, params, &base->dataset->schema, base->layout, error));
+        SF_TRY(pass_add_slots(base, params, source, base->layout, error));
     return sf_columns_add_graph(&source->columns, own, error);
 }
 

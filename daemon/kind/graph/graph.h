@@ -9,5 +9,5 @@
 sf_result graph_plan(pass *whole, const reader_params *params, sf_graph_reader *reader,
                      reader_source *source, sf_error *error);
 /* Fills the rest of `source`, which has its plan, with a copy of `reader`. */
-sf_result graph_select(const pass *base, const sf_graph_reader *reader, const reader_params *params,
+sf_result graph_select(pass *base, const sf_graph_reader *reader, const reader_params *params,
                        reader_source *source, sf_error *error);

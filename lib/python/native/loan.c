@@ -59,8 +59,9 @@ static PyObject *column(PyObject *self, PyObject *number)
     PyObject *shape = PyTuple_New(c->rank);
     for (uint32_t i = 0; shape && i < c->rank; i++)
         PyTuple_SetItem(shape, i, PyLong_FromLongLong(c->shape[i]));
-    return Py_BuildValue("sINllliI", c->name, c->type, shape, (int64_t)c->values_at,
-                         (int64_t)c->offsets_at, (int64_t)c->lengths_at, c->part_of, c->parts);
+    return Py_BuildValue("sINlllIiI", c->name, c->type, shape, (int64_t)c->values_at,
+                         (int64_t)c->offsets_at, (int64_t)c->lengths_at,
+                         sf_list_count(loan_batch(self), c), c->part_of, c->parts);
 }
 
 /* The buffer protocol joined the stable ABI only in 3.11; NumPy takes this as well. */
@@ -88,12 +89,15 @@ static void delete_capsule(PyObject *capsule)
 }
 
 /* The offset is added to the pointer, since some consumers ignore byte_offset. */
+#define DL_BOOL 6 /* kDLBool, since DLPack 0.8 */
+
 static PyObject *dlpack(PyObject *self, PyObject *arguments)
 {
     static const DLDataType types[] = {[SF_INT64] = {kDLInt, 64, 1},
                                        [SF_INT32] = {kDLInt, 32, 1},
                                        [SF_FLOAT32] = {kDLFloat, 32, 1},
-                                       [SF_BYTE] = {kDLUInt, 8, 1}};
+                                       [SF_BYTE] = {kDLUInt, 8, 1},
+                                       [SF_BOOL] = {DL_BOOL, 8, 1}};
     const sf_batch *batch = loan_batch(self);
     unsigned long long at;
     unsigned type;
@@ -101,7 +105,7 @@ static PyObject *dlpack(PyObject *self, PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "KIO!", &at, &type, &PyTuple_Type, &shape))
         return NULL;
     int rank = (int)PyTuple_Size(shape);
-    if (type > SF_BYTE || rank > SF_MAX_RANK)
+    if (type > SF_BOOL || rank > SF_MAX_RANK)
         return PyErr_Format(PyExc_ValueError, "no column has that type or rank");
     exported_tensor *tensor = malloc(sizeof *tensor);
     if (!tensor)

@@ -29,7 +29,8 @@ static PyObject *open_transformer(PyObject *module, PyObject *arguments)
 {
     sf_transformer_options options = {.struct_size = sizeof options};
     PyObject *from, *slots;
-    if (!PyArg_ParseTuple(arguments, "OO!z", &from, &PyTuple_Type, &slots, &options.header))
+    if (!PyArg_ParseTuple(arguments, "OO!zzz", &from, &PyTuple_Type, &slots, &options.header,
+                          &options.pad, &options.pad_side))
         return NULL;
     const char *path = NULL;
     sf_transformer *model = NULL, *made = NULL;
@@ -50,16 +51,10 @@ static PyObject *open_transformer(PyObject *module, PyObject *arguments)
     return capsule;
 }
 
-static PyObject *run(transform_call *call, sf_transformer *transformer, const char *input,
-                     size_t bytes)
+static PyObject *capsule_of(sf_result result, const sf_batch *batch, sf_error *error)
 {
-    const sf_batch *batch;
-    sf_error error;
-    PyThreadState *thread = PyEval_SaveThread();
-    sf_result result = call(transformer, input, bytes, &batch, &error);
-    PyEval_RestoreThread(thread);
     if (result != SF_OK)
-        return raise_error(&error);
+        return raise_error(error);
     PyObject *capsule = PyCapsule_New((void *)batch, BATCH_CAPSULE, release_batch);
     if (!capsule)
         sf_batch_release(batch);
@@ -73,7 +68,12 @@ static PyObject *run_on_bytes(transform_call *call, PyObject *arguments)
     Py_ssize_t bytes;
     if (!PyArg_ParseTuple(arguments, "O&y#", to_transformer, &transformer, &input, &bytes))
         return NULL;
-    return run(call, transformer, input, (size_t)bytes);
+    const sf_batch *batch = NULL;
+    sf_error error;
+    PyThreadState *thread = PyEval_SaveThread();
+    sf_result result = call(transformer, input, (size_t)bytes, &batch, &error);
+    PyEval_RestoreThread(thread);
+    return capsule_of(result, batch, &error);
 }
 
 static PyObject *text(PyObject *module, PyObject *arguments)
@@ -102,16 +102,19 @@ static PyObject *records(PyObject *module, PyObject *arguments)
     const serving_plan *plan = transformer_plan(transformer);
     object_source objects = object_source_of(convert, kept);
     record_node all = {.kind = NODE_LIST, .size = (size_t)PyList_Size(list), .handle = list};
-    sf_bytes frame = {0};
+    serving_request request = {0};
+    const sf_batch *batch = NULL;
     sf_error error;
-    sf_result result =
-        record_frame_write(&objects.source, all, &plan->frame_columns, &frame, &error);
+    sf_result result = serving_request_write(&request, &objects.source, all, plan, &error);
     Py_DecRef(kept);
-    PyObject *batch = result == SF_OK && !PyErr_Occurred()
-                          ? run(transform_frames, transformer, frame.at, frame.count)
-                          : raise_error(&error);
-    free(frame.at);
-    return batch;
+    bool is_written = result == SF_OK && !PyErr_Occurred();
+    if (is_written) {
+        PyThreadState *thread = PyEval_SaveThread();
+        result = transform_request(transformer, &request, &batch, &error);
+        PyEval_RestoreThread(thread);
+    }
+    serving_request_free(&request);
+    return is_written ? capsule_of(result, batch, &error) : raise_error(&error);
 }
 
 /* The columns of a frame, in the words that _decoder/columns.py reads. */

@@ -1,5 +1,6 @@
 """Checks and defaults for what callers pass."""
 
+import json
 import math
 import operator
 import os
@@ -44,6 +45,13 @@ def paths_of(files: Any) -> tuple[bytes, ...]:
     if not (paths := tuple(map(os.fsencode, listed))):
         raise InvalidError("files is empty")
     return paths
+
+
+def as_json(option: Any) -> str | None:
+    """An option that the daemon checks. Text is JSON already; NumPy's numbers become plain ones."""
+    if option is None or isinstance(option, str):
+        return option
+    return json.dumps(option, default=lambda x: x.item() if hasattr(x, "item") else dict(x))
 
 
 def whole(name: str, value: Any, least: int = 0, most: int = UINT64_MAX) -> int:

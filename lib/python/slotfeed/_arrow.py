@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from .batch import Batch, Column
+from .errors import InvalidError
 
 
 def array_of(column: Column, rows: int) -> Any:
@@ -24,6 +25,11 @@ def array_of(column: Column, rows: int) -> Any:
 
 
 def record_batch(batch: Batch) -> Any:
-    """Leaves out pv_offsets, which has no row for each record."""
+    """Leaves out pv_offsets, which has no row for each record. Other such columns are refused."""
     names = [name for name in batch if name != "pv_offsets" or "rank_offset" not in batch]
-    return pa.RecordBatch.from_arrays([array_of(batch[name], batch.size) for name in names], names)
+    arrays = [array_of(batch[name], batch.size) for name in names]
+    if any(len(array) != batch.size for array in arrays):
+        raise InvalidError(
+            "Arrow's columns are equally long, and groups or shared negatives are not"
+        )
+    return pa.RecordBatch.from_arrays(arrays, names)

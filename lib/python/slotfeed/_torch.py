@@ -7,7 +7,7 @@ import torch
 
 from .batch import BYTE, CUDA, DTYPES, PINNED, Batch, DeviceArray, Place
 
-_TYPES = (torch.int64, torch.int32, torch.float32, torch.uint8)
+_TYPES = (torch.int64, torch.int32, torch.float32, torch.uint8, torch.bool)
 
 
 def record_current_stream(batch: Batch) -> None:

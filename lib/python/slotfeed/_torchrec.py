@@ -17,20 +17,20 @@ from .batch import ALL_IDS, PINNED, Batch
 from .errors import InvalidError
 
 
-def keyed_jagged_tensor(batch: Batch, copy: bool) -> Any:
+def keyed_jagged_tensor(batch: Batch, copy: bool, whole: str = ALL_IDS) -> Any:
     """With its host lists filled in, so that TorchRec never waits for a GPU to learn them."""
-    keys, numbers = batch._layout.sparse_ids, batch._layout.numbers
+    keys, numbers = batch._layout.parts.get(whole), batch._layout.numbers
     if not keys:
         raise InvalidError("the reader has no sparse uint64 slot to make a KeyedJaggedTensor of")
     tensor = _torch.maker(batch, copy)
-    ids = batch[ALL_IDS]
+    ids = batch[whole]
     assert ids._lengths
     length_per_key = [batch._loan.column(numbers[key])[2][0] for key in keys]
     return KeyedJaggedTensor(
         keys=list(keys),
         values=tensor(ids._values),
         lengths=tensor(ids._lengths),
-        stride=batch.size,
+        stride=ids._lengths.shape[0] // len(keys),
         length_per_key=length_per_key,
         offset_per_key=[0, *itertools.accumulate(length_per_key)],
     )

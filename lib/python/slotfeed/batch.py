@@ -11,9 +11,9 @@ import numpy as np
 from . import _native
 
 # The values of sf_type and sf_memory.
-INT64, INT32, FLOAT32, BYTE = range(4)
+INT64, INT32, FLOAT32, BYTE, BOOL = range(5)
 HOST, PINNED, CUDA = range(3)
-DTYPES = tuple(map(np.dtype, ("int64", "int32", "float32", "uint8")))
+DTYPES = tuple(map(np.dtype, ("int64", "int32", "float32", "uint8", "bool")))
 ALL_IDS = "@ids"
 
 _DLPACK_CPU, _DLPACK_CUDA = 1, 2
@@ -51,8 +51,13 @@ class Layout:
         columns = [loan.column(i) for i in range(loan.column_count)]
         self.numbers = {name: number for number, (name, *_) in enumerate(columns)}
         self.names = [name for name, *_, parts in columns if not parts]
-        all_ids = self.numbers.get(ALL_IDS)
-        self.sparse_ids = [name for name, *_, part_of, _ in columns if part_of == all_ids]
+        # By spanning column.
+        self.parts = {
+            whole: [name for name, *_, part_of, _ in columns if part_of == number]
+            for whole, number in self.numbers.items()
+            if columns[number][-1]
+        }
+        self.sparse_ids = self.parts.get(ALL_IDS, [])
 
 
 class DeviceArray:
@@ -89,12 +94,13 @@ class Column:
     __slots__ = ("_batch", "_lengths", "_offsets", "_values", "name")
 
     def __init__(self, batch: Batch, number: int) -> None:
-        name, type_, shape, values_at, offsets_at, lengths_at, _, parts = batch._loan.column(number)
+        described = batch._loan.column(number)
+        name, type_, shape, values_at, offsets_at, lengths_at, lists, _, parts = described
         self.name = name
         self._batch = batch
         self._values = Place(values_at, type_, shape)
-        self._offsets = Place(offsets_at, INT64, (batch.size + 1,)) if offsets_at >= 0 else None
-        lengths = (batch.size * max(parts, 1),)
+        self._offsets = Place(offsets_at, INT64, (lists + 1,)) if offsets_at >= 0 else None
+        lengths = (lists * max(parts, 1),)
         self._lengths = Place(lengths_at, INT32, lengths) if lengths_at >= 0 else None
 
     @property
@@ -197,11 +203,14 @@ class Batch:
 
         return self._convert(_torch.maker(self, copy))
 
-    def kjt(self, copy: bool = True) -> Any:
-        """All sparse id slots as TorchRec's KeyedJaggedTensor. `copy` is as in `torch`."""
+    def kjt(self, copy: bool = True, of: str | None = None) -> Any:
+        """All sparse id slots as TorchRec's KeyedJaggedTensor. `copy` is as in `torch`.
+
+        Lists that come once for each group, or shared negative, need `of`: "group" or "negative".
+        """
         from . import _torchrec
 
-        return _torchrec.keyed_jagged_tensor(self, copy)
+        return _torchrec.keyed_jagged_tensor(self, copy, f"@{of}_ids" if of else ALL_IDS)
 
     def torchrec(
         self, dense: str | Sequence[str] = "dense", label: str = "click", copy: bool = True

@@ -14,6 +14,7 @@ from ._arguments import (
     INT32_MAX,
     AnyPath,
     ArrowStream,
+    as_json,
     device_name,
     is_frame,
     milliseconds,
@@ -95,6 +96,13 @@ class Daemon:
         candidates: int = 10_000,
         keys: str | None = None,
         split: str | None = None,
+        pad: Mapping[str, int] | None = None,
+        pad_side: str = "right",
+        negatives: Mapping[str, Any] | None = None,
+        seen: Mapping[str, Any] | None = None,
+        balance: Mapping[str, Any] | None = None,
+        sequences: str | None = None,
+        grouped: bool = False,
     ) -> Reader:
         """Opens a reader on a dataset's newest pass, a `Pass` or a pass's id.
 
@@ -130,6 +138,13 @@ class Daemon:
             "candidates": whole("candidates", candidates, 1),
             "keys": None if keys is None else str(keys),
             "split": None if split is None else str(split),
+            "pad": as_json(pad),
+            "pad_side": pad_side,
+            "negatives": as_json(negatives),
+            "seen": as_json(seen),
+            "balance": as_json(balance),
+            "sequences": None if sequences is None else str(sequences),
+            "grouped": bool(grouped),
         }
         reader = Reader(self._client, options, owner=self)
         self._readers.add(reader)

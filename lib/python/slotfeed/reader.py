@@ -167,7 +167,7 @@ class Reader:
         self._move_to(whole("the state's epoch", state.get("epoch")), position, restored=True)
 
     def vocabulary(self, column: str) -> Vocabulary:
-        """Of a slot, or of a column that is joined from one."""
+        """Of a slot, or of a column that has one's values."""
         return read_vocabulary(self._client, self.pass_id, self._slots, column)
 
     def counters(self) -> dict[str, int]:

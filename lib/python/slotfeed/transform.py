@@ -12,12 +12,14 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._arguments import AnyPath, is_frame, slot_names
+from ._arguments import AnyPath, as_json, is_frame, slot_names
 from .batch import Batch, Layout
 from .errors import DataError, InvalidError
 
 KEPT_CHOICES = 64  # Of slots, that calls have named.
 NAME_THE_SLOTS = "; if the model does without it, as without a label, name the slots that it needs"
+
+_Options = tuple[str | None, str | None, str]  # header, pad and pad_side
 
 
 def _builtin(value: Any) -> Any:
@@ -50,11 +52,11 @@ def _joined(lines: str | bytes | Iterable[str | bytes]) -> bytes:
 class _Choice:
     """A transformer for one choice of slots."""
 
-    def __init__(self, source: object, header: str | None, slots: tuple[bytes, ...]) -> None:
+    def __init__(self, source: object, options: _Options, slots: tuple[bytes, ...]) -> None:
         from . import _serving
 
         self.native = _serving
-        self.transformer = _serving.open(source, slots, header)
+        self.transformer = _serving.open(source, slots, *options)
         self._has_all_slots = not slots
         self._layout = Layout(_native.adopt(_serving.frames(self.transformer, b"")))
 
@@ -82,15 +84,22 @@ class _Choice:
 class Transform:
     """Applies what `Daemon.export` wrote. Any number of threads may call one.
 
-    `slots` are as a reader's, and a record needs only their columns. `header` is the header line of
-    CSV that has one; without it, each text starts with its own.
+    `slots`, `pad` and `pad_side` are as a reader's, and a record needs only the slots' columns.
+    `header` is the header line of CSV that has one; without it, each text starts with its own.
     """
 
     def __init__(
-        self, path: AnyPath, slots: Iterable[str] | None = None, *, header: str | None = None
+        self,
+        path: AnyPath,
+        slots: Iterable[str] | None = None,
+        *,
+        header: str | None = None,
+        pad: Mapping[str, int] | None = None,
+        pad_side: str = "right",
     ) -> None:
-        self._usual = _Choice(os.fsencode(path), header, self._names(slots))
-        derive = functools.partial(_Choice, self._usual.transformer, header)
+        options = (header, as_json(pad), pad_side)
+        self._usual = _Choice(os.fsencode(path), options, self._names(slots))
+        derive = functools.partial(_Choice, self._usual.transformer, options)
         self._derived = functools.lru_cache(KEPT_CHOICES)(derive)
 
     @staticmethod

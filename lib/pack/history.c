@@ -1,0 +1,153 @@
+#include "pack/history.h"
+
+#include <stdlib.h>
+
+#include "base/vector_types.h"
+
+enum {
+    ROWS_AT_ONCE = 64,
+    PREFETCH_DISTANCE = 6, /* runs */
+};
+
+typedef struct {
+    uint32_t first, count;
+} event_run;
+
+typedef struct {
+    sf_selector selector;
+    const sf_history *history;
+    sf_event_choice choice;
+    uint8_t split;
+    uint32_t runs;
+} run_finder;
+
+static bool find_earlier(const run_finder *self, const sf_selection *selection, sf_array *array)
+{
+    if (!sf_array_shape(array, selection->count, 1, sizeof(event_run)))
+        return false;
+    event_run *runs = (event_run *)array->values.at;
+    for (uint32_t first = 0; first < selection->count; first += ROWS_AT_ONCE) {
+        uint64_t records[ROWS_AT_ONCE];
+        uint32_t count = (uint32_t)sf_min(ROWS_AT_ONCE, selection->count - first);
+        for (uint32_t i = 0; i < count; i++) {
+            records[i] = sf_selection_record(selection, first + i);
+            __builtin_prefetch((const sf_event_places *)self->history->places.at + records[i]);
+        }
+        for (uint32_t i = 0; i < count; i++) {
+            uint32_t length = sf_history_length(self->history, records[i]);
+            runs[first + i] =
+                (event_run){sf_history_places(self->history, records[i]).end - length, length};
+        }
+    }
+    return true;
+}
+
+/* Events of other splits may lie between, so a sequence may be several runs. */
+static bool find_sequences(const run_finder *self, sf_pack_task *task, sf_array *array)
+{
+    const sf_selection *selection = &task->selection;
+    if (!sf_array_start_lists(array, selection->count, sizeof(event_run)))
+        return false;
+    for (uint32_t row = 0; row < selection->count; row++) {
+        uint64_t record = sf_selection_record(selection, row);
+        uint32_t count = sf_history_sequence(self->history, record, self->split, NULL), made = 0;
+        uint64_t *places = sf_pack_task_scratch(task, count * sizeof *places);
+        event_run *runs = sf_array_open_row(array, count);
+        if (!places || !runs)
+            return false;
+        sf_history_sequence(self->history, record, self->split, places + count);
+        places += self->choice == SF_TARGETS;
+        for (uint32_t i = 0; i + 1 < count; i++) {
+            if (!i || places[i] != places[i - 1] + 1)
+                runs[made++] = (event_run){(uint32_t)places[i], 0};
+            runs[made - 1].count++;
+        }
+        sf_array_close_row(array, made);
+    }
+    return true;
+}
+
+static sf_result find_runs(const sf_selector *selector, sf_pack_task *task, sf_error *error)
+{
+    const run_finder *self = SF_CONTAINER_OF(selector, const run_finder, selector);
+    sf_array *array = &task->gathered.fields.at[self->runs];
+    task->size_varies = true;
+    bool is_found = self->choice == SF_EARLIER_EVENTS ? find_earlier(self, &task->selection, array)
+                                                      : find_sequences(self, task, array);
+    return is_found ? SF_OK : sf_fail_memory(error);
+}
+
+sf_result sf_columns_add_event_runs(sf_columns *columns, const sf_history *history,
+                                    sf_event_choice choice, uint8_t split, uint32_t *runs,
+                                    sf_error *error)
+{
+    run_finder *self = malloc(sizeof *self);
+    if (!self)
+        return sf_fail_memory(error);
+    *runs = sf_columns_add_array(columns);
+    *self = (run_finder){{.apply = find_runs, .free = free}, history, choice, split, *runs};
+    return sf_columns_add_selector(columns, &self->selector, error);
+}
+
+/* ---- Values ---- */
+
+typedef struct {
+    sf_selector selector;
+    const sf_history_column *column;
+    uint32_t runs, values;
+} value_gatherer;
+
+/* In whole vectors: both sides have slack. */
+SF_TARGET_CLONES static void copy_runs(const sf_history_column *column, const event_run *runs,
+                                       size_t count, size_t out_bytes, char *to)
+{
+    const char *values = column->values.at;
+    size_t event_bytes = (size_t)column->width * column->value_bytes;
+    bool widens = out_bytes != column->value_bytes;
+    for (size_t i = 0; i < count; i++) {
+        event_run coming = runs[sf_min(i + PREFETCH_DISTANCE, count - 1)];
+        const char *ahead = values + coming.first * event_bytes,
+                   *from = values + runs[i].first * event_bytes;
+        for (size_t at = 0; at < sf_min(coming.count * event_bytes, 512) + SF_CACHE_LINE;
+             at += SF_CACHE_LINE)
+            __builtin_prefetch(ahead + at);
+        size_t bytes = runs[i].count * event_bytes;
+        for (size_t at = 0; widens && at < bytes; at += sizeof(sf_u32x4))
+            *(sf_u64x4 *)(to + 2 * at) = SF_WIDEN(*(const sf_u32x4 *)(from + at));
+        for (size_t at = 0; !widens && at < bytes; at += sizeof(sf_u32x8))
+            *(sf_u32x8 *)(to + at) = *(const sf_u32x8 *)(from + at);
+        to += bytes << widens;
+    }
+}
+
+static sf_result gather_values(const sf_selector *selector, sf_pack_task *task, sf_error *error)
+{
+    const value_gatherer *self = SF_CONTAINER_OF(selector, const value_gatherer, selector);
+    const sf_array *found = &task->gathered.fields.at[self->runs];
+    const event_run *runs = (const event_run *)found->values.at;
+    sf_array *array = &task->gathered.fields.at[self->values];
+    if (!sf_array_start_lists(array, found->rows,
+                              self->column->has_ids ? sizeof(uint64_t) : sizeof(float)))
+        return sf_fail_memory(error);
+    for (size_t row = 0, i = 0; row < found->rows; row++) {
+        size_t events = 0;
+        for (size_t end = sf_array_start(found, row + 1); i < end; i++)
+            events += runs[i].count;
+        if (!sf_array_open_row(array, events * self->column->width))
+            return sf_fail_memory(error);
+        sf_array_close_row(array, events * self->column->width);
+    }
+    copy_runs(self->column, runs, sf_array_count(found), array->value_bytes, array->values.at);
+    return SF_OK;
+}
+
+sf_result sf_columns_add_event_values(sf_columns *columns, const sf_history_column *column,
+                                      uint32_t runs, uint32_t *values, sf_error *error)
+{
+    value_gatherer *self = malloc(sizeof *self);
+    if (!self)
+        return sf_fail_memory(error);
+    *values = sf_columns_add_array(columns);
+    *self = (value_gatherer){{.apply = gather_values, .free = free}, column, runs, *values};
+    return sf_columns_add_selector(columns, &self->selector, error);
+}
