@@ -24,7 +24,7 @@ BESIDE = {
     "lib/client": [
         "lib/include",
         "lib/base",
-        "lib/runtime",
+        "lib/runtime/atomic_file.h",
         "lib/schema",
         "lib/buffer",
         "lib/ring",
@@ -100,7 +100,7 @@ def may_include(source: str, header: str) -> bool:
     if lower == upper or lower not in LAYERS:
         return True
     if upper in BESIDE:
-        return lower in BESIDE[upper]
+        return lower in BESIDE[upper] or header in BESIDE[upper]
     return LAYERS.index(lower) < LAYERS.index(upper)
 
 

@@ -146,17 +146,22 @@ static uint64_t keep_distinct(sf_seen *self, size_t users, uint64_t beyond, uint
     return starts[users] = kept;
 }
 
-static void weigh_gaps(sf_seen *self, size_t users, const sf_item_sampler *sampler)
+static void weigh_list(sf_seen *self, sf_slice list, const sf_item_sampler *sampler)
 {
-    const uint64_t *starts = self->starts.at;
-    uint64_t *values = self->values.at;
-    for (size_t user = 0; user < users; user++) {
-        for (uint64_t i = starts[user], weight = 0; i < starts[user + 1]; i++) {
-            const sf_weighted_item *item = sf_item_sampler_items(sampler) + values[i];
-            ((uint32_t *)self->items.at)[i] = (uint32_t)values[i];
-            values[i] = item[-1].end - weight;
-            weight += item->end - item[-1].end;
-        }
+    const uint64_t *values = (const uint64_t *)self->values.at + list.first;
+    sf_seen_item *items = (sf_seen_item *)self->items.at + list.first;
+    uint32_t *guide = (uint32_t *)self->guide.at + list.first;
+    uint64_t count = list.stop - list.first, weight = 0;
+    for (size_t i = 0; i < count; i++) {
+        const sf_weighted_item *item = sf_item_sampler_items(sampler) + values[i];
+        items[i].unseen_before = item[-1].end - weight;
+        items[i].seen_through = weight += item->end - item[-1].end;
+    }
+    for (size_t k = 0, before = 0; k < count; k++) {
+        while (before < count && (__uint128_t)items[before].unseen_before * count <=
+                                     (__uint128_t)k * (sampler->total - weight))
+            before++;
+        guide[k] = (uint32_t)before;
     }
 }
 
@@ -179,8 +184,12 @@ static sf_result fill(sf_seen *self, field_scan *scan, size_t users, const sf_it
                           (uint64_t *)self->values.at + total);
     if (!sampler)
         return SF_OK;
-    SF_TRY(sf_region_allocate(&self->items, pool, SF_RINGS, total * sizeof(uint32_t), error));
-    weigh_gaps(self, users, sampler);
+    SF_TRY(sf_region_allocate(&self->items, pool, SF_RINGS, (total + 1) * sizeof(sf_seen_item),
+                              error));
+    SF_TRY(sf_region_allocate(&self->guide, pool, SF_RINGS, (total + 1) * sizeof(uint32_t), error));
+    for (uint32_t user = 0; user < users; user++)
+        weigh_list(self, sf_seen_by(self, user), sampler);
+    sf_region_free(&self->values);
     return SF_OK;
 }
 
@@ -208,4 +217,5 @@ void sf_seen_free(sf_seen *self)
     sf_region_free(&self->starts);
     sf_region_free(&self->values);
     sf_region_free(&self->items);
+    sf_region_free(&self->guide);
 }

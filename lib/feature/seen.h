@@ -2,12 +2,13 @@
  * CSR.
  *
  * With a sampler, it serves to draw from the other items, exactly and with no rejection, however
- * much a user has seen. A point is drawn in the weight that is left; a binary search finds how many
- * seen items lie before it; and it is moved past their weight. */
+ * much a user has seen. A point is drawn in the weight that is left; a guide table and a short
+ * binary search find how many seen items lie before it; and it is moved past their weight. */
 #pragma once
 
 #include "block/arrays.h"
 #include "feature/item_sampler.h"
+#include "runtime/phases.h"
 
 /* The records of some splits. */
 typedef struct {
@@ -25,13 +26,20 @@ typedef struct {
     bool has_vocabulary;
 } sf_user_field;
 
+/* A seen item's place in the sampler's weights. */
+typedef struct {
+    uint64_t unseen_before, seen_through;
+} sf_seen_item;
+
 /* All zeros is empty. */
 typedef struct {
     sf_region users;  /* uint32 by record; 0 is no user, who has seen nothing */
     sf_region starts; /* uint64 by user, and one more */
-    /* By entry. Without a sampler, the values, rising. With one, `items` rise, and each of these is
-     * the weight of the unseen items before that item. */
-    sf_region values, items;
+    /* By entry: without a sampler the values, rising; with one, the other two. */
+    sf_region values;
+    sf_region items;
+    sf_region
+        guide; /* uint32: for a list's kth of n, its items before k / n of the unseen weight */
 } sf_seen;
 
 /* `sampler` may be NULL. Free it even on failure. */
@@ -39,36 +47,28 @@ sf_result sf_seen_build(sf_seen *seen, sf_record_set set, sf_user_field by, uint
                         const sf_item_sampler *sampler, sf_pool *pool, sf_error *error);
 void sf_seen_free(sf_seen *seen);
 
-typedef struct {
-    const uint64_t *values;
-    const uint32_t *items;
-    size_t count;
-} sf_seen_list;
-
-static inline sf_seen_list sf_seen_by(const sf_seen *seen, uint32_t user)
+static inline sf_slice sf_seen_by(const sf_seen *seen, uint32_t user)
 {
     const uint64_t *start = (const uint64_t *)seen->starts.at + user;
-    return (sf_seen_list){(const uint64_t *)seen->values.at + *start,
-                          seen->items.at ? (const uint32_t *)seen->items.at + *start : NULL,
-                          start[1] - *start};
+    return (sf_slice){start[0], start[1]};
 }
 
 /* The weight of a list's first `count` items. */
-static inline uint64_t sf_seen_weight(sf_seen_list list, const sf_item_sampler *sampler,
-                                      size_t count)
+static inline uint64_t sf_seen_weight(const sf_seen_item *list, size_t count)
 {
-    return count
-               ? sf_item_sampler_items(sampler)[list.items[count - 1]].end - list.values[count - 1]
-               : 0;
+    return count ? list[count - 1].seen_through : 0;
 }
 
-/* From a point in the unseen weight to one in the whole. */
-static inline uint64_t sf_seen_skip(sf_seen_list list, const sf_item_sampler *sampler,
+/* From a point in the unseen weight to one in the whole. From `least` to `most` of the list's items
+ * lie before it. */
+static inline uint64_t sf_seen_skip(const sf_seen_item *list, size_t least, size_t most,
                                     uint64_t point)
 {
-    const uint64_t *first = list.values;
-    for (size_t left = list.count; left > 1; left -= left / 2)
-        first += first[left / 2] <= point ? left / 2 : 0;
-    size_t before = list.count ? (size_t)(first - list.values) + (*first <= point) : 0;
-    return point + sf_seen_weight(list, sampler, before);
+    while (least < most) {
+        size_t middle = (least + most) / 2;
+        bool is_before = list[middle].unseen_before <= point;
+        least = is_before ? middle + 1 : least;
+        most = is_before ? most : middle;
+    }
+    return point + sf_seen_weight(list, least);
 }

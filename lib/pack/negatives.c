@@ -7,6 +7,7 @@
 
 #define GOLDEN 0x9E3779B97F4A7C15ULL
 #define NOTHING_LEFT UINT64_MAX /* as a point */
+#define DRAWS_AT_ONCE 128
 #define PREFETCH_DISTANCE ((size_t)16)
 
 static inline uint64_t mix(uint64_t bits)
@@ -59,39 +60,79 @@ static bool shape_draws(const negatives *self, const sf_pack_task *task, sf_arra
     return has_room;
 }
 
+/* Draws whose points are yet to be moved past seen items. Their cache misses overlap. */
+typedef struct {
+    struct {
+        uint64_t *point;
+        const sf_seen_item *list;
+        const uint32_t *guide;
+        uint32_t count; /* of the list, if the guide is at its last; else 0 */
+    } at[DRAWS_AT_ONCE];
+    size_t count;
+} pending_draws;
+
+static void skip_seen(pending_draws *draws)
+{
+    for (size_t i = 0; i < draws->count; i++) {
+        const sf_seen_item *near = draws->at[i].list + *draws->at[i].guide;
+        __builtin_prefetch((const char *)near - sizeof(uint64_t));
+        __builtin_prefetch(near + 1);
+    }
+    for (size_t i = 0; i < draws->count; i++) {
+        const uint32_t *guide = draws->at[i].guide,
+                       most = draws->at[i].count ? draws->at[i].count : guide[1];
+        *draws->at[i].point = sf_seen_skip(draws->at[i].list, *guide, most, *draws->at[i].point);
+    }
+    draws->count = 0;
+}
+
+static uint64_t key_of(const sf_negatives_spec *spec, const sf_selection *selection, uint32_t row)
+{
+    uint64_t epoch = mix_in(mix_in(0, spec->seed), spec->is_fixed ? 0 : selection->epoch);
+    return spec->is_shared
+               ? mix_in(mix_in(~epoch, selection->position), row)
+               : mix_in(epoch, sf_selection_record(selection, row) + ((uint64_t)spec->host << 48));
+}
+
 /* Leaves a point in the total weight for each draw, and in `log_q` what exclusion adds to its own.
  */
 static void draw_points(const negatives *self, const sf_selection *selection, const uint32_t *users,
                         const sf_array *draws, float *log_q)
 {
-    const sf_negatives_spec *spec = &self->spec;
-    const sf_item_sampler sampler = spec->index->sampler;
-    uint64_t epoch = mix_in(mix_in(0, spec->seed), spec->is_fixed ? 0 : selection->epoch);
-    uint64_t *points = sf_array_ids(draws);
+    const sf_seen *seen = &self->spec.index->seen;
+    uint64_t total = self->spec.index->sampler.total, *points = sf_array_ids(draws);
+    pending_draws pending;
+    pending.count = 0;
     for (uint32_t row = 0; row < selection->count; row++) {
-        sf_seen_list seen = {0};
-        if (users) {
-            sf_seen_list coming =
-                sf_seen_by(&spec->index->seen, users[sf_min(row + 4, selection->count - 1)]);
-            __builtin_prefetch(coming.values + coming.count / 2);
-            __builtin_prefetch(coming.items + coming.count - !!coming.count);
-            seen = sf_seen_by(&spec->index->seen, users[row]);
-        }
-        uint64_t left = sampler.total - sf_seen_weight(seen, &sampler, seen.count);
-        float correction =
-            left && left < sampler.total ? logf((float)sampler.total / (float)left) : 0;
-        uint64_t key =
-            spec->is_shared
-                ? mix_in(mix_in(~epoch, selection->position), row)
-                : mix_in(epoch, sf_selection_record(selection, row) + ((uint64_t)spec->host << 48));
+        sf_slice own = users ? sf_seen_by(seen, users[row]) : (sf_slice){0};
+        uint64_t count = own.stop - own.first, key = key_of(&self->spec, selection, row);
+        const sf_seen_item *list = users ? (const sf_seen_item *)seen->items.at + own.first : NULL;
+        if (users)
+            __builtin_prefetch((const char *)seen->items.at +
+                               sf_seen_by(seen, users[sf_min(row + 4, selection->count - 1)]).stop *
+                                   sizeof *list -
+                               1);
+        uint64_t left = total - sf_seen_weight(list, count);
+        float correction = left && left < total ? logf((float)total / (float)left) : 0;
         for (size_t first = sf_array_start(draws, row), i = first,
                     end = sf_array_start(draws, row + 1);
              i < end; i++) {
-            uint64_t point = (uint64_t)((__uint128_t)mix_in(key, i - first) * left >> 64);
-            points[i] = left ? sf_seen_skip(seen, &sampler, point) : NOTHING_LEFT;
+            __uint128_t bits = mix_in(key, i - first);
+            points[i] = left ? (uint64_t)(bits * left >> 64) : NOTHING_LEFT;
             log_q[i] = correction;
+            if (!count || !left)
+                continue;
+            uint64_t part = (uint64_t)(bits * count >> 64);
+            pending.at[pending.count].point = &points[i];
+            pending.at[pending.count].list = list;
+            pending.at[pending.count].count = part + 1 == count ? (uint32_t)count : 0;
+            __builtin_prefetch(pending.at[pending.count].guide =
+                                   (const uint32_t *)seen->guide.at + own.first + part);
+            if (++pending.count == DRAWS_AT_ONCE)
+                skip_seen(&pending);
         }
     }
+    skip_seen(&pending);
 }
 
 /* The guide is fetched two distances ahead, and the item that it leads to one. */
@@ -202,12 +243,14 @@ static sf_result list_seen(const sf_selector *selector, sf_pack_task *task, sf_e
         return sf_fail_memory(error);
     task->size_varies = true;
     for (uint32_t row = 0; row < task->selection.count; row++) {
-        sf_seen_list seen = sf_seen_by(&self->index->seen, users[row]);
-        uint64_t *values = sf_array_open_row(array, seen.count);
+        sf_slice own = sf_seen_by(&self->index->seen, users[row]);
+        size_t count = own.stop - own.first;
+        uint64_t *values = sf_array_open_row(array, count);
         if (!values)
             return sf_fail_memory(error);
-        memcpy(values, seen.values, seen.count * sizeof *values);
-        sf_array_close_row(array, seen.count);
+        memcpy(values, (const uint64_t *)self->index->seen.values.at + own.first,
+               count * sizeof *values);
+        sf_array_close_row(array, count);
     }
     return SF_OK;
 }
