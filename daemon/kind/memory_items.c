@@ -43,7 +43,7 @@ static const sf_fit_entry *vocabulary_of(const pass *base, uint32_t slot)
 
 static uint64_t bit_of(uint8_t split)
 {
-    return split == SF_NO_SPLIT ? ALL_SPLITS : 1ULL << split;
+    return split < SF_MAX_SPLITS ? 1ULL << split : ALL_SPLITS;
 }
 
 static sf_record_set records_in(const option_reader *self, uint64_t splits)

@@ -20,14 +20,15 @@ void sf_split_want(const sf_splits *splits, size_t nth, bool *wanted)
 void sf_conditions_test(sf_conditions conditions, const sf_schema *schema, const sf_arrays *arrays,
                         uint8_t *restrict holds)
 {
+    size_t rows = arrays->rows;
     for (size_t i = 0; i < conditions.count; i++) {
         const sf_condition condition = conditions.at[i];
         const sf_array array = arrays->fields.at[schema->slots.at[condition.operand.slot].field];
         bool is_single = !array.offsets.count && array.length == 1;
-        for (size_t row = 0; is_single && row < array.rows; row++)
+        for (size_t row = 0; is_single && row < rows; row++)
             holds[row] &= sf_condition_holds(
                 &condition, (sf_span){array.values.at + row * array.value_bytes, 1, 0});
-        for (size_t row = 0; !is_single && row < array.rows; row++)
+        for (size_t row = 0; !is_single && row < rows; row++)
             holds[row] &= sf_condition_holds(&condition, sf_array_row(&array, row));
     }
 }

@@ -100,7 +100,8 @@ static uint64_t hash_of(const sf_transform *transform, const char *text, size_t 
     return hash_key(transform->hash, transform->seed, text, bytes);
 }
 
-uint64_t sf_transform_hash(const sf_transform *transform, const char *text, size_t bytes)
+__attribute__((nonnull)) uint64_t sf_transform_hash(const sf_transform *transform, const char *text,
+                                                    size_t bytes)
 {
     uint64_t id = hash_of(transform, text, bytes);
     return transform->modulo ? id % transform->modulo : id;

@@ -74,9 +74,8 @@ def test_lists_of_records_of_groups_and_of_shared_negatives_make_a_kjt_each(site
 
 def printed_by(site, script, *arguments):
     command = [sys.executable, EXAMPLES / script, "--socket", site.socket, "--epochs=1", *arguments]
-    return subprocess.check_output(
-        command, env=site.environment, text=True, timeout=280
-    ).splitlines()
+    environment = site.environment | {"OMP_NUM_THREADS": "1"}
+    return subprocess.check_output(command, env=environment, text=True, timeout=280).splitlines()
 
 
 def figure_in(line):
