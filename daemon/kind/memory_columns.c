@@ -115,6 +115,8 @@ static sf_result add_events(batch_part *self, const history_config *named, sf_ev
 static sf_result add_histories(batch_part *self, sf_error *error)
 {
     const feature_config *features = &self->dataset->features;
+    if (!self->features->history_count && !self->builder.choice.name_count)
+        return SF_OK; /* a host's share has none, and refuses only those that are named */
     for (const history_config *each = features->histories.at;
          each < features->histories.at + features->histories.count; each++) {
         bool is_sequence = self->rows->sequences && self->rows->sequences->spec == &each->spec;

@@ -129,6 +129,8 @@ static sf_result choose_unit(const memory_features *self, const pass *base,
                        dataset->name, name);
     if (!name && !dataset->features.groups.is_on)
         return sf_fail(error, SF_INVALID, "grouped needs a dataset with \"groups\"");
+    if (!name && params->n_shuffle_slots && dataset->features.groups.once_count)
+        return sf_fail(error, SF_INVALID, "shuffle_slots cannot go with groups that have \"once\"");
     if (base->hosts)
         return sf_fail(error, SF_INVALID,
                        "a pass that spans hosts is read by records, and not by sequences");

@@ -77,6 +77,7 @@ def test_the_table_of_what_goes_with_what(site, feature):
         if row[setting] == "yes":
             assert records_of(daemon, setting, **options)["a"] == expected, setting
             continue
-        reason = "run slotfeed-exchange first" if row[setting] == "exchanged" else "mode memory"
+        is_share = row[setting] == "exchanged"
+        reason = "run slotfeed-exchange first" if is_share else "mode memory"
         with pytest.raises(slotfeed.InvalidError, match=reason):
-            daemon.reader(setting, **options)
+            daemon.reader(setting, slots=["h.a"] if is_share else None, **options)

@@ -7,6 +7,8 @@ import pytest
 from event_model import Event, flat, random_log, serve
 from harness import lists_of, records_of
 
+import slotfeed
+
 PAST = {"by": "user", "order": "time", "of": ["n", "item"], "last": 1000}
 GROUPS = {"by": "request", "once": ["user", "past", "item"]}
 
@@ -37,6 +39,8 @@ def test_a_batch_has_whole_groups_and_some_columns_once_for_each(site, split):
             for name in ("user", "past.n", "item.tags", "past.item.brand"):
                 assert lists_of(batch, name) == [plain[name][group[0]] for group in own]
     assert sorted(groups) == sorted(expected.values())
+    with pytest.raises(slotfeed.InvalidError, match="shuffle_slots cannot go with groups"):
+        daemon.reader("ctr", grouped=True, shuffle_slots="user")
 
 
 def costs_by_step(daemon, world, batch_size, **options):

@@ -191,7 +191,8 @@ def test_an_exchange_brings_each_user_to_one_host(hosts):
         hosts.daemons.append(site.configure(top={"datasets": datasets}).start())
     negatives = {"slot": "item", "count": 9, "exclude_by": "user"}
     with pytest.raises(slotfeed.InvalidError, match="run slotfeed-exchange first"):
-        hosts.daemons[0].reader("ctr")
+        hosts.daemons[0].reader("ctr", slots=["past.n"])
+    assert hosts.sites[0].check()["records"] == 100
     assert "would part what history 'past' joins: route by user" in hosts.refusal("--by", "random")
     hosts.exchange("--by", "user")
     parts = [records_of(daemon, negatives=negatives) for daemon in hosts.daemons]
@@ -230,6 +231,12 @@ def test_an_option_that_cannot_work_is_refused(site, options, message):
     )
     with pytest.raises(slotfeed.Error, match=message):
         daemon.reader("ctr", **options)
+
+
+def test_check_counts_only_the_datasets_own_slots(site):
+    site.configure(top={"datasets": datasets_for(site, random_log(0), histories={"past": PAST})})
+    found = {slot["name"]: slot.get("values") for slot in site.check()["slots"]}
+    assert (found["n"], found["pair"], found["time"]) == (300, 600, None)
 
 
 def test_an_event_with_a_list_fails_the_load(site):

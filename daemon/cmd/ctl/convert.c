@@ -128,6 +128,9 @@ sf_result run_convert(const invocation *call, sf_error *error)
     converter self = {.binary = call->format && strcmp(call->format, "multislot-binary") == 0};
     if (self.binary && isatty(STDOUT_FILENO))
         return sf_fail(error, SF_INVALID, "this is a terminal: send the output to a file");
+    if (call->reader.grouped)
+        return sf_fail(error, SF_INVALID,
+                       "a file has whole records, so convert takes no --grouped");
     uint64_t pass;
     json_t *description;
     SF_TRY(find_or_load_pass(call, &pass, error));

@@ -44,12 +44,19 @@ static void digest_column(statistics *slot, const sf_batch *batch, const sf_colu
     XXH64_update(&slot->values_digest, sf_values(batch, column), values * value_bytes(column));
 }
 
+/* A batch starts with the dataset's own slots, and may go on with gathered columns. */
+typedef struct {
+    statistics *slots;
+    uint32_t count;
+} own_slots;
+
 static sf_result count_batch(const sf_batch *batch, void *context, sf_error *error)
 {
-    for (uint32_t c = 0; c < batch->column_count && batch->columns[c].parts == 0; c++) {
+    const own_slots *own = context;
+    for (uint32_t c = 0; c < sf_min(own->count, batch->column_count); c++) {
         const sf_column *column = &batch->columns[c];
         const int32_t *lengths = sf_lengths(batch, column);
-        statistics *slot = (statistics *)context + c;
+        statistics *slot = &own->slots[c];
         uint64_t width = row_width(column), values = 0;
         for (uint32_t row = 0; row < batch->size; row++) {
             uint64_t length = lengths ? (uint64_t)lengths[row] : width;
@@ -85,13 +92,13 @@ static json_t *as_json(const statistics *slot)
                      "max_length", (json_int_t)slot->max_length, "min", min, "max", max);
 }
 
-static sf_result read_pass(const invocation *call, const json_t *description, statistics *all,
+static sf_result read_pass(const invocation *call, const json_t *description, own_slots own,
                            sf_error *error)
 {
     sf_reader_options options = options_for_scan(description);
     sf_reader *reader;
     SF_TRY(sf_reader_open(call->client, &options, &reader, error));
-    sf_result result = visit_epoch(reader, count_batch, all, error);
+    sf_result result = visit_epoch(reader, count_batch, &own, error);
     sf_reader_close(reader);
     return result;
 }
@@ -103,7 +110,9 @@ sf_result add_slot_statistics(const invocation *call, json_t *description, sf_er
     if (!all)
         return sf_fail_memory(error);
     size_t i;
+    uint32_t used = 0;
     json_array_foreach (slots, i, slot) {
+        used += json_is_true(json_object_get(slot, "used"));
         all[i] = (statistics){.min_length = UINT64_MAX,
                               .min_id = UINT64_MAX,
                               .min = INFINITY,
@@ -112,7 +121,7 @@ sf_result add_slot_statistics(const invocation *call, json_t *description, sf_er
         XXH64_reset(&all[i].lengths_digest, 0);
         XXH64_reset(&all[i].values_digest, 0);
     }
-    sf_result result = read_pass(call, description, all, error);
+    sf_result result = read_pass(call, description, (own_slots){all, used}, error);
     json_array_foreach (slots, i, slot)
         if (result == SF_OK && json_is_true(json_object_get(slot, "used")) &&
             json_object_update_new(slot, as_json(next++)) != 0)
