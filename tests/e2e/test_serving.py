@@ -3,6 +3,7 @@
 import datetime
 import json
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
@@ -162,7 +163,11 @@ def test_a_bad_record_fails_the_call_and_is_named(records, message):
 def test_exploding_an_empty_list_is_an_error(site):
     slots = [{"name": "user", "shape": [1]}, {"name": "item", "shape": [1]}]
     daemon = site.serve(
-        '{"user": 1, "item": [2, 3]}\n', format="jsonl", slots=slots, explode="item"
+        '{"user": 1, "item": [2, 3]}\n',
+        format="jsonl",
+        python=sys.executable,
+        slots=slots,
+        explode="item",
     )
     transform = exported(site, daemon, slots=["user"])
     assert transform('{"user": 4, "item": [5, 6]}')["user"].values.tolist() == [[4], [4]]
@@ -193,7 +198,7 @@ def test_paths_and_values_mean_what_they_do_in_json_lines(site):
         },
     ]
     text = "".join(json.dumps(record) + "\n" for record in records)
-    daemon = site.serve(text, format="jsonl", slots=slots)
+    daemon = site.serve(text, format="jsonl", python=sys.executable, slots=slots)
     transform = exported(site, daemon)
     records[1] |= {"id": np.int8(5), "time": datetime.date(2024, 2, 1)}
     records[1]["grid"] = (np.array([1, 2.5]), (), [np.float32(3)])
