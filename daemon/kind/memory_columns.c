@@ -117,8 +117,8 @@ static sf_result add_histories(batch_part *self, sf_error *error)
     const feature_config *features = &self->dataset->features;
     if (!self->features->history_count && !self->builder.choice.name_count)
         return SF_OK; /* a host's share has none, and refuses only those that are named */
-    for (const history_config *each = features->histories.at;
-         each < features->histories.at + features->histories.count; each++) {
+    for (size_t i = 0; i < features->histories.count; i++) {
+        const history_config *each = &features->histories.at[i];
         bool is_sequence = self->rows->sequences && self->rows->sequences->spec == &each->spec;
         SF_TRY(add_events(self, each, is_sequence ? SF_INPUTS : SF_EARLIER_EVENTS, error));
         if (is_sequence)

@@ -4,11 +4,12 @@ static bool is_wanted(sf_conditions conditions, sf_stage_io *io)
 {
     const sf_slot *slots = io->input_schema->slots.at;
     bool holds = true;
-    for (const sf_condition *each = conditions.at; each < conditions.at + conditions.count; each++)
-        holds &= sf_condition_holds(each, io->record[slots[each->operand.slot].field]);
-    for (const sf_condition *each = conditions.at; each < conditions.at + conditions.count; each++)
-        if (slots[each->operand.slot].name[0] == '@')
-            io->record[slots[each->operand.slot].field].length = 0;
+    for (size_t i = 0; i < conditions.count; i++)
+        holds &= sf_condition_holds(&conditions.at[i],
+                                    io->record[slots[conditions.at[i].operand.slot].field]);
+    for (size_t i = 0; i < conditions.count; i++)
+        if (slots[conditions.at[i].operand.slot].name[0] == '@')
+            io->record[slots[conditions.at[i].operand.slot].field].length = 0;
     return holds;
 }
 

@@ -42,11 +42,12 @@ static sf_result read_slots(json_node at, dataset_config *dataset, history_confi
             return cfg_fail(&element, error,
                             "has a -1 in its shape, and all events must be equally wide");
     }
-    for (const join_config *join = features->joins.at;
-         join < features->joins.at + features->joins.count; join++)
+    for (size_t i = 0; i < features->joins.count; i++) {
+        const join_config *join = &features->joins.at[i];
         if (history_column_of(self, join->on) < self->served &&
             history_column_of(self, join->value) == self->spec.slot_count)
             slots[self->spec.slot_count++] = join->value;
+    }
     return SF_OK;
 }
 

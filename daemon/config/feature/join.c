@@ -181,8 +181,8 @@ static sf_result follow(const config *top, const dataset_config **path, size_t d
 sf_result joins_check(const config *top, const json_node *datasets, sf_error *error)
 {
     for (int are_sides_known = 0; are_sides_known < 2; are_sides_known++) {
-        for (const dataset_config *dataset = top->datasets.at;
-             dataset < top->datasets.at + top->datasets.count; dataset++) {
+        for (size_t nth = 0; nth < top->datasets.count; nth++) {
+            const dataset_config *dataset = &top->datasets.at[nth];
             json_node dataset_at = cfg_member(datasets, dataset->name),
                       at = cfg_member(&dataset_at, "join");
             const dataset_config *path[MAX_DEPTH + 1] = {dataset};

@@ -168,8 +168,8 @@ sf_result splits_check(const json_node *at, const dataset_config *dataset, sf_er
     if (downsample.value)
         return cfg_fail(&downsample, error,
                         "needs the mode memory; \"sample_rate\" samples a stream");
-    for (const sf_split *split = features->splits.at;
-         split < features->splits.at + features->splits.count; split++) {
+    for (size_t i = 0; i < features->splits.count; i++) {
+        const sf_split *split = &features->splits.at[i];
         json_node member = cfg_member(&splits, split->name);
         if (split->last)
             return cfg_fail(&member, error, "\"last\" needs the mode memory");
