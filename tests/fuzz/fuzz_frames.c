@@ -60,7 +60,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     config *first;
     sf_error error;
     int ends[2];
-    log_open(true);
+    static bool has_log; /* a process has one, with one thread */
+    if (!has_log)
+        log_open(true);
+    has_log = true;
     CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && dup2(ends[1], STDIN_FILENO) == 0);
     CHECK(config_read(file.path, ".", NULL, &first, &error) == SF_OK);
     CHECK(daemon_start(&daemon, &options, first, &error) == SF_OK);
