@@ -53,7 +53,9 @@ def test_raw_criteo(site, name):
 
 
 def test_movielens(site):
-    daemon = site.configure(top=movielens.config()).start()
+    config = movielens.config()
+    del config["datasets"]["ratings"]["histories"]  # A line has none; din.py serves them.
+    daemon = site.configure(top=config).start()
     header, *lines = (movielens.folder() / "ml-100k.inter").read_text().splitlines()
     records = [dict(zip(header.split(), map(int, line.split()), strict=True)) for line in lines]
     assert len(lines) == 100_000
