@@ -41,15 +41,10 @@ bool column_builder_wants_joins(const column_builder *self, const derived_column
 sf_result column_builder_join(column_builder *self, const derived_column *column, uint32_t keys,
                               sf_error *error)
 {
-    const feature_config *features = &self->pass->dataset->features;
     join_table own = pass_join_table(self->pass);
     sf_slot on = column->model;
     on.field = keys;
-    for (size_t i = 0; i < features->joins.count; i++)
-        if (features->joins.at[i].on == column->slot &&
-            sf_slot_choice_has_below(&self->choice, on.name))
-            SF_TRY(joiner_add(&self->joiner, &own, i, &on, error));
-    return SF_OK;
+    return joiner_add_on(&self->joiner, &own, column->slot, &on, error);
 }
 
 sf_result column_builder_join_records(column_builder *self, sf_error *error)

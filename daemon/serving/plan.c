@@ -87,21 +87,15 @@ static sf_result offer_events(joiner *joins, const join_table *own, const served
                               size_t nth, sf_error *error)
 {
     const history_config *named = history->config;
-    const feature_config *features = &own->dataset->features;
     const sf_slot *slot = slot_at(own->dataset, named->spec.slots[nth]);
     sf_slot list = {.kind = slot->kind, .width = 1, .place_width = slot->width};
     if (snprintf(list.name, SF_MAX_NAME, "%s.%s", named->spec.name, slot->name) >= SF_MAX_NAME)
         return SF_OK; /* and so no one can have named it */
     SF_TRY(sf_columns_add_gathered(joins->columns, list.name, &list,
                                    history->first_array + (uint32_t)nth, error));
-    for (size_t i = 0; i < features->joins.count; i++) {
-        list.field =
-            history->first_array + (uint32_t)history_column_of(named, features->joins.at[i].value);
-        if (features->joins.at[i].on == named->spec.slots[nth] &&
-            sf_slot_choice_has_below(joins->choice, list.name))
-            SF_TRY(joiner_add(joins, own, i, &list, error));
-    }
-    return SF_OK;
+    uint32_t key = key_slot_of(own->dataset, named->spec.slots[nth]);
+    list.field = history->first_array + (uint32_t)history_column_of(named, key);
+    return joiner_add_on(joins, own, named->spec.slots[nth], &list, error);
 }
 
 static sf_result add_history(serving_plan *self, joiner *joins, const join_table *own,

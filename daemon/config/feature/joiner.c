@@ -16,10 +16,7 @@ static sf_result offer(const join_site *site, const char *name, const sf_slot *m
                        uint32_t array, const sf_slot *origin, sf_error *error)
 {
     joiner *self = site->joiner;
-    bool is_taken = sf_schema_find(self->schema, name);
-    for (size_t i = 0; i < self->columns->gathered.count; i++)
-        is_taken |= strcmp(self->columns->gathered.at[i].name, name) == 0;
-    if (is_taken)
+    if (sf_schema_find(self->schema, name) || sf_columns_find_gathered(self->columns, name))
         return sf_fail(error, SF_INVALID, "a join makes the column '%s', and there is one already",
                        name);
     if (self->offered && !self->offered(self, name, &site->side, origin))
@@ -117,6 +114,16 @@ sf_result joiner_add(joiner *self, const join_table *from, size_t nth, const sf_
             SF_TRY(add_column(&site, slot, error));
     }
     return add_further_joins(&site, error);
+}
+
+sf_result joiner_add_on(joiner *self, const join_table *from, uint32_t slot, const sf_slot *on,
+                        sf_error *error)
+{
+    const feature_config *features = &from->dataset->features;
+    for (size_t i = 0; i < features->joins.count; i++)
+        if (features->joins.at[i].on == slot && sf_slot_choice_has_below(self->choice, on->name))
+            SF_TRY(joiner_add(self, from, i, on, error));
+    return SF_OK;
 }
 
 sf_result joiner_add_all(joiner *self, const join_table *from, sf_error *error)

@@ -33,6 +33,10 @@ typedef struct joiner {
 sf_result joiner_add(joiner *self, const join_table *from, size_t nth, const sf_slot *on,
                      sf_error *error);
 
+/* The same for each join on `slot`, for a column `on` that has such values. */
+sf_result joiner_add_on(joiner *self, const join_table *from, uint32_t slot, const sf_slot *on,
+                        sf_error *error);
+
 /* The same for every join, with the keys that the records have. */
 sf_result joiner_add_all(joiner *self, const join_table *from, sf_error *error);
 
