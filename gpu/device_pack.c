@@ -11,9 +11,9 @@ typedef struct {
 
 /* The byte offsets of one task's parts in a stream's buffers. */
 typedef struct {
-    size_t copies, index, block;  /* in the input */
-    size_t host_columns;          /* in the staging buffer */
-    size_t rows, starts, offsets; /* in the work buffer */
+    size_t copies, list, index, block; /* in the input */
+    size_t host_columns;               /* in the staging buffer */
+    size_t rows, starts, offsets;      /* in the work buffer */
 } task_layout;
 
 /* Both buffers begin with the kernels' input, so that one copy takes all of it to the device. The
@@ -38,9 +38,15 @@ static size_t reserve(size_t *end, size_t bytes)
     return at;
 }
 
-static sf_result lay_out(buffer_layout *layout, size_t fields, bool staged, sf_pack_task *tasks,
-                         uint32_t count, sf_error *error)
+static size_t list_bytes(const sf_selection *selection)
 {
+    return selection->list ? selection->count * sizeof *selection->list : 0;
+}
+
+static sf_result lay_out(buffer_layout *layout, const sf_column_writer *writer, bool staged,
+                         sf_pack_task *tasks, uint32_t count, sf_error *error)
+{
+    size_t fields = writer->copy_count;
     reserve(&layout->input_bytes, count * sizeof(sf_kernel_task));
     for (uint32_t i = 0; i < count; i++) {
         task_layout *at = &layout->tasks[i];
@@ -48,6 +54,7 @@ static sf_result lay_out(buffer_layout *layout, size_t fields, bool staged, sf_p
         if (staged)
             SF_TRY(sf_gather_bytes(&tasks[i], &block_bytes, error));
         at->copies = reserve(&layout->input_bytes, fields * sizeof(sf_field_copy));
+        at->list = reserve(&layout->input_bytes, staged ? 0 : list_bytes(&tasks[i].selection));
         at->index = reserve(&layout->input_bytes, staged ? sizeof(staged_index) : 0);
         at->block = reserve(&layout->input_bytes, block_bytes);
     }
@@ -55,7 +62,8 @@ static sf_result lay_out(buffer_layout *layout, size_t fields, bool staged, sf_p
     for (uint32_t i = 0; i < count; i++) {
         task_layout *at = &layout->tasks[i];
         size_t rows = tasks[i].selection.count;
-        at->host_columns = reserve(&layout->staging_bytes, tasks[i].host_bytes);
+        at->host_columns = reserve(&layout->staging_bytes,
+                                   writer->fill_rest ? tasks[i].bytes : tasks[i].host_bytes);
         at->rows = reserve(&layout->work_bytes, rows * sizeof(sf_kernel_row));
         at->starts = reserve(&layout->work_bytes, fields * rows * sizeof(uint32_t));
         at->offsets = reserve(&layout->work_bytes, fields * (rows + 1) * sizeof(uint32_t));
@@ -97,21 +105,37 @@ static void write_input(const sf_gpu_stream *stream, const task_layout *at,
                                     .offsets = (uint32_t *)(work + at->offsets)};
     sf_field_copy *copies = (sf_field_copy *)(stream->staging.address + at->copies);
     writer->fill_device(writer, task, task->table.at + writer->first_column, copies);
-    if (resident)
-        kernel_task->index = resident->index;
-    else
+    if (!resident) {
         stage_records(stream, at, task, kernel_task);
+        return;
+    }
+    kernel_task->index = resident->index;
+    if (task->selection.list) {
+        memcpy(stream->staging.address + at->list, task->selection.list,
+               list_bytes(&task->selection));
+        kernel_task->list = (const uint64_t *)(work + at->list);
+    }
 }
 
-/* Kernels can evaluate an order over the resident blocks, but take no list of rows, and cannot see
- * records that a selector has rewritten. */
-static bool can_use(const sf_resident *resident, const sf_pack_task *tasks, uint32_t count)
+/* Fills what kernels do not, and queues its copies. Those come before the kernels, so a copy may
+ * cover bytes that a kernel will write. */
+static sf_result copy_host_columns(sf_gpu_stream *stream, const sf_columns *columns,
+                                   sf_pack_task *task, char *staged, sf_error *error)
 {
-    for (uint32_t i = 0; i < count; i++)
-        if (tasks[i].selection.list || tasks[i].is_rewritten ||
-            tasks[i].selection.blocks != resident->original)
-            return false;
-    return true;
+    const sf_column_writer *writer = columns->device_writer;
+    task->host_ranges.count = 0;
+    if (!sf_pack_task_add_host_range(task, 0, task->host_bytes))
+        return sf_fail_memory(error);
+    SF_TRY(sf_columns_fill(columns, writer, task, staged, error));
+    if (writer->fill_rest)
+        SF_TRY(
+            writer->fill_rest(writer, task, task->table.at + writer->first_column, staged, error));
+    for (size_t i = 0; i < task->host_ranges.count; i++) {
+        sf_byte_range range = task->host_ranges.at[i];
+        SF_TRY(sf_gpu_stream_copy(stream, task->data + range.at, staged + range.at, range.bytes,
+                                  error));
+    }
+    return SF_OK;
 }
 
 sf_result sf_device_pack(sf_gpu_stream *stream, const sf_pack_kernels *kernels,
@@ -119,10 +143,8 @@ sf_result sf_device_pack(sf_gpu_stream *stream, const sf_pack_kernels *kernels,
                          sf_pack_task *tasks, uint32_t count, sf_error *error)
 {
     const sf_column_writer *writer = columns->device_writer;
-    if (resident && !can_use(resident, tasks, count))
-        resident = NULL;
     buffer_layout layout = {0};
-    SF_TRY(lay_out(&layout, writer->copy_count, !resident, tasks, count, error));
+    SF_TRY(lay_out(&layout, writer, !resident, tasks, count, error));
     SF_TRY(sf_gpu_stream_reserve(stream, layout.staging_bytes, layout.work_bytes, error));
 
     sf_kernel_task *input = (sf_kernel_task *)stream->staging.address;
@@ -134,8 +156,7 @@ sf_result sf_device_pack(sf_gpu_stream *stream, const sf_pack_kernels *kernels,
         write_input(stream, &layout.tasks[i], writer, resident, task, &input[i]);
         rows = (uint32_t)sf_max(rows, task->selection.count + 1);
         varying |= task->selection.blocks->layout->varying > 0;
-        SF_TRY(sf_columns_fill(columns, writer, task, host_columns, error));
-        SF_TRY(sf_gpu_stream_copy(stream, task->data, host_columns, task->host_bytes, error));
+        SF_TRY(copy_host_columns(stream, columns, task, host_columns, error));
     }
     SF_TRY(sf_gpu_stream_copy(stream, stream->work.address, input, layout.input_bytes, error));
     SF_TRY(sf_gpu_stream_launch(stream, kernels->locate, rows, 1, count, error));

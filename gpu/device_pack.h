@@ -13,7 +13,8 @@ sf_result sf_pack_kernels_find(sf_pack_kernels *kernels, const sf_device *device
 
 /* Queues the packing of up to SF_MAX_PACK_TASKS tasks on an idle stream. The columns' device
  * writer, which must exist, runs as kernels: on the resident pass or, with none, on records
- * gathered now. The other writers run on the host. */
+ * gathered now. The other writers, and its columns that are in no record, are filled on the host.
+ */
 sf_result sf_device_pack(sf_gpu_stream *stream, const sf_pack_kernels *kernels,
                          const sf_resident *resident, const sf_columns *columns,
                          sf_pack_task *tasks, uint32_t count, sf_error *error);

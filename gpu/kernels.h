@@ -23,6 +23,7 @@ typedef struct {
 /* One batch. Every pointer is the device's. */
 typedef struct {
     sf_block_index index;
+    const uint64_t *list; /* the rows, as in sf_selection */
     sf_order order;
     uint64_t first;
     uint32_t count;
@@ -49,7 +50,8 @@ SF_HOST_DEVICE void sf_kernel_locate(const sf_kernel_task *task, uint32_t row)
 {
     if (row >= task->count)
         return;
-    uint64_t number = sf_order_record(&task->order, task->first + row);
+    uint64_t number =
+        task->list ? task->list[row] : sf_order_record(&task->order, task->first + row);
     const sf_block_ref *ref = sf_blocks_find(task->index, number);
     const sf_block *block = ref->block;
     const char *record = sf_block_ref_record(ref, number);

@@ -92,7 +92,8 @@ static sf_result pack(sf_packer *packer, void **state, const sf_columns *columns
     sf_gpu_stream *stream = &lane->stream;
     lane->done = done;
     sf_result result;
-    if (self->module && !self->spec.residency.graph && columns->device_writer)
+    if (self->module && !self->spec.residency.graph && columns->device_writer &&
+        columns->device_writer->copy_count)
         result =
             sf_device_pack(stream, &self->kernels, self->resident, columns, tasks, count, error);
     else
@@ -152,8 +153,8 @@ static sf_result check_mode(const sf_device_packer_spec *spec, sf_device_mode *m
     *mode = spec->mode == SF_DEVICE_AUTO && !sf_gpu_has_kernels() ? SF_DEVICE_COPY : spec->mode;
     if (!may_be_resident && *mode == SF_DEVICE_RESIDENT)
         return sf_fail(error, SF_INVALID,
-                       "a stream, page views and shuffled slots cannot be resident: use packer "
-                       "staged or copy");
+                       "only a pass in memory can be resident, and not with shuffled slots: use "
+                       "packer staged or copy");
     if (spec->residency.graph && *mode == SF_DEVICE_STAGED)
         return sf_fail(error, SF_INVALID, "a graph cannot be staged: use packer resident or copy");
     if (!may_be_resident && *mode == SF_DEVICE_AUTO)

@@ -46,18 +46,22 @@ static sf_result open_reader(pass *base, const reader_params *params, reader_sou
                              sf_error *error)
 {
     cluster_pass *self = cluster_of(base);
-    bool by_groups;
-    SF_TRY(memory_plan(&self->memory, params, source, &by_groups, error));
+    reader_rows rows;
+    SF_TRY(memory_plan(&self->memory, params, source, &rows, error));
     if (!self->is_committed)
         return sf_fail(error, SF_INVALID, "the pass's exchange has not committed on this host");
     if (params->start || params->stop)
         return sf_fail(error, SF_INVALID, "a pass that spans hosts is read whole");
-    const host_counts *counts = by_groups ? &self->groups : &self->records;
+    const host_counts *counts = rows.unit != NO_UNIT  ? &self->units[rows.unit]
+                                : rows.are_page_views ? &self->groups
+                                                      : &self->records;
+    if (!counts->total)
+        return sf_fail(error, SF_DATA, "sequences: no user has two events of that history");
     SF_TRY(plan_for_host(&source->plan, base->hosts, counts, error));
     source->records = counts->total;
     /* The tail decides what a position means. */
-    source->fingerprint = base->fingerprint + 4 * counts->total + source->plan.tail;
-    return memory_select(&self->memory, params, source, by_groups, error);
+    source->fingerprint = base->fingerprint + 4 * counts->total + source->plan.tail + rows.digest;
+    return memory_select(&self->memory, params, source, &rows, error);
 }
 
 static void free_records(pass *base)

@@ -16,7 +16,7 @@ typedef struct {
     bool is_in_round;    /* an operation has the exchange */
     bool is_committed;   /* only then may it be read */
     uint64_t unfinished; /* a digest of how it was routed; 0 once all hosts have committed */
-    host_counts records, groups;
+    host_counts records, groups, units[MAX_UNITS];
 } cluster_pass;
 
 extern const pass_kind kind_cluster;

@@ -19,24 +19,30 @@ static const sf_slot *slot_of_route(const dataset_config *dataset, int by)
     return id && id->kind == SF_TEXT ? id : NULL;
 }
 
-/* A history's user goes by the value before its vocabulary. */
+/* Histories choose the slot or, without any, groups do. Both go by values before a vocabulary. */
 static sf_result route_by_slot(const dataset_config *dataset, const char *name, route *chosen,
                                sf_error *error)
 {
     const history_config *history = dataset->features.histories.at;
-    const sf_slot *user = history ? slot_at(dataset, history->by) : NULL;
-    *chosen = (route){SF_ROUTE_SLOT, name ? sf_schema_find(&dataset->schema, name) : user};
-    if (history && !dataset->share.is_on)
+    const group_config *groups = &dataset->features.groups;
+    const sf_slot *needed = history         ? slot_at(dataset, history->by)
+                            : groups->is_on ? slot_at(dataset, groups->by)
+                                            : NULL;
+    *chosen = (route){SF_ROUTE_SLOT, name ? sf_schema_find(&dataset->schema, name) : needed};
+    if (needed && !dataset->share.is_on)
         return sf_fail(error, SF_INVALID,
-                       "a dataset with histories needs \"share\" to be exchanged");
-    if (history && chosen->slot != user)
+                       "a dataset with histories or groups needs \"share\" to be exchanged");
+    if (history && chosen->slot != needed)
         return sf_fail(error, SF_INVALID,
                        "routing by %s would part what history '%s' joins: route by %s", name,
-                       history->spec.name, user->name);
+                       history->spec.name, needed->name);
+    if (needed && chosen->slot != needed)
+        return sf_fail(error, SF_INVALID, "routing by %s would part groups: route by %s", name,
+                       needed->name);
     if (!chosen->slot || !chosen->slot->used || chosen->slot->kind != SF_IDS)
         return sf_fail(error, SF_INVALID, "by is " SF_ROUTE_CHOICES ", not '%s'", name);
-    if (history)
-        chosen->slot = slot_at(dataset, history->spec.by);
+    if (needed)
+        chosen->slot = slot_at(dataset, history ? history->spec.by : groups->key);
     return SF_OK;
 }
 
@@ -48,7 +54,7 @@ sf_result route_choose(const dataset_config *dataset, const char *name, route *c
          groups = load_spec->group_key.kind == SF_BY_ID;
     int needed = groups ? SF_ROUTE_SEARCH_ID : merges ? SF_ROUTE_INS_ID : SF_ROUTE_RANDOM;
     int by = name ? sf_word_index(sf_route_names, name) : needed;
-    if (by < 0 || dataset->features.histories.count)
+    if (by < 0 || dataset->features.histories.count || dataset->features.groups.is_on)
         SF_TRY(route_by_slot(dataset, name, chosen, error));
     else
         *chosen = (route){by, by == SF_ROUTE_RANDOM ? NULL : slot_of_route(dataset, by)};

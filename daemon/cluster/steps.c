@@ -43,6 +43,10 @@ static uint64_t digest_of_slots(const dataset_config *dataset)
     uint64_t digest = XXH64(rules, sizeof rules, SF_BLOCK_VERSION);
     if (load_spec->format_spec.stages_digest)
         digest = XXH64(&load_spec->format_spec.stages_digest, sizeof(uint64_t), digest);
+    const feature_config *features = &dataset->features;
+    for (size_t i = 0; i < features->histories.count; i++)
+        digest = XXH64(&features->histories.at[i].digest, sizeof(uint64_t), digest);
+    digest += features->groups.digest;
     for (uint32_t field = 0; field < dataset->schema.field_count; field++) {
         const sf_slot *slot = dataset->schema.by_field[field];
         digest =
@@ -108,6 +112,7 @@ static void describe(const pass *source, host_state *state)
     state->hosts = cluster ? source->hosts : source->dataset->share.hosts;
     state->records = sf_memory_pass_blocks(memory->records)->records;
     state->groups = sf_memory_pass_groups(memory->records)->count;
+    state->unit_count = memory_features_count_units(&memory->features, state->units);
     state->fingerprint = source->fingerprint;
 }
 
@@ -116,11 +121,10 @@ static sf_result offer(step *self, pass **held, sf_error *error)
     route by;
     SF_TRY(route_choose(self->dataset, self->request->by, &by, error));
     const feature_config *features = &self->dataset->features;
-    if (features->splits.count || features->downsampling.is_on || features->groups.is_on ||
-        features->side_keys.count)
+    if (features->splits.count || features->downsampling.is_on || features->side_keys.count)
         return sf_fail(
             error, SF_INVALID,
-            "a dataset that has splits, downsample or groups, or is joined, cannot be exchanged");
+            "a dataset that has splits or downsample, or is joined, cannot be exchanged");
     if (!self->pass) {
         SF_TRY(choose_source(self, held, error));
         self->pass = *held;
@@ -157,7 +161,7 @@ static sf_result start_exchange(const step *self, route by, cluster_pass *target
     memory_features *features = &target->memory.features;
     SF_TRY(pass_fit_adopt(&target->memory.base, self->pass ? self->pass->fit.stored : NULL, error));
     SF_TRY(memory_create_records(&target->memory, error));
-    memory_features_add_histories(features, &target->memory.base, target->memory.records);
+    memory_features_add_event_steps(features, &target->memory.base, target->memory.records);
     features->host = request->host;
     features->routed_by = by.slot;
     sf_exchange_params params = {
@@ -246,10 +250,10 @@ static sf_result seal(step *self, cluster_pass *target, sf_error *error)
     return report_traffic(&target->exchange, self->state, error);
 }
 
-static host_counts sum_up(const uint64_t *counts, size_t hosts)
+static host_counts sum_up(const uint64_t *counts, size_t stride, size_t hosts)
 {
     host_counts all = {.least = UINT64_MAX};
-    for (size_t i = 0; i < hosts; i++) {
+    for (size_t i = 0; i < hosts * stride; i += stride) {
         all.total += counts[i];
         all.least = sf_min(all.least, counts[i]);
         all.most = sf_max(all.most, counts[i]);
@@ -265,13 +269,16 @@ static sf_result commit(step *self, cluster_pass *target, sf_error *error)
     host_state own = {0};
     describe(base, &own);
     if (target->is_committed || request->count_length != base->hosts ||
+        request->unit_count != base->hosts * own.unit_count ||
         request->records[target->host] != own.records ||
         request->groups[target->host] != own.groups)
         return sf_fail(error, SF_PROTOCOL, "the commit does not fit the pass");
     SF_TRY(check_current(base, error));
     sf_exchange_free(&target->exchange);
-    target->records = sum_up(request->records, base->hosts);
-    target->groups = sum_up(request->groups, base->hosts);
+    target->records = sum_up(request->records, 1, base->hosts);
+    target->groups = sum_up(request->groups, 1, base->hosts);
+    for (size_t i = 0; i < own.unit_count; i++)
+        target->units[i] = sum_up(request->units + i, own.unit_count, base->hosts);
     target->is_committed = true;
     base->fingerprint = request->fingerprint;
     base->published = true;

@@ -28,6 +28,8 @@ typedef struct {
     uint64_t fingerprint;
     const uint64_t *records, *groups; /* by host */
     size_t count_length;              /* of both; SIZE_MAX if they differ */
+    const uint64_t *units;            /* each host's, end to end */
+    size_t unit_count;
 } exchange_params;
 
 /* What hosts compare before they go on. Numbers that do not apply are 0. */
@@ -39,6 +41,8 @@ typedef struct {
     uint64_t list_digest;  /* of the files that hosts share */
     uint32_t host, hosts;
     uint64_t records, groups, fingerprint;
+    uint64_t units[MAX_UNITS]; /* see memory_features_count_units */
+    size_t unit_count;
     /* After STEP_SEAL: records and a checksum for each host, as sent and then as received. The
      * caller frees it. */
     uint64_t *traffic;

@@ -12,6 +12,8 @@
 
 #define MAX_JOINS 32
 #define MAX_HISTORIES 16
+#define MAX_UNITS                                                                                  \
+    (MAX_HISTORIES + 1) /* rows other than records: each history's users, and groups */
 
 /* What a hidden slot holds of the slot that it is made from. */
 typedef enum {
@@ -40,7 +42,7 @@ typedef struct {
 
 typedef struct {
     bool is_on;
-    uint32_t by;
+    uint32_t by, key;  /* the second is what the step reads: in a share, a copy */
     const char **once; /* slots and histories */
     size_t once_count;
     uint64_t digest; /* as a history's */

@@ -277,79 +277,67 @@ key_scan memory_scan_keys(pass *base)
     return (key_scan){.source = sf_keys_of_records(blocks, &base->dataset->key_fields)};
 }
 
-static uint64_t count_positions(const memory_pass *self, bool by_groups)
+static uint64_t count_positions(const memory_pass *self, const reader_rows *rows)
 {
-    return by_groups ? sf_memory_pass_groups(self->records)->count
-                     : sf_memory_pass_blocks(self->records)->records;
+    return rows->subset.members   ? sf_subset_size(&rows->subset)
+           : rows->are_page_views ? sf_memory_pass_groups(self->records)->count
+                                  : rows->subset.blocks->records;
 }
 
-static sf_result find_rows(const memory_pass *self, const reader_params *params, reader_rows *rows,
-                           sf_error *error)
+/* A run of records is only a range of the plan, and needs no list. */
+static sf_result open_cursor(memory_pass *self, const reader_rows *rows, reader_source *source,
+                             sf_error *error)
 {
-    return memory_features_rows(&self->features, &self->base, sf_memory_pass_blocks(self->records),
-                                params, rows, error);
-}
-
-/* A run of records is only a range of the plan, which a device's kernels can follow. */
-static sf_result open_cursor(memory_pass *self, const sf_subset *subset, bool by_groups,
-                             reader_source *source, sf_error *error)
-{
-    const sf_members *members = subset->members;
+    const sf_members *members = rows->subset.members;
     sf_plan plan = source->plan;
-    SF_TRY(sf_plan_check(&plan, members ? sf_subset_size(subset) : count_positions(self, by_groups),
-                         error));
+    SF_TRY(sf_plan_check(&plan, count_positions(self, rows), error));
     if (members && (members->list || members->marked)) {
         SF_TRY(sf_plan_cursor(&plan, NULL, &source->cursor, error));
-        return sf_columns_add_subset(&source->columns, subset, source->pool, error);
+        return sf_columns_add_subset(&source->columns, &rows->subset, source->pool, error);
     }
     plan.start += members ? members->first : 0;
     plan.stop += members ? members->first : 0;
-    return sf_plan_cursor(&plan, subset->blocks, &source->cursor, error);
+    return sf_plan_cursor(&plan, rows->subset.blocks, &source->cursor, error);
 }
 
 sf_result memory_plan(memory_pass *self, const reader_params *params, reader_source *source,
-                      bool *by_groups, sf_error *error)
+                      reader_rows *rows, sf_error *error)
 {
     const pass *base = &self->base;
     SF_TRY(reader_source_choose_phase(source, params, base->dataset, error));
-    *by_groups = source->has_page_views || base->load_spec.format_spec.rules.split_lines;
-    reader_rows rows;
-    SF_TRY(find_rows(self, params, &rows, error));
-    uint64_t positions =
-        rows.subset.members ? sf_subset_size(&rows.subset) : count_positions(self, *by_groups);
-    source->fingerprint = base->fingerprint + (*by_groups ? positions : 0) + rows.digest;
+    SF_TRY(memory_features_rows(&self->features, base, sf_memory_pass_blocks(self->records), params,
+                                rows, error));
+    rows->are_page_views = source->has_page_views || base->load_spec.format_spec.rules.split_lines;
+    uint64_t positions = count_positions(self, rows);
+    source->fingerprint = base->fingerprint + (rows->are_page_views ? positions : 0) + rows->digest;
     return reader_source_plan(source, params, positions, error);
 }
 
 sf_result memory_select(memory_pass *self, const reader_params *params, reader_source *source,
-                        bool by_groups, sf_error *error)
+                        const reader_rows *rows, sf_error *error)
 {
     const sf_schema *schema = &self->base.dataset->schema;
     const sf_blocks *blocks = sf_memory_pass_blocks(self->records);
-    reader_rows rows;
-    SF_TRY(find_rows(self, params, &rows, error));
-    if (params->balance && by_groups)
+    if (params->balance && rows->are_page_views)
         return sf_fail(error, SF_INVALID, "balance cannot go with the join phase or input_type 1");
     source->plan.selects_whole_steps = params->balance;
-    SF_TRY(open_cursor(self, &rows.subset, by_groups, source, error));
+    SF_TRY(open_cursor(self, rows, source, error));
     if (params->balance)
-        SF_TRY(memory_add_balance(&self->features, &self->base, params, &rows, source, error));
-    if (rows.are_groups)
+        SF_TRY(memory_add_balance(&self->features, &self->base, params, rows, source, error));
+    if (rows->are_groups)
         SF_TRY(
             sf_columns_add_group_members(&source->columns, self->features.groups.next.at, error));
     const sf_groups *groups = sf_memory_pass_groups(self->records);
-    if (by_groups)
+    if (rows->are_page_views)
         SF_TRY(
             sf_group_cursor_wrap(blocks, groups->starts, groups->members, &source->cursor, error));
     if (params->n_shuffle_slots)
         SF_TRY(sf_columns_add_slot_shuffle(&source->columns, blocks, schema, params->shuffle_slots,
                                            params->n_shuffle_slots, params->candidates,
                                            params->seed, error));
-    SF_TRY(memory_add_columns(&self->features, &self->base, params, &rows, source, error));
-    if (!by_groups &&
-        !source->columns.selectors.count) /* kernels can find the rows by themselves */
+    else
         source->residency.blocks = blocks;
-    return SF_OK;
+    return memory_add_columns(&self->features, &self->base, params, rows, source, error);
 }
 
 sf_result memory_open(pass *base, const reader_params *params, reader_source *source,
@@ -363,9 +351,9 @@ sf_result memory_open(pass *base, const reader_params *params, reader_source *so
         return sf_fail(error, SF_INVALID,
                        "this is one host's share, of which ranks would miss records: run "
                        "slotfeed-exchange first, or read it with world 1");
-    bool by_groups;
-    SF_TRY(memory_plan(self_of(base), params, source, &by_groups, error));
-    return memory_select(self_of(base), params, source, by_groups, error);
+    reader_rows rows;
+    SF_TRY(memory_plan(self_of(base), params, source, &rows, error));
+    return memory_select(self_of(base), params, source, &rows, error);
 }
 
 const pass_kind kind_memory = {

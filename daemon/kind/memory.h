@@ -44,9 +44,8 @@ void memory_free_records(pass *base);
 sf_result memory_create_records(memory_pass *self, sf_error *error);
 void memory_close_records(memory_pass *self);
 
-/* memory_open in two halves, between which the plan may be changed. `*by_groups` says that its
- * positions are page views or lines, and not records. */
+/* memory_open in two halves, between which the plan may be changed. */
 sf_result memory_plan(memory_pass *self, const reader_params *params, reader_source *source,
-                      bool *by_groups, sf_error *error);
+                      reader_rows *rows, sf_error *error);
 sf_result memory_select(memory_pass *self, const reader_params *params, reader_source *source,
-                        bool by_groups, sf_error *error);
+                        const reader_rows *rows, sf_error *error);

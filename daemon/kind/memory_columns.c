@@ -66,11 +66,11 @@ typedef struct {
 } event_list;
 
 static sf_result gather_events(batch_part *self, const event_list *events, uint32_t slot,
-                               uint32_t *array, sf_error *error)
+                               bool as_view, uint32_t *array, sf_error *error)
 {
     const sf_history_column *column =
         &events->history->columns[history_column_of(events->named, slot)];
-    return sf_columns_add_event_values(self->columns, column, events->runs, array, error);
+    return sf_columns_add_event_values(self->columns, column, events->runs, as_view, array, error);
 }
 
 static sf_result add_event_column(batch_part *self, const event_list *events, const char *prefix,
@@ -79,18 +79,19 @@ static sf_result add_event_column(batch_part *self, const event_list *events, co
     sf_slot list = {
         .width = 1, .place_width = slot_at(self->dataset, slot)->width, .field = SF_NO_ARRAY};
     bool are_positives = events->choice == SF_TARGETS && slot == self->items->item;
+    bool is_view = events->choice == SF_EARLIER_EVENTS;
     derived_column column;
     SF_TRY(derived_column_of(&self->builder, prefix, slot, list, &column, error));
     if (is_chosen(self, column.model.name) || are_positives)
-        SF_TRY(gather_events(self, events, slot, &column.model.field, error));
+        SF_TRY(gather_events(self, events, slot, is_view, &column.model.field, error));
     SF_TRY(offer(self, &column, error));
     if (are_positives)
         SF_TRY(add_log_q(self, &column.model, self->targets = column.model.field, error));
     if (!column_builder_wants_joins(&self->builder, &column))
         return SF_OK;
     uint32_t key = key_slot_of(self->dataset, slot), keys = column.model.field;
-    if (key != slot || keys == SF_NO_ARRAY)
-        SF_TRY(gather_events(self, events, key, &keys, error));
+    if (key != slot || is_view || keys == SF_NO_ARRAY)
+        SF_TRY(gather_events(self, events, key, false, &keys, error));
     return column_builder_join(&self->builder, &column, keys, error);
 }
 

@@ -4,7 +4,8 @@
 #include "daemon/config/feature/splits.h"
 #include "daemon/pass/fit.h"
 
-void memory_features_add_histories(memory_features *self, const pass *base, sf_memory_pass *records)
+void memory_features_add_event_steps(memory_features *self, const pass *base,
+                                     sf_memory_pass *records)
 {
     const feature_config *features = &base->dataset->features;
     for (size_t i = 0; i < features->histories.count; i++) {
@@ -13,6 +14,11 @@ void memory_features_add_histories(memory_features *self, const pass *base, sf_m
             sf_history_of(&features->histories.at[i].spec, &features->splits, &self->splits.labels);
         sf_memory_pass_prepend_step(records, &history->sort_step);
         sf_memory_pass_add_step(records, &history->copy_step);
+    }
+    if (features->groups.is_on) {
+        self->groups =
+            sf_group_step_of(features->groups.key, &features->splits, &self->splits.labels);
+        sf_memory_pass_prepend_step(records, &self->groups.step);
     }
 }
 
@@ -37,12 +43,7 @@ sf_result memory_features_add_steps(memory_features *self, pass *base, sf_memory
         sf_memory_pass_prepend_step(records, &base->fit.step.step);
     }
     if (!base->dataset->share.is_on)
-        memory_features_add_histories(self, base, records);
-    if (features->groups.is_on) {
-        self->groups =
-            sf_group_step_of(features->groups.by, &features->splits, &self->splits.labels);
-        sf_memory_pass_prepend_step(records, &self->groups.step);
-    }
+        memory_features_add_event_steps(self, base, records);
     if (features->splits.count || features->downsampling.is_on) {
         self->splits = sf_split_step_of(&features->splits, &features->downsampling);
         sf_memory_pass_prepend_step(records, &self->splits.step);
@@ -66,6 +67,16 @@ uint64_t memory_features_bytes(const memory_features *self)
     for (size_t i = 0; i < self->history_count; i++)
         bytes += sf_history_bytes(&self->histories[i]);
     return bytes;
+}
+
+size_t memory_features_count_units(const memory_features *self, uint64_t counts[MAX_UNITS])
+{
+    size_t count = 0;
+    for (; count < self->history_count; count++)
+        counts[count] = self->histories[count].users.of[self->histories[count].splits->count].count;
+    if (self->groups.splits)
+        counts[count++] = self->groups.firsts.of[self->groups.splits->count].count;
+    return count;
 }
 
 static json_t *splits_to_json(const sf_split_step *step)
@@ -131,9 +142,10 @@ static sf_result choose_unit(const memory_features *self, const pass *base,
         return sf_fail(error, SF_INVALID, "grouped needs a dataset with \"groups\"");
     if (!name && params->n_shuffle_slots && dataset->features.groups.once_count)
         return sf_fail(error, SF_INVALID, "shuffle_slots cannot go with groups that have \"once\"");
-    if (base->hosts)
+    if (!name && !self->groups.splits)
         return sf_fail(error, SF_INVALID,
-                       "a pass that spans hosts is read by records, and not by sequences");
+                       "this is one host's share, and a group must be on one host: run "
+                       "slotfeed-exchange first");
     if (rows->subset.members && rows->subset.members->marked)
         return sf_fail(error, SF_INVALID,
                        "sequences and groups are whole, and these records are down-sampled");
@@ -143,7 +155,8 @@ static sf_result choose_unit(const memory_features *self, const pass *base,
     rows->subset.members = &sets->of[sf_set_of(&dataset->features.splits, rows->split)];
     rows->are_groups = !history;
     rows->digest = history ? history->digest : dataset->features.groups.digest;
-    if (history && !rows->subset.members->count)
+    rows->unit = history ? (size_t)(rows->sequences - self->histories) : self->history_count;
+    if (history && !rows->subset.members->count && !base->hosts)
         return sf_fail(error, SF_DATA, "sequences: no user has two events of history '%s'%s", name,
                        params->split ? " in this split" : "");
     return SF_OK;
@@ -157,7 +170,8 @@ sf_result memory_features_rows(const memory_features *self, const pass *base,
     sf_subset *subset = &rows->subset;
     *rows = (reader_rows){.subset = {.blocks = blocks,
                                      .downsampling = &features->downsampling,
-                                     .marks = self->splits.marks.at}};
+                                     .marks = self->splits.marks.at},
+                          .unit = NO_UNIT};
     SF_TRY(split_find(base->dataset, params->split, &rows->split, error));
     if (params->split || features->downsampling.is_on)
         subset->members = &self->splits.members.of[sf_set_of(&features->splits, rows->split)];

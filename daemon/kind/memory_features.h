@@ -24,8 +24,8 @@ typedef struct {
 sf_result memory_features_add_steps(memory_features *self, pass *base, sf_memory_pass *records,
                                     sf_error *error);
 /* In place of that, for records that other hosts have sent, and so have fitted. */
-void memory_features_add_histories(memory_features *self, const pass *base,
-                                   sf_memory_pass *records);
+void memory_features_add_event_steps(memory_features *self, const pass *base,
+                                     sf_memory_pass *records);
 void memory_features_free(memory_features *self);
 
 /* ---- Of a ready pass ---- */
@@ -33,13 +33,20 @@ void memory_features_free(memory_features *self);
 uint64_t memory_features_bytes(const memory_features *self);
 json_t *memory_features_describe(const memory_features *self);
 
+/* Counts each history's users, and then any groups. Returns how many counts that is. */
+size_t memory_features_count_units(const memory_features *self, uint64_t counts[MAX_UNITS]);
+
+#define NO_UNIT SIZE_MAX
+
 /* What a reader's positions stand for. */
 typedef struct {
     sf_subset subset; /* its members are NULL if they are simply all records */
     uint8_t split;
     const sf_history *sequences; /* whose users they are, or NULL */
     bool are_groups;
-    uint64_t digest; /* of those two, for the fingerprint */
+    uint64_t digest;     /* of those two, for the fingerprint */
+    size_t unit;         /* their place among the counts above, or NO_UNIT */
+    bool are_page_views; /* or the lines of input_type 1 */
 } reader_rows;
 
 sf_result memory_features_rows(const memory_features *self, const pass *base,

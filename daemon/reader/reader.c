@@ -179,14 +179,6 @@ static sf_result choose_device(reader *self, const reader_params *params, sf_err
         return SF_OK;
     if (params->device.len != sizeof(sf_uuid))
         return sf_fail(error, SF_PROTOCOL, "a device's UUID has %zu bytes", sizeof(sf_uuid));
-    if (!self->source.residency.graph && !self->source.columns.device_writer) {
-        if (mode != SF_DEVICE_AUTO && mode != SF_DEVICE_COPY)
-            return sf_fail(
-                error, SF_INVALID,
-                "columns that are gathered at batch time, such as joined or padded ones, need the "
-                "packer copy");
-        mode = SF_DEVICE_COPY;
-    }
     self->on_device = true;
     self->device = (sf_device_packer_spec){.mode = (sf_device_mode)mode,
                                            .workers = self->daemon->workers,

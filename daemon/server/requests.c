@@ -236,7 +236,7 @@ static sf_result open_reader(request_context *x, const Sfp__Open *request)
 
 static void reply_with_host_state(request_context *x)
 {
-    const host_state *host = &x->host;
+    host_state *host = &x->host;
     Sfp__Standing *wire = x->reply.standing = &x->standing;
     wire->version = SF_VERSION;
     wire->slots = host->slots_digest;
@@ -248,6 +248,8 @@ static void reply_with_host_state(request_context *x)
     wire->hosts = host->hosts;
     wire->records = host->records;
     wire->groups = host->groups;
+    wire->n_units = host->unit_count;
+    wire->units = host->units;
     wire->fingerprint = host->fingerprint;
     wire->n_sent = wire->n_received = host->traffic_length;
     wire->sent = host->traffic;
@@ -273,6 +275,8 @@ static sf_result exchange(request_context *x, const Sfp__Exchange *request)
         .fingerprint = request->fingerprint,
         .records = request->records,
         .groups = request->groups,
+        .units = request->units,
+        .unit_count = request->n_units,
         .count_length = request->n_records == request->n_groups ? request->n_records : SIZE_MAX};
     pass *held = NULL;
     sf_result result = exchange_run_step(x->daemon, x->client, &params, &held, &x->host, &x->error);

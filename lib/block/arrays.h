@@ -15,6 +15,7 @@ typedef struct {
     uint32_t length;          /* of every row, if there are no offsets */
     SF_VEC(uint32_t) offsets; /* none, or one more than the rows */
     sf_bytes values;
+    bool is_view; /* `values` has a pointer to each row's. Only pack/gathered.h takes these. */
 } sf_array;
 
 /* The place of a row's first value. That of row `rows` is the count of values. */

@@ -14,13 +14,57 @@ static sf_result allocate_items(sf_item_sampler *self, size_t count, sf_pool *po
                               error);
 }
 
+/* Vose's pairing as one sweep, with no work lists: each light item is filled up from the first
+ * heavy one, and if that makes one light which the sweep has passed, it is filled up next. `mass`
+ * has each item's weight, in 2^-32 of an entry's. */
+static void pair_items(sf_alias_entry *entries, uint64_t *mass, size_t count)
+{
+    const uint64_t full = 1ULL << 32;
+    for (size_t i = 0, heavy = 0; i < count; i++) {
+        for (size_t light = i; light <= i && mass[light] < full; light = heavy) {
+            while (heavy < count && mass[heavy] <= full)
+                heavy++;
+            if (heavy == count) /* what is left is rounding */
+                return;
+            entries[light].threshold = (uint32_t)mass[light];
+            entries[light].alias = (uint32_t)heavy;
+            mass[heavy] -= full - mass[light];
+        }
+    }
+}
+
+static sf_result make_aliases(sf_item_sampler *self, sf_pool *pool, sf_error *error)
+{
+    const sf_weighted_item *items = sf_item_sampler_items(self);
+    const float *log_q = self->log_q.at;
+    size_t count = self->count;
+    sf_region scratch;
+    SF_TRY(
+        sf_region_allocate(&self->aliases, pool, SF_RINGS, count * sizeof(sf_alias_entry), error));
+    SF_TRY(sf_region_allocate(&scratch, pool, SF_RINGS, count * sizeof(uint64_t), error));
+    sf_alias_entry *entries = self->aliases.at;
+    uint64_t *mass = scratch.at;
+    for (size_t i = 0; i < count; i++) {
+        __uint128_t weight = items[i].end - (items + i - 1)->end;
+        mass[i] = (uint64_t)((weight * count << 32) / self->total);
+        entries[i].alias = (uint32_t)i;
+    }
+    pair_items(entries, mass, count);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t alias = entries[i].alias;
+        entries[i] = (sf_alias_entry){entries[i].threshold,
+                                      alias,
+                                      {log_q[i], log_q[alias]},
+                                      {items[i].key, items[alias].key}};
+    }
+    sf_region_free(&scratch);
+    return SF_OK;
+}
+
 /* Each item's `end` is its count so far. */
 static sf_result weigh(sf_item_sampler *self, double power, sf_pool *pool, sf_error *error)
 {
     sf_weighted_item *items = (sf_weighted_item *)sf_item_sampler_items(self);
-    unsigned bits = sf_bits_for(self->count);
-    size_t guides = ((size_t)1 << bits) + 2;
-    SF_TRY(sf_region_allocate(&self->guide, pool, SF_RINGS, guides * sizeof(uint32_t), error));
     SF_TRY(
         sf_region_allocate(&self->log_q, pool, SF_RINGS, (self->count + 1) * sizeof(float), error));
     double sum = 0;
@@ -35,13 +79,7 @@ static sf_result weigh(sf_item_sampler *self, double power, sf_pool *pool, sf_er
         log_q[i] = (float)log((double)(items[i].end - (items + i - 1)->end) / (double)self->total);
         log_q[self->count] = fminf(log_q[self->count], log_q[i]);
     }
-    self->shift = SF_TOTAL_WEIGHT_BITS - bits;
-    for (uint64_t guide = 0, item = 0; guide < guides; guide++) {
-        while (item + 1 < self->count && items[item].end <= guide << self->shift)
-            item++;
-        ((uint32_t *)self->guide.at)[guide] = (uint32_t)item;
-    }
-    return SF_OK;
+    return make_aliases(self, pool, error);
 }
 
 sf_result sf_item_sampler_of_vocabulary(sf_item_sampler *self, const sf_fit *fit,
@@ -70,9 +108,10 @@ sf_result sf_item_sampler_of_counts(sf_item_sampler *self, sf_key_table *counts,
                               error));
     const sf_key_entry *entries = sf_key_table_entries(&self->numbers);
     uint64_t *values = scratch.at;
-    for (size_t i = 0, found = 0;
-         i<sf_key_table_size(&self->numbers); found += entries[i++].value> 0)
+    for (size_t i = 0, found = 0; found < self->count; i++) {
         values[found] = entries[i].key;
+        found += entries[i].value != 0;
+    }
     sf_sort_numbers(values, self->count, values + self->count);
     for (size_t i = 0; i < self->count; i++) {
         sf_key_entry *entry = sf_key_table_probe(&self->numbers, values[i]);
@@ -86,9 +125,18 @@ sf_result sf_item_sampler_of_counts(sf_item_sampler *self, sf_key_table *counts,
 void sf_item_sampler_free(sf_item_sampler *self)
 {
     sf_region_free(&self->items);
-    sf_region_free(&self->guide);
+    sf_region_free(&self->aliases);
     sf_region_free(&self->log_q);
     sf_key_table_free(&self->numbers);
+}
+
+sf_draw sf_item_sampler_draw_at(const sf_item_sampler *self, uint64_t point)
+{
+    const sf_weighted_item *items = sf_item_sampler_items(self);
+    size_t item = 0;
+    for (size_t left = self->count; left > 1; left -= left / 2)
+        item += items[item + left / 2 - 1].end <= point ? left / 2 : 0;
+    return (sf_draw){items[item].key, (uint32_t)item, ((const float *)self->log_q.at)[item]};
 }
 
 void sf_item_sampler_find_items(const sf_item_sampler *self, uint64_t *values, size_t count)

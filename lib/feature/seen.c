@@ -131,8 +131,8 @@ static sf_result scatter(sf_seen *self, field_scan *scan, const sf_item_sampler 
 }
 
 /* Sorts each list, and closes it up without its repeats, or values from `beyond` on unless that is
- * 0. Returns the total. */
-static uint64_t keep_distinct(sf_seen *self, size_t users, uint64_t beyond, uint64_t *spare)
+ * 0. */
+static void keep_distinct(sf_seen *self, size_t users, uint64_t beyond, uint64_t *spare)
 {
     uint64_t *starts = self->starts.at, *values = self->values.at, kept = 0;
     for (size_t user = 0, start = 0; user < users; user++) {
@@ -143,26 +143,7 @@ static uint64_t keep_distinct(sf_seen *self, size_t users, uint64_t beyond, uint
                 (kept == starts[user] || values[kept - 1] != values[start]))
                 values[kept++] = values[start];
     }
-    return starts[users] = kept;
-}
-
-static void weigh_list(sf_seen *self, sf_slice list, const sf_item_sampler *sampler)
-{
-    const uint64_t *values = (const uint64_t *)self->values.at + list.first;
-    sf_seen_item *items = (sf_seen_item *)self->items.at + list.first;
-    uint32_t *guide = (uint32_t *)self->guide.at + list.first;
-    uint64_t count = list.stop - list.first, weight = 0;
-    for (size_t i = 0; i < count; i++) {
-        const sf_weighted_item *item = sf_item_sampler_items(sampler) + values[i];
-        items[i].unseen_before = item[-1].end - weight;
-        items[i].seen_through = weight += item->end - item[-1].end;
-    }
-    for (size_t k = 0, before = 0; k < count; k++) {
-        while (before < count && (__uint128_t)items[before].unseen_before * count <=
-                                     (__uint128_t)k * (sampler->total - weight))
-            before++;
-        guide[k] = (uint32_t)before;
-    }
+    starts[users] = kept;
 }
 
 static sf_result fill(sf_seen *self, field_scan *scan, size_t users, const sf_item_sampler *sampler,
@@ -180,16 +161,7 @@ static sf_result fill(sf_seen *self, field_scan *scan, size_t users, const sf_it
     SF_TRY(sf_region_allocate(&self->values, pool, SF_RINGS,
                               (total + longest) * sizeof(uint64_t) + SF_BLOCK_SLACK, error));
     SF_TRY(scatter(self, scan, sampler, error));
-    total = keep_distinct(self, users, sampler ? sampler->count : 0,
-                          (uint64_t *)self->values.at + total);
-    if (!sampler)
-        return SF_OK;
-    SF_TRY(sf_region_allocate(&self->items, pool, SF_RINGS, (total + 1) * sizeof(sf_seen_item),
-                              error));
-    SF_TRY(sf_region_allocate(&self->guide, pool, SF_RINGS, (total + 1) * sizeof(uint32_t), error));
-    for (uint32_t user = 0; user < users; user++)
-        weigh_list(self, sf_seen_by(self, user), sampler);
-    sf_region_free(&self->values);
+    keep_distinct(self, users, sampler ? sampler->count : 0, (uint64_t *)self->values.at + total);
     return SF_OK;
 }
 
@@ -204,7 +176,7 @@ sf_result sf_seen_build(sf_seen *self, sf_record_set set, sf_user_field by, uint
                               error));
     open_scan(&scan, set, by.field, pool);
     sf_result result = number_users(self, &scan, by.has_vocabulary, &numbers, error);
-    size_t users = numbers.count + 1;
+    size_t users = self->user_count = numbers.count + 1;
     sf_key_table_free(&numbers);
     scan.field = field;
     return close_scan(&scan,
@@ -216,6 +188,4 @@ void sf_seen_free(sf_seen *self)
     sf_region_free(&self->users);
     sf_region_free(&self->starts);
     sf_region_free(&self->values);
-    sf_region_free(&self->items);
-    sf_region_free(&self->guide);
 }

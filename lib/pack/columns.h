@@ -37,6 +37,10 @@ struct sf_column_writer {
      * for each leading field of the records, which a device's kernels carry out. */
     void (*fill_device)(const sf_column_writer *writer, const sf_pack_task *task,
                         const sf_column *columns, sf_field_copy *copies);
+    /* Optional: `fill` for the columns that the copies leave out. It lists the bytes that it wrote
+     * with sf_pack_task_add_host_range. */
+    sf_result (*fill_rest)(const sf_column_writer *writer, sf_pack_task *task,
+                           const sf_column *columns, char *data, sf_error *error);
     void (*free)(void *writer); /* may be free(3), if the writer starts an allocation */
     uint32_t copy_count;
     uint32_t first_column; /* set by sf_columns_add */

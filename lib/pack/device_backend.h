@@ -17,7 +17,7 @@ extern const char *const sf_device_mode_names[];
 /* What a reader allows to become resident on the device: blocks, a graph, or (all zeros) nothing.
  * All of it is borrowed until the packer is freed. */
 typedef struct {
-    const sf_blocks *blocks; /* only if every batch is a range of an order over these */
+    const sf_blocks *blocks; /* only if every batch is of these records, unchanged */
     const struct sf_graph *graph;
 
     /* If the graph becomes resident, make_packer stores here a sampler that runs on the device and

@@ -41,14 +41,16 @@ SF_TARGET_CLONES sf_result sf_gathered_fill(const sf_array *given, const sf_colu
                                             char *data, sf_error *error)
 {
     const sf_array array = *given;
-    size_t count = sf_array_count(&array);
+    char *values = data + column->values_at;
+    size_t bytes = sf_column_value_bytes(column);
     uint64_t bits = 0;
-    if (column->type != SF_INT32)
-        memcpy(data + column->values_at, array.values.at, count * array.value_bytes);
-    for (size_t i = 0; column->type == SF_INT32 && i < count; i++) {
-        bits |= sf_array_ids(&array)[i];
-        ((uint32_t *)(data + column->values_at))[i] = (uint32_t)sf_array_ids(&array)[i];
-    }
+    if (!array.is_view)
+        bits = sf_gathered_write(
+            (sf_span){array.values.at, (uint32_t)sf_array_count(&array), array.value_bytes},
+            column->type, values);
+    for (size_t row = 0; array.is_view && row < array.rows; row++)
+        bits |= sf_gathered_write(sf_gathered_row(&array, row), column->type,
+                                  values + sf_array_start(&array, row) * bytes);
     SF_TRY(sf_gathered_check_narrow(column, bits, error));
     if (column->offsets_at == SF_ABSENT)
         return SF_OK;
@@ -57,6 +59,6 @@ SF_TARGET_CLONES sf_result sf_gathered_fill(const sf_array *given, const sf_colu
     for (size_t row = 0; row <= array.rows; row++)
         offsets[row] = (int64_t)sf_array_start(&array, row);
     for (size_t row = 0; row < array.rows; row++)
-        lengths[row] = (int32_t)sf_array_row(&array, row).length;
+        lengths[row] = (int32_t)(sf_array_start(&array, row + 1) - sf_array_start(&array, row));
     return SF_OK;
 }

@@ -141,13 +141,42 @@ static sf_result gather_values(const sf_selector *selector, sf_pack_task *task, 
     return SF_OK;
 }
 
+/* For rows of one run each. */
+static sf_result view_values(const sf_selector *selector, sf_pack_task *task, sf_error *error)
+{
+    const value_gatherer *self = SF_CONTAINER_OF(selector, const value_gatherer, selector);
+    const sf_history_column *column = self->column;
+    const sf_array *found = &task->gathered.fields.at[self->runs];
+    const event_run *runs = (const event_run *)found->values.at;
+    sf_array *view = &task->gathered.fields.at[self->values];
+    if (!sf_array_start_lists(view, found->rows, column->value_bytes) ||
+        !sf_vec_reserve(&view->values, found->rows * sizeof(char *)))
+        return sf_fail_memory(error);
+    size_t event_bytes = (size_t)column->width * column->value_bytes;
+    uint64_t total = 0;
+    for (size_t row = 0; row < found->rows; row++) {
+        ((const char **)view->values.at)[row] =
+            (const char *)column->values.at + runs[row].first * event_bytes;
+        total += (uint64_t)runs[row].count * column->width;
+        view->offsets.at[row + 1] = (uint32_t)total;
+    }
+    view->rows = found->rows;
+    view->offsets.count = found->rows + 1;
+    view->is_view = true;
+    return total <= UINT32_MAX
+               ? SF_OK
+               : sf_fail(error, SF_LIMIT, "a batch's histories have 2^32 values: lower batch_size");
+}
+
 sf_result sf_columns_add_event_values(sf_columns *columns, const sf_history_column *column,
-                                      uint32_t runs, uint32_t *values, sf_error *error)
+                                      uint32_t runs, bool as_view, uint32_t *values,
+                                      sf_error *error)
 {
     value_gatherer *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
     *values = sf_columns_add_array(columns);
-    *self = (value_gatherer){{.apply = gather_values, .free = free}, column, runs, *values};
+    *self = (value_gatherer){
+        {.apply = as_view ? view_values : gather_values, .free = free}, column, runs, *values};
     return sf_columns_add_selector(columns, &self->selector, error);
 }

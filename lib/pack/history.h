@@ -17,5 +17,7 @@ sf_result sf_columns_add_event_runs(sf_columns *columns, const sf_history *histo
                                     sf_event_choice choice, uint8_t split, uint32_t *runs,
                                     sf_error *error);
 
+/* A view copies nothing, and is only for a column of SF_EARLIER_EVENTS that is served as it is. */
 sf_result sf_columns_add_event_values(sf_columns *columns, const sf_history_column *column,
-                                      uint32_t runs, uint32_t *values, sf_error *error);
+                                      uint32_t runs, bool as_view, uint32_t *values,
+                                      sf_error *error);

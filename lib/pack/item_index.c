@@ -35,6 +35,7 @@ static void clear(sf_item_index *self)
 {
     sf_item_sampler_free(&self->sampler);
     sf_seen_free(&self->seen);
+    sf_exclusion_free(&self->exclusion);
 }
 
 void sf_item_index_release(sf_item_index *self)
@@ -68,8 +69,14 @@ static sf_result build(void *context, sf_error *error)
         SF_TRY(build_sampler(self, error));
     if (!spec->has_users)
         return SF_OK;
-    return sf_seen_build(&self->seen, spec->seen, spec->by, spec->field,
-                         spec->has_sampler ? &self->sampler : NULL, spec->pool, error);
+    SF_TRY(sf_seen_build(&self->seen, spec->seen, spec->by, spec->field,
+                         spec->has_sampler ? &self->sampler : NULL, spec->pool, error));
+    if (!spec->has_sampler)
+        return SF_OK;
+    SF_TRY(sf_exclusion_build(&self->exclusion, &self->seen, &self->sampler, spec->pool, error));
+    sf_region_free(&self->seen.starts);
+    sf_region_free(&self->seen.values);
+    return SF_OK;
 }
 
 sf_result sf_item_index_build(sf_item_index *self, sf_error *error)

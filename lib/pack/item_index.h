@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <sys/queue.h>
 
-#include "feature/seen.h"
+#include "feature/exclusion.h"
 
 typedef struct {
     sf_pool *pool;
@@ -25,7 +25,8 @@ typedef struct {
 typedef struct sf_item_index {
     sf_item_index_spec spec;
     sf_item_sampler sampler;
-    sf_seen seen;
+    sf_seen seen; /* with a sampler, only its users are kept */
+    sf_exclusion exclusion;
 
     LIST_ENTRY(sf_item_index) link;
     size_t references;

@@ -6,9 +6,7 @@
 #include "transform/tokens.h"
 
 #define GOLDEN 0x9E3779B97F4A7C15ULL
-#define NOTHING_LEFT UINT64_MAX /* as a point */
-#define DRAWS_AT_ONCE 128
-#define PREFETCH_DISTANCE ((size_t)16)
+#define DRAWS_AT_ONCE 256
 
 static inline uint64_t mix(uint64_t bits)
 {
@@ -22,8 +20,8 @@ static inline uint64_t mix_in(uint64_t state, uint64_t number)
     return mix(state + (number + 1) * GOLDEN);
 }
 
-/* The rows' users, in the task's scratch. Three short loops overlap the cache misses that lead to
- * each one's list. NULL if memory ran out. */
+/* The rows' users, in the task's scratch. Two short loops overlap the cache misses. NULL if memory
+ * ran out. */
 static const uint32_t *find_users(const sf_seen *seen, sf_pack_task *task)
 {
     const sf_selection *selection = &task->selection;
@@ -32,8 +30,6 @@ static const uint32_t *find_users(const sf_seen *seen, sf_pack_task *task)
         users[row] = (uint32_t)sf_selection_record(selection, row);
     for (uint32_t row = 0; users && row < selection->count; row++)
         users[row] = ((const uint32_t *)seen->users.at)[users[row]];
-    for (uint32_t row = 0; users && row < selection->count; row++)
-        __builtin_prefetch((const uint64_t *)seen->starts.at + users[row], 0, 2);
     return users;
 }
 
@@ -60,32 +56,6 @@ static bool shape_draws(const negatives *self, const sf_pack_task *task, sf_arra
     return has_room;
 }
 
-/* Draws whose points are yet to be moved past seen items. Their cache misses overlap. */
-typedef struct {
-    struct {
-        uint64_t *point;
-        const sf_seen_item *list;
-        const uint32_t *guide;
-        uint32_t count; /* of the list, if the guide is at its last; else 0 */
-    } at[DRAWS_AT_ONCE];
-    size_t count;
-} pending_draws;
-
-static void skip_seen(pending_draws *draws)
-{
-    for (size_t i = 0; i < draws->count; i++) {
-        const sf_seen_item *near = draws->at[i].list + *draws->at[i].guide;
-        __builtin_prefetch((const char *)near - sizeof(uint64_t));
-        __builtin_prefetch(near + 1);
-    }
-    for (size_t i = 0; i < draws->count; i++) {
-        const uint32_t *guide = draws->at[i].guide,
-                       most = draws->at[i].count ? draws->at[i].count : guide[1];
-        *draws->at[i].point = sf_seen_skip(draws->at[i].list, *guide, most, *draws->at[i].point);
-    }
-    draws->count = 0;
-}
-
 static uint64_t key_of(const sf_negatives_spec *spec, const sf_selection *selection, uint32_t row)
 {
     uint64_t epoch = mix_in(mix_in(0, spec->seed), spec->is_fixed ? 0 : selection->epoch);
@@ -94,70 +64,101 @@ static uint64_t key_of(const sf_negatives_spec *spec, const sf_selection *select
                : mix_in(epoch, sf_selection_record(selection, row) + ((uint64_t)spec->host << 48));
 }
 
-/* Leaves a point in the total weight for each draw, and in `log_q` what exclusion adds to its own.
- */
-static void draw_points(const negatives *self, const sf_selection *selection, const uint32_t *users,
-                        const sf_array *draws, float *log_q)
+typedef struct {
+    uint64_t bits;
+    const sf_item_bucket *set; /* of what is left out */
+    uint32_t buckets;
+    float correction;
+    uint32_t place, item;
+} attempt;
+
+/* Draws wait here until there are enough to overlap their cache misses. */
+typedef struct {
+    sf_item_sampler sampler;
+    uint64_t *values, *keys;
+    float *log_q;
+    size_t count;
+    attempt at[DRAWS_AT_ONCE];
+} draw_queue;
+
+/* Makes each attempt, and leaves in the queue another for each that drew a seen item. */
+SF_TARGET_CLONES static void run_attempts(draw_queue *queue)
 {
-    const sf_seen *seen = &self->spec.index->seen;
-    uint64_t total = self->spec.index->sampler.total, *points = sf_array_ids(draws);
-    pending_draws pending;
-    pending.count = 0;
-    for (uint32_t row = 0; row < selection->count; row++) {
-        sf_slice own = users ? sf_seen_by(seen, users[row]) : (sf_slice){0};
-        uint64_t count = own.stop - own.first, key = key_of(&self->spec, selection, row);
-        const sf_seen_item *list = users ? (const sf_seen_item *)seen->items.at + own.first : NULL;
-        if (users)
-            __builtin_prefetch((const char *)seen->items.at +
-                               sf_seen_by(seen, users[sf_min(row + 4, selection->count - 1)]).stop *
-                                   sizeof *list -
-                               1);
-        uint64_t left = total - sf_seen_weight(list, count);
-        float correction = left && left < total ? logf((float)total / (float)left) : 0;
-        for (size_t first = sf_array_start(draws, row), i = first,
-                    end = sf_array_start(draws, row + 1);
-             i < end; i++) {
-            __uint128_t bits = mix_in(key, i - first);
-            points[i] = left ? (uint64_t)(bits * left >> 64) : NOTHING_LEFT;
-            log_q[i] = correction;
-            if (!count || !left)
-                continue;
-            uint64_t part = (uint64_t)(bits * count >> 64);
-            pending.at[pending.count].point = &points[i];
-            pending.at[pending.count].list = list;
-            pending.at[pending.count].count = part + 1 == count ? (uint32_t)count : 0;
-            __builtin_prefetch(pending.at[pending.count].guide =
-                                   (const uint32_t *)seen->guide.at + own.first + part);
-            if (++pending.count == DRAWS_AT_ONCE)
-                skip_seen(&pending);
-        }
+    const sf_item_sampler sampler = queue->sampler;
+    uint64_t *values = queue->values, *keys = queue->keys;
+    float *log_q = queue->log_q;
+    attempt *end = queue->at + queue->count, *again = queue->at;
+    for (attempt *each = queue->at; each < end; each++) {
+        sf_draw draw = sf_item_sampler_draw(&sampler, each->bits);
+        __builtin_prefetch(each->set + sf_item_set_home(each->buckets, draw.item), 0, 2);
+        each->item = draw.item;
+        values[each->place] = sf_item_sampler_value(&sampler, draw);
+        keys[each->place] = draw.key;
+        log_q[each->place] = draw.log_q + each->correction;
     }
-    skip_seen(&pending);
+    for (const attempt *each = queue->at; each < end; each++) {
+        bool is_seen = sf_item_set_has(each->set, each->buckets, each->item);
+        *again = *each;
+        again += is_seen;
+    }
+    queue->count = (size_t)(again - queue->at);
+    for (attempt *each = queue->at; each < again; each++) {
+        each->bits = mix_in(each->bits, 0);
+        __builtin_prefetch(sf_item_sampler_entry(&sampler, each->bits), 0, 2);
+    }
 }
 
-/* The guide is fetched two distances ahead, and the item that it leads to one. */
-static void find_items(const sf_item_sampler sampler, size_t count, uint64_t *values,
-                       uint64_t *keys, float *log_q)
+static void queue_draws(draw_queue *queue, attempt model, uint64_t key, sf_slice places)
 {
-    const uint32_t *guide = sampler.guide.at;
-    const sf_weighted_item *items = sf_item_sampler_items(&sampler);
-    for (size_t i = 0; i < count; i++) {
-        uint64_t far = values[sf_min(i + 2 * PREFETCH_DISTANCE, count - 1)],
-                 near = values[sf_min(i + PREFETCH_DISTANCE, count - 1)];
-        uint32_t coming = guide[sf_min(near, sampler.total) >> sampler.shift];
-        __builtin_prefetch(guide + (sf_min(far, sampler.total) >> sampler.shift));
-        __builtin_prefetch(items + coming);
-        __builtin_prefetch((const float *)sampler.log_q.at + coming);
-        if (values[i] == NOTHING_LEFT) {
-            values[i] = 0;
-            keys[i] = SF_NO_TOKEN;
-            continue;
+    for (uint64_t place = places.first; place < places.stop;) {
+        if (queue->count == DRAWS_AT_ONCE)
+            run_attempts(queue);
+        size_t count = sf_min(places.stop - place, DRAWS_AT_ONCE - queue->count);
+        attempt *each = queue->at + queue->count;
+        for (queue->count += count; count--; place++, each++) {
+            *each = model;
+            each->place = (uint32_t)place;
+            each->bits = mix_in(key, place - places.first);
+            __builtin_prefetch(sf_item_sampler_entry(&queue->sampler, each->bits), 0, 2);
         }
-        uint64_t item = sf_item_sampler_item_at(&sampler, values[i]);
-        values[i] = sf_item_sampler_value(&sampler, item);
-        keys[i] = items[item].key;
-        log_q[i] += ((const float *)sampler.log_q.at)[item];
     }
+}
+
+static void draw_from_list(const sf_item_index *index, sf_excluded user, uint64_t key,
+                           sf_slice places, const draw_queue *out)
+{
+    for (uint64_t place = places.first; place < places.stop; place++) {
+        sf_draw draw = {.key = SF_NO_TOKEN};
+        bool is_drawn = sf_exclusion_draw(&index->exclusion, user, &index->sampler,
+                                          mix_in(key, place - places.first), &draw);
+        out->values[place] = is_drawn ? sf_item_sampler_value(&index->sampler, draw) : 0;
+        out->keys[place] = draw.key;
+        out->log_q[place] = draw.log_q + user.correction;
+    }
+}
+
+static void draw_rows(const negatives *self, const sf_selection *selection, const uint32_t *users,
+                      const sf_array *draws, draw_queue *queue)
+{
+    static const sf_item_bucket nothing;
+    const sf_item_index *index = self->spec.index;
+    const sf_excluded *excluded = index->exclusion.users.at;
+    for (uint32_t row = 0; row < selection->count; row++) {
+        sf_slice places = {sf_array_start(draws, row), sf_array_start(draws, row + 1)};
+        uint64_t key = key_of(&self->spec, selection, row);
+        sf_excluded user = users ? excluded[users[row]] : (sf_excluded){0};
+        attempt model = {.set = &nothing, .buckets = user.count, .correction = user.correction};
+        if (users)
+            __builtin_prefetch(excluded + users[sf_min(row + 16, selection->count - 1)]);
+        if (user.count)
+            model.set = (const sf_item_bucket *)index->exclusion.buckets.at + user.first;
+        if (user.is_listed)
+            draw_from_list(index, user, key, places, queue);
+        else
+            queue_draws(queue, model, key, places);
+    }
+    while (queue->count)
+        run_attempts(queue);
 }
 
 static sf_result draw(const sf_selector *selector, sf_pack_task *task, sf_error *error)
@@ -171,9 +172,11 @@ static sf_result draw(const sf_selector *selector, sf_pack_task *task, sf_error 
         !sf_array_shape_like(keys, values, sizeof(uint64_t)) ||
         !sf_array_shape_like(log_q, values, sizeof(float)))
         return sf_fail_memory(error);
-    draw_points(self, &task->selection, users, values, (float *)log_q->values.at);
-    find_items(index->sampler, sf_array_count(values), sf_array_ids(values), sf_array_ids(keys),
-               (float *)log_q->values.at);
+    draw_queue queue = {.sampler = index->sampler,
+                        .values = sf_array_ids(values),
+                        .keys = sf_array_ids(keys),
+                        .log_q = (float *)log_q->values.at};
+    draw_rows(self, &task->selection, users, values, &queue);
     return SF_OK;
 }
 

@@ -1,5 +1,5 @@
 /* Negatives and seen items, as selectors. A draw is SplitMix64 of the seed, the epoch, the record
- * and the draw's number: a stored format. */
+ * and the draw's number, and if that is rejected, of its last bits: a stored format. */
 #pragma once
 
 #include "pack/columns.h"

@@ -3,7 +3,8 @@
 #include <stdlib.h>
 
 enum {
-    ROWS_AT_ONCE = 64
+    ROWS_AT_ONCE = 64,
+    COPY_COST = 32 << 10, /* starting a copy to a device takes as long as about this many bytes */
 };
 
 typedef struct sf_pack_state {
@@ -19,6 +20,7 @@ void sf_pack_task_init(sf_pack_task *task, sf_growth_hook *growth_hook)
         .growth_hook = growth_hook,
         .cursor_buffer.growth_hook = growth_hook,
         .table.growth_hook = growth_hook,
+        .host_ranges.growth_hook = growth_hook,
         .records.growth_hook = growth_hook,
         .converted.growth_hook = growth_hook,
         .scratch.growth_hook = growth_hook,
@@ -30,6 +32,7 @@ void sf_pack_task_free(sf_pack_task *task)
 {
     free(task->cursor_buffer.at);
     free(task->table.at);
+    free(task->host_ranges.at);
     free(task->records.at);
     free(task->converted.at);
     free(task->scratch.at);
@@ -115,6 +118,16 @@ uint64_t sf_pack_task_reserve(sf_pack_task *task, uint64_t bytes)
     uint64_t at = task->bytes;
     task->bytes = sf_round_up(at + bytes, SF_CACHE_LINE);
     return at;
+}
+
+bool sf_pack_task_add_host_range(sf_pack_task *task, uint64_t at, uint64_t bytes)
+{
+    size_t count = task->host_ranges.count;
+    sf_byte_range *last = count ? &task->host_ranges.at[count - 1] : NULL;
+    if (!last || at - (last->at + last->bytes) >= COPY_COST)
+        return !bytes || sf_vec_push(&task->host_ranges, ((sf_byte_range){at, bytes}));
+    last->bytes = at + bytes - last->at;
+    return true;
 }
 
 void *sf_pack_task_state(const sf_pack_task *task, const void *owner)

@@ -9,6 +9,10 @@
 #include "plan/cursor.h"
 
 typedef struct {
+    uint64_t at, bytes;
+} sf_byte_range;
+
+typedef struct {
     sf_growth_hook *growth_hook; /* for all of the task's arrays, and those in its states */
     sf_selection selection;
     sf_bytes cursor_buffer; /* the buffer for the selection's lists */
@@ -19,7 +23,8 @@ typedef struct {
     uint64_t host_bytes;     /* the first of those bytes, which are not the device writer's */
     bool size_varies;        /* set by a selector whose output varies in size for equal input */
 
-    char *data; /* where the columns go: on the host or the device */
+    char *data;                        /* where the columns go: on the host or the device */
+    SF_VEC(sf_byte_range) host_ranges; /* of a device's `data`: what is copied from the host */
 
     SF_VEC(const char *) records; /* by row; empty until located */
     bool is_rewritten;            /* a selector has pointed `records` at records of its own */
@@ -44,6 +49,9 @@ void *sf_pack_task_scratch(sf_pack_task *task, size_t bytes);
 
 /* Reserves `bytes` more of the entry, aligned to a cache line, and returns their offset. */
 uint64_t sf_pack_task_reserve(sf_pack_task *task, uint64_t bytes);
+
+/* False if memory ran out. A range that starts shortly after the last one extends that. */
+bool sf_pack_task_add_host_range(sf_pack_task *task, uint64_t at, uint64_t bytes);
 
 /* ---- What a selector or a writer keeps in a task, from call to call and batch to batch ---- */
 

@@ -50,30 +50,39 @@ sf_result sf_columns_pad(sf_columns *columns, const sf_schema *schema, const cha
     return sf_columns_add_gathered(columns, mask_name, &mask, list->field, error);
 }
 
+static void fill_mask(const sf_array *array, const sf_slot *slot, char *to)
+{
+    size_t width = slot->width;
+    memset(to, true, array->rows * width);
+    for (size_t row = 0; row < array->rows; row++, to += width) {
+        uint32_t values = (uint32_t)(sf_array_start(array, row + 1) - sf_array_start(array, row));
+        size_t places = values / slot->place_width;
+        if (places < width)
+            memset(slot->pad_side == SF_PAD_LEFT ? to : to + places, false, width - places);
+    }
+}
+
 SF_TARGET_CLONES sf_result sf_padded_fill(const sf_array *given, const sf_slot *slot,
                                           const sf_column *column, char *data, sf_error *error)
 {
     const sf_array array = *given;
     size_t bytes = sf_column_value_bytes(column), width = slot->width;
-    size_t divisor = slot->is_mask ? slot->place_width : 1;
+    uint32_t type = column->type;
+    bool is_left = slot->pad_side == SF_PAD_LEFT;
     uint64_t bits = 0;
     char *to = data + column->values_at;
+    if (slot->is_mask) {
+        fill_mask(&array, slot, to);
+        return SF_OK;
+    }
     for (size_t row = 0; row < array.rows; row++, to += width * bytes) {
-        sf_span span = sf_array_row(&array, row);
-        size_t kept = sf_min(divisor == 1 ? span.length : span.length / divisor, width),
-               gap = (width - kept) * bytes;
-        const char *from = span.at + (span.length - kept) * span.value_bytes;
-        char *values = to + (slot->pad_side == SF_PAD_LEFT ? gap : 0);
+        sf_span all = sf_gathered_row(&array, row);
+        size_t kept = sf_min(all.length, width), gap = (width - kept) * bytes;
+        sf_span last = {all.at + (all.length - kept) * all.value_bytes, (uint32_t)kept,
+                        all.value_bytes};
         if (gap)
-            memset(values == to ? to + kept * bytes : to, 0, gap);
-        if (slot->is_mask)
-            memset(values, true, kept);
-        else if (bytes == span.value_bytes)
-            memcpy(values, from, kept * bytes);
-        for (size_t i = 0; column->type == SF_INT32 && i < kept; i++) {
-            bits |= ((const uint64_t *)from)[i];
-            ((uint32_t *)values)[i] = (uint32_t)((const uint64_t *)from)[i];
-        }
+            memset(is_left ? to : to + kept * bytes, 0, gap);
+        bits |= sf_gathered_write(last, type, is_left ? to + gap : to);
     }
     return sf_gathered_check_narrow(column, bits, error);
 }

@@ -141,6 +141,14 @@ static sf_result measure(const sf_column_writer *writer, sf_pack_task *task, sf_
     return SF_OK;
 }
 
+static uint64_t count_values(const sf_column *column)
+{
+    uint64_t values = 1;
+    for (uint32_t axis = 0; axis < column->rank; axis++)
+        values *= (uint64_t)column->shape[axis];
+    return values;
+}
+
 static void describe_copies(const sf_column_writer *writer, const sf_pack_task *task,
                             const sf_column *columns, sf_field_copy *copies)
 {
@@ -151,24 +159,36 @@ static void describe_copies(const sf_column_writer *writer, const sf_pack_task *
             (sf_field_copy){.code = codes[field], .offsets_at = SF_ABSENT, .lengths_at = SF_ABSENT};
     for (size_t i = 0; i < self->slots.count; i++) {
         const sf_column *column = &columns[i];
-        int64_t values = 1;
         if (self->slots.at[i]->gathered)
             continue;
-        for (uint32_t axis = 0; axis < column->rank; axis++)
-            values *= column->shape[axis];
         sf_field_copy *copy = &copies[self->slots.at[i]->field];
         copy->out_bytes = sf_column_value_bytes(column);
-        copy->values = (uint32_t)values;
+        copy->values = (uint32_t)count_values(column);
         copy->values_at = column->values_at;
         copy->offsets_at = column->offsets_at;
         copy->lengths_at = column->lengths_at;
     }
 }
 
+static sf_result fill_gathered(const slots_writer *self, const sf_pack_task *task,
+                               const sf_column *columns, char *data, sf_error *error)
+{
+    for (size_t i = 0; i < self->slots.count; i++) {
+        const sf_slot *slot = self->slots.at[i];
+        const sf_array *array = slot->gathered ? &task->gathered.fields.at[slot->field] : NULL;
+        if (array)
+            SF_TRY(slot->pad_side ? sf_padded_fill(array, slot, &columns[i], data, error)
+                                  : sf_gathered_fill(array, &columns[i], data, error));
+    }
+    return SF_OK;
+}
+
 static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const sf_column *columns,
                       char *data, sf_error *error)
 {
     uint32_t count = writer->copy_count;
+    if (!count)
+        return fill_gathered(slots_of(writer), task, columns, data, error);
     SF_TRY(sf_pack_task_locate(task, error));
     const sf_block *layout = task->selection.blocks->layout;
     bool varying = layout->varying && task->selection.count;
@@ -189,19 +209,32 @@ static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const 
                                    .written = written,
                                    .matrix = matrix,
                                    .data = data};
-    if (varying && count)
+    if (varying)
         sf_transpose_varying(&work);
-    else if (count)
+    else
         sf_transpose_fixed(&work);
+    return fill_gathered(slots_of(writer), task, columns, data, error);
+}
+
+/* By kind of array, so that most ranges follow the one before. */
+static sf_result fill_rest(const sf_column_writer *writer, sf_pack_task *task,
+                           const sf_column *columns, char *data, sf_error *error)
+{
     const slots_writer *self = slots_of(writer);
-    for (size_t i = 0; i < self->slots.count; i++) {
-        const sf_slot *slot = self->slots.at[i];
-        const sf_array *array = slot->gathered ? &task->gathered.fields.at[slot->field] : NULL;
-        if (array)
-            SF_TRY(slot->pad_side ? sf_padded_fill(array, slot, &columns[i], data, error)
-                                  : sf_gathered_fill(array, &columns[i], data, error));
+    uint64_t rows = task->selection.count;
+    for (size_t array = 0; array < 3; array++) {
+        for (size_t i = 0; i < self->slots.count; i++) {
+            const sf_column *column = &columns[i];
+            const sf_byte_range ranges[] = {
+                {column->values_at, count_values(column) * sf_column_value_bytes(column)},
+                {column->lengths_at, rows * sizeof(int32_t)},
+                {column->offsets_at, (rows + 1) * sizeof(int64_t)}};
+            if (self->slots.at[i]->gathered && ranges[array].at != SF_ABSENT &&
+                !sf_pack_task_add_host_range(task, ranges[array].at, ranges[array].bytes))
+                return sf_fail_memory(error);
+        }
     }
-    return SF_OK;
+    return fill_gathered(self, task, columns, data, error);
 }
 
 /* ---- Once for a reader ---- */
@@ -266,7 +299,6 @@ static bool *mark_of(const chooser *self, const sf_slot *slot)
                                            : slot->field];
 }
 
-/* Kernels know only records. */
 static sf_result choose_slot(const chooser *self, const sf_slot *slot, sf_error *error)
 {
     sf_column_writer *writer = &self->writer->writer;
@@ -275,7 +307,7 @@ static sf_result choose_slot(const chooser *self, const sf_slot *slot, sf_error 
                        sf_slot_is_served(slot) ? "is asked for twice" : "has \"used\": false");
     *mark_of(self, slot) = true;
     if (slot->gathered)
-        writer->fill_device = NULL;
+        writer->fill_rest = fill_rest;
     else
         writer->copy_count = (uint32_t)sf_max(writer->copy_count, slot->field + 1);
     return sf_vec_push(&self->writer->slots, slot) ? SF_OK : sf_fail_memory(error);
@@ -361,8 +393,6 @@ sf_result sf_columns_add_slots(sf_columns *columns, const sf_schema *schema, con
                   : sf_fail_memory(error);
     free(is_chosen);
     SF_TRY(result);
-    if (columns->device_writer == &self->writer && !self->writer.fill_device)
-        columns->device_writer = NULL;
     if (layout)
         SF_TRY(check_narrow(self, layout, error));
     for (size_t i = 0; i < self->slots.count; i++)

@@ -5,6 +5,7 @@ import os
 import random
 import re
 
+import event_model
 import pytest
 from feature_table import FEATURES, datasets_for, table
 from graph_model import shop
@@ -17,7 +18,6 @@ from harness import (
     numbered,
     numbers,
     python,
-    records_of,
     until,
 )
 
@@ -129,7 +129,7 @@ def test_a_stream_is_staged(gpu):
     )
     assert list(map(raw, on_device)) == list(map(raw, on_host))
     assert daemon.status()["readers"][0]["packer"] == "staged"
-    with pytest.raises(slotfeed.InvalidError, match="cannot be resident"):
+    with pytest.raises(slotfeed.InvalidError, match="only a pass in memory can be resident"):
         daemon.reader("ctr", device="cuda", packer="resident")
 
 
@@ -287,10 +287,42 @@ def test_a_graphs_kernels_draw_what_the_cpu_does(gpu, packer, weighted, phase, s
 def test_features_give_the_cpus_bytes_on_every_packer(gpu, feature):
     daemon = gpu.configure(top={"datasets": datasets_for(gpu, feature), **ROOMY}).start()
     options = {"shuffle": True, "batch_size": 16, **FEATURES[feature][1]}
-    expected = table()[feature]["GPU kernels"].split(" or ")
-    for packer in {"copy", expected[-1]}:
-        found = records_of(daemon, device="cuda", packer=packer, **options)
-        assert found == records_of(daemon, **options)
-    with daemon.reader("ctr", device="cuda", **options) as reader:
-        next(iter(reader))
-        assert daemon.status()["readers"][0]["packer"] in expected
+    for packer in PACKERS:
+        with daemon.reader("ctr", device="cuda", packer=packer, **options) as reader:
+            assert list(map(raw, reader)) == list(map(raw, daemon.reader("ctr", **options)))
+            assert packer in [each["packer"] for each in daemon.status()["readers"]]
+
+
+@pytest.mark.parametrize("batch_size", [7, 5000])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"slots": ["past.n", "user", "past.item.tags", "pair", "past.price"], "int32_ids": True},
+        {"slots": ["past.item"]},
+        {"pad": {"past.item": 3, "user": 2}, "negatives": {"slot": "item", "count": 9}},
+        {
+            "sequences": "past",
+            "split": "train",
+            "balance": {"slot": "past.n"},
+            "rank": 1,
+            "world": 2,
+        },
+        {"grouped": True, "negatives": {"slot": "item", "shared": True}, "tail": "pad"},
+    ],
+)
+def test_gathered_columns_lie_between_those_that_kernels_write(gpu, options, batch_size):
+    keys = {
+        "histories": {"past": {"by": "user", "of": ["n", "item", "price"], "last": 4}},
+        "splits": {"valid": {"fraction": 0.3}, "train": {}},
+        "groups": {"by": "request", "once": ["user", "past"]},
+    }
+    log = event_model.random_log(2, batch_size * 2 + 80)
+    datasets = event_model.datasets_for(gpu, log, **keys)
+    daemon = gpu.configure(top={"datasets": datasets, **ROOMY}).start()
+    options = {"batch_size": batch_size, "shuffle": True, **options}
+    expected = list(map(raw, daemon.reader("ctr", **options)))
+    for packer in PACKERS:
+        assert (
+            list(map(raw, daemon.reader("ctr", device="cuda", packer=packer, **options)))
+            == expected
+        )

@@ -63,7 +63,7 @@ def test_refusals_give_the_keys_path_and_the_reason(site, keys, message):
 @pytest.mark.parametrize("feature", table())
 def test_the_table_of_what_goes_with_what(site, feature):
     row, options = table()[feature], FEATURES[feature][1]
-    assert set(row) == {*SETTINGS, "GPU kernels"}  # test_device.py has that column.
+    assert set(row) == set(SETTINGS)
     datasets = {}
     for setting, keys in SETTINGS.items():
         site.configure(top={"datasets": (own := datasets_for(site, feature, **keys))})
@@ -80,4 +80,4 @@ def test_the_table_of_what_goes_with_what(site, feature):
         is_share = row[setting] == "exchanged"
         reason = "run slotfeed-exchange first" if is_share else "mode memory"
         with pytest.raises(slotfeed.InvalidError, match=reason):
-            daemon.reader(setting, slots=["h.a"] if is_share else None, **options)
+            daemon.reader(setting, slots=["h.a"] if "histories" in feature else None, **options)

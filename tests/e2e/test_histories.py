@@ -184,7 +184,9 @@ def test_an_exchange_brings_each_user_to_one_host(hosts):
     log = [event._replace(time=event.n * 7 % 300) for event in random_log(3)]
     for number, site in enumerate(hosts.sites):
         share = {"host": number, "hosts": 3}
-        datasets = datasets_for(site, log, True, histories={"past": PAST}, share=share)
+        datasets = datasets_for(
+            site, log, True, histories={"past": PAST}, groups={"by": "user"}, share=share
+        )
         for part in range(3):
             site.write(f"parts/{part}", text_of(log[part::3]))
         datasets["ctr"]["files"] = "parts"
@@ -202,6 +204,48 @@ def test_an_exchange_brings_each_user_to_one_host(hosts):
     for (n,), past, drawn in zip(found["n"], found["past.n"], found["negative.item"], strict=True):
         assert past == [event.n for event in history_of(log, log[n], PAST)]
         assert not set(drawn) & {ids[event.n] for event in events_of(log, log[n].user, {})}
+
+    users = {event.user for event in log} - {None}
+    sequences = [[e.n for e in events_of(log, user, PAST)][-PAST["last"] - 1 :] for user in users]
+    assert sorted(in_equal_steps(hosts, "next.n", sequences="past")) == sorted(
+        events[1:] for events in sequences if len(events) > 1
+    )
+    alone = sum(event.user is None for event in log)
+    offsets = in_equal_steps(hosts, "group_offsets", grouped=True)
+    assert sum(offset > 0 for offset in offsets) == len(users) + alone
+
+
+def in_equal_steps(hosts, column, **options):
+    """A column's rows from one rank on each host."""
+    readers = [
+        daemon.reader("ctr", 2, rank=rank, world=3, shuffle=True, **options)
+        for rank, daemon in enumerate(hosts.daemons)
+    ]
+    ranks = [[lists_of(batch, column) for batch in reader] for reader in readers]
+    assert {*map(len, ranks), *map(len, readers)} == {len(ranks[0])}
+    return flat(flat(ranks))
+
+
+def test_an_exchange_brings_each_group_to_one_host(hosts):
+    log = random_log(3)
+    for number, site in enumerate(hosts.sites):
+        share = {"host": number, "hosts": 3}
+        datasets = datasets_for(site, log, True, groups={"by": "user"}, share=share)
+        for part in range(3):
+            site.write(f"parts/{part}", text_of(log[part::3]))
+        datasets["ctr"]["files"] = "parts"
+        hosts.daemons.append(site.configure(top={"datasets": datasets}).start())
+    assert "would part groups: route by user" in hosts.refusal("--by", "item")
+    hosts.exchange()
+    found = [
+        sorted(flat(lists_of(batch, "n")))
+        for daemon in hosts.daemons
+        for batch in daemon.reader("ctr", 1, grouped=True)
+    ]
+    expected = {}
+    for event in log:
+        expected.setdefault(-1 - event.n if event.user is None else event.user, []).append(event.n)
+    assert sorted(filter(None, found)) == sorted(expected.values())
 
 
 @pytest.mark.parametrize(

@@ -88,6 +88,18 @@ def test_a_user_who_has_seen_all_or_all_but_one(site):
     assert flat(found["negative.log_q"]) == pytest.approx([0] * 2 * len(pairs), abs=1e-5)
 
 
+def test_exclusion_is_exact_however_much_a_user_has_seen(site):
+    """User u has seen the u commonest items: from full hash sets to lists."""
+    pairs = [(user, item) for user in range(1, 60) for item in range(1, user + 1)]
+    daemon = serve(site, [Event(n, *pair, 0, 0, 0, 0, 0) for n, pair in enumerate(pairs)])
+    negatives = {"slot": "item", "count": 4000, "power": 1, "exclude_by": "user"}
+    for user in range(1, 59, 3):
+        first = pairs.index((user, 1))
+        found = records_of(daemon, negatives=negatives, records=(first, first + 1))
+        expected = chances([item for _, item in pairs], 1, range(user + 1))
+        assert_drawn_with(expected, found["negative.item"][0], found["negative.log_q"][0])
+
+
 def test_draws_depend_on_the_seed_the_epoch_and_the_record_alone(site):
     daemon = serve(site, LOG, **KEYS)
 
@@ -107,7 +119,7 @@ def test_draws_depend_on_the_seed_the_epoch_and_the_record_alone(site):
         return found
 
     first = draws()
-    assert first[0] == [27, 23, 27, 22, 23, 11]  # A stored format.
+    assert first[0] == [24, 21, 10, 30, 14, 9]  # A stored format.
     assert first == draws(world=3, batch_size=7, shuffle=True)
     assert all(first[n] != other[n] for other in (draws(epoch=1), draws(seed=2)) for n in range(20))
     assert draws(epoch=3, fixed=True) == draws(fixed=True)

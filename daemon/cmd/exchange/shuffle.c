@@ -204,6 +204,12 @@ static sf_result commit(shuffler *self, sf_error *error)
         request->records[host] = each->records;
         request->groups[host] = each->groups;
     }
+    const Sfp__Standing *own =
+        self->answer.reply->standing; /* all have as many, as their slots agree */
+    request->n_units = count * own->n_units;
+    request->units = comm_allocate(request->n_units + 1, sizeof(uint64_t));
+    MPI_Allgather(own->units, (int)own->n_units, MPI_UINT64_T, request->units, (int)own->n_units,
+                  MPI_UINT64_T, self->hosts.all);
     return take_step(self, STEP(COMMIT), error);
 }
 
@@ -260,6 +266,7 @@ sf_result shuffle(const comm *hosts, const shuffle_params *params, shuffle_repor
     sf_disconnect(self.daemon);
     free(self.request.records);
     free(self.request.groups);
+    free(self.request.units);
     free(self.all);
     return result;
 }

@@ -29,7 +29,8 @@ static sf_result mark_kept(dataset_config *dataset, sf_error *error)
 {
     feature_config *features = &dataset->features;
     const sf_schema *schema = &dataset->schema;
-    bool indexes_later = features->histories.count && dataset->share.is_on; /* after an exchange */
+    bool indexes_later = (features->histories.count || features->groups.is_on) &&
+                         dataset->share.is_on; /* after an exchange */
     if (!(features->kept = feature_allocate(dataset, schema->field_count, sizeof(bool))))
         return sf_fail_memory(error);
     for (uint32_t field = 0; field < schema->field_count; field++)

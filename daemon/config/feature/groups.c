@@ -12,6 +12,9 @@ sf_result groups_read(const json_node *dataset_at, dataset_config *dataset, sf_e
         return SF_OK;
     SF_TRY(cfg_object(&at, (const char *[]){"by", "once", NULL}, error));
     SF_TRY(key_name_read(by, dataset, &self->by, error));
+    self->key = self->by;
+    if (is_shared(dataset_at))
+        SF_TRY(key_slot_add(&by, dataset, self->by, &self->key, error));
     SF_TRY(cfg_list(&once, error));
     if (!(self->once = feature_allocate(dataset, json_array_size(once.value), sizeof *self->once)))
         return sf_fail_memory(error);
@@ -28,7 +31,5 @@ sf_result groups_read(const json_node *dataset_at, dataset_config *dataset, sf_e
 sf_result groups_check(const json_node *dataset_at, const dataset_config *dataset, sf_error *error)
 {
     json_node at = cfg_member(dataset_at, "groups");
-    if (at.value && dataset->share.is_on)
-        return cfg_fail(&at, error, "cannot go with \"share\"");
     return at.value ? require_plain_records(&at, dataset, error) : SF_OK;
 }

@@ -73,9 +73,13 @@ static sf_result read_order(const json_node *at, dataset_config *dataset, sf_his
     return operand_add(&order, dataset, origin, AS_NUMBER, &spec->order, error);
 }
 
-/* A host's share is fitted before its records are exchanged, so it keeps a copy of the users' keys.
- */
-static sf_result read_history(const json_node *at, bool is_shared, dataset_config *dataset,
+bool is_shared(const json_node *dataset_at)
+{
+    const json_t *share = cfg_member(dataset_at, "share").value;
+    return share && !json_is_false(share);
+}
+
+static sf_result read_history(const json_node *at, bool keeps_keys, dataset_config *dataset,
                               sf_error *error)
 {
     static const char *const keys[] = {"by", "order", "of", "last", "where", "gap", "ties", NULL};
@@ -89,7 +93,7 @@ static sf_result read_history(const json_node *at, bool is_shared, dataset_confi
                         "needs another name: one without a dot, and not next, negative or seen");
     SF_TRY(key_name_read(by, dataset, &self.by, error));
     self.spec.by = self.by;
-    if (is_shared)
+    if (keeps_keys)
         SF_TRY(key_slot_add(&by, dataset, self.by, &self.spec.by, error));
     if (!last.value)
         return cfg_fail(&last, error, "is required: how many events to keep");
@@ -104,7 +108,6 @@ static sf_result read_history(const json_node *at, bool is_shared, dataset_confi
 sf_result histories_read(const json_node *dataset_at, dataset_config *dataset, sf_error *error)
 {
     json_node at = cfg_member(dataset_at, "histories");
-    const json_t *share = cfg_member(dataset_at, "share").value;
     if (!at.value)
         return SF_OK;
     SF_TRY(cfg_object(&at, NULL, error));
@@ -113,7 +116,7 @@ sf_result histories_read(const json_node *dataset_at, dataset_config *dataset, s
     for (void *each = json_object_iter(at.value); each;
          each = json_object_iter_next(at.value, each)) {
         json_node member = cfg_member(&at, json_object_iter_key(each));
-        SF_TRY(read_history(&member, share && !json_is_false(share), dataset, error));
+        SF_TRY(read_history(&member, is_shared(dataset_at), dataset, error));
     }
     return SF_OK;
 }

@@ -19,3 +19,7 @@ size_t history_column_of(const history_config *history, uint32_t slot);
  */
 sf_result require_plain_records(const json_node *at, const dataset_config *dataset,
                                 sf_error *error);
+
+/* A host's share is fitted before its records are exchanged, so it keeps a copy of the keys that
+ * histories and groups go by. */
+bool is_shared(const json_node *dataset_at);
