@@ -7,7 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 LIB = """base runtime schema buffer ring memory block source simd transform format feature cache
-load pass plan stream pack keys table graph exchange"""
+load pass plan stream pack disk keys table graph exchange"""
 DAEMON = "core config serving auth pass kind reader op table cluster service status server cmd"
 
 # A folder includes only from itself and from those before it.

@@ -112,7 +112,7 @@ static void describe(const pass *source, host_state *state)
     state->hosts = cluster ? source->hosts : source->dataset->share.hosts;
     state->records = sf_memory_pass_blocks(memory->records)->records;
     state->groups = sf_memory_pass_groups(memory->records)->count;
-    state->unit_count = memory_features_count_units(&memory->features, state->units);
+    state->unit_count = pass_features_count_units(&memory->features, state->units);
     state->fingerprint = source->fingerprint;
 }
 
@@ -158,10 +158,10 @@ static sf_result check_opening(const step *self, sf_error *error)
 static sf_result start_exchange(const step *self, route by, cluster_pass *target, sf_error *error)
 {
     const exchange_params *request = self->request;
-    memory_features *features = &target->memory.features;
+    pass_features *features = &target->memory.features;
     SF_TRY(pass_fit_adopt(&target->memory.base, self->pass ? self->pass->fit.stored : NULL, error));
     SF_TRY(memory_create_records(&target->memory, error));
-    memory_features_add_event_steps(features, &target->memory.base, target->memory.records);
+    pass_features_add_event_steps(features, &target->memory.base, target->memory.records);
     features->host = request->host;
     features->routed_by = by.slot;
     sf_exchange_params params = {

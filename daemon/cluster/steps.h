@@ -41,7 +41,7 @@ typedef struct {
     uint64_t list_digest;  /* of the files that hosts share */
     uint32_t host, hosts;
     uint64_t records, groups, fingerprint;
-    uint64_t units[MAX_UNITS]; /* see memory_features_count_units */
+    uint64_t units[MAX_UNITS]; /* see pass_features_count_units */
     size_t unit_count;
     /* After STEP_SEAL: records and a checksum for each host, as sent and then as received. The
      * caller frees it. */

@@ -31,7 +31,14 @@ typedef struct dataset_config {
     uint64_t batch_size;
     uint64_t pv_batch_size; /* 0 without page views */
 
-    uint64_t shuffle_window, stream_buffer, max_rank_wait_ns;
+    /* See order.h. A window or a slice of 0 is for the pass to choose. */
+    uint64_t shuffle_window, shuffle_slice, stream_buffer, max_rank_wait_ns;
+    const char *shuffle_within; /* or NULL */
+    uint32_t files_at_once;     /* with "shuffle_files"; or 0 */
+    struct {
+        char *journal; /* absolute; NULL unless it follows */
+        uint64_t settle_ns, rescan_ns;
+    } follow;
 
     struct {
         bool is_on;           /* its loads are one host's part, and wait for an exchange to merge */
@@ -54,6 +61,12 @@ typedef struct dataset_config {
 static inline bool dataset_can(const dataset_config *dataset, unsigned wanted)
 {
     return (dataset->mode->capabilities & wanted) == wanted;
+}
+
+/* Whether it can be loaded without a client's files. */
+static inline bool dataset_has_input(const dataset_config *dataset)
+{
+    return dataset->files.count || dataset_can(dataset, HAS_SOURCES);
 }
 
 typedef struct {

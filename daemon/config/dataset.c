@@ -10,17 +10,15 @@
 #include "daemon/config/feature/join.h"
 #include "daemon/config/format.h"
 #include "daemon/config/keys.h"
+#include "daemon/config/order.h"
 #include "daemon/config/slots.h"
 #include "daemon/config/table.h"
-#include "plan/window_cursor.h"
+#include "plan/plan.h"
 
-#define DEFAULT_STREAM_BUFFER (256 * SF_MIB)
-#define DEFAULT_RANK_WAIT_NS (5 * SF_SECOND)
 #define FILE_VARIABLE "SLOTFEED_FILE"
 
 enum {
     DEFAULT_BATCH_SIZE = 32,
-    DEFAULT_WINDOW = 65536,
     MAX_RETRIES = 1000,
 };
 
@@ -54,19 +52,6 @@ static sf_result read_load_spec(const json_node *at, const config *top, dataset_
     SF_TRY(cfg_integer(cfg_member(at, "retries"), 0, MAX_RETRIES, &load_spec->retries, error));
     return cfg_integer(cfg_member(at, "max_bad_lines"), 0, 1ULL << 53, &load_spec->max_bad_lines,
                        error);
-}
-
-static sf_result read_mode(const json_node *at, const config *top, dataset_config *dataset,
-                           sf_error *error)
-{
-    SF_TRY(mode_read(at, &dataset->mode, error));
-    dataset->shuffle_window = DEFAULT_WINDOW;
-    dataset->stream_buffer = sf_min(DEFAULT_STREAM_BUFFER, top->memory_limit / 8);
-    dataset->max_rank_wait_ns = DEFAULT_RANK_WAIT_NS;
-    SF_TRY(cfg_integer(cfg_member(at, "shuffle_window"), 1, SF_MAX_WINDOW, &dataset->shuffle_window,
-                       error));
-    SF_TRY(cfg_size(cfg_member(at, "stream_buffer"), &dataset->stream_buffer, error));
-    return cfg_duration(cfg_member(at, "max_rank_wait"), &dataset->max_rank_wait_ns, error);
 }
 
 static sf_result read_access(const json_node *at, const config *top, dataset_config *dataset,
@@ -243,7 +228,8 @@ sf_result dataset_config_read(const json_node *node, const config *top, dataset_
                                 .definition = json_incref(at.value)};
     if (!dataset->name)
         return sf_fail_memory(error);
-    SF_TRY(read_mode(&at, top, dataset, error));
+    SF_TRY(mode_read(&at, &dataset->mode, error));
+    SF_TRY(order_config_read(&at, top, dataset, error));
     SF_TRY(cfg_strings(cfg_member(&at, "files"), &dataset->files, error));
     SF_TRY(read_load_spec(&at, top, dataset, error));
     SF_TRY(keys_check(&at, dataset->mode, error));
@@ -269,6 +255,7 @@ void dataset_config_free(dataset_config *dataset)
     sf_mapping_free(&dataset->mapping);
     features_free(&dataset->features);
     free(dataset->cache);
+    free(dataset->follow.journal);
     sf_strings_free(&dataset->cache_depends);
     free(dataset->key_fields.fields);
     free(dataset->key_fields.padding.at);
@@ -300,6 +287,12 @@ static sf_result read_datasets(config *self, json_node datasets, sf_error *error
     }
     fit_owners_choose(self);
     config_sort_datasets(self);
+    for (size_t i = 0; i < count; i++) {
+        dataset_config *dataset = &self->datasets.at[i];
+        json_node at = cfg_member(&datasets, dataset->name);
+        if (dataset->mode->link_config)
+            SF_TRY(dataset->mode->link_config(&at, self, dataset, error));
+    }
     return joins_check(self, &datasets, error);
 }
 

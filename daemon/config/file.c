@@ -166,7 +166,8 @@ sf_list_options config_list_options(const dataset_config *dataset)
                              .store = {.python = spec->python,
                                        .directory = spec->directory,
                                        .timeout_ns = spec->timeout_ns},
-                             .skips_markers = true};
+                             .skips_markers = true,
+                             .is_live = dataset->follow.journal};
 }
 
 sf_result config_list_files(const dataset_config *dataset, const sf_list_options *how,

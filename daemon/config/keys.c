@@ -57,9 +57,15 @@ static const struct {
     /* Kinds of pass */
     {"mode", NOT_IN_BLOCKS},
     {"shuffle_window", NOT_IN_BLOCKS},
+    {"shuffle_slice", NOT_IN_BLOCKS},
+    {"shuffle_within", NOT_IN_BLOCKS},
+    {"shuffle_files", NOT_IN_BLOCKS},
+    {"follow", NOT_IN_BLOCKS},
     {"stream_buffer", NOT_IN_BLOCKS},
     {"max_rank_wait", NOT_IN_BLOCKS},
     {"graph", ANY_MODE},
+    {"mix", ANY_MODE},
+    {"epoch_records", ANY_MODE},
     {"share", ONCE_IN_BLOCKS},
 
     /* The cache */

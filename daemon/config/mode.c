@@ -27,12 +27,12 @@ static const char *refusal(capability lacking)
 {
     switch (lacking) {
     case HAS_INDEX: return "has no index";
-    case HAS_KEYS: return "has no pass keys: they need the mode memory";
+    case HAS_KEYS: return "has no pass keys: they need the mode memory or disk";
     case HAS_CHUNKS: return "has no chunks: only a graph has chunks";
     case CAN_SHUFFLE_SLOTS: return "has no slots to shuffle: that needs slots in the mode memory";
     case HAS_EVENTS:
         return "has no negatives, seen items, balance, sequences or groups: they need slots in the "
-               "mode memory";
+               "mode memory or disk";
     case CAN_EXCHANGE: return "cannot be exchanged";
     default: return "cannot do that";
     }

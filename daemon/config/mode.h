@@ -18,7 +18,10 @@ typedef enum {
     CAN_EXCHANGE = 1 << 6, /* its passes start with a memory_pass */
     /* It reads its files again for each epoch, in memory that is charged to its readers. */
     REREADS_FILES = 1 << 7,
-    HAS_EVENTS = 1 << 8, /* all its records can be indexed: for histories, groups and negatives */
+    HAS_EVENTS = 1 << 8,     /* all its records can be indexed: for histories and negatives */
+    STAYS_IN_CACHE = 1 << 9, /* its records are read from there, a window at a time */
+    CAN_BE_MIXED = 1 << 10,  /* its kind has `open_rows` */
+    HAS_SOURCES = 1 << 11,   /* other datasets take the place of its files */
 } capability;
 
 typedef struct {
@@ -30,6 +33,9 @@ typedef struct {
     /* Only without HAS_SLOTS. `read_config` gives the dataset its files, schemas and format, and
      * may keep what it likes in the dataset's `mode_config`, even when it fails. */
     sf_result (*read_config)(const json_node *at, struct dataset_config *dataset, sf_error *error);
+    /* Optional, once all datasets have been read. */
+    sf_result (*link_config)(const json_node *at, const struct config *top,
+                             struct dataset_config *dataset, sf_error *error);
     void (*free_config)(void *mode_config);
     /* Optional: the slot of the input schema that a served slot comes from, if names differ. */
     const sf_slot *(*input_slot)(const struct dataset_config *dataset, const sf_slot *served);

@@ -5,8 +5,8 @@
 
 #include "base/text.h"
 #include "daemon/core/log.h"
-#include "daemon/kind/memory_balance.h"
-#include "daemon/kind/memory_columns.h"
+#include "daemon/kind/balance_option.h"
+#include "daemon/kind/feature_columns.h"
 #include "daemon/pass/eviction.h"
 #include "daemon/pass/load.h"
 #include "pack/groups.h"
@@ -148,6 +148,8 @@ static void on_loaded(async_work *work)
     }
     const sf_blocks *blocks = sf_memory_pass_blocks(self->records);
     base->layout = blocks->layout;
+    base->records = blocks->records;
+    self->features.records = sf_block_list_of(blocks, self->features.splits.labels.at);
     if (self->hooks.loaded)
         self->hooks.loaded(self);
     else
@@ -183,7 +185,7 @@ static sf_result begin_load(memory_pass *self, sf_error *error)
     if (base->cancelled)
         return sf_fail(error, SF_CANCELLED, "the load was cancelled");
     SF_TRY(memory_create_records(self, error));
-    SF_TRY(memory_features_add_steps(&self->features, base, self->records, error));
+    SF_TRY(pass_features_add_steps(&self->features, base, self->records, error));
     return sf_memory_pass_load(self->records, &base->files, when_loaded(base), error);
 }
 
@@ -212,7 +214,7 @@ void memory_cancel(pass *base)
 void memory_free_records(pass *base)
 {
     sf_memory_pass_free(self_of(base)->records);
-    memory_features_free(&self_of(base)->features);
+    pass_features_free(&self_of(base)->features);
 }
 
 /* ---- Status ---- */
@@ -222,7 +224,7 @@ const sf_load_stats *memory_lock_stats(pass *base, uint64_t *bytes)
     static const sf_load_stats none;
     sf_memory_pass *records = self_of(base)->records;
     *bytes = base->state == PASS_READY
-                 ? sf_memory_pass_bytes(records) + memory_features_bytes(&self_of(base)->features)
+                 ? sf_memory_pass_bytes(records) + pass_features_bytes(&self_of(base)->features)
                  : 0;
     return records ? sf_memory_pass_lock_stats(records) : &none;
 }
@@ -261,7 +263,7 @@ json_t *memory_describe(pass *base)
                {"merge", merges ? merge_to_json(base) : json_null()},
                {"page_views", base->dataset->pv_batch_size ? count_to_json(groups) : json_null()},
                {"grouping_seconds", seconds_to_json(sf_memory_pass_grouping_ns(records))});
-    return json_merged(all, memory_features_describe(&self_of(base)->features));
+    return json_merged(all, pass_features_describe(&self_of(base)->features));
 }
 
 /* ---- Reading ---- */
@@ -305,8 +307,8 @@ sf_result memory_plan(memory_pass *self, const reader_params *params, reader_sou
 {
     const pass *base = &self->base;
     SF_TRY(reader_source_choose_phase(source, params, base->dataset, error));
-    SF_TRY(memory_features_rows(&self->features, base, sf_memory_pass_blocks(self->records), params,
-                                rows, error));
+    SF_TRY(pass_features_rows(&self->features, base, sf_memory_pass_blocks(self->records), params,
+                              rows, error));
     rows->are_page_views = source->has_page_views || base->load_spec.format_spec.rules.split_lines;
     uint64_t positions = count_positions(self, rows);
     source->fingerprint = base->fingerprint + (rows->are_page_views ? positions : 0) + rows->digest;
@@ -323,7 +325,7 @@ sf_result memory_select(memory_pass *self, const reader_params *params, reader_s
     source->plan.selects_whole_steps = params->balance;
     SF_TRY(open_cursor(self, rows, source, error));
     if (params->balance)
-        SF_TRY(memory_add_balance(&self->features, &self->base, params, rows, source, error));
+        SF_TRY(balance_option_add(&self->features, &self->base, params, rows, source, error));
     if (rows->are_groups)
         SF_TRY(
             sf_columns_add_group_members(&source->columns, self->features.groups.next.at, error));
@@ -337,7 +339,7 @@ sf_result memory_select(memory_pass *self, const reader_params *params, reader_s
                                            params->seed, error));
     else
         source->residency.blocks = blocks;
-    return memory_add_columns(&self->features, &self->base, params, rows, source, error);
+    return feature_columns_add(&self->features, &self->base, params, rows, source, error);
 }
 
 sf_result memory_open(pass *base, const reader_params *params, reader_source *source,
@@ -356,11 +358,19 @@ sf_result memory_open(pass *base, const reader_params *params, reader_source *so
     return memory_select(self_of(base), params, source, &rows, error);
 }
 
+static sf_result open_rows(pass *base, const reader_params *params, reader_source *source,
+                           sf_error *error)
+{
+    reader_rows rows;
+    SF_TRY(memory_plan(self_of(base), params, source, &rows, error));
+    return open_cursor(self_of(base), &rows, source, error);
+}
+
 const pass_kind kind_memory = {
     .mode = {.name = "memory",
              .noun = "a dataset of records",
              .capabilities = HAS_SLOTS | HAS_INDEX | HAS_KEYS | CAN_GROUP | CAN_SHUFFLE_SLOTS |
-                             CAN_EXCHANGE | HAS_EVENTS},
+                             CAN_EXCHANGE | HAS_EVENTS | CAN_BE_MIXED},
     .size = sizeof(memory_pass),
     .init = defer_merging,
     .prepare = keep_share,
@@ -372,6 +382,7 @@ const pass_kind kind_memory = {
     .describe = memory_describe,
     .check = memory_check,
     .open = memory_open,
+    .open_rows = open_rows,
     .scan_keys = memory_scan_keys,
     .free_records = memory_free_records,
 };

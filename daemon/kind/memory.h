@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/kind/memory_advice.h"
-#include "daemon/kind/memory_features.h"
+#include "daemon/kind/pass_features.h"
 #include "daemon/pass/pass_internal.h"
 #include "pass/memory_pass.h"
 
@@ -19,7 +19,7 @@ struct memory_pass {
     pass base;
     memory_hooks hooks;
     sf_memory_pass *records; /* NULL until a load begins */
-    memory_features features;
+    pass_features features;
     uint64_t list_digest; /* of the files that it took this host's share of, or 0 */
     bool awaits_room;     /* the load starts again once evicted passes have gone */
 };

@@ -357,7 +357,7 @@ static json_t *plugin_digest(const pass *self)
     return has_one ? digest_to_json(digest) : json_null();
 }
 
-json_t *pass_describe(pass *self)
+json_t *pass_describe_slots(pass *self)
 {
     const dataset_config *dataset = self->dataset;
     json_t *slots = json_array();
@@ -369,7 +369,14 @@ json_t *pass_describe(pass *self)
             slots = json_appended(slots, slot_to_json(self, slot, values));
     }
     pass_unlock_stats(self);
+    return slots;
+}
 
+json_t *pass_describe(pass *self)
+{
+    const dataset_config *dataset = self->dataset;
+    json_t *slots =
+        (self->kind->describe_slots ? self->kind->describe_slots : pass_describe_slots)(self);
     const sf_slot *uid = self->load_spec.format_spec.rules.uid;
     json_t *all = summary(self, 0);
     json_object_del(all, "files");

@@ -25,3 +25,6 @@ json_t *pass_describe_ids(const pass *self, const sf_slot *slot);
 
 /* Likewise, for one that is joined from a slot of a side's pass. */
 json_t *pass_describe_origin(pass *side, const sf_slot *slot);
+
+/* The "slots" of its description, by its dataset. */
+json_t *pass_describe_slots(pass *self);

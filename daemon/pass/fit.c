@@ -55,7 +55,7 @@ sf_result pass_fit_read(pass *self, sf_error *error)
 void pass_fit_remember(pass *self)
 {
     const feature_config *features = features_of(self);
-    if (self->fit.step.done && self->fit.is_kept && !features->fit_file &&
+    if ((self->fit.step.done || self->fit.is_cached) && self->fit.is_kept && !features->fit_file &&
         !remembered_fits_put(&self->daemon->passes->fits, self->dataset->name, features->fit_digest,
                              self->fit.stored))
         (void)sf_fail_memory(&self->error);

@@ -14,7 +14,8 @@
 
 static sf_result check_dataset(const dataset_config *dataset, sf_error *error)
 {
-    if (!dataset_can(dataset, HAS_SLOTS) || dataset_can(dataset, REREADS_FILES))
+    if (!dataset_can(dataset, HAS_SLOTS) ||
+        dataset->mode->capabilities & (REREADS_FILES | STAYS_IN_CACHE))
         return sf_fail(error, SF_INVALID, "dataset '%s' is %s, and a frame needs the mode memory",
                        dataset->name, dataset->mode->noun);
     if (dataset->share.hosts)

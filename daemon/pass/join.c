@@ -49,25 +49,32 @@ join_table pass_join_table(pass *self)
                         .owner = self};
 }
 
-sf_result side_passes_keep(daemon_context *daemon, struct side_passes *sides,
-                           const struct side_passes *same, const char *name, join_table *table,
+sf_result side_passes_take(daemon_context *daemon, struct side_passes *sides,
+                           const struct side_passes *same, const char *name, pass **side,
                            sf_error *error)
 {
-    pass *side = find_kept(sides, name);
-    bool is_new = !side;
-    if (is_new && !(side = find_kept(same, name)) &&
-        side_pass_find(daemon, name, &side, error) != SF_OK) {
-        sf_error_within(error, "the joined dataset '%s'", name);
-        return error->result;
-    }
-    *table = pass_join_table(side);
-    if (!is_new)
+    if ((*side = find_kept(sides, name)))
         return SF_OK;
+    if (!(*side = find_kept(same, name)))
+        SF_TRY(side_pass_find(daemon, name, side, error));
     side_pass *kept = calloc(1, sizeof *kept);
     if (!kept)
         return sf_fail_memory(error);
     kept->ref.role = PASS_PIN;
-    pass_ref_take(&kept->ref, side);
+    pass_ref_take(&kept->ref, *side);
     SLIST_INSERT_HEAD(sides, kept, link);
+    return SF_OK;
+}
+
+sf_result side_passes_keep(daemon_context *daemon, struct side_passes *sides,
+                           const struct side_passes *same, const char *name, join_table *table,
+                           sf_error *error)
+{
+    pass *side;
+    if (side_passes_take(daemon, sides, same, name, &side, error) != SF_OK) {
+        sf_error_within(error, "the joined dataset '%s'", name);
+        return error->result;
+    }
+    *table = pass_join_table(side);
     return SF_OK;
 }

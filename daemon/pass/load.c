@@ -35,7 +35,7 @@ void pass_log_incidents(pass *self)
                     name, stats->cache.warnings, stats->cache.last_warning.message);
     if (rejected <= self->dataset->load_spec.max_bad_lines &&
         is_news(&self->logged.rejected, rejected)) {
-        sf_error first;
+        sf_error first = stats->first_bad_line;
         sf_load_stats_blame(stats, 0, &first);
         log_warning("dataset '%s': skipped %" PRIu64 " bad lines; the first: %s", name, rejected,
                     first.message);
@@ -155,6 +155,7 @@ sf_result passes_check_count(daemon_context *daemon, sf_error *error)
 static sf_result apply_params(pass *self, const load_params *params, sf_error *error)
 {
     self->confined = params->confined;
+    self->is_trial = params->tolerant;
     self->fit.request = params->extends_fit  ? FIT_EXTEND
                         : params->fits_again ? FIT_AGAIN
                                              : FIT_ONCE;
@@ -188,7 +189,7 @@ json_t *pass_take_frame_pipe(pass *self, int *pipe)
 sf_result pass_load(daemon_context *daemon, const load_params *params, pass **out, sf_error *error)
 {
     dataset_config *dataset = params->dataset;
-    if (!params->file_count && !params->from_frame && !dataset->files.count)
+    if (!params->file_count && !params->from_frame && !dataset_has_input(dataset))
         return sf_fail(error, SF_INVALID, "dataset '%s' has no \"files\": name some to load",
                        dataset->name);
     if (params->fits_again && !dataset->features.fitted.count)

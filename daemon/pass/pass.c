@@ -31,6 +31,8 @@ void passes_close(daemon_context *daemon)
 {
     if (!daemon->passes)
         return;
+    if (daemon->passes->disk_workers)
+        sf_workers_stop(daemon->passes->disk_workers);
     remembered_fits_free(&daemon->passes->fits);
     sf_mapped_files_stop(daemon->passes->mapped_files);
     sf_decoders_free(daemon->passes->decoders);
@@ -322,15 +324,24 @@ uint32_t pass_usual_batch_size(const pass *self)
 
 sf_result pass_check_params(const pass *self, const reader_params *params, sf_error *error)
 {
-    SF_TRY(split_find(self->dataset, params->split, &(uint8_t){0}, error));
+    if (!pass_can(self, HAS_SOURCES))
+        SF_TRY(split_find(self->dataset, params->split, &(uint8_t){0}, error));
     if (params->index)
         SF_TRY(pass_require(self, HAS_INDEX, error));
     if (params->negatives || params->seen || params->balance || params->sequences ||
         params->grouped)
         SF_TRY(pass_require(self, HAS_EVENTS, error));
-    if (params->pad && !dataset_can(self->dataset, HAS_SLOTS))
+    if (params->pad && !(self->dataset->mode->capabilities & (HAS_SLOTS | HAS_SOURCES)))
         return sf_fail(error, SF_INVALID, "%s has no lists to pad", self->kind->mode.noun);
     return params->n_shuffle_slots ? pass_require(self, CAN_SHUFFLE_SLOTS, error) : SF_OK;
+}
+
+uint64_t pass_split_digest(const pass *self, const char *split)
+{
+    const feature_config *features = &self->dataset->features;
+    if (!split && !features->downsampling.is_on)
+        return 0;
+    return XXH64(split ? split : "", split ? strlen(split) : 0, features->splits_digest);
 }
 
 sf_result pass_open(pass *self, const reader_params *params, reader_source *source, sf_error *error)
@@ -338,11 +349,7 @@ sf_result pass_open(pass *self, const reader_params *params, reader_source *sour
     SF_TRY(pass_check_params(self, params, error));
     source->usual_batch_size = pass_usual_batch_size(self);
     SF_TRY(self->kind->open(self, params, source, error));
-    const feature_config *features = &self->dataset->features;
-    if (params->split || features->downsampling.is_on) {
-        const char *split = params->split ? params->split : "";
-        source->fingerprint += XXH64(split, strlen(split), features->splits_digest);
-    }
+    source->fingerprint += pass_split_digest(self, params->split);
     sf_cursor_state start = {.epoch = params->epoch, .position = params->position};
     SF_TRY(source->cursor->restore(source->cursor, start, error));
     if (params->keys)

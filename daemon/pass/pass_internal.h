@@ -36,11 +36,16 @@ typedef struct {
     void (*unlock_stats)(pass *self);
     /* The members that it adds to the pass's status, or overrides there. Optional. */
     json_t *(*describe)(pass *self);
+    /* Optional: in place of the dataset's own. */
+    json_t *(*describe_slots)(pass *self);
 
     /* Of a ready pass. */
     sf_result (*check)(const pass *self, sf_error *error); /* optional: it can still be read */
     sf_result (*open)(pass *self, const reader_params *params, reader_source *source,
                       sf_error *error);
+    /* With CAN_BE_MIXED: as `open`, but it adds no column, and its cursor can `select`. */
+    sf_result (*open_rows)(pass *self, const reader_params *params, reader_source *source,
+                           sf_error *error);
     key_scan (*scan_keys)(pass *self); /* with HAS_KEYS */
 
     /* Submits `done` once no thread uses the pass. NULL if none does by then. */
@@ -68,7 +73,8 @@ typedef enum {
 /* See fit.h. The loop reads `stored` and `applier` only once that is ready. */
 typedef struct {
     fit_request request;
-    bool is_kept; /* what it fits is for later passes too, and not only a trial's */
+    bool is_kept;   /* what it fits is for later passes too, and not only a trial's */
+    bool is_cached; /* its kind has found it where an earlier load of these records left it */
     stored_fit *stored, *earlier;
     sf_fit_applier applier;
 
@@ -96,6 +102,7 @@ struct pass {
     sf_strings patterns;
     frame_input *frame; /* if a client sent the rows; then `patterns` has FRAME_PATH */
     bool confined;      /* to the dataset's roots */
+    bool is_trial;      /* a check, which reads the files that are there and ends */
     sf_files files, depends;
 
     pass_state state;
@@ -109,6 +116,7 @@ struct pass {
     /* The kind sets these by the time that it is ready. */
     uint64_t fingerprint;
     const sf_block *layout; /* of all its blocks; NULL if they are yet to come */
+    uint64_t records;       /* with CAN_BE_MIXED */
     uint32_t hosts;
     const sf_side_step *side; /* if other datasets join it */
     key_search keys;
@@ -133,6 +141,7 @@ struct passes {
     sf_semaphore commands; /* see sf_resources */
     sf_decoders *decoders; /* likewise */
     sf_mapped_files *mapped_files;
+    sf_workers *disk_workers; /* which may block; NULL until a pass needs them */
     remembered_fits fits;
 };
 
@@ -164,6 +173,8 @@ sf_resources pass_resources(const pass *self);
 uint32_t pass_usual_batch_size(const pass *self);
 /* Refuses the options that need a capability which it lacks. */
 sf_result pass_check_params(const pass *self, const reader_params *params, sf_error *error);
+/* What a reader's split, which may be NULL, adds to its fingerprint. */
+uint64_t pass_split_digest(const pass *self, const char *split);
 size_t pass_count_refs(const pass *self, pass_role role);
 /* Starts a search for its keys on all workers; see key_search_start. */
 void pass_search_keys(pass *self, sf_pool *pool, void (*done)(key_search *));

@@ -26,8 +26,9 @@ typedef struct {
     sf_item_index *negatives, *seen;      /* for the reader to build; or NULL */
     void *state;                          /* the kind's own, from malloc, or NULL */
 
-    uint64_t fingerprint; /* the pass's, with all else that decides what a position means */
-    uint64_t records;     /* in an epoch, over all ranks and hosts; or SF_UNKNOWN */
+    uint64_t fingerprint;  /* the pass's, with all else that decides what a position means */
+    uint64_t records;      /* in an epoch, over all ranks and hosts; or SF_UNKNOWN */
+    double variance_ratio; /* of a shuffle by windows, as in plan/slice_order.h; or 0 */
 } reader_source;
 
 void reader_source_free(reader_source *self);

@@ -68,7 +68,7 @@ sf_result standby_load(standby_state *self, daemon_context *daemon, config *new,
     for (size_t i = 0; i < new->datasets.count; i++) {
         dataset_config *dataset = &new->datasets.at[i];
         const dataset_config *old = config_dataset(daemon->config, dataset->name, NULL);
-        if (daemon->options.no_load || dataset->files.count == 0 || dataset->has_standby)
+        if (daemon->options.no_load || !dataset_has_input(dataset) || dataset->has_standby)
             continue;
         if (same_definition(daemon->config, old, new, dataset) &&
             (old->loaded_signature == dataset->loaded_signature ||

@@ -216,6 +216,8 @@ static sf_result prepare(reader *self, const reader_params *params, opened_reade
                                           .pool = source->pool,
                                           .channel = ends[0],
                                           .entries = params->entries,
+                                          .awaits_seek =
+                                              params->awaits_seek && source->cursor->may_be_pending,
                                           .cursor = source->cursor,
                                           .columns = &source->columns};
     *opened = (opened_reader){.id = self->id,
@@ -224,6 +226,7 @@ static sf_result prepare(reader *self, const reader_params *params, opened_reade
                               .records = source->records,
                               .steps = source->cursor->steps,
                               .batch_size = source->plan.batch_size,
+                              .awaits_seek = self->spec.awaits_seek,
                               .channel = ends[1]};
     return SF_OK;
 }
@@ -320,6 +323,8 @@ static json_t *describe(reader *self)
         {"batches", count_to_json(counts.batches)}, {"records", count_to_json(counts.records)},
         {"bytes", count_to_json(counts.bytes)}, {"ring_bytes", count_to_json(counts.ring_bytes)},
         {"slowest", text_to_json(bottleneck_of_reader(&self->clock, times, source))},
+        {"variance_ratio",
+         self->source.variance_ratio > 0 ? json_real(self->source.variance_ratio) : json_null()},
         {"seconds", seconds});
 }
 

@@ -9,6 +9,7 @@
 typedef struct {
     uint64_t fingerprint, records, steps;
     uint32_t batch_size;
+    bool awaits_seek;
     int channel; /* the client's end. What fails later, such as a GPU, is reported there. */
     uint64_t id;
     char *gathered; /* JSON that describes those slots, for the caller to free; or NULL */

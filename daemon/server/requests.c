@@ -225,6 +225,7 @@ static sf_result open_reader(request_context *x, const Sfp__Open *request)
     x->opened.batch_size = opened.batch_size;
     x->reply.id = opened.id;
     x->reply.json = opened.gathered;
+    x->opened.has_awaits_seek = x->opened.awaits_seek = opened.awaits_seek;
     x->opened.has_hosts = true;
     x->opened.hosts = pass_hosts(source);
     x->reply.opened = &x->opened;

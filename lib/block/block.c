@@ -38,6 +38,25 @@ void sf_layout_settle(sf_block *layout)
     layout->records_at = (uint32_t)sf_round_up(layout->offsets_at + offsets_bytes, SF_CACHE_LINE);
 }
 
+void sf_layout_widen(sf_block *layout, const sf_block *block)
+{
+    layout->id_bytes = (uint8_t)sf_max(layout->id_bytes, block->id_bytes);
+    layout->length_bytes = (uint8_t)sf_max(layout->length_bytes, block->length_bytes);
+    uint64_t *largest = sf_block_largest(layout);
+    for (uint32_t field = 0; field < layout->fields[SF_IDS]; field++)
+        largest[field] = sf_max(largest[field], sf_block_largest(block)[field]);
+
+    int32_t *codes = sf_block_codes(layout);
+    for (uint32_t field = 0; field < sf_block_fields(layout); field++) {
+        int32_t code = sf_block_codes(block)[field];
+        if (code == codes[field])
+            continue;
+        if (code > UINT8_MAX || codes[field] > UINT8_MAX)
+            layout->length_bytes = 4;
+        codes[field] = -1;
+    }
+}
+
 bool sf_layout_equal(const sf_block *a, const sf_block *b)
 {
     return a->id_bytes == b->id_bytes && a->length_bytes == b->length_bytes &&

@@ -7,7 +7,8 @@
  *     uint32 offsets[records + 1]  from records_at; only if some field varies
  *     records                      each: lengths | ids | floats | text, padded to id_bytes
  *     SF_BLOCK_SLACK bytes         so that short lists can be copied with one fixed-size move
- *     an appendix                  mostly empty; see transform/tokens.h, feature/unknown_keys.h
+ *     an appendix                  mostly empty; see transform/tokens.h, feature/unknown_keys.h,
+ *                                  plan/cursor.h
  *
  * A record is contiguous because a shuffled batch reads all of it at once. The header and its
  * two tables, without the rest, are a *layout*. */
@@ -114,6 +115,14 @@ bool sf_layout_equal(const sf_block *a, const sf_block *b);
  * With `out` NULL it only measures. */
 size_t sf_record_convert(const sf_block *block, const char *record, const sf_block *layout,
                          char *out);
+
+/* Makes `layout` fit the block's records too, and raises its largest ids. Settle it afterwards. */
+void sf_layout_widen(sf_block *layout, const sf_block *block);
+
+/* Finds where each of `count` records of a varying layout ends, by their lengths. False unless they
+ * take exactly `bytes`. */
+bool sf_records_find_ends(const sf_block *layout, const char *records, size_t bytes, size_t count,
+                          uint32_t *ends);
 
 /* Whether `bytes` from outside the process, aligned to 8, are a block of this schema that is safe
  * to pack. It checks structure, not values. */

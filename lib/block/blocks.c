@@ -21,25 +21,6 @@ sf_block_ref sf_block_ref_of(const sf_block *block, uint64_t first)
                           .stride = block->stride};
 }
 
-static void widen_layout(sf_block *layout, const sf_block *block)
-{
-    layout->id_bytes = (uint8_t)sf_max(layout->id_bytes, block->id_bytes);
-    layout->length_bytes = (uint8_t)sf_max(layout->length_bytes, block->length_bytes);
-    uint64_t *largest = sf_block_largest(layout);
-    for (uint32_t field = 0; field < layout->fields[SF_IDS]; field++)
-        largest[field] = sf_max(largest[field], sf_block_largest(block)[field]);
-
-    int32_t *codes = sf_block_codes(layout);
-    for (uint32_t field = 0; field < sf_block_fields(layout); field++) {
-        int32_t code = sf_block_codes(block)[field];
-        if (code == codes[field])
-            continue;
-        if (code > UINT8_MAX || codes[field] > UINT8_MAX)
-            layout->length_bytes = 4;
-        codes[field] = -1;
-    }
-}
-
 static sf_result index_cells(sf_blocks *set, sf_error *error)
 {
     uint32_t shift = 0;
@@ -72,7 +53,7 @@ sf_result sf_blocks_init(sf_blocks *set, const sf_block *const *blocks, size_t c
     }
     memcpy(layout, blocks[0], sf_layout_bytes(blocks[0]));
     for (size_t i = 0; i < count; i++) {
-        widen_layout(layout, blocks[i]);
+        sf_layout_widen(layout, blocks[i]);
         refs[i] = sf_block_ref_of(blocks[i], set->records);
         set->records += blocks[i]->records;
         set->digest = sf_digest_join(set->digest, blocks[i]->digest, blocks[i]->records);

@@ -18,6 +18,9 @@ typedef struct {
     uint64_t first, stop; /* records */
     uint64_t scan_group;  /* a hint: readers with equal values will pin the same ranges */
     bool awaited;         /* a trainer is waiting, so this is no read-ahead */
+    sf_bookmark bookmark; /* at or before `first`: where a stream may start */
+    bool shuffle;         /* with these two, for a stream that has its own order of files: */
+    uint64_t seed, epoch;
 } sf_pin_request;
 
 typedef struct {
@@ -26,6 +29,9 @@ typedef struct {
      * leaves no records `*view` is NULL. After SF_PENDING, ask again when the timer fires. */
     sf_result (*pin)(sf_block_store *store, sf_pin_request *request, sf_block_view **view,
                      sf_error *error);
+
+    /* Optional, after a `pin` that has the record: the last bookmark at or before it. */
+    sf_bookmark (*bookmark)(sf_block_store *store, uint64_t record);
 
     /* From any thread, once for each view that `pin` gave. */
     void (*release)(sf_block_view *view);

@@ -84,6 +84,20 @@ SF_TARGET_CLONES static const char *records_fault(const sf_block *block)
     return offsets[block->records] == at && at <= room ? NULL : "its last record is cut off";
 }
 
+SF_TARGET_CLONES bool sf_records_find_ends(const sf_block *layout, const char *records,
+                                           size_t bytes, size_t count, uint32_t *ends)
+{
+    outline shape = outline_of(layout);
+    uint64_t at = 0;
+    for (size_t row = 0; row < count; row++) {
+        if (at + layout->values_at > bytes)
+            return false;
+        at += record_bytes(layout, shape, records + at);
+        ends[row] = (uint32_t)at;
+    }
+    return at == bytes;
+}
+
 sf_result sf_block_validate(const void *memory, size_t bytes, const sf_schema *schema,
                             sf_error *error)
 {

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,7 +17,6 @@
 #include "runtime/sigbus.h"
 
 #define CHECK_BYTES (8 * SF_MIB) /* in one turn of a worker */
-#define PATH_BYTES (PATH_MAX + SF_CACHE_FILE_NAME_DIGITS + sizeof SF_CACHE_FILE_SUFFIX)
 
 struct sf_cache_handle {
     sf_cache_params params;
@@ -77,11 +75,10 @@ static sf_cache_file_key key_of(const sf_cache_handle *self, uint64_t identity, 
                                .stamp = with_version(stamp, file)};
 }
 
-static const char *path_of(const sf_cache_handle *self, const char *suffix, char path[PATH_BYTES])
+static const char *path_of(const sf_cache_handle *self, const char *suffix,
+                           char path[SF_CACHE_PATH_BYTES])
 {
-    snprintf(path, PATH_BYTES, "%s/%016" PRIx64 "%016" PRIx64 "%s", self->params.dir->folder,
-             self->key.name[0], self->key.name[1], suffix);
-    return path;
+    return sf_cache_path(self->params.dir->folder, self->key.name, suffix, path);
 }
 
 /* ---- Writing ---- */
@@ -109,7 +106,7 @@ static void make_folder(const char *folder)
 
 static sf_result open_part(sf_cache_handle *self, const char *path)
 {
-    char part[PATH_BYTES];
+    char part[SF_CACHE_PATH_BYTES];
     sf_atomic_file_options options = {.part = path_of(self, SF_PART_SUFFIX, part),
                                       .mode = S_IRUSR | S_IWUSR};
     return sf_atomic_file_open(&self->output, path, options, &self->writer.fd);
@@ -118,7 +115,7 @@ static sf_result open_part(sf_cache_handle *self, const char *path)
 /* If another load is writing the same cache file, this one writes nothing. */
 static void start_writing(sf_cache_handle *self)
 {
-    char path[PATH_BYTES];
+    char path[SF_CACHE_PATH_BYTES];
     unlink(path_of(self, SF_CACHE_FILE_SUFFIX, path));
     sf_result result = open_part(self, path);
     if (result == SF_SYSTEM && errno == ENOENT) {
@@ -214,7 +211,7 @@ static void miss(sf_cache_handle *self, sf_result result, const sf_error *why)
 
 static sf_result open_file(sf_cache_handle *self, sf_error *error)
 {
-    char path[PATH_BYTES];
+    char path[SF_CACHE_PATH_BYTES];
     int fd = open(path_of(self, SF_CACHE_FILE_SUFFIX, path), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd >= 0)
         return sf_cache_file_open(&self->reader, fd, self->key, error);
@@ -238,20 +235,29 @@ static sf_result find_file(sf_cache_handle *self, const sf_file *file, const str
     return result;
 }
 
-sf_cache_handle *sf_cache_handle_new(const sf_cache_params *params, const sf_file *file,
-                                     const struct stat *status)
+static bool can_cache(const sf_cache_params *params, const sf_file *file, const struct stat *status)
 {
     bool shows_changes = status ? S_ISREG(status->st_mode)
                                 : file->version && sf_object_version_is_strong(file->version);
-    bool is_wanted = params->dir->folder && (shows_changes || (!status && params->spec->remote));
-    sf_cache_handle *self = is_wanted ? malloc(sizeof *self) : NULL;
+    return params->dir->folder && (shows_changes || (!status && params->spec->remote));
+}
+
+static sf_cache_handle handle_of(const sf_cache_params *params, const sf_file *file)
+{
+    return (sf_cache_handle){.params = *params,
+                             .source = file->path,
+                             .depends_stamp = stamp_of_depends(params->spec->depends),
+                             .reader.fd = -1,
+                             .writer = {.fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER}};
+}
+
+sf_cache_handle *sf_cache_handle_new(const sf_cache_params *params, const sf_file *file,
+                                     const struct stat *status)
+{
+    sf_cache_handle *self = can_cache(params, file, status) ? malloc(sizeof *self) : NULL;
     if (!self)
         return NULL;
-    *self = (sf_cache_handle){.params = *params,
-                              .source = file->path,
-                              .depends_stamp = stamp_of_depends(params->spec->depends),
-                              .reader.fd = -1,
-                              .writer = {.fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER}};
+    *self = handle_of(params, file);
     sf_error why;
     sf_result result = find_file(self, file, status, &why);
     if (result != SF_OK) {
@@ -381,4 +387,46 @@ sf_result sf_cache_handle_copy(const sf_cache_handle *self, size_t nth, void *in
 sf_error sf_cache_handle_warning(const sf_cache_handle *self)
 {
     return self ? self->warning : (sf_error){.result = SF_OK};
+}
+
+sf_result sf_cache_handle_check(sf_cache_handle *self, sf_error *error)
+{
+    if (!self || !self->params.spec->is_required)
+        return SF_OK;
+    pthread_mutex_lock(&self->writer.lock);
+    sf_result result = self->has_failed ? (*error = self->warning).result : SF_OK;
+    pthread_mutex_unlock(&self->writer.lock);
+    return result;
+}
+
+/* ---- Pinned entries ---- */
+
+sf_result sf_cache_entry_open(const sf_cache_params *params, const sf_file *file,
+                              const struct stat *status, sf_cache_entry *entry, sf_error *error)
+{
+    if (!can_cache(params, file, status))
+        return sf_fail(
+            error, SF_INVALID,
+            "a change to it would not show, so it is cached only with \"cache_remote\": true");
+    sf_cache_handle self = handle_of(params, file);
+    char part[SF_CACHE_PATH_BYTES];
+    sf_result result = find_file(&self, file, status, error);
+    if (result == SF_OK && sf_cache_pin(self.reader.fd)) {
+        *entry = (sf_cache_entry){self.key, self.reader};
+        return SF_OK;
+    }
+    close_file(&self);
+    if (result == SF_SYSTEM)
+        return result;
+    return result == SF_OK || sf_cache_is_locked(AT_FDCWD, path_of(&self, SF_PART_SUFFIX, part))
+               ? SF_PENDING
+               : SF_NOT_FOUND;
+}
+
+void sf_cache_entry_close(sf_cache_entry *entry)
+{
+    if (entry->reader.index)
+        close(entry->reader.fd);
+    free(entry->reader.index);
+    entry->reader.index = NULL;
 }

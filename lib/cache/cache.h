@@ -59,5 +59,21 @@ void sf_cache_handle_put(sf_cache_handle *cached, uint64_t number, const sf_bloc
 /* Completes the cache file with the blocks from number `first` on. True if it is now in place. */
 bool sf_cache_handle_publish(sf_cache_handle *cached, uint64_t first, const sf_parse_stats *stats);
 
+/* Thread-safe. Fails if the cache file is required, and writing it has failed. */
+sf_result sf_cache_handle_check(sf_cache_handle *cached, sf_error *error);
+
 /* The last warning, or SF_OK. */
 sf_error sf_cache_handle_warning(const sf_cache_handle *cached);
+
+/* ---- For a pass that stays in the cache ---- */
+
+typedef struct {
+    sf_cache_file_key key;
+    sf_cache_file_reader reader; /* which owns its `fd` and `index`; a closed one has no index */
+} sf_cache_entry;
+
+/* Opens and pins a file's entry, and reads no block. SF_NOT_FOUND if the file must be parsed, and
+ * SF_PENDING if another load is doing so. */
+sf_result sf_cache_entry_open(const sf_cache_params *params, const sf_file *file,
+                              const struct stat *status, sf_cache_entry *entry, sf_error *error);
+void sf_cache_entry_close(sf_cache_entry *entry);

@@ -1,12 +1,17 @@
 #include "cache/cache_dir.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/socket.h"
 #include "base/text.h"
 #include "base/vec.h"
 #include "runtime/atomic_file.h"
@@ -22,6 +27,41 @@ typedef struct {
 } listed_file;
 
 typedef SF_VEC(listed_file) file_list;
+
+const char *sf_cache_path(const char *folder, const uint64_t name[2], const char *suffix,
+                          char path[SF_CACHE_PATH_BYTES])
+{
+    snprintf(path, SF_CACHE_PATH_BYTES, "%s/%016" PRIx64 "%016" PRIx64 "%s", folder, name[0],
+             name[1], suffix);
+    return path;
+}
+
+/* A file system without locks keeps nothing, and refuses nothing. */
+static bool is_refused(int fd, int kind)
+{
+    return flock(fd, kind | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+}
+
+bool sf_cache_pin(int fd)
+{
+    futimens(fd, NULL);
+    return !is_refused(fd, LOCK_SH);
+}
+
+bool sf_cache_is_locked(int directory, const char *name)
+{
+    int fd = openat(directory, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    bool is_locked = fd >= 0 && is_refused(fd, LOCK_EX);
+    sf_close(&fd);
+    return is_locked;
+}
+
+void sf_cache_remove(int fd, const char *path)
+{
+    struct stat opened, named;
+    if (fstat(fd, &opened) == 0 && stat(path, &named) == 0 && opened.st_ino == named.st_ino)
+        unlink(path);
+}
 
 void sf_cache_dir_init(sf_cache_dir *dir, const char *folder, uint64_t limit)
 {
@@ -53,7 +93,8 @@ static bool list_files(sf_cache_dir *dir, DIR *folder, file_list *files)
     dir->used = 0;
     for (const struct dirent *found; (found = readdir(folder));) {
         const char *name = found->d_name;
-        bool is_complete = is_ours(name, SF_CACHE_FILE_SUFFIX),
+        bool is_complete = is_ours(name, SF_CACHE_FILE_SUFFIX) || is_ours(name, SF_INDEX_SUFFIX) ||
+                           is_ours(name, SF_CACHED_FIT_SUFFIX),
              is_part = is_ours(name, SF_PART_SUFFIX);
         struct stat status;
         if ((!is_complete && !is_part) || fstatat(dirfd(folder), name, &status, 0) != 0)
@@ -64,7 +105,7 @@ static bool list_files(sf_cache_dir *dir, DIR *folder, file_list *files)
         if (is_part)
             continue;
         listed_file file = {.used = status.st_mtim, .bytes = (uint64_t)status.st_size};
-        memcpy(file.name, name, sizeof file.name);
+        memcpy(file.name, name, strlen(name) + 1);
         if (!sf_vec_push(files, file))
             return false;
     }
@@ -83,7 +124,8 @@ static sf_result evict(sf_cache_dir *dir, uint64_t bytes, sf_error *error)
         qsort(files.at, files.count, sizeof *files.at, compare_use);
     for (size_t i = 0; i < files.count && dir->used + wanted > dir->limit; i++) {
         bool is_older_than_load = compare_times(files.at[i].used, dir->opened) < 0;
-        if (is_older_than_load && unlinkat(dirfd(folder), files.at[i].name, 0) == 0)
+        if (is_older_than_load && !sf_cache_is_locked(dirfd(folder), files.at[i].name) &&
+            unlinkat(dirfd(folder), files.at[i].name, 0) == 0)
             dir->used -= files.at[i].bytes;
     }
     free(files.at);

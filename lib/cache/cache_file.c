@@ -3,10 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
+
+#include "base/file_io.h"
 
 static uint64_t checksum_of(const sf_cache_file_header *header)
 {
@@ -27,31 +28,20 @@ static uint64_t size_of(const sf_cache_file_index *index, uint64_t version)
 
 /* ---- Reading ---- */
 
-static bool read_at(int fd, void *into, size_t bytes, uint64_t at)
-{
-    for (size_t done = 0; done < bytes;) {
-        ssize_t got = pread(fd, (char *)into + done, bytes - done, (off_t)(at + done));
-        if (got <= 0)
-            return false;
-        done += (size_t)got;
-    }
-    return true;
-}
-
 static sf_result read_index(sf_cache_file_reader *self, const sf_cache_file_header *header,
                             sf_error *error)
 {
     sf_cache_file_index counts;
     uint64_t bytes = self->bytes - header->index_at;
     if (header->index_at > self->bytes ||
-        !read_at(self->fd, &counts, sizeof counts, header->index_at) ||
+        !sf_read_at(self->fd, &counts, sizeof counts, header->index_at) ||
         counts.blocks > header->index_at / SF_CACHE_LINE || counts.bad_lines > SF_BAD_LINES_KEPT ||
         counts.value_stats > SF_MAX_SLOTS || counts.units > bytes ||
         size_of(&counts, self->version) != bytes)
         return sf_fail(error, SF_DATA, "its index is cut off or contradicts itself");
     if (!(self->index = malloc(bytes)))
         return sf_fail_memory(error);
-    if (!read_at(self->fd, self->index, bytes, header->index_at) ||
+    if (!sf_read_at(self->fd, self->index, bytes, header->index_at) ||
         memcmp(self->index, &counts, sizeof counts) != 0 ||
         XXH3_64bits(self->index, bytes) != header->index_checksum)
         return sf_fail(error, SF_DATA, "its index fails its checksum");
@@ -71,20 +61,21 @@ sf_result sf_cache_file_open(sf_cache_file_reader *self, int fd, sf_cache_file_k
     *self = (sf_cache_file_reader){.fd = fd};
     if (fstat(fd, &status) != 0)
         return sf_fail_errno(error, "cannot read it");
-    if (!read_at(fd, &header, sizeof header, 0) || header.checksum != checksum_of(&header))
+    if (!sf_read_at(fd, &header, sizeof header, 0) || header.checksum != checksum_of(&header))
         return sf_fail(error, SF_DATA, "its header is cut off or fails its checksum");
     if (header.version == 0 || header.version > SF_CACHE_FILE_VERSION ||
         memcmp(&header.key, &key, sizeof key) != 0)
         return SF_NOT_FOUND;
     self->bytes = (uint64_t)status.st_size;
     self->version = header.version;
+    self->checksum = header.index_checksum;
     return read_index(self, &header, error);
 }
 
 sf_result sf_cache_file_read_block(const sf_cache_file_reader *self, size_t nth, void *into,
                                    sf_error *error)
 {
-    if (!read_at(self->fd, into, self->blocks[nth].bytes, self->blocks[nth].at))
+    if (!sf_read_at(self->fd, into, self->blocks[nth].bytes, self->blocks[nth].at))
         return sf_fail(error, SF_DATA, "a block is cut off or cannot be read");
     return SF_OK;
 }
@@ -136,17 +127,6 @@ bool sf_cache_file_stats(const sf_cache_file_reader *self, sf_parse_stats *stats
 
 /* ---- Writing ---- */
 
-static sf_result write_at(int fd, const void *data, size_t bytes, uint64_t at, sf_error *error)
-{
-    for (size_t done = 0; done < bytes;) {
-        ssize_t put = pwrite(fd, (const char *)data + done, bytes - done, (off_t)(at + done));
-        if (put < 0)
-            return sf_fail_errno(error, "cannot write");
-        done += (size_t)put;
-    }
-    return SF_OK;
-}
-
 sf_result sf_cache_file_put(sf_cache_file_writer *self, uint64_t number, const sf_block *block,
                             sf_error *error)
 {
@@ -157,7 +137,7 @@ sf_result sf_cache_file_put(sf_cache_file_writer *self, uint64_t number, const s
     self->block_bytes += sf_round_up(block->bytes, SF_CACHE_LINE);
     bool listed = sf_vec_push(&self->blocks, placed);
     pthread_mutex_unlock(&self->lock);
-    return listed ? write_at(self->fd, block, block->bytes, placed.at, error)
+    return listed ? sf_write_at(self->fd, block, block->bytes, placed.at, error)
                   : sf_fail_memory(error);
 }
 
@@ -208,7 +188,7 @@ sf_result sf_cache_file_seal(sf_cache_file_writer *self, sf_cache_file_key key, 
                                    .index_at = sizeof header + self->block_bytes,
                                    .index_checksum = XXH3_64bits(index, bytes)};
     header.checksum = checksum_of(&header);
-    sf_result result = write_at(self->fd, index, bytes, header.index_at, error);
+    sf_result result = sf_write_at(self->fd, index, bytes, header.index_at, error);
     free(index);
-    return result == SF_OK ? write_at(self->fd, &header, sizeof header, 0, error) : result;
+    return result == SF_OK ? sf_write_at(self->fd, &header, sizeof header, 0, error) : result;
 }

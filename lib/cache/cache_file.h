@@ -56,6 +56,7 @@ _Static_assert(sizeof(sf_cache_file_header) == 64 && sizeof(sf_cache_file_index)
 typedef struct {
     int fd;
     uint64_t bytes, version;
+    uint64_t checksum;          /* of the index, and so of all contents */
     sf_cache_file_index *index; /* a copy, with all that follows it */
     const sf_placed_block *blocks;
 } sf_cache_file_reader;

@@ -52,6 +52,7 @@ sf_result sf_loan_take(sf_reader *reader, uint32_t index, bool copy, const sf_ba
         .device = reader->device ? reader->device->ordinal : 0,
         .data = reader->entries[index].buffer.address,
         .data_bytes = entry->data_bytes,
+        .bookmark = entry->bookmark,
     };
     sf_loan *loan;
     if (copy) {

@@ -72,6 +72,7 @@ static sf_result ask_for_channel(sf_client *client, sf_reader *reader,
     sf_result result = sf_ask_until(client, &request, NULL, SF_NEVER, &answer, error);
     if (result == SF_OK) {
         const Sfp__Opened *opened = answer.reply->opened;
+        reader->at_seek_target = !opened->awaits_seek;
         reader->info = (sf_reader_info){.pass = options->pass,
                                         .fingerprint = opened->fingerprint,
                                         .records = opened->records,
@@ -157,7 +158,6 @@ sf_result sf_reader_open(sf_client *client, const sf_reader_options *given, sf_r
         .options = client->options,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .next_seq = 1,
-        .at_seek_target = true,
         .epoch = options.epoch,
         .position = options.position,
         .references = 1,

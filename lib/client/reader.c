@@ -125,7 +125,17 @@ static sf_result next_locked(sf_reader *reader, int64_t timeout_ms, const sf_bat
     }
 }
 
-static sf_result seek_locked(sf_reader *reader, uint64_t epoch, uint64_t position, sf_error *error)
+/* If the daemon has gone, the next read reports the cause. */
+static sf_result send_msg(const sf_reader *reader, sf_ring_msg msg, sf_error *error)
+{
+    sf_result result;
+    while ((result = sf_ring_msg_send(reader->channel, msg, -1, error)) == SF_PENDING)
+        SF_TRY(sf_sleep_on(reader->channel, POLLOUT, SF_NEVER, &(sf_client_options){0}, error));
+    return result == SF_DISCONNECTED ? SF_OK : result;
+}
+
+static sf_result seek_locked(sf_reader *reader, uint64_t epoch, uint64_t position,
+                             sf_bookmark bookmark, sf_error *error)
 {
     if (reader->at_seek_target && epoch == reader->epoch && position == reader->position)
         return SF_OK;
@@ -133,13 +143,12 @@ static sf_result seek_locked(sf_reader *reader, uint64_t epoch, uint64_t positio
      * sequence numbers jump by far more than a ring's worth, to where the old ones cannot get. */
     uint64_t seq = reader->next_seq + (1ULL << 32);
     read_messages(reader);
+    if (bookmark.files)
+        SF_TRY(send_msg(reader, (sf_ring_msg){.kind = SF_RING_MSG_BOOKMARK, .bookmark = bookmark},
+                        error));
     sf_ring_msg msg = {.kind = SF_RING_MSG_SEEK,
                        .seek = {.epoch = epoch, .position = position, .seq = seq}};
-    sf_result result;
-    while ((result = sf_ring_msg_send(reader->channel, msg, -1, error)) == SF_PENDING)
-        SF_TRY(sf_sleep_on(reader->channel, POLLOUT, SF_NEVER, &(sf_client_options){0}, error));
-    if (result != SF_OK && result != SF_DISCONNECTED) /* the next read reports the cause */
-        return result;
+    SF_TRY(send_msg(reader, msg, error));
     reader->next_seq = seq;
     reader->epoch = epoch;
     reader->position = position;
@@ -170,13 +179,19 @@ sf_result sf_reader_next(sf_reader *reader, int64_t timeout_ms, const sf_batch *
 
 sf_result sf_reader_seek(sf_reader *reader, uint64_t epoch, uint64_t position, sf_error *error)
 {
+    return sf_reader_resume(reader, epoch, position, (sf_bookmark){0}, error);
+}
+
+sf_result sf_reader_resume(sf_reader *reader, uint64_t epoch, uint64_t position,
+                           sf_bookmark bookmark, sf_error *error)
+{
     SF_TRY(sf_refuse_forked(reader->owner, error));
     if (position > reader->info.records)
         return sf_fail(error, SF_INVALID,
                        "position %" PRIu64 " is past the epoch's %" PRIu64 " records", position,
                        reader->info.records);
     pthread_mutex_lock(&reader->lock);
-    sf_result result = seek_locked(reader, epoch, position, error);
+    sf_result result = seek_locked(reader, epoch, position, bookmark, error);
     pthread_mutex_unlock(&reader->lock);
     return result;
 }

@@ -3,14 +3,16 @@
 #pragma once
 
 #include "block/arrays.h"
+#include "block/list.h"
 #include "feature/item_sampler.h"
 #include "runtime/phases.h"
 
+#define SF_ALL_SPLITS UINT64_MAX /* and records that are in none */
+
 /* The records of some splits. */
 typedef struct {
-    const sf_blocks *blocks;
-    const uint8_t *labels; /* by record; NULL takes all */
-    uint64_t splits;       /* a bit for each */
+    sf_block_list blocks;
+    uint64_t splits; /* a bit for each, or SF_ALL_SPLITS */
 } sf_record_set;
 
 /* Counts a field's values. */

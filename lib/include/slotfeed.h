@@ -225,6 +225,12 @@ typedef struct {
     uint64_t lengths_at; /* int32 x size, or x (size * parts); absent in dense columns */
 } sf_column;
 
+/* In a stream: how many files have been finished, and how many records they had. With it, a reader
+ * resumes without reading those again. Zeros are always right. */
+typedef struct {
+    uint64_t files, records;
+} sf_bookmark;
+
 /* Valid until it is released, even after its reader and the daemon have gone. The caller may write
  * into `data`. */
 typedef struct {
@@ -238,6 +244,7 @@ typedef struct {
     int32_t device; /* this process's CUDA ordinal, unless memory is SF_HOST */
     void *data;
     uint64_t data_bytes;
+    sf_bookmark bookmark; /* goes with `epoch` and `position`; see sf_reader_resume */
 } sf_batch;
 
 /* NULL if there is no such column. */
@@ -330,6 +337,10 @@ typedef struct {
     const char *pad_side;  /* "right" (default) or "left" */
     const char *sequences; /* a history: one row for each user, with inputs and targets */
     bool grouped;          /* whole groups, which batch sizes, ranges and positions then count */
+
+    /* A reader that reads files or disks as it goes does not begin until its first seek, so that it
+     * runs no command for a place that it will leave. */
+    bool awaits_seek;
 } sf_reader_options;
 
 typedef struct {
@@ -370,6 +381,10 @@ SF_API sf_result sf_reader_next(sf_reader *reader, int64_t timeout_ms, const sf_
 /* Resumes at `position` of `epoch`, which may have been saved at another world or batch size. */
 SF_API sf_result sf_reader_seek(sf_reader *reader, uint64_t epoch, uint64_t position,
                                 sf_error *error);
+
+/* The same with the bookmark of the batch that gave `epoch` and `position`. */
+SF_API sf_result sf_reader_resume(sf_reader *reader, uint64_t epoch, uint64_t position,
+                                  sf_bookmark bookmark, sf_error *error);
 
 /* Stops the reader and ends other threads' waits on it. Call sf_reader_close afterwards. */
 SF_API void sf_reader_abort(sf_reader *reader);

@@ -18,3 +18,7 @@ sf_key_source sf_keys_of_records(const sf_blocks *blocks, const sf_key_fields *k
 sf_result sf_columns_add_keys(sf_columns *columns, const sf_schema *schema,
                               const sf_key_fields *key_fields, const sf_keys *keys,
                               sf_error *error);
+
+/* What that does with one block. */
+sf_result sf_count_block_keys(const sf_block *block, const sf_key_fields *fields,
+                              sf_local_counter *counter, sf_error *error);

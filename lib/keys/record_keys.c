@@ -26,11 +26,10 @@ static size_t find_ranges(const sf_block *block, const char *record, const bool 
     return (size_t)(next - ranges);
 }
 
-static sf_result scan(const sf_key_source *source, size_t part, sf_local_counter *counter,
-                      sf_error *error)
+sf_result sf_count_block_keys(const sf_block *block, const sf_key_fields *fields,
+                              sf_local_counter *counter, sf_error *error)
 {
-    const sf_block *block = ((const sf_blocks *)source->of)->index.refs[part].block;
-    const bool *key_fields = ((const sf_key_fields *)source->choice)->fields;
+    const bool *key_fields = fields->fields;
     id_range *ranges = malloc((block->fields[SF_IDS] + 1) * sizeof *ranges);
     sf_result result = ranges ? SF_OK : sf_fail_memory(error);
     for (size_t row = 0, count = 0; result == SF_OK && row < block->records; row++) {
@@ -43,6 +42,13 @@ static sf_result scan(const sf_key_source *source, size_t part, sf_local_counter
     }
     free(ranges);
     return result;
+}
+
+static sf_result scan(const sf_key_source *source, size_t part, sf_local_counter *counter,
+                      sf_error *error)
+{
+    return sf_count_block_keys(((const sf_blocks *)source->of)->index.refs[part].block,
+                               source->choice, counter, error);
 }
 
 sf_key_source sf_keys_of_records(const sf_blocks *blocks, const sf_key_fields *key_fields)

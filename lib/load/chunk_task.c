@@ -80,6 +80,8 @@ static sf_result parse(sf_chunk_task *task, const sf_input_file *input, sf_works
     sf_workspace_seal(workspace, block);
     sf_cache_handle_put(input->cached, sf_first_block_of(task->number) + task->blocks++, block);
     out->lacked_buffers = result == SF_LIMIT && (!bytes || sf_workspace_is_oversized(workspace));
+    if (result == SF_OK)
+        result = sf_cache_handle_check(input->cached, error);
     out->parsed.block = (sf_sized_block){block, block ? (uint32_t)bytes : 0};
     out->parsed.has_more = result == SF_OK && (split->chunk.bytes || task->decoding);
     if (!out->parsed.has_more)

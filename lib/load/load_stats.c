@@ -51,6 +51,18 @@ void sf_load_stats_close_file(sf_load_stats *self, size_t file, bool was_cached,
         self->cache.last_warning = *warning;
 }
 
+void sf_load_stats_add_incidents(sf_load_stats *sum, const sf_load_stats *later)
+{
+    sum->retries += later->retries;
+    sum->cache.hits += later->cache.hits;
+    sum->cache.written += later->cache.written;
+    sum->cache.warnings += later->cache.warnings;
+    if (later->retries)
+        sum->last_retry = later->last_retry;
+    if (later->cache.warnings)
+        sum->cache.last_warning = later->cache.last_warning;
+}
+
 void sf_load_stats_discard(sf_load_stats *self, size_t file)
 {
     sf_parse_stats *discarded = &self->file_stats[file];

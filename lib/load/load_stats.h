@@ -40,7 +40,8 @@ typedef struct {
 
     /* Only for a stream. */
     sf_error failure;
-    uint64_t left_behind; /* consumers that were detached */
+    sf_error first_bad_line; /* if it keeps no statistics by file */
+    uint64_t left_behind;    /* consumers that were detached */
 } sf_load_stats;
 
 /* Charges `pool` for the per-file statistics, and the `extra_bytes` that the caller keeps for each
@@ -53,6 +54,9 @@ sf_result sf_load_stats_add(sf_load_stats *stats, size_t file, const sf_parse_st
 /* The file has been read to its end. `warning` is the cache's, and may be SF_OK. */
 void sf_load_stats_close_file(sf_load_stats *stats, size_t file, bool was_cached,
                               bool is_now_cached, const sf_error *warning);
+
+/* Adds a later reading's retries, and its uses of the cache. */
+void sf_load_stats_add_incidents(sf_load_stats *sum, const sf_load_stats *later);
 
 /* As if nothing of the file had been read. */
 void sf_load_stats_discard(sf_load_stats *stats, size_t file);

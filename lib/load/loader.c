@@ -79,6 +79,19 @@ static size_t next_file(const sf_loader *loader)
     return loader->sink->load_stats.files_opened;
 }
 
+static void skip_files(sf_loader *loader)
+{
+    sf_sink *sink = loader->sink;
+    sf_load_stats *stats = &sink->load_stats;
+    while (sink->skips_file && next_file(loader) < loader->files->list.count &&
+           sink->skips_file(sink, next_file(loader))) {
+        stats->stored_bytes += loader->files->list.at[next_file(loader)].bytes;
+        stats->files_read++;
+        loader->reorder.queues[stats->files_opened++] =
+            (sf_file_queue){.complete = true, .is_skipped = true};
+    }
+}
+
 /* Earlier files go on, so that the error reported does not depend on timing. A pass does not wait
  * for their commands, which might take for ever. */
 static bool is_abandoned(const sf_loader *loader, const open_file *file)
@@ -302,9 +315,13 @@ static void finish_file(sf_loader *loader, open_file *file)
         is_good && sf_cache_handle_publish(cached, first, &load_stats->file_stats[file->index]);
     bool was_hit = sf_cache_handle_is_hit(cached);
     sf_error warning = sf_cache_handle_warning(cached);
+    sf_error lack;
+    bool is_lacking = is_good && sf_cache_handle_check(cached, &lack) != SF_OK;
     close_file(file);
     pthread_mutex_lock(loader->sink->lock);
 
+    if (is_lacking)
+        fail(loader, file->index, &lack);
     sf_load_stats_close_file(load_stats, file->index, was_hit, is_new, &warning);
     TAILQ_REMOVE(&loader->open, file, link);
     open_file *other;
@@ -375,6 +392,7 @@ static void open_next_file(sf_loader *loader)
                         .permit = loader->permit};
     loader->permit = NULL;
     TAILQ_INSERT_TAIL(&loader->open, file, link);
+    skip_files(loader);
     sf_loader_resume(loader);
 
     sf_input_file_spec spec = {.files = loader->files,
@@ -637,6 +655,7 @@ sf_result sf_loader_start(const sf_resources *shared, const sf_load_spec *spec,
     }
     sf_cache_dir_init(&loader->cache_dir, spec->cache.folder, spec->cache.limit);
     *out = loader;
+    skip_files(loader);
     wake_a_lane(loader);
     return SF_OK;
 }

@@ -103,6 +103,8 @@ bool sf_reorder_buffer_deliver(sf_reorder_buffer *reorder, size_t stop)
             break;
         free(queue->blocks.at);
         queue->blocks.at = NULL;
+        if (sink->end_file && !queue->is_skipped && !sink->end_file(sink, *file))
+            return false;
     }
     return true;
 }

@@ -27,7 +27,7 @@ typedef struct {
     uint64_t discarded; /* but for these first ones, which came from a failed attempt */
     SLIST_HEAD(, sf_chunk_result) early; /* results that wait for an earlier one, sorted */
     SF_VEC(sf_sized_block) blocks;       /* committed, and not yet with the sink */
-    bool complete;
+    bool complete, is_skipped;
 } sf_file_queue;
 
 typedef struct {

@@ -27,6 +27,11 @@ struct sf_sink {
      * is then given the mapped blocks in place of copies. */
     void (*adopt)(sf_sink *sink, sf_mapped_file **map);
 
+    /* Optional, and under the lock. A file that the sink needs no more is not opened; every other
+     * is reported once its last block has been taken. */
+    bool (*skips_file)(const sf_sink *sink, size_t file);
+    bool (*end_file)(sf_sink *sink, size_t file); /* false if memory ran out */
+
     pthread_mutex_t *lock; /* the loader's too; guards `load_stats` */
     bool streaming;        /* takes a file's blocks before the whole file is known to be good */
     sf_load_stats load_stats;

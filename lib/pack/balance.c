@@ -31,13 +31,16 @@ typedef struct {
     uint32_t *ranks;
 } deal;
 
-static uint32_t length_of(const sf_cost *cost, const sf_blocks *blocks, uint64_t record)
+static uint32_t length_of(const sf_cost *cost, const sf_selection *selection, uint32_t row)
 {
     if (cost->history && cost->is_sequence)
-        return sf_history_sequence(cost->history, record, cost->split, NULL) - 1;
+        return sf_history_sequence(cost->history, sf_selection_number(selection, row), cost->split,
+                                   NULL) -
+               1;
     if (cost->history)
-        return sf_history_length(cost->history, record);
-    const sf_block_ref *ref = sf_blocks_find(blocks->index, record);
+        return sf_history_length(cost->history, sf_selection_number(selection, row));
+    uint64_t record = sf_selection_record(selection, row);
+    const sf_block_ref *ref = sf_blocks_find(selection->blocks->index, record);
     return sf_block_length(ref->block, sf_block_ref_record(ref, record), cost->field);
 }
 
@@ -113,8 +116,7 @@ static void improve(const deal *self)
 static void weigh_rows(const balancer *self, const sf_selection *selection, const deal *all)
 {
     for (uint32_t row = 0; row < all->rows; row++) {
-        uint64_t length =
-            length_of(&self->cost, selection->blocks, sf_selection_record(selection, row));
+        uint64_t length = length_of(&self->cost, selection, row);
         all->order[row] = sf_min(length, self->cost.longest) << 32 | row;
     }
     sf_sort_numbers(all->order, all->rows, (uint64_t *)all->costs);

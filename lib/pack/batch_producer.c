@@ -52,6 +52,7 @@ struct sf_batch_producer {
     } entries[SF_MAX_ENTRIES];
     uint64_t next_seq;
     bool at_end;
+    sf_bookmark bookmark;   /* for the next seek */
     sf_scheduler scheduler; /* its waits are the channel's and the timer's */
     bool awaits_timer;
     sf_stopwatch starved; /* in state 1 while the cursor is pending */
@@ -148,15 +149,17 @@ static void claim_steps(sf_batch_producer *producer, lane *self)
 static sf_result handle_message(sf_batch_producer *producer, const sf_ring_msg *msg,
                                 sf_error *error)
 {
-    if (msg->kind == SF_RING_MSG_WAKE)
+    if (msg->kind == SF_RING_MSG_BOOKMARK)
+        producer->bookmark = msg->bookmark;
+    if (msg->kind == SF_RING_MSG_WAKE || msg->kind == SF_RING_MSG_BOOKMARK)
         return SF_OK;
     if (msg->kind != SF_RING_MSG_SEEK)
         return sf_fail(error, SF_PROTOCOL, "the client sent a message of an unknown kind");
     producer->next_seq = msg->seek.seq;
     producer->at_end = false;
-    sf_cursor *cursor = producer->spec.cursor;
-    return cursor->restore(
-        cursor, (sf_cursor_state){.epoch = msg->seek.epoch, .position = msg->seek.position}, error);
+    sf_cursor_state state = {msg->seek.epoch, msg->seek.position, producer->bookmark};
+    producer->bookmark = (sf_bookmark){0};
+    return producer->spec.cursor->restore(producer->spec.cursor, state, error);
 }
 
 /* ---- Tasks ---- */
@@ -303,6 +306,7 @@ sf_result sf_batch_producer_start(const sf_batch_producer_spec *spec, sf_batch_p
     sf_ring_writer_init(&producer->ring_writer, spec->pool, spec->packer->device, spec->channel);
     pthread_mutex_init(&producer->lock, NULL);
     producer->next_seq = 1;
+    producer->at_end = spec->awaits_seek;
     producer->scheduler = (sf_scheduler){.workers = spec->workers, .waits = 1};
     producer->lane_count = lanes;
     for (lane *each = producer->lanes; each < producer->lanes + lanes; each++) {

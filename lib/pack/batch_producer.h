@@ -11,6 +11,7 @@ typedef struct {
     sf_pool *pool;
     int channel; /* borrowed; shutting it down stops the producer */
     uint32_t entries;
+    bool awaits_seek; /* and packs nothing until then */
 
     /* Borrowed until `ended`. */
     sf_cursor *cursor;

@@ -66,13 +66,19 @@ sf_result sf_columns_check_unused(const sf_columns *columns, const char *name, s
     return SF_OK;
 }
 
-sf_result sf_columns_measure(const sf_columns *columns, sf_pack_task *task, sf_error *error)
+sf_result sf_columns_select(const sf_columns *columns, sf_pack_task *task, sf_error *error)
 {
     sf_pack_task_select(task, task->selection);
     if (!sf_arrays_extend(&task->gathered, columns->array_count))
         return sf_fail_memory(error);
     for (size_t i = 0; i < columns->selectors.count; i++)
         SF_TRY(columns->selectors.at[i]->apply(columns->selectors.at[i], task, error));
+    return SF_OK;
+}
+
+sf_result sf_columns_measure(const sf_columns *columns, sf_pack_task *task, sf_error *error)
+{
+    SF_TRY(sf_columns_select(columns, task, error));
     return sf_columns_lay_out(columns, task, error);
 }
 

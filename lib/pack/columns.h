@@ -93,7 +93,10 @@ void sf_columns_free(sf_columns *columns);
 
 /* ---- For each batch ---- */
 
-/* Given a task with a new selection, applies the selectors and then lays out the columns. */
+/* Given a task with a new selection, applies the selectors. */
+sf_result sf_columns_select(const sf_columns *columns, sf_pack_task *task, sf_error *error);
+
+/* That, and then it lays out the columns. */
 sf_result sf_columns_measure(const sf_columns *columns, sf_pack_task *task, sf_error *error);
 
 /* Sets the task's table and size, keeping any records that it has located. The device writer's

@@ -30,7 +30,7 @@ static bool find_earlier(const run_finder *self, const sf_selection *selection, 
         uint64_t records[ROWS_AT_ONCE];
         uint32_t count = (uint32_t)sf_min(ROWS_AT_ONCE, selection->count - first);
         for (uint32_t i = 0; i < count; i++) {
-            records[i] = sf_selection_record(selection, first + i);
+            records[i] = sf_selection_number(selection, first + i);
             __builtin_prefetch((const sf_event_places *)self->history->places.at + records[i]);
         }
         for (uint32_t i = 0; i < count; i++) {
@@ -49,7 +49,7 @@ static bool find_sequences(const run_finder *self, sf_pack_task *task, sf_array 
     if (!sf_array_start_lists(array, selection->count, sizeof(event_run)))
         return false;
     for (uint32_t row = 0; row < selection->count; row++) {
-        uint64_t record = sf_selection_record(selection, row);
+        uint64_t record = sf_selection_number(selection, row);
         uint32_t count = sf_history_sequence(self->history, record, self->split, NULL), made = 0;
         uint64_t *places = sf_pack_task_scratch(task, count * sizeof *places);
         event_run *runs = sf_array_open_row(array, count);

@@ -18,7 +18,7 @@ static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const 
     const sf_selection selection = task->selection;
     uint64_t *indexes = (uint64_t *)(data + column->values_at);
     for (uint32_t row = 0; row < selection.count; row++)
-        indexes[row] = selection.base + sf_selection_record(&selection, row);
+        indexes[row] = sf_selection_number(&selection, row);
     return SF_OK;
 }
 

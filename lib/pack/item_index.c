@@ -4,17 +4,12 @@
 
 #include "runtime/sigbus.h"
 
-static bool is_same_set(sf_record_set one, sf_record_set other)
-{
-    return one.labels == other.labels && one.splits == other.splits;
-}
-
 static bool is_same(const sf_item_index_spec *one, const sf_item_index_spec *other)
 {
     return one->pool == other->pool && one->field == other->field &&
            one->has_sampler == other->has_sampler && one->power == other->power &&
-           is_same_set(one->counted, other->counted) && one->has_users == other->has_users &&
-           one->by.field == other->by.field && is_same_set(one->seen, other->seen);
+           one->counted.splits == other->counted.splits && one->has_users == other->has_users &&
+           one->by.field == other->by.field && one->seen.splits == other->seen.splits;
 }
 
 sf_item_index *sf_item_index_take(sf_item_indexes *all, const sf_item_index_spec *spec)

@@ -27,7 +27,7 @@ static const uint32_t *find_users(const sf_seen *seen, sf_pack_task *task)
     const sf_selection *selection = &task->selection;
     uint32_t *users = sf_pack_task_scratch(task, selection->count * sizeof *users);
     for (uint32_t row = 0; users && row < selection->count; row++)
-        users[row] = (uint32_t)sf_selection_record(selection, row);
+        users[row] = (uint32_t)sf_selection_number(selection, row);
     for (uint32_t row = 0; users && row < selection->count; row++)
         users[row] = ((const uint32_t *)seen->users.at)[users[row]];
     return users;
@@ -61,7 +61,7 @@ static uint64_t key_of(const sf_negatives_spec *spec, const sf_selection *select
     uint64_t epoch = mix_in(mix_in(0, spec->seed), spec->is_fixed ? 0 : selection->epoch);
     return spec->is_shared
                ? mix_in(mix_in(~epoch, selection->position), row)
-               : mix_in(epoch, sf_selection_record(selection, row) + ((uint64_t)spec->host << 48));
+               : mix_in(epoch, sf_selection_number(selection, row) + ((uint64_t)spec->host << 48));
 }
 
 typedef struct {

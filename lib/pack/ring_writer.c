@@ -95,6 +95,7 @@ void sf_ring_writer_publish(sf_ring_writer *self, uint32_t entry, uint64_t seq,
         shared->buffer_number = self->data[entry].number;
         shared->epoch = after.epoch;
         shared->position = after.position;
+        shared->bookmark = after.bookmark;
         shared->data_bytes = task->bytes;
         /* sf_ring_writer_open wrote the names and types. */
         const size_t fixed = offsetof(sf_column, shape);

@@ -11,20 +11,30 @@ static sf_result add_passing(const sf_rewriter *rewriter, const sf_block *block,
 
 static size_t count_blocks(void *context)
 {
-    return ((sf_fit_step *)context)->data->blocks.count;
+    return ((sf_fit_step *)context)->blocks.count;
 }
 
-static sf_result add_block(void *context, size_t lane_number, size_t block, sf_error *error)
+typedef struct {
+    sf_fit_step *step;
+    sf_lane_scratch *lane;
+} fitting_lane;
+
+static sf_result add_listed(void *context, const sf_listed_block *listed, sf_error *error)
+{
+    sf_fit_step *self = ((fitting_lane *)context)->step;
+    sf_lane_scratch *lane = ((fitting_lane *)context)->lane;
+    sf_record_choice choice = {.labels = self->split == SF_NO_SPLIT ? NULL : listed->labels,
+                               .split = self->split};
+    sf_result result = sf_block_fit(listed->block, choice, self->scratch.wanted, &lane->arrays,
+                                    self->fitter, error);
+    return sf_tracker_explain(&lane->tracker, result, error);
+}
+
+static sf_result add_block(void *context, size_t lane, size_t nth, sf_error *error)
 {
     sf_fit_step *self = context;
-    sf_lane_scratch *lane = &self->scratch.lanes[lane_number];
-    const sf_block_ref *ref = &self->data->blocks.index.refs[block];
-    sf_record_choice choice = {.split = self->split};
-    if (self->split != SF_NO_SPLIT)
-        choice.labels = (const uint8_t *)self->labels->at + ref->first;
-    sf_result result =
-        sf_block_fit(ref->block, choice, self->scratch.wanted, &lane->arrays, self->fitter, error);
-    return sf_tracker_explain(&lane->tracker, result, error);
+    return self->blocks.visit(&self->blocks, nth, add_listed,
+                              &(fitting_lane){self, &self->scratch.lanes[lane]}, error);
 }
 
 static size_t count_slots(void *context)
@@ -56,7 +66,9 @@ static sf_result next(sf_pass_step *step, sf_pass_data *data, unsigned iteration
     sf_fit_step *self = SF_CONTAINER_OF(step, sf_fit_step, step);
     if (iteration > 0)
         return SF_OK;
-    self->data = data;
+    self->blocks = self->source
+                       ? *self->source
+                       : sf_block_list_of(&data->blocks, self->labels ? self->labels->at : NULL);
     SF_TRY(sf_step_scratch_open(&self->scratch, data, error));
     for (size_t i = 0; i < self->fitted->count; i++)
         self->scratch.wanted[sf_fitted_slot_of(self->fitted, i)->field] = true;

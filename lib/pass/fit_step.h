@@ -2,6 +2,7 @@
  * the pass then stays empty, and so may be of files that are larger than memory. */
 #pragma once
 
+#include "block/list.h"
 #include "feature/rewrite.h"
 #include "pass/scratch.h"
 
@@ -12,15 +13,16 @@ struct sf_fit_step {
     const sf_fitted_slots *fitted;
     const sf_fit *earlier; /* to extend, or NULL */
     const sf_splits *splits;
-    uint8_t split;           /* that it sees, or SF_NO_SPLIT for all */
-    const sf_region *labels; /* of a split step that comes before; NULL for a rewriter */
+    uint8_t split;               /* that it sees, or SF_NO_SPLIT for all */
+    const sf_region *labels;     /* of a split step that comes before; NULL for a rewriter */
+    const sf_block_list *source; /* in place of the pass's own blocks and labels; or NULL */
     sf_result (*done)(sf_fit_step *step, const sf_fitter *fitter,
                       sf_error *error); /* on a worker */
 
     sf_pass_step step;
     sf_rewriter rewriter;
     sf_fitter *fitter;
-    sf_pass_data *data;
+    sf_block_list blocks;
     sf_step_scratch scratch;
 };
 

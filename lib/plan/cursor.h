@@ -2,6 +2,8 @@
  * selections. */
 #pragma once
 
+#include <string.h>
+
 #include "base/error.h"
 #include "base/vec.h"
 #include "block/blocks.h"
@@ -23,7 +25,12 @@ typedef struct {
     const uint32_t *groups;
     uint32_t group_count;
 
-    uint64_t base;            /* the index in the dataset of the blocks' first record */
+    /* A record's number in the dataset is `base` plus its place among the blocks or, if they are
+     * numbered, is at its block's end, which has a uint64 for each row. */
+    uint64_t base;
+    bool is_numbered;
+
+    void *pin;                /* the cursor's own, for `release`; selectors keep it */
     uint64_t epoch, position; /* of the step's start; set by the plan cursor only */
 } sf_selection;
 
@@ -33,9 +40,21 @@ SF_HOST_DEVICE uint64_t sf_selection_record(const sf_selection *selection, uint3
                            : sf_order_record(&selection->order, selection->first + row);
 }
 
+static inline uint64_t sf_selection_number(const sf_selection *selection, uint32_t row)
+{
+    uint64_t record = sf_selection_record(selection, row), number;
+    if (!selection->is_numbered)
+        return selection->base + record;
+    const sf_block_ref *ref = sf_blocks_find(selection->blocks->index, record);
+    const char *end = (const char *)ref->block + ref->block->bytes;
+    memcpy(&number, end - (ref[1].first - record) * sizeof number, sizeof number);
+    return number;
+}
+
 typedef struct {
     uint64_t epoch;
-    uint64_t position; /* records handed to all ranks */
+    uint64_t position;    /* records handed to all ranks */
+    sf_bookmark bookmark; /* only a hint */
 } sf_cursor_state;
 
 /* Called by one thread at a time, under the batch producer's lock: `next` must be quick. */
@@ -50,8 +69,13 @@ struct sf_cursor {
     void (*free)(sf_cursor *cursor);
     uint64_t steps; /* in a whole epoch, or SF_UNKNOWN */
 
+    /* Optional: as `next`, but any run of an epoch's positions, and the state stays as it is. */
+    sf_result (*select)(sf_cursor *cursor, sf_cursor_state start, uint32_t count,
+                        sf_selection *selection, sf_bytes *buffer, sf_error *error);
+
     /* Optional. Called from any thread for each selection, once its batch has been packed. */
     void (*release)(const sf_selection *selection);
-    int timer;    /* see base/timer.h; only in a cursor that can be pending */
+    bool may_be_pending;
+    int timer;    /* see base/timer.h; only in such a cursor */
     bool awaited; /* set by the caller before each `next`: the trainer has run out of batches */
 };

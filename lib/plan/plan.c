@@ -97,6 +97,24 @@ static sf_result next(sf_cursor *cursor, sf_selection *selection, sf_bytes *buff
     return SF_OK;
 }
 
+static sf_order order_of(const sf_plan *plan, uint64_t epoch)
+{
+    return sf_order_make(plan->start, plan->stop - plan->start, plan->shuffle, plan->seed, epoch);
+}
+
+static sf_result select_run(sf_cursor *cursor, sf_cursor_state start, uint32_t count,
+                            sf_selection *selection, sf_bytes *buffer, sf_error *error)
+{
+    const plan_cursor *self = SF_CONTAINER_OF(cursor, plan_cursor, cursor);
+    *selection = (sf_selection){.blocks = self->blocks,
+                                .count = count,
+                                .real = count,
+                                .order = order_of(&self->plan, start.epoch),
+                                .first = start.position,
+                                .epoch = start.epoch};
+    return SF_OK;
+}
+
 static sf_cursor_state save(const sf_cursor *cursor)
 {
     return SF_CONTAINER_OF(cursor, const plan_cursor, cursor)->state;
@@ -112,8 +130,7 @@ static sf_result restore(sf_cursor *cursor, sf_cursor_state state, sf_error *err
                        "position %" PRIu64 " is past the epoch's %" PRIu64 " records",
                        state.position, size);
     self->state = state;
-    self->order = sf_order_make(plan->start, plan->stop - plan->start, plan->shuffle, plan->seed,
-                                state.epoch);
+    self->order = order_of(plan, state.epoch);
     self->steps_left = sf_plan_steps(plan, size - state.position);
     return SF_OK;
 }
@@ -147,7 +164,11 @@ sf_result sf_plan_cursor(const sf_plan *plan, const sf_blocks *blocks, sf_cursor
     if (!self)
         return sf_fail_memory(error);
     *self = (plan_cursor){
-        .cursor = {.next = next, .save = save, .restore = restore, .free = free_cursor},
+        .cursor = {.next = next,
+                   .save = save,
+                   .restore = restore,
+                   .free = free_cursor,
+                   .select = select_run},
         .plan = *plan,
         .blocks = blocks,
     };

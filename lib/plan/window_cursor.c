@@ -58,6 +58,10 @@ static sf_result take_step(window_cursor *self, const sf_block_view *view, uint6
                                 .list = (uint64_t *)room->at,
                                 .base = view->first};
     self->state.position += step.size;
+    uint64_t last = self->state.position - 1, window = self->plan.shuffle ? self->window : 1;
+    if (self->store->ops->bookmark)
+        self->state.bookmark =
+            self->store->ops->bookmark(self->store, self->plan.start + last / window * window);
     return SF_OK;
 }
 
@@ -74,7 +78,11 @@ static sf_result next(sf_cursor *cursor, sf_selection *selection, sf_bytes *room
     sf_pin_request request = {.first = plan->start + position / window * window,
                               .stop = asked,
                               .scan_group = self->scan_group,
-                              .awaited = cursor->awaited};
+                              .awaited = cursor->awaited,
+                              .bookmark = self->state.bookmark,
+                              .shuffle = plan->shuffle,
+                              .seed = plan->seed,
+                              .epoch = self->state.epoch};
     sf_block_view *view;
     SF_TRY(self->store->ops->pin(self->store, &request, &view, error));
 
@@ -140,6 +148,7 @@ sf_result sf_window_cursor_new(const sf_plan *plan, uint64_t window, sf_block_st
                                        .free = free_cursor,
                                        .steps = SF_UNKNOWN,
                                        .release = release,
+                                       .may_be_pending = store->timer >= 0,
                                        .timer = store->timer},
                             .plan = *plan,
                             .window = window,

@@ -28,6 +28,7 @@ typedef struct {
 
 typedef struct {
     _Alignas(SF_RING_ALIGN) _Atomic uint64_t returned;
+    sf_bookmark bookmark; /* the daemon's, in what was padding: the first release leaves zeros */
     _Alignas(SF_RING_ALIGN) _Atomic uint64_t seq; /* 0 until first used */
     uint32_t ends_epoch; /* a marker, not a batch: the other fields are stale */
     uint32_t size, real;
@@ -67,11 +68,12 @@ void sf_ring_record_sleep(const sf_ring *ring, bool begins);
 /* ---- The channel: a SOCK_SEQPACKET pair. Closing either end ends the reader. ---- */
 
 typedef enum {
-    SF_RING_MSG_WAKE = 1,   /* either way: look at the ring */
-    SF_RING_MSG_RING = 2,   /* the daemon's first, with the ring's descriptor */
-    SF_RING_MSG_BUFFER = 3, /* with the descriptor of an entry's first or larger buffer */
-    SF_RING_MSG_FAILED = 4, /* the daemon's last; an sf_error follows */
-    SF_RING_MSG_SEEK = 5,   /* from the client; sequence numbers go on from a higher one */
+    SF_RING_MSG_WAKE = 1,     /* either way: look at the ring */
+    SF_RING_MSG_RING = 2,     /* the daemon's first, with the ring's descriptor */
+    SF_RING_MSG_BUFFER = 3,   /* with the descriptor of an entry's first or larger buffer */
+    SF_RING_MSG_FAILED = 4,   /* the daemon's last; an sf_error follows */
+    SF_RING_MSG_SEEK = 5,     /* from the client; sequence numbers go on from a higher one */
+    SF_RING_MSG_BOOKMARK = 6, /* from the client, for the seek that follows */
 } sf_ring_msg_kind;
 
 typedef struct {
@@ -86,6 +88,7 @@ typedef struct {
         struct {
             uint64_t epoch, position, seq;
         } seek;
+        sf_bookmark bookmark;
     };
 } sf_ring_msg;
 

@@ -29,7 +29,7 @@ typedef struct {
     sf_plain_test *is_plain; /* see sf_source_spec */
 
     /* Gives the producer's position at the chunk's end. NULL unless the producer can resume. */
-    void (*bookmark)(sf_chunk chunk, sf_bookmark *bookmark);
+    void (*bookmark)(sf_chunk chunk, sf_plugin_bookmark *bookmark);
 } sf_framing;
 
 /* The buffer behind a chunk. All zeros is an empty buffer. If its tracker refuses memory, the

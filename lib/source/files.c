@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/inotify.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -99,12 +100,50 @@ static void skip_marker(sf_files *files, const char *path)
     files->places += stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0;
 }
 
+static bool is_temporary(const char *path)
+{
+    static const char *const ends[] = {".tmp",        ".temp",       ".part",     ".partial",
+                                       ".inprogress", ".crdownload", "._COPYING_"};
+    bool has_one = false;
+    for (size_t i = 0; i < SF_COUNT(ends); i++)
+        has_one |= sf_ends_with(path, ends[i]);
+    return has_one;
+}
+
+/* Where that fails, the folder's next listing is by the clock. */
+static void watch(const sf_files *files, const char *folder)
+{
+    if (files->watcher > 0)
+        inotify_add_watch(files->watcher, folder,
+                          IN_CREATE | IN_MOVED_TO | IN_CLOSE_WRITE | IN_ONLYDIR);
+}
+
+/* Watches the folders that each leading part of a glob matches, from the one above its first
+ * wildcard. */
+static void watch_above(const sf_files *files, char *pattern)
+{
+    char *wildcard = pattern + strcspn(pattern, "*?["),
+         *slash = memrchr(pattern, '/', (size_t)(wildcard - pattern));
+    for (; files->watcher > 0 && slash; slash = strchr(slash + 1, '/')) {
+        glob_t found = {0};
+        *slash = '\0';
+        glob(pattern, GLOB_ONLYDIR, NULL, &found);
+        *slash = '/';
+        for (size_t i = 0; i < found.gl_pathc; i++)
+            watch(files, found.gl_pathv[i]);
+        globfree(&found);
+    }
+}
+
 static sf_result add_folder(sf_files *files, const char *folder, int depth, sf_error *error)
 {
     if (depth == MAX_DEPTH)
         return sf_fail(error, SF_LIMIT, "%s: folders nest more than %d deep", folder, MAX_DEPTH);
     struct dirent **entries;
+    watch(files, folder);
     int count = scandir(folder, &entries, is_visible, alphasort);
+    if (count < 0 && files->is_live && errno == ENOENT)
+        return SF_OK;
     if (count < 0)
         return sf_fail_errno(error, "cannot list %s", folder);
     const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
@@ -133,8 +172,11 @@ static sf_result add_path(sf_files *files, const char *path, int depth, sf_error
     if (files->confined && (reached = sf_roots_open_path(&files->roots, path)) < 0)
         return SF_DENIED;
     sf_close(&reached);
+    if (files->is_live && is_temporary(path))
+        return SF_OK;
     if (stat(path, &status) != 0)
-        return sf_fail_errno(error, "cannot read %s", path);
+        return files->is_live && errno == ENOENT ? SF_OK
+                                                 : sf_fail_errno(error, "cannot read %s", path);
     if (S_ISDIR(status.st_mode))
         return add_folder(files, path, depth, error);
     if (!S_ISREG(status.st_mode))
@@ -159,6 +201,7 @@ static sf_result add_matches(sf_files *files, const char *directory, const char 
     memcpy(at, pattern, strlen(pattern) + 1);
 
     glob_t found = {0};
+    watch_above(files, quoted);
     int status = glob(quoted, 0, is_fatal, &found);
     sf_result result = SF_OK;
     if (status != 0 && status != GLOB_NOMATCH)
@@ -187,7 +230,7 @@ static sf_result add_pattern(sf_files *files, const char *directory, const char 
     struct stat status;
     bool exists = lstat(path, &status) == 0;
     SF_TRY(exists ? add_path(files, path, 0, error) : add_matches(files, base, pattern, error));
-    if (files->list.count > before)
+    if (files->list.count > before || files->is_live)
         return SF_OK;
     if (files->confined)
         return SF_DENIED;
@@ -262,7 +305,7 @@ static sf_result add_objects(sf_files *files, const char *pattern, sf_object_lis
     }
     if (result != SF_END)
         return result;
-    if (files->list.count > before)
+    if (files->list.count > before || files->is_live)
         return SF_OK;
     if (files->confined)
         return SF_DENIED;
@@ -297,6 +340,8 @@ sf_result sf_files_expand(const sf_list_options *how, char *const *patterns, siz
 {
     *files = (sf_files){.confined = how->roots != NULL,
                         .skips_markers = how->skips_markers,
+                        .is_live = how->is_live,
+                        .watcher = how->watcher,
                         .tracker = sf_tracker_of(how->pool, how->account)};
     pending_objects pending = {.tracker = sf_tracker_of(how->pool, SF_BUFFERS)};
     pending.listing.text.growth_hook = &pending.tracker.growth_hook;

@@ -27,6 +27,8 @@ typedef struct {
      * streams' fingerprints, which are stored, count both. */
     size_t places;
     bool confined, skips_markers;
+    bool is_live;
+    int watcher; /* see sf_list_options */
     sf_strings roots;
     sf_tracker tracker;
 } sf_files;
@@ -38,7 +40,12 @@ typedef struct {
     bool lists_hdfs_globs;   /* and does not leave them to Hadoop's command */
     sf_store_options store;
     bool skips_markers; /* names such as _SUCCESS and _temporary, unless they are asked for */
-    sf_pool *pool;      /* that the list is charged to, or NULL */
+    /* The folders are being written to: a pattern may match nothing, a file may vanish, and names
+     * such as a.tmp are left out. If `watcher` is above 0, it is an inotify descriptor, and gets a
+     * watch on each folder where a match could appear, before that is read. */
+    bool is_live;
+    int watcher;
+    sf_pool *pool; /* that the list is charged to, or NULL */
     sf_account account;
 } sf_list_options;
 

@@ -79,7 +79,7 @@ sf_codec sf_source_codec(const sf_source_spec *origin)
 static sf_result stack_plugin(const sf_source_spec *origin, sf_source **source, sf_error *error)
 {
     char text[sizeof RUN_PLUGIN + 128];
-    sf_bookmark from = origin->bookmark;
+    sf_plugin_bookmark from = origin->bookmark;
     snprintf(text, sizeof text, SF_BOOKMARK_VARIABLE "=%" PRIu64 ",%" PRIu64 ",%" PRIu64 " %s",
              from.lines, from.records, from.digest, RUN_PLUGIN);
     sf_command command = {.text = text,

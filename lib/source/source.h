@@ -11,7 +11,7 @@
  * to there, and fails unless it has made the same records. */
 typedef struct {
     uint64_t lines, records, digest;
-} sf_bookmark;
+} sf_plugin_bookmark;
 
 #define SF_BOOKMARK_VARIABLE "SLOTFEED_BOOKMARK"
 
@@ -34,8 +34,8 @@ typedef struct {
     const char *role;        /* what errors call that stage */
     bool is_binary;          /* so its first bytes cannot show a codec, */
     sf_plain_test *is_plain; /* unless this is set */
-    sf_bookmark bookmark;    /* for the plug-in */
-    sf_tracker *tracker;     /* or NULL */
+    sf_plugin_bookmark bookmark; /* for the plug-in */
+    sf_tracker *tracker;         /* or NULL */
 } sf_source_spec;
 
 sf_codec sf_source_codec(const sf_source_spec *origin);

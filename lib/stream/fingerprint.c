@@ -11,8 +11,7 @@
 #define FINGERPRINT_VERSION 1
 #define END_BYTES (4 * SF_KIB)
 
-static sf_result hash_file_ends(const sf_files *files, size_t index, uint64_t *hash,
-                                sf_error *error)
+sf_result sf_hash_file_ends(const sf_files *files, size_t index, uint64_t *hash, sf_error *error)
 {
     int fd;
     struct stat status;
@@ -60,7 +59,7 @@ sf_result sf_stream_fingerprint(const sf_files *files, const sf_load_spec *spec,
         if (file->remote)
             *hash = XXH64(file->path, strlen(file->path), *hash ^ file->stamp);
         else
-            SF_TRY(hash_file_ends(files, i, hash, error));
+            SF_TRY(sf_hash_file_ends(files, i, hash, error));
     }
     hash_markers(&place, files->places, hash);
     return SF_OK;

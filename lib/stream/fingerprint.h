@@ -9,3 +9,6 @@
  * version, if it has one. Slow. */
 sf_result sf_stream_fingerprint(const sf_files *files, const sf_load_spec *spec,
                                 uint64_t *fingerprint, sf_error *error);
+
+/* Adds a local file's size and its first and last 4 KiB to `*hash`. */
+sf_result sf_hash_file_ends(const sf_files *files, size_t index, uint64_t *hash, sf_error *error);

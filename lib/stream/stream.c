@@ -37,7 +37,10 @@ struct stream_scan {
     sf_stream *stream;
     uint64_t scan_group;
     sf_semaphore commands;
-    sf_loader *loader;
+    sf_loader *loader; /* or else: */
+    sf_rounds *rounds;
+    size_t first_file;
+    SF_VEC(sf_bookmark) bookmarks; /* rising, from the last that a consumer may need */
     bool ended;
     sf_error outcome;
 
@@ -104,6 +107,9 @@ static void trim(stream_scan *self)
     LIST_FOREACH (consumer, &self->consumers, link)
         needed = sf_min(needed, consumer->first);
     self->floor = needed;
+    while (self->bookmarks.count > 1 && self->bookmarks.at[1].records <= needed)
+        memmove(self->bookmarks.at, self->bookmarks.at + 1,
+                --self->bookmarks.count * sizeof(sf_bookmark));
     const scan_view *view;
     LIST_FOREACH (view, &self->views, link)
         needed = sf_min(needed, view->view.first);
@@ -132,14 +138,11 @@ static bool merge_stats(sf_load_stats *sum, const sf_load_stats *newer)
         *sum = *newer;
     sum->time = newer->time;
     sum->failure = before.failure;
-    sum->retries = before.retries + newer->retries;
-    sum->last_retry = newer->retries ? newer->last_retry : before.last_retry;
+    sum->retries = before.retries;
+    sum->last_retry = before.last_retry;
     sum->left_behind = before.left_behind;
-    sum->cache.hits = before.cache.hits + newer->cache.hits;
-    sum->cache.written = before.cache.written + newer->cache.written;
-    sum->cache.warnings = before.cache.warnings + newer->cache.warnings;
-    sum->cache.last_warning =
-        newer->cache.warnings ? newer->cache.last_warning : before.cache.last_warning;
+    sum->cache = before.cache;
+    sf_load_stats_add_incidents(sum, newer);
     return is_further;
 }
 
@@ -151,10 +154,10 @@ static void update_scan(stream_scan *self)
         unlink_consumer(&self->placeholder);
     trim(self);
     bool has_consumers = !LIST_EMPTY(&self->consumers);
-    if (!self->ended && has_consumers)
-        sf_loader_resume(self->loader);
+    if (!self->ended && self->rounds)
+        (has_consumers ? sf_rounds_resume : sf_rounds_cancel)(self->rounds);
     else if (!self->ended)
-        sf_loader_cancel(self->loader);
+        (has_consumers ? sf_loader_resume : sf_loader_cancel)(self->loader);
     if (!self->ended || has_consumers || !LIST_EMPTY(&self->views))
         return;
     LIST_REMOVE(self, link);
@@ -216,6 +219,17 @@ static void drop(sf_sink *sink, const sf_block *block)
     sf_block_queue_recycle(&scan_of(sink)->queue, block);
 }
 
+static bool skips_file(const sf_sink *sink, size_t file)
+{
+    return file < SF_CONTAINER_OF(sink, const stream_scan, sink)->first_file;
+}
+
+static bool end_file(sf_sink *sink, size_t file)
+{
+    stream_scan *self = scan_of(sink);
+    return sf_vec_push(&self->bookmarks, ((sf_bookmark){file + 1, self->queue.end.records}));
+}
+
 static void end(sf_sink *sink, const sf_error *outcome)
 {
     stream_scan *self = scan_of(sink);
@@ -249,6 +263,8 @@ static bool destroy_scan(sf_task *task)
     stream_scan *self = SF_CONTAINER_OF(task, stream_scan, destroy_task);
     sf_stream *stream = self->stream;
     sf_loader_free(self->loader);
+    sf_rounds_free(self->rounds);
+    free(self->bookmarks.at);
     sf_load_stats_free(&self->sink.load_stats);
     sf_block_queue_free(&self->queue);
     free(self);
@@ -260,11 +276,40 @@ static bool destroy_scan(sf_task *task)
 
 /* ---- Consumers, under the lock ---- */
 
-static sf_result start_scan(const stream_consumer *consumer, uint64_t scan_group, bool await_others,
-                            stream_scan **out, sf_error *error)
+static sf_result start_reading(stream_scan *self, const sf_pin_request *request, sf_error *error)
+{
+    const sf_stream_spec *spec = &self->stream->spec;
+    uint32_t width = request->shuffle ? spec->files_at_once : 0;
+    sf_resources shared = {.workers = spec->workers,
+                           .pool = self->queue.pool,
+                           .commands = &self->commands,
+                           .decoders = spec->decoders};
+    sf_load_spec load_spec = spec->load_spec;
+    load_spec.may_be_empty |= self->first_file > 0;
+    /* Files that take turns would wait for each other's permits. */
+    sf_semaphore_init(&self->commands, spec->workers, sf_max(spec->max_commands, width));
+    if (!sf_vec_push(&self->bookmarks, request->bookmark))
+        return sf_fail_memory(error);
+    if (!width && !spec->follower)
+        return sf_loader_start(&shared, &load_spec, spec->files, sf_workers_count(spec->workers),
+                               &self->sink, &self->loader, error);
+    sf_rounds_spec rounds = {
+        .shared = shared,
+        .load_spec = load_spec,
+        .files = spec->files,
+        .order = sf_order_make(0, spec->files->list.count, true, ~request->seed, request->epoch),
+        .follower = spec->follower,
+        .first_file = self->first_file,
+        .width = (uint32_t)sf_max(width, 1),
+        .window = spec->window,
+        .buffer_bytes = spec->buffer_bytes / 2};
+    return sf_rounds_start(&rounds, &self->sink, &self->rounds, error);
+}
+
+static sf_result start_scan(const stream_consumer *consumer, const sf_pin_request *request,
+                            bool await_others, stream_scan **out, sf_error *error)
 {
     sf_stream *stream = consumer->stream;
-    const sf_stream_spec *spec = &stream->spec;
     stream_scan *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
@@ -274,26 +319,23 @@ static sf_result start_scan(const stream_consumer *consumer, uint64_t scan_group
                  .drop = drop,
                  .room = room,
                  .end = end,
+                 .skips_file = skips_file,
+                 .end_file = end_file,
                  .lock = &stream->lock,
                  .streaming = true},
         .stream = stream,
-        .scan_group = scan_group,
-        .queue.pool = consumer->pool,
+        .scan_group = request->scan_group,
+        .first_file = request->bookmark.files,
+        .queue = {.pool = consumer->pool, .end.records = request->bookmark.records},
         .placeholder = {.rank = UINT32_MAX, .first = consumer->first, .stop = consumer->stop},
         .started_ns = sf_now_ns(),
         .destroy_task = {.run = destroy_scan, .priority = SF_URGENT},
     };
     if (await_others)
         link_consumer(self, &self->placeholder);
-    sf_semaphore_init(&self->commands, spec->workers, spec->max_commands);
-    sf_resources shared = {.workers = spec->workers,
-                           .pool = consumer->pool,
-                           .commands = &self->commands,
-                           .decoders = spec->decoders};
-    sf_result result =
-        sf_loader_start(&shared, &spec->load_spec, spec->files, sf_workers_count(spec->workers),
-                        &self->sink, &self->loader, error);
+    sf_result result = start_reading(self, request, error);
     if (result != SF_OK) {
+        free(self->bookmarks.at);
         sf_load_stats_free(&self->sink.load_stats);
         free(self);
         return result;
@@ -313,27 +355,35 @@ static bool has_rank(const stream_scan *self, uint32_t rank)
     return false;
 }
 
-static bool may_share(const stream_scan *self, const stream_consumer *consumer, uint64_t scan_group)
+/* A scan that has yet to reach the bookmark would read files that a new one skips. */
+static bool suits(const stream_scan *self, const sf_pin_request *request)
 {
-    return self->scan_group == scan_group && self->queue.pool == consumer->pool &&
+    return self->scan_group == request->scan_group &&
+           self->queue.end.records >= request->bookmark.records;
+}
+
+static bool may_share(const stream_scan *self, const stream_consumer *consumer,
+                      const sf_pin_request *request)
+{
+    return suits(self, request) && self->queue.pool == consumer->pool &&
            !LIST_EMPTY(&self->consumers) && self->outcome.result == SF_OK &&
            !has_rank(self, consumer->rank);
 }
 
 /* Only a group's first scan waits for other ranks: a later one is a straggler's. */
-static sf_result join(stream_consumer *consumer, uint64_t scan_group, sf_error *error)
+static sf_result join(stream_consumer *consumer, const sf_pin_request *request, sf_error *error)
 {
     stream_scan *scan;
     bool is_first = true;
     LIST_FOREACH (scan, &consumer->stream->scans, link) {
-        if (!may_share(scan, consumer, scan_group))
+        if (!may_share(scan, consumer, request))
             continue;
         if (scan->floor <= consumer->first)
             break;
         is_first = false;
     }
     if (!scan)
-        SF_TRY(start_scan(consumer, scan_group, is_first, &scan, error));
+        SF_TRY(start_scan(consumer, request, is_first, &scan, error));
     if (++scan->arrivals == consumer->world)
         unlink_consumer(&scan->placeholder);
     consumer->blocked_since = 0;
@@ -396,16 +446,26 @@ static bool fits(const sf_block_view *view, uint64_t first, uint64_t stop)
            stop <= view->first + view->blocks.records;
 }
 
+/* A bookmark comes from a client. One that is wrong in other ways misleads only that user's job. */
+static bool is_possible(const sf_stream_spec *spec, const sf_pin_request *request)
+{
+    size_t files = spec->follower ? SIZE_MAX : spec->files->list.count;
+    return request->bookmark.files && request->bookmark.files < files &&
+           request->bookmark.records <= request->first;
+}
+
 static sf_result pin_locked(stream_consumer *consumer, sf_pin_request *request,
                             sf_block_view **view, sf_error *error)
 {
     consumer->first = request->first;
     consumer->stop = request->stop;
-    if (consumer->scan && (consumer->scan->scan_group != request->scan_group ||
-                           consumer->first < consumer->scan->floor))
+    if (!is_possible(&consumer->stream->spec, request))
+        request->bookmark = (sf_bookmark){0};
+    if (consumer->scan &&
+        (!suits(consumer->scan, request) || consumer->first < consumer->scan->floor))
         leave(consumer);
     if (!consumer->scan)
-        SF_TRY(join(consumer, request->scan_group, error));
+        SF_TRY(join(consumer, request, error));
     stream_scan *self = consumer->scan;
     uint64_t length = self->queue.end.records;
     if (self->ended)
@@ -446,6 +506,19 @@ static sf_result pin(sf_block_store *store, sf_pin_request *request, sf_block_vi
     return result;
 }
 
+static sf_bookmark bookmark(sf_block_store *store, uint64_t record)
+{
+    stream_consumer *consumer = SF_CONTAINER_OF(store, stream_consumer, store);
+    sf_bookmark found = {0};
+    pthread_mutex_lock(&consumer->stream->lock);
+    const stream_scan *scan = consumer->scan;
+    for (size_t i = 0; scan && i < scan->bookmarks.count && scan->bookmarks.at[i].records <= record;
+         i++)
+        found = scan->bookmarks.at[i];
+    pthread_mutex_unlock(&consumer->stream->lock);
+    return found;
+}
+
 static void release(sf_block_view *view)
 {
     scan_view *self = SF_CONTAINER_OF(view, scan_view, view);
@@ -470,7 +543,8 @@ static void free_consumer(sf_block_store *store)
 sf_result sf_stream_open_store(sf_stream *stream, sf_pool *pool, uint32_t rank, uint32_t world,
                                sf_block_store **store, sf_error *error)
 {
-    static const sf_block_store_ops ops = {.pin = pin, .release = release, .free = free_consumer};
+    static const sf_block_store_ops ops = {
+        .pin = pin, .bookmark = bookmark, .release = release, .free = free_consumer};
     int timer = sf_timer_open();
     if (timer < 0)
         return sf_fail_errno(error, "cannot make a reader's timer");
@@ -503,6 +577,16 @@ void sf_stream_end(sf_stream *stream, sf_task *done)
     pthread_mutex_lock(&stream->lock);
     stream->done = done;
     unlock_and_free_if_ended(stream);
+}
+
+void sf_stream_wake(sf_stream *stream)
+{
+    pthread_mutex_lock(&stream->lock);
+    const stream_scan *each;
+    LIST_FOREACH (each, &stream->scans, link)
+        if (each->rounds && !each->ended)
+            sf_rounds_resume(each->rounds);
+    pthread_mutex_unlock(&stream->lock);
 }
 
 void sf_stream_set_limits(sf_stream *stream, uint64_t max_commands, uint64_t buffer_bytes)

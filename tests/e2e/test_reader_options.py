@@ -41,7 +41,16 @@ def read_table():
 
 TABLE = dict(read_table())
 # Python takes these as `source` and `records`, and through `set_epoch` and `load_state_dict`.
-NOT_KEYWORDS = {"dataset", "pass", "start", "stop", "epoch", "position", "same_sides_as"}
+NOT_KEYWORDS = {
+    "dataset",
+    "pass",
+    "start",
+    "stop",
+    "epoch",
+    "position",
+    "same_sides_as",
+    "awaits_seek",
+}
 KEYWORDS = {name: option for name, option in TABLE.items() if name not in NOT_KEYWORDS}
 
 

@@ -89,6 +89,13 @@ def test_a_record_that_where_drops_is_no_bad_line(site):
     assert "part-0:6: slot 'price': 'cheap' is not a number" in site.failure()
 
 
+def test_splits_and_histories_on_multislot_need_no_stage(site):
+    past = {"by": "label", "order": "d", "of": ["b"], "last": 2}
+    splits = {"low": {"where": [["b", "<", 5]]}}
+    site.configure(numbered(9), splits=splits, histories={"past": past})
+    assert site.columns("--split", "low")["past.b"] == [[], [], [0], [1], [0, 2]]
+
+
 def test_conditions_on_multislot_and_on_a_format_whose_values_are_final(site):
     where = [["b", "in", [1, 2, 5]], ["d", "<", 5], ["d", "!=", 1.5]]
     binary = site.configure(numbered(9)).folder / "binary"

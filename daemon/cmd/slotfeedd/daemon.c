@@ -89,7 +89,7 @@ static sf_result load_all(daemon_context *daemon, sf_error *error)
         load_params params = {
             .config = settings, .dataset = &settings->datasets.at[i], .published = true};
         pass *loading;
-        if (params.dataset->files.count)
+        if (dataset_has_input(params.dataset))
             SF_TRY(pass_load(daemon, &params, &loading, error));
     }
     return SF_OK;

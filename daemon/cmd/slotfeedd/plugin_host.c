@@ -36,7 +36,7 @@ typedef struct {
     uint64_t sent_at;
     sf_bytes block;
 
-    sf_bookmark reached, resume; /* nothing is sent until `reached` has come to `resume` */
+    sf_plugin_bookmark reached, resume; /* nothing is sent until `reached` has come to `resume` */
     bool is_skipping;
 
     sf_growth_hook growth_hook;

@@ -31,5 +31,7 @@ sf_result groups_read(const json_node *dataset_at, dataset_config *dataset, sf_e
 sf_result groups_check(const json_node *dataset_at, const dataset_config *dataset, sf_error *error)
 {
     json_node at = cfg_member(dataset_at, "groups");
+    if (at.value && !dataset_can(dataset, CAN_GROUP))
+        return cfg_fail(&at, error, "needs the mode memory");
     return at.value ? require_plain_records(&at, dataset, error) : SF_OK;
 }

@@ -85,7 +85,7 @@ sf_result hidden_slot_add(const json_node *at, dataset_config *dataset, hidden_s
     snprintf(name, sizeof name, "@%u %.100s", *place, label);
     SF_TRY(sf_schema_add(&dataset->schema, name, slot, error));
     SF_TRY(sf_schema_add(&dataset->input_schema, name, slot, error));
-    dataset->input_schema.derived++;
+    dataset->schema.derived = ++dataset->input_schema.derived; /* without stages, that is parsed */
     return sf_vec_push(&dataset->features.hidden, wanted) ? SF_OK : sf_fail_memory(error);
 }
 

@@ -125,7 +125,7 @@ sf_result require_plain_records(const json_node *at, const dataset_config *datas
 {
     const sf_load_spec *spec = &dataset->load_spec;
     if (!dataset_can(dataset, HAS_EVENTS))
-        return cfg_fail(at, error, "needs the mode memory");
+        return cfg_fail(at, error, "needs the mode memory or disk");
     if (spec->merge_key.kind != SF_BY_NOTHING || spec->group_key.kind != SF_BY_NOTHING)
         return cfg_fail(at, error, "cannot go with merge_by_ins_id, page_views or input_type 1");
     return SF_OK;

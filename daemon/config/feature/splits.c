@@ -163,16 +163,16 @@ sf_result splits_check(const json_node *at, const dataset_config *dataset, sf_er
     if (either && (spec->merge_key.kind != SF_BY_NOTHING || spec->group_key.kind != SF_BY_NOTHING))
         return cfg_fail(either, error,
                         "cannot go with merge_by_ins_id, page_views or input_type 1");
+    if (downsample.value && dataset->mode->capabilities & (REREADS_FILES | STAYS_IN_CACHE))
+        return cfg_fail(&downsample, error, "needs the mode memory; \"sample_rate\" samples %s",
+                        dataset->mode->noun);
     if (!dataset_can(dataset, REREADS_FILES))
         return SF_OK;
-    if (downsample.value)
-        return cfg_fail(&downsample, error,
-                        "needs the mode memory; \"sample_rate\" samples a stream");
     for (size_t i = 0; i < features->splits.count; i++) {
         const sf_split *split = &features->splits.at[i];
         json_node member = cfg_member(&splits, split->name);
         if (split->last)
-            return cfg_fail(&member, error, "\"last\" needs the mode memory");
+            return cfg_fail(&member, error, "\"last\" needs the mode memory or disk");
         if (split->has_fraction && split->by == SF_NO_SLOT)
             return cfg_fail(&member, error, "in a stream, a fraction needs \"by\": a slot to hash");
     }

@@ -25,7 +25,7 @@ static uint64_t records_in(const void *header)
     return frame->block_bytes ? block_in(frame)->records : 0;
 }
 
-static void last_bookmark(sf_chunk chunk, sf_bookmark *bookmark)
+static void last_bookmark(sf_chunk chunk, sf_plugin_bookmark *bookmark)
 {
     for (size_t at = 0; at + sizeof(sf_plugin_frame) <= chunk.bytes;) {
         const sf_plugin_frame *frame = (const sf_plugin_frame *)(chunk.text + at);

@@ -15,5 +15,6 @@ typedef struct {
     uint32_t bad_lines;   /* sf_bad_lines that follow */
     uint64_t block_bytes; /* 0 if it has no records; padding to a multiple of 8 follows the block */
     uint64_t bytes, lines, blank, rejected;
-    sf_bookmark bookmark; /* at its end. Frames are cut by the clock, so a retry's bytes differ. */
+    sf_plugin_bookmark
+        bookmark; /* at its end. Frames are cut by the clock, so a retry's bytes differ. */
 } sf_plugin_frame;

@@ -170,6 +170,8 @@ static PyMemberDef members[] = {
     {"size", T_UINT, offsetof(loan, fields.size), READONLY, NULL},
     {"real", T_UINT, offsetof(loan, fields.real), READONLY, NULL},
     {"position", T_ULONG, offsetof(loan, fields.position), READONLY, NULL},
+    {"files_done", T_ULONG, offsetof(loan, fields.bookmark.files), READONLY, NULL},
+    {"records_done", T_ULONG, offsetof(loan, fields.bookmark.records), READONLY, NULL},
     {"column_count", T_UINT, offsetof(loan, fields.column_count), READONLY, NULL},
     {"memory", T_INT, offsetof(loan, fields.memory), READONLY, NULL},
     {"device", T_INT, offsetof(loan, fields.device), READONLY, NULL},

@@ -117,12 +117,13 @@ static PyObject *next(PyObject *self, PyObject *unused)
 
 static PyObject *seek(PyObject *self, PyObject *arguments)
 {
-    unsigned long long epoch, position;
-    if (!PyArg_ParseTuple(arguments, "KK", &epoch, &position))
+    unsigned long long epoch, position, files, records;
+    if (!PyArg_ParseTuple(arguments, "KK(KK)", &epoch, &position, &files, &records))
         return NULL;
     sf_result result;
     sf_error error;
-    HANDLE_CALL(self, result, &error, sf_reader_seek(it, epoch, position, &error));
+    sf_bookmark bookmark = {files, records};
+    HANDLE_CALL(self, result, &error, sf_reader_resume(it, epoch, position, bookmark, &error));
     return none_or_raise(result, &error);
 }
 

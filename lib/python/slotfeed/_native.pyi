@@ -7,6 +7,8 @@ class Loan:
     size: int
     real: int
     position: int
+    files_done: int
+    records_done: int
     column_count: int
     memory: int
     device: int
@@ -21,7 +23,7 @@ class Loan:
 
 class Ring:
     def next(self) -> Loan | None: ...
-    def seek(self, epoch: int, position: int, /) -> None: ...
+    def seek(self, epoch: int, position: int, bookmark: tuple[int, int], /) -> None: ...
     def info(self) -> dict[str, Any]: ...
     def close(self) -> None: ...
 

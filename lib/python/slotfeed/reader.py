@@ -22,6 +22,10 @@ from .vocabulary import Vocabulary, read_vocabulary
 STATE_VERSION = 1
 _UNKNOWN = UINT64_MAX
 
+# The files that a stream has finished, and their records. A resumed reader skips those.
+_Bookmark = tuple[int, int]
+_START: _Bookmark = (0, 0)
+
 _WHY_REFUSED = {
     "hosts": "a state resumes only on as many hosts as it was saved on",
     "fingerprint": "the pass holds other records, or holds them in another order or phase",
@@ -38,6 +42,7 @@ class _Progress:
 
     serial: int  # Higher for a newer iterator.
     positions: array[int]
+    bookmarks: list[tuple[int, _Bookmark]]  # Each new one, with its place in `positions`.
     finished: bool = False
     missed_epoch: int | None = None  # Set by the sampler too late, after the first batch.
 
@@ -46,6 +51,7 @@ class Reader:
     """One rank's share of one pass, which it keeps for life. Iterating gives one epoch."""
 
     def __init__(self, client: _native.Client, options: dict[str, Any], owner: object) -> None:
+        options = options | {"awaits_seek": True}
         ring = client.open(**options)
         info = ring.info()
         self.pass_id: int = info["pass"]
@@ -113,15 +119,18 @@ class Reader:
             self._rings.append(ring)
         resumes = self._restored and not self._unstarted
         iterator = _Epoch(self, ring)
-        iterator._seek(self._progress.positions[0] if resumes else 0)
+        if resumes:
+            iterator._seek(self._progress.positions[0], self._progress.bookmarks[0][1])
+        else:
+            iterator._seek(0)
         return iterator
 
-    def _new_progress(self, position: int) -> _Progress:
-        return _Progress(next(self._serials), array("Q", [position]))
+    def _new_progress(self, position: int, bookmark: _Bookmark = _START) -> _Progress:
+        return _Progress(next(self._serials), array("Q", [position]), [(0, bookmark)])
 
-    def _move_to(self, epoch: int, position: int, restored: bool) -> None:
+    def _move_to(self, epoch: int, position: int, bookmark: _Bookmark, restored: bool) -> None:
         self.epoch = epoch
-        self._progress = self._new_progress(position)
+        self._progress = self._new_progress(position, bookmark)
         self._restored = restored
         self._unstarted.clear()
 
@@ -133,7 +142,7 @@ class Reader:
     def set_epoch(self, epoch: int) -> None:
         """Chooses the order of later iterators. Setting the current epoch changes nothing."""
         if whole("epoch", epoch) != self.epoch:
-            self._move_to(int(epoch), 0, restored=False)
+            self._move_to(int(epoch), 0, _START, restored=False)
 
     def state_dict(self, steps: int | None = None) -> dict[str, Any]:
         """Plain JSON, equal on all ranks: the state after the batches yielded so far.
@@ -141,8 +150,12 @@ class Reader:
         A trainer that prefetches gives `steps`: how many of this iterator's it has trained on.
         """
         positions = self._progress.positions
-        step = -1 if steps is None else whole("steps", steps, 0, len(positions) - 1)
-        cursor = {"epoch": self.epoch, "position": positions[step]}
+        last = len(positions) - 1
+        step = last if steps is None else whole("steps", steps, 0, last)
+        cursor: dict[str, Any] = {"epoch": self.epoch, "position": positions[step]}
+        bookmark = next(mark for at, mark in reversed(self._progress.bookmarks) if at <= step)
+        if bookmark != _START:
+            cursor["bookmark"] = bookmark
         if self._follows_sampler and self._progress.finished and steps is None:
             # On resuming, Lightning fetches from a stream before it announces the epoch, and would
             # take the end of this one for an empty next one.
@@ -164,7 +177,12 @@ class Reader:
                     f"{self._order.get(key)!r}: {reason}"
                 )
         position = whole("the state's position", state.get("position"), 0, self.records or _UNKNOWN)
-        self._move_to(whole("the state's epoch", state.get("epoch")), position, restored=True)
+        bookmark = state.get("bookmark", _START)
+        if not isinstance(bookmark, list | tuple) or len(bookmark) != len(_START):
+            raise InvalidError(f"the state's bookmark must be two numbers, not {bookmark!r}")
+        files, records = (whole("the state's bookmark", number) for number in bookmark)
+        epoch = whole("the state's epoch", state.get("epoch"))
+        self._move_to(epoch, position, (files, records), restored=True)
 
     def vocabulary(self, column: str) -> Vocabulary:
         """Of a slot, or of a column that has one's values."""
@@ -212,10 +230,10 @@ class _Epoch:
         self._reader = reader
         self._ring: _native.Ring | None = ring
 
-    def _seek(self, position: int) -> None:
+    def _seek(self, position: int, bookmark: _Bookmark = _START) -> None:
         assert self._ring
-        self._ring.seek(self._reader.epoch, position)
-        self._progress = self._reader._new_progress(position)
+        self._ring.seek(self._reader.epoch, position, bookmark)
+        self._progress = self._reader._new_progress(position, bookmark)
         self._started = False
         self._reader._unstarted.add(self)
 
@@ -238,7 +256,11 @@ class _Epoch:
             raise StopIteration
         if reader._layout is None:
             reader._layout = Layout(loan, reader.pass_id)
-        self._progress.positions.append(loan.position)
+        progress = self._progress
+        if loan.files_done != progress.bookmarks[-1][1][0]:
+            bookmark = (loan.files_done, loan.records_done)
+            progress.bookmarks.append((len(progress.positions), bookmark))
+        progress.positions.append(loan.position)
         return Batch(loan, reader._layout)
 
     def _warn_of_missed_epoch(self) -> None:

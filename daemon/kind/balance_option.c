@@ -1,4 +1,4 @@
-#include "daemon/kind/memory_balance.h"
+#include "daemon/kind/balance_option.h"
 
 #include "daemon/config/feature/histories.h"
 #include "daemon/config/feature/options.h"
@@ -7,8 +7,8 @@
 #define MAX_POWER 8
 
 /* All of a history's columns are as long as it is. */
-static sf_result find_list(const memory_features *features, const pass *base,
-                           const reader_rows *rows, json_node at, sf_cost *cost, sf_error *error)
+static sf_result find_list(const pass_features *features, const pass *base, const reader_rows *rows,
+                           json_node at, sf_cost *cost, sf_error *error)
 {
     const char *name = NULL;
     SF_TRY(cfg_string(at, &name, error));
@@ -19,7 +19,7 @@ static sf_result find_list(const memory_features *features, const pass *base,
     if (slot && slot->used && !sf_slot_is_fixed(slot))
         cost->field = slot->field;
     else if (history && !slot)
-        SF_TRY(memory_features_history(features, base, history, &cost->history, error));
+        SF_TRY(pass_features_history(features, base, history, &cost->history, error));
     else
         return cfg_fail(&at, error, "'%s' is neither a slot of lists nor a history's column", name);
     cost->is_sequence = cost->history && cost->history == rows->sequences;
@@ -27,9 +27,9 @@ static sf_result find_list(const memory_features *features, const pass *base,
     return SF_OK;
 }
 
-static sf_result read_cost(const memory_features *features, const pass *base,
-                           const reader_rows *rows, const json_node *at, const json_node *pad,
-                           sf_cost *cost, sf_error *error)
+static sf_result read_cost(const pass_features *features, const pass *base, const reader_rows *rows,
+                           const json_node *at, const json_node *pad, sf_cost *cost,
+                           sf_error *error)
 {
     json_node slot = cfg_member(at, "slot"), power = cfg_member(at, "power");
     *cost = (sf_cost){.longest = UINT32_MAX, .power = 1};
@@ -42,7 +42,7 @@ static sf_result read_cost(const memory_features *features, const pass *base,
                : cfg_fail(&power, error, "must be above 0 and at most %d", MAX_POWER);
 }
 
-sf_result memory_add_balance(const memory_features *features, const pass *base,
+sf_result balance_option_add(const pass_features *features, const pass *base,
                              const reader_params *params, const reader_rows *rows,
                              reader_source *source, sf_error *error)
 {

@@ -1,4 +1,4 @@
-#include "daemon/kind/memory_items.h"
+#include "daemon/kind/item_options.h"
 
 #include "daemon/config/feature/fitted.h"
 #include "daemon/config/feature/hidden.h"
@@ -6,10 +6,9 @@
 #include "daemon/config/feature/splits.h"
 
 #define MAX_POWER 4
-#define ALL_SPLITS UINT64_MAX
 
 typedef struct {
-    memory_features *features;
+    pass_features *features;
     const pass *base;
     const reader_rows *rows;
     reader_source *source;
@@ -43,13 +42,12 @@ static const sf_fit_entry *vocabulary_of(const pass *base, uint32_t slot)
 
 static uint64_t bit_of(uint8_t split)
 {
-    return split < SF_MAX_SPLITS ? 1ULL << split : ALL_SPLITS;
+    return split < SF_MAX_SPLITS ? 1ULL << split : SF_ALL_SPLITS;
 }
 
 static sf_record_set records_in(const option_reader *self, uint64_t splits)
 {
-    return (sf_record_set){self->rows->subset.blocks,
-                           splits == ALL_SPLITS ? NULL : self->features->splits.labels.at, splits};
+    return (sf_record_set){self->features->records, splits};
 }
 
 /* An exchange drops the keys of unknown tokens, but for the copy that a history has. */
@@ -123,7 +121,7 @@ static sf_result read_negatives(const option_reader *self, const json_node *at, 
 /* Splits are tried in order, so those that hold earlier events are listed later. */
 static sf_result read_seen(const option_reader *self, const json_node *at, sf_error *error)
 {
-    uint64_t later = self->rows->split == SF_NO_SPLIT ? ALL_SPLITS : 0;
+    uint64_t later = self->rows->split == SF_NO_SPLIT ? SF_ALL_SPLITS : 0;
     for (size_t i = self->rows->split + 1U; i < self->base->dataset->features.splits.count; i++)
         later |= bit_of((uint8_t)i);
     sf_item_index_spec spec = {0};
@@ -132,9 +130,9 @@ static sf_result read_seen(const option_reader *self, const json_node *at, sf_er
     return take_index(self, self->options->seen, &spec, &self->source->seen, error);
 }
 
-sf_result item_options_read(memory_features *features, const pass *base,
-                            const reader_params *params, const reader_rows *rows,
-                            reader_source *source, item_options *options, sf_error *error)
+sf_result item_options_read(pass_features *features, const pass *base, const reader_params *params,
+                            const reader_rows *rows, reader_source *source, item_options *options,
+                            sf_error *error)
 {
     static const char *const negatives_keys[] = {"slot",       "count",  "power", "shared",
                                                  "exclude_by", "splits", "fixed", NULL};

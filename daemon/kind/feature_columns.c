@@ -1,10 +1,10 @@
-#include "daemon/kind/memory_columns.h"
+#include "daemon/kind/feature_columns.h"
 
 #include <stdlib.h>
 
 #include "daemon/config/feature/hidden.h"
 #include "daemon/config/feature/histories.h"
-#include "daemon/kind/memory_items.h"
+#include "daemon/kind/item_options.h"
 #include "daemon/pass/column_builder.h"
 #include "pack/gathered.h"
 #include "pack/groups.h"
@@ -20,7 +20,7 @@ typedef struct {
     column_builder builder;
     sf_columns *columns;
     const dataset_config *dataset;
-    const memory_features *features;
+    const pass_features *features;
     const reader_rows *rows;
     const item_options *items;
     uint32_t targets; /* the array of the sequences' next items, or SF_NO_ARRAY */
@@ -105,7 +105,7 @@ static sf_result add_events(batch_part *self, const history_config *named, sf_ev
             : !sf_slot_choice_has_below(&self->builder.choice, prefix))
         return SF_OK;
     SF_TRY(
-        memory_features_history(self->features, self->builder.pass, named, &events.history, error));
+        pass_features_history(self->features, self->builder.pass, named, &events.history, error));
     SF_TRY(sf_columns_add_event_runs(self->columns, events.history, choice, self->rows->split,
                                      &events.runs, error));
     for (size_t i = 0; i < named->served; i++)
@@ -242,8 +242,8 @@ static sf_result add_parts(batch_part *self, const char **nested, size_t once, s
     return sf_columns_add_group_index(self->columns, error);
 }
 
-sf_result memory_add_columns(memory_features *features, pass *base, const reader_params *params,
-                             const reader_rows *rows, reader_source *source, sf_error *error)
+sf_result feature_columns_add(pass_features *features, pass *base, const reader_params *params,
+                              const reader_rows *rows, reader_source *source, sf_error *error)
 {
     const group_config *groups = &base->dataset->features.groups;
     item_options items;

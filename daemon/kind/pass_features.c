@@ -1,11 +1,10 @@
-#include "daemon/kind/memory_features.h"
+#include "daemon/kind/pass_features.h"
 
 #include "daemon/config/feature/histories.h"
 #include "daemon/config/feature/splits.h"
 #include "daemon/pass/fit.h"
 
-void memory_features_add_event_steps(memory_features *self, const pass *base,
-                                     sf_memory_pass *records)
+void pass_features_add_event_steps(pass_features *self, const pass *base, sf_memory_pass *records)
 {
     const feature_config *features = &base->dataset->features;
     for (size_t i = 0; i < features->histories.count; i++) {
@@ -23,11 +22,11 @@ void memory_features_add_event_steps(memory_features *self, const pass *base,
 }
 
 /* Steps that need the values as they were parsed come first, and so are added last. */
-sf_result memory_features_add_steps(memory_features *self, pass *base, sf_memory_pass *records,
-                                    sf_error *error)
+sf_result pass_features_add_steps(pass_features *self, pass *base, sf_memory_pass *records,
+                                  sf_error *error)
 {
     const feature_config *features = &base->dataset->features;
-    memory_features_free(self);
+    pass_features_free(self);
     if (features->side_keys.count) {
         self->side =
             sf_side_step_of(features->side_keys.at, features->side_keys.count, &features->miss);
@@ -43,7 +42,7 @@ sf_result memory_features_add_steps(memory_features *self, pass *base, sf_memory
         sf_memory_pass_prepend_step(records, &base->fit.step.step);
     }
     if (!base->dataset->share.is_on)
-        memory_features_add_event_steps(self, base, records);
+        pass_features_add_event_steps(self, base, records);
     if (features->splits.count || features->downsampling.is_on) {
         self->splits = sf_split_step_of(&features->splits, &features->downsampling);
         sf_memory_pass_prepend_step(records, &self->splits.step);
@@ -51,7 +50,7 @@ sf_result memory_features_add_steps(memory_features *self, pass *base, sf_memory
     return SF_OK;
 }
 
-void memory_features_free(memory_features *self)
+void pass_features_free(pass_features *self)
 {
     sf_split_step_free(&self->splits);
     sf_side_step_free(&self->side);
@@ -60,7 +59,7 @@ void memory_features_free(memory_features *self)
         sf_history_free(&self->histories[--self->history_count]);
 }
 
-uint64_t memory_features_bytes(const memory_features *self)
+uint64_t pass_features_bytes(const pass_features *self)
 {
     uint64_t bytes = sf_split_step_bytes(&self->splits) + sf_side_step_bytes(&self->side) +
                      sf_group_step_bytes(&self->groups);
@@ -69,7 +68,7 @@ uint64_t memory_features_bytes(const memory_features *self)
     return bytes;
 }
 
-size_t memory_features_count_units(const memory_features *self, uint64_t counts[MAX_UNITS])
+size_t pass_features_count_units(const pass_features *self, uint64_t counts[MAX_UNITS])
 {
     size_t count = 0;
     for (; count < self->history_count; count++)
@@ -94,7 +93,7 @@ static json_t *splits_to_json(const sf_split_step *step)
     return OBJECT({"splits", sizes}, {"in_no_split", count_to_json(left)});
 }
 
-json_t *memory_features_describe(const memory_features *self)
+json_t *pass_features_describe(const pass_features *self)
 {
     const sf_group_step *groups = &self->groups;
     json_t *histories = json_object();
@@ -113,9 +112,9 @@ json_t *memory_features_describe(const memory_features *self)
                               : json_null()}));
 }
 
-sf_result memory_features_history(const memory_features *self, const pass *base,
-                                  const history_config *wanted, const sf_history **history,
-                                  sf_error *error)
+sf_result pass_features_history(const pass_features *self, const pass *base,
+                                const history_config *wanted, const sf_history **history,
+                                sf_error *error)
 {
     if (!self->history_count)
         return sf_fail(error, SF_INVALID,
@@ -127,7 +126,7 @@ sf_result memory_features_history(const memory_features *self, const pass *base,
 }
 
 /* Puts users or groups in place of the records. */
-static sf_result choose_unit(const memory_features *self, const pass *base,
+static sf_result choose_unit(const pass_features *self, const pass *base,
                              const reader_params *params, reader_rows *rows, sf_error *error)
 {
     const dataset_config *dataset = base->dataset;
@@ -150,7 +149,7 @@ static sf_result choose_unit(const memory_features *self, const pass *base,
         return sf_fail(error, SF_INVALID,
                        "sequences and groups are whole, and these records are down-sampled");
     if (history)
-        SF_TRY(memory_features_history(self, base, history, &rows->sequences, error));
+        SF_TRY(pass_features_history(self, base, history, &rows->sequences, error));
     const sf_member_sets *sets = history ? &rows->sequences->users : &self->groups.firsts;
     rows->subset.members = &sets->of[sf_set_of(&dataset->features.splits, rows->split)];
     rows->are_groups = !history;
@@ -162,9 +161,8 @@ static sf_result choose_unit(const memory_features *self, const pass *base,
     return SF_OK;
 }
 
-sf_result memory_features_rows(const memory_features *self, const pass *base,
-                               const sf_blocks *blocks, const reader_params *params,
-                               reader_rows *rows, sf_error *error)
+sf_result pass_features_rows(const pass_features *self, const pass *base, const sf_blocks *blocks,
+                             const reader_params *params, reader_rows *rows, sf_error *error)
 {
     const feature_config *features = &base->dataset->features;
     sf_subset *subset = &rows->subset;

@@ -1,7 +1,7 @@
 /* A reader's options `negatives` and `seen`, and the indexes of items that they need. */
 #pragma once
 
-#include "daemon/kind/memory_features.h"
+#include "daemon/kind/pass_features.h"
 #include "pack/negatives.h"
 
 typedef struct {
@@ -10,6 +10,6 @@ typedef struct {
 } item_options;
 
 /* Gives the source its indexes. */
-sf_result item_options_read(memory_features *features, const pass *base,
-                            const reader_params *params, const reader_rows *rows,
-                            reader_source *source, item_options *options, sf_error *error);
+sf_result item_options_read(pass_features *features, const pass *base, const reader_params *params,
+                            const reader_rows *rows, reader_source *source, item_options *options,
+                            sf_error *error);

@@ -1,4 +1,5 @@
-/* What a pass in memory does for splits, fitted transforms, joins, histories and groups. */
+/* What a pass in memory or on disk does for splits, fitted transforms, joins, histories and groups.
+ */
 #pragma once
 
 #include "daemon/pass/pass_internal.h"
@@ -13,28 +14,28 @@ typedef struct {
     sf_history histories[MAX_HISTORIES]; /* none in a host's share, which lacks some events */
     size_t history_count;
     sf_group_step groups;
+    sf_block_list records; /* as they are served; set once the pass is ready */
     sf_item_indexes item_indexes;
 
     /* Of a pass that spans hosts. */
     uint32_t host;
     const sf_slot *routed_by; /* or NULL */
-} memory_features;
+} pass_features;
 
 /* Before each attempt at a load from files. */
-sf_result memory_features_add_steps(memory_features *self, pass *base, sf_memory_pass *records,
-                                    sf_error *error);
+sf_result pass_features_add_steps(pass_features *self, pass *base, sf_memory_pass *records,
+                                  sf_error *error);
 /* In place of that, for records that other hosts have sent, and so have fitted. */
-void memory_features_add_event_steps(memory_features *self, const pass *base,
-                                     sf_memory_pass *records);
-void memory_features_free(memory_features *self);
+void pass_features_add_event_steps(pass_features *self, const pass *base, sf_memory_pass *records);
+void pass_features_free(pass_features *self);
 
 /* ---- Of a ready pass ---- */
 
-uint64_t memory_features_bytes(const memory_features *self);
-json_t *memory_features_describe(const memory_features *self);
+uint64_t pass_features_bytes(const pass_features *self);
+json_t *pass_features_describe(const pass_features *self);
 
 /* Counts each history's users, and then any groups. Returns how many counts that is. */
-size_t memory_features_count_units(const memory_features *self, uint64_t counts[MAX_UNITS]);
+size_t pass_features_count_units(const pass_features *self, uint64_t counts[MAX_UNITS]);
 
 #define NO_UNIT SIZE_MAX
 
@@ -49,11 +50,10 @@ typedef struct {
     bool are_page_views; /* or the lines of input_type 1 */
 } reader_rows;
 
-sf_result memory_features_rows(const memory_features *self, const pass *base,
-                               const sf_blocks *blocks, const reader_params *params,
-                               reader_rows *rows, sf_error *error);
+sf_result pass_features_rows(const pass_features *self, const pass *base, const sf_blocks *blocks,
+                             const reader_params *params, reader_rows *rows, sf_error *error);
 
 /* Fails for a host's share. */
-sf_result memory_features_history(const memory_features *self, const pass *base,
-                                  const history_config *wanted, const sf_history **history,
-                                  sf_error *error);
+sf_result pass_features_history(const pass_features *self, const pass *base,
+                                const history_config *wanted, const sf_history **history,
+                                sf_error *error);
