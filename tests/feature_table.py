@@ -31,6 +31,7 @@ FEATURES = {
 }
 SETTINGS = {
     "memory": {},
+    "disk": {"mode": "disk", "cache": "cache"},
     "stream": {"mode": "stream"},
     "several hosts": {"share": {"host": 0, "hosts": 1}},
     "merging": {"prefix": [{"name": "ins_id", "from": "list"}], "merge_by_ins_id": {"size": 1}},

@@ -173,7 +173,7 @@ test-all: export ASAN_TESTS = tests/e2e $(addprefix --ignore ,$(call e2e,large_c
                               demo launchers layers manual))
 test-all: export TSAN_TESTS = $(call e2e,passes reader streams remote cache grouping keys tables \
                                          working_sets walks device observing log splits joins \
-                                         negatives groups)
+                                         negatives groups disk_faults mix stream_files)
 
 # Parts run side by side, the longest first, and each prints when it has ended.
 test-all: $(TEST_PROGRAMS) $(VENV)/peers.ok $(BUILD)/tools.ok
@@ -273,6 +273,13 @@ $(VENV)/tensorflow.ok: | $(VENV)/base.ok
 	$(VENV)/tensorflow/bin/pip install --quiet --disable-pip-version-check tensorflow-cpu==2.22.1
 	touch $@
 
+# Likewise, but for PyTorch, which they take from the first.
+$(VENV)/loaders.ok: tests/bench/loaders.txt $(VENV)/peers.ok
+	$(PYTHON) -m venv $(VENV)/loaders
+	echo $(abspath $(VENV))/lib/python*/site-packages >$$(echo $(VENV)/loaders/lib/python*/site-packages)/peers.pth
+	$(VENV)/loaders/bin/pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
 $(BUILD)/baselines/%/built.ok: | $(BUILD)/packages.ok
 	$(call build_commit,$(CFLAGS))
 
@@ -283,9 +290,9 @@ bench: all $(BUILD)/tests/generate $(BASELINE)/built.ok $(VENV)/base.ok
 	$(RUN) $(VENV)/bin/python -m bench.compare $(BASELINE)/build $(BENCH)
 else
 bench: all $(addprefix $(BUILD)/tests/,generate drain transform alltoall) $(VENV)/bench.ok $(GRAPH_PYTHON) \
-       $(VENV)/tensorflow.ok
+       $(VENV)/tensorflow.ok $(VENV)/loaders.ok
 	$(RUN) SLOTFEED_GRAPH_PYTHON=$(GRAPH_PYTHON) SLOTFEED_TENSORFLOW_PYTHON=$(VENV)/tensorflow/bin/python \
-	    $(VENV)/bin/python -m bench $(BENCH)
+	    SLOTFEED_LOADERS_PYTHON=$(VENV)/loaders/bin/python $(VENV)/bin/python -m bench $(BENCH)
 endif
 
 gpu-bundle: relocatable $(BUILD)/tests/generate

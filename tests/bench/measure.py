@@ -5,6 +5,7 @@ from functools import partial
 
 from . import ours
 from .contest import contest, drain, load_rate, memcpy, peer
+from .disk import disk
 from .events import features
 from .exchange import exchange
 from .formats import cached, named, raw, tfrecord
@@ -184,6 +185,7 @@ PARTS = {
         sequences,
         serving,
         cached,
+        disk,
         rows,
         graphs,
         exchange,

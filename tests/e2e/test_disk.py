@@ -1,4 +1,4 @@
-"""mode: disk. Its oracle is the mode memory, and tests/unit/test_slice_order.c has its order."""
+"""mode: disk. Its oracle is the mode memory, and tests/unit/test_orders.c has its order."""
 
 import json
 import random

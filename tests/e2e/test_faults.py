@@ -26,6 +26,8 @@ CALLS = [
 ]
 # Without memory, a fast parser leaves its lines to the plain one, and a save makes no copy.
 WITH_FALLBACK = {"lib/format/multislot/fast.c", "lib/format/csv/csv.c", "lib/table/snapshot.c"}
+# A window that could not be read ahead is read when it is needed, and a file is parsed again.
+WITH_FALLBACK |= {"lib/disk/window.c", "lib/disk/window_cache.c", "lib/cache/cache.c"}
 SPARE_THREAD = {"lib/runtime/workers.c"}  # Without one, tasks only wait longer.
 
 
@@ -125,6 +127,36 @@ def test_in_an_attach_and_an_epoch(site, board, mode):
         assert sorted(epoch(daemon.reader("ctr", 16, shuffle=True, job="j", index=True))) == RECORDS
 
     assert {"calloc", "memfd_create", "mmap", "socketpair"} <= fail_in_turn(site, board, read)
+
+
+@pytest.mark.parametrize("dataset", ["shuffled", "mixed"])
+def test_in_an_epoch_of_shuffled_files_and_of_a_mixture_from_disk(site, board, dataset):
+    base = {"slots": SLOTS, "files": "data", "shuffle_window": 8}
+    datasets = {
+        "shuffled": {**base, "mode": "stream", "shuffle_files": True},
+        "disk": {**base, "mode": "disk", "cache": "cache"},
+        "mixed": {"mix": {"disk": 1}},
+    }
+    site.program = "tests/faulty-slotfeedd"
+    site.configure(top={"threads": 1, "recycle_limit": 0, "datasets": datasets}).start()
+
+    def read(daemon):
+        assert sorted(epoch(daemon.reader(dataset, 16, shuffle=True, index=True))) == RECORDS[:20]
+
+    assert "aligned_alloc" in fail_in_turn(site, board, read)
+
+
+def test_in_a_load_on_disk(site, board):
+    keys = {"splits": {"valid": {"last": 1, "by": "label"}}, "mode": "disk", "cache": "cache"}
+    daemon = start(site, **keys)
+
+    def undo(daemon, outcome):
+        daemon.release("ctr")
+        shutil.rmtree(site.folder / "cache", ignore_errors=True)
+
+    daemon.load("ctr", site.folder / "data/a").release(wait=True)  # The disk's threads stay.
+    fail_in_turn(site, board, lambda each: each.load("ctr", site.folder / "data/a"), undo)
+    assert epoch(daemon.reader(daemon.load("ctr", site.folder / "data/a"), split="valid")) == [8, 9]
 
 
 def test_in_a_description(site, board):

@@ -96,6 +96,7 @@ def test_python_passes_every_keyword_on():
     with slotfeed.Daemon(Client(), "") as daemon, pytest.raises(Opened) as opened:
         daemon.reader("d", records=(70, 80), **given)
     assert opened.value.args[0] == given | lists | {
+        "awaits_seek": True,
         "dataset": "d",
         "pass": 0,
         "start": 70,

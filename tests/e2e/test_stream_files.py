@@ -139,7 +139,7 @@ def publish(site, name, start, count=10):
 
 
 def counts(daemon):
-    return daemon.find("ctr").describe()["follow"]
+    return daemon.find("ctr").wait().describe()["follow"]
 
 
 @pytest.mark.parametrize("files", ["data", "data/*/part-*"])

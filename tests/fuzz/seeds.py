@@ -54,6 +54,9 @@ CONFIG = {
         },
         "f": {"format": "libffm", "slots": [{"name": "{0..2}", "max_length": 2, "default": 0}]},
         "b": {"like": "a", "mode": "stream", "shuffle_window": 9, "timeout": 0.5},
+        "i": {"like": "f", "mode": "disk", "cache": "c", "shuffle_within": "day"},
+        "h": {"like": "f", "mode": "stream", "follow": {"settle": 1}},
+        "m": {"mix": {"f": 0.5, "i": 2}, "epoch_records": 9},
     },
 }
 
@@ -137,6 +140,7 @@ SEEDS = {
         for choice in (1, 2)
     ],
     "fuzz_cache": [b"\x54\x00\x01"],
+    "fuzz_disk": [b"\0\x90\0\x01\0", b"\1\x40\0\x01\0"],
     "data": [LINES],
     "fuzz_multislot": [
         slots() + LINES,

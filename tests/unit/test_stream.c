@@ -61,7 +61,8 @@ static flat_records read_epoch(const rig *test, sf_plan plan, uint64_t position)
         else
             MUST(sf_memory_store_new(test->blocks, &store, &error));
         MUST(sf_window_cursor_new(&plan, test->window, store, &ranks[plan.rank], &error));
-        MUST(ranks[plan.rank]->restore(ranks[plan.rank], (sf_cursor_state){3, position}, &error));
+        MUST(ranks[plan.rank]->restore(
+            ranks[plan.rank], (sf_cursor_state){.epoch = 3, .position = position}, &error));
     }
     uint64_t steps = sf_plan_steps(&plan, test->blocks->records - plan.start - position);
     for (uint64_t step = 0; step <= steps; step++)

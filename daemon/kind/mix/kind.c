@@ -51,16 +51,16 @@ static sf_result find_sources(const pass *self, sf_error *error)
 /* It waits for its sources, unless a reload has it on standby, and so waits for those itself. */
 static void update(pass *self)
 {
-    sf_error error;
+    sf_error *error = &self->error;
     if (self->state != PASS_LOADING)
         return;
-    sf_result result = self->cancelled ? sf_fail(&error, SF_CANCELLED, "the load was cancelled")
+    sf_result result = self->cancelled ? sf_fail(error, SF_CANCELLED, "the load was cancelled")
                        : self->standby ? SF_OK
-                                       : find_sources(self, &error);
+                                       : find_sources(self, error);
+    if (result == SF_OK || result == SF_PENDING)
+        *error = (sf_error){0};
     if (result == SF_PENDING)
         return;
-    if (result != SF_OK)
-        self->error = error;
     pass_end_load(self);
     completion_queue_wake(&self->daemon->completion_queue); /* for those who wait on it */
 }
