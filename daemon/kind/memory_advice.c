@@ -43,19 +43,30 @@ static void write_need(FILE *out, const pass *failed, const sf_load_stats *stats
                 cost ? cost->purpose : "grouping them");
 }
 
-static void write_advice(FILE *out, const dataset_config *dataset, const sf_load_stats *stats)
+static bool could_be_on_disk(const pass *failed)
 {
-    bool could_stream =
-        dataset_can(dataset, HAS_SLOTS) && !dataset->share.is_on && !groups(&dataset->load_spec);
-    if (stats->lacked_buffers) /* a stream would parse the same text with the same buffers */
-        fputs(
-            "; a long line or an archive's window needs those buffers and more: raise memory_limit",
-            out);
-    else if (could_stream)
-        fprintf(out, ": raise memory_limit, or set the dataset's \"mode\": \"stream\"%s",
-                dataset->prepares_keys ? ", which has no pass keys" : "");
-    else
+    const dataset_config *dataset = failed->dataset;
+    const feature_config *features = &dataset->features;
+    return dataset_can(dataset, CAN_GROUP) && !failed->frame && !dataset->share.is_on &&
+           !groups(&dataset->load_spec) && !features->downsampling.is_on &&
+           !features->groups.is_on && !features->side_keys.count;
+}
+
+static void write_advice(FILE *out, const pass *failed, const sf_load_stats *stats)
+{
+    if (stats->lacked_buffers) { /* every mode would parse the same text with the same buffers */
+        fputs("; a long line or an archive's window needs those buffers and more: raise "
+              "memory_limit",
+              out);
+    } else if (could_be_on_disk(failed)) {
+        const feature_config *features = &failed->dataset->features;
+        fputs(": raise memory_limit, or give the dataset a \"cache\" and \"mode\": \"disk\"", out);
+        if (!failed->dataset->prepares_keys && !features->histories.count &&
+            !features->splits.count)
+            fputs(", or \"mode\": \"stream\"", out);
+    } else {
         fputs(": raise memory_limit, or load fewer files at a time", out);
+    }
 }
 
 void memory_advice_append(const pass *failed, const sf_load_stats *stats, const step_cost *cost,
@@ -72,7 +83,7 @@ void memory_advice_append(const pass *failed, const sf_load_stats *stats, const 
             sf_format_size(stats->block_bytes).text);
     if (fraction > 0 && stats->block_bytes)
         write_need(out, failed, stats, cost, fraction);
-    write_advice(out, failed->dataset, stats);
+    write_advice(out, failed, stats);
     fclose(out);
     sf_error_set(error, SF_LIMIT, "%s; %s", error->message, text);
 }

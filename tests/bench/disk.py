@@ -51,14 +51,13 @@ def drop_pages(megabytes: int) -> None:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def read_in_sequence(megabytes: int) -> Figures:
-    drop_pages(megabytes)
+def read_in_sequence(megabytes: int) -> float:
     buffer, start = bytearray(1 << 20), time.perf_counter()
     for path in cache_of(megabytes).glob("*.blocks"):
         with path.open("rb", buffering=0) as file:
             while file.readinto(buffer):
                 pass
-    return {"seconds": time.perf_counter() - start}
+    return time.perf_counter() - start
 
 
 def epoch_seconds(reader: slotfeed.Reader) -> float:
@@ -66,7 +65,21 @@ def epoch_seconds(reader: slotfeed.Reader) -> float:
     return timed(lambda: sum(batch.size for batch in reader))[0]
 
 
+def from_disk(reader: slotfeed.Reader, megabytes: int) -> Figures:
+    """In close turns: a virtual machine's first touch of a page can cost more than the read."""
+    turns = {
+        "sequence": partial(read_in_sequence, megabytes),
+        "cold": partial(epoch_seconds, reader),
+    }
+    seconds: dict[str, list[float]] = {name: [] for name in turns}
+    for name in [*turns] * 5:
+        drop_pages(megabytes)
+        seconds[name].append(turns[name]())
+    return {name: median(each) for name, each in seconds.items()}
+
+
 def first_batch(daemon: slotfeed.Daemon, share: float, seed: int) -> float:
+    time.sleep(0.2)  # The last reader may still be reading a window ahead.
     with daemon.reader("data", shuffle=True, seed=seed) as reader:
         position = int((reader.records or 0) * share)
         reader.load_state_dict(reader.state_dict() | {"position": position})
@@ -76,13 +89,13 @@ def first_batch(daemon: slotfeed.Daemon, share: float, seed: int) -> float:
 def on_disk(threads: int, megabytes: int) -> Figures:
     with ours.on_cpus(threads), slotfeed.start(config_of(threads, megabytes)) as daemon:
         with daemon.reader("data", shuffle=True) as reader:
-            drop_pages(megabytes)
-            cold, warm = epoch_seconds(reader), median(epoch_seconds(reader) for _ in "123")
+            figures = from_disk(reader, megabytes)
+            warm = median(epoch_seconds(reader) for _ in "123")
         records = reader.records or 0
-        figures = {"cold": cold, "rate": records / warm, "records": records}
+        figures |= {"rate": records / warm, "records": records}
         figures["memory"] = peak_bytes(daemon.status()["pid"])
         resumes = [
-            [first_batch(daemon, share, seed) for share in (0.01, 0.99)] for seed in range(7)
+            [first_batch(daemon, share, seed) for share in (0.01, 0.99)] for seed in range(11)
         ]
         figures["early"], figures["late"] = np.median(resumes, axis=0)
         with daemon.reader(
@@ -140,14 +153,13 @@ def disk(megabytes: int, rounds: int) -> Iterator[Row]:
     limit = config_of(1, megabytes)["memory_limit"]
     for threads, case in CASES:
         turns = {name: partial(by_peer, name, threads) for name in disk_peers.PEERS}
-        us, sequence, memory, *others = contest(
+        us, memory, *others = contest(
             rounds,
             ours=partial(on_disk, threads, megabytes),
-            sequence=partial(read_in_sequence, megabytes),
             memory=partial(in_memory, threads, megabytes),
             **turns,
         ).values()
-        cold = [us["records"] / seconds / 1e3 for seconds in (us["cold"], sequence["seconds"])]
+        cold = [us["records"] / seconds / 1e3 for seconds in (us["cold"], us["sequence"])]
         yield Row(
             "an epoch from disk / reading in sequence", case, cold[0], cold[1], "k records/s", 0.8
         )

@@ -92,11 +92,12 @@ def test_a_pass_that_does_not_fit_says_what_it_needs_and_that_advice_works(site,
     said = str(refusal.value)
     assert 10_000 < int(re.search(r"had read (\d+) records", said)[1]) < 17_000
     assert size_after("would take about", said) == pytest.approx(100_000 * 4004, rel=0.25)
-    assert '"mode": "stream"' in said
-    site.stop()
-    with bounded(site, 64, threads, mode="stream", shuffle_window=1024, **keys) as daemon:
-        reader = daemon.reader(daemon.load("ctr", [file]), 256, shuffle=True)
-        assert sorted(numbers_in(reader)) == list(range(100_000))
+    for mode, more in (("stream", {"shuffle_window": 1024}), ("disk", {"cache": "cache"})):
+        assert f'"mode": "{mode}"' in said
+        site.stop()
+        with bounded(site, 64, threads, mode=mode, **more, **keys) as daemon:
+            reader = daemon.reader(daemon.load("ctr", [file]), 256, shuffle=True)
+            assert sorted(numbers_in(reader)) == list(range(100_000))
 
 
 @pytest.mark.parametrize("threads", [1, 2, 64, 1024])
