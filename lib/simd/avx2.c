@@ -1,9 +1,8 @@
-/* Finds separators 64 bytes at a time, and converts tokens four at a time. A token whose value the
- * vector code cannot prove right (a "doubt") goes to the scalar parsers of base/number.h. */
+/* Finds separators 64 bytes at a time, and converts tokens four at a time. */
 #include "simd/avx2.h"
 
-#include "base/number.h"
 #include "simd/avx2_hash.h"
+#include "simd/doubt.h"
 
 #ifdef __x86_64__
 
@@ -275,13 +274,6 @@ AVX2 SF_ALWAYS_INLINE size_t convert_ids(const char *text, const sf_token *token
     return first;
 }
 
-static bool one_id(const char *start, const char *end, uint64_t *id, bool *has_negative)
-{
-    *id = 0;
-    *has_negative |= *start == '-';
-    return start == end || sf_parse_id(start, end, id) == SF_NUMBER_OK;
-}
-
 /* After one long id, more are likely: the kernel for those takes any, and no branch is missed. */
 AVX2 static bool parse_ids(const char *text, sf_token *tokens, size_t count, uint64_t *ids,
                            bool *has_negative)
@@ -290,7 +282,7 @@ AVX2 static bool parse_ids(const char *text, sf_token *tokens, size_t count, uin
     for (size_t i = convert_ids(text, tokens, 0, count, ids, false);
          (i = convert_ids(text, tokens, i, count, ids, true)) < count;)
         for (size_t end = sf_min(i + WIDTH, count); i < end; i++)
-            if (!one_id(text + tokens[i].before + 1, text + tokens[i].after, &ids[i], has_negative))
+            if (!sf_settle_id(text, tokens[i], &ids[i], has_negative))
                 return false;
     return true;
 }
@@ -387,12 +379,9 @@ AVX2 SF_ALWAYS_INLINE bool convert_reals(const char *text, sf_token *tokens, siz
             doubted |= (uint64_t)nonzero_mask(doubt) << (i - first);
         }
         for (size_t at; doubted && (at = first + _tzcnt_u64(doubted)) < count;
-             doubted = _blsr_u64(doubted)) {
-            const char *start = text + tokens[at].before + 1, *end = text + tokens[at].after;
-            if ((narrow ? sf_parse_float(start, end, &floats[at])
-                        : sf_parse_double(start, end, &doubles[at])) != SF_NUMBER_OK)
+             doubted = _blsr_u64(doubted))
+            if (!sf_settle_real(text, tokens[at], at, floats, doubles, narrow))
                 return false;
-        }
     }
     return true;
 }

@@ -1,75 +1,35 @@
-/* XXH32 of eight keys at once, as its specification has it for fewer than 16 bytes: up to three
- * words, up to three bytes and the avalanche. All keys take the steps that any needs, and keep only
- * their own. */
+/* XXH32 of eight keys at once. */
 #include "simd/avx2_hash.h"
 
 #ifdef __x86_64__
 
 #include <immintrin.h>
 
-#define AVX2 __attribute__((target("avx2")))
-
-#define PRIME_1 0x9E3779B1U
-#define PRIME_2 0x85EBCA77U
-#define PRIME_3 0xC2B2AE3DU
-#define PRIME_4 0x27D4EB2FU
-#define PRIME_5 0x165667B1U
+#define TARGET __attribute__((target("avx2")))
 
 enum {
-    WIDTH = 8,
-    KEY_BYTES = 16
+    WIDTH = 8
 };
 
-typedef uint32_t u32x8 __attribute__((vector_size(32)));
-typedef int32_t i32x8 __attribute__((vector_size(32)));
+typedef uint32_t u32s __attribute__((vector_size(32)));
+typedef int32_t i32s __attribute__((vector_size(32)));
 
-AVX2 SF_ALWAYS_INLINE u32x8 choose(i32x8 condition, u32x8 if_so, u32x8 if_not)
+TARGET SF_ALWAYS_INLINE u32s choose(i32s condition, u32s if_so, u32s if_not)
 {
-    return (u32x8)_mm256_blendv_epi8((__m256i)if_not, (__m256i)if_so, (__m256i)condition);
+    return (u32s)_mm256_blendv_epi8((__m256i)if_not, (__m256i)if_so, (__m256i)condition);
 }
 
-AVX2 SF_ALWAYS_INLINE bool any(i32x8 conditions)
+TARGET SF_ALWAYS_INLINE bool any(i32s conditions)
 {
     return _mm256_movemask_epi8((__m256i)conditions);
 }
 
-/* The asm hides the constant, or the compiler would make a dozen shifts and additions of it. */
-AVX2 SF_ALWAYS_INLINE u32x8 times(u32x8 values, uint32_t prime)
-{
-    u32x8 factor = (u32x8){0} + prime;
-    __asm__("" : "+x"(factor));
-    return values * factor;
-}
-
-AVX2 SF_ALWAYS_INLINE u32x8 step(u32x8 hash, u32x8 input, uint32_t before, int rotation,
-                                 uint32_t after)
-{
-    hash += times(input, before);
-    return times(hash << rotation | hash >> (32 - rotation), after);
-}
-
-AVX2 SF_ALWAYS_INLINE u32x8 hash_of(const u32x8 words[4], i32x8 bytes, uint32_t seed)
-{
-    u32x8 hash = (u32x8)bytes + (seed + PRIME_5), tail = words[0];
-#pragma GCC unroll 3
-    for (int word = 0; word < 3; word++) {
-        i32x8 is_whole = bytes > 4 * word + 3;
-        if (!any(is_whole))
-            break;
-        hash = choose(is_whole, step(hash, words[word], PRIME_3, 17, PRIME_4), hash);
-        tail = choose(is_whole, words[word + 1], tail);
-    }
-    for (int byte = 0; byte < 3 && any((bytes & 3) > byte); byte++, tail >>= 8)
-        hash = choose((bytes & 3) > byte, step(hash, tail & 0xFF, PRIME_5, 11, PRIME_1), hash);
-    hash = times(hash ^ hash >> 15, PRIME_2);
-    hash = times(hash ^ hash >> 13, PRIME_3);
-    return hash ^ hash >> 16;
-}
+#include "simd/xxh32_lanes.h"
 
 /* The vectors hold keys 0 1 4 5 2 3 6 7, the order that unpacking into ids wants. `text` lies a
  * prefix's length early, so that the prefix is blended over what comes before each token. */
-AVX2 SF_ALWAYS_INLINE void load_words(const char *text, const sf_token *eight, __m256i prefix,
-                                      __m256i in_prefix, u32x8 words[4])
+TARGET SF_ALWAYS_INLINE void load_words(const char *text, const sf_token *eight, __m256i prefix,
+                                        __m256i in_prefix, u32s words[4])
 {
     __m256i keys[4];
 #pragma GCC unroll 4
@@ -81,31 +41,31 @@ AVX2 SF_ALWAYS_INLINE void load_words(const char *text, const sf_token *eight, _
     }
     __m256i ab = _mm256_unpacklo_epi32(keys[0], keys[1]),
             cd = _mm256_unpacklo_epi32(keys[2], keys[3]);
-    words[0] = (u32x8)_mm256_unpacklo_epi64(ab, cd);
-    words[1] = (u32x8)_mm256_unpackhi_epi64(ab, cd);
+    words[0] = (u32s)_mm256_unpacklo_epi64(ab, cd);
+    words[1] = (u32s)_mm256_unpackhi_epi64(ab, cd);
     ab = _mm256_unpackhi_epi32(keys[0], keys[1]);
     cd = _mm256_unpackhi_epi32(keys[2], keys[3]);
-    words[2] = (u32x8)_mm256_unpacklo_epi64(ab, cd);
-    words[3] = (u32x8)_mm256_unpackhi_epi64(ab, cd);
+    words[2] = (u32s)_mm256_unpacklo_epi64(ab, cd);
+    words[3] = (u32s)_mm256_unpackhi_epi64(ab, cd);
 }
 
-AVX2 SF_ALWAYS_INLINE i32x8 token_bytes(const sf_token *eight)
+TARGET SF_ALWAYS_INLINE i32s token_bytes(const sf_token *eight)
 {
     __m256i low = _mm256_loadu_si256((const __m256i *)eight),
             high = _mm256_loadu_si256((const __m256i *)(eight + 4));
-    return ~(i32x8)_mm256_hsub_epi32(low, high); /* after - before - 1 */
+    return ~(i32s)_mm256_hsub_epi32(low, high); /* after - before - 1 */
 }
 
 /* sf_remainder for 32-bit values, four at a time. */
-AVX2 SF_ALWAYS_INLINE __m256i reduce(__m256i ids, __m256i modulo, __m256i reciprocal)
+TARGET SF_ALWAYS_INLINE __m256i reduce(__m256i ids, __m256i modulo, __m256i reciprocal)
 {
     __m256i quotient = _mm256_srli_epi64(_mm256_mul_epu32(ids, reciprocal), 32);
     __m256i rest = _mm256_sub_epi32(ids, _mm256_mul_epu32(quotient, modulo));
     return _mm256_min_epu32(rest, _mm256_sub_epi32(rest, modulo));
 }
 
-AVX2 bool sf_avx2_xxh32(const char *text, sf_token *tokens, size_t count,
-                        const sf_short_hash *params, uint64_t *ids)
+TARGET bool sf_avx2_xxh32(const char *text, sf_token *tokens, size_t count,
+                          const sf_short_hash *params, uint64_t *ids)
 {
     static const int64_t window[] = {-1, -1, 0, 0};
     if (params->prefix_bytes >= KEY_BYTES)
@@ -123,8 +83,8 @@ AVX2 bool sf_avx2_xxh32(const char *text, sf_token *tokens, size_t count,
     for (size_t i = 0; count && i < WIDTH - 1; i++)
         tokens[count + i] = tokens[0];
     for (size_t i = 0; i < count; i += WIDTH) {
-        u32x8 words[4];
-        i32x8 bytes = token_bytes(tokens + i) + prefix_bytes;
+        u32s words[4];
+        i32s bytes = token_bytes(tokens + i) + prefix_bytes;
         if (SF_UNLIKELY(any(bytes >= KEY_BYTES)))
             return false;
         load_words(text + 1 - prefix_bytes, tokens + i, prefix, in_prefix, words);

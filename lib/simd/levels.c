@@ -1,11 +1,13 @@
 /* The list of levels. To add one, write its kernels in a file beside avx2.c and list it here. */
 #include "simd/avx2.h"
+#include "simd/avx512.h"
 #include "simd/simd.h"
 
 static const sf_simd_ops scalar = {.name = "portable"};
 
 static const sf_simd_ops *const levels[] = {
 #ifdef __x86_64__
+    &sf_simd_avx512,
     &sf_simd_avx2,
 #endif
     &scalar,

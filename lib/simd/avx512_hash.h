@@ -1,0 +1,7 @@
+/* The AVX-512 level's hash kernel. */
+#pragma once
+
+#include "simd/simd.h"
+
+bool sf_avx512_xxh32(const char *text, sf_token *tokens, size_t count, const sf_short_hash *params,
+                     uint64_t *ids);
