@@ -10,6 +10,7 @@
 #include "keys/key_fields.h"
 #include "load/load_spec.h"
 #include "source/files.h"
+#include "stream/follower.h"
 #include "table/table.h"
 
 #define MAX_HOSTS 4096
@@ -38,6 +39,7 @@ typedef struct dataset_config {
     struct {
         char *journal; /* absolute; NULL unless it follows */
         uint64_t settle_ns, rescan_ns;
+        SF_VEC(sf_file_stop) stops;
     } follow;
 
     struct {
@@ -55,6 +57,7 @@ typedef struct dataset_config {
     json_t *definition; /* the keys whose change calls for a new load, inherited ones too */
 
     uint64_t loaded_signature; /* of `files`, when the daemon last loaded them; or 0 */
+    bool was_released;         /* so only a `load` may give it a pass again */
     bool has_standby;          /* the reload that read this has a load of it */
 } dataset_config;
 

@@ -256,6 +256,7 @@ void dataset_config_free(dataset_config *dataset)
     features_free(&dataset->features);
     free(dataset->cache);
     free(dataset->follow.journal);
+    free(dataset->follow.stops.at);
     sf_strings_free(&dataset->cache_depends);
     free(dataset->key_fields.fields);
     free(dataset->key_fields.padding.at);
@@ -290,6 +291,7 @@ static sf_result read_datasets(config *self, json_node datasets, sf_error *error
     for (size_t i = 0; i < count; i++) {
         dataset_config *dataset = &self->datasets.at[i];
         json_node at = cfg_member(&datasets, dataset->name);
+        SF_TRY(order_config_link(&at, self, dataset, error));
         if (dataset->mode->link_config)
             SF_TRY(dataset->mode->link_config(&at, self, dataset, error));
     }

@@ -166,6 +166,7 @@ sf_list_options config_list_options(const dataset_config *dataset)
                              .store = {.python = spec->python,
                                        .directory = spec->directory,
                                        .timeout_ns = spec->timeout_ns},
+                             .cache = dataset->cache,
                              .skips_markers = true,
                              .is_live = dataset->follow.journal};
 }

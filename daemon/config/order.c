@@ -48,6 +48,20 @@ static sf_result name_journal(json_node at, const config *top, dataset_config *d
     return dataset->follow.journal ? SF_OK : sf_fail_memory(error);
 }
 
+static sf_result read_stops(json_node at, dataset_config *dataset, sf_error *error)
+{
+    if (at.value)
+        SF_TRY(cfg_object(&at, NULL, error));
+    for (void *each = json_object_iter(at.value); each;
+         each = json_object_iter_next(at.value, each)) {
+        sf_file_stop stop = {.path = json_object_iter_key(each)};
+        SF_TRY(cfg_integer(cfg_member(&at, stop.path), 0, INT64_MAX, &stop.records, error));
+        if (!sf_vec_push(&dataset->follow.stops, stop))
+            return sf_fail_memory(error);
+    }
+    return SF_OK;
+}
+
 static sf_result read_follow(json_node at, const config *top, dataset_config *dataset,
                              sf_error *error)
 {
@@ -59,13 +73,15 @@ static sf_result read_follow(json_node at, const config *top, dataset_config *da
     if (dataset->files_at_once)
         return cfg_fail(&at, error, "cannot go with shuffle_files: files come as they arrive");
     if (!json_is_true(at.value))
-        SF_TRY(cfg_object(&at, (const char *[]){"journal", "settle", "rescan", NULL}, error));
+        SF_TRY(cfg_object(&at, (const char *[]){"journal", "settle", "rescan", "stop_at", NULL},
+                          error));
     dataset->follow.settle_ns = DEFAULT_SETTLE_NS;
     dataset->follow.rescan_ns = DEFAULT_RESCAN_NS;
     SF_TRY(cfg_duration(cfg_member(&at, "settle"), &dataset->follow.settle_ns, error));
     SF_TRY(cfg_duration(rescan, &dataset->follow.rescan_ns, error));
     if (!dataset->follow.rescan_ns)
         return cfg_fail(&rescan, error, "must be above 0");
+    SF_TRY(read_stops(cfg_member(&at, "stop_at"), dataset, error));
     return name_journal(cfg_member(&at, "journal"), top, dataset, error);
 }
 
@@ -100,4 +116,20 @@ sf_result order_config_read(const json_node *at, const config *top, dataset_conf
     SF_TRY(read_disk(at, dataset, error));
     SF_TRY(read_shuffle_files(cfg_member(at, "shuffle_files"), dataset, error));
     return read_follow(cfg_member(at, "follow"), top, dataset, error);
+}
+
+/* Whoever reads a journal is served all of its files. */
+sf_result order_config_link(const json_node *at, const config *top, const dataset_config *dataset,
+                            sf_error *error)
+{
+    json_node follow = cfg_member(at, "follow");
+    for (const dataset_config *other = top->datasets.at; dataset->follow.journal && other < dataset;
+         other++)
+        if (other->follow.journal && strcmp(other->follow.journal, dataset->follow.journal) == 0 &&
+            !json_equal(json_object_get(other->definition, "files"),
+                        json_object_get(dataset->definition, "files")))
+            return cfg_fail(&follow, error,
+                            "has the journal of '%s', which has other files: give it its own",
+                            other->name);
+    return SF_OK;
 }

@@ -6,3 +6,7 @@
 /* Once the dataset has its mode. */
 sf_result order_config_read(const json_node *at, const config *top, dataset_config *dataset,
                             sf_error *error);
+
+/* Once all datasets have been read. */
+sf_result order_config_link(const json_node *at, const config *top, const dataset_config *dataset,
+                            sf_error *error);

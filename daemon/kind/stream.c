@@ -54,19 +54,24 @@ static void announce_files(void *context)
     completion_queue_wake(&self->base.daemon->completion_queue);
 }
 
-/* A check, or a load of named files, reads those that are there. */
+/* An unlisted load, such as a check's, or one of named files, reads those that are there. */
 static sf_result open_follower(stream_pass *self, sf_error *error)
 {
     pass *base = &self->base;
     const dataset_config *dataset = base->dataset;
     if (!dataset->follow.journal)
         return SF_OK;
-    if (base->is_trial || base->patterns.count)
-        return base->files.list.count ? SF_OK : sf_fail(error, SF_DATA, "no file matches yet");
+    const sf_strings *patterns = base->patterns.count ? &base->patterns : &dataset->files;
+    if (base->is_unlisted || base->patterns.count)
+        return base->files.list.count ? SF_OK
+                                      : sf_fail(error, SF_DATA, "no file matches %s yet",
+                                                patterns->count ? patterns->at[0] : "");
     sf_follower_spec spec = {.workers = base->daemon->workers,
                              .how = config_list_options(dataset),
                              .patterns = &dataset->files,
                              .journal = dataset->follow.journal,
+                             .stops = dataset->follow.stops.at,
+                             .stop_count = dataset->follow.stops.count,
                              .settle_ns = dataset->follow.settle_ns,
                              .rescan_ns = dataset->follow.rescan_ns,
                              .announce = announce_files,
@@ -205,6 +210,12 @@ static sf_result open_reader(pass *base, const reader_params *params, reader_sou
     uint64_t window = base->dataset->shuffle_window;
     uint64_t shuffle_digest = window + (uint64_t)base->dataset->files_at_once * 2 * SF_MAX_WINDOW;
     source->fingerprint = base->fingerprint + (params->shuffle ? shuffle_digest : 0);
+    if (params->shuffle && base->dataset->files_at_once &&
+        (params->index || params->start || params->stop))
+        return sf_fail(error, SF_INVALID,
+                       "with shuffle_files, a record's place in file order is not known, so a "
+                       "shuffled reader has no %s",
+                       params->index ? "index" : "range of records; use \"splits\"");
     SF_TRY(reader_source_choose_phase(source, params, base->dataset, error));
     SF_TRY(reader_source_plan(source, params, SF_UNKNOWN, error));
     SF_TRY(sf_plan_check(&source->plan, SF_UNKNOWN, error));

@@ -25,7 +25,7 @@ sf_result side_pass_find(daemon_context *daemon, const char *name, pass **side, 
         load_params params = {.config = daemon->config,
                               .dataset = config_dataset(daemon->config, name, NULL),
                               .published = true};
-        if (!params.dataset || !params.dataset->files.count)
+        if (!params.dataset || !params.dataset->files.count || params.dataset->was_released)
             return error->result;
         SF_TRY(pass_load(daemon, &params, side, error));
     }
@@ -35,9 +35,30 @@ sf_result side_pass_find(daemon_context *daemon, const char *name, pass **side, 
 static pass *find_kept(const struct side_passes *sides, const char *name)
 {
     side_pass *each = sides ? SLIST_FIRST(sides) : NULL;
-    while (each && strcmp(each->ref.pass->dataset->name, name) != 0)
+    while (each && (!each->ref.pass || strcmp(each->ref.pass->dataset->name, name) != 0))
         each = SLIST_NEXT(each, link);
     return each ? each->ref.pass : NULL;
+}
+
+static bool keep(struct side_passes *sides, pass *side, pass_ref ref)
+{
+    side_pass *kept = malloc(sizeof *kept);
+    if (!kept)
+        return false;
+    kept->ref = ref;
+    pass_ref_take(&kept->ref, side);
+    SLIST_INSERT_HEAD(sides, kept, link);
+    return true;
+}
+
+bool side_passes_hold(struct side_passes *holds, const struct side_passes *sides,
+                      const budget *user)
+{
+    const side_pass *each;
+    SLIST_FOREACH (each, sides, link)
+        if (!keep(holds, each->ref.pass, (pass_ref){.role = PASS_HOLD, .user = user}))
+            return false;
+    return true;
 }
 
 join_table pass_join_table(pass *self)
@@ -57,13 +78,7 @@ sf_result side_passes_take(daemon_context *daemon, struct side_passes *sides,
         return SF_OK;
     if (!(*side = find_kept(same, name)))
         SF_TRY(side_pass_find(daemon, name, side, error));
-    side_pass *kept = calloc(1, sizeof *kept);
-    if (!kept)
-        return sf_fail_memory(error);
-    kept->ref.role = PASS_PIN;
-    pass_ref_take(&kept->ref, *side);
-    SLIST_INSERT_HEAD(sides, kept, link);
-    return SF_OK;
+    return keep(sides, *side, (pass_ref){.role = PASS_PIN}) ? SF_OK : sf_fail_memory(error);
 }
 
 sf_result side_passes_keep(daemon_context *daemon, struct side_passes *sides,

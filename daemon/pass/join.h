@@ -7,7 +7,8 @@
 
 join_table pass_join_table(pass *self);
 
-/* The pass of a side dataset that a new reader would get, which this starts to load if need be. */
+/* The pass of a side dataset that a new reader would get, which this starts to load unless
+ * the dataset was released. */
 sf_result side_pass_find(daemon_context *daemon, const char *dataset, pass **side, sf_error *error);
 
 /* A dataset's pass in `sides`, to which this adds it: from `same`, which may be NULL, or
@@ -19,4 +20,7 @@ sf_result side_passes_take(daemon_context *daemon, struct side_passes *sides,
 sf_result side_passes_keep(daemon_context *daemon, struct side_passes *sides,
                            const struct side_passes *same, const char *dataset, join_table *table,
                            sf_error *error);
+/* Adds to `holds` a hold on each of a reader's `sides`. False if memory ran out. */
+bool side_passes_hold(struct side_passes *holds, const struct side_passes *sides,
+                      const budget *user);
 void side_passes_release(struct side_passes *sides);

@@ -155,7 +155,7 @@ sf_result passes_check_count(daemon_context *daemon, sf_error *error)
 static sf_result apply_params(pass *self, const load_params *params, sf_error *error)
 {
     self->confined = params->confined;
-    self->is_trial = params->tolerant;
+    self->is_unlisted = params->unlisted || params->tolerant;
     self->fit.request = params->extends_fit  ? FIT_EXTEND
                         : params->fits_again ? FIT_AGAIN
                                              : FIT_ONCE;

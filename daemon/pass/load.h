@@ -11,7 +11,7 @@ typedef struct {
     size_t file_count;
     bool from_frame; /* and from no files; see pass_take_frame_pipe */
     bool confined;   /* to the dataset's roots */
-    bool published, tolerant, uncached;
+    bool published, unlisted, tolerant, uncached;
     bool fits_again, extends_fit;
     bool for_exchange; /* as with the key `share` */
 } load_params;

@@ -102,7 +102,7 @@ struct pass {
     sf_strings patterns;
     frame_input *frame; /* if a client sent the rows; then `patterns` has FRAME_PATH */
     bool confined;      /* to the dataset's roots */
-    bool is_trial;      /* a check, which reads the files that are there and ends */
+    bool is_unlisted;   /* loaded for one client, as for a check */
     sf_files files, depends;
 
     pass_state state;

@@ -74,6 +74,7 @@ sf_result standby_load(standby_state *self, daemon_context *daemon, config *new,
             (old->loaded_signature == dataset->loaded_signature ||
              is_being_loaded(daemon, dataset))) {
             dataset->loaded_signature = old->loaded_signature;
+            dataset->was_released = old->was_released;
             continue;
         }
         pass *loading;

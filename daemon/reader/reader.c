@@ -13,6 +13,7 @@
 #include "daemon/pass/describe.h"
 #include "daemon/pass/join.h"
 #include "daemon/pass/memory_report.h"
+#include "daemon/pass/rendezvous.h"
 #include "daemon/reader/bottleneck.h"
 #include "ring/ring.h"
 
@@ -197,14 +198,28 @@ static const struct side_passes *sides_of(const reader *self, uint64_t id)
     return NULL;
 }
 
-static sf_result prepare(reader *self, const reader_params *params, opened_reader *opened,
-                         sf_error *error)
+/* With the side tables and sources of the reader that it names, or else of its job. */
+static sf_result open_source(reader *self, const client *from, const reader_params *params,
+                             sf_error *error)
+{
+    pass *own = self->ref.pass;
+    job_rank who = {params->same_sides_as ? NULL : params->job, params->rank, params->world};
+    self->source.same_sides = who.job ? rendezvous_sides(self->daemon, from, who, pass_id(own))
+                                      : sides_of(self, params->same_sides_as);
+    SF_TRY(pass_open(own, params, &self->source, error));
+    SF_TRY(choose_device(self, params, error));
+    self->source.same_sides = NULL;
+    return who.job
+               ? rendezvous_share_sides(self->daemon, from, who, own, &self->source.sides, error)
+               : SF_OK;
+}
+
+static sf_result prepare(reader *self, const client *from, const reader_params *params,
+                         opened_reader *opened, sf_error *error)
 {
     reader_source *source = &self->source;
     int ends[2];
-    source->same_sides = sides_of(self, params->same_sides_as);
-    SF_TRY(pass_open(self->ref.pass, params, source, error));
-    SF_TRY(choose_device(self, params, error));
+    SF_TRY(open_source(self, from, params, error));
     char *gathered = source->gathered ? json_to_text(json_incref(source->gathered)) : NULL;
     if (source->gathered && !gathered)
         return sf_fail_memory(error);
@@ -266,7 +281,7 @@ sf_result reader_open(daemon_context *daemon, const client *from, pass *source,
                      .clock.opened_ns = sf_now_ns(),
                      .active_ns = sf_now_ns()};
     pass_ref_take(&self->ref, source);
-    sf_result result = prepare(self, params, opened, error);
+    sf_result result = prepare(self, from, params, opened, error);
     if (result != SF_OK) {
         free_reader(self);
         return result;

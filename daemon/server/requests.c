@@ -84,6 +84,7 @@ static sf_result load(request_context *x, const Sfp__Load *request)
                           .files = request->files,
                           .file_count = request->n_files,
                           .confined = !peer_is_owner(&x->client->who),
+                          .unlisted = request->unlisted,
                           .published = !request->unlisted && !request->tolerant,
                           .uncached = request->uncached,
                           .fits_again = request->fit,
@@ -194,6 +195,9 @@ static sf_result release(request_context *x, const Sfp__Release *request)
         if (!is_to_release(request, x->reply.id, each))
             continue;
         SF_TRY(require(x, pass_dataset(each)->name, MAY_ADMINISTER));
+        dataset_config *dataset = config_dataset(daemon->config, pass_dataset(each)->name, NULL);
+        if (dataset)
+            dataset->was_released = true;
         x->changed |= pass_release(each);
         any_left = true;
     }

@@ -177,6 +177,8 @@ static sf_result add_path(sf_files *files, const char *path, int depth, sf_error
     if (stat(path, &status) != 0)
         return files->is_live && errno == ENOENT ? SF_OK
                                                  : sf_fail_errno(error, "cannot read %s", path);
+    if (depth && status.st_ino == files->cache.st_ino && status.st_dev == files->cache.st_dev)
+        return SF_OK;
     if (S_ISDIR(status.st_mode))
         return add_folder(files, path, depth, error);
     if (!S_ISREG(status.st_mode))
@@ -210,7 +212,7 @@ static sf_result add_matches(sf_files *files, const char *directory, const char 
         if (files->skips_markers && matched_marker(quoted, found.gl_pathv[i]))
             skip_marker(files, found.gl_pathv[i]);
         else
-            result = add_path(files, found.gl_pathv[i], 0, error);
+            result = add_path(files, found.gl_pathv[i], 1, error);
     }
     globfree(&found);
     return result;
@@ -343,6 +345,8 @@ sf_result sf_files_expand(const sf_list_options *how, char *const *patterns, siz
                         .is_live = how->is_live,
                         .watcher = how->watcher,
                         .tracker = sf_tracker_of(how->pool, how->account)};
+    if (how->cache)
+        stat(how->cache, &files->cache);
     pending_objects pending = {.tracker = sf_tracker_of(how->pool, SF_BUFFERS)};
     pending.listing.text.growth_hook = &pending.tracker.growth_hook;
     sf_result result = SF_OK;

@@ -28,7 +28,8 @@ typedef struct {
     size_t places;
     bool confined, skips_markers;
     bool is_live;
-    int watcher; /* see sf_list_options */
+    int watcher;       /* see sf_list_options */
+    struct stat cache; /* zeros if there is none */
     sf_strings roots;
     sf_tracker tracker;
 } sf_files;
@@ -39,6 +40,7 @@ typedef struct {
     bool can_download;       /* a command prints remote files, so none is listed */
     bool lists_hdfs_globs;   /* and does not leave them to Hadoop's command */
     sf_store_options store;
+    const char *cache;  /* a folder that is left out unless a pattern is its name; or NULL */
     bool skips_markers; /* names such as _SUCCESS and _temporary, unless they are asked for */
     /* The folders are being written to: a pattern may match nothing, a file may vanish, and names
      * such as a.tmp are left out. If `watcher` is above 0, it is an inotify descriptor, and gets a

@@ -333,7 +333,19 @@ static sf_result check_contents(sf_file *file, sf_error *error)
     return SF_OK;
 }
 
-sf_result sf_follower_get(sf_follower *self, size_t nth, sf_file *file, sf_error *error)
+static uint64_t stop_of(const sf_follower_spec *spec, const char *path)
+{
+    size_t above = strlen(spec->how.directory);
+    bool is_below = strncmp(path, spec->how.directory, above) == 0 && path[above] == '/';
+    for (size_t i = 0; i < spec->stop_count; i++)
+        if (strcmp(spec->stops[i].path, path) == 0 ||
+            (is_below && strcmp(spec->stops[i].path, path + above + 1) == 0))
+            return spec->stops[i].records;
+    return UINT64_MAX;
+}
+
+sf_result sf_follower_get(sf_follower *self, size_t nth, sf_file *file, uint64_t *most,
+                          sf_error *error)
 {
     pthread_mutex_lock(&self->lock);
     sf_result result = nth < self->files.count ? SF_OK
@@ -342,8 +354,10 @@ sf_result sf_follower_get(sf_follower *self, size_t nth, sf_file *file, sf_error
     if (result == SF_OK)
         *file = self->files.at[nth];
     pthread_mutex_unlock(&self->lock);
-    if (result != SF_OK || file->remote || check_contents(file, error) == SF_OK)
-        return result;
+    SF_TRY(result);
+    *most = stop_of(&self->spec, file->path);
+    if (file->remote || !*most || check_contents(file, error) == SF_OK)
+        return SF_OK;
     sf_error cause = *error;
     return sf_fail(
         error, SF_DATA,

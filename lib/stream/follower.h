@@ -11,6 +11,12 @@
 
 typedef struct sf_follower sf_follower;
 
+/* Where a damaged file is to end. */
+typedef struct {
+    const char *path; /* whole, or from the directory that patterns start from */
+    uint64_t records;
+} sf_file_stop;
+
 /* All of it is borrowed until the follower has ended. */
 typedef struct {
     sf_workers *workers;
@@ -18,6 +24,8 @@ typedef struct {
     const sf_strings *patterns;
     const char *journal;
     uint64_t settle_ns, rescan_ns;
+    const sf_file_stop *stops;
+    size_t stop_count;
     void (*announce)(void *context); /* it has new files or counts; from any thread */
     void *context;
 } sf_follower_spec;
@@ -34,8 +42,10 @@ void sf_follower_free(sf_follower *follower);
 uint64_t sf_follower_id(const sf_follower *follower);
 
 /* The nth file, whose strings last as long as the follower, or SF_PENDING. It may block, to check
- * that the file is as it was taken. */
-sf_result sf_follower_get(sf_follower *follower, size_t nth, sf_file *file, sf_error *error);
+ * that the file is as it was taken. `*most` gets its stop, or UINT64_MAX; at 0 it need not exist.
+ */
+sf_result sf_follower_get(sf_follower *follower, size_t nth, sf_file *file, uint64_t *most,
+                          sf_error *error);
 
 typedef struct {
     uint64_t taken, waiting; /* files; the second are not complete yet */

@@ -2,6 +2,7 @@
  * and ends. Whatever may let it go on submits it. All of it is under the sink's lock. */
 #include "stream/rounds.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,7 +17,8 @@ typedef struct {
     sf_error outcome;
     SF_VEC(const sf_block *) blocks; /* that wait for its turn */
     uint64_t bytes;
-    uint32_t taken; /* rows of the first block */
+    uint32_t taken;       /* rows of the first block */
+    uint64_t given, most; /* records */
 } input;
 
 struct sf_rounds {
@@ -115,6 +117,10 @@ static sf_result open_input(sf_rounds *self, input *opened, sf_error *error)
     sf_load_spec load_spec = spec->load_spec;
     size_t threads = sf_workers_count(spec->shared.workers);
     load_spec.may_be_empty = true;
+    if (opened->most != UINT64_MAX) { /* so that the damage cannot overtake the records before it */
+        load_spec.max_bad_lines = UINT64_MAX;
+        threads = 1;
+    }
     opened->sink = (sf_sink){.allocate = allocate,
                              .take = take,
                              .drop = drop,
@@ -158,8 +164,12 @@ static sf_result add_stats(sf_rounds *self, const sf_load_stats *own, sf_error *
 static sf_result close_input(sf_rounds *self, input *closed, sf_error *error)
 {
     sf_result result = add_stats(self, &closed->sink.load_stats, error);
-    if (closed->outcome.result != SF_OK)
+    if (closed->outcome.result != SF_OK && closed->given < closed->most)
         result = (*error = closed->outcome).result;
+    if (result == SF_DATA && self->spec.follower)
+        sf_error_within(error,
+                        "a file fails after %" PRIu64 " records, where follow.stop_at can end it",
+                        closed->given);
     for (size_t i = 0; i < closed->blocks.count; i++)
         self->sink->drop(self->sink, closed->blocks.at[i]);
     free(closed->blocks.at);
@@ -185,18 +195,20 @@ static size_t choose_files(sf_rounds *self)
     size_t count = left ? sf_ceil_div(left, sf_ceil_div(left, spec->width)) : 0;
     for (size_t i = 0; i < count; i++)
         self->inputs[i] = (input){
-            .file = spec->files->list.at[sf_order_record(&spec->order, self->next_file + i)]};
+            .file = spec->files->list.at[sf_order_record(&spec->order, self->next_file + i)],
+            .most = UINT64_MAX};
     return count;
 }
 
 static sf_result follow(sf_rounds *self, sf_error *error)
 {
-    sf_file file;
+    input next = {0};
     pthread_mutex_unlock(self->sink->lock);
-    sf_result result = sf_follower_get(self->spec.follower, self->next_file, &file, error);
+    sf_result result =
+        sf_follower_get(self->spec.follower, self->next_file, &next.file, &next.most, error);
     pthread_mutex_lock(self->sink->lock);
     SF_TRY(self->is_ending ? SF_PENDING : result);
-    self->inputs[0] = (input){.file = file};
+    self->inputs[0] = next;
     return SF_OK;
 }
 
@@ -213,7 +225,8 @@ static sf_result begin_round(sf_rounds *self, sf_error *error)
     self->next_file += self->count;
     begin_turn(self, 0);
     for (size_t i = 0; i < self->count; i++)
-        SF_TRY(open_input(self, &self->inputs[i], error));
+        if (self->inputs[i].most)
+            SF_TRY(open_input(self, &self->inputs[i], error));
     return SF_OK;
 }
 
@@ -246,7 +259,8 @@ static sf_result copy_rows(sf_sink *sink, const sf_block *block, uint32_t first,
 static sf_result pass_on(sf_rounds *self, input *from, sf_error *error)
 {
     const sf_block *block = from->blocks.at[0], *given = block;
-    uint32_t count = (uint32_t)sf_min(block->records - from->taken, self->run_left);
+    uint32_t count = (uint32_t)sf_min(sf_min(block->records - from->taken, self->run_left),
+                                      from->most - from->given);
     if (count < block->records) {
         pthread_mutex_unlock(self->sink->lock);
         sf_result result = copy_rows(self->sink, block, from->taken, count, &given, error);
@@ -262,6 +276,8 @@ static sf_result pass_on(sf_rounds *self, input *from, sf_error *error)
         if (from->is_loading)
             sf_loader_resume(from->loader);
     }
+    if ((from->given += count) == from->most && from->is_loading)
+        sf_loader_cancel(from->loader);
     if (!(self->run_left -= count))
         begin_turn(self, self->turn + 1);
     if (self->sink->take(self->sink, given))
@@ -278,7 +294,7 @@ static sf_result take_step(sf_rounds *self, sf_error *error)
     if (!self->left)
         return begin_round(self, error);
     input *own = &self->inputs[self->turn];
-    if (own->blocks.count)
+    if (own->blocks.count && own->given < own->most)
         return pass_on(self, own, error);
     if (own->is_loading)
         return SF_PENDING;

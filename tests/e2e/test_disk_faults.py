@@ -177,3 +177,10 @@ def test_only_new_files_are_parsed_and_all_are_judged(site):
         daemon.load("ctr", site.write("empty", "\n"))
     with pytest.raises(slotfeed.InvalidError, match='only with "cache_remote": true'):
         daemon.load("ctr", "hdfs:/a")
+
+
+@pytest.mark.parametrize("files", ["data", "data/*"])
+def test_a_cache_among_the_files_is_not_read_as_one_of_them(site, files):
+    site.write("data/part", numbered(9))
+    daemon = site.serve(files=files, mode="disk", cache="./data/cache")
+    assert daemon.find("ctr").wait().records == daemon.load("ctr").records == 9

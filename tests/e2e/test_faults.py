@@ -29,6 +29,8 @@ WITH_FALLBACK = {"lib/format/multislot/fast.c", "lib/format/csv/csv.c", "lib/tab
 # A window that could not be read ahead is read when it is needed, and a file is parsed again.
 WITH_FALLBACK |= {"lib/disk/window.c", "lib/disk/window_cache.c", "lib/cache/cache.c"}
 SPARE_THREAD = {"lib/runtime/workers.c"}  # Without one, tasks only wait longer.
+# The last step of reading a window, which is a tail call and so leaves no frame of window.c.
+WINDOW_INDEX = {"lib/block/blocks.c", "lib/runtime/phases.c", "lib/runtime/sigbus.c", *SPARE_THREAD}
 
 
 class Switchboard:
@@ -94,7 +96,10 @@ def fail_in_turn(site, board, task, undo=lambda daemon, error: None):
     for failed, outcome in board.each_turn(attempt):
         if failed and not isinstance(outcome, slotfeed.Error):
             callers = board.callers()
-            assert callers & WITH_FALLBACK or callers == SPARE_THREAD, (failed, callers)
+            assert callers & WITH_FALLBACK or callers in (SPARE_THREAD, WINDOW_INDEX), (
+                failed,
+                callers,
+            )
         else:
             assert isinstance(outcome, slotfeed.Error) == bool(failed), outcome
         undo(watcher, outcome)
@@ -141,7 +146,8 @@ def test_in_an_epoch_of_shuffled_files_and_of_a_mixture_from_disk(site, board, d
     site.configure(top={"threads": 1, "recycle_limit": 0, "datasets": datasets}).start()
 
     def read(daemon):
-        assert sorted(epoch(daemon.reader(dataset, 16, shuffle=True, index=True))) == RECORDS[:20]
+        reader = daemon.reader(dataset, 16, shuffle=True, index=dataset == "mixed")
+        assert sorted(epoch(reader)) == RECORDS[:20]
 
     assert "aligned_alloc" in fail_in_turn(site, board, read)
 

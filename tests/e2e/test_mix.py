@@ -115,7 +115,9 @@ def test_sources_with_their_own_conditions_share_a_fit_splits_and_joins(site):
     assert len(daemon.reader("ctr").vocabulary("item")) == len(
         daemon.reader("all").vocabulary("item")
     )
-    with pytest.raises(slotfeed.NotFoundError, match=r"the mixed dataset 'all'.*no split 'test'"):
+    with pytest.raises(
+        slotfeed.NotFoundError, match=r"the mixture's source 'all'.*no split 'test'"
+    ):
         daemon.reader("ctr", split="test")
 
 
@@ -154,4 +156,34 @@ def test_a_mixture_that_cannot_work_is_refused(site, weights, source, message):
 
 def test_a_source_that_fails_is_named(site):
     configure(site, {"a": 1, "b": 1}).write("b", "bad\n")
-    assert "the mixed dataset 'b': " in site.failure()
+    assert "the mixture's source 'b': " in site.failure()
+
+
+def test_the_ranks_of_a_job_mix_the_same_passes_in_each_of_their_readers(site):
+    daemon = configure(site, {"b": 1, "c": 1}).start()
+
+    def reader_after_a_load(rank, start):
+        site.write("c", numbered(start // 1000, start))
+        daemon.load("c")
+        return daemon.reader("ctr", 4, job="j", rank=rank, world=2)
+
+    firsts = [reader_after_a_load(0, start) for start in (3000, 9000)]
+    seen = [(len(reader), reader.state_dict()) for reader in firsts]
+    firsts[0].close()
+    seconds = [reader_after_a_load(1, start) for start in (20_000, 30_000)]
+    assert [(len(reader), reader.state_dict()) for reader in seconds] == seen
+    assert 3000 <= max(epoch(seconds[0])) < 3003
+    assert max(epoch(reader_after_a_load(1, 40_000))) >= 40_000
+
+
+def test_a_source_that_was_released_is_not_loaded_behind_the_users_back(site):
+    daemon = configure(site, {"b": 1, "c": 1}).start()
+    daemon.find("ctr").wait()
+    daemon.release("c")
+    daemon.reload()
+    with pytest.raises(slotfeed.NotFoundError, match=r"source 'c'.*has no pass"):
+        daemon.reader("ctr")
+    assert "weight 1: dataset c, which has no pass" in site.ctl("status").stdout
+    daemon.load("c")
+    assert max(epoch(daemon.reader("ctr", 999))) == 2001
+    assert "weight 1: dataset c, pass " in site.ctl("check", "ctr").stdout

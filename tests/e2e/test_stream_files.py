@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 import pytest
-from harness import ROOT, epoch, numbered, numbers, until
+from harness import ROOT, SLOTS, epoch, numbered, numbers, until
 
 import slotfeed
 
@@ -284,3 +285,51 @@ def test_a_torn_tail_of_the_journal_is_dropped_and_damage_is_refused(site):
         journal.write_bytes(damaged)
         with pytest.raises(slotfeed.DataError, match=r"follow\.journal: .*\.ctr\.journal: it"):
             daemon.load("ctr")
+
+
+@pytest.mark.parametrize("good", [0, 200_000])
+def test_a_damaged_file_can_be_cut_short_and_the_checkpoint_goes_on(site, good):
+    daemon = follow(site)
+    publish(site, "a", 0, 1000)
+    site.write("data/b.tmp", numbered(good, 1000) + "bad\n").rename(site.folder / "data/b")
+    publish(site, "c", 500_000, 2000)
+    reader, served = daemon.reader("ctr", 1000), []
+    with pytest.raises(slotfeed.DataError, match=r"follow\.stop_at.*data/b") as failure:
+        for batch in reader:
+            served += numbers(batch)
+    kept = int(re.search(r"after (\d+) records", str(failure.value))[1])
+    assert len(served) - 1000 <= kept <= good and bool(kept) == bool(good)
+    if not kept:
+        (site.folder / "data/b").unlink()
+    site.configure(files="data", mode="stream", follow={"stop_at": {"data/b": kept}})
+    daemon.reload()
+    resumed = daemon.reader("ctr", 1)
+    resumed.load_state_dict(reader.state_dict())
+    wanted = [*range(1000 + kept), *range(500_000, 502_000)]
+    assert served + epoch(islice(resumed, len(wanted) - len(served))) == wanted
+
+
+def test_commands_on_a_followed_folder_read_what_is_there_and_end(site):
+    daemon = follow(site)
+    assert "no file matches data yet" in site.ctl("check", "ctr", status=1).stderr
+    publish(site, "a", 0)
+    until(lambda: counts(daemon)["taken"])
+    assert "following: 1 files taken, 0 not yet complete" in site.ctl("status").stdout
+    assert [batch["size"] for batch in site.dump("--batch-size", 6)] == [6, 4]
+    for command in ("profile", "bench"):
+        assert site.ctl(command, "ctr").stdout
+
+
+def test_datasets_with_other_files_cannot_share_a_journal(site):
+    first = {"files": "a", "mode": "stream", "follow": {"journal": "j"}, "slots": SLOTS}
+    site.configure(top={"datasets": {"ctr": first, "test": {"like": "ctr", "files": "b"}}})
+    assert "has the journal of 'ctr', which has other files" in site.failure()
+
+
+@pytest.mark.parametrize("option", [{"index": True}, {"records": (0, 5)}])
+def test_shuffled_files_refuse_what_counts_in_file_order(site, option):
+    site.write("part", numbered(9))
+    daemon = site.serve(files="part", mode="stream", shuffle_files=True)
+    assert epoch(daemon.reader("ctr", **option))[:5] == list(range(5))
+    with pytest.raises(slotfeed.InvalidError, match="with shuffle_files"):
+        daemon.reader("ctr", shuffle=True, **option)

@@ -96,6 +96,9 @@ static sf_result report(const invocation *call, json_t *description, sf_error *e
             print_slots(description);
         print_value_stats(description);
         print_bad_lines(description);
+    } else if (!failure && json_object_get(description, "mix")) {
+        print_pass_details(description, "");
+        print_slots(description);
     }
     if (failure)
         return sf_fail(error, SF_DATA, "%s", failure);

@@ -133,7 +133,7 @@ sf_result run_convert(const invocation *call, sf_error *error)
                        "a file has whole records, so convert takes no --grouped");
     uint64_t pass;
     json_t *description;
-    SF_TRY(find_or_load_pass(call, &pass, error));
+    SF_TRY(find_or_load_finite_pass(call, &pass, error));
     SF_TRY(summarize_pass(call, pass, &description, error));
     sf_result result = convert(call, &self, pass, description, error);
     json_decref(description);

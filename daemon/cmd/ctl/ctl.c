@@ -71,6 +71,19 @@ sf_result find_or_load_pass(const invocation *call, uint64_t *pass, sf_error *er
     return wait_for_pass(call, *pass, error);
 }
 
+sf_result find_or_load_finite_pass(const invocation *call, uint64_t *pass, sf_error *error)
+{
+    json_t *description;
+    SF_TRY(find_or_load_pass(call, pass, error));
+    SF_TRY(summarize_pass(call, *pass, &description, error));
+    bool is_endless = json_object_get(description, "follow");
+    json_decref(description);
+    if (!is_endless)
+        return SF_OK;
+    SF_TRY(start_load(call, (sf_load_options){.unlisted = true}, pass, error));
+    return wait_for_pass(call, *pass, error);
+}
+
 static sf_result parse_reply(char *text, json_t **json, sf_error *error)
 {
     *json = json_loads(text, 0, NULL);

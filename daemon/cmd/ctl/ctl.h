@@ -38,6 +38,8 @@ sf_result wait_for_pass(const invocation *call, uint64_t pass, sf_error *error);
 /* The dataset's current pass or, with a private daemon or FILE arguments, a new unlisted pass.
  * Waits for the load. */
 sf_result find_or_load_pass(const invocation *call, uint64_t *pass, sf_error *error);
+/* The same, but in place of a pass that follows its folders, one of the files that are there. */
+sf_result find_or_load_finite_pass(const invocation *call, uint64_t *pass, sf_error *error);
 
 /* The caller drops the reference. A summary is a description without the files. */
 sf_result describe_pass(const invocation *call, uint64_t pass, json_t **description,

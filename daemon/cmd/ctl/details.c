@@ -37,6 +37,29 @@ static void print_graph(const json_t *graph, const char *indent)
     print_if_any(graph, "shared_ids", indent, "ids belong to nodes of several types");
 }
 
+static void print_follow(const json_t *follow, const char *indent)
+{
+    if (follow)
+        printf("%sfollowing: %llu files taken, %llu not yet complete\n", indent,
+               number_in(follow, "taken"), number_in(follow, "waiting"));
+    if (text_in(follow, "last_trouble"))
+        printf("%swarning: %s\n", indent, text_in(follow, "last_trouble"));
+}
+
+static void print_mix(const json_t *sources, const char *indent)
+{
+    size_t i;
+    const json_t *source;
+    json_array_foreach (sources, i, source) {
+        printf("%sweight %llu: dataset %s, ", indent, number_in(source, "weight"),
+               escape_name(text_in(source, "dataset")).text);
+        if (number_in(source, "pass"))
+            printf("pass %llu\n", number_in(source, "pass"));
+        else
+            puts("which has no pass");
+    }
+}
+
 void print_pass_details(const json_t *pass, const char *indent)
 {
     const json_t *merge = json_object_get(pass, "merge");
@@ -45,6 +68,8 @@ void print_pass_details(const json_t *pass, const char *indent)
     const json_t *cache = json_object_get(pass, "cache");
     if (json_object_get(pass, "graph"))
         print_graph(json_object_get(pass, "graph"), indent);
+    print_follow(json_object_get(pass, "follow"), indent);
+    print_mix(json_object_get(pass, "mix"), indent);
     const json_t *cluster = json_object_get(pass, "cluster");
     if (cluster)
         printf(

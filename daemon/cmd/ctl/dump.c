@@ -73,7 +73,7 @@ sf_result run_dump(const invocation *call, sf_error *error)
 {
     sf_reader_options options = call->reader;
     sf_reader *reader;
-    SF_TRY(find_or_load_pass(call, &options.pass, error));
+    SF_TRY(find_or_load_finite_pass(call, &options.pass, error));
     SF_TRY(sf_reader_open(call->client, &options, &reader, error));
     sf_result result = visit_epoch(reader, print_batch, NULL, error);
     sf_reader_close(reader);

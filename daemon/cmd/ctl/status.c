@@ -63,10 +63,12 @@ static void print_reader(screen view, const json_t *reader)
 
 static void print_pass(screen view, const json_t *pass)
 {
-    printf("  pass %llu: %s%s, %llu records, %llu of %llu files, %s, %llu bad lines",
-           number_in(pass, "id"), text_in(pass, "state"), is_stream(pass) ? " to stream" : "",
-           number_in(pass, "records"), number_in(pass, "files_read"), number_in(pass, "file_count"),
-           size_in(pass, "bytes").text, number_in(pass, "rejected"));
+    printf("  pass %llu: %s%s, %llu records", number_in(pass, "id"), text_in(pass, "state"),
+           is_stream(pass) ? " to stream" : "", number_in(pass, "records"));
+    if (!json_object_get(pass, "follow") && !json_object_get(pass, "mix"))
+        printf(", %llu of %llu files", number_in(pass, "files_read"),
+               number_in(pass, "file_count"));
+    printf(", %s, %llu bad lines", size_in(pass, "bytes").text, number_in(pass, "rejected"));
     print_rate(view, "passes", pass);
     print_slowest(pass);
     if (text_in(pass, "error"))

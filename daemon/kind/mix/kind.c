@@ -22,7 +22,7 @@ static const mix_config *config_of(const pass *self)
 static sf_result blame(const pass *self, size_t nth, sf_result result, sf_error *error)
 {
     if (result != SF_OK)
-        sf_error_within(error, "the mixed dataset '%s'", config_of(self)->names[nth]);
+        sf_error_within(error, "the mixture's source '%s'", config_of(self)->names[nth]);
     return result;
 }
 
@@ -235,8 +235,10 @@ static sf_result open_mixture(pass *self, const reader_params *params, reader_so
     SF_TRY(reader_source_choose_phase(source, params, self->dataset, error));
     if (params->keys)
         return sf_fail(error, SF_INVALID, "a mixture has no keys");
-    for (size_t i = 0; i < mix->pattern.count; i++)
-        SF_TRY(blame(self, i, open_source(self, i, params, source, all, error), error));
+    size_t nth = 0;
+    do
+        SF_TRY(blame(self, nth, open_source(self, nth, params, source, all, error), error));
+    while (++nth < mix->pattern.count);
     uint64_t records = mix->epoch_records ? mix->epoch_records : all->records;
     source->fingerprint += records;
     SF_TRY(reader_source_plan(source, params, records, error));

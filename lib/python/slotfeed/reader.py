@@ -28,7 +28,8 @@ _START: _Bookmark = (0, 0)
 
 _WHY_REFUSED = {
     "hosts": "a state resumes only on as many hosts as it was saved on",
-    "fingerprint": "the pass holds other records, or holds them in another order or phase",
+    "fingerprint": "the pass holds other records, or holds them in another order or phase, as "
+    "after a change of its mode, its shuffle's keys, or a mixture's weights or epoch_records",
     "plugin": "the stream's plugin or plugin_options have changed, and so may its records",
     "shuffle": "the order would differ",
     "seed": "the order would differ",

@@ -47,7 +47,7 @@ static sf_result open_pass(const profile *self, const operand *of, json_t **pass
 {
     uint64_t id;
     SF_TRY(require_dataset(&of->call, self->status, error));
-    SF_TRY(find_or_load_pass(&of->call, &id, error));
+    SF_TRY(find_or_load_finite_pass(&of->call, &id, error));
     SF_TRY(summarize_pass(&of->call, id, pass, error));
     if (json_object_get(*pass, "graph"))
         return sf_fail(error, SF_INVALID, "'%s' is a graph, which has no records to profile",
