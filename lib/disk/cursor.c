@@ -76,8 +76,8 @@ static void list_rows(const pin *pinned, uint64_t place, uint32_t count, uint64_
         const sf_order *order = &sf_window_contents(pinned->windows[i])->plan.order;
         for (; row < count && place < order->size; place++)
             rows[row++] = base + sf_order_record(order, place);
-        base = ++i < pinned->count ? base + order->size : 0;
-        i %= pinned->count;
+        i = i + 1 < pinned->count ? i + 1 : 0;
+        base = i ? base + order->size : 0;
     }
 }
 

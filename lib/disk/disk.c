@@ -109,6 +109,7 @@ sf_result sf_disk_find_entries(sf_disk *self, sf_error *error)
             sf_error_within(error, "%s", self->list->list.at[i].path);
             return result;
         } else {
+            // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the entry is open
             file[1].first_block = file->first_block + reader->index->blocks;
             self->contents = XXH64(&reader->checksum, sizeof reader->checksum, self->contents);
         }
@@ -308,7 +309,7 @@ static sf_result read_block(const sf_disk *self, size_t nth, sf_bytes *block, sf
     sf_disk_file *file = file_of_block(self, nth);
     const sf_cache_file_reader *reader = &file->entry.reader;
     size_t own = nth - file->first_block;
-    if (!sf_vec_reserve(block, reader->blocks[own].bytes + 1))
+    if (!sf_vec_reserve(block, sf_max(reader->blocks[own].bytes, 1)))
         return sf_fail_memory(error);
     sf_error why;
     sf_result result = sf_cache_file_read_block(reader, own, block->at, &why);

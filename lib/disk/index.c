@@ -206,7 +206,7 @@ static bool describe_page(const sf_indexed_block *added, uint32_t first, uint32_
     const sf_block *block = added->block;
     const char *start = sf_block_record(block, first);
     uint32_t bytes = (uint32_t)(sf_block_record(block, first + records) - start);
-    uint64_t each = sf_min(sf_max((uint64_t)RANGE_BYTES * records / sf_max(bytes, 1), 1), records);
+    uint64_t each = sf_max(sf_min((uint64_t)RANGE_BYTES * records / sf_max(bytes, 1), records), 1);
     *page = (sf_index_page){.records_at = added->at + (uint64_t)(start - (const char *)block),
                             .offsets_at = added->at + block->offsets_at + first * sizeof(uint32_t),
                             .ranges_at = out->count,

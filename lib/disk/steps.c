@@ -173,7 +173,7 @@ static bool label_here(const sf_index_step *self, const sf_block *block, uint64_
                        sf_arrays *arrays, sf_bytes *out)
 {
     const sf_splits *splits = self->disk->splits;
-    if (!sf_vec_reserve(out, block->records))
+    if (!sf_vec_reserve(out, sf_max(block->records, 1)))
         return false;
     uint8_t *labels = memset(out->at, SF_NO_SPLIT, block->records);
     for (uint32_t row = 0; row < block->records; row += SF_ARRAY_ROWS) {

@@ -122,12 +122,14 @@ uint64_t sf_pack_task_reserve(sf_pack_task *task, uint64_t bytes)
 
 bool sf_pack_task_add_host_range(sf_pack_task *task, uint64_t at, uint64_t bytes)
 {
-    size_t count = task->host_ranges.count;
-    sf_byte_range *last = count ? &task->host_ranges.at[count - 1] : NULL;
-    if (!last || at - (last->at + last->bytes) >= COPY_COST)
-        return !bytes || sf_vec_push(&task->host_ranges, ((sf_byte_range){at, bytes}));
-    last->bytes = at + bytes - last->at;
-    return true;
+    if (task->host_ranges.count) {
+        sf_byte_range *last = &task->host_ranges.at[task->host_ranges.count - 1];
+        if (at - (last->at + last->bytes) < COPY_COST) {
+            last->bytes = at + bytes - last->at;
+            return true;
+        }
+    }
+    return !bytes || sf_vec_push(&task->host_ranges, ((sf_byte_range){at, bytes}));
 }
 
 void *sf_pack_task_state(const sf_pack_task *task, const void *owner)

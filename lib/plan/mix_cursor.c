@@ -108,7 +108,7 @@ static void free_cursor(sf_cursor *cursor)
 {
     mix_cursor *self = self_of(cursor);
     free_runs(self->found);
-    for (size_t i = 0; i < self->pattern->count; i++)
+    for (size_t i = 0; i < SF_COUNT(self->sources) && self->sources[i].cursor; i++)
         self->sources[i].cursor->free(self->sources[i].cursor);
     if (self->steps)
         self->steps->free(self->steps);

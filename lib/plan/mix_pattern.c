@@ -7,7 +7,7 @@
 
 static void choose_weights(sf_mix_pattern *self, const double *weights)
 {
-    double largest = 0, sum = 0, shares[SF_MAX_MIX_SOURCES];
+    double largest = 0, sum = 0, shares[SF_MAX_MIX_SOURCES] = {0};
     for (size_t i = 0; i < self->count; i++)
         largest = fmax(largest, weights[i]);
     for (size_t i = 0; i < self->count; i++)

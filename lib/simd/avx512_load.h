@@ -5,6 +5,7 @@
 #ifdef __x86_64__
 
 #include <immintrin.h>
+#include <string.h>
 
 #include "simd/simd.h"
 
@@ -25,8 +26,8 @@ AVX512 SF_ALWAYS_INLINE const sf_token *eight_tokens(const sf_token *tokens, siz
         return tokens + first;
     first = sf_min(first, count);
     __m512i copies = _mm512_broadcastq_epi64(_mm_loadl_epi64((const __m128i *)tokens));
-    _mm512_storeu_si512(spare,
-                        _mm512_mask_loadu_epi64(copies, live_lanes(count - first), tokens + first));
+    __m512i padded = _mm512_mask_loadu_epi64(copies, live_lanes(count - first), tokens + first);
+    memcpy(spare, &padded, sizeof padded);
     return spare;
 }
 

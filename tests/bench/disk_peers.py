@@ -81,7 +81,7 @@ def collate(samples: list[dict[str, bytes]]) -> Any:
     return joined([sample["record"] for sample in samples])
 
 
-def by_mosaic(threads: int, folder: Path) -> Iterable[Any]:
+def by_mosaic(threads: int, folder: Path) -> Any:
     """Its default algorithm, whose block is larger than this dataset."""
     from streaming import MDSWriter, StreamingDataset
     from torch.utils.data import DataLoader
@@ -99,7 +99,7 @@ def by_mosaic(threads: int, folder: Path) -> Iterable[Any]:
     return DataLoader(dataset, BATCH, collate_fn=collate, num_workers=workers, drop_last=True)
 
 
-def by_litdata(threads: int, folder: Path) -> Iterable[Any]:
+def by_litdata(threads: int, folder: Path) -> Any:
     """It shuffles chunks, and within one. So chunks are small, though none is small enough."""
     from litdata import StreamingDataset
     from litdata.streaming import Cache
