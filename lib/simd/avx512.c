@@ -169,7 +169,7 @@ AVX512 SF_ALWAYS_INLINE __m512i short_ids(const char *text, const sf_token *eigh
 {
     __m512i wrong = each(0);
     __m512i values = id_group(load_groups(text - 16, eight, true).high, lengths, 0, &wrong);
-    *doubt = nonzero(wrong);
+    *doubt = nonzero(wrong | _mm512_subs_epu16(lengths, each(8)));
     return values;
 }
 
@@ -204,21 +204,37 @@ AVX512 SF_ALWAYS_INLINE __m512i long_ids(const char *text, const sf_token *eight
     return values;
 }
 
+/* Converts from `first` until a vector has doubts, and returns where that one starts. The loop
+ * calls nothing, so that its constants stay in registers. */
+AVX512 SF_ALWAYS_INLINE size_t convert_ids(const char *text, const sf_token *tokens, size_t first,
+                                           size_t count, uint64_t *ids, bool is_long,
+                                           __mmask8 *doubt)
+{
+    for (; first < count; first += WIDTH) {
+        sf_token spare[WIDTH];
+        const sf_token *eight = eight_tokens(tokens, first, count, spare);
+        __m512i lengths = token_lengths(eight);
+        __m512i values = is_long ? long_ids(text, eight, lengths, doubt)
+                                 : short_ids(text, eight, lengths, doubt);
+        if (SF_LIKELY(eight != spare))
+            _mm512_storeu_si512(ids + first, values);
+        else
+            _mm512_mask_storeu_epi64(ids + first, live_lanes(count - first), values);
+        if (SF_UNLIKELY(*doubt))
+            break;
+    }
+    return first;
+}
+
 /* After one long id, more are likely: the kernel for those takes any, and no branch is missed. */
 AVX512 static bool parse_ids(const char *text, sf_token *tokens, size_t count, uint64_t *ids,
                              bool *has_negative)
 {
-    bool is_long = false;
-    for (size_t first = 0; first < count; first += WIDTH) {
-        sf_token spare[WIDTH];
-        const sf_token *eight = eight_tokens(tokens, first, count, spare);
-        __m512i lengths = token_lengths(eight);
-        __mmask8 doubt, live = live_lanes(count - first);
-        is_long = is_long || above(lengths, 8);
-        _mm512_mask_storeu_epi64(ids + first, live,
-                                 is_long ? long_ids(text, eight, lengths, &doubt)
-                                         : short_ids(text, eight, lengths, &doubt));
-        for (uint32_t left = doubt & live; SF_UNLIKELY(left); left = _blsr_u32(left)) {
+    __mmask8 doubt = 0;
+    for (size_t first = convert_ids(text, tokens, 0, count, ids, false, &doubt);
+         (first = convert_ids(text, tokens, first, count, ids, true, &doubt)) < count;
+         first += WIDTH) {
+        for (uint32_t left = doubt & live_lanes(count - first); left; left = _blsr_u32(left)) {
             size_t at = first + _tzcnt_u32(left);
             if (!sf_settle_id(text, tokens[at], &ids[at], has_negative))
                 return false;
