@@ -1,10 +1,12 @@
 """Real daemons and slotfeedctl, for the tests."""
 
+import errno
 import itertools
 import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import textwrap
@@ -62,6 +64,12 @@ def lists_of(batch, name):
     if column.offsets is None:
         return column.values.tolist()
     return [part.tolist() for part in np.split(column.values, column.offsets[1:-1])]
+
+
+def is_listening(path):
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.setblocking(False)
+        return probe.connect_ex(str(path)) in (0, errno.EAGAIN)
 
 
 def records_of(daemon, source="ctr", **options):
@@ -210,9 +218,12 @@ class Site:
         return len(os.listdir(proc / "fd")), len(os.listdir(proc / "task")), mapped
 
     def kill(self):
+        was_running = self.process.poll() is None
         self.process.kill()
         self.process.wait()
         self.process = None
+        # A child that was being spawned has the listening socket until its exec.
+        until(lambda: not (was_running and is_listening(self.socket)))
 
     def stop(self, status=0):
         """Every test ends here, with its clients still connected: the stop must be clean."""

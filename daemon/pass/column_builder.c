@@ -2,6 +2,7 @@
 
 #include "daemon/config/feature/hidden.h"
 #include "daemon/config/feature/options.h"
+#include "daemon/config/feature/stack.h"
 #include "daemon/pass/describe.h"
 #include "daemon/pass/join.h"
 #include "daemon/pass/pass_internal.h"
@@ -102,10 +103,23 @@ static sf_result describe_gathered(const column_builder *self, sf_error *error)
     return SF_OK;
 }
 
+static bool describe_stack(joiner *base, const sf_slot *column, const sf_slot *const *slots,
+                           size_t count)
+{
+    json_t **all = &SF_CONTAINER_OF(base, column_builder, joiner)->source->gathered;
+    json_t *names = json_array();
+    for (size_t i = 0; i < count; i++)
+        names = json_appended(names, json_string(slots[i]->name));
+    json_t *described = json_merged(slot_describe(column), OBJECT({"slots", names}));
+    return (*all = json_appended(*all ? *all : json_array(), described));
+}
+
 sf_result column_builder_finish(column_builder *self, const sf_block *layout, sf_error *error)
 {
     SF_TRY(padding_add(&self->joiner, self->params->pad, self->params->pad_side, error));
     SF_TRY(describe_gathered(self, error));
+    if (!self->choice.is_only_parts)
+        SF_TRY(stacks_add(&self->joiner, self->params->stack, describe_stack, error));
     return sf_columns_add_slots(self->joiner.columns, self->joiner.schema, layout, &self->choice,
                                 error);
 }

@@ -80,8 +80,8 @@ static void unbind(sf_mapping *mapping, const sf_schema *input, const bool *need
             mapping->slots.at[i].binding_count = 0;
 }
 
-sf_result narrow_to(const sf_slot_choice *choice, dataset_config *dataset, sf_mapping *of_frames,
-                    sf_error *error)
+sf_result narrow_to(const sf_slot_choice *choice, const bool *is_stacked, dataset_config *dataset,
+                    sf_mapping *of_frames, sf_error *error)
 {
     const sf_format_spec *spec = &dataset->load_spec.format_spec;
     sf_schema *input = &dataset->input_schema;
@@ -92,6 +92,7 @@ sf_result narrow_to(const sf_slot_choice *choice, dataset_config *dataset, sf_ma
         const sf_slot *slot = &input->slots.at[i];
         needed[i] =
             (sf_slot_choice_has(choice, slot->name) && (choice->name_count || !slot->hidden)) ||
+            (is_stacked && slot->used && is_stacked[dataset->schema.slots.at[i].field]) ||
             slot == spec->rules.logkey || spec->rules.split_lines;
     }
     need_joins(choice, dataset, needed);

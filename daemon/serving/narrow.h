@@ -6,6 +6,6 @@
 #include "daemon/config/config.h"
 #include "pack/slots.h"
 
-/* Changes the dataset, and its mapping for frames. */
-sf_result narrow_to(const sf_slot_choice *choice, dataset_config *dataset, sf_mapping *of_frames,
-                    sf_error *error);
+/* Changes the dataset, and its mapping for frames. `is_stacked` is as in sf_columns. */
+sf_result narrow_to(const sf_slot_choice *choice, const bool *is_stacked, dataset_config *dataset,
+                    sf_mapping *of_frames, sf_error *error);

@@ -6,6 +6,7 @@
 #include "daemon/config/feature/hidden.h"
 #include "daemon/config/feature/histories.h"
 #include "daemon/config/feature/options.h"
+#include "daemon/config/feature/stack.h"
 #include "daemon/config/format/frame.h"
 #include "daemon/serving/narrow.h"
 #include "format/arrow/piped.h"
@@ -46,7 +47,8 @@ static sf_result open_dataset(serving_plan *self, export *source, sf_error *erro
 static sf_result open_parsing(serving_plan *self, const sf_slot_choice *choice, sf_error *error)
 {
     dataset_config *dataset = self->config.dataset;
-    SF_TRY(narrow_to(choice, dataset, &self->frame_columns.mapping, error));
+    SF_TRY(
+        narrow_to(choice, self->columns.is_stacked, dataset, &self->frame_columns.mapping, error));
 
     sf_format_spec spec = dataset->load_spec.format_spec;
     unsigned arrow_flags = spec.format->flags & (SF_FORMAT_DECODED | SF_FORMAT_COLUMNAR);
@@ -127,6 +129,7 @@ static sf_result add_columns(serving_plan *self, const sf_slot_choice *choice,
             SF_TRY(
                 add_history(self, &joins.joiner, &own, &dataset->features.histories.at[i], error));
     SF_TRY(padding_add(&joins.joiner, options->pad, options->pad_side, error));
+    SF_TRY(stacks_add(&joins.joiner, options->stack, NULL, error));
     return sf_columns_add_slots(&self->columns, &dataset->schema, NULL, choice, error);
 }
 

@@ -341,6 +341,9 @@ typedef struct {
     /* A reader that reads files or disks as it goes does not begin until its first seek, so that it
      * runs no command for a place that it will leave. */
     bool awaits_seek;
+
+    /* Dense columns of slots side by side, as a JSON object such as "{\"ids\": \"C*\"}". */
+    const char *stack;
 } sf_reader_options;
 
 typedef struct {

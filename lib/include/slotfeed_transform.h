@@ -19,8 +19,8 @@ typedef struct {
     size_t struct_size;
     const char *const *slots; /* as a reader's; a record needs only their columns */
     size_t slot_count;
-    const char *header;         /* of CSV that has one; by default, each text starts with its own */
-    const char *pad, *pad_side; /* as a reader's */
+    const char *header; /* of CSV that has one; by default, each text starts with its own */
+    const char *pad, *pad_side, *stack; /* as a reader's */
 } sf_transformer_options;
 
 /* Reads and checks the whole file. `options` may be NULL. */

@@ -131,6 +131,7 @@ void sf_columns_free(sf_columns *columns)
         columns->writers.at[i]->free(columns->writers.at[i]);
     free(columns->writers.at);
     free(columns->gathered.at);
+    free(columns->is_stacked);
     free(columns->table.at);
     *columns = (sf_columns){0};
 }

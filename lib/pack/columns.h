@@ -53,6 +53,7 @@ typedef struct {
     const sf_column_writer *device_writer; /* the first with fill_device; others run on the host */
     SF_VEC(sf_slot) gathered;              /* the `field` of each is the number of its array */
     uint32_t array_count;
+    bool *is_stacked;        /* by field, or NULL; see pack/stack.h */
     SF_VEC(sf_column) table; /* names, types and ranks */
 } sf_columns;
 

@@ -313,6 +313,12 @@ static sf_result choose_slot(const chooser *self, const sf_slot *slot, sf_error 
     return sf_vec_push(&self->writer->slots, slot) ? SF_OK : sf_fail_memory(error);
 }
 
+static bool comes_unasked(const sf_columns *columns, const sf_slot *slot)
+{
+    return sf_slot_is_served(slot) &&
+           (slot->gathered || !columns->is_stacked || !columns->is_stacked[slot->field]);
+}
+
 /* A mask comes with its list, whether or not it is named. */
 static sf_result choose_slots(const chooser *self, sf_error *error)
 {
@@ -325,7 +331,7 @@ static sf_result choose_slots(const chooser *self, sf_error *error)
             continue;
         if (!slot)
             return sf_fail(error, SF_NOT_FOUND, "there is no slot '%s'", name);
-        if (choice->name_count || sf_slot_is_served(slot))
+        if (choice->name_count || comes_unasked(self->columns, slot))
             SF_TRY(choose_slot(self, slot, error));
     }
     for (size_t i = 0; i < self->columns->gathered.count; i++) {

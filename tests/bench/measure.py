@@ -16,6 +16,7 @@ from .sequences import sequences
 from .service import service
 from .serving import serving
 from .tables import frames, jsonl, many_files, parquet, parquet_epoch
+from .torch_batches import torch_batches
 from .workloads import WORKLOADS, Workload, made_by
 
 CRITEO = WORKLOADS["criteo"]
@@ -172,6 +173,7 @@ PARTS = {
         overheads,
         service,
         steps,
+        torch_batches,
         binary,
         raw,
         named,

@@ -90,6 +90,7 @@ def mixed_files(site, chance):
         {"batch_size": 1, "records": (0, 3), "rank": 1, "world": 2},
         {"batch_size": 200, "shuffle": True, "keys": "rows"},
         {"batch_size": 200, "keys": "unique", "index": True},
+        {"batch_size": 90, "shuffle": True, "stack": {"ids": ["matrix", "matrix"], "x": "dense"}},
     ],
 )
 def test_both_packers_give_the_same_bytes(gpu, packer, options):

@@ -291,6 +291,8 @@ def test_in_the_client(site, board):
     options = {"env": site.environment, "capture_output": True, "text": True, "timeout": 60}
     calls = set()
     for failed, done in board.each_turn(lambda: subprocess.run(command, **options)):
+        if failed == "malloc" and (done.returncode, done.stdout) == (0, wanted):
+            continue  # Jansson's parser ignores a buffer that cannot grow.
         assert (done.returncode, done.stderr.count("\n")) == (bool(failed),) * 2, (
             failed,
             done.stderr,

@@ -297,6 +297,7 @@ def test_an_export_keeps_its_side_tables_and_fails_with_them(site):
     assert [lists_of(each({"item": 7}), 0) for each in (before, after)] == [[[1.5]], [[3]]]
     daemon.release("brands")
     site.write("brands.csv", "brand,size\nacme,3\nacme,4\n")
+    daemon.load("brands", wait=False)
     with pytest.raises(slotfeed.DataError, match=r"the joined dataset 'brands'.*duplicate"):
         daemon.export("clicks", site.folder / "export")
     assert slotfeed.Transform(site.folder / "export")("a,7,,,,1").size == 1

@@ -49,13 +49,21 @@ static void dealloc(PyObject *self)
     free_object(self);
 }
 
+static const sf_column *find_column(PyObject *self, PyObject *number)
+{
+    size_t index = PyLong_AsSize_t(number);
+    if (index < loan_batch(self)->column_count)
+        return &loan_batch(self)->columns[index];
+    PyErr_Format(PyExc_IndexError, "the batch has no column %R", number);
+    return NULL;
+}
+
 /* (name, type, shape, values_at, offsets_at, lengths_at, part_of, parts); an absent array is -1. */
 static PyObject *column(PyObject *self, PyObject *number)
 {
-    size_t index = PyLong_AsSize_t(number);
-    if (index >= loan_batch(self)->column_count)
-        return PyErr_Format(PyExc_IndexError, "the batch has no column %R", number);
-    const sf_column *c = &loan_batch(self)->columns[index];
+    const sf_column *c = find_column(self, number);
+    if (!c)
+        return NULL;
     PyObject *shape = PyTuple_New(c->rank);
     for (uint32_t i = 0; shape && i < c->rank; i++)
         PyTuple_SetItem(shape, i, PyLong_FromLongLong(c->shape[i]));
@@ -88,36 +96,29 @@ static void delete_capsule(PyObject *capsule)
         delete_tensor(PyCapsule_GetPointer(capsule, CAPSULE_NAME));
 }
 
-/* The offset is added to the pointer, since some consumers ignore byte_offset. */
 #define DL_BOOL 6 /* kDLBool, since DLPack 0.8 */
 
-static PyObject *dlpack(PyObject *self, PyObject *arguments)
+/* The offset is added to the pointer, since some consumers ignore byte_offset. */
+static PyObject *export_array(const sf_batch *batch, uint64_t at, unsigned type, size_t rank,
+                              const int64_t *shape)
 {
     static const DLDataType types[] = {[SF_INT64] = {kDLInt, 64, 1},
                                        [SF_INT32] = {kDLInt, 32, 1},
                                        [SF_FLOAT32] = {kDLFloat, 32, 1},
                                        [SF_BYTE] = {kDLUInt, 8, 1},
                                        [SF_BOOL] = {DL_BOOL, 8, 1}};
-    const sf_batch *batch = loan_batch(self);
-    unsigned long long at;
-    unsigned type;
-    PyObject *shape;
-    if (!PyArg_ParseTuple(arguments, "KIO!", &at, &type, &PyTuple_Type, &shape))
-        return NULL;
-    int rank = (int)PyTuple_Size(shape);
     if (type > SF_BOOL || rank > SF_MAX_RANK)
         return PyErr_Format(PyExc_ValueError, "no column has that type or rank");
     exported_tensor *tensor = malloc(sizeof *tensor);
     if (!tensor)
         return PyErr_NoMemory();
-    for (int i = 0; i < rank; i++)
-        tensor->shape[i] = PyLong_AsLongLong(PyTuple_GetItem(shape, i));
+    memcpy(tensor->shape, shape, rank * sizeof *shape);
     DLDevice device =
         batch->memory == SF_CUDA ? (DLDevice){kDLCUDA, batch->device} : (DLDevice){kDLCPU, 0};
     tensor->managed = (DLManagedTensor){
         .dl_tensor = {.data = (char *)batch->data + at,
                       .device = device,
-                      .ndim = rank,
+                      .ndim = (int)rank,
                       .dtype = types[type],
                       .shape = tensor->shape},
         .manager_ctx = (void *)batch,
@@ -128,6 +129,70 @@ static PyObject *dlpack(PyObject *self, PyObject *arguments)
     if (!capsule)
         delete_tensor(&tensor->managed);
     return capsule;
+}
+
+static PyObject *dlpack(PyObject *self, PyObject *arguments)
+{
+    unsigned long long at;
+    unsigned type;
+    PyObject *extents;
+    if (!PyArg_ParseTuple(arguments, "KIO!", &at, &type, &PyTuple_Type, &extents))
+        return NULL;
+    int64_t shape[SF_MAX_RANK];
+    size_t rank = (size_t)PyTuple_Size(extents);
+    for (size_t i = 0; i < rank && i < SF_MAX_RANK; i++)
+        shape[i] = PyLong_AsLongLong(PyTuple_GetItem(extents, (Py_ssize_t)i));
+    return export_array(loan_batch(self), at, type, rank, shape);
+}
+
+/* Takes over the capsule, which may be NULL. */
+static PyObject *import_array(PyObject *from_dlpack, PyObject *capsule)
+{
+    PyObject *tensor = capsule ? PyObject_CallFunctionObjArgs(from_dlpack, capsule, NULL) : NULL;
+    Py_XDECREF(capsule);
+    return tensor;
+}
+
+static PyObject *import_column(const sf_batch *batch, const sf_column *c, PyObject *from_dlpack,
+                               PyTypeObject *pair)
+{
+    PyObject *values =
+        import_array(from_dlpack, export_array(batch, c->values_at, c->type, c->rank, c->shape));
+    if (!values || c->offsets_at == SF_ABSENT)
+        return values;
+    int64_t count = (int64_t)sf_list_count(batch, c) + 1;
+    PyObject *offsets =
+        import_array(from_dlpack, export_array(batch, c->offsets_at, SF_INT64, 1, &count));
+    PyObject *both = offsets ? PyType_GenericAlloc(pair, 2) : NULL; /* as tuple.__new__ does */
+    if (both) {
+        PyTuple_SetItem(both, 0, values);
+        PyTuple_SetItem(both, 1, offsets);
+    } else {
+        Py_DECREF(values);
+        Py_XDECREF(offsets);
+    }
+    return both;
+}
+
+/* (numbers, from_dlpack, pair): for each name and column's number in that dict, a tensor; or for a
+ * list, its values and offsets in `pair`, a named tuple. */
+static PyObject *tensors(PyObject *self, PyObject *arguments)
+{
+    const sf_batch *batch = loan_batch(self);
+    PyObject *numbers, *from_dlpack, *name, *number;
+    PyTypeObject *pair;
+    if (!PyArg_ParseTuple(arguments, "O!OO!", &PyDict_Type, &numbers, &from_dlpack, &PyType_Type,
+                          &pair))
+        return NULL;
+    PyObject *all = PyDict_Copy(numbers);
+    for (Py_ssize_t place = 0; all && PyDict_Next(numbers, &place, &name, &number);) {
+        const sf_column *c = find_column(self, number);
+        PyObject *tensor = c ? import_column(batch, c, from_dlpack, pair) : NULL;
+        if (!tensor || PyDict_SetItem(all, name, tensor) != 0)
+            Py_CLEAR(all);
+        Py_XDECREF(tensor);
+    }
+    return all;
 }
 
 static PyObject *use_on(PyObject *self, PyObject *number)
@@ -160,6 +225,7 @@ static PyObject *refuse_pickle(PyObject *self, PyObject *unused)
 static PyMethodDef methods[] = {
     {"column", column, METH_O, NULL},
     {"dlpack", dlpack, METH_VARARGS, NULL},
+    {"tensors", tensors, METH_VARARGS, NULL},
     {"use_on", use_on, METH_O, NULL},
     {"to_host", to_host, METH_NOARGS, NULL},
     {"__reduce__", refuse_pickle, METH_NOARGS, NULL},

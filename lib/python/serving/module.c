@@ -29,8 +29,8 @@ static PyObject *open_transformer(PyObject *module, PyObject *arguments)
 {
     sf_transformer_options options = {.struct_size = sizeof options};
     PyObject *from, *slots;
-    if (!PyArg_ParseTuple(arguments, "OO!zzz", &from, &PyTuple_Type, &slots, &options.header,
-                          &options.pad, &options.pad_side))
+    if (!PyArg_ParseTuple(arguments, "OO!zzzz", &from, &PyTuple_Type, &slots, &options.header,
+                          &options.pad, &options.pad_side, &options.stack))
         return NULL;
     const char *path = NULL;
     sf_transformer *model = NULL, *made = NULL;

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any
 
 VERSION: str
@@ -18,6 +19,13 @@ class Loan:
         self, index: int, /
     ) -> tuple[str, int, tuple[int, ...], int, int, int, int, int, int]: ...
     def dlpack(self, at: int, type: int, shape: tuple[int, ...], /) -> object: ...
+    def tensors(
+        self,
+        numbers: dict[str, int],
+        from_dlpack: Callable[[Any], Any],
+        pair: type[tuple[Any, Any]],
+        /,
+    ) -> dict[str, Any]: ...
     def use_on(self, stream: int, /) -> None: ...
     def to_host(self) -> Loan: ...
 

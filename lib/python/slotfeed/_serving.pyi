@@ -2,7 +2,13 @@ from collections.abc import Callable
 from typing import Any
 
 def open(
-    source: object, slots: tuple[bytes, ...], header: str | None, pad: str | None, pad_side: str, /
+    source: object,
+    slots: tuple[bytes, ...],
+    header: str | None,
+    pad: str | None,
+    pad_side: str,
+    stack: str | None,
+    /,
 ) -> object: ...
 def text(transformer: object, text: bytes, /) -> object: ...
 def json(transformer: object, text: bytes, /) -> object: ...

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from .batch import BYTE, CUDA, DTYPES, PINNED, Batch, DeviceArray, Place
+from .batch import BYTE, CUDA, DTYPES, HOST, PINNED, Batch, DeviceArray, Jagged, Place
 
 _TYPES = (torch.int64, torch.int32, torch.float32, torch.uint8, torch.bool)
 
@@ -34,3 +34,9 @@ def maker(batch: Batch, copy: bool) -> Callable[[Place], Any]:
         if copy:
             whole = batch._tensors["torch"] = whole.clone()
     return lambda place: part_of(whole, place)
+
+
+def tensors(batch: Batch, copy: bool) -> dict[str, Any]:
+    if batch._loan.memory != HOST:
+        return batch._convert(maker(batch, copy))
+    return batch._loan.tensors(batch._layout.plain_numbers, torch.from_dlpack, Jagged)

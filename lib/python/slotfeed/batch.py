@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -18,6 +19,14 @@ ALL_IDS = "@ids"
 
 _DLPACK_CPU, _DLPACK_CUDA = 1, 2
 _LEGACY_STREAM, _NO_STREAM = 1, -1
+
+
+@functools.cache
+def _torch_module() -> Any:
+    """An import statement would take a small batch as long as a tensor does."""
+    from . import _torch
+
+    return _torch
 
 
 class Place(NamedTuple):
@@ -51,6 +60,7 @@ class Layout:
         columns = [loan.column(i) for i in range(loan.column_count)]
         self.numbers = {name: number for number, (name, *_) in enumerate(columns)}
         self.names = [name for name, *_, parts in columns if not parts]
+        self.plain_numbers = {name: self.numbers[name] for name in self.names}
         # By spanning column.
         self.parts = {
             whole: [name for name, *_, part_of, _ in columns if part_of == number]
@@ -199,9 +209,8 @@ class Batch:
         On the host they are views. On a GPU they share one copy in PyTorch's own memory, since
         PyTorch does not track the streams that use foreign memory; `copy=False` gives views.
         """
-        from . import _torch
-
-        return self._convert(_torch.maker(self, copy))
+        tensors: dict[str, Any] = _torch_module().tensors(self, copy)
+        return tensors
 
     def kjt(self, copy: bool = True, of: str | None = None) -> Any:
         """All sparse id slots as TorchRec's KeyedJaggedTensor. `copy` is as in `torch`.

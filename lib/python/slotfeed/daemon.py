@@ -6,7 +6,7 @@ import json
 import os
 import secrets
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from . import _native, _programs
@@ -103,6 +103,7 @@ class Daemon:
         balance: Mapping[str, Any] | None = None,
         sequences: str | None = None,
         grouped: bool = False,
+        stack: Mapping[str, str | Sequence[str]] | None = None,
     ) -> Reader:
         """Opens a reader on a dataset's newest pass, a `Pass` or a pass's id.
 
@@ -145,6 +146,7 @@ class Daemon:
             "balance": as_json(balance),
             "sequences": None if sequences is None else str(sequences),
             "grouped": bool(grouped),
+            "stack": as_json(stack),
         }
         reader = Reader(self._client, options, owner=self)
         self._readers.add(reader)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import weakref
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,12 +20,14 @@ from .vocabulary import Vocabulary, read_vocabulary
 @dataclass(frozen=True)
 class Slot:
     """`shape` is one record's, or None for a list. `max_id` is the largest id that a vocabulary,
-    quantiles or a cross can give; of another slot, the largest in the pass, or None in a stream."""
+    quantiles or a cross can give; of another slot, the largest in the pass, or None in a stream.
+    `slots` are those in a stack, in its order."""
 
     name: str
     type: str
     shape: tuple[int, ...] | None
     max_id: int | None
+    slots: tuple[str, ...] = field(default=(), repr=False)
 
     @classmethod
     def from_json(cls, description: dict[str, Any]) -> Slot:
@@ -35,6 +37,7 @@ class Slot:
             description["type"],
             None if shape is None else tuple(shape),
             None if max_id is None else int(max_id),
+            tuple(description.get("slots", ())),
         )
 
 

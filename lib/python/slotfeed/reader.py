@@ -65,7 +65,10 @@ class Reader:
         description = json.loads(client.describe(self.pass_id, False))
         slots = self._slots = description["slots"] + json.loads(info["gathered"] or "[]")
         used = {slot["name"]: Slot.from_json(slot) for slot in slots if slot["used"]}
-        chosen = [name.decode() for name in options["slots"]] or used
+        chosen = [name.decode() for name in options["slots"]] or [*used]
+        chosen += [
+            name for each in used.values() if each.slots for name in (each.name, *each.slots)
+        ]
         self.schema: dict[str, Slot] = {name: used[name] for name in chosen}
 
         self._client = client

@@ -6,7 +6,7 @@ import datetime
 import decimal
 import functools
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from .errors import DataError, InvalidError
 KEPT_CHOICES = 64  # Of slots, that calls have named.
 NAME_THE_SLOTS = "; if the model does without it, as without a label, name the slots that it needs"
 
-_Options = tuple[str | None, str | None, str]  # header, pad and pad_side
+_Options = tuple[str | None, str | None, str, str | None]  # header, pad, pad_side and stack
 
 
 def _builtin(value: Any) -> Any:
@@ -84,7 +84,7 @@ class _Choice:
 class Transform:
     """Applies what `Daemon.export` wrote. Any number of threads may call one.
 
-    `slots`, `pad` and `pad_side` are as a reader's, and a record needs only the slots' columns.
+    `slots`, `pad`, `pad_side` and `stack` are as a reader's. A record needs only their columns.
     `header` is the header line of CSV that has one; without it, each text starts with its own.
     """
 
@@ -96,8 +96,9 @@ class Transform:
         header: str | None = None,
         pad: Mapping[str, int] | None = None,
         pad_side: str = "right",
+        stack: Mapping[str, str | Sequence[str]] | None = None,
     ) -> None:
-        options = (header, as_json(pad), pad_side)
+        options = (header, as_json(pad), pad_side, as_json(stack))
         self._usual = _Choice(os.fsencode(path), options, self._names(slots))
         derive = functools.partial(_Choice, self._usual.transformer, options)
         self._derived = functools.lru_cache(KEPT_CHOICES)(derive)
