@@ -14,6 +14,10 @@
 #include "runtime/scheduler.h"
 #include "runtime/sigbus.h"
 
+/* A lane packs small batches for this long before it wakes the client, which costs as much as one.
+ */
+#define BURST_NS (SF_MILLISECOND / 10)
+
 /* A client that floods its channel must not keep a worker. */
 enum {
     MESSAGES_PER_TURN = 64
@@ -30,6 +34,7 @@ typedef struct {
     sf_batch_producer *producer;
     void *packer_lane;
     bool is_packing; /* the packer will submit the lane's task */
+    bool owes_wake;  /* it has published to a client that sleeps */
     uint32_t count;
     claim claims[SF_MAX_PACK_TASKS];
     sf_pack_task pack_tasks[SF_MAX_PACK_TASKS];
@@ -140,7 +145,8 @@ static void claim_steps(sf_batch_producer *producer, lane *self)
         producer->entries[entry].state = result == SF_END ? LENT : PACKING;
         producer->at_end = result == SF_END;
         if (producer->at_end)
-            sf_ring_writer_publish(&producer->ring_writer, step.entry, step.seq, NULL, step.after);
+            self->owes_wake |= sf_ring_writer_publish(&producer->ring_writer, step.entry, step.seq,
+                                                      NULL, step.after);
         else
             self->claims[self->count++] = step;
     }
@@ -201,8 +207,8 @@ static void publish_claims(lane *self, sf_result result, const sf_error *error)
     sf_batch_producer *producer = self->producer;
     for (uint32_t i = 0; result == SF_OK && i < self->count; i++) {
         const claim *step = &self->claims[i];
-        sf_ring_writer_publish(&producer->ring_writer, step->entry, step->seq, &self->pack_tasks[i],
-                               step->after);
+        self->owes_wake |= sf_ring_writer_publish(&producer->ring_writer, step->entry, step->seq,
+                                                  &self->pack_tasks[i], step->after);
     }
     for (uint32_t i = 0; producer->spec.cursor->release && i < self->count; i++)
         producer->spec.cursor->release(&self->pack_tasks[i].selection);
@@ -219,20 +225,23 @@ static void publish_claims(lane *self, sf_result result, const sf_error *error)
     self->is_packing = false;
 }
 
-static bool run_lane(sf_task *task)
+static void wake_client(lane *self)
 {
-    lane *self = SF_CONTAINER_OF(task, lane, base.task);
+    if (self->owes_wake)
+        sf_ring_msg_wake(self->producer->spec.channel);
+    self->owes_wake = false;
+}
+
+/* False if the lane has parked, or is its packer's to submit: another worker may have it already.
+ */
+static bool pack_next(lane *self)
+{
     sf_batch_producer *producer = self->producer;
     sf_error error;
-    if (self->is_packing) {
-        sf_packer *packer = producer->spec.packer;
-        sf_result result = packer->finish(packer, self->packer_lane, &error);
-        publish_claims(self, result, &error);
-    }
-
     pthread_mutex_lock(&producer->lock);
     claim_steps(producer, self);
     if (self->count == 0) {
+        wake_client(self);
         sf_scheduler_park(&producer->scheduler, &self->base);
         unlock_and_end_if_idle(producer);
         return false;
@@ -242,13 +251,32 @@ static bool run_lane(sf_task *task)
     pthread_mutex_unlock(&producer->lock);
     if (helper)
         sf_workers_submit(producer->spec.workers, helper);
+    if (producer->spec.packer->finish)
+        wake_client(self);
 
     self->is_packing = true;
     sf_result result = sf_sigbus_guard(pack_claims, self, &error);
     if (result == SF_PENDING)
-        return false; /* another worker may be running this lane already */
+        return false;
     result = sf_tracker_explain(&self->tracker, result, &error);
     publish_claims(self, result, &error);
+    return true;
+}
+
+static bool run_lane(sf_task *task)
+{
+    lane *self = SF_CONTAINER_OF(task, lane, base.task);
+    if (self->is_packing) {
+        sf_error error;
+        sf_packer *packer = self->producer->spec.packer;
+        publish_claims(self, packer->finish(packer, self->packer_lane, &error), &error);
+    }
+    uint64_t start = sf_now_ns();
+    do {
+        if (!pack_next(self))
+            return false;
+    } while (self->owes_wake && sf_now_ns() - start < BURST_NS);
+    wake_client(self);
     return true;
 }
 

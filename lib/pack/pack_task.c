@@ -1,9 +1,9 @@
 #include "pack/pack_task.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
-    ROWS_AT_ONCE = 64,
     COPY_COST = 32 << 10, /* starting a copy to a device takes as long as about this many bytes */
 };
 
@@ -78,11 +78,13 @@ static bool find_records(const sf_selection *wanted, const char **records)
     const sf_selection selection = *wanted;
     const sf_block_index index = selection.blocks->index;
     bool all_common = true;
-    for (uint32_t first = 0; first < selection.count; first += ROWS_AT_ONCE) {
-        uint64_t numbers[ROWS_AT_ONCE];
-        uint32_t count = (uint32_t)sf_min(ROWS_AT_ONCE, selection.count - first);
-        for (uint32_t i = 0; i < count; i++)
-            numbers[i] = sf_selection_record(&selection, first + i);
+    for (uint32_t first = 0; first < selection.count; first += SF_ORDER_RUN) {
+        uint64_t numbers[SF_ORDER_RUN];
+        uint32_t count = (uint32_t)sf_min(SF_ORDER_RUN, selection.count - first);
+        if (selection.list)
+            memcpy(numbers, selection.list + first, count * sizeof *numbers);
+        else
+            sf_order_records(&selection.order, selection.first + first, count, numbers);
         for (uint32_t i = 0; i < count; i++) {
             const sf_block_ref *ref = sf_blocks_find(index, numbers[i]);
             records[first + i] = sf_block_ref_record(ref, numbers[i]);

@@ -84,7 +84,7 @@ sf_result sf_ring_writer_reserve(sf_ring_writer *self, uint32_t entry, sf_pack_t
     return SF_OK;
 }
 
-void sf_ring_writer_publish(sf_ring_writer *self, uint32_t entry, uint64_t seq,
+bool sf_ring_writer_publish(sf_ring_writer *self, uint32_t entry, uint64_t seq,
                             const sf_pack_task *task, sf_cursor_state after)
 {
     sf_ring_entry *shared = sf_ring_entry_at(&self->ring, entry);
@@ -103,6 +103,5 @@ void sf_ring_writer_publish(sf_ring_writer *self, uint32_t entry, uint64_t seq,
             memcpy((char *)&shared->columns[i] + fixed, (const char *)&task->table.at[i] + fixed,
                    sizeof(sf_column) - fixed);
     }
-    if (sf_ring_publish(&self->ring, entry, seq))
-        sf_ring_msg_wake(self->channel);
+    return sf_ring_publish(&self->ring, entry, seq);
 }

@@ -31,6 +31,7 @@ void sf_ring_writer_close(sf_ring_writer *writer);
 sf_result sf_ring_writer_reserve(sf_ring_writer *writer, uint32_t entry, sf_pack_task *task,
                                  sf_error *error);
 
-/* With `task` NULL, publishes the end of the epoch. */
-void sf_ring_writer_publish(sf_ring_writer *writer, uint32_t entry, uint64_t seq,
+/* With `task` NULL, publishes the end of the epoch. Returns whether the client sleeps, and then the
+ * caller must wake it. */
+bool sf_ring_writer_publish(sf_ring_writer *writer, uint32_t entry, uint64_t seq,
                             const sf_pack_task *task, sf_cursor_state after);

@@ -24,3 +24,25 @@ sf_order sf_order_make(uint64_t base, uint64_t size, bool shuffle, uint64_t seed
     }
     return order;
 }
+
+/* One position's rounds are a chain of multiplications, so each round is done for all positions
+ * before the next. The few that wrap around or must walk the cycle are done again, one by one. */
+SF_TARGET_CLONES void sf_order_records(const sf_order *given, uint64_t first, size_t count,
+                                       uint64_t *restrict records)
+{
+    const sf_order order = *given;
+    uint64_t *high = records, low[SF_ORDER_RUN];
+    for (size_t i = 0; i < count; i++) {
+        high[i] = (first + i) >> order.low_bits;
+        low[i] = (first + i) & ((1ULL << order.low_bits) - 1);
+    }
+    for (size_t key = 0; order.high_count && key < SF_ORDER_KEYS; key += 2)
+        for (size_t i = 0; i < count; i++)
+            sf_order_mix(&order, order.keys + key, &high[i], &low[i]);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t at = high[i] << order.low_bits | low[i];
+        records[i] = SF_LIKELY(at < order.size && first + i < order.size)
+                         ? order.base + at
+                         : sf_order_record(given, first + i);
+    }
+}

@@ -28,6 +28,15 @@ SF_HOST_DEVICE uint64_t sf_order_hash(uint64_t part, uint64_t round_key)
     return (mixed ^ mixed >> 32) * 0x94D049BB133111EBULL >> 32;
 }
 
+/* Two rounds, of which `keys` are the keys. */
+SF_HOST_DEVICE void sf_order_mix(const sf_order *order, const uint64_t *keys, uint64_t *high,
+                                 uint64_t *low)
+{
+    uint64_t sum = *high + (sf_order_hash(*low, keys[0]) * order->high_count >> 32);
+    *high = sf_min(sum, sum - order->high_count); /* modulo, without a branch */
+    *low = (*low + sf_order_hash(*high, keys[1])) & ((1ULL << order->low_bits) - 1);
+}
+
 /* Positions past the end, which only padding uses, wrap around. */
 SF_HOST_DEVICE uint64_t sf_order_record(const sf_order *order, uint64_t position)
 {
@@ -37,12 +46,14 @@ SF_HOST_DEVICE uint64_t sf_order_record(const sf_order *order, uint64_t position
     uint64_t low_mask = (1ULL << order->low_bits) - 1;
     do {
         uint64_t high = at >> order->low_bits, low = at & low_mask;
-        for (int i = 0; i < SF_ORDER_KEYS; i += 2) {
-            high += sf_order_hash(low, order->keys[i]) * order->high_count >> 32;
-            high = sf_min(high, high - order->high_count); /* modulo, without a branch */
-            low = (low + sf_order_hash(high, order->keys[i + 1])) & low_mask;
-        }
+        for (int i = 0; i < SF_ORDER_KEYS; i += 2)
+            sf_order_mix(order, order->keys + i, &high, &low);
         at = high << order->low_bits | low;
     } while (SF_UNLIKELY(at >= order->size));
     return order->base + at;
 }
+
+#define SF_ORDER_RUN 64
+
+/* The records of up to SF_ORDER_RUN positions in a row, several times as fast. */
+void sf_order_records(const sf_order *order, uint64_t first, size_t count, uint64_t *records);

@@ -135,6 +135,22 @@ START_TEST(an_order_is_a_permutation)
 END_TEST
 
 /* Over many epochs, the records at two neighbouring positions fall evenly on a 10 x 10 grid. */
+START_TEST(a_run_of_positions_has_the_records_that_each_has_alone)
+{
+    random_state random = {.seed = 9};
+    for (uint64_t round = 0; round < 2000; round++) {
+        uint64_t size = 1 + (random_next(&random) >> (12 + round % 52)), records[SF_ORDER_RUN];
+        sf_order order = sf_order_make(round % 3, size, round % 5, round, 1);
+        uint64_t first = round % 2 ? random_below(&random, size) : size - 1;
+        size_t count = random_below(&random, SF_ORDER_RUN + 1), wrong = 0;
+        sf_order_records(&order, first, count, records);
+        for (size_t i = 0; i < count; i++)
+            wrong += records[i] != sf_order_record(&order, first + i);
+        ck_assert_uint_eq(wrong, 0);
+    }
+}
+END_TEST
+
 START_TEST(neighbours_are_independent_and_uniform)
 {
     static const uint64_t sizes[] = {10, 100, 1000, 1000000, 1000000000000};
@@ -163,5 +179,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, ranks_take_equal_steps_and_serve_the_order_once);
     tcase_add_test(tests, a_resume_at_another_world_size_neither_repeats_nor_skips);
     tcase_add_test(tests, an_order_is_a_permutation);
+    tcase_add_test(tests, a_run_of_positions_has_the_records_that_each_has_alone);
     tcase_add_loop_test(tests, neighbours_are_independent_and_uniform, 0, 5);
 }
