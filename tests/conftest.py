@@ -1,5 +1,6 @@
 import os
 import tempfile
+from itertools import groupby
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,12 @@ pytest.register_assert_rewrite("harness", "cell_model", "graph_model")
 
 from cluster import Cluster, network  # noqa: E402
 from harness import BUILD, SANITIZED, Site  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--two-cases", action="store_true", help="only the first and last of a test's cases"
+    )
 
 
 def pytest_configure(config):
@@ -23,9 +30,12 @@ def pytest_make_parametrize_id(val, argname):
 
 
 def pytest_collection_modifyitems(config, items):
-    deselected = [item for item in items if SANITIZED and item.get_closest_marker("unsanitized")]
-    config.hook.pytest_deselected(items=deselected)
-    items[:] = [item for item in items if item not in deselected]
+    kept = [item for item in items if not (SANITIZED and item.get_closest_marker("unsanitized"))]
+    if config.getoption("--two-cases"):
+        tests = [[*cases] for _, cases in groupby(kept, lambda item: item.nodeid.partition("[")[0])]
+        kept = [item for cases in tests for item in dict.fromkeys((cases[0], cases[-1]))]
+    config.hook.pytest_deselected(items=[*{*items} - {*kept}])
+    items[:] = kept
 
 
 def pytest_sessionfinish(session):

@@ -167,13 +167,14 @@ test-packages-and-peers: test-packages
 	@$(MAKE) --no-print-directory test-peers
 
 # Whole, the sanitizers take half an hour. So here ASan skips the tests that are only about size,
-# Python code or slotfeed-exchange, and TSan takes those in which threads meet.
+# Python code or slotfeed-exchange, TSan takes those in which threads meet, and both take two cases
+# of each test.
 e2e = $(patsubst %,tests/e2e/test_%.py,$(1))
-test-all: export ASAN_TESTS = tests/e2e $(addprefix --ignore ,$(call e2e,large_configs many_files \
-                              demo launchers layers manual))
+test-all: export ASAN_TESTS = tests/e2e --two-cases $(addprefix --ignore ,$(call e2e,large_configs \
+                              many_files demo launchers layers manual))
 test-all: export TSAN_TESTS = $(call e2e,passes reader streams remote cache grouping keys tables \
                                          working_sets walks device observing log splits joins \
-                                         negatives groups disk_faults mix stream_files)
+                                         negatives groups disk_faults mix stream_files) --two-cases
 
 # Parts run side by side, the longest first, and each prints when it has ended.
 test-all: $(TEST_PROGRAMS) $(VENV)/peers.ok $(BUILD)/tools.ok
