@@ -129,3 +129,18 @@ def test_feed_shares_on_the_same_device_and_copies_to_another(site):
         [10, 0],
         [20, 21],
     ]
+
+
+@pytest.mark.parametrize("rank", [0, 2])  # The last one's batch is empty.
+def test_every_kind_of_column_is_a_tensor_on_its_views_memory(site, rank):
+    text = "".join(f"1 id {line}\n" for line in numbered(2, 2).splitlines())
+    daemon = site.serve(text, prefix=["ins_id"])
+    options = {"pad": {"a": 2}, "stack": {"m": "label"}, "int32_ids": True, "index": True}
+    (batch,) = daemon.reader("ctr", 2, rank=rank, world=3, **options)
+    tensors = batch.torch()
+    assert list(tensors) == batch.keys() and batch.size == (rank == 0)
+    for name, found in tensors.items():
+        views = [view for view in (batch[name].values, batch[name].offsets) if view is not None]
+        for tensor, view in zip(found if len(views) == 2 else [found], views, strict=True):
+            assert (tensor.numpy().dtype, tuple(tensor.shape)) == (view.dtype, view.shape)
+            assert not view.size or tensor.data_ptr() == view.ctypes.data
