@@ -1,14 +1,12 @@
 import os
-import tempfile
 from itertools import groupby
-from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("harness", "cell_model", "graph_model")
 
 from cluster import Cluster, network  # noqa: E402
-from harness import BUILD, SANITIZED, Site  # noqa: E402
+from harness import BUILD, SANITIZED, temporary_site  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -58,11 +56,8 @@ def pytest_sessionfinish(session):
 
 @pytest.fixture
 def site():
-    # Not tmp_path: a socket's path must be short.
-    with tempfile.TemporaryDirectory(prefix="sf-") as folder:
-        made = Site(Path(folder).resolve())
+    with temporary_site() as made:
         yield made
-        made.stop()
 
 
 def hosts_in(folder, prefix):

@@ -9,8 +9,10 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -237,3 +239,12 @@ class Site:
             assert not os.path.exists(self.socket)
         for client in self._clients:
             client.close()
+
+
+@contextmanager
+def temporary_site():
+    # Not tmp_path: a socket's path must be short.
+    with tempfile.TemporaryDirectory(prefix="sf-") as folder:
+        made = Site(Path(folder).resolve())
+        yield made
+        made.stop()

@@ -46,3 +46,9 @@ sf_result cfg_choice(json_node at, const char *const *words, int *out, sf_error 
 /* Adds a hash of the member's name and value to `*sum`, unless it is absent. A sum does not depend
  * on the members' order. A stored format. */
 sf_result cfg_add_to_digest(json_node member, uint64_t *sum, sf_error *error);
+
+/* For a key that is turned on by any value but false. */
+static inline bool cfg_is_on(json_node at)
+{
+    return at.value && !json_is_false(at.value);
+}

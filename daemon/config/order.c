@@ -16,14 +16,9 @@ enum {
     MAX_FILES_AT_ONCE = 256,
 };
 
-static bool is_on(json_node at)
-{
-    return at.value && !json_is_false(at.value);
-}
-
 static sf_result read_shuffle_files(json_node at, dataset_config *dataset, sf_error *error)
 {
-    if (!is_on(at))
+    if (!cfg_is_on(at))
         return SF_OK;
     if (!dataset_can(dataset, REREADS_FILES))
         return cfg_fail(&at, error, "needs the mode stream; other modes shuffle all records");
@@ -66,7 +61,7 @@ static sf_result read_follow(json_node at, const config *top, dataset_config *da
                              sf_error *error)
 {
     json_node rescan = cfg_member(&at, "rescan");
-    if (!is_on(at))
+    if (!cfg_is_on(at))
         return SF_OK;
     if (!dataset_can(dataset, REREADS_FILES))
         return cfg_fail(&at, error, "needs the mode stream");
@@ -92,9 +87,9 @@ static sf_result read_disk(const json_node *at, dataset_config *dataset, sf_erro
     if (is_on_disk && !json_string_length(cache.value))
         return cfg_fail(&cache, error,
                         "is required in the mode disk: the folder that holds the records");
-    if (is_on(within) && !is_on_disk)
+    if (cfg_is_on(within) && !is_on_disk)
         return cfg_fail(&within, error, "needs the mode disk");
-    if (is_on(within))
+    if (cfg_is_on(within))
         SF_TRY(cfg_string(within, &dataset->shuffle_within, error));
     return cfg_integer(cfg_member(at, "shuffle_slice"), 1, SF_MAX_WINDOW, &dataset->shuffle_slice,
                        error);

@@ -55,5 +55,5 @@ SF_HOST_DEVICE uint64_t sf_order_record(const sf_order *order, uint64_t position
 
 #define SF_ORDER_RUN 64
 
-/* The records of up to SF_ORDER_RUN positions in a row, several times as fast. */
+/* The records of up to SF_ORDER_RUN positions in a row, faster than one by one. */
 void sf_order_records(const sf_order *order, uint64_t first, size_t count, uint64_t *records);

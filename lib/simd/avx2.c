@@ -378,10 +378,8 @@ AVX2 SF_ALWAYS_INLINE bool convert_reals(const char *text, sf_token *tokens, siz
                                                   : _mm256_cmpgt_epi64(lengths, each(8)));
             doubted |= (uint64_t)nonzero_mask(doubt) << (i - first);
         }
-        for (size_t at; doubted && (at = first + _tzcnt_u64(doubted)) < count;
-             doubted = _blsr_u64(doubted))
-            if (!sf_settle_real(text, tokens[at], at, floats, doubles, narrow))
-                return false;
+        if (!sf_settle_reals(text, tokens, count, first, doubted, floats, doubles, narrow))
+            return false;
     }
     return true;
 }

@@ -319,11 +319,8 @@ AVX512 SF_ALWAYS_INLINE bool convert_reals(const char *text, const sf_token *tok
             }
             doubted |= (uint64_t)(doubt & live) << (i - first);
         }
-        for (; doubted; doubted = _blsr_u64(doubted)) {
-            size_t at = first + _tzcnt_u64(doubted);
-            if (!sf_settle_real(text, tokens[at], at, floats, doubles, narrow))
-                return false;
-        }
+        if (!sf_settle_reals(text, tokens, count, first, doubted, floats, doubles, narrow))
+            return false;
     }
     return true;
 }

@@ -12,11 +12,18 @@ static inline bool sf_settle_id(const char *text, sf_token token, uint64_t *id, 
     return start == end || sf_parse_id(start, end, id) == SF_NUMBER_OK;
 }
 
-/* Into `floats[at]` if `narrow`, and else into `doubles[at]`. */
-static inline bool sf_settle_real(const char *text, sf_token token, size_t at, float *floats,
-                                  double *doubles, bool narrow)
+/* Settles the tokens below `count` that have a bit in `doubted`, whose lowest is that of `first`:
+ * into `floats` if `narrow`, and else into `doubles`. */
+SF_ALWAYS_INLINE bool sf_settle_reals(const char *text, const sf_token *tokens, size_t count,
+                                      size_t first, uint64_t doubted, float *floats,
+                                      double *doubles, bool narrow)
 {
-    const char *start = text + token.before + 1, *end = text + token.after;
-    return (narrow ? sf_parse_float(start, end, &floats[at])
-                   : sf_parse_double(start, end, &doubles[at])) == SF_NUMBER_OK;
+    for (size_t at; doubted && (at = first + (size_t)__builtin_ctzll(doubted)) < count;
+         doubted &= doubted - 1) {
+        const char *start = text + tokens[at].before + 1, *end = text + tokens[at].after;
+        if ((narrow ? sf_parse_float(start, end, &floats[at])
+                    : sf_parse_double(start, end, &doubles[at])) != SF_NUMBER_OK)
+            return false;
+    }
+    return true;
 }

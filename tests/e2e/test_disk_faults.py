@@ -4,11 +4,9 @@ import os
 import random
 import resource
 import shutil
-import tempfile
-from pathlib import Path
 
 import pytest
-from harness import GOOD, Site, epoch, numbered, numbers, until
+from harness import GOOD, epoch, numbered, numbers, temporary_site, until
 
 import slotfeed
 
@@ -114,10 +112,8 @@ def test_a_cache_without_room_fails_the_load_and_the_last_pass_serves(site, caus
 
 @pytest.fixture
 def other():
-    with tempfile.TemporaryDirectory(prefix="sf-") as folder:
-        made = Site(Path(folder).resolve())
+    with temporary_site() as made:
         yield made
-        made.stop()
 
 
 def test_no_load_evicts_a_pass_that_is_in_use(site, other):

@@ -75,8 +75,7 @@ static sf_result read_order(const json_node *at, dataset_config *dataset, sf_his
 
 bool is_shared(const json_node *dataset_at)
 {
-    const json_t *share = cfg_member(dataset_at, "share").value;
-    return share && !json_is_false(share);
+    return cfg_is_on(cfg_member(dataset_at, "share"));
 }
 
 static sf_result read_history(const json_node *at, bool keeps_keys, dataset_config *dataset,
