@@ -8,7 +8,8 @@ packages="build-essential libuv1-dev libjansson-dev libprotobuf-c-dev protobuf-c
 libisal-dev libzstd-dev libxxhash-dev libfarmhash-dev librandom123-dev libdlpack-dev libsystemd-dev libmicrohttpd-dev
 python3-dev python3-venv check pkg-config zstd libopenmpi-dev openmpi-bin"
 [ "${1:-}" != all ] || packages="$packages clang-format clang-tidy shellcheck
-clang libclang-rt-dev systemd man-db git iproute2 abigail-tools"
+clang libclang-rt-dev systemd man-db git iproute2 abigail-tools
+libsimde-dev gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user"
 
 if ! command -v dpkg-query >/dev/null; then
     echo "setup.sh: not Debian or Ubuntu; the build needs this system's equivalents of: $packages"

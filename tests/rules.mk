@@ -1,6 +1,6 @@
 # Tests, linters, benchmarks and the GPU bundle. The Makefile includes this.
 .PHONY: demo test test-quick test-smoke test-all test-unit test-asan test-tsan test-peers test-packages \
-        test-packages-and-peers test-releases soak fuzz fuzzers tidy lint format bench gpu-bundle
+        test-packages-and-peers test-releases test-levels soak fuzz fuzzers tidy lint format bench gpu-bundle
 
 # ---- Python: .venv holds the tools, and finds the package in build/python ----
 
@@ -102,7 +102,29 @@ TEST_PROGRAMS = all $(UNIT_TESTS) $(addprefix $(BUILD)/,$(HELPERS) tests/generat
                 $(if $(shell pkg-config --exists mpi-c && echo yes),$(BUILD)/tests/trapped-exchange)
 
 $(BUILD)/tests/%.run: $(BUILD)/tests/%
-	@CK_VERBOSITY=normal $<
+	@CK_VERBOSITY=normal $(EMULATOR) $<
+
+# Every level of lib/simd on any machine: in plain C through SIMDe, and built for AArch64.
+LEVEL_TESTS = test_simd test_parser
+ARM = $(BUILD)/aarch64
+ARM_LIBRARIES = $(abspath $(ARM))/usr/lib/aarch64-linux-gnu
+
+$(BUILD)/obj/emulated/%.o: %.c
+	@mkdir -p $(@D)
+	@echo "cc $<"; $(subst $(INCLUDES),-Itests/emulated $(INCLUDES),$(COMPILE)) -O1 -g0 -Wno-psabi -c $< -o $@
+
+$(BUILD)/tests/emulated/%: $(BUILD)/obj/tests/unit/%.o $(TEST_SUPPORT) \
+                           $(patsubst %.c,$(BUILD)/obj/emulated/%.o,$(wildcard lib/simd/*.c)) $(CLIENT)
+	@mkdir -p $(@D)
+	@$(LINK) $^ -o $@ $(ENGINE_LIBS) $$(pkg-config --libs check)
+
+$(ARM)/packages.ok: tests/emulated/arm64_libraries.sh $(BUILD)/tools.ok
+	$< $(ARM) && touch $@
+
+test-levels: $(LEVEL_TESTS:%=$(BUILD)/tests/emulated/%.run) $(ARM)/packages.ok
+	@$(MAKE) --no-print-directory --silent BUILD=$(ARM) CC=aarch64-linux-gnu-gcc CFLAGS=-O1 NVCC= WERROR=-Werror \
+	    LDFLAGS='-L$(ARM_LIBRARIES) -Wl,-rpath,$(ARM_LIBRARIES)' EMULATOR='qemu-aarch64 -L /usr/aarch64-linux-gnu' \
+	    $(LEVEL_TESTS:%=$(ARM)/tests/%.run)
 
 test-unit: $(UNIT_TESTS:%=%.run)
 
@@ -179,7 +201,7 @@ test-all: export TSAN_TESTS = $(call e2e,passes reader streams remote cache grou
 # Parts run side by side, the longest first, and each prints when it has ended.
 test-all: $(TEST_PROGRAMS) $(VENV)/peers.ok $(BUILD)/tools.ok
 	@$(MAKE) --no-print-directory --output-sync=recurse -j$(JOBS) SOAK='--events 300' \
-	    test-packages-and-peers test-asan test-tsan fuzz test-releases soak
+	    test-packages-and-peers test-asan test-tsan fuzz test-releases test-levels soak
 comma = ,
 
 # ---- Fuzzers. What they find goes to $(BUILD)/fuzz; FUZZ=-max_total_time=600 runs each longer ----
@@ -229,7 +251,7 @@ lint: tidy $(VENV)/base.ok
 	$(VENV)/bin/ruff check --quiet
 	$(VENV)/bin/ruff format --quiet --check
 	$(VENV)/bin/mypy
-	shellcheck setup.sh .ci/run tests/gpu/*.sh conf/packaging/*.sh daemon/cmd/ctl/*.bash
+	shellcheck setup.sh .ci/run tests/*/*.sh conf/packaging/*.sh daemon/cmd/ctl/*.bash
 
 # What `lint` builds in $(STRICT), with warnings as errors.
 .PHONY: strict

@@ -3,12 +3,12 @@
 
 #include "simd/avx2_hash.h"
 #include "simd/doubt.h"
+#include "simd/intrinsics.h"
+#include "simd/left_pack.h"
 
-#ifdef __x86_64__
+#ifdef SF_HAS_X86_LEVELS
 
-#include <immintrin.h>
-
-#define AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
+#define AVX2 SF_TARGET("avx2,bmi,bmi2,popcnt")
 
 enum {
     WIDTH = 4,       /* tokens at once, each in 64 bits */
@@ -17,22 +17,10 @@ enum {
 
 static bool is_supported(void)
 {
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
+    return SF_CPU_HAS("avx2") && SF_CPU_HAS("bmi2");
 }
 
 /* ---- Separators ---- */
-
-/* The left-packing table: for each 8-bit mask, the indices of its set bits, a byte each. */
-#define INDEX(mask, bit)                                                                           \
-    ((uint64_t)((mask) >> (bit)&1) * (bit) << 8 * __builtin_popcount((mask) & ((1 << (bit)) - 1)))
-#define PACK_1(mask)                                                                               \
-    (INDEX(mask, 1) | INDEX(mask, 2) | INDEX(mask, 3) | INDEX(mask, 4) | INDEX(mask, 5) |          \
-     INDEX(mask, 6) | INDEX(mask, 7))
-#define PACK_4(mask) PACK_1(mask), PACK_1((mask) + 1), PACK_1((mask) + 2), PACK_1((mask) + 3)
-#define PACK_16(mask) PACK_4(mask), PACK_4((mask) + 4), PACK_4((mask) + 8), PACK_4((mask) + 12)
-#define PACK_64(mask)                                                                              \
-    PACK_16(mask), PACK_16((mask) + 16), PACK_16((mask) + 32), PACK_16((mask) + 48)
-static const uint64_t left_pack[256] = {PACK_64(0), PACK_64(64), PACK_64(128), PACK_64(192)};
 
 AVX2 SF_ALWAYS_INLINE __m256i spaces(const char *text)
 {

@@ -1,11 +1,11 @@
 /* XXH32 of eight keys at once. */
 #include "simd/avx2_hash.h"
 
-#ifdef __x86_64__
+#include "simd/intrinsics.h"
 
-#include <immintrin.h>
+#ifdef SF_HAS_X86_LEVELS
 
-#define TARGET __attribute__((target("avx2")))
+#define TARGET SF_TARGET("avx2")
 
 enum {
     WIDTH = 8

@@ -1,12 +1,13 @@
-/* Finds separators 64 bytes at a time, and converts tokens eight at a time. The arithmetic is that
- * of avx2.c, with a mask of doubts for each vector. */
+/* Converts tokens eight at a time. The arithmetic is that of avx2.c, with a mask of doubts for each
+ * vector. */
 #include "simd/avx512.h"
 
 #include "simd/avx512_hash.h"
 #include "simd/avx512_load.h"
+#include "simd/avx512_split.h"
 #include "simd/doubt.h"
 
-#ifdef __x86_64__
+#ifdef SF_HAS_X86_LEVELS
 
 enum {
     WIDTH = 8,       /* tokens at once, each in 64 bits */
@@ -15,77 +16,13 @@ enum {
 
 static bool is_supported(void)
 {
-    return __builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("avx512bw") &&
-           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
-           __builtin_cpu_supports("bmi2");
+    return SF_CPU_HAS("avx512bw") && SF_CPU_HAS("avx512dq") && SF_CPU_HAS("avx512vl") &&
+           SF_CPU_HAS("bmi2");
 }
 
-/* ---- Separators ---- */
-
-/* Stores `at` plus the index of each set bit, and up to 32 values more. */
-AVX512 SF_ALWAYS_INLINE uint32_t *store_positions(uint32_t *out, uint32_t at, uint64_t set)
+static bool has_vbmi2(void)
 {
-    const __m512i indices = _mm512_set_epi64(
-        0x3F3E3D3C3B3A3938, 0x3736353433323130, 0x2F2E2D2C2B2A2928, 0x2726252423222120,
-        0x1F1E1D1C1B1A1918, 0x1716151413121110, 0x0F0E0D0C0B0A0908, 0x0706050403020100);
-    const __m512i base = _mm512_set1_epi32((int)at);
-    /* Zeroing would make Zen wait for the register's last value. */
-    __m512i offsets = _mm512_mask_compress_epi8(indices, set, indices);
-    uint32_t *end = out + _mm_popcnt_u64(set);
-    _mm512_storeu_si512(
-        out, _mm512_add_epi32(_mm512_cvtepu8_epi32(_mm512_castsi512_si128(offsets)), base));
-    do { /* twice at least, so that ordinary text decides no branch */
-        out += 16;
-        offsets = _mm512_alignr_epi32(offsets, offsets, 4);
-        _mm512_storeu_si512(
-            out, _mm512_add_epi32(_mm512_cvtepu8_epi32(_mm512_castsi512_si128(offsets)), base));
-    } while (SF_UNLIKELY(out + 16 < end));
-    return end;
-}
-
-AVX512 SF_ALWAYS_INLINE uint64_t first_bits(uint32_t count)
-{
-    return _bzhi_u64(UINT64_MAX, (uint32_t)sf_min(count, 64));
-}
-
-AVX512 static size_t split_words(const char *text, uint32_t start, uint32_t end,
-                                 uint32_t *positions)
-{
-    /* Each white-space byte has its own low nibble, so it alone finds itself in this table. */
-    const __m512i table = _mm512_broadcast_i32x4(
-        _mm_setr_epi8(' ', 0, 0, 0, 0, 0, 0, 0, 0, '\t', '\n', '\v', '\f', '\r', 0, 0));
-    uint32_t *out = positions + 1;
-    uint64_t before = 0;
-    *positions = start - 1;
-    for (uint64_t at = start; at <= end; at += 64) {
-        __m512i bytes = _mm512_loadu_si512(text + at);
-        uint64_t found = _mm512_cmpeq_epi8_mask(_mm512_shuffle_epi8(table, bytes), bytes) &
-                         first_bits((uint32_t)(end - at + 1));
-        if (SF_UNLIKELY(found & (found << 1 | before >> 63)))
-            return 0;
-        before = found;
-        out = store_positions(out, (uint32_t)at, found);
-    }
-    return (size_t)(out - positions - 1);
-}
-
-AVX512 static size_t split_cells(const char *text, uint32_t start, uint32_t end, char delimiter,
-                                 uint32_t *positions)
-{
-    uint32_t *out = positions + 1;
-    uint64_t others = 0;
-    *positions = start - 1;
-    for (uint32_t at = start; at < end; at += 64) {
-        __m512i bytes = _mm512_loadu_si512(text + at);
-        uint64_t inside = first_bits(end - at);
-        uint64_t found = _mm512_cmpeq_epi8_mask(bytes, _mm512_set1_epi8(delimiter)) & inside;
-        uint64_t awkward = _mm512_cmple_epu8_mask(bytes, _mm512_set1_epi8(' ')) |
-                           _mm512_cmpeq_epi8_mask(bytes, _mm512_set1_epi8('"'));
-        others |= awkward & inside & ~found;
-        out = store_positions(out, at, found);
-    }
-    *out = end;
-    return others ? 0 : (size_t)(out - positions);
+    return is_supported() && SF_CPU_HAS("avx512vbmi2");
 }
 
 /* ---- Eight digits in each of eight 64-bit elements ---- */
@@ -338,8 +275,19 @@ AVX512 static bool parse_doubles(const char *text, sf_token *tokens, size_t coun
 const sf_simd_ops sf_simd_avx512 = {
     .name = "avx512",
     .is_supported = is_supported,
-    .split_words = split_words,
-    .split_cells = split_cells,
+    .split_words = sf_avx512_split_words,
+    .split_cells = sf_avx512_split_cells,
+    .parse_ids = parse_ids,
+    .parse_floats = parse_floats,
+    .parse_doubles = parse_doubles,
+    .xxh32 = sf_avx512_xxh32,
+};
+
+const sf_simd_ops sf_simd_avx512_vbmi2 = {
+    .name = "avx512-vbmi2",
+    .is_supported = has_vbmi2,
+    .split_words = sf_vbmi2_split_words,
+    .split_cells = sf_vbmi2_split_cells,
     .parse_ids = parse_ids,
     .parse_floats = parse_floats,
     .parse_doubles = parse_doubles,

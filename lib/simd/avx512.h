@@ -1,7 +1,7 @@
-/* The AVX-512 level, which only x86-64 builds define. It needs VBMI2, and so leaves to AVX2 the
- * older processors, which slow their clocks for wide vectors. */
+/* The AVX-512 levels, which only x86-64 builds define: Skylake's, and that of Ice Lake, Zen 4 and
+ * later processors. */
 #pragma once
 
 #include "simd/simd.h"
 
-extern const sf_simd_ops sf_simd_avx512;
+extern const sf_simd_ops sf_simd_avx512, sf_simd_avx512_vbmi2;

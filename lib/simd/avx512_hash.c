@@ -3,7 +3,7 @@
 
 #include "simd/avx512_load.h"
 
-#ifdef __x86_64__
+#ifdef SF_HAS_X86_LEVELS
 
 #define TARGET AVX512
 

@@ -2,15 +2,15 @@
  * AMD, and on Intel since the microcode against Downfall. */
 #pragma once
 
-#ifdef __x86_64__
-
-#include <immintrin.h>
 #include <string.h>
 
+#include "simd/intrinsics.h"
 #include "simd/simd.h"
 
-#define AVX512                                                                                     \
-    __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi2,bmi,bmi2,popcnt")))
+#ifdef SF_HAS_X86_LEVELS
+
+#define AVX512_FEATURES "avx512f,avx512bw,avx512dq,avx512vl,bmi,bmi2,popcnt"
+#define AVX512 SF_TARGET(AVX512_FEATURES)
 
 /* The first `count` of eight lanes. */
 AVX512 SF_ALWAYS_INLINE __mmask8 live_lanes(size_t count)

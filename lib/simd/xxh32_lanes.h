@@ -16,11 +16,11 @@ enum {
     KEY_BYTES = 16
 };
 
-/* The asm hides the constant, or the compiler would make a dozen shifts and additions of it. */
+/* The constant is hidden, or the compiler would make a dozen shifts and additions of it. */
 TARGET SF_ALWAYS_INLINE u32s times(u32s values, uint32_t prime)
 {
     u32s factor = (u32s){0} + prime;
-    __asm__("" : "+v"(factor));
+    SF_HIDE_VALUE(factor);
     return values * factor;
 }
 

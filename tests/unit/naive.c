@@ -76,3 +76,36 @@ flat_records naive_parse(const sf_schema *schema, const sf_bytes *text, sf_parse
     free(copy);
     return flat;
 }
+
+static void assert_same_stats(const sf_parse_stats *got, const sf_parse_stats *wanted)
+{
+    ck_assert_uint_eq(got->lines, wanted->lines);
+    ck_assert_uint_eq(got->records, wanted->records);
+    ck_assert_uint_eq(got->blank, wanted->blank);
+    ck_assert_uint_eq(got->rejected, wanted->rejected);
+    ck_assert_uint_eq(got->bad.count, wanted->bad.count);
+    for (size_t i = 0; i < got->bad.count; i++)
+        ck_assert_uint_eq(got->bad.at[i].line, wanted->bad.at[i].line);
+}
+
+uint64_t assert_load_is_naive(const sf_bytes *text, sf_load_spec spec, unsigned threads)
+{
+    sf_parse_stats stats = {0};
+    flat_records wanted = naive_parse(spec.schema, text, &stats), got = {0};
+    spec.max_bad_lines = UINT64_MAX;
+    loaded *load = load_text(text, spec, threads);
+    const sf_error *outcome = sf_memory_pass_outcome(load->contents);
+    ck_assert_msg(outcome->result == SF_OK, "%s", outcome->message);
+    assert_same_stats(sf_memory_pass_lock_stats(load->contents)->file_stats, &stats);
+    sf_memory_pass_unlock_stats(load->contents);
+    for (uint64_t record = 0; record < load->blocks->records; record++)
+        flatten_record(spec.schema, load->blocks, record, &got);
+    assert_same(&got, &wanted);
+
+    uint64_t fingerprint = sf_blocks_fingerprint(load->blocks);
+    unload(load);
+    free(wanted.at);
+    free(got.at);
+    sf_parse_stats_free(&stats);
+    return fingerprint;
+}

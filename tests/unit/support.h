@@ -51,3 +51,6 @@ typedef struct {
 loaded *list_text(const sf_bytes *text, unsigned threads);
 loaded *load_text(const sf_bytes *text, sf_load_spec spec, unsigned threads);
 void unload(loaded *self);
+
+/* Loads the text, compares that with the naive parser, and returns the fingerprint. */
+uint64_t assert_load_is_naive(const sf_bytes *text, sf_load_spec spec, unsigned threads);
