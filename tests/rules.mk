@@ -306,14 +306,20 @@ $(VENV)/loaders.ok: tests/bench/loaders.txt $(VENV)/peers.ok
 $(BUILD)/baselines/%/built.ok: | $(BUILD)/packages.ok
 	$(call build_commit,$(CFLAGS))
 
-ifdef AGAINST
+# `BENCH="--against COMMIT"` is `AGAINST=COMMIT`.
+BENCH_FLAGS = $(subst --against ,--against=,$(BENCH))
+AGAINST ?= $(patsubst --against=%,%,$(filter --against=%,$(BENCH_FLAGS)))
+for_part = $(if $(filter --all $(1),$(BENCH)),$(2))
+
+ifneq ($(AGAINST),)
 BASELINE := $(BUILD)/baselines/$(or $(shell git rev-parse --verify --quiet '$(AGAINST)^{commit}'),\
                                     $(error AGAINST: '$(AGAINST)' is not a commit))
 bench: all $(BUILD)/tests/generate $(BASELINE)/built.ok $(VENV)/base.ok
-	$(RUN) $(VENV)/bin/python -m bench.compare $(BASELINE)/build $(BENCH)
+	$(RUN) $(VENV)/bin/python -m bench.compare $(BASELINE)/build $(filter-out --against=%,$(BENCH_FLAGS))
 else
-bench: all $(addprefix $(BUILD)/tests/,generate drain transform alltoall) $(VENV)/bench.ok $(GRAPH_PYTHON) \
-       $(VENV)/tensorflow.ok $(VENV)/loaders.ok
+bench: all $(addprefix $(BUILD)/tests/,generate drain transform alltoall) $(VENV)/bench.ok \
+       $(call for_part,graphs,$(GRAPH_PYTHON)) $(call for_part,tfrecord,$(VENV)/tensorflow.ok) \
+       $(call for_part,disk,$(VENV)/loaders.ok)
 	$(RUN) SLOTFEED_GRAPH_PYTHON=$(GRAPH_PYTHON) SLOTFEED_TENSORFLOW_PYTHON=$(VENV)/tensorflow/bin/python \
 	    SLOTFEED_LOADERS_PYTHON=$(VENV)/loaders/bin/python $(VENV)/bin/python -m bench $(BENCH)
 endif

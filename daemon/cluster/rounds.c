@@ -29,7 +29,7 @@ static sf_result choose_slices(void *context, size_t lane, size_t item, sf_error
 
 static sf_result partition_slice(void *context, size_t lane, size_t item, sf_error *error)
 {
-    return sf_exchange_partition_slice(exchange_of(context), item, error);
+    return sf_exchange_partition_slice(exchange_of(context), lane, item, error);
 }
 
 static sf_result place_messages(void *context, size_t lane, size_t item, sf_error *error)
@@ -41,22 +41,25 @@ static sf_result place_messages(void *context, size_t lane, size_t item, sf_erro
         shm->counts.keys = words + words / 4;
         SF_TRY(shm->allocate(shm, error));
     }
-    sf_shm_arrays_of(shm).numbers[exchange->params.hosts] = sf_exchange_has_more(exchange);
     return SF_OK;
 }
 
 static sf_result write_slice(void *context, size_t lane, size_t item, sf_error *error)
 {
     sf_shm_view *shm = ((round_op *)context)->shm;
-    sf_exchange_write_slice(exchange_of(context), item, shm->memory, sf_shm_arrays_of(shm).numbers);
-    return SF_OK;
+    return sf_exchange_write_slice(exchange_of(context), item, shm->memory, error);
 }
 
-static const sf_phase send_phases[] = {{.work = choose_slices},
-                                       {.count = count_slices, .work = partition_slice},
-                                       {.work = place_messages},
-                                       {.count = count_slices, .work = write_slice},
-                                       {0}};
+static sf_result end_round(void *context, size_t lane, size_t item, sf_error *error)
+{
+    sf_shm_view *shm = ((round_op *)context)->shm;
+    return sf_exchange_end_round(exchange_of(context), sf_shm_arrays_of(shm).numbers, error);
+}
+
+static const sf_phase send_phases[] = {
+    {.work = choose_slices},  {.count = count_slices, .work = partition_slice},
+    {.work = place_messages}, {.count = count_slices, .work = write_slice},
+    {.work = end_round},      {0}};
 
 /* ---- Receiving ---- */
 

@@ -168,6 +168,7 @@ static sf_result start_exchange(const step *self, route by, cluster_pass *target
         .schema = &self->dataset->schema,
         .source = self->pass ? sf_memory_pass_blocks(memory_of(self->pass)->records) : NULL,
         .target = target->memory.records,
+        .host = request->host,
         .hosts = request->hosts,
         .route = (sf_route)by.by,
         .field = by.slot ? by.slot->field : 0,

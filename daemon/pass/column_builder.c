@@ -124,6 +124,14 @@ sf_result column_builder_finish(column_builder *self, const sf_block *layout, sf
                                 error);
 }
 
+static bool omits(const reader_params *params, const char *array)
+{
+    bool is_named = false;
+    for (size_t i = 0; i < params->n_omit; i++)
+        is_named |= strcmp(params->omit[i], array) == 0;
+    return is_named;
+}
+
 void column_builder_open(column_builder *self, pass *base, const reader_params *params,
                          reader_source *source, sf_columns *columns)
 {
@@ -131,7 +139,9 @@ void column_builder_open(column_builder *self, pass *base, const reader_params *
         .joiner = {columns, &self->choice, &base->dataset->schema, find_side, note_joined},
         .choice = {.names = params->slots,
                    .name_count = params->n_slots,
-                   .int32_ids = params->int32_ids},
+                   .int32_ids = params->int32_ids,
+                   .omits_lengths = omits(params, "lengths"),
+                   .omits_offsets = omits(params, "offsets")},
         .pass = base,
         .params = params,
         .source = source};

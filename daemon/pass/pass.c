@@ -331,8 +331,16 @@ sf_result pass_check_params(const pass *self, const reader_params *params, sf_er
     if (params->negatives || params->seen || params->balance || params->sequences ||
         params->grouped)
         SF_TRY(pass_require(self, HAS_EVENTS, error));
-    if (params->pad && !(self->dataset->mode->capabilities & (HAS_SLOTS | HAS_SOURCES)))
-        return sf_fail(error, SF_INVALID, "%s has no lists to pad", self->kind->mode.noun);
+    const char *of_lists = params->pad      ? "pad"
+                           : params->stack  ? "stack"
+                           : params->n_omit ? "omit"
+                                            : NULL;
+    if (of_lists && !(self->dataset->mode->capabilities & (HAS_SLOTS | HAS_SOURCES)))
+        return sf_fail(error, SF_INVALID, "%s has no lists to %s", self->kind->mode.noun, of_lists);
+    for (size_t i = 0; i < params->n_omit; i++)
+        if (strcmp(params->omit[i], "lengths") != 0 && strcmp(params->omit[i], "offsets") != 0)
+            return sf_fail(error, SF_INVALID, "omit takes \"lengths\" and \"offsets\", not '%s'",
+                           params->omit[i]);
     return params->n_shuffle_slots ? pass_require(self, CAN_SHUFFLE_SLOTS, error) : SF_OK;
 }
 

@@ -6,6 +6,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/checksum.h"
 #include "base/interleave.h"
 #include "block/digest.h"
 
@@ -47,6 +48,12 @@ struct sf_builder {
 };
 
 _Static_assert(SF_MAX_SLOTS <= UINT16_MAX + 1, "a field's number fits in `owners`");
+
+/* XXH3 uses vectors only past this size, and a short record is not worth a call. */
+SF_ALWAYS_INLINE uint64_t hash_bytes(const void *data, size_t bytes)
+{
+    return bytes <= XXH3_MIDSIZE_MAX ? XXH3_64bits(data, bytes) : sf_checksum(data, bytes);
+}
 
 sf_builder *sf_builder_new(const sf_schema *schema, sf_growth_hook *growth_hook)
 {
@@ -322,14 +329,14 @@ SF_ALWAYS_INLINE void hash_packed(sf_builder *builder, char *records, size_t cou
     size_t ids = builder->regular.of[SF_IDS], id_bytes = ids * run.id_bytes;
     size_t bytes = id_bytes + builder->regular.of[SF_FLOATS] * sizeof(float);
     uint64_t lengths_hash =
-        XXH3_64bits(builder->lengths.at, builder->field_count * sizeof(uint32_t));
+        hash_bytes(builder->lengths.at, builder->field_count * sizeof(uint32_t));
     for (char *at = records, *end = at + count * run.stride; at < end; at += run.stride) {
         for (size_t done = 0; done < run.stride; done += SF_CACHE_LINE)
             __builtin_prefetch(end + (at - records) + done, 1, 2);
         sf_reservation wide = {.ids = (uint64_t *)at, .floats = (float *)(at + id_bytes)};
         uint64_t hash = run.id_bytes == 8 && all_narrow(wide.ids, ids)
-                            ? XXH3_64bits(end, write_values(end, &wide, builder->regular, true))
-                            : XXH3_64bits(at, bytes);
+                            ? hash_bytes(end, write_values(end, &wide, builder->regular, true))
+                            : hash_bytes(at, bytes);
         run.digest = sf_digest_join(run.digest, sf_record_hash(lengths_hash, hash), 1);
     }
     builder->packed.digest = run.digest;
@@ -437,7 +444,7 @@ SF_TARGET_CLONES static void write_records(const sf_builder *builder, sf_block *
     uint32_t *offsets = sf_block_offsets(block) + builder->packed.records;
     size_t lengths_bytes = builder->field_count * sizeof(uint32_t);
     uint64_t digest = builder->packed.digest;
-    uint64_t regular_hash = XXH3_64bits(builder->lengths.at, lengths_bytes);
+    uint64_t regular_hash = hash_bytes(builder->lengths.at, lengths_bytes);
 
     for (size_t row = 0, rows = builder->totals.count; row < rows; row++) {
         sf_totals totals = builder->totals.at[row];
@@ -447,8 +454,8 @@ SF_TARGET_CLONES static void write_records(const sf_builder *builder, sf_block *
         char *values = out + header.values_at;
         bool narrow = header.id_bytes == 4 || all_narrow(from.ids, totals.of[SF_IDS]);
         uint64_t hash = sf_record_hash(
-            lengths == builder->lengths.at ? regular_hash : XXH3_64bits(lengths, lengths_bytes),
-            XXH3_64bits(values, write_values(values, &from, totals, narrow)));
+            lengths == builder->lengths.at ? regular_hash : hash_bytes(lengths, lengths_bytes),
+            hash_bytes(values, write_values(values, &from, totals, narrow)));
         digest = sf_digest_join(digest, hash, 1);
         if (narrow && header.id_bytes == 8)
             write_values(values, &from, totals, false);

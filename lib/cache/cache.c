@@ -5,7 +5,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #define XXH_INLINE_ALL
@@ -300,14 +299,11 @@ static void raise_largest(const sf_cache_handle *self, const sf_block *block)
         self->largest[field] = sf_max(self->largest[field], sf_block_largest(block)[field]);
 }
 
-/* One call maps all of a block's pages, which is faster than their faults. */
+/* Faults map many pages each, and cost less than MADV_POPULATE_READ, which walks every page. */
 static sf_result check_mapped(void *context, sf_error *error)
 {
     const sf_cache_handle *self = context;
-    sf_placed_block placed = self->reader.blocks[self->checked];
-    const char *block = self->mapped + placed.at;
-    uint64_t lead = placed.at % (uint64_t)sysconf(_SC_PAGESIZE);
-    madvise((char *)block - lead, lead + placed.bytes, MADV_POPULATE_READ);
+    const char *block = self->mapped + self->reader.blocks[self->checked].at;
     SF_TRY(
         sf_cache_file_check_block(&self->reader, self->checked, block, self->params.schema, error));
     raise_largest(self, (const sf_block *)block);

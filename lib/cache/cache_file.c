@@ -4,14 +4,12 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
+#include "base/checksum.h"
 #include "base/file_io.h"
 
 static uint64_t checksum_of(const sf_cache_file_header *header)
 {
-    return XXH3_64bits(header, offsetof(sf_cache_file_header, checksum));
+    return sf_checksum(header, offsetof(sf_cache_file_header, checksum));
 }
 
 static size_t value_stats_bytes(uint64_t version)
@@ -43,7 +41,7 @@ static sf_result read_index(sf_cache_file_reader *self, const sf_cache_file_head
         return sf_fail_memory(error);
     if (!sf_read_at(self->fd, self->index, bytes, header->index_at) ||
         memcmp(self->index, &counts, sizeof counts) != 0 ||
-        XXH3_64bits(self->index, bytes) != header->index_checksum)
+        sf_checksum(self->index, bytes) != header->index_checksum)
         return sf_fail(error, SF_DATA, "its index fails its checksum");
     self->blocks = (const sf_placed_block *)(self->index + 1);
     for (const sf_placed_block *each = self->blocks; each < self->blocks + counts.blocks; each++)
@@ -84,7 +82,7 @@ sf_result sf_cache_file_check_block(const sf_cache_file_reader *self, size_t nth
                                     const sf_schema *schema, sf_error *error)
 {
     sf_placed_block placed = self->blocks[nth];
-    if (XXH3_64bits(block, placed.bytes) != placed.checksum)
+    if (sf_checksum(block, placed.bytes) != placed.checksum)
         return sf_fail(error, SF_DATA, "a block fails its checksum");
     SF_TRY(sf_block_validate(block, placed.bytes, schema, error));
     if (((const sf_block *)block)->records == 0)
@@ -131,7 +129,7 @@ sf_result sf_cache_file_put(sf_cache_file_writer *self, uint64_t number, const s
                             sf_error *error)
 {
     sf_placed_block placed = {
-        .number = number, .bytes = block->bytes, .checksum = XXH3_64bits(block, block->bytes)};
+        .number = number, .bytes = block->bytes, .checksum = sf_checksum(block, block->bytes)};
     pthread_mutex_lock(&self->lock);
     placed.at = sizeof(sf_cache_file_header) + self->block_bytes;
     self->block_bytes += sf_round_up(block->bytes, SF_CACHE_LINE);
@@ -186,7 +184,7 @@ sf_result sf_cache_file_seal(sf_cache_file_writer *self, sf_cache_file_key key, 
                                    .version = SF_CACHE_FILE_VERSION,
                                    .key = key,
                                    .index_at = sizeof header + self->block_bytes,
-                                   .index_checksum = XXH3_64bits(index, bytes)};
+                                   .index_checksum = sf_checksum(index, bytes)};
     header.checksum = checksum_of(&header);
     sf_result result = sf_write_at(self->fd, index, bytes, header.index_at, error);
     free(index);

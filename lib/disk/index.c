@@ -5,9 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
+#include "base/checksum.h"
 #include "base/file_io.h"
 #include "block/digest.h"
 
@@ -19,12 +17,12 @@ enum {
 
 uint32_t sf_index_checksum(const void *data, size_t bytes, uint64_t at)
 {
-    return (uint32_t)((XXH3_64bits(data, bytes) + at * 0x9E3779B97F4A7C15ULL) >> 32);
+    return (uint32_t)((sf_checksum(data, bytes) + at * 0x9E3779B97F4A7C15ULL) >> 32);
 }
 
 static uint64_t checksum_of(const sf_index_header *header)
 {
-    return XXH3_64bits(header, offsetof(sf_index_header, checksum));
+    return sf_checksum(header, offsetof(sf_index_header, checksum));
 }
 
 /* Of a block without records, whether or not it has the one offset. */
@@ -99,7 +97,7 @@ static sf_result read_summary(sf_index *self, int fd, sf_index_spec spec, sf_tra
         return sf_fail_memory(error);
     if (!sf_read_at(fd, self->summary, bytes, header.summary_at) ||
         memcmp(self->summary, &counts, sizeof counts) != 0 ||
-        XXH3_64bits(self->summary, bytes) != header.summary_checksum)
+        sf_checksum(self->summary, bytes) != header.summary_checksum)
         return sf_fail(error, SF_DATA, "its summary fails its checksum");
     self->pages = (const sf_index_page *)(self->summary + 1);
     self->members = (const uint32_t *)(self->pages + counts.pages);
@@ -296,7 +294,7 @@ sf_result sf_index_writer_seal(sf_index_writer *self, sf_error *error)
                               .version = SF_INDEX_VERSION,
                               .key = self->spec.key,
                               .summary_at = self->end,
-                              .summary_checksum = XXH3_64bits(all, bytes)};
+                              .summary_checksum = sf_checksum(all, bytes)};
     header.checksum = checksum_of(&header);
     sf_result result = sf_write_at(self->fd, all, bytes, self->end, error);
     free(all);

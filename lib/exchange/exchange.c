@@ -6,6 +6,7 @@
 #define XXH_DEBUGLEVEL 1 /* without its assertions, clang-tidy finds paths that cannot be taken */
 #include <xxhash.h>
 
+#include "base/checksum.h"
 #include "pack/gather.h"
 
 #define ROUND_BYTES (8 * SF_MIB) /* of the source's blocks */
@@ -17,16 +18,18 @@ enum {
 
 /* One slice's records for one host: a block, or nothing. */
 typedef struct {
-    size_t start, bytes; /* in the slice's `blocks` */
-    uint64_t offset;     /* in the messages; before those are placed, in `routed` */
-    sf_traffic traffic;
+    uint32_t records;
+    size_t first;    /* in `routed` */
+    size_t bytes;    /* of the block */
+    uint64_t offset; /* in the messages */
+    uint64_t checksum;
 } partition;
 
 typedef struct sf_exchange_slice {
     sf_slice records;
-    sf_bytes blocks;
     partition *partitions;   /* by host */
     SF_VEC(uint64_t) routed; /* each record's host, and then the records by host */
+    const sf_block *kept;    /* this host's partition, in the target */
     sf_tracker tracker;
 } slice;
 
@@ -44,7 +47,7 @@ sf_result sf_exchange_init(sf_exchange *self, const sf_exchange_params *params, 
                 (self->slices = calloc(MAX_SLICES, sizeof(slice)));
     for (slice *each = self->slices; made && each < self->slices + MAX_SLICES; each++) {
         each->tracker = sf_tracker_of(sf_memory_pass_pool(params->target), SF_BUFFERS);
-        each->blocks.growth_hook = each->routed.growth_hook = &each->tracker.growth_hook;
+        each->routed.growth_hook = &each->tracker.growth_hook;
         made = (each->partitions = calloc(self->params.hosts, sizeof(partition)));
     }
     return made ? SF_OK : sf_fail_memory(error);
@@ -55,7 +58,6 @@ void sf_exchange_free(sf_exchange *self)
     for (size_t i = 0; self->peers && i < self->params.hosts; i++)
         free(self->peers[i].blocks.at);
     for (size_t i = 0; self->slices && i < MAX_SLICES; i++) {
-        free(self->slices[i].blocks.at);
         free(self->slices[i].partitions);
         free(self->slices[i].routed.at);
         sf_tracker_clear(&self->slices[i].tracker);
@@ -101,95 +103,122 @@ static uint64_t host_of(const sf_exchange *self, uint64_t record)
     return XXH64(&number, sizeof number, self->params.seed) % self->params.hosts;
 }
 
-/* A counting sort by host. Leaves each partition's `offset` at the end of its records. */
+/* A counting sort by host, from the last record back. */
 static bool route(const sf_exchange *self, slice *part)
 {
-    size_t count = part->records.stop - part->records.first;
+    size_t count = part->records.stop - part->records.first, end = count;
     if (!sf_vec_reserve(&part->routed, 2 * count + 1))
         return false;
-    uint64_t *routed = part->routed.at, offset = count;
+    uint64_t *routed = part->routed.at;
     memset(part->partitions, 0, self->params.hosts * sizeof(partition));
     for (size_t i = 0; i < count; i++) {
         routed[i] = host_of(self, part->records.first + i);
-        part->partitions[routed[i]].traffic.records++;
+        part->partitions[routed[i]].records++;
     }
-    for (partition *each = part->partitions; each < part->partitions + self->params.hosts; each++) {
-        each->offset = offset;
-        offset += each->traffic.records;
-    }
-    for (size_t i = 0; i < count; i++)
-        routed[part->partitions[routed[i]].offset++] = part->records.first + i;
+    for (partition *each = part->partitions; each < part->partitions + self->params.hosts; each++)
+        each->first = end += each->records;
+    for (size_t i = count; i-- > 0;)
+        routed[--part->partitions[routed[i]].first] = part->records.first + i;
     return true;
 }
 
-/* Records are copied verbatim, so the block has no digest. Its padding is zeroed, or it would leak
- * the heap to another host. */
-static sf_result gather(const sf_exchange *self, slice *part, partition *own, sf_pack_task *task,
-                        sf_error *error)
+static void select_partition(const sf_exchange *self, const slice *part, const partition *own,
+                             sf_pack_task *task)
 {
-    uint32_t count = (uint32_t)own->traffic.records;
-    size_t most;
     task->selection = (sf_selection){.blocks = self->params.source,
-                                     .count = count,
-                                     .real = count,
-                                     .list = part->routed.at + own->offset - count};
+                                     .count = own->records,
+                                     .real = own->records,
+                                     .list = part->routed.at + own->first};
     task->records.count = 0;
-    SF_TRY(sf_gather_bytes(task, &most, error));
-    if (!sf_vec_reserve(&part->blocks, most + SF_CACHE_LINE))
-        return sf_fail_memory(error);
-    own->start = part->blocks.count;
-    char *start = part->blocks.at + own->start;
-    memset(start, 0,
-           sf_layout_bytes(self->params.source->layout) + (count + 1) * sizeof(uint32_t) +
-               SF_CACHE_LINE);
-    sf_gather(task, (sf_block *)start);
-    size_t bytes = ((sf_block *)start)->bytes;
-    own->bytes = sf_round_up(bytes, SF_CACHE_LINE);
-    part->blocks.count += own->bytes;
-    memset(start + bytes - SF_BLOCK_SLACK, 0, own->bytes - bytes + SF_BLOCK_SLACK);
-    own->traffic.checksum = XXH3_64bits(start, bytes);
+}
+
+static sf_result keep_own(const sf_exchange *self, size_t lane, slice *part,
+                          const sf_pack_task *task, sf_error *error)
+{
+    sf_sink *sink = sf_memory_pass_sink(self->params.target);
+    void *block;
+    SF_TRY(sink->allocate(sink, lane, part->partitions[self->params.host].bytes, &block, error));
+    sf_gather(task, block);
+    part->kept = block;
     return SF_OK;
 }
 
-sf_result sf_exchange_partition_slice(sf_exchange *self, size_t number, sf_error *error)
+sf_result sf_exchange_partition_slice(sf_exchange *self, size_t lane, size_t number,
+                                      sf_error *error)
 {
     slice *part = &self->slices[number];
     sf_pack_task task = {0};
     sf_result result = route(self, part) ? SF_OK : sf_fail_memory(error);
-    part->blocks.count = 0;
-    for (uint32_t host = 0; result == SF_OK && host < self->params.hosts; host++)
-        if (part->partitions[host].traffic.records)
-            result = gather(self, part, &part->partitions[host], &task, error);
+    for (uint32_t host = 0; result == SF_OK && host < self->params.hosts; host++) {
+        partition *each = &part->partitions[host];
+        if (!each->records)
+            continue;
+        select_partition(self, part, each, &task);
+        result = sf_gather_bytes(&task, &each->bytes, error);
+        if (result == SF_OK && host == self->params.host)
+            result = keep_own(self, lane, part, &task, error);
+    }
     sf_pack_task_free(&task);
     return sf_tracker_explain(&part->tracker, result, error);
+}
+
+static uint64_t message_bytes(const sf_exchange *self, const slice *part, uint32_t host)
+{
+    return host == self->params.host ? 0 : sf_round_up(part->partitions[host].bytes, SF_CACHE_LINE);
 }
 
 uint64_t sf_exchange_place_messages(sf_exchange *self)
 {
     uint64_t end = 0;
     for (uint32_t host = 0; host < self->params.hosts; host++) {
-        for (size_t i = 0; i < self->slice_count; i++) {
-            partition *each = &self->slices[i].partitions[host];
-            each->offset = end;
-            end += each->bytes;
-            self->peers[host].sent.records += each->traffic.records;
-            self->peers[host].sent.checksum += each->traffic.checksum;
+        for (slice *part = self->slices; part < self->slices + self->slice_count; part++) {
+            part->partitions[host].offset = end;
+            end += message_bytes(self, part, host);
         }
     }
     return end;
 }
 
-void sf_exchange_write_slice(const sf_exchange *self, size_t number, char *messages, int64_t *sizes)
+sf_result sf_exchange_write_slice(sf_exchange *self, size_t number, char *messages, sf_error *error)
 {
-    const slice *part = &self->slices[number];
+    slice *part = &self->slices[number];
+    sf_pack_task task = {0};
+    sf_result result = SF_OK;
     for (uint32_t host = 0; host < self->params.hosts; host++) {
-        const partition *own = &part->partitions[host];
-        const partition *last = &self->slices[self->slice_count - 1].partitions[host];
-        if (own->bytes)
-            memcpy(messages + own->offset, part->blocks.at + own->start, own->bytes);
-        if (number == 0)
-            sizes[host] = (int64_t)(last->offset + last->bytes - own->offset);
+        partition *each = &part->partitions[host];
+        if (!message_bytes(self, part, host))
+            continue;
+        select_partition(self, part, each, &task);
+        if ((result = sf_pack_task_locate(&task, error)) != SF_OK)
+            break;
+        sf_gather(&task, (sf_block *)(messages + each->offset));
+        each->checksum = sf_checksum(messages + each->offset, each->bytes);
     }
+    sf_pack_task_free(&task);
+    return result;
+}
+
+sf_result sf_exchange_end_round(sf_exchange *self, int64_t *sizes, sf_error *error)
+{
+    const slice *end = self->slices + self->slice_count;
+    for (uint32_t host = 0; host < self->params.hosts; host++) {
+        uint64_t bytes = 0;
+        for (const slice *part = self->slices; part < end; part++) {
+            bytes += message_bytes(self, part, host);
+            self->peers[host].sent.records += part->partitions[host].records;
+            self->peers[host].sent.checksum += part->partitions[host].checksum;
+        }
+        sizes[host] = (int64_t)bytes;
+    }
+    sizes[self->params.hosts] = sf_exchange_has_more(self);
+    sf_exchange_peer *own = &self->peers[self->params.host];
+    for (const slice *part = self->slices; part < end; part++) {
+        uint32_t records = part->partitions[self->params.host].records;
+        if (records && !sf_vec_push(&own->blocks, part->kept))
+            return sf_fail_memory(error);
+        own->received.records += records;
+    }
+    return SF_OK;
 }
 
 /* ---- Receiving ---- */
@@ -228,7 +257,7 @@ sf_result sf_exchange_copy_block(sf_exchange *self, size_t lane, size_t number, 
     void *copy;
     SF_TRY(sink->allocate(sink, lane, each->bytes, &copy, error));
     each->block = memcpy(copy, each->from, each->bytes);
-    each->checksum = XXH3_64bits(copy, each->bytes);
+    each->checksum = sf_checksum(copy, each->bytes);
     SF_TRY(sf_block_validate(copy, each->bytes, self->params.schema, error));
     return each->block->records ? SF_OK : refuse_message(each->host, error);
 }

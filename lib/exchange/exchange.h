@@ -1,6 +1,7 @@
 /* One host's side of a global shuffle (an all-to-all). A round at a time, the host partitions its
  * records into a message for each host, and fills a new pass from the messages that it receives. A
- * message is whole blocks, each at a multiple of 64 bytes.
+ * message is whole blocks, each at a multiple of 64 bytes. Records are gathered straight into their
+ * message or, if they stay on this host, into the new pass.
  *
  * The new pass has each host's records in turn, in that host's order, so it does not depend on
  * threads or rounds. A record's destination is a stored format, since checkpoints rest on it. */
@@ -16,7 +17,7 @@ typedef struct {
     const sf_schema *schema;
     const sf_blocks *source; /* NULL on a host with no records */
     sf_memory_pass *target;  /* already open */
-    uint32_t hosts;
+    uint32_t host, hosts;
     sf_route route;
     uint32_t field;
     uint64_t seed;
@@ -51,14 +52,17 @@ void sf_exchange_free(sf_exchange *exchange);
 /* ---- Sending a round: these in turn. Any thread may partition or write any slice. ---- */
 
 void sf_exchange_choose_slices(sf_exchange *exchange);
-sf_result sf_exchange_partition_slice(sf_exchange *exchange, size_t slice, sf_error *error);
+sf_result sf_exchange_partition_slice(sf_exchange *exchange, size_t lane, size_t slice,
+                                      sf_error *error);
 
 /* Returns the bytes of all messages. */
 uint64_t sf_exchange_place_messages(sf_exchange *exchange);
 
-/* The first slice also writes each message's size. */
-void sf_exchange_write_slice(const sf_exchange *exchange, size_t slice, char *messages,
-                             int64_t *sizes);
+sf_result sf_exchange_write_slice(sf_exchange *exchange, size_t slice, char *messages,
+                                  sf_error *error);
+
+/* Writes the size of each host's message, and then whether the source has more to send. */
+sf_result sf_exchange_end_round(sf_exchange *exchange, int64_t *sizes, sf_error *error);
 
 static inline bool sf_exchange_has_more(const sf_exchange *exchange)
 {

@@ -344,6 +344,10 @@ typedef struct {
 
     /* Dense columns of slots side by side, as a JSON object such as "{\"ids\": \"C*\"}". */
     const char *stack;
+
+    /* "lengths", "offsets" or both: what lists of numbers come without. */
+    const char *const *omit;
+    size_t omit_count;
 } sf_reader_options;
 
 typedef struct {

@@ -12,6 +12,7 @@ typedef struct {
     const sf_load_spec *load_spec;
     sf_cache_dir *cache_dir;
     sf_pool *pool;
+    sf_workers *workers;
     sf_mapped_files *maps; /* or NULL */
     bool streaming;        /* see sf_command_reader_open */
 } sf_input_file_spec;

@@ -399,6 +399,7 @@ static void open_next_file(sf_loader *loader)
                                .load_spec = &loader->spec,
                                .cache_dir = &loader->cache_dir,
                                .pool = loader->shared.pool,
+                               .workers = loader->shared.workers,
                                .maps = loader->shared.maps,
                                .streaming = loader->sink->streaming};
     sf_error error;

@@ -21,6 +21,8 @@ sf_result sf_arena_list_allocate(sf_arena_list *list, size_t bytes, void **memor
         SF_TRY(sf_pool_charge(list->pool, SF_PASSES, resident - arena->resident, error));
         if (arena->is_trimmed)
             madvise(arena->base, arena->size, MADV_HUGEPAGE);
+        /* Where there are no huge pages, one call is cheaper than 512 faults. */
+        madvise(arena->base + arena->resident, resident - arena->resident, MADV_POPULATE_WRITE);
         arena->is_trimmed = false;
         arena->resident = resident;
     }

@@ -9,5 +9,5 @@ typedef struct {
     uint32_t out_bytes; /* of a value; 0 if the reader does not want the field */
     uint32_t values;    /* in the whole batch */
     uint64_t values_at;
-    uint64_t offsets_at, lengths_at; /* SF_ABSENT in a dense slot */
+    uint64_t offsets_at, lengths_at; /* SF_ABSENT in a dense slot, or if omitted */
 } sf_field_copy;

@@ -21,15 +21,18 @@ static size_t record_bytes(const sf_pack_task *task, uint32_t row)
     return sf_record_convert(blocks->layout, task->records.at[row], blocks->layout, NULL);
 }
 
+static size_t records_at(const sf_block *layout, uint32_t count)
+{
+    size_t offsets_bytes = layout->varying ? (count + 1ULL) * sizeof(uint32_t) : 0;
+    return sf_round_up(sf_layout_bytes(layout) + offsets_bytes, SF_CACHE_LINE);
+}
+
 sf_result sf_gather_bytes(sf_pack_task *task, size_t *bytes, sf_error *error)
 {
-    const sf_block *layout = task->selection.blocks->layout;
-    uint32_t count = task->selection.count;
     SF_TRY(sf_pack_task_locate(task, error));
-    *bytes = sf_layout_bytes(layout) + (count + 1) * sizeof(uint32_t) + SF_CACHE_LINE;
-    for (uint32_t row = 0; row < count; row++)
+    *bytes = records_at(task->selection.blocks->layout, task->selection.count) + SF_BLOCK_SLACK;
+    for (uint32_t row = 0; row < task->selection.count; row++)
         *bytes += record_bytes(task, row);
-    *bytes += SF_BLOCK_SLACK;
     if (*bytes > UINT32_MAX)
         return sf_fail(error, SF_LIMIT, "a batch's records take %zu bytes: lower batch_size",
                        *bytes);
@@ -39,23 +42,22 @@ sf_result sf_gather_bytes(sf_pack_task *task, size_t *bytes, sf_error *error)
 void sf_gather(const sf_pack_task *task, sf_block *block)
 {
     const sf_block *layout = task->selection.blocks->layout;
-    uint32_t count = task->selection.count;
-    memcpy(block, layout, sf_layout_bytes(layout));
-    block->records = count;
-    block->digest = 0;
-    sf_layout_settle(block);
-
-    uint32_t *offsets = sf_block_offsets(block), at = 0;
-    char *out = (char *)block + block->records_at;
+    sf_block header = *layout;
+    uint32_t count = header.records = task->selection.count, at = 0;
+    header.digest = 0;
+    header.records_at = (uint32_t)records_at(layout, count);
+    uint32_t *offsets = mempcpy(block, layout, sf_layout_bytes(layout));
+    char *out = (char *)block + header.records_at;
+    memset(offsets, 0, (size_t)(out - (char *)offsets));
     for (uint32_t row = 0; row < count; row++) {
         size_t bytes = record_bytes(task, row);
         sf_prefetch(task->records.at[sf_min(row + PREFETCH_AHEAD, count - 1)], bytes);
-        if (layout->varying)
-            offsets[row] = at;
         memcpy(out + at, task->records.at[row], bytes);
         at += (uint32_t)bytes;
+        if (layout->varying)
+            offsets[row + 1] = at;
     }
-    if (layout->varying)
-        offsets[count] = at;
-    block->bytes = block->records_at + at + SF_BLOCK_SLACK;
+    memset(out + at, 0, SF_BLOCK_SLACK);
+    header.bytes = header.records_at + at + SF_BLOCK_SLACK;
+    *block = header;
 }

@@ -52,13 +52,11 @@ SF_TARGET_CLONES sf_result sf_gathered_fill(const sf_array *given, const sf_colu
         bits |= sf_gathered_write(sf_gathered_row(&array, row), column->type,
                                   values + sf_array_start(&array, row) * bytes);
     SF_TRY(sf_gathered_check_narrow(column, bits, error));
-    if (column->offsets_at == SF_ABSENT)
-        return SF_OK;
-    int64_t *offsets = (int64_t *)(data + column->offsets_at);
-    int32_t *lengths = (int32_t *)(data + column->lengths_at);
-    for (size_t row = 0; row <= array.rows; row++)
-        offsets[row] = (int64_t)sf_array_start(&array, row);
-    for (size_t row = 0; row < array.rows; row++)
-        lengths[row] = (int32_t)(sf_array_start(&array, row + 1) - sf_array_start(&array, row));
+    const uint64_t offsets_at = column->offsets_at, lengths_at = column->lengths_at;
+    for (size_t row = 0; offsets_at != SF_ABSENT && row <= array.rows; row++)
+        ((int64_t *)(data + offsets_at))[row] = (int64_t)sf_array_start(&array, row);
+    for (size_t row = 0; lengths_at != SF_ABSENT && row < array.rows; row++)
+        ((int32_t *)(data + lengths_at))[row] =
+            (int32_t)(sf_array_start(&array, row + 1) - sf_array_start(&array, row));
     return SF_OK;
 }

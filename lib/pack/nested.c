@@ -59,7 +59,7 @@ static sf_result measure(const sf_column_writer *writer, sf_pack_task *task, sf_
         columns[i].values_at = own->values_at + state->at;
         columns[i].offsets_at = shifted(own->offsets_at, state->at);
         columns[i].lengths_at = shifted(own->lengths_at, state->at);
-        if (own->lengths_at != SF_ABSENT)
+        if (own->lengths_at != SF_ABSENT || own->offsets_at != SF_ABSENT)
             columns[i].shape[1] = state->task.selection.count;
     }
     return SF_OK;

@@ -15,7 +15,7 @@ typedef struct {
     sf_column_writer writer;
     SF_VEC(const sf_slot *) slots; /* by column; a spanning column for each kind may follow */
     uint32_t spanning[SF_KINDS];   /* that column, or NO_COLUMN */
-    bool int32_ids;
+    bool int32_ids, omits_lengths, omits_offsets;
 } slots_writer;
 
 static const slots_writer *slots_of(const sf_column_writer *writer)
@@ -92,7 +92,10 @@ static void lay_out_sparse(const slots_writer *self, sf_kind kind, const uint64_
         parts++;
     }
     uint64_t values_at = sf_pack_task_reserve(task, values * value_bytes);
-    uint64_t lengths_at = sf_pack_task_reserve(task, parts * rows * sizeof(int32_t));
+    bool has_lengths = kind == SF_TEXT || !self->omits_lengths,
+         has_offsets = kind == SF_TEXT || !self->omits_offsets;
+    uint64_t lengths_at =
+        has_lengths ? sf_pack_task_reserve(task, parts * rows * sizeof(int32_t)) : SF_ABSENT;
     if (self->spanning[kind] != NO_COLUMN) {
         sf_column *all = &columns[self->spanning[kind]];
         all->shape[0] = (int64_t)values;
@@ -103,8 +106,9 @@ static void lay_out_sparse(const slots_writer *self, sf_kind kind, const uint64_
         if (self->slots.at[i]->dense || self->slots.at[i]->kind != kind)
             continue;
         columns[i].lengths_at = lengths_at;
-        columns[i].offsets_at = sf_pack_task_reserve(task, (rows + 1) * sizeof(int64_t));
-        lengths_at += rows * sizeof(int32_t);
+        lengths_at += has_lengths * rows * sizeof(int32_t);
+        if (has_offsets)
+            columns[i].offsets_at = sf_pack_task_reserve(task, (rows + 1) * sizeof(int64_t));
     }
 }
 
@@ -117,6 +121,33 @@ static sf_result check_narrow(const slots_writer *self, const sf_block *layout, 
             return sf_fail(error, SF_INVALID,
                            "slot '%s' holds the id %" PRIu64 ", too large for int32", slot->name,
                            sf_block_largest(layout)[slot->field]);
+    }
+    return SF_OK;
+}
+
+/* Without lengths or offsets, nothing would say which record a value belongs to. */
+static sf_result check_singles(const slots_writer *self, sf_pack_task *task, sf_error *error)
+{
+    const sf_block *layout = task->selection.blocks->layout;
+    for (size_t i = 0; i < self->slots.count; i++) {
+        const sf_slot *slot = self->slots.at[i];
+        if (slot->dense || slot->kind == SF_TEXT)
+            continue;
+        int32_t code = slot->gathered ? -1 : sf_block_codes(layout)[slot->field];
+        for (uint32_t row = 0; row < task->selection.count; row++) {
+            uint64_t length =
+                code >= 0 ? (uint32_t)code
+                : slot->gathered
+                    ? sf_gathered_row(&task->gathered.fields.at[slot->field], row).length
+                    : sf_block_length(layout, task->records.at[row], slot->field);
+            if (length != 1)
+                return sf_fail(error, SF_DATA,
+                               "slot '%s': a record has %" PRIu64
+                               " values, and not one, so omit cannot take both lengths and offsets",
+                               slot->name, length);
+            if (code >= 0)
+                break;
+        }
     }
     return SF_OK;
 }
@@ -135,6 +166,8 @@ static sf_result measure(const sf_column_writer *writer, sf_pack_task *task, sf_
         memset(totals, 0, layout->varying * sizeof *totals);
         sf_sum_lengths(layout, task->records.at, task->selection.count, totals);
     }
+    if (slots_of(writer)->omits_lengths && slots_of(writer)->omits_offsets)
+        SF_TRY(check_singles(slots_of(writer), task, error));
     SF_TRY(lay_out_dense(slots_of(writer), task, columns, error));
     for (sf_kind kind = 0; kind < SF_KINDS; kind++)
         lay_out_sparse(slots_of(writer), kind, totals, task, columns);
@@ -390,7 +423,9 @@ sf_result sf_columns_add_slots(sf_columns *columns, const sf_schema *schema, con
                                       .fill_device = describe_copies,
                                       .free = free_writer},
                            .spanning = {NO_COLUMN, NO_COLUMN, NO_COLUMN},
-                           .int32_ids = choice->int32_ids};
+                           .int32_ids = choice->int32_ids,
+                           .omits_lengths = choice->omits_lengths,
+                           .omits_offsets = choice->omits_offsets};
     SF_TRY(sf_columns_add(columns, &self->writer, error));
 
     bool *is_chosen = calloc(schema->field_count + columns->gathered.count, sizeof *is_chosen);

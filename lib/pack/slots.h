@@ -8,6 +8,7 @@ typedef struct {
     char *const *names; /* in the order wanted; none means all that are used */
     size_t name_count;
     bool int32_ids;
+    bool omits_lengths, omits_offsets; /* of lists of numbers; text has both */
 
     /* A batch may have nested ones (pack/nested.h), each of which takes the names that are one of
      * some `parts`, or start with one and a dot. The outer batch takes the others. */

@@ -4,9 +4,10 @@
  * so that memory and the processor work at once. */
 #include "pack/transpose.h"
 #include "pack/values.h"
+#include "simd/simd.h"
 
 enum {
-    TILE = 32,
+    TILE = SF_TRANSPOSED_ROWS,
     WRITE_AHEAD = 512 /* bytes; beyond them the hardware prefetcher takes over */
 };
 
@@ -34,22 +35,50 @@ SF_ALWAYS_INLINE void copy_tile(const sf_transposition *work, const sf_field_cop
     }
 }
 
+/* Whether the vector kernel can take four fields from this one on: each is one 32-bit word. */
+SF_ALWAYS_INLINE bool are_four_words(const sf_transposition *work, const sf_block *layout,
+                                     uint32_t field)
+{
+    const sf_field_copy *four = work->copies + field;
+    if (field + 4 > work->copy_count || !four->out_bytes ||
+        sf_block_value_bytes(layout, field) != 4 || sf_block_value_bytes(layout, field + 3) != 4)
+        return false;
+    bool are_alike = true;
+    for (size_t i = 0; i < 4; i++)
+        are_alike &= (four[i].code == 1) & (four[i].out_bytes == four->out_bytes);
+    return are_alike;
+}
+
+SF_ALWAYS_INLINE void copy_four_words(const sf_simd_ops *simd, const sf_transposition *work,
+                                      const sf_field_copy *four, size_t first, size_t at)
+{
+    size_t out = four->out_bytes;
+    char *columns[4];
+    for (size_t i = 0; i < 4; i++) {
+        columns[i] = work->data + four[i].values_at + first * out;
+        sf_prefetch(columns[i] + TILE * out, TILE * out);
+    }
+    simd->transpose(work->records + first, at, columns, out == 8);
+}
+
 SF_ALWAYS_INLINE void write_lengths_and_offsets(const sf_transposition *work,
                                                 const sf_field_copy *copy)
 {
-    int32_t *lengths = (int32_t *)(work->data + copy->lengths_at), length = copy->code;
-    int64_t *offsets = (int64_t *)(work->data + copy->offsets_at), total = 0;
-    size_t count = work->count;
-    for (size_t row = 0; row < count; row++)
-        lengths[row] = length;
-    for (size_t row = 0; row <= count; row++, total += length)
-        offsets[row] = total;
+    const uint64_t lengths_at = copy->lengths_at, offsets_at = copy->offsets_at;
+    const int32_t length = copy->code;
+    const size_t count = work->count;
+    for (size_t row = 0; lengths_at != SF_ABSENT && row < count; row++)
+        ((int32_t *)(work->data + lengths_at))[row] = length;
+    int64_t total = 0;
+    for (size_t row = 0; offsets_at != SF_ABSENT && row <= count; row++, total += length)
+        ((int64_t *)(work->data + offsets_at))[row] = total;
 }
 
 SF_TARGET_CLONES void sf_transpose_fixed(const sf_transposition *argument)
 {
     const sf_transposition work = *argument;
     const sf_block layout = *work.layout;
+    const sf_simd_ops *simd = sf_simd_select(work.count < TILE);
     size_t fields = work.copy_count, wanted_bytes = 0;
     for (uint32_t field = 0; field < fields; field++)
         wanted_bytes += (size_t)work.copies[field].code * sf_block_value_bytes(&layout, field);
@@ -64,12 +93,17 @@ SF_TARGET_CLONES void sf_transpose_fixed(const sf_transposition *argument)
                 sf_prefetch(work.records[next_first + fetched], wanted_bytes);
             const sf_field_copy *copy = &work.copies[field];
             size_t in = sf_block_value_bytes(&layout, field);
+            if (simd->transpose && count == TILE && are_four_words(&work, &layout, field)) {
+                copy_four_words(simd, &work, copy, first, at);
+                field += 3;
+                at += 4 * in;
+                continue;
+            }
             if (copy->out_bytes)
                 SF_FOR_SIZES(in, copy->out_bytes, copy_tile, &work, copy, first, count, at);
             at += (size_t)copy->code * in;
         }
     }
     for (uint32_t field = 0; field < fields; field++)
-        if (work.copies[field].offsets_at != SF_ABSENT)
-            write_lengths_and_offsets(&work, &work.copies[field]);
+        write_lengths_and_offsets(&work, &work.copies[field]);
 }

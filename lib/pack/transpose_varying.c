@@ -75,16 +75,18 @@ SF_ALWAYS_INLINE void write_lengths_and_offsets(const sf_transposition *work, ui
 {
     const sf_field_copy *copy = &work->copies[field];
     uint32_t count = (uint32_t)rows->count, total = work->written[field];
-    if (copy->offsets_at == SF_ABSENT) {
-        work->written[field] += count * (copy->values / work->count);
-        return;
-    }
-    int64_t *offsets = (int64_t *)(work->data + copy->offsets_at) + rows->first;
-    uint32_t *out = (uint32_t *)(work->data + copy->lengths_at) + rows->first, wide[SF_TILE_ROWS];
+    uint32_t wide[SF_TILE_ROWS], unwanted[SF_TILE_ROWS], sum = 0;
+    uint32_t *out = copy->lengths_at == SF_ABSENT
+                        ? unwanted
+                        : (uint32_t *)(work->data + copy->lengths_at) + rows->first;
     for (size_t row = 0; row < count; row++)
-        out[row] = wide[row] =
+        sum += out[row] = wide[row] =
             length_bytes == 1 ? (uint8_t)lengths[row] : ((const uint32_t *)lengths)[row];
+    work->written[field] += sum;
+    if (copy->offsets_at == SF_ABSENT)
+        return;
 
+    int64_t *offsets = (int64_t *)(work->data + copy->offsets_at) + rows->first;
     size_t row = 0;
     sf_u32x4 before = {total, total, total, total};
     for (; row + 4 <= count; row += 4) {
@@ -95,7 +97,7 @@ SF_ALWAYS_INLINE void write_lengths_and_offsets(const sf_transposition *work, ui
     }
     for (total = before[0]; row < count; total += wide[row++])
         offsets[row] = total;
-    offsets[count] = work->written[field] = total;
+    offsets[count] = total;
 }
 
 SF_ALWAYS_INLINE void walk_strip(const sf_transposition *work, strip fields, tile *rows,

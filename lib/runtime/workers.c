@@ -270,6 +270,18 @@ void sf_workers_stop(sf_workers *workers)
     free(workers);
 }
 
+bool sf_workers_withdraw(sf_workers *workers, sf_task *task)
+{
+    pthread_mutex_lock(&workers->lock);
+    sf_task *queued = STAILQ_FIRST(&workers->queues[task->priority]);
+    while (queued && queued != task)
+        queued = STAILQ_NEXT(queued, link);
+    if (queued)
+        STAILQ_REMOVE(&workers->queues[task->priority], task, sf_task, link);
+    pthread_mutex_unlock(&workers->lock);
+    return queued;
+}
+
 void sf_workers_submit(sf_workers *workers, sf_task *task)
 {
     pthread_mutex_lock(&workers->lock);

@@ -35,6 +35,9 @@ void sf_workers_stop(sf_workers *workers);
 
 void sf_workers_submit(sf_workers *workers, sf_task *task);
 
+/* Takes a task out of the queue. False if it is not there, as when it has begun. */
+bool sf_workers_withdraw(sf_workers *workers, sf_task *task);
+
 /* Runs `task` once, when `fd` is readable or hung up. A watch cannot be removed, since that would
  * race with the wake-up: to cancel, make `fd` ready. */
 sf_result sf_workers_watch(sf_workers *workers, int fd, sf_task *task, sf_error *error);

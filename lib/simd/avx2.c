@@ -1,7 +1,7 @@
 /* Finds separators 64 bytes at a time, and converts tokens four at a time. */
 #include "simd/avx2.h"
 
-#include "simd/avx2_hash.h"
+#include "simd/avx2_words.h"
 #include "simd/doubt.h"
 #include "simd/intrinsics.h"
 #include "simd/left_pack.h"
@@ -391,6 +391,7 @@ const sf_simd_ops sf_simd_avx2 = {
     .parse_floats = parse_floats,
     .parse_doubles = parse_doubles,
     .xxh32 = sf_avx2_xxh32,
+    .transpose = sf_avx2_transpose,
 };
 
 #endif

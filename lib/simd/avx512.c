@@ -2,9 +2,9 @@
  * vector. */
 #include "simd/avx512.h"
 
-#include "simd/avx512_hash.h"
 #include "simd/avx512_load.h"
 #include "simd/avx512_split.h"
+#include "simd/avx512_words.h"
 #include "simd/doubt.h"
 
 #ifdef SF_HAS_X86_LEVELS
@@ -281,6 +281,7 @@ const sf_simd_ops sf_simd_avx512 = {
     .parse_floats = parse_floats,
     .parse_doubles = parse_doubles,
     .xxh32 = sf_avx512_xxh32,
+    .transpose = sf_avx512_transpose,
 };
 
 const sf_simd_ops sf_simd_avx512_vbmi2 = {
@@ -292,6 +293,7 @@ const sf_simd_ops sf_simd_avx512_vbmi2 = {
     .parse_floats = parse_floats,
     .parse_doubles = parse_doubles,
     .xxh32 = sf_avx512_xxh32,
+    .transpose = sf_avx512_transpose,
 };
 
 #endif

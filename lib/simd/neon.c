@@ -5,7 +5,7 @@
 #include "simd/doubt.h"
 #include "simd/intrinsics.h"
 #include "simd/left_pack.h"
-#include "simd/neon_hash.h"
+#include "simd/neon_words.h"
 
 #ifdef SF_HAS_NEON_LEVEL
 
@@ -296,6 +296,7 @@ const sf_simd_ops sf_simd_neon = {
     .parse_floats = parse_floats,
     .parse_doubles = parse_doubles,
     .xxh32 = sf_neon_xxh32,
+    .transpose = sf_neon_transpose,
 };
 
 #endif

@@ -1,5 +1,5 @@
-/* Vector kernels for text: they find a line's separators and convert its tokens in bulk. Each
- * instruction set is a level, with one table of kernels.
+/* Vector kernels: they find a line's separators, convert its tokens in bulk, and transpose records
+ * into columns. Each instruction set is a level, with one table of kernels.
  *
  * A kernel may decline its input, and a level may lack any kernel. The caller then uses its own
  * scalar code, which defines the result and words every error. Kernels read up to SF_TEXT_MARGIN
@@ -9,6 +9,7 @@
 #include "base/core.h"
 
 #define SF_VECTOR_SLACK 48 /* items that a kernel may touch past the end of an array */
+#define SF_TRANSPOSED_ROWS 32
 
 /* A token, as the positions in its text of the separators on either side. */
 typedef struct {
@@ -45,6 +46,10 @@ typedef struct {
     /* XXH32 of the prefix and each token. False if the two together have 16 bytes or more. */
     bool (*xxh32)(const char *text, sf_token *tokens, size_t count, const sf_short_hash *hash,
                   uint64_t *ids);
+
+    /* Writes the four 32-bit words at `at` in each of SF_TRANSPOSED_ROWS records to four columns,
+     * with `widen` as 64-bit ones. */
+    void (*transpose)(const char *const *records, size_t at, char *const columns[4], bool widen);
 } sf_simd_ops;
 
 /* The levels that this CPU supports, from the fastest to the scalar one, and then NULL. */

@@ -3,7 +3,10 @@
 #include <isa-l/igzip_lib.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <zstd.h>
+
+#include "source/zstd_ahead.h"
 
 #define INPUT_BYTES (128 * SF_KIB)
 #define HEADER_BYTES (8 * SF_KIB)
@@ -23,6 +26,11 @@ typedef struct {
     ZSTD_DCtx *zstd;
     sf_tracker *tracker;
     uint64_t charged, decoded;
+
+    sf_zstd_ahead *ahead; /* or NULL; it reads `fd`, as `below` does */
+    int fd;
+    uint64_t read_bytes;
+    sf_decoded_frames lent; /* what is left of it */
 } decompressor;
 
 static sf_result charge_up_to(decompressor *self, uint64_t bytes, sf_error *error)
@@ -48,6 +56,7 @@ static sf_result refill(decompressor *self, sf_error *error)
         self->below->read(self->below, (char *)self->input + left, INPUT_BYTES - left, &got, error);
     self->taken = 0;
     self->filled = left + got;
+    self->read_bytes += got;
     return self->last_read == SF_END || self->last_read == SF_PENDING ? SF_OK : self->last_read;
 }
 
@@ -108,10 +117,39 @@ static sf_result read_gzip(sf_source *source, char *into, size_t room, size_t *g
     return *got ? SF_OK : end_if_drained(self, codec, error);
 }
 
+/* Between frames: takes those that other workers have decoded, and skips them in the file. SF_END
+ * if there are none. */
+static sf_result skip_decoded(decompressor *self, sf_error *error)
+{
+    sf_decoded_frames frames;
+    if (!sf_zstd_ahead_take(self->ahead, self->read_bytes - input_left(self), &frames))
+        return SF_END;
+    if (lseek(self->fd, (off_t)frames.stop, SEEK_SET) < 0)
+        return sf_fail_errno(error, "cannot read");
+    self->lent = frames;
+    self->read_bytes = frames.stop;
+    self->taken = self->filled = 0;
+    self->last_read = SF_OK;
+    self->may_end = true;
+    return SF_OK;
+}
+
 /* zstd reserves a frame's whole window at once, up to 2 GiB, but touches it only as it decodes. */
 static sf_result read_zstd(sf_source *source, char *into, size_t room, size_t *got, sf_error *error)
 {
     decompressor *self = SF_CONTAINER_OF(source, decompressor, source);
+    if (self->lent.bytes) {
+        *got = sf_min(room, self->lent.bytes);
+        memcpy(into, self->lent.text, *got);
+        self->lent.text += *got;
+        self->lent.bytes -= *got;
+        return SF_OK;
+    }
+    *got = 0;
+    bool is_between = self->may_end || !self->read_bytes;
+    sf_result skipped = self->ahead && is_between ? skip_decoded(self, error) : SF_END;
+    if (skipped != SF_END)
+        return skipped;
     room = sf_min(room, SF_MIB);
     uint64_t window = sf_min(self->decoded + room, ZSTD_sizeof_DCtx(self->zstd));
     SF_TRY(charge_up_to(self, STATE_BYTES + window, error));
@@ -133,6 +171,7 @@ static sf_result read_zstd(sf_source *source, char *into, size_t room, size_t *g
 static void close_decompressor(sf_source *source)
 {
     decompressor *self = SF_CONTAINER_OF(source, decompressor, source);
+    sf_zstd_ahead_free(self->ahead);
     sf_source_close(&self->below);
     ZSTD_freeDCtx(self->zstd);
     free(self->gzip);
@@ -160,4 +199,12 @@ sf_result sf_stack_decompressor(sf_codec codec, sf_tracker *tracker, sf_source *
     if (codec == SF_ZSTD && (self->zstd = ZSTD_createDCtx()))
         ZSTD_DCtx_setParameter(self->zstd, ZSTD_d_windowLogMax, ZSTD_LONGEST_WINDOW_LOG);
     return self->input && (self->gzip || self->zstd) ? SF_OK : sf_fail_memory(error);
+}
+
+void sf_decompressor_share(sf_source *source, int fd, sf_workers *workers)
+{
+    decompressor *self = SF_CONTAINER_OF(source, decompressor, source);
+    self->fd = fd;
+    if (self->zstd)
+        self->ahead = sf_zstd_ahead_new(fd, workers, self->tracker->pool);
 }

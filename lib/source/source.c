@@ -118,6 +118,8 @@ static sf_result stack_all(const sf_source_spec *origin, sf_source **source, sf_
         SF_TRY(stack_file(origin->fd, source, error));
     if (codec != SF_PLAIN)
         SF_TRY(sf_stack_decompressor(codec, origin->tracker, source, error));
+    if (codec != SF_PLAIN && origin->fd >= 0 && origin->workers)
+        sf_decompressor_share(*source, origin->fd, origin->workers);
     if (origin->command)
         SF_TRY(sf_stack_command("pipe_command", command, NULL, source, error));
     return origin->plugin ? stack_plugin(origin, source, error) : SF_OK;

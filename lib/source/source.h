@@ -36,6 +36,7 @@ typedef struct {
     sf_plain_test *is_plain; /* unless this is set */
     sf_plugin_bookmark bookmark; /* for the plug-in */
     sf_tracker *tracker;         /* or NULL */
+    sf_workers *workers;         /* which may help to decompress, if there is a tracker; or NULL */
 } sf_source_spec;
 
 sf_codec sf_source_codec(const sf_source_spec *origin);

@@ -16,7 +16,7 @@ from .report import Row
 from .workloads import BUILD, WORKLOADS, Workload
 
 MPIRUN = "mpirun --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1"
-LARGE = 22  # Times the data, so that each host sends more than 2^31 bytes.
+LARGE = 22  # Times the data, to show that the extra memory does not grow with it.
 OVER_TCP = "--mca btl self,tcp --mca btl_tcp_if_include lo --mca oob_tcp_if_include lo"
 
 
@@ -60,12 +60,13 @@ def our_turn(workload: Workload, halves: Sequence[Path], times: int, recycled: b
         launcher = mpirun(*([program, "--socket", each.socket, "data"] for each in daemons))
         peak_of_a_child(launcher, peaks)
         printed = launcher.communicate()[0]
-        found = re.search(r"had (\d+) records and have \1; (\d+) bytes moved in (\S+) s", printed)
+        found = re.search(r"had (\d+) records and have \1; \d+ bytes moved in (\S+) s", printed)
         if not found:
             raise RuntimeError(f"the exchange failed:\n{printed}")
         passes = old[0].describe()["bytes"] + daemons[0].find("data").describe()["bytes"]
+        size = sum(each.describe()["bytes"] for each in old[: len(daemons)])
         peak = (kilobytes(daemons[0].status()["pid"], "VmHWM") + max(peaks)) * 1024
-    return {"bytes": int(found[2]), "seconds": float(found[3]), "extra": peak - passes}
+    return {"bytes": size, "seconds": float(found[2]), "extra": peak - passes}
 
 
 def bare_turn(size: float) -> Figures:
@@ -75,20 +76,22 @@ def bare_turn(size: float) -> Figures:
 
 def exchange(megabytes: int, rounds: int) -> Iterator[Row]:
     for workload in WORKLOADS["criteo"], WORKLOADS["wide"]:
-        halves = workload.halves(megabytes)
-        large = our_turn(workload, halves, LARGE, False)
+        turn = partial(our_turn, workload, workload.halves(megabytes), 1)
         fresh, recycled, bare = contest(
             rounds,
-            fresh=partial(our_turn, workload, halves, 1, False),
-            recycled=partial(our_turn, workload, halves, 1, True),
-            bare=partial(bare_turn, large["bytes"] / LARGE),
+            fresh=partial(turn, False),
+            recycled=partial(turn, True),
+            bare=partial(bare_turn, turn(False)["bytes"]),
         ).values()
         for each, memory in (recycled, "recycled"), (fresh, "fresh"):
-            ours, theirs = (each["bytes"] / 1e6 / turn["seconds"] for turn in (each, bare))
+            ours, theirs = (each["bytes"] / 1e6 / side["seconds"] for side in (each, bare))
             case = f"{workload.name}, into {memory} memory"
             yield Row("exchange / MPI_Alltoallv", case, ours, theirs, "MB/s", 0.5)
-        for each in fresh, large:
-            case = f"{workload.name}, {each['bytes'] / 2e6:,.0f} MB a host"
-            yield Row(
-                "exchange's extra memory / 256 MiB", case, each["extra"] / 2**20, 256, "MiB", most=1
-            )
+
+
+def exchange_memory(megabytes: int, rounds: int) -> Iterator[Row]:
+    for workload in WORKLOADS["criteo"], WORKLOADS["wide"]:
+        for times, size in (1, "the data"), (LARGE, f"{LARGE} times the data"):
+            extra = our_turn(workload, workload.halves(megabytes), times, False)["extra"] / 2**20
+            case = f"{workload.name}, {size}"
+            yield Row("exchange's extra memory / 256 MiB", case, extra, 256, "MiB", most=1)

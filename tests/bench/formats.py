@@ -17,21 +17,30 @@ RAW = Workload("raw", CRITEO.slots, CRITEO.batch_size)
 NAMED = Workload("named", CRITEO.slots, CRITEO.batch_size)
 
 
+def raw_rates(megabytes: int, rounds: int, threads: int, *peers: str) -> tuple[float, float]:
+    """Ours, and the fastest peer's."""
+    files = RAW.halves(megabytes)
+    found = contest(
+        rounds,
+        us=partial(ours.load_and_serve, RAW, threads, files, **raw_criteo()),
+        **{name: partial(peer, name, CRITEO, threads, files) for name in peers},
+    )
+    us, *theirs = (megabytes / figures["seconds"] for figures in found.values())
+    return us, max(theirs)
+
+
 def raw(megabytes: int, rounds: int) -> Iterator[Row]:
-    """Python is too slow for all of it, so that contest is over a tenth."""
     for threads, case in ((1, "1 thread"), (2, "2 threads")):
-        for name, what, size, target in (
-            ("paddle_reader", "Paddle with a Python reader", megabytes // 10, 50),
-            ("polars_hash", "Polars", megabytes, 3),
-        ):
-            files = RAW.halves(size)
-            found = contest(
-                rounds,
-                us=partial(ours.load_and_serve, RAW, threads, files, **raw_criteo()),
-                theirs=partial(peer, name, CRITEO, threads, files),
-            )
-            us, theirs = (size / figures["seconds"] for figures in found.values())
-            yield Row(f"raw Criteo to hashed batches / {what}", case, us, theirs, "MB/s", target)
+        rates = raw_rates(megabytes, rounds, threads, "polars_hash", "duckdb_hash", "chdb_hash")
+        yield Row("raw Criteo to hashed batches / Polars, DuckDB or chdb", case, *rates, "MB/s", 5)
+
+
+def raw_by_paddle(megabytes: int, rounds: int) -> Iterator[Row]:
+    """Python is too slow for all of it, so this contest is over a tenth."""
+    for threads, case in ((1, "1 thread"), (2, "2 threads")):
+        rates = raw_rates(megabytes // 10, rounds, threads, "paddle_reader")
+        what = "raw Criteo to hashed batches / Paddle with a Python reader"
+        yield Row(what, case, *rates, "MB/s", 50)
 
 
 def named(megabytes: int, rounds: int) -> Iterator[Row]:
@@ -80,4 +89,4 @@ def cached(megabytes: int, rounds: int) -> Iterator[Row]:
                 read=partial(drain, entry),
             )
         us, read = (figures["rate"] / 1e6 for figures in found.values())
-        yield Row("cached load / read", f"{workload.name}, 1 thread", us, read, "MB/s", 0.6)
+        yield Row("cached load / read", f"{workload.name}, 1 thread", us, read, "MB/s", 1)

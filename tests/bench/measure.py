@@ -7,20 +7,20 @@ from . import ours
 from .contest import contest, drain, load_rate, memcpy, peer
 from .disk import disk
 from .events import features
-from .exchange import exchange
-from .formats import cached, named, raw, tfrecord
+from .exchange import exchange, exchange_memory
+from .formats import RAW, cached, named, raw, raw_by_paddle, tfrecord
 from .graphs import graphs
 from .report import Row
-from .rows import rows
+from .rows import keys, rows
 from .sequences import sequences
 from .service import service
 from .serving import serving
 from .tables import frames, jsonl, many_files, parquet, parquet_epoch
 from .torch_batches import torch_batches
-from .workloads import WORKLOADS, Workload, made_by
+from .workloads import WORKLOADS, Workload, made_by, raw_criteo
 
 CRITEO = WORKLOADS["criteo"]
-LOAD_TARGETS = {"criteo": 10, "wide": 6, "mlperf": 6}
+LOAD_TARGETS = {"criteo": 20, "wide": 10, "mlperf": 12}
 
 
 def against_peers(workload: Workload, threads: int, megabytes: int, rounds: int) -> Iterator[Row]:
@@ -43,12 +43,26 @@ def against_peers(workload: Workload, threads: int, megabytes: int, rounds: int)
         return Row(what, case, amount / us[key], amount / theirs, unit, target)
 
     load_target, thousands = LOAD_TARGETS[workload.name], us["records"] / 1e3
-    for what, key, share in (("load", "load", 1), ("first load", "first_load", 0.5)):
+    for what, key, share in (("load", "load", 1), ("first load", "first_load", 0.7)):
         yield race(f"{what} / Paddle", megabytes, "MB/s", key, best("load"), load_target * share)
         if tables:
             theirs = best("load", tables)
-            yield race(f"{what} / pyarrow or Polars", megabytes, "MB/s", key, theirs, 6 * share)
-    yield race("batches / Paddle", thousands, "k records/s", "serve", best("serve"), 10)
+            yield race(
+                f"{what} / pyarrow or Polars",
+                megabytes,
+                "MB/s",
+                key,
+                theirs,
+                6 if share == 1 else 3,
+            )
+    yield race(
+        "batches / Paddle",
+        thousands,
+        "k records/s",
+        "serve",
+        best("serve"),
+        15 if workload.name == "wide" else 10,
+    )
     if tables:
         take = found["pyarrow"]["serve"]
         yield race("batches / Arrow take", thousands, "k records/s", "serve", take, 5)
@@ -82,6 +96,22 @@ def sources(megabytes: int, rounds: int) -> Iterator[Row]:
         case = f"criteo through {name}, {threads} thread{'s' * (threads > 1)} ({lower} is lower)"
         rates = found["us"]["rate"] / 1e6, found[lower]["rate"] / 1e6
         yield Row("load / source alone, or plain file", case, *rates, "MB/s", 0.8)
+
+
+def one_file(megabytes: int, rounds: int) -> Iterator[Row]:
+    """Formats in which a thread cannot simply start in the middle."""
+    plain, table = CRITEO.whole(megabytes), RAW.whole(megabytes)
+    frames = made_by(["pzstd", "-qc", str(plain)], plain.with_suffix(".frames.zst"))
+    quoted = made_by(["sed", r's/[^\t]*/"&"/g', str(table)], table.with_suffix(".quoted"))
+    for case, file, options in (
+        ("criteo, one zstd file of many frames", frames, {}),
+        ("raw Criteo, one TSV file", table, raw_criteo()),
+        ("the same with every cell quoted", quoted, raw_criteo()),
+    ):
+        load = partial(load_rate, megabytes, CRITEO, file=file, **options)
+        found = contest(rounds, two=partial(load, 2), one=partial(load, 1))
+        two, one = (figures["rate"] / 1e6 for figures in found.values())
+        yield Row("two threads / one", case, two, one, "MB/s", 1.8)
 
 
 def scaling(megabytes: int, rounds: int) -> Iterator[Row]:
@@ -169,6 +199,7 @@ PARTS = {
     for part in (
         peers,
         sources,
+        one_file,
         scaling,
         overheads,
         service,
@@ -176,6 +207,7 @@ PARTS = {
         torch_batches,
         binary,
         raw,
+        raw_by_paddle,
         named,
         parquet,
         parquet_epoch,
@@ -188,8 +220,12 @@ PARTS = {
         serving,
         cached,
         disk,
+        keys,
         rows,
         graphs,
         exchange,
+        exchange_memory,
     )
 }
+# What fits in ten minutes.
+DEFAULT_PARTS = ["peers", "one_file", "torch_batches", "raw", "cached", "keys", "exchange"]

@@ -153,12 +153,58 @@ def polars_hash(workload: Workload, threads: int, files: list[str]) -> Figures:
     }
 
 
+def raw_criteo_query(hash_of: str) -> str:
+    """The select list of those steps in SQL, given a function of a column and its number."""
+    dense = raw_criteo()["slots"][1]
+    steps = enumerate(zip(dense["offset"], dense["scale"], strict=True), 1)
+    scaled = [f"cast(coalesce((f{i} + {add}) / {by[2:]}, 0) as float)" for i, (add, by) in steps]
+    hashed = [f"{hash_of.format(column=f'f{i}', number=i)} % 1000001" for i in range(14, 40)]
+    return ", ".join(f"{each} as c{n}" for n, each in enumerate(["f0", *scaled, *hashed]))
+
+
+def seconds_to_batches(table: Callable[[], Any], size: int) -> Figures:
+    def epoch() -> None:
+        for batch in table().to_batches(size):
+            for column in batch.columns:
+                column.to_numpy()
+
+    return {"seconds": again_and_again(epoch)[0]}
+
+
+def duckdb_hash(workload: Workload, threads: int, files: list[str]) -> Figures:
+    import duckdb
+
+    columns = {f"f{i}": "bigint" if i < 14 else "varchar" for i in range(40)}
+    query = (
+        f"select {raw_criteo_query('hash({column}, {number})')} from read_csv({files},"
+        f" delim='\t', header=false, quote='', auto_detect=false, columns={columns})"
+    )
+    database = duckdb.connect(config={"threads": threads})
+    return seconds_to_batches(lambda: database.sql(query).to_arrow_table(), workload.batch_size)
+
+
+def chdb_hash(workload: Workload, threads: int, files: list[str]) -> Figures:
+    import chdb
+
+    columns = ", ".join(
+        f"f{i} {'Nullable(Int64)' if 0 < i < 14 else 'String' if i else 'Int64'}" for i in range(40)
+    )
+    folder = os.path.dirname(files[0])
+    names = ",".join(map(os.path.basename, files))
+    query = (
+        f"select {raw_criteo_query('xxHash32({column})')}"
+        f" from file('{folder}/{{{names}}}', TSV, '{columns}')"
+        f" settings max_threads={threads}, max_parsing_threads={threads},"
+        " input_format_tsv_empty_as_default=1, output_format_arrow_compression_method='none'"
+    )
+    return seconds_to_batches(lambda: chdb.query(query, "ArrowTable"), workload.batch_size)
+
+
 def main() -> None:
     peer, name, threads, *files = sys.argv[1:]
     arguments = WORKLOADS[name], int(threads), files
-    plain = {each.__name__: each for each in (pyarrow, polars, paddle_reader, polars_hash)}.get(
-        peer
-    )
+    others = pyarrow, polars, paddle_reader, polars_hash, duckdb_hash, chdb_hash
+    plain = {each.__name__: each for each in others}.get(peer)
     of_paddle = paddle_step if peer in ("halves", "views") else paddle
     print(json.dumps(plain(*arguments) if plain else of_paddle(peer, *arguments)), flush=True)
     os._exit(0)  # Paddle takes seconds to free its records.

@@ -1,4 +1,4 @@
-"""Ratios as a table and a chart."""
+"""Ratios as a table."""
 
 import os
 import re
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+from typing import Protocol, TypeVar
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,15 @@ class Row:
         return f"| {' | '.join(cells)} |"
 
 
-def grouped(rows: Sequence[Row]) -> list[Row]:
+class Measured(Protocol):
+    @property
+    def what(self) -> str: ...
+
+
+T = TypeVar("T", bound=Measured)
+
+
+def grouped(rows: Sequence[T]) -> list[T]:
     order = list(dict.fromkeys(row.what for row in rows))
     return sorted(rows, key=lambda row: order.index(row.what))
 
@@ -50,19 +59,3 @@ def table(rows: Sequence[Row]) -> str:
     machine = f"{os.cpu_count()} cores of {model[1] if model else os.uname().machine}; {peers}."
     head = ["| Measure | Case | Figures | Ratio | Target |", "|---|---|---|---|---|"]
     return "\n".join([machine, "", *head, *map(str, grouped(rows))])
-
-
-def chart(rows: Sequence[Row], path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    titles = {"load / Paddle": "Loading text", "batches / Paddle": "Shuffled batches into Python"}
-    figure = Figure(figsize=(9, 2.8), layout="constrained")
-    for axes, (what, title) in zip(figure.subplots(1, 2, sharey=True), titles.items(), strict=True):
-        shown = [row for row in reversed(rows) if row.what == what]
-        cases = [row.case for row in shown]
-        bars = axes.barh(cases, [row.ratio for row in shown], color="#8fb8de")
-        axes.bar_label(bars, fmt="%.1f", label_type="center")
-        axes.scatter([row.least or 0 for row in shown], cases, 250, "black", "|", zorder=3)
-        axes.set(title=title, xlabel="times as fast as Paddle; the mark is the target")
-        axes.spines[["top", "right"]].set_visible(False)
-    figure.savefig(path, dpi=110)

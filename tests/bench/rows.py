@@ -99,7 +99,7 @@ def table_memory(count: int) -> int:
         return resident_bytes(pid) - before
 
 
-def rows(megabytes: int, rounds: int) -> Iterator[Row]:
+def keys(megabytes: int, rounds: int) -> Iterator[Row]:
     count = megabytes * 200_000
     path, case = zipf_ids(count), f"{count // 10**6} M ids"
     found = contest(
@@ -110,9 +110,12 @@ def rows(megabytes: int, rounds: int) -> Iterator[Row]:
         polars=partial(in_process, polars_keys, path),
     )
     one, two, *peers = (count / 1e6 / figures["seconds"] for figures in found.values())
-    yield Row("pass keys / NumPy or Polars", f"{case}, 1 thread", one, max(peers), "M ids/s", 1.5)
+    yield Row("pass keys / NumPy or Polars", f"{case}, 1 thread", one, max(peers), "M ids/s", 2)
     yield Row("pass keys, two threads / one", case, two, one, "M ids/s", 1.8)
 
+
+def rows(megabytes: int, rounds: int) -> Iterator[Row]:
+    count = megabytes * 200_000
     path = zipf_ids(count // 5)
     found = contest(
         rounds, us=partial(our_unique, path), torch=partial(in_process, torch_unique, path)

@@ -17,6 +17,7 @@ from .workloads import WORKLOADS
 
 CRITEO = WORKLOADS["criteo"]
 MATRIX = {"ids": "C*"}
+OMITTED = "lengths", "offsets"  # The peer makes none either.
 
 
 def seconds_of(epoch: Callable[[], Iterator[Any]]) -> Figures:
@@ -55,7 +56,7 @@ def torch_batches(megabytes: int, rounds: int) -> Iterator[Row]:
             ("26 slots", None, 4096, 3),
             ("26 slots", None, 256, 1.2),
         ):
-            with daemon.reader("data", size, shuffle=True, stack=stack) as reader:
+            with daemon.reader("data", size, shuffle=True, stack=stack, omit=OMITTED) as reader:
                 found = contest(
                     rounds,
                     us=partial(seconds_of, partial(by_slotfeed, reader)),

@@ -27,6 +27,33 @@ def test_archives_of_several_members_read_whole(site, suffix, command):
     assert epoch(daemon.reader("ctr")) == list(range(80_000))
 
 
+def frames_of_every_kind():
+    """Many times the text that one job takes, so that several run at once."""
+    halves = numbered(200_000).encode(), numbered(200_000, 200_000).encode()
+    first, second = (
+        [zstd(text[at : at + 1_100_001]) for at in range(0, len(text), 1_100_001)]
+        for text in halves
+    )
+    skippable = b"\x50\x2a\x4d\x18\x03\0\0\0abc"
+    too_large, tiny = zstd((b" " * 1023 + b"\n") * (65 << 10)), zstd(b"\n")
+    return [skippable, *first, too_large, *[tiny] * 3000, *second, zstd(b""), skippable]
+
+
+@pytest.mark.parametrize("top", [{"threads": 4}, {"threads": 2, "memory_limit": "64MiB"}])
+def test_threads_share_the_frames_of_a_zstd_file(site, top):
+    frames = frames_of_every_kind()
+    site.write("part.zst", b"".join(frames))
+    daemon = site.serve(files=["part.zst"], batch_size=50_000, max_bad_lines=10**6, top=top)
+    assert epoch(daemon.reader("ctr")) == list(range(400_000))
+    daemon.release("ctr", wait=True)
+
+    damaged = bytearray(frames[3])
+    damaged[len(damaged) // 2] ^= 1
+    for last, complaint in (damaged + frames[4], "damaged"), (frames[3][:-1], "cut off"):
+        with pytest.raises(slotfeed.DataError, match=f"zstd archive is {complaint}"):
+            daemon.load("ctr", site.write("bad.zst", b"".join(frames[:3]) + last))
+
+
 def test_a_gzip_header_may_straddle_any_read(site):
     def member(number):
         plain = gzip.compress(numbered(1, number).encode())

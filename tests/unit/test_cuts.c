@@ -1,6 +1,8 @@
 /* Where a file or a pipe is cut into chunks changes nothing. */
 #include <stdlib.h>
+#include <string.h>
 
+#include "format/csv/row.h"
 #include "support.h"
 
 START_TEST(a_pipe_gives_the_records_of_its_file)
@@ -34,8 +36,29 @@ START_TEST(a_cut_may_fall_on_any_byte)
 }
 END_TEST
 
+/* The framer walks only a chunk's last rows, if it can tell where one of them starts. */
+START_TEST(csv_is_cut_where_a_walk_of_every_row_would_cut_it)
+{
+    random_state random = {.seed = 1};
+    const sf_csv csv = {.delimiter = ",", .quoting = true};
+    for (int round = 0; round < 200000; round++) {
+        char text[40 + SF_TEXT_MARGIN] = "";
+        size_t bytes = 1 + random_below(&random, 40);
+        for (size_t i = 0; i < bytes; i++)
+            text[i] = "\"\"\",,\n\na "[random_below(&random, 9)];
+        text[bytes - 1] = '\n';
+        const char *row = text;
+        for (const char *at = text; at && row < text + bytes; row = at ? at : row)
+            sf_csv_take(&csv, &at, text + bytes, false);
+        if (sf_csv_whole(&csv, text, bytes, &(uint64_t){0}) != (size_t)(row - text))
+            ck_abort_msg("%s", text);
+    }
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, csv_is_cut_where_a_walk_of_every_row_would_cut_it);
     tcase_add_loop_test(tests, a_pipe_gives_the_records_of_its_file, 0, 60);
     tcase_add_test(tests, a_cut_may_fall_on_any_byte);
 }

@@ -230,6 +230,33 @@ START_TEST(short_keys_hash_as_the_library_has_it)
 }
 END_TEST
 
+START_TEST(words_are_transposed_into_columns)
+{
+    random_state random = {.seed = 6};
+    uint32_t words[SF_TRANSPOSED_ROWS][6];
+    const char *records[SF_TRANSPOSED_ROWS];
+    for (size_t row = 0; row < SF_TRANSPOSED_ROWS; row++) {
+        records[row] = (const char *)words[row * 7 % SF_TRANSPOSED_ROWS];
+        for (size_t i = 0; i < 6; i++)
+            words[row][i] = (uint32_t)random_next(&random);
+    }
+    for (size_t bytes = 4; bytes <= 8; bytes += 4) {
+        char *columns[4];
+        for (size_t i = 0; i < 4; i++)
+            columns[i] = malloc(SF_TRANSPOSED_ROWS * bytes);
+        sf_simd_level((size_t)_i)->transpose(records, 8, columns, bytes == 8);
+        for (size_t i = 0; i < 4; i++) {
+            for (size_t row = 0; row < SF_TRANSPOSED_ROWS; row++) {
+                uint64_t got = 0;
+                memcpy(&got, columns[i] + row * bytes, bytes);
+                ck_assert_uint_eq(got, ((const uint32_t *)records[row])[2 + i]);
+            }
+            free(columns[i]);
+        }
+    }
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     const sf_simd_ops *simd;
@@ -243,6 +270,8 @@ void add_tests(TCase *tests)
             tcase_add_loop_test(tests, reals_equal_the_scalar_parser_s_bit_for_bit, level,
                                 level + 1);
         }
+        if (simd->transpose)
+            tcase_add_loop_test(tests, words_are_transposed_into_columns, level, level + 1);
         if (simd->xxh32)
             tcase_add_loop_test(tests, short_keys_hash_as_the_library_has_it, level, level + 1);
     }

@@ -88,13 +88,33 @@ sf_line sf_csv_take(const sf_csv *csv, const char **at, const char *end, bool is
     return line;
 }
 
+/* The start of a row, as late in the data as can be proved without walking it. Within a quoted
+ * cell quotes come in pairs, so a newline lies in one only if the nearest odd run of quotes before
+ * it opens that cell. Mostly that run has closed one. */
+static const char *late_row_start(const sf_csv *csv, const char *data, const char *end)
+{
+    for (const char *at = end, *last; (last = memrchr(data, '"', (size_t)(at - data)));) {
+        for (at = last; at > data && at[-1] == '"';)
+            at--;
+        if ((last - at) % 2)
+            continue;
+        const char *newline = memrchr(data, '\n', (size_t)(at - data)),
+                   *line = newline ? newline + 1 : data;
+        if (!opens_cell(csv, sf_csv_trim(line, last).start, at))
+            break;
+        at = end = line;
+    }
+    return end;
+}
+
 size_t sf_csv_whole(const void *context, const char *data, size_t bytes, uint64_t *records)
 {
     const sf_csv *csv = context;
-    const char *end = memrchr(data, '\n', bytes), *at = data;
+    const char *end = memrchr(data, '\n', bytes);
     if (!end)
         return 0;
     end++;
+    const char *at = csv->quoting ? late_row_start(csv, data, end) : end;
     for (const char *quote; csv->quoting && (quote = find(at, end, '"'));) {
         const char *before = memrchr(at, '\n', (size_t)(quote - at));
         const char *row = at = before ? before + 1 : at;

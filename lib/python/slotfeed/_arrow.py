@@ -10,6 +10,7 @@ from .errors import InvalidError
 
 
 def array_of(column: Column, rows: int) -> Any:
+    column._require_offsets("Arrow")
     values, offsets = column.values, column.offsets
     if values.dtype == np.uint8:
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(values)]

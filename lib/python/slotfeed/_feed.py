@@ -11,11 +11,12 @@ from .errors import InvalidError
 
 def coordinates(column: Column) -> Coo:
     """A list has a value at (record, place in the list); a dense slot, wherever it is not zero."""
+    column._require_offsets("a sparse matrix")
     values, offsets = column.values, column.offsets
     if offsets is None:
         indices = np.nonzero(values)
         return Coo(np.stack(indices), values[indices], values.shape)
-    lengths = column.lengths
+    lengths = np.diff(offsets)
     rows = np.repeat(np.arange(len(lengths)), lengths)
     shape = len(lengths), int(lengths.max(initial=0))
     return Coo(np.stack([rows, np.arange(len(values)) - offsets[rows]]), values, shape)

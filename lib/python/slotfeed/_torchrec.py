@@ -24,7 +24,8 @@ def keyed_jagged_tensor(batch: Batch, copy: bool, whole: str = ALL_IDS) -> Any:
         raise InvalidError("the reader has no sparse uint64 slot to make a KeyedJaggedTensor of")
     tensor = _torch.maker(batch, copy)
     ids = batch[whole]
-    assert ids._lengths
+    if not ids._lengths:
+        raise InvalidError("a KeyedJaggedTensor needs the lengths, which omit left out")
     length_per_key = [batch._loan.column(numbers[key])[2][0] for key in keys]
     return KeyedJaggedTensor(
         keys=list(keys),
@@ -66,7 +67,7 @@ def pipeline_batch(batch: Batch, dense: str | Sequence[str], label: str, copy: b
 
     def matrix(name: str) -> Any:
         column = batch[name]
-        if column._offsets:
+        if column._offsets or name in batch._layout.lists:
             raise InvalidError(f'slot {name!r} is a list; give it a "shape" to make it dense')
         return tensor(column._values).reshape(batch.size, math.prod(column._values.shape[1:]))
 

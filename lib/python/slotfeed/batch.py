@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _native
+from .errors import InvalidError
 
 # The values of sf_type and sf_memory.
 INT64, INT32, FLOAT32, BYTE, BOOL = range(5)
@@ -67,6 +68,7 @@ class Layout:
             for whole, number in self.numbers.items()
             if columns[number][-1]
         }
+        self.lists = {name for names in self.parts.values() for name in names}
         self.sparse_ids = self.parts.get(ALL_IDS, [])
 
 
@@ -120,13 +122,17 @@ class Column:
 
     @property
     def offsets(self) -> Any:
-        """size + 1 of int64, from 0; None for a dense slot."""
+        """size + 1 of int64, from 0; None for a dense slot, or if the reader omits them."""
         return self._offsets and self._batch._view(self._offsets)
 
     @property
     def lengths(self) -> Any:
-        """size of int32; None for a dense slot."""
+        """size of int32; None for a dense slot, or if the reader omits them."""
         return self._lengths and self._batch._view(self._lengths)
+
+    def _require_offsets(self, purpose: str) -> None:
+        if not self._offsets and self.name in self._batch._layout.lists:
+            raise InvalidError(f"{purpose} needs the offsets of {self.name!r}, which omit left out")
 
     def strings(self) -> list[str]:
         """A text column, decoded. Bytes that are not UTF-8 survive as surrogates."""

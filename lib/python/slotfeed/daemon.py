@@ -104,6 +104,7 @@ class Daemon:
         sequences: str | None = None,
         grouped: bool = False,
         stack: Mapping[str, str | Sequence[str]] | None = None,
+        omit: Iterable[str] = (),
     ) -> Reader:
         """Opens a reader on a dataset's newest pass, a `Pass` or a pass's id.
 
@@ -147,6 +148,7 @@ class Daemon:
             "sequences": None if sequences is None else str(sequences),
             "grouped": bool(grouped),
             "stack": as_json(stack),
+            "omit": slot_names(omit),
         }
         reader = Reader(self._client, options, owner=self)
         self._readers.add(reader)

@@ -1,7 +1,8 @@
-/* The AVX-512 level's hash kernel. */
+/* The AVX-512 kernels that transpose 32-bit words; see simd.h. */
 #pragma once
 
 #include "simd/simd.h"
 
 bool sf_avx512_xxh32(const char *text, sf_token *tokens, size_t count, const sf_short_hash *params,
                      uint64_t *ids);
+void sf_avx512_transpose(const char *const *records, size_t at, char *const columns[4], bool widen);

@@ -1,5 +1,6 @@
-/* XXH32 of four keys at once. */
-#include "simd/neon_hash.h"
+/* Turns 16 bytes from each of four places into four vectors of words: to hash them as keys, or to
+ * store them as columns. */
+#include "simd/neon_words.h"
 
 #include "simd/intrinsics.h"
 
@@ -22,8 +23,19 @@ SF_ALWAYS_INLINE bool any(i32s conditions)
 
 #include "simd/xxh32_lanes.h"
 
+SF_ALWAYS_INLINE void transpose_keys(const u32s keys[4], u32s words[4])
+{
+    u32s ac = vzip1q_u32(keys[0], keys[2]), bd = vzip1q_u32(keys[1], keys[3]);
+    words[0] = vzip1q_u32(ac, bd);
+    words[1] = vzip2q_u32(ac, bd);
+    ac = vzip2q_u32(keys[0], keys[2]);
+    bd = vzip2q_u32(keys[1], keys[3]);
+    words[2] = vzip1q_u32(ac, bd);
+    words[3] = vzip2q_u32(ac, bd);
+}
+
 /* `text` lies a prefix's length early, so that the prefix is blended over what comes before each
- * token. The four keys are then transposed into their four words. */
+ * token. */
 SF_ALWAYS_INLINE void load_words(const char *text, const sf_token *four, uint8x16_t prefix,
                                  uint8x16_t in_prefix, u32s words[4])
 {
@@ -32,13 +44,7 @@ SF_ALWAYS_INLINE void load_words(const char *text, const sf_token *four, uint8x1
     for (size_t i = 0; i < 4; i++)
         keys[i] =
             (u32s)vbslq_u8(in_prefix, prefix, vld1q_u8((const uint8_t *)text + four[i].before));
-    u32s ac = vzip1q_u32(keys[0], keys[2]), bd = vzip1q_u32(keys[1], keys[3]);
-    words[0] = vzip1q_u32(ac, bd);
-    words[1] = vzip2q_u32(ac, bd);
-    ac = vzip2q_u32(keys[0], keys[2]);
-    bd = vzip2q_u32(keys[1], keys[3]);
-    words[2] = vzip1q_u32(ac, bd);
-    words[3] = vzip2q_u32(ac, bd);
+    transpose_keys(keys, words);
 }
 
 /* sf_remainder for 32-bit values. A divisor of 0 leaves them as they are. */
@@ -74,6 +80,29 @@ bool sf_neon_xxh32(const char *text, sf_token *tokens, size_t count, const sf_sh
         vst1q_u64(ids + i + 2, vmovl_u32(vget_high_u32(hashes)));
     }
     return true;
+}
+
+void sf_neon_transpose(const char *const *records, size_t at, char *const columns[4], bool widen)
+{
+    for (size_t row = 0; row < SF_TRANSPOSED_ROWS; row += 4) {
+        const char *const *from = records + row;
+        u32s keys[4];
+        u32s words[4];
+#pragma GCC unroll 4
+        for (size_t i = 0; i < 4; i++)
+            keys[i] = (u32s)vld1q_u8((const uint8_t *)from[i] + at);
+        transpose_keys(keys, words);
+#pragma GCC unroll 4
+        for (size_t i = 0; i < 4; i++) {
+            if (widen) {
+                uint64_t *to = (uint64_t *)columns[i] + row;
+                vst1q_u64(to, vmovl_u32(vget_low_u32(words[i])));
+                vst1q_u64(to + 2, vmovl_u32(vget_high_u32(words[i])));
+            } else {
+                vst1q_u32((uint32_t *)columns[i] + row, words[i]);
+            }
+        }
+    }
 }
 
 #endif

@@ -1,5 +1,6 @@
-/* XXH32 of eight keys at once. */
-#include "simd/avx2_hash.h"
+/* Turns 16 bytes from each of eight places into four vectors of words: to hash them as keys, or to
+ * store them as columns. */
+#include "simd/avx2_words.h"
 
 #include "simd/intrinsics.h"
 
@@ -26,6 +27,19 @@ TARGET SF_ALWAYS_INLINE bool any(i32s conditions)
 
 #include "simd/xxh32_lanes.h"
 
+/* Within each 128 bits, from four keys to their four words. */
+TARGET SF_ALWAYS_INLINE void transpose_keys(const __m256i keys[4], u32s words[4])
+{
+    __m256i ab = _mm256_unpacklo_epi32(keys[0], keys[1]),
+            cd = _mm256_unpacklo_epi32(keys[2], keys[3]);
+    words[0] = (u32s)_mm256_unpacklo_epi64(ab, cd);
+    words[1] = (u32s)_mm256_unpackhi_epi64(ab, cd);
+    ab = _mm256_unpackhi_epi32(keys[0], keys[1]);
+    cd = _mm256_unpackhi_epi32(keys[2], keys[3]);
+    words[2] = (u32s)_mm256_unpacklo_epi64(ab, cd);
+    words[3] = (u32s)_mm256_unpackhi_epi64(ab, cd);
+}
+
 /* The vectors hold keys 0 1 4 5 2 3 6 7, the order that unpacking into ids wants. `text` lies a
  * prefix's length early, so that the prefix is blended over what comes before each token. */
 TARGET SF_ALWAYS_INLINE void load_words(const char *text, const sf_token *eight, __m256i prefix,
@@ -39,14 +53,7 @@ TARGET SF_ALWAYS_INLINE void load_words(const char *text, const sf_token *eight,
                                                          (const __m128i *)(text + low[0].before)),
                                      prefix, in_prefix);
     }
-    __m256i ab = _mm256_unpacklo_epi32(keys[0], keys[1]),
-            cd = _mm256_unpacklo_epi32(keys[2], keys[3]);
-    words[0] = (u32s)_mm256_unpacklo_epi64(ab, cd);
-    words[1] = (u32s)_mm256_unpackhi_epi64(ab, cd);
-    ab = _mm256_unpackhi_epi32(keys[0], keys[1]);
-    cd = _mm256_unpackhi_epi32(keys[2], keys[3]);
-    words[2] = (u32s)_mm256_unpacklo_epi64(ab, cd);
-    words[3] = (u32s)_mm256_unpackhi_epi64(ab, cd);
+    transpose_keys(keys, words);
 }
 
 TARGET SF_ALWAYS_INLINE i32s token_bytes(const sf_token *eight)
@@ -95,6 +102,34 @@ TARGET bool sf_avx2_xxh32(const char *text, sf_token *tokens, size_t count,
                             reduce(_mm256_unpackhi_epi32(hashes, zero), modulo, reciprocal));
     }
     return true;
+}
+
+TARGET void sf_avx2_transpose(const char *const *records, size_t at, char *const columns[4],
+                              bool widen)
+{
+    for (size_t row = 0; row < SF_TRANSPOSED_ROWS; row += WIDTH) {
+        const char *const *from = records + row;
+        __m256i keys[4];
+        u32s words[4];
+#pragma GCC unroll 4
+        for (size_t i = 0; i < 4; i++)
+            keys[i] = _mm256_loadu2_m128i((const __m128i *)(from[i + 4] + at),
+                                          (const __m128i *)(from[i] + at));
+        transpose_keys(keys, words);
+#pragma GCC unroll 4
+        for (size_t i = 0; i < 4; i++) {
+            if (widen) {
+                uint64_t *to = (uint64_t *)columns[i] + row;
+                _mm256_storeu_si256((__m256i *)to, _mm256_cvtepu32_epi64(
+                                                       _mm256_castsi256_si128((__m256i)words[i])));
+                _mm256_storeu_si256(
+                    (__m256i *)(to + 4),
+                    _mm256_cvtepu32_epi64(_mm256_extracti128_si256((__m256i)words[i], 1)));
+            } else {
+                _mm256_storeu_si256((__m256i *)(columns[i] + 4 * row), (__m256i)words[i]);
+            }
+        }
+    }
 }
 
 #endif

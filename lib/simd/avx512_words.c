@@ -1,5 +1,6 @@
-/* XXH32 of sixteen keys at once. */
-#include "simd/avx512_hash.h"
+/* Turns 16 bytes from each of sixteen places into four vectors of words: to hash them as keys, or
+ * to store them as columns. */
+#include "simd/avx512_words.h"
 
 #include "simd/avx512_load.h"
 
@@ -22,8 +23,21 @@ TARGET SF_ALWAYS_INLINE bool any(i32s conditions)
 
 #include "simd/xxh32_lanes.h"
 
+/* Within each 128 bits, from four keys to their four words. */
+TARGET SF_ALWAYS_INLINE void transpose_keys(const __m512i keys[4], u32s words[4])
+{
+    __m512i ab = _mm512_unpacklo_epi32(keys[0], keys[1]),
+            cd = _mm512_unpacklo_epi32(keys[2], keys[3]);
+    words[0] = (u32s)_mm512_unpacklo_epi64(ab, cd);
+    words[1] = (u32s)_mm512_unpackhi_epi64(ab, cd);
+    ab = _mm512_unpackhi_epi32(keys[0], keys[1]);
+    cd = _mm512_unpackhi_epi32(keys[2], keys[3]);
+    words[2] = (u32s)_mm512_unpacklo_epi64(ab, cd);
+    words[3] = (u32s)_mm512_unpackhi_epi64(ab, cd);
+}
+
 /* `text` lies a prefix's length early, so that the prefix is blended over what comes before each
- * token. Each 128 bits are then transposed, from four keys to their four words. */
+ * token. */
 TARGET SF_ALWAYS_INLINE void load_words(const char *text, const sf_token *low, const sf_token *high,
                                         __m512i prefix, __mmask64 in_prefix, u32s words[4])
 {
@@ -34,14 +48,7 @@ TARGET SF_ALWAYS_INLINE void load_words(const char *text, const sf_token *low, c
                                        text + high[i].before, text + high[i + 4].before);
         keys[i] = _mm512_mask_blend_epi8(in_prefix, loaded, prefix);
     }
-    __m512i ab = _mm512_unpacklo_epi32(keys[0], keys[1]),
-            cd = _mm512_unpacklo_epi32(keys[2], keys[3]);
-    words[0] = (u32s)_mm512_unpacklo_epi64(ab, cd);
-    words[1] = (u32s)_mm512_unpackhi_epi64(ab, cd);
-    ab = _mm512_unpackhi_epi32(keys[0], keys[1]);
-    cd = _mm512_unpackhi_epi32(keys[2], keys[3]);
-    words[2] = (u32s)_mm512_unpacklo_epi64(ab, cd);
-    words[3] = (u32s)_mm512_unpackhi_epi64(ab, cd);
+    transpose_keys(keys, words);
 }
 
 TARGET SF_ALWAYS_INLINE i32s token_bytes(const sf_token *low, const sf_token *high)
@@ -90,6 +97,33 @@ TARGET bool sf_avx512_xxh32(const char *text, sf_token *tokens, size_t count,
                 reduce(_mm512_extracti64x4_epi64(hashes, 1), divisor, reciprocal));
     }
     return true;
+}
+
+TARGET void sf_avx512_transpose(const char *const *records, size_t at, char *const columns[4],
+                                bool widen)
+{
+    for (size_t row = 0; row < SF_TRANSPOSED_ROWS; row += 16) {
+        const char *const *from = records + row;
+        __m512i keys[4];
+        u32s words[4];
+#pragma GCC unroll 4
+        for (size_t i = 0; i < 4; i++)
+            keys[i] =
+                load_quarters(from[i] + at, from[i + 4] + at, from[i + 8] + at, from[i + 12] + at);
+        transpose_keys(keys, words);
+#pragma GCC unroll 4
+        for (size_t i = 0; i < 4; i++) {
+            if (widen) {
+                uint64_t *to = (uint64_t *)columns[i] + row;
+                _mm512_storeu_si512(
+                    to, _mm512_cvtepu32_epi64(_mm512_castsi512_si256((__m512i)words[i])));
+                _mm512_storeu_si512(
+                    to + 8, _mm512_cvtepu32_epi64(_mm512_extracti64x4_epi64((__m512i)words[i], 1)));
+            } else {
+                _mm512_storeu_si512(columns[i] + 4 * row, (__m512i)words[i]);
+            }
+        }
+    }
 }
 
 #endif
