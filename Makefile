@@ -136,15 +136,18 @@ $(BUILD)/packages.ok: setup.sh
 
 # ---- Kernels. Without nvcc the image is empty, and GPU batches are packed on the CPU. ----
 
-GPU_ARCHS = 75 80 86 89 90
+# Every architecture that this nvcc knows from Volta on, and PTX for those after it.
+GPU_ARCHS ?= $(shell $(NVCC) --list-gpu-code | awk -F _ '$$2 >= 70 { print $$2 }' | sort -n)
 FATBIN = $(if $(NVCC),$(BUILD)/gpu/kernels.fatbin)
 
-$(BUILD)/gpu/kernels.fatbin: gpu/kernels.cu gpu/abi_check.c lib/buffer/driver.h | $(BUILD)/packages.ok
+$(BUILD)/gpu/kernels.fatbin: gpu/kernels.cu gpu/abi_check.cu lib/buffer/driver.h | $(BUILD)/packages.ok
 	@mkdir -p $(@D)
-	$(CC) $(LANGUAGE) -isystem $(dir $(realpath $(NVCC)))../include -fsyntax-only gpu/abi_check.c
-	$(NVCC) -fatbin -O3 -lineinfo $(if $(WERROR),-Werror all-warnings) -I. -Ilib -Ilib/include \
+	@$(NVCC) -std=c++17 -Wno-deprecated-gpu-targets -Ilib -ptx gpu/abi_check.cu -o /dev/null
+	@echo "nvcc $<"; $(NVCC) -fatbin -O3 -lineinfo -Xfatbin -compress-all -Wno-deprecated-gpu-targets \
+	    $(if $(WERROR),-Werror all-warnings) -I. -Ilib -Ilib/include -Xcompiler -idirafter,/usr/include \
 	    $(foreach a,$(GPU_ARCHS),-gencode arch=compute_$(a),code=sm_$(a)) \
-	    -gencode arch=compute_90,code=compute_90 -MMD -MP -MF $@.d -MT $@ $< -o $@
+	    $(foreach a,$(lastword $(GPU_ARCHS)),-gencode arch=compute_$(a),code=compute_$(a)) \
+	    -MMD -MP -MF $@.d -MT $@ $< -o $@
 
 $(BUILD)/obj/gpu/image.o: gpu/image.S $(FATBIN) | $(BUILD)/packages.ok
 	@mkdir -p $(@D)

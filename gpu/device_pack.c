@@ -1,5 +1,6 @@
 #include "gpu/device_pack.h"
 
+#include "gpu/copiers.h"
 #include "gpu/kernels.h"
 #include "pack/gather.h"
 
@@ -109,7 +110,7 @@ static void write_input(const sf_gpu_stream *stream, const task_layout *at,
         stage_records(stream, at, task, kernel_task);
         return;
     }
-    kernel_task->index = resident->index;
+    kernel_task->index = sf_resident_index(resident);
     if (task->selection.list) {
         memcpy(stream->staging.address + at->list, task->selection.list,
                list_bytes(&task->selection));

@@ -1,5 +1,5 @@
-/* The bodies of the kernels that turn blocks on a GPU into columns. Each is one thread's work, and
- * compiles for the host too. Three run in turn, for several batches at once, though the scan only
+/* The bodies of the daemon's kernels, which turn blocks on a GPU into columns. Each is one thread's
+ * work. Three run in turn, for several batches at once, though the scan only
  * if some field varies:
  *
  *     locate  by row            finds the record, and where each field starts in it
@@ -12,8 +12,7 @@
 #include "block/blocks.h"
 #include "pack/field_copy.h"
 #include "plan/order.h"
-
-#define SF_KERNEL_THREADS 256
+#include "ring/program.h"
 
 typedef struct {
     const char *record;

@@ -3,5 +3,5 @@
 
 #include "gpu/resident.h"
 
-sf_result sf_gpu_packer_new(const sf_device_packer_spec *spec, sf_resident_set *residents,
-                            sf_packer **packer, sf_error *error);
+sf_result sf_gpu_packer_new(const sf_device_packer_spec *spec, sf_card *card, sf_packer **packer,
+                            sf_error *error);

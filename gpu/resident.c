@@ -1,140 +1,128 @@
 #include "gpu/resident.h"
 
 #include <stdlib.h>
-#include <string.h>
 
+#include "base/socket.h"
 #include "base/text.h"
-#include "graph/graph.h"
 #include "runtime/sigbus.h"
 
-/* A copy of blocks is the index's refs, its cells and the blocks, each cache-line aligned. */
-static size_t refs_bytes(const sf_blocks *blocks)
-{
-    return sf_round_up((blocks->count + 1) * sizeof(sf_block_ref), SF_CACHE_LINE);
-}
-
-static size_t index_bytes(const sf_blocks *blocks)
-{
-    return refs_bytes(blocks) + sf_round_up(blocks->cell_count * sizeof(uint32_t), SF_CACHE_LINE);
-}
-
 typedef struct {
-    const sf_blocks *blocks;
+    sf_copier *copier;
     uint64_t bytes;
-} measurement;
+    sf_upload upload;
+} copying;
 
 static sf_result measure(void *context, sf_error *error)
 {
-    measurement *copy = context;
-    copy->bytes = index_bytes(copy->blocks);
-    for (size_t i = 0; i < copy->blocks->count; i++)
-        copy->bytes += sf_round_up(copy->blocks->index.refs[i].block->bytes, SF_CACHE_LINE);
-    return SF_OK;
+    copying *self = context;
+    return self->copier->measure(self->copier, &self->bytes, error);
 }
 
-static sf_result upload(void *context, sf_error *error)
+static sf_result write_all(void *context, sf_error *error)
 {
-    sf_resident *resident = context;
-    const sf_blocks *blocks = resident->original;
-    char *base = resident->memory.address, *at = base + index_bytes(blocks);
-    char *index = calloc(1, index_bytes(blocks));
-    if (!index)
-        return sf_fail_memory(error);
-    sf_block_ref *refs = memcpy(index, blocks->index.refs, (blocks->count + 1) * sizeof *refs);
-    memcpy(index + refs_bytes(blocks), blocks->index.cells, blocks->cell_count * sizeof(uint32_t));
-
-    sf_result result = SF_OK;
-    for (size_t i = 0; result == SF_OK && i < blocks->count; i++) {
-        const sf_block *block = refs[i].block;
-        result = sf_device_copy(resident->device, at, block, block->bytes, NULL, error);
-        refs[i].block = (const sf_block *)at;
-        at += sf_round_up(block->bytes, SF_CACHE_LINE);
-    }
-    if (result == SF_OK)
-        result = sf_device_copy_now(resident->device, base, index, index_bytes(blocks), error);
-    free(index);
-    resident->index = (sf_block_index){.refs = (const sf_block_ref *)base,
-                                       .cells = (const uint32_t *)(base + refs_bytes(blocks)),
-                                       .shift = blocks->index.shift};
-    return result;
+    copying *self = context;
+    return self->copier->write(self->copier, &self->upload, error);
 }
 
 static void free_resident(sf_resident *resident)
 {
+    LIST_REMOVE(resident, link);
     sf_buffer_free(&resident->memory);
-    sf_device_close(resident->device);
+    sf_close(&resident->fd);
     free(resident);
 }
 
-static sf_result make_resident(const sf_device_packer_spec *spec, const void *original,
-                               uint64_t bytes, sf_resident **out, sf_error *error)
+/* Frees idle copies, the oldest first, but only if that makes enough room. */
+static sf_result make_room(sf_card *card, uint64_t bytes, uint64_t limit, sf_error *error)
 {
-    sf_resident *resident = calloc(1, sizeof *resident);
-    if (!resident)
-        return sf_fail_memory(error);
-    resident->original = original;
-    sf_result result = sf_device_open(&spec->uuid, 0, &resident->device, error);
-    if (result == SF_OK)
-        result = sf_buffer_allocate(&resident->memory, SF_CUDA, resident->device, bytes, error);
-    if (result == SF_OK && spec->residency.graph)
-        result =
-            sf_device_copy_now(resident->device, resident->memory.address, original, bytes, error);
-    else if (result == SF_OK)
-        result = sf_sigbus_guard(upload, resident, error);
-    if (result == SF_OK)
-        *out = resident;
-    else
-        free_resident(resident);
-    return result;
+    for (;;) {
+        uint64_t used = 0, idle = 0;
+        sf_resident *each, *oldest = NULL;
+        LIST_FOREACH (each, &card->residents, link) {
+            *(each->references ? &used : &idle) += each->memory.bytes;
+            oldest = each->references ? oldest : each;
+        }
+        if (used + bytes > limit)
+            return sf_fail(
+                error, SF_LIMIT,
+                "the pass needs %s on the GPU, where others hold %s and resident_limit is %s",
+                sf_format_size(bytes).text, sf_format_size(used).text, sf_format_size(limit).text);
+        if (!oldest || used + idle + bytes <= limit)
+            return SF_OK;
+        free_resident(oldest);
+    }
 }
 
-static sf_result find_or_make(sf_resident_set *set, const sf_device_packer_spec *spec,
+static sf_result fill(sf_resident *self, const sf_device *device, copying *copy, sf_pool *pool,
+                      sf_error *error)
+{
+    SF_TRY(copy->copier->is_for_trainers
+               ? sf_buffer_export(&self->memory, device, copy->bytes, &self->fd, error)
+               : sf_buffer_allocate(&self->memory, SF_CUDA, device, copy->bytes, error));
+    sf_result result = sf_upload_open(&copy->upload, &self->memory, pool, error);
+    if (result == SF_OK)
+        result = sf_sigbus_guard(write_all, copy, error);
+    return sf_upload_close(&copy->upload, result, error);
+}
+
+static sf_result find_or_make(sf_card *card, const sf_device_packer_spec *spec, sf_copier *copier,
                               sf_resident **out, sf_error *error)
 {
-    const sf_graph *graph = spec->residency.graph;
-    measurement copy = {.blocks = spec->residency.blocks, .bytes = graph ? graph->bytes : 0};
-    const void *original = graph ? (const void *)graph : copy.blocks;
-    if (!graph)
-        SF_TRY(sf_sigbus_guard(measure, &copy, error));
-    uint64_t taken = 0;
     sf_resident *each;
-    LIST_FOREACH (each, &set->list, link) {
-        if (memcmp(&each->device->uuid, &spec->uuid, sizeof spec->uuid) != 0)
-            continue;
-        if (each->original == original) {
+    LIST_FOREACH (each, &card->residents, link) {
+        bool is_theirs =
+            copier->is_for_trainers ? each->fd >= 0 && each->uid == spec->uid : each->fd < 0;
+        if (each->original && each->original == copier->original && is_theirs) {
             *out = each;
             return SF_OK;
         }
-        taken += each->memory.bytes;
     }
-    if (taken + copy.bytes > spec->resident_limit)
-        return sf_fail(
-            error, SF_LIMIT,
-            "the pass needs %s on the GPU, where others hold %s and resident_limit is %s",
-            sf_format_size(copy.bytes).text, sf_format_size(taken).text,
-            sf_format_size(spec->resident_limit).text);
-    SF_TRY(make_resident(spec, original, copy.bytes, out, error));
-    LIST_INSERT_HEAD(&set->list, *out, link);
-    return SF_OK;
-}
-
-sf_result sf_resident_acquire(sf_resident_set *set, const sf_device_packer_spec *spec,
-                              sf_resident **resident, sf_error *error)
-{
-    pthread_mutex_lock(&set->lock);
-    sf_result result = find_or_make(set, spec, resident, error);
+    copying copy = {.copier = copier};
+    SF_TRY(sf_sigbus_guard(measure, &copy, error));
+    SF_TRY(make_room(card, copy.bytes, spec->resident_limit, error));
+    sf_resident *made = malloc(sizeof *made);
+    if (!made)
+        return sf_fail_memory(error);
+    *made = (sf_resident){.fd = -1,
+                          .note = copier->note,
+                          .original = copier->original,
+                          .owner = spec->residency.owner,
+                          .uid = spec->uid};
+    LIST_INSERT_HEAD(&card->residents, made, link);
+    sf_result result = fill(made, card->device, &copy, spec->pool, error);
     if (result == SF_OK)
-        (*resident)->references++;
-    pthread_mutex_unlock(&set->lock);
+        *out = made;
+    else
+        free_resident(made);
     return result;
 }
 
-void sf_resident_release(sf_resident_set *set, sf_resident *resident)
+sf_result sf_resident_acquire(sf_card *card, const sf_device_packer_spec *spec, sf_copier *copier,
+                              sf_resident **resident, sf_error *error)
 {
-    pthread_mutex_lock(&set->lock);
-    if (--resident->references == 0) {
-        LIST_REMOVE(resident, link);
+    pthread_mutex_lock(&card->lock);
+    sf_result result = find_or_make(card, spec, copier, resident, error);
+    if (result == SF_OK)
+        (*resident)->references++;
+    pthread_mutex_unlock(&card->lock);
+    return result;
+}
+
+void sf_resident_release(sf_card *card, sf_resident *resident)
+{
+    pthread_mutex_lock(&card->lock);
+    if (resident && --resident->references == 0 && !resident->original)
         free_resident(resident);
+    pthread_mutex_unlock(&card->lock);
+}
+
+void sf_residents_forget(sf_card *card, const void *owner)
+{
+    pthread_mutex_lock(&card->lock);
+    for (sf_resident *each = LIST_FIRST(&card->residents), *next; each; each = next) {
+        next = LIST_NEXT(each, link);
+        if (!owner || each->owner == owner)
+            free_resident(each);
     }
-    pthread_mutex_unlock(&set->lock);
+    pthread_mutex_unlock(&card->lock);
 }

@@ -1,29 +1,45 @@
-/* Passes that have been copied to a GPU. Readers of one pass on one GPU share a reference-counted
- * copy. */
+/* What has been copied to a GPU, within resident_limit. Readers of a pass share its copy, which
+ * then stays until the pass is freed or another copy needs the room. */
 #pragma once
 
-#include <pthread.h>
-#include <sys/queue.h>
-
-#include "buffer/buffer.h"
+#include "gpu/card.h"
+#include "gpu/upload.h"
 #include "pack/device_backend.h"
 
+/* Makes one kind of copy. Both calls may read a mapped cache. */
+typedef struct sf_copier sf_copier;
+struct sf_copier {
+    sf_result (*measure)(sf_copier *copier, uint64_t *bytes, sf_error *error);
+    sf_result (*write)(sf_copier *copier, sf_upload *upload, sf_error *error);
+
+    /* The host's sf_blocks or sf_graph; NULL for a copy that ends with its reader. */
+    const void *original;
+
+    /* The driver lets whoever has a descriptor write to the memory. So a copy for trainers serves
+     * only one user, and never the daemon's own kernels. */
+    bool is_for_trainers;
+
+    uint32_t note; /* what `measure` has found out; the copy keeps it */
+};
+
 typedef struct sf_resident {
-    const void *original; /* the host's sf_blocks or sf_graph: the key of a look-up */
-    sf_device *device;
     sf_buffer memory;
-    sf_block_index index; /* of blocks, with the device's pointers */
+    int fd; /* for trainers; else -1 */
+    uint32_t note;
+
+    const void *original, *owner;
+    uid_t uid;
     size_t references;
     LIST_ENTRY(sf_resident) link;
 } sf_resident;
 
-typedef struct {
-    pthread_mutex_t lock; /* held for a whole upload, so that a pass is never copied twice */
-    LIST_HEAD(, sf_resident) list;
-} sf_resident_set;
-
-/* Finds or uploads the copy of the spec's graph or blocks. Slow. SF_LIMIT if all copies on that GPU
- * would exceed the spec's resident_limit. */
-sf_result sf_resident_acquire(sf_resident_set *set, const sf_device_packer_spec *spec,
+/* Finds the copy or makes it. Slow. SF_LIMIT if all copies in use on that GPU would exceed the
+ * spec's resident_limit. */
+sf_result sf_resident_acquire(sf_card *card, const sf_device_packer_spec *spec, sf_copier *copier,
                               sf_resident **resident, sf_error *error);
-void sf_resident_release(sf_resident_set *set, sf_resident *resident);
+
+/* Accepts NULL. */
+void sf_resident_release(sf_card *card, sf_resident *resident);
+
+/* Frees an owner's copies or, with NULL, all. None of them may be in use. */
+void sf_residents_forget(sf_card *card, const void *owner);

@@ -30,21 +30,17 @@ static sf_result queue(const sf_gpu_sampler *self, sf_gpu_stream *stream, const 
     return sf_gpu_stream_copy(stream, host + out_at, device + out_at, out_bytes, error);
 }
 
-static sf_result new_lane(const sf_device *device, void **lane, sf_error *error)
-{
-    sf_gpu_stream *stream = malloc(sizeof *stream);
-    sf_result result = stream ? sf_gpu_stream_open(stream, device, error) : sf_fail_memory(error);
-    if (result == SF_OK)
-        *lane = stream;
-    else
-        free(stream);
-    return result;
-}
-
 static void free_lane(const sf_sampler *sampler, void *lane)
 {
     sf_gpu_stream_close(lane);
     free(lane);
+}
+
+static sf_result new_lane(const sf_gpu_sampler *self, void **lane, sf_error *error)
+{
+    if (!(*lane = malloc(sizeof(sf_gpu_stream))))
+        return sf_fail_memory(error);
+    return sf_gpu_stream_open(*lane, self->resident->memory.device, self->pool, error);
 }
 
 static sf_result run(const sf_sampler *sampler, void **lane, const sf_graph_task *task,
@@ -52,22 +48,23 @@ static sf_result run(const sf_sampler *sampler, void **lane, const sf_graph_task
 {
     const sf_gpu_sampler *self = SF_CONTAINER_OF(sampler, const sf_gpu_sampler, sampler);
     if (!*lane)
-        SF_TRY(new_lane(self->resident->device, lane, error));
+        SF_TRY(new_lane(self, lane, error));
     sf_gpu_stream *stream = *lane;
     size_t out_at = sizeof *task + task->in_count * sizeof(uint32_t);
     sf_result queued = queue(self, stream, task, out_at, error);
     sf_error *first_error = queued == SF_OK ? error : NULL;
-    SF_TRY(SF_CU(stream->device, first_error, cuStreamSynchronize, stream->handle));
+    SF_TRY(sf_gpu_stream_wait(stream, first_error));
     if (queued == SF_OK)
         memcpy(task->out, stream->staging.address + out_at, task->out_count * sizeof(uint32_t));
     return queued;
 }
 
 sf_result sf_gpu_sampler_open(sf_gpu_sampler *self, const sf_resident *resident, void *module,
-                              sf_error *error)
+                              sf_pool *pool, sf_error *error)
 {
-    const sf_device *device = resident->device;
-    *self = (sf_gpu_sampler){.sampler = {.run = run, .free_lane = free_lane}, .resident = resident};
+    const sf_device *device = resident->memory.device;
+    *self = (sf_gpu_sampler){
+        .sampler = {.run = run, .free_lane = free_lane}, .resident = resident, .pool = pool};
     SF_TRY(SF_CU(device, error, cuModuleGetFunction, &self->walks, module, "sf_walks_kernel"));
     SF_TRY(SF_CU(device, error, cuModuleGetFunction, &self->pairs, module, "sf_pairs_kernel"));
     return SF_CU(device, error, cuModuleGetFunction, &self->neighbors, module,

@@ -8,8 +8,9 @@
 typedef struct {
     sf_sampler sampler;
     const sf_resident *resident;
+    sf_pool *pool;
     void *walks, *pairs, *neighbors; /* kernels */
 } sf_gpu_sampler;
 
 sf_result sf_gpu_sampler_open(sf_gpu_sampler *sampler, const sf_resident *resident, void *module,
-                              sf_error *error);
+                              sf_pool *pool, sf_error *error);

@@ -29,4 +29,5 @@ typedef struct {
         size_t len;
         const uint8_t *data;
     } device; /* the GPU's UUID, whose length nobody has checked yet */
+    uint32_t device_sharing;
 } reader_params;

@@ -45,6 +45,7 @@ reader_params reader_params_from_wire(const Sfp__Open *open)
     return (reader_params){
         .has_device = open->has_device,
         .device = {.len = open->device.len, .data = open->device.data},
+        .device_sharing = open->device_sharing,
 #define OPTION(name, type, fallback, wire, ...)                                                    \
     SF_IF_SENT_##wire(.name = RECEIVE_##wire(open->name, fallback), )
 #define LIST_OPTION(name, ...) .name = open->name, .n_##name = open->n_##name,

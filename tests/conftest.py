@@ -1,3 +1,4 @@
+import ctypes
 import os
 from itertools import groupby
 
@@ -6,7 +7,7 @@ import pytest
 pytest.register_assert_rewrite("harness", "cell_model", "graph_model")
 
 from cluster import Cluster, network  # noqa: E402
-from harness import BUILD, SANITIZED, temporary_site  # noqa: E402
+from harness import BUILD, PROGRAMS, SANITIZED, temporary_site, trainer_environment  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -79,3 +80,13 @@ def linked_hosts(site):
     """Three, each in a network of its own where that can be made."""
     with network(3) as prefix:
         yield from hosts_in(site.folder, prefix)
+
+
+@pytest.fixture
+def gpu(site, monkeypatch):
+    """A site on the host driver. Once that is loaded, it is what this process gets by its name."""
+    ctypes.CDLL(str(BUILD / "tests/driver/libcuda.so.1"))
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    site.environment = trainer_environment(PROGRAMS)
+    monkeypatch.setenv("HOST_DRIVER_ANY_IMAGE", site.environment["HOST_DRIVER_ANY_IMAGE"])
+    return site

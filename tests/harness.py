@@ -248,3 +248,14 @@ def temporary_site():
         made = Site(Path(folder).resolve())
         yield made
         made.stop()
+
+
+def trainer_environment(programs=None, **variables):
+    """For a process on the host driver. A build without nvcc has an empty image."""
+    is_empty = not (BUILD / "gpu/kernels.fatbin").exists()
+    own = {
+        "LD_LIBRARY_PATH": str((programs or BUILD) / "tests/driver"),
+        "HOST_DRIVER_ANY_IMAGE": str(int(is_empty)),
+    }
+    kept = {name: value for name, value in os.environ.items() if name != "CUDA_VISIBLE_DEVICES"}
+    return kept | own | variables

@@ -47,7 +47,10 @@ $(BUILD)/tests/test_daemon_%: $(BUILD)/obj/tests/unit/test_daemon_%.o $(TEST_SUP
 # Static TLS: GCC 12's sanitizers misjudge a dlopened library's dynamic TLS block when it lies 16
 # bytes into a page, as one in 256 does, and then crash.
 $(BUILD)/obj/tests/gpu/host_driver/%.o: CPPFLAGS += -ftls-model=initial-exec
-$(HOST_DRIVER): $(call objects,tests/gpu/host_driver)
+# Its kernels call it at each load and store, as Linux's own AddressSanitizer has them do.
+$(BUILD)/obj/tests/gpu/host_driver/kernels.o: SANITIZER = -fsanitize=kernel-address -fno-strict-aliasing \
+    --param asan-instrumentation-with-call-threshold=0
+$(HOST_DRIVER): $(call objects,tests/gpu/host_driver lib/plan/order.c)
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,-soname,libcuda.so.1 -Wl,-Bsymbolic $^ -o $@
 
@@ -171,7 +174,7 @@ soak: all $(VENV)/base.ok
 # A report needs only line numbers, and full debug information is a third of the time to build.
 SANITIZED_CFLAGS ?= -O1 -g1
 SANITIZED_PROGRAMS = bin/slotfeedd bin/slotfeedctl $(HELPERS)
-sanitized = $(MAKE) --no-print-directory BUILD=$(BUILD)/$(1) SANITIZE=$(2) CFLAGS='$(SANITIZED_CFLAGS)' \
+sanitized = $(MAKE) --no-print-directory BUILD=$(BUILD)/$(1) GPU_ARCHS=90 SANITIZE=$(2) CFLAGS='$(SANITIZED_CFLAGS)' \
             $(addprefix $(BUILD)/$(1)/,$(SANITIZED_PROGRAMS)) test-unit && \
             SLOTFEED_SANITIZED=$(abspath $(BUILD)/$(1)) $(PYTEST) $(3)
 
@@ -235,7 +238,7 @@ STRICT ?= $(BUILD)/strict
 # How far the analyzer explores each function. This is its own default, and most of lint's time.
 TIDY_NODES ?= 225000
 SOURCES = $(shell find daemon docs gpu lib proto tests -name '*.[ch]' -o -name '*.cu')
-TIDIED = $(patsubst %,$(BUILD)/tidy/%.ok,$(filter-out gpu/abi_check.c,$(filter %.c,$(SOURCES))))
+TIDIED = $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(SOURCES)))
 
 $(BUILD)/tidy/%.ok: % .clang-tidy tests/.clang-tidy $(filter %.h,$(SOURCES)) $(MESSAGES) | $(BUILD)/tools.ok
 	@clang-tidy --quiet $< -- $(LANGUAGE) $(PYTHON_INCLUDE) $(MPI_INCLUDE) \
@@ -324,6 +327,8 @@ bench: all $(addprefix $(BUILD)/tests/,generate drain transform alltoall) $(VENV
 	    SLOTFEED_LOADERS_PYTHON=$(VENV)/loaders/bin/python $(VENV)/bin/python -m bench $(BENCH)
 endif
 
-gpu-bundle: relocatable $(BUILD)/tests/generate
-	$(if $(NVCC),,$(error the GPU bundle needs nvcc, to compile the kernels))
-	tests/gpu/bundle.sh $(BUILD) $(BUILD)/gpu-bundle
+PORTABLE = $(BUILD)/portable
+gpu-bundle: $(CUDA_12)
+	@$(MAKE) --no-print-directory BUILD=$(PORTABLE) NVCC=$(CUDA_12) relocatable \
+	    $(PORTABLE)/tests/generate $(PORTABLE)/tests/driver/libcuda.so.1
+	tests/gpu/bundle.sh $(PORTABLE) $(BUILD)/gpu-bundle

@@ -45,6 +45,11 @@ install: all
 
 DIST ?= dist
 
+# What leaves this machine has kernels from CUDA 12, since CUDA 13's need driver 580 and lack Volta.
+CUDA_12 ?= $(abspath $(BUILD))/cuda/bin/nvcc
+$(abspath $(BUILD))/cuda/bin/nvcc:
+	micromamba create --quiet --yes --prefix $(abspath $(BUILD))/cuda --channel conda-forge cuda-nvcc=12.9
+
 deb: all
 	rm -rf $(BUILD)/deb
 	$(MAKE) --no-print-directory --silent install DESTDIR=$(BUILD)/deb/tree PREFIX=/usr \

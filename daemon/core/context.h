@@ -31,6 +31,7 @@ typedef struct daemon_context {
     void (*advance)(struct daemon_context *daemon); /* see daemon_update */
     void (*stop)(struct daemon_context *daemon);
 
+    struct sf_device_backend *devices;
     struct budgets *budgets;
     struct passes *passes;
     struct rendezvous_list *rendezvous;

@@ -338,7 +338,7 @@ sf_result memory_select(memory_pass *self, const reader_params *params, reader_s
                                            params->n_shuffle_slots, params->candidates,
                                            params->seed, error));
     else
-        source->residency.blocks = blocks;
+        source->residency = (sf_residency){.owner = &self->base, .blocks = blocks};
     return feature_columns_add(&self->features, &self->base, params, rows, source, error);
 }
 

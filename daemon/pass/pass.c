@@ -410,6 +410,8 @@ static bool is_replaced(const pass *self)
 static void free_contents(async_work *work)
 {
     pass *self = SF_CONTAINER_OF(work, pass, work);
+    if (self->daemon->devices)
+        self->daemon->devices->forget(self->daemon->devices, self);
     if (self->kind->free_records)
         self->kind->free_records(self);
     sf_fit_step_close(&self->fit.step);

@@ -42,7 +42,6 @@ typedef struct reader {
 struct readers {
     LIST_HEAD(, reader) list; /* the newest first */
     uint64_t last_id, failures;
-    sf_device_backend *devices;
     sf_error device_failure; /* the last */
     uv_timer_t idle_timer;
 };
@@ -147,9 +146,10 @@ void readers_watch_idle(daemon_context *daemon)
 static void make_packer(async_work *work)
 {
     reader *self = SF_CONTAINER_OF(work, reader, work);
-    sf_device_backend *devices = self->daemon->readers->devices;
+    sf_device_backend *devices = self->daemon->devices;
     if (reader_source_prepare(&self->source, &self->error) != SF_OK)
         return;
+    self->device.channel = self->spec.channel;
     if (self->on_device)
         devices->make_packer(devices, &self->device, &self->spec.packer, &self->error);
     else if (!(self->spec.packer = sf_cpu_packer()))
@@ -160,10 +160,15 @@ static void on_packer_made(async_work *work)
 {
     reader *self = SF_CONTAINER_OF(work, reader, work);
     self->spec.ended = async_work_prepare(work, work->queue, free_packer, on_ended);
-    if (self->spec.packer)
-        self->packer_name = self->spec.packer->name;
-    if (self->spec.packer &&
-        sf_batch_producer_start(&self->spec, &self->producer, &self->error) == SF_OK)
+    const sf_packer *packer = self->spec.packer;
+    if (packer) {
+        self->packer_name = packer->name;
+        self->spec.columns = packer->columns ? packer->columns : self->spec.columns;
+    }
+    if (packer && packer->warning.result != SF_OK)
+        log_warning("reader %" PRIu64 " of pid %d falls back to packer %s: %s", self->id,
+                    (int)self->ref.pid, packer->name, packer->warning.message);
+    if (packer && sf_batch_producer_start(&self->spec, &self->producer, &self->error) == SF_OK)
         stop_if_evicted(&self->ref);
     else
         sf_workers_submit(self->spec.workers, self->spec.ended);
@@ -174,7 +179,8 @@ static sf_result choose_device(reader *self, const reader_params *params, sf_err
     int mode = sf_word_index(sf_device_mode_names, params->packer);
     if (mode < 0 || (mode != SF_DEVICE_AUTO && !params->has_device))
         return sf_fail(error, SF_INVALID,
-                       "packer is auto or, on a cuda device, resident, staged or copy; not '%s'",
+                       "packer is auto or, on a cuda device, resident, staged, copy, host or "
+                       "trainer; not '%s'",
                        params->packer);
     if (!params->has_device)
         return SF_OK;
@@ -182,7 +188,11 @@ static sf_result choose_device(reader *self, const reader_params *params, sf_err
         return sf_fail(error, SF_PROTOCOL, "a device's UUID has %zu bytes", sizeof(sf_uuid));
     self->on_device = true;
     self->device = (sf_device_packer_spec){.mode = (sf_device_mode)mode,
+                                           .sharing = (sf_sharing)params->device_sharing,
                                            .workers = self->daemon->workers,
+                                           .pool = self->source.pool,
+                                           .columns = &self->source.columns,
+                                           .uid = self->uid,
                                            .residency = self->source.residency,
                                            .resident_limit = self->daemon->config->resident_limit};
     memcpy(&self->device.uuid, params->device.data, sizeof(sf_uuid));
@@ -293,11 +303,10 @@ sf_result reader_open(daemon_context *daemon, const client *from, pass *source,
 
 /* ---- All readers ---- */
 
-bool readers_open(daemon_context *daemon, sf_device_backend *devices)
+bool readers_open(daemon_context *daemon)
 {
     if (!(daemon->readers = calloc(1, sizeof *daemon->readers)))
         return false;
-    daemon->readers->devices = devices;
     uv_timer_init(&daemon->loop, &daemon->readers->idle_timer);
     return true;
 }
@@ -352,6 +361,6 @@ json_t *readers_describe(daemon_context *daemon, const peer *who)
         if (access_to(daemon->config, who, pass_dataset(each->ref.pass)->name))
             list = json_appended(list, describe(each));
     return OBJECT({"readers", list}, {"failed_readers", count_to_json(all->failures)},
-                  {"gpu_kernels", json_boolean(all->devices->has_kernels)},
+                  {"gpu_kernels", json_boolean(daemon->devices->has_kernels)},
                   {"gpu_error", error_to_json(&all->device_failure)});
 }

@@ -15,8 +15,8 @@ typedef struct {
     char *gathered; /* JSON that describes those slots, for the caller to free; or NULL */
 } opened_reader;
 
-/* Borrows `devices`. False if memory ran out. */
-bool readers_open(daemon_context *daemon, sf_device_backend *devices);
+/* False if memory ran out. */
+bool readers_open(daemon_context *daemon);
 /* Ends all readers, which takes a turn of the loop or more. */
 void readers_stop(daemon_context *daemon);
 bool readers_have_ended(const daemon_context *daemon);

@@ -71,11 +71,10 @@ static sf_result pin(sf_buffer *buffer, const sf_device *device, sf_error *error
 /* ---- Shared device memory ---- */
 
 static sf_result map_device(sf_buffer *buffer, const sf_device *device, void *handle, size_t bytes,
-                            sf_error *error)
+                            int flags, sf_error *error)
 {
-    const sf_cu_access access = {.location_type = SF_CU_LOCATION_DEVICE,
-                                 .location_id = device->handle,
-                                 .flags = SF_CU_ACCESS_READ_WRITE};
+    const sf_cu_access access = {
+        .location_type = SF_CU_LOCATION_DEVICE, .location_id = device->handle, .flags = flags};
     void *address;
     SF_TRY(SF_CU(device, error, cuMemAddressReserve, &address, bytes, 0, NULL, 0));
     sf_result result = SF_CU(device, error, cuMemMap, address, bytes, 0, handle, 0);
@@ -110,7 +109,7 @@ static sf_result export_device(sf_buffer *buffer, const sf_device *device, size_
     sf_result result =
         SF_CU(device, error, cuMemExportToShareableHandle, fd, handle, SF_CU_HANDLE_FD, 0);
     if (result == SF_OK)
-        result = map_device(buffer, device, handle, bytes, error);
+        result = map_device(buffer, device, handle, bytes, SF_CU_ACCESS_READ_WRITE, error);
     SF_CU(device, NULL, cuMemRelease, handle); /* the mapping and the descriptor keep the memory */
     return result;
 }
@@ -127,18 +126,29 @@ sf_result sf_buffer_export(sf_buffer *buffer, const sf_device *device, size_t by
     return result;
 }
 
+static sf_result import_device(sf_buffer *buffer, const sf_device *device, int fd, size_t bytes,
+                               int flags, sf_error *error)
+{
+    void *handle;
+    SF_TRY(SF_CU(device, error, cuMemImportFromShareableHandle, &handle, fd, SF_CU_HANDLE_FD));
+    sf_result result = map_device(buffer, device, handle, bytes, flags, error);
+    SF_CU(device, NULL, cuMemRelease, handle);
+    return result;
+}
+
 sf_result sf_buffer_import(sf_buffer *buffer, sf_memory memory, const sf_device *device, int fd,
                            size_t bytes, sf_error *error)
 {
-    if (memory != SF_CUDA) {
-        SF_TRY(map_host(buffer, fd, bytes, error));
-        return memory == SF_PINNED ? pin(buffer, device, error) : SF_OK;
-    }
-    void *handle;
-    SF_TRY(SF_CU(device, error, cuMemImportFromShareableHandle, &handle, fd, SF_CU_HANDLE_FD));
-    sf_result result = map_device(buffer, device, handle, bytes, error);
-    SF_CU(device, NULL, cuMemRelease, handle);
-    return result;
+    if (memory == SF_CUDA)
+        return import_device(buffer, device, fd, bytes, SF_CU_ACCESS_READ_WRITE, error);
+    SF_TRY(map_host(buffer, fd, bytes, error));
+    return memory == SF_PINNED ? pin(buffer, device, error) : SF_OK;
+}
+
+sf_result sf_buffer_import_read_only(sf_buffer *buffer, const sf_device *device, int fd,
+                                     size_t bytes, sf_error *error)
+{
+    return import_device(buffer, device, fd, bytes, SF_CU_ACCESS_READ, error);
 }
 
 static void unmap(const sf_buffer *buffer)

@@ -26,5 +26,8 @@ sf_result sf_buffer_export(sf_buffer *buffer, const sf_device *device, size_t by
 sf_result sf_buffer_import(sf_buffer *buffer, sf_memory memory, const sf_device *device, int fd,
                            size_t bytes, sf_error *error);
 
+sf_result sf_buffer_import_read_only(sf_buffer *buffer, const sf_device *device, int fd,
+                                     size_t bytes, sf_error *error);
+
 /* No CUDA stream may still be using the buffer. */
 void sf_buffer_free(sf_buffer *buffer);

@@ -5,40 +5,56 @@
 #include <string.h>
 
 /* cuda.h says of these faults that the process must be relaunched. */
+bool sf_status_is_fatal(int status)
+{
+    static const int fatal[] = {4,   214, 226, 700, 702, 710, 714, 715,
+                                716, 717, 718, 719, 721, 810, 911};
+    bool is_fatal = false;
+    for (size_t i = 0; i < SF_COUNT(fatal); i++)
+        is_fatal |= status == fatal[i];
+    return is_fatal;
+}
+
 static const char *remedy(int status)
 {
-    static const int fatal[] = {700, 702, 714, 715, 716, 717, 718, 719, 721, 810};
-    for (size_t i = 0; i < SF_COUNT(fatal); i++)
-        if (status == fatal[i])
-            return "; the process that met it must be restarted before it can use this GPU again";
+    if (sf_status_is_fatal(status))
+        return "; the process that met it must be restarted before it can use this GPU again";
     return status == SF_CU_OUT_OF_MEMORY
                ? "; free memory on the GPU, or lower resident_limit, entries or batch_size"
                : "";
 }
 
-sf_result sf_device_check(const sf_device *device, const char *function, int status,
+sf_result sf_driver_check(const sf_driver *driver, const char *function, int status,
                           sf_error *error)
 {
     if (status == 0)
         return SF_OK;
     const char *reason = NULL;
-    device->driver.cuGetErrorString(status, &reason);
+    driver->cuGetErrorString(status, &reason);
     if (error)
         sf_error_set(error, SF_DEVICE, "CUDA failed in %s: %s (error %d)%s", function,
                      reason ? reason : "unknown", status, remedy(status));
-    return status == SF_CU_NOT_READY ? SF_PENDING : SF_DEVICE;
+    return SF_DEVICE;
 }
 
-sf_result sf_device_leave(const sf_device *device, const char *function, int status,
-                          sf_error *error)
+int sf_device_enter(const sf_device *device, int *mode)
 {
-    void *context;
-    device->driver.cuCtxPopCurrent_v2(&context);
-    return sf_device_check(device, function, status, error);
+    int status = device->driver.cuCtxPushCurrent_v2(device->context);
+    *mode = SF_CU_CAPTURE_RELAXED;
+    if (status == 0)
+        device->driver.cuThreadExchangeStreamCaptureMode(mode);
+    return status;
+}
+
+int sf_device_leave(const sf_device *device, int mode, int status)
+{
+    device->driver.cuThreadExchangeStreamCaptureMode(&mode);
+    device->driver.cuCtxPopCurrent_v2(&(void *){NULL});
+    return status;
 }
 
 /* The library stays loaded: it has threads of its own. */
-static sf_result load_driver(sf_driver *driver, sf_error *error)
+static sf_result open_driver(sf_driver *driver, sf_error *error)
 {
 #define SF_CU_SYMBOL(name, ...) {#name, offsetof(sf_driver, name)},
     static const struct {
@@ -58,20 +74,50 @@ static sf_result load_driver(sf_driver *driver, sf_error *error)
                            symbols[i].name);
         memcpy((char *)driver + symbols[i].offset, &function, sizeof function);
     }
-    return SF_OK;
+    return sf_driver_check(driver, "cuInit", driver->cuInit(0), error);
 }
 
-static sf_result find_device(sf_device *device, const sf_uuid *uuid, int ordinal, sf_error *error)
+/* A device's handle is its ordinal in every driver so far, but nothing promises that. */
+static int ordinal_of(const sf_driver *driver, int handle)
 {
+    int ordinal = 0;
+    for (int other; driver->cuDeviceGet(&other, ordinal) == 0; ordinal++)
+        if (other == handle)
+            return ordinal;
+    return -1;
+}
+
+int sf_driver_find_stream(const sf_driver *driver, void *stream)
+{
+    void *context;
+    int handle;
+    if (driver->cuStreamGetCtx(stream, &context) != 0 || driver->cuCtxPushCurrent_v2(context) != 0)
+        return -1;
+    int status = driver->cuCtxGetDevice(&handle);
+    driver->cuCtxPopCurrent_v2(&context);
+    return status ? -1 : ordinal_of(driver, handle);
+}
+
+int sf_driver_is_in_use(const sf_driver *driver, int ordinal)
+{
+    int handle, is_active = 0;
+    if (driver->cuDeviceGet(&handle, ordinal) != 0)
+        return -1;
+    driver->cuDevicePrimaryCtxGetState(handle, &(unsigned){0}, &is_active);
+    return is_active;
+}
+
+sf_result sf_device_find(const sf_uuid *uuid, int ordinal, sf_device *device, sf_error *error)
+{
+    SF_TRY(open_driver(&device->driver, error));
     const sf_driver *cu = &device->driver;
     int count = 0;
-    SF_TRY(sf_device_check(device, "cuInit", cu->cuInit(0), error));
-    SF_TRY(sf_device_check(device, "cuDeviceGetCount", cu->cuDeviceGetCount(&count), error));
+    SF_TRY(sf_driver_check(cu, "cuDeviceGetCount", cu->cuDeviceGetCount(&count), error));
     for (device->ordinal = 0; device->ordinal < count; device->ordinal++) {
         int status = cu->cuDeviceGet(&device->handle, device->ordinal);
         if (status == 0)
             status = cu->cuDeviceGetUuid_v2(&device->uuid, device->handle);
-        SF_TRY(sf_device_check(device, "cuDeviceGetUuid", status, error));
+        SF_TRY(sf_driver_check(cu, "cuDeviceGetUuid", status, error));
         if (uuid ? memcmp(uuid, &device->uuid, sizeof *uuid) == 0 : device->ordinal == ordinal)
             return SF_OK;
     }
@@ -86,10 +132,9 @@ static sf_result find_device(sf_device *device, const sf_uuid *uuid, int ordinal
 sf_result sf_device_open(const sf_uuid *uuid, int ordinal, sf_device **out, sf_error *error)
 {
     sf_device device = {0};
-    SF_TRY(load_driver(&device.driver, error));
-    SF_TRY(find_device(&device, uuid, ordinal, error));
+    SF_TRY(sf_device_find(uuid, ordinal, &device, error));
     int status = device.driver.cuDevicePrimaryCtxRetain(&device.context, device.handle);
-    SF_TRY(sf_device_check(&device, "cuDevicePrimaryCtxRetain", status, error));
+    SF_TRY(sf_driver_check(&device.driver, "cuDevicePrimaryCtxRetain", status, error));
     *out = malloc(sizeof device);
     if (!*out) {
         device.driver.cuDevicePrimaryCtxRelease_v2(device.handle);
@@ -106,6 +151,19 @@ void sf_device_close(sf_device *device)
     free(device);
 }
 
+int sf_device_attribute(const sf_device *device, int attribute)
+{
+    int value = 0;
+    return device->driver.cuDeviceGetAttribute(&value, attribute, device->handle) == 0 ? value : 0;
+}
+
+sf_result sf_device_new_stream(const sf_device *device, void **stream, sf_error *error)
+{
+    const int highest = -100; /* the driver clamps it */
+    return SF_CU(device, error, cuStreamCreateWithPriority, stream, SF_CU_STREAM_NON_BLOCKING,
+                 highest);
+}
+
 sf_result sf_device_copy(const sf_device *device, void *to, const void *from, size_t bytes,
                          void *stream, sf_error *error)
 {
@@ -113,29 +171,8 @@ sf_result sf_device_copy(const sf_device *device, void *to, const void *from, si
 }
 
 sf_result sf_device_copy_now(const sf_device *device, void *to, const void *from, size_t bytes,
-                             sf_error *error)
+                             void *stream, sf_error *error)
 {
-    SF_TRY(sf_device_copy(device, to, from, bytes, NULL, error));
-    return SF_CU(device, error, cuStreamSynchronize, NULL);
-}
-
-sf_result sf_fence_place(const sf_device *device, void *stream, void **fence, sf_error *error)
-{
-    SF_TRY(SF_CU(device, error, cuEventCreate, fence,
-                 SF_CU_EVENT_BLOCKING_SYNC | SF_CU_EVENT_DISABLE_TIMING));
-    sf_result result = SF_CU(device, error, cuEventRecord, *fence, stream);
-    if (result != SF_OK)
-        SF_CU(device, NULL, cuEventDestroy_v2, *fence);
-    return result;
-}
-
-bool sf_fence_passed(const sf_device *device, void *fence)
-{
-    return SF_CU(device, NULL, cuEventQuery, fence) != SF_PENDING;
-}
-
-void sf_fence_wait_and_free(const sf_device *device, void *fence)
-{
-    SF_CU(device, NULL, cuEventSynchronize, fence);
-    SF_CU(device, NULL, cuEventDestroy_v2, fence);
+    SF_TRY(sf_device_copy(device, to, from, bytes, stream, error));
+    return SF_CU(device, error, cuStreamSynchronize, stream);
 }

@@ -1,4 +1,4 @@
-/* A GPU: its streams, copies and fences. Any thread may call; none keeps a current context. */
+/* A GPU: its contexts, streams and copies. Any thread may call; none keeps a current context. */
 #pragma once
 
 #include "base/error.h"
@@ -16,33 +16,51 @@ typedef struct {
     sf_uuid uuid;
 } sf_device;
 
-/* Opens the GPU with `uuid` or, if that is NULL, with `ordinal`. No other device gets a context. */
+/* The ordinal of the GPU that a stream is on, or -1. */
+int sf_driver_find_stream(const sf_driver *driver, void *stream);
+
+/* Whether anything in this process has a context on that GPU. -1 past the last GPU. */
+int sf_driver_is_in_use(const sf_driver *driver, int ordinal);
+
+/* Finds the GPU with `uuid` or, if that is NULL, with `ordinal`. It gets no context. */
+sf_result sf_device_find(const sf_uuid *uuid, int ordinal, sf_device *device, sf_error *error);
+
+/* The same with a context. */
 sf_result sf_device_open(const sf_uuid *uuid, int ordinal, sf_device **device, sf_error *error);
 void sf_device_close(sf_device *device);
 
-/* Calls a driver function in the device's context. `error` may be NULL while cleaning up. */
+/* 0 if the driver does not know the attribute. */
+int sf_device_attribute(const sf_device *device, int attribute);
+
+/* Calls a driver function in the device's context, and gives its status. The thread's capture mode
+ * is relaxed meanwhile, or the call would break a CUDA graph that any other thread is capturing. */
+#define SF_CU_STATUS(device, function, ...)                                                        \
+    __extension__({                                                                                \
+        int mode_, status_ = sf_device_enter(device, &mode_);                                      \
+        status_ ? status_                                                                          \
+                : sf_device_leave(device, mode_, (device)->driver.function(__VA_ARGS__));          \
+    })
+
+/* The same as a result. `error` may be NULL while cleaning up. */
 #define SF_CU(device, error, function, ...)                                                        \
-    ((device)->driver.cuCtxPushCurrent_v2((device)->context),                                      \
-     sf_device_leave(device, #function, (device)->driver.function(__VA_ARGS__), error))
+    sf_driver_check(&(device)->driver, #function, SF_CU_STATUS(device, function, __VA_ARGS__),     \
+                    error)
 
-/* For SF_CU: pops the context, and then acts as sf_device_check. */
-sf_result sf_device_leave(const sf_device *device, const char *function, int status,
+int sf_device_enter(const sf_device *device, int *mode);
+int sf_device_leave(const sf_device *device, int mode, int status);
+sf_result sf_driver_check(const sf_driver *driver, const char *function, int status,
                           sf_error *error);
 
-/* Turns a driver's status into a result. */
-sf_result sf_device_check(const sf_device *device, const char *function, int status,
-                          sf_error *error);
+/* After such a status, nothing runs in the context any more. */
+bool sf_status_is_fatal(int status);
+
+/* A stream that waits for no other, and whose kernels go before a trainer's. */
+sf_result sf_device_new_stream(const sf_device *device, void **stream, sf_error *error);
 
 /* Queues a copy between any two kinds of memory. */
 sf_result sf_device_copy(const sf_device *device, void *to, const void *from, size_t bytes,
                          void *stream, sf_error *error);
 
-/* Copies on the default stream, and waits for the copy. */
+/* The same, and waits for the stream. */
 sf_result sf_device_copy_now(const sf_device *device, void *to, const void *from, size_t bytes,
-                             sf_error *error);
-
-/* A fence is a CUDA event: it passes once its stream has finished all that was queued before it. On
- * a device that has failed nothing runs any more, so there every fence has passed. */
-sf_result sf_fence_place(const sf_device *device, void *stream, void **fence, sf_error *error);
-bool sf_fence_passed(const sf_device *device, void *fence);
-void sf_fence_wait_and_free(const sf_device *device, void *fence);
+                             void *stream, sf_error *error);

@@ -1,5 +1,5 @@
 /* The part of the CUDA driver's interface that slotfeed calls. It is declared here and opened at
- * run time, so that building needs no toolkit and starting needs no driver. gpu/abi_check.c checks
+ * run time, so that building needs no toolkit and starting needs no driver. gpu/abi_check.cu checks
  * it against the real header. */
 #pragma once
 
@@ -7,16 +7,22 @@
 
 enum {
     SF_CU_OUT_OF_MEMORY = 2,
-    SF_CU_NOT_READY = 600,
+    SF_CU_NOT_WHILE_CAPTURING = 900,
     SF_CU_ALLOCATION_PINNED = 1,
     SF_CU_HANDLE_FD = 1,
     SF_CU_LOCATION_DEVICE = 1,
+    SF_CU_ACCESS_READ = 1,
     SF_CU_ACCESS_READ_WRITE = 3,
     SF_CU_GRANULARITY_MINIMUM = 0,
     SF_CU_STREAM_NON_BLOCKING = 1,
     SF_CU_EVENT_BLOCKING_SYNC = 1,
     SF_CU_EVENT_DISABLE_TIMING = 2,
     SF_CU_HOST_PORTABLE = 1,
+    SF_CU_CAPTURE_RELAXED = 2,
+    SF_CU_ATTRIBUTE_COMPUTE_MODE = 20,
+    SF_CU_ATTRIBUTE_MAPS_MEMORY = 102,
+    SF_CU_ATTRIBUTE_SHARES_BY_FD = 103,
+    SF_CU_ATTRIBUTE_MPS = 133, /* since CUDA 12.3 */
 };
 
 typedef struct {
@@ -31,7 +37,8 @@ typedef struct {
     int flags;
 } sf_cu_access;
 
-typedef void sf_cu_callback(void *stream, int status, void *argument);
+#define SF_CU_STREAM_LEGACY ((void *)1)
+#define SF_CU_STREAM_PER_THREAD ((void *)2)
 
 /* Each returns 0 or an error number. Device addresses and memory handles are 64-bit integers,
  * which travel in the same registers as pointers. */
@@ -42,10 +49,15 @@ typedef void sf_cu_callback(void *stream, int status, void *argument);
     X(cuDeviceGetCount, int *count)                                                                \
     X(cuDeviceGet, int *device, int ordinal)                                                       \
     X(cuDeviceGetUuid_v2, void *uuid, int device)                                                  \
+    X(cuDeviceGetAttribute, int *value, int attribute, int device)                                 \
+    X(cuDevicePrimaryCtxGetState, int device, unsigned *flags, int *is_active)                     \
     X(cuDevicePrimaryCtxRetain, void **context, int device)                                        \
     X(cuDevicePrimaryCtxRelease_v2, int device)                                                    \
     X(cuCtxPushCurrent_v2, void *context)                                                          \
     X(cuCtxPopCurrent_v2, void **context)                                                          \
+    X(cuCtxGetDevice, int *device)                                                                 \
+    X(cuCtxSynchronize, void)                                                                      \
+    X(cuThreadExchangeStreamCaptureMode, int *mode)                                                \
     X(cuMemAlloc_v2, void **address, size_t bytes)                                                 \
     X(cuMemFree_v2, void *address)                                                                 \
     X(cuMemHostAlloc, void **address, size_t bytes, unsigned flags)                                \
@@ -63,10 +75,11 @@ typedef void sf_cu_callback(void *stream, int status, void *argument);
     X(cuMemUnmap, void *address, size_t bytes)                                                     \
     X(cuMemSetAccess, void *address, size_t bytes, const sf_cu_access *access, size_t count)       \
     X(cuMemcpyAsync, void *to, const void *from, size_t bytes, void *stream)                       \
-    X(cuStreamCreate, void **stream, unsigned flags)                                               \
+    X(cuStreamCreateWithPriority, void **stream, unsigned flags, int priority)                     \
     X(cuStreamDestroy_v2, void *stream)                                                            \
     X(cuStreamSynchronize, void *stream)                                                           \
-    X(cuStreamAddCallback, void *stream, sf_cu_callback *callback, void *argument, unsigned flags) \
+    X(cuStreamIsCapturing, void *stream, int *status)                                              \
+    X(cuStreamGetCtx, void *stream, void **context)                                                \
     X(cuEventCreate, void **event, unsigned flags)                                                 \
     X(cuEventRecord, void *event, void *stream)                                                    \
     X(cuEventQuery, void *event)                                                                   \

@@ -6,69 +6,79 @@
 
 static void free_loan(sf_loan *loan)
 {
+    if (loan->copy.memory != SF_HOST)
+        sf_client_gpu_give_back(loan->reader->gpu, &loan->copy);
     sf_buffer_free(&loan->copy);
     sf_buffer_free(&loan->shm);
-    free(loan->streams.at);
+    free(loan->fences.at);
     free(loan);
 }
 
-static sf_result copy_batch(const sf_batch *batch, const sf_device *device, sf_memory memory,
-                            sf_loan **out, sf_error *error)
+/* `reader` is NULL for host memory. */
+static sf_result new_loan(sf_reader *reader, const sf_batch *model, void *data, sf_loan **out,
+                          sf_error *error)
 {
-    size_t table_bytes = batch->column_count * sizeof(sf_column);
+    size_t table_bytes = model->column_count * sizeof(sf_column);
     sf_loan *loan = malloc(sizeof *loan + table_bytes);
     if (!loan)
         return sf_fail_memory(error);
-    *loan = (sf_loan){.batch = *batch, .references = 1, .entry = -1};
-    sf_result result = sf_buffer_allocate(&loan->copy, memory, device, batch->data_bytes, error);
-    if (result == SF_OK && batch->memory == SF_CUDA)
-        result =
-            sf_device_copy_now(device, loan->copy.address, batch->data, batch->data_bytes, error);
-    else if (result == SF_OK)
-        memcpy(loan->copy.address, batch->data, batch->data_bytes);
+    *loan = (sf_loan){.batch = *model, .references = 1, .reader = reader, .entry = -1};
+    sf_result result =
+        data ? SF_OK
+        : reader
+            ? sf_client_gpu_take(reader->gpu, reader->memory, model->data_bytes, &loan->copy, error)
+            : sf_buffer_allocate(&loan->copy, SF_HOST, NULL, model->data_bytes, error);
     if (result != SF_OK) {
-        free_loan(loan);
+        free(loan);
         return result;
     }
-    loan->batch.columns = memcpy(loan->columns, batch->columns, table_bytes);
-    loan->batch.data = loan->copy.address;
-    loan->batch.memory = memory;
+    loan->batch.columns = memcpy(loan->columns, model->columns, table_bytes);
+    loan->batch.data = data ? data : loan->copy.address;
+    loan->batch.memory = reader ? reader->memory : SF_HOST;
     *out = loan;
     return SF_OK;
 }
 
-sf_result sf_loan_take(sf_reader *reader, uint32_t index, bool copy, const sf_batch **out,
+/* Frees the loan if it fails. */
+static sf_result fill_loan(sf_loan *loan, const sf_batch *from, const sf_client_gpu *gpu,
+                           sf_error *error)
+{
+    sf_result result = SF_OK;
+    if (from->memory == SF_CUDA || loan->batch.memory == SF_CUDA)
+        result = sf_device_copy_now(gpu->device, loan->batch.data, from->data, from->data_bytes,
+                                    gpu->stream, error);
+    else
+        memcpy(loan->batch.data, from->data, from->data_bytes);
+    if (result != SF_OK)
+        free_loan(loan);
+    return result;
+}
+
+sf_result sf_loan_lend(sf_reader *reader, uint32_t entry, const sf_batch *model, sf_loan **loan,
                        sf_error *error)
 {
-    const sf_ring_entry *entry = sf_ring_entry_at(&reader->ring, index);
-    sf_batch batch = {
-        .size = entry->size,
-        .real = entry->real,
-        .epoch = entry->epoch,
-        .position = entry->position,
-        .columns = entry->columns,
-        .column_count = reader->ring.columns,
-        .memory = reader->memory,
-        .device = reader->device ? reader->device->ordinal : 0,
-        .data = reader->entries[index].buffer.address,
-        .data_bytes = entry->data_bytes,
-        .bookmark = entry->bookmark,
-    };
-    sf_loan *loan;
-    if (copy) {
-        SF_TRY(copy_batch(&batch, reader->device, reader->memory, &loan, error));
-    } else if ((loan = malloc(sizeof *loan))) {
-        *loan = (sf_loan){.batch = batch, .references = 1, .entry = (int)index};
-        reader->entries[index].lent = true;
-        reader->lent++;
-    } else {
+    if (!(*loan = malloc(sizeof **loan)))
         return sf_fail_memory(error);
-    }
-    if (!copy || reader->device) {
-        loan->reader = reader;
-        reader->references++;
-    }
-    *out = &loan->batch;
+    **loan = (sf_loan){.batch = *model, .references = 1, .reader = reader, .entry = (int)entry};
+    reader->entries[entry].lent = true;
+    reader->lent++;
+    reader->references++;
+    return SF_OK;
+}
+
+sf_result sf_loan_copy(sf_reader *reader, const sf_batch *model, sf_loan **loan, sf_error *error)
+{
+    SF_TRY(new_loan(reader->gpu ? reader : NULL, model, NULL, loan, error));
+    SF_TRY(fill_loan(*loan, model, reader->gpu, error));
+    reader->references += reader->gpu != NULL;
+    return SF_OK;
+}
+
+sf_result sf_loan_blank(sf_reader *reader, const sf_batch *model, void *data, sf_loan **loan,
+                        sf_error *error)
+{
+    SF_TRY(new_loan(reader, model, data, loan, error));
+    reader->references++;
     return SF_OK;
 }
 
@@ -97,15 +107,29 @@ void sf_reader_unref_and_unlock(sf_reader *reader)
     if (!last)
         return;
     sf_buffer_free(&reader->ring.memory);
-    sf_device_close(reader->device);
+    sf_client_gpu_close(reader->gpu);
     free((char *)reader->info.gathered);
     free(reader);
 }
 
-static void wait_for_fences(sf_loan *loan)
+static void remove_fences(sf_loan *loan)
 {
-    while (loan->streams.count)
-        sf_fence_wait_and_free(loan->reader->device, loan->streams.at[--loan->streams.count]);
+    while (loan->fences.count)
+        sf_fence_remove(&loan->fences.at[--loan->fences.count]);
+}
+
+/* It fails only if a stream may still be using the batch. */
+static sf_result wait_for_fences(sf_loan *loan, sf_error *error)
+{
+    for (size_t i = 0; i < loan->fences.count; i++) {
+        sf_fence *fence = &loan->fences.at[i];
+        int status = sf_fence_wait(fence);
+        if (!sf_status_is_fatal(status))
+            SF_TRY(sf_driver_check(&fence->device->driver, "waiting for a batch's stream", status,
+                                   error));
+    }
+    remove_fences(loan);
+    return SF_OK;
 }
 
 /* Under the lock, with no fence left. The caller drops the loan's reference to the reader. */
@@ -126,42 +150,66 @@ void sf_loans_reap(sf_reader *reader)
     for (sf_loan *loan = TAILQ_FIRST(&reader->fenced), *next; loan; loan = next) {
         next = TAILQ_NEXT(loan, fenced_link);
         size_t passed = 0;
-        while (passed < loan->streams.count &&
-               sf_fence_passed(reader->device, loan->streams.at[passed]))
+        while (passed < loan->fences.count && sf_fence_has_passed(&loan->fences.at[passed]))
             passed++;
-        if (passed < loan->streams.count)
+        if (passed < loan->fences.count)
             continue;
         TAILQ_REMOVE(&reader->fenced, loan, fenced_link);
-        wait_for_fences(loan);
+        remove_fences(loan);
         end_loan(reader, loan);
         reader->references--; /* not the last: the caller has the reader open */
     }
 }
 
-void sf_loans_wait_for_oldest(sf_reader *reader)
+sf_result sf_loans_wait_for_oldest(sf_reader *reader, sf_error *error)
 {
     sf_loan *loan = TAILQ_FIRST(&reader->fenced);
     TAILQ_REMOVE(&reader->fenced, loan, fenced_link);
     pthread_mutex_unlock(&reader->lock);
-    wait_for_fences(loan);
+    sf_result result = wait_for_fences(loan, error);
     pthread_mutex_lock(&reader->lock);
+    if (result != SF_OK) {
+        if (!reader->closed)
+            TAILQ_INSERT_HEAD(&reader->fenced, loan, fenced_link);
+        return result;
+    }
     end_loan(reader, loan);
     reader->references--;
+    return SF_OK;
 }
 
-/* Replaces each stream with a fence on it. A stream that refuses a fence is waited for now. */
+/* A pinned batch is plain memory to any library, which may copy it on a default stream unseen.
+ * Memory that is the trainer's own needs no fence. */
 static void place_fences(sf_loan *loan)
 {
-    const sf_device *device = loan->reader->device;
-    size_t streams = loan->streams.count;
-    loan->streams.count = 0;
-    for (size_t i = 0; i < streams; i++) {
-        void *stream = loan->streams.at[i], *fence;
-        if (sf_fence_place(device, stream, &fence, NULL) == SF_OK)
-            loan->streams.at[loan->streams.count++] = fence;
-        else
-            SF_CU(device, NULL, cuStreamSynchronize, stream);
+    if (loan->reader->memory == SF_PINNED)
+        sf_client_gpu_add_default_fences(loan->reader->gpu, &loan->fences);
+    if (loan->entry < 0 && !loan->copy.address)
+        loan->fences.count = 0;
+    for (size_t i = 0; i < loan->fences.count; i++)
+        sf_fence_place(&loan->fences.at[i]);
+}
+
+/* False if the loan lives on, and keeps its reference to the reader. */
+static bool release_locked(sf_loan *loan)
+{
+    sf_reader *reader = loan->reader;
+    reader->lent -= loan->entry >= 0;
+    if (loan->fences.count && !reader->closed) {
+        TAILQ_INSERT_TAIL(&reader->fenced, loan, fenced_link);
+        return false;
     }
+    if (wait_for_fences(loan, NULL) != SF_OK)
+        return false;
+    end_loan(reader, loan);
+    return true;
+}
+
+void sf_loan_release_locked(sf_loan *loan)
+{
+    sf_reader *reader = loan->reader;
+    place_fences(loan);
+    reader->references -= release_locked(loan);
 }
 
 /* ---- Public ---- */
@@ -209,37 +257,48 @@ void sf_batch_release(const sf_batch *batch)
         return;
     place_fences(loan);
     pthread_mutex_lock(&reader->lock);
-    reader->lent -= loan->entry >= 0;
-    if (loan->streams.count && !reader->closed) {
-        TAILQ_INSERT_TAIL(&reader->fenced, loan, fenced_link);
+    if (release_locked(loan))
+        sf_reader_unref_and_unlock(reader);
+    else
         pthread_mutex_unlock(&reader->lock);
-        return;
-    }
-    wait_for_fences(loan);
-    end_loan(reader, loan);
-    sf_reader_unref_and_unlock(reader);
 }
 
-sf_result sf_batch_use_on(const sf_batch *batch, void *stream, sf_error *error)
+sf_result sf_batch_use_on_gpu(const sf_batch *batch, int32_t gpu, void *stream, sf_error *error)
 {
     if (batch->memory == SF_HOST)
         return SF_OK;
     sf_loan *loan = sf_loan_of(batch);
     SF_TRY(sf_refuse_forked(loan->reader->owner, error));
-    pthread_mutex_lock(&loan->reader->lock);
-    bool known = false;
-    for (size_t i = 0; i < loan->streams.count; i++)
-        known |= loan->streams.at[i] == stream;
-    known = known || sf_vec_push(&loan->streams, stream);
-    pthread_mutex_unlock(&loan->reader->lock);
-    return known ? SF_OK : sf_fail_memory(error);
+    return sf_client_gpu_add_fence(loan->reader->gpu, gpu, stream, &loan->fences, error);
+}
+
+sf_result sf_batch_use_on(const sf_batch *batch, void *stream, sf_error *error)
+{
+    return sf_batch_use_on_gpu(batch, -1, stream, error);
+}
+
+/* The streams that use a batch on a GPU may also be writing to it. */
+static sf_result wait_for_streams(sf_loan *loan, sf_error *error)
+{
+    sf_client_gpu *gpu = loan->reader->gpu;
+    for (size_t i = 0;; i++) {
+        pthread_mutex_lock(&gpu->lock);
+        sf_fence fence = i < loan->fences.count ? loan->fences.at[i] : (sf_fence){0};
+        pthread_mutex_unlock(&gpu->lock);
+        if (!fence.device)
+            return SF_OK;
+        SF_TRY(SF_CU(fence.device, error, cuStreamSynchronize, fence.stream));
+    }
 }
 
 sf_result sf_batch_to_host(const sf_batch *batch, const sf_batch **copy, sf_error *error)
 {
     const sf_reader *reader = sf_loan_of(batch)->reader;
     sf_loan *loan;
-    SF_TRY(copy_batch(batch, reader ? reader->device : NULL, SF_HOST, &loan, error));
+    if (batch->memory == SF_CUDA)
+        SF_TRY(wait_for_streams(sf_loan_of(batch), error));
+    SF_TRY(new_loan(NULL, batch, NULL, &loan, error));
+    SF_TRY(fill_loan(loan, batch, reader ? reader->gpu : NULL, error));
     *copy = &loan->batch;
     return SF_OK;
 }

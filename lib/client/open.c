@@ -8,32 +8,6 @@
 #include "client/reader.h"
 #include "proto/reader_wire.h"
 
-/* Whether `text` is "name" or "name:N". */
-static bool parse_device(const char *text, const char *name, int *ordinal)
-{
-    size_t length = strlen(name);
-    if (strncmp(text, name, length) != 0)
-        return false;
-    const char *number = text + length + (text[length] == ':');
-    size_t digits = strspn(number, "0123456789");
-    *ordinal = (int)strtol(number, NULL, 10);
-    return number[digits] == '\0' && digits <= 4 && (digits > 0) == (text[length] == ':');
-}
-
-sf_result sf_reader_open_device(sf_reader *reader, const char *text, sf_error *error)
-{
-    int ordinal;
-    if (!text || strcmp(text, "cpu") == 0)
-        return SF_OK;
-    if (parse_device(text, "cuda", &ordinal))
-        reader->memory = SF_CUDA;
-    else if (parse_device(text, "pinned", &ordinal))
-        reader->memory = SF_PINNED;
-    else
-        return sf_fail(error, SF_INVALID, "device is cpu, cuda[:N] or pinned[:N], not '%s'", text);
-    return sf_device_open(NULL, ordinal, &reader->device, error);
-}
-
 static sf_reader_options with_defaults(const sf_reader_options *given)
 {
     sf_reader_options options = {0};
@@ -63,9 +37,12 @@ static sf_result ask_for_channel(sf_client *client, sf_reader *reader,
 {
     Sfp__Open open = sf_reader_options_to_wire(options);
     open.has_device = reader->memory == SF_CUDA;
-    if (open.has_device)
+    if (open.has_device) {
         open.device =
-            (ProtobufCBinaryData){.len = sizeof(sf_uuid), .data = reader->device->uuid.bytes};
+            (ProtobufCBinaryData){.len = sizeof(sf_uuid), .data = reader->gpu->device->uuid.bytes};
+        open.has_device_sharing = true;
+        open.device_sharing = sf_client_gpu_sharing(reader->gpu);
+    }
 
     Sfp__Request request = SF_REQUEST(OPEN, .open = &open);
     sf_answer answer = SF_NO_ANSWER;
@@ -102,18 +79,21 @@ static sf_result await_ring(sf_client *client, const sf_reader *reader, sf_error
     }
 }
 
-static sf_result attach_ring(sf_reader *reader, sf_error *error)
+static sf_result take_introduction(sf_reader *reader, const sf_ring_msg *msg, int fd,
+                                   sf_error *error)
 {
-    sf_ring_msg msg;
-    int fd = -1;
-    sf_result result = sf_ring_msg_receive(reader->channel, &msg, &fd, error);
-    if (result == SF_OK && (msg.kind != SF_RING_MSG_RING || msg.ring.entries > SF_MAX_ENTRIES))
-        result = sf_fail(error, SF_PROTOCOL, "slotfeedd sent no ring");
-    if (result == SF_OK)
-        result = sf_ring_attach(&reader->ring, (uint32_t)msg.ring.entries,
-                                (uint32_t)msg.ring.columns, fd, error);
-    sf_close(&fd);
-    return result;
+    if (msg->kind == SF_RING_MSG_RING && msg->ring.entries <= SF_MAX_ENTRIES)
+        return sf_ring_attach(&reader->ring, (uint32_t)msg->ring.entries,
+                              (uint32_t)msg->ring.columns, fd, error);
+    if (msg->kind == SF_RING_MSG_MEMORY && reader->runner)
+        return sf_runner_map(reader->runner, msg, fd, error);
+    if (reader->entry_memory != SF_CUDA ||
+        (msg->kind != SF_RING_MSG_ON_HOST && msg->kind != SF_RING_MSG_PROGRAM))
+        return sf_fail(error, SF_PROTOCOL, "slotfeedd sent no ring");
+    reader->entry_memory = SF_PINNED;
+    reader->has_program = msg->kind == SF_RING_MSG_PROGRAM;
+    return reader->has_program ? sf_runner_new(reader->gpu, msg, fd, &reader->runner, error)
+                               : SF_OK;
 }
 
 static sf_result open_pass(sf_client *client, sf_reader *reader, const sf_reader_options *options,
@@ -121,8 +101,18 @@ static sf_result open_pass(sf_client *client, sf_reader *reader, const sf_reader
 {
     SF_TRY(sf_pass_wait(client, options->pass, SF_FOREVER, NULL, error));
     SF_TRY(ask_for_channel(client, reader, options, error));
-    SF_TRY(await_ring(client, reader, error));
-    return attach_ring(reader, error);
+    reader->entry_memory = reader->memory;
+    while (!reader->ring.entries) {
+        sf_ring_msg msg;
+        int fd = -1;
+        SF_TRY(await_ring(client, reader, error));
+        SF_TRY(sf_ring_msg_receive(reader->channel, &msg, &fd, error));
+        sf_result result = take_introduction(reader, &msg, fd, error);
+        sf_close(&fd);
+        SF_TRY(result);
+    }
+    bool fills_at_once = reader->at_seek_target && reader->info.steps != SF_UNKNOWN;
+    return reader->gpu && fills_at_once ? sf_reader_map_entries(reader, error) : SF_OK;
 }
 
 /* The hold keeps the pass from the moment that the name is resolved until the reader has it. */
@@ -163,7 +153,7 @@ sf_result sf_reader_open(sf_client *client, const sf_reader_options *given, sf_r
         .references = 1,
     };
     TAILQ_INIT(&reader->fenced);
-    sf_result result = sf_reader_open_device(reader, options.device, error);
+    sf_result result = sf_client_gpu_open(options.device, &reader->memory, &reader->gpu, error);
     if (result == SF_OK)
         result = options.dataset ? open_dataset(client, reader, &options, error)
                                  : open_pass(client, reader, &options, error);

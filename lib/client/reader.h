@@ -1,11 +1,12 @@
 /* Private to libslotfeed: the client's end of a ring (ring/ring.h), and its loans. A loan is a
- * reference-counted sf_batch: an entry of the ring, a copy of one, or a table call's result. */
+ * reference-counted sf_batch: an entry of the ring, a copy of one, a batch packed for one, or a
+ * table call's result. */
 #pragma once
 
 #include <sys/queue.h>
 
 #include "client/client.h"
-#include "ring/ring.h"
+#include "client/runner.h"
 
 typedef struct sf_loan {
     sf_batch batch;
@@ -20,7 +21,7 @@ typedef struct sf_loan {
     uint32_t shm_number, state_width;
     bool commits;
 
-    SF_VEC(void *) streams; /* CUDA streams that read the batch; after its release, their fences */
+    sf_fences fences; /* of the CUDA streams that use the batch; placed at its release */
     TAILQ_ENTRY(sf_loan) fenced_link;
     sf_column columns[]; /* unless they are in the ring */
 } sf_loan;
@@ -31,8 +32,9 @@ struct sf_reader {
     int channel;
     sf_client_options options;
     sf_reader_info info;
-    sf_memory memory;
-    sf_device *device;
+    sf_memory memory, entry_memory; /* of its batches, and of its ring's */
+    sf_client_gpu *gpu;             /* or NULL */
+    bool has_program;               /* the packer is "trainer" */
     sf_ring ring;
     sf_silence silence; /* only the thread that reads uses it */
 
@@ -43,6 +45,7 @@ struct sf_reader {
         uint64_t seq; /* the last that was taken or skipped in this entry */
         bool lent;
     } entries[SF_MAX_ENTRIES];
+    sf_runner *runner; /* of that program, until the reader is closed */
     uint64_t next_seq; /* of the next batch to take */
     bool at_end;
     bool at_seek_target; /* nothing has been taken since the seek to `epoch` and `position` */
@@ -52,7 +55,8 @@ struct sf_reader {
     TAILQ_HEAD(, sf_loan) fenced; /* released, but a stream may still read them; oldest first */
     size_t references;            /* one until it is closed, and one for each loan that needs it */
     bool closed;
-    sf_error failure; /* sticky */
+    sf_error failure;    /* sticky */
+    bool has_lost_batch; /* to that failure, so none after it is served */
 };
 
 /* ---- In loan.c. The caller holds the reader's lock. ---- */
@@ -65,20 +69,29 @@ void sf_reader_wake_daemon(sf_reader *reader);
 
 void sf_reader_unref_and_unlock(sf_reader *reader);
 
-/* The batch in an entry, as a loan of the entry or as a copy. */
-sf_result sf_loan_take(sf_reader *reader, uint32_t entry, bool copy, const sf_batch **batch,
+/* Each makes a loan of the batch that `model` describes: in its entry; in a copy of that; or in new
+ * memory of the reader's kind, for the caller to fill. That may be `data`, which stays the
+ * caller's. */
+sf_result sf_loan_lend(sf_reader *reader, uint32_t entry, const sf_batch *model, sf_loan **loan,
                        sf_error *error);
+sf_result sf_loan_copy(sf_reader *reader, const sf_batch *model, sf_loan **loan, sf_error *error);
+sf_result sf_loan_blank(sf_reader *reader, const sf_batch *model, void *data, sf_loan **loan,
+                        sf_error *error);
+
+/* Releases a loan whose only reference is the caller's. */
+void sf_loan_release_locked(sf_loan *loan);
 
 /* Ends the released loans whose fences have passed. */
 void sf_loans_reap(sf_reader *reader);
 
-/* Waits for the oldest released loan, without the lock, and ends that loan. */
-void sf_loans_wait_for_oldest(sf_reader *reader);
+/* Waits for the oldest released loan, without the lock, and ends that loan. If it cannot be
+ * waited for, its memory is never used again. */
+sf_result sf_loans_wait_for_oldest(sf_reader *reader, sf_error *error);
 
-/* ---- In open.c ---- */
+/* ---- In reader.c ---- */
 
-/* Sets the reader's `memory` and `device` from a name such as "cuda:1". */
-sf_result sf_reader_open_device(sf_reader *reader, const char *name, sf_error *error);
+/* Maps the first buffers of a reader on a GPU, since doing so later would wait for the trainer. */
+sf_result sf_reader_map_entries(sf_reader *reader, sf_error *error);
 
 static inline sf_loan *sf_loan_of(const sf_batch *batch)
 {

@@ -119,16 +119,17 @@ static sf_result move_to_device(sf_loan *loan, const char *device, sf_error *err
                         .references = 1,
                         .closed = true};
     loan->reader = stub;
-    SF_TRY(sf_reader_open_device(stub, device, error));
-    if (!stub->device)
+    SF_TRY(sf_client_gpu_open(device, &stub->memory, &stub->gpu, error));
+    if (!stub->gpu)
         return SF_OK;
     sf_batch *batch = &loan->batch;
-    SF_TRY(sf_buffer_allocate(&loan->copy, stub->memory, stub->device, batch->data_bytes, error));
-    SF_TRY(sf_device_copy_now(stub->device, loan->copy.address, batch->data, batch->data_bytes,
-                              error));
+    SF_TRY(
+        sf_buffer_allocate(&loan->copy, stub->memory, stub->gpu->device, batch->data_bytes, error));
+    SF_TRY(sf_device_copy_now(stub->gpu->device, loan->copy.address, batch->data, batch->data_bytes,
+                              stub->gpu->stream, error));
     batch->data = loan->copy.address;
     batch->memory = stub->memory;
-    batch->device = stub->device->ordinal;
+    batch->device = stub->gpu->device->ordinal;
     return SF_OK;
 }
 

@@ -64,15 +64,12 @@ static sf_result copy_back(sf_loan *loan, sf_error *error)
 {
     if (!loan->copy.address)
         return SF_OK;
-    const sf_device *device = loan->reader->device;
-    sf_result result = SF_OK;
-    pthread_mutex_lock(&loan->reader->lock);
-    for (size_t i = 0; i < loan->streams.count && result == SF_OK; i++)
-        result = SF_CU(device, error, cuStreamSynchronize, loan->streams.at[i]);
-    pthread_mutex_unlock(&loan->reader->lock);
-    SF_TRY(result);
-    return sf_device_copy_now(device, loan->shm.address, loan->copy.address, loan->batch.data_bytes,
-                              error);
+    /* An optimizer may have written the rows on any stream. */
+    const sf_client_gpu *gpu = loan->reader->gpu;
+    SF_TRY(sf_driver_check(&gpu->device->driver, "cuCtxSynchronize",
+                           SF_CU_STATUS(gpu->device, cuCtxSynchronize, ), error));
+    return sf_device_copy_now(gpu->device, loan->shm.address, loan->copy.address,
+                              loan->batch.data_bytes, gpu->stream, error);
 }
 
 /* An END call on the set's own buffer. Finishing the call discards that buffer. */

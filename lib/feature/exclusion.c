@@ -7,11 +7,6 @@ enum {
     MOST_TRIES = 4, /* on average, for a draw by rejection */
 };
 
-/* A seen item's place in the sampler's weights. */
-typedef struct {
-    uint64_t unseen_before, seen_through;
-} listed_item;
-
 static uint64_t weight_of(const sf_item_sampler *sampler, uint64_t item)
 {
     const sf_weighted_item *weighted = sf_item_sampler_items(sampler) + item;
@@ -30,7 +25,7 @@ static sf_excluded measure(const uint64_t *items, size_t count, const sf_item_sa
                              left ? (float)log((double)sampler->total / (double)left) : 0};
 }
 
-static void fill_list(listed_item *list, const uint64_t *items, size_t count,
+static void fill_list(sf_listed_item *list, const uint64_t *items, size_t count,
                       const sf_item_sampler *sampler)
 {
     for (uint64_t i = 0, seen = 0; i < count; i++) {
@@ -65,7 +60,7 @@ sf_result sf_exclusion_build(sf_exclusion *self, const sf_seen *seen,
         *each = measure(items + own.first, own.stop - own.first, sampler);
         each->first = buckets & INT64_MAX;
         buckets += each->is_listed
-                       ? sf_ceil_div(each->count * sizeof(listed_item), sizeof(sf_item_bucket))
+                       ? sf_ceil_div(each->count * sizeof(sf_listed_item), sizeof(sf_item_bucket))
                        : each->count;
     }
     SF_TRY(sf_region_allocate(&self->buckets, pool, SF_RINGS,
@@ -90,14 +85,11 @@ void sf_exclusion_free(sf_exclusion *self)
 bool sf_exclusion_draw(const sf_exclusion *self, sf_excluded user, const sf_item_sampler *sampler,
                        uint64_t bits, sf_draw *draw)
 {
-    const listed_item *list = (const void *)((const sf_item_bucket *)self->buckets.at + user.first);
-    uint64_t left = sampler->total - list[user.count - 1].seen_through;
-    uint64_t point = (uint64_t)((__uint128_t)bits * left >> 64);
-    size_t before = 0;
-    for (size_t span = user.count + 1ULL; span > 1; span -= span / 2)
-        before += list[before + span / 2 - 1].unseen_before <= point ? span / 2 : 0;
-    if (left)
-        *draw =
-            sf_item_sampler_draw_at(sampler, point + (before ? list[before - 1].seen_through : 0));
-    return left;
+    const sf_listed_item *list =
+        (const void *)((const sf_item_bucket *)self->buckets.at + user.first);
+    uint64_t point;
+    if (!sf_draw_unseen_point(list, user.count, sampler->total, bits, &point))
+        return false;
+    *draw = sf_draw_at(sf_item_sampler_items(sampler), sampler->log_q.at, sampler->count, point);
+    return true;
 }

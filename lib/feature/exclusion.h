@@ -9,20 +9,6 @@
 #include "base/vector_types.h"
 #include "feature/seen.h"
 
-#define SF_BUCKET_ITEMS 8
-
-/* Items' numbers plus 1, and then zeros. A full bucket overflows into the next. */
-typedef struct {
-    uint32_t items[SF_BUCKET_ITEMS];
-} sf_item_bucket;
-
-typedef struct {
-    uint64_t first : 63; /* bucket */
-    uint64_t is_listed : 1;
-    uint32_t count;   /* of its buckets, or of its list's items; 0 if nothing has been seen */
-    float correction; /* what leaving them out adds to the log_q of the others */
-} sf_excluded;
-
 /* All zeros is empty. */
 typedef struct {
     sf_region users;   /* sf_excluded */
@@ -38,13 +24,7 @@ void sf_exclusion_free(sf_exclusion *exclusion);
 bool sf_exclusion_draw(const sf_exclusion *exclusion, sf_excluded user,
                        const sf_item_sampler *sampler, uint64_t bits, sf_draw *draw);
 
-/* ---- A set of `count` buckets ---- */
-
-static inline uint32_t sf_item_set_home(uint32_t count, uint32_t item)
-{
-    return (uint32_t)((uint64_t)(item * 0x9E3779B1U) * count >> 32);
-}
-
+/* In a set of `count` buckets. */
 SF_ALWAYS_INLINE bool sf_item_set_has(const sf_item_bucket *set, uint32_t count, uint32_t item)
 {
     for (uint32_t at = sf_item_set_home(count, item);; at = at + 1 < count ? at + 1 : 0) {

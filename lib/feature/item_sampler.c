@@ -130,15 +130,6 @@ void sf_item_sampler_free(sf_item_sampler *self)
     sf_key_table_free(&self->numbers);
 }
 
-sf_draw sf_item_sampler_draw_at(const sf_item_sampler *self, uint64_t point)
-{
-    const sf_weighted_item *items = sf_item_sampler_items(self);
-    size_t item = 0;
-    for (size_t left = self->count; left > 1; left -= left / 2)
-        item += items[item + left / 2 - 1].end <= point ? left / 2 : 0;
-    return (sf_draw){items[item].key, (uint32_t)item, ((const float *)self->log_q.at)[item]};
-}
-
 void sf_item_sampler_find_items(const sf_item_sampler *self, uint64_t *values, size_t count)
 {
     if (!self->is_vocabulary)

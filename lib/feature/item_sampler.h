@@ -3,21 +3,10 @@
  * draws are a stored format. */
 #pragma once
 
+#include "feature/draws.h"
 #include "feature/fit.h"
 
 #define SF_TOTAL_WEIGHT_BITS 62
-
-typedef struct {
-    uint64_t end; /* the sum of the weights up to and with this one */
-    uint64_t key; /* before any vocabulary */
-} sf_weighted_item;
-
-/* A draw that lands here takes the item of this number, or else `alias`. */
-typedef struct {
-    uint32_t threshold, alias; /* the first is the item's own share of 2^32 */
-    float log_q[2];
-    uint64_t key[2];
-} sf_alias_entry;
 
 /* Items are numbered from 0: a vocabulary's in its order, and others by rising value. */
 typedef struct {
@@ -43,31 +32,12 @@ static inline const sf_weighted_item *sf_item_sampler_items(const sf_item_sample
     return (const sf_weighted_item *)sampler->items.at + 1;
 }
 
-typedef struct {
-    uint64_t key;
-    uint32_t item;
-    float log_q;
-} sf_draw;
-
 /* The entry that these random bits will read. */
 static inline const sf_alias_entry *sf_item_sampler_entry(const sf_item_sampler *sampler,
                                                           uint64_t bits)
 {
-    return (const sf_alias_entry *)sampler->aliases.at +
-           (size_t)((__uint128_t)bits * sampler->count >> 64);
+    return (const sf_alias_entry *)sampler->aliases.at + sf_scale_bits(bits, sampler->count);
 }
-
-static inline sf_draw sf_item_sampler_draw(const sf_item_sampler *sampler, uint64_t bits)
-{
-    __uint128_t place = (__uint128_t)bits * sampler->count;
-    const sf_alias_entry *entry = sf_item_sampler_entry(sampler, bits);
-    uint32_t is_alias = (uint32_t)(place >> 32) >= entry->threshold, own = (uint32_t)(place >> 64);
-    return (sf_draw){entry->key[is_alias], own ^ ((own ^ entry->alias) & -is_alias),
-                     entry->log_q[is_alias]};
-}
-
-/* The item whose weight covers `point`, which is below the total; by binary search. */
-sf_draw sf_item_sampler_draw_at(const sf_item_sampler *sampler, uint64_t point);
 
 /* What a batch has for a draw. */
 static inline uint64_t sf_item_sampler_value(const sf_item_sampler *sampler, sf_draw draw)

@@ -275,8 +275,13 @@ static inline int32_t *sf_lengths(const sf_batch *batch, const sf_column *column
 }
 
 /* Records that a CUDA stream reads the batch. The batch's memory is reused only after the stream
- * has finished the work queued before the release. Does nothing to an SF_HOST batch. */
+ * has finished the work queued before the release. Does nothing to an SF_HOST batch. The
+ * stream must outlive the batch. A default stream is taken to be that of the batch's `device`. */
 SF_API sf_result sf_batch_use_on(const sf_batch *batch, void *stream, sf_error *error);
+
+/* The same for a stream of the GPU with this ordinal; -1 finds that as above. */
+SF_API sf_result sf_batch_use_on_gpu(const sf_batch *batch, int32_t gpu, void *stream,
+                                     sf_error *error);
 
 /* A copy in this process's own host memory, to be released like any batch. */
 SF_API sf_result sf_batch_to_host(const sf_batch *batch, const sf_batch **copy, sf_error *error);
@@ -313,7 +318,7 @@ typedef struct {
     bool int32_ids; /* sparse ids as int32; refused unless all of them fit */
 
     const char *device; /* "cpu" (default), "cuda[:N]" or "pinned[:N]" */
-    const char *packer; /* for "cuda": "auto" (default), "resident", "staged" or "copy" */
+    const char *packer; /* for "cuda": "auto" (default), or another of docs/gpu.md */
     uint32_t entries;   /* batches in the shared ring buffer, 4 to 64; default 8 */
 
     /* "update" (default) or, with page_views, "join": batches of whole page views, with the
@@ -384,6 +389,15 @@ SF_API const sf_reader_info *sf_reader_get_info(const sf_reader *reader);
  * batches may be held: when the ring runs short of entries, new ones are copies. */
 SF_API sf_result sf_reader_next(sf_reader *reader, int64_t timeout_ms, const sf_batch **batch,
                                 sf_error *error);
+
+/* With the packer "trainer", a batch can be packed into the caller's memory, on the caller's
+ * stream. The first call waits as sf_reader_next does, and gives the next batch's size. The second
+ * queues its kernels: `data` is on the GPU and aligned to 64, and is ready when the stream has
+ * passed. */
+SF_API sf_result sf_reader_peek(sf_reader *reader, int64_t timeout_ms, uint64_t *data_bytes,
+                                sf_error *error);
+SF_API sf_result sf_reader_next_into(sf_reader *reader, void *data, uint64_t data_bytes,
+                                     void *stream, const sf_batch **batch, sf_error *error);
 
 /* Resumes at `position` of `epoch`, which may have been saved at another world or batch size. */
 SF_API sf_result sf_reader_seek(sf_reader *reader, uint64_t epoch, uint64_t position,

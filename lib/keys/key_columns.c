@@ -5,6 +5,7 @@
 
 #include "base/id_map.h"
 #include "keys/key_fields.h"
+#include "pack/compiler.h"
 
 /* The number of an id that is no key. `fill` turns it into the number after the last key's. */
 #define NO_KEY UINT32_MAX
@@ -13,6 +14,7 @@ typedef struct {
     sf_column_writer writer;
     sf_columns lists;    /* of the private batch; the last column spans the others */
     SF_VEC(bool) is_key; /* by list */
+    SF_VEC(uint32_t) fields;
     const sf_padding *padding;
     const sf_keys *keys; /* or NULL, to number each batch's unique ids */
 } key_writer;
@@ -156,11 +158,37 @@ static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const 
     return SF_OK;
 }
 
+/* An output for each list, which are the parts of one column. */
+static sf_result compile(const sf_column_writer *writer, sf_compiler *compiler, sf_error *error)
+{
+    const key_writer *self = keys_of(writer);
+    const sf_keys *keys = self->keys;
+    if (!keys)
+        return sf_compiler_refuse("unique keys", error);
+    for (size_t i = 0; i < self->fields.count; i++) {
+        sf_expression of = sf_compiler_field(compiler, self->fields.at[i]);
+        of.lookup.kind = SF_BY_KEY_INDEX;
+        of.lookup.bits = keys->bits;
+        of.lookup.miss = keys->count;
+        of.lookup.table_at =
+            self->is_key.at[i]
+                ? sf_compiler_add_table(compiler, keys->index, sizeof *keys->index << keys->bits)
+                : SF_ABSENT;
+        of.lookup.keys_at =
+            sf_compiler_add_table(compiler, keys->keys, keys->count * sizeof *keys->keys);
+        sf_output *made = &sf_compiler_add_output(compiler, writer->first_column, of)->output;
+        made->whole = made->column;
+        made->column = SF_NO_COLUMN;
+    }
+    return SF_OK;
+}
+
 static void free_writer(void *writer)
 {
     key_writer *self = writer;
     sf_columns_free(&self->lists);
     free(self->is_key.at);
+    free(self->fields.at);
     free(self);
 }
 
@@ -179,7 +207,8 @@ static sf_result choose_lists(key_writer *self, const sf_columns *columns, const
                            "reader's slots",
                            column->name);
         bool is_key = key_fields->fields[slot->field];
-        if (!sf_strings_add(names, column->name) || !sf_vec_push(&self->is_key, is_key))
+        if (!sf_strings_add(names, column->name) || !sf_vec_push(&self->is_key, is_key) ||
+            !sf_vec_push(&self->fields, slot->field))
             return sf_fail_memory(error);
     }
     if (!names->count)
@@ -194,9 +223,10 @@ sf_result sf_columns_add_keys(sf_columns *columns, const sf_schema *schema,
     key_writer *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
-    *self = (key_writer){.writer = {.measure = measure, .fill = fill, .free = free_writer},
-                         .padding = &key_fields->padding,
-                         .keys = keys};
+    *self = (key_writer){
+        .writer = {.measure = measure, .fill = fill, .compile = compile, .free = free_writer},
+        .padding = &key_fields->padding,
+        .keys = keys};
     SF_TRY(sf_columns_add(columns, &self->writer, error));
     sf_strings names = {0};
     sf_result result = choose_lists(self, columns, schema, key_fields, &names, error);

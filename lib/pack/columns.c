@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "ring/ring.h"
 
 sf_result sf_columns_add_selector(sf_columns *columns, sf_selector *selector, sf_error *error)
 {

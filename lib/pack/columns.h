@@ -13,7 +13,8 @@
 #include "pack/pack_task.h"
 
 #define SF_MASK_SUFFIX ".mask"
-#define SF_MAX_BATCH_BYTES (2 * SF_GIB) /* so that a batch's ids can be counted in an int32 */
+
+struct sf_compiler;
 
 /* A per-batch stage. It runs outside the cursor's lock, so it may be slow. */
 typedef struct sf_selector sf_selector;
@@ -21,6 +22,10 @@ struct sf_selector {
     /* Chooses other rows with sf_pack_task_select; or points all of the task's `records` at records
      * of its own, in the common layout, and sets `is_rewritten`. */
     sf_result (*apply)(const sf_selector *selector, sf_pack_task *task, sf_error *error);
+    /* Optional: describes its arrays to pack/compiler.h. SF_PENDING if it chooses rows, and must go
+     * on doing so on the host. */
+    sf_result (*compile)(const sf_selector *selector, struct sf_compiler *compiler,
+                         sf_error *error);
     void (*free)(void *selector); /* may be free(3), if the selector starts an allocation */
 };
 
@@ -41,6 +46,9 @@ struct sf_column_writer {
      * with sf_pack_task_add_host_range. */
     sf_result (*fill_rest)(const sf_column_writer *writer, sf_pack_task *task,
                            const sf_column *columns, char *data, sf_error *error);
+    /* Optional: describes its columns to pack/compiler.h. */
+    sf_result (*compile)(const sf_column_writer *writer, struct sf_compiler *compiler,
+                         sf_error *error);
     void (*free)(void *writer); /* may be free(3), if the writer starts an allocation */
     uint32_t copy_count;
     uint32_t first_column; /* set by sf_columns_add */

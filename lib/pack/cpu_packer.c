@@ -3,8 +3,8 @@
 
 #include "pack/packer.h"
 
-static sf_result pack(sf_packer *packer, void **lane, const sf_columns *columns, sf_pack_task *task,
-                      uint32_t count, sf_task *done, sf_error *error)
+sf_result sf_pack_on_cpu(sf_packer *packer, void **lane, const sf_columns *columns,
+                         sf_pack_task *task, uint32_t count, sf_task *done, sf_error *error)
 {
     return sf_columns_fill(columns, NULL, task, task->data, error);
 }
@@ -18,6 +18,7 @@ sf_packer *sf_cpu_packer(void)
 {
     sf_packer *packer = malloc(sizeof *packer);
     if (packer)
-        *packer = (sf_packer){.pack = pack, .free = free_packer, .name = "cpu", .max_tasks = 1};
+        *packer =
+            (sf_packer){.pack = sf_pack_on_cpu, .free = free_packer, .name = "cpu", .max_tasks = 1};
     return packer;
 }

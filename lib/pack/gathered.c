@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "pack/compiler.h"
+
 typedef struct {
     sf_selector selector;
     uint32_t field, array;
@@ -18,6 +20,13 @@ static sf_result read_field(const sf_selector *selector, sf_pack_task *task, sf_
                : sf_fail_memory(error);
 }
 
+static sf_result compile_field(const sf_selector *selector, sf_compiler *compiler, sf_error *error)
+{
+    const field_reader *self = SF_CONTAINER_OF(selector, const field_reader, selector);
+    compiler->arrays[self->array] = sf_compiler_field(compiler, self->field);
+    return SF_OK;
+}
+
 sf_result sf_columns_add_field_array(sf_columns *columns, uint32_t field, uint32_t *array,
                                      sf_error *error)
 {
@@ -25,7 +34,8 @@ sf_result sf_columns_add_field_array(sf_columns *columns, uint32_t field, uint32
     if (!self)
         return sf_fail_memory(error);
     *array = sf_columns_add_array(columns);
-    *self = (field_reader){{.apply = read_field, .free = free}, field, *array};
+    *self = (field_reader){
+        {.apply = read_field, .compile = compile_field, .free = free}, field, *array};
     return sf_columns_add_selector(columns, &self->selector, error);
 }
 

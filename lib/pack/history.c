@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/vector_types.h"
+#include "pack/compiler.h"
 
 enum {
     ROWS_AT_ONCE = 64,
@@ -77,6 +78,20 @@ static sf_result find_runs(const sf_selector *selector, sf_pack_task *task, sf_e
     return is_found ? SF_OK : sf_fail_memory(error);
 }
 
+static sf_result compile_runs(const sf_selector *selector, sf_compiler *compiler, sf_error *error)
+{
+    const run_finder *self = SF_CONTAINER_OF(selector, const run_finder, selector);
+    const sf_region *places = &self->history->places;
+    if (self->choice != SF_EARLIER_EVENTS)
+        return sf_compiler_refuse("sequences", error);
+    compiler->arrays[self->runs] = (sf_expression){
+        .source = {.kind = SF_FROM_EVENTS,
+                   .length = SF_VARIES,
+                   .last = self->history->spec->last,
+                   .places_at = sf_compiler_add_table(compiler, places->at, places->charged)}};
+    return SF_OK;
+}
+
 sf_result sf_columns_add_event_runs(sf_columns *columns, const sf_history *history,
                                     sf_event_choice choice, uint8_t split, uint32_t *runs,
                                     sf_error *error)
@@ -85,7 +100,8 @@ sf_result sf_columns_add_event_runs(sf_columns *columns, const sf_history *histo
     if (!self)
         return sf_fail_memory(error);
     *runs = sf_columns_add_array(columns);
-    *self = (run_finder){{.apply = find_runs, .free = free}, history, choice, split, *runs};
+    *self = (run_finder){
+        {.apply = find_runs, .compile = compile_runs, .free = free}, history, choice, split, *runs};
     return sf_columns_add_selector(columns, &self->selector, error);
 }
 
@@ -168,6 +184,19 @@ static sf_result view_values(const sf_selector *selector, sf_pack_task *task, sf
                : sf_fail(error, SF_LIMIT, "a batch's histories have 2^32 values: lower batch_size");
 }
 
+static sf_result compile_values(const sf_selector *selector, sf_compiler *compiler, sf_error *error)
+{
+    const value_gatherer *self = SF_CONTAINER_OF(selector, const value_gatherer, selector);
+    const sf_history_column *column = self->column;
+    sf_expression *made = &compiler->arrays[self->values];
+    *made = compiler->arrays[self->runs];
+    made->source.value_bytes = column->value_bytes;
+    made->source.event_width = column->width;
+    made->source.values_at =
+        sf_compiler_add_table(compiler, column->values.at, column->values.charged);
+    return SF_OK;
+}
+
 sf_result sf_columns_add_event_values(sf_columns *columns, const sf_history_column *column,
                                       uint32_t runs, bool as_view, uint32_t *values,
                                       sf_error *error)
@@ -177,6 +206,9 @@ sf_result sf_columns_add_event_values(sf_columns *columns, const sf_history_colu
         return sf_fail_memory(error);
     *values = sf_columns_add_array(columns);
     *self = (value_gatherer){
-        {.apply = as_view ? view_values : gather_values, .free = free}, column, runs, *values};
+        {.apply = as_view ? view_values : gather_values, .compile = compile_values, .free = free},
+        column,
+        runs,
+        *values};
     return sf_columns_add_selector(columns, &self->selector, error);
 }

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "pack/compiler.h"
+
 #define NAME "index"
 
 static sf_result measure(const sf_column_writer *writer, sf_pack_task *task, sf_column *column,
@@ -22,13 +24,21 @@ static sf_result fill(const sf_column_writer *writer, sf_pack_task *task, const 
     return SF_OK;
 }
 
+static sf_result compile(const sf_column_writer *writer, sf_compiler *compiler, sf_error *error)
+{
+    sf_compiler_add_output(compiler, writer->first_column,
+                           (sf_expression){.source = {.kind = SF_FROM_INDEX, .length = 1}});
+    return SF_OK;
+}
+
 sf_result sf_columns_add_index(sf_columns *columns, sf_error *error)
 {
     SF_TRY(sf_columns_check_unused(columns, NAME, error));
     sf_column_writer *writer = malloc(sizeof *writer);
     if (!writer)
         return sf_fail_memory(error);
-    *writer = (sf_column_writer){.measure = measure, .fill = fill, .free = free};
+    *writer =
+        (sf_column_writer){.measure = measure, .fill = fill, .compile = compile, .free = free};
     SF_TRY(sf_columns_add(columns, writer, error));
     return sf_columns_declare(columns, NAME, SF_INT64) ? SF_OK : sf_fail_memory(error);
 }

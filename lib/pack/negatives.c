@@ -3,22 +3,10 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "pack/compiler.h"
 #include "transform/tokens.h"
 
-#define GOLDEN 0x9E3779B97F4A7C15ULL
 #define DRAWS_AT_ONCE 256
-
-static inline uint64_t mix(uint64_t bits)
-{
-    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9ULL;
-    bits = (bits ^ bits >> 27) * 0x94D049BB133111EBULL;
-    return bits ^ bits >> 31;
-}
-
-static inline uint64_t mix_in(uint64_t state, uint64_t number)
-{
-    return mix(state + (number + 1) * GOLDEN);
-}
 
 /* The rows' users, in the task's scratch. Two short loops overlap the cache misses. NULL if memory
  * ran out. */
@@ -58,10 +46,9 @@ static bool shape_draws(const negatives *self, const sf_pack_task *task, sf_arra
 
 static uint64_t key_of(const sf_negatives_spec *spec, const sf_selection *selection, uint32_t row)
 {
-    uint64_t epoch = mix_in(mix_in(0, spec->seed), spec->is_fixed ? 0 : selection->epoch);
-    return spec->is_shared
-               ? mix_in(mix_in(~epoch, selection->position), row)
-               : mix_in(epoch, sf_selection_number(selection, row) + ((uint64_t)spec->host << 48));
+    uint64_t epoch = sf_epoch_key(spec->seed, spec->is_fixed ? 0 : selection->epoch);
+    return spec->is_shared ? sf_mix_in(sf_mix_in(~epoch, selection->position), row)
+                           : sf_record_key(epoch, spec->host, sf_selection_number(selection, row));
 }
 
 typedef struct {
@@ -89,7 +76,7 @@ SF_TARGET_CLONES static void run_attempts(draw_queue *queue)
     float *log_q = queue->log_q;
     attempt *end = queue->at + queue->count, *again = queue->at;
     for (attempt *each = queue->at; each < end; each++) {
-        sf_draw draw = sf_item_sampler_draw(&sampler, each->bits);
+        sf_draw draw = sf_draw_by_alias(sampler.aliases.at, sampler.count, each->bits);
         __builtin_prefetch(each->set + sf_item_set_home(each->buckets, draw.item), 0, 2);
         each->item = draw.item;
         values[each->place] = sf_item_sampler_value(&sampler, draw);
@@ -103,7 +90,7 @@ SF_TARGET_CLONES static void run_attempts(draw_queue *queue)
     }
     queue->count = (size_t)(again - queue->at);
     for (attempt *each = queue->at; each < again; each++) {
-        each->bits = mix_in(each->bits, 0);
+        each->bits = sf_mix_in(each->bits, 0);
         __builtin_prefetch(sf_item_sampler_entry(&sampler, each->bits), 0, 2);
     }
 }
@@ -118,7 +105,7 @@ static void queue_draws(draw_queue *queue, attempt model, uint64_t key, sf_slice
         for (queue->count += count; count--; place++, each++) {
             *each = model;
             each->place = (uint32_t)place;
-            each->bits = mix_in(key, place - places.first);
+            each->bits = sf_mix_in(key, place - places.first);
             __builtin_prefetch(sf_item_sampler_entry(&queue->sampler, each->bits), 0, 2);
         }
     }
@@ -130,7 +117,7 @@ static void draw_from_list(const sf_item_index *index, sf_excluded user, uint64_
     for (uint64_t place = places.first; place < places.stop; place++) {
         sf_draw draw = {.key = SF_NO_TOKEN};
         bool is_drawn = sf_exclusion_draw(&index->exclusion, user, &index->sampler,
-                                          mix_in(key, place - places.first), &draw);
+                                          sf_mix_in(key, place - places.first), &draw);
         out->values[place] = is_drawn ? sf_item_sampler_value(&index->sampler, draw) : 0;
         out->keys[place] = draw.key;
         out->log_q[place] = draw.log_q + user.correction;
@@ -180,6 +167,40 @@ static sf_result draw(const sf_selector *selector, sf_pack_task *task, sf_error 
     return SF_OK;
 }
 
+static uint64_t add_region(sf_compiler *compiler, const sf_region *region)
+{
+    return sf_compiler_add_table(compiler, region->at, region->charged);
+}
+
+static sf_result compile_draws(const sf_selector *selector, sf_compiler *compiler, sf_error *error)
+{
+    const negatives *self = SF_CONTAINER_OF(selector, const negatives, selector);
+    const sf_item_index *index = self->spec.index;
+    const sf_item_sampler *sampler = &index->sampler;
+    sf_device_draws *draws = &compiler->device.draws;
+    *draws = (sf_device_draws){.item_count = sampler->count,
+                               .total_weight = sampler->total,
+                               .users_at = SF_ABSENT,
+                               .seed = self->spec.seed,
+                               .no_token = SF_NO_TOKEN,
+                               .host = self->spec.host,
+                               .first_id = sampler->is_vocabulary ? SF_FIRST_TOKEN_ID : 0,
+                               .is_fixed = self->spec.is_fixed};
+    draws->aliases_at = add_region(compiler, &sampler->aliases);
+    if (index->spec.has_users) {
+        draws->items_at = add_region(compiler, &sampler->items) + sizeof(sf_weighted_item);
+        draws->log_q_at = add_region(compiler, &sampler->log_q);
+        draws->users_at = add_region(compiler, &index->seen.users);
+        draws->excluded_at = add_region(compiler, &index->exclusion.users);
+        draws->buckets_at = add_region(compiler, &index->exclusion.buckets);
+    }
+    const uint32_t arrays[] = {self->arrays.values, self->arrays.keys, self->arrays.log_q};
+    for (uint32_t i = 0; i < SF_COUNT(arrays); i++)
+        compiler->arrays[arrays[i]] = (sf_expression){
+            .source = {.kind = SF_FROM_DRAWN_VALUES + i, .length = (int32_t)self->spec.count}};
+    return SF_OK;
+}
+
 sf_result sf_columns_add_negatives(sf_columns *columns, sf_negatives_spec spec,
                                    sf_negative_arrays *arrays, sf_error *error)
 {
@@ -189,7 +210,7 @@ sf_result sf_columns_add_negatives(sf_columns *columns, sf_negatives_spec spec,
     arrays->values = sf_columns_add_array(columns);
     arrays->keys = sf_columns_add_array(columns);
     arrays->log_q = sf_columns_add_array(columns);
-    *self = (negatives){{.apply = draw, .free = free}, spec, *arrays};
+    *self = (negatives){{.apply = draw, .compile = compile_draws, .free = free}, spec, *arrays};
     return sf_columns_add_selector(columns, &self->selector, error);
 }
 
@@ -229,11 +250,32 @@ static sf_result find_log_q(const sf_selector *selector, sf_pack_task *task, sf_
     return SF_OK;
 }
 
+static sf_result compile_log_q(const sf_selector *selector, sf_compiler *compiler, sf_error *error)
+{
+    const index_reader *self = SF_CONTAINER_OF(selector, const index_reader, selector);
+    const sf_item_sampler *sampler = &self->index->sampler;
+    sf_expression *made = &compiler->arrays[self->out];
+    SF_TRY(sf_compiler_look_up(compiler, self->in, &sampler->numbers, sampler->count, self->out,
+                               error));
+    if (sampler->is_vocabulary) {
+        made->lookup.kind = SF_BY_TOKEN_ID;
+        made->lookup.first_id = SF_FIRST_TOKEN_ID;
+    }
+    made->take.kind = SF_TAKE_VALUES;
+    made->take.length = 1;
+    made->take.value_bytes = sizeof(float);
+    made->take.values_at = add_region(compiler, &sampler->log_q);
+    made->take.offsets_at = SF_ABSENT;
+    return SF_OK;
+}
+
 sf_result sf_columns_add_log_q(sf_columns *columns, const sf_item_index *index, uint32_t values,
                                uint32_t *log_q, sf_error *error)
 {
     return add_reader(columns,
-                      (index_reader){.selector.apply = find_log_q, .index = index, .in = values},
+                      (index_reader){.selector = {.apply = find_log_q, .compile = compile_log_q},
+                                     .index = index,
+                                     .in = values},
                       log_q, error);
 }
 

@@ -20,10 +20,16 @@ struct sf_packer {
     void (*free)(sf_packer *packer);
 
     const char *name;
-    const sf_device *device; /* where the entries are; NULL for the host */
-    uint32_t max_tasks;      /* the most tasks that one call takes */
-    uint32_t spare_lanes;    /* beyond one for each thread, to cover the time on a stream */
+    sf_error warning;          /* why it is not the packer that was preferred, if that is a fault */
+    const sf_columns *columns; /* to pack in place of the reader's; or NULL */
+    const sf_device *device;   /* where the entries are; NULL for the host */
+    uint32_t max_tasks;        /* the most tasks that one call takes */
+    uint32_t spare_lanes;      /* beyond one for each thread, to cover the time on a stream */
 };
 
 /* NULL if memory ran out. */
 sf_packer *sf_cpu_packer(void);
+
+/* Its `pack`. */
+sf_result sf_pack_on_cpu(sf_packer *packer, void **lane, const sf_columns *columns,
+                         sf_pack_task *tasks, uint32_t count, sf_task *done, sf_error *error);

@@ -57,7 +57,8 @@ void sf_ring_writer_close(sf_ring_writer *self)
 /* Batches that vary in size get an eighth to spare, and a buffer grows by at least a quarter. */
 static uint64_t grown_size(const sf_pack_task *task, uint64_t outgrown)
 {
-    bool varies = task->size_varies || task->selection.blocks->layout->varying;
+    const sf_blocks *blocks = task->selection.blocks;
+    bool varies = task->size_varies || (blocks && blocks->layout->varying);
     uint64_t bytes = task->bytes + (varies ? task->bytes / 8 : 0);
     return sf_round_up(sf_max(sf_max(bytes, 1), outgrown + outgrown / 4), 4 * SF_KIB);
 }
@@ -70,10 +71,10 @@ sf_result sf_ring_writer_reserve(sf_ring_writer *self, uint32_t entry, sf_pack_t
         uint64_t outgrown = buffer->bytes, bytes = grown_size(task, outgrown);
         int fd;
         sf_buffer_free(buffer);
-        if (!self->device) {
-            refund(self, outgrown);
-            SF_TRY(charge(self, bytes, error));
-        }
+        refund(self, self->data[entry].charged);
+        self->data[entry].charged = 0;
+        SF_TRY(charge(self, bytes, error));
+        self->data[entry].charged = bytes;
         SF_TRY(sf_buffer_export(buffer, self->device, bytes, &fd, error));
         self->data[entry].number++;
         sf_ring_msg msg = {.kind = SF_RING_MSG_BUFFER,

@@ -14,8 +14,9 @@ typedef struct {
     struct {
         sf_buffer buffer;
         uint32_t number; /* counts the buffers that the entry has had */
+        uint64_t charged;
     } data[SF_MAX_ENTRIES];
-    _Atomic uint64_t charged; /* host memory, in the pool's account */
+    _Atomic uint64_t charged; /* in the pool's account, even for entries on a device */
 } sf_ring_writer;
 
 /* `device` is where the entries' data goes, or NULL for the host. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pack/compiler.h"
 #include "pack/gathered.h"
 #include "pack/lengths.h"
 #include "pack/pad.h"
@@ -50,6 +51,13 @@ static sf_result infer_length(const sf_slot *slot, const sf_pack_task *task, uin
     return SF_OK;
 }
 
+static void infer_shape(const sf_slot *slot, uint32_t length, sf_column *column)
+{
+    for (uint32_t axis = 0; axis < slot->rank; axis++)
+        if (slot->shape[axis] == 0)
+            column->shape[axis + 1] = length / slot->width;
+}
+
 static sf_result lay_out_dense(const slots_writer *self, sf_pack_task *task, sf_column *columns,
                                sf_error *error)
 {
@@ -58,11 +66,10 @@ static sf_result lay_out_dense(const slots_writer *self, sf_pack_task *task, sf_
         uint32_t length = slot->width;
         if (!slot->dense)
             continue;
-        if (slot->inferred)
+        if (slot->inferred) {
             SF_TRY(infer_length(slot, task, &length, error));
-        for (uint32_t axis = 0; slot->inferred && axis < slot->rank; axis++)
-            if (slot->shape[axis] == 0)
-                columns[i].shape[axis + 1] = length / slot->width;
+            infer_shape(slot, length, &columns[i]);
+        }
         columns[i].shape[0] = task->selection.count;
         uint64_t values = (uint64_t)task->selection.count * length;
         columns[i].values_at =
@@ -272,6 +279,53 @@ static sf_result fill_rest(const sf_column_writer *writer, sf_pack_task *task,
 
 /* ---- Once for a reader ---- */
 
+static sf_result compile_slot(const slots_writer *self, uint32_t nth, sf_compiler *compiler,
+                              sf_error *error)
+{
+    const sf_slot *slot = self->slots.at[nth];
+    uint32_t column = self->writer.first_column + nth;
+    sf_expression of =
+        slot->gathered ? compiler->arrays[slot->field] : sf_compiler_field(compiler, slot->field);
+    sf_device_output *made = sf_compiler_add_output(compiler, column, of);
+    sf_output *output = &made->output;
+    output->is_list = !slot->dense;
+    output->has_lengths = !slot->dense && (slot->kind == SF_TEXT || !self->omits_lengths);
+    output->has_offsets = !slot->dense && (slot->kind == SF_TEXT || !self->omits_offsets);
+    if (slot->pad_side) {
+        made->form = slot->is_mask ? SF_MASK : SF_PADDED;
+        made->pads_left = slot->pad_side == SF_PAD_LEFT;
+        made->place_width = slot->place_width;
+    }
+    if (slot->dense && !slot->inferred)
+        output->width = (int32_t)slot->width;
+    if (slot->inferred && output->width == SF_VARIES)
+        return sf_compiler_refuse("a shape whose -1 differs between records", error);
+    if (slot->inferred)
+        infer_shape(slot, (uint32_t)output->width, &compiler->columns.at[column]);
+    if (output->is_list && !output->has_lengths && !output->has_offsets && output->width != 1)
+        return sf_compiler_refuse("lists of other than one value without lengths or offsets",
+                                  error);
+    /* Only a look at each batch would tell whether other ids fit. */
+    bool is_own = of.source.kind == SF_FROM_FIELD && !of.lookup.kind;
+    if (!is_narrowed(self, slot) || slot->is_mask)
+        return SF_OK;
+    return is_own ? sf_gathered_check_narrow(&compiler->columns.at[column],
+                                             sf_block_largest(compiler->layout)[of.source.field],
+                                             error)
+                  : sf_compiler_refuse("int32_ids of joins, histories or negatives", error);
+}
+
+/* The dense slots, and then the sparse ones of each kind. */
+static sf_result compile(const sf_column_writer *writer, sf_compiler *compiler, sf_error *error)
+{
+    const slots_writer *self = slots_of(writer);
+    for (int kind = -1; kind < SF_KINDS; kind++)
+        for (uint32_t i = 0; i < self->slots.count; i++)
+            if ((self->slots.at[i]->dense ? -1 : (int)self->slots.at[i]->kind) == kind)
+                SF_TRY(compile_slot(self, i, compiler, error));
+    return SF_OK;
+}
+
 bool sf_slot_choice_covers(const sf_slot_choice *choice, const char *name)
 {
     bool is_listed = false;
@@ -420,6 +474,7 @@ sf_result sf_columns_add_slots(sf_columns *columns, const sf_schema *schema, con
         return sf_fail_memory(error);
     *self = (slots_writer){.writer = {.measure = measure,
                                       .fill = fill,
+                                      .compile = compile,
                                       .fill_device = describe_copies,
                                       .free = free_writer},
                            .spanning = {NO_COLUMN, NO_COLUMN, NO_COLUMN},

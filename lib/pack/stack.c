@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "pack/compiler.h"
 #include "pack/gathered.h"
 #include "pack/values.h"
 
@@ -113,6 +114,25 @@ SF_TARGET_CLONES static sf_result fill(const sf_column_writer *writer, sf_pack_t
     return sf_gathered_check_narrow(column, bits, error);
 }
 
+static sf_result compile(const sf_column_writer *writer, sf_compiler *compiler, sf_error *error)
+{
+    const stack_writer *self = SF_CONTAINER_OF(writer, const stack_writer, writer);
+    const sf_column *column = &compiler->columns.at[writer->first_column];
+    for (uint32_t i = 0, at = 0; i < self->count; at += width_of(self->slots[i++])) {
+        uint32_t field = self->slots[i]->field;
+        sf_expression of = sf_compiler_field(compiler, field);
+        if (of.source.length != (int32_t)width_of(self->slots[i]))
+            return sf_compiler_refuse("a stack of lists that do not all have one value", error);
+        if (column->type == SF_INT32)
+            SF_TRY(
+                sf_gathered_check_narrow(column, sf_block_largest(compiler->layout)[field], error));
+        sf_output *made = &sf_compiler_add_output(compiler, writer->first_column, of)->output;
+        made->row_width = (uint32_t)column->shape[1];
+        made->row_at = at;
+    }
+    return SF_OK;
+}
+
 sf_result sf_columns_add_stack(sf_columns *columns, const sf_schema *schema, const sf_slot *model,
                                const sf_slot *const *slots, size_t count, bool int32_ids,
                                sf_error *error)
@@ -122,7 +142,8 @@ sf_result sf_columns_add_stack(sf_columns *columns, const sf_schema *schema, con
     stack_writer *self = malloc(sizeof *self + count * sizeof(sf_slot *));
     if (!self)
         return sf_fail_memory(error);
-    *self = (stack_writer){{.measure = measure, .fill = fill, .free = free}, .count = count};
+    *self = (stack_writer){{.measure = measure, .fill = fill, .compile = compile, .free = free},
+                           .count = count};
     for (size_t i = 0; i < count; i++) {
         self->slots[i] = slots[i];
         self->fields = (uint32_t)sf_max(self->fields, slots[i]->field + 1);

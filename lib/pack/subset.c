@@ -4,6 +4,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "pack/compiler.h"
+
 typedef struct {
     sf_selector selector;
     sf_subset subset;
@@ -87,6 +89,18 @@ static sf_result apply(const sf_selector *selector, sf_pack_task *task, sf_error
     return SF_OK;
 }
 
+/* A sample is drawn again for each epoch, so it stays on the host. */
+static sf_result compile(const sf_selector *selector, sf_compiler *compiler, sf_error *error)
+{
+    const sf_members *members =
+        SF_CONTAINER_OF(selector, const subset_selector, selector)->subset.members;
+    if (members->marked)
+        return SF_PENDING;
+    compiler->device.members_at =
+        sf_compiler_add_table(compiler, members->list, members->count * sizeof *members->list);
+    return SF_OK;
+}
+
 static void free_selector(void *selector)
 {
     sf_region_free(&((subset_selector *)selector)->sample);
@@ -99,9 +113,10 @@ sf_result sf_columns_add_subset(sf_columns *columns, const sf_subset *subset, sf
     subset_selector *self = malloc(sizeof *self);
     if (!self)
         return sf_fail_memory(error);
-    *self = (subset_selector){.selector = {.apply = apply, .free = free_selector},
-                              .subset = *subset,
-                              .lock = PTHREAD_RWLOCK_INITIALIZER};
+    *self =
+        (subset_selector){.selector = {.apply = apply, .compile = compile, .free = free_selector},
+                          .subset = *subset,
+                          .lock = PTHREAD_RWLOCK_INITIALIZER};
     SF_TRY(sf_columns_add_selector(columns, &self->selector, error));
     size_t bytes = (sf_subset_size(subset) + 1) * sizeof(uint32_t);
     return subset->members->marked ? sf_region_allocate(&self->sample, pool, SF_RINGS, bytes, error)
@@ -113,6 +128,7 @@ sf_result sf_columns_add_subset(sf_columns *columns, const sf_subset *subset, sf
 typedef struct {
     sf_selector selector;
     const uint8_t *marks;
+    uint64_t records;
     float rate;
     uint32_t array;
 } rate_selector;
@@ -129,6 +145,18 @@ static sf_result gather_rates(const sf_selector *selector, sf_pack_task *task, s
     return SF_OK;
 }
 
+static sf_result compile_rates(const sf_selector *selector, sf_compiler *compiler, sf_error *error)
+{
+    const rate_selector *self = SF_CONTAINER_OF(selector, const rate_selector, selector);
+    sf_expression *made = &compiler->arrays[self->array];
+    *made = (sf_expression){
+        .source = {.kind = SF_FROM_SAMPLE_RATE,
+                   .length = 1,
+                   .values_at = sf_compiler_add_table(compiler, self->marks, self->records)}};
+    memcpy(&made->source.rate_bits, &self->rate, sizeof self->rate);
+    return SF_OK;
+}
+
 sf_result sf_columns_add_sample_rate(sf_columns *columns, const sf_subset *subset, sf_error *error)
 {
     static const sf_slot model = {
@@ -137,8 +165,9 @@ sf_result sf_columns_add_sample_rate(sf_columns *columns, const sf_subset *subse
     if (!self)
         return sf_fail_memory(error);
     uint32_t array = sf_columns_add_array(columns);
-    *self = (rate_selector){{.apply = gather_rates, .free = free},
+    *self = (rate_selector){{.apply = gather_rates, .compile = compile_rates, .free = free},
                             subset->marks,
+                            subset->blocks->records,
                             (float)subset->downsampling->rate,
                             array};
     SF_TRY(sf_columns_add_selector(columns, &self->selector, error));

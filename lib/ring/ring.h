@@ -15,7 +15,8 @@
 
 #define SF_MIN_ENTRIES 4
 #define SF_MAX_ENTRIES 64
-#define SF_RING_ALIGN 128 /* two cache lines, which some CPUs fetch together */
+#define SF_MAX_BATCH_BYTES (2 * SF_GIB) /* so that a batch's ids can be counted in an int32 */
+#define SF_RING_ALIGN 128               /* two cache lines, which some CPUs fetch together */
 
 typedef struct {
     _Atomic uint32_t waiting; /* the client is asleep on the channel, or about to be */
@@ -65,6 +66,14 @@ void sf_ring_announce_wait(const sf_ring *ring);
 void sf_ring_count_call(const sf_ring *ring);
 void sf_ring_record_sleep(const sf_ring *ring, bool begins);
 
+/* Whether another process can work on a client's GPU. The client says so as it opens a reader. */
+typedef enum {
+    SF_SHARING_UNKNOWN, /* a client of the first release, which also lacks SF_RING_MSG_ON_HOST */
+    SF_SHARING_OPEN,
+    SF_SHARING_EXCLUSIVE, /* the compute mode allows one process */
+    SF_SHARING_MPS,       /* another user's process would wait for all of this user's to end */
+} sf_sharing;
+
 /* ---- The channel: a SOCK_SEQPACKET pair. Closing either end ends the reader. ---- */
 
 typedef enum {
@@ -74,6 +83,12 @@ typedef enum {
     SF_RING_MSG_FAILED = 4,   /* the daemon's last; an sf_error follows */
     SF_RING_MSG_SEEK = 5,     /* from the client; sequence numbers go on from a higher one */
     SF_RING_MSG_BOOKMARK = 6, /* from the client, for the seek that follows */
+
+    /* To a reader on a GPU, before the ring. After either of the first two, entries are on the
+     * host. */
+    SF_RING_MSG_ON_HOST = 7, /* the client copies each batch to the GPU */
+    SF_RING_MSG_PROGRAM = 8, /* with a descriptor of what ring/program.h describes */
+    SF_RING_MSG_MEMORY = 9,  /* with one of that program's buffers on the GPU */
 } sf_ring_msg_kind;
 
 typedef struct {

@@ -154,7 +154,7 @@ def overheads(megabytes: int, rounds: int) -> Iterator[Row]:
 
 def steps(megabytes: int, rounds: int) -> Iterator[Row]:
     """Paddle merges and groups on one thread."""
-    for name, what, keys in (
+    for name, what, options in (
         ("halves", "merging", {"prefix": ["ins_id"], "merge_by_ins_id": True}),
         ("views", "page views", {"prefix": ["logkey"], "page_views": True}),
     ):
@@ -163,14 +163,14 @@ def steps(megabytes: int, rounds: int) -> Iterator[Row]:
         found = contest(
             rounds,
             paddle=partial(peer, name, CRITEO, 1, [small]),
-            us=partial(ours.step, CRITEO, small, **keys),
+            us=partial(ours.step, CRITEO, small, **options),
         )
         theirs, us = (figures["step"] for figures in found.values())
         thousands = found["us"]["records"] / 1e3
         yield Row(
             f"{what} / Paddle", "1 thread", thousands / us, thousands / theirs, "k records/s", 5
         )
-        more = contest(rounds, us=partial(ours.step, CRITEO, large, **keys))["us"]["step"]
+        more = contest(rounds, us=partial(ours.step, CRITEO, large, **options))["us"]["step"]
         yield Row(f"{what}, ten times the records", "time", more * 1e3, us * 1e3, "ms", most=11)
 
 

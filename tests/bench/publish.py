@@ -101,7 +101,13 @@ def publish(rows: Sequence[Row], processor: str) -> None:
     }
     processors = sorted({name for each in ratios.values() for name in each})
     summary = [
-        [title, *(f"{each[name]:.2g}×" if name in each else "" for name in processors)]
+        [
+            title,
+            *(
+                f"{each[name]:.2g}\N{MULTIPLICATION SIGN}" if name in each else ""
+                for name in processors
+            ),
+        ]
         for title, each in ratios.items()
     ]
     rewrite(DOCS / "performance.md", ("Work / peer", *processors), summary)

@@ -1,44 +1,41 @@
 """The whole GPU path, on the host driver in tests/gpu/host_driver."""
 
-import ctypes
-import os
 import random
 import re
 
 import event_model
+import numpy as np
 import pytest
 from feature_table import FEATURES, datasets_for, table
+from gpu.stand_in import cuda
 from graph_model import shop
 from harness import (
-    BUILD,
     GOOD,
-    PROGRAMS,
     epoch,
     logkey,
     numbered,
     numbers,
     python,
+    trainer_environment,
     until,
 )
 
 import slotfeed
 
-PACKERS = ["copy", "staged", "resident"]
+PACKERS = ["host", "copy", "staged", "resident", "trainer"]
+NOT_IN_A_PROGRAM = {"`negatives`, `seen`", "`balance`", "`groups`"}  # Those negatives are shared.
 ROOMY = {"resident_limit": "1GiB"}
-P = ctypes.c_void_p
 
 
-@pytest.fixture(scope="module")
-def driver():
-    """Once it is loaded, it is what this process gets by its name."""
-    return ctypes.CDLL(str(BUILD / "tests/driver/libcuda.so.1"))
-
-
-@pytest.fixture
-def gpu(site, driver, monkeypatch):
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    site.environment = os.environ | {"LD_LIBRARY_PATH": str(PROGRAMS / "tests/driver")}
-    return site
+def served_by(daemon, packer, **options):
+    """None where the packer "trainer" says that it has no form for the reader's columns."""
+    try:
+        with daemon.reader("ctr", device="cuda", packer=packer, **options) as reader:
+            assert packer in [each["packer"] for each in daemon.status()["readers"]]
+            return list(map(raw, reader))
+    except slotfeed.InvalidError as error:
+        assert "packer trainer cannot make" in str(error)
+        return None
 
 
 def raw(batch):
@@ -91,11 +88,16 @@ def mixed_files(site, chance):
         {"batch_size": 200, "shuffle": True, "keys": "rows"},
         {"batch_size": 200, "keys": "unique", "index": True},
         {"batch_size": 90, "shuffle": True, "stack": {"ids": ["matrix", "matrix"], "x": "dense"}},
+        {"batch_size": 300, "shuffle": True, "pad": {"list": 4, "weights": 2}, "omit": "lengths"},
+        {"batch_size": 300, "pad": {"small": 5}, "pad_side": "left", "omit": "offsets"},
     ],
 )
 def test_both_packers_give_the_same_bytes(gpu, packer, options):
     daemon = gpu.serve(top=ROOMY, **mixed_files(gpu, random.Random(1)))
     on_host = daemon.reader("ctr", **options)
+    if packer == "trainer" and options.get("keys") == "unique":
+        assert served_by(daemon, packer, **options) is None
+        return
     on_device = daemon.reader("ctr", device="cuda", packer=packer, **options)
     for number in range(2):
         on_host.set_epoch(number)
@@ -157,37 +159,52 @@ def test_a_pass_is_resident_only_within_the_budget(gpu):
     assert len(epoch(daemon.reader(second, device="cuda", packer="resident"))) == 1000
 
 
-def address_of(capsule):
-    get = ctypes.PYFUNCTYPE(P, ctypes.py_object, ctypes.c_char_p)
-    tensor = get(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
-    return P.from_address(tensor).value
+@pytest.mark.parametrize("bits", [31, 64])
+@pytest.mark.parametrize("longest", [1, 30, 700, 12_000])  # From 256 records a tile to none.
+def test_records_of_one_size_go_through_the_fused_kernel(gpu, bits, longest):
+    chance = random.Random(longest)
+    lengths = [1, 3, longest, 1, 1, 0]
+
+    def line(_):
+        lists = [[chance.getrandbits(bits) for _ in range(length)] for length in lengths]
+        lists.insert(2, [chance.random() for _ in range(5)])
+        return " ".join(str(n) for values in lists for n in (len(values), *values)) + "\n"
+
+    slots = [{"name": f"C{number}"} for number in range(len(lengths))]
+    slots.insert(2, {"name": "dense", "type": "float", "shape": [-1]})
+    count = 600 if longest < 100 else 20
+    daemon = gpu.serve("".join(map(line, range(count))), ROOMY, slots=slots)
+    for options in (
+        {"batch_size": count // 2 + 1, "shuffle": True, "index": True, "keys": "rows"},
+        {"batch_size": 7, "records": (0, 9), "tail": "pad", "int32_ids": bits == 31},
+        {"batch_size": 1, "records": (0, 1), "rank": 1, "world": 2},
+        {"batch_size": 300, "stack": {"ids": ["C4", "C0"]}, "omit": "lengths", "pad": {"C1": 4}},
+    ):
+        assert served_by(gpu.connect(), "trainer", **options) == list(
+            map(raw, daemon.reader("ctr", **options))
+        )
 
 
-@pytest.mark.parametrize("device", ["cuda", "pinned"])
-def test_a_batch_in_use_on_a_busy_stream_is_never_overwritten(gpu, driver, device):
-    batches = iter(gpu.serve(numbered(100)).reader("ctr", 1, device=device, entries=4))
-    stream, (gate, opener), copied = P(), os.pipe(), ctypes.c_int64(-1)
-    driver.cuCtxPushCurrent_v2(None)
-    driver.cuStreamCreate(ctypes.byref(stream), 0)
-    driver.host_driver_block(stream, gate)
+def test_a_record_of_over_64_kib_has_wider_offsets_on_the_device(gpu):
+    lines = (f"{n}{f' {2**40 + n}' * n} 1 {n}\n" for n in (3, 9000, 0))
+    daemon = gpu.serve("".join(lines), ROOMY, slots=[{"name": "a"}, {"name": "b"}])
+    assert served_by(daemon, "trainer") == list(map(raw, daemon.reader("ctr")))
 
-    batch = next(batches)
-    if device == "cuda":
-        assert batch["b"].values.__dlpack_device__() == (2, 0)
-        address = address_of(batch["b"].values.__dlpack__(stream=stream.value))
-    else:
-        address = batch["b"].values.ctypes.data
-        batch.record_stream(stream.value)
-    driver.cuMemcpyAsync(ctypes.byref(copied), P(address), ctypes.c_size_t(8), stream)
-    del batch
 
-    try:
-        assert epoch(batches) == list(range(1, 100))
-    finally:
-        os.close(opener)
-        driver.cuStreamSynchronize(stream)
-        driver.cuCtxPopCurrent_v2(None)
-    assert copied.value == 0
+def test_a_program_goes_on_from_any_seek_and_keeps_any_number_of_batches(gpu):
+    daemon = gpu.serve(numbered(300), ROOMY)
+    on_host, reader = (
+        daemon.reader("ctr", 7, shuffle=True, entries=4, **options)
+        for options in ({}, {"device": "cuda", "packer": "trainer"})
+    )
+    for number in range(4):
+        next(iter(reader))  # The batches after it are being sized.
+        for each in on_host, reader:
+            each.set_epoch(number + 1)
+        kept = list(reader)
+        assert list(map(raw, kept)) == list(map(raw, on_host))
+    gpu.kill()
+    assert sorted(epoch(kept)) == list(range(300))
 
 
 @pytest.mark.parametrize("device", ["cuda", "pinned"])
@@ -207,7 +224,7 @@ def test_devices_are_matched_by_uuid(gpu):
     batch = next(iter(daemon.reader("ctr", device="cuda:1")))
     assert (batch["b"].values.__dlpack_device__(), numbers(batch)) == ((2, 1), [0, 1, 2])
     with pytest.raises(slotfeed.DeviceError, match="CUDA_VISIBLE_DEVICES"):
-        daemon.reader("ctr", device="cuda:0")
+        daemon.reader("ctr", device="cuda:0", packer="copy")
     with pytest.raises(slotfeed.DeviceError, match="no cuda:2"):
         daemon.reader("ctr", device="cuda:2")
 
@@ -221,9 +238,7 @@ def test_a_killed_trainers_device_memory_returns(gpu):
     """
     gpu.serve().load("ctr", gpu.write("part-0", numbered(1000)))
     idle = gpu.holdings()
-    trainer = python(
-        script, gpu.socket, env=os.environ | {"LD_LIBRARY_PATH": BUILD / "tests/driver"}
-    )
+    trainer = python(script, gpu.socket, env=trainer_environment())
     assert trainer.stdout.readline() == "reading\n"
     assert gpu.holdings()[2] > idle[2]
     trainer.kill()
@@ -234,7 +249,7 @@ def test_a_killed_trainers_device_memory_returns(gpu):
 @pytest.mark.parametrize(
     ("variable", "value", "message"),
     [
-        ("HOST_DRIVER_LARGEST", "1000", "cuMemCreate: out of memory.*free memory on the GPU"),
+        ("HOST_DRIVER_MEMORY", "1000", "cuMemCreate: out of memory.*free memory on the GPU"),
         ("HOST_DRIVER_FAULT_AFTER", "20", "illegal memory access.*must be restarted"),
     ],
 )
@@ -254,7 +269,7 @@ def test_asking_for_cuda_without_a_gpu_gives_a_clear_error(site):
 
 
 @pytest.mark.parametrize("device", ["cuda:1", "pinned"])
-def test_a_working_set_goes_to_the_device_and_back(gpu, driver, device):
+def test_a_working_set_goes_to_the_device_and_back(gpu, device):
     daemon = gpu.serve(GOOD, {"tables": {"t": {"width": 1}}}, table="t")
     table = daemon.table("t")
     table.set([12], [[5]])
@@ -263,12 +278,13 @@ def test_a_working_set_goes_to_the_device_and_back(gpu, driver, device):
         if device == "pinned":
             working.rows[0] = 7
         else:
-            stream, seven = P(), ctypes.c_float(7)
-            driver.cuCtxPushCurrent_v2(None)
-            driver.cuStreamCreate(ctypes.byref(stream), 0)
-            address = P(address_of(working.rows.__dlpack__(stream=stream.value)))
-            driver.cuMemcpyAsync(address, ctypes.byref(seven), ctypes.c_size_t(4), stream)
-            driver.cuCtxPopCurrent_v2(None)
+            address = cuda.tensor_in(working.rows.__dlpack__())[0]
+            unnoted, seven = (
+                cuda.made(1, "cuStreamCreateWithPriority", cuda.NON_BLOCKING, 0),
+                np.float32([7]),
+            )
+            cuda.call(1, "host_driver_sleep", cuda.P(unnoted), 300)
+            cuda.copy(1, address, seven.ctypes.data, 4, unnoted)
     assert table.get([11, 12]).tolist() == [[7], [5]]
 
 
@@ -288,10 +304,10 @@ def test_a_graphs_kernels_draw_what_the_cpu_does(gpu, packer, weighted, phase, s
 def test_features_give_the_cpus_bytes_on_every_packer(gpu, feature):
     daemon = gpu.configure(top={"datasets": datasets_for(gpu, feature), **ROOMY}).start()
     options = {"shuffle": True, "batch_size": 16, **FEATURES[feature][1]}
+    expected = list(map(raw, daemon.reader("ctr", **options)))
     for packer in PACKERS:
-        with daemon.reader("ctr", device="cuda", packer=packer, **options) as reader:
-            assert list(map(raw, reader)) == list(map(raw, daemon.reader("ctr", **options)))
-            assert packer in [each["packer"] for each in daemon.status()["readers"]]
+        is_refused = packer == "trainer" and feature in NOT_IN_A_PROGRAM
+        assert served_by(daemon, packer, **options) == (None if is_refused else expected)
 
 
 @pytest.mark.parametrize("batch_size", [7, 5000])
@@ -322,8 +338,31 @@ def test_gathered_columns_lie_between_those_that_kernels_write(gpu, options, bat
     daemon = gpu.configure(top={"datasets": datasets, **ROOMY}).start()
     options = {"batch_size": batch_size, "shuffle": True, **options}
     expected = list(map(raw, daemon.reader("ctr", **options)))
+    is_in_a_program = not options.keys() & {"int32_ids", "sequences", "grouped"}
     for packer in PACKERS:
-        assert (
-            list(map(raw, daemon.reader("ctr", device="cuda", packer=packer, **options)))
-            == expected
-        )
+        is_served = packer != "trainer" or is_in_a_program
+        assert served_by(daemon, packer, **options) == (expected if is_served else None)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_program_joins_draws_and_pads_as_the_cpu_does(gpu, seed):
+    chance = random.Random(seed)
+    keys = {
+        "histories": {"past": {"by": "user", "of": ["n", "item", "price"], "last": 1 + seed * 3}},
+        "splits": {"valid": {"fraction": 0.3}, "train": {}},
+    }
+    datasets = event_model.datasets_for(gpu, event_model.random_log(seed, 700), **keys)
+    daemon = gpu.configure(top={"datasets": datasets, **ROOMY}).start()
+    options = {
+        "batch_size": chance.choice([33, 300]),
+        "shuffle": True,
+        "seed": seed,
+        "index": True,
+        "split": chance.choice([None, "valid", "train"]),
+        "negatives": {"slot": "item", "count": 3} | ({"exclude_by": "user"} if seed % 3 else {}),
+        "pad": chance.choice([None, {"past.item": 3, "past.item.tags": 5, "past.price": 30}]),
+        "pad_side": chance.choice(["left", "right"]),
+    }
+    assert served_by(daemon, "trainer", **options) == list(
+        map(raw, daemon.reader("ctr", **options))
+    )

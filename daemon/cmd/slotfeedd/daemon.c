@@ -24,7 +24,6 @@ static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
 struct program {
     uv_signal_t signals[SF_COUNT(handled_signals)];
     uv_timer_t watchdog;
-    sf_device_backend *devices;
     listener *listener;
     metrics *metrics;
 };
@@ -122,13 +121,13 @@ static sf_result start_serving(daemon_context *daemon, sf_error *error)
 static sf_result open_modules(daemon_context *daemon, sf_error *error)
 {
     struct program *self = daemon->program = calloc(1, sizeof *self);
-    if (!self || !(self->devices = sf_gpu_backend_new()) || !budgets_open(daemon) ||
+    if (!self || !(daemon->devices = sf_gpu_backend_new()) || !budgets_open(daemon) ||
         !rendezvous_open(daemon) || !reloader_open(daemon) || !connections_open(daemon) ||
         !async_ops_open(daemon))
         return sf_fail_memory(error);
     SF_TRY(daemon_context_open(daemon, (unsigned)daemon->config->threads, error));
     sf_result result = passes_open(daemon, error);
-    if (result == SF_OK && !(readers_open(daemon, self->devices) && tables_open(daemon)))
+    if (result == SF_OK && !(readers_open(daemon) && tables_open(daemon)))
         result = sf_fail_memory(error);
     if (result != SF_OK) {
         completion_queue_close(&daemon->completion_queue);
@@ -172,8 +171,8 @@ void daemon_run(daemon_context *daemon)
     passes_close(daemon);
     config_unreference(daemon->config);
     budgets_close(daemon);
-    if (daemon->program && daemon->program->devices)
-        daemon->program->devices->free(daemon->program->devices);
+    if (daemon->devices)
+        daemon->devices->free(daemon->devices);
     free(daemon->program);
     sf_pool_free(daemon->pool);
 }

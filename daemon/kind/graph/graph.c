@@ -154,6 +154,7 @@ sf_result graph_select(pass *base, const sf_graph_reader *reader, const reader_p
     *own = *reader;
     source->fingerprint = base->fingerprint + own->phase;
     source->residency = sf_graph_reader_residency(own);
+    source->residency.owner = pass_whole(base);
     SF_TRY(sf_plan_cursor(&source->plan, NULL, &source->cursor, error));
     if (own->phase != SF_WALKING)
         SF_TRY(pass_add_slots(base, params, source, base->layout, error));

@@ -5,6 +5,7 @@
 #include <structmember.h>
 
 #define CAPSULE_NAME "dltensor"
+#define VERSIONED_CAPSULE_NAME "dltensor_versioned"
 
 typedef struct {
     PyObject_HEAD
@@ -12,9 +13,21 @@ typedef struct {
     sf_batch fields; /* a copy of *batch, since PyMemberDef takes only offsets */
 } loan;
 
+/* DLManagedTensorVersioned, which headers before DLPack 1.0 lack. */
+typedef struct versioned_tensor {
+    uint32_t major, minor;
+    void *manager_ctx;
+    void (*deleter)(struct versioned_tensor *self);
+    uint64_t flags;
+    DLTensor dl_tensor;
+} versioned_tensor;
+
 typedef struct {
-    DLManagedTensor managed;
-    int64_t shape[SF_MAX_RANK];
+    union {
+        DLManagedTensor legacy;
+        versioned_tensor versioned;
+    };
+    int64_t shape[SF_MAX_RANK], strides[SF_MAX_RANK];
 } exported_tensor;
 
 const sf_batch *loan_batch(PyObject *self)
@@ -43,9 +56,13 @@ PyObject *native_adopt(PyObject *module, PyObject *capsule)
     return loan_new(((native_types *)PyModule_GetState(module))->loan, batch);
 }
 
+/* On a GPU, a release may wait for a stream. */
 static void dealloc(PyObject *self)
 {
+    PyThreadState *thread = loan_batch(self)->memory == SF_HOST ? NULL : PyEval_SaveThread();
     sf_batch_release(loan_batch(self));
+    if (thread)
+        PyEval_RestoreThread(thread);
     free_object(self);
 }
 
@@ -89,18 +106,26 @@ static void delete_tensor(DLManagedTensor *tensor)
     free(tensor);
 }
 
+static void delete_versioned(versioned_tensor *tensor)
+{
+    sf_batch_release(tensor->manager_ctx);
+    free(tensor);
+}
+
 /* A consumer renames the capsule when it takes the tensor over. */
 static void delete_capsule(PyObject *capsule)
 {
     if (PyCapsule_IsValid(capsule, CAPSULE_NAME))
         delete_tensor(PyCapsule_GetPointer(capsule, CAPSULE_NAME));
+    if (PyCapsule_IsValid(capsule, VERSIONED_CAPSULE_NAME))
+        delete_versioned(PyCapsule_GetPointer(capsule, VERSIONED_CAPSULE_NAME));
 }
 
 #define DL_BOOL 6 /* kDLBool, since DLPack 0.8 */
 
 /* The offset is added to the pointer, since some consumers ignore byte_offset. */
 static PyObject *export_array(const sf_batch *batch, uint64_t at, unsigned type, size_t rank,
-                              const int64_t *shape)
+                              const int64_t *shape, bool is_versioned)
 {
     static const DLDataType types[] = {[SF_INT64] = {kDLInt, 64, 1},
                                        [SF_INT32] = {kDLInt, 32, 1},
@@ -115,19 +140,24 @@ static PyObject *export_array(const sf_batch *batch, uint64_t at, unsigned type,
     memcpy(tensor->shape, shape, rank * sizeof *shape);
     DLDevice device =
         batch->memory == SF_CUDA ? (DLDevice){kDLCUDA, batch->device} : (DLDevice){kDLCPU, 0};
-    tensor->managed = (DLManagedTensor){
-        .dl_tensor = {.data = (char *)batch->data + at,
+    for (int64_t axis = (int64_t)rank - 1, stride = 1; axis >= 0; stride *= shape[axis--])
+        tensor->strides[axis] = stride;
+    DLTensor array = {.data = (char *)batch->data + at,
                       .device = device,
                       .ndim = (int)rank,
                       .dtype = types[type],
-                      .shape = tensor->shape},
-        .manager_ctx = (void *)batch,
-        .deleter = delete_tensor,
-    };
-    sf_batch_retain(batch);
-    PyObject *capsule = PyCapsule_New(tensor, CAPSULE_NAME, delete_capsule);
-    if (!capsule)
-        delete_tensor(&tensor->managed);
+                      .shape = tensor->shape,
+                      .strides = tensor->strides};
+    if (is_versioned)
+        tensor->versioned = (versioned_tensor){1, 0, (void *)batch, delete_versioned, 0, array};
+    else
+        tensor->legacy = (DLManagedTensor){array, (void *)batch, delete_tensor};
+    PyObject *capsule =
+        PyCapsule_New(tensor, is_versioned ? VERSIONED_CAPSULE_NAME : CAPSULE_NAME, delete_capsule);
+    if (capsule)
+        sf_batch_retain(batch);
+    else
+        free(tensor);
     return capsule;
 }
 
@@ -136,13 +166,14 @@ static PyObject *dlpack(PyObject *self, PyObject *arguments)
     unsigned long long at;
     unsigned type;
     PyObject *extents;
-    if (!PyArg_ParseTuple(arguments, "KIO!", &at, &type, &PyTuple_Type, &extents))
+    int is_versioned = false;
+    if (!PyArg_ParseTuple(arguments, "KIO!|p", &at, &type, &PyTuple_Type, &extents, &is_versioned))
         return NULL;
     int64_t shape[SF_MAX_RANK];
     size_t rank = (size_t)PyTuple_Size(extents);
     for (size_t i = 0; i < rank && i < SF_MAX_RANK; i++)
         shape[i] = PyLong_AsLongLong(PyTuple_GetItem(extents, (Py_ssize_t)i));
-    return export_array(loan_batch(self), at, type, rank, shape);
+    return export_array(loan_batch(self), at, type, rank, shape, is_versioned);
 }
 
 /* Takes over the capsule, which may be NULL. */
@@ -156,13 +187,13 @@ static PyObject *import_array(PyObject *from_dlpack, PyObject *capsule)
 static PyObject *import_column(const sf_batch *batch, const sf_column *c, PyObject *from_dlpack,
                                PyTypeObject *pair)
 {
-    PyObject *values =
-        import_array(from_dlpack, export_array(batch, c->values_at, c->type, c->rank, c->shape));
+    PyObject *values = import_array(
+        from_dlpack, export_array(batch, c->values_at, c->type, c->rank, c->shape, false));
     if (!values || c->offsets_at == SF_ABSENT)
         return values;
     int64_t count = (int64_t)sf_list_count(batch, c) + 1;
     PyObject *offsets =
-        import_array(from_dlpack, export_array(batch, c->offsets_at, SF_INT64, 1, &count));
+        import_array(from_dlpack, export_array(batch, c->offsets_at, SF_INT64, 1, &count, false));
     PyObject *both = offsets ? PyType_GenericAlloc(pair, 2) : NULL; /* as tuple.__new__ does */
     if (both) {
         PyTuple_SetItem(both, 0, values);
@@ -195,13 +226,31 @@ static PyObject *tensors(PyObject *self, PyObject *arguments)
     return all;
 }
 
-static PyObject *use_on(PyObject *self, PyObject *number)
+static PyObject *use_on(PyObject *self, PyObject *arguments)
 {
     sf_error error;
-    void *stream = PyLong_AsVoidPtr(number);
+    PyObject *number;
+    int gpu = -1;
+    void *stream =
+        PyArg_ParseTuple(arguments, "O|i", &number, &gpu) ? PyLong_AsVoidPtr(number) : NULL;
     if (PyErr_Occurred())
         return NULL;
-    return none_or_raise(sf_batch_use_on(loan_batch(self), stream, &error), &error);
+    return none_or_raise(sf_batch_use_on_gpu(loan_batch(self), gpu, stream, &error), &error);
+}
+
+/* A batch with the same columns, and that many bytes of host memory for the caller to fill. */
+static PyObject *blank(PyObject *self, PyObject *number)
+{
+    const sf_batch *model = loan_batch(self), *made;
+    sf_error error;
+    uint64_t bytes = PyLong_AsUnsignedLongLong(number);
+    if (PyErr_Occurred())
+        return NULL;
+    if (sf_batch_new(model->size, model->columns, model->column_count, bytes, &made, &error) !=
+        SF_OK)
+        return raise_error(&error);
+    ((sf_batch *)made)->real = model->real;
+    return loan_new((PyObject *)Py_TYPE(self), made);
 }
 
 static PyObject *to_host(PyObject *self, PyObject *unused)
@@ -226,7 +275,8 @@ static PyMethodDef methods[] = {
     {"column", column, METH_O, NULL},
     {"dlpack", dlpack, METH_VARARGS, NULL},
     {"tensors", tensors, METH_VARARGS, NULL},
-    {"use_on", use_on, METH_O, NULL},
+    {"use_on", use_on, METH_VARARGS, NULL},
+    {"blank", blank, METH_O, NULL},
     {"to_host", to_host, METH_NOARGS, NULL},
     {"__reduce__", refuse_pickle, METH_NOARGS, NULL},
     {0},

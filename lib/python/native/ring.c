@@ -115,6 +115,36 @@ static PyObject *next(PyObject *self, PyObject *unused)
     return result == SF_OK ? loan_new(types_of(self)->loan, batch) : raise_error(&error);
 }
 
+static PyObject *peek(PyObject *self, PyObject *unused)
+{
+    uint64_t bytes = 0;
+    sf_result result;
+    sf_error error;
+    HANDLE_CALL(self, result, &error, sf_reader_peek(it, SF_FOREVER, &bytes, &error));
+    if (result == SF_END)
+        Py_RETURN_NONE;
+    return result == SF_OK ? PyLong_FromUnsignedLongLong(bytes) : raise_error(&error);
+}
+
+static int to_pointer(PyObject *number, void *pointer)
+{
+    *(void **)pointer = PyLong_AsVoidPtr(number);
+    return !PyErr_Occurred();
+}
+
+static PyObject *next_into(PyObject *self, PyObject *arguments)
+{
+    void *data, *stream;
+    unsigned long long bytes;
+    if (!PyArg_ParseTuple(arguments, "O&KO&", to_pointer, &data, &bytes, to_pointer, &stream))
+        return NULL;
+    const sf_batch *batch = NULL;
+    sf_result result;
+    sf_error error;
+    HANDLE_CALL(self, result, &error, sf_reader_next_into(it, data, bytes, stream, &batch, &error));
+    return result == SF_OK ? loan_new(types_of(self)->loan, batch) : raise_error(&error);
+}
+
 static PyObject *seek(PyObject *self, PyObject *arguments)
 {
     unsigned long long epoch, position, files, records;
@@ -150,6 +180,8 @@ static PyObject *info(PyObject *self, PyObject *unused)
 
 static PyMethodDef methods[] = {
     {"next", next, METH_NOARGS, NULL},
+    {"peek", peek, METH_NOARGS, NULL},
+    {"next_into", next_into, METH_VARARGS, NULL},
     {"seek", seek, METH_VARARGS, NULL},
     {"info", info, METH_NOARGS, NULL},
     {"close", handle_close, METH_NOARGS, NULL},

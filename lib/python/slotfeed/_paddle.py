@@ -5,7 +5,7 @@ from typing import Any
 
 import paddle
 
-from .batch import CUDA, DTYPES, Batch, Place
+from .batch import CUDA, DTYPES, PINNED, Batch, Place
 from .errors import InvalidError
 
 
@@ -15,7 +15,11 @@ def maker(batch: Batch) -> Callable[[Place], Any]:
         raise InvalidError(
             "tensors need Paddle's dynamic mode; slotfeed.paddle feeds the static one"
         )
+    if batch._owned:
+        raise InvalidError("the batch is in PyTorch's memory: use batch.cpu().paddle()")
     loan = batch._loan
+    if loan.memory == PINNED and paddle.device.get_device().startswith("gpu"):
+        batch.record_stream(paddle.device.current_stream().stream_base)
     if loan.memory == CUDA:
         batch.record_stream(paddle.device.current_stream(f"gpu:{loan.device}").stream_base)
     device = f"gpu:{loan.device}" if loan.memory == CUDA else "cpu"

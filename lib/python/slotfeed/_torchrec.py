@@ -13,7 +13,7 @@ from torchrec.sparse.jagged_tensor import KeyedJaggedTensor
 from torchrec.streamable import Pipelineable
 
 from . import _torch
-from .batch import ALL_IDS, PINNED, Batch
+from .batch import ALL_IDS, CUDA, HOST, PINNED, Batch
 from .errors import InvalidError
 
 
@@ -44,22 +44,33 @@ class PipelineBatch(Pipelineable):  # type: ignore[misc, unused-ignore]
     dense_features: Any
     sparse_features: Any
     labels: Any
-    _pinned: Batch | None = field(default=None, repr=False)
+    _lender: Batch | None = field(default=None, repr=False)  # If the tensors are its views.
+    _queued: _torch.Queued | None = field(default=None, repr=False)  # What makes them, on a GPU.
 
     def _parts(self) -> tuple[Any, Any, Any]:
         return self.dense_features, self.sparse_features, self.labels
 
     def to(self, device: Any, non_blocking: bool = False) -> PipelineBatch:
-        if self._pinned:
-            _torch.record_current_stream(self._pinned)
-        return PipelineBatch(*(p.to(device, non_blocking=non_blocking) for p in self._parts()))
+        """A pipeline waits only for the stream that calls this, so that waits for the tensors."""
+        if self._queued:
+            self._queued.before(torch.cuda.current_stream(self.labels.device), *self._parts())
+        if self._lender:
+            _torch.record_current_stream(self._lender, device)
+        dense, sparse, labels = (p.to(device, non_blocking=non_blocking) for p in self._parts())
+        lender = self._lender if labels.device == self.labels.device else None
+        queued = _torch.Queued(labels.device) if labels.is_cuda else None
+        return PipelineBatch(dense, sparse, labels, lender, queued)
 
     def record_stream(self, stream: Any) -> None:
-        for part in self._parts():
+        if self._lender:
+            self._lender.record_stream(stream)
+        if self._queued:
+            self._queued.before(stream)
+        for part in self._parts() if self.labels.is_cuda else ():
             part.record_stream(stream)
 
     def pin_memory(self) -> PipelineBatch:
-        return self if self._pinned else PipelineBatch(*(p.pin_memory() for p in self._parts()))
+        return self if self._lender else PipelineBatch(*(p.pin_memory() for p in self._parts()))
 
 
 def pipeline_batch(batch: Batch, dense: str | Sequence[str], label: str, copy: bool) -> Any:
@@ -72,9 +83,14 @@ def pipeline_batch(batch: Batch, dense: str | Sequence[str], label: str, copy: b
         return tensor(column._values).reshape(batch.size, math.prod(column._values.shape[1:]))
 
     parts = [matrix(name).float() for name in ([dense] if isinstance(dense, str) else dense)]
+    features = parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
+    memory = HOST if batch._owned else batch._loan.memory
+    if memory == PINNED and not features.is_pinned():
+        features = features.pin_memory()
     return PipelineBatch(
-        parts[0] if len(parts) == 1 else torch.cat(parts, dim=1),
+        features,
         keyed_jagged_tensor(batch, copy),
         matrix(label).squeeze(1),
-        batch if batch._loan.memory == PINNED else None,
+        batch if memory == PINNED or (memory == CUDA and not copy) else None,
+        _torch.Queued(features.device) if features.is_cuda else None,
     )

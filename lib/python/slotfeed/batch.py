@@ -5,12 +5,15 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from . import _native
 from .errors import InvalidError
+
+if TYPE_CHECKING:
+    from ._torch import Owned
 
 # The values of sf_type and sf_memory.
 INT64, INT32, FLOAT32, BYTE, BOOL = range(5)
@@ -88,7 +91,7 @@ class DeviceArray:
         self,
         *,
         stream: int | None = None,
-        max_version: object = None,
+        max_version: tuple[int, int] | None = None,
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> object:
@@ -97,11 +100,11 @@ class DeviceArray:
             raise BufferError("a batch is only lent where it is; use Batch.cpu() for a copy")
         if stream != _NO_STREAM:
             self._loan.use_on(_LEGACY_STREAM if stream is None else stream)
-        return self._loan.dlpack(*self._place)
+        return self._loan.dlpack(*self._place, bool(max_version and max_version >= (1, 0)))
 
 
 class Column:
-    """NumPy views, or on a GPU `DeviceArray`s. Ids are int64 with all 64 bits kept."""
+    """NumPy views, or on a GPU DLPack's arrays. Ids are int64 with all 64 bits kept."""
 
     __slots__ = ("_batch", "_lengths", "_offsets", "_values", "name")
 
@@ -151,13 +154,14 @@ class Batch:
     written to, and kept for any time.
     """
 
-    __slots__ = ("_bytes", "_layout", "_loan", "_tensors", "real", "size")
+    __slots__ = ("_bytes", "_layout", "_loan", "_owned", "_tensors", "real", "size")
 
-    def __init__(self, loan: _native.Loan, layout: Layout) -> None:
+    def __init__(self, loan: _native.Loan, layout: Layout, owned: Owned | None = None) -> None:
         self.size = loan.size
         self.real = loan.real
         self._loan = loan
         self._layout = layout
+        self._owned = owned  # With it, the loan only describes the columns.
         self._bytes: Any = None
         self._tensors: dict[object, Any] = {}  # Tensors that a framework may import only once.
 
@@ -183,6 +187,8 @@ class Batch:
         return f"<slotfeed.Batch of {self.size} records in {len(self._layout.names)} columns>"
 
     def _view(self, place: Place) -> Any:
+        if self._owned:
+            return self._owned.part(place)
         if self._loan.memory == CUDA:
             return DeviceArray(self._loan, place)
         if self._bytes is None:
@@ -200,14 +206,29 @@ class Batch:
 
     def cpu(self) -> Batch:
         """The batch itself or, from a GPU, a copy."""
+        if self._owned:
+            return Batch(self._owned.to_host(self._loan), self._layout)
         return Batch(self._loan.to_host(), self._layout) if self._loan.memory == CUDA else self
+
+    def to(self, device: Any, non_blocking: bool = True) -> Batch:
+        """The batch on one of PyTorch's devices, by one copy on that device's current stream.
+
+        The copy never blocks, and both batches may be dropped, or used on any stream, at once.
+        """
+        moved: Batch = _torch_module().moved(self, device)
+        return moved
 
     def record_stream(self, stream: Any) -> None:
         """Keeps a GPU or pinned batch from being reused until `stream` has finished with it.
 
         `stream` is PyTorch's, or a raw handle. A stream that made a view is recorded already.
         """
-        self._loan.use_on(getattr(stream, "cuda_stream", stream))
+        if self._owned:
+            self._owned.use_on(stream)
+        elif isinstance(stream, int):
+            self._loan.use_on(stream)
+        else:
+            self._loan.use_on(stream.cuda_stream, getattr(stream, "device_index", -1))
 
     def torch(self, copy: bool = True) -> dict[str, Any]:
         """Tensors by slot name: a tensor for a dense slot, a `Jagged` for a sparse one.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import json
 import os
+import sys
 import warnings
 import weakref
 from array import array
@@ -14,7 +15,7 @@ from typing import Any
 
 from . import _native
 from ._arguments import UINT64_MAX, whole
-from .batch import Batch, Layout
+from .batch import Batch, Layout, _torch_module
 from .errors import DisconnectedError, InvalidError
 from .passes import Slot
 from .vocabulary import Vocabulary, read_vocabulary
@@ -91,6 +92,10 @@ class Reader:
             "batch_size": self.batch_size,
             "same_sides_as": info["id"],
         }
+        torch = sys.modules.get("torch")
+        self._packs_for_torch = (
+            options["packer"] == "trainer" and torch and torch.cuda.is_available()
+        )
         self._rings = [ring]
         self._idle = [ring]
         self._layout: Layout | None = None
@@ -250,7 +255,10 @@ class _Epoch:
             reader._unstarted.discard(self)  # If it fails, the next iterator resumes in its place.
         if self._progress.missed_epoch is not None:
             self._warn_of_missed_epoch()
-        loan = self._ring.next() if self._ring else None
+        if self._ring and reader._packs_for_torch:
+            loan, owned = _torch_module().pack_next(self._ring, reader._reopen["device"])
+        else:
+            loan, owned = self._ring.next() if self._ring else None, None
         self._started = True
         if self._progress.serial > reader._progress.serial:
             reader._progress, reader._restored = self._progress, False
@@ -265,7 +273,7 @@ class _Epoch:
             bookmark = (loan.files_done, loan.records_done)
             progress.bookmarks.append((len(progress.positions), bookmark))
         progress.positions.append(loan.position)
-        return Batch(loan, reader._layout)
+        return Batch(loan, reader._layout, owned)
 
     def _warn_of_missed_epoch(self) -> None:
         epoch, self._progress.missed_epoch = self._progress.missed_epoch, None

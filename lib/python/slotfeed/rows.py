@@ -264,7 +264,7 @@ class WorkingSet:
         return self._batch.torch(copy=False)["rows"]
 
     def record_stream(self, stream: Any) -> None:
-        """Has `end` wait for a CUDA stream that writes the rows. `torch()` records its own."""
+        """Keeps the rows' memory until a CUDA stream has passed. `end` waits for the whole GPU."""
         self._batch.record_stream(stream)
 
     def end(self, write: bool | None = None) -> None:

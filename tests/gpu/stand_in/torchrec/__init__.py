@@ -1,0 +1,1 @@
+"""As little of TorchRec as slotfeed's batches are made of."""
