@@ -6,7 +6,7 @@
 #include "ring/program.h"
 
 #ifdef __CUDACC__
-#define SF_KERNEL extern "C" __global__ __launch_bounds__(SF_KERNEL_THREADS) void
+#define SF_KERNEL extern "C" __global__ __launch_bounds__(SF_KERNEL_THREADS, 3) void
 #define SF_ON_DEVICE static __device__ __forceinline__
 #define SF_SHARED __shared__
 #define SF_EACH_THREAD(thread)                                                                     \

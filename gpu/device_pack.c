@@ -160,8 +160,8 @@ sf_result sf_device_pack(sf_gpu_stream *stream, const sf_pack_kernels *kernels,
         SF_TRY(copy_host_columns(stream, columns, task, host_columns, error));
     }
     SF_TRY(sf_gpu_stream_copy(stream, stream->work.address, input, layout.input_bytes, error));
-    SF_TRY(sf_gpu_stream_launch(stream, kernels->locate, rows, 1, count, error));
+    SF_TRY(sf_gpu_stream_launch(stream, kernels->locate, 0, rows, 1, count, error));
     if (varying)
-        SF_TRY(sf_gpu_stream_launch(stream, kernels->scan, 1, writer->copy_count, count, error));
-    return sf_gpu_stream_launch(stream, kernels->copy, rows, writer->copy_count, count, error);
+        SF_TRY(sf_gpu_stream_launch(stream, kernels->scan, 0, 1, writer->copy_count, count, error));
+    return sf_gpu_stream_launch(stream, kernels->copy, 0, rows, writer->copy_count, count, error);
 }

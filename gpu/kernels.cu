@@ -1,4 +1,5 @@
 /* Built into a fat binary that the driver loads, so no CUDA runtime or C++ library is linked. */
+#include "gpu/hop_kernels.h"
 #include "gpu/kernels.h"
 #include "gpu/program_kernels.h"
 #include "graph/sampling.h"

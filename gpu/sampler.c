@@ -22,11 +22,11 @@ static sf_result queue(const sf_gpu_sampler *self, sf_gpu_stream *stream, const 
         memcpy(kernel_task + 1, task->in, task->in_count * sizeof(uint32_t));
     SF_TRY(sf_gpu_stream_copy(stream, device, host, out_at, error));
     if (task->walk_count)
-        SF_TRY(sf_gpu_stream_launch(stream, self->walks, task->walk_count, 1, 1, error));
+        SF_TRY(sf_gpu_stream_launch(stream, self->walks, 0, task->walk_count, 1, 1, error));
     if (task->kind == SF_SAMPLE_PAIRS)
-        SF_TRY(sf_gpu_stream_launch(stream, self->pairs, task->out_count / 2, 1, 1, error));
+        SF_TRY(sf_gpu_stream_launch(stream, self->pairs, 0, task->out_count / 2, 1, 1, error));
     if (task->kind == SF_SAMPLE_NEIGHBORS)
-        SF_TRY(sf_gpu_stream_launch(stream, self->neighbors, task->in_count / 2, 1, 1, error));
+        SF_TRY(sf_gpu_stream_launch(stream, self->neighbors, 0, task->in_count / 2, 1, 1, error));
     return sf_gpu_stream_copy(stream, host + out_at, device + out_at, out_bytes, error);
 }
 
@@ -59,12 +59,24 @@ static sf_result run(const sf_sampler *sampler, void **lane, const sf_graph_task
     return queued;
 }
 
+static sf_result run_hops(const sf_sampler *sampler, void **lane, const sf_hops_task *task,
+                          sf_error *error)
+{
+    const sf_gpu_sampler *self = SF_CONTAINER_OF(sampler, const sf_gpu_sampler, sampler);
+    if (!*lane)
+        SF_TRY(new_lane(self, lane, error));
+    return sf_device_hops(*lane, self->hops, (const sf_graph *)self->resident->memory.address, task,
+                          error);
+}
+
 sf_result sf_gpu_sampler_open(sf_gpu_sampler *self, const sf_resident *resident, void *module,
                               sf_pool *pool, sf_error *error)
 {
     const sf_device *device = resident->memory.device;
-    *self = (sf_gpu_sampler){
-        .sampler = {.run = run, .free_lane = free_lane}, .resident = resident, .pool = pool};
+    *self = (sf_gpu_sampler){.sampler = {.run = run, .run_hops = run_hops, .free_lane = free_lane},
+                             .resident = resident,
+                             .pool = pool};
+    SF_TRY(sf_hop_kernels_find(self->hops, device, module, error));
     SF_TRY(SF_CU(device, error, cuModuleGetFunction, &self->walks, module, "sf_walks_kernel"));
     SF_TRY(SF_CU(device, error, cuModuleGetFunction, &self->pairs, module, "sf_pairs_kernel"));
     return SF_CU(device, error, cuModuleGetFunction, &self->neighbors, module,

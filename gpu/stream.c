@@ -45,10 +45,10 @@ sf_result sf_gpu_stream_copy(sf_gpu_stream *self, void *to, const void *from, si
     return sf_device_copy(self->device, to, from, bytes, self->handle, error);
 }
 
-sf_result sf_gpu_stream_launch(sf_gpu_stream *self, void *kernel, uint64_t threads, uint32_t y,
-                               uint32_t z, sf_error *error)
+sf_result sf_gpu_stream_launch(sf_gpu_stream *self, void *kernel, size_t at, uint64_t threads,
+                               uint32_t y, uint32_t z, sf_error *error)
 {
-    void *parameters[] = {&self->work.address};
+    void *parameters[] = {&(char *){self->work.address + at}};
     unsigned x = (unsigned)sf_ceil_div(threads, SF_KERNEL_THREADS);
     return SF_CU(self->device, error, cuLaunchKernel, kernel, x, y, z, SF_KERNEL_THREADS, 1, 1, 0,
                  self->handle, parameters, NULL);

@@ -31,9 +31,10 @@ sf_result sf_gpu_stream_reserve(sf_gpu_stream *stream, size_t staging_bytes, siz
 sf_result sf_gpu_stream_copy(sf_gpu_stream *stream, void *to, const void *from, size_t bytes,
                              sf_error *error);
 
-/* Queues a kernel, whose argument is the work buffer, on a grid of `threads` by `y` by `z`. */
-sf_result sf_gpu_stream_launch(sf_gpu_stream *stream, void *kernel, uint64_t threads, uint32_t y,
-                               uint32_t z, sf_error *error);
+/* Queues a kernel, whose argument points `at` bytes into the work buffer, on a grid of `threads` by
+ * `y` by `z`. */
+sf_result sf_gpu_stream_launch(sf_gpu_stream *stream, void *kernel, size_t at, uint64_t threads,
+                               uint32_t y, uint32_t z, sf_error *error);
 
 /* Sleeps until the stream is idle. cuStreamSynchronize would spin. */
 sf_result sf_gpu_stream_wait(sf_gpu_stream *stream, sf_error *error);

@@ -18,7 +18,7 @@ typedef struct {
     uint32_t splits[SF_MAX_EDGE_TYPES]; /* where each type's edges end */
 } sf_hop;
 
-typedef struct {
+typedef struct sf_graph_batch {
     const sf_sampler *sampler;
     void *lane;                  /* the sampler's own state */
     sf_u32_vec in, scratch, out; /* the arrays of the current sf_graph_task */

@@ -93,6 +93,12 @@ sf_result sf_sample_hops(const sf_graph *graph, const sf_graph_spec *spec, philo
 {
     if (!map_sorted_nodes(batch))
         return sf_fail_memory(error);
+    const sf_sampler *sampler = batch->sampler;
+    sf_hops_task all = {graph, spec, key, position, batch};
+    sf_result result =
+        sampler->run_hops ? sampler->run_hops(sampler, &batch->lane, &all, error) : SF_PENDING;
+    if (result != SF_PENDING)
+        return result;
     for (uint32_t number = 0; number < spec->hops; number++) {
         sf_hop *hop = &batch->hops[number];
         sf_graph_task task = {.kind = SF_SAMPLE_NEIGHBORS,

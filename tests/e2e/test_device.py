@@ -290,7 +290,16 @@ def test_a_working_set_goes_to_the_device_and_back(gpu, device):
 
 @pytest.mark.parametrize("packer", ["resident", "copy"])
 @pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize(("phase", "samples"), [("walks", []), ("pairs", []), ("pairs", [3, 2])])
+@pytest.mark.parametrize(
+    ("phase", "samples"),
+    [
+        ("walks", []),
+        ("pairs", []),
+        ("pairs", [3, 2]),
+        ("infer", [2, 1, 4]),
+        ("pairs", [1000, 1000]),
+    ],
+)  # The last might be too large to sample at once.
 def test_a_graphs_kernels_draw_what_the_cpu_does(gpu, packer, weighted, phase, samples):
     keys = {"weighted_sample": weighted, "samples": samples, "excluded_train_pair": "i2u"}
     daemon = shop(gpu, ROOMY, return_weight=True, **keys).start()

@@ -121,22 +121,25 @@ def another_stream_waits_for_a_batchs_tensors(rig: Rig) -> None:
 
 
 def a_prefetching_thread_does_not_break_graph_capture(rig: Rig) -> None:
-    side, counts = torch.cuda.Stream(), []
-    use = on(side, lambda batch: batch.torch(copy=False)["dense"].clone())
+    side, sizes = torch.cuda.Stream(), []
+    result = torch.empty(
+        (256, 13), dtype=torch.float32, device="cuda"
+    )  # The thread may not allocate.
+    use = on(side, lambda batch: result.copy_(batch.torch(copy=False)["dense"]))
+
+    def prefetch() -> None:
+        hold_up(side)
+        use(next(batches))
+        sizes.extend(next(batches).size for _ in range(40))
+
     with serving(small_criteo()) as (daemon, _):
         batches, expected = warmed_up(daemon, use, device="cuda")
         with torch.cuda.graph(torch.cuda.CUDAGraph()):  # It begins by waiting for the whole GPU.
-
-            def prefetch() -> None:
-                hold_up(side)
-                counts.append(use(next(batches)))
-                counts.extend(next(batches).size for _ in range(40))
-
             torch.cuda._sleep(1)
             (thread := threading.Thread(target=prefetch)).start()
             thread.join()
         torch.cuda.synchronize()
-        assert len(counts) == 41 and counts[0].cpu().numpy().tobytes() == expected
+        assert len(sizes) == 40 and result.cpu().numpy().tobytes() == expected
 
 
 def rows_written_on_a_busy_stream_are_committed(rig: Rig) -> None:
