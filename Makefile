@@ -60,7 +60,7 @@ DECODER = $(patsubst lib/python/%,$(BUILD)/python/%,$(wildcard lib/python/slotfe
 
 all: $(BUILD)/bin/slotfeedd $(BUILD)/bin/slotfeedctl $(BUILD)/lib/libslotfeed.so \
      $(BUILD)/lib/libslotfeed-transform.so $(MODULES) $(DECODER) $(EXTENSION_MODULES) \
-     $(PACKAGE)/bin/slotfeedd exchange
+     $(PACKAGE)/bin/slotfeedd $(PACKAGE)/bin/slotfeedctl exchange
 
 $(ARCHIVE): $(ENGINE)
 	@rm -f $@ && $(AR) rcsT $@ $^

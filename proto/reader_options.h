@@ -14,7 +14,7 @@ typedef enum {
 } sf_option_type;
 
 typedef struct {
-    const char *name, *flag, *help;
+    const char *name, *flag, *help, *about;
     sf_option_type type;
     bool has_default;    /* other than 0 or NULL */
     size_t offset;       /* of the member */

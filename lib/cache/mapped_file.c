@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/socket.h"
@@ -87,7 +88,7 @@ static void *watch_leases(void *context)
 {
     sf_mapped_files *maps = context;
     pthread_setname_np(pthread_self(), "slotfeed-leases");
-    maps->thread_id = gettid();
+    maps->thread_id = (pid_t)syscall(SYS_gettid);
     sem_post(&maps->started);
     sigset_t wanted;
     sigemptyset(&wanted);

@@ -5,6 +5,10 @@
 
 #include "memory/pages.h"
 
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23 /* Linux 5.14; an older one refuses it, and takes the faults */
+#endif
+
 sf_result sf_arena_list_allocate(sf_arena_list *list, size_t bytes, void **memory, sf_error *error)
 {
     bytes = sf_round_up(bytes, SF_CACHE_LINE);

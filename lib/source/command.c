@@ -100,6 +100,19 @@ static void drain_errors(command_source *command)
     memcpy(command->tail, text + total - command->tail_bytes, command->tail_bytes);
 }
 
+/* A shell reports 128 more than the signal that ended a command. */
+static const char *signal_of(int status)
+{
+#define NAME(signal) [signal] = " (" #signal ")"
+    static const char *const names[] = {
+        NAME(SIGHUP),  NAME(SIGINT),  NAME(SIGQUIT), NAME(SIGILL),  NAME(SIGTRAP), NAME(SIGABRT),
+        NAME(SIGBUS),  NAME(SIGFPE),  NAME(SIGKILL), NAME(SIGUSR1), NAME(SIGSEGV), NAME(SIGUSR2),
+        NAME(SIGPIPE), NAME(SIGALRM), NAME(SIGTERM), NAME(SIGXCPU), NAME(SIGXFSZ), NAME(SIGSYS)};
+#undef NAME
+    size_t signal = (size_t)status - 128;
+    return signal < SF_COUNT(names) && names[signal] ? names[signal] : "";
+}
+
 static sf_result report_failure(command_source *command, int status, sf_error *error)
 {
     drain_errors(command);
@@ -108,12 +121,9 @@ static sf_result report_failure(command_source *command, int status, sf_error *e
         length--;
     for (char *nul; (nul = memchr(command->tail, 0, length));)
         *nul = ' ';
-    char signal[32] = "";
-    if (status > 128 && sigabbrev_np(status - 128))
-        snprintf(signal, sizeof signal, " (SIG%s)", sigabbrev_np(status - 128));
     return sf_fail(error, SF_DATA, "the %s exited with status %d%s; %s%.*s", command->role, status,
-                   signal, length ? "its stderr ends: " : "its stderr is empty", (int)length,
-                   command->tail);
+                   signal_of(status), length ? "its stderr ends: " : "its stderr is empty",
+                   (int)length, command->tail);
 }
 
 static sf_result grant_memory(command_source *command, sf_error *error)

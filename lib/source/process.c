@@ -64,7 +64,8 @@ static char **make_environment(const char *path)
 /* The caller frees the list. */
 static char **make_arguments(const sf_command *command)
 {
-    const char *first[] = {sf_supervisor_name, "-o", "pipefail", "-c", command->text, "bash"};
+    const char *first[] = {
+        sf_supervisor_name, command->directory, "-o", "pipefail", "-c", command->text, "bash"};
     size_t more = 0;
     while (command->arguments && command->arguments[more])
         more++;
@@ -97,12 +98,10 @@ static int spawn(pid_t *pid, const sf_command *command, const int fds[CHILD_FDS]
 
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    int failure = posix_spawn_file_actions_addchdir_np(&actions, command->directory);
+    int failure = 0;
     for (int fd = 0; fd < CHILD_FDS && !failure; fd++)
         failure = fds[fd] < 0 ? posix_spawn_file_actions_addclose(&actions, fd)
                               : posix_spawn_file_actions_adddup2(&actions, fds[fd], fd);
-    if (!failure)
-        failure = posix_spawn_file_actions_addclosefrom_np(&actions, CHILD_FDS);
     if (!failure)
         failure = posix_spawnp(pid, "/proc/self/exe", &actions, &attributes, arguments, variables);
 

@@ -1,6 +1,7 @@
 /* All of this runs in the supervisor's own process, which is why it may exit. */
 #include "source/supervisor.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -24,9 +25,25 @@ static void report(int status)
     sf_send(SF_SUPERVISOR_FD, &status, sizeof status, -1);
 }
 
-/* Returns an errno. */
+/* Those that the parent left open across exec. glibc 2.28 has no closefrom. */
+static void close_inherited(void)
+{
+    DIR *fds = opendir("/proc/self/fd");
+    if (!fds)
+        return;
+    for (const struct dirent *entry; (entry = readdir(fds));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (fd > SF_MEMORY_FD && fd != dirfd(fds))
+            close(fd);
+    }
+    closedir(fds);
+}
+
+/* The first argument is its directory. Returns an errno. */
 static int start_bash(char **arguments, pid_t *pid)
 {
+    if (chdir(arguments[0]) != 0)
+        return errno;
     sigset_t none;
     sigemptyset(&none);
     posix_spawnattr_t attributes;
@@ -95,6 +112,7 @@ static void supervise(char **arguments)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_PDEATHSIG, SIGCONT); /* the command may have stopped its whole group */
     fcntl(SF_SUPERVISOR_FD, F_SETFD, FD_CLOEXEC);
+    close_inherited();
     pid_t bash = 0;
     int failure = start_bash(arguments, &bash);
     if (failure) {
@@ -123,7 +141,7 @@ static void take_over_if_asked(int argc, char **argv, char **environment)
     if (argc < 2 || strcmp(argv[0], sf_supervisor_name) != 0)
         return;
     environ = environment;
-    supervise(argv);
+    supervise(argv + 1);
     _exit(0);
 }
 

@@ -1,9 +1,9 @@
 /* The supervisor: the process between us and a user's command, which reports the command's status
  * and makes sure that none of its descendants outlives us, even if we die by SIGKILL.
  *
- * It is this very program, run again with sf_supervisor_name as argv[0], bash's arguments after
- * that, and every signal blocked. It takes over before main, so any program that links process.c
- * has it. This header is the contract between the two sides. */
+ * It is this very program, run again with sf_supervisor_name as argv[0], a directory and bash's
+ * arguments after that, and every signal blocked. It takes over before main, so any program that
+ * links process.c has it. This header is the contract between the two sides. */
 #pragma once
 
 /* A SOCK_SEQPACKET socket. The supervisor sends one int on it: the command's status as a shell

@@ -30,8 +30,8 @@ def literal(word):
 
 def read_table():
     text = (ROOT / "proto/reader_options.def").read_text()
-    for macro, line in re.findall(r"(?m)^(\w*OPTION)\((.*)\)$", text):
-        name, *words = re.findall(r'"[^"]*"|\w+', line)
+    for macro, line in re.findall(r"(?ms)^(\w*OPTION)\((.*?)\)$", text):
+        name, *words, _ = re.findall(r'"(?:\\.|[^"])*"|\w+', line)
         flag, help = map(literal, words[-2:])
         if macro == "LIST_OPTION":
             yield name, Option("LIST", (), "REPEATED", flag, help, count=words[0])
@@ -65,7 +65,8 @@ def test_the_open_message_has_the_tables_fields_and_labels():
     body = re.search(r"message Open {([^}]*)}", (ROOT / "proto/control.proto").read_text())[1]
     labels = {name: label.upper() for label, name in re.findall(r"(?m)^ +(\w+) \w+ (\w+) =", body)}
     sent = {name: option.wire for name, option in TABLE.items() if option.wire != "LOCAL"}
-    assert labels == sent | {"device": "OPTIONAL"}  # There it is a UUID, and no name.
+    # The client makes these from its device: a UUID, and how it can share memory.
+    assert labels == sent | {"device": "OPTIONAL", "device_sharing": "OPTIONAL"}
 
 
 def test_pythons_signature_has_the_tables_keywords_and_defaults():
@@ -112,8 +113,9 @@ def test_a_command_that_reads_takes_every_flag(command):
             words += [f"--{option.flag}", *(() if option.type == "BOOL" else ("1",))]
     refusal = run("bin/slotfeedctl", *words, status=2).stderr
     assert refusal.startswith("slotfeedctl: give one of --socket and --config\n")
+    usage = run("bin/slotfeedctl", "--help").stdout
     for option in TABLE.values():
-        assert not option.flag or f"--{option.flag} {option.help}".strip() in refusal
+        assert not option.flag or f"--{option.flag} {option.help}".strip() in usage
 
 
 @pytest.mark.parametrize("keywords", [{"tail": None}, {"phase": 1}, {"job": b"j"}])

@@ -7,131 +7,14 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "proto/reader_options.h"
 
 enum {
-    USAGE_WIDTH = 90,
     FIRST_FLAG_CODE = 256, /* for getopt_long, above those of short options */
 };
 
-static const char usage[] =
-    "usage: slotfeedctl (--socket PATH | --config FILE) COMMAND\n"
-    "\n"
-    "--config runs a private daemon for as long as the command takes. init needs neither.\n"
-    "\n"
-    "  init FILE... [--pipe-command CMD]   print a config for these files, to edit\n"
-    "  check DATASET [FILE...] [--json]    read everything: counts, slot statistics, bad lines\n"
-    "        [--twice]                     and again: fail if its commands' records differ\n"
-    "  profile DATASET [FILE...] [--split NAME] [--json] [--html]\n"
-    "                                      each slot's values in each split, and their drift\n"
-    "        [--against DATASET]           compare two; either may be DATASET:SPLIT\n"
-    "  vocabulary DATASET SLOT             print each token's id, count and text\n"
-    "  dump DATASET [FILE...] [OPTIONS]    print a line of JSON for each batch\n"
-    "  convert DATASET [FILE...] [OPTIONS] [--format multislot|multislot-binary]\n"
-    "                                      print its records; the FILE - is standard input\n"
-    "  bench DATASET [FILE...] [OPTIONS] [--json]    the rates of loading and of serving\n"
-    "  walks DATASET [FILE...] [OPTIONS] [--format plain|paddle]     print a graph's walks\n"
-    "  keys DATASET [FILE...] [--devices N --device I] [--counts]    print its distinct ids\n"
-    "  save TABLE [FILE] [--format slotfeed|paddle]       write a table's rows\n"
-    "  restore TABLE [FILE] [--format slotfeed|paddle]    replace them with a file's\n"
-    "  load DATASET [FILE...] [--no-wait]  load a new pass\n"
-    "  fit DATASET [FILE...] [--extend]    load, and fit its vocabularies and scaling again\n"
-    "  export DATASET FILE                 write its transforms, fit and side tables, for serving\n"
-    "  cancel DATASET                      stop its loads; the pass that serves stays\n"
-    "  release DATASET [--wait]            free its passes, each with its last reader\n"
-    "  reload                              read the config again\n"
-    "  status [DATASET] [--json]           passes, files, readers, memory, the slowest stage\n"
-    "  top [--count N]                     the same every second, with rates\n"
-    "\n";
-
-/* The flags that are not a reader's options. Those come from proto/reader_options.def. */
-#define FLAG(word, type_, member)                                                                  \
-    {                                                                                              \
-        .flag = (word), .type = SF_OPTION_##type_, .offset = offsetof(arguments, member)           \
-    }
-static const sf_option own_flags[] = {
-    FLAG("socket", TEXT, socket),
-    FLAG("config", TEXT, config),
-    FLAG("help", BOOL, help),
-    FLAG("version", BOOL, version),
-    FLAG("json", BOOL, call.json),
-    FLAG("wait", BOOL, call.wait),
-    FLAG("no-wait", BOOL, call.no_wait),
-    FLAG("count", COUNT, call.count),
-    FLAG("format", TEXT, call.format),
-    FLAG("devices", COUNT, call.devices),
-    FLAG("counts", BOOL, call.counts),
-    FLAG("twice", BOOL, call.twice),
-    FLAG("extend", BOOL, call.extend),
-    FLAG("html", BOOL, call.html),
-    FLAG("against", TEXT, call.against),
-    FLAG("pipe-command", TEXT, call.pipe_command),
-};
-
-typedef struct {
-    const char *name;
-    command *run;
-    int min_operands, max_operands;
-    const char *operands; /* what they are, for a message */
-    bool no_load;
-    bool takes_reader_flags;  /* all of them */
-    const char *const *flags; /* any others, besides --socket and --config */
-    const char *formats[3];
-} command_entry;
-
-#define COMMAND(word) .name = #word, .run = run_##word
-#define OPERANDS(min, max, what) .min_operands = (min), .max_operands = (max), .operands = (what)
-#define DATASET_AND_FILES OPERANDS(1, INT_MAX, "a dataset"), .no_load = true
-#define TABLE_AND_FILE OPERANDS(1, 2, "a table, and one file at most"), .no_load = true
-#define FLAGS(...) .flags = ((const char *const[]){__VA_ARGS__, NULL})
-
-static const command_entry commands[] = {
-    {COMMAND(init), OPERANDS(1, INT_MAX, "files"), FLAGS("pipe-command")},
-    {COMMAND(check), DATASET_AND_FILES, FLAGS("json", "twice")},
-    {COMMAND(profile), DATASET_AND_FILES, FLAGS("json", "html", "split", "against")},
-    {COMMAND(vocabulary), OPERANDS(2, 2, "a dataset and a slot"), .no_load = true},
-    {COMMAND(dump), DATASET_AND_FILES, .takes_reader_flags = true},
-    {COMMAND(convert), DATASET_AND_FILES, .formats = {"multislot", "multislot-binary"},
-     FLAGS("format", "batch-size", "shuffle", "seed", "epoch", "rank", "world", "tail", "start",
-           "phase", "shuffle-slot", "split")},
-    {COMMAND(bench), DATASET_AND_FILES, .takes_reader_flags = true, FLAGS("json")},
-    {COMMAND(walks), DATASET_AND_FILES, .formats = {"plain", "paddle"},
-     FLAGS("format", "shuffle", "seed", "epoch", "rank", "world", "start", "device", "packer")},
-    {COMMAND(keys), DATASET_AND_FILES, FLAGS("devices", "device", "counts")},
-    {COMMAND(save), TABLE_AND_FILE, .formats = {"slotfeed", "paddle"}, FLAGS("format")},
-    {COMMAND(restore), TABLE_AND_FILE, .formats = {"slotfeed", "paddle"}, FLAGS("format")},
-    {COMMAND(load), DATASET_AND_FILES, FLAGS("no-wait")},
-    {COMMAND(fit), DATASET_AND_FILES, FLAGS("extend")},
-    {COMMAND(export), OPERANDS(2, 2, "a dataset and a file to write"), .no_load = true},
-    {COMMAND(cancel), OPERANDS(1, 1, "a dataset")},
-    {COMMAND(release), OPERANDS(1, 1, "a dataset"), FLAGS("wait")},
-    {COMMAND(reload), OPERANDS(0, 0, "no arguments")},
-    {COMMAND(status), OPERANDS(0, 1, "one dataset at most"), FLAGS("json")},
-    {COMMAND(top), OPERANDS(0, 0, "no arguments"), FLAGS("count")},
-};
-
-void print_usage(FILE *out)
-{
-    fputs(usage, out);
-    int indent = fprintf(out, "OPTIONS: "), column = indent;
-    for (const sf_option *option = sf_reader_option_table; option->name; option++) {
-        if (!option->flag)
-            continue;
-        char text[USAGE_WIDTH];
-        int length = snprintf(text, sizeof text, "--%s%s%s", option->flag, *option->help ? " " : "",
-                              option->help);
-        if (column + 2 + length > USAGE_WIDTH) {
-            fprintf(out, "\n%*s", indent, "");
-            column = indent;
-        }
-        column += fprintf(out, "%s%s", column > indent ? "  " : "", text);
-    }
-    fputc('\n', out);
-}
-
 /* ---- Flags ---- */
 
-#define MAX_FLAGS (SF_COUNT(own_flags) + SF_READER_OPTION_COUNT)
+#define MAX_FLAGS (OWN_FLAG_COUNT + SF_READER_OPTION_COUNT)
 
 /* Both tables of flags, as parallel arrays. */
 typedef struct {
@@ -245,7 +128,7 @@ static sf_result parse_command(char **words, int count, const flag_set *flags, a
         return sf_fail(error, SF_INVALID, "name a command");
     const command_entry *entry = commands;
     while (strcmp(entry->name, words[0]) != 0)
-        if (++entry == commands + SF_COUNT(commands))
+        if (!(++entry)->name)
             return sf_fail(error, SF_INVALID, "there is no command '%s'", words[0]);
     if (count - 1 < entry->min_operands || count - 1 > entry->max_operands)
         return sf_fail(error, SF_INVALID, "%s takes %s", entry->name, entry->operands);

@@ -13,7 +13,7 @@ typedef struct {
     char **files;
     size_t file_count;
     sf_reader_options reader;
-    const char *format, *pipe_command, *against;
+    const char *format, *pipe_command, *set, *against;
     bool json, wait, no_wait, counts, twice, extend, html;
     uint32_t devices, device; /* of the command keys */
     uint32_t count;           /* of top's screens; 0 for no end */

@@ -45,7 +45,7 @@ static int run(int argc, char **argv, arguments *parsed)
         return 0;
     if (result != SF_OK) {
         fprintf(stderr, "slotfeedctl: %s\n\n", error.message);
-        print_usage(stderr);
+        print_synopsis(stderr);
         return EXIT_USAGE;
     }
     char input[PATH_MAX];

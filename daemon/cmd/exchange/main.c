@@ -19,11 +19,20 @@ enum {
 };
 
 static const char usage[] =
-    "usage: slotfeed-exchange --socket PATH DATASET [--by random|ins_id|uid|search_id|SLOT]\n"
-    "                         [--seed N] [--timeout SECONDS]\n"
-    "\n"
+    "usage: slotfeed-exchange --socket PATH DATASET [OPTION...]\n"
     "Start it once on each host, with mpirun or srun. It shuffles the dataset's records over all\n"
-    "hosts, and prints the id that the new pass has on every one.\n";
+    "hosts, and prints the id that the new pass has on every one. After a failure, run it again.\n"
+    "\n"
+    "Options:\n"
+    "  --socket PATH      of this host's daemon\n"
+    "  --by random|ins_id|uid|search_id|SLOT\n"
+    "                     what decides a record's host; by default, what the dataset merges, "
+    "groups\n"
+    "                     or makes histories by, or else random\n"
+    "  --seed N           of the hash that routes records; by default 0\n"
+    "  --timeout SECONDS  how long a host, its daemon or a link may be silent; by default 60\n"
+    "  --help             print this\n"
+    "  --version          print the version\n";
 
 static const struct option options[] = {
     {"socket", required_argument, NULL, 'S'}, {"by", required_argument, NULL, 'b'},

@@ -22,15 +22,20 @@ enum {
 };
 
 static const char usage[] =
-    "usage: slotfeedd --config FILE [--check]\n"
+    "usage: slotfeedd --config FILE [OPTION...]\n"
+    "Read the config's datasets, and serve them to trainers through a Unix socket and shared "
+    "memory.\n"
+    "It stays in the foreground, and logs to standard error.\n"
     "\n"
+    "Options:\n"
     "  --config FILE    datasets and limits, as JSON; read again on SIGHUP\n"
     "  --check          check the config and that its files exist, then exit\n"
     "  --socket PATH    listen here instead\n"
     "  --directory DIR  take the config's relative paths from here instead of its folder\n"
     "  --no-load        load nothing until asked\n"
     "  --private        serve the connection on standard input, and end with it\n"
-    "  --version, --help\n";
+    "  --help           print this\n"
+    "  --version        print the version\n";
 
 static int read_arguments(int argc, char **argv, daemon_options *options, bool *check)
 {

@@ -1,13 +1,15 @@
-"""Mini-batches from a slotfeedd, without a copy.
+"""Mini-batches for recommender and graph training, without a copy.
 
-with slotfeed.connect("slotfeed.sock") as daemon:
-    for batch in daemon.reader("ctr", batch_size=4096, shuffle=True):
-        train(batch.torch())
+with slotfeed.open("clicks.parquet") as data:
+    for batch in data.loader(4096, shuffle=True, framework="torch"):
+        train(batch)
 """
 
 from ._native import VERSION as __version__
+from ._open import open as open  # Not in __all__, where `import *` would hide the built-in.
 from .batch import Batch, Column, Coo, DeviceArray, Jagged
 from .daemon import Daemon, connect, start
+from .dataset import Dataset
 from .errors import (
     CancelledError,
     DataError,
@@ -20,6 +22,7 @@ from .errors import (
     NotFoundError,
     TimedOutError,
 )
+from .loader import Loader
 from .passes import Keys, Pass, Slot
 from .reader import Reader
 from .rows import Table, WorkingSet
@@ -33,6 +36,7 @@ __all__ = [
     "Coo",
     "Daemon",
     "DataError",
+    "Dataset",
     "DeniedError",
     "DeviceArray",
     "DeviceError",
@@ -42,6 +46,7 @@ __all__ = [
     "Jagged",
     "Keys",
     "LimitError",
+    "Loader",
     "NotFoundError",
     "Pass",
     "Reader",

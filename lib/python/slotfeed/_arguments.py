@@ -1,5 +1,6 @@
 """Checks and defaults for what callers pass."""
 
+import datetime
 import json
 import math
 import operator
@@ -47,11 +48,20 @@ def paths_of(files: Any) -> tuple[bytes, ...]:
     return paths
 
 
+def plain(value: Any) -> Any:
+    """For `json.dumps`: a path, a date, NumPy's numbers or any mapping."""
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    if isinstance(value, datetime.date):
+        return value.isoformat()
+    return value.tolist() if hasattr(value, "tolist") else dict(value)
+
+
 def as_json(option: Any) -> str | None:
-    """An option that the daemon checks. Text is JSON already; NumPy's numbers become plain ones."""
+    """An option that the daemon checks. Text is JSON already."""
     if option is None or isinstance(option, str):
         return option
-    return json.dumps(option, default=lambda x: x.item() if hasattr(x, "item") else dict(x))
+    return json.dumps(option, default=plain)
 
 
 def whole(name: str, value: Any, least: int = 0, most: int = UINT64_MAX) -> int:
@@ -112,16 +122,20 @@ def rank_and_world(rank: int | None, world: int | None) -> tuple[int, int]:
     return whole("rank", rank or 0, 0, INT32_MAX), whole("world", world, 1, INT32_MAX)
 
 
-def _loader_workers() -> int:
-    """In a DataLoader's worker process, how many workers there are; otherwise 1."""
+def ranks_are_known() -> bool:
+    """False between a launcher's start of this process and `init_process_group`."""
+    return bool(_process_group()) or _launched_ranks()[1] == 1
+
+
+def loader_worker() -> Any:
+    """In a DataLoader's worker process, its `id` and `num_workers`; otherwise None."""
     modules = filter(None, map(sys.modules.get, ("torch.utils.data", "paddle.io")))
-    infos = filter(None, (module.get_worker_info() for module in modules))
-    return next((int(info.num_workers) for info in infos), 1)
+    return next(filter(None, (module.get_worker_info() for module in modules)), None)
 
 
 def warn_of_repeats_in_workers(world: int) -> None:
     """Only warns, and picks no rank: the caller may divide the records in its own way."""
-    workers = _loader_workers()
+    workers = info.num_workers if (info := loader_worker()) else 1
     if workers == 1:
         return
     distributed = _process_group()

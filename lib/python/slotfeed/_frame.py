@@ -28,6 +28,7 @@ except ImportError as missing:
 
 from ._decoder.columns import ReadError, Selection
 from ._decoder.frames import END, Frame, coalesced, frames_of
+from ._decoder.sample import SAMPLE_ROWS
 
 PATIENCE_MS = 1000  # Between two looks at a daemon that takes nothing.
 DATASET_ROWS = 16384  # That are taken from a Hugging Face dataset at once.
@@ -93,6 +94,18 @@ def _reader(source: Any) -> Any:
     batches = (batch for table in dataset.iter(DATASET_ROWS) for batch in table.to_batches())
     first = next(batches, pa.record_batch([]))
     return pa.RecordBatchReader.from_batches(first.schema, chain([first], batches))
+
+
+def write_sample(source: Any, path: str) -> Any:
+    """Writes the first rows as Arrow IPC. Returns all rows, as a stream is read only once."""
+    reader, first, rows = _reader(source), [], 0
+    for batch in reader:
+        first.append(batch)
+        if (rows := rows + len(batch)) >= SAMPLE_ROWS:
+            break
+    with pa.ipc.new_stream(path, reader.schema) as writer:
+        writer.write_table(pa.Table.from_batches(first, reader.schema).slice(0, SAMPLE_ROWS))
+    return pa.RecordBatchReader.from_batches(reader.schema, chain(first, reader))
 
 
 def frames(source: Any, wanted: Selection) -> Iterator[Frame]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -69,6 +70,10 @@ class DatasetBase(Settings):
 
     def set_filelist(self, filelist: Iterable[AnyPath]) -> None:
         self.filelist = list(filelist)
+        if "paddle" in sys.modules:  # By now it is, if the variables are Paddle's.
+            from ._paddle_train import extend_executor
+
+            extend_executor()
 
     def _download_command(self) -> str:
         given = self._settings

@@ -1,6 +1,7 @@
 """Executor.train_from_dataset and infer_from_dataset, as loops over Executor.run."""
 
 import contextlib
+import functools
 import itertools
 import os
 import time
@@ -110,6 +111,26 @@ def train_from_dataset(
                     {name: fed[name] if name in fed else next(fetched) for name in dumped},
                 )
     return steps
+
+
+def _dispatching(theirs: Any, ours: Any) -> Any:
+    @functools.wraps(theirs)
+    def method(
+        executor: Any, program: Any = None, dataset: Any = None, *more: Any, **options: Any
+    ) -> Any:
+        run = ours if isinstance(dataset, DatasetBase) else theirs
+        return run(executor, program, dataset, *more, **options)
+
+    return method
+
+
+@functools.cache
+def extend_executor() -> None:
+    """Paddle's own two methods hand a dataset to C++. They go on doing so with Paddle's own."""
+    from paddle.static import Executor
+
+    for ours in train_from_dataset, infer_from_dataset:
+        setattr(Executor, ours.__name__, _dispatching(getattr(Executor, ours.__name__), ours))
 
 
 def infer_from_dataset(

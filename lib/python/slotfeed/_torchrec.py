@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +15,9 @@ from torchrec.streamable import Pipelineable
 from . import _torch
 from .batch import ALL_IDS, CUDA, HOST, PINNED, Batch
 from .errors import InvalidError
+from .passes import Slot
+
+_LABELS = ("label", "labels", "click", "clicked", "is_click", "target")
 
 
 def keyed_jagged_tensor(batch: Batch, copy: bool, whole: str = ALL_IDS) -> Any:
@@ -73,7 +76,34 @@ class PipelineBatch(Pipelineable):  # type: ignore[misc, unused-ignore]
         return self if self._lender else PipelineBatch(*(p.pin_memory() for p in self._parts()))
 
 
-def pipeline_batch(batch: Batch, dense: str | Sequence[str], label: str, copy: bool) -> Any:
+def _with_dense_ids(batch: Batch, copy: bool, matrices: Mapping[str, Any]) -> Any:
+    """Each dense slot of ids becomes a list of its width, ahead of the lists."""
+    if not matrices:
+        return keyed_jagged_tensor(batch, copy)
+    keys, values = [*matrices], [each.reshape(-1) for each in matrices.values()]
+    counts = [len(each) for each in values]
+    lengths = [
+        each.new_full((batch.size,), each.shape[1], dtype=torch.int32) for each in matrices.values()
+    ]
+    if batch._layout.sparse_ids:
+        lists = keyed_jagged_tensor(batch, copy)
+        keys += lists.keys()
+        counts += lists.length_per_key()
+        values.append(lists.values())
+        lengths.append(lists.lengths())
+    return KeyedJaggedTensor(
+        keys=keys,
+        values=torch.cat(values),
+        lengths=torch.cat(lengths),
+        stride=batch.size,
+        length_per_key=counts,
+        offset_per_key=[0, *itertools.accumulate(counts)],
+    )
+
+
+def pipeline_batch(
+    batch: Batch, dense: str | Sequence[str], label: str, copy: bool, dense_ids: Sequence[str] = ()
+) -> Any:
     tensor = _torch.maker(batch, copy)
 
     def matrix(name: str) -> Any:
@@ -83,14 +113,35 @@ def pipeline_batch(batch: Batch, dense: str | Sequence[str], label: str, copy: b
         return tensor(column._values).reshape(batch.size, math.prod(column._values.shape[1:]))
 
     parts = [matrix(name).float() for name in ([dense] if isinstance(dense, str) else dense)]
+    parts = parts or [matrix(label).new_empty((batch.size, 0), dtype=torch.float32)]
     features = parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
     memory = HOST if batch._owned else batch._loan.memory
     if memory == PINNED and not features.is_pinned():
         features = features.pin_memory()
     return PipelineBatch(
         features,
-        keyed_jagged_tensor(batch, copy),
+        _with_dense_ids(batch, copy, {name: matrix(name) for name in dense_ids}),
         matrix(label).squeeze(1),
         batch if memory == PINNED or (memory == CUDA and not copy) else None,
         _torch.Queued(features.device) if features.is_cuda else None,
     )
+
+
+def converter(
+    schema: Mapping[str, Slot], dense: str | Sequence[str] | None, label: str | None
+) -> Callable[[Batch], Any]:
+    """For a loader. Every slot of ids that is neither the label nor in `dense` is sparse."""
+    label = label or next((name for name in schema if name.lower() in _LABELS), None)
+    if label is None:
+        raise InvalidError(f"TorchRec needs label=, which is one of {', '.join(schema)}")
+    stacked = {name for slot in schema.values() for name in slot.slots}
+    types = {
+        name: slot.type
+        for name, slot in schema.items()
+        if slot.shape is not None and name != label and name not in stacked
+    }
+    if dense is None:
+        dense = [name for name in types if types[name] == "float"]
+    floats = [dense] if isinstance(dense, str) else dense
+    ids = [name for name in types if types[name] == "uint64" and name not in floats]
+    return lambda batch: pipeline_batch(batch, floats, label, True, ids)

@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from . import _native, _programs
+from . import _native, _programs, _progress
 from ._arguments import (
     INT32_MAX,
     AnyPath,
@@ -19,12 +19,15 @@ from ._arguments import (
     is_frame,
     milliseconds,
     paths_of,
+    plain,
     rank_and_world,
     slot_names,
     warn_of_repeats_in_workers,
     whole,
 )
+from .dataset import Dataset
 from .errors import InvalidError
+from .loader import Loader
 from .passes import Pass, id_of_pass
 from .reader import Reader
 from .rows import Table, WorkingSet
@@ -56,7 +59,7 @@ def start(config: AnyPath | Mapping[str, Any], socket: AnyPath | None = None) ->
     """
     address = os.fsdecode(socket) if socket else f"@slotfeed-{secrets.token_hex(8)}"
     if isinstance(config, Mapping):
-        source, is_json = json.dumps(dict(config), default=os.fspath).encode(), True
+        source, is_json = json.dumps(dict(config), default=plain).encode(), True
     else:
         source, is_json = os.fsencode(config), False
     program = os.fsencode(_programs.FOLDER / "slotfeedd")
@@ -70,8 +73,18 @@ class Daemon:
     def __init__(self, client: _native.Client, socket: str) -> None:
         self.socket = socket
         self._client = client
+        self._pid = os.getpid()
+        self._is_closed = False
         self._readers: weakref.WeakSet[Reader] = weakref.WeakSet()
         _open_daemons.add(self)
+
+    def dataset(self, name: str, progress: bool | None = None) -> Dataset:
+        """The dataset's current pass, as `slotfeed.open` gives one. Waits for the load."""
+        return Dataset(self, name, _progress.wait(self.find(name), name, progress))
+
+    def loader(self, source: str | Pass, batch_size: int | None = None, **options: Any) -> Loader:
+        """A `Loader` of a dataset's current pass, or of a `Pass`."""
+        return Loader(self, source, batch_size, **options)
 
     def reader(
         self,
@@ -280,6 +293,7 @@ class Daemon:
         for reader in list(self._readers):
             reader.close()
         self._client.close()
+        self._is_closed = True
 
     def __enter__(self) -> Daemon:
         return self

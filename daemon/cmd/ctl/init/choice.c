@@ -301,6 +301,9 @@ choice choose(const slot_source *from)
     take_profile(&self);
     choose_type(&self);
     add_list_keys(&self);
+    bool is_zero_free = json_object_get(out.keys, "hash") || self.found.least > 0;
+    out.is_scalar = !from->table->is_sparse && !is_list(&self) && !from->side &&
+                    !json_object_get(out.keys, "shape") && (is_complete(&self) || is_zero_free);
     out.missing = self.found.missing;
     return out;
 }

@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
     json_t *keys;    /* of the slot, besides its name and "from" */
     json_t *missing; /* the set of words that the dataset's "missing" must have */
+    bool is_scalar;  /* a cell has one id at most, and 0 could stand for a missing one */
     char summary[160], doubt[320];
 } choice;
 

@@ -3,6 +3,7 @@
 #include "daemon/cmd/ctl/init/foreign.h"
 #include "daemon/cmd/ctl/init/partitions.h"
 #include "daemon/cmd/ctl/init/slots.h"
+#include "schema/brace_expand.h"
 #include "transform/list_items.h"
 
 /* The largest file shows the most, and is not just a header. */
@@ -21,6 +22,29 @@ static void unescape(row_reader *reader, table *rows)
         return;
     exit_unless(sf_csv_split(reader->csv, table_keep(rows, reader->line), &reader->row));
     sf_csv_unescape(&reader->row);
+}
+
+/* Adds the dataset's "columns". `has_rest` says whether the last ended in "...". */
+static sf_result add_named_columns(table *rows, const json_t *columns, bool *has_rest,
+                                   sf_error *error)
+{
+    sf_strings names = {0};
+    sf_result result = SF_OK;
+    for (size_t i = 0; result == SF_OK && i < json_array_size(columns); i++) {
+        const char *pattern = json_string_value(json_array_get(columns, i));
+        result = pattern ? sf_brace_expand(pattern, &names, error) : SF_INVALID;
+    }
+    *has_rest = names.count && sf_ends_with(names.at[names.count - 1], "...");
+    if (*has_rest)
+        strchr(names.at[names.count - 1], '\0')[-3] = '\0';
+    for (size_t i = 0; i < names.count; i++)
+        table_find_or_add(rows, span_of(names.at[i]))->number = (int64_t)i;
+    bool are_good = result == SF_OK && names.count && rows->columns.count == names.count;
+    sf_strings_free(&names);
+    if (!are_good)
+        return sf_fail(error, SF_INVALID, "\"columns\" must be a list of different names");
+    rows->columns.at[0].may_be_label = true;
+    return SF_OK;
 }
 
 /* ---- Lines that are lists ---- */
@@ -46,25 +70,44 @@ static char list_separator(const sample *from)
     return 0;
 }
 
+/* The last column takes the rest of each line. */
+static sf_result add_lists(const sample *from, table *rows, char mark, guess *out, sf_error *error)
+{
+    char split[] = {mark, '\0'};
+    column *last = &rows->columns.at[rows->columns.count - 1];
+    last->split = mark;
+    bool has_header = json_is_true(json_object_get(out->dataset, "header"));
+    for (size_t i = has_header; i < from->lines.count; i++, rows->rows++) {
+        sf_line line = from->lines.at[i];
+        for (column *each = rows->columns.at; each < last; each++) {
+            const char *end = find(line, mark);
+            table_put(rows, each, (sf_line){line.start, end ? end : line.end});
+            line.start = end ? end + 1 : line.end;
+        }
+        table_put(rows, last, line);
+    }
+    json_t *keys =
+        json_pack("{ss ss sb}", "format", "csv", "delimiter", split, "header", has_header);
+    exit_unless(json_object_update_new(out->dataset, keys) == 0);
+    return add_slots(rows, out, error);
+}
+
 sf_result detect_lists(const sample *from, guess *out, sf_error *error)
 {
-    char split[] = {list_separator(from), '\0'};
-    if (!split[0])
+    const char *delimiter = json_string_value(json_object_get(out->dataset, "delimiter"));
+    char mark = (char)(delimiter ? *delimiter : list_separator(from));
+    if (!mark)
         return SF_END;
+    json_t *known = json_object_get(out->dataset, "columns");
+    json_t *columns = known ? json_incref(known) : or_exit(json_pack("[ss]", "c0", "c1..."));
+    if (!known)
+        guess_doubt(out, "lines differ in length, so each is taken for one value and then a list");
     table rows = {0};
-    table_numbered(&rows, "c", 0)->may_be_label = true;
-    table_numbered(&rows, "c", 1)->split = split[0];
-    for (; rows.rows < from->lines.count; rows.rows++) {
-        sf_line line = from->lines.at[rows.rows];
-        const char *mark = find(line, split[0]);
-        table_put(&rows, &rows.columns.at[0], (sf_line){line.start, mark ? mark : line.end});
-        table_put(&rows, &rows.columns.at[1], (sf_line){mark ? mark + 1 : line.end, line.end});
-    }
-    json_t *keys = json_pack("{ss ss sb s[ss]}", "format", "csv", "delimiter", split, "header",
-                             false, "columns", "c0", "c1...");
-    exit_unless(json_object_update_new(out->dataset, keys) == 0);
-    guess_doubt(out, "lines differ in length, so each is taken for one value and then a list");
-    sf_result result = add_slots(&rows, out, error);
+    bool has_rest;
+    sf_result result = add_named_columns(&rows, columns, &has_rest, error);
+    if (result == SF_OK)
+        result = has_rest ? add_lists(from, &rows, mark, out, error) : SF_END;
+    set_key(out->dataset, "columns", columns);
     table_free(&rows);
     return result;
 }
@@ -100,7 +143,7 @@ static column *column_named(table *rows, sf_line name, size_t index)
 
 static void add_file(table *rows, const file_sample *file, sf_csv csv, guess *out)
 {
-    dialect own = rows->columns.count && csv.header ? dialect_of(file->text) : (dialect){0};
+    dialect own = rows->columns.count && csv.header ? dialect_of(file->text, NULL) : (dialect){0};
     if (own.csv.width > 1 && strcmp(own.csv.delimiter, csv.delimiter) == 0)
         csv.width = own.csv.width;
     row_reader reader = {.csv = &csv, .rest = file->text};
@@ -137,7 +180,7 @@ static void add_file(table *rows, const file_sample *file, sf_csv csv, guess *ou
 static void add_files(table *rows, const sample *from, const file_sample *first, const sf_csv *csv,
                       guess *out)
 {
-    for (size_t i = 0; !csv->header && i < csv->width; i++)
+    for (size_t i = rows->columns.count; !csv->header && i < csv->width; i++)
         table_numbered(rows, "c", i)->number = (int64_t)i;
     for (size_t i = 0, start = (size_t)(first - from->files.at); i < from->files.count; i++) {
         const file_sample *file = &from->files.at[(start + i) % from->files.count];
@@ -154,12 +197,12 @@ static void set_dialect(const sf_csv *csv, guess *out)
     set_key(out->dataset, "format", json_string("csv"));
     set_key(out->dataset, "delimiter", json_string(csv->delimiter));
     set_key(out->dataset, "header", json_boolean(csv->header));
-    if (!csv->quoting) {
+    if (!csv->quoting && !json_object_get(out->dataset, "quoting")) {
         set_key(out->dataset, "quoting", json_false());
         guess_doubt(out,
                     "quotes do not pair up within rows, so \"quoting\": false keeps them as text");
     }
-    if (!csv->header)
+    if (!csv->header && !json_object_get(out->dataset, "columns"))
         set_key(out->dataset, "columns",
                 json_pack("[o]", csv->width == 1 ? json_string("c0")
                                                  : json_sprintf("c{0..%u}", csv->width - 1)));
@@ -198,18 +241,38 @@ static bool is_aligned(const sample *from)
     return padded && alike == from->lines.count;
 }
 
+/* SF_END if the user's columns end in a list. */
+static sf_result add_known_columns(table *rows, const sf_csv *csv, const guess *out,
+                                   sf_error *error)
+{
+    const json_t *columns = json_object_get(out->dataset, "columns");
+    if (!columns)
+        return SF_OK;
+    bool has_rest;
+    SF_TRY(add_named_columns(rows, columns, &has_rest, error));
+    if (has_rest)
+        return SF_END;
+    if (csv->header)
+        return sf_fail(error, SF_INVALID, "\"columns\" is for files without a header");
+    if (rows->columns.count != csv->width)
+        return sf_fail(error, SF_DATA, "\"columns\" has %zu names, but most rows have %u cells",
+                       rows->columns.count, csv->width);
+    return SF_OK;
+}
+
 sf_result detect_csv(const sample *from, guess *out, sf_error *error)
 {
     if (!from->lines.count)
         return SF_END;
     const file_sample *largest = largest_of(from);
-    dialect found = dialect_of(largest->text);
+    dialect found = dialect_of(largest->text, out->dataset);
     const sf_csv *csv = &found.csv;
     if ((csv->width == 1 || csv->delimiter[0] == ' ') && is_aligned(from))
         return refuse_with_command(from, "its columns are lined up by runs of spaces",
                                    "tr -s ' ' | sed 's/^ //; s/ *$//'", error);
     bool is_ragged = !csv->header && (found.share < 0.9 || csv->width == 1);
-    if ((is_ragged && list_separator(from)) || !is_plausible(from, csv))
+    bool is_known = json_object_get(out->dataset, "format");
+    if ((is_ragged && list_separator(from)) || (!is_known && !is_plausible(from, csv)))
         return SF_END;
     size_t units = line_of_units(largest->text, csv);
     if (units) {
@@ -220,13 +283,18 @@ sf_result detect_csv(const sample *from, guess *out, sf_error *error)
     }
 
     table rows = {.delimiter = csv->delimiter[0], .has_no_header = !csv->header};
+    sf_result result = add_known_columns(&rows, csv, out, error);
+    if (result != SF_OK) {
+        table_free(&rows);
+        return result;
+    }
     add_files(&rows, from, largest, csv, out);
     set_dialect(csv, out);
     if (!found.is_header_sure)
         guess_doubt(out, csv->header ? "the first row is taken for a header, but may be a record"
                                      : "the first row is taken for a record, but may be a header");
-    sf_result result = rows.rows ? add_slots(&rows, out, error)
-                                 : sf_fail(error, SF_DATA, "it has a header, but no records");
+    result = rows.rows ? add_slots(&rows, out, error)
+                       : sf_fail(error, SF_DATA, "it has a header, but no records");
     table_free(&rows);
     return result;
 }

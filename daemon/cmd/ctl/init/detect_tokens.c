@@ -322,7 +322,12 @@ static bool is_table(const sample *from, const token_stats *stats)
 static sf_result add_tokens(const sample *from, const token_stats *stats, guess *out,
                             sf_error *error)
 {
+    const char *known = json_string_value(json_object_get(out->dataset, "format"));
     bool is_weighted = has_label_weights(stats);
+    if (known && strchr(known, ':'))
+        return add_pairs(from, strcmp(known, "name:value") == 0, out, error);
+    if (known)
+        return add_svm(from, stats, is_weighted, out, error);
     bool may_be_svm = stats->most_bare <= 1 && 20 * stats->word_labels <= stats->lines;
     bool is_libffm = stats->triples > stats->pairs && !stats->left.words;
     bool is_svm = may_be_svm && (is_libffm || is_libsvm(stats, stats->most_bare || is_weighted));

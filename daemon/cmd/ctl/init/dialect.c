@@ -234,12 +234,24 @@ static void find_header(sf_line text, dialect *self)
     free(reader.row.cells.at);
 }
 
-dialect dialect_of(sf_line text)
+dialect dialect_of(sf_line text, const json_t *known)
 {
-    delimiter_score best = best_delimiter(text);
+    const char *delimiter = json_string_value(json_object_get(known, "delimiter"));
+    const json_t *quoting = json_object_get(known, "quoting");
+    const json_t *header = json_object_get(known, "header");
+    delimiter_score best =
+        delimiter && *delimiter ? score_of(text, delimiter) : best_delimiter(text);
+    if (quoting) {
+        best.csv.quoting = json_is_true(quoting);
+        measure(text, &best);
+    }
     dialect self = {.csv = best.csv,
-                    .share = best.alike ? (double)best.alike / (double)best.rows : 1};
-    find_header(text, &self);
+                    .share = best.alike ? (double)best.alike / (double)best.rows : 1,
+                    .is_header_sure = true};
+    self.csv.width = (uint32_t)sf_max(self.csv.width, 1);
+    self.csv.header = json_is_true(header);
+    if (!header && !json_object_get(known, "columns"))
+        find_header(text, &self);
     return self;
 }
 

@@ -22,7 +22,8 @@ typedef struct {
     bool is_header_sure;
 } dialect;
 
-dialect dialect_of(sf_line text);
+/* The dataset keys in `known` are not guessed. */
+dialect dialect_of(sf_line text, const json_t *known);
 
 /* The number of the line below the header if that has units or types, and no record. Else 0. */
 size_t line_of_units(sf_line text, const sf_csv *csv);

@@ -14,6 +14,7 @@ guess guess_new(void)
 {
     return (guess){.dataset = or_exit(json_object()),
                    .choices = or_exit(json_array()),
+                   .scalars = or_exit(json_array()),
                    .doubts = or_exit(json_array())};
 }
 
@@ -21,6 +22,7 @@ guess guess_copy(const guess *self)
 {
     return (guess){.dataset = or_exit(json_copy(self->dataset)),
                    .choices = or_exit(json_copy(self->choices)),
+                   .scalars = or_exit(json_copy(self->scalars)),
                    .doubts = or_exit(json_copy(self->doubts))};
 }
 
@@ -28,6 +30,7 @@ void guess_free(guess *self)
 {
     json_decref(self->dataset);
     json_decref(self->choices);
+    json_decref(self->scalars);
     json_decref(self->doubts);
 }
 
@@ -172,4 +175,14 @@ void guess_print(const guess *self, size_t files_sampled, size_t files)
     print_config(self->dataset);
     fflush(stdout);
     print_report(self, files_sampled, files);
+}
+
+void guess_print_json(const guess *self)
+{
+    json_t *all =
+        or_exit(json_pack("{sO sO sO sO}", "dataset", self->dataset, "choices", self->choices,
+                          "scalars", self->scalars, "doubts", self->doubts));
+    json_dumpf(all, stdout, JSON_COMPACT);
+    putchar('\n');
+    json_decref(all);
 }

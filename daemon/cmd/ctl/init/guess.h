@@ -5,8 +5,9 @@
 #include "daemon/cmd/ctl/init/or_exit.h"
 
 typedef struct {
-    json_t *dataset;
+    json_t *dataset; /* a detector finds the user's own keys here, and obeys them */
     json_t *choices; /* for each slot: its "name", the "choice" in words, and perhaps a "doubt" */
+    json_t *scalars; /* the names of the lists that could have the shape [1] and the default 0 */
     json_t *doubts;  /* sentences about the dataset as a whole */
     size_t records;  /* that the choices rest on */
 } guess;
@@ -24,3 +25,6 @@ json_t *merge_runs(const json_t *named);
 
 /* The config goes to standard output, and the rest to standard error. */
 void guess_print(const guess *self, size_t files_sampled, size_t files);
+
+/* The same as one object, for programs. */
+void guess_print_json(const guess *self);

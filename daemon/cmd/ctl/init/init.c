@@ -9,15 +9,25 @@
 #define BATCH_SIZE 1024
 
 /* The strictest grammar first. */
-static detector *const detectors[] = {detect_arrow,     detect_tfrecord, detect_tokens,
-                                      detect_multislot, detect_csv,      detect_lists};
+static const struct {
+    detector *detect;
+    const char *formats; /* that it may find */
+} detectors[] = {
+    {detect_arrow, " parquet arrow orc jsonl "},
+    {detect_tfrecord, " tfrecord "},
+    {detect_tokens, " name:value value:name libsvm libffm "},
+    {detect_multislot, " multislot "},
+    {detect_csv, " csv "},
+    {detect_lists, " csv "},
+};
 
-static sf_result try_detector(detector *detect, const sample *from, guess *candidate,
-                              sf_error *error)
+/* A file that has types leaves no choice of format, and a program is about to load it anyway. */
+static sf_result try_detector(detector *detect, const sample *from, bool is_for_program,
+                              guess *candidate, sf_error *error)
 {
     sf_result result = detect(from, candidate, error);
     if (result == SF_OK)
-        return try_loading(from, candidate, error);
+        return is_for_program && from->format ? SF_OK : try_loading(from, candidate, error);
     if (result != SF_END && !sample_needs_arrow(from))
         sf_error_within(error, "%s", from->files.at[0].path);
     return result;
@@ -25,15 +35,22 @@ static sf_result try_detector(detector *detect, const sample *from, guess *candi
 
 /* If all fail, the first has the likeliest reason. Nearly anything is a list of numbers, so that
  * reading must not hide another's failure. */
-static sf_result find_best(const sample *from, guess *best, sf_error *error)
+static sf_result find_best(const sample *from, bool is_for_program, guess *best, sf_error *error)
 {
+    const char *known = text_in(best->dataset, "format");
+    if (known && from->format && !sample_is(from, known))
+        return sf_fail(error, SF_DATA, "%s: it is %s, and not %s", from->files.at[0].path,
+                       from->format, known);
     sf_result outcome = SF_END;
     for (size_t i = 0; i < SF_COUNT(detectors); i++) {
-        if (outcome != SF_END && (from->format || detectors[i] == detect_lists))
+        if (outcome != SF_END && (from->format || detectors[i].detect == detect_lists))
             break;
+        if (known && !is_among(span_of(known), detectors[i].formats))
+            continue;
         guess candidate = guess_copy(best);
         sf_error failure;
-        sf_result result = try_detector(detectors[i], from, &candidate, &failure);
+        sf_result result =
+            try_detector(detectors[i].detect, from, is_for_program, &candidate, &failure);
         if (result == SF_OK) {
             if (outcome != SF_END)
                 guess_doubt(&candidate, "it also resembles a format that fails: %s",
@@ -50,6 +67,9 @@ static sf_result find_best(const sample *from, guess *best, sf_error *error)
     }
     if (outcome != SF_END)
         return outcome;
+    if (known)
+        return sf_fail(error, SF_DATA, "%s: cannot tell its slots as %s", from->files.at[0].path,
+                       known);
     return sf_fail(error, SF_DATA,
                    "%s: cannot tell its format: it has no records as CSV, MultiSlot, libsvm or "
                    "named tokens",
@@ -63,6 +83,21 @@ static sf_result set_command(const char *text, guess *base, sf_error *error)
     return SF_OK;
 }
 
+static sf_result set_known_keys(const char *text, guess *base, sf_error *error)
+{
+    json_t *keys = json_loads(text ? text : "{}", JSON_REJECT_DUPLICATES, NULL);
+    bool is_good =
+        json_is_object(keys) && !json_object_get(keys, "files") && !json_object_get(keys, "slots");
+    if (json_object_get(keys, "delimiter") || json_object_get(keys, "header") ||
+        json_object_get(keys, "columns"))
+        set_key(base->dataset, "format", json_string("csv"));
+    exit_unless(!is_good || json_object_update(base->dataset, keys) == 0);
+    json_decref(keys);
+    return is_good ? SF_OK
+                   : sf_fail(error, SF_INVALID,
+                             "--set takes a JSON object of dataset keys, but not files or slots");
+}
+
 sf_result run_init(const invocation *call, sf_error *error)
 {
     guess base = guess_new();
@@ -73,15 +108,19 @@ sf_result run_init(const invocation *call, sf_error *error)
         result = set_command(call->pipe_command, &base, error);
     set_key(base.dataset, "batch_size", json_integer(BATCH_SIZE));
     if (result == SF_OK)
+        result = set_known_keys(call->set, &base, error);
+    if (result == SF_OK)
         result = sample_read(&files, base.dataset, &taken, error);
     if (result == SF_OK)
         result = refuse_foreign(&taken, error);
     if (result == SF_OK)
         result = make_copies(&taken, error);
     if (result == SF_OK)
-        result = find_best(&taken, &base, error);
+        result = find_best(&taken, call->json, &base, error);
     remove_copies(&taken); /* before a closed pipe can end the process */
-    if (result == SF_OK)
+    if (result == SF_OK && call->json)
+        guess_print_json(&base);
+    else if (result == SF_OK)
         guess_print(&base, taken.files.count, files.list.count);
     sample_free(&taken);
     sf_files_free(&files);

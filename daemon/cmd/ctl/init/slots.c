@@ -62,6 +62,8 @@ static void add_slot(slot_list *self, const slot_source *from)
                                                 : json_string(made.summary);
     append(self->out->choices, json_pack("{sO so ss*}", "name", name, "choice", summary, "doubt",
                                          made.doubt[0] ? made.doubt : NULL));
+    if (made.is_scalar)
+        append(self->out->scalars, json_incref(name));
     exit_unless(json_object_update_new(slot, made.keys) == 0);
     json_object_update_new(self->missing, made.missing);
     append(self->slots, slot);
@@ -178,6 +180,9 @@ static void set_missing(const slot_list *self)
 
 static bool set_decimal(const table *from, guess *out)
 {
+    const char *known = text_in(out->dataset, "decimal");
+    if (known)
+        return strcmp(known, ",") == 0;
     const cell *evidence = find_decimal_comma(from);
     if (evidence)
         set_key(out->dataset, "decimal", json_string(","));
@@ -194,6 +199,9 @@ sf_result add_slots(const table *from, guess *out, sf_error *error)
                       .slots = or_exit(json_array()),
                       .names = or_exit(json_object()),
                       .missing = or_exit(json_object())};
+    const json_t *known = json_object_get(out->dataset, "missing");
+    for (size_t i = 0; i < json_array_size(known); i++)
+        json_object_set_new(self.missing, json_string_value(json_array_get(known, i)), json_null());
     const column *end = from->columns.at + from->columns.count;
     for (const column *each = from->columns.at; each < end; each++)
         json_object_set_new(self.names, each->name, json_null());

@@ -16,6 +16,7 @@ from .jsonl import JsonLines, Lines
 from .tables import TABLES
 
 SAMPLE_CELLS = 400_000  # Of all files together.
+SAMPLE_ROWS = 8192  # Likewise.
 LEAST_ROWS = 32  # Of each file, however long they are.
 
 
@@ -50,19 +51,20 @@ def json_batches(file: Any) -> Iterator[Any]:
         raise ReadError(reasons[0])
 
 
-def table_batches(table: Any, cells: int) -> Iterator[Any]:
+def table_batches(table: Any, files: int) -> Iterator[Any]:
     """The first has no rows, so that an empty file shows its columns too."""
     yield pa.RecordBatch.from_arrays(
         [pa.nulls(0, f.type) for f in table.schema], schema=table.schema
     )
     whole = [Column(each.name, each.type, (each.name,)) for each in table.schema]
     columns, rows = list(leaves(top_of(table.schema))), 0
+    cells, most_rows = SAMPLE_CELLS // files, SAMPLE_ROWS // files
     for batch in table.read(range(table.groups), whole, lambda more: None):
         size = sum(len(column.values(batch).array) for column in columns)
-        wanted = max(len(batch) * cells // max(size, 1), LEAST_ROWS - rows)
+        wanted = max(min(len(batch) * cells // max(size, 1), most_rows - rows), LEAST_ROWS - rows)
         yield batch.slice(0, wanted)
         cells, rows = cells - size, rows + len(batch)
-        if cells <= 0 and rows >= LEAST_ROWS:
+        if (cells <= 0 or rows >= most_rows) and rows >= LEAST_ROWS:
             return
 
 
@@ -168,7 +170,7 @@ def describe(name: str, *files: str) -> None:
             with open_file(path, version) as file:
                 if name in TABLES:
                     table = TABLES[name](file, bool(version))
-                    batches = table_batches(table, SAMPLE_CELLS // (len(files) // 2))
+                    batches = table_batches(table, len(files) // 2)
                 else:
                     batches = json_batches(file)
                 names_by_file.append({each for batch in batches for each in described.add(batch)})

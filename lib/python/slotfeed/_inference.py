@@ -1,0 +1,161 @@
+"""A dataset's config: what `slotfeedctl init` finds in its files, under the caller's own keys."""
+
+from __future__ import annotations
+
+import fnmatch
+import json
+import os
+import re
+import subprocess
+import tempfile
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from . import _programs
+from ._arguments import is_frame, paths_of
+from .errors import DataError, InvalidError
+
+Keys = dict[str, Any]
+
+# These change what a file's columns are, so inference must know them.
+_READING_KEYS = ("format", "delimiter", "header", "columns", "quoting", "decimal", "missing")
+_RUN = re.compile(r"(.*)\{(\d{1,6})\.\.(\d{1,6})\}(.*)", re.DOTALL)
+_REMOTE = re.compile(r"hdfs:|afs:|[A-Za-z][\w+.-]*:/")
+
+
+@dataclass
+class Inferred:
+    dataset: Keys
+    frame: Any = None  # To load, in place of files.
+    doubts: dict[str, str] = field(default_factory=dict)  # By slot.
+
+
+def _absolute(path: Any) -> str:
+    """A config may be saved anywhere."""
+    name = os.fsdecode(path)
+    return name if _REMOTE.match(name) else os.path.join(os.getcwd(), os.path.expanduser(name))
+
+
+def _names_in(run: str) -> list[str]:
+    """As the daemon expands C{1..26}."""
+    if not (found := _RUN.fullmatch(run)):
+        return [run]
+    before, first, last, after = found.groups()
+    width = len(first) if first[0] == "0" else 0
+    return [f"{before}{number:0{width}}{after}" for number in range(int(first), int(last) + 1)]
+
+
+def _run_init(files: list[str], keys: Keys) -> Keys:
+    _programs.set_default_python()
+    known = {
+        key: keys[key] for key in (*_READING_KEYS, "pipe_command") if keys.get(key) is not None
+    }
+    done = subprocess.run(
+        [_programs.FOLDER / "slotfeedctl", "init", "--json", "--set", json.dumps(known), *files],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        env=os.environ | ({"SLOTFEED_PYTHON": str(keys["python"])} if "python" in keys else {}),
+    )
+    if done.returncode:
+        reason = done.stderr.decode(errors="replace").removeprefix("slotfeedctl: ").strip()
+        raise DataError(reason.replace("--pipe-command ", "pipe_command="))
+    return dict(json.loads(done.stdout))
+
+
+def _slots_of(found: Keys) -> dict[str, Keys]:
+    """A column that has one id in each record becomes dense, and so a plain tensor."""
+    scalars = set(found["scalars"])
+    return {
+        name: run | {"name": name} | ({"shape": [1], "default": 0} if name in scalars else {})
+        for run in found["dataset"]["slots"]
+        for name in _names_in(run["name"])
+    }
+
+
+def _changed(slot: Keys, change: Mapping[str, Any]) -> Keys:
+    """Leaves out what was inferred and no longer fits."""
+    slot = dict(slot)
+    if change.get("standardize"):
+        slot["type"] = "float"
+    elif any(change.get(key) is not None for key in ("vocabulary", "buckets", "hash", "modulo")):
+        slot["type"] = "uint64"
+    if change.get("vocabulary") is not None or change.get("type", slot.get("type")) == "float":
+        slot.pop("hash", None)
+    if change.get("vocabulary") is not None or {"shape": None}.items() <= change.items():
+        slot.pop("default", None)
+    return {key: value for key, value in {**slot, **change}.items() if value is not None}
+
+
+def _apply(slots: dict[str, Keys], changes: Mapping[str, Any]) -> set[str]:
+    """Returns the names of the slots that were changed."""
+    changed = set()
+    for pattern, change in changes.items():
+        if change is not None and not isinstance(change, Mapping):
+            raise InvalidError(f"slots[{pattern!r}] must be a dict of slot keys, or None")
+        named = [name for name in _names_in(pattern) if name in slots]
+        named = named or [name for name in slots if fnmatch.fnmatchcase(name, pattern)]
+        if not named and change and not {"from", "cross"}.isdisjoint(change):
+            slots[pattern] = {"name": pattern, **change}
+        elif not named:
+            raise InvalidError(
+                f'no column matches {pattern!r}, and a new slot needs "from" or "cross". '
+                f"The columns are {', '.join([*slots][:60])}"
+            )
+        for name in named:
+            if change is None:
+                del slots[name]
+            else:
+                slots[name] = _changed(slots[name], change)
+        changed.update(named)
+    return changed
+
+
+def _infer(files: list[str], keys: Keys) -> Inferred:
+    changes = keys.get("slots") or {}
+    if not isinstance(changes, Mapping) and keys.get("format") not in (None, "csv"):
+        return Inferred({"files": files} | keys)
+    found = _run_init(files, keys)
+    dataset, doubts = found["dataset"], {}
+    dataset.pop("max_bad_lines", None)  # Only the caller may allow that.
+    for doubt in found["doubts"]:
+        if "max_bad_lines" not in doubt:
+            warnings.warn(doubt, stacklevel=4)
+    if isinstance(changes, Mapping):
+        slots = _slots_of(found)
+        changed = _apply(slots, changes)
+        doubts = {
+            each["name"]: each["doubt"]
+            for each in found["choices"]
+            if "doubt" in each and each["name"] not in changed
+        }
+        keys = keys | {"slots": [*slots.values()]}
+    return Inferred(dataset | keys, doubts=doubts)
+
+
+def infer(source: Any, keys: Keys) -> Inferred:
+    """A key that is None is left out, even if it was inferred."""
+    if keys.get("cache") is not None:
+        keys = keys | {"cache": _absolute(keys["cache"])}
+    if isinstance(keys.get("fit"), Mapping) and "file" in keys["fit"]:
+        keys = keys | {"fit": {**keys["fit"], "file": _absolute(keys["fit"]["file"])}}
+    if is_frame(source):
+        from . import _frame
+
+        with tempfile.TemporaryDirectory(prefix="slotfeed-") as folder:
+            sample = os.path.join(folder, "the frame")
+            frame = _frame.write_sample(source, sample)
+            inferred = _infer([sample], keys)
+        inferred.frame = frame
+        del inferred.dataset["files"]
+    else:
+        try:
+            paths = paths_of(source or [])
+        except TypeError:
+            raise InvalidError(
+                f"a source is a path, a list of paths or a frame, not {type(source).__name__}"
+            ) from None
+        inferred = _infer(list(map(_absolute, paths)), keys)
+    inferred.dataset = {key: value for key, value in inferred.dataset.items() if value is not None}
+    return inferred
