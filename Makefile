@@ -3,8 +3,9 @@
 # make test-quick   the unit tests and a few real daemons, in seconds
 # make test         needs no GPU, framework or outside data
 # make test-all     sanitizers, fuzzers, packages, frameworks, and the files in $SLOTFEED_TEST_DATA
-# make install      takes PREFIX and DESTDIR; `make deb` and `make wheel` leave packages in dist/
-# make lint | format | bench | soak | fuzz | gpu-bundle | clean
+# make install      takes PREFIX and DESTDIR; `make deb`, `wheel` and `sdist` leave packages in dist/
+# make docs | lint | format | bench | soak | fuzz | gpu-bundle | clean
+# V=1 shows each command.
 
 BUILD  ?= build
 VENV   ?= .venv
@@ -12,7 +13,7 @@ PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 NVCC   ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
 CFLAGS ?= -O3 -g
 
-MAKEFLAGS += --no-builtin-rules $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc))
+MAKEFLAGS += --no-builtin-rules --no-print-directory $(if $(V),,--silent) $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc))
 .DELETE_ON_ERROR:
 .SECONDARY:
 .PHONY: all exchange clean
@@ -58,9 +59,10 @@ MODULES = $(patsubst lib/python/%,$(BUILD)/python/%,$(wildcard lib/python/slotfe
           $(PACKAGE)/py.typed
 DECODER = $(patsubst lib/python/%,$(BUILD)/python/%,$(wildcard lib/python/slotfeed/_decoder/*.py))
 
-all: $(BUILD)/bin/slotfeedd $(BUILD)/bin/slotfeedctl $(BUILD)/lib/libslotfeed.so \
-     $(BUILD)/lib/libslotfeed-transform.so $(MODULES) $(DECODER) $(EXTENSION_MODULES) \
-     $(PACKAGE)/bin/slotfeedd $(PACKAGE)/bin/slotfeedctl exchange
+PRODUCT = $(PACKAGE)/bin/slotfeedd $(PACKAGE)/bin/slotfeedctl $(BUILD)/lib/libslotfeed.so \
+          $(BUILD)/lib/libslotfeed-transform.so $(MODULES) $(DECODER) $(EXTENSION_MODULES)
+
+all: $(PRODUCT) $(BUILD)/bin/slotfeedd $(BUILD)/bin/slotfeedctl exchange
 
 $(ARCHIVE): $(ENGINE)
 	@rm -f $@ && $(AR) rcsT $@ $^
@@ -75,7 +77,7 @@ $(BUILD)/bin/slotfeedctl: $(CTL)
 
 # Only once setup.sh has run is it known whether there is an MPI.
 exchange: $(filter-out $(BUILD)/obj/daemon/%,$(EXCHANGE))
-	@! pkg-config --exists mpi-c || $(MAKE) --no-print-directory --silent $(PACKAGE)/bin/slotfeed-exchange
+	@! pkg-config --exists mpi-c || $(MAKE) $(PACKAGE)/bin/slotfeed-exchange
 
 $(BUILD)/bin/slotfeed-exchange: $(EXCHANGE)
 	@mkdir -p $(@D)
@@ -112,7 +114,7 @@ $(BUILD)/obj/daemon/cmd/exchange/%.o: CPPFLAGS += $(MPI_INCLUDE)
 $(BUILD)/obj/lib/python/%.o: CPPFLAGS += $(PYTHON_INCLUDE)
 $(BUILD)/obj/%.o: %.c | $(MESSAGES)
 	@mkdir -p $(@D)
-	@echo "cc $<"; $(COMPILE) -c $< -o $@
+	$(COMPILE) -c $< -o $@
 
 $(BUILD)/obj/lib/source/python_zip.o: lib/source/python_zip.S $(DECODER) | $(BUILD)/packages.ok
 	@mkdir -p $(@D)
@@ -120,18 +122,19 @@ $(BUILD)/obj/lib/source/python_zip.o: lib/source/python_zip.S $(DECODER) | $(BUI
 	    z = zipfile.ZipFile(sys.argv[1], "w"); \
 	    [z.writestr(zipfile.ZipInfo(name), open(name, "rb").read()) for name in sys.argv[2:]]; \
 	    z.close()' $(abspath $(@:.o=.zip)) $(DECODER:$(PACKAGE)/%=%)
-	@echo "cc $<"; $(CC) -DSF_PYTHON_ZIP='"$(@:.o=.zip)"' -c $< -o $@
+	$(CC) -DSF_PYTHON_ZIP='"$(@:.o=.zip)"' -c $< -o $@
 
 $(BUILD)/obj/proto/%.pb-c.o: $(BUILD)/proto/%.pb-c.c
 	@mkdir -p $(@D)
-	@echo "cc $<"; $(COMPILE) -w -c $< -o $@
+	$(COMPILE) -w -c $< -o $@
 
 $(BUILD)/proto/%.pb-c.c: proto/%.proto | $(BUILD)/packages.ok
 	@mkdir -p $(@D)
 	protoc-c --proto_path=proto --c_out=$(@D) $<
 
 $(BUILD)/packages.ok: setup.sh
-	./setup.sh
+	./setup.sh --no-sudo
+	echo "building in $(BUILD)/, which takes a minute or two"
 	@mkdir -p $(@D) && touch $@
 
 # ---- Kernels. Without nvcc the image is empty, and GPU batches are packed on the CPU. ----
@@ -143,7 +146,7 @@ FATBIN = $(if $(NVCC),$(BUILD)/gpu/kernels.fatbin)
 $(BUILD)/gpu/kernels.fatbin: gpu/kernels.cu gpu/abi_check.cu lib/buffer/driver.h | $(BUILD)/packages.ok
 	@mkdir -p $(@D)
 	@$(NVCC) -std=c++17 -Wno-deprecated-gpu-targets -Ilib -ptx gpu/abi_check.cu -o /dev/null
-	@echo "nvcc $<"; $(NVCC) -fatbin -O3 -lineinfo -Xfatbin -compress-all -Wno-deprecated-gpu-targets \
+	$(NVCC) -fatbin -O3 -lineinfo -Xfatbin -compress-all -Wno-deprecated-gpu-targets \
 	    $(if $(WERROR),-Werror all-warnings) -I. -Ilib -Ilib/include -Xcompiler -idirafter,/usr/include \
 	    $(foreach a,$(GPU_ARCHS),-gencode arch=compute_$(a),code=sm_$(a)) \
 	    $(foreach a,$(lastword $(GPU_ARCHS)),-gencode arch=compute_$(a),code=compute_$(a)) \
@@ -157,5 +160,6 @@ clean:
 	rm -rf $(BUILD)
 
 include conf/packaging/rules.mk
+-include docs/rules.mk
 -include tests/rules.mk
 -include $(shell find $(BUILD)/obj $(BUILD)/gpu -name '*.d' 2>/dev/null)

@@ -1,6 +1,6 @@
 # Tests, linters, benchmarks and the GPU bundle. The Makefile includes this.
-.PHONY: demo test test-quick test-smoke test-all test-unit test-asan test-tsan test-peers test-packages \
-        test-packages-and-peers test-releases test-levels soak fuzz fuzzers tidy lint format bench gpu-bundle
+.PHONY: demo test test-programs test-quick test-smoke test-all test-unit test-asan test-tsan test-peers test-packages \
+        test-releases test-levels soak fuzz fuzzers tidy lint format bench gpu-bundle
 
 # ---- Python: .venv holds the tools, and finds the package in build/python ----
 
@@ -10,10 +10,14 @@ PYTEST = $(RUN) $(VENV)/bin/python -m pytest -q
 # Tests often wait, so there is one more job than there are cores.
 JOBS = $$(($$(nproc) + 1))
 
-$(VENV)/base.ok: tests/requirements.txt | $(BUILD)/packages.ok
+$(VENV)/numpy.ok: | $(BUILD)/packages.ok
 	$(PYTHON) -m venv $(VENV)
-	$(PIP) -r $<
+	$(PIP) numpy tqdm
 	$(VENV)/bin/python -c 'import site; print("$(CURDIR)/build/python", file=open(site.getsitepackages()[0] + "/slotfeed.pth", "w"))'
+	touch $@
+
+$(VENV)/base.ok: tests/requirements.txt $(VENV)/numpy.ok
+	$(PIP) -r $<
 	touch $@
 
 # TorchRec asks for FBGEMM's CUDA build, which does not load without a driver.
@@ -22,17 +26,22 @@ $(VENV)/peers.ok: tests/peers/requirements.txt $(VENV)/base.ok
 	$(PIP) --no-deps torchrec==1.9.2
 	touch $@
 
-$(BUILD)/tools.ok: setup.sh | $(BUILD)/packages.ok
-	./setup.sh all
-	@touch $@
+$(BUILD)/testing.ok: setup.sh | $(BUILD)/packages.ok
+	./setup.sh --no-sudo test
+	touch $@
 
-demo: all $(VENV)/base.ok
+$(BUILD)/tools.ok: setup.sh | $(BUILD)/testing.ok
+	./setup.sh --no-sudo all
+	touch $@
+
+demo: all $(VENV)/numpy.ok
 	$(RUN) $(VENV)/bin/python docs/examples/demo.py
 
 # ---- Tests ----
 
 UNIT_TESTS = $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 TEST_SUPPORT = $(call objects,$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
+$(call objects,tests/unit): | $(BUILD)/testing.ok
 HOST_DRIVER = $(BUILD)/tests/driver/libcuda.so.1
 
 $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(TEST_SUPPORT) $(CLIENT)
@@ -114,7 +123,7 @@ ARM_LIBRARIES = $(abspath $(ARM))/usr/lib/aarch64-linux-gnu
 
 $(BUILD)/obj/emulated/%.o: %.c
 	@mkdir -p $(@D)
-	@echo "cc $<"; $(subst $(INCLUDES),-Itests/emulated $(INCLUDES),$(COMPILE)) -O1 -g0 -Wno-psabi -c $< -o $@
+	$(subst $(INCLUDES),-Itests/emulated $(INCLUDES),$(COMPILE)) -O1 -g0 -Wno-psabi -c $< -o $@
 
 $(BUILD)/tests/emulated/%: $(BUILD)/obj/tests/unit/%.o $(TEST_SUPPORT) \
                            $(patsubst %.c,$(BUILD)/obj/emulated/%.o,$(wildcard lib/simd/*.c)) $(CLIENT)
@@ -125,7 +134,7 @@ $(ARM)/packages.ok: tests/emulated/arm64_libraries.sh $(BUILD)/tools.ok
 	$< $(ARM) && touch $@
 
 test-levels: $(LEVEL_TESTS:%=$(BUILD)/tests/emulated/%.run) $(ARM)/packages.ok
-	@$(MAKE) --no-print-directory --silent BUILD=$(ARM) CC=aarch64-linux-gnu-gcc CFLAGS=-O1 NVCC= WERROR=-Werror \
+	@$(MAKE) BUILD=$(ARM) CC=aarch64-linux-gnu-gcc CFLAGS=-O1 NVCC= WERROR=-Werror \
 	    LDFLAGS='-L$(ARM_LIBRARIES) -Wl,-rpath,$(ARM_LIBRARIES)' EMULATOR='qemu-aarch64 -L /usr/aarch64-linux-gnu' \
 	    $(LEVEL_TESTS:%=$(ARM)/tests/%.run)
 
@@ -137,15 +146,26 @@ test-smoke: all $(BUILD)/tests/extended-slotfeedd $(VENV)/base.ok
 	$(PYTEST) $(wildcard tests/e2e/test_extension_*.py) \
 	    $(call e2e,layers rules)
 
-test: $(TEST_PROGRAMS) $(VENV)/base.ok
-	@$(MAKE) --no-print-directory test-unit
+test-programs: $(TEST_PROGRAMS)
+
+# In a make of its own, which sees the MPI that may just have been installed.
+test: $(BUILD)/testing.ok $(VENV)/base.ok
+	@$(MAKE) test-programs
+	@$(MAKE) test-unit
 	$(PYTEST) tests/e2e -m 'not timed' --numprocesses $(JOBS) --maxprocesses 8 --dist loadfile
 	$(PYTEST) tests/e2e -m timed
 
 test-peers: $(TEST_PROGRAMS) relocatable $(VENV)/peers.ok
 	$(PYTEST) tests/peers
 
-test-packages: all $(VENV)/base.ok $(BUILD)/tools.ok
+SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
+$(BUILD)/root.ok: $(BUILD)/tools.ok
+	$(SUDO) rm -rf $(BUILD)/root
+	$(SUDO) debootstrap --variant=minbase --include=python3-venv,systemd,dbus bookworm $(BUILD)/root \
+	    >$(BUILD)/root.log 2>&1 || { tail $(BUILD)/root.log; exit 1; }
+	touch $@
+
+test-packages: all $(VENV)/base.ok $(BUILD)/root.ok
 	$(PYTEST) tests/packages
 
 # Another commit, built from git's history with the compiler flags $(1). Its own setup.sh is not run.
@@ -153,7 +173,7 @@ define build_commit
 	rm -rf $(@D) && mkdir -p $(@D)/build
 	git archive --output $(@D)/tree.tar $* && tar -xmf $(@D)/tree.tar -C $(@D) && rm $(@D)/tree.tar
 	touch $(@D)/build/packages.ok
-	+$(MAKE) --no-print-directory --silent -C $(@D) BUILD=build NVCC= WERROR= CFLAGS='$(1)' >/dev/null
+	+$(MAKE) -C $(@D) BUILD=build NVCC= WERROR= CFLAGS='$(1)' >/dev/null
 	touch $@
 endef
 
@@ -174,7 +194,7 @@ soak: all $(VENV)/base.ok
 # A report needs only line numbers, and full debug information is a third of the time to build.
 SANITIZED_CFLAGS ?= -O1 -g1
 SANITIZED_PROGRAMS = bin/slotfeedd bin/slotfeedctl $(HELPERS)
-sanitized = $(MAKE) --no-print-directory BUILD=$(BUILD)/$(1) GPU_ARCHS=90 SANITIZE=$(2) CFLAGS='$(SANITIZED_CFLAGS)' \
+sanitized = $(MAKE) BUILD=$(BUILD)/$(1) GPU_ARCHS=90 SANITIZE=$(2) CFLAGS='$(SANITIZED_CFLAGS)' \
             $(addprefix $(BUILD)/$(1)/,$(SANITIZED_PROGRAMS)) test-unit && \
             SLOTFEED_SANITIZED=$(abspath $(BUILD)/$(1)) $(PYTEST) $(3)
 
@@ -186,10 +206,6 @@ test-asan: $(TEST_PROGRAMS) $(VENV)/base.ok
 
 test-tsan: $(TEST_PROGRAMS) $(VENV)/base.ok
 	+$(call sanitized,tsan,thread,$(TSAN_TESTS))
-
-# In turn, since both remake the relocatable build.
-test-packages-and-peers: test-packages
-	@$(MAKE) --no-print-directory test-peers
 
 # Whole, the sanitizers take half an hour. So here ASan skips the tests that are only about size,
 # Python code or slotfeed-exchange, TSan takes those in which threads meet, and both take two cases
@@ -203,8 +219,8 @@ test-all: export TSAN_TESTS = $(call e2e,passes reader streams remote cache grou
 
 # Parts run side by side, the longest first, and each prints when it has ended.
 test-all: $(TEST_PROGRAMS) $(VENV)/peers.ok $(BUILD)/tools.ok
-	@$(MAKE) --no-print-directory --output-sync=recurse -j$(JOBS) SOAK='--events 300' \
-	    test-packages-and-peers test-asan test-tsan fuzz test-releases test-levels soak
+	@$(MAKE) --output-sync=recurse -j$(JOBS) SOAK='--events 300' \
+	    test-peers test-asan test-packages test-tsan fuzz test-releases test-levels soak
 comma = ,
 
 # ---- Fuzzers. What they find goes to $(BUILD)/fuzz; FUZZ=-max_total_time=600 runs each longer ----
@@ -224,7 +240,7 @@ fuzzers: $(addprefix $(BUILD)/,$(FUZZERS))
 
 # The allocation limit is just above the 2 GiB window that a zstd archive may ask for.
 fuzz: all $(VENV)/base.ok $(BUILD)/tools.ok
-	@$(MAKE) --no-print-directory BUILD=$(BUILD)/fuzz CC=clang NVCC= CFLAGS='$(SANITIZED_CFLAGS)' \
+	@$(MAKE) BUILD=$(BUILD)/fuzz CC=clang NVCC= CFLAGS='$(SANITIZED_CFLAGS)' \
 	    SANITIZE=fuzzer-no-link,address,undefined fuzzers
 	$(RUN) $(VENV)/bin/python tests/fuzz/seeds.py $(BUILD)/fuzz/corpus
 	@cd $(BUILD)/fuzz && for each in $(FUZZERS); do \
@@ -249,7 +265,7 @@ tidy: $(TIDIED)
 
 lint: tidy $(VENV)/base.ok
 	@clang-format --dry-run --Werror $(SOURCES)
-	@$(MAKE) --no-print-directory --silent BUILD=$(STRICT) WERROR=-Werror strict >/dev/null
+	@$(MAKE) BUILD=$(STRICT) WERROR=-Werror strict >/dev/null
 	$(VENV)/bin/python tests/layers.py
 	$(VENV)/bin/ruff check --quiet
 	$(VENV)/bin/ruff format --quiet --check
@@ -293,13 +309,7 @@ $(VENV)/graph-peers/bin/python: | $(VENV)/base.ok
 	micromamba create --quiet --yes --prefix $(abspath $(VENV))/graph-peers --channel conda-forge \
 	    python=3.11 numpy 'pytorch=*=cpu*' pytorch_cluster=1.6.3 pyg-lib=0.4.0
 
-# Apart from the other frameworks, so that its pins need not agree with theirs.
-$(VENV)/tensorflow.ok: | $(VENV)/base.ok
-	$(PYTHON) -m venv $(VENV)/tensorflow
-	$(VENV)/tensorflow/bin/pip install --quiet --disable-pip-version-check tensorflow-cpu==2.22.1
-	touch $@
-
-# Likewise, but for PyTorch, which they take from the first.
+# Apart from the other frameworks, so that their pins need not agree, but for PyTorch.
 $(VENV)/loaders.ok: tests/bench/loaders.txt $(VENV)/peers.ok
 	$(PYTHON) -m venv $(VENV)/loaders
 	echo $(abspath $(VENV))/lib/python*/site-packages >$$(echo $(VENV)/loaders/lib/python*/site-packages)/peers.pth
@@ -321,14 +331,12 @@ bench: all $(BUILD)/tests/generate $(BASELINE)/built.ok $(VENV)/base.ok
 	$(RUN) $(VENV)/bin/python -m bench.compare $(BASELINE)/build $(filter-out --against=%,$(BENCH_FLAGS))
 else
 bench: all $(addprefix $(BUILD)/tests/,generate drain transform alltoall) $(VENV)/bench.ok \
-       $(call for_part,graphs,$(GRAPH_PYTHON)) $(call for_part,tfrecord,$(VENV)/tensorflow.ok) \
+       $(call for_part,graphs,$(GRAPH_PYTHON)) \
        $(call for_part,disk,$(VENV)/loaders.ok)
-	$(RUN) SLOTFEED_GRAPH_PYTHON=$(GRAPH_PYTHON) SLOTFEED_TENSORFLOW_PYTHON=$(VENV)/tensorflow/bin/python \
+	$(RUN) SLOTFEED_GRAPH_PYTHON=$(GRAPH_PYTHON) SLOTFEED_TENSORFLOW_PYTHON=$(VENV)/bin/python \
 	    SLOTFEED_LOADERS_PYTHON=$(VENV)/loaders/bin/python $(VENV)/bin/python -m bench $(BENCH)
 endif
 
-PORTABLE = $(BUILD)/portable
-gpu-bundle: $(CUDA_12)
-	@$(MAKE) --no-print-directory BUILD=$(PORTABLE) NVCC=$(CUDA_12) relocatable \
-	    $(PORTABLE)/tests/generate $(PORTABLE)/tests/driver/libcuda.so.1
+gpu-bundle: $(TOOLCHAIN)/ok
+	+$(portable) relocatable $(PORTABLE)/tests/generate $(PORTABLE)/tests/driver/libcuda.so.1
 	tests/gpu/bundle.sh $(PORTABLE) $(BUILD)/gpu-bundle

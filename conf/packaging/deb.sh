@@ -24,7 +24,7 @@ Maintainer: slotfeed
 Section: science
 Priority: optional
 Depends: ${depends:?}
-Recommends: python3 (>= 3.10), python3-numpy
+Recommends: python3 (>= 3.10), python3-numpy, python3-tqdm
 Suggests: openmpi-bin
 Description: data-loading daemon for recommender training
  slotfeedd parses click logs once and serves mini-batches to trainers through
@@ -41,7 +41,7 @@ END
 cat >"$tree/DEBIAN/prerm" <<'END'
 #!/bin/sh -e
 [ "$1" != remove ] || [ ! -d /run/systemd/system ] || systemctl disable --now slotfeed.service slotfeed.socket
-rm -rf /usr/lib/python3/dist-packages/slotfeed/__pycache__
+rm -rf /usr/lib/python3/dist-packages/slotfeed/__pycache__ /usr/lib/python3/dist-packages/slotfeed/*/__pycache__
 END
 chmod 755 "$tree/DEBIAN" "$tree/DEBIAN/postinst" "$tree/DEBIAN/prerm"
 dpkg-deb --root-owner-group --build "$tree" "$folder"

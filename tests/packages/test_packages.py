@@ -1,12 +1,12 @@
 """Each way of installing, and then the main job from outside the checkout."""
 
-import os
 import re
 import shutil
 import subprocess
 import sys
 
 import pytest
+from commands import CLEAN, output
 from harness import ROOT, numbered
 
 TRAINER = """
@@ -15,21 +15,9 @@ for daemon in slotfeed.connect("slotfeed.sock", wait=60), slotfeed.start("config
     print(sum(int(b["b"].values.sum()) for b in daemon.reader("ctr", shuffle=True)))
 daemon.export("ctr", "export")
 print(slotfeed.Transform("export", ["b"])({"b": 4950})["b"].values[0])
+assert len(slotfeed.open("part-0")) == 100
 print(slotfeed.__file__)
 """
-CLEAN = {
-    key: value
-    for key, value in os.environ.items()
-    if not key.startswith(("PYTHON", "MAKE", "MFLAGS"))
-}
-
-
-def output(*command, cwd=ROOT, **variables):
-    done = subprocess.run(
-        list(map(str, command)), cwd=cwd, env=CLEAN | variables, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout + done.stderr
 
 
 def run_main_job(site, programs, python, **variables):
@@ -120,35 +108,14 @@ def test_bash_completion(prefix, typed, offered):
     )
 
 
-def test_the_deb(site):
-    output("make", "deb", f"DIST={site.folder}")
-    (deb,) = site.folder.glob("*.deb")
-    assert "libuv1" in output("dpkg-deb", "--field", deb, "Depends")
-    output("dpkg-deb", "--extract", deb, tree := site.folder / "root")
-    run_main_job(
-        site, tree / "usr/bin", sys.executable, PYTHONPATH=tree / "usr/lib/python3/dist-packages"
-    )
-
-
-def pip_install(site, what):
-    output(sys.executable, "-m", "venv", venv := site.folder / "venv")
-    output(venv / "bin/pip", "install", what, cwd=site.folder, CFLAGS="-O0")  # It builds sooner.
-    run_main_job(site, venv / "bin", venv / "bin/python")
-    return venv
-
-
-def test_the_wheel_needs_only_the_c_library(site):
-    output("make", "wheel", f"DIST={site.folder}")
-    (daemon,) = pip_install(site, *site.folder.glob("*.whl")).glob("lib/*/*/slotfeed/bin/slotfeedd")
-    needs = output("ldd", daemon, daemon.parents[1] / "_serving.abi3.so")
-    outside = re.findall(rf"(\S+)\.so\S* => (?!{site.folder})", needs)
-    assert "libc" in outside and set(outside) <= {"libc", "libm", "libdl", "libpthread", "librt"}
-
-
-def test_pip_install_from_git(site):
-    """From a repository of the working tree, so that uncommitted changes are what is tested."""
-    ignored = shutil.ignore_patterns("build", "dist", ".*", "__pycache__", "*.sock")
-    source = shutil.copytree(ROOT, site.folder / "source", ignore=ignored)
+def test_pip_installs_the_sdist_from_a_git_url(site):
+    """So the sdist is whole, and what is tested has the working tree's changes."""
+    output("make", "sdist", f"DIST={site.folder}")
+    shutil.unpack_archive(*site.folder.glob("*.tar.gz"), site.folder / "source")
+    (source,) = (site.folder / "source").iterdir()
     for step in ("init", "add .", "-c user.name=test -c user.email=test commit -m test"):
         output("git", *step.split(), cwd=source)
-    pip_install(site, f"git+file://{source}")
+    output(sys.executable, "-m", "venv", venv := site.folder / "venv")
+    quick = {"CFLAGS": "-O0", "GPU_ARCHS": "90"}
+    output(venv / "bin/pip", "install", f"git+file://{source}", cwd=site.folder, **quick)
+    run_main_job(site, venv / "bin", venv / "bin/python")

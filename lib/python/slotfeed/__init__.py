@@ -7,6 +7,7 @@ with slotfeed.open("clicks.parquet") as data:
 
 from ._native import VERSION as __version__
 from ._open import open as open  # Not in __all__, where `import *` would hide the built-in.
+from ._programs import get_include
 from .batch import Batch, Column, Coo, DeviceArray, Jagged
 from .daemon import Daemon, connect, start
 from .dataset import Dataset
@@ -58,5 +59,6 @@ __all__ = [
     "WorkingSet",
     "__version__",
     "connect",
+    "get_include",
     "start",
 ]

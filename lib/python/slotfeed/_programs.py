@@ -9,6 +9,11 @@ from typing import NoReturn
 FOLDER = Path(__file__).parent / "bin"
 
 
+def get_include() -> str:
+    """Where pip put the C headers. The libraries are in the folder `lib` beside it."""
+    return str(FOLDER.with_name("include"))
+
+
 def set_default_python() -> None:
     """A daemon that starts from here reads Parquet with this Python, unless told otherwise."""
     os.environ.setdefault("SLOTFEED_PYTHON", sys.executable)
