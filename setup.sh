@@ -13,7 +13,7 @@ build="gcc libc6-dev make pkg-config libuv1-dev libjansson-dev libprotobuf-c-dev
 libisal-dev libzstd-dev libxxhash-dev libfarmhash-dev librandom123-dev libdlpack-dev libsystemd-dev
 libmicrohttpd-dev python3-dev python3-venv help2man"
 test="$build build-essential check zstd libopenmpi-dev openmpi-bin"
-all="$test clang-format clang-tidy shellcheck clang libclang-rt-dev systemd systemd-container debootstrap man-db git iproute2
+all="$test clang-format clang-tidy shellcheck clang libclang-rt-dev systemd systemd-container debootstrap man-db git procps iproute2
 abigail-tools libsimde-dev gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user"
 case ${1:-build} in
 build) packages=$build ;;

@@ -1,5 +1,6 @@
 """Each way of installing, and then the main job from outside the checkout."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -7,7 +8,7 @@ import sys
 
 import pytest
 from commands import CLEAN, output
-from harness import ROOT, numbered
+from harness import BUILD, ROOT, numbered
 
 TRAINER = """
 import sys, slotfeed
@@ -119,3 +120,13 @@ def test_pip_installs_the_sdist_from_a_git_url(site):
     quick = {"CFLAGS": "-O0", "GPU_ARCHS": "90"}
     output(venv / "bin/pip", "install", f"git+file://{source}", cwd=site.folder, **quick)
     run_main_job(site, venv / "bin", venv / "bin/python")
+
+
+def test_the_site_builds_and_its_search_has_both_references():
+    output("make", "docs")
+    pages = json.loads((BUILD / "site/search/search_index.json").read_text())["docs"]
+    titles = " ".join(page["title"] for page in pages)
+    headers = "".join(header.read_text() for header in ROOT.glob("lib/include/*.h"))
+    functions = re.findall(r"SF_API [^(;]*\b(sf_\w+)\(", headers)
+    assert len(functions) > 30
+    assert [name for name in [*functions, "Loader", "load_state_dict"] if name not in titles] == []

@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import pytest
 from commands import output
@@ -26,7 +25,8 @@ with slotfeed.open("clicks.parquet") as data:
         user, label = batch["user"][:, 0], batch["label"][:, 0]
         np.add.at(weights, user, label - 1 / (1 + np.exp(-weights[user])))
     data.export("export")
-print((weights > 0)[slotfeed.Transform("export", ["user"])([{"user": 6}, {"user": 7}])["user"].values].ravel())
+served = slotfeed.Transform("export", ["user"])([{"user": 6}, {"user": 7}])
+print(weights[served["user"].values[:, 0]] > 0)
 """
 
 
@@ -51,7 +51,8 @@ def wheel(tmp_path_factory):
 
 def test_the_wheel_is_manylinux_and_has_a_notice_for_each_library(wheel):
     verdict = output(BUILD / "packaging/bin/auditwheel", "show", wheel)
-    assert '"manylinux_2_28_x86_64"' in verdict
+    assert int(re.search(r'tag:\s+"manylinux_2_(\d+)_x86_64"', verdict)[1]) <= 28
+    assert wheel.name.endswith("-abi3-manylinux_2_28_x86_64.whl")
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()
         notices = archive.read("slotfeed/licenses/README").decode().replace("isa-l", "isal")
@@ -76,13 +77,14 @@ def test_the_wheel_trains_for_a_user_who_has_only_python(site, container, wheel)
     site.write("train.py", TRAINER)
     output(sys.executable, "-m", "pip", "download", "--dest", site.folder, f"{wheel}[arrow]")
     script = """
-        ! command -v cc; cd /tmp; python3 -m venv venv
+        command -v cc && exit 1
+        cd /tmp; python3 -m venv venv
         venv/bin/pip install --quiet --no-cache-dir --no-index --find-links /mnt 'slotfeed[arrow]'
         venv/bin/python /mnt/train.py
     """
     as_nobody = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
     found = output(*container, "--private-network", *as_nobody, "sh", "-ec", script)
-    assert found.splitlines()[-1] == "[False  True]"
+    assert "[False  True]" in found.splitlines()
 
 
 def test_a_source_install_names_what_is_missing_and_installs_nothing(site, container):
@@ -99,6 +101,11 @@ def test_a_source_install_names_what_is_missing_and_installs_nothing(site, conta
     )
 
 
+def children(parents, *pattern):
+    command = ["pgrep", "--delimiter=,", f"--parent={parents}", *pattern]
+    return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+
+
 @pytest.fixture
 def booted(container):
     """Runs a script under the container's systemd."""
@@ -107,15 +114,13 @@ def booted(container):
     ) as machine:
 
         def init():
-            pid = machine.pid
-            while children := Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
-                pid = children[0]
-                found = subprocess.run(["ps", "-o", "comm=", pid], capture_output=True, text=True)
-                if found.stdout == "systemd\n":
-                    return pid
+            parents = (
+                f"{machine.pid},{children(machine.pid) or machine.pid}"  # There may be a sudo.
+            )
+            return children(parents, "--exact", "systemd")
 
-        enter = [*SUDO, "nsenter", "--all", "--target", until(init)]
         try:
+            enter = [*SUDO, "nsenter", "--all", "--target", until(init)]
             ask = [*enter, "systemctl", "is-active", "--quiet", "multi-user.target"]
             until(lambda: subprocess.run(ask, capture_output=True).returncode == 0, 120)
             yield lambda script: output(*enter, "sh", "-ec", script, cwd="/")

@@ -22,6 +22,7 @@ Keys = dict[str, Any]
 # These change what a file's columns are, so inference must know them.
 _READING_KEYS = ("format", "delimiter", "header", "columns", "quoting", "decimal", "missing")
 _RUN = re.compile(r"(.*)\{(\d{1,6})\.\.(\d{1,6})\}(.*)", re.DOTALL)
+_MAY_LOSE_DATA = re.compile("left out|no slot reads|may be a record|may be a value")
 _REMOTE = re.compile(r"hdfs:|afs:|[A-Za-z][\w+.-]*:/")
 
 
@@ -29,7 +30,7 @@ _REMOTE = re.compile(r"hdfs:|afs:|[A-Za-z][\w+.-]*:/")
 class Inferred:
     dataset: Keys
     frame: Any = None  # To load, in place of files.
-    doubts: dict[str, str] = field(default_factory=dict)  # By slot.
+    doubts: dict[str, str] = field(default_factory=dict)  # By slot; "" has the files' own.
 
 
 def _absolute(path: Any) -> str:
@@ -117,15 +118,16 @@ def _infer(files: list[str], keys: Keys) -> Inferred:
     if not isinstance(changes, Mapping) and keys.get("format") not in (None, "csv"):
         return Inferred({"files": files} | keys)
     found = _run_init(files, keys)
-    dataset, doubts = found["dataset"], {}
+    dataset = found["dataset"]
     dataset.pop("max_bad_lines", None)  # Only the caller may allow that.
-    for doubt in found["doubts"]:
-        if "max_bad_lines" not in doubt:
-            warnings.warn(doubt, stacklevel=4)
+    of_files = [doubt for doubt in found["doubts"] if "max_bad_lines" not in doubt]
+    for doubt in filter(_MAY_LOSE_DATA.search, of_files):
+        warnings.warn(doubt, stacklevel=4)
+    doubts = {"": "; ".join(of_files)}
     if isinstance(changes, Mapping):
         slots = _slots_of(found)
         changed = _apply(slots, changes)
-        doubts = {
+        doubts |= {
             each["name"]: each["doubt"]
             for each in found["choices"]
             if "doubt" in each and each["name"] not in changed

@@ -82,8 +82,10 @@ class Daemon:
         """The dataset's current pass, as `slotfeed.open` gives one. Waits for the load."""
         return Dataset(self, name, _progress.wait(self.find(name), name, progress))
 
-    def loader(self, source: str | Pass, batch_size: int | None = None, **options: Any) -> Loader:
-        """A `Loader` of a dataset's current pass, or of a `Pass`."""
+    def loader(
+        self, source: str | Pass | int, batch_size: int | None = None, **options: Any
+    ) -> Loader:
+        """A `Loader` of a dataset's current pass, of a `Pass` or of a pass's id."""
         return Loader(self, source, batch_size, **options)
 
     def reader(

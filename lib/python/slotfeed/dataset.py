@@ -133,8 +133,9 @@ class Dataset:
             rows.append([name, slot.type, shape, largest, "; ".join(filter(None, notes))])
         if len(self.schema) > _MOST_SLOTS_SHOWN:
             rows.append([f"and {len(self.schema) - _MOST_SLOTS_SHOWN} more", "", "", "", ""])
-        title = _display.printable(f"slotfeed.Dataset {self.name!r}: {title}")
-        return title, [list(map(_display.printable, row)) for row in rows]
+        doubt = self._doubts.get("")
+        title = f"slotfeed.Dataset {self.name!r}: {title}{f' ({doubt})' if doubt else ''}"
+        return _display.printable(title), [list(map(_display.printable, row)) for row in rows]
 
     def __repr__(self) -> str:
         if self.daemon._is_closed:

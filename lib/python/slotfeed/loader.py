@@ -13,7 +13,7 @@ from . import _frameworks
 from ._arguments import _process_group, loader_worker, rank_and_world, ranks_are_known, whole
 from .batch import Batch
 from .errors import InvalidError
-from .passes import Pass, Slot
+from .passes import Pass, Slot, id_of_pass
 from .reader import Reader
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class Loader:
     def __init__(
         self,
         daemon: Daemon,
-        source: str | Pass,
+        source: str | Pass | int,
         batch_size: int | None = None,
         *,
         framework: str = "numpy",
@@ -64,7 +64,7 @@ class Loader:
         self._daemon: Daemon | None = daemon
         self._held: object = source
         self._socket = daemon.socket
-        self._source = source if isinstance(source, str) else source.id
+        self._source = source if isinstance(source, str) else id_of_pass(source)
         self._rank, self._world = options.pop("rank", None), options.pop("world", None)
         self._options = options | {"batch_size": batch_size}
         self._form = _frameworks.Form(framework, label, dense, options.get("tail") == "pad")
