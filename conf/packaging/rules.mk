@@ -19,6 +19,7 @@ tailor = sed -e 's|/usr/bin/slotfeed|$(PREFIX)/bin/slotfeed|; s| /etc/| $(SYSCON
 man_page = install -d '$(TO)/share/man/man$(2)' && \
            sed 's|@PREFIX@|$(PREFIX)|; s| /etc/| $(SYSCONFDIR)/|' docs/man/$(1).h2m | \
            help2man --no-info --section $(2) --source 'slotfeed $(VERSION)' --include /dev/stdin \
+               --help-option '--help | sed s/^usage/Usage/' \
                --output '$(TO)/share/man/man$(2)/$(1).$(2)' $(BUILD)/bin/$(1)
 library = install -D $(BUILD)/lib/$(2) '$(DESTDIR)$(LIBDIR)/$(1).so.$(VERSION)' && \
           ln -sf $(1).so.$(VERSION) '$(DESTDIR)$(LIBDIR)/$(2)' && ln -sf $(2) '$(DESTDIR)$(LIBDIR)/$(1).so'

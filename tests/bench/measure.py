@@ -10,6 +10,7 @@ from .events import features
 from .exchange import exchange, exchange_memory
 from .formats import RAW, cached, named, raw, raw_by_paddle, tfrecord
 from .graphs import graphs
+from .opening import first_batch
 from .report import Row
 from .rows import keys, rows
 from .sequences import sequences
@@ -211,6 +212,7 @@ PARTS = {
         named,
         parquet,
         parquet_epoch,
+        first_batch,
         many_files,
         frames,
         jsonl,

@@ -121,7 +121,8 @@ def another_stream_waits_for_a_batchs_tensors(rig: Rig) -> None:
 
 
 def a_prefetching_thread_does_not_break_graph_capture(rig: Rig) -> None:
-    side, sizes = torch.cuda.Stream(), []
+    side = torch.cuda.Stream()
+    sizes: list[int] = []
     result = torch.empty(
         (256, 13), dtype=torch.float32, device="cuda"
     )  # The thread may not allocate.

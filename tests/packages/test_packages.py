@@ -84,7 +84,7 @@ def test_a_man_page_has_every_flag_and_command(prefix, page):
     )
     words = re.findall(r"--[a-z-]+|(?<=^  )[a-z]+", usage, re.MULTILINE)
     assert len(words) > 3 and [word for word in words if word not in text] == []
-    assert "warning" not in text
+    assert "warning" not in text and "SYNOPSIS" in text
 
 
 @pytest.mark.parametrize(

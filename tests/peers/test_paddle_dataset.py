@@ -242,3 +242,31 @@ def test_paddles_own_feed_reads_convert_as_a_pipe_command(site):
     (tensors,) = Feed("queue", SLOTS, [site.folder / "part-0"], 6, command=command).batches()
     assert np.array(tensors["b"]).ravel().tolist() == list(range(6))
     assert tensors["a"].lod() == [[0, 1, 2, 4, 7, 8, 9]]
+
+
+@pytest.mark.parametrize("kind", ["InMemoryDataset", "QueueDataset"])
+def test_a_script_trains_alike_with_only_its_import_changed(site, static, kind, monkeypatch):
+    """The calls are those of PaddleRec's trainer, and Paddle's own goes through the same method."""
+    lines = (f"1 {c} {len(w)} {' '.join(map(str, w))} 1 {p}\n" for c, p, w in clicks(500))
+    path = site.write("part", "".join(lines))
+    monkeypatch.chdir(site.folder)  # Paddle's trainer leaves a file behind.
+
+    def parameters(module, epochs=2):
+        executor = module.static.Executor(module.CPUPlace())
+        main, scope, variables, _, loss = make_model(executor)
+        dataset = getattr(module.distributed, kind)()
+        dataset.init(use_var=variables, pipe_command="cat", batch_size=50, thread_num=1)
+        dataset._set_use_ps_gpu(False)
+        dataset.set_filelist([str(path)])
+        if kind == "InMemoryDataset":
+            dataset.load_into_memory()
+        for _ in range(epochs):
+            executor.train_from_dataset(
+                program=main, dataset=dataset, scope=scope, fetch_list=[loss], fetch_info=["loss"]
+            )
+        found = (np.array(scope.find_var(each.name).get_tensor()) for each in main.all_parameters())
+        return np.concatenate([each.ravel() for each in found])
+
+    ours = parameters(slotfeed.paddle)
+    assert np.allclose(ours, parameters(paddle), atol=1e-6)
+    assert not np.allclose(ours, parameters(slotfeed.paddle, epochs=1), atol=1e-3)

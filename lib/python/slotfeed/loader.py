@@ -66,7 +66,7 @@ class Loader:
         self._socket = daemon.socket
         self._source = source if isinstance(source, str) else id_of_pass(source)
         self._rank, self._world = options.pop("rank", None), options.pop("world", None)
-        self._options = options | {"batch_size": batch_size}
+        self._options: dict[str, Any] = options | {"batch_size": batch_size}
         self._form = _frameworks.Form(framework, label, dense, options.get("tail") == "pad")
         self._maker_pid = os.getpid()
         self._opened: Reader | None = None
