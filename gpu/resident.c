@@ -39,6 +39,7 @@ static sf_result make_room(sf_card *card, uint64_t bytes, uint64_t limit, sf_err
         uint64_t used = 0, idle = 0;
         sf_resident *each, *oldest = NULL;
         LIST_FOREACH (each, &card->residents, link) {
+            // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): what is freed has left the list
             *(each->references ? &used : &idle) += each->memory.bytes;
             oldest = each->references ? oldest : each;
         }

@@ -17,7 +17,7 @@ typedef const char *sf_option_TEXT;
 #define SF_IF_SENT_OPTIONAL(...) __VA_ARGS__
 #define SF_IF_SENT_LOCAL(...)
 
-typedef struct {
+typedef struct { // NOLINT(clang-analyzer-optin.performance.Padding): in the table's order
 #define OPTION(name, type, fallback, wire, ...) SF_IF_SENT_##wire(sf_option_##type name;)
 #define LIST_OPTION(name, ...)                                                                     \
     char **name;                                                                                   \

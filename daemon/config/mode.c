@@ -32,7 +32,7 @@ static const char *refusal(capability lacking)
     case CAN_SHUFFLE_SLOTS: return "has no slots to shuffle: that needs slots in the mode memory";
     case HAS_EVENTS:
         return "has no negatives, seen items, balance, sequences or groups: they need slots in the "
-               "mode memory or disk";
+               "mode memory or, but for groups, disk";
     case CAN_EXCHANGE: return "cannot be exchanged";
     default: return "cannot do that";
     }

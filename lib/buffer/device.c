@@ -24,17 +24,12 @@ static const char *remedy(int status)
                : "";
 }
 
-sf_result sf_driver_check(const sf_driver *driver, const char *function, int status,
-                          sf_error *error)
+void sf_driver_describe(const sf_driver *driver, const char *function, int status, sf_error *error)
 {
-    if (status == 0)
-        return SF_OK;
     const char *reason = NULL;
     driver->cuGetErrorString(status, &reason);
-    if (error)
-        sf_error_set(error, SF_DEVICE, "CUDA failed in %s: %s (error %d)%s", function,
-                     reason ? reason : "unknown", status, remedy(status));
-    return SF_DEVICE;
+    sf_error_set(error, SF_DEVICE, "CUDA failed in %s: %s (error %d)%s", function,
+                 reason ? reason : "unknown", status, remedy(status));
 }
 
 int sf_device_enter(const sf_device *device, int *mode)

@@ -48,8 +48,15 @@ int sf_device_attribute(const sf_device *device, int attribute);
 
 int sf_device_enter(const sf_device *device, int *mode);
 int sf_device_leave(const sf_device *device, int mode, int status);
-sf_result sf_driver_check(const sf_driver *driver, const char *function, int status,
-                          sf_error *error);
+void sf_driver_describe(const sf_driver *driver, const char *function, int status, sf_error *error);
+
+static inline sf_result sf_driver_check(const sf_driver *driver, const char *function, int status,
+                                        sf_error *error)
+{
+    if (status && error)
+        sf_driver_describe(driver, function, status, error);
+    return status ? SF_DEVICE : SF_OK;
+}
 
 /* After such a status, nothing runs in the context any more. */
 bool sf_status_is_fatal(int status);

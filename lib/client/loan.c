@@ -6,7 +6,7 @@
 
 static void free_loan(sf_loan *loan)
 {
-    if (loan->copy.memory != SF_HOST)
+    if (loan->reader && loan->copy.memory != SF_HOST)
         sf_client_gpu_give_back(loan->reader->gpu, &loan->copy);
     sf_buffer_free(&loan->copy);
     sf_buffer_free(&loan->shm);
@@ -44,7 +44,7 @@ static sf_result fill_loan(sf_loan *loan, const sf_batch *from, const sf_client_
                            sf_error *error)
 {
     sf_result result = SF_OK;
-    if (from->memory == SF_CUDA || loan->batch.memory == SF_CUDA)
+    if (gpu && (from->memory == SF_CUDA || loan->batch.memory == SF_CUDA))
         result = sf_device_copy_now(gpu->device, loan->batch.data, from->data, from->data_bytes,
                                     gpu->stream, error);
     else

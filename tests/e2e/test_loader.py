@@ -49,7 +49,7 @@ def test_a_restored_loader_goes_on_as_the_first_would_have(site, steps):
     second.load_state_dict(json.loads(json.dumps(first.state_dict())))
     for number in range(second.epoch, 3):
         seen += served(second)
-        assert second.epoch == number
+        assert second.epoch == second.state_dict()["epoch"] == number + 1
     assert seen == sum(orders(daemon), [])  # noqa: RUF017
 
 
@@ -89,3 +89,9 @@ def test_under_a_launcher_a_loader_waits_for_the_ranks_and_never_guesses(site, m
 def test_a_wrong_option_fails_at_once(site, options, message):
     with pytest.raises(slotfeed.InvalidError, match=message):
         site.serve(numbered(20)).loader("ctr", 8, **options)
+
+
+def test_several_labels_are_a_dict_and_need_not_be_among_the_slots(site):
+    loader = site.serve(numbered(4)).loader("ctr", label=["label", "d"], slots=["b"])
+    ((features, labels),) = loader
+    assert ([*features], [*labels], labels["d"].shape) == (["b"], ["label", "d"], (4, 2))

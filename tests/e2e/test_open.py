@@ -99,7 +99,7 @@ def test_inference_obeys_the_keys_that_it_is_given(site, text, keys, first):
     ("source", "keys", "error", "message"),
     [
         ("nothing.csv", {}, slotfeed.DataError, "no file matches .*/nothing.csv"),
-        (7, {}, slotfeed.InvalidError, "a path, a list of paths or a frame, not int"),
+        (7, {}, slotfeed.InvalidError, "a path, a list of paths or one frame, not 7"),
         ([], {}, slotfeed.InvalidError, "empty"),
         ("clicks.csv", {"colour": 1}, slotfeed.InvalidError, "colour"),
         ("clicks.csv", {"slots": {"usr": {}}}, slotfeed.InvalidError, "'usr'.* are label, user"),
@@ -188,3 +188,46 @@ def test_a_slow_load_has_a_bar_only_in_a_terminal(site, is_terminal):
     assert (b"9 records" in os.read(ours, 65536)) == is_terminal
     os.close(ours)
     os.close(theirs)
+
+
+def test_a_typed_string_stays_text_unless_it_is_a_time_or_named_like_an_amount():
+    columns = {
+        "version": ["1.1", "1.10", "-"],
+        "country": ["US", "NA", None],
+        "price": ["1.5", "2", "3"],
+        "day": ["1970-01-02"] * 3,
+        "__index_level_0__": [4, 8, 9],
+    }
+    with slotfeed.open(columns) as data:
+        records = data.head()
+        assert "times, in s" in repr(data) and "missing" not in data.config["datasets"]["data"]
+    assert len({record.pop("version") for record in records} - {0}) == 3
+    assert [bool(record.pop("country")) for record in records] == [True, True, False]
+    assert records[0] == {"price": 1.5, "day": 86400}
+
+
+def test_a_vocabulary_makes_a_column_with_gaps_dense():
+    with slotfeed.open(
+        {"x": [7] * 3, "kind": [0, None, 2]}, slots={"kind": TOKENS["city"]}
+    ) as data:
+        assert [record["kind"] for record in data.head()] == [0, None, 2]
+
+
+def test_an_infinity_is_warned_of_and_can_be_made_missing():
+    columns = {"x": [1.0, float("inf"), 3.0]}
+    with pytest.warns(UserWarning, match="'x': it has NaN or infinity"):
+        slotfeed.open(columns).close()
+    with slotfeed.open(columns, slots={"x": {"standardize": True}}, missing=["inf"]) as data:
+        assert [record["x"] for record in data.head()] == [-1, 0, 1]
+
+
+@pytest.mark.parametrize("city", [{}, {"vocabulary": {}}, {"modulo": 1009}])
+def test_a_sides_key_is_read_as_the_events_is_and_a_join_that_misses_warns(city, recwarn):
+    keys = {"slots": {"city": city}, "join": [{"on": "city", "dataset": "towns"}]}
+    towns = pa.table({"city": ["town1"], "people": [6.5]})
+    with slotfeed.open("clicks.csv", datasets={"towns": towns}, **keys) as data:
+        assert [record["city.people"] for record in data.head(2)] == [0, 6.5]
+    assert not recwarn
+    towns = towns.set_column(0, "city", [["Town1"]])
+    with pytest.warns(UserWarning, match="none of the first 40 of 'city' is in 'towns'"):
+        slotfeed.open("clicks.csv", datasets={"towns": towns}, **keys).close()

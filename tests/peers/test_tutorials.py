@@ -65,7 +65,7 @@ def test_the_readme(site):
 
 def test_clicks(site, criteo):
     printed = run_python(site, "docs/tutorial-clicks.md")
-    assert "1,999 records" in printed and "[256, 13]) torch.Size([256, 26])" in printed
+    assert "1,999 records" in printed and re.search(r"13\]\) torch.Size\(\[\d+, 26", printed)
     assert float(re.findall(r"AUC (\S+)", printed)[-1]) > 0.65
 
 

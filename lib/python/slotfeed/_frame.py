@@ -13,7 +13,7 @@ import os
 import select
 import termios
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import Any
 
@@ -86,6 +86,8 @@ class _Pipe:
 
 
 def _reader(source: Any) -> Any:
+    if isinstance(source, Mapping):
+        source = pa.table(dict(source))
     if hasattr(source, "__arrow_c_stream__"):
         return pa.RecordBatchReader.from_stream(source)
     if hasattr(source, "collect_batches"):

@@ -99,7 +99,7 @@ _MASKS = {"torch": _torch_mask, "paddle": _paddle_mask}  # The others take NumPy
 @dataclass(frozen=True)
 class Form:
     framework: str
-    label: str | None
+    label: str | Sequence[str] | None
     dense: str | Sequence[str] | None
     marks_real: bool
 
@@ -111,12 +111,19 @@ class Form:
             raise InvalidError('dense is for the framework "torchrec"; stack joins slots for any')
         importlib.import_module(self.framework)
 
+    @property
+    def labels(self) -> list[str]:
+        return [self.label] if isinstance(self.label, str) else [*(self.label or ())]
+
     def converter(self, reader: Reader) -> Converter:
-        if self.label is not None and self.label not in reader.schema:
-            raise InvalidError(f"label {self.label!r} is not among {', '.join(reader.schema)}")
+        for label in self.labels:
+            if label not in reader.schema:
+                raise InvalidError(f"label {label!r} is not among {', '.join(reader.schema)}")
         if self.framework == "torchrec":
             from . import _torchrec
 
+            if not isinstance(self.label, str | None):
+                raise InvalidError("TorchRec's batch has one label")
             return _torchrec.converter(reader.schema, self.dense, self.label)
         if self.label is None and not self.marks_real:
             return _TENSORS[self.framework]
@@ -132,7 +139,8 @@ class Form:
                 tensors[REAL] = place(tensors[REAL], beside)
         if self.label is None:
             return tensors
-        label = tensors.pop(self.label)
+        labels = {name: tensors.pop(name) for name in self.labels}
+        label = labels[self.label] if isinstance(self.label, str) else labels
         if self.marks_real and self.framework in ("keras", "tensorflow"):
             return tensors, label, tensors.pop(REAL).astype(np.float32)  # As sample weights.
         return tensors, label

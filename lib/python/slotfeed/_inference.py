@@ -6,6 +6,7 @@ import fnmatch
 import json
 import os
 import re
+import reprlib
 import subprocess
 import tempfile
 import warnings
@@ -23,6 +24,7 @@ Keys = dict[str, Any]
 _READING_KEYS = ("format", "delimiter", "header", "columns", "quoting", "decimal", "missing")
 _RUN = re.compile(r"(.*)\{(\d{1,6})\.\.(\d{1,6})\}(.*)", re.DOTALL)
 _MAY_LOSE_DATA = re.compile("left out|no slot reads|may be a record|may be a value")
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__")  # One that has no name.
 _REMOTE = re.compile(r"hdfs:|afs:|[A-Za-z][\w+.-]*:/")
 
 
@@ -31,6 +33,7 @@ class Inferred:
     dataset: Keys
     frame: Any = None  # To load, in place of files.
     doubts: dict[str, str] = field(default_factory=dict)  # By slot; "" has the files' own.
+    guessed: set[str] = field(default_factory=set)  # The slots that the caller has not changed.
 
 
 def _absolute(path: Any) -> str:
@@ -67,17 +70,22 @@ def _run_init(files: list[str], keys: Keys) -> Keys:
 
 def _slots_of(found: Keys) -> dict[str, Keys]:
     """A column that has one id in each record becomes dense, and so a plain tensor."""
-    scalars = set(found["scalars"])
+    dense = {"shape": [1], "default": 0}
     return {
-        name: run | {"name": name} | ({"shape": [1], "default": 0} if name in scalars else {})
+        name: run | {"name": name} | (dense if found["scalars"].get(name) else {})
         for run in found["dataset"]["slots"]
         for name in _names_in(run["name"])
+        if not _PANDAS_INDEX.fullmatch(name)
     }
 
 
-def _changed(slot: Keys, change: Mapping[str, Any]) -> Keys:
+def _changed(slot: Keys, change: Mapping[str, Any], is_scalar: bool = False) -> Keys:
     """Leaves out what was inferred and no longer fits."""
     slot = dict(slot)
+    if change.get("standardize") or change.get("buckets"):
+        slot.pop("non_finite", None)
+    if is_scalar and change.get("vocabulary") is not None:  # Which has an id for a missing value.
+        slot["shape"] = [1]
     if change.get("standardize"):
         slot["type"] = "float"
     elif any(change.get(key) is not None for key in ("vocabulary", "buckets", "hash", "modulo")):
@@ -89,7 +97,7 @@ def _changed(slot: Keys, change: Mapping[str, Any]) -> Keys:
     return {key: value for key, value in {**slot, **change}.items() if value is not None}
 
 
-def _apply(slots: dict[str, Keys], changes: Mapping[str, Any]) -> set[str]:
+def _apply(slots: dict[str, Keys], changes: Mapping[str, Any], scalars: Keys) -> set[str]:
     """Returns the names of the slots that were changed."""
     changed = set()
     for pattern, change in changes.items():
@@ -108,7 +116,7 @@ def _apply(slots: dict[str, Keys], changes: Mapping[str, Any]) -> set[str]:
             if change is None:
                 del slots[name]
             else:
-                slots[name] = _changed(slots[name], change)
+                slots[name] = _changed(slots[name], change, name in scalars)
         changed.update(named)
     return changed
 
@@ -126,14 +134,34 @@ def _infer(files: list[str], keys: Keys) -> Inferred:
     doubts = {"": "; ".join(of_files)}
     if isinstance(changes, Mapping):
         slots = _slots_of(found)
-        changed = _apply(slots, changes)
+        changed = _apply(slots, changes, found["scalars"])
         doubts |= {
             each["name"]: each["doubt"]
             for each in found["choices"]
             if "doubt" in each and each["name"] not in changed
         }
+        for name, slot in slots.items():
+            if "unit" in slot:
+                doubts.setdefault(name, f"times, in {slot['unit']}")
+            if slot.get("non_finite") and name not in changed:
+                warnings.warn(f"{name!r}: {doubts[name]}", stacklevel=4)
         keys = keys | {"slots": [*slots.values()]}
+        return Inferred(dataset | keys, doubts=doubts, guessed=slots.keys() - changed)
     return Inferred(dataset | keys, doubts=doubts)
+
+
+def align_keys(join: Any, events: Inferred, sides: Mapping[str, Inferred]) -> None:
+    """Makes a side's key be read as the events' is, unless the caller has said how."""
+    side = sides.get(join.get("dataset", "")) if isinstance(join, Mapping) else None
+    if not side or (name := join.get("key", join.get("on"))) not in side.guessed:
+        return
+    own: Keys = next((s for s in events.dataset["slots"] if s.get("name") == join.get("on")), {})
+    slots = side.dataset["slots"]
+    at = next(at for at, slot in enumerate(slots) if slot["name"] == name)
+    if "hash" in own:
+        slots[at] = _changed(slots[at], {key: own.get(key) for key in ("hash", "modulo")})
+    elif "vocabulary" in own:
+        slots[at] = _changed(slots[at], {"vocabulary": {}})
 
 
 def infer(source: Any, keys: Keys) -> Inferred:
@@ -142,7 +170,7 @@ def infer(source: Any, keys: Keys) -> Inferred:
         keys = keys | {"cache": _absolute(keys["cache"])}
     if isinstance(keys.get("fit"), Mapping) and "file" in keys["fit"]:
         keys = keys | {"fit": {**keys["fit"], "file": _absolute(keys["fit"]["file"])}}
-    if is_frame(source):
+    if is_frame(source) or isinstance(source, Mapping):
         from . import _frame
 
         with tempfile.TemporaryDirectory(prefix="slotfeed-") as folder:
@@ -156,7 +184,7 @@ def infer(source: Any, keys: Keys) -> Inferred:
             paths = paths_of(source or [])
         except TypeError:
             raise InvalidError(
-                f"a source is a path, a list of paths or a frame, not {type(source).__name__}"
+                f"a source is a path, a list of paths or one frame, not {reprlib.repr(source)}"
             ) from None
         inferred = _infer(list(map(_absolute, paths)), keys)
     inferred.dataset = {key: value for key, value in inferred.dataset.items() if value is not None}

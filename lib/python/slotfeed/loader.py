@@ -10,7 +10,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from . import _frameworks
-from ._arguments import _process_group, loader_worker, rank_and_world, ranks_are_known, whole
+from ._arguments import (
+    _process_group,
+    loader_worker,
+    rank_and_world,
+    ranks_are_known,
+    slot_names,
+    whole,
+)
 from .batch import Batch
 from .errors import InvalidError
 from .passes import Pass, Slot, id_of_pass
@@ -28,7 +35,8 @@ class Loader:
     Args:
         batch_size: For each rank. The default is the dataset's.
         framework: "numpy", "torch", "torchrec", "jax", "tensorflow", "keras" or "paddle".
-        label: A slot to take out of the dict, so that a batch is `(features, label)`.
+        label: A slot to take out of the dict, so that a batch is `(features, label)`. A list of
+            them gives a dict.
         dense: For TorchRec, the slots of `dense_features`. The default is all dense floats.
         drop_last: Leaves out a last step that is not full, as `tail="drop"` does.
         **options: Those of `Daemon.reader`, such as `shuffle`, `seed`, `split`, `pad` and `device`.
@@ -48,7 +56,7 @@ class Loader:
         batch_size: int | None = None,
         *,
         framework: str = "numpy",
-        label: str | None = None,
+        label: str | Sequence[str] | None = None,
         dense: str | Sequence[str] | None = None,
         drop_last: bool = False,
         **options: Any,
@@ -68,6 +76,9 @@ class Loader:
         self._rank, self._world = options.pop("rank", None), options.pop("world", None)
         self._options: dict[str, Any] = options | {"batch_size": batch_size}
         self._form = _frameworks.Form(framework, label, dense, options.get("tail") == "pad")
+        if options.get("slots") is not None:
+            named = [name.decode() for name in slot_names(options["slots"])]
+            self._options["slots"] = [*dict.fromkeys([*named, *self._form.labels])]
         self._maker_pid = os.getpid()
         self._opened: Reader | None = None
         self._opened_for = (0, 0, 0)  # The process, rank and world.
@@ -169,8 +180,8 @@ class Loader:
 
     @property
     def epoch(self) -> int:
-        """The one that is being served, or that a state has restored."""
-        return self._epoch
+        """The one that is being served or, after its end, the next: that of `state_dict`."""
+        return self._epoch + bool(self._opened and self._opened._progress.finished)
 
     @property
     def sampler(self) -> Loader:
@@ -217,7 +228,7 @@ class Loader:
         size = "batches"
         with contextlib.suppress(TypeError):
             size = f"{len(self._opened):,} batches" if self._opened else size
-        return f"<slotfeed.Loader of {size} for {self._form.framework}, in epoch {self._epoch}>"
+        return f"<slotfeed.Loader of {size} for {self._form.framework}, in epoch {self.epoch}>"
 
 
 class _Iterator:

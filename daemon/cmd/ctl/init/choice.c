@@ -78,7 +78,8 @@ static void take_profile(chooser *self)
 {
     const slot_source *from = self->from;
     cell_list items = items_of(from->column, &from->layout, from->side);
-    bool is_literal = from->table->is_literal, has_items = from->column->is_list;
+    bool is_literal = from->table->is_literal || from->column->is_verbatim;
+    bool has_items = from->column->is_list;
     self->found =
         profile_of(&items, is_literal ? EMPTY : NULL_WORD, has_items, from->decimal_comma);
     value_kind missing = last_missing_kind(self);
@@ -301,9 +302,10 @@ choice choose(const slot_source *from)
     take_profile(&self);
     choose_type(&self);
     add_list_keys(&self);
-    bool is_zero_free = json_object_get(out.keys, "hash") || self.found.least > 0;
     out.is_scalar = !from->table->is_sparse && !is_list(&self) && !from->side &&
-                    !json_object_get(out.keys, "shape") && (is_complete(&self) || is_zero_free);
+                    !json_object_get(out.keys, "shape");
+    out.zero_can_fill =
+        is_complete(&self) || json_object_get(out.keys, "hash") || self.found.least > 0;
     out.missing = self.found.missing;
     return out;
 }

@@ -15,9 +15,10 @@ typedef struct {
 } slot_source;
 
 typedef struct {
-    json_t *keys;    /* of the slot, besides its name and "from" */
-    json_t *missing; /* the set of words that the dataset's "missing" must have */
-    bool is_scalar;  /* a cell has one id at most, and 0 could stand for a missing one */
+    json_t *keys;       /* of the slot, besides its name and "from" */
+    json_t *missing;    /* the set of words that the dataset's "missing" must have */
+    bool is_scalar;     /* a list of one id at most */
+    bool zero_can_fill; /* the sample has no gap, or no id 0 */
     char summary[160], doubt[320];
 } choice;
 

@@ -60,8 +60,20 @@ static declared_type type_of(const column *of, const char *stored)
     return hint != ID ? DECLARED_FLOATS : values ? UNDECLARED : DECLARED_IDS;
 }
 
+/* As numbers, "1.1" and "1.10" would be one value, and "NA" is also Namibia. */
+static bool should_stay_text(const column *of)
+{
+    name_hint hint = hint_of(of->name);
+    for (size_t i = 0; hint != LABEL && hint != QUANTITY && i < of->cells.count; i++) {
+        value_kind kind = value_of(of->cells.at[i].text, false).kind;
+        if (kind > NULL_WORD && kind != TIME)
+            return true;
+    }
+    return false;
+}
+
 /* The table borrows from the description. */
-static void add_column(table *rows, const json_t *described, guess *out)
+static void add_column(const sample *from, table *rows, const json_t *described, guess *out)
 {
     sf_line name = span_of(text_in(described, "name"));
     if (text_in(described, "left_out")) {
@@ -80,7 +92,10 @@ static void add_column(table *rows, const json_t *described, guess *out)
     added->is_list = json_is_true(json_object_get(described, "is_list"));
     added->may_be_label = rows->columns.count == 1;
     added->unit = text_in(described, "unit");
-    added->type = type_of(added, text_in(described, "type"));
+    const char *stored = text_in(described, "type");
+    added->is_verbatim = from->is_for_program && sample_is_columnar(from) &&
+                         strcmp(stored, "text") == 0 && should_stay_text(added);
+    added->type = added->is_verbatim ? DECLARED_TEXT : type_of(added, stored);
 }
 
 static sf_result add_described(const sample *from, const json_t *description, guess *out,
@@ -90,7 +105,7 @@ static sf_result add_described(const sample *from, const json_t *description, gu
     const json_t *each;
     size_t i;
     json_array_foreach (json_object_get(description, "columns"), i, each)
-        add_column(&rows, each, out);
+        add_column(from, &rows, each, out);
     for (i = 0; i < from->files.count; i++) {
         size_t first = rows.rows;
         each = json_array_get(json_object_get(description, "ends"), i);

@@ -147,7 +147,7 @@ static void add_file(table *rows, const file_sample *file, sf_csv csv, guess *ou
     if (own.csv.width > 1 && strcmp(own.csv.delimiter, csv.delimiter) == 0)
         csv.width = own.csv.width;
     row_reader reader = {.csv = &csv, .rest = file->text};
-    size_t *targets = or_exit(calloc(csv.width, sizeof *targets));
+    size_t *targets = or_exit(calloc(csv.width + 1, sizeof *targets));
     sf_line header = span_of("");
     bool has_header = csv.header && first_row(&reader);
     if (has_header) {

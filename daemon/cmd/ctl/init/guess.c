@@ -14,7 +14,7 @@ guess guess_new(void)
 {
     return (guess){.dataset = or_exit(json_object()),
                    .choices = or_exit(json_array()),
-                   .scalars = or_exit(json_array()),
+                   .scalars = or_exit(json_object()),
                    .doubts = or_exit(json_array())};
 }
 

@@ -7,7 +7,7 @@
 typedef struct {
     json_t *dataset; /* a detector finds the user's own keys here, and obeys them */
     json_t *choices; /* for each slot: its "name", the "choice" in words, and perhaps a "doubt" */
-    json_t *scalars; /* the names of the lists that could have the shape [1] and the default 0 */
+    json_t *scalars; /* of each list that has one id at most: whether 0 can stand for none */
     json_t *doubts;  /* sentences about the dataset as a whole */
     size_t records;  /* that the choices rest on */
 } guess;

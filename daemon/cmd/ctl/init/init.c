@@ -22,12 +22,12 @@ static const struct {
 };
 
 /* A file that has types leaves no choice of format, and a program is about to load it anyway. */
-static sf_result try_detector(detector *detect, const sample *from, bool is_for_program,
-                              guess *candidate, sf_error *error)
+static sf_result try_detector(detector *detect, const sample *from, guess *candidate,
+                              sf_error *error)
 {
     sf_result result = detect(from, candidate, error);
     if (result == SF_OK)
-        return is_for_program && from->format ? SF_OK : try_loading(from, candidate, error);
+        return from->is_for_program && from->format ? SF_OK : try_loading(from, candidate, error);
     if (result != SF_END && !sample_needs_arrow(from))
         sf_error_within(error, "%s", from->files.at[0].path);
     return result;
@@ -35,7 +35,7 @@ static sf_result try_detector(detector *detect, const sample *from, bool is_for_
 
 /* If all fail, the first has the likeliest reason. Nearly anything is a list of numbers, so that
  * reading must not hide another's failure. */
-static sf_result find_best(const sample *from, bool is_for_program, guess *best, sf_error *error)
+static sf_result find_best(const sample *from, guess *best, sf_error *error)
 {
     const char *known = text_in(best->dataset, "format");
     if (known && from->format && !sample_is(from, known))
@@ -49,8 +49,7 @@ static sf_result find_best(const sample *from, bool is_for_program, guess *best,
             continue;
         guess candidate = guess_copy(best);
         sf_error failure;
-        sf_result result =
-            try_detector(detectors[i].detect, from, is_for_program, &candidate, &failure);
+        sf_result result = try_detector(detectors[i].detect, from, &candidate, &failure);
         if (result == SF_OK) {
             if (outcome != SF_END)
                 guess_doubt(&candidate, "it also resembles a format that fails: %s",
@@ -111,12 +110,13 @@ sf_result run_init(const invocation *call, sf_error *error)
         result = set_known_keys(call->set, &base, error);
     if (result == SF_OK)
         result = sample_read(&files, base.dataset, &taken, error);
+    taken.is_for_program = call->json;
     if (result == SF_OK)
         result = refuse_foreign(&taken, error);
     if (result == SF_OK)
         result = make_copies(&taken, error);
     if (result == SF_OK)
-        result = find_best(&taken, call->json, &base, error);
+        result = find_best(&taken, &base, error);
     remove_copies(&taken); /* before a closed pipe can end the process */
     if (result == SF_OK && call->json)
         guess_print_json(&base);

@@ -20,6 +20,7 @@ typedef struct {
     const char *format;        /* if their first bytes show it; NULL for other lines of text */
     const char *command;       /* that they were read through, or NULL */
     SF_VEC(sf_line) lines;     /* of all that text, trimmed, but for blank ones and comments */
+    bool is_for_program;       /* which loads it next, with no person to edit the guess first */
     char *copies;              /* their folder */
 } sample;
 

@@ -63,7 +63,7 @@ static void add_slot(slot_list *self, const slot_source *from)
     append(self->out->choices, json_pack("{sO so ss*}", "name", name, "choice", summary, "doubt",
                                          made.doubt[0] ? made.doubt : NULL));
     if (made.is_scalar)
-        append(self->out->scalars, json_incref(name));
+        set_key(self->out->scalars, json_string_value(name), json_boolean(made.zero_can_fill));
     exit_unless(json_object_update_new(slot, made.keys) == 0);
     json_object_update_new(self->missing, made.missing);
     append(self->slots, slot);
@@ -167,7 +167,7 @@ static void doubt_missing_text(const slot_list *self, const column *of)
 
 static void set_missing(const slot_list *self)
 {
-    if (!json_object_size(self->missing))
+    if (!json_object_size(self->missing) || json_object_get(self->out->dataset, "missing"))
         return;
     const char *word;
     json_t *nothing, *words = or_exit(json_array());
@@ -199,9 +199,6 @@ sf_result add_slots(const table *from, guess *out, sf_error *error)
                       .slots = or_exit(json_array()),
                       .names = or_exit(json_object()),
                       .missing = or_exit(json_object())};
-    const json_t *known = json_object_get(out->dataset, "missing");
-    for (size_t i = 0; i < json_array_size(known); i++)
-        json_object_set_new(self.missing, json_string_value(json_array_get(known, i)), json_null());
     const column *end = from->columns.at + from->columns.count;
     for (const column *each = from->columns.at; each < end; each++)
         json_object_set_new(self.names, each->name, json_null());
