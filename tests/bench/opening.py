@@ -9,7 +9,7 @@ from .peers import Figures, timed
 from .report import Row
 from .tables import parquet_file
 
-ROWS = {"numbers": 1_400_000, "strings": 800_000}  # About 100 MB of each.
+ROWS = {"numbers": 1_400_000, "strings": 1_400_000}  # About 100 MB of each.
 OURS = "import slotfeed; next(iter(slotfeed.open(sys.argv[1]).loader(4096, shuffle=True)))"
 THEIRS = "import polars; polars.read_parquet(sys.argv[1])"
 

@@ -28,9 +28,9 @@ except ImportError as missing:
 
 from ._decoder.columns import ReadError, Selection
 from ._decoder.frames import END, Frame, coalesced, frames_of
-from ._decoder.sample import SAMPLE_ROWS
 
 PATIENCE_MS = 1000  # Between two looks at a daemon that takes nothing.
+SAMPLE_ROWS = 8192  # From which a schema is inferred.
 DATASET_ROWS = 16384  # That are taken from a Hugging Face dataset at once.
 
 _open_pipes: set[int] = set()

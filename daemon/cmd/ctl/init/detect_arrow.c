@@ -7,9 +7,10 @@
 
 static sf_result run_decoder(const sample *from, sf_bytes *output, sf_error *error)
 {
-    const char **words = or_exit(calloc(2 * from->files.count + 3, sizeof *words)), **next = words;
+    const char **words = or_exit(calloc(2 * from->files.count + 4, sizeof *words)), **next = words;
     *next++ = "describe";
     *next++ = from->format;
+    *next++ = from->is_for_program ? "50000" : "400000"; /* cells; a trainer is waiting */
     for (size_t i = 0; i < from->files.count; i++) {
         const file_sample *file = &from->files.at[i];
         *next++ = file->copy ? file->copy : file->path;

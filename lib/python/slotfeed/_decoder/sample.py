@@ -15,8 +15,6 @@ from .jobs import FAILURES, open_file
 from .jsonl import JsonLines, Lines
 from .tables import TABLES
 
-SAMPLE_CELLS = 400_000  # Of all files together.
-SAMPLE_ROWS = 8192  # Likewise.
 LEAST_ROWS = 32  # Of each file, however long they are.
 
 
@@ -51,20 +49,19 @@ def json_batches(file: Any) -> Iterator[Any]:
         raise ReadError(reasons[0])
 
 
-def table_batches(table: Any, files: int) -> Iterator[Any]:
+def table_batches(table: Any, cells: int) -> Iterator[Any]:
     """The first has no rows, so that an empty file shows its columns too."""
     yield pa.RecordBatch.from_arrays(
         [pa.nulls(0, f.type) for f in table.schema], schema=table.schema
     )
     whole = [Column(each.name, each.type, (each.name,)) for each in table.schema]
     columns, rows = list(leaves(top_of(table.schema))), 0
-    cells, most_rows = SAMPLE_CELLS // files, SAMPLE_ROWS // files
     for batch in table.read(range(table.groups), whole, lambda more: None):
         size = sum(len(column.values(batch).array) for column in columns)
-        wanted = max(min(len(batch) * cells // max(size, 1), most_rows - rows), LEAST_ROWS - rows)
+        wanted = max(len(batch) * cells // max(size, 1), LEAST_ROWS - rows)
         yield batch.slice(0, wanted)
         cells, rows = cells - size, rows + len(batch)
-        if (cells <= 0 or rows >= most_rows) and rows >= LEAST_ROWS:
+        if cells <= 0 and rows >= LEAST_ROWS:
             return
 
 
@@ -161,16 +158,16 @@ class Description:
         return [c for c in self.columns.values() if c.type != "null" or c.name not in parents]
 
 
-def describe(name: str, *files: str) -> None:
-    """`files` has each one's path and version. Prints the columns, and where each file's rows end;
-    or which file failed, and why."""
+def describe(name: str, cells: str, *files: str) -> None:
+    """`cells` are those to take of all files together, and `files` has each one's path and version.
+    Prints the columns, and where each file's rows end; or which file failed, and why."""
     described, ends, names_by_file = Description(), [], []
     for number, (path, version) in enumerate(zip(files[::2], files[1::2], strict=True)):
         try:
             with open_file(path, version) as file:
                 if name in TABLES:
                     table = TABLES[name](file, bool(version))
-                    batches = table_batches(table, len(files) // 2)
+                    batches = table_batches(table, int(cells) // (len(files) // 2))
                 else:
                     batches = json_batches(file)
                 names_by_file.append({each for batch in batches for each in described.add(batch)})
