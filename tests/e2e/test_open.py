@@ -231,3 +231,11 @@ def test_a_sides_key_is_read_as_the_events_is_and_a_join_that_misses_warns(city,
     towns = towns.set_column(0, "city", [["Town1"]])
     with pytest.warns(UserWarning, match="none of the first 40 of 'city' is in 'towns'"):
         slotfeed.open("clicks.csv", datasets={"towns": towns}, **keys).close()
+
+
+def test_parquet_is_read_by_a_python_that_lacks_memfds_as_condas_does(site, monkeypatch):
+    removal = "import fcntl, os; del os.memfd_create, fcntl.F_ADD_SEALS, fcntl.F_SEAL_GROW"
+    folder = site.write("older/sitecustomize.py", f"{removal}; open('removed', 'w')").parent
+    monkeypatch.setenv("PYTHONPATH", str(folder))
+    with slotfeed.open("clicks.parquet") as data:
+        assert len(data) == 40 and os.path.exists("removed")

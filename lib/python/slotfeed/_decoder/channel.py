@@ -1,6 +1,7 @@
 """The decoder's end of its socket and shared memory. lib/load/decoder.c has the other end, and
 describes the messages."""
 
+import ctypes
 import fcntl
 import mmap
 import os
@@ -15,7 +16,15 @@ INPUT, JOB, RELEASE, GRANT, FRAME, DONE, FAILED, ASK = range(8)
 BUFFERS = 2
 MARGIN = 64  # SF_TEXT_MARGIN, on either side of a frame.
 MEMORY_STEP = 8 << 20
-SEALS = fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW
+# Python has these and memfd_create only if it was built for a recent glibc, which conda's is not.
+MFD_ALLOW_SEALING, F_ADD_SEALS, F_SEAL_SHRINK, F_SEAL_GROW = 2, 1033, 2, 4
+
+
+def new_memfd() -> int:
+    fd: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"slotfeed-frame", MFD_ALLOW_SEALING)
+    if fd < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return fd
 
 
 class Channel:
@@ -64,9 +73,9 @@ class Channel:
         if needed > len(self._buffers[number]):
             size = max(needed, min(2 * needed, 2 * FRAME_BYTES))
             self.reserve(2 * size)
-            new = [os.memfd_create("slotfeed-frame", os.MFD_ALLOW_SEALING)]
+            new = [new_memfd()]
             os.posix_fallocate(new[0], 0, size)
-            fcntl.fcntl(new[0], fcntl.F_ADD_SEALS, SEALS)
+            fcntl.fcntl(new[0], F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW)
             self._buffers[number] = mmap.mmap(new[0], size, mmap.MAP_SHARED | mmap.MAP_POPULATE)
         self.reserve()
         buffer = self._buffers[number]
