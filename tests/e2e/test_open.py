@@ -239,3 +239,11 @@ def test_parquet_is_read_by_a_python_that_lacks_memfds_as_condas_does(site, monk
     monkeypatch.setenv("PYTHONPATH", str(folder))
     with slotfeed.open("clicks.parquet") as data:
         assert len(data) == 40 and os.path.exists("removed")
+
+
+def test_more_paths_than_a_command_line_holds_in_a_folder_named_like_a_glob(site, monkeypatch):
+    folder = site.write(f"[day] {'x' * 240}/part", "user\n7\n").parent
+    monkeypatch.chdir(folder)
+    count = os.sysconf("SC_ARG_MAX") // 250 + 1
+    with slotfeed.open(["part"] * count) as data:
+        assert len(data) == count

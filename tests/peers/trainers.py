@@ -50,8 +50,8 @@ def with_accelerate(data):
     import torch
     from accelerate import Accelerator
 
-    loader = data.loader(8, shuffle=True, framework="torch")
     accelerator, model = Accelerator(cpu=True), torch.nn.Linear(1, 1)
+    loader = data.loader(8, shuffle=True, framework="torch", device=accelerator.device)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
     model, optimizer, loader = accelerator.prepare(model, optimizer, loader)
     orders = [[], []]

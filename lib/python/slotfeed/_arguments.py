@@ -153,7 +153,7 @@ def warn_of_repeats_in_workers(world: int) -> None:
 
 def device_name(device: object) -> str:
     """As in PyTorch, a GPU with no number is the current one."""
-    name = str(device)
+    name = "cpu" if str(device).startswith("cpu:") else str(device)  # As Accelerate calls it.
     torch = sys.modules.get("torch")
     if name in ("cuda", "pinned") and torch and torch.cuda.is_initialized():
         return f"{name}:{torch.cuda.current_device()}"

@@ -22,6 +22,7 @@ Keys = dict[str, Any]
 
 # These change what a file's columns are, so inference must know them.
 _READING_KEYS = ("format", "delimiter", "header", "columns", "quoting", "decimal", "missing")
+_MOST_ARGUMENTS = 256  # Paths that surely fit a command line.
 _RUN = re.compile(r"(.*)\{(\d{1,6})\.\.(\d{1,6})\}(.*)", re.DOTALL)
 _MAY_LOSE_DATA = re.compile("left out|no slot reads|may be a record|may be a value")
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")  # One that has no name.
@@ -123,10 +124,12 @@ def _apply(slots: dict[str, Keys], changes: Mapping[str, Any], scalars: Keys) ->
 
 def _infer(files: list[str], keys: Keys) -> Inferred:
     changes = keys.get("slots") or {}
-    if not isinstance(changes, Mapping) and keys.get("format") not in (None, "csv"):
+    has_no_dialect = keys.get("format") not in (None, "csv") or "download_command" in keys
+    if not isinstance(changes, Mapping) and has_no_dialect:
         return Inferred({"files": files} | keys)
-    found = _run_init(files, keys)
-    dataset = found["dataset"]
+    stride = 1 + len(files) // _MOST_ARGUMENTS
+    found = _run_init(files[::stride], keys)
+    dataset = found["dataset"] | ({"files": files} if stride > 1 else {})
     dataset.pop("max_bad_lines", None)  # Only the caller may allow that.
     of_files = [doubt for doubt in found["doubts"] if "max_bad_lines" not in doubt]
     for doubt in filter(_MAY_LOSE_DATA.search, of_files):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import html
+import itertools
 import json
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -92,13 +93,12 @@ class Dataset:
         size = whole("count", count, 1, INT32_MAX)
         with self.reader(size, rank=0, world=1, split=split, slots=slots) as reader:
             fitted = {slot["name"] for slot in reader._slots if "vocabulary" in slot}
-            batch = next(iter(reader), None)
             columns = {
                 name: _display.by_record(
                     batch[name], reader.vocabulary(name) if name in fitted else None
                 )
-                for name in batch or ()
-                if batch
+                for batch in itertools.islice(reader, 1)
+                for name in batch
             }
         rows = zip(*columns.values(), strict=True)
         return _display.Records(dict(zip(columns, row, strict=True)) for row in rows)
