@@ -1,9 +1,11 @@
 """slotfeed.open: inference, overrides, and what a person sees."""
 
+import ast
 import datetime
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 
@@ -85,7 +87,7 @@ def test_a_list_replaces_the_slots_and_keeps_the_format():
         ("4 5 6\n7 8\n", {"columns": ["user", "items..."]}, {"user": 4, "items": [5, 6]}),
         ("10,20\n3,4\n", {"header": True}, {"10": 3, "20": 4}),
         ("a#b\n3#4\n", {"delimiter": "#"}, {"a": 3, "b": 4}),
-        ("a,b\n3,x9\n4,5\n", {"missing": ["x9"]}, {"a": 3, "b": 0}),
+        ("a,b\n4,5\n3,x9\n", {"missing": ["x9"]}, {"a": 4, "b": 5}),
         ("7:1 8:2\n", {"format": "value:name"}, {"1": [7], "2": [8]}),
         ("b,a\n4,3\n", {"pipe_command": "rev"}, {"a": 3, "b": 4}),
     ],
@@ -190,6 +192,7 @@ def test_a_slow_load_has_a_bar_only_in_a_terminal(site, is_terminal):
     os.close(theirs)
 
 
+@pytest.mark.filterwarnings("ignore:.version.")
 def test_a_typed_string_stays_text_unless_it_is_a_time_or_named_like_an_amount():
     columns = {
         "version": ["1.1", "1.10", "-"],
@@ -247,3 +250,12 @@ def test_more_paths_than_a_command_line_holds_in_a_folder_named_like_a_glob(site
     count = os.sysconf("SC_ARG_MAX") // 250 + 1
     with slotfeed.open(["part"] * count) as data:
         assert len(data) == count
+
+
+def test_dates_that_would_be_hashed_are_warned_of_and_a_refusals_advice_works(site):
+    site.write("odd.csv", "user,day\r1,31.01.2024\r2,01.02.2024\r")
+    with pytest.raises(slotfeed.DataError, match="Pass pipe_command=") as refusal:
+        slotfeed.open("odd.csv")
+    command = re.search(r'pipe_command="(.*?)", which', str(refusal.value))[1]
+    with pytest.warns(UserWarning, match=r"'day': '31\.01\.2024' looks like"):
+        assert len(slotfeed.open("odd.csv", pipe_command=ast.literal_eval(f'"{command}"'))) == 2

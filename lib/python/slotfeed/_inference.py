@@ -24,7 +24,10 @@ Keys = dict[str, Any]
 _READING_KEYS = ("format", "delimiter", "header", "columns", "quoting", "decimal", "missing")
 _MOST_ARGUMENTS = 256  # Paths that surely fit a command line.
 _RUN = re.compile(r"(.*)\{(\d{1,6})\.\.(\d{1,6})\}(.*)", re.DOTALL)
-_MAY_LOSE_DATA = re.compile("left out|no slot reads|may be a record|may be a value")
+# Doubts that arise for most files, and under which no value is lost. The others are warnings.
+_ROUTINE = re.compile(
+    "whole numbers are|taken for a record|lines differ|negative ids|is all numbers|no value here"
+)
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")  # One that has no name.
 _REMOTE = re.compile(r"hdfs:|afs:|[A-Za-z][\w+.-]*:/")
 
@@ -65,7 +68,7 @@ def _run_init(files: list[str], keys: Keys) -> Keys:
     )
     if done.returncode:
         reason = done.stderr.decode(errors="replace").removeprefix("slotfeedctl: ").strip()
-        raise DataError(reason.replace("--pipe-command ", "pipe_command="))
+        raise DataError(reason.replace("Run init with --pipe-command ", "Pass pipe_command="))
     return dict(json.loads(done.stdout))
 
 
@@ -132,25 +135,22 @@ def _infer(files: list[str], keys: Keys) -> Inferred:
     dataset = found["dataset"] | ({"files": files} if stride > 1 else {})
     dataset.pop("max_bad_lines", None)  # Only the caller may allow that.
     of_files = [doubt for doubt in found["doubts"] if "max_bad_lines" not in doubt]
-    for doubt in filter(_MAY_LOSE_DATA.search, of_files):
-        warnings.warn(doubt, stacklevel=4)
-    doubts = {"": "; ".join(of_files)}
+    inferred = Inferred(dataset | keys, doubts={"": "; ".join(of_files)})
+    of_slots = {}
     if isinstance(changes, Mapping):
         slots = _slots_of(found)
         changed = _apply(slots, changes, found["scalars"])
-        doubts |= {
-            each["name"]: each["doubt"]
-            for each in found["choices"]
-            if "doubt" in each and each["name"] not in changed
+        inferred.dataset["slots"], inferred.guessed = [*slots.values()], slots.keys() - changed
+        guesses = (each for each in found["choices"] if each["name"] in inferred.guessed)
+        of_slots = {each["name"]: each["doubt"] for each in guesses if "doubt" in each}
+        units = {
+            name: f"times, in {slot['unit']}" for name, slot in slots.items() if "unit" in slot
         }
-        for name, slot in slots.items():
-            if "unit" in slot:
-                doubts.setdefault(name, f"times, in {slot['unit']}")
-            if slot.get("non_finite") and name not in changed:
-                warnings.warn(f"{name!r}: {doubts[name]}", stacklevel=4)
-        keys = keys | {"slots": [*slots.values()]}
-        return Inferred(dataset | keys, doubts=doubts, guessed=slots.keys() - changed)
-    return Inferred(dataset | keys, doubts=doubts)
+        inferred.doubts |= units | of_slots
+    for doubt in (*of_files, *(f"{name!r}: {doubt}" for name, doubt in of_slots.items())):
+        if not _ROUTINE.search(doubt):
+            warnings.warn(doubt, stacklevel=4)
+    return inferred
 
 
 def align_keys(join: Any, events: Inferred, sides: Mapping[str, Inferred]) -> None:

@@ -192,6 +192,16 @@ static bool set_decimal(const table *from, guess *out)
     return evidence != NULL;
 }
 
+static void empty_cells_that_are(sf_line word, const table *in)
+{
+    for (size_t i = 0; i < in->columns.count; i++) {
+        const cell_list *cells = &in->columns.at[i].cells;
+        for (size_t j = 0; j < cells->count; j++)
+            if (is_same(cells->at[j].text, word))
+                cells->at[j].text.end = cells->at[j].text.start;
+    }
+}
+
 sf_result add_slots(const table *from, guess *out, sf_error *error)
 {
     slot_list self = {.table = from,
@@ -202,6 +212,11 @@ sf_result add_slots(const table *from, guess *out, sf_error *error)
     const column *end = from->columns.at + from->columns.count;
     for (const column *each = from->columns.at; each < end; each++)
         json_object_set_new(self.names, each->name, json_null());
+    const json_t *word;
+    size_t i;
+    json_array_foreach (json_object_get(out->dataset, "missing"), i, word)
+        if (json_is_string(word))
+            empty_cells_that_are(span_of(json_string_value(word)), from);
     slot_source source = {.table = from, .decimal_comma = set_decimal(from, out)};
     bool numbers_are_counts = has_counts(from);
     if (numbers_are_counts)
