@@ -137,6 +137,7 @@ SF_ON_DEVICE uint64_t sf_source_value(const sf_launch *launch, const sf_expressi
     const uint32_t one = 0x3F800000; /* as a float */
     switch (of->source.kind) {
     case SF_FROM_FIELD:
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): a device address
     case SF_FROM_EVENTS: return sf_load_value((const char *)row.start, nth, of->source.value_bytes);
     case SF_FROM_INDEX: return sf_selection_of(launch)->base + row.start;
     case SF_FROM_SAMPLE_RATE:

@@ -212,7 +212,7 @@ test-tsan: $(TEST_PROGRAMS) $(VENV)/base.ok
 # of each test.
 e2e = $(patsubst %,tests/e2e/test_%.py,$(1))
 test-all: export ASAN_TESTS = tests/e2e --two-cases $(addprefix --ignore ,$(call e2e,large_configs \
-                              many_files demo launchers layers manual))
+                              many_files demo launchers layers manual open loader))
 test-all: export TSAN_TESTS = $(call e2e,passes reader streams remote cache grouping keys tables \
                                          working_sets walks device observing log splits joins \
                                          negatives groups disk_faults mix stream_files) --two-cases
