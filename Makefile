@@ -156,6 +156,13 @@ $(BUILD)/obj/gpu/image.o: gpu/image.S $(FATBIN) | $(BUILD)/packages.ok
 	@mkdir -p $(@D)
 	$(CC) $(if $(FATBIN),-DSF_FATBIN='"$(FATBIN)"') -c $< -o $@
 
+# A recipe: a virtual environment beside the target, with the requirements that it depends on.
+define tool_venv
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+endef
+
 clean:
 	rm -rf $(BUILD)
 

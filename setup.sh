@@ -36,7 +36,7 @@ done
 
 sudo=sudo
 [ "$(id -u)" != 0 ] || sudo=
-if [ "$may" = --check ] || [ "$may$sudo" = --no-sudosudo ]; then
+if [ "$may" = --check ] || { [ "$may" = --no-sudo ] && [ -n "$sudo" ]; }; then
     echo "slotfeed needs packages that are not installed. This installs them:" >&2
     echo "    ${sudo:+sudo }apt-get update && ${sudo:+sudo }apt-get install -y --no-install-recommends $*" >&2
     exit 1

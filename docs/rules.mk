@@ -2,9 +2,7 @@
 .PHONY: docs
 
 $(BUILD)/mkdocs/ok: docs/site/requirements.txt | $(BUILD)/packages.ok
-	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
-	touch $@
+	$(tool_venv)
 
 docs: $(BUILD)/mkdocs/ok
 	$(BUILD)/mkdocs/bin/mkdocs build --strict --config-file docs/site/mkdocs.yml \

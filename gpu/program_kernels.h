@@ -18,6 +18,12 @@ SF_ON_DEVICE const sf_device_output *sf_output_at(const sf_launch *launch, uint3
     return SF_TABLE(launch, sf_device_output, sf_program_of(launch)->outputs_at) + number;
 }
 
+/* Of the `total`th output that varies: each tile's count of values, and later its start. */
+SF_ON_DEVICE uint32_t *sf_tile_starts(const sf_launch *launch, uint32_t total)
+{
+    return SF_STEP(launch, uint32_t, starts_at) + (size_t)total * launch->at.tiles;
+}
+
 SF_KERNEL sf_number_kernel(const sf_launch launch)
 {
     SF_EACH_THREAD (thread) {
@@ -42,15 +48,13 @@ SF_KERNEL sf_sum_kernel(const sf_launch launch)
     sf_scan_block(&scan);
     SF_EACH_THREAD (thread)
         if (thread == 0)
-            SF_STEP(&launch, uint32_t, starts_at)
-    [(size_t)blockIdx.x * launch.at.tiles + blockIdx.y] = scan.before[SF_KERNEL_THREADS];
+            sf_tile_starts(&launch, blockIdx.x)[blockIdx.y] = scan.before[SF_KERNEL_THREADS];
 }
 
 SF_KERNEL sf_total_kernel(const sf_launch launch)
 {
     SF_SHARED sf_scan scan;
-    uint32_t *starts = SF_STEP(&launch, uint32_t, starts_at) + (size_t)blockIdx.x * launch.at.tiles;
-    uint32_t total = sf_scan_array(&scan, starts, launch.at.tiles);
+    uint32_t total = sf_scan_array(&scan, sf_tile_starts(&launch, blockIdx.x), launch.at.tiles);
     SF_EACH_THREAD (thread)
         if (thread == 0)
             SF_STEP(&launch, uint32_t, totals_at)[blockIdx.x] = total;
@@ -116,9 +120,7 @@ SF_KERNEL sf_fill_kernel(const sf_launch launch)
     sf_scan_block(&scan);
 
     const uint32_t first_value =
-        varies ? SF_STEP(&launch, uint32_t,
-                         starts_at)[(size_t)own.output.total * launch.at.tiles + blockIdx.y]
-               : first_row * width;
+        varies ? sf_tile_starts(&launch, own.output.total)[blockIdx.y] : first_row * width;
     SF_EACH_THREAD (thread) {
         sf_write_bounds(&launch, place, first_row + thread, first_value + scan.before[thread],
                         scan.before[thread + 1] - scan.before[thread]);

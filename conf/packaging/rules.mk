@@ -96,9 +96,7 @@ $(TOOLCHAIN)/ok: conf/packaging/toolchain.txt | $(BUILD)/packages.ok
 	touch $@
 
 $(BUILD)/packaging/ok: conf/packaging/requirements.txt | $(BUILD)/packages.ok
-	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
-	touch $@
+	$(tool_venv)
 
 sdist: $(BUILD)/packaging/ok
 	$(BUILD)/packaging/bin/hatchling build --target sdist --directory $(DIST)

@@ -42,6 +42,11 @@ void sf_compiler_free(sf_compiler *compiler);
 /* Returns the table's offset. Memory that has been added already is not added again. */
 uint64_t sf_compiler_add_table(sf_compiler *compiler, const void *from, uint64_t bytes);
 
+static inline uint64_t sf_compiler_add_region(sf_compiler *compiler, const sf_region *region)
+{
+    return sf_compiler_add_table(compiler, region->at, region->charged);
+}
+
 sf_expression sf_compiler_field(const sf_compiler *compiler, uint32_t field);
 
 /* Makes the array `rows` of `keys`, by that table. It fails if those come from a lookup. */

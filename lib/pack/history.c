@@ -81,14 +81,13 @@ static sf_result find_runs(const sf_selector *selector, sf_pack_task *task, sf_e
 static sf_result compile_runs(const sf_selector *selector, sf_compiler *compiler, sf_error *error)
 {
     const run_finder *self = SF_CONTAINER_OF(selector, const run_finder, selector);
-    const sf_region *places = &self->history->places;
     if (self->choice != SF_EARLIER_EVENTS)
         return sf_compiler_refuse("sequences", error);
     compiler->arrays[self->runs] = (sf_expression){
         .source = {.kind = SF_FROM_EVENTS,
                    .length = SF_VARIES,
                    .last = self->history->spec->last,
-                   .places_at = sf_compiler_add_table(compiler, places->at, places->charged)}};
+                   .places_at = sf_compiler_add_region(compiler, &self->history->places)}};
     return SF_OK;
 }
 
@@ -192,8 +191,7 @@ static sf_result compile_values(const sf_selector *selector, sf_compiler *compil
     *made = compiler->arrays[self->runs];
     made->source.value_bytes = column->value_bytes;
     made->source.event_width = column->width;
-    made->source.values_at =
-        sf_compiler_add_table(compiler, column->values.at, column->values.charged);
+    made->source.values_at = sf_compiler_add_region(compiler, &column->values);
     return SF_OK;
 }
 

@@ -167,11 +167,6 @@ static sf_result draw(const sf_selector *selector, sf_pack_task *task, sf_error 
     return SF_OK;
 }
 
-static uint64_t add_region(sf_compiler *compiler, const sf_region *region)
-{
-    return sf_compiler_add_table(compiler, region->at, region->charged);
-}
-
 static sf_result compile_draws(const sf_selector *selector, sf_compiler *compiler, sf_error *error)
 {
     const negatives *self = SF_CONTAINER_OF(selector, const negatives, selector);
@@ -186,13 +181,14 @@ static sf_result compile_draws(const sf_selector *selector, sf_compiler *compile
                                .host = self->spec.host,
                                .first_id = sampler->is_vocabulary ? SF_FIRST_TOKEN_ID : 0,
                                .is_fixed = self->spec.is_fixed};
-    draws->aliases_at = add_region(compiler, &sampler->aliases);
+    draws->aliases_at = sf_compiler_add_region(compiler, &sampler->aliases);
     if (index->spec.has_users) {
-        draws->items_at = add_region(compiler, &sampler->items) + sizeof(sf_weighted_item);
-        draws->log_q_at = add_region(compiler, &sampler->log_q);
-        draws->users_at = add_region(compiler, &index->seen.users);
-        draws->excluded_at = add_region(compiler, &index->exclusion.users);
-        draws->buckets_at = add_region(compiler, &index->exclusion.buckets);
+        draws->items_at =
+            sf_compiler_add_region(compiler, &sampler->items) + sizeof(sf_weighted_item);
+        draws->log_q_at = sf_compiler_add_region(compiler, &sampler->log_q);
+        draws->users_at = sf_compiler_add_region(compiler, &index->seen.users);
+        draws->excluded_at = sf_compiler_add_region(compiler, &index->exclusion.users);
+        draws->buckets_at = sf_compiler_add_region(compiler, &index->exclusion.buckets);
     }
     const uint32_t arrays[] = {self->arrays.values, self->arrays.keys, self->arrays.log_q};
     for (uint32_t i = 0; i < SF_COUNT(arrays); i++)
@@ -264,7 +260,7 @@ static sf_result compile_log_q(const sf_selector *selector, sf_compiler *compile
     made->take.kind = SF_TAKE_VALUES;
     made->take.length = 1;
     made->take.value_bytes = sizeof(float);
-    made->take.values_at = add_region(compiler, &sampler->log_q);
+    made->take.values_at = sf_compiler_add_region(compiler, &sampler->log_q);
     made->take.offsets_at = SF_ABSENT;
     return SF_OK;
 }

@@ -85,18 +85,18 @@ def _slots_of(found: Keys) -> dict[str, Keys]:
 
 def _changed(slot: Keys, change: Mapping[str, Any], is_scalar: bool = False) -> Keys:
     """Leaves out what was inferred and no longer fits."""
-    slot = dict(slot)
+    slot, gets_vocabulary = dict(slot), change.get("vocabulary") is not None
     if change.get("standardize") or change.get("buckets"):
         slot.pop("non_finite", None)
-    if is_scalar and change.get("vocabulary") is not None:  # Which has an id for a missing value.
+    if is_scalar and gets_vocabulary:  # Which has an id for a missing value.
         slot["shape"] = [1]
     if change.get("standardize"):
         slot["type"] = "float"
     elif any(change.get(key) is not None for key in ("vocabulary", "buckets", "hash", "modulo")):
         slot["type"] = "uint64"
-    if change.get("vocabulary") is not None or change.get("type", slot.get("type")) == "float":
+    if gets_vocabulary or change.get("type", slot.get("type")) == "float":
         slot.pop("hash", None)
-    if change.get("vocabulary") is not None or {"shape": None}.items() <= change.items():
+    if gets_vocabulary or {"shape": None}.items() <= change.items():
         slot.pop("default", None)
     return {key: value for key, value in {**slot, **change}.items() if value is not None}
 

@@ -75,7 +75,7 @@ def open(
                 daemon.load(each, found.frame)
         loaded = _progress.wait(daemon.find(name), name, progress)
         data = Dataset(daemon, name, loaded, config, inferred[name].doubts)
-        for join in joins if data.records else ():  # A stream may keep a reader waiting.
+        for join in joins if joins and data.records else ():  # A stream may keep a reader waiting.
             _warn_if_all_miss(data, join["on"], join["dataset"])
         return data
     except BaseException:

@@ -123,6 +123,7 @@ class Loader:
         self._source = reader.pass_id  # Later readers get the same records, and need no job.
         self._options.pop("job", None)
         self._convert = self._form.converter(reader)
+        reader._saves_next_epoch = True
         if self._state:
             reader.load_state_dict(self._state)
         reader.set_epoch(self._epoch)
@@ -193,12 +194,7 @@ class Loader:
 
         After an epoch's end, it is the start of the next. `steps` is as in `Reader.state_dict`.
         """
-        reader = self._reader()
-        state = reader.state_dict(steps)
-        if steps is None and reader._progress.finished:
-            state.pop("bookmark", None)
-            state |= {"epoch": reader.epoch + 1, "position": 0}
-        return state
+        return self._reader().state_dict(steps)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next iteration go on from `state`, at any world size and batch size."""

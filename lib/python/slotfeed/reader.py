@@ -106,7 +106,7 @@ class Reader:
         self._progress = self._new_progress(0)
         self._unstarted: weakref.WeakSet[_Epoch] = weakref.WeakSet()
         self._restored = False
-        self._follows_sampler = False
+        self._saves_next_epoch = False  # At an epoch's end: for a sampler, or a Loader.
 
     def __len__(self) -> int:
         """The batches in a whole epoch, which is the same on every rank."""
@@ -165,7 +165,7 @@ class Reader:
         bookmark = next(mark for at, mark in reversed(self._progress.bookmarks) if at <= step)
         if bookmark != _START:
             cursor["bookmark"] = bookmark
-        if self._follows_sampler and self._progress.finished and steps is None:
+        if self._saves_next_epoch and self._progress.finished and steps is None:
             # On resuming, Lightning fetches from a stream before it announces the epoch, and would
             # take the end of this one for an empty next one.
             cursor = {"epoch": self.epoch + 1, "position": 0}
@@ -222,7 +222,7 @@ class _Sampler:
         """As with PyTorch's samplers, this also applies to an iterator that has yet to yield: at
         the start of a fit, Lightning calls `iter` first."""
         reader = self._reader
-        reader._follows_sampler = True
+        reader._saves_next_epoch = True
         if epoch != reader.epoch:
             unstarted = list(reader._unstarted)
             if reader._order["shuffle"] and not reader._progress.finished:

@@ -1,3 +1,4 @@
+#include "daemon/cmd/ctl/ctl.h"
 #include "daemon/cmd/ctl/init/detect.h"
 #include "daemon/cmd/ctl/init/dialect.h"
 #include "daemon/cmd/ctl/init/foreign.h"
@@ -94,7 +95,7 @@ static sf_result add_lists(const sample *from, table *rows, char mark, guess *ou
 
 sf_result detect_lists(const sample *from, guess *out, sf_error *error)
 {
-    const char *delimiter = json_string_value(json_object_get(out->dataset, "delimiter"));
+    const char *delimiter = text_in(out->dataset, "delimiter");
     char mark = (char)(delimiter ? *delimiter : list_separator(from));
     if (!mark)
         return SF_END;
@@ -276,10 +277,9 @@ sf_result detect_csv(const sample *from, guess *out, sf_error *error)
         return SF_END;
     size_t units = line_of_units(largest->text, csv);
     if (units) {
-        char command[32];
-        snprintf(command, sizeof command, "sed %zud", units);
-        return refuse_with_command(from, "the row below its header has units or types", command,
-                                   error);
+        char sed[32];
+        snprintf(sed, sizeof sed, "sed %zud", units);
+        return refuse_with_command(from, "the row below its header has units or types", sed, error);
     }
 
     table rows = {.delimiter = csv->delimiter[0], .has_no_header = !csv->header};

@@ -2,6 +2,7 @@
  * value:name, so the numbers must tell them apart. */
 #include <float.h>
 
+#include "daemon/cmd/ctl/ctl.h"
 #include "daemon/cmd/ctl/init/detect.h"
 #include "daemon/cmd/ctl/init/slots.h"
 
@@ -322,7 +323,7 @@ static bool is_table(const sample *from, const token_stats *stats)
 static sf_result add_tokens(const sample *from, const token_stats *stats, guess *out,
                             sf_error *error)
 {
-    const char *known = json_string_value(json_object_get(out->dataset, "format"));
+    const char *known = text_in(out->dataset, "format");
     bool is_weighted = has_label_weights(stats);
     if (known && strchr(known, ':'))
         return add_pairs(from, strcmp(known, "name:value") == 0, out, error);

@@ -1,5 +1,6 @@
 #include "daemon/cmd/ctl/init/dialect.h"
 
+#include "daemon/cmd/ctl/ctl.h"
 #include "format/csv/header.h"
 
 #define ROWS 200 /* that are looked at */
@@ -236,7 +237,7 @@ static void find_header(sf_line text, dialect *self)
 
 dialect dialect_of(sf_line text, const json_t *known)
 {
-    const char *delimiter = json_string_value(json_object_get(known, "delimiter"));
+    const char *delimiter = text_in(known, "delimiter");
     const json_t *quoting = json_object_get(known, "quoting");
     const json_t *header = json_object_get(known, "header");
     delimiter_score best =

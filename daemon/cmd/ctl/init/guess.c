@@ -177,12 +177,12 @@ void guess_print(const guess *self, size_t files_sampled, size_t files)
     print_report(self, files_sampled, files);
 }
 
-void guess_print_json(const guess *self)
+sf_result guess_print_json(const guess *self, sf_error *error)
 {
     json_t *all =
         or_exit(json_pack("{sO sO sO sO}", "dataset", self->dataset, "choices", self->choices,
                           "scalars", self->scalars, "doubts", self->doubts));
-    json_dumpf(all, stdout, JSON_COMPACT);
-    putchar('\n');
+    sf_result result = print_json(all, JSON_COMPACT, error);
     json_decref(all);
+    return result;
 }

@@ -1,7 +1,7 @@
 /* A candidate config, with what init has to say about it. */
 #pragma once
 
-#include "base/core.h"
+#include "base/error.h"
 #include "daemon/cmd/ctl/init/or_exit.h"
 
 typedef struct {
@@ -27,4 +27,4 @@ json_t *merge_runs(const json_t *named);
 void guess_print(const guess *self, size_t files_sampled, size_t files);
 
 /* The same as one object, for programs. */
-void guess_print_json(const guess *self);
+sf_result guess_print_json(const guess *self, sf_error *error);

@@ -119,7 +119,7 @@ sf_result run_init(const invocation *call, sf_error *error)
         result = find_best(&taken, &base, error);
     remove_copies(&taken); /* before a closed pipe can end the process */
     if (result == SF_OK && call->json)
-        guess_print_json(&base);
+        result = guess_print_json(&base, error);
     else if (result == SF_OK)
         guess_print(&base, taken.files.count, files.list.count);
     sample_free(&taken);
