@@ -5,6 +5,7 @@
 #include "simd/doubt.h"
 #include "simd/intrinsics.h"
 #include "simd/left_pack.h"
+#include "simd/quotes.h"
 
 #ifdef SF_HAS_X86_LEVELS
 
@@ -83,6 +84,12 @@ AVX2 SF_ALWAYS_INLINE uint64_t bits_of(__m256i low, __m256i high)
     return (uint32_t)_mm256_movemask_epi8(low) | (uint64_t)_mm256_movemask_epi8(high) << 32;
 }
 
+AVX2 SF_ALWAYS_INLINE uint64_t find_byte(__m256i low, __m256i high, char byte)
+{
+    __m256i wanted = _mm256_set1_epi8(byte);
+    return bits_of(_mm256_cmpeq_epi8(low, wanted), _mm256_cmpeq_epi8(high, wanted));
+}
+
 AVX2 SF_ALWAYS_INLINE __m256i awkward(__m256i bytes)
 {
     return _mm256_or_si256(_mm256_cmpeq_epi8(_mm256_min_epu8(bytes, _mm256_set1_epi8(' ')), bytes),
@@ -90,20 +97,24 @@ AVX2 SF_ALWAYS_INLINE __m256i awkward(__m256i bytes)
 }
 
 AVX2 static size_t split_cells(const char *text, uint32_t start, uint32_t end, char delimiter,
-                               uint32_t *positions)
+                               uint32_t *positions, sf_row_marks *marks)
 {
     uint32_t *out = positions + 1;
-    uint64_t others = 0;
+    sf_row_marks seen = {0};
     __m256i base = _mm256_set1_epi32((int)start);
     *positions = start - 1;
     for (uint32_t at = start; at < end; at += 64) {
         __m256i low = _mm256_loadu_si256((const __m256i *)(text + at)),
-                high = _mm256_loadu_si256((const __m256i *)(text + at + 32)),
-                wanted = _mm256_set1_epi8(delimiter);
+                high = _mm256_loadu_si256((const __m256i *)(text + at + 32));
         uint64_t inside = _bzhi_u64(UINT64_MAX, (uint32_t)sf_min(end - at, 64));
-        uint64_t found =
-            bits_of(_mm256_cmpeq_epi8(low, wanted), _mm256_cmpeq_epi8(high, wanted)) & inside;
-        others |= bits_of(awkward(low), awkward(high)) & inside & ~found;
+        uint64_t found = find_byte(low, high, delimiter) & inside;
+        uint64_t others = bits_of(awkward(low), awkward(high)) & inside;
+        if (seen.quotes | (others & ~found)) {
+            uint64_t quotes = find_byte(low, high, '"') & inside,
+                     spaces = find_byte(low, high, ' ') & inside;
+            found = sf_unquoted_delimiters(
+                (sf_byte_classes){found, quotes, spaces, others & ~(quotes | spaces)}, &seen);
+        }
 #pragma GCC unroll 8
         for (int eighth = 0; eighth < 8; eighth++, found >>= 8) {
             __m128i offsets = _mm_loadl_epi64((const __m128i *)&left_pack[(uint8_t)found]);
@@ -114,7 +125,8 @@ AVX2 static size_t split_cells(const char *text, uint32_t start, uint32_t end, c
         }
     }
     *out = end;
-    return others ? 0 : (size_t)(out - positions);
+    *marks = seen;
+    return (size_t)(out - positions);
 }
 
 /* ---- Eight digits in each of four 64-bit elements ---- */

@@ -3,6 +3,7 @@
 #include "simd/avx512_split.h"
 
 #include "simd/avx512_load.h"
+#include "simd/quotes.h"
 
 #ifdef SF_HAS_X86_LEVELS
 
@@ -72,23 +73,28 @@ AVX512 SF_ALWAYS_INLINE size_t split_words(const char *text, uint32_t start, uin
 }
 
 AVX512 SF_ALWAYS_INLINE size_t split_cells(const char *text, uint32_t start, uint32_t end,
-                                           char delimiter, uint32_t *positions,
+                                           char delimiter, uint32_t *positions, sf_row_marks *marks,
                                            position_store *store)
 {
     uint32_t *out = positions + 1;
-    uint64_t others = 0;
+    sf_row_marks seen = {0};
     *positions = start - 1;
     for (uint32_t at = start; at < end; at += 64) {
-        __m512i bytes = _mm512_loadu_si512(text + at);
+        __m512i bytes = _mm512_loadu_si512(text + at), space = _mm512_set1_epi8(' ');
         uint64_t inside = first_bits(end - at);
         uint64_t found = _mm512_cmpeq_epi8_mask(bytes, _mm512_set1_epi8(delimiter)) & inside;
-        uint64_t awkward = _mm512_cmple_epu8_mask(bytes, _mm512_set1_epi8(' ')) |
-                           _mm512_cmpeq_epi8_mask(bytes, _mm512_set1_epi8('"'));
-        others |= awkward & inside & ~found;
+        uint64_t quotes = _mm512_cmpeq_epi8_mask(bytes, _mm512_set1_epi8('"')) & inside;
+        uint64_t low = _mm512_cmple_epu8_mask(bytes, space) & inside;
+        if (quotes | seen.quotes | (low & ~found)) {
+            uint64_t spaces = _mm512_cmpeq_epi8_mask(bytes, space) & inside;
+            found = sf_unquoted_delimiters((sf_byte_classes){found, quotes, spaces, low & ~spaces},
+                                           &seen);
+        }
         out = store(out, at, found);
     }
     *out = end;
-    return others ? 0 : (size_t)(out - positions);
+    *marks = seen;
+    return (size_t)(out - positions);
 }
 
 AVX512 size_t sf_avx512_split_words(const char *text, uint32_t start, uint32_t end,
@@ -98,9 +104,9 @@ AVX512 size_t sf_avx512_split_words(const char *text, uint32_t start, uint32_t e
 }
 
 AVX512 size_t sf_avx512_split_cells(const char *text, uint32_t start, uint32_t end, char delimiter,
-                                    uint32_t *positions)
+                                    uint32_t *positions, sf_row_marks *marks)
 {
-    return split_cells(text, start, end, delimiter, positions, compress_words);
+    return split_cells(text, start, end, delimiter, positions, marks, compress_words);
 }
 
 VBMI2 size_t sf_vbmi2_split_words(const char *text, uint32_t start, uint32_t end,
@@ -110,9 +116,9 @@ VBMI2 size_t sf_vbmi2_split_words(const char *text, uint32_t start, uint32_t end
 }
 
 VBMI2 size_t sf_vbmi2_split_cells(const char *text, uint32_t start, uint32_t end, char delimiter,
-                                  uint32_t *positions)
+                                  uint32_t *positions, sf_row_marks *marks)
 {
-    return split_cells(text, start, end, delimiter, positions, compress_bytes);
+    return split_cells(text, start, end, delimiter, positions, marks, compress_bytes);
 }
 
 #endif

@@ -6,6 +6,7 @@
 #include "simd/intrinsics.h"
 #include "simd/left_pack.h"
 #include "simd/neon_words.h"
+#include "simd/quotes.h"
 
 #ifdef SF_HAS_NEON_LEVEL
 
@@ -73,25 +74,34 @@ static size_t split_words(const char *text, uint32_t start, uint32_t end, uint32
 }
 
 static size_t split_cells(const char *text, uint32_t start, uint32_t end, char delimiter,
-                          uint32_t *positions)
+                          uint32_t *positions, sf_row_marks *marks)
 {
     uint32_t *out = positions + 1;
-    uint64_t others = 0;
+    sf_row_marks seen = {0};
     *positions = start - 1;
     for (uint32_t at = start; at < end; at += 64) {
-        u8s delimiters[4], awkward[4];
+        u8s delimiters[4], quotes[4], spaces[4], awkward[4];
 #pragma GCC unroll 4
         for (size_t i = 0; i < 4; i++) {
             u8s bytes = vld1q_u8((const uint8_t *)text + at + 16 * i);
             delimiters[i] = (u8s)(bytes == (uint8_t)delimiter);
-            awkward[i] = (u8s)((bytes <= ' ') | (bytes == '"')) & ~delimiters[i];
+            quotes[i] = (u8s)(bytes == '"');
+            spaces[i] = (u8s)(bytes == ' ');
+            awkward[i] = (u8s)(bytes <= ' ') | quotes[i];
         }
         uint64_t inside = first_bits(end - at);
-        others |= bits_of(awkward) & inside;
-        out = store_positions(out, at, bits_of(delimiters) & inside);
+        uint64_t found = bits_of(delimiters) & inside, others = bits_of(awkward) & inside;
+        if (seen.quotes | (others & ~found)) {
+            sf_byte_classes classes = {found, bits_of(quotes) & inside, bits_of(spaces) & inside,
+                                       0};
+            classes.controls = others & ~(classes.quotes | classes.spaces);
+            found = sf_unquoted_delimiters(classes, &seen);
+        }
+        out = store_positions(out, at, found);
     }
     *out = end;
-    return others ? 0 : (size_t)(out - positions);
+    *marks = seen;
+    return (size_t)(out - positions);
 }
 
 /* ---- Eight digits in each of two 64-bit elements ---- */

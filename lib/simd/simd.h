@@ -16,6 +16,12 @@ typedef struct {
     uint32_t before, after;
 } sf_token;
 
+/* What a row's cells hold besides plain text. */
+typedef struct {
+    uint32_t quotes;
+    bool has_spaces, has_controls;
+} sf_row_marks;
+
 typedef struct {
     const char *prefix; /* 16 bytes of it may be read */
     uint32_t prefix_bytes, seed;
@@ -30,10 +36,10 @@ typedef struct {
      * the count of those, or 0 if two are adjacent. */
     size_t (*split_words)(const char *text, uint32_t start, uint32_t end, uint32_t *positions);
 
-    /* The same for each delimiter in text[start..end), adjacent or not, and then `end`. Returns the
-     * count of cells, or 0 if another byte is a quote, a space or a control character. */
+    /* The same for each delimiter in text[start..end) that follows an even count of quotes,
+     * adjacent or not, and then `end`. Returns the count of cells. */
     size_t (*split_cells)(const char *text, uint32_t start, uint32_t end, char delimiter,
-                          uint32_t *positions);
+                          uint32_t *positions, sf_row_marks *marks);
 
     /* A level has all three of these or none. False if a token is malformed or out of range. An
      * empty token gives 0. Nothing past the tokens is written if their count is a multiple of four.

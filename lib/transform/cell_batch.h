@@ -34,13 +34,19 @@ typedef struct {
     uint32_t counts[SF_CELL_BATCH_ROWS];
 
     /* Only formats with typed cells set these. */
-    const sf_cell *borrowed; /* if not NULL, the numbers lie here, and the next batch's follow */
-    SF_VEC(bool) gaps;       /* by cell, if numbers have any */
-    unsigned exact_bits;     /* see sf_cells; 0 for a double's */
+    const sf_cell *borrowed;    /* if not NULL, the numbers lie here */
+    const uint32_t *float_bits; /* or here, as float32, which its reader widens into `cells` */
+    SF_VEC(bool) gaps;          /* by cell, if numbers have any */
+    unsigned exact_bits;        /* see sf_cells; 0 for a double's */
     sf_time_unit unit;
     SF_VEC(sf_cell) dictionary; /* if not empty, each of the cells is one of these tokens: */
     SF_VEC(uint32_t) indices;   /* this one */
 } sf_cell_batch_column;
+
+static inline const sf_cell *sf_column_cells(const sf_cell_batch_column *column)
+{
+    return column->borrowed ? column->borrowed : column->cells.at;
+}
 
 /* Where each row has one cell, an empty cell keeps its position, so that no store waits on a count.
  */
@@ -88,6 +94,17 @@ static inline sf_token sf_cell_batch_token(const sf_cell_batch *batch, const cha
                                            const char *end)
 {
     return (sf_token){(uint32_t)(start - 1 - batch->text), (uint32_t)(end - batch->text)};
+}
+
+/* Takes the spaces and tabs off both ends. */
+static inline void sf_token_trim(const char *text, sf_token *token)
+{
+    while (token->after - token->before > 1 &&
+           (text[token->after - 1] == ' ' || text[token->after - 1] == '\t'))
+        token->after--;
+    while (token->after - token->before > 1 &&
+           (text[token->before + 1] == ' ' || text[token->before + 1] == '\t'))
+        token->before++;
 }
 
 /* Adds a cell to `row`, which is the last. An empty token is a missing cell. */

@@ -529,7 +529,9 @@ static bool keep_texts(const conversion *self, const uint64_t *keys)
         return false;
     for (size_t i = 0; i < self->cells.count; i++) {
         uint64_t *last = &recent->at[sf_hash_key(keys[i], SF_RECENT_TOKEN_BITS)], number;
-        if (keys[i] <= UINT32_MAX && self->cells.type != SF_TOKENS)
+        if (self->cells.type == SF_UNSIGNED ||
+            (self->cells.type == SF_SIGNED && keys[i] <= INT64_MAX) ||
+            (self->cells.type == SF_REALS && keys[i] <= UINT32_MAX))
             continue;
         if (*last == keys[i] || keys[i] == SF_NO_TOKEN)
             continue;
@@ -586,15 +588,13 @@ SF_ALWAYS_INLINE void take_cells(conversion *self)
         const sf_cell_batch_column *column = &batch->columns[self->binding->input_column];
         self->cells =
             (sf_cells){.type = column->type,
-                       .at = column->borrowed ? (sf_cell *)column->borrowed : column->cells.at,
+                       .at = (sf_cell *)sf_column_cells(column),
                        .count = column->cells.count,
                        .text = batch->text,
                        .gaps = column->has_gaps ? column->gaps.at : NULL,
                        .exact_bits = column->exact_bits ? column->exact_bits : DBL_MANT_DIG};
-        /* A table has more columns than the CPU has prefetch streams. */
-        for (size_t i = 0; column->borrowed && i < column->cells.count;
-             i += SF_CACHE_LINE / sizeof(sf_cell))
-            __builtin_prefetch(column->borrowed + column->cells.count + i, 0, 2);
+        for (size_t i = 0; column->float_bits && i < column->cells.count; i++)
+            self->cells.at[i].real = ((const float *)column->float_bits)[i];
         self->least = column->shape >= SF_SCALARS;
         self->has_gaps = column->has_gaps && !self->least;
         self->unit = column->unit;
@@ -666,6 +666,7 @@ SF_TARGET_CLONES bool sf_convert(sf_converter *converter, sf_cell_batch *batch, 
     out->is_full = batch->columns && self.least && slot->kind != SF_TEXT &&
                    batch->columns[binding->input_column].shape == SF_FULL_SCALARS;
     out->at = converter->values.count;
+    out->borrowed = NULL;
     out->least = slot->kind == SF_TEXT ? 0 : self.least;
     if (slot->kind == SF_TEXT)
         return copy_text(&self);

@@ -27,11 +27,18 @@ typedef struct {
 void sf_converter_free(sf_converter *converter);
 
 typedef struct {
-    size_t at;      /* in the converter's values */
-    uint32_t least; /* 1 if a row without values still takes one there, holding the fill */
-    bool is_full;   /* each count is known to be 1 */
+    size_t at;            /* in the converter's values, */
+    const void *borrowed; /* unless they lie here */
+    uint32_t least;       /* 1 if a row without values still takes one there, holding the fill */
+    bool is_full;         /* each count is known to be 1 */
     uint32_t counts[SF_CELL_BATCH_ROWS]; /* of ids, floats or bytes */
 } sf_converted;
+
+static inline const char *sf_converted_values(const sf_converter *converter,
+                                              const sf_converted *converted)
+{
+    return converted->borrowed ? converted->borrowed : converter->values.at + converted->at;
+}
 
 /* Rejects the rows that have a bad cell, whose values are then arbitrary. False if memory ran out.
  */

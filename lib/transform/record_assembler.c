@@ -9,7 +9,7 @@
 
 #include "base/interleave.h"
 #include "block/tile.h"
-#include "transform/convert.h"
+#include "transform/verbatim.h"
 
 #define ROWS SF_CELL_BATCH_ROWS
 #define MOST_BYTES (128 * SF_KIB) /* of a batch, roughly, so that it stays in the CPU's cache */
@@ -32,10 +32,11 @@ struct sf_record_assembler {
     sf_tile tile;
     uint32_t (*lengths)[ROWS]; /* by field */
     uint32_t totals[SF_KINDS][ROWS];
-    bool is_regular;     /* no row is bad, and every part is single */
-    bool is_verbatim;    /* each part gives just the values that it has */
-    uint32_t good[ROWS]; /* all ones, or 0 */
-    uint8_t order[ROWS]; /* the rows, as they lie in the reservation */
+    uint32_t common[SF_KINDS]; /* values that every row has, and that `totals` lacks as yet */
+    bool is_regular;           /* no row is bad, and every part is single */
+    bool is_verbatim;          /* each part gives just the values that it has */
+    uint32_t good[ROWS];       /* all ones, or 0 */
+    uint8_t order[ROWS];       /* the rows, as they lie in the reservation */
 };
 
 sf_record_assembler *sf_record_assembler_new(sf_cell_batch *batch)
@@ -134,7 +135,8 @@ SF_ALWAYS_INLINE bool measure_slot(sf_record_assembler *self, const sf_slot *slo
         size_t i = sf_nth_binding(slot_mapping, nth);
         const sf_binding *binding = &batch->mapping->bindings.at[i];
         column_part *part = &self->parts[i];
-        if (!sf_convert(&self->converter, batch, slot, slot_mapping, binding, &part->values))
+        if (!sf_take_verbatim(batch, slot, slot_mapping, binding, &part->values) &&
+            !sf_convert(&self->converter, batch, slot, slot_mapping, binding, &part->values))
             return false;
         if (full == nth && part->values.is_full && full < slot_mapping->max_length) {
             part->is_single = true;
@@ -154,6 +156,11 @@ SF_ALWAYS_INLINE bool measure_slot(sf_record_assembler *self, const sf_slot *slo
     }
     if (full == slot_mapping->binding_count)
         sf_rows_fill(lengths, full);
+    if (full == slot_mapping->binding_count && (full == slot->width || !slot->dense) &&
+        slot->kind != SF_TEXT) {
+        self->common[slot->kind] += full;
+        return true;
+    }
     bool is_key = slot->kind == SF_TEXT && !slot->hidden && strcmp(slot->name, "content") != 0;
     bool is_checked = sf_slot_is_fixed(slot) && !slot_mapping->one_each &&
                       !all_equal(lengths, batch->rows, slot->width);
@@ -184,7 +191,8 @@ static bool is_unwanted(const sf_record_assembler *self, size_t row)
         for (size_t before = 0; before < row; before++)
             first +=
                 part->values.counts[before] | (part->values.least & !part->values.counts[before]);
-        const char *values = self->converter.values.at + part->values.at + first * sizeof(uint64_t);
+        const char *values =
+            sf_converted_values(&self->converter, &part->values) + first * sizeof(uint64_t);
         if (!sf_condition_holds(condition, (sf_span){values, part->is_single ? count : take, 8}))
             return true;
     }
@@ -286,7 +294,7 @@ SF_ALWAYS_INLINE bool copy_kind(sf_record_assembler *self, sf_kind kind, size_t 
             const sf_binding *binding = &batch->mapping->bindings.at[i];
             const sf_transform *transforms = &batch->mapping->transforms.at[binding->transform];
             const column_part *part = &self->parts[i];
-            const char *values = self->converter.values.at + part->values.at;
+            const char *values = sf_converted_values(&self->converter, &part->values);
             if (self->is_regular)
                 self->columns[columns++] = values;
             else if (part->is_single)
@@ -311,7 +319,7 @@ SF_ALWAYS_INLINE bool write_records(sf_record_assembler *self, sf_reservation *r
     size_t sums[SF_KINDS] = {0}, fields = schema->field_count;
     for (size_t row = 0; row < batch->rows; row++)
         for (sf_kind kind = 0; kind < SF_KINDS; kind++)
-            sums[kind] += self->totals[kind][row];
+            sums[kind] += self->totals[kind][row] += self->common[kind];
     if (!sf_record_writer_reserve(batch->writer, batch->rows, sf_max(sums[SF_IDS], sums[SF_FLOATS]),
                                   sums[SF_TEXT], reserved))
         return false;
@@ -343,7 +351,8 @@ SF_ALWAYS_INLINE bool write_tile(sf_record_assembler *self)
         const sf_slot_mapping *slot_mapping = slot_mapping_of(batch, slot);
         const column_part *part = &self->parts[slot_mapping->binding];
         for (const column_part *end = part + slot_mapping->binding_count; part < end; part++) {
-            sf_tile_add(&self->tile, slot->kind, field, self->converter.values.at + part->values.at,
+            sf_tile_add(&self->tile, slot->kind, field,
+                        sf_converted_values(&self->converter, &part->values),
                         part->is_single ? NULL : part->takes);
             if (part->is_adjusted &&
                 !sf_parse_stats_add_values(batch->writer->stats, field,
@@ -360,6 +369,7 @@ SF_TARGET_CLONES static bool assemble(sf_record_assembler *self)
     self->converter.values.count = self->converter.value_stats.count = 0;
     self->is_regular = self->is_verbatim = true;
     memset(self->totals, 0, sizeof self->totals);
+    memset(self->common, 0, sizeof self->common);
     if (!measure_slots(self))
         return false;
 

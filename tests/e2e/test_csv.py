@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import random
 
 import pytest
 import xxhash
@@ -208,3 +209,24 @@ def test_a_sample_and_a_retry_do_not_count_the_header_or_blank_rows(site):
     flaky = "if [ -e seen ]; then cat; else touch seen; head -c 1500000; exit 1; fi"
     table(site, "title\nn\n" + "\n".join(rows), pipe_command=flaky, retries=1, **keys)
     assert site.columns() == wanted
+
+
+@pytest.mark.parametrize("delimiter", [",", "\t", " "])
+def test_the_vector_kernels_read_quotes_and_spaces_as_the_grammar_does(site, delimiter):
+    draw = random.Random(1)
+
+    def cell():
+        is_wild = draw.random() < 0.05
+        letters = 'ab "\t,' if is_wild else "abcdefg " + delimiter * draw.randrange(2)
+        text = "".join(draw.choices(letters, k=draw.choice([0, 1, 2, 5, 70])))
+        return f'"{text}"' if draw.random() < 0.5 or (delimiter in text and not is_wild) else text
+
+    text = "".join(f"{n}{delimiter}{cell()}{delimiter}{cell()}\n" for n in range(4000))
+    slots = [{"name": "n"}, {"name": "a", "hash": "xxh3"}, {"name": "b", "hash": "xxh3"}]
+    keys = {"columns": ["n", "a", "b"], "delimiter": delimiter, "max_bad_lines": 4000}
+    found = []
+    for portable in False, True:
+        table(site, text, top={"portable_parser": portable}, slots=slots, **keys)
+        found.append(site.columns())
+    assert found[0] == found[1]
+    assert 3000 < len(found[0]["n"]) < 4000

@@ -123,3 +123,27 @@ def test_whole_columns_give_the_same_pass_as_rows_among_bad_ones(site, most, has
         found.append((records_of(daemon, loaded), fingerprint))
     assert found[0] == found[1]
     assert found[0][0]["C3"] == [[value] for value in columns["C3"].tolist()]
+
+
+def test_numbers_that_are_taken_where_they_lie_are_still_checked(site):
+    """Each odd value has 200 plain ones around it, and its column also feeds a transform."""
+    ids, reals = np.arange(1000, dtype=np.int32), np.arange(1000, dtype=np.float32)
+    ids[200], reals[400], reals[600] = -5, np.inf, np.nan
+    real = {"type": "float", "shape": [1]}
+    slots = [
+        {"name": "id", "shape": [1]},
+        {"name": "rest", "from": "id", "modulo": 7},
+        {"name": "token", "from": "id", "vocabulary": {}},
+        {"name": "x", **real},
+        {"name": "twice", "from": "x", "scale": 2, "non_finite": True, **real},
+    ]
+    daemon = site.serve(slots=slots, format="arrow", max_bad_lines=2)
+    loaded = daemon.load("ctr", pa.table({"id": ids, "x": reals}))
+    found, facts, is_good = records_of(daemon, loaded), loaded.describe(), np.isfinite(reals)
+    wrapped = ids[is_good].astype(np.uint64)
+    assert (facts["rejected"], facts["wrapped_ids"]["id"]) == (2, 1)
+    assert found["id"] == [[value] for value in wrapped.tolist()]
+    assert found["rest"] == [[value] for value in (wrapped % 7).tolist()]
+    assert found["x"] == [[value] for value in reals[is_good].tolist()]
+    assert found["twice"] == [[2 * value] for value in reals[is_good].tolist()]
+    assert loaded.vocabulary("token").token(2) == -5

@@ -128,26 +128,36 @@ START_TEST(words_are_split_at_white_space)
 }
 END_TEST
 
-START_TEST(cells_are_split_at_delimiters)
+START_TEST(cells_are_split_at_delimiters_outside_quotes)
 {
     random_state random = {.seed = 2};
     for (int round = 0; round < ROUNDS; round++) {
         sample line = sample_of(&random, write_cell, "\"\t\r\x01!,");
-        char delimiter = round % 2 ? ',' : '\t';
+        char delimiter = ",\t "[round % 3];
         uint32_t wanted[2 * MOST_TOKENS] = {0};
         uint32_t *got = malloc((line.end + SF_VECTOR_SLACK) * sizeof *got);
         size_t count = 0;
-        bool is_awkward = false;
+        sf_row_marks marks = {0}, found;
         for (uint32_t at = 1; at < line.end; at++) {
-            if (line.text[at] == ' ' || line.text[at] == delimiter)
-                line.text[wanted[++count] = at] = delimiter;
-            else
-                is_awkward |= line.text[at] == '"' || (unsigned char)line.text[at] < ' ';
+            char *byte = &line.text[at];
+            if (*byte == ' ' && (round % 2 || random_below(&random, 8)))
+                *byte = delimiter;
+            if (*byte == '0' && round % 4 == 0)
+                *byte = '"';
+            if (*byte == delimiter && marks.quotes % 2 == 0) {
+                wanted[++count] = at;
+                continue;
+            }
+            marks.quotes += *byte == '"';
+            marks.has_spaces |= *byte == ' ';
+            marks.has_controls |= (unsigned char)*byte < ' ';
         }
         wanted[++count] = line.end;
-        assert_positions(
-            got, sf_simd_level((size_t)_i)->split_cells(line.text, 1, line.end, delimiter, got),
-            wanted, is_awkward ? 0 : count);
+        const sf_simd_ops *simd = sf_simd_level((size_t)_i);
+        assert_positions(got, simd->split_cells(line.text, 1, line.end, delimiter, got, &found),
+                         wanted, count);
+        ck_assert_uint_eq(found.quotes, marks.quotes);
+        ck_assert(found.has_spaces == marks.has_spaces && found.has_controls == marks.has_controls);
         free(got);
         free(line.memory);
     }
@@ -264,7 +274,8 @@ void add_tests(TCase *tests)
         if (simd->split_words)
             tcase_add_loop_test(tests, words_are_split_at_white_space, level, level + 1);
         if (simd->split_cells)
-            tcase_add_loop_test(tests, cells_are_split_at_delimiters, level, level + 1);
+            tcase_add_loop_test(tests, cells_are_split_at_delimiters_outside_quotes, level,
+                                level + 1);
         if (simd->parse_ids) {
             tcase_add_loop_test(tests, ids_equal_the_scalar_parser_s, level, level + 1);
             tcase_add_loop_test(tests, reals_equal_the_scalar_parser_s_bit_for_bit, level,

@@ -1,13 +1,10 @@
 /* Every loop here runs down one column, and no null decides a branch. */
 #include "format/arrow/cells.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "base/number.h"
-
-#define ROWS SF_CELL_BATCH_ROWS
 
 /* ---- Missing numbers ---- */
 
@@ -102,13 +99,18 @@ SF_ALWAYS_INLINE void read_nulls(value_run run, bool *restrict gaps)
         cells[i].member = (wide)((const stored *)values)[i];                                       \
     break
 
-SF_ALWAYS_INLINE void read_numbers(value_run run, sf_cell *restrict cells)
+/* Also fetches the next run, since there are more columns than the CPU has prefetch streams. */
+SF_ALWAYS_INLINE const void *find_numbers(value_run run)
 {
-    size_t width = sf_arrow_width(run.column->type);
+    size_t width = sf_arrow_width(run.column->type), bytes = run.count * width;
     const char *values = (const char *)run.frame + run.column->values_at + run.first * width;
-    /* There are more columns than the CPU has prefetch streams. */
-    for (size_t at = 0; at < ROWS * width; at += SF_CACHE_LINE)
-        __builtin_prefetch(values + run.count * width + at, 0, 2);
+    for (size_t at = 0; at < bytes; at += SF_CACHE_LINE)
+        __builtin_prefetch(values + bytes + at, 0, 2);
+    return values;
+}
+
+SF_ALWAYS_INLINE void read_numbers(value_run run, const void *values, sf_cell *restrict cells)
+{
     switch ((sf_arrow_type)run.column->type) {
     case SF_ARROW_I8:
         WIDEN(int8_t, whole, uint64_t); // NOLINT(bugprone-signed-char-misuse,cert-str34-c)
@@ -121,14 +123,6 @@ SF_ALWAYS_INLINE void read_numbers(value_run run, sf_cell *restrict cells)
     case SF_ARROW_NULL: memset(cells, 0, run.count * sizeof *cells); break;
     default: WIDEN(uint64_t, whole, uint64_t);
     }
-}
-
-static void trim(const char *text, sf_token *token)
-{
-    while (token->after - token->before > 1 && isblank((uint8_t)text[token->after - 1]))
-        token->after--;
-    while (token->after - token->before > 1 && isblank((uint8_t)text[token->before + 1]))
-        token->before++;
 }
 
 /* Tokens point into the frame, so no text is copied. */
@@ -146,7 +140,7 @@ SF_ALWAYS_INLINE void read_tokens(const char *text, value_run run, sf_cell *rest
     for (const uint8_t *at = (const uint8_t *)text + (uint32_t)(offsets[0] + shift); at < end; at++)
         has_spaces |= *at <= ' ';
     for (size_t i = 0; has_spaces && i < run.count; i++)
-        trim(text, &cells[i].token);
+        sf_token_trim(text, &cells[i].token);
 }
 
 /* A null gets the last entry, which is empty. False if an index is beyond the dictionary. */
@@ -195,12 +189,13 @@ SF_ALWAYS_INLINE bool read_typed(const sf_missing_numbers *missing, value_run ru
     bool *restrict gaps = column->gaps.at;
     bool is_full = !run.column->validity_at && run.column->type != SF_ARROW_NULL &&
                    !may_be_missing(missing, column);
-    if (is_full && sf_arrow_width(run.column->type) == sizeof(sf_cell)) {
-        column->borrowed =
-            (const sf_cell *)sf_frame_at(run.frame, run.column->values_at) + run.first;
-        return false;
-    }
-    read_numbers(run, cells);
+    const void *values = find_numbers(run);
+    if (is_full && sf_arrow_width(run.column->type) == sizeof(sf_cell))
+        column->borrowed = values;
+    else if (is_full && run.column->type == SF_ARROW_F32)
+        column->float_bits = values;
+    else
+        read_numbers(run, values, cells);
     if (is_full)
         return false;
     read_nulls(run, gaps);
@@ -299,6 +294,7 @@ void sf_arrow_cells_open(sf_cell_batch *batch, const sf_frame *frame)
         column->unit = (sf_time_unit)given->unit;
         column->exact_bits = given->exact_bits;
         column->borrowed = NULL;
+        column->float_bits = NULL;
         column->dictionary.count = 0;
         if (given->entries)
             open_dictionary(batch, (value_run){frame, given, 0, given->entries}, column);

@@ -1,4 +1,5 @@
-/* Most rows are plain, with no quote or space, and the vector kernel finds their cells. */
+/* Most rows are plain: one line, with no control character, and no quote but those around a cell.
+ * The vector kernel finds their cells. */
 #include "format/csv/csv.h"
 
 #include <ctype.h>
@@ -14,7 +15,8 @@
 /* A parser's scratch memory. */
 typedef struct {
     const sf_csv *csv;
-    SF_VEC(uint32_t) positions;
+    SF_VEC(uint32_t) positions; /* of a plain row's delimiters */
+    SF_VEC(sf_token) stripped;  /* its cells, if it has quotes or spaces; else none */
     sf_csv_row row;
 } csv_parser;
 
@@ -55,15 +57,18 @@ static void reject_width(const sf_csv *csv, sf_cell_batch *batch, size_t row,
                          cells, header->width, advice);
 }
 
-static void put_plain(sf_cell_batch *batch, size_t row, const sf_csv_header *header,
-                      const uint32_t *positions)
+static void put_plain(const csv_parser *self, sf_cell_batch *batch, size_t row,
+                      const sf_csv_header *header)
 {
+    const char *tokens =
+        self->stripped.count ? (char *)self->stripped.at : (char *)self->positions.at;
+    size_t stride = self->stripped.count ? sizeof(sf_token) : sizeof(uint32_t);
     sf_grid_column *column = batch->grid;
 #pragma GCC unroll 4
     for (const uint32_t *number = header->columns,
                         *end = number + batch->mapping->input_columns.count;
          number < end; number++)
-        memcpy(&(*column++)[row], positions + *number, sizeof(sf_token));
+        memcpy(&(*column++)[row], tokens + *number * stride, sizeof(sf_token));
 }
 
 static void put_constants(sf_cell_batch *batch, size_t row, const sf_csv_header *header)
@@ -117,17 +122,45 @@ static void put_any(csv_parser *self, sf_cell_batch *batch, size_t row, const sf
     }
 }
 
+/* Takes the quotes and the padding off each cell. False if that does not account for all of the
+ * row's quotes: the kernel's reading of them is then not the grammar's. */
+static bool strip_cells(csv_parser *self, const char *text, size_t cells, sf_row_marks marks)
+{
+    const uint32_t *positions = self->positions.at;
+    if (!sf_vec_reserve(&self->stripped, cells))
+        return false;
+    sf_token *tokens = self->stripped.at;
+    for (size_t i = 0; i < cells; i++) {
+        uint32_t before = positions[i], after = positions[i + 1];
+        uint32_t is_quoted =
+            (after - before > 2) & (text[before + 1] == '"') & (text[after - 1] == '"');
+        tokens[i] = (sf_token){before + is_quoted, after - is_quoted};
+        marks.quotes -= 2 * is_quoted;
+    }
+    for (size_t i = 0; marks.has_spaces && self->csv->delimiter[0] != ' ' && i < cells; i++)
+        sf_token_trim(text, &tokens[i]);
+    self->stripped.count = cells;
+    return !marks.quotes;
+}
+
 /* Returns the row's count of cells, or 0 if the row is not plain. */
 static inline size_t split_plain(csv_parser *self, const sf_cell_batch *batch, sf_line line)
 {
-    const char *delimiter = self->csv->delimiter;
+    const sf_csv *csv = self->csv;
     size_t bytes = (size_t)(line.end - line.start);
-    if (!batch->simd->split_cells || delimiter[1] || bytes > SF_LONG_LINE ||
+    if (!batch->simd->split_cells || csv->delimiter[1] || bytes > SF_LONG_LINE ||
         !sf_vec_reserve(&self->positions, bytes + SF_VECTOR_SLACK))
         return 0;
-    return batch->simd->split_cells(batch->text, (uint32_t)(line.start - batch->text),
-                                    (uint32_t)(line.end - batch->text), delimiter[0],
-                                    self->positions.at);
+    sf_row_marks marks;
+    size_t cells = batch->simd->split_cells(batch->text, (uint32_t)(line.start - batch->text),
+                                            (uint32_t)(line.end - batch->text), csv->delimiter[0],
+                                            self->positions.at, &marks);
+    self->stripped.count = 0;
+    if (marks.has_controls || (marks.quotes && !csv->quoting))
+        return 0;
+    if (!marks.quotes && !marks.has_spaces)
+        return cells;
+    return !csv->has_rest && strip_cells(self, batch->text, cells, marks) ? cells : 0;
 }
 
 /* Makes one cell of the rest of a plain row. False if sf_csv_join_rest has more to do than that. */
@@ -187,7 +220,7 @@ static sf_result parse(sf_parser *parser, const sf_file_split *split, sf_error *
             size_t row = sf_record_assembler_add_row(parser->assembler, line);
             if (csv->has_rest ? join_plain_rest(csv, self->positions.at, cells)
                               : cells == header->width)
-                put_plain(batch, row, header, self->positions.at);
+                put_plain(self, batch, row, header);
             else
                 put_any(self, batch, row, header);
             put_constants(batch, row, header);
@@ -205,6 +238,7 @@ static bool parser_init(sf_parser *parser)
     if (self)
         *self = (csv_parser){.csv = parser->spec->options,
                              .positions.growth_hook = growth_hook,
+                             .stripped.growth_hook = growth_hook,
                              .row.cells.growth_hook = growth_hook};
     return self != NULL;
 }
@@ -213,6 +247,7 @@ static void parser_free(sf_parser *parser)
 {
     csv_parser *self = parser->state;
     free(self->positions.at);
+    free(self->stripped.at);
     free(self->row.cells.at);
     free(self);
 }
