@@ -126,3 +126,17 @@ def test_a_cross_tells_order_and_boundaries_apart(site):
     found = [x for (x,) in records_of(daemon)["x"]]
     assert (len(set(found[:6])), found[6], found[7]) == (6, found[0], 0)
     assert daemon.reader("ctr").schema["x"].max_id == 1000002
+
+
+def test_a_slot_is_stored_twice_only_if_a_split_needs_it_before_its_transforms(site):
+    text, rows = "time\n" + "".join(f"{n}\n" for n in range(10_000)), 10_000
+    splits = {"valid": {"where": [["time", ">=", 9000]]}, "train": {}}
+    sizes = []
+    for keys in {}, {"modulo": 7}:
+        slots = [{"name": "time", "shape": [1], **keys}]
+        daemon = site.serve(text, format="csv", slots=slots, splits=splits)
+        facts = daemon.load("ctr").describe()
+        assert facts["splits"] == {"valid": 1000, "train": 9000}
+        sizes.append(facts["bytes"])
+        site.stop()
+    assert round((sizes[1] - sizes[0]) / rows) == 4

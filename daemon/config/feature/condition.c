@@ -4,7 +4,6 @@
 
 #include "base/number.h"
 #include "base/text.h"
-#include "daemon/config/feature/hidden.h"
 #include "transform/iso8601.h"
 
 typedef enum {
@@ -137,8 +136,8 @@ static void set_range(sf_condition *condition, comparison how, key_bounds bounds
                                                        : bounds.floor;
 }
 
-static sf_result read_condition(json_node at, dataset_config *dataset, sf_condition *condition,
-                                sf_error *error)
+static sf_result read_condition(json_node at, dataset_config *dataset, operand_source *operand_of,
+                                sf_condition *condition, sf_error *error)
 {
     constant_reader reader = {.dataset = dataset};
     json_node value = cfg_element(&at, 2);
@@ -148,8 +147,8 @@ static sf_result read_condition(json_node at, dataset_config *dataset, sf_condit
                         "must be [slot, operator, value], in a list: [[\"price\", \">\", 0]]");
     SF_TRY(slot_name_read(cfg_element(&at, 0), dataset, &reader.origin, error));
     SF_TRY(cfg_choice(cfg_element(&at, 1), comparisons, &how, error));
-    SF_TRY(operand_add(&at, dataset, reader.origin, how >= EQUAL ? AS_TOKEN : AS_NUMBER,
-                       &condition->operand, error));
+    SF_TRY(operand_of(&at, dataset, reader.origin, how >= EQUAL ? AS_TOKEN : AS_NUMBER,
+                      &condition->operand, error));
     reader.type = condition->operand.type;
     reader.takes_text = how >= EQUAL && !slot_key(dataset, reader.origin, "parse") &&
                         (slot_key(dataset, reader.origin, "hash") ||
@@ -169,8 +168,8 @@ static sf_result read_condition(json_node at, dataset_config *dataset, sf_condit
                : sf_fail_memory(error);
 }
 
-sf_result conditions_read(json_node at, dataset_config *dataset, sf_conditions *conditions,
-                          sf_error *error)
+sf_result conditions_read(json_node at, dataset_config *dataset, operand_source *operand_of,
+                          sf_conditions *conditions, sf_error *error)
 {
     SF_TRY(cfg_list(&at, error));
     size_t count = json_array_size(at.value);
@@ -178,7 +177,7 @@ sf_result conditions_read(json_node at, dataset_config *dataset, sf_conditions *
     if (count && !all)
         return sf_fail_memory(error);
     for (size_t i = 0; i < count; i++)
-        SF_TRY(read_condition(cfg_element(&at, i), dataset, &all[i], error));
+        SF_TRY(read_condition(cfg_element(&at, i), dataset, operand_of, &all[i], error));
     *conditions = (sf_conditions){all, count};
     return SF_OK;
 }

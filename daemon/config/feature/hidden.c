@@ -124,6 +124,26 @@ sf_result operand_add(const json_node *at, dataset_config *dataset, uint32_t ori
                            &operand->slot, error);
 }
 
+/* Whether no key changes a value, or stands in for one. */
+static bool is_as_parsed(const dataset_config *dataset, uint32_t slot)
+{
+    static const char *const harmless[] = {"name", "type", "shape", "used",
+                                           "from", "unit", "parse"};
+    json_node slots = {.value = json_object_get(dataset->definition, "slots")};
+    size_t others = json_object_size(slot_element_of(dataset, &slots, slot).value);
+    for (size_t i = 0; i < SF_COUNT(harmless); i++)
+        others -= slot_key(dataset, slot, harmless[i]) != NULL;
+    return !others && !is_real(dataset, slot) && !json_object_get(dataset->definition, "dialect");
+}
+
+sf_result operand_find_or_add(const json_node *at, dataset_config *dataset, uint32_t origin,
+                              hidden_view view, sf_operand *operand, sf_error *error)
+{
+    *operand = (sf_operand){origin, SF_AS_INTEGER};
+    return is_as_parsed(dataset, origin) ? SF_OK
+                                         : operand_add(at, dataset, origin, view, operand, error);
+}
+
 /* ---- In the mapping ---- */
 
 static sf_transform plain_transform(const sf_mapping *mapping, sf_notation notation)

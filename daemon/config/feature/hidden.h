@@ -40,8 +40,13 @@ sf_result key_slot_add(const json_node *at, dataset_config *dataset, uint32_t sl
 uint32_t key_slot_of(const dataset_config *dataset, uint32_t slot);
 
 /* A slot's values as parsed. Where a format's values are final, they are the slot's own. */
-sf_result operand_add(const json_node *at, dataset_config *dataset, uint32_t origin,
-                      hidden_view view, sf_operand *operand, sf_error *error);
+typedef sf_result operand_source(const json_node *at, dataset_config *dataset, uint32_t origin,
+                                 hidden_view view, sf_operand *operand, sf_error *error);
+operand_source operand_add;
+
+/* The same, but an id slot without transforms serves as it is, which saves 8 bytes a record. This
+ * is not for "where", whose slots are converted before all others. */
+operand_source operand_find_or_add;
 
 /* ---- In the mapping ---- */
 

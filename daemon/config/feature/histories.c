@@ -70,7 +70,7 @@ static sf_result read_order(const json_node *at, dataset_config *dataset, sf_his
         return SF_OK;
     uint32_t origin;
     SF_TRY(slot_name_read(order, dataset, &origin, error));
-    return operand_add(&order, dataset, origin, AS_NUMBER, &spec->order, error);
+    return operand_find_or_add(&order, dataset, origin, AS_NUMBER, &spec->order, error);
 }
 
 bool is_shared(const json_node *dataset_at)
@@ -99,7 +99,8 @@ static sf_result read_history(const json_node *at, bool keeps_keys, dataset_conf
     SF_TRY(cfg_count(last, 1, MAX_LAST, &self.spec.last, error));
     SF_TRY(read_slots(cfg_member(at, "of"), dataset, &self, error));
     SF_TRY(read_order(at, dataset, &self.spec, error));
-    SF_TRY(conditions_read(cfg_member(at, "where"), dataset, &self.spec.where, error));
+    SF_TRY(conditions_read(cfg_member(at, "where"), dataset, operand_find_or_add, &self.spec.where,
+                           error));
     SF_TRY(cfg_add_to_digest(*at, &self.digest, error));
     return sf_vec_push(&dataset->features.histories, self) ? SF_OK : sf_fail_memory(error);
 }

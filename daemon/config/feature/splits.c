@@ -73,7 +73,8 @@ static sf_result read_split(const json_node *at, dataset_config *dataset, sf_spl
     sf_split *split = &splits[nth];
     *split = (sf_split){.name = at->name, .by = SF_NO_SLOT, .order.slot = SF_NO_SLOT};
     SF_TRY(cfg_object(at, keys, error));
-    SF_TRY(conditions_read(cfg_member(at, "where"), dataset, &split->where, error));
+    SF_TRY(conditions_read(cfg_member(at, "where"), dataset, operand_find_or_add, &split->where,
+                           error));
     SF_TRY(cfg_integer(last, 1, UINT32_MAX, &split->last, error));
     SF_TRY(cfg_id(cfg_member(at, "seed"), &split->seed, error));
     if (by.value || last.value)
@@ -87,7 +88,7 @@ static sf_result read_split(const json_node *at, dataset_config *dataset, sf_spl
         return cfg_fail(&order, error, "needs \"last\"");
     uint32_t origin;
     SF_TRY(slot_name_read(order, dataset, &origin, error));
-    return operand_add(&order, dataset, origin, AS_NUMBER, &split->order, error);
+    return operand_find_or_add(&order, dataset, origin, AS_NUMBER, &split->order, error);
 }
 
 static sf_result read_downsampling(const json_node *dataset_at, dataset_config *dataset,
@@ -101,7 +102,8 @@ static sf_result read_downsampling(const json_node *dataset_at, dataset_config *
     if (!at.value)
         return SF_OK;
     SF_TRY(cfg_object(&at, keys, error));
-    SF_TRY(conditions_read(cfg_member(&at, "where"), dataset, &self->where, error));
+    SF_TRY(conditions_read(cfg_member(&at, "where"), dataset, operand_find_or_add, &self->where,
+                           error));
     SF_TRY(read_share(cfg_member(&at, "rate"), &self->rate, error));
     SF_TRY(cfg_boolean(cfg_member(&at, "each_epoch"), &self->each_epoch, error));
     SF_TRY(cfg_id(cfg_member(&at, "seed"), &self->seed, error));

@@ -7,7 +7,7 @@
 static sf_result prepare(const json_node *at, dataset_config *dataset, sf_error *error)
 {
     sf_conditions *conditions = &dataset->features.where;
-    SF_TRY(conditions_read(cfg_member(at, "where"), dataset, conditions, error));
+    SF_TRY(conditions_read(cfg_member(at, "where"), dataset, operand_add, conditions, error));
     sf_where_stage where = sf_where_stage_of(*conditions, &dataset->input_schema);
     return conditions->count ? stage_append(dataset, &where.stage, sizeof where, error) : SF_OK;
 }

@@ -113,7 +113,8 @@ class Parquet(Table):
                 reserve(sum(map(self._memory_for, chunks)))
                 size = sum(max(c.total_uncompressed_size, 6 * c.num_values) for c in chunks)
                 rows = max(rows * FRAME_BYTES // max(size, 1), 1)
-                encoded = [n for n, c in zip(leaves, chunks, strict=True) if has_few_entries(c)]
+                pairs = zip(leaves, chunks, strict=True)
+                encoded = [leaf for leaf, chunk in pairs if has_few_entries(chunk, rows)]
                 reader = self._open(self.footer, encoded) if encoded else reader
             yield from reader.iter_batches(max(rows, 1), [number], leaves, use_threads=False)
 
@@ -122,13 +123,13 @@ class Parquet(Table):
         return int(fetched + min(chunk.total_uncompressed_size, PAGE_BYTES))
 
 
-def has_few_entries(chunk: Any) -> bool:
+def has_few_entries(chunk: Any, batch_rows: int) -> bool:
     """Whether text is better read as a dictionary. Arrow copies that into every batch, and has to
     look up each value that was written plain."""
     if chunk.physical_type != "BYTE_ARRAY" or not chunk.has_dictionary_page:
         return False
     page_bytes = chunk.data_page_offset - chunk.dictionary_page_offset
-    return bool(page_bytes <= 32 << 10)
+    return bool(page_bytes <= max(32 << 10, 4 * batch_rows))
 
 
 class Orc(Table):
