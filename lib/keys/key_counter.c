@@ -103,43 +103,42 @@ static sf_result enqueue(sf_local_counter *self, const sf_counted *evicted, size
     return SF_OK;
 }
 
-/* Counts the cache hits among 64 keys, and returns a mask of the misses, the first key's bit on
- * top. Branchless, since hits are unpredictable. Four loads precede their stores, so that no load
- * waits for a store's address. */
-static uint64_t count_cached(sf_counted *restrict cache, const uint64_t *restrict keys)
+/* Counts the cache hits, and moves the other keys to the front. Returns their count. Branchless,
+ * since hits are unpredictable. Four loads precede their stores, so that no load waits for a
+ * store's address. */
+static size_t count_cached(sf_counted *restrict cache, uint64_t *restrict keys)
 {
-    uint64_t found = 0;
-    for (const uint64_t *four = keys; four < keys + 64; four += 4) {
+    size_t misses = 0;
+    for (size_t first = 0; first < BATCH_KEYS; first += 4) {
         sf_counted *homes[4];
-        uint64_t is_there[4];
+        uint64_t four[4], is_there[4];
         for (size_t i = 0; i < 4; i++) {
-            homes[i] = &cache[sf_hash_key(four[i], CACHE_BITS)];
+            homes[i] = &cache[sf_hash_key(four[i] = keys[first + i], CACHE_BITS)];
             is_there[i] = homes[i]->key == four[i];
         }
         for (size_t i = 0; i < 4; i++) {
             homes[i]->count += is_there[i];
-            found = 2 * found + is_there[i];
+            keys[misses] = four[i];
+            misses += !is_there[i];
         }
     }
-    return ~found;
+    return misses;
 }
 
+/* A key that missed may have entered the cache since, and must not evict itself. */
 static sf_result count_pending(sf_local_counter *self, sf_error *error)
 {
-    sf_counted evicted[BATCH_KEYS], *next = evicted;
-    uint64_t missed[BATCH_KEYS / 64];
-    for (size_t i = 0; i < BATCH_KEYS / 64; i++)
-        missed[i] = count_cached(self->cache, self->pending + 64 * i);
-    for (size_t i = 0; i < BATCH_KEYS / 64; i++) {
-        for (uint64_t bits = missed[i]; bits; bits &= bits - 1) {
-            uint64_t key = self->pending[64 * i + 63 - (size_t)__builtin_ctzll(bits)];
-            sf_counted *home = &self->cache[sf_hash_key(key, CACHE_BITS)];
-            *next++ = *home;
-            *home = (sf_counted){key, 1};
-        }
+    sf_counted evicted[BATCH_KEYS];
+    size_t count = 0, misses = count_cached(self->cache, self->pending);
+    for (const uint64_t *key = self->pending; key < self->pending + misses; key++) {
+        sf_counted *home = &self->cache[sf_hash_key(*key, CACHE_BITS)], old = *home;
+        uint64_t is_there = old.key == *key;
+        *home = (sf_counted){*key, 1 + (old.count & -is_there)};
+        evicted[count] = old;
+        count += !is_there;
     }
     self->pending_count = 0;
-    return enqueue(self, evicted, (size_t)(next - evicted), error);
+    return enqueue(self, evicted, count, error);
 }
 
 sf_result sf_local_counter_add(sf_local_counter *self, const void *ids, size_t count,

@@ -2,6 +2,9 @@
 #include <stdlib.h>
 
 #include "keys/key_fields.h"
+#include "pack/values.h"
+
+#define PREFETCH_BYTES 8192 /* counting a batch of keys leaves the memory idle otherwise */
 
 /* Adjacent ids that are all keys. `at` is in bytes from the start of the record. */
 typedef struct {
@@ -34,6 +37,8 @@ sf_result sf_count_block_keys(const sf_block *block, const sf_key_fields *fields
     sf_result result = ranges ? SF_OK : sf_fail_memory(error);
     for (size_t row = 0, count = 0; result == SF_OK && row < block->records; row++) {
         const char *record = sf_block_record(block, (uint32_t)row);
+        size_t bytes = (size_t)(sf_block_record(block, (uint32_t)row + 1) - record);
+        sf_prefetch(record + PREFETCH_BYTES, bytes);
         if (block->varying || row == 0)
             count = find_ranges(block, record, key_fields, ranges);
         for (size_t i = 0; result == SF_OK && i < count; i++)
