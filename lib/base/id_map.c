@@ -42,6 +42,8 @@ static bool make_room(sf_id_map *self)
     return true;
 }
 
+/* Whether a key is new decides no branch: it is first put where a new key goes, and an empty slot
+ * leads there. */
 bool sf_id_map_add(sf_id_map *self, const uint64_t *keys, size_t count, uint32_t *numbers)
 {
     for (size_t first = 0; first < count; first += KEYS_PER_STEP) {
@@ -51,13 +53,15 @@ bool sf_id_map_add(sf_id_map *self, const uint64_t *keys, size_t count, uint32_t
         uint32_t *slots = self->slots.at, known = (uint32_t)self->keys.count;
         unsigned bits = self->bits;
         for (size_t i = first, stop = sf_min(first + KEYS_PER_STEP, count); i < stop; i++) {
-            uint64_t key = keys[i];
-            uint32_t *slot = slot_of(slots, bits, distinct, key);
-            if (!*slot) {
-                distinct[known] = key;
-                *slot = ++known;
+            uint64_t key = distinct[known] = keys[i];
+            uint32_t *slot = &slots[sf_hash_key(key, bits)];
+            uint32_t number = (uint32_t)sf_min(*slot - 1, known);
+            if (SF_UNLIKELY(distinct[number] != key)) {
+                slot = slot_of(slots, bits, distinct, key);
+                number = (uint32_t)sf_min(*slot - 1, known);
             }
-            numbers[i] = *slot - 1;
+            *slot = (numbers[i] = number) + 1;
+            known += number == known;
         }
         self->keys.count = known;
     }

@@ -6,7 +6,7 @@
 #include "pack/compiler.h"
 
 enum {
-    ROWS_AT_ONCE = 64,
+    PREFETCH_ROWS = 32,
     PREFETCH_DISTANCE = 6, /* runs */
 };
 
@@ -22,23 +22,21 @@ typedef struct {
     uint32_t runs;
 } run_finder;
 
+/* Each row's number turns into its run in place. */
 static bool find_earlier(const run_finder *self, const sf_selection *selection, sf_array *array)
 {
+    _Static_assert(sizeof(event_run) == sizeof(uint64_t), "a run replaces a number");
     if (!sf_array_shape(array, selection->count, 1, sizeof(event_run)))
         return false;
-    event_run *runs = (event_run *)array->values.at;
-    for (uint32_t first = 0; first < selection->count; first += ROWS_AT_ONCE) {
-        uint64_t records[ROWS_AT_ONCE];
-        uint32_t count = (uint32_t)sf_min(ROWS_AT_ONCE, selection->count - first);
-        for (uint32_t i = 0; i < count; i++) {
-            records[i] = sf_selection_number(selection, first + i);
-            __builtin_prefetch((const sf_event_places *)self->history->places.at + records[i]);
-        }
-        for (uint32_t i = 0; i < count; i++) {
-            uint32_t length = sf_history_length(self->history, records[i]);
-            runs[first + i] =
-                (event_run){sf_history_places(self->history, records[i]).end - length, length};
-        }
+    uint64_t *rows = sf_array_ids(array);
+    const sf_event_places *all = self->history->places.at;
+    uint32_t count = selection->count, last = self->history->spec->last;
+    sf_selection_numbers(selection, rows);
+    for (uint32_t row = 0; row < count; row++) {
+        __builtin_prefetch(&all[rows[sf_min(row + PREFETCH_ROWS, count - 1)]]);
+        sf_event_places places = all[rows[row]];
+        uint32_t length = (uint32_t)sf_min(places.end - places.user_start, last);
+        memcpy(&rows[row], &(event_run){places.end - length, length}, sizeof *rows);
     }
     return true;
 }

@@ -8,17 +8,24 @@
 
 #define DRAWS_AT_ONCE 256
 
-/* The rows' users, in the task's scratch. Two short loops overlap the cache misses. NULL if memory
- * ran out. */
-static const uint32_t *find_users(const sf_seen *seen, sf_pack_task *task)
+/* In the task's scratch. */
+typedef struct {
+    uint64_t *numbers; /* NULL if memory ran out */
+    uint32_t *users;   /* NULL if the index has none */
+} row_owners;
+
+/* A short loop overlaps the cache misses. */
+static row_owners find_users(const sf_item_index *index, sf_pack_task *task)
 {
-    const sf_selection *selection = &task->selection;
-    uint32_t *users = sf_pack_task_scratch(task, selection->count * sizeof *users);
-    for (uint32_t row = 0; users && row < selection->count; row++)
-        users[row] = (uint32_t)sf_selection_number(selection, row);
-    for (uint32_t row = 0; users && row < selection->count; row++)
-        users[row] = ((const uint32_t *)seen->users.at)[users[row]];
-    return users;
+    uint32_t count = task->selection.count;
+    uint64_t *numbers = sf_pack_task_scratch(task, count * (sizeof(uint64_t) + sizeof(uint32_t)));
+    if (!numbers)
+        return (row_owners){0};
+    sf_selection_numbers(&task->selection, numbers);
+    uint32_t *users = index->spec.has_users ? (uint32_t *)(numbers + count) : NULL;
+    for (uint32_t row = 0; users && row < count; row++)
+        users[row] = ((const uint32_t *)index->seen.users.at)[numbers[row]];
+    return (row_owners){numbers, users};
 }
 
 /* ---- Negatives ---- */
@@ -44,11 +51,12 @@ static bool shape_draws(const negatives *self, const sf_pack_task *task, sf_arra
     return has_room;
 }
 
-static uint64_t key_of(const sf_negatives_spec *spec, const sf_selection *selection, uint32_t row)
+static uint64_t key_of(const sf_negatives_spec *spec, const sf_selection *selection, uint32_t row,
+                       uint64_t number)
 {
     uint64_t epoch = sf_epoch_key(spec->seed, spec->is_fixed ? 0 : selection->epoch);
     return spec->is_shared ? sf_mix_in(sf_mix_in(~epoch, selection->position), row)
-                           : sf_record_key(epoch, spec->host, sf_selection_number(selection, row));
+                           : sf_record_key(epoch, spec->host, number);
 }
 
 typedef struct {
@@ -124,15 +132,16 @@ static void draw_from_list(const sf_item_index *index, sf_excluded user, uint64_
     }
 }
 
-static void draw_rows(const negatives *self, const sf_selection *selection, const uint32_t *users,
+static void draw_rows(const negatives *self, const sf_selection *selection, row_owners rows,
                       const sf_array *draws, draw_queue *queue)
 {
     static const sf_item_bucket nothing;
+    const uint32_t *users = rows.users;
     const sf_item_index *index = self->spec.index;
     const sf_excluded *excluded = index->exclusion.users.at;
     for (uint32_t row = 0; row < selection->count; row++) {
         sf_slice places = {sf_array_start(draws, row), sf_array_start(draws, row + 1)};
-        uint64_t key = key_of(&self->spec, selection, row);
+        uint64_t key = key_of(&self->spec, selection, row, rows.numbers[row]);
         sf_excluded user = users ? excluded[users[row]] : (sf_excluded){0};
         attempt model = {.set = &nothing, .buckets = user.count, .correction = user.correction};
         if (users)
@@ -154,8 +163,8 @@ static sf_result draw(const sf_selector *selector, sf_pack_task *task, sf_error 
     const sf_item_index *index = self->spec.index;
     sf_array *arrays = task->gathered.fields.at, *values = &arrays[self->arrays.values],
              *keys = &arrays[self->arrays.keys], *log_q = &arrays[self->arrays.log_q];
-    const uint32_t *users = index->spec.has_users ? find_users(&index->seen, task) : NULL;
-    if ((index->spec.has_users && !users) || !shape_draws(self, task, values) ||
+    row_owners rows = find_users(index, task);
+    if (!rows.numbers || !shape_draws(self, task, values) ||
         !sf_array_shape_like(keys, values, sizeof(uint64_t)) ||
         !sf_array_shape_like(log_q, values, sizeof(float)))
         return sf_fail_memory(error);
@@ -163,7 +172,7 @@ static sf_result draw(const sf_selector *selector, sf_pack_task *task, sf_error 
                         .values = sf_array_ids(values),
                         .keys = sf_array_ids(keys),
                         .log_q = (float *)log_q->values.at};
-    draw_rows(self, &task->selection, users, values, &queue);
+    draw_rows(self, &task->selection, rows, values, &queue);
     return SF_OK;
 }
 
@@ -279,7 +288,7 @@ static sf_result list_seen(const sf_selector *selector, sf_pack_task *task, sf_e
 {
     const index_reader *self = SF_CONTAINER_OF(selector, const index_reader, selector);
     sf_array *array = &task->gathered.fields.at[self->out];
-    const uint32_t *users = find_users(&self->index->seen, task);
+    const uint32_t *users = find_users(self->index, task).users;
     if (!users || !sf_array_start_lists(array, task->selection.count, sizeof(uint64_t)))
         return sf_fail_memory(error);
     task->size_varies = true;

@@ -81,10 +81,7 @@ static bool find_records(const sf_selection *wanted, const char **records)
     for (uint32_t first = 0; first < selection.count; first += SF_ORDER_RUN) {
         uint64_t numbers[SF_ORDER_RUN];
         uint32_t count = (uint32_t)sf_min(SF_ORDER_RUN, selection.count - first);
-        if (selection.list)
-            memcpy(numbers, selection.list + first, count * sizeof *numbers);
-        else
-            sf_order_records(&selection.order, selection.first + first, count, numbers);
+        sf_selection_records(&selection, first, count, numbers);
         for (uint32_t i = 0; i < count; i++) {
             const sf_block_ref *ref = sf_blocks_find(index, numbers[i]);
             records[first + i] = sf_block_ref_record(ref, numbers[i]);

@@ -72,8 +72,7 @@ static sf_result apply(const sf_selector *selector, sf_pack_task *task, sf_error
     if (!sf_vec_reserve(&task->cursor_buffer, (selection.count + 1) * sizeof(uint64_t)))
         return sf_fail_memory(error);
     uint64_t *records = (uint64_t *)task->cursor_buffer.at;
-    for (uint32_t row = 0; row < selection.count; row++)
-        records[row] = sf_selection_record(&selection, row);
+    sf_selection_records(&selection, 0, selection.count, records);
     sf_members members = *self->subset.members;
     if (members.marked) {
         lock_sample(self, self->subset.downsampling->each_epoch ? selection.epoch : 0);

@@ -40,15 +40,39 @@ SF_HOST_DEVICE uint64_t sf_selection_record(const sf_selection *selection, uint3
                            : sf_order_record(&selection->order, selection->first + row);
 }
 
-static inline uint64_t sf_selection_number(const sf_selection *selection, uint32_t row)
+/* The same for `count` rows, and faster. `records` may be the selection's own list. */
+static inline void sf_selection_records(const sf_selection *selection, uint32_t first,
+                                        uint32_t count, uint64_t *records)
 {
-    uint64_t record = sf_selection_record(selection, row), number;
+    if (selection->list)
+        memmove(records, selection->list + first, count * sizeof *records);
+    for (uint32_t done = 0; !selection->list && done < count; done += SF_ORDER_RUN)
+        sf_order_records(&selection->order, selection->first + first + done,
+                         sf_min(SF_ORDER_RUN, count - done), records + done);
+}
+
+static inline uint64_t sf_selection_number_of(const sf_selection *selection, uint64_t record)
+{
+    uint64_t number;
     if (!selection->is_numbered)
         return selection->base + record;
     const sf_block_ref *ref = sf_blocks_find(selection->blocks->index, record);
     const char *end = (const char *)ref->block + ref->block->bytes;
     memcpy(&number, end - (ref[1].first - record) * sizeof number, sizeof number);
     return number;
+}
+
+static inline uint64_t sf_selection_number(const sf_selection *selection, uint32_t row)
+{
+    return sf_selection_number_of(selection, sf_selection_record(selection, row));
+}
+
+/* Of all rows. */
+static inline void sf_selection_numbers(const sf_selection *selection, uint64_t *numbers)
+{
+    sf_selection_records(selection, 0, selection->count, numbers);
+    for (uint32_t row = 0; row < selection->count; row++)
+        numbers[row] = sf_selection_number_of(selection, numbers[row]);
 }
 
 typedef struct {
