@@ -26,6 +26,29 @@ static inline bool has_extent(const sf_slot *slot, uint32_t count)
     return slot->used && slot->dense && (slot->inferred ? count > 0 : count == slot->width + 1);
 }
 
+/* Whether each of the lists has one id. If some have not, the last count seldom seems to be 1. */
+SF_ALWAYS_INLINE bool are_single(const char *at, const char *end, size_t lists)
+{
+    if (lists * ONE_ID > (size_t)(end - at) || count_at(at + (lists - 1) * ONE_ID) != 1)
+        return false;
+    uint32_t differences = 0;
+#pragma GCC unroll 8
+    for (size_t list = 0; list < lists; list++)
+        differences |= count_at(at + list * ONE_ID) ^ 1;
+    return !differences;
+}
+
+SF_ALWAYS_INLINE uint64_t *copy_singles(const char *at, size_t lists, uint32_t *restrict lengths,
+                                        uint64_t *restrict ids)
+{
+    for (size_t list = 0; list < lists; list++)
+        lengths[list] = 1;
+#pragma GCC unroll 8
+    for (size_t list = 0; list < lists; list++)
+        memcpy(ids + list, at + list * ONE_ID + sizeof(uint16_t), sizeof *ids);
+    return ids + lists;
+}
+
 /* Walks a run of id lists, and with `ids` also copies them. Returns the end of the run, which is
  * past `end` if the run is cut off. The branch lets the processor run ahead, instead of waiting for
  * each count to find the next. */
@@ -33,6 +56,11 @@ SF_ALWAYS_INLINE const char *walk_lists(const char *at, const char *end, uint32_
                                         uint32_t *lengths, uint64_t **ids)
 {
     uint64_t *to = ids ? *ids : NULL;
+    if (are_single(at, end, lists)) {
+        if (ids)
+            *ids = copy_singles(at, lists, lengths, to);
+        return at + (size_t)lists * ONE_ID;
+    }
     for (uint32_t list = 0; list < lists && at <= end; list++) {
         size_t count = count_at(at);
         if (ids)
@@ -126,7 +154,7 @@ static inline sf_result parse_record(const sf_schema *schema, const char **start
             to[SF_IDS] = (char *)ids;
             memcpy(to[slot->kind], at + head, bytes);
             lengths[slot->field] = count - extents;
-            sf_span span = {.at = to[slot->kind], .length = count - extents};
+            sf_span span = {.at = at + head, .length = count - extents};
             SF_TRY(sf_check_span(slot, span, why));
             to[slot->kind] += bytes;
             ids = (uint64_t *)to[SF_IDS];
