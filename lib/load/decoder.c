@@ -25,6 +25,7 @@ typedef enum {
     DONE,   /* first: the memory that it keeps */
     FAILED, /* likewise, and the reason follows */
     ASK,    /* first: the memory that it needs in all */
+    WISH,   /* likewise, but it only adds speed, and is answered at once */
 } message_kind;
 
 typedef struct {
@@ -170,6 +171,16 @@ static sf_result grant(sf_decoder *self, bool is_needed, sf_error *error)
     return tell(self, (message){.kind = GRANT, .first = total}, -1, error);
 }
 
+/* Another decoder adds more speed, so a wish gets only a part of what is affordable. */
+static sf_result answer_wish(sf_decoder *self, uint64_t total, sf_error *error)
+{
+    if (total > self->charged && total < UINT32_MAX &&
+        sf_decoder_is_affordable(self->pool, 4 * (total - self->charged)))
+        (void)set_charge(self, total, &(sf_error){0});
+    SF_TRY(tell(self, (message){.kind = GRANT, .first = self->charged}, -1, error));
+    return SF_PENDING;
+}
+
 static sf_result fail_damaged(sf_error *error)
 {
     return sf_fail(error, SF_DATA, "the decoder's output is damaged");
@@ -209,6 +220,7 @@ static sf_result handle(sf_decoder *self, const packet *got, int passed, sf_deco
     switch (got->head.kind) {
     case FRAME: return take_frame(self, got->head, passed, frame, error);
     case ASK: self->asked = sf_min(got->head.first, UINT64_MAX / 4); return SF_PENDING;
+    case WISH: return answer_wish(self, got->head.first, error);
     case DONE:
     case FAILED:
         self->is_busy = false;

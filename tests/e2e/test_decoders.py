@@ -112,3 +112,21 @@ def test_decoders_count_against_the_memory_limit(site):
     site.stop()
     with pytest.raises(slotfeed.LimitError, match="memory_limit"):
         ids(serve(site, datasets, memory_limit="48MiB").reader("ctr", 100))
+
+
+def test_a_decoder_takes_large_batches_only_with_memory_to_spare(site):
+    random, rows = np.random.default_rng(0), 500_000
+    table = {f"C{n}": random.integers(2**62, size=50_000).repeat(10) for n in range(16)}
+    files = str(write(site, "wide.parquet", table, rows))
+    slots = [{"name": "C{0..15}", "shape": [1]}]
+    datasets = {"ctr": dataset("parquet", slots, files=files, mode="stream")}
+    peaks = []
+    for limit in "512MiB", "8GiB":
+        daemon = serve(site, datasets, threads=1, memory_limit=limit)
+        found = [batch["C7"].values.ravel().copy() for batch in daemon.reader("ctr", 50_000)]
+        assert np.array_equal(np.concatenate(found), table["C7"])
+        (decoder,) = decoders(site)
+        status = Path(f"/proc/{decoder}/status").read_text()
+        peaks.append(int(status.split("VmHWM:")[1].split()[0]) << 10)
+        site.stop()
+    assert peaks[1] - peaks[0] > 30 << 20

@@ -12,7 +12,7 @@ from typing import Any
 from .frames import FRAME_BYTES, Frame
 
 MESSAGE = struct.Struct("<IIQQ")
-INPUT, JOB, RELEASE, GRANT, FRAME, DONE, FAILED, ASK = range(8)
+INPUT, JOB, RELEASE, GRANT, FRAME, DONE, FAILED, ASK, WISH = range(9)
 BUFFERS = 2
 MARGIN = 64  # SF_TEXT_MARGIN, on either side of a frame.
 MEMORY_STEP = 8 << 20
@@ -50,12 +50,20 @@ class Channel:
         pages = int(os.pread(self._statm, 256, 0).split()[1])
         return pages * mmap.PAGESIZE + sum(map(len, self._buffers))
 
-    def reserve(self, more: int = 0) -> None:
-        """Waits until the daemon has charged all that this process holds, and `more`."""
+    def _ask(self, kind: int, more: int) -> bool:
         needed = self._resident() + more + MEMORY_STEP
         if needed > self._granted:
-            self._socket.send(MESSAGE.pack(ASK, 0, needed + MEMORY_STEP, 0))
+            self._socket.send(MESSAGE.pack(kind, 0, needed + MEMORY_STEP, 0))
             self._granted = self._await(GRANT)[0]
+        return needed <= self._granted
+
+    def reserve(self, more: int = 0) -> None:
+        """Waits until the daemon has charged all that this process holds, and `more`."""
+        self._ask(ASK, more)
+
+    def try_reserve(self, more: int) -> bool:
+        """The same, if the daemon has that much to spare now."""
+        return self._ask(WISH, more)
 
     def next_job(self) -> tuple[list[str], bytes, int]:
         """Its words, its text and its file's descriptor, or -1."""

@@ -14,7 +14,7 @@ from .channel import Channel
 from .columns import Column, ReadError, Selection
 from .frames import Frame, coalesced, frames_of
 from .jsonl import JsonLines
-from .tables import TABLES, Reserve, Table
+from .tables import TABLES, Memory, Table
 
 FAILURES = (pa.ArrowException, OSError, ValueError)
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # From <malloc.h>.
@@ -56,13 +56,13 @@ def groups_of(job: Job, table: Table) -> range:
     return range(first, end)
 
 
-def blame(table: Table, groups: range, columns: Sequence[Column], reserve: Reserve) -> str:
+def blame(table: Table, groups: range, columns: Sequence[Column], memory: Memory) -> str:
     """Arrow seldom says where a file is damaged, so each column is tried alone."""
     for group in groups:
         for column in columns:
             rows = 0
             try:
-                for batch in table.read(range(group, group + 1), [column], reserve):
+                for batch in table.read(range(group, group + 1), [column], memory):
                     rows += len(batch)
             except FAILURES:
                 first = table.first_row(group)
@@ -74,8 +74,8 @@ def blame(table: Table, groups: range, columns: Sequence[Column], reserve: Reser
 class Tables:
     """Reads parts of files. The last file's footer is kept, since its next part often follows."""
 
-    def __init__(self, reserve: Reserve) -> None:
-        self._reserve = reserve
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
         self._last: dict[Any, Table] = {}
 
     def frames(self, job: Job) -> Iterator[Frame]:
@@ -110,14 +110,14 @@ class Tables:
         columns = selection_of(job.wanted).columns(table.schema, job.path)
         try:
             for frame in frames_of(
-                coalesced(table.read(groups, columns, self._reserve), columns), columns
+                coalesced(table.read(groups, columns, self._memory), columns), columns
             ):
                 share = table.share(frame.rows)
                 frame.stored_bytes = frame.bytes if share is None else int(share * size)
                 yield frame
                 table.release()
         except FAILURES as failure:
-            where = "" if job.fd < 0 else blame(table, groups, columns, self._reserve)
+            where = "" if job.fd < 0 else blame(table, groups, columns, self._memory)
             raise ReadError(f"{where}cannot read it as {table.title}: {failure}") from None
 
 
@@ -133,7 +133,7 @@ def serve() -> None:
     pa.set_cpu_count(1)
     keep_freed_memory()
     channel = Channel()
-    tables = Tables(channel.reserve)
+    tables = Tables(channel)
     while True:
         (name, path, version, part, parts, *wanted), text, fd = channel.next_job()
         job = Job(name, path, version, int(part), int(parts), tuple(wanted), text, fd)

@@ -49,6 +49,14 @@ def json_batches(file: Any) -> Iterator[Any]:
         raise ReadError(reasons[0])
 
 
+class Unmetered:
+    def reserve(self, more: int) -> None:
+        pass
+
+    def try_reserve(self, more: int) -> bool:
+        return False
+
+
 def table_batches(table: Any, cells: int) -> Iterator[Any]:
     """The first has no rows, so that an empty file shows its columns too."""
     yield pa.RecordBatch.from_arrays(
@@ -56,7 +64,7 @@ def table_batches(table: Any, cells: int) -> Iterator[Any]:
     )
     whole = [Column(each.name, each.type, (each.name,)) for each in table.schema]
     columns, rows = list(leaves(top_of(table.schema))), 0
-    for batch in table.read(range(table.groups), whole, lambda more: None):
+    for batch in table.read(range(table.groups), whole, Unmetered()):
         size = sum(len(column.values(batch).array) for column in columns)
         wanted = max(len(batch) * cells // max(size, 1), LEAST_ROWS - rows)
         yield batch.slice(0, wanted)

@@ -3,8 +3,9 @@ record batches. Each reads only the wanted columns."""
 
 import mmap
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, ClassVar
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any, ClassVar, Protocol
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,8 +15,17 @@ from .frames import FRAME_BYTES
 
 PAGE_BYTES = 2 << 20  # That reading a column of Parquet takes: a page and a dictionary.
 BUFFER_BYTES = 64 << 10
+CACHE_BYTES = 1 << 20  # Of the processor's second level, roughly.
+MOST_BATCH_BYTES = 128 << 20
 
-Reserve = Callable[[int], None]  # Asks for leave to take so many more bytes.
+
+class Memory(Protocol):
+    """Gives leave to take so many more bytes."""
+
+    def reserve(self, more: int) -> None: ...
+
+    def try_reserve(self, more: int) -> bool:
+        """For memory that only adds speed."""
 
 
 class Table(ABC):
@@ -29,7 +39,7 @@ class Table(ABC):
     def __init__(self, file: Any, is_remote: bool, earlier: Any = None) -> None: ...
 
     @abstractmethod
-    def read(self, groups: range, columns: Sequence[Column], reserve: Reserve) -> Iterator[Any]:
+    def read(self, groups: range, columns: Sequence[Column], memory: Memory) -> Iterator[Any]:
         """The batches of those groups."""
 
     def first_row(self, group: int) -> int | None:
@@ -101,35 +111,60 @@ class Parquet(Table):
     def share(self, rows: int) -> float:
         return rows / max(int(self.footer.num_rows), 1)
 
-    def read(self, groups: range, columns: Sequence[Column], reserve: Reserve) -> Iterator[Any]:
+    def read(self, groups: range, columns: Sequence[Column], memory: Memory) -> Iterator[Any]:
         if Parquet._leaves[0] is not columns:
             Parquet._leaves = columns, wanted_leaves(self.schema, columns)
         leaves = Parquet._leaves[1]
         for number in groups:
-            group, reader = self.footer.row_group(number), self._reader
-            rows = group.num_rows
-            if group.total_byte_size > FRAME_BYTES // 8 or rows > 4096:  # Else not worth a look.
-                chunks = [group.column(leaf) for leaf in leaves]
-                reserve(sum(map(self._memory_for, chunks)))
-                size = sum(max(c.total_uncompressed_size, 6 * c.num_values) for c in chunks)
-                rows = max(rows * FRAME_BYTES // max(size, 1), 1)
-                pairs = zip(leaves, chunks, strict=True)
-                encoded = [leaf for leaf, chunk in pairs if has_few_entries(chunk, rows)]
-                reader = self._open(self.footer, encoded) if encoded else reader
-            yield from reader.iter_batches(max(rows, 1), [number], leaves, use_threads=False)
+            group = self.footer.row_group(number)
+            if group.total_byte_size > FRAME_BYTES // 8 or group.num_rows > 4096:
+                yield from self._read_large(number, leaves, memory)
+            else:  # Not worth a look.
+                rows = max(group.num_rows, 1)
+                yield from self._reader.iter_batches(rows, [number], leaves, use_threads=False)
+
+    def _read_large(self, number: int, leaves: list[int], memory: Memory) -> Iterator[Any]:
+        """A batch of a frame's size first. Arrow visits every column's dictionary for each batch,
+        so if those do not fit the cache together, the later batches are several times their size.
+        """
+        group = self.footer.row_group(number)
+        chunks = [group.column(leaf) for leaf in leaves]
+        memory.reserve(sum(map(self._memory_for, chunks)))
+        size = sum(max(c.total_uncompressed_size, 6 * c.num_values) for c in chunks)
+        rows = max(group.num_rows * FRAME_BYTES // max(size, 1), 1)
+        encoded = [n for n, c in zip(leaves, chunks, strict=True) if has_few_entries(c, rows)]
+        reader = self._open(self.footer, encoded) if encoded else self._reader
+        batches = reader.iter_batches(rows, [number], leaves, use_threads=False)
+        dictionaries = sum(map(dictionary_bytes, chunks))
+        for first in islice(batches, 1):
+            yield first
+            row_bytes = first.get_total_buffer_size() // rows + 1
+            wanted = min(16 * dictionaries, MOST_BATCH_BYTES) // row_bytes
+            wanted = min(wanted, group.num_rows - rows)
+            # A batch is still held while the next is decoded.
+            if (
+                dictionaries > CACHE_BYTES
+                and wanted > rows
+                and memory.try_reserve(2 * wanted * row_bytes)
+            ):
+                reader.set_batch_size(wanted)
+        yield from batches
 
     def _memory_for(self, chunk: Any) -> int:
         fetched = chunk.total_compressed_size if self._is_remote else 0
         return int(fetched + min(chunk.total_uncompressed_size, PAGE_BYTES))
 
 
-def has_few_entries(chunk: Any, batch_rows: int) -> bool:
-    """Whether text is better read as a dictionary. Arrow copies that into every batch, and has to
-    look up each value that was written plain."""
-    if chunk.physical_type != "BYTE_ARRAY" or not chunk.has_dictionary_page:
-        return False
-    page_bytes = chunk.data_page_offset - chunk.dictionary_page_offset
-    return bool(page_bytes <= max(32 << 10, 4 * batch_rows))
+def dictionary_bytes(chunk: Any) -> int:
+    """As stored, which may be compressed."""
+    return chunk.data_page_offset - chunk.dictionary_page_offset if chunk.has_dictionary_page else 0
+
+
+def has_few_entries(chunk: Any, frame_rows: int) -> bool:
+    """Whether text is better read as a dictionary. That is copied into every frame, and Arrow has
+    to look up each value that was written plain."""
+    is_text = chunk.physical_type == "BYTE_ARRAY"
+    return is_text and 0 < dictionary_bytes(chunk) <= max(32 << 10, 4 * frame_rows)
 
 
 class Orc(Table):
@@ -144,12 +179,14 @@ class Orc(Table):
     def share(self, rows: int) -> float:
         return rows / max(int(self._file.nrows), 1)
 
-    def read(self, groups: range, columns: Sequence[Column], reserve: Reserve) -> Iterator[Any]:
+    def read(self, groups: range, columns: Sequence[Column], memory: Memory) -> Iterator[Any]:
         """Arrow decodes a stripe whole."""
         names = roots_of(columns, self.schema)
         leaves = sum(count_leaves(self.schema.field(name).type) for name in names)
         for number in groups:
-            reserve((8 * leaves * self._file.nrows + self._file.content_length) // self.groups)
+            memory.reserve(
+                (8 * leaves * self._file.nrows + self._file.content_length) // self.groups
+            )
             yield self._file.read_stripe(number, names)
 
 
@@ -177,7 +214,7 @@ class Ipc(Table):
             self._file, options=options
         )
 
-    def read(self, groups: range, columns: Sequence[Column], reserve: Reserve) -> Iterator[Any]:
+    def read(self, groups: range, columns: Sequence[Column], memory: Memory) -> Iterator[Any]:
         reader = self._open(
             sorted(map(self.schema.get_field_index, roots_of(columns, self.schema)))
         )
