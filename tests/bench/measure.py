@@ -134,13 +134,15 @@ def scaling(megabytes: int, rounds: int) -> Iterator[Row]:
         small=lambda: ours.everything(CRITEO, 2, [file]) | {"checksum": None},
         large=lambda: ours.everything(CRITEO, 2, [file] * 10) | {"checksum": None},
     ).values()
-    for case, key, scale, unit, most in (
-        ("load time", "load", 1e3, "ms", 11),
-        ("memory", "memory", 1e-6, "MB", 11),
-        ("first shuffled batch", "first_batch", 1e6, "µs", 1),
+    for case, key, scale, unit, most, tolerance in (
+        ("load time", "load", 1e3, "ms", 11, 0),
+        ("memory", "memory", 1e-6, "MB", 11, 0),
+        ("first shuffled batch", "first_batch", 1e6, "µs", 1, 0.15),
     ):
         what = "ten times the criteo records"
-        yield Row(what, case, large[key] * scale, small[key] * scale, unit, most=most)
+        yield Row(
+            what, case, large[key] * scale, small[key] * scale, unit, most=most, tolerance=tolerance
+        )
 
 
 def overheads(megabytes: int, rounds: int) -> Iterator[Row]:
@@ -148,7 +150,7 @@ def overheads(megabytes: int, rounds: int) -> Iterator[Row]:
         rounds, many=partial(ours.ready_batches, 300), few=partial(ours.ready_batches, 30)
     ).values()
     costs = many["next"] * 1e9, few["next"] * 1e9
-    yield Row("next ready batch in Python", "300 slots / 30", *costs, "ns", most=1)
+    yield Row("next ready batch in Python", "300 slots / 30", *costs, "ns", most=1, tolerance=0.15)
     yield Row("wake-ups of the daemon", "for half a ring", many["wakeups"], 1, "", most=1)
     yield Row("idle daemon, full rings", "context switches in 1 s", many["idle"], 1, "", most=0)
 

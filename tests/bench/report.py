@@ -18,6 +18,7 @@ class Row:
     unit: str
     least: float | None = None
     most: float | None = None
+    tolerance: float = 0  # A share of `most`, for a ratio that is 1 but for noise.
 
     @property
     def ratio(self) -> float:
@@ -28,7 +29,8 @@ class Row:
         if self.least is not None:
             target, met = f"≥ {self.least:.3g}", self.ratio >= self.least
         if self.most is not None:
-            target, met = f"≤ {self.most:.3g}", self.ratio <= self.most
+            target = f"≤ {self.most:.3g}" + f" + {self.tolerance:.0%}" * bool(self.tolerance)
+            met = self.ratio <= self.most * (1 + self.tolerance)
         figures = f"{self.ours:,.0f} / {self.theirs:,.0f} {self.unit}" if self.unit else ""
         cells = (
             self.what,

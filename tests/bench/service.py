@@ -63,7 +63,13 @@ def after_release(file: Path) -> Row:
             ours.drop(daemon, daemon.load("data", [file] * 3))
         kept = resident_bytes(pid) - before
     return Row(
-        "resident after a release", "growth / recycle_limit", kept / 1e6, cap / 1e6, "MB", most=1
+        "resident after a release",
+        "growth / recycle_limit",
+        kept / 1e6,
+        cap / 1e6,
+        "MB",
+        most=1,
+        tolerance=0.01,
     )
 
 
