@@ -85,6 +85,11 @@ def test_a_list_replaces_the_slots_and_keeps_the_format():
     [
         ("1\t5\t6\n0\t7\t8\n", {"columns": ["y", "f{1..2}"]}, {"y": 1, "f1": 5, "f2": 6}),
         ("4 5 6\n7 8\n", {"columns": ["user", "items..."]}, {"user": 4, "items": [5, 6]}),
+        (
+            "4::5::6\n7::8\n",
+            {"columns": ["user", "items..."], "delimiter": "::"},
+            {"user": 4, "items": [5, 6]},
+        ),
         ("10,20\n3,4\n", {"header": True}, {"10": 3, "20": 4}),
         ("a#b\n3#4\n", {"delimiter": "#"}, {"a": 3, "b": 4}),
         ("a,b\n4,5\n3,x9\n", {"missing": ["x9"]}, {"a": 4, "b": 5}),

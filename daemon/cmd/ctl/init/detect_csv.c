@@ -51,15 +51,15 @@ static sf_result add_named_columns(table *rows, const json_t *columns, bool *has
 /* ---- Lines that are lists ---- */
 
 /* The one mark between the words of every line, if those are numbers or codes, and lines differ in
- * length. Else 0. */
-static char list_separator(const sample *from)
+ * length. Else NULL. */
+static const char *list_separator(const sample *from)
 {
-    for (const char *mark = "\t, "; *mark; mark++) {
-        const char split[] = {*mark, '\0'};
+    static const char *const marks[] = {"\t", ",", " ", NULL};
+    for (const char *const *mark = marks; *mark; mark++) {
         size_t words = 0, codes = 0, shortest = SIZE_MAX, longest = 0;
         for (size_t i = 0; i < from->lines.count; i++) {
             size_t before = words;
-            sf_items items = sf_items_of(from->lines.at[i], split);
+            sf_items items = sf_items_of(from->lines.at[i], *mark);
             for (sf_item item; sf_items_next(&items, &item); words++)
                 codes += count_bytes(item.text, SF_DIGITS) && !count_bytes(item.text, "\t,; \"");
             shortest = sf_min(shortest, words - before);
@@ -68,27 +68,27 @@ static char list_separator(const sample *from)
         if (shortest < longest && 100 * codes >= 99 * words)
             return *mark;
     }
-    return 0;
+    return NULL;
 }
 
 /* The last column takes the rest of each line. */
-static sf_result add_lists(const sample *from, table *rows, char mark, guess *out, sf_error *error)
+static sf_result add_lists(const sample *from, table *rows, const char *mark, guess *out,
+                           sf_error *error)
 {
-    char split[] = {mark, '\0'};
     column *last = &rows->columns.at[rows->columns.count - 1];
     last->split = mark;
     bool has_header = json_is_true(json_object_get(out->dataset, "header"));
     for (size_t i = has_header; i < from->lines.count; i++, rows->rows++) {
         sf_line line = from->lines.at[i];
         for (column *each = rows->columns.at; each < last; each++) {
-            const char *end = find(line, mark);
+            const char *end = memmem(line.start, length_of(line), mark, strlen(mark));
             table_put(rows, each, (sf_line){line.start, end ? end : line.end});
-            line.start = end ? end + 1 : line.end;
+            line.start = end ? end + strlen(mark) : line.end;
         }
         table_put(rows, last, line);
     }
     json_t *keys =
-        json_pack("{ss ss sb}", "format", "csv", "delimiter", split, "header", has_header);
+        json_pack("{ss ss sb}", "format", "csv", "delimiter", mark, "header", has_header);
     exit_unless(json_object_update_new(out->dataset, keys) == 0);
     return add_slots(rows, out, error);
 }
@@ -96,8 +96,8 @@ static sf_result add_lists(const sample *from, table *rows, char mark, guess *ou
 sf_result detect_lists(const sample *from, guess *out, sf_error *error)
 {
     const char *delimiter = text_in(out->dataset, "delimiter");
-    char mark = (char)(delimiter ? *delimiter : list_separator(from));
-    if (!mark)
+    const char *mark = delimiter ? delimiter : list_separator(from);
+    if (!mark || !*mark)
         return SF_END;
     json_t *known = json_object_get(out->dataset, "columns");
     json_t *columns = known ? json_incref(known) : or_exit(json_pack("[ss]", "c0", "c1..."));
@@ -125,7 +125,7 @@ static void name_columns(table *rows, const sf_csv_row *header)
             added = table_add(rows, span_of(""));
         }
         added->number = (int64_t)i;
-        added->split = sf_ends_with(added->name, "_seq") && strchr(added->name, ':') ? ' ' : 0;
+        added->split = sf_ends_with(added->name, "_seq") && strchr(added->name, ':') ? " " : NULL;
     }
 }
 

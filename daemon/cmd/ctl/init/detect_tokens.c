@@ -193,7 +193,7 @@ static sf_result add_svm(const sample *from, const token_stats *stats, bool has_
     for (size_t i = 0; i < parts[LABELS].cells.count; i++) {
         sf_line label = parts[LABELS].cells.at[i].text;
         if (find(label, ','))
-            parts[LABELS].split = ',';
+            parts[LABELS].split = ",";
         if (value_of(label, false).kind > WHOLE)
             parts[LABELS].type = DECLARED_FLOATS;
     }

@@ -178,7 +178,8 @@ static void find_thousands(const column *of, bool decimal_comma, layout *out)
 
 layout layout_of(const table *from, const column *of, bool decimal_comma)
 {
-    layout how = {.split = {of->split}};
+    layout how = {0};
+    snprintf(how.split, sizeof how.split, "%s", of->split ? of->split : "");
     if (from->is_literal || of->is_list || of->type)
         return how;
     if (!of->split) {

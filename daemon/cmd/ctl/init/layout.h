@@ -6,7 +6,7 @@
 #include "transform/mapping.h"
 
 typedef struct {
-    char split[2]; /* "" unless cells hold lists */
+    char split[SF_MAX_SEPARATOR]; /* "" unless cells hold lists */
     bool has_pairs;
     sf_line grouped; /* a cell that may be one number with thousands marks, if there is one */
     bool is_surely_grouped;

@@ -26,10 +26,10 @@ typedef struct {
     int64_t number;  /* by which a slot can read it, or -1 */
     bool is_unnamed; /* a slot must then go by the number */
     bool may_be_label, is_partition;
-    bool is_verbatim; /* text in which no word means a missing value */
-    bool is_list;     /* by the format, and so not split */
-    char split;       /* if the format has one */
-    int fill;         /* for a missing float */
+    bool is_verbatim;  /* text in which no word means a missing value */
+    bool is_list;      /* by the format, and so not split */
+    const char *split; /* if the format has one */
+    int fill;          /* for a missing float */
     declared_type type;
     const char *unit; /* of times that are stored as numbers, or NULL */
     cell_list cells;  /* in the order of their rows, which may have any number each */
