@@ -3,13 +3,17 @@
 import os
 import signal
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from arrow_files import dataset, serve, write
 from harness import SANITIZED, is_running, until
 
 import slotfeed
+from slotfeed._decoder.columns import Column
+from slotfeed._decoder.tables import Parquet
 
 SLOTS = [{"name": "id", "shape": [1]}, {"name": "x", "type": "float", "shape": [1]}]
 ROWS = 4_000_000
@@ -114,19 +118,28 @@ def test_decoders_count_against_the_memory_limit(site):
         ids(serve(site, datasets, memory_limit="48MiB").reader("ctr", 100))
 
 
-def test_a_decoder_takes_large_batches_only_with_memory_to_spare(site):
-    random, rows = np.random.default_rng(0), 500_000
-    table = {f"C{n}": random.integers(2**62, size=50_000).repeat(10) for n in range(16)}
-    files = str(write(site, "wide.parquet", table, rows))
+def with_large_dictionaries(site):
+    random, rows = np.random.default_rng(0), 1_000_000
+    table = {f"C{n}": random.integers(2**62, size=rows // 10).repeat(10) for n in range(16)}
+    return write(site, "wide.parquet", table, rows), table
+
+
+@pytest.mark.parametrize("has_spare", [False, True])
+def test_batches_outgrow_the_dictionaries_only_with_leave(site, has_spare):
+    path, _ = with_large_dictionaries(site)
+    table = Parquet(pa.OSFile(str(path)), is_remote=False)
+    memory = SimpleNamespace(reserve=lambda more: None, try_reserve=lambda more: has_spare)
+    columns = [Column(each.name, each.type, (each.name,)) for each in table.schema]
+    first, *later = map(len, table.read(range(1), columns, memory))
+    assert first + sum(later) == 1_000_000
+    assert max(later) > 10 * first if has_spare else max(later) == first
+
+
+@pytest.mark.parametrize("limit", ["320MiB", "8GiB"])
+def test_large_batches_never_cost_a_load_that_fits_without_them(site, limit):
+    path, table = with_large_dictionaries(site)
     slots = [{"name": "C{0..15}", "shape": [1]}]
-    datasets = {"ctr": dataset("parquet", slots, files=files, mode="stream")}
-    peaks = []
-    for limit in "512MiB", "8GiB":
-        daemon = serve(site, datasets, threads=1, memory_limit=limit)
-        found = [batch["C7"].values.ravel().copy() for batch in daemon.reader("ctr", 50_000)]
-        assert np.array_equal(np.concatenate(found), table["C7"])
-        (decoder,) = decoders(site)
-        status = Path(f"/proc/{decoder}/status").read_text()
-        peaks.append(int(status.split("VmHWM:")[1].split()[0]) << 10)
-        site.stop()
-    assert peaks[1] - peaks[0] > 30 << 20
+    datasets = {"ctr": dataset("parquet", slots, files=str(path), mode="stream")}
+    daemon = serve(site, datasets, memory_limit=limit)
+    found = [batch["C7"].values.ravel().copy() for batch in daemon.reader("ctr", 10_000)]
+    assert np.array_equal(np.concatenate(found), table["C7"])
