@@ -13,6 +13,7 @@ sf_result sf_key_table_reserve(sf_key_table *table, size_t more, sf_error *error
     sf_key_table larger = {.pool = table->pool, .bits = sf_bits_for(2 * (table->count + more) + 1)};
     SF_TRY(sf_region_allocate(&larger.entries, table->pool, SF_PASSES,
                               sizeof(sf_key_entry) << larger.bits, error));
+    sf_region_touch(&larger.entries);
     const sf_key_entry *old = sf_key_table_entries(table);
     for (size_t i = 0; i < sf_key_table_size(table); i++)
         if (old[i].value)

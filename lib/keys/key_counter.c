@@ -43,6 +43,7 @@ static sf_result grow_shard(sf_pool *pool, sf_key_counter_shard *shard, size_t m
         return SF_OK;
     sf_region larger;
     SF_TRY(sf_region_allocate(&larger, pool, SF_PASSES, sizeof(sf_counted) << bits, error));
+    sf_region_touch(&larger);
     const sf_counted *old = shard->entries.at;
     for (size_t i = 0; old && i < 1ULL << shard->bits; i++)
         if (old[i].count)

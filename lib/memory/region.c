@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#define SMALLEST_PAGE (4 * SF_KIB)
+
 sf_result sf_region_reserve(sf_region *region, sf_pool *pool, sf_account account, size_t bytes,
                             sf_error *error)
 {
@@ -33,6 +35,12 @@ sf_result sf_region_allocate(sf_region *region, sf_pool *pool, sf_account accoun
     if (result != SF_OK)
         sf_region_free(region);
     return result;
+}
+
+void sf_region_touch(const sf_region *region)
+{
+    for (size_t at = 0; at < region->bytes; at += SMALLEST_PAGE)
+        ((volatile char *)region->at)[at] = 0;
 }
 
 void sf_region_free(sf_region *region)

@@ -20,4 +20,8 @@ sf_result sf_region_reserve(sf_region *region, sf_pool *pool, sf_account account
                             sf_error *error);
 sf_result sf_region_use(sf_region *region, size_t first_bytes, sf_error *error);
 
+/* For a new region that is read before it is written, as a hash table is. A read would map the
+ * kernel's zero page, and replacing that interrupts every thread to flush its TLB. */
+void sf_region_touch(const sf_region *region);
+
 void sf_region_free(sf_region *region);

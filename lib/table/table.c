@@ -152,6 +152,7 @@ static sf_result grow_index(sf_row_table *self, shard *home, sf_error *error)
         return SF_OK;
     sf_region larger;
     SF_TRY(sf_region_allocate(&larger, self->pool, SF_TABLES, sizeof(uint32_t) << bits, error));
+    sf_region_touch(&larger);
     const uint32_t *old = home->index.at;
     uint32_t *index = larger.at;
     for (size_t i = 0; old && i < 1ULL << home->bits; i++) {

@@ -110,7 +110,7 @@ def one_file(megabytes: int, rounds: int) -> Iterator[Row]:
         ("the same with every cell quoted", quoted, raw_criteo()),
     ):
         load = partial(load_rate, megabytes, CRITEO, file=file, **options)
-        found = contest(rounds, two=partial(load, 2), one=partial(load, 1))
+        found = contest(2 * rounds + 1, two=partial(load, 2), one=partial(load, 1))
         two, one = (figures["rate"] / 1e6 for figures in found.values())
         yield Row("two threads / one", case, two, one, "MB/s", 1.8)
 
@@ -134,15 +134,13 @@ def scaling(megabytes: int, rounds: int) -> Iterator[Row]:
         small=lambda: ours.everything(CRITEO, 2, [file]) | {"checksum": None},
         large=lambda: ours.everything(CRITEO, 2, [file] * 10) | {"checksum": None},
     ).values()
-    for case, key, scale, unit, most, tolerance in (
-        ("load time", "load", 1e3, "ms", 11, 0),
-        ("memory", "memory", 1e-6, "MB", 11, 0),
-        ("first shuffled batch", "first_batch", 1e6, "µs", 1, 0.15),
+    for case, key, scale, unit, most in (
+        ("load time", "load", 1e3, "ms", 11),
+        ("memory", "memory", 1e-6, "MB", 11),
+        ("first shuffled batch", "first_batch", 1e6, "µs", 1),
     ):
         what = "ten times the criteo records"
-        yield Row(
-            what, case, large[key] * scale, small[key] * scale, unit, most=most, tolerance=tolerance
-        )
+        yield Row(what, case, large[key] * scale, small[key] * scale, unit, most=most)
 
 
 def overheads(megabytes: int, rounds: int) -> Iterator[Row]:
