@@ -131,9 +131,11 @@ sf_result sf_check_span(const sf_slot *slot, sf_span span, sf_error *why)
                        slot->name, span.length, slot->width);
     uint32_t highest = 0;
     if (slot->kind == SF_FLOATS && !slot->non_finite)
-        for (const uint32_t *bits = (const uint32_t *)span.at, *end = bits + span.length;
-             bits < end; bits++)
-            highest |= sf_sign_unless_finite(*bits);
+        for (size_t i = 0; i < span.length; i++) {
+            uint32_t bits; /* which need not be aligned */
+            memcpy(&bits, span.at + i * sizeof bits, sizeof bits);
+            highest |= sf_sign_unless_finite(bits);
+        }
     if (highest <= INT32_MAX)
         return SF_OK;
     return sf_fail(why, SF_DATA,
