@@ -112,8 +112,7 @@ AVX2 static size_t split_cells(const char *text, uint32_t start, uint32_t end, c
         if (seen.quotes | (others & ~found)) {
             uint64_t quotes = find_byte(low, high, '"') & inside,
                      spaces = find_byte(low, high, ' ') & inside;
-            found = sf_unquoted_delimiters(
-                (sf_byte_classes){found, quotes, spaces, others & ~(quotes | spaces)}, &seen);
+            found = sf_unquoted_delimiters((sf_byte_classes){found, quotes, spaces, others}, &seen);
         }
 #pragma GCC unroll 8
         for (int eighth = 0; eighth < 8; eighth++, found >>= 8) {

@@ -87,8 +87,7 @@ AVX512 SF_ALWAYS_INLINE size_t split_cells(const char *text, uint32_t start, uin
         uint64_t low = _mm512_cmple_epu8_mask(bytes, space) & inside;
         if (quotes | seen.quotes | (low & ~found)) {
             uint64_t spaces = _mm512_cmpeq_epi8_mask(bytes, space) & inside;
-            found = sf_unquoted_delimiters((sf_byte_classes){found, quotes, spaces, low & ~spaces},
-                                           &seen);
+            found = sf_unquoted_delimiters((sf_byte_classes){found, quotes, spaces, low}, &seen);
         }
         out = store(out, at, found);
     }

@@ -93,8 +93,7 @@ static size_t split_cells(const char *text, uint32_t start, uint32_t end, char d
         uint64_t found = bits_of(delimiters) & inside, others = bits_of(awkward) & inside;
         if (seen.quotes | (others & ~found)) {
             sf_byte_classes classes = {found, bits_of(quotes) & inside, bits_of(spaces) & inside,
-                                       0};
-            classes.controls = others & ~(classes.quotes | classes.spaces);
+                                       others};
             found = sf_unquoted_delimiters(classes, &seen);
         }
         out = store_positions(out, at, found);

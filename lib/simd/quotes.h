@@ -6,7 +6,8 @@
 
 /* A bit for each of up to 64 bytes of a row. */
 typedef struct {
-    uint64_t delimiters, quotes, spaces, controls;
+    uint64_t delimiters, quotes, spaces;
+    uint64_t awkward; /* the control characters, and any quotes and spaces */
 } sf_byte_classes;
 
 /* Returns the delimiters that are not between quotes, and adds the other bytes to `marks`. */
@@ -18,6 +19,6 @@ SF_ALWAYS_INLINE uint64_t sf_unquoted_delimiters(sf_byte_classes bytes, sf_row_m
     uint64_t found = bytes.delimiters & ~quoted;
     marks->quotes += (uint32_t)__builtin_popcountll(bytes.quotes);
     marks->has_spaces |= (bytes.spaces & ~found) != 0;
-    marks->has_controls |= (bytes.controls & ~found) != 0;
+    marks->has_controls |= (bytes.awkward & ~(bytes.quotes | bytes.spaces | found)) != 0;
     return found;
 }

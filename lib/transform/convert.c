@@ -529,9 +529,9 @@ static bool keep_texts(const conversion *self, const uint64_t *keys)
         return false;
     for (size_t i = 0; i < self->cells.count; i++) {
         uint64_t *last = &recent->at[sf_hash_key(keys[i], SF_RECENT_TOKEN_BITS)], number;
-        if (self->cells.type == SF_UNSIGNED ||
-            (self->cells.type == SF_SIGNED && keys[i] <= INT64_MAX) ||
-            (self->cells.type == SF_REALS && keys[i] <= UINT32_MAX))
+        if (self->cells.type == SF_REALS
+                ? keys[i] <= UINT32_MAX
+                : self->cells.type != SF_TOKENS && !is_negative(&self->cells, i))
             continue;
         if (*last == keys[i] || keys[i] == SF_NO_TOKEN)
             continue;

@@ -34,7 +34,7 @@ struct sf_record_assembler {
     uint32_t totals[SF_KINDS][ROWS];
     uint32_t common[SF_KINDS]; /* values that every row has, and that `totals` lacks as yet */
     bool is_regular;           /* no row is bad, and every part is single */
-    bool is_verbatim;          /* each part gives just the values that it has */
+    bool fits_tile;            /* each part gives just the values that it has */
     uint32_t good[ROWS];       /* all ones, or 0 */
     uint8_t order[ROWS];       /* the rows, as they lie in the reservation */
 };
@@ -149,17 +149,17 @@ SF_ALWAYS_INLINE bool measure_slot(sf_record_assembler *self, const sf_slot *slo
         bool may_fill = !slot_mapping->fills_all || nth + 1 == slot_mapping->binding_count;
         measure_part(part, slot_mapping, may_fill ? binding->fills : 0, batch->rows, lengths);
         self->is_regular &= part->is_single;
-        self->is_verbatim &= part->is_single || !(part->is_adjusted || part->values.least);
+        self->fits_tile &= part->is_single || !(part->is_adjusted || part->values.least);
         for (size_t row = 0; slot_mapping->one_each && !part->is_single && row < batch->rows; row++)
             if (part->takes[row] != 1)
                 reject_count(batch, row, slot, binding, part->takes[row]);
     }
-    if (full == slot_mapping->binding_count)
+    if (full == slot_mapping->binding_count) {
         sf_rows_fill(lengths, full);
-    if (full == slot_mapping->binding_count && (full == slot->width || !slot->dense) &&
-        slot->kind != SF_TEXT) {
-        self->common[slot->kind] += full;
-        return true;
+        if ((full == slot->width || !slot->dense) && slot->kind != SF_TEXT) {
+            self->common[slot->kind] += full;
+            return true;
+        }
     }
     bool is_key = slot->kind == SF_TEXT && !slot->hidden && strcmp(slot->name, "content") != 0;
     bool is_checked = sf_slot_is_fixed(slot) && !slot_mapping->one_each &&
@@ -367,7 +367,7 @@ SF_TARGET_CLONES static bool assemble(sf_record_assembler *self)
 {
     sf_cell_batch *batch = self->batch;
     self->converter.values.count = self->converter.value_stats.count = 0;
-    self->is_regular = self->is_verbatim = true;
+    self->is_regular = self->fits_tile = true;
     memset(self->totals, 0, sizeof self->totals);
     memset(self->common, 0, sizeof self->common);
     if (!measure_slots(self))
@@ -391,7 +391,7 @@ SF_TARGET_CLONES static bool assemble(sf_record_assembler *self)
             !sf_parse_stats_add_values(batch->writer->stats, each->field, each->value_stats))
             return false;
     }
-    if (self->is_verbatim && !batch->bad && !batch->writer->stages->count)
+    if (self->fits_tile && !batch->bad && !batch->writer->stages->count)
         return write_tile(self);
     sf_reservation reserved;
     return write_records(self, &reserved) &&

@@ -4,7 +4,6 @@ record batches. Each reads only the wanted columns."""
 import mmap
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import Any, ClassVar, Protocol
 
 import pyarrow as pa
@@ -136,17 +135,13 @@ class Parquet(Table):
         reader = self._open(self.footer, encoded) if encoded else self._reader
         batches = reader.iter_batches(rows, [number], leaves, use_threads=False)
         dictionaries = sum(map(dictionary_bytes, chunks))
-        for first in islice(batches, 1):
+        if dictionaries > CACHE_BYTES and (first := next(batches, None)) is not None:
             yield first
             row_bytes = first.get_total_buffer_size() // rows + 1
             wanted = min(16 * dictionaries, MOST_BATCH_BYTES) // row_bytes
             wanted = min(wanted, group.num_rows - rows)
             # A batch is still held while the next is decoded.
-            if (
-                dictionaries > CACHE_BYTES
-                and wanted > rows
-                and memory.try_reserve(2 * wanted * row_bytes)
-            ):
+            if wanted > rows and memory.try_reserve(2 * wanted * row_bytes):
                 reader.set_batch_size(wanted)
         yield from batches
 
